@@ -1,0 +1,45 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+# Checks load the settings; keep them away from the data of a real deployment.
+SCRATCH := DATABASE_URL= AGENTSETTINGS_HOME=$(CURDIR)/.venv/scratch
+
+.PHONY: install run test test-browser test-postgres test-all check format lock
+
+install: $(INSTALLED)
+
+$(INSTALLED): requirements.lock pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --no-deps --requirement requirements.lock
+	$(BIN)/pip install --quiet --no-deps --editable .
+	touch $@
+
+run: install
+	$(BIN)/agentsettings serve $(ARGS)
+
+test: install
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4
+
+test-browser: install
+	$(BIN)/pytest --numprocesses 2 -m browser
+
+test-postgres: install
+	tests/with-postgres $(BIN)/pytest --numprocesses auto --maxprocesses 4
+
+test-all: test test-browser test-postgres
+
+check: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(SCRATCH) $(BIN)/mypy
+	$(BIN)/lint-imports
+	$(SCRATCH) $(BIN)/python manage.py makemigrations --check --dry-run
+
+format: install
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+# Needs uv.
+lock:
+	uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 \
+		--no-header --no-annotate --quiet --output-file requirements.lock

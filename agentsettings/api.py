@@ -1,0 +1,113 @@
+"""What every API route shares: authentication, strict input, lists and errors."""
+
+from collections.abc import Sequence
+from typing import Any, Generic, TypeVar
+
+from django.core.exceptions import ValidationError
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from ninja import NinjaAPI, Router, Schema, errors
+from ninja.parser import Parser
+from ninja.security import HttpBearer
+from pydantic import ConfigDict, Field
+
+from agentsettings.errors import Blocked, Refusal, explain
+from agentsettings.validation import parse_json
+from agentsettings.workspaces.access import Actor, Right
+from agentsettings.workspaces.services.tokens import token_authenticate
+
+Item = TypeVar("Item")
+
+
+class ApiRequest(HttpRequest):
+    auth: Actor
+
+
+class Token(HttpBearer):
+    """Accepts an API token that holds `right`, before the request's body is looked at."""
+
+    def __init__(self, right: Right) -> None:
+        super().__init__()
+        self.right = right
+
+    def authenticate(self, request: HttpRequest, token: str) -> Actor | None:
+        if actor := token_authenticate(token):
+            actor.require(self.right)
+        return actor
+
+
+class Input(Schema):
+    """A misspelt key is an error, never a setting that is silently ignored."""
+
+    model_config = ConfigDict(extra="forbid")
+
+
+class Page(Schema, Generic[Item]):
+    items: list[Item]
+    count: int
+
+
+class Window(Schema):
+    limit: int = Field(100, ge=1, le=1000)
+    offset: int = Field(0, ge=0, le=2**31)
+
+    def of(self, rows: QuerySet | Sequence[Any]) -> dict[str, Any]:
+        count = rows.count() if isinstance(rows, QuerySet) else len(rows)
+        return {"items": list(rows[self.offset : self.offset + self.limit]), "count": count}
+
+
+class JsonObjectParser(Parser):
+    def parse_body(self, request: HttpRequest) -> Any:
+        body = parse_json(request.body)
+        if not isinstance(body, dict):
+            raise ValidationError("The request body must be a JSON object.")
+        return body
+
+
+def create_api(*routers: Router) -> NinjaAPI:
+    api = NinjaAPI(
+        title="Agent Settings",
+        version="1",
+        urls_namespace="api",
+        auth=Token(Right.READ),
+        parser=JsonObjectParser(),
+        docs_url=None,
+    )
+    for router in routers:
+        api.add_router("", router)
+    api.exception_handler(Refusal)(_refused)
+    api.exception_handler(ValidationError)(_invalid)
+    api.exception_handler(errors.ValidationError)(_malformed)
+    api.exception_handler(errors.HttpError)(_unreadable)
+    api.exception_handler(errors.AuthenticationError)(_unauthenticated)
+    return api
+
+
+def _refused(request: HttpRequest, error: Refusal) -> HttpResponse:
+    blockers = {"blockers": error.blockers} if isinstance(error, Blocked) else {}
+    return JsonResponse({"detail": str(error), **blockers}, status=error.status)
+
+
+def _invalid(request: HttpRequest, error: ValidationError) -> HttpResponse:
+    fields = error.message_dict if hasattr(error, "error_dict") else {}
+    return JsonResponse({"detail": explain(error), "errors": fields}, status=422)
+
+
+def _malformed(request: HttpRequest, error: errors.ValidationError) -> HttpResponse:
+    fields: dict[str, list[str]] = {}
+    for problem in error.errors:
+        # A body's location starts with "body" and the name of the view's argument.
+        location = problem["loc"][2 if problem["loc"][0] == "body" else 1 :]
+        fields.setdefault(".".join(map(str, location)) or "body", []).append(f"{problem['msg']}.")
+    return _invalid(request, ValidationError(fields))
+
+
+def _unreadable(request: HttpRequest, error: errors.HttpError) -> HttpResponse:
+    if isinstance(error.__cause__, ValidationError):  # Ninja wraps what the parser raises.
+        return _invalid(request, error.__cause__)
+    return JsonResponse({"detail": str(error)}, status=error.status_code)
+
+
+def _unauthenticated(request: HttpRequest, error: errors.AuthenticationError) -> HttpResponse:
+    detail = "Send a valid API token as 'Authorization: Bearer <token>'."
+    return JsonResponse({"detail": detail}, status=401, headers={"WWW-Authenticate": "Bearer"})

@@ -1,0 +1,41 @@
+"""Django, with the MCP gateway beside it."""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import cast
+
+from django.core.asgi import get_asgi_application
+from starlette.routing import Router
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from agentsettings.sweep import sweep_forever
+
+
+def create_application() -> ASGIApp:
+    os.environ.setdefault("DJANGO_SETTINGS_MODULE", "agentsettings.settings")
+    django = cast(ASGIApp, get_asgi_application())
+
+    from governor.gateway.endpoint import Gateway  # Its models need Django set up.
+
+    gateway = Gateway()
+
+    @asynccontextmanager
+    async def lifespan(_: object) -> AsyncIterator[None]:
+        async with gateway.running(), asyncio.TaskGroup() as tasks:
+            sweeper = tasks.create_task(sweep_forever())
+            yield
+            sweeper.cancel()
+
+    lifespan_handler = Router(lifespan=lifespan)
+
+    async def application(scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            await lifespan_handler(scope, receive, send)
+        elif scope["type"] == "http" and scope["path"] in {"/mcp", "/mcp/"}:
+            await gateway(scope, receive, send)
+        else:
+            await django(scope, receive, send)
+
+    return application

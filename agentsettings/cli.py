@@ -1,0 +1,53 @@
+"""The `agentsettings` command. Each subcommand imports what it needs, so that help is instant."""
+
+import json
+import os
+from pathlib import Path
+
+import click
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="agentsettings")
+def main() -> None:
+    """Define how your team's AI coding agents may work, and enforce it."""
+
+
+@main.command()
+@click.option("--host", default="127.0.0.1", show_default=True)
+@click.option("--port", default=8000, show_default=True, type=click.IntRange(1, 65535))
+@click.option("--workers", default=1, show_default=True, type=click.IntRange(min=1))
+def serve(host: str, port: int, workers: int) -> None:
+    """Migrate the database, then serve the app and the MCP gateway."""
+    from agentsettings import server
+
+    server.serve(host, port, workers)
+
+
+@main.command()
+@click.option("--email", required=True)
+@click.option("--workspace", required=True, metavar="NAME")
+@click.option("--role", default="owner", type=click.Choice(["owner", "admin", "member"]))
+def bootstrap(email: str, workspace: str, role: str) -> None:
+    """Create whichever of a user, workspace and membership is missing, and print an API token.
+
+    A new user's password comes from AGENTSETTINGS_PASSWORD.
+    """
+    from agentsettings import server
+
+    password = os.environ.get("AGENTSETTINGS_PASSWORD", "")
+    click.echo(json.dumps(server.bootstrap(email, password, workspace, role)))
+
+
+@main.command("import")
+@click.argument("paths", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
+@click.option("--dry-run", is_flag=True, help="Report what would happen, and change nothing.")
+@click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
+def import_(paths: tuple[Path, ...], dry_run: bool, as_json: bool) -> None:
+    """Import files, folders or zips into the token's workspace."""
+    from agentsettings.client import importing
+
+    items = importing.upload(paths, dry_run=dry_run)
+    click.echo(json.dumps({"items": items}) if as_json else importing.describe(items, dry_run))
+    if any(item["status"] == "failed" for item in items):
+        raise SystemExit(1)

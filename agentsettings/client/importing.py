@@ -1,0 +1,56 @@
+"""`agentsettings import`: sends files to the server, which reads them."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import click
+
+from agentsettings.client import api
+
+IGNORED_FOLDERS = {".git", ".venv", "node_modules", "__pycache__"}
+MAX_BYTES = 30 * 1024 * 1024
+COLORS = {"created": "green", "updated": "green", "skipped": "yellow", "failed": "red"}
+
+
+def upload(paths: Iterable[Path], *, dry_run: bool) -> list[dict[str, Any]]:
+    files = list(dict.fromkeys(file for path in paths for file in _files_in(path)))
+    if not files:
+        raise click.ClickException("There are no files to import there.")
+    try:
+        if sum(file.stat().st_size for file in files) > MAX_BYTES:
+            raise click.ClickException("That is over 30 MB. Import it in parts.")
+        contents = [("files", ("file", file.read_bytes())) for file in files]
+    except OSError as error:
+        raise click.ClickException(f"Cannot read {error.filename}: {error.strerror}") from None
+    labels = [click.format_filename(file) for file in files]
+    report = api.request("POST", "/import", files=contents, data={"paths": labels, "dry_run": dry_run})
+    return list(report["items"])
+
+
+def describe(items: list[dict[str, Any]], dry_run: bool) -> str:
+    lines = []
+    for item in items:
+        status = click.style(f"{item['status']:<9}", fg=COLORS.get(item["status"]))
+        lines.append(f"{status} {item['kind']} {_printable(item['name'])}  ({_printable(item['path'])})")
+        lines += [f"{'':<9} - {_printable(note)}" for note in item["notes"]]
+    totals = Counter(item["status"] for item in items)
+    summary = ", ".join(f"{count} {status}" for status, count in totals.items())
+    lines.append(f"{summary}. Dry run: nothing was changed." if dry_run else f"{summary}.")
+    return "\n".join(lines)
+
+
+def _files_in(path: Path) -> Iterator[Path]:
+    if not path.is_dir():
+        yield path
+        return
+    for folder, subfolders, names in os.walk(path):
+        subfolders[:] = sorted(set(subfolders) - IGNORED_FOLDERS)
+        yield from (file for name in sorted(names) if (file := Path(folder, name)).is_file())
+
+
+def _printable(text: str) -> str:
+    """Text from a file must not be able to drive the terminal."""
+    return "".join(character if character.isprintable() else "?" for character in text)

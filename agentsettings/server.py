@@ -1,0 +1,83 @@
+"""The commands that run on the server's host, against its database."""
+
+import os
+import socket
+
+import click
+import django
+import uvicorn
+from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured, ValidationError
+from django.core.management import call_command
+from django.db import OperationalError, connections
+from django.urls import reverse
+from filelock import FileLock
+
+from agentsettings.errors import explain
+
+BOOTSTRAP_TOKEN_DAYS = 365
+
+
+def prepare() -> None:
+    """Loads Django and brings the database up to date. Models can be imported after this."""
+    os.environ.setdefault("DJANGO_SETTINGS_MODULE", "agentsettings.settings")
+    try:
+        django.setup()
+        with FileLock(settings.HOME / "migrate.lock"):
+            call_command("migrate", verbosity=0, interactive=False)
+    except (ImproperlyConfigured, OSError) as error:
+        raise click.ClickException(str(error)) from None
+    except OperationalError as error:
+        raise click.ClickException(f"The database cannot be used: {error}") from None
+
+
+def serve(host: str, port: int, workers: int) -> None:
+    os.environ["AGENTSETTINGS_DEBUG"] = "false"
+    prepare()
+    from agentsettings.workspaces.services.accounts import setup_secret
+
+    _require_free_port(host, port)
+    name = {"0.0.0.0": "127.0.0.1", "::": "[::1]", "::1": "[::1]"}.get(host, host)
+    url = settings.PUBLIC_URL or f"http://{name}:{port}"
+    click.echo(f"Agent Settings is at {url}, with its data in {settings.HOME}")
+    if not settings.PUBLIC_URL and host not in {"127.0.0.1", "localhost", "::1"}:
+        click.echo("Set AGENTSETTINGS_PUBLIC_URL to the address that other machines will use.")
+    if secret := setup_secret():
+        click.echo(f"Create the first owner: {url}{reverse('setup', args=[secret])}")
+    connections.close_all()
+    uvicorn.run(
+        "agentsettings.asgi:create_application",
+        factory=True,
+        host=host,
+        port=port,
+        workers=workers,
+        lifespan="on",
+        log_level="warning",
+        access_log=False,
+        timeout_graceful_shutdown=10,
+    )
+
+
+def bootstrap(email: str, password: str, workspace: str, role: str) -> dict[str, str]:
+    prepare()
+    from agentsettings.workspaces.models import Role, Scope
+    from agentsettings.workspaces.services.accounts import deployment_bootstrap
+    from agentsettings.workspaces.services.tokens import token_create
+
+    try:
+        actor = deployment_bootstrap(
+            email=email, password=password, workspace_name=workspace, role=Role(role)
+        )
+    except ValidationError as error:
+        raise click.ClickException(explain(error)) from None
+    token = token_create(actor, name="bootstrap", scope=Scope.ADMIN, days=BOOTSTRAP_TOKEN_DAYS)
+    return {"workspace": actor.workspace.slug, "token": token}
+
+
+def _require_free_port(host: str, port: int) -> None:
+    """Fails before the address is announced, rather than after."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        socket.create_server((host, port), family=family).close()
+    except OSError as error:
+        raise click.ClickException(f"Cannot listen on {host}:{port}: {error.strerror}") from None

@@ -1,0 +1,115 @@
+"""Checks that input passes on its way to the database."""
+
+import json
+import math
+import re
+import textwrap
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.db import models
+from jsonschema import Draft202012Validator
+
+MAX_JSON_DEPTH = 32
+MAX_SCHEMA_ERRORS = 5
+UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+
+
+def validate(instance: models.Model) -> None:
+    """`full_clean`, after refusing the values that a database would choke on."""
+    require_storable_fields(instance)
+    instance.full_clean()
+
+
+def require_storable_fields(instance: models.Model) -> None:
+    errors = {}
+    for field in instance._meta.concrete_fields:
+        try:
+            require_storable(getattr(instance, field.attname))
+        except ValidationError as error:
+            errors[field.name] = error
+    if errors:
+        raise ValidationError(errors)
+
+
+def require_storable(value: Any, path: tuple[str | int, ...] = ()) -> None:
+    if len(path) > MAX_JSON_DEPTH:
+        raise _error_at(path[:1], f"Nested more than {MAX_JSON_DEPTH} levels deep.")
+    if isinstance(value, str) and (found := UNSTORABLE.search(value)):
+        what = "a NUL character" if found[0] == "\x00" else "a broken Unicode character"
+        raise _error_at(path, f"Contains {what}.")
+    if isinstance(value, float) and not math.isfinite(value):
+        raise _error_at(path, "Must be a finite number.")
+    if isinstance(value, dict):
+        for key, item in value.items():
+            require_storable(key, path)
+            require_storable(item, (*path, key))
+    elif isinstance(value, list):
+        for index, item in enumerate(value):
+            require_storable(item, (*path, index))
+
+
+def is_storable(value: Any) -> bool:
+    try:
+        require_storable(value)
+    except ValidationError:
+        return False
+    return True
+
+
+def parse_json(source: str | bytes) -> Any:
+    try:
+        value = json.loads(source)
+    except json.JSONDecodeError as error:
+        where = f"line {error.lineno}, column {error.colno}"
+        raise ValidationError(f"Invalid JSON at {where}: {error.msg}.") from None
+    except RecursionError:
+        raise ValidationError(f"Nested more than {MAX_JSON_DEPTH} levels deep.") from None
+    except ValueError as error:
+        raise ValidationError(f"Invalid JSON: {error}.") from None
+    require_storable(value)
+    return value
+
+
+def require_schema(value: Any, schema: Mapping[str, Any]) -> None:
+    errors = list(Draft202012Validator(schema).iter_errors(value))[:MAX_SCHEMA_ERRORS]
+    if errors:
+        raise ValidationError(
+            [_error_at(error.absolute_path, _elide(error.message) + ".") for error in errors]
+        )
+
+
+def _elide(message: str) -> str:
+    """jsonschema quotes the whole offending value first, and says what is wrong with it last."""
+    return message if len(message) <= 200 else f"{message[:60]}…{message[-120:]}"
+
+
+def _error_at(path: Iterable[str | int], message: str) -> ValidationError:
+    where = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path)
+    where = textwrap.shorten(where.lstrip("."), 200)
+    return ValidationError(f"{where}: {message}" if where else message)
+
+
+class SchemaField(models.JSONField):
+    """A JSON column whose values must match a JSON Schema."""
+
+    # Django skips validation of empty values, which would let {} pass for a list.
+    empty_values = []
+
+    def __init__(self, *args: Any, schema: Mapping[str, Any], **kwargs: Any) -> None:
+        self.schema = schema
+        super().__init__(*args, **kwargs)
+
+    def validate(self, value: Any, model_instance: models.Model | None) -> None:
+        if value is not None or not self.null:
+            require_schema(value, self.schema)
+
+    def deconstruct(self) -> Any:
+        """Migrations see a plain JSON column, so a schema can change without one."""
+        name, _, args, kwargs = super().deconstruct()
+        return name, "django.db.models.JSONField", args, kwargs
+
+    def clone(self) -> Any:
+        _, _, args, kwargs = self.deconstruct()
+        return models.JSONField(*args, **kwargs)

@@ -1,0 +1,50 @@
+"""Line diffs between two sets of named values, for `components/diff.html`."""
+
+import difflib
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+CONTEXT_LINES = 2
+
+
+@dataclass(frozen=True)
+class Line:
+    kind: Literal["same", "removed", "added", "gap"]
+    text: str
+
+
+@dataclass(frozen=True)
+class FieldDiff:
+    name: str
+    lines: list[Line]
+
+
+def diff(before: Mapping[str, Any], after: Mapping[str, Any]) -> list[FieldDiff]:
+    return [
+        FieldDiff(name, list(_compare(_lines(before.get(name)), _lines(after.get(name)))))
+        for name in {**before, **after}
+        if before.get(name) != after.get(name)
+    ]
+
+
+def _lines(value: Any) -> list[str]:
+    if isinstance(value, str):
+        return value.split("\n") if value else []
+    if isinstance(value, list) and value and all(isinstance(item, str) for item in value):
+        return value
+    return json.dumps(value, indent=2, sort_keys=True, ensure_ascii=False).split("\n")
+
+
+def _compare(old: list[str], new: list[str]) -> Iterator[Line]:
+    hunks = difflib.SequenceMatcher(None, old, new).get_grouped_opcodes(CONTEXT_LINES)
+    for index, hunk in enumerate(hunks):
+        if index:
+            yield Line("gap", "…")
+        for tag, old_start, old_end, new_start, new_end in hunk:
+            if tag == "equal":
+                yield from (Line("same", text) for text in old[old_start:old_end])
+            else:
+                yield from (Line("removed", text) for text in old[old_start:old_end])
+                yield from (Line("added", text) for text in new[new_start:new_end])

@@ -1,0 +1,82 @@
+from collections.abc import AsyncIterator, Callable, Iterable
+
+from django.conf import settings
+from django.core.exceptions import RequestDataTooBig, ValidationError
+from django.core.handlers.asgi import ASGIRequest
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.template.defaultfilters import filesizeformat
+from django.utils.cache import patch_vary_headers
+from django_htmx.http import HttpResponseLocation
+from whitenoise.middleware import WhiteNoiseMiddleware
+
+from agentsettings.errors import Refusal, explain
+from agentsettings.web.refusals import refuse
+from agentsettings.web.rendering import is_htmx
+
+
+class Middleware:
+    def __init__(self, get_response: Callable[[HttpRequest], HttpResponseBase]) -> None:
+        self.get_response = get_response
+
+
+class HtmxResponseMiddleware(Middleware):
+    """Lets views redirect as usual: htmx then swaps in the new page without a reload."""
+
+    def __call__(self, request: HttpRequest) -> HttpResponseBase:
+        response = self.get_response(request)
+        if is_htmx(request) and response.status_code == 302:
+            if request.user.is_authenticated:
+                response = HttpResponseLocation(
+                    response["Location"], target="#page", select="#page", swap="outerHTML"
+                )
+            else:
+                response = refuse(request, 401, "You are signed out. Sign in again in a new tab.")
+        patch_vary_headers(response, ["HX-Request", "HX-Target"])
+        return response
+
+
+class RefusalMiddleware(Middleware):
+    """Turns away requests that no view should see, and words the refusals that views raise."""
+
+    def __call__(self, request: HttpRequest) -> HttpResponseBase:
+        if "\x00" in request.path or "%00" in request.META.get("QUERY_STRING", ""):
+            return refuse(request, 422, "The address contains a NUL character.")
+        return self._refuse_oversized(request) or self.get_response(request)
+
+    def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        if isinstance(error, Refusal):
+            return refuse(request, error.status, explain(error))
+        if isinstance(error, ValidationError):
+            return refuse(request, 422, explain(error))
+        return None
+
+    @staticmethod
+    def _refuse_oversized(request: HttpRequest) -> HttpResponse | None:
+        is_upload = request.content_type == "multipart/form-data"
+        limit = settings.DATA_UPLOAD_MAX_MEMORY_SIZE
+        try:
+            if is_upload and int(request.headers.get("Content-Length") or 0) > (
+                settings.UPLOAD_MAX_SIZE
+            ):
+                limit = settings.UPLOAD_MAX_SIZE
+                raise RequestDataTooBig
+            # Reading is what makes Django apply its limit.
+            _ = request.POST if is_upload else request.body
+        except RequestDataTooBig:
+            reason = f"That is too large to send: the limit is {filesizeformat(limit)}."
+            return refuse(request, 413, reason)
+        return None
+
+
+class StaticFilesMiddleware(WhiteNoiseMiddleware):
+    """WhiteNoise, streaming asynchronously when the server does."""
+
+    def serve(self, static_file: object, request: HttpRequest) -> HttpResponseBase:
+        async def stream(chunks: Iterable[bytes]) -> AsyncIterator[bytes]:
+            for chunk in chunks:
+                yield chunk
+
+        response = super().serve(static_file, request)
+        if isinstance(request, ASGIRequest):
+            response.streaming_content = stream(response.streaming_content)
+        return response  # type: ignore[no-any-return]

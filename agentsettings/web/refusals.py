@@ -1,0 +1,46 @@
+"""Saying no in the form the caller reads: JSON, a toast over the current page, or a page."""
+
+from http import HTTPStatus
+
+from django.core.exceptions import DisallowedHost, TooManyFieldsSent, TooManyFilesSent
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.template.loader import render_to_string
+from django_htmx.http import push_url, reswap, retarget
+
+from agentsettings.web.rendering import is_htmx
+
+
+def refuse(request: HttpRequest, status: int, reason: str) -> HttpResponse:
+    if request.path.startswith("/api/"):
+        return JsonResponse({"detail": reason}, status=status)
+    # Rendered without the request, so that it works when the session or database does not.
+    if is_htmx(request):
+        toast = render_to_string("components/toast.html", {"text": reason, "level": "error"})
+        response = push_url(HttpResponse(toast, status=status), False)
+        return reswap(retarget(response, "#toasts"), "beforeend")
+    context = {"status": status, "title": HTTPStatus(status).phrase, "reason": reason}
+    return HttpResponse(render_to_string("refusal.html", context), status=status)
+
+
+def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
+    if isinstance(exception, DisallowedHost):
+        return refuse(request, 400, "Unknown host name. Set AGENTSETTINGS_PUBLIC_URL to serve it.")
+    if isinstance(exception, TooManyFilesSent | TooManyFieldsSent):
+        return refuse(request, 413, "The request has too many files or fields.")
+    return refuse(request, 400, "The request could not be read.")
+
+
+def forbidden(request: HttpRequest, exception: Exception) -> HttpResponse:
+    return refuse(request, 403, "You do not have permission to do that.")
+
+
+def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
+    return refuse(request, 404, "There is nothing at this address.")
+
+
+def server_error(request: HttpRequest) -> HttpResponse:
+    return refuse(request, 500, "Something went wrong on the server. Its log has the details.")
+
+
+def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
+    return refuse(request, 403, "This page's security token is out of date. Reload and try again.")

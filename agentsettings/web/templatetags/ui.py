@@ -1,0 +1,65 @@
+"""Tags and filters that every template has without loading them."""
+
+import json
+from datetime import datetime
+from functools import cache
+from typing import Any
+
+from django import template
+from django.contrib.humanize.templatetags.humanize import naturaltime
+from django.urls import reverse
+from django.utils.html import format_html
+from django.utils.safestring import SafeString, mark_safe
+from lucide.templatetags.lucide import lucide
+
+register = template.Library()
+
+
+@register.simple_tag
+def icon(name: str, size: int = 16) -> SafeString:
+    return _render_icon(name, size)
+
+
+@cache
+def _render_icon(name: str, size: int) -> SafeString:
+    return mark_safe(lucide(name, size=size, aria_hidden="true", **{"class": "icon"}))
+
+
+@register.simple_tag(takes_context=True)
+def wurl(context: template.Context, name: str, *args: Any) -> str:
+    """`url`, for a page of the current workspace."""
+    return reverse(name, args=[context["actor"].workspace.slug, *args])
+
+
+@register.simple_tag(takes_context=True)
+def nav_link(context: template.Context, href: str, label: str, *also: str, icon: str = "") -> str:
+    """A link that is marked current on its own page, below it, and below each path in `also`."""
+    is_current = context["request"].path.startswith((href, *also))
+    return format_html(
+        '<a href="{}"{}>{}{}</a>',
+        href,
+        mark_safe(' aria-current="page"') if is_current else "",
+        _render_icon(icon, 16) if icon else "",
+        label,
+    )
+
+
+@register.filter
+def when(moment: datetime | None) -> str:
+    if moment is None:
+        return "Never"
+    roughly = str(naturaltime(moment))
+    head, _, tail = roughly.partition(", ")
+    if tail:  # "2 days, 3 hours ago" is more than a list needs.
+        roughly = f"{head} {'ago' if tail.endswith('ago') else 'from now'}"
+    return format_html(
+        '<time datetime="{}" title="{}">{}</time>',
+        moment.isoformat(timespec="seconds"),
+        f"{moment:%Y-%m-%d %H:%M:%S} UTC",
+        roughly,
+    )
+
+
+@register.filter
+def pretty_json(value: Any) -> str:
+    return json.dumps(value, indent=2, ensure_ascii=False)

@@ -1,0 +1,108 @@
+"""Who is acting, in which workspace, and what they may do. Superuser status counts for nothing."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from enum import IntEnum
+
+from django.db import transaction
+from django.db.models import QuerySet
+from guardian.shortcuts import assign_perm
+
+from agentsettings.errors import Forbidden, NotFound
+from agentsettings.workspaces.models import Membership, Role, Scope, User, Workspace
+
+
+class Right(IntEnum):
+    """Each right includes the ones before it."""
+
+    READ = 1
+    RUN = 2
+    MANAGE = 3
+    OWN = 4
+
+
+ROLE_RIGHTS = {Role.MEMBER: Right.RUN, Role.ADMIN: Right.MANAGE, Role.OWNER: Right.OWN}
+SCOPE_RIGHTS = {Scope.READ: Right.READ, Scope.RUN: Right.RUN, Scope.ADMIN: Right.OWN}
+
+
+@dataclass(frozen=True)
+class Actor:
+    user: User
+    workspace: Workspace
+    role: Role
+    scope: Scope = Scope.ADMIN
+    """What the token in use allows. A browser session is limited by the role alone."""
+
+    def can(self, right: Right) -> bool:
+        return right <= min(ROLE_RIGHTS[self.role], SCOPE_RIGHTS[self.scope])
+
+    def require(self, right: Right) -> None:
+        if right > ROLE_RIGHTS[self.role]:
+            who = "owner" if right is Right.OWN else "owner or admin"
+            raise Forbidden(f"Only a workspace {who} may do this. Your role is {self.role}.")
+        if right > SCOPE_RIGHTS[self.scope]:
+            needed = Scope.RUN if right is Right.RUN else Scope.ADMIN
+            raise Forbidden(f"This needs a token with {needed} scope; yours has {self.scope}.")
+
+    @property
+    def is_admin(self) -> bool:
+        """By role, whatever the token's scope: it decides what may be seen, not changed."""
+        return self.role is not Role.MEMBER
+
+    @property
+    def can_manage(self) -> bool:
+        return self.can(Right.MANAGE)
+
+    @property
+    def can_own(self) -> bool:
+        return self.can(Right.OWN)
+
+
+def memberships() -> QuerySet[Membership]:
+    rows: QuerySet[Membership] = Membership.objects.filter(user__is_active=True)
+    return rows.select_related("content_object", "permission", "user")
+
+
+def find_actor(user: User, slug: str, scope: Scope = Scope.ADMIN) -> Actor | None:
+    membership = memberships().filter(user=user, content_object__slug=slug).first()
+    return Actor(user, membership.content_object, membership.role, scope) if membership else None
+
+
+def actor_in(user: User, slug: str) -> Actor:
+    """An outsider cannot tell a workspace that exists from one that does not."""
+    if actor := find_actor(user, slug):
+        return actor
+    raise NotFound("There is no such workspace, or you are not a member of it.")
+
+
+def workspaces_of(user: User) -> QuerySet[Workspace]:
+    return Workspace.objects.filter(memberships__user=user)
+
+
+def members_of(workspace: Workspace) -> QuerySet[User]:
+    return User.objects.filter(membership__content_object=workspace, is_active=True)
+
+
+def set_role(user: User, workspace: Workspace, role: Role | None) -> None:
+    Membership.objects.filter(user=user, content_object=workspace).delete()
+    if role:
+        assign_perm(role.value, user, workspace)
+
+
+def lock_workspace(workspace_id: int) -> None:
+    """Makes the workspace's other writers wait for the current transaction."""
+    Workspace.objects.select_for_update(no_key=True).values("pk").get(pk=workspace_id)
+
+
+@contextmanager
+def writing(actor: Actor, right: Right) -> Iterator[None]:
+    """The start of every service that writes: check the right, then take the workspace's turn.
+
+    Taking turns is what keeps rules that span rows (one default, one last owner, nothing pins a
+    deleted profile) true when requests race.
+    """
+    actor.require(right)
+    with transaction.atomic():
+        lock_workspace(actor.workspace.pk)
+        yield

@@ -1,0 +1,73 @@
+from datetime import datetime
+from typing import Any
+
+from ninja import Query, Router, Schema, Status
+
+from agentsettings.api import ApiRequest, Input, Page, Token, Window
+from agentsettings.autonomy import Level
+from agentsettings.workspaces.access import Right
+from agentsettings.workspaces.models import Project
+from agentsettings.workspaces.services import projects
+
+router = Router(tags=["workspace"])
+manage = Token(Right.MANAGE)
+
+
+class ProjectChanges(Input):
+    description: str = ""
+    autonomy_level: Level | None = None
+
+
+class ProjectIn(ProjectChanges):
+    name: str
+
+
+class ProjectOut(Schema):
+    name: str
+    description: str
+    autonomy_level: Level | None
+
+
+class AuditEventOut(Schema):
+    id: int
+    created_at: datetime
+    actor: str
+    action: str
+    target: str
+    detail: dict[str, Any]
+    run_id: int | None
+    profile_id: int | None
+    profile_version: int | None
+    rule: str
+    outcome: str
+
+
+@router.get("/projects", response=Page[ProjectOut])
+def list_projects(request: ApiRequest, window: Query[Window]) -> dict[str, Any]:
+    return window.of(request.auth.workspace.projects.all())
+
+
+@router.post("/projects", response={201: ProjectOut}, auth=manage)
+def create_project(request: ApiRequest, body: ProjectIn) -> Status[Project]:
+    return Status(201, projects.project_create(request.auth, **body.model_dump()))
+
+
+@router.get("/projects/{name}", response=ProjectOut)
+def get_project(request: ApiRequest, name: str) -> Project:
+    return projects.project_named(request.auth, name)
+
+
+@router.patch("/projects/{name}", response=ProjectOut, auth=manage)
+def update_project(request: ApiRequest, name: str, body: ProjectChanges) -> Project:
+    return projects.project_update(request.auth, name, **body.model_dump(exclude_unset=True))
+
+
+@router.delete("/projects/{name}", response={204: None}, auth=manage)
+def delete_project(request: ApiRequest, name: str) -> Status[None]:
+    projects.project_delete(request.auth, name)
+    return Status(204, None)
+
+
+@router.get("/audit", response=Page[AuditEventOut], auth=manage)
+def list_audit_events(request: ApiRequest, window: Query[Window]) -> dict[str, Any]:
+    return window.of(request.auth.workspace.audit_events.all())

@@ -1,0 +1,63 @@
+"""Writing the audit log. Services call this inside the transaction that makes the change."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from django.db.models import Model
+
+from agentsettings.workspaces.access import Actor
+from agentsettings.workspaces.models import AuditEvent
+from agentsettings.workspaces.models.audit import Action
+
+__all__ = ["Action", "WorkspaceAction", "assign", "changes", "record"]
+
+
+class WorkspaceAction(Action):
+    WORKSPACE_CREATED = "workspace.created", "created workspace"
+    WORKSPACE_UPDATED = "workspace.updated", "updated workspace"
+    MEMBER_JOINED = "member.joined", "joined as"
+    MEMBER_ROLE_CHANGED = "member.role_changed", "changed the role of"
+    MEMBER_REMOVED = "member.removed", "removed member"
+    INVITATION_CREATED = "invitation.created", "invited"
+    INVITATION_REVOKED = "invitation.revoked", "revoked the invitation for"
+    PROJECT_CREATED = "project.created", "created project"
+    PROJECT_UPDATED = "project.updated", "updated project"
+    PROJECT_DELETED = "project.deleted", "deleted project"
+    TOKEN_CREATED = "token.created", "created API token"
+    TOKEN_REVOKED = "token.revoked", "revoked API token"
+
+
+def record(
+    actor: Actor,
+    action: Action,
+    target: object,
+    detail: Mapping[str, Any] | None = None,
+    **columns: Any,
+) -> AuditEvent:
+    return AuditEvent.objects.create(
+        workspace=actor.workspace,
+        actor=actor.user.email,
+        action=action.value,
+        target=str(target),
+        detail=detail or {},
+        **columns,
+    )
+
+
+def changes(before: Mapping[str, Any], after: Mapping[str, Any]) -> dict[str, Any]:
+    """The old and new values of what differs, as an event's detail. Empty if nothing does."""
+    names = [name for name in after if before.get(name) != after[name]]
+    if not names:
+        return {}
+    return {
+        "before": {name: before.get(name) for name in names},
+        "after": {name: after[name] for name in names},
+    }
+
+
+def assign(instance: Model, values: Mapping[str, Any]) -> dict[str, Any]:
+    """Sets the values on the instance and returns the `changes`."""
+    before = {name: getattr(instance, name) for name in values}
+    for name, value in values.items():
+        setattr(instance, name, value)
+    return changes(before, values)

@@ -1,0 +1,80 @@
+from typing import Any
+
+from django import forms
+
+from agentsettings.text import SLUG_LENGTH
+from agentsettings.web.forms import AutonomyField
+from agentsettings.workspaces.access import Actor
+from agentsettings.workspaces.models import Role, Scope
+
+
+class SignUpForm(forms.Form):
+    name = forms.CharField(label="Your name", max_length=100, required=False)
+    email = forms.EmailField(widget=forms.EmailInput({"autocomplete": "email"}))
+    password = forms.CharField(
+        strip=False,
+        widget=forms.PasswordInput({"autocomplete": "new-password"}, render_value=True),
+        help_text="At least 8 characters, and not a common password.",
+    )
+
+
+class SetupForm(SignUpForm):
+    workspace_name = forms.CharField(max_length=100, help_text="Usually your team's name.")
+
+
+class NewWorkspaceForm(forms.Form):
+    name = forms.CharField(max_length=100, help_text="You will be its owner.")
+
+
+class WorkspaceForm(forms.Form):
+    name = forms.CharField(max_length=100, help_text="Renaming does not change the address.")
+    autonomy_level = AutonomyField(
+        label="Autonomy",
+        inherits=False,
+        help_text="Applies where neither the profile nor the project sets a level.",
+    )
+
+
+class ProjectForm(forms.Form):
+    name = forms.CharField(
+        max_length=SLUG_LENGTH, help_text="The handle that runs are launched with, such as web-app."
+    )
+    description = forms.CharField(max_length=200, required=False)
+    autonomy_level = AutonomyField(
+        label="Autonomy",
+        inherits=True,
+        help_text="Wins over the workspace's level; a profile's own level wins over this.",
+    )
+
+
+class RoleForm(forms.Form):
+    role = forms.TypedChoiceField(
+        choices=Role.choices,
+        coerce=Role,
+        initial=Role.MEMBER,
+        help_text="Members read settings and launch runs. Admins change settings. "
+        "Owners also appoint owners.",
+    )
+
+
+class InvitationForm(RoleForm):
+    email = forms.EmailField(required=False, help_text="If given, only this address can join.")
+
+    field_order = ["email", "role"]
+
+
+class TokenForm(forms.Form):
+    name = forms.CharField(max_length=100, help_text="Where it will be used, such as “laptop”.")
+    scope = forms.TypedChoiceField(choices=Scope.choices, coerce=Scope, initial=Scope.RUN)
+    days = forms.TypedChoiceField(
+        label="Expires after",
+        choices=[(7, "7 days"), (30, "30 days"), (90, "90 days"), (365, "1 year")],
+        coerce=int,
+        initial=90,
+    )
+
+    def __init__(self, *args: Any, actor: Actor, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        if not actor.can_manage:
+            offered = [choice for choice in Scope.choices if choice[0] != Scope.ADMIN]
+            self.fields["scope"].choices = offered  # type: ignore[attr-defined]

@@ -1,0 +1,16 @@
+from agentsettings.workspaces.models.audit import AuditEvent
+from agentsettings.workspaces.models.credentials import ApiToken, Invitation, Scope
+from agentsettings.workspaces.models.user import User
+from agentsettings.workspaces.models.workspace import Membership, Project, Role, Workspace
+
+__all__ = [
+    "ApiToken",
+    "AuditEvent",
+    "Invitation",
+    "Membership",
+    "Project",
+    "Role",
+    "Scope",
+    "User",
+    "Workspace",
+]

@@ -1,0 +1,45 @@
+from django.core.serializers.json import DjangoJSONEncoder
+from django.db import models
+from django.utils import timezone
+
+from agentsettings.workspaces.models.workspace import Workspace
+
+
+class Action(models.TextChoices):
+    """Each app lists its audited actions in a subclass, with the wording the log shows."""
+
+
+def action_wordings() -> dict[str, str]:
+    return {value: str(label) for kind in Action.__subclasses__() for value, label in kind.choices}
+
+
+class AuditEvent(models.Model):
+    """Holds labels and plain ids, not foreign keys, so that it outlives what it speaks of."""
+
+    workspace = models.ForeignKey(
+        Workspace, on_delete=models.CASCADE, related_name="audit_events", db_index=False
+    )
+    created_at = models.DateTimeField(default=timezone.now)
+    actor = models.CharField(max_length=254)
+    action = models.CharField(max_length=64)
+    target = models.TextField()
+    detail = models.JSONField(default=dict, encoder=DjangoJSONEncoder)
+    run_id = models.BigIntegerField(null=True)
+    profile_id = models.BigIntegerField(null=True)
+    profile_version = models.PositiveIntegerField(null=True)
+    rule = models.TextField(blank=True)
+    outcome = models.CharField(max_length=16, blank=True)
+
+    class Meta:
+        ordering = ["-id"]
+        indexes = [
+            models.Index(fields=["workspace", "-id"], name="audit_by_workspace"),
+            models.Index(fields=["run_id", "-id"], name="audit_by_run"),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.actor} {self.wording} {self.target}"
+
+    @property
+    def wording(self) -> str:
+        return action_wordings().get(self.action, self.action)

@@ -1,0 +1,54 @@
+from typing import Self
+
+from django.db import models
+from django.utils import timezone
+
+from agentsettings.workspaces.models.user import User
+from agentsettings.workspaces.models.workspace import Role, Workspace
+
+
+class Scope(models.TextChoices):
+    READ = "read", "Read: look at settings and runs"
+    RUN = "run", "Run: also launch runs"
+    ADMIN = "admin", "Admin: everything your role allows"
+
+
+class CredentialQuerySet(models.QuerySet):
+    def usable(self) -> Self:
+        return self.filter(ended_at=None, expires_at__gt=timezone.now())
+
+
+class Credential(models.Model):
+    """A secret that was shown once. Only its digest is kept."""
+
+    digest = models.CharField(max_length=64, unique=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+    expires_at = models.DateTimeField()
+    ended_at = models.DateTimeField(null=True, blank=True)
+
+    objects = CredentialQuerySet.as_manager()
+
+    class Meta:
+        abstract = True
+        ordering = ["-id"]
+
+
+class ApiToken(Credential):
+    workspace = models.ForeignKey(Workspace, on_delete=models.CASCADE, related_name="api_tokens")
+    user = models.ForeignKey(User, on_delete=models.CASCADE, related_name="api_tokens")
+    name = models.CharField(max_length=100)
+    scope = models.CharField(max_length=8, choices=Scope)
+    last_used_at = models.DateTimeField(null=True, blank=True)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Invitation(Credential):
+    workspace = models.ForeignKey(Workspace, on_delete=models.CASCADE, related_name="invitations")
+    invited_by = models.ForeignKey(User, on_delete=models.CASCADE, related_name="+")
+    email = models.EmailField(blank=True)
+    role = models.CharField(max_length=8, choices=Role)
+
+    def __str__(self) -> str:
+        return self.email or "anyone with the link"

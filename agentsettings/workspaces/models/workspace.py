@@ -1,0 +1,68 @@
+from typing import Any
+
+from django.db import models
+from django.urls import reverse
+from guardian.models import UserObjectPermissionBase
+
+from agentsettings.autonomy import LEVEL_CHOICES, Level
+from agentsettings.text import SLUG_LENGTH, validate_slug
+
+
+class Role(models.TextChoices):
+    OWNER = "owner"
+    ADMIN = "admin"
+    MEMBER = "member"
+
+
+class Workspace(models.Model):
+    name = models.CharField(max_length=100)
+    slug = models.CharField(max_length=SLUG_LENGTH, unique=True, validators=[validate_slug])
+    autonomy_level = models.CharField(
+        max_length=16, choices=LEVEL_CHOICES, default=Level.SUPERVISED.value
+    )
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ["name", "id"]
+        permissions = [(role.value, f"Is a workspace {role.value}") for role in Role]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def url(self, route: str, *args: Any) -> str:
+        """The path of one of this workspace's pages."""
+        return reverse(route, args=[self.slug, *args])
+
+
+class Membership(UserObjectPermissionBase):
+    """django-guardian's table of permissions on a workspace. Each permission is a role."""
+
+    content_object = models.ForeignKey(
+        Workspace, on_delete=models.CASCADE, related_name="memberships"
+    )
+
+    class Meta(UserObjectPermissionBase.Meta):
+        constraints = [
+            models.UniqueConstraint(fields=["user", "content_object"], name="one_role_per_member")
+        ]
+
+    @property
+    def role(self) -> Role:
+        return Role(self.permission.codename)
+
+
+class Project(models.Model):
+    workspace = models.ForeignKey(Workspace, on_delete=models.CASCADE, related_name="projects")
+    name = models.CharField(max_length=SLUG_LENGTH, validators=[validate_slug])
+    description = models.CharField(max_length=200, blank=True)
+    autonomy_level = models.CharField(max_length=16, choices=LEVEL_CHOICES, null=True, blank=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ["name"]
+        constraints = [
+            models.UniqueConstraint(fields=["workspace", "name"], name="unique_project_name")
+        ]
+
+    def __str__(self) -> str:
+        return self.name

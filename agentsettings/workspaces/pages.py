@@ -1,0 +1,47 @@
+"""What every page inside a workspace shares."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, cast
+
+from django.contrib.auth.decorators import login_required
+from django.http import HttpRequest, HttpResponseBase
+from django.views.decorators.http import require_http_methods
+
+from agentsettings.workspaces.access import Right, actor_in, workspaces_of
+from agentsettings.workspaces.models import User
+
+View = Callable[..., HttpResponseBase]
+
+
+def page(*, get: Right | None = None, post: Right | None = None) -> Callable[[View], View]:
+    """Declares the right each method needs, and hands the view its actor.
+
+    A method with no right is not served.
+    """
+    declared = {"GET": get, "HEAD": get, "POST": post}
+    rights = {method: right for method, right in declared.items() if right}
+
+    def decorate(view: View) -> View:
+        @wraps(view)
+        @login_required
+        @require_http_methods(list(rights))
+        def guarded(request: HttpRequest, workspace: str, **kwargs: Any) -> HttpResponseBase:
+            actor = actor_in(signed_in_user(request), workspace)
+            actor.require(rights[str(request.method)])
+            request.actor = actor  # type: ignore[attr-defined]
+            return view(request, actor, **kwargs)
+
+        return guarded
+
+    return decorate
+
+
+def signed_in_user(request: HttpRequest) -> User:
+    return cast(User, request.user)
+
+
+def navigation(request: HttpRequest) -> dict[str, Any]:
+    """Template context for the sidebar."""
+    actor = getattr(request, "actor", None)
+    return {"actor": actor, "my_workspaces": workspaces_of(actor.user)} if actor else {}

@@ -1,0 +1,91 @@
+"""Creating people, beginning with the first."""
+
+from django.contrib.auth.models import Permission
+from django.contrib.auth.password_validation import validate_password
+from django.core.exceptions import ValidationError
+from django.db import transaction
+from django.utils.crypto import constant_time_compare, salted_hmac
+
+from agentsettings.errors import NotFound
+from agentsettings.text import one_line
+from agentsettings.validation import validate
+from agentsettings.workspaces.access import Actor, find_actor, lock_workspace
+from agentsettings.workspaces.models import Role, User, Workspace
+from agentsettings.workspaces.services.members import member_add
+from agentsettings.workspaces.services.workspaces import workspace_create
+
+
+@transaction.atomic
+def user_create(*, email: str, password: str, name: str = "") -> User:
+    """The first user runs the deployment, and so may also open Django admin."""
+    _lock_accounts()
+    is_first = not User.objects.exists()
+    user = User(
+        email=email.strip().lower(), name=one_line(name), is_staff=is_first, is_superuser=is_first
+    )
+    try:
+        validate_password(password, user)
+    except ValidationError as error:
+        raise ValidationError({"password": error}) from None
+    user.set_password(password)
+    validate(user)
+    user.save()
+    return user
+
+
+def setup_secret() -> str | None:
+    """What the set-up link carries. There is none once anyone has an account."""
+    if User.objects.exists():
+        return None
+    return salted_hmac("set-up link", "", algorithm="sha256").hexdigest()
+
+
+def require_setup_secret(secret: str) -> None:
+    expected = setup_secret()
+    if expected is None or not constant_time_compare(secret, expected):
+        raise NotFound("This set-up link is wrong or has been used. Sign in instead.")
+
+
+@transaction.atomic
+def deployment_set_up(
+    *, secret: str, email: str, password: str, name: str, workspace_name: str
+) -> Actor:
+    _lock_accounts()
+    require_setup_secret(secret)
+    user = user_create(email=email, password=password, name=name)
+    return workspace_create(user, name=workspace_name)
+
+
+@transaction.atomic
+def deployment_bootstrap(*, email: str, password: str, workspace_name: str, role: Role) -> Actor:
+    """Creates whichever of the user, the workspace and the membership is missing."""
+    _lock_accounts()
+    user = User.objects.filter(email=email.strip().lower()).first()
+    if user is None and not password:
+        raise ValidationError("Set AGENTSETTINGS_PASSWORD to the new user's password.")
+    user = user or user_create(email=email, password=password)
+    if not user.is_active:
+        raise ValidationError(f"The account {user} is deactivated.")
+
+    workspace = _only_workspace_called(workspace_name)
+    if workspace is None:
+        if role is not Role.OWNER:
+            raise ValidationError(f"Bootstrap an owner of “{workspace_name}” first.")
+        return workspace_create(user, name=workspace_name)
+    lock_workspace(workspace.pk)
+    return find_actor(user, workspace.slug) or member_add(user, workspace, role)
+
+
+def _only_workspace_called(name: str) -> Workspace | None:
+    if by_slug := Workspace.objects.filter(slug=name).first():
+        return by_slug
+    namesakes = list(Workspace.objects.filter(name=one_line(name)))
+    if len(namesakes) > 1:
+        slugs = ", ".join(workspace.slug for workspace in namesakes)
+        raise ValidationError(f"Several workspaces are called “{name}”. Give a slug: {slugs}.")
+    return namesakes[0] if namesakes else None
+
+
+def _lock_accounts() -> None:
+    # An empty table has no row to lock, so account creators queue on one that always exists.
+    Permission.objects.select_for_update(no_key=True).get(codename="add_user")

@@ -1,0 +1,36 @@
+from typing import Any
+
+from django.db import transaction
+
+from agentsettings.text import derive_slug, one_line
+from agentsettings.validation import validate
+from agentsettings.workspaces import audit
+from agentsettings.workspaces.access import Actor, Right, set_role, writing
+from agentsettings.workspaces.audit import WorkspaceAction
+from agentsettings.workspaces.models import Role, User, Workspace
+from agentsettings.workspaces.services.projects import DEFAULT_PROJECT, project_create
+
+
+@transaction.atomic
+def workspace_create(user: User, *, name: str) -> Actor:
+    slug = derive_slug(
+        name, fallback="workspace", taken=lambda slug: Workspace.objects.filter(slug=slug).exists()
+    )
+    workspace = Workspace(name=one_line(name), slug=slug)
+    validate(workspace)
+    workspace.save()
+    set_role(user, workspace, Role.OWNER)
+    owner = Actor(user, workspace, Role.OWNER)
+    audit.record(owner, WorkspaceAction.WORKSPACE_CREATED, workspace)
+    project_create(owner, name=DEFAULT_PROJECT)
+    return owner
+
+
+def workspace_update(actor: Actor, **values: Any) -> Workspace:
+    with writing(actor, Right.MANAGE):
+        workspace = Workspace.objects.get(pk=actor.workspace.pk)
+        if changed := audit.assign(workspace, values):
+            validate(workspace)
+            workspace.save()
+            audit.record(actor, WorkspaceAction.WORKSPACE_UPDATED, workspace, changed)
+    return workspace

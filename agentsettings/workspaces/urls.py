@@ -1,0 +1,32 @@
+from django.urls import path
+
+from agentsettings.workspaces.views import audit, entry, general, members, projects, tokens
+
+site_wide = [
+    path("", entry.home, name="home"),
+    path("setup/<str:secret>", entry.setup, name="setup"),
+    path("join/<str:secret>", entry.join, name="join"),
+    path("workspaces/new", entry.workspace_new, name="workspace_new"),
+]
+
+in_workspace = [
+    path("", general.workspace_home, name="workspace"),
+    path("settings/general", general.general, name="general"),
+    path("settings/members", members.member_list, name="members"),
+    path("settings/members/<int:user_id>/role", members.member_role, name="member_role"),
+    path("settings/members/<int:user_id>/remove", members.member_remove, name="member_remove"),
+    path("settings/members/invitations/new", members.invitation_new, name="invitation_new"),
+    path(
+        "settings/members/invitations/<int:invitation_id>/revoke",
+        members.invitation_revoke,
+        name="invitation_revoke",
+    ),
+    path("settings/projects", projects.project_list, name="projects"),
+    path("settings/projects/new", projects.project_new, name="project_new"),
+    path("settings/projects/<slug:name>/edit", projects.project_edit, name="project_edit"),
+    path("settings/projects/<slug:name>/delete", projects.project_delete, name="project_delete"),
+    path("settings/tokens", tokens.token_list, name="tokens"),
+    path("settings/tokens/new", tokens.token_new, name="token_new"),
+    path("settings/tokens/<int:token_id>/revoke", tokens.token_revoke, name="token_revoke"),
+    path("settings/audit", audit.audit_log, name="audit"),
+]

@@ -1,0 +1,75 @@
+"""The ways into a workspace: set-up, an invitation, or a new one."""
+
+from django.conf import settings
+from django.contrib import auth, messages
+from django.contrib.auth.decorators import login_required
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_http_methods, require_safe
+
+from agentsettings.web.forms import errors_beside_fields, submitted
+from agentsettings.web.rendering import form_status
+from agentsettings.workspaces.access import Actor, workspaces_of
+from agentsettings.workspaces.forms import NewWorkspaceForm, SetupForm, SignUpForm
+from agentsettings.workspaces.models import User
+from agentsettings.workspaces.pages import signed_in_user
+from agentsettings.workspaces.services.accounts import deployment_set_up, require_setup_secret
+from agentsettings.workspaces.services.invitations import (
+    invitation_accept,
+    invitation_sign_up,
+    open_invitation,
+)
+from agentsettings.workspaces.services.workspaces import workspace_create
+
+get_or_post = require_http_methods(["GET", "HEAD", "POST"])
+
+
+@require_safe
+def home(request: HttpRequest) -> HttpResponse:
+    if not request.user.is_authenticated:
+        if User.objects.exists():
+            return redirect("account_login")
+        return render(request, "workspaces/awaiting_setup.html")
+    workspace = workspaces_of(request.user).first()
+    return redirect(workspace.url("profiles") if workspace else "workspace_new")
+
+
+@get_or_post
+def setup(request: HttpRequest, secret: str) -> HttpResponse:
+    require_setup_secret(secret)
+    form = SetupForm(submitted(request))
+    if form.is_valid():
+        with errors_beside_fields(form):
+            return _enter(request, deployment_set_up(secret=secret, **form.cleaned_data))
+    return render(request, "workspaces/setup.html", {"form": form}, status=form_status(form))
+
+
+@get_or_post
+def join(request: HttpRequest, secret: str) -> HttpResponse:
+    invitation = open_invitation(secret)
+    if request.method == "POST" and request.user.is_authenticated:
+        return _enter(request, invitation_accept(secret, request.user))
+    form = SignUpForm(submitted(request), initial={"email": invitation.email})
+    form.fields["email"].disabled = bool(invitation.email)
+    if form.is_valid():
+        with errors_beside_fields(form):
+            return _enter(request, invitation_sign_up(secret, **form.cleaned_data))
+    context = {"form": form, "invitation": invitation}
+    return render(request, "workspaces/join.html", context, status=form_status(form))
+
+
+@login_required
+@get_or_post
+def workspace_new(request: HttpRequest) -> HttpResponse:
+    form = NewWorkspaceForm(submitted(request))
+    if form.is_valid():
+        with errors_beside_fields(form):
+            return _enter(request, workspace_create(signed_in_user(request), **form.cleaned_data))
+    return render(request, "workspaces/new.html", {"form": form}, status=form_status(form))
+
+
+def _enter(request: HttpRequest, actor: Actor) -> HttpResponse:
+    if request.user != actor.user:
+        auth.login(request, actor.user, backend=settings.AUTHENTICATION_BACKENDS[0])
+    messages.success(request, f"Welcome to {actor.workspace}.")
+    return redirect(actor.workspace.url("profiles"))

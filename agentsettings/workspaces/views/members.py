@@ -1,0 +1,71 @@
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import reverse
+from django.views.decorators.cache import never_cache
+
+from agentsettings.web.forms import errors_beside_fields, submitted
+from agentsettings.web.rendering import (
+    absolute_url,
+    form_status,
+    paginate,
+    render_dialog,
+    render_page,
+)
+from agentsettings.workspaces.access import Actor, Right, memberships
+from agentsettings.workspaces.forms import InvitationForm, RoleForm
+from agentsettings.workspaces.pages import page
+from agentsettings.workspaces.services import invitations, members
+
+
+@page(get=Right.READ)
+def member_list(request: HttpRequest, actor: Actor) -> HttpResponse:
+    rows = memberships().filter(content_object=actor.workspace).order_by("user__email")
+    context = {
+        "page": paginate(request, rows, per_page=50),
+        "invitations": actor.workspace.invitations.usable().select_related("invited_by"),
+    }
+    return render_page(request, "workspaces/members.html", context)
+
+
+@page(get=Right.MANAGE, post=Right.MANAGE)
+def member_role(request: HttpRequest, actor: Actor, user_id: int) -> HttpResponse:
+    membership = members.membership_of(actor, user_id)
+    form = RoleForm(submitted(request), initial={"role": membership.role})
+    if form.is_valid():
+        members.member_set_role(actor, user_id, form.cleaned_data["role"])
+        messages.success(request, f"{membership.user} is now {form.cleaned_data['role']}.")
+        return redirect(actor.workspace.url("members"))
+    context = {"form": form, "member": membership.user}
+    return render_dialog(request, "workspaces/member_role.html", context, status=form_status(form))
+
+
+@page(get=Right.RUN, post=Right.RUN)
+def member_remove(request: HttpRequest, actor: Actor, user_id: int) -> HttpResponse:
+    membership = members.membership_of(actor, user_id)
+    members.require_may_remove(actor, membership)
+    if request.method != "POST":
+        return render_dialog(request, "workspaces/member_remove.html", {"member": membership.user})
+    members.member_remove(actor, user_id)
+    messages.success(request, f"{membership.user} is no longer a member of {actor.workspace}.")
+    return redirect("home" if membership.user == actor.user else actor.workspace.url("members"))
+
+
+@never_cache
+@page(get=Right.MANAGE, post=Right.MANAGE)
+def invitation_new(request: HttpRequest, actor: Actor) -> HttpResponse:
+    form = InvitationForm(submitted(request))
+    if form.is_valid():
+        with errors_beside_fields(form):
+            secret = invitations.invitation_create(actor, **form.cleaned_data)
+            link = absolute_url(request, reverse("join", args=[secret]))
+            return render_dialog(request, "workspaces/invitation_link.html", {"link": link})
+    template = "workspaces/invitation_new.html"
+    return render_dialog(request, template, {"form": form}, status=form_status(form))
+
+
+@page(post=Right.MANAGE)
+def invitation_revoke(request: HttpRequest, actor: Actor, invitation_id: int) -> HttpResponse:
+    invitations.invitation_revoke(actor, invitation_id)
+    messages.success(request, "Invitation revoked.")
+    return redirect(actor.workspace.url("members"))

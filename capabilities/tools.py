@@ -1,0 +1,54 @@
+"""What a tool is, whoever provides it."""
+
+import hashlib
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from functools import cached_property
+from typing import Any
+
+ALIAS_LENGTH = 48
+GRANT_NAMESPACE = "supacloud"
+BUILTIN_PREFIXES = frozenset(
+    "agent backlog memory project run schedule script skill task thread workspace".split()  # noqa: SIM905
+)
+RESERVED_SERVER_NAMES = BUILTIN_PREFIXES | {GRANT_NAMESPACE}
+
+
+class Tier(StrEnum):
+    BASELINE = "baseline"
+    READ = "read"
+    OPS = "ops"
+    SCAFFOLD = "scaffold"
+    DEPLOY = "deploy"
+
+    @property
+    def writes(self) -> bool:
+        return self not in {Tier.BASELINE, Tier.READ}
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    """Dotted: `<server>.<tool>`."""
+    tier: Tier
+    definition: Mapping[str, Any] = field(default_factory=dict, compare=False)
+    """The MCP description of the tool, apart from its name."""
+    destructive: bool = False
+
+    @property
+    def server(self) -> str:
+        return self.name.partition(".")[0]
+
+    @cached_property
+    def alias(self) -> str:
+        """The name that clients see, since model APIs reject dots and long names."""
+        server, _, tool = self.name.partition(".")
+        plain = f"{server}__{tool}"
+        # "a__b.c" and "a.b__c" read the same, so only a first "__" that ends the server is plain.
+        is_unambiguous = plain.index("__") == len(server)
+        if is_unambiguous and re.fullmatch(rf"[A-Za-z0-9_-]{{1,{ALIAS_LENGTH}}}", plain):
+            return plain
+        suffix = "_" + hashlib.sha256(self.name.encode()).hexdigest()[:10]
+        return re.sub(r"[^A-Za-z0-9_-]", "_", plain)[: ALIAS_LENGTH - len(suffix)] + suffix

@@ -1,0 +1,10 @@
+from django.apps import AppConfig
+
+
+class GatewayConfig(AppConfig):
+    name = "governor.gateway"
+
+    def ready(self) -> None:
+        # Importing these declares their tools and their audited actions.
+        from governor.gateway import calls  # noqa: F401
+        from governor.gateway.builtins import projects, runs, tasks  # noqa: F401

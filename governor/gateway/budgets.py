@@ -1,0 +1,73 @@
+"""Reserving a call against its budgets, before it is made and in the caller's transaction."""
+
+from datetime import timedelta
+
+from django.conf import settings
+from django.db.models import Case, F, Q, When
+from django.utils import timezone
+
+from agentsettings.errors import Refusal
+from agentsettings.workspaces.access import lock_workspace
+from capabilities.tools import Tier
+from governor.gateway.models import Charge, ReadWindow
+from governor.gateway.sessions import Session
+
+FIXED_PER_TASK = {Tier.SCAFFOLD: 5, Tier.DEPLOY: 3}
+
+
+class OverBudget(Refusal):
+    def __init__(self, rule: str, remedy: str) -> None:
+        super().__init__(rule)
+        self.rule, self.remedy = rule, remedy
+
+
+def reserve(session: Session, tier: Tier) -> None:
+    if tier.writes:
+        _reserve_write(session, tier)
+    else:
+        _reserve_read(session.run.pk)
+
+
+def _reserve_read(run_id: int) -> None:
+    limit, minute = settings.READS_PER_MINUTE, int(timezone.now().timestamp() // 60)
+
+    def take() -> int:
+        has_room = Q(minute__lt=minute) | Q(calls__lt=limit)
+        return ReadWindow.objects.filter(has_room, run_id=run_id).update(
+            calls=Case(When(minute__lt=minute, then=1), default=F("calls") + 1), minute=minute
+        )
+
+    if take():
+        return
+    ReadWindow.objects.bulk_create([ReadWindow(run_id, minute, 0)], ignore_conflicts=True)
+    if not take():
+        raise OverBudget(f"the run has made its {limit} reads this minute", "Wait a minute.")
+
+
+def _reserve_write(session: Session, tier: Tier) -> None:
+    run, access = session.run, session.access
+    lock_workspace(run.workspace_id)
+    charges = Charge.objects.filter(workspace_id=run.workspace_id, tier=tier)
+
+    per_task = FIXED_PER_TASK.get(tier, access.ops_per_task)
+    if charges.filter(run=run).count() >= per_task:
+        remedy = "An admin can raise ops_per_task." if tier is Tier.OPS else "Start a new run."
+        raise OverBudget(f"the run has spent its budget of {per_task} {tier} calls", remedy)
+
+    if tier is Tier.OPS:
+        now = timezone.now()
+        last_hour = charges.filter(created_at__gt=now - timedelta(hours=1))
+        if last_hour.filter(profile_id=run.profile_id).count() >= access.ops_per_hour:
+            raise OverBudget(
+                f"the profile has spent its budget of {access.ops_per_hour} ops calls an hour",
+                "Wait, or an admin can raise ops_per_hour.",
+            )
+        per_day = settings.WORKSPACE_OPS_PER_DAY
+        if charges.filter(created_at__gt=now - timedelta(days=1)).count() >= per_day:
+            raise OverBudget(
+                f"the workspace has spent its budget of {per_day} ops calls a day",
+                "Wait, or the operator can raise AGENTSETTINGS_WORKSPACE_OPS_PER_DAY.",
+            )
+    Charge.objects.create(
+        workspace_id=run.workspace_id, run=run, profile_id=run.profile_id, tier=tier
+    )

@@ -1,0 +1,41 @@
+from typing import Any
+
+from capabilities.tools import Tier
+from governor.gateway.builtins.registry import builtin, text
+from governor.gateway.sessions import Session
+from governor.runs.models import Run
+from profiles.policy import offered
+
+
+@builtin("run.context", Tier.BASELINE)
+def context(session: Session) -> dict[str, Any]:
+    """Describe this run: its project, profile, task, standing instructions and tools."""
+    run = session.run
+    return {
+        "run_id": run.pk,
+        "workspace": run.workspace.slug,
+        "project": run.project and run.project.name,
+        "profile": run.profile and run.profile.slug,
+        "profile_version": run.profile_version,
+        "agent": run.plan["agent"],
+        "model": run.plan["model"],
+        "prompt": run.prompt,
+        "system_prompt": run.plan["system_prompt"],
+        "autonomy": session.access.autonomy,
+        "tools": [tool.name for tool in offered(session.access, session.tools)],
+    }
+
+
+@builtin(
+    "run.report",
+    Tier.BASELINE,
+    {
+        "summary": text("What has been done, and what is left.", 16_000),
+        "reflection": text("What you learned that would help with a similar task.", 16_000),
+    },
+    required=["summary"],
+)
+def report(session: Session, **report: str) -> dict[str, Any]:
+    """Tell the people watching this run how it is going. A new report replaces the last."""
+    Run.objects.filter(pk=session.run.pk).update(report=report)
+    return {"recorded": True}

@@ -1,0 +1,41 @@
+"""Database work for the gateway, which runs outside Django's request cycle."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar, TypeVarTuple
+
+from django.db import InterfaceError, OperationalError, connections
+from django.db.backends.base.base import BaseDatabaseWrapper
+
+Args = TypeVarTuple("Args")
+Result = TypeVar("Result")
+
+THREADS = 4
+
+
+class Database:
+    """A few threads, each keeping its connection open."""
+
+    def __init__(self) -> None:
+        self._connections: list[BaseDatabaseWrapper] = []
+        self._threads = ThreadPoolExecutor(THREADS, "gateway-db", initializer=self._adopt)
+
+    async def __call__(self, work: Callable[[*Args], Result], *args: *Args) -> Result:
+        def run() -> Result:
+            try:
+                return work(*args)
+            except (InterfaceError, OperationalError):
+                connections["default"].close()  # The thread's next job reconnects.
+                raise
+
+        return await asyncio.get_running_loop().run_in_executor(self._threads, run)
+
+    def close(self) -> None:
+        self._threads.shutdown()
+        for connection in self._connections:
+            connection.inc_thread_sharing()
+            connection.close()
+
+    def _adopt(self) -> None:
+        self._connections.append(connections["default"])

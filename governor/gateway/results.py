@@ -1,0 +1,16 @@
+"""Tool results that the gateway itself produces."""
+
+import json
+from typing import Any
+
+import mcp_types as types
+
+
+def success(data: dict[str, Any]) -> types.CallToolResult:
+    text = types.TextContent(text=json.dumps(data, ensure_ascii=False))
+    return types.CallToolResult(content=[text], structured_content=data)
+
+
+def error(message: str) -> types.CallToolResult:
+    """A result, not a protocol error, so that the model reads it and can act on it."""
+    return types.CallToolResult(content=[types.TextContent(text=message)], is_error=True)

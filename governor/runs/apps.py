@@ -1,0 +1,16 @@
+from django.apps import AppConfig
+
+
+class RunsConfig(AppConfig):
+    name = "governor.runs"
+
+    def ready(self) -> None:
+        from agentsettings import sweep
+        from agentsettings.workspaces.services import members, projects
+        from governor.runs import ending, selectors
+        from profiles.services import lifecycle
+
+        lifecycle.deletion_blockers.append(selectors.runs_pinning_profile)
+        projects.deletion_blockers.append(selectors.runs_pinning_project)
+        members.on_removal.append(ending.cancel_runs_of_member)
+        sweep.jobs.append(ending.close_lapsed_runs)

@@ -1,0 +1,26 @@
+from collections.abc import Mapping
+from typing import Any
+
+from agentsettings.workspaces.audit import Action
+from agentsettings.workspaces.models import AuditEvent
+from governor.runs.models import Run
+
+SYSTEM = "system"
+
+
+class RunAction(Action):
+    LAUNCHED = "run.launched", "launched"
+    ENDED = "run.ended", "ended"
+
+
+def record_on(run: Run, by: str, action: Action, detail: Mapping[str, Any]) -> None:
+    AuditEvent.objects.create(
+        workspace_id=run.workspace_id,
+        actor=by,
+        action=action.value,
+        target=str(run),
+        detail=detail,
+        run_id=run.pk,
+        profile_id=run.profile_id,
+        profile_version=run.profile_version,
+    )

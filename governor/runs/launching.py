@@ -1,0 +1,80 @@
+"""Starting runs."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.core.exceptions import ValidationError
+
+from agentsettings.errors import Forbidden
+from agentsettings.validation import require_storable
+from agentsettings.workspaces import bearer
+from agentsettings.workspaces.access import Actor, Right, writing
+from agentsettings.workspaces.services.projects import project_named
+from governor.runs.audit import RunAction, record_on
+from governor.runs.models import Run, Source, Status
+from governor.runs.plans import Task, resolve_plan
+from profiles.errors import ProfileUnavailable
+from profiles.models import Profile
+from profiles.selectors import default_profile, may_run
+
+MAX_PROMPT_LENGTH = 200_000
+
+
+@dataclass(frozen=True)
+class Launch:
+    run: Run
+    token: str | None
+    """A queued run has none until it is started."""
+
+
+def run_launch(
+    actor: Actor,
+    *,
+    project: str,
+    profile: str | None,
+    task: Task,
+    source: Source = Source.API,
+    queue: bool = False,
+    parent: Run | None = None,
+    expires_at: datetime | None = None,
+) -> Launch:
+    require_storable(vars(task))
+    if len(task.prompt) > MAX_PROMPT_LENGTH:
+        raise ValidationError({"prompt": f"The limit is {MAX_PROMPT_LENGTH:,} characters."})
+    token = None if queue else bearer.new_secret("run")
+    with writing(actor, Right.RUN):
+        place = project_named(actor, project)
+        bound = bind_profile(actor, profile)
+        run = Run.objects.create(
+            workspace=actor.workspace,
+            project=place,
+            person=actor.user,
+            parent=parent,
+            source=source,
+            profile=bound,
+            profile_version=bound.version if bound else None,
+            prompt=task.prompt,
+            plan=resolve_plan(place, bound, task),
+            status=Status.QUEUED if queue else Status.RUNNING,
+            token_digest=token and bearer.digest(token),
+            expires_at=expires_at,
+        )
+        detail = {"profile": bound and bound.slug, "project": place.name, "source": source}
+        record_on(run, actor.user.email, RunAction.LAUNCHED, detail)
+    return Launch(run, token)
+
+
+def bind_profile(actor: Actor, slug: str | None) -> Profile | None:
+    """The named profile, else the workspace default, else None for the floor.
+
+    A name that does not resolve is refused. It never falls back.
+    """
+    if slug is None:
+        profile = default_profile(actor.workspace)
+    else:
+        profile = actor.workspace.profiles.filter(slug=slug.lower(), enabled=True).first()
+        if profile is None:
+            raise ProfileUnavailable
+    if profile and not may_run(actor.user, profile):
+        raise Forbidden(f"“{profile}” can be run only by chosen people, and you are not one.")
+    return profile

@@ -1,0 +1,108 @@
+from datetime import timedelta
+from typing import Self
+
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+from agentsettings.workspaces.access import Actor
+from agentsettings.workspaces.models import Project, User, Workspace
+from profiles.models import Profile
+
+SILENCE_LIMIT = timedelta(hours=24)
+
+
+class Status(models.TextChoices):
+    QUEUED = "queued"
+    RUNNING = "running"
+    NEEDS_REVIEW = "needs_review", "Needs review"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    BLOCKED = "blocked"
+    CANCELLED = "cancelled"
+
+
+class Source(models.TextChoices):
+    API = "api", "API"
+    CLIENT = "client", "Connected client"
+    TOOL = "tool", "Another run"
+
+
+class CostBasis(models.TextChoices):
+    REPORTED = "reported"
+    ESTIMATED = "estimated"
+    UNPRICED = "unpriced"
+
+
+def _lapsed() -> Q:
+    now = timezone.now()
+    silent = Q(expires_at=None, last_seen_at__lte=now - SILENCE_LIMIT)
+    return Q(status=Status.RUNNING) & (Q(expires_at__lte=now) | silent)
+
+
+class RunQuerySet(models.QuerySet["Run"]):
+    def unfinished(self) -> Self:
+        return self.filter(status__in=[Status.QUEUED, Status.RUNNING]).exclude(_lapsed())
+
+    def lapsed(self) -> Self:
+        """Still marked as running, although their tokens have died."""
+        return self.filter(_lapsed())
+
+    def visible_to(self, actor: Actor) -> Self:
+        runs = self.filter(workspace=actor.workspace)
+        return runs if actor.is_admin else runs.filter(person=actor.user)
+
+
+class Run(models.Model):
+    workspace = models.ForeignKey(
+        Workspace, on_delete=models.CASCADE, related_name="runs", db_index=False
+    )
+    project = models.ForeignKey(Project, on_delete=models.SET_NULL, null=True, related_name="runs")
+    person = models.ForeignKey(User, on_delete=models.PROTECT, related_name="runs")
+    parent = models.ForeignKey("self", on_delete=models.SET_NULL, null=True, related_name="children")
+    source = models.CharField(max_length=16, choices=Source)
+
+    profile = models.ForeignKey(Profile, on_delete=models.SET_NULL, null=True, related_name="runs")
+    # Outlives the profile, which is how a lost pin is told from a run that never had one.
+    profile_version = models.PositiveIntegerField(null=True)
+    prompt = models.TextField(blank=True)
+    plan = models.JSONField()
+
+    status = models.CharField(max_length=16, choices=Status)
+    status_reason = models.CharField(max_length=200, blank=True)
+    token_digest = models.CharField(max_length=64, unique=True, null=True)
+    expires_at = models.DateTimeField(null=True, help_text="Chosen for a connected client.")
+    last_seen_at = models.DateTimeField(default=timezone.now)
+    created_at = models.DateTimeField(auto_now_add=True)
+    ended_at = models.DateTimeField(null=True)
+
+    report = models.JSONField(default=dict, help_text="What the agent said through run.report.")
+    input_tokens = models.BigIntegerField(null=True)
+    output_tokens = models.BigIntegerField(null=True)
+    cost_usd = models.DecimalField(max_digits=18, decimal_places=6, null=True)
+    cost_basis = models.CharField(max_length=16, choices=CostBasis, default=CostBasis.UNPRICED)
+
+    objects = RunQuerySet.as_manager()
+
+    class Meta:
+        ordering = ["-id"]
+        indexes = [
+            models.Index(fields=["workspace", "-id"], name="runs_by_workspace"),
+            models.Index(fields=["status"], name="runs_by_status"),
+        ]
+
+    def __str__(self) -> str:
+        return f"run {self.pk}"
+
+    @property
+    def is_unfinished(self) -> bool:
+        return self.status in {Status.QUEUED, Status.RUNNING}
+
+    @property
+    def has_live_token(self) -> bool:
+        deadline = self.expires_at or self.last_seen_at + SILENCE_LIMIT
+        return self.status == Status.RUNNING and timezone.now() < deadline
+
+    @property
+    def lost_its_profile(self) -> bool:
+        return self.profile_version is not None and self.profile_id is None

@@ -1,0 +1,98 @@
+"""Resolving what a run will use. Every value comes with its origin."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from django.core.exceptions import ValidationError
+
+from agentsettings.autonomy import Effect
+from agentsettings.workspaces.models import Project
+from capabilities.catalogue import tools_of
+from profiles import prompt
+from profiles.catalog import Catalog
+from profiles.choices import Agent, ExecutionMode, ModelPolicy
+from profiles.models import Profile
+from profiles.policy import decide_native, offered
+from profiles.resolution import resolve_access
+
+RUNNER_DEFAULTS = {
+    "agent": Agent.CLAUDE.value,
+    "model": None,
+    "effort": None,
+    "max_turns": 500,
+    "execution_mode": ExecutionMode.NORMAL.value,
+}
+
+
+@dataclass(frozen=True)
+class Task:
+    """What a launch asks for. None leaves the choice to the profile."""
+
+    prompt: str = ""
+    agent: str | None = None
+    model: str | None = None
+    effort: str | None = None
+    max_turns: int | None = None
+
+
+def resolve_plan(project: Project, profile: Profile | None, task: Task) -> dict[str, Any]:
+    workspace = project.workspace
+    values, origins = _by_precedence(profile, task)
+    access = resolve_access(workspace, profile, project)
+    natives = [n for n in access.native_tools if decide_native(access, n).effect != Effect.DENY]
+    return {
+        **values,
+        "profile": profile and profile.slug,
+        "system_prompt": prompt.system_prompt(prompt.compose(profile)),
+        "tools": [tool.name for tool in offered(access, tools_of(workspace))],
+        "native_tools": natives,
+        "skills": [],
+        "autonomy": access.autonomy.value,
+        "origins": origins | {"tools": access.grants_origin, "autonomy": access.autonomy_origin},
+        "warnings": list(_warnings(Catalog(workspace), profile, task, values)),
+    }
+
+
+def _by_precedence(profile: Profile | None, task: Task) -> tuple[dict[str, Any], dict[str, str]]:
+    """The task, then the profile, then the runner default. A fixed model beats them all."""
+    layers = {"task": vars(task), "profile": {}, "runner default": RUNNER_DEFAULTS}
+    if profile:
+        layers["profile"] = {
+            "agent": profile.default_agent,
+            "effort": profile.reasoning_effort,
+            "max_turns": profile.max_turns,
+            "execution_mode": profile.execution_mode,
+        }
+        if profile.model_policy == ModelPolicy.FIXED:
+            _require_agent_for_fixed_model(profile, task)
+            layers = {"profile (fixed)": {"model": profile.fixed_model}} | layers
+    if task.agent not in {None, Agent.CLAUDE}:
+        layers["task"] = layers["task"] | {"execution_mode": ExecutionMode.NORMAL.value}
+
+    origins = {
+        key: next((name for name, layer in layers.items() if layer.get(key)), "runner default")
+        for key in RUNNER_DEFAULTS
+    }
+    return {key: layers[origin][key] for key, origin in origins.items()}, origins
+
+
+def _require_agent_for_fixed_model(profile: Profile, task: Task) -> None:
+    if task.agent not in {None, profile.default_agent}:
+        raise ValidationError(
+            {
+                "agent": f"“{profile}” is fixed to {profile.fixed_model}, which runs on "
+                f"{profile.get_default_agent_display()}."
+            }
+        )
+
+
+def _warnings(
+    catalog: Catalog, profile: Profile | None, task: Task, values: dict[str, Any]
+) -> Iterator[str]:
+    if task.model and task.model != values["model"]:
+        yield f"The profile fixes the model to {values['model']}, so {task.model} was ignored."
+    if catalog.is_retired(values["agent"], values["model"]):
+        yield f"The model {values['model']} has been retired."
+    if profile and profile.execution_mode != values["execution_mode"]:
+        yield "Workflow mode needs Claude Code, so this run uses Normal."

@@ -1,0 +1,39 @@
+from django.db.models import QuerySet
+
+from agentsettings.errors import NotFound
+from agentsettings.workspaces.access import Actor
+from agentsettings.workspaces.models import Project
+from governor.runs.models import Run
+from profiles.models import Profile
+
+
+def visible_runs(actor: Actor) -> QuerySet[Run]:
+    """A member sees their own runs; owners and admins see them all."""
+    return Run.objects.visible_to(actor).select_related("project", "profile", "person")
+
+
+def get_run(actor: Actor, run_id: int) -> Run:
+    if run := visible_runs(actor).filter(pk=run_id).first():
+        return run
+    raise NotFound(f"There is no run {run_id} that you can see.")
+
+
+def descendant_ids(run: Run) -> list[int]:
+    found: list[int] = []
+    generation = [run.pk]
+    while generation := list(Run.objects.filter(parent__in=generation).values_list("pk", flat=True)):
+        found += generation
+    return found
+
+
+def runs_pinning_profile(profile: Profile) -> list[str]:
+    return _named(Run.objects.unfinished().filter(profile=profile))
+
+
+def runs_pinning_project(project: Project) -> list[str]:
+    return _named(Run.objects.unfinished().filter(project=project))
+
+
+def _named(runs: QuerySet[Run]) -> list[str]:
+    rows = runs.order_by("pk").values_list("pk", "status", "person__email")
+    return [f"run {pk} ({status}, {email})" for pk, status, email in rows]

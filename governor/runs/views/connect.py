@@ -1,0 +1,60 @@
+"""Connect a client: a long-lived run whose token is pasted into an editor or CLI."""
+
+from datetime import timedelta
+from typing import Any
+
+from django import forms
+from django.http import HttpRequest, HttpResponse
+from django.utils import timezone
+from django.views.decorators.cache import never_cache
+
+from agentsettings.web.forms import submitted
+from agentsettings.web.rendering import absolute_url, form_status, render_dialog
+from agentsettings.workspaces.access import Actor, Right
+from agentsettings.workspaces.pages import page
+from agentsettings.workspaces.services.projects import DEFAULT_PROJECT
+from governor.runs.launching import bind_profile, run_launch
+from governor.runs.models import Source
+from governor.runs.plans import Task
+from governor.runs.snippets import client_snippets
+from profiles.selectors import get_profile
+
+
+class ConnectForm(forms.Form):
+    project = forms.ChoiceField(initial=DEFAULT_PROJECT)
+    days = forms.TypedChoiceField(
+        label="Expires after",
+        choices=[(1, "1 day"), (7, "7 days"), (30, "30 days"), (90, "90 days")],
+        coerce=int,
+        initial=7,
+        help_text="You can end it sooner by cancelling its run.",
+    )
+
+    def __init__(self, *args: Any, actor: Actor) -> None:
+        super().__init__(*args)
+        projects = actor.workspace.projects.values_list("name", "name")
+        self.fields["project"].choices = list(projects)  # type: ignore[attr-defined]
+
+
+@never_cache
+@page(get=Right.RUN, post=Right.RUN)
+def connect(request: HttpRequest, actor: Actor, profile_id: int) -> HttpResponse:
+    profile = get_profile(actor, pk=profile_id)
+    bind_profile(actor, profile.slug)  # Says no before the form is filled in, not after.
+    form = ConnectForm(submitted(request), actor=actor)
+    if not form.is_valid():
+        context = {"form": form, "profile": profile}
+        return render_dialog(request, "runs/connect.html", context, status=form_status(form))
+
+    launch = run_launch(
+        actor,
+        project=form.cleaned_data["project"],
+        profile=profile.slug,
+        task=Task(),
+        source=Source.CLIENT,
+        expires_at=timezone.now() + timedelta(days=form.cleaned_data["days"]),
+    )
+    url = absolute_url(request, "/mcp")
+    snippets = client_snippets(url, str(launch.token))
+    context = {"launch": launch, "profile": profile, "url": url, "snippets": snippets}
+    return render_dialog(request, "runs/connected.html", context)

@@ -1,0 +1,11 @@
+from django.contrib import admin
+
+from agentsettings.web.admin import ReadOnlyAdmin
+from profiles.models import Profile
+
+
+@admin.register(Profile)
+class ProfileAdmin(ReadOnlyAdmin):
+    list_display = ["name", "slug", "workspace", "default_agent", "version", "enabled"]
+    list_filter = ["enabled", "is_workspace_default", "default_agent"]
+    search_fields = ["name", "slug", "workspace__slug"]

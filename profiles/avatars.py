@@ -1,0 +1,29 @@
+"""Uploaded pictures are decoded and drawn afresh, so only pixels survive."""
+
+import io
+
+from django.core.exceptions import ValidationError
+from PIL import Image, ImageOps
+
+FORMATS = ["PNG", "JPEG", "WEBP", "GIF"]
+MAX_BYTES = 5 * 1024 * 1024
+MAX_PIXELS = 40_000_000
+SIDE = 128
+
+
+def reencode(upload: bytes) -> bytes:
+    if len(upload) > MAX_BYTES:
+        raise ValidationError("The image is over 5 MB.")
+    try:
+        with Image.open(io.BytesIO(upload), formats=FORMATS) as image:
+            if image.width * image.height > MAX_PIXELS:
+                raise Image.DecompressionBombError
+            square = ImageOps.fit(ImageOps.exif_transpose(image).convert("RGBA"), (SIDE, SIDE))
+    except Image.DecompressionBombError:
+        raise ValidationError("The image is over 40 megapixels.") from None
+    except (OSError, SyntaxError, ValueError):
+        raise ValidationError("This is not a readable PNG, JPEG, WebP or GIF image.") from None
+    square.info.clear()
+    png = io.BytesIO()
+    square.save(png, "PNG")
+    return png.getvalue()

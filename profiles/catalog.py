@@ -1,0 +1,110 @@
+"""The models that a workspace can pick from: a short built-in list, plus its own entries."""
+
+from dataclasses import dataclass
+from decimal import Decimal
+
+from agentsettings.workspaces.models import Workspace
+from profiles.choices import Agent
+from profiles.models import CatalogEntry
+
+# Newest first within a family, because an alias such as "sonnet" takes the first match.
+BUILT_IN = {
+    Agent.CLAUDE: {
+        "claude-sonnet-5-5": "Claude Sonnet 5.5",
+        "claude-opus-5-5": "Claude Opus 5.5",
+        "claude-haiku-5-5": "Claude Haiku 5.5",
+        "claude-fable-5-2": "Claude Fable 5.2",
+        "claude-sonnet-5": "Claude Sonnet 5",
+        "claude-opus-5": "Claude Opus 5",
+        "claude-haiku-4-5": "Claude Haiku 4.5",
+    },
+    Agent.CODEX: {
+        "gpt-6.2-sol": "GPT-6.2 Sol",
+        "gpt-6.1-terra": "GPT-6.1 Terra",
+        "gpt-6-luna": "GPT-6 Luna",
+        "gpt-6.3-astra": "GPT-6.3 Astra",
+        "gpt-5.5": "GPT-5.5",
+    },
+    Agent.GEMINI: {
+        "gemini-4-argon": "Gemini 4 Argon",
+        "gemini-3.8-flash": "Gemini 3.8 Flash",
+        "gemini-3.1-pro-preview": "Gemini 3.1 Pro Preview",
+    },
+    Agent.QWEN: {
+        "qwen3-coder-plus": "Qwen3 Coder Plus",
+        "qwen3.7-max": "Qwen3.7 Max",
+        "qwen3.7-plus": "Qwen3.7 Plus",
+    },
+    Agent.OPENROUTER: {
+        "moonshotai/kimi-k3": "Kimi K3",
+        "z-ai/glm-5.4": "GLM 5.4",
+        "deepseek/deepseek-v4-pro": "DeepSeek V4 Pro",
+        "minimax/minimax-m4": "MiniMax M4",
+    },
+}
+
+# Each agent's provider in genai-prices, and the prefix its ids have there.
+PRICE_SOURCES = {
+    Agent.CLAUDE: ("anthropic", ""),
+    Agent.CODEX: ("openai", ""),
+    Agent.GEMINI: ("google", ""),
+    Agent.QWEN: ("openrouter", "qwen/"),
+    Agent.OPENROUTER: ("openrouter", ""),
+}
+
+
+@dataclass(frozen=True)
+class Price:
+    """US dollars per million tokens."""
+
+    input: Decimal
+    output: Decimal
+
+    def of(self, input_tokens: int, output_tokens: int) -> Decimal:
+        return (self.input * input_tokens + self.output * output_tokens) / 1_000_000
+
+
+class Catalog:
+    def __init__(self, workspace: Workspace) -> None:
+        built_in = (
+            CatalogEntry(workspace=workspace, agent=agent.value, model_id=model_id, label=label)
+            for agent, labels in BUILT_IN.items()
+            for model_id, label in labels.items()
+        )
+        self._entries = {
+            (entry.agent, entry.model_id): entry for entry in (*built_in, *workspace.catalog.all())
+        }
+
+    def find(self, agent: str, model_id: str | None) -> CatalogEntry | None:
+        return self._entries.get((agent, model_id or ""))
+
+    def entries(self, agent: str | None = None) -> list[CatalogEntry]:
+        found = [entry for entry in self._entries.values() if agent in {None, entry.agent}]
+        return sorted(found, key=lambda entry: Agent.values.index(entry.agent))
+
+    def current(self, agent: str) -> list[CatalogEntry]:
+        return [entry for entry in self.entries(agent) if not entry.retired]
+
+    def is_retired(self, agent: str, model_id: str | None) -> bool:
+        entry = self.find(agent, model_id)
+        return entry is not None and entry.retired
+
+    def price(self, agent: str, model_id: str) -> Price | None:
+        """None means unpriced, which is not the same as free."""
+        entry = self.find(agent, model_id)
+        if entry and entry.input_price is not None and entry.output_price is not None:
+            return Price(entry.input_price, entry.output_price)
+        return list_price(agent, model_id)
+
+
+def list_price(agent: str, model_id: str) -> Price | None:
+    from genai_prices import Usage, calc_price  # Slow to load, and most requests never need it.
+
+    provider, prefix = PRICE_SOURCES[Agent(agent)]
+    # A small sample stays below the long-context surcharges.
+    sample = Usage(input_tokens=1000, output_tokens=1000)
+    try:
+        cost = calc_price(sample, prefix + model_id, provider_id=provider)
+    except LookupError:
+        return None
+    return Price(cost.input_price * 1000, cost.output_price * 1000)

@@ -1,0 +1,66 @@
+from django.db import models
+
+
+class Agent(models.TextChoices):
+    CLAUDE = "claude", "Claude Code"
+    CODEX = "codex", "Codex"
+    GEMINI = "gemini", "Gemini"
+    QWEN = "qwen", "Qwen Code"
+    OPENROUTER = "openrouter", "OpenRouter"
+
+
+class ModelPolicy(models.TextChoices):
+    AUTO = "auto"
+    MANUAL = "manual"
+    FIXED = "fixed"
+
+
+class ExecutionMode(models.TextChoices):
+    NORMAL = "normal"
+    WORKFLOW = "workflow"
+
+
+class Effort(models.TextChoices):
+    MINIMAL = "minimal"
+    LOW = "low"
+    MEDIUM = "medium"
+    HIGH = "high"
+    MAX = "max"
+
+
+class AvatarKind(models.TextChoices):
+    COLOR = "color", "Colour"
+    INITIAL = "initial"
+    ICON = "icon"
+    IMAGE = "image"
+
+
+class NativeTool(models.TextChoices):
+    READ = "read"
+    EDIT = "edit"
+    SHELL = "shell"
+    WEB = "web"
+
+
+class MemoryScope(models.TextChoices):
+    WORKSPACE = "workspace"
+    PROJECT = "project"
+    PERSONAL = "personal"
+
+
+class MemoryKind(models.TextChoices):
+    SEMANTIC = "semantic"
+    EPISODIC = "episodic"
+    PROCEDURAL = "procedural"
+
+
+class RunnableBy(models.TextChoices):
+    EVERYONE = "everyone", "Every member"
+    CHOSEN = "chosen", "Only chosen people"
+
+
+AVATAR_ICONS = [
+    "book-open", "bot", "brain", "bug", "code", "compass", "database", "eye", "flask-conical",
+    "git-branch", "hammer", "lightbulb", "rocket", "search", "shield", "sparkles", "terminal",
+    "wrench",
+]  # fmt: skip

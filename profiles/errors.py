@@ -1,0 +1,23 @@
+from agentsettings.errors import Conflict, Forbidden
+from profiles.models import Profile
+
+
+class StaleRevision(Conflict):
+    def __init__(self, current: Profile) -> None:
+        super().__init__(
+            f"“{current}” changed since you read it, and is now at revision {current.revision}."
+        )
+        self.current = current
+
+
+class WidensAccess(Conflict):
+    """The change gives more access than the caller said they had seen."""
+
+    def __init__(self, gains: list[str]) -> None:
+        super().__init__(f"This widens access: {', '.join(gains)}.")
+        self.gains = gains
+
+
+class ProfileUnavailable(Forbidden):
+    def __init__(self) -> None:
+        super().__init__("Pinned agent profile is unavailable or disabled")

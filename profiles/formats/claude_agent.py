@@ -1,0 +1,136 @@
+"""Claude Code subagent files (`.claude/agents/*.md`)."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from django.core.exceptions import ValidationError
+
+from agentsettings.text import derive_slug, one_line
+from profiles.catalog import Catalog
+from profiles.choices import Agent, Effort, ModelPolicy
+from profiles.formats import claude_tools, frontmatter
+from profiles.formats.sources import SourceFile
+from profiles.models import SETTINGS
+from profiles.models.profile import MAX_TURNS
+
+COLORS = {
+    "red": "#dc2626",
+    "blue": "#2563eb",
+    "green": "#16a34a",
+    "yellow": "#eab308",
+    "purple": "#9333ea",
+    "orange": "#ea580c",
+    "pink": "#db2777",
+    "cyan": "#0891b2",
+}
+MODEL_ALIASES = {"sonnet", "opus", "haiku", "fable"}
+# Not subagent keys, but common in real files, and plainly meant to restrict.
+TOOLS_MISSPELLINGS = ["allowedTools", "allowed-tools", "allowed_tools", "Tools"]
+DENIAL_KEYS = ["disallowedTools", "disallowed-tools", "disallowed_tools"]
+
+
+@dataclass
+class ParsedProfile:
+    values: dict[str, Any]
+    notes: list[str] = field(default_factory=list)
+
+
+def parse(file: SourceFile, catalog: Catalog) -> ParsedProfile | None:
+    """None if the file is ordinary Markdown."""
+    document = frontmatter.split(file.text())
+    if document is None:
+        return None
+    keys, body = document
+    if not {"name", "description"} & keys.keys():
+        return None
+
+    values = {"default_agent": Agent.CLAUDE.value, "instructions": body}
+    # Each reader takes its keys out, fills in values, and yields notes on what it had to change.
+    notes = [
+        *_identity(keys, values, file),
+        *_tools(keys, values),
+        *_model(keys, values, catalog),
+        *_effort_and_turns(keys, values),
+    ]
+    if keys:
+        notes.append(f"Not carried over: {', '.join(map(str, keys))}.")
+    return ParsedProfile(values, notes)
+
+
+def _take(keys: dict[str, Any], key: str) -> str:
+    value = keys.pop(key, "")
+    if not isinstance(value, str):
+        raise ValidationError(f"{key} must be plain text. Put it in quotes.")
+    return one_line(value)
+
+
+def _identity(keys: dict[str, Any], values: dict[str, Any], file: SourceFile) -> Iterator[str]:
+    name = _take(keys, "name")
+    if not name:
+        name = file.location.stem
+        yield "The file has no name, so it is named after the file."
+    values |= {"name": name, "slug": derive_slug(name, fallback="profile")}
+
+    description = one_line(_take(keys, "description").replace("\\n", " "))
+    longest = SETTINGS["description"].field.max_length or 0
+    if len(description) > longest:
+        description = description[: longest - 1] + "…"
+        yield f"The description was cut to {longest:,} characters."
+    values["description"] = description
+
+    if color := _take(keys, "color").lower():
+        if color in COLORS:
+            values["color"] = COLORS[color]
+        else:
+            yield f"The colour “{color}” is not one of Claude Code's."
+
+
+def _tools(keys: dict[str, Any], values: dict[str, Any]) -> Iterator[str]:
+    allowed = None
+    if key := next((key for key in ["tools", *TOOLS_MISSPELLINGS] if key in keys), None):
+        allowed = claude_tools.entries(key, keys.pop(key))
+        if key != "tools":
+            yield f"Claude Code ignores {key}. It was read as tools."
+    denied = [e for key in DENIAL_KEYS for e in claude_tools.entries(key, keys.pop(key, []))]
+    if str(keys.get("permissionMode")).lower() == "plan":
+        del keys["permissionMode"]
+        denied += ["Edit", "Bash"]
+        yield "Plan mode became a profile without the edit and shell tools."
+    access = claude_tools.translate(allowed, denied)
+    values |= {"native_tools": access.native_tools, "capability_allowlist": access.allowlist}
+    yield from access.notes
+
+
+def _model(keys: dict[str, Any], values: dict[str, Any], catalog: Catalog) -> Iterator[str]:
+    values |= {"model_policy": ModelPolicy.AUTO.value, "fixed_model": None}
+    wanted = _take(keys, "model").lower()
+    if wanted in {"", "inherit"}:
+        return
+    current = [entry.model_id for entry in catalog.current(Agent.CLAUDE)]
+    if wanted in MODEL_ALIASES:
+        model = next((model for model in current if f"-{wanted}-" in model), None)
+    else:
+        model = wanted if wanted in current else None
+    if model is None:
+        yield f"The model “{wanted}” is not in the catalog, so the model policy is Auto."
+        return
+    values |= {"model_policy": ModelPolicy.FIXED.value, "fixed_model": model}
+    if model != wanted:
+        yield f"The model “{wanted}” became {model}."
+
+
+def _effort_and_turns(keys: dict[str, Any], values: dict[str, Any]) -> Iterator[str]:
+    effort = _take(keys, "effort").lower()
+    if effort == "xhigh":
+        effort = Effort.HIGH.value
+        yield "The effort xhigh became high."
+    elif effort and effort not in Effort.values:
+        yield f"The effort “{effort}” is unknown, so effort is inherited."
+    values["reasoning_effort"] = effort if effort in Effort.values else None
+
+    turns = _take(keys, "maxTurns")
+    # Dropping a limit that cannot be read would allow more than the file meant to.
+    if turns and not (turns.isdecimal() and len(turns) < 9 and 1 <= int(turns) <= MAX_TURNS):
+        raise ValidationError(f"maxTurns must be a whole number from 1 to {MAX_TURNS}.")
+    values["max_turns"] = int(turns) if turns else None

@@ -1,0 +1,31 @@
+"""What an import says about each thing it met."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+
+class Kind(StrEnum):
+    PROFILE = "profile"
+    SKILL = "skill"
+    MCP = "mcp"
+
+
+class Status(StrEnum):
+    CREATED = "created"
+    UPDATED = "updated"
+    UNCHANGED = "unchanged"
+    SKIPPED = "skipped"
+    FAILED = "failed"
+
+    @property
+    def writes(self) -> bool:
+        return self in {Status.CREATED, Status.UPDATED}
+
+
+@dataclass(frozen=True)
+class Item:
+    path: str
+    kind: Kind
+    name: str
+    status: Status
+    notes: list[str] = field(default_factory=list)

@@ -1,0 +1,61 @@
+"""The files handed to an import."""
+
+import io
+import zipfile
+import zlib
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from django.conf import settings
+from django.core.exceptions import ValidationError
+
+from agentsettings.validation import require_storable
+
+
+@dataclass(frozen=True)
+class SourceFile:
+    path: str
+    """Only ever a label. Nothing is read from or written to it."""
+    content: bytes
+
+    @property
+    def location(self) -> PurePosixPath:
+        return PurePosixPath(self.path.replace("\\", "/"))
+
+    @property
+    def suffix(self) -> str:
+        return self.location.suffix.lower()
+
+    @property
+    def is_litter(self) -> bool:
+        """What file managers leave beside people's files."""
+        name = self.location.name
+        is_macos = "__MACOSX" in self.location.parts or name.startswith("._")
+        return is_macos or name in {".DS_Store", "Thumbs.db", "desktop.ini"}
+
+    def text(self) -> str:
+        try:
+            text = io.TextIOWrapper(io.BytesIO(self.content), encoding="utf-8-sig").read()
+        except UnicodeDecodeError:
+            raise ValidationError("The file is not UTF-8 text. Save it as UTF-8.") from None
+        require_storable(text)
+        return text
+
+
+def unzip(archive: SourceFile, *, room: int) -> list[SourceFile]:
+    """The archive's files, if they fit in `room` bytes."""
+    most = settings.DATA_UPLOAD_MAX_NUMBER_FILES
+    try:
+        with zipfile.ZipFile(io.BytesIO(archive.content)) as zipped:
+            members = [member for member in zipped.infolist() if not member.is_dir()]
+            if len(members) > most:
+                raise ValidationError(f"The zip holds more than {most:,} files.")
+            if sum(member.file_size for member in members) > room:
+                raise ValidationError("Unpacked, the import would be over 32 MB.")
+            # Reading only the declared size defeats an archive that understates it.
+            return [
+                SourceFile(f"{archive.path}/{m.filename}", zipped.open(m).read(m.file_size))
+                for m in members
+            ]
+    except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError):
+        raise ValidationError("The zip is damaged or encrypted.") from None

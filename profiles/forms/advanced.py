@@ -1,0 +1,93 @@
+"""The advanced editor's Form view, and the forms built on it."""
+
+from typing import Any
+
+from django import forms
+
+from agentsettings.web.forms import AutonomyField, ProseField
+from agentsettings.workspaces.access import members_of
+from profiles.choices import AvatarKind, Effort, NativeTool
+from profiles.forms.base import control, described
+from profiles.forms.detail import MEMORY_CONTROLS, DetailForm, checkboxes
+from profiles.forms.raw import RawForm
+from profiles.forms.visual_verify import VisualVerifyControls
+from profiles.models import Profile
+from profiles.selectors import runner_ids
+from profiles.services.editing import Attachments
+
+
+class AllControls(DetailForm):
+    shown = [
+        *DetailForm.shown, "avatar_kind", "avatar_value", "reasoning_effort", "max_turns",
+        "instructions", "native_tools", "pr_template", "allow_memory_create", "autonomy_level",
+        "interactive_approvals", "require_review", "runnable_by",
+    ]  # fmt: skip
+    sections = {
+        "Identity": DetailForm.sections["Identity"],
+        "Avatar": ["avatar_kind", "avatar_value", "avatar_image"],
+        "Engine": [*DetailForm.sections["Engine"], "reasoning_effort", "max_turns"],
+        "Prompt and capabilities": [
+            "persona", "instructions", "capability_allowlist", "native_tools", "pr_template",
+        ],
+        "Memory policy": [*MEMORY_CONTROLS, "allow_memory_create"],
+        "Autonomy and review": ["autonomy_level", "interactive_approvals", "require_review"],
+        "Who may run it": ["runnable_by", "runners"],
+    }  # fmt: skip
+
+    avatar_kind = control("avatar_kind")
+    avatar_value = control("avatar_value", widget=forms.TextInput({"list": "avatar-icons"}))
+    avatar_image = forms.FileField(
+        required=False,
+        # hx-preserve keeps the chosen file when the form comes back with errors.
+        widget=forms.FileInput({"accept": "image/*", "hx-preserve": True}),
+        help_text="PNG, JPEG, WebP or GIF, up to 5 MB. It is cropped to a square.",
+    )
+    reasoning_effort = control("reasoning_effort", choices=[("", "Inherit"), *Effort.choices])
+    max_turns = control("max_turns", widget=forms.NumberInput({"placeholder": "500"}))
+    instructions = ProseField(**described("instructions"), rows=10)
+    native_tools = checkboxes(NativeTool, **described("native_tools"))
+    pr_template = ProseField(**described("pr_template"))
+    allow_memory_create = control("allow_memory_create")
+    autonomy_level = AutonomyField(
+        inherits=True, label="Autonomy", help_text=described("autonomy_level")["help_text"]
+    )
+    interactive_approvals = control("interactive_approvals")
+    require_review = control("require_review")
+    runnable_by = control("runnable_by")
+    runners = forms.TypedMultipleChoiceField(
+        label="Chosen people",
+        coerce=int,
+        required=False,
+        widget=forms.CheckboxSelectMultiple,
+        help_text="Owners and admins must be chosen too.",
+    )
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        people = members_of(self.profile.workspace).values_list("pk", "email")
+        self.fields["runners"].choices = list(people)  # type: ignore[attr-defined]
+
+    def controls_for(self, draft: Profile) -> dict[str, Any]:
+        return super().controls_for(draft) | {"runners": runner_ids(draft)}
+
+    def values(self) -> dict[str, Any]:
+        values = super().values()
+        if self.cleaned_data["avatar_image"]:
+            values["avatar_kind"] = AvatarKind.IMAGE.value
+        return values
+
+    def attachments(self) -> Attachments:
+        upload = self.cleaned_data["avatar_image"]
+        return Attachments(upload.read() if upload else None, self.cleaned_data["runners"])
+
+
+class AdvancedForm(VisualVerifyControls, AllControls):
+    shown = [*AllControls.shown, *VisualVerifyControls.shown]
+    sections = AllControls.sections | VisualVerifyControls.sections
+
+
+class RestoreForm(RawForm, AllControls):
+    """A restore also changes the Raw fields, and a form shows everything that it changes."""
+
+    shown = [*AllControls.shown, *RawForm.shown]
+    sections = AllControls.sections | RawForm.sections

@@ -1,0 +1,107 @@
+"""The everyday form, below the list."""
+
+from typing import Any
+
+from django import forms
+
+from agentsettings.web.forms import ProseField, WordsField
+from profiles.catalog import Catalog
+from profiles.choices import Agent, ExecutionMode, MemoryKind, MemoryScope, ModelPolicy
+from profiles.forms.base import ProfileForm, control, described
+from profiles.models import Profile
+from profiles.schemas import MAX_AUTO_MEMORIES, MEMORY_POLICY
+
+MEMORY_CONTROLS = list(MEMORY_POLICY["properties"])
+
+
+def checkboxes(choices: Any, **options: Any) -> forms.MultipleChoiceField:
+    options["required"] = False
+    return forms.MultipleChoiceField(
+        choices=choices, widget=forms.CheckboxSelectMultiple, **options
+    )
+
+
+class DetailForm(ProfileForm):
+    shown = [
+        "name", "slug", "color", "description", "tags", "enabled", "default_agent", "model_policy",
+        "fixed_model", "execution_mode", "persona", "capability_allowlist", "memory_policy",
+    ]  # fmt: skip
+    sections = {
+        "Identity": ["name", "slug", "description", "tags", "color", "enabled"],
+        "Engine": ["default_agent", "model_policy", "fixed_model", "execution_mode"],
+        "Prompt and capabilities": ["persona", "capability_allowlist"],
+        "Memory policy": MEMORY_CONTROLS,
+    }
+
+    name = control("name")
+    slug = control("slug")
+    color = control("color", widget=forms.ColorInput)
+    description = control("description", template_name="forms/wide_field.html")
+    tags = WordsField(**described("tags"))
+    enabled = control("enabled")
+
+    default_agent = control("default_agent")
+    model_policy = control("model_policy")
+    # The service checks these two; the browser does not send them while they are disabled.
+    fixed_model = control("fixed_model", widget=forms.Select)
+    execution_mode = control("execution_mode", required=False)
+
+    persona = ProseField(**described("persona"), template_name="profiles/fields/persona.html")
+    capability_allowlist = WordsField(
+        **described("capability_allowlist"),
+        widget=forms.Textarea({"rows": 2, "class": "code", "spellcheck": "false"}),
+        template_name="profiles/fields/allowlist.html",
+    )
+
+    auto_scopes = checkboxes(
+        MemoryScope, label="Auto context: scopes", help_text="Injected into the prompt at start."
+    )
+    auto_kinds = checkboxes(
+        MemoryKind, label="Auto context: kinds", help_text="Facts, past events or how-tos."
+    )
+    read_scopes = checkboxes(
+        MemoryScope, label="MCP read access: scopes", help_text="Readable with the memory tools."
+    )
+    read_kinds = checkboxes(
+        MemoryKind, label="MCP read access: kinds", help_text="Facts, past events or how-tos."
+    )
+    allow_personal = forms.BooleanField(
+        label="Allow personal memory",
+        required=False,
+        help_text="Without this, the Personal scope is ignored.",
+    )
+    auto_limit = forms.IntegerField(
+        min_value=0, max_value=MAX_AUTO_MEMORIES, help_text="The most memories to inject."
+    )
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.catalog = Catalog(self.profile.workspace)
+        agent, policy = self["default_agent"].value(), self["model_policy"].value()
+        picker = self.fields["fixed_model"].widget
+        picker.choices = self._model_choices(agent)
+        picker.attrs["disabled"] = policy != ModelPolicy.FIXED
+        self.fields["execution_mode"].widget.attrs["disabled"] = agent != Agent.CLAUDE
+
+    def models_by_agent(self) -> dict[str, list[tuple[str, str]]]:
+        return {agent: self._model_choices(agent) for agent in Agent.values}
+
+    def controls_for(self, draft: Profile) -> dict[str, Any]:
+        plain = draft.values(name for name in self.shown if name in self.base_fields)
+        return super().controls_for(draft) | plain | dict(draft.memory_policy)
+
+    def values(self) -> dict[str, Any]:
+        cleaned = self.cleaned_data
+        return super().values() | {
+            **{name: cleaned[name] for name in self.shown if name in cleaned},
+            "execution_mode": cleaned["execution_mode"] or ExecutionMode.NORMAL.value,
+            "memory_policy": {name: cleaned[name] for name in MEMORY_CONTROLS},
+        }
+
+    def _model_choices(self, agent: str) -> list[tuple[str, str]]:
+        offered = [
+            (entry.model_id, f"{entry} (retired)" if entry.retired else str(entry))
+            for entry in self.catalog.entries(agent)
+            if not entry.retired or entry.model_id == self.draft.fixed_model
+        ]
+        return [("", "Choose a model"), *offered]

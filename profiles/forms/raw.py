@@ -1,0 +1,59 @@
+"""The Raw view: two JSON editors."""
+
+from typing import Any
+
+from agentsettings.validation import SchemaField
+from agentsettings.web.forms import JsonObjectField
+from profiles.forms.base import ProfileForm
+from profiles.models import SETTINGS, Profile
+
+RUNBOOK = ["pre_flight_checks", "post_flight_checks", "retry_policy"]
+LIMITS = [
+    "script_allowlist",
+    "ops_per_task",
+    "ops_per_hour",
+    "autonomy_overrides",
+    "required_worker_groups",
+]
+
+
+def _schema_of(name: str) -> Any:
+    field = SETTINGS[name].field
+    if isinstance(field, SchemaField):
+        return field.schema
+    least, most = (validator.limit_value for validator in field.validators[:2])  # type: ignore[attr-defined]
+    return {"type": ["integer", "null"], "minimum": least, "maximum": most}
+
+
+def _object_of(names: list[str], *, required: bool) -> dict[str, Any]:
+    return {
+        "properties": {name: _schema_of(name) for name in names},
+        "required": names if required else [],
+        "additionalProperties": False,
+    }
+
+
+class RawForm(ProfileForm):
+    shown = [*RUNBOOK, *LIMITS]
+    sections = {"Checks and retries": ["runbook"], "Limits and routing": ["limits"]}
+
+    runbook = JsonObjectField(
+        label="Checks and retry policy (JSON)",
+        schema=_object_of(RUNBOOK, required=True),
+        help_text="Each check needs a kind. Unknown kinds and retry keys are kept and ignored.",
+    )
+    limits = JsonObjectField(
+        label="Limits and routing (JSON)",
+        schema=_object_of(LIMITS, required=False),
+        rows=9,
+        help_text="null inherits: every script, 10 ops per task (up to 500), 30 per hour (up to "
+        "1000). Overrides map ops, destructive, scaffold or native to allow, ask or deny.",
+    )
+
+    def controls_for(self, draft: Profile) -> dict[str, Any]:
+        editors = {"runbook": draft.values(RUNBOOK), "limits": draft.values(LIMITS)}
+        return super().controls_for(draft) | editors
+
+    def values(self) -> dict[str, Any]:
+        limits = dict.fromkeys(LIMITS) | self.cleaned_data["limits"]
+        return {**super().values(), **self.cleaned_data["runbook"], **limits}

@@ -1,0 +1,46 @@
+"""What hangs off a profile: its versions, its picture and who may run it."""
+
+from typing import Any
+
+from django.db import models
+from guardian.models import UserObjectPermissionBase
+
+from profiles.models.profile import Profile
+
+
+class ProfileVersion(models.Model):
+    profile = models.ForeignKey(Profile, on_delete=models.CASCADE, related_name="versions")
+    number = models.PositiveIntegerField()
+    snapshot = models.JSONField()
+    changed = models.JSONField(default=list, help_text="The versioned fields that it changed.")
+    note = models.CharField(max_length=200, blank=True)
+    author = models.CharField(max_length=254)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ["-number"]
+        constraints = [
+            models.UniqueConstraint(fields=["profile", "number"], name="unique_version_number")
+        ]
+
+    def __str__(self) -> str:
+        return f"v{self.number}"
+
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        if not self._state.adding:
+            raise TypeError("A profile version is immutable.")
+        super().save(*args, **kwargs)
+
+
+class Avatar(models.Model):
+    profile = models.OneToOneField(Profile, on_delete=models.CASCADE, related_name="avatar")
+    png = models.BinaryField()
+
+    def __str__(self) -> str:
+        return f"Avatar of {self.profile}"
+
+
+class ProfilePermission(UserObjectPermissionBase):
+    """django-guardian's table of who may run a profile that is not open to everyone."""
+
+    content_object = models.ForeignKey(Profile, on_delete=models.CASCADE, related_name="runners")

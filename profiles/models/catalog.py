@@ -1,0 +1,48 @@
+from django.core.validators import MinValueValidator
+from django.db import models
+
+from agentsettings.workspaces.models import Workspace
+from profiles.choices import Agent
+from profiles.validators import validate_model_id
+
+
+def _price(label: str) -> models.DecimalField:
+    return models.DecimalField(
+        label,
+        max_digits=10,
+        decimal_places=4,
+        null=True,
+        blank=True,
+        validators=[MinValueValidator(0)],
+        help_text="US dollars per million tokens. Empty uses the list price, if one is known.",
+    )
+
+
+class CatalogEntry(models.Model):
+    """A workspace's addition to the built-in model catalog, or its change to one model in it."""
+
+    workspace = models.ForeignKey(Workspace, on_delete=models.CASCADE, related_name="catalog")
+    agent = models.CharField(max_length=16, choices=Agent, default=Agent.CLAUDE.value)
+    model_id = models.CharField(
+        "Model id",
+        max_length=200,
+        validators=[validate_model_id],
+        help_text="Exactly as the agent's CLI takes it.",
+    )
+    label = models.CharField(max_length=100, blank=True, help_text="Empty shows the id.")
+    input_price = _price("Input price")
+    output_price = _price("Output price")
+    retired = models.BooleanField(
+        default=False, help_text="It can no longer be picked, and profiles fixed to it are flagged."
+    )
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["workspace", "agent", "model_id"], name="unique_catalog_entry"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return self.label or self.model_id

@@ -1,0 +1,105 @@
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from agentsettings.autonomy import EFFECTS, Axis, Effect, Level
+from capabilities.tools import Tier, Tool
+from profiles.policy import grants
+
+GATED_NATIVE_TOOLS = {"edit", "shell"}
+
+
+@dataclass(frozen=True)
+class Access:
+    """A profile with everything it inherits filled in. The defaults are the floor."""
+
+    grants: tuple[str, ...] = grants.FLOOR
+    grants_origin: str = "the built-in floor"
+    autonomy: Level = Level.SUPERVISED
+    autonomy_origin: str = "workspace"
+    overrides: Mapping[Axis, Effect] = field(default_factory=dict)
+    interactive_approvals: bool = False
+    native_tools: tuple[str, ...] = ("read",)
+    scripts: frozenset[str] | None = None
+    """None is every script."""
+    memory: frozenset[str] = frozenset()
+    """What memory the profile reaches, each entry worded for people."""
+    ops_per_task: int = 10
+    ops_per_hour: int = 30
+
+    @cached_property
+    def _granted(self) -> frozenset[str]:
+        return frozenset(grant.lower() for grant in self.grants) | {grants.BASELINE}
+
+    def first_held(self, candidates: Iterable[str]) -> str | None:
+        return next((grant for grant in candidates if grant in self._granted), None)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    effect: Effect
+    rule: str
+    """What decided, worded for the audit log and the effective-access view."""
+    remedy: str = ""
+    """What would change a denial."""
+    unattended: bool = False
+    """The autonomy level would have asked, but the profile has approvals off."""
+
+
+def decide(access: Access, tool: Tool) -> Verdict:
+    grant = access.first_held(grants.covering(tool))
+    if grant is None:
+        return Verdict(
+            Effect.DENY,
+            f"not granted by {access.grants_origin}",
+            f"An admin can add {tool.name} or {grants.TIER_GRANTS[tool.tier]} "
+            "to the profile's capability allowlist.",
+        )
+    granted = f"{grant} from {access.grants_origin}"
+    if tool.tier is Tier.BASELINE:
+        return Verdict(Effect.ALLOW, "baseline, which always applies")
+    if tool.tier is Tier.READ:
+        return Verdict(Effect.ALLOW, granted)
+    if tool.tier is Tier.DEPLOY:
+        if access.autonomy is Level.OBSERVE:
+            return _by_level(access, Effect.DENY, "deploy", granted)
+        return Verdict(Effect.ASK, f"{granted}; deploy calls always wait for a person")
+    return _by_autonomy(access, _axis_of(access, tool), granted)
+
+
+def decide_native(access: Access, name: str) -> Verdict:
+    """The verdict on one of the CLI's own tools, which the launcher enforces."""
+    if name not in access.native_tools:
+        return Verdict(Effect.DENY, "not among the profile's native tools")
+    if name in GATED_NATIVE_TOOLS:
+        return _by_autonomy(access, Axis.NATIVE, "native tool")
+    return Verdict(Effect.ALLOW, "native tool")
+
+
+def offered(access: Access, tools: Iterable[Tool]) -> list[Tool]:
+    """The tools that a run is shown: those it may call, at once or after asking."""
+    return [tool for tool in tools if decide(access, tool).effect is not Effect.DENY]
+
+
+def _axis_of(access: Access, tool: Tool) -> Axis:
+    if tool.tier is Tier.SCAFFOLD:
+        return Axis.SCAFFOLD
+    # A destructive call is still an ops call, so tightening ops tightens it too.
+    ops_override = access.overrides.get(Axis.OPS)
+    own = access.overrides.get(Axis.DESTRUCTIVE, EFFECTS[access.autonomy][Axis.DESTRUCTIVE])
+    ops_is_tighter = ops_override not in {None, Effect.ALLOW} and own is not Effect.DENY
+    return Axis.DESTRUCTIVE if tool.destructive and not ops_is_tighter else Axis.OPS
+
+
+def _by_autonomy(access: Access, axis: Axis, granted: str) -> Verdict:
+    if override := access.overrides.get(axis):
+        remedy = f"An admin can change the {axis} autonomy override."
+        return Verdict(override, f"{granted}; the {axis} override says {override}", remedy)
+    return _by_level(access, EFFECTS[access.autonomy][axis], axis, granted)
+
+
+def _by_level(access: Access, effect: Effect, kind: str, granted: str) -> Verdict:
+    rule = f"{granted}; {access.autonomy} autonomy ({access.autonomy_origin}) says {effect}"
+    if effect is Effect.ASK and not access.interactive_approvals:
+        return Verdict(Effect.ALLOW, f"{rule} for {kind}, but approvals are off", unattended=True)
+    return Verdict(effect, f"{rule} for {kind}", "An admin can raise the autonomy level.")

@@ -1,0 +1,52 @@
+"""What one access has that another lacks."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+
+from agentsettings.autonomy import Effect
+from capabilities.tools import Tool
+from profiles.policy import grants
+from profiles.policy.access import Access, Verdict, decide, decide_native
+
+
+def gains(before: Access, after: Access, tools: Sequence[Tool]) -> list[str]:
+    """Everything `after` allows beyond `before`, worded for people. Empty unless it widens."""
+    natives = ((f"the CLI's own {name} tool", name) for name in after.native_tools)
+    return [
+        *_loosened(
+            ((tool.name, tool) for tool in tools), partial(decide, before), partial(decide, after)
+        ),
+        *_loosened(natives, partial(decide_native, before), partial(decide_native, after)),
+        *_future_tools(before, after, tools),
+        *_scripts(before, after),
+        *sorted(after.memory - before.memory),
+    ]
+
+
+def _loosened(
+    subjects: Iterable[tuple[str, object]],
+    before: Callable[..., Verdict],
+    after: Callable[..., Verdict],
+) -> Iterator[str]:
+    for label, subject in subjects:
+        old, new = before(subject).effect, after(subject).effect
+        if new.exceeds(old):
+            yield label if old is Effect.DENY else f"{label}, without asking"
+
+
+def _future_tools(before: Access, after: Access, tools: Sequence[Tool]) -> Iterator[str]:
+    """A grant that matches nothing today starts to when such a tool is added."""
+    for grant in grants.unmatched(after.grants, tools):
+        whole_server = f"{grant.partition('.')[0]}.*"
+        wider = [] if whole_server == grants.BASELINE else [whole_server]
+        if not before.first_held([grant.lower(), *wider, grants.FULL]):
+            yield f"any future tool that {grant} covers"
+
+
+def _scripts(before: Access, after: Access) -> Iterator[str]:
+    if before.scripts is None:
+        return
+    if after.scripts is None:
+        yield "every script"
+    else:
+        yield from (f"the script {name}" for name in sorted(after.scripts - before.scripts))

@@ -1,0 +1,69 @@
+"""Filling in what a profile inherits, to get the `Access` that the policy judges."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from agentsettings.autonomy import Axis, Effect, Level
+from agentsettings.workspaces.models import Project, Workspace
+from profiles.choices import MemoryScope
+from profiles.models import Profile
+from profiles.policy import Access
+from profiles.selectors import default_profile
+
+FLOOR = Access()
+
+
+def resolve_access(
+    workspace: Workspace, profile: Profile | None, project: Project | None = None
+) -> Access:
+    """With no profile, this is the floor."""
+    inherits_grants = profile is not None and not profile.capability_allowlist
+    default = default_profile(workspace) if inherits_grants else None
+    return access_under(default, workspace, profile, project)
+
+
+def access_under(
+    default: Profile | None,
+    workspace: Workspace,
+    profile: Profile | None,
+    project: Project | None = None,
+) -> Access:
+    """The access that a profile would have if `default` were the workspace default."""
+    scopes = {"profile": profile, "project": project, "workspace": workspace}
+    origin, level = next(
+        (origin, scope.autonomy_level)
+        for origin, scope in scopes.items()
+        if scope and scope.autonomy_level
+    )
+    access = replace(FLOOR, autonomy=Level(level), autonomy_origin=origin)
+    if profile is None:
+        return replace(access, memory=frozenset(_memory_reach(Profile())))
+
+    if profile.capability_allowlist:
+        grants = tuple(profile.capability_allowlist)
+        access = replace(access, grants=grants, grants_origin="the profile")
+    elif default and default.pk != profile.pk and default.capability_allowlist:
+        grants = tuple(default.capability_allowlist)
+        access = replace(access, grants=grants, grants_origin="the workspace default")
+
+    overrides = profile.autonomy_overrides or {}
+    return replace(
+        access,
+        overrides={Axis(axis): Effect(effect) for axis, effect in overrides.items()},
+        interactive_approvals=profile.interactive_approvals,
+        native_tools=tuple(profile.native_tools),
+        scripts=None if profile.script_allowlist is None else frozenset(profile.script_allowlist),
+        memory=frozenset(_memory_reach(profile)),
+        ops_per_task=profile.ops_per_task or FLOOR.ops_per_task,
+        ops_per_hour=profile.ops_per_hour or FLOOR.ops_per_hour,
+    )
+
+
+def _memory_reach(profile: Profile) -> Iterator[str]:
+    policy = profile.memory_policy
+    for route in ("auto", "read"):
+        for scope in policy[f"{route}_scopes"]:
+            if scope != MemoryScope.PERSONAL or policy["allow_personal"]:
+                yield from (f"{scope} {kind} memories" for kind in policy[f"{route}_kinds"])
+    if profile.allow_memory_create:
+        yield "writing memories without review"

@@ -1,0 +1,155 @@
+"""From the values someone gave to a valid profile, whichever way they came in."""
+
+from collections.abc import Callable, Iterator, Mapping
+from copy import deepcopy
+from functools import wraps
+from typing import Any
+
+from django.core.exceptions import ValidationError
+
+from agentsettings.text import derive_slug, one_line, split_words, unix_newlines
+from agentsettings.validation import require_storable_fields
+from profiles.catalog import Catalog
+from profiles.choices import (
+    AVATAR_ICONS,
+    Agent,
+    AvatarKind,
+    ExecutionMode,
+    MemoryKind,
+    MemoryScope,
+    ModelPolicy,
+    NativeTool,
+)
+from profiles.models import SETTINGS, Profile
+from profiles.policy import grants
+
+Problems = Iterator[tuple[str, str]]
+
+
+def revised(profile: Profile, values: Mapping[str, Any], *, has_image: bool) -> Profile:
+    """A validated, unsaved copy of the profile with the values applied."""
+    if unknown := values.keys() - SETTINGS.keys():
+        raise ValidationError(dict.fromkeys(unknown, "This is not a profile setting."))
+    draft = deepcopy(profile)
+    for name, value in values.items():
+        setattr(draft, name, canonical(name, value))
+    require_storable_fields(draft)
+    _fill_in(draft, profile)
+
+    errors: dict[str, Any] = {}
+    try:
+        draft.clean_fields(exclude=["workspace"])
+    except ValidationError as error:
+        errors = dict(error.error_dict)
+    for name, problem in (
+        *_identity_problems(draft, has_image),
+        *([] if "default_agent" in errors else _engine_problems(draft, profile)),
+    ):
+        errors.setdefault(name, problem)
+    if errors:
+        raise ValidationError(errors)
+
+    searched = [draft.name, draft.slug, draft.description, draft.get_default_agent_display()]
+    # Folded here because SQLite ignores case in ASCII only.
+    draft.search_text = "\n".join([*searched, *draft.tags]).casefold()
+    return draft
+
+
+def canonical(name: str, value: Any) -> Any:
+    """One spelling for each meaning, so that a save that changes nothing is seen as such."""
+    return _CANONICAL[name](value) if name in _CANONICAL else value
+
+
+def _text(tidy: Callable[[str], Any]) -> Callable[[Any], Any]:
+    """Values of the wrong type pass through untouched, for validation to refuse by name."""
+    return lambda value: tidy(value) if isinstance(value, str) else value
+
+
+def _words(tidy: Callable[[list[str]], list[str]]) -> Callable[[Any], Any]:
+    @wraps(tidy)
+    def apply(value: Any) -> Any:
+        if isinstance(value, list) and all(isinstance(word, str) for word in value):
+            return tidy(split_words(value))
+        return value
+
+    return apply
+
+
+def _lower_unique(words: list[str]) -> list[str]:
+    return list(dict.fromkeys(word.lower() for word in words))
+
+
+def _in_order_of(known: list[str]) -> Callable[[Any], Any]:
+    rank = {word: index for index, word in enumerate(known)}
+    return _words(lambda words: sorted(_lower_unique(words), key=lambda word: rank.get(word, -1)))
+
+
+def _memory_policy(policy: Any) -> Any:
+    if not isinstance(policy, dict):
+        return policy
+    scopes, kinds = _in_order_of(MemoryScope.values), _in_order_of(MemoryKind.values)
+    return {
+        key: (scopes if key.endswith("_scopes") else kinds)(value) for key, value in policy.items()
+    }
+
+
+_CANONICAL: dict[str, Callable[[Any], Any]] = {
+    **dict.fromkeys(["name", "description", "avatar_value"], _text(one_line)),
+    **dict.fromkeys(["slug", "color"], _text(lambda text: text.strip().lower())),
+    **dict.fromkeys(["persona", "instructions", "pr_template"], _text(unix_newlines)),
+    **dict.fromkeys(["tags", "script_allowlist", "required_worker_groups"], _words(_lower_unique)),
+    **dict.fromkeys(
+        ["fixed_model", "reasoning_effort", "autonomy_level"], _text(lambda text: text or None)
+    ),
+    "capability_allowlist": _words(grants.normalise),
+    "native_tools": _in_order_of(NativeTool.values),
+    "memory_policy": _memory_policy,
+}
+
+
+def _fill_in(draft: Profile, saved: Profile) -> None:
+    """The values that follow from the others."""
+    if not draft.slug:
+        draft.slug = derive_slug(
+            draft.name, fallback="profile", taken=lambda slug: _slug_is_taken(draft, slug)
+        )
+    if draft.model_policy != ModelPolicy.FIXED and draft.fixed_model == saved.fixed_model:
+        draft.fixed_model = None
+    if draft.avatar_kind in {AvatarKind.COLOR, AvatarKind.IMAGE}:
+        draft.avatar_value = ""
+    if isinstance(draft.memory_policy, dict):
+        draft.memory_policy = saved.memory_policy | draft.memory_policy
+
+
+def _slug_is_taken(draft: Profile, slug: str) -> bool:
+    return draft.workspace.profiles.filter(slug=slug).exclude(pk=draft.pk).exists()
+
+
+def _identity_problems(draft: Profile, has_image: bool) -> Problems:
+    if _slug_is_taken(draft, draft.slug):
+        yield "slug", f"Another profile already has the slug “{draft.slug}”."
+    if draft.is_workspace_default and not draft.enabled:
+        yield "enabled", "The workspace default cannot be disabled. Set another default first."
+    if draft.avatar_kind == AvatarKind.ICON and draft.avatar_value not in AVATAR_ICONS:
+        yield "avatar_value", f"Name one of these icons: {', '.join(AVATAR_ICONS)}."
+    if draft.avatar_kind == AvatarKind.INITIAL and len(draft.avatar_value) > 2:
+        yield "avatar_value", "Use one or two characters, or none for the name's initial."
+    if draft.avatar_kind == AvatarKind.IMAGE and not has_image:
+        yield "avatar_kind", "Upload an image to use this style."
+
+
+def _engine_problems(draft: Profile, saved: Profile) -> Problems:
+    agent, model = draft.default_agent, draft.fixed_model
+    if draft.execution_mode == ExecutionMode.WORKFLOW and agent != Agent.CLAUDE:
+        yield "execution_mode", "Workflow is available only for Claude Code."
+    if draft.model_policy != ModelPolicy.FIXED:
+        if model:
+            yield "fixed_model", "A fixed model needs the Fixed model policy."
+    elif not model:
+        yield "fixed_model", "Choose the model that the Fixed policy runs."
+    elif (agent, model) != (saved.default_agent, saved.fixed_model):
+        entry = Catalog(draft.workspace).find(agent, model)
+        if entry is None:
+            yield "fixed_model", f"“{model}” is not in the catalog for {Agent(agent).label}."
+        elif entry.retired:
+            yield "fixed_model", f"“{model}” has been retired."

@@ -1,0 +1,88 @@
+"""JSON Schemas for the structured fields of a profile."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from profiles.choices import MemoryKind, MemoryScope, NativeTool
+
+Schema = dict[str, Any]
+
+MAX_AUTO_MEMORIES = 50
+VISUAL_VERIFY = "visual_verify"
+
+
+def words(*, most: int, longest: int, nullable: bool = False) -> Schema:
+    return {
+        "type": ["array", "null"] if nullable else "array",
+        "maxItems": most,
+        "items": {"type": "string", "minLength": 1, "maxLength": longest},
+    }
+
+
+def subset_of(values: Sequence[str]) -> Schema:
+    return {"type": "array", "items": {"enum": list(values)}}
+
+
+TAGS = words(most=20, longest=40)
+GRANTS = words(most=1000, longest=300)
+NAMES_OR_INHERIT = words(most=200, longest=64, nullable=True)
+NATIVE_TOOLS = subset_of(NativeTool.values)
+
+MEMORY_POLICY: Schema = {
+    "type": "object",
+    "properties": {
+        "auto_scopes": subset_of(MemoryScope.values),
+        "auto_kinds": subset_of(MemoryKind.values),
+        "read_scopes": subset_of(MemoryScope.values),
+        "read_kinds": subset_of(MemoryKind.values),
+        "allow_personal": {"type": "boolean"},
+        "auto_limit": {"type": "integer", "minimum": 0, "maximum": MAX_AUTO_MEMORIES},
+    },
+    "additionalProperties": False,
+}
+
+VISUAL_VERIFY_SETTINGS: Schema = {
+    "capture_routes": {
+        "type": "array",
+        "maxItems": 20,
+        "items": {"type": "string", "pattern": r"^/[^\s,]*$", "maxLength": 500},
+    },
+    "viewports": {
+        "type": "array",
+        "maxItems": 5,
+        "items": {"type": "string", "pattern": r"^[1-9]\d{2,3}x[1-9]\d{2,3}$"},
+    },
+    "judge_threshold": {"type": "number", "minimum": 0, "maximum": 1},
+}
+
+# Open on purpose: unknown check kinds and retry keys are kept for whatever will read them.
+CHECKS: Schema = {
+    "type": "array",
+    "maxItems": 50,
+    "items": {
+        "type": "object",
+        "required": ["kind"],
+        "properties": {"kind": {"type": "string", "minLength": 1, "maxLength": 64}},
+        "if": {"required": ["kind"], "properties": {"kind": {"const": VISUAL_VERIFY}}},
+        "then": {"properties": VISUAL_VERIFY_SETTINGS},
+    },
+}
+RETRY_POLICY: Schema = {
+    "type": "object",
+    "properties": {"model_fallback": words(most=10, longest=200)},
+}
+
+
+def default_memory_policy() -> dict[str, Any]:
+    return {
+        "auto_scopes": ["workspace", "project"],
+        "auto_kinds": ["semantic", "procedural"],
+        "read_scopes": ["workspace", "project"],
+        "read_kinds": ["semantic", "episodic", "procedural"],
+        "allow_personal": False,
+        "auto_limit": 5,
+    }
+
+
+def default_native_tools() -> list[str]:
+    return ["read", "edit"]

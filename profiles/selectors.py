@@ -1,0 +1,54 @@
+"""Finding profiles, always inside the actor's workspace."""
+
+from typing import Any
+
+from django.db.models import QuerySet
+from django.db.models.functions import Lower
+
+from agentsettings.errors import NotFound
+from agentsettings.workspaces.access import Actor
+from agentsettings.workspaces.models import User, Workspace
+from profiles.choices import RunnableBy
+from profiles.models import Profile, ProfileVersion
+
+SORT_COLUMNS = {
+    "name": Lower("name"),
+    "agent": Lower("default_agent"),
+    "mode": Lower("execution_mode"),
+    "version": "version",
+    "status": "enabled",
+}
+
+
+def get_profile(actor: Actor, **lookup: Any) -> Profile:
+    if profile := actor.workspace.profiles.filter(**lookup).first():
+        return profile
+    raise NotFound("There is no such profile in this workspace.")
+
+
+def get_version(profile: Profile, number: int) -> ProfileVersion:
+    if version := profile.versions.filter(number=number).first():
+        return version
+    raise NotFound(f"“{profile}” has no version {number}.")
+
+
+def default_profile(workspace: Workspace) -> Profile | None:
+    return workspace.profiles.filter(is_workspace_default=True).first()
+
+
+def search_profiles(workspace: Workspace, query: str = "", sort: str = "name") -> QuerySet[Profile]:
+    """Profiles that contain every word of the query. `sort` is a column, with "-" to reverse."""
+    profiles = workspace.profiles.all()
+    for word in query.casefold().split()[:10]:
+        profiles = profiles.filter(search_text__contains=word[:200])
+    ordered = profiles.order_by(SORT_COLUMNS.get(sort.lstrip("-"), SORT_COLUMNS["name"]), "slug")  # type: ignore[arg-type]
+    return ordered.reverse() if sort.startswith("-") else ordered
+
+
+def may_run(user: User, profile: Profile) -> bool:
+    # Not `has_perm`, which would say yes to every superuser.
+    return profile.runnable_by == RunnableBy.EVERYONE or profile.runners.filter(user=user).exists()
+
+
+def runner_ids(profile: Profile) -> list[int]:
+    return sorted(profile.runners.values_list("user_id", flat=True)) if profile.pk else []

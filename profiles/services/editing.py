@@ -1,0 +1,139 @@
+"""Creating and changing profiles. Every way in ends here."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from guardian.shortcuts import assign_perm
+
+from agentsettings.workspaces import audit
+from agentsettings.workspaces.access import Actor, Right, members_of, writing
+from agentsettings.workspaces.models import User
+from profiles import avatars, rules
+from profiles.audit import ProfileAction
+from profiles.errors import StaleRevision
+from profiles.models import SETTINGS, SNAPSHOT, VERSIONED, Avatar, Profile, ProfileVersion
+from profiles.selectors import get_profile, runner_ids
+from profiles.services.widening import require_accepted, save_gains
+
+
+@dataclass(frozen=True)
+class Attachments:
+    """What is saved with a profile but is not one of its fields. None leaves it as it is."""
+
+    image: bytes | None = None
+    runner_ids: Collection[int] | None = None
+
+
+UNCHANGED = Attachments()
+
+
+def profile_create(
+    actor: Actor, values: Mapping[str, Any], *, attachments: Attachments = UNCHANGED, note: str = ""
+) -> Profile:
+    png = _reencoded(attachments.image)
+    with writing(actor, Right.MANAGE):
+        blank = Profile(workspace=actor.workspace)
+        profile = rules.revised(blank, values, has_image=png is not None)
+        profile.save()
+        _attach(profile, png, attachments.runner_ids)
+        _write_version(actor, profile, changed=[], note=note)
+        _record(actor, ProfileAction.CREATED, profile)
+    return profile
+
+
+def profile_update(
+    actor: Actor,
+    profile: Profile,
+    values: Mapping[str, Any],
+    *,
+    revision: int | None = None,
+    accepted_gains: Collection[str] | None = None,
+    attachments: Attachments = UNCHANGED,
+    note: str = "",
+) -> Profile:
+    """Changes only the fields in `values`.
+
+    `revision` makes the save fail if someone else saved first. `accepted_gains` makes it fail if
+    it widens access by anything not listed there.
+    """
+    png = _reencoded(attachments.image)
+    with writing(actor, Right.MANAGE):
+        saved = get_profile(actor, pk=profile.pk)
+        if revision is not None and revision != saved.revision:
+            raise StaleRevision(saved)
+        has_image = png is not None or Avatar.objects.filter(profile=saved).exists()
+        draft = rules.revised(saved, values, has_image=has_image)
+        if accepted_gains is not None:
+            require_accepted(save_gains(saved, draft), accepted_gains)
+
+        before, after = saved.values(SETTINGS), draft.values(SETTINGS)
+        if attachments.runner_ids is not None:
+            before["runner_ids"] = runner_ids(saved)
+            after["runner_ids"] = sorted(attachments.runner_ids)
+        if png:
+            after["avatar_image"] = "a new upload"
+        changes = audit.changes(before, after)
+        if not changes:
+            return saved
+
+        draft.revision += 1
+        if changed := [name for name in VERSIONED if name in changes["after"]]:
+            draft.version += 1
+            _write_version(actor, draft, changed=changed, note=note)
+        draft.save()
+        _attach(draft, png, attachments.runner_ids)
+        _record(actor, ProfileAction.UPDATED, draft, changes)
+    return draft
+
+
+def profile_duplicate(actor: Actor, source: Profile) -> Profile:
+    avatar = Avatar.objects.filter(profile=source).first()
+    name = f"{source.name[:93]} (copy)"
+    return profile_create(
+        actor,
+        source.values(SETTINGS) | {"name": name, "slug": ""},
+        attachments=Attachments(bytes(avatar.png) if avatar else None, runner_ids(source)),
+        note=f"Duplicated from {source.slug} v{source.version}",
+    )
+
+
+def forget_runner(actor: Actor, user: User) -> None:
+    """Someone who is invited back starts without the profiles they were once chosen for."""
+    user.profilepermission_set.filter(content_object__workspace=actor.workspace).delete()
+
+
+def _reencoded(image: bytes | None) -> bytes | None:
+    try:
+        return None if image is None else avatars.reencode(image)
+    except ValidationError as error:
+        raise ValidationError({"avatar_image": error}) from None
+
+
+def _attach(profile: Profile, png: bytes | None, user_ids: Collection[int] | None) -> None:
+    if png:
+        Avatar.objects.update_or_create(profile=profile, defaults={"png": png})
+    if user_ids is not None:
+        profile.runners.all().delete()
+        for user in members_of(profile.workspace).filter(pk__in=user_ids):
+            assign_perm("run_profile", user, profile)
+
+
+def _write_version(actor: Actor, profile: Profile, *, changed: list[str], note: str) -> None:
+    ProfileVersion.objects.create(
+        profile=profile,
+        number=profile.version,
+        snapshot=profile.values(SNAPSHOT),
+        changed=changed,
+        note=note[:200],
+        author=actor.user.email,
+    )
+
+
+def _record(
+    actor: Actor, action: ProfileAction, profile: Profile, detail: Mapping[str, Any] | None = None
+) -> None:
+    audit.record(
+        actor, action, profile.slug, detail, profile_id=profile.pk, profile_version=profile.version
+    )

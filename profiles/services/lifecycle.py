@@ -1,0 +1,53 @@
+"""Promoting and deleting profiles."""
+
+from collections.abc import Callable, Collection, Iterable
+
+from agentsettings.errors import Blocked, Conflict
+from agentsettings.workspaces import audit
+from agentsettings.workspaces.access import Actor, Right, writing
+from profiles.audit import ProfileAction
+from profiles.models import Profile
+from profiles.selectors import default_profile, get_profile
+from profiles.services.widening import promotion_gains, require_accepted
+
+# Upper layers register here to name the future work that pins a profile.
+deletion_blockers: list[Callable[[Profile], Iterable[str]]] = []
+
+
+def profile_promote(
+    actor: Actor, profile: Profile, *, accepted_gains: Collection[str] | None = None
+) -> Profile:
+    with writing(actor, Right.MANAGE):
+        profile = get_profile(actor, pk=profile.pk)
+        if profile.is_workspace_default:
+            return profile
+        if not profile.enabled:
+            raise Conflict("A disabled profile cannot be the workspace default. Enable it first.")
+        if accepted_gains is not None:
+            require_accepted(promotion_gains(profile), accepted_gains)
+
+        previous = default_profile(actor.workspace)
+        actor.workspace.profiles.filter(is_workspace_default=True).update(
+            is_workspace_default=False
+        )
+        profile.is_workspace_default = True
+        profile.save(update_fields=["is_workspace_default"])
+        changes = audit.changes({"default": previous and previous.slug}, {"default": profile.slug})
+        audit.record(actor, ProfileAction.PROMOTED, profile.slug, changes, profile_id=profile.pk)
+    return profile
+
+
+def profile_blockers(profile: Profile) -> list[str]:
+    blockers = [blocker for find in deletion_blockers for blocker in find(profile)]
+    if profile.is_workspace_default:
+        blockers.insert(0, "it is the workspace default (set another one first)")
+    return blockers
+
+
+def profile_delete(actor: Actor, profile: Profile) -> None:
+    with writing(actor, Right.MANAGE):
+        profile = get_profile(actor, pk=profile.pk)
+        if blockers := profile_blockers(profile):
+            raise Blocked(f"“{profile}” cannot be deleted", blockers)
+        audit.record(actor, ProfileAction.DELETED, profile.slug, profile_id=profile.pk)
+        profile.delete()

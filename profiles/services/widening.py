@@ -1,0 +1,53 @@
+"""What a save or a promotion would let runs do that they could not before."""
+
+from collections.abc import Collection
+
+from capabilities.catalogue import tools_of
+from profiles.errors import WidensAccess
+from profiles.models import Profile
+from profiles.policy import gains
+from profiles.resolution import access_under
+from profiles.selectors import default_profile
+
+
+def save_gains(saved: Profile, draft: Profile) -> list[str]:
+    default = default_profile(saved.workspace)
+    before, after = (access_under(default, saved.workspace, each) for each in (saved, draft))
+    own = gains(before, after, tools_of(saved.workspace))
+    return _merge(own, _inherited_gains(saved, draft) if saved.is_workspace_default else [])
+
+
+def promotion_gains(profile: Profile) -> list[str]:
+    """For runs launched with no profile, and for profiles that inherit the default's allowlist."""
+    workspace = profile.workspace
+    current = default_profile(workspace)
+    before, after = (access_under(each, workspace, each) for each in (current, profile))
+    return _merge(gains(before, after, tools_of(workspace)), _inherited_gains(current, profile))
+
+
+def require_accepted(gained: list[str], accepted: Collection[str]) -> None:
+    if not set(gained) <= set(accepted):
+        raise WidensAccess(gained)
+
+
+def _inherited_gains(old_default: Profile | None, new_default: Profile) -> list[str]:
+    """An heir may have more autonomy than the default, and so gain what the default does not."""
+    workspace = new_default.workspace
+    tools = tools_of(workspace)
+    heirs = workspace.profiles.filter(capability_allowlist=[]).exclude(pk=new_default.pk)
+    one_per_autonomy = {
+        (heir.autonomy_level, str(heir.autonomy_overrides)): heir for heir in heirs
+    }.values()
+    return [
+        gain
+        for heir in one_per_autonomy
+        for gain in gains(
+            access_under(old_default, workspace, heir),
+            access_under(new_default, workspace, heir),
+            tools,
+        )
+    ]
+
+
+def _merge(first: list[str], second: list[str]) -> list[str]:
+    return list(dict.fromkeys([*first, *second]))

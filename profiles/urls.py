@@ -1,0 +1,28 @@
+from django.urls import include, path
+
+from profiles.views import actions, board, catalog, editor, importing, preview, versions
+
+site_wide = [path("settings/profiles/<int:profile_id>", editor.shortcut, name="profile_shortcut")]
+
+below_a_profile = [
+    path("raw", editor.raw_view, name="profile_raw"),
+    path("versions", versions.version_list, name="profile_versions"),
+    path("versions/<int:number>", versions.snapshot, name="profile_snapshot"),
+    path("versions/<int:number>/restore", editor.restore, name="profile_restore"),
+    path("avatar.png", editor.avatar, name="profile_avatar"),
+    path("preview", preview.preview, name="profile_preview"),
+    path("duplicate", actions.duplicate, name="profile_duplicate"),
+    path("promote", actions.promote, name="profile_promote"),
+    path("delete", actions.delete, name="profile_delete"),
+]
+
+in_workspace = [
+    path("settings/agents/profiles", board.board, name="profiles"),
+    path("settings/agents/profiles/preview", preview.preview, name="new_profile_preview"),
+    path("settings/agents/import", importing.upload, name="import"),
+    path("settings/agents/models", catalog.model_list, name="models"),
+    path("settings/agents/models/new", catalog.model_new, name="model_new"),
+    path("settings/agents/models/<agent>/<path:model_id>", catalog.model_edit, name="model_edit"),
+    path("settings/profiles/<int:profile_id>", editor.form_view, name="profile_editor"),
+    path("settings/profiles/<int:profile_id>/", include(below_a_profile)),
+]

@@ -1,0 +1,48 @@
+"""The row menu's actions."""
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+
+from agentsettings.web.rendering import render_dialog
+from agentsettings.workspaces.access import Actor, Right
+from agentsettings.workspaces.pages import page
+from profiles.errors import WidensAccess
+from profiles.selectors import get_profile
+from profiles.services.editing import profile_duplicate
+from profiles.services.lifecycle import profile_blockers, profile_delete, profile_promote
+from profiles.views.board import board_url
+
+
+@page(post=Right.MANAGE)
+def duplicate(request: HttpRequest, actor: Actor, profile_id: int) -> HttpResponse:
+    copy = profile_duplicate(actor, get_profile(actor, pk=profile_id))
+    messages.success(request, f"Created “{copy}”.")
+    return redirect(board_url(request, actor, copy))
+
+
+@page(post=Right.MANAGE)
+def promote(request: HttpRequest, actor: Actor, profile_id: int) -> HttpResponse:
+    profile = get_profile(actor, pk=profile_id)
+    try:
+        profile_promote(actor, profile, accepted_gains=request.POST.getlist("accepted_gains"))
+    except WidensAccess as widening:
+        context = {"profile": profile, "gains": widening.gains}
+        return render_dialog(request, "profiles/confirm_promote.html", context, status=409)
+    messages.success(request, f"“{profile}” is now the workspace default.")
+    return redirect(board_url(request, actor, profile))
+
+
+@page(get=Right.MANAGE, post=Right.MANAGE)
+def delete(request: HttpRequest, actor: Actor, profile_id: int) -> HttpResponse:
+    profile = get_profile(actor, pk=profile_id)
+    if request.method == "POST":
+        profile_delete(actor, profile)
+        messages.success(request, f"Deleted “{profile}”.")
+        return redirect(board_url(request, actor, None))
+    context = {
+        "subject": profile,
+        "blockers": profile_blockers(profile),
+        "consequence": "Its versions go with it. Past runs stay, without the attribution.",
+    }
+    return render_dialog(request, "components/confirm_delete.html", context)

@@ -1,0 +1,69 @@
+"""The Agent Profiles tab: the list, above a form bound to the selected row."""
+
+from django.core.paginator import Page
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+
+from agentsettings.web.rendering import paginate, render_page
+from agentsettings.workspaces.access import Actor, Right
+from agentsettings.workspaces.pages import page
+from profiles.catalog import Catalog
+from profiles.forms.detail import DetailForm
+from profiles.models import Profile
+from profiles.selectors import get_profile, search_profiles
+from profiles.views.saving import edit
+
+PER_PAGE = 10
+NEW = "new"
+COLUMNS = {
+    "name": "Name",
+    "agent": "Default agent",
+    "mode": "Execution mode",
+    "version": "Version",
+    "status": "Status",
+}
+TEMPLATE = "profiles/board.html"
+
+
+@page(get=Right.READ, post=Right.MANAGE)
+def board(request: HttpRequest, actor: Actor) -> HttpResponse:
+    query, sort = request.GET.get("q", ""), request.GET.get("sort", "name")
+    rows = paginate(request, search_profiles(actor.workspace, query, sort), PER_PAGE)
+    selected = _selected(request, actor, rows)
+    catalog = Catalog(actor.workspace)
+    context = {
+        "page": rows,
+        "rows": [(row, catalog.is_retired(row.default_agent, row.fixed_model)) for row in rows],
+        "columns": COLUMNS,
+        "query": query,
+        "sort": sort,
+        "selection": selected and (selected.pk or NEW),
+    }
+    if selected is None or request.headers.get("HX-Target") == "profile-list":
+        return render_page(request, TEMPLATE, context, partials=["profile-list", "profile-board"])
+
+    editing = edit(request, actor, DetailForm, selected)
+    if editing.saved:
+        return redirect(board_url(request, actor, editing.saved))
+    partials = ["profile-board", "profile-detail"]
+    context |= editing.context()
+    return render_page(request, TEMPLATE, context, partials=partials, status=editing.status)
+
+
+def board_url(request: HttpRequest, actor: Actor, selected: Profile | None) -> str:
+    """The board with the request's search, sort and page kept."""
+    state = request.GET.copy()
+    state.pop("selected", None)
+    if selected:
+        state["selected"] = str(selected.pk)
+    return f"{actor.workspace.url('profiles')}?{state.urlencode()}".rstrip("?")
+
+
+def _selected(request: HttpRequest, actor: Actor, rows: Page) -> Profile | None:
+    choice = request.GET.get("selected", "")
+    if choice.isascii() and choice.isdigit():
+        return get_profile(actor, pk=int(choice[:30]))
+    # A POST never falls to the first row, which may not be the row that the form was showing.
+    if actor.can_manage and (choice == NEW or request.method == "POST"):
+        return Profile(workspace=actor.workspace)
+    return next(iter(rows), None)

@@ -1,0 +1,58 @@
+"""The advanced editor's Versions view. Nothing here changes the profile."""
+
+from typing import Any
+
+from django import forms
+from django.http import HttpRequest, HttpResponse
+
+from agentsettings.web.diff import diff
+from agentsettings.web.rendering import form_status, paginate, render_page
+from agentsettings.workspaces.access import Actor, Right
+from agentsettings.workspaces.pages import page
+from profiles.models import SNAPSHOT, ProfileVersion
+from profiles.selectors import get_profile, get_version
+
+PER_PAGE = 20
+
+
+class CompareForm(forms.Form):
+    def __init__(self, data: Any, *, latest: int) -> None:
+        super().__init__(data, initial={"old": max(latest - 1, 1), "new": latest})
+        for name, label in (("old", "From version"), ("new", "To version")):
+            self.fields[name] = forms.IntegerField(label=label, min_value=1, max_value=latest)
+
+
+@page(get=Right.READ)
+def version_list(request: HttpRequest, actor: Actor, profile_id: int) -> HttpResponse:
+    profile = get_profile(actor, pk=profile_id)
+    form = CompareForm(request.GET if "old" in request.GET else None, latest=profile.version)
+    context = {
+        "profile": profile,
+        "view": "profile_versions",
+        "page": paginate(request, profile.versions.defer("snapshot"), PER_PAGE),
+        "form": form,
+    }
+    if form.is_valid():
+        old, new = (get_version(profile, form.cleaned_data[end]) for end in ("old", "new"))
+        context |= {"old": old, "new": new, "changes": diff(_in_order(old), _in_order(new))}
+    return render_page(request, "profiles/versions.html", context, status=form_status(form))
+
+
+@page(get=Right.READ)
+def snapshot(request: HttpRequest, actor: Actor, profile_id: int, number: int) -> HttpResponse:
+    profile = get_profile(actor, pk=profile_id)
+    context = {
+        "profile": profile,
+        "view": "profile_versions",
+        "number": number,
+        "snapshot": _in_order(get_version(profile, number)),
+    }
+    template = "profiles/snapshot.html"
+    is_row = request.headers.get("HX-Target") == f"snapshot-{number}"
+    return render_page(request, f"{template}#json" if is_row else template, context)
+
+
+def _in_order(version: ProfileVersion) -> dict[str, Any]:
+    """PostgreSQL does not keep the order of keys."""
+    known = {name: version.snapshot[name] for name in SNAPSHOT if name in version.snapshot}
+    return {**known, **version.snapshot}
