@@ -26,7 +26,9 @@ def upload(paths: Iterable[Path], *, dry_run: bool) -> list[dict[str, Any]]:
     except OSError as error:
         raise click.ClickException(f"Cannot read {error.filename}: {error.strerror}") from None
     labels = [click.format_filename(file) for file in files]
-    report = api.request("POST", "/import", files=contents, data={"paths": labels, "dry_run": dry_run})
+    report = api.request(
+        "POST", "/import", files=contents, data={"paths": labels, "dry_run": dry_run}
+    )
     return list(report["items"])
 
 
@@ -34,7 +36,9 @@ def describe(items: list[dict[str, Any]], dry_run: bool) -> str:
     lines = []
     for item in items:
         status = click.style(f"{item['status']:<9}", fg=COLORS.get(item["status"]))
-        lines.append(f"{status} {item['kind']} {_printable(item['name'])}  ({_printable(item['path'])})")
+        lines.append(
+            f"{status} {item['kind']} {_printable(item['name'])}  ({_printable(item['path'])})"
+        )
         lines += [f"{'':<9} - {_printable(note)}" for note in item["notes"]]
     totals = Counter(item["status"] for item in items)
     summary = ", ".join(f"{count} {status}" for status, count in totals.items())

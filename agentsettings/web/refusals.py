@@ -5,7 +5,7 @@ from http import HTTPStatus
 from django.core.exceptions import DisallowedHost, TooManyFieldsSent, TooManyFilesSent
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.template.loader import render_to_string
-from django_htmx.http import push_url, reswap, retarget
+from django_htmx.http import push_url, reselect, reswap, retarget
 
 from agentsettings.web.rendering import is_htmx
 
@@ -17,7 +17,7 @@ def refuse(request: HttpRequest, status: int, reason: str) -> HttpResponse:
     if is_htmx(request):
         toast = render_to_string("components/toast.html", {"text": reason, "level": "error"})
         response = push_url(HttpResponse(toast, status=status), False)
-        return reswap(retarget(response, "#toasts"), "beforeend")
+        return reswap(retarget(reselect(response, ".toast"), "#toasts"), "beforeend")
     context = {"status": status, "title": HTTPStatus(status).phrase, "reason": reason}
     return HttpResponse(render_to_string("refusal.html", context), status=status)
 

@@ -9,7 +9,7 @@ from django.db.models import QuerySet
 from django.forms import BaseForm
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
-from django_htmx.http import reswap, retarget
+from django_htmx.http import reselect, reswap, retarget
 
 
 def is_htmx(request: HttpRequest) -> bool:
@@ -36,7 +36,7 @@ def render_dialog(
     """A modal over the current page; opened by its own URL, it is a small page."""
     frame = "layouts/modal.html" if is_htmx(request) else "layouts/modal_page.html"
     response = render(request, template, {**context, "frame": frame}, status=status)
-    return reswap(retarget(response, "#dialog"), "innerHTML")
+    return reswap(retarget(reselect(response, "dialog"), "#dialog"), "innerHTML")
 
 
 def form_status(form: BaseForm) -> int:

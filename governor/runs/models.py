@@ -59,7 +59,9 @@ class Run(models.Model):
     )
     project = models.ForeignKey(Project, on_delete=models.SET_NULL, null=True, related_name="runs")
     person = models.ForeignKey(User, on_delete=models.PROTECT, related_name="runs")
-    parent = models.ForeignKey("self", on_delete=models.SET_NULL, null=True, related_name="children")
+    parent = models.ForeignKey(
+        "self", on_delete=models.SET_NULL, null=True, related_name="children"
+    )
     source = models.CharField(max_length=16, choices=Source)
 
     profile = models.ForeignKey(Profile, on_delete=models.SET_NULL, null=True, related_name="runs")

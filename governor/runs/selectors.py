@@ -21,7 +21,9 @@ def get_run(actor: Actor, run_id: int) -> Run:
 def descendant_ids(run: Run) -> list[int]:
     found: list[int] = []
     generation = [run.pk]
-    while generation := list(Run.objects.filter(parent__in=generation).values_list("pk", flat=True)):
+    while generation := list(
+        Run.objects.filter(parent__in=generation).values_list("pk", flat=True)
+    ):
         found += generation
     return found
 

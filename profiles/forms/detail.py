@@ -4,12 +4,17 @@ from typing import Any
 
 from django import forms
 
+from agentsettings.text import unix_newlines
 from agentsettings.web.forms import ProseField, WordsField
+from capabilities.catalogue import tools_of
 from profiles.catalog import Catalog
 from profiles.choices import Agent, ExecutionMode, MemoryKind, MemoryScope, ModelPolicy
 from profiles.forms.base import ProfileForm, control, described
 from profiles.models import Profile
+from profiles.policy import grants
 from profiles.schemas import MAX_AUTO_MEMORIES, MEMORY_POLICY
+from profiles.tokens import count_tokens
+from profiles.validators import LONG_TEXT_BYTES, PERSONA_TOKENS
 
 MEMORY_CONTROLS = list(MEMORY_POLICY["properties"])
 
@@ -32,6 +37,8 @@ class DetailForm(ProfileForm):
         "Prompt and capabilities": ["persona", "capability_allowlist"],
         "Memory policy": MEMORY_CONTROLS,
     }
+
+    persona_limit = PERSONA_TOKENS
 
     name = control("name")
     slug = control("slug")
@@ -85,6 +92,12 @@ class DetailForm(ProfileForm):
 
     def models_by_agent(self) -> dict[str, list[tuple[str, str]]]:
         return {agent: self._model_choices(agent) for agent in Agent.values}
+
+    def grant_suggestions(self) -> list[str]:
+        return grants.suggestions(tools_of(self.profile.workspace))
+
+    def persona_tokens(self) -> int:
+        return count_tokens(unix_newlines(self["persona"].value() or "")[:LONG_TEXT_BYTES])
 
     def controls_for(self, draft: Profile) -> dict[str, Any]:
         plain = draft.values(name for name in self.shown if name in self.base_fields)

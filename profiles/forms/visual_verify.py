@@ -19,7 +19,9 @@ def _entry(checks: list[dict[str, Any]]) -> dict[str, Any] | None:
 
 class VisualVerifyControls(ProfileForm):
     shown = ["post_flight_checks"]
-    sections = {"Visual verify": ["visual_verify", "judge_threshold", "capture_routes", "viewports"]}
+    sections = {
+        "Visual verify": ["visual_verify", "judge_threshold", "capture_routes", "viewports"]
+    }
 
     visual_verify = forms.BooleanField(
         required=False, help_text="Screenshots pages before and after a run, for a judge to score."

@@ -1,7 +1,7 @@
 """The Agent Profiles tab: the list, above a form bound to the selected row."""
 
 from django.core.paginator import Page
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect
 
 from agentsettings.web.rendering import paginate, render_page
@@ -52,7 +52,9 @@ def board(request: HttpRequest, actor: Actor) -> HttpResponse:
 
 def board_url(request: HttpRequest, actor: Actor, selected: Profile | None) -> str:
     """The board with the request's search, sort and page kept."""
-    state = request.GET.copy()
+    # The list changes the address without redrawing the form, so the browser's is the newest.
+    shown = request.headers.get("HX-Current-URL", request.get_full_path())
+    state = QueryDict(shown.partition("?")[2].partition("#")[0], mutable=True)
     state.pop("selected", None)
     if selected:
         state["selected"] = str(selected.pk)

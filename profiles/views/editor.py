@@ -68,4 +68,6 @@ def _respond(
         return redirect(actor.workspace.url(view, editing.saved.pk))
     context = editing.context() | {"view": view, "avatar_icons": AVATAR_ICONS} | extra
     template = "profiles/editor.html"
-    return render_page(request, template, context, partials=["profile-detail"], status=editing.status)
+    return render_page(
+        request, template, context, partials=["profile-detail"], status=editing.status
+    )

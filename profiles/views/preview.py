@@ -34,6 +34,10 @@ def preview_context(profile: Profile, typed: Mapping[str, str]) -> dict[str, Any
 @page(post=Right.READ)
 def preview(request: HttpRequest, actor: Actor, profile_id: int | None = None) -> HttpResponse:
     """Changes nothing. It is a POST only because a prompt does not fit in a URL."""
-    profile = get_profile(actor, pk=profile_id) if profile_id else Profile(workspace=actor.workspace)
+    profile = (
+        get_profile(actor, pk=profile_id) if profile_id else Profile(workspace=actor.workspace)
+    )
     typed = {name: str(request.POST[name]) for name in prompt.SOURCES if name in request.POST}
-    return render(request, "profiles/preview.html", preview_context(profile, typed) | {"live": True})
+    return render(
+        request, "profiles/preview.html", preview_context(profile, typed) | {"live": True}
+    )

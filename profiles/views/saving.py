@@ -9,13 +9,11 @@ from django.http import HttpRequest
 from agentsettings.web.diff import FieldDiff, diff
 from agentsettings.web.forms import errors_beside_fields, submitted
 from agentsettings.workspaces.access import Actor
-from capabilities.catalogue import tools_of
 from profiles import prompt
 from profiles.effective import warnings_for
 from profiles.errors import StaleRevision, WidensAccess
 from profiles.forms.base import ProfileForm
 from profiles.models import Profile
-from profiles.policy import grants
 from profiles.services.editing import profile_create, profile_update
 from profiles.views.preview import preview_context
 
@@ -43,7 +41,6 @@ class Editing:
             "form": form,
             "profile": profile,
             "warnings": warnings_for(profile),
-            "grant_suggestions": grants.suggestions(tools_of(profile.workspace)),
             **preview_context(form.draft, typed),
         }
 

@@ -1,6 +1,7 @@
 """Tags and filters that every template has without loading them."""
 
 import json
+from collections.abc import Mapping
 from datetime import datetime
 from functools import cache
 from typing import Any
@@ -12,7 +13,16 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 from lucide.templatetags.lucide import lucide
 
+from agentsettings.web.diff import FieldDiff, diff
+
 register = template.Library()
+
+BADGE_TONES = {
+    "success": {"allowed", "created", "enabled", "succeeded", "updated"},
+    "accent": {"queued", "running"},
+    "warning": {"needs_review", "retired", "skipped", "unattended"},
+    "error": {"blocked", "denied", "failed", "over_budget"},
+}
 
 
 @register.simple_tag
@@ -32,9 +42,10 @@ def wurl(context: template.Context, name: str, *args: Any) -> str:
 
 
 @register.simple_tag(takes_context=True)
-def nav_link(context: template.Context, href: str, label: str, *also: str, icon: str = "") -> str:
-    """A link that is marked current on its own page, below it, and below each path in `also`."""
-    is_current = context["request"].path.startswith((href, *also))
+def nav_link(context: template.Context, route: str, label: str, *also: str, icon: str = "") -> str:
+    """A link that is current on its own page, below it, and below each workspace path in `also`."""
+    href, root = wurl(context, route), wurl(context, "workspace")
+    is_current = context["request"].path.startswith((href, *(root + path for path in also)))
     return format_html(
         '<a href="{}"{}>{}{}</a>',
         href,
@@ -42,6 +53,14 @@ def nav_link(context: template.Context, href: str, label: str, *also: str, icon:
         _render_icon(icon, 16) if icon else "",
         label,
     )
+
+
+@register.simple_tag
+def badge(state: str) -> str:
+    """A state such as `needs_review`, in the colour that it has everywhere."""
+    tone = next((tone for tone, states in BADGE_TONES.items() if state in states), "")
+    label = state.replace("_", " ").capitalize()
+    return format_html('<span class="badge {}">{}</span>', tone, label)
 
 
 @register.filter
@@ -63,3 +82,8 @@ def when(moment: datetime | None) -> str:
 @register.filter
 def pretty_json(value: Any) -> str:
     return json.dumps(value, indent=2, ensure_ascii=False)
+
+
+@register.filter
+def diff_to(before: Mapping[str, Any], after: Mapping[str, Any]) -> list[FieldDiff]:
+    return diff(before, after)

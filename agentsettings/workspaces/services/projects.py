@@ -22,7 +22,9 @@ def project_named(actor: Actor, name: str) -> Project:
     raise NotFound(f"There is no project “{name}”.")
 
 
-def project_create(actor: Actor, *, name: str, right: Right = Right.MANAGE, **values: Any) -> Project:
+def project_create(
+    actor: Actor, *, name: str, right: Right = Right.MANAGE, **values: Any
+) -> Project:
     """The gateway lowers `right`, because there a profile's scaffold grant is the authority."""
     with writing(actor, right):
         project = Project(workspace=actor.workspace, name=name.strip().lower(), **values)

@@ -1,6 +1,5 @@
 from django.http import HttpRequest, HttpResponse
 
-from agentsettings.web.diff import diff
 from agentsettings.web.rendering import paginate, render_page
 from agentsettings.workspaces.access import Actor, Right
 from agentsettings.workspaces.pages import page
@@ -9,8 +8,4 @@ from agentsettings.workspaces.pages import page
 @page(get=Right.MANAGE)
 def audit_log(request: HttpRequest, actor: Actor) -> HttpResponse:
     events = paginate(request, actor.workspace.audit_events.all(), per_page=50)
-    rows = [
-        (event, diff(event.detail.get("before", {}), event.detail.get("after", {})))
-        for event in events
-    ]
-    return render_page(request, "workspaces/audit.html", {"page": events, "rows": rows})
+    return render_page(request, "workspaces/audit.html", {"page": events})

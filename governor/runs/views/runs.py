@@ -23,8 +23,8 @@ def run_detail(request: HttpRequest, actor: Actor, run_id: int) -> HttpResponse:
         (name.replace("_", " "), run.plan[name], run.plan["origins"][name])
         for name in [*RUNNER_DEFAULTS, "autonomy"]
     ]
-    events = actor.workspace.audit_events.filter(run_id=run.pk)
-    context = {"run": run, "settings": settings, "page": paginate(request, events, per_page=50)}
+    events = paginate(request, actor.workspace.audit_events.filter(run_id=run.pk), per_page=50)
+    context = {"run": run, "settings": settings, "page": events}
     return render_page(request, "runs/detail.html", context)
 
 

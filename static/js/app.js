@@ -1,0 +1,4 @@
+import "./overlays.js";
+import "./forms.js";
+import "./widgets.js";
+import "./profile-form.js";

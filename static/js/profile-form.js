@@ -1,0 +1,20 @@
+// The controls of a profile that depend on one another. The server checks the same rules.
+import { each, on } from "./dom.js";
+
+on("change", "#id_default_agent", ({ form, value: agent }) => {
+  const models = JSON.parse(document.getElementById("models-by-agent").textContent)[agent];
+  form.fixed_model.replaceChildren(...models.map(([id, label]) => new Option(label, id)));
+  form.execution_mode.disabled = agent !== "claude";
+  if (form.execution_mode.disabled) form.execution_mode.value = "normal";
+});
+
+on("change", "#id_model_policy", ({ form, value: policy }) => {
+  form.fixed_model.disabled = policy !== "fixed";
+});
+
+on("input", "#id_persona, #id_instructions", ({ form }) => {
+  form.dispatchEvent(new Event("prompt-changed"));
+});
+
+// A new profile's form is below the list, so take the person there.
+each('#profile-form[action*="selected=new"]:not([data-dirty]) #id_name', (name) => name.focus());

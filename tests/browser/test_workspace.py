@@ -1,0 +1,43 @@
+import pytest
+from playwright.sync_api import expect
+
+from agentsettings.workspaces.services.accounts import setup_secret
+from tests.support.cast import PASSWORD, launch
+
+
+def test_set_up_then_invite_a_colleague(visit_as, server):
+    first = visit_as(None)
+    first.page.goto(f"{server}/setup/{setup_secret()}")
+    first.check_looks("setup")
+    first.field("Email").fill("owner@example.com")
+    first.field("Password").fill(PASSWORD)
+    first.field("Workspace name").fill("Acme")
+    first.press("Create workspace")
+    first.press("Members", "link")
+    first.press("Invite")
+    first.press("Create link")
+    link = first.page.locator("dialog pre").inner_text()
+    first.press("Done")
+    expect(first.page.get_by_text("Open invitations")).to_be_visible()
+
+    second = visit_as(None)
+    second.page.goto(link)
+    second.field("Email").fill("member@example.com")
+    second.field("Password").fill(PASSWORD)
+    second.press("Create account and join")
+    second.press("Account: member@example.com")
+    second.press("Sign out")
+    second.check_looks("sign-in")
+    second.field("Email").fill("member@example.com")
+    second.field("Password").fill(PASSWORD)
+    second.press("Sign in")
+    expect(second.page.get_by_text("Read-only")).to_be_visible()
+
+
+@pytest.mark.parametrize(
+    "route", ["general", "members", "projects", "tokens", "audit", "models", "runs"]
+)
+def test_each_page_looks_right(visit, member, api, profile, route):
+    launch(member, profile)
+    visit.open(route)
+    visit.check_looks(route)

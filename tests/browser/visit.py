@@ -1,0 +1,61 @@
+import os
+import re
+from pathlib import Path
+
+from axe_playwright_python.sync_playwright import Axe
+from django.conf import settings
+
+from tests.support.pages import Pages
+
+# Chromium logs every 4xx reply, including the ones that carry a form's errors.
+EXPECTED = re.compile(r"Failed to load resource.* status of (403|409|413|422)")
+LOOKS = {"light": ("light", 1280), "dark": ("dark", 1280), "phone": ("light", 390)}
+
+
+class Visit:
+    """One person's browser."""
+
+    def __init__(self, chromium, server, actor):
+        self.server, self.actor, self.errors = server, actor, []
+        context = chromium.new_context(viewport={"width": 1280, "height": 900})
+        if actor:
+            name = settings.SESSION_COOKIE_NAME
+            cookie = Pages(actor).client.cookies[name].value
+            context.add_cookies([{"name": name, "value": cookie, "url": server}])
+        self.page = context.new_page()
+        self.page.on("pageerror", lambda error: self.errors.append(str(error)))
+        self.page.on("console", self._note)
+
+    def open(self, route, *args, query=""):
+        self.page.goto(self.server + self.actor.workspace.url(route, *args) + query)
+        return self.page
+
+    def press(self, name, role="button"):
+        self.page.get_by_role(role, name=name, exact=True).click()
+        self.page.wait_for_load_state()
+        self.page.locator(".htmx-request:not([data-quiet])").first.wait_for(state="detached")
+
+    def field(self, label):
+        return self.page.get_by_label(label, exact=True)
+
+    def check_looks(self, name):
+        """Fails on an axe violation or sideways scrolling, in light, dark and at 390 px.
+
+        With SCREENSHOTS set to a folder, also saves a picture of each.
+        """
+        for look, (scheme, width) in LOOKS.items():
+            self.page.emulate_media(color_scheme=scheme)
+            self.page.set_viewport_size({"width": width, "height": 900})
+            if folder := os.environ.get("SCREENSHOTS"):
+                self.page.screenshot(path=Path(folder, f"{name}-{look}.png"), full_page=True)
+            assert self.page.evaluate("document.documentElement.scrollWidth") <= width, look
+            if look != "phone":
+                results = Axe().run(
+                    self.page, options={"resultTypes": ["violations"], "preload": False}
+                )
+                assert not results.violations_count, results.generate_report()
+        self.page.set_viewport_size({"width": 1280, "height": 900})
+
+    def _note(self, message):
+        if message.type == "error" and not EXPECTED.search(message.text):
+            self.errors.append(message.text)

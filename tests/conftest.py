@@ -1,0 +1,74 @@
+"""One cast for every test: an owner, an admin and a member of Acme, and an outsider."""
+
+import pytest
+from django.core.cache import cache
+from hypothesis import HealthCheck, settings
+
+from agentsettings.workspaces.models import Role
+from agentsettings.workspaces.services.members import member_add
+from agentsettings.workspaces.services.workspaces import workspace_create
+from tests.support.api import Api
+from tests.support.cast import make_profile, make_user
+from tests.support.pages import Pages
+from tests.support.server import serving
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def owner(db):
+    cache.clear()  # Its table is not a model's, so Django does not empty it between tests.
+    return workspace_create(make_user("owner"), name="Acme")
+
+
+@pytest.fixture
+def workspace(owner):
+    return owner.workspace
+
+
+@pytest.fixture
+def admin(workspace):
+    return member_add(make_user("admin"), workspace, Role.ADMIN)
+
+
+@pytest.fixture
+def member(workspace):
+    return member_add(make_user("member"), workspace, Role.MEMBER)
+
+
+@pytest.fixture
+def outsider(owner):
+    """Owns another workspace and is a superuser, neither of which may help in Acme."""
+    user = make_user("outsider")
+    user.is_superuser = True
+    user.save()
+    return workspace_create(user, name="Elsewhere")
+
+
+@pytest.fixture
+def profile(owner):
+    return make_profile(owner, "Helper")
+
+
+@pytest.fixture
+def api(owner):
+    return Api(owner)
+
+
+@pytest.fixture
+def pages(owner):
+    return Pages(owner)
+
+
+@pytest.fixture
+def server(transactional_db):
+    """The address of the whole application, served by uvicorn on loopback."""
+    with serving() as url:
+        yield url

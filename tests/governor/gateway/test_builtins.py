@@ -1,0 +1,94 @@
+from contextlib import ExitStack
+
+import pytest
+
+from agentsettings.workspaces.services.projects import project_create
+from governor.runs.models import Run
+from governor.runs.plans import Task
+from tests.support.cast import launch, make_profile
+from tests.support.mcp import connected
+
+OPS = ["supacloud.ops.*", "supacloud.read.*"]
+
+
+@pytest.fixture
+def connect(server, owner, member):
+    """Connects a member's run under a new profile with the given values."""
+    with ExitStack() as clients:
+
+        def agent(**values):
+            launched = launch(member, make_profile(owner, **values), task=Task("Fix the build"))
+            return clients.enter_context(connected(server, launched.token))
+
+        yield agent
+
+
+def test_a_run_reads_its_context_and_reports(connect):
+    agent = connect(persona="Be brief.")
+    context = agent.result("run.context")
+    assert (context["prompt"], context["system_prompt"]) == ("Fix the build", "Be brief.")
+    agent.result("run.report", summary="Fixed.")
+    assert Run.objects.get().report == {"summary": "Fixed."}
+
+
+def test_arguments_are_checked(connect):
+    assert "id: 'one' is not of type 'integer'" in connect().refusal("task.get", id="one")
+
+
+def test_a_members_run_cannot_read_anothers_task(connect, owner):
+    agent, theirs = connect(), launch(owner).run
+    assert "no run" in agent.refusal("task.get", id=theirs.pk)
+    assert len(agent.result("task.list")["tasks"]) == 1
+
+
+def test_a_task_cannot_get_more_access_than_its_creator(connect, owner):
+    make_profile(owner, "Wide", capability_allowlist=["supacloud.full"])
+    agent = connect(capability_allowlist=OPS)
+    assert "project.create" in agent.refusal("task.create", prompt="Go", profile="wide")
+    assert Run.objects.count() == 1
+    assert agent.result("task.create", prompt="Go")["profile"] == "helper"
+
+
+def test_a_task_cannot_gain_autonomy_through_another_project(connect, owner):
+    project_create(owner, name="free", autonomy_level="autonomous")
+    agent = connect(
+        capability_allowlist=OPS, interactive_approvals=True, autonomy_overrides={"ops": "allow"}
+    )
+    assert "without asking" in agent.refusal("task.create", prompt="Go", project="free")
+
+
+def test_a_run_cancels_only_its_descendants(connect, member):
+    agent, sibling = connect(capability_allowlist=OPS), launch(member).run
+    child = agent.result("task.create", prompt="Go")
+    assert "not started by this run" in agent.refusal("task.cancel", id=sibling.pk)
+    assert agent.result("task.cancel", id=child["id"])["status"] == "cancelled"
+
+
+def test_a_call_that_needs_a_person_is_refused(connect):
+    agent = connect(capability_allowlist=OPS, interactive_approvals=True)
+    assert "needs a person's approval" in agent.refusal("task.create", prompt="Go")
+
+
+@pytest.mark.parametrize("budget", ["ops_per_task", "ops_per_hour"])
+def test_parallel_calls_cannot_overspend(connect, budget):
+    agent = connect(capability_allowlist=OPS, **{budget: 3})
+    calls = [agent.start("task.create", prompt="Go") for _ in range(12)]
+    refusals = [call.result().content[0].text for call in calls if call.result().is_error]
+    assert (len(refusals), Run.objects.filter(status="queued").count()) == (9, 3)
+    assert budget in refusals[0]
+
+
+def test_scaffold_has_its_own_budget(connect):
+    agent = connect(capability_allowlist=["supacloud.scaffold.*"])
+    for number in range(5):
+        agent.result("project.create", name=f"project-{number}")
+    assert "budget of 5 scaffold calls" in agent.refusal("project.create", name="one-more")
+
+
+def test_reads_are_limited_each_minute(connect, settings, time_machine):
+    settings.READS_PER_MINUTE = 2
+    time_machine.move_to("2030-01-01 12:00:00")
+    agent = connect()
+    assert [agent.call("task.list").is_error for _ in range(3)] == [False, False, True]
+    time_machine.shift(60)
+    agent.result("task.list")

@@ -1,0 +1,136 @@
+import io
+import zipfile
+
+import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
+
+from profiles.formats.importing import import_files
+from profiles.formats.sources import SourceFile
+from profiles.models import SETTINGS, Profile
+from tests.support.pages import text
+
+AGENT = """---
+name: log-reader
+description: Use when: a deploy fails and the logs are long
+tools: Read, Grep, Bash(git log:*), mcp__hub__get_issue, mcp__docs__*
+model: sonnet
+color: cyan
+hooks:
+  Stop: []
+---
+
+Read the logs.
+
+Say what broke — briefly.
+"""
+
+
+def bring(actor, content, path="agent.md", dry_run=False):
+    content = content.encode() if isinstance(content, str) else content
+    return import_files(actor, [SourceFile(path, content)], dry_run=dry_run)
+
+
+def imported():
+    return Profile.objects.get(slug="log-reader")
+
+
+def zipped(files):
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as writer:
+        for name, content in files.items():
+            writer.writestr(name, content)
+    return archive.getvalue()
+
+
+def test_a_subagent_becomes_a_profile(owner):
+    [item] = bring(owner, AGENT)
+    profile = imported()
+    assert profile.description == "Use when: a deploy fails and the logs are long"
+    assert profile.instructions == "Read the logs.\n\nSay what broke — briefly."
+    assert (profile.fixed_model, profile.color) == ("claude-sonnet-5-5", "#0891b2")
+    assert profile.native_tools == ["read"]
+    assert profile.capability_allowlist == ["hub.get_issue", "docs.*"]
+    assert "Tools not carried over: Bash(git log:*)." in item.notes
+    assert "Not carried over: hooks." in item.notes
+
+
+@pytest.mark.parametrize(
+    ("keys", "natives", "allowlist"),
+    [
+        ("tools: []", [], ["supacloud.*"]),
+        ("tools:", [], ["supacloud.*"]),
+        ("tools: [Read, Write]", ["read", "edit"], ["supacloud.*"]),
+        ("tools:\n  - Bash\n  - WebFetch", ["shell", "web"], ["supacloud.*"]),
+        ("tools: Grep WebSearch", [], ["supacloud.*"]),
+        ("tools: mcp__supacloud__full, mcp__task__*", [], ["supacloud.*"]),
+        ("tools: mcp__hub__*\ndisallowedTools: mcp__hub__wipe", [], ["supacloud.*"]),
+        ("disallowedTools: Write, Bash", ["read", "web"], ["supacloud.*", "supacloud.read.*"]),
+        ("tools: Read, Edit\npermissionMode: plan", ["read"], ["supacloud.*"]),
+    ],
+)
+def test_an_import_never_grants_more_than_the_file(owner, keys, natives, allowlist):
+    bring(owner, f"---\nname: log-reader\n{keys}\n---\nText")
+    assert (imported().native_tools, imported().capability_allowlist) == (natives, allowlist)
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        AGENT.encode("utf-8-sig"),
+        AGENT.replace("\n", "\r\n"),
+        AGENT.replace("\n", "\r"),
+        AGENT.rstrip(),
+        "\n" + AGENT.replace("---\n", "--- \n"),
+    ],
+    ids=["bom", "crlf", "cr", "no final newline", "stray space"],
+)
+def test_a_file_as_people_save_it_equals_a_clean_one(owner, saved):
+    bring(owner, AGENT)
+    assert [item.status for item in bring(owner, saved)] == ["unchanged"]
+
+
+@pytest.mark.parametrize(
+    ("content", "status", "cause"),
+    [
+        (AGENT.encode("utf-16"), "failed", "not UTF-8"),
+        (AGENT.encode("cp1252"), "failed", "not UTF-8"),
+        ("---\nname: a\n", "failed", "no closing ---"),
+        ("---\nname: a\n---\n\x00", "failed", "NUL"),
+        ("---\nname: a\nmaxTurns: lots\n---\n", "failed", "maxTurns must be"),
+        ("---\nname: a\n---\n" + "x" * 70_000, "failed", "limit is 64 KB"),
+        ("# A readme", "skipped", "No front matter"),
+    ],
+    ids=range(7),
+)
+def test_a_bad_file_is_named_with_its_cause(owner, content, status, cause):
+    [item] = bring(owner, content)
+    assert item.status == status
+    assert cause in item.notes[0]
+    assert not Profile.objects.filter(slug__in=["a", "log-reader"]).exists()
+
+
+def test_each_file_in_a_zip_stands_alone(owner):
+    files = {"a/bad.md": "---\n", "a/good.md": AGENT, "__MACOSX/a/._good.md": "\0", "b.md": AGENT}
+    items = bring(owner, zipped(files), "agents.zip")
+    assert [item.status for item in items] == ["failed", "created", "skipped"]
+
+
+def test_a_zip_bomb_is_refused(owner):
+    [item] = bring(owner, zipped({"big.md": b" " * 40_000_000}), "bomb.zip")
+    assert item.notes == ["Unpacked, the import would be over 32 MB."]
+
+
+def test_an_update_says_what_it_replaces_and_widens(owner):
+    bring(owner, AGENT)
+    before = imported().values(SETTINGS)
+    [item] = bring(owner, AGENT.replace("Grep", "Bash"), dry_run=True)
+    assert "Widens access: the CLI's own shell tool." in item.notes
+    assert (item.status, imported().values(SETTINGS)) == ("updated", before)
+
+
+def test_an_upload_previews_before_it_imports(pages):
+    preview = pages.post("import", files=SimpleUploadedFile("a.md", AGENT.encode()))
+    assert "Not carried over: hooks" in text(preview)
+    assert not Profile.objects.filter(slug="log-reader").exists()
+    pages.post("import", files=SimpleUploadedFile("a.md", AGENT.encode()), confirm="")
+    assert imported().versions.get().note == "Imported from a.md"

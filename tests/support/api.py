@@ -1,0 +1,25 @@
+import json
+from functools import partialmethod
+
+from django.test import Client
+
+from agentsettings.workspaces.models import Scope
+from agentsettings.workspaces.services.tokens import token_create
+
+
+class Api:
+    """The HTTP API, with a fresh token of the actor's."""
+
+    def __init__(self, actor, scope=Scope.ADMIN):
+        self.token = token_create(actor, name="tests", scope=scope, days=1)
+        self.client = Client(headers={"Authorization": f"Bearer {self.token}"})
+
+    def request(self, method, path, body=None):
+        """`body` is sent as JSON, unless it is bytes already."""
+        data = body if isinstance(body, bytes) else "" if body is None else json.dumps(body)
+        return self.client.generic(method, f"/api/v1{path}", data, "application/json")
+
+    get = partialmethod(request, "GET")
+    post = partialmethod(request, "POST")
+    patch = partialmethod(request, "PATCH")
+    delete = partialmethod(request, "DELETE")

@@ -1,0 +1,20 @@
+from agentsettings.workspaces.services.accounts import user_create
+from governor.runs.launching import run_launch
+from governor.runs.plans import Task
+from profiles.services.editing import profile_create
+
+PASSWORD = "correct horse battery"
+
+
+def make_user(name):
+    return user_create(email=f"{name}@example.com", password=PASSWORD)
+
+
+def make_profile(actor, name="Helper", **values):
+    return profile_create(actor, {"name": name, **values})
+
+
+def launch(actor, profile=None, *, project="default", task=None, **options):
+    """Returns the run and its token."""
+    slug = profile and profile.slug
+    return run_launch(actor, project=project, profile=slug, task=task or Task(), **options)
