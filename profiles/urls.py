@@ -1,4 +1,4 @@
-from django.urls import include, path
+from django.urls import URLPattern, URLResolver, include, path
 
 from profiles.views import actions, board, catalog, editor, importing, preview, versions
 
@@ -16,7 +16,7 @@ below_a_profile = [
     path("delete", actions.delete, name="profile_delete"),
 ]
 
-in_workspace = [
+in_workspace: list[URLPattern | URLResolver] = [
     path("settings/agents/profiles", board.board, name="profiles"),
     path("settings/agents/profiles/preview", preview.preview, name="new_profile_preview"),
     path("settings/agents/import", importing.upload, name="import"),

@@ -39,7 +39,8 @@ def _reserve_read(run_id: int) -> None:
 
     if take():
         return
-    ReadWindow.objects.bulk_create([ReadWindow(run_id, minute, 0)], ignore_conflicts=True)
+    first = ReadWindow(run_id=run_id, minute=minute, calls=0)
+    ReadWindow.objects.bulk_create([first], ignore_conflicts=True)
     if not take():
         raise OverBudget(f"the run has made its {limit} reads this minute", "Wait a minute.")
 

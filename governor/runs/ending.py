@@ -28,7 +28,7 @@ def run_finish(
     if run.person != actor.user:
         raise Forbidden("Only the person who launched a run may finish it.")
     cost, basis = _cost(run, input_tokens, output_tokens, cost_usd)
-    usage = {"input_tokens": input_tokens, "output_tokens": output_tokens}
+    usage: dict[str, Any] = {"input_tokens": input_tokens, "output_tokens": output_tokens}
     with writing(actor, Right.RUN):
         if run.status == Status.QUEUED:
             raise Conflict(f"Run {run.pk} has not started.")

@@ -15,6 +15,6 @@ class ModelChangesForm(forms.Form):
 class NewModelForm(ModelChangesForm):
     agent = _FIELDS["agent"]
     model_id = _FIELDS["model_id"]
-    retired = None  # type: ignore[assignment]
+    retired = None
 
     field_order = ["agent", "model_id"]

@@ -57,8 +57,8 @@ class DetailForm(ProfileForm):
     capability_allowlist = WordsField(
         **described("capability_allowlist"),
         widget=forms.Textarea({"rows": 2, "class": "code", "spellcheck": "false"}),
-        template_name="profiles/fields/allowlist.html",
     )
+    capability_allowlist.template_name = "profiles/fields/allowlist.html"
 
     auto_scopes = checkboxes(
         MemoryScope, label="Auto context: scopes", help_text="Injected into the prompt at start."

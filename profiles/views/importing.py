@@ -9,7 +9,7 @@ from profiles.formats.sources import SourceFile
 
 @page(get=Right.MANAGE, post=Right.MANAGE)
 def upload(request: HttpRequest, actor: Actor) -> HttpResponse:
-    """The browser sends the files twice, to preview and to import, so nothing waits on the server."""
+    """The browser sends the files twice, to preview and to import, so the server keeps none."""
     files = [SourceFile(file.name or "", file.read()) for file in request.FILES.getlist("files")]
     is_preview = "confirm" not in request.POST
     items = import_files(actor, files, dry_run=is_preview)

@@ -6,8 +6,8 @@ from django.test import Client
 from django.urls import URLResolver, get_resolver
 
 from agentsettings.workspaces.models import AuditEvent
-from tests.routes.subjects import Subjects
-from tests.routes.table import ADMIN, ANYONE, API, BODIES, MEMBER, OWNER, PAGES, SIGNED_IN
+from tests.routes.roles import ADMIN, ANYONE, MEMBER, OWNER, SIGNED_IN
+from tests.routes.table import API, BODIES, PAGES, Subjects
 from tests.support.api import Api
 from tests.support.pages import Pages
 

@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Mapping
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import cache
 from typing import Any
 
 from django import template
 from django.contrib.humanize.templatetags.humanize import naturaltime
 from django.urls import reverse
+from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 from lucide.templatetags.lucide import lucide
@@ -67,7 +68,9 @@ def badge(state: str) -> str:
 def when(moment: datetime | None) -> str:
     if moment is None:
         return "Never"
-    roughly = str(naturaltime(moment))
+    # naturaltime rounds down, which would make a week-long token expire in "6 days".
+    slack = timedelta(hours=1) if moment > timezone.now() + timedelta(hours=23) else timedelta()
+    roughly = str(naturaltime(moment + slack))
     head, _, tail = roughly.partition(", ")
     if tail:  # "2 days, 3 hours ago" is more than a list needs.
         roughly = f"{head} {'ago' if tail.endswith('ago') else 'from now'}"

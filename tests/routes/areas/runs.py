@@ -1,0 +1,21 @@
+from tests.routes.roles import MEMBER, READ_ONLY
+from tests.support.cast import launch
+
+PAGES = {
+    "w/{workspace}/runs": READ_ONLY,
+    "w/{workspace}/runs/{run_id}": READ_ONLY,
+    "w/{workspace}/runs/{run_id}/cancel": {"POST": MEMBER},
+}
+API = {
+    "runs": {"GET": MEMBER, "POST": MEMBER},
+    "runs/{run_id}": READ_ONLY,
+    "runs/{run_id}/finish": {"POST": MEMBER},
+    "runs/{run_id}/cancel": {"POST": MEMBER},
+}
+BODIES = {"runs/{run_id}/finish": {"status": "failed"}}
+
+
+class Subjects:
+    @property
+    def run_id(self):
+        return launch(self.holder).run.pk

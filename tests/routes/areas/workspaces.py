@@ -1,0 +1,83 @@
+from functools import cached_property
+
+from agentsettings.workspaces.models import Role, Scope
+from agentsettings.workspaces.services.invitations import invitation_create, open_invitation
+from agentsettings.workspaces.services.members import member_add
+from agentsettings.workspaces.services.projects import project_create
+from agentsettings.workspaces.services.tokens import token_create
+from tests.routes.roles import (
+    ADMIN,
+    ADMIN_DIALOG,
+    ANYONE,
+    COLLECTION,
+    MEMBER,
+    MEMBER_DIALOG,
+    READ_ONLY,
+    RESOURCE,
+    SETTINGS_FORM,
+    SIGNED_IN,
+)
+from tests.support.cast import make_user
+
+PAGES = {
+    # Outside any workspace
+    "": {"GET": ANYONE},
+    "healthz": {"GET": ANYONE},
+    "setup/{setup_secret}": {},  # Nobody's, once there is a user.
+    "join/{invitation_secret}": {"GET": ANYONE, "POST": ANYONE},
+    "accounts/login/": {"GET": ANYONE, "POST": ANYONE},
+    "accounts/logout/": {"GET": ANYONE, "POST": ANYONE},
+    "accounts/inactive/": {"GET": ANYONE},
+    "accounts/password/change/": {"GET": SIGNED_IN, "POST": SIGNED_IN},
+    "workspaces/new": {"GET": SIGNED_IN, "POST": SIGNED_IN},
+    "settings/profiles/{profile_id}": READ_ONLY,
+    # The workspace
+    "w/{workspace}/": READ_ONLY,
+    "w/{workspace}/settings/general": SETTINGS_FORM,
+    "w/{workspace}/settings/audit": {"GET": ADMIN},
+    "w/{workspace}/settings/members": READ_ONLY,
+    "w/{workspace}/settings/members/{user_id}/role": ADMIN_DIALOG,
+    "w/{workspace}/settings/members/{user_id}/remove": ADMIN_DIALOG,
+    "w/{workspace}/settings/members/invitations/new": ADMIN_DIALOG,
+    "w/{workspace}/settings/members/invitations/{invitation_id}/revoke": {"POST": ADMIN},
+    "w/{workspace}/settings/projects": READ_ONLY,
+    "w/{workspace}/settings/projects/new": ADMIN_DIALOG,
+    "w/{workspace}/settings/projects/{project}/edit": ADMIN_DIALOG,
+    "w/{workspace}/settings/projects/{project}/delete": ADMIN_DIALOG,
+    "w/{workspace}/settings/tokens": READ_ONLY,
+    "w/{workspace}/settings/tokens/new": MEMBER_DIALOG,
+    "w/{workspace}/settings/tokens/{token_id}/revoke": {"POST": MEMBER},
+}
+API = {
+    "": {},
+    "openapi.json": {"GET": ANYONE},
+    # The workspace
+    "projects": COLLECTION,
+    "projects/{project}": RESOURCE,
+    "audit": {"GET": ADMIN},
+}
+
+
+class Subjects:
+    setup_secret = "0" * 64
+
+    @cached_property
+    def invitation_secret(self):
+        return invitation_create(self.owner, role=Role.MEMBER)
+
+    @property
+    def invitation_id(self):
+        return open_invitation(self.invitation_secret).pk
+
+    @property
+    def user_id(self):
+        return member_add(make_user("colleague"), self.owner.workspace, Role.MEMBER).user.pk
+
+    @property
+    def project(self):
+        return project_create(self.owner, name="website").name
+
+    @property
+    def token_id(self):
+        token_create(self.holder, name="laptop", scope=Scope.READ, days=1)
+        return self.holder.user.api_tokens.get(name="laptop").pk
