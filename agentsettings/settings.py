@@ -30,6 +30,7 @@ def deployment_key(name: str) -> str:
 
 DEBUG = env.bool("AGENTSETTINGS_DEBUG", default=False)
 SECRET_KEY = deployment_key("secret")
+ENCRYPTION_KEY = deployment_key("encryption")
 
 # Limits
 
@@ -82,6 +83,7 @@ INSTALLED_APPS = [
     "template_partials",
     "agentsettings.web",
     "agentsettings.workspaces",
+    "capabilities",
     "profiles",
     "governor.runs",
     "governor.gateway",

@@ -7,19 +7,32 @@ from agentsettings.api import create_api
 from agentsettings.web.health import healthz
 from agentsettings.workspaces import api as workspaces_api
 from agentsettings.workspaces import urls as workspaces_urls
+from capabilities.mcps import api as mcps_api
+from capabilities.mcps import urls as mcps_urls
+from capabilities.secrets import api as secrets_api
+from capabilities.secrets import urls as secrets_urls
 from governor.runs import api as runs_api
 from governor.runs import urls as runs_urls
 from profiles import api as profiles_api
 from profiles import urls as profiles_urls
 from profiles.formats import api as formats_api
 
-api = create_api(workspaces_api.router, profiles_api.router, formats_api.router, runs_api.router)
+api = create_api(
+    workspaces_api.router,
+    mcps_api.router,
+    secrets_api.router,
+    profiles_api.router,
+    formats_api.router,
+    runs_api.router,
+)
 
 admin.site.login = secure_admin_login(admin.site.login)  # type: ignore[method-assign]
 admin.site.site_header = admin.site.site_title = "Agent Settings support"
 
 in_workspace = [
     *workspaces_urls.in_workspace,
+    *mcps_urls.in_workspace,
+    *secrets_urls.in_workspace,
     *profiles_urls.in_workspace,
     *runs_urls.in_workspace,
 ]

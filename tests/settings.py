@@ -7,6 +7,7 @@ os.environ["AGENTSETTINGS_HOME"] = tempfile.mkdtemp(prefix="agentsettings-tests-
 atexit.register(shutil.rmtree, os.environ["AGENTSETTINGS_HOME"], ignore_errors=True)
 os.environ["DATABASE_URL"] = os.environ.get("TEST_DATABASE_URL", "")
 os.environ["AGENTSETTINGS_SECRET_KEY"] = "a key for tests only"
+os.environ["AGENTSETTINGS_ENCRYPTION_KEY"] = "another key for tests only"
 os.environ.pop("AGENTSETTINGS_PUBLIC_URL", None)
 
 from agentsettings.settings import *  # noqa: E402, F403

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import F, QuerySet
 from guardian.shortcuts import assign_perm
 
 from agentsettings.errors import Forbidden, NotFound
@@ -44,6 +44,13 @@ class Actor:
         if right > SCOPE_RIGHTS[self.scope]:
             needed = Scope.RUN if right is Right.RUN else Scope.ADMIN
             raise Forbidden(f"This needs a token with {needed} scope; yours has {self.scope}.")
+
+    def require_host_trust(self, because: str) -> None:
+        if not self.user.has_host_trust:
+            raise Forbidden(
+                f"This needs the host trust permission, because {because}. "
+                "Someone who has it can pass it on from the Members page."
+            )
 
     @property
     def is_admin(self) -> bool:
@@ -95,6 +102,11 @@ def lock_workspace(workspace_id: int) -> None:
     Workspace.objects.select_for_update(no_key=True).values("pk").get(pk=workspace_id)
 
 
+def begin_change(workspace_id: int) -> None:
+    """Locks the workspace, and outdates what gateways have cached about it."""
+    Workspace.objects.filter(pk=workspace_id).update(revision=F("revision") + 1)
+
+
 @contextmanager
 def writing(actor: Actor, right: Right) -> Iterator[None]:
     """The start of every service that writes: check the right, then take the workspace's turn.
@@ -104,5 +116,5 @@ def writing(actor: Actor, right: Right) -> Iterator[None]:
     """
     actor.require(right)
     with transaction.atomic():
-        lock_workspace(actor.workspace.pk)
+        begin_change(actor.workspace.pk)
         yield

@@ -54,11 +54,11 @@ class DetailForm(ProfileForm):
     execution_mode = control("execution_mode", required=False)
 
     persona = ProseField(**described("persona"), template_name="profiles/fields/persona.html")
-    capability_allowlist = WordsField(
+    capability_allowlist = WordsField(  # type: ignore[call-arg]
         **described("capability_allowlist"),
         widget=forms.Textarea({"rows": 2, "class": "code", "spellcheck": "false"}),
+        template_name="profiles/fields/allowlist.html",
     )
-    capability_allowlist.template_name = "profiles/fields/allowlist.html"
 
     auto_scopes = checkboxes(
         MemoryScope, label="Auto context: scopes", help_text="Injected into the prompt at start."

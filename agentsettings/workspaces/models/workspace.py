@@ -20,6 +20,14 @@ class Workspace(models.Model):
     autonomy_level = models.CharField(
         max_length=16, choices=LEVEL_CHOICES, default=Level.SUPERVISED.value
     )
+    audit_retention_days = models.PositiveIntegerField(
+        null=True, blank=True, help_text="Null keeps events for ever."
+    )
+    revision = models.BigIntegerField(
+        default=0,
+        editable=False,
+        help_text="Counts writes, so that readers can cache between them.",
+    )
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:

@@ -17,12 +17,11 @@ from agentsettings.workspaces.services.workspaces import workspace_create
 
 @transaction.atomic
 def user_create(*, email: str, password: str, name: str = "") -> User:
-    """The first user runs the deployment, and so may also open Django admin."""
+    """The first user runs the deployment, and so gets Django admin and host trust."""
     _lock_accounts()
     is_first = not User.objects.exists()
-    user = User(
-        email=email.strip().lower(), name=one_line(name), is_staff=is_first, is_superuser=is_first
-    )
+    user = User(email=email.strip().lower(), name=one_line(name))
+    user.is_staff = user.is_superuser = user.has_host_trust = is_first
     try:
         validate_password(password, user)
     except ValidationError as error:

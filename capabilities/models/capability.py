@@ -1,0 +1,114 @@
+from typing import Any
+
+from django.db import models
+
+from agentsettings.text import SLUG_LENGTH, validate_slug
+from agentsettings.workspaces.models import Workspace
+from capabilities.tools import Tier
+
+
+class Kind(models.TextChoices):
+    MCP = "mcp", "MCP"
+    SKILL = "skill"
+
+
+class Group(models.TextChoices):
+    CODE = "code", "Code & Repositories"
+    OBSERVABILITY = "observability"
+    BROWSER = "browser", "Browser & UI"
+    DOCUMENTATION = "documentation"
+    CUSTOM = "custom", "Custom MCPs"
+
+
+class Health(models.TextChoices):
+    UNKNOWN = "unknown"
+    HEALTHY = "healthy"
+    UNREACHABLE = "unreachable"
+    NEEDS_SIGN_IN = "needs_sign_in", "Needs sign-in"
+    MISSING_LAUNCHER = "missing_launcher", "Missing launcher"
+
+
+class Capability(models.Model):
+    """An MCP server or a skill. Code uses the proxy of its kind."""
+
+    workspace = models.ForeignKey(Workspace, on_delete=models.CASCADE, related_name="+")
+    kind = models.CharField(max_length=8, choices=Kind)
+    name = models.CharField("Internal name", max_length=SLUG_LENGTH, validators=[validate_slug])
+    label = models.CharField(max_length=100)
+    description = models.CharField(max_length=1024, blank=True)
+    enabled = models.BooleanField(default=True)
+    built_in = models.BooleanField(default=False)
+    updated_at = models.DateTimeField(auto_now=True)
+
+    # MCP servers
+
+    group = models.CharField(max_length=16, choices=Group, default=Group.CUSTOM.value)
+    config = models.JSONField(default=dict, blank=True)
+    beside_agent = models.BooleanField(
+        default=False, help_text="Runs on the agent's machine, with its checkout and localhost."
+    )
+    host_trusted = models.BooleanField(
+        default=False, help_text="A holder of host trust connected it as it is configured now."
+    )
+    connected_at = models.DateTimeField(
+        null=True, blank=True, help_text="When its tools were first pinned."
+    )
+    health = models.CharField(max_length=16, choices=Health, default=Health.UNKNOWN.value)
+    health_detail = models.TextField(blank=True)
+    checked_at = models.DateTimeField(null=True, blank=True)
+
+    class Meta:
+        db_table = "agent_capabilities"
+        ordering = ["name"]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["workspace", "kind", "name"], name="unique_capability_name"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return self.label
+
+
+class KindManager(models.Manager):
+    def get_queryset(self) -> models.QuerySet:
+        return super().get_queryset().filter(kind=self.model.KIND)
+
+
+class McpServer(Capability):
+    KIND = Kind.MCP
+
+    objects = KindManager()
+
+    class Meta:
+        proxy = True
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.kind = self.KIND
+
+
+class ServerTool(models.Model):
+    """One tool of a server, pinned to the definition that an admin accepted."""
+
+    server = models.ForeignKey(McpServer, on_delete=models.CASCADE, related_name="tools")
+    name = models.CharField(max_length=200, help_text="As the server spells it.")
+    definition = models.JSONField(null=True, help_text="Null until a new tool is accepted.")
+    held_definition = models.JSONField(
+        null=True, help_text="What the server says now, if that differs. It holds the tool."
+    )
+    tier = models.CharField(
+        max_length=16, choices=[(t.value, t.title()) for t in Tier if t is not Tier.BASELINE]
+    )
+    destructive = models.BooleanField(default=False)
+    enabled = models.BooleanField(default=True)
+    withdrawn = models.BooleanField(
+        default=False, help_text="The server no longer lists it. Its settings wait for its return."
+    )
+
+    class Meta:
+        ordering = ["name"]
+        constraints = [models.UniqueConstraint(fields=["server", "name"], name="unique_tool_name")]
+
+    def __str__(self) -> str:
+        return f"{self.server.name}.{self.name}"

@@ -1,0 +1,29 @@
+from django.core.validators import RegexValidator
+from django.db import models
+
+from agentsettings.workspaces.models import Workspace
+
+SECRET_NAME = r"[A-Za-z_][A-Za-z0-9_]*"
+
+
+class Secret(models.Model):
+    workspace = models.ForeignKey(Workspace, on_delete=models.CASCADE, related_name="secrets")
+    name = models.CharField(
+        max_length=128,
+        validators=[
+            RegexValidator(
+                rf"\A{SECRET_NAME}\Z", "Use letters, digits and underscores, such as API_TOKEN."
+            )
+        ],
+    )
+    ciphertext = models.TextField()
+    updated_at = models.DateTimeField(auto_now=True)
+
+    class Meta:
+        ordering = ["name"]
+        constraints = [
+            models.UniqueConstraint(fields=["workspace", "name"], name="unique_secret_name")
+        ]
+
+    def __str__(self) -> str:
+        return self.name

@@ -1,0 +1,25 @@
+"""Encryption at rest. The first of the deployment's keys encrypts; any of them decrypts."""
+
+import base64
+import hashlib
+
+from cryptography.fernet import Fernet, InvalidToken, MultiFernet
+from django.conf import settings
+
+from agentsettings.errors import Conflict
+
+
+def encrypt(value: str) -> str:
+    return _cipher().encrypt(value.encode()).decode()
+
+
+def decrypt(ciphertext: str) -> str:
+    try:
+        return _cipher().decrypt(ciphertext).decode()
+    except InvalidToken:
+        raise Conflict("A secret was encrypted under a key that this server lacks.") from None
+
+
+def _cipher() -> MultiFernet:
+    digests = (hashlib.sha256(key.encode()).digest() for key in settings.ENCRYPTION_KEY.split(","))
+    return MultiFernet([Fernet(base64.urlsafe_b64encode(digest)) for digest in digests])
