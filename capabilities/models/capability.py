@@ -1,10 +1,12 @@
-from typing import Any
+from typing import Any, ClassVar, TypeVar
 
 from django.db import models
 
 from agentsettings.text import SLUG_LENGTH, validate_slug
 from agentsettings.workspaces.models import Workspace
 from capabilities.tools import Tier
+
+Proxy = TypeVar("Proxy", bound="Capability")
 
 
 class Kind(models.TextChoices):
@@ -30,6 +32,8 @@ class Health(models.TextChoices):
 
 class Capability(models.Model):
     """An MCP server or a skill. Code uses the proxy of its kind."""
+
+    KIND: ClassVar[Kind]
 
     workspace = models.ForeignKey(Workspace, on_delete=models.CASCADE, related_name="+")
     kind = models.CharField(max_length=8, choices=Kind)
@@ -70,15 +74,15 @@ class Capability(models.Model):
         return self.label
 
 
-class KindManager(models.Manager):
-    def get_queryset(self) -> models.QuerySet:
+class KindManager(models.Manager[Proxy]):
+    def get_queryset(self) -> models.QuerySet[Proxy]:
         return super().get_queryset().filter(kind=self.model.KIND)
 
 
 class McpServer(Capability):
     KIND = Kind.MCP
 
-    objects = KindManager()
+    objects: ClassVar[KindManager["McpServer"]] = KindManager()
 
     class Meta:
         proxy = True
