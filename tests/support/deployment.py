@@ -1,0 +1,84 @@
+"""A whole deployment: the real `agentsettings serve`, in its own process, on its own database."""
+
+import json
+import os
+import secrets
+from contextlib import ExitStack, contextmanager
+
+import httpx2
+import psycopg
+from django.conf import settings
+
+from tests.support.cast import PASSWORD
+from tests.support.commands import COMMAND, agentsettings, environment
+from tests.support.programs import Program
+from tests.support.server import free_port
+
+EMAIL = "owner@example.com"
+
+
+class Deployment(Program):
+    def __init__(self, directory, workers, variables):
+        self.home, self.token, port = directory / "home", None, free_port()
+        variables = {name: str(value) for name, value in variables.items()}
+        variables = environment(AGENTSETTINGS_HOME=str(self.home), **variables)
+        command = [*COMMAND, "serve", "--port", port, "--workers", workers]
+        super().__init__(command, port, directory / "serve.log", variables)
+        self.api = httpx2.Client(
+            base_url=f"{self.url}/api/v1", timeout=60, verify=False, trust_env=False
+        )
+
+    def bootstrap(self):
+        """Creates Acme and its owner, whose token `api` sends from then on."""
+        arguments = ["bootstrap", "--email", EMAIL, "--workspace", "Acme"]
+        result = agentsettings(*arguments, AGENTSETTINGS_PASSWORD=PASSWORD, **self.environment)
+        assert result.returncode == 0, result.stderr
+        reply = json.loads(result.stdout)
+        self.token = reply["token"]
+        self.api.headers["Authorization"] = f"Bearer {self.token}"
+        return reply
+
+    def is_ready(self):
+        return super().is_ready() and self.api.get(f"{self.url}/healthz").is_success
+
+    def post(self, path, /, **body):
+        """The reply to an API request that must succeed."""
+        response = self.api.post(path, json=body)
+        assert response.is_success, f"{response.text}\n{self.log()}"
+        return response.json()
+
+    def launch(self, **profile):
+        """Starts a run under a new profile with these fields, and returns the run's token."""
+        slug = self.post("/profiles", name=f"Profile {secrets.token_hex(4)}", **profile)["slug"]
+        return self.post("/runs", project="default", profile=slug)["token"]
+
+
+@contextmanager
+def deployment(directory, workers=1, *, bootstrap=True, **variables):
+    with _database() as database, ExitStack() as stack:
+        deployed = Deployment(directory, workers, database | variables)
+        stack.enter_context(deployed.api)
+        if bootstrap:
+            deployed.bootstrap()
+        yield stack.enter_context(deployed)
+
+
+@contextmanager
+def _database():
+    """The variables that select a fresh database: none for SQLite, which lives in the home."""
+    if not (url := os.environ.get("TEST_DATABASE_URL")):
+        yield {}
+        return
+    name, server = f"deployment_{secrets.token_hex(6)}", settings.DATABASES["default"]
+    address = {key.lower(): server[key] or None for key in ("HOST", "PORT", "USER", "PASSWORD")}
+    location, mark, options = url.partition("?")
+    with psycopg.connect(dbname="postgres", autocommit=True, **address) as connection:
+        connection.execute(f"CREATE DATABASE {name}")
+        try:
+            yield {
+                "DATABASE_URL": f"{location.rpartition('/')[0]}/{name}{mark}{options}",
+                "AGENTSETTINGS_SECRET_KEY": secrets.token_urlsafe(),
+                "AGENTSETTINGS_ENCRYPTION_KEY": secrets.token_urlsafe(),
+            }
+        finally:
+            connection.execute(f"DROP DATABASE {name} WITH (FORCE)")
