@@ -1,0 +1,83 @@
+"""Secrets are write-only: nothing here returns, records or quotes a value."""
+
+from collections import defaultdict
+
+from django.core.exceptions import ValidationError
+
+from agentsettings.errors import Blocked, NotFound
+from agentsettings.validation import is_storable, validate
+from agentsettings.workspaces import audit
+from agentsettings.workspaces.access import Actor, Right, writing
+from agentsettings.workspaces.models import Workspace
+from capabilities import vault
+from capabilities.models import McpServer, Secret
+from capabilities.references import referenced_names
+
+MAX_VALUE_LENGTH = 16_384
+
+
+class SecretAction(audit.Action):
+    CREATED = "secret.created", "created secret"
+    REPLACED = "secret.replaced", "replaced the value of secret"
+    DELETED = "secret.deleted", "deleted secret"
+
+
+def secret_named(actor: Actor, name: str) -> Secret:
+    if secret := actor.workspace.secrets.filter(name=name).first():
+        return secret
+    raise NotFound(f"There is no secret “{name}”.")
+
+
+def users_by_secret(workspace: Workspace) -> defaultdict[str, list[McpServer]]:
+    """The servers that refer to each name, whether or not it has a value yet."""
+    users = defaultdict(list)
+    for server in McpServer.objects.filter(workspace=workspace):
+        for name in referenced_names(server.config):
+            users[name].append(server)
+    return users
+
+
+def secret_put(actor: Actor, name: str, value: str) -> Secret:
+    """Creates the secret, or replaces its value."""
+    with writing(actor, Right.MANAGE):
+        secret = Secret(workspace=actor.workspace, name=name.strip())
+        if is_storable(secret.name):
+            secret = actor.workspace.secrets.filter(name=secret.name).first() or secret
+        action = SecretAction.REPLACED if secret.pk else SecretAction.CREATED
+        secret.ciphertext = vault.encrypt(_clean(value))
+        validate(secret)
+        for server in users_by_secret(actor.workspace)[secret.name]:
+            if server.host_trusted or "command" in server.config:
+                actor.require_host_trust(
+                    f"“{server}” uses {secret} and runs on or reaches into the server's host"
+                )
+        secret.save()
+        audit.record(actor, action, secret)
+    return secret
+
+
+def secret_blockers(secret: Secret) -> list[str]:
+    users = users_by_secret(secret.workspace)[secret.name]
+    # A preset cannot be deleted, so switching it off has to be enough to release its secrets.
+    return [f"the MCP server “{s}” uses it" for s in users if s.enabled or not s.built_in]
+
+
+def secret_delete(actor: Actor, name: str) -> None:
+    with writing(actor, Right.MANAGE):
+        secret = secret_named(actor, name)
+        if blockers := secret_blockers(secret):
+            raise Blocked(f"“{secret}” cannot be deleted", blockers)
+        audit.record(actor, SecretAction.DELETED, secret)
+        secret.delete()
+
+
+def _clean(pasted: str) -> str:
+    """A copied token often brings a space or a newline with it, which no header can carry."""
+    value = pasted.strip()
+    if not value:
+        raise ValidationError({"value": "Enter a value."})
+    if len(value) > MAX_VALUE_LENGTH:
+        raise ValidationError({"value": f"Use at most {MAX_VALUE_LENGTH:,} characters."})
+    if not is_storable(value):
+        raise ValidationError({"value": "Contains a NUL or a broken Unicode character."})
+    return value
