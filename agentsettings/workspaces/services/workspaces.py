@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from typing import Any
 
 from django.db import transaction
@@ -9,6 +10,9 @@ from agentsettings.workspaces.access import Actor, Right, set_role, writing
 from agentsettings.workspaces.audit import WorkspaceAction
 from agentsettings.workspaces.models import Role, User, Workspace
 from agentsettings.workspaces.services.projects import DEFAULT_PROJECT, project_create
+
+# Upper layers register here to furnish a new workspace.
+on_creation: list[Callable[[Workspace], None]] = []
 
 
 @transaction.atomic
@@ -23,6 +27,8 @@ def workspace_create(user: User, *, name: str) -> Actor:
     owner = Actor(user, workspace, Role.OWNER)
     audit.record(owner, WorkspaceAction.WORKSPACE_CREATED, workspace)
     project_create(owner, name=DEFAULT_PROJECT)
+    for furnish in on_creation:
+        furnish(workspace)
     return owner
 
 

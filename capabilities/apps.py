@@ -1,0 +1,30 @@
+from typing import Any
+
+from django.apps import AppConfig
+from django.db import connection
+from django.db.migrations.executor import MigrationExecutor
+from django.db.models.signals import post_migrate
+
+
+class CapabilitiesConfig(AppConfig):
+    name = "capabilities"
+
+    def ready(self) -> None:
+        from agentsettings.workspaces.services import workspaces
+        from capabilities.mcps.presets import add_presets
+
+        workspaces.on_creation.append(lambda workspace: add_presets([workspace]))
+        post_migrate.connect(_add_new_presets, sender=self)
+
+
+def _add_new_presets(**signal: Any) -> None:
+    """Brings a release's new presets to the workspaces that are older than it."""
+    from agentsettings.workspaces.models import Workspace
+    from capabilities.mcps.presets import add_presets
+
+    if "plan" not in signal:  # A flush, which leaves no workspace.
+        return
+    executor = MigrationExecutor(connection)
+    tables_match_models = not executor.migration_plan(executor.loader.graph.leaf_nodes())
+    if tables_match_models:
+        add_presets(Workspace.objects.all())

@@ -1,0 +1,146 @@
+"""The servers that every workspace starts with. Listing one downloads and contacts nothing."""
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from agentsettings.workspaces.models import Workspace
+from capabilities.models import Group, McpServer
+from capabilities.references import reference_to, referenced_names
+
+
+@dataclass(frozen=True)
+class Preset:
+    name: str
+    label: str
+    group: str
+    description: str
+    config: dict[str, Any]
+    beside_agent: bool = False
+    """Then "." is the agent's checkout."""
+
+
+def _npx(package: str, *args: str) -> dict[str, Any]:
+    return {"command": "npx", "args": ["-y", package, *args]}
+
+
+def _uvx(package: str, *args: str) -> dict[str, Any]:
+    return {"command": "uvx", "args": [package, *args]}
+
+
+def _secrets(*names: str) -> dict[str, str]:
+    return {name: reference_to(name) for name in names}
+
+
+PRESETS = [
+    Preset(
+        "github",
+        "GitHub",
+        Group.CODE.value,
+        "Repositories, issues and pull requests. Needs a personal access token.",
+        {
+            "url": "https://api.githubcopilot.com/mcp/",
+            "headers": {"Authorization": f"Bearer {reference_to('GITHUB_TOKEN')}"},
+        },
+    ),
+    Preset(
+        "gitlab",
+        "GitLab",
+        Group.CODE.value,
+        "Projects, merge requests and issues, through a community server. "
+        "Needs a personal access token.",
+        _npx("@zereight/mcp-gitlab@2.1.64")
+        | {
+            "env": {
+                "GITLAB_API_URL": "https://gitlab.com/api/v4",
+                "GITLAB_PERSONAL_ACCESS_TOKEN": reference_to("GITLAB_TOKEN"),
+            }
+        },
+    ),
+    Preset(
+        "git",
+        "Git",
+        Group.CODE.value,
+        "Status, diffs, history, branches and commits in the agent's checkout.",
+        _uvx("mcp-server-git@2026.10.19", "--repository", "."),
+        beside_agent=True,
+    ),
+    Preset(
+        "files",
+        "Files",
+        Group.CODE.value,
+        "Reads, searches and edits files, only inside the agent's checkout.",
+        _npx("@modelcontextprotocol/server-filesystem@2026.8.31", "."),
+        beside_agent=True,
+    ),
+    Preset(
+        "sentry",
+        "Sentry",
+        Group.OBSERVABILITY.value,
+        "Errors, traces and releases. Needs a user auth token.",
+        {
+            "url": "https://mcp.sentry.dev/mcp",
+            # Plain "Bearer" is for tokens from Sentry's OAuth flow.
+            "headers": {"Authorization": f"Sentry-Bearer {reference_to('SENTRY_TOKEN')}"},
+        },
+    ),
+    Preset(
+        "grafana",
+        "Grafana",
+        Group.OBSERVABILITY.value,
+        "Dashboards, metrics, logs and alerts. Needs its address and a service account token.",
+        _uvx("mcp-grafana@2.1.1")
+        | {"env": _secrets("GRAFANA_URL", "GRAFANA_SERVICE_ACCOUNT_TOKEN")},
+    ),
+    Preset(
+        "playwright",
+        "Playwright",
+        Group.BROWSER.value,
+        "Drives a headless browser with a fresh profile.",
+        _npx("@playwright/mcp@0.0.86", "--headless", "--isolated"),
+        beside_agent=True,
+    ),
+    Preset(
+        "chrome-devtools",
+        "Chrome DevTools",
+        Group.BROWSER.value,
+        "Console, network and performance traces from a headless Chrome.",
+        _npx(
+            "chrome-devtools-mcp@1.13.0",
+            "--headless",
+            "--isolated",
+            "--no-usage-statistics",
+            "--no-performance-crux",
+        ),
+        beside_agent=True,
+    ),
+    Preset(
+        "context7",
+        "Context7",
+        Group.DOCUMENTATION.value,
+        "Current documentation and examples for libraries.",
+        {"url": "https://mcp.context7.com/mcp"},
+    ),
+    Preset(
+        "microsoft-learn",
+        "Microsoft Learn",
+        Group.DOCUMENTATION.value,
+        "Documentation and code samples for Azure, .NET and other Microsoft products.",
+        {"url": "https://learn.microsoft.com/api/mcp"},
+    ),
+]
+
+
+def add_presets(workspaces: Iterable[Workspace]) -> None:
+    """Adds those that are missing. A name that is taken keeps its server, as its admins left it."""
+    servers = [
+        McpServer(
+            workspace=workspace,
+            built_in=True,
+            enabled=not referenced_names(preset.config),
+            **asdict(preset),
+        )
+        for workspace in workspaces
+        for preset in PRESETS
+    ]
+    McpServer.objects.bulk_create(servers, ignore_conflicts=True)
