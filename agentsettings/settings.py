@@ -186,6 +186,11 @@ LOGGING = {
     "formatters": {"plain": {"format": "{asctime} {levelname} {name}: {message}", "style": "{"}},
     "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "plain"}},
     "root": {"handlers": ["console"], "level": "WARNING"},
-    # Paths can hold invitation and set-up tokens, so ordinary 4xx replies are not logged.
-    "loggers": {"django.request": {"level": "ERROR"}},
+    "loggers": {
+        # Paths can hold invitation and set-up tokens, so ordinary 4xx replies are not logged.
+        "django.request": {"level": "ERROR"},
+        # The MCP client quotes what servers say, which can hold secrets.
+        "client": {"level": "CRITICAL"},
+        "mcp.client": {"level": "CRITICAL"},
+    },
 }

@@ -36,6 +36,10 @@ class Tool:
     definition: Mapping[str, Any] = field(default_factory=dict, compare=False)
     """The MCP description of the tool, apart from its name."""
     destructive: bool = False
+    server_id: int | None = None
+    """None for a built-in tool."""
+    unavailable: str = ""
+    """Why no run may use it at present, whatever its grants."""
 
     @property
     def server(self) -> str:

@@ -55,6 +55,8 @@ def decide(access: Access, tool: Tool) -> Verdict:
             f"An admin can add {tool.name} or {grants.TIER_GRANTS[tool.tier]} "
             "to the profile's capability allowlist.",
         )
+    if tool.unavailable:
+        return Verdict(Effect.DENY, tool.unavailable, "An admin can see to it on the MCPs tab.")
     granted = f"{grant} from {access.grants_origin}"
     if tool.tier is Tier.BASELINE:
         return Verdict(Effect.ALLOW, "baseline, which always applies")

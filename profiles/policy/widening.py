@@ -1,6 +1,7 @@
 """What one access has that another lacks."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
 from agentsettings.autonomy import Effect
@@ -12,10 +13,10 @@ from profiles.policy.access import Access, Verdict, decide, decide_native
 def gains(before: Access, after: Access, tools: Sequence[Tool]) -> list[str]:
     """Everything `after` allows beyond `before`, worded for people. Empty unless it widens."""
     natives = ((f"the CLI's own {name} tool", name) for name in after.native_tools)
+    # A tool that is unavailable today is gained all the same.
+    named = ((t.name, replace(t, unavailable="") if t.unavailable else t) for t in tools)
     return [
-        *_loosened(
-            ((tool.name, tool) for tool in tools), partial(decide, before), partial(decide, after)
-        ),
+        *_loosened(named, partial(decide, before), partial(decide, after)),
         *_loosened(natives, partial(decide_native, before), partial(decide_native, after)),
         *_future_tools(before, after, tools),
         *_scripts(before, after),

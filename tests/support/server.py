@@ -9,13 +9,13 @@ from agentsettings.asgi import create_application
 
 
 @contextmanager
-def serving(application=None):
+def serving(application=None, port=0):
     """Serves an ASGI application, ours by default, from a thread. Yields its address."""
     config = uvicorn.Config(
-        application or create_application(), log_config=None, timeout_graceful_shutdown=1
+        application or create_application(), log_config=None, timeout_graceful_shutdown=0.1
     )
     server = uvicorn.Server(config)
-    with socket.create_server(("127.0.0.1", 0)) as listener:
+    with socket.create_server(("127.0.0.1", port)) as listener:
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         thread = threading.Thread(target=server.run, args=[[listener]])
         thread.start()

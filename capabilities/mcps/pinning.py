@@ -1,0 +1,113 @@
+"""Recording what a server offers. After the first time, anything new or changed waits for an admin."""
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+from django.utils import timezone
+
+from agentsettings.errors import Conflict
+from agentsettings.validation import is_storable
+from agentsettings.workspaces import audit
+from agentsettings.workspaces.access import Actor, Right, writing
+from capabilities.models import Health, McpServer, ServerTool
+from capabilities.tools import Tier
+
+MAX_NAME_LENGTH = 200
+MAX_DEFINITION_BYTES = 256 * 1024
+
+Definition = dict[str, Any]
+
+# Upper layers register here to hear that a tool's held definition has been set or cleared.
+on_hold_changed: list[Callable[[ServerTool], None]] = []
+
+
+class PinningAction(audit.Action):
+    TOOL_ACCEPTED = "mcp.tool_accepted", "accepted the definition of"
+
+
+def record_discovery(server: McpServer, tools: list[Definition]) -> None:
+    """Call this with the workspace locked."""
+    is_first = McpServer.objects.filter(pk=server.pk, connected_at=None).exists()
+    added, changed = _differences(server, tools, is_first=is_first)
+    ServerTool.objects.bulk_create(added)
+    ServerTool.objects.bulk_update(changed, ["held_definition", "withdrawn"], batch_size=200)
+    for tool in [] if is_first else [*added, *changed]:
+        for notify in on_hold_changed:
+            notify(tool)
+    if is_first:
+        server.connected_at = timezone.now()
+        McpServer.objects.filter(pk=server.pk).update(connected_at=server.connected_at)
+    left_out = len(tools) - len(_usable(tools))
+    detail = f"{left_out} tools were left out: repeated, misnamed or too large." if left_out else ""
+    record_health(server.pk, Health.HEALTHY, detail)
+
+
+def differs_from_record(server: McpServer, tools: list[Definition]) -> bool:
+    return any(_differences(server, tools, is_first=False))
+
+
+def record_health(server_id: int, health: Health, detail: str = "") -> None:
+    McpServer.objects.filter(pk=server_id).update(
+        health=health, health_detail=detail, checked_at=timezone.now()
+    )
+
+
+def tool_accept(actor: Actor, tool: ServerTool, seen: Definition | None = None) -> None:
+    """`seen` is the definition that the admin was shown, which must still be the held one."""
+    with writing(actor, Right.MANAGE):
+        tool.refresh_from_db()
+        held = tool.held_definition
+        if held is None:
+            raise Conflict(f"{tool} has no change to accept.")
+        if seen is not None and seen != held:
+            raise Conflict(f"{tool} has changed again. Look at it once more.")
+        tier, destructive = suggestion(held)
+        if tool.definition is not None and suggestion(tool.definition) != (tier, destructive):
+            # A server's own hints may tighten how a tool is treated, but never loosen it.
+            tool.tier = tier if tool.tier == Tier.READ else tool.tier
+            tool.destructive |= destructive
+        changes = audit.changes(tool.definition or {}, held)
+        tool.definition, tool.held_definition = held, None
+        tool.save()
+        audit.record(actor, PinningAction.TOOL_ACCEPTED, tool, changes)
+        for notify in on_hold_changed:
+            notify(tool)
+
+
+def suggestion(definition: Definition) -> tuple[Tier, bool]:
+    """A tier and a destructive mark. By the protocol, a tool that writes may destroy unless it says not."""
+    hints = definition.get("annotations", {})
+    if hints.get("readOnlyHint"):
+        return Tier.READ, False
+    return Tier.OPS, hints.get("destructiveHint", True)
+
+
+def _differences(
+    server: McpServer, tools: list[Definition], *, is_first: bool
+) -> tuple[list[ServerTool], list[ServerTool]]:
+    listed, changed = _usable(tools), []
+    for tool in server.tools.all():
+        definition = listed.pop(tool.name, None)
+        state = (None if definition == tool.definition else definition, definition is None)
+        if state != (tool.held_definition, tool.withdrawn):
+            tool.held_definition, tool.withdrawn = state
+            changed.append(tool)
+
+    added = []
+    for name, definition in listed.items():
+        tool = ServerTool(server=server, name=name)
+        tool.tier, tool.destructive = suggestion(definition)
+        setattr(tool, "definition" if is_first else "held_definition", definition)
+        added.append(tool)
+    return added, changed
+
+
+def _usable(tools: list[Definition]) -> dict[str, Definition]:
+    return {
+        tool["name"]: {key: value for key, value in tool.items() if key != "name"}
+        for tool in tools
+        if 0 < len(tool["name"]) <= MAX_NAME_LENGTH
+        and is_storable(tool)
+        and len(json.dumps(tool)) <= MAX_DEFINITION_BYTES
+    }

@@ -1,0 +1,12 @@
+from agentsettings.errors import Refusal
+from capabilities.models import Health
+
+
+class UpstreamError(Refusal):
+    """A server could not be used. The message holds no secret."""
+
+    status = 422
+
+    def __init__(self, message: str, health: Health = Health.UNREACHABLE) -> None:
+        super().__init__(message)
+        self.health = health

@@ -1,0 +1,41 @@
+"""Running a server as a child process."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any, TextIO
+
+from mcp.client.stdio import StdioServerParameters, stdio_client
+
+from capabilities.models import Health
+from capabilities.upstream.targets import Target
+
+# The SDK gives the child its own process group. This watcher, inside the group, ends all of it once
+# the child or we are gone, even if we were killed outright.
+TETHER = """
+(while kill -0 $PPID && kill -0 $$; do sleep 1; done; kill -9 0) </dev/null >/dev/null 2>&1 &
+exec "$@"
+"""
+
+
+@asynccontextmanager
+async def child_streams(target: Target, stderr: TextIO) -> AsyncIterator[Any]:
+    """The child inherits only HOME, PATH and the like, and starts in an empty directory."""
+    if not target.host_trusted:
+        raise target.error(
+            "runs on this host. Someone with the host trust permission must connect it."
+        )
+    command, env = target.config["command"], target.config.get("env", {})
+    if os.sep not in command and not shutil.which(command, path=env.get("PATH")):
+        raise target.error(f"needs {command}, which is not installed.", Health.MISSING_LAUNCHER)
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        parameters = StdioServerParameters(
+            command="/bin/sh",
+            args=["-c", TETHER, "mcp-server", command, *target.config.get("args", [])],
+            env=env,
+            cwd=target.config.get("cwd", scratch),
+        )
+        async with stdio_client(parameters, stderr) as streams:
+            yield streams
