@@ -1,3 +1,155 @@
-from ninja import Router
+from contextlib import suppress
+from datetime import datetime
+from typing import Any
+
+from ninja import Query, Router, Schema, Status
+
+from agentsettings.api import ApiRequest, Input, Page, Token, Window
+from agentsettings.workspaces.access import Actor, Right
+from capabilities.mcps import pinning, services
+from capabilities.mcps.selectors import (
+    listed_tools,
+    missing_secrets,
+    server_named,
+    servers_with_counts,
+    tool_of,
+)
+from capabilities.models import Group, Health, McpServer, ServerTool
+from capabilities.tools import Tier, Tool
+from capabilities.upstream.errors import UpstreamError
 
 router = Router(tags=["mcps"])
+manage = Token(Right.MANAGE)
+
+
+class ServerChanges(Input):
+    label: str = ""
+    description: str = ""
+    group: Group = Group.CUSTOM
+    config: dict[str, Any] = {}
+    beside_agent: bool = False
+    enabled: bool = True
+
+
+class ServerIn(ServerChanges):
+    name: str
+    config: dict[str, Any]
+
+
+class ServerOut(Schema):
+    name: str
+    label: str
+    description: str
+    group: Group
+    config: dict[str, Any]
+    enabled: bool
+    built_in: bool
+    beside_agent: bool
+    missing_secrets: list[str]
+    connected_at: datetime | None
+    health: Health
+    health_detail: str
+    checked_at: datetime | None
+    tool_count: int
+    held_count: int
+
+    @staticmethod
+    def resolve_missing_secrets(server: McpServer) -> list[str]:
+        return missing_secrets(server)
+
+
+class ToolChanges(Input):
+    tier: Tier = Tier.OPS
+    destructive: bool = False
+    enabled: bool = True
+
+
+class Acceptance(Input):
+    definition: dict[str, Any] | None = None
+    """The held definition that was reviewed. If the server has changed it since, 409."""
+
+
+class ToolOut(Schema):
+    name: str
+    dotted_name: str
+    alias: str
+    tier: Tier
+    destructive: bool
+    enabled: bool
+    definition: dict[str, Any] | None
+    held_definition: dict[str, Any] | None
+
+    @staticmethod
+    def resolve_dotted_name(tool: ServerTool) -> str:
+        return str(tool)
+
+    @staticmethod
+    def resolve_alias(tool: ServerTool) -> str:
+        return Tool(str(tool), Tier(tool.tier)).alias
+
+
+@router.get("/mcps", response=Page[ServerOut])
+def list_servers(request: ApiRequest, window: Query[Window]) -> dict[str, Any]:
+    return window.of(servers_with_counts(request.auth.workspace))
+
+
+@router.post("/mcps", response={201: ServerOut}, auth=manage)
+def create_server(request: ApiRequest, body: ServerIn) -> Status[McpServer]:
+    server = services.server_save(request.auth, **body.model_dump())
+    return Status(201, _discovered(request.auth, server))
+
+
+@router.get("/mcps/{name}", response=ServerOut)
+def get_server(request: ApiRequest, name: str) -> McpServer:
+    return server_named(request.auth, name)
+
+
+@router.patch("/mcps/{name}", response=ServerOut, auth=manage)
+def update_server(request: ApiRequest, name: str, body: ServerChanges) -> McpServer:
+    values = body.model_dump(exclude_unset=True)
+    enabled = values.pop("enabled", None)
+    server = server_named(request.auth, name)
+    if values:
+        server = services.server_update(request.auth, name, **values)
+    if enabled is not None:
+        server = (services.server_enable if enabled else services.server_disable)(request.auth, name)
+    return _discovered(request.auth, server) if "config" in values else server
+
+
+@router.delete("/mcps/{name}", response={204: None}, auth=manage)
+def delete_server(request: ApiRequest, name: str) -> Status[None]:
+    services.server_delete(request.auth, name)
+    return Status(204, None)
+
+
+@router.post("/mcps/{name}/refresh", response=ServerOut, auth=manage)
+def refresh_server(request: ApiRequest, name: str) -> McpServer:
+    services.server_connect(request.auth, name)
+    return server_named(request.auth, name)
+
+
+@router.get("/mcps/{name}/tools", response=Page[ToolOut])
+def list_tools(request: ApiRequest, name: str, window: Query[Window]) -> dict[str, Any]:
+    return window.of(listed_tools(server_named(request.auth, name)))
+
+
+@router.post("/mcps/{name}/tools/{path:tool}/accept", response=ToolOut, auth=manage)
+def accept_tool(
+    request: ApiRequest, name: str, tool: str, body: Acceptance = Acceptance()  # noqa: B008
+) -> ServerTool:
+    server = server_named(request.auth, name)
+    pinning.tool_accept(request.auth, tool_of(server, name=tool), body.definition)
+    return tool_of(server, name=tool)
+
+
+@router.patch("/mcps/{name}/tools/{path:tool}", response=ToolOut, auth=manage)
+def update_tool(request: ApiRequest, name: str, tool: str, body: ToolChanges) -> ServerTool:
+    return services.tool_update(request.auth, name, tool, body.model_dump(exclude_unset=True))
+
+
+def _discovered(actor: Actor, server: McpServer) -> McpServer:
+    """A server that does not answer stays saved, and its health says why."""
+    if server.enabled:
+        with suppress(UpstreamError):
+            services.server_connect(actor, server.name)
+    return server_named(actor, server.name)

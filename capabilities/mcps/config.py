@@ -1,0 +1,119 @@
+"""How to reach a server. A config may hold a credential, so no message quotes one of its values."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+from urllib.parse import urlsplit
+
+from django.core.exceptions import ValidationError
+
+from agentsettings.validation import is_storable
+from capabilities.references import REFERENCE, map_text
+
+Config = dict[str, Any]
+
+REMOTE_KEYS = ("url", "headers", "type", "timeout")
+STDIO_KEYS = ("command", "args", "env", "cwd", "timeout")
+MAX_TIMEOUT = 3600
+
+HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
+HEADER_VALUE = re.compile(r"[\t -~]*")
+VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+TRANSPORT_HEADERS = frozenset(
+    {"content-length", "host", "mcp-protocol-version", "mcp-session-id", "transfer-encoding"}
+)
+
+
+def clean_config(config: Any) -> Config:
+    """The config, without the white space that comes along with a pasted address or header."""
+    if not isinstance(config, dict):
+        raise ValidationError({"config": "Must be a JSON object."})
+    cleaned = {
+        key: map_text(value, str.strip) if key in {"url", "headers", "command"} else value
+        for key, value in config.items()
+        if (key, value) != ("type", "stdio")  # Other clients write it, and `command` implies it.
+    }
+    if problems := list(dict.fromkeys(_problems(cleaned))):
+        raise ValidationError({"config": problems})
+    return cleaned
+
+
+def is_stdio(config: Mapping[str, Any]) -> bool:
+    return "command" in config
+
+
+def _problems(config: Config) -> Iterator[str]:
+    if not is_storable(config):
+        yield "Contains a NUL, a broken Unicode character or a number that is not finite."
+        return
+    if ("url" in config) == ("command" in config):
+        yield "Give either “url”, for a remote server, or “command”, for a stdio server."
+        return
+    keys = STDIO_KEYS if is_stdio(config) else REMOTE_KEYS
+    for key in config:
+        if key not in keys:
+            which = f"“{key}”" if re.fullmatch(r"[A-Za-z_]{1,20}", key) else "One of the keys"
+            yield f"{which} is not a setting of this kind of server. Use {', '.join(keys)}."
+    yield from _stdio_problems(config) if is_stdio(config) else _remote_problems(config)
+    timeout = config.get("timeout", MAX_TIMEOUT)
+    if type(timeout) not in {int, float} or not 0 < timeout <= MAX_TIMEOUT:
+        yield f"timeout: Must be a number of seconds, above 0 and at most {MAX_TIMEOUT}."
+    if "${{" in REFERENCE.sub("", " ".join(_texts(config))):
+        yield "Write a reference as ${{ secrets.NAME }}, with letters, digits and underscores."
+
+
+def _remote_problems(config: Config) -> Iterator[str]:
+    if not _is_web_address(config["url"]):
+        yield "url: Must be an http:// or https:// address, without spaces."
+    if config.get("type", "http") not in ("http", "sse"):
+        yield "type: Must be “http” or “sse”."
+    if not _maps_to_text(headers := config.get("headers", {})):
+        yield "headers: Must be an object whose values are text."
+        return
+    for name, value in headers.items():
+        if not HEADER_NAME.fullmatch(name):
+            yield "headers: A name cannot be empty, or have a space or a colon."
+        elif name.lower() in TRANSPORT_HEADERS:
+            yield f"headers: The gateway sets {name} itself."
+        elif not HEADER_VALUE.fullmatch(value):
+            yield f"headers: The value of {name} must be one line of ASCII."
+
+
+def _stdio_problems(config: Config) -> Iterator[str]:
+    if not isinstance(config["command"], str) or not config["command"]:
+        yield "command: Must be the name or path of a program."
+    elif re.search(r"\s-|=|^[^/\\]*\s", REFERENCE.sub("x", config["command"])):
+        yield "command: Name the program alone. Its arguments go in “args”, its variables in “env”."
+    args = config.get("args", [])
+    if not isinstance(args, list) or not all(isinstance(arg, str) for arg in args):
+        yield "args: Must be a list of text. Put numbers in quotes."
+    if not isinstance(config.get("cwd", ""), str):
+        yield "cwd: Must be the path of a folder."
+    if not _maps_to_text(env := config.get("env", {})):
+        yield "env: Must be an object whose values are text. Put numbers in quotes."
+    elif not all(map(VARIABLE_NAME.fullmatch, env)):
+        yield "env: A name has letters, digits and underscores, and does not start with a digit."
+
+
+def _is_web_address(url: Any) -> bool:
+    if not isinstance(url, str):
+        return False
+    if REFERENCE.match(url):  # The secret holds the scheme, and is checked on connecting.
+        url = f"https://{url}"
+    url = REFERENCE.sub("1", url)
+    try:
+        parts = urlsplit(url)
+        has_address = bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
+    return has_address and parts.scheme in {"http", "https"} and not re.search(r"[\x00-\x20]", url)
+
+
+def _maps_to_text(value: Any) -> bool:
+    return isinstance(value, dict) and all(isinstance(item, str) for item in value.values())
+
+
+def _texts(config: Config) -> list[str]:
+    texts: list[str] = []
+    map_text(config, texts.append)
+    return texts

@@ -1,0 +1,126 @@
+"""Finding the credentials that were pasted into a config, to move them into secrets."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from capabilities.mcps.config import Config
+from capabilities.references import REFERENCE, reference_to
+
+SENSITIVE_NAME = re.compile(
+    r"(token|secret|password|passwd|passphrase|credentials?|cookie|authorization|signature"
+    r"|(api|access|private|secret|license)key|(^|_)(key|auth|bearer|pass|pwd|pat|sig|dsn|jwt))"
+    r"s?(_(?!(file|path|dir|url|uri|endpoint|type|mode|method|name|limit)$)|$)"
+)
+KNOWN_TOKEN = re.compile(
+    r"(gh[pousr]_|github_pat_|glpat-|glsa_|sntry[su]_|ctx7sk-|xox[a-z]-|sk[-_]|AKIA|AIza|eyJ)"
+    r"[\w.-]{16,}"
+)
+# A long run of letters and digits, or a UUID: nobody names a thing that way.
+RANDOM_TEXT = re.compile(r"(?=[a-z]*\d)(?=\d*[a-z])[a-z\d]{20,}|[\da-f-]{36}", re.IGNORECASE)
+PLAIN_VALUE = re.compile(r"\s*|true|false|yes|no|on|off|none|\d", re.IGNORECASE)
+PLAIN_HEADER = re.compile(
+    r"accept.*|content-type|user-agent|origin|referer|x-mcp-(toolsets|tools|readonly)|.*-version",
+    re.IGNORECASE,
+)
+AUTH_SCHEME = re.compile(r"(bearer|basic|token) +", re.IGNORECASE)
+
+# A reference has spaces, but none of the characters that separate the parts of an address.
+URL = re.compile(r"(?P<scheme>[\w+.:-]+://)((?P<user>[^/?#]*)@)?(?P<host>[^/?#]*)(?P<rest>.*)")
+PATH_SEGMENT = re.compile(r"(?<=/)[^/]+")
+PARAMETER = re.compile(r"(?<=[?&;#])([^=&;#?]+)=([^&;#]*)")
+ASSIGNMENT = re.compile(r"(?P<name>[\w.-]+)(?P<sign>=|: *(?!//))(?P<value>.*)", re.DOTALL)
+
+
+def without_credentials(
+    config: Config, *, server: str, taken: Iterable[str] = ()
+) -> tuple[Config, dict[str, str]]:
+    """A valid config with references in place of its credentials, and the secrets to create."""
+    mover = _Mover(server, set(taken))
+    moved = dict(config)
+    if "url" in config:
+        moved["url"] = mover.setting("url", config["url"])
+    if "headers" in config:
+        moved["headers"] = {name: mover.header(name, v) for name, v in config["headers"].items()}
+    if "env" in config:
+        moved["env"] = {name: mover.setting(name, v) for name, v in config["env"].items()}
+    if "args" in config:
+        moved["args"] = list(mover.arguments(config["args"]))
+    return moved, mover.secrets
+
+
+class _Mover:
+    def __init__(self, server: str, taken: set[str]) -> None:
+        self.server, self.taken = server, taken
+        self.secrets: dict[str, str] = {}
+
+    def header(self, name: str, value: str) -> str:
+        """Any header can carry a credential, so only those known not to are left."""
+        if PLAIN_HEADER.fullmatch(name) or (len(value) < 8 and not _is_sensitive(name)):
+            return value
+        return self._move(name, value)
+
+    def setting(self, name: str, value: str) -> str:
+        if _is_sensitive(name) or AUTH_SCHEME.match(value) or KNOWN_TOKEN.match(value):
+            return self._move(name, value)
+        if url := URL.fullmatch(value):
+            return self._address(url)
+        if any(map(_is_sensitive, re.findall(r"([\w-]+)\\?[\"']?\s*[:=]", value))):
+            return self._move(name, value)  # JSON, or a connection string, with one inside.
+        is_path = value.startswith(("/", "~", "."))
+        return self._move(name, value) if RANDOM_TEXT.search(value) and not is_path else value
+
+    def arguments(self, args: list[str]) -> Iterator[str]:
+        for before, argument in zip(["", *args], args, strict=False):
+            is_value = re.fullmatch(r"-[\w-]+", before) and not argument.startswith("-")
+            flag = before if is_value else "argument"
+            pair = ASSIGNMENT.fullmatch(argument)
+            if pair and not _is_sensitive(flag) and not URL.fullmatch(argument):
+                move = self.header if flag in {"-H", "--header"} else self.setting
+                yield pair["name"] + pair["sign"] + move(pair["name"], pair["value"])
+            else:
+                yield self.setting(flag, argument)
+
+    def _address(self, url: re.Match[str]) -> str:
+        login = ""
+        if url["user"]:
+            user, _, password = url["user"].partition(":")
+            if password:
+                login = f"{self.setting('user', user)}:{self._move('password', password)}@"
+            else:
+                login = url["user"].replace(user, self._move("token", user), 1) + "@"
+        path = re.split(r"[?#]", url["rest"])[0]
+        query = url["rest"].removeprefix(path)
+        path = PATH_SEGMENT.sub(lambda segment: self.setting("path", segment[0]), path)
+        query = PARAMETER.sub(lambda pair: f"{pair[1]}={self.setting(pair[1], pair[2])}", query)
+        return url["scheme"] + login + url["host"] + path + query
+
+    def _move(self, hint: str, text: str) -> str:
+        scheme = found[0] if (found := AUTH_SCHEME.match(text)) else ""
+        value = text.removeprefix(scheme)
+        if REFERENCE.search(value) or PLAIN_VALUE.fullmatch(value):
+            return text
+        name = next((name for name, known in self.secrets.items() if known == value), None)
+        name = name or self._free_name(hint)
+        self.secrets[name] = value
+        return scheme + reference_to(name)
+
+    def _free_name(self, hint: str) -> str:
+        server, hint = _words(self.server), _words(hint)[:50]
+        stem = (hint if hint.startswith(f"{server}_") else f"{server}_{hint}").upper()
+        stem = f"MCP_{stem}" if stem[0].isdigit() else stem
+        name, number = stem, 1
+        while name in self.taken or name in self.secrets:
+            number += 1
+            name = f"{stem}_{number}"
+        return name
+
+
+def _is_sensitive(name: str) -> bool:
+    words = _words(name)
+    return SENSITIVE_NAME.search(words) is not None and not words.startswith(("no_", "max_"))
+
+
+def _words(name: str) -> str:
+    """`X-Api-Key`, `--api-key` and `apiKey` in one spelling."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)
+    return "_".join(re.findall(r"[a-z0-9]+", spaced.lower()))

@@ -1,0 +1,204 @@
+"""Adding, changing and connecting MCP servers. No transaction is open while the network is used."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from django.core.exceptions import ValidationError
+
+from agentsettings.errors import Conflict
+from agentsettings.validation import require_storable_fields, validate
+from agentsettings.workspaces import audit
+from agentsettings.workspaces.access import Actor, Right, writing
+from capabilities.mcps import pinning, trust
+from capabilities.mcps.audit import ServerAction
+from capabilities.mcps.config import Config, clean_config, is_stdio
+from capabilities.mcps.credentials import without_credentials
+from capabilities.mcps.selectors import (
+    missing_secrets,
+    secret_names,
+    server_named,
+    servers_of,
+    tool_of,
+)
+from capabilities.models import Group, Health, McpServer, ServerTool
+from capabilities.references import referenced_names
+from capabilities.secrets.services import secret_put
+from capabilities.tools import RESERVED_SERVER_NAMES
+from capabilities.upstream import discovery
+from capabilities.upstream.errors import UpstreamError
+
+
+def server_save(
+    actor: Actor,
+    *,
+    name: str,
+    label: str = "",
+    description: str = "",
+    config: Any,
+    enabled: bool,
+    group: str = Group.CUSTOM.value,
+    beside_agent: bool = False,
+) -> McpServer:
+    """Contacts and runs nothing. A server that lacks a secret is saved disabled."""
+    actor.require(Right.MANAGE)
+    name = name.strip().lower()
+    server = McpServer(
+        workspace=actor.workspace,
+        name=name,
+        label=label.strip() or name,
+        description=description,
+        group=group,
+        beside_agent=beside_agent,
+    )
+    config = clean_config(config)
+    if enabled and not actor.user.has_host_trust:
+        trust.require_trust_to_use(actor, server.label, config)
+    with writing(actor, Right.MANAGE):
+        _require_free_name(server)
+        _set_config(actor, server, config)
+        server.enabled = enabled and not missing_secrets(server)
+        _store(server)
+        audit.record(actor, ServerAction.CREATED, name, {"config": server.config})
+    return server
+
+
+def server_update(actor: Actor, name: str, **values: Any) -> McpServer:
+    """Changes any of `label`, `description`, `group`, `beside_agent` and `config`."""
+    actor.require(Right.MANAGE)
+    server = server_named(actor, name)
+    trust.require_trust_to_change(actor, server)
+    config = clean_config(values.pop("config")) if "config" in values else server.config
+    needs_host = config != server.config and trust.require_trust_to_use(actor, server.label, config)
+    with _writing_as_checked(actor, server) as server:
+        before = {field: getattr(server, field) for field in [*values, "config", "enabled"]}
+        audit.assign(server, values)
+        if config != server.config:
+            _set_config(actor, server, config)
+            server.host_trusted = server.host_trusted and needs_host
+            server.health, server.health_detail, server.checked_at = Health.UNKNOWN, "", None
+            server.enabled = server.enabled and not missing_secrets(server)
+        if changed := audit.changes(before, {field: getattr(server, field) for field in before}):
+            _store(server)
+            audit.record(actor, ServerAction.UPDATED, server.name, changed)
+    return server
+
+
+def server_connect(actor: Actor, name: str, *, pin: bool = True) -> list[dict[str, Any]]:
+    """Asks the server for its tools and records its health. Without `pin`, that is all."""
+    actor.require(Right.MANAGE)
+    server = server_named(actor, name)
+    needs_host = _require_usable(actor, server)
+    with _writing_as_checked(actor, server) as server:
+        trust.require_trust_for_secrets(actor, server)
+        server.host_trusted = needs_host or server.host_trusted
+        server.save()
+        audit.record(actor, ServerAction.CONNECTED, server.name)
+    try:
+        tools = discovery.discover(server)
+    except UpstreamError as error:
+        pinning.record_health(server.pk, error.health, str(error))
+        raise
+    with _writing_as_checked(actor, server) as server:
+        if pin:
+            pinning.record_discovery(server, tools)
+        else:
+            pinning.record_health(server.pk, Health.HEALTHY)
+    return tools
+
+
+def server_enable(actor: Actor, name: str) -> McpServer:
+    actor.require(Right.MANAGE)
+    server = server_named(actor, name)
+    if actor.user.has_host_trust:
+        _require_set_up(server)
+    else:
+        _require_usable(actor, server)
+    with _writing_as_checked(actor, server) as server:
+        trust.require_trust_for_secrets(actor, server)
+        _switch(actor, server, enabled=True)
+    return server
+
+
+def server_disable(actor: Actor, name: str) -> McpServer:
+    """Needs no host trust: any admin may stop any server."""
+    with writing(actor, Right.MANAGE):
+        server = server_named(actor, name)
+        _switch(actor, server, enabled=False)
+    return server
+
+
+def server_delete(actor: Actor, name: str) -> None:
+    with writing(actor, Right.MANAGE):
+        server = server_named(actor, name)
+        if server.built_in:
+            raise Conflict(f"“{server}” is built in, so it can be disabled but not deleted.")
+        trust.require_trust_to_change(actor, server)
+        audit.record(actor, ServerAction.DELETED, server.name)
+        server.delete()
+
+
+def tool_update(actor: Actor, server: str, name: str, values: Mapping[str, Any]) -> ServerTool:
+    """Changes any of `tier`, `destructive` and `enabled`."""
+    with writing(actor, Right.MANAGE):
+        tool = tool_of(server_named(actor, server), name=name)
+        if changed := audit.assign(tool, values):
+            tool.clean_fields(exclude=["definition", "held_definition"])
+            tool.save()
+            audit.record(actor, ServerAction.TOOL_UPDATED, tool, changed)
+    return tool
+
+
+@contextmanager
+def _writing_as_checked(actor: Actor, checked: McpServer) -> Iterator[McpServer]:
+    """`writing`, provided that the server still is what was looked at before it."""
+    with writing(actor, Right.MANAGE):
+        server = server_named(actor, checked.name)
+        if (server.pk, server.config) != (checked.pk, checked.config):
+            raise Conflict(f"Someone changed “{server}” in the meantime. Try again.")
+        trust.require_trust_to_change(actor, server)
+        yield server
+
+
+def _require_free_name(server: McpServer) -> None:
+    require_storable_fields(server)
+    server.clean_fields()
+    if server.name in RESERVED_SERVER_NAMES:
+        raise ValidationError({"name": f"“{server.name}” is reserved for built-in tools."})
+    if servers_of(server.workspace).filter(name=server.name).exists():
+        raise ValidationError({"name": f"There is already an MCP server “{server.name}”."})
+
+
+def _require_set_up(server: McpServer) -> None:
+    if missing := missing_secrets(server):
+        raise Conflict(f"“{server}” needs set-up: there is no secret {', '.join(missing)} yet.")
+
+
+def _require_usable(actor: Actor, server: McpServer) -> bool:
+    _require_set_up(server)
+    return trust.require_trust_to_use(actor, server.label, server.config)
+
+
+def _set_config(actor: Actor, server: McpServer, config: Config) -> None:
+    configs = [config, *servers_of(actor.workspace).values_list("config", flat=True)]
+    taken = secret_names(actor.workspace).union(referenced_names(configs))
+    server.config, secrets = without_credentials(config, server=server.name, taken=taken)
+    trust.require_trust_for_secrets(actor, server)
+    for name, value in secrets.items():
+        secret_put(actor, name, value)
+
+
+def _store(server: McpServer) -> None:
+    if server.beside_agent and not is_stdio(server.config):
+        raise ValidationError({"beside_agent": "Only a command can run beside the agent."})
+    if server.beside_agent and referenced_names(server.config):
+        raise ValidationError({"beside_agent": "A server beside the agent gets no secret."})
+    validate(server)
+    server.save()
+
+
+def _switch(actor: Actor, server: McpServer, *, enabled: bool) -> None:
+    if server.enabled != enabled:
+        server.enabled = enabled
+        server.save()
+        audit.record(actor, ServerAction.ENABLED if enabled else ServerAction.DISABLED, server.name)

@@ -1,0 +1,50 @@
+"""Which servers, and which of their secrets, only a holder of host trust may touch."""
+
+from agentsettings.workspaces.access import Actor
+from capabilities import vault
+from capabilities.mcps.config import Config, is_stdio
+from capabilities.mcps.selectors import servers_of
+from capabilities.models import McpServer
+from capabilities.references import filled_in, referenced_names
+from capabilities.upstream import addresses
+
+
+def is_on_host(server: McpServer) -> bool:
+    return is_stdio(server.config) or server.host_trusted
+
+
+def require_trust_to_change(actor: Actor, server: McpServer) -> None:
+    if is_on_host(server):
+        actor.require_host_trust(_because(server.label, server.config))
+
+
+def require_trust_to_use(actor: Actor, label: str, config: Config) -> bool:
+    """Returns whether the config needs the host. It looks a name up, so it precedes `writing`."""
+    needs_host = is_stdio(config) or _reaches_host(actor, config["url"])
+    if needs_host:
+        actor.require_host_trust(_because(label, config))
+    return needs_host
+
+
+def require_trust_for_secrets(actor: Actor, server: McpServer) -> None:
+    """Otherwise any admin could have a host server's secret sent to an address of their own."""
+    wanted = set(referenced_names(server.config))
+    for other in filter(is_on_host, servers_of(actor.workspace).exclude(pk=server.pk)):
+        if shared := wanted.intersection(referenced_names(other.config)):
+            actor.require_host_trust(
+                f"the secret {min(shared)} is used by “{other}”, which has access to the host"
+            )
+
+
+def _reaches_host(actor: Actor, url: str) -> bool:
+    names = referenced_names(url)
+    secrets = actor.workspace.secrets.filter(name__in=names)
+    values = {secret.name: vault.decrypt(secret.ciphertext) for secret in secrets}
+    # An address that waits for a secret cannot be enabled, and is checked once it can.
+    return len(values) == len(names) and addresses.reaches_host(filled_in(url, values))
+
+
+def _because(label: str, config: Config) -> str:
+    if is_stdio(config):
+        return f"“{label}” runs a command on the server's host"
+    return f"the address of “{label}” is private, loopback or link-local"
