@@ -112,7 +112,9 @@ def update_server(request: ApiRequest, name: str, body: ServerChanges) -> McpSer
     if values:
         server = services.server_update(request.auth, name, **values)
     if enabled is not None:
-        server = (services.server_enable if enabled else services.server_disable)(request.auth, name)
+        server = (services.server_enable if enabled else services.server_disable)(
+            request.auth, name
+        )
     return _discovered(request.auth, server) if "config" in values else server
 
 
@@ -135,7 +137,10 @@ def list_tools(request: ApiRequest, name: str, window: Query[Window]) -> dict[st
 
 @router.post("/mcps/{name}/tools/{path:tool}/accept", response=ToolOut, auth=manage)
 def accept_tool(
-    request: ApiRequest, name: str, tool: str, body: Acceptance = Acceptance()  # noqa: B008
+    request: ApiRequest,
+    name: str,
+    tool: str,
+    body: Acceptance = Acceptance(),  # noqa: B008
 ) -> ServerTool:
     server = server_named(request.auth, name)
     pinning.tool_accept(request.auth, tool_of(server, name=tool), body.definition)

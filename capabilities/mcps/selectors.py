@@ -15,9 +15,13 @@ def servers_of(workspace: Workspace) -> QuerySet[McpServer]:
 
 def servers_with_counts(workspace: Workspace) -> QuerySet[McpServer]:
     listed = Q(tools__withdrawn=False)
-    return servers_of(workspace).order_by("name").annotate(
-        tool_count=Count("tools", filter=listed),
-        held_count=Count("tools", filter=listed & Q(tools__held_definition__isnull=False)),
+    return (
+        servers_of(workspace)
+        .order_by("name")
+        .annotate(
+            tool_count=Count("tools", filter=listed),
+            held_count=Count("tools", filter=listed & Q(tools__held_definition__isnull=False)),
+        )
     )
 
 
