@@ -1,4 +1,4 @@
-"""Recording what a server offers. After the first time, anything new or changed waits for an admin."""
+"""Recording what a server offers. After the first time, any change waits for an admin."""
 
 import json
 from collections.abc import Callable
@@ -76,7 +76,7 @@ def tool_accept(actor: Actor, tool: ServerTool, seen: Definition | None = None) 
 
 
 def suggestion(definition: Definition) -> tuple[Tier, bool]:
-    """A tier and a destructive mark. By the protocol, a tool that writes may destroy unless it says not."""
+    """A tier and a destructive mark. By the protocol, a write is destructive by default."""
     hints = definition.get("annotations", {})
     if hints.get("readOnlyHint"):
         return Tier.READ, False

@@ -41,7 +41,7 @@ class Pool:
         writes: bool,
         progress: Progress | None = None,
     ) -> types.CallToolResult:
-        """Raises `MCPError` if the server answers with one, and `UpstreamError` if it does not answer.
+        """Raises `MCPError` if the server answers with one, and `UpstreamError` if it is silent.
 
         A call is sent again, once, only if it is a read or the server cannot have acted on it.
         """
@@ -52,13 +52,13 @@ class Pool:
         except _Resend as again:
             raise again.error from None
 
-    def tidy(self, wanted: Collection[int]) -> None:
-        """Closes what is idle or no longer wanted, and has the rest check their tools now and then."""
+    def tidy(self, unwanted: Collection[int]) -> None:
+        """Closes idle and unwanted sessions. Now and then, has the rest check their tools."""
         now = time.monotonic()
         for connection in self._all:
             connection.trim_stderr()
             is_idle = not connection.calls_in_flight and now - connection.last_used > IDLE_SECONDS
-            if is_idle or connection.target.server_id not in wanted:
+            if is_idle or connection.target.server_id in unwanted:
                 self._retire(connection)
         if now - self._relisted > RELIST_SECONDS:
             self._relisted = now

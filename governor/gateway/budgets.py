@@ -3,13 +3,13 @@
 from datetime import timedelta
 
 from django.conf import settings
-from django.db.models import Case, F, Q, When
 from django.utils import timezone
 
 from agentsettings.errors import Refusal
 from agentsettings.workspaces.access import lock_workspace
 from capabilities.tools import Tier
-from governor.gateway.models import Charge, ReadWindow
+from governor.gateway import statements
+from governor.gateway.models import Charge
 from governor.gateway.sessions import Session
 
 FIXED_PER_TASK = {Tier.SCAFFOLD: 5, Tier.DEPLOY: 3}
@@ -30,18 +30,7 @@ def reserve(session: Session, tier: Tier) -> None:
 
 def _reserve_read(run_id: int) -> None:
     limit, minute = settings.READS_PER_MINUTE, int(timezone.now().timestamp() // 60)
-
-    def take() -> int:
-        has_room = Q(minute__lt=minute) | Q(calls__lt=limit)
-        return ReadWindow.objects.filter(has_room, run_id=run_id).update(
-            calls=Case(When(minute__lt=minute, then=1), default=F("calls") + 1), minute=minute
-        )
-
-    if take():
-        return
-    first = ReadWindow(run_id=run_id, minute=minute, calls=0)
-    ReadWindow.objects.bulk_create([first], ignore_conflicts=True)
-    if not take():
+    if not statements.take_read(run_id, minute, limit):
         raise OverBudget(f"the run has made its {limit} reads this minute", "Wait a minute.")
 
 

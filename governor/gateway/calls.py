@@ -1,6 +1,7 @@
 """Admitting a tool call: policy, then budget, with an audit row whatever the answer."""
 
 import json
+from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
@@ -12,7 +13,9 @@ from agentsettings.validation import UNSTORABLE, is_storable
 from agentsettings.workspaces.audit import Action
 from agentsettings.workspaces.models import AuditEvent
 from capabilities.tools import Tool
-from governor.gateway import budgets
+from capabilities.upstream.errors import UpstreamError
+from capabilities.upstream.targets import Target
+from governor.gateway import budgets, statements
 from governor.gateway.sessions import Session
 from governor.runs.models import Run
 from profiles.policy import decide
@@ -44,14 +47,24 @@ class UnknownTool(Refusal):
     pass
 
 
-def admit(session: Session, name: str, arguments: dict[str, Any]) -> tuple[Tool, AuditEvent]:
+@dataclass(frozen=True)
+class Admitted:
+    session: Session
+    tool: Tool
+    arguments: dict[str, Any]
+    target: Target | None
+    """None for a built-in tool."""
+    event_id: int
+
+
+def admit(session: Session, name: str, arguments: dict[str, Any]) -> Admitted:
     """Returns only once the call is paid for and its audit row is committed."""
 
-    def record(target: str, outcome: Outcome, rule: str) -> AuditEvent:
+    def record(target: str, outcome: Outcome, rule: str) -> int:
         detail = {"arguments": _auditable(arguments)}
         return _record(session.run, GatewayAction.TOOL_CALLED, target, outcome, rule, detail)
 
-    tool = session.find_tool(name)
+    tool = session.toolbox.find(name)
     if tool is None:
         label = UNSTORABLE.sub("?", name[:200])
         record(label, Outcome.DENIED, "no such tool")
@@ -67,19 +80,24 @@ def admit(session: Session, name: str, arguments: dict[str, Any]) -> tuple[Tool,
         raise CallRefused(tool, reason, verdict.remedy)
 
     try:
+        target = session.toolbox.target(tool.server_id) if tool.server_id else None
         with transaction.atomic():
             budgets.reserve(session, tool.tier)
             outcome = Outcome.UNATTENDED if verdict.unattended else Outcome.ALLOWED
-            return tool, record(tool.name, outcome, verdict.rule)
+            event_id = record(tool.name, outcome, verdict.rule)
+        return Admitted(session, tool, arguments, target, event_id)
+    except UpstreamError as error:
+        record(tool.name, Outcome.FAILED, verdict.rule)
+        raise CallRefused(tool, "its server is not set up", str(error)) from None
     except budgets.OverBudget as spent:
         record(tool.name, Outcome.OVER_BUDGET, spent.rule)
         raise CallRefused(tool, spent.rule, spent.remedy) from None
 
 
-def record_failure(event: AuditEvent, error: str) -> None:
+def record_failure(call: Admitted, error: str) -> None:
     """An admitted call went wrong."""
-    detail = event.detail | {"error": UNSTORABLE.sub("?", error[:1000])}
-    AuditEvent.objects.filter(pk=event.pk).update(outcome=Outcome.FAILED, detail=detail)
+    detail = {"arguments": _auditable(call.arguments), "error": UNSTORABLE.sub("?", error[:1000])}
+    AuditEvent.objects.filter(pk=call.event_id).update(outcome=Outcome.FAILED, detail=detail)
 
 
 def record_refused_session(run: Run, refusal: Refusal) -> None:
@@ -88,8 +106,8 @@ def record_refused_session(run: Run, refusal: Refusal) -> None:
 
 def _record(
     run: Run, action: Action, target: str, outcome: Outcome, rule: str, detail: dict[str, Any]
-) -> AuditEvent:
-    return AuditEvent.objects.create(
+) -> int:
+    return statements.insert_audit_event(
         workspace_id=run.workspace_id,
         actor=run.person.email,
         action=action.value,

@@ -7,100 +7,77 @@ from typing import Any
 
 import mcp_types as types
 from django.conf import settings
-from django.core.exceptions import ValidationError
-from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from mcp.server.transport_security import TransportSecuritySettings
-from mcp.shared.exceptions import MCPError
 from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
-from starlette.types import Receive, Scope, Send
+from starlette.types import Message, Receive, Scope, Send
 
-from agentsettings.errors import Forbidden, Refusal, explain
-from governor.gateway import calls, results, sessions
-from governor.gateway.builtins.registry import run_builtin
+from agentsettings.errors import Refusal
+from governor.gateway import calls
 from governor.gateway.database import Database
-from governor.gateway.sessions import Session
-from profiles.policy import offered
-
-SESSION = "agentsettings.session"
+from governor.gateway.forwarding import Forwarder
+from governor.gateway.handlers import SESSION, Handlers
+from governor.gateway.sessions import Session, SessionRefused, Sessions, Unauthenticated
 
 
 class Gateway:
     def __init__(self) -> None:
         self.database = Database()
+        self.sessions = Sessions()
+        self.forwarder = Forwarder(self.database)
+        handlers = Handlers(self.database, self.forwarder)
         server: Server[Any] = Server(
             "agentsettings",
             version=version("agentsettings"),
-            on_list_tools=self.list_tools,
-            on_call_tool=self.call_tool,
+            on_list_tools=handlers.list_tools,
+            on_call_tool=handlers.call_tool,
             # Otherwise the SDK lists every tool on each call, to look up one schema.
             get_tool_input_schema=lambda name: None,
         )
-        self.manager = StreamableHTTPSessionManager(
-            server, stateless=True, json_response=True, security_settings=_same_site_only()
+        # A stream can carry progress and keep-alives. Plain JSON is cheaper, so it is the rule.
+        self.plain, self.streaming = (
+            StreamableHTTPSessionManager(
+                server, stateless=True, json_response=is_plain, security_settings=_same_site_only()
+            )
+            for is_plain in (True, False)
         )
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         try:
-            async with self.manager.run():
+            async with self.forwarder.running(), self.plain.run(), self.streaming.run():
                 yield
         finally:
             self.database.close()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        scheme, _, token = Headers(scope=scope).get("authorization", "").partition(" ")
+        headers = Headers(scope=scope)
+        scheme, _, token = headers.get("authorization", "").partition(" ")
         try:
             if scheme.lower() != "bearer":
-                raise sessions.Unauthenticated
-            session = await self.database(_session_for, token.strip())
+                raise Unauthenticated
+            session = await self.database(self._session_for, token.strip())
         except Refusal as refusal:
-            await _http_refusal(refusal)(scope, receive, send)
-        else:
-            await self.manager.handle_request({**scope, SESSION: session}, receive, send)
+            return await _http_refusal(refusal)(scope, receive, send)
 
-    async def list_tools(
-        self, context: ServerRequestContext[Any], params: types.PaginatedRequestParams | None
-    ) -> types.ListToolsResult:
-        session = _session_of(context)
-        return types.ListToolsResult(
-            tools=[
-                types.Tool.model_validate({**tool.definition, "name": tool.alias})
-                for tool in offered(session.access, session.tools)
-            ]
-        )
+        unread = [first := await receive()]
 
-    async def call_tool(
-        self, context: ServerRequestContext[Any], params: types.CallToolRequestParams
-    ) -> types.CallToolResult:
-        session, arguments = _session_of(context), params.arguments or {}
+        async def receive_from_the_start() -> Message:
+            return unread.pop() if unread else await receive()
+
+        may_want_progress = first.get("more_body") or b"progressToken" in first.get("body", b"")
+        streams = may_want_progress and "text/event-stream" in headers.get("accept", "")
+        manager = self.streaming if streams else self.plain
+        await manager.handle_request({**scope, SESSION: session}, receive_from_the_start, send)
+
+    def _session_for(self, token: str) -> Session:
         try:
-            tool, event = await self.database(calls.admit, session, params.name, arguments)
-        except calls.UnknownTool as unknown:
-            raise MCPError(types.INVALID_PARAMS, str(unknown)) from None
-        except calls.CallRefused as refusal:
-            return results.error(str(refusal))
-        try:
-            return results.success(await self.database(run_builtin, session, tool, arguments))
-        except (Refusal, ValidationError) as error:
-            await self.database(calls.record_failure, event, explain(error))
-            return results.error(explain(error))
-
-
-def _session_for(token: str) -> Session:
-    run = sessions.authenticate(token)
-    try:
-        return sessions.open_session(run)
-    except Forbidden as refusal:
-        calls.record_refused_session(run, refusal)
-        raise
-
-
-def _session_of(context: ServerRequestContext[Any]) -> Session:
-    session: Session = context.request.scope[SESSION]  # type: ignore[union-attr]
-    return session
+            return self.sessions.for_token(token)
+        except SessionRefused as refusal:
+            calls.record_refused_session(refusal.run, refusal)
+            raise
 
 
 def _http_refusal(refusal: Refusal) -> JSONResponse:

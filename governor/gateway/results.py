@@ -14,3 +14,7 @@ def success(data: dict[str, Any]) -> types.CallToolResult:
 def error(message: str) -> types.CallToolResult:
     """A result, not a protocol error, so that the model reads it and can act on it."""
     return types.CallToolResult(content=[types.TextContent(text=message)], is_error=True)
+
+
+def text_of(result: types.CallToolResult) -> str:
+    return "\n".join(part.text for part in result.content if isinstance(part, types.TextContent))

@@ -1,7 +1,7 @@
 """From a run's token to what that run may do right now."""
 
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.utils import timezone
 
@@ -9,15 +9,18 @@ from agentsettings.errors import Forbidden, Refusal
 from agentsettings.workspaces import bearer
 from agentsettings.workspaces.access import Actor, find_actor
 from agentsettings.workspaces.models import Scope
-from capabilities.catalogue import tools_of
 from capabilities.tools import Tool
+from governor.gateway import statements
+from governor.gateway.toolbox import Toolbox
 from governor.runs.models import Run
 from profiles.errors import ProfileUnavailable
 from profiles.policy import Access
 from profiles.resolution import resolve_access
 from profiles.selectors import may_run
 
-HEARTBEAT_PRECISION = timedelta(minutes=1)
+# A session is read afresh at least this often, which is also when its run is marked as seen.
+SESSION_LIFETIME = timedelta(minutes=1)
+MAX_CACHED = 1_000
 
 
 class Unauthenticated(Refusal):
@@ -33,32 +36,70 @@ class Session:
     actor: Actor
     """The person whom the run acts for, with no more than `run` scope."""
     access: Access
-    tools: list[Tool]
+    toolbox: Toolbox
+    opened_at: datetime
 
-    def find_tool(self, name: str) -> Tool | None:
-        return next((tool for tool in self.tools if name in (tool.name, tool.alias)), None)
+    @property
+    def tools(self) -> list[Tool]:
+        return self.toolbox.tools
 
 
-def authenticate(token: str) -> Run:
-    """The running run that holds the token. Using the token is a sign of life."""
+class SessionRefused(Forbidden):
+    def __init__(self, run: Run, reason: object) -> None:
+        super().__init__(str(reason))
+        self.run = run
+
+
+class Sessions:
+    """Remembers sessions, but asks the database on every request whether they still hold.
+
+    Any change in a workspace moves its revision, so it bites on the next call, on every node.
+    """
+
+    def __init__(self) -> None:
+        self._by_digest: dict[str, Session] = {}
+        self._toolboxes: dict[int, Toolbox] = {}
+
+    def for_token(self, token: str) -> Session:
+        digest = bearer.digest(token)
+        revision = statements.revision_for_token(digest)
+        if revision is None:
+            raise Unauthenticated
+        session = self._by_digest.get(digest)
+        if session is None or not _still_holds(session, revision):
+            if len(self._by_digest) >= MAX_CACHED:
+                self._by_digest, self._toolboxes = {}, {}
+            session = self._by_digest[digest] = self._open(_running_run(digest))
+        return session
+
+    def _open(self, run: Run) -> Session:
+        actor = find_actor(run.person, run.workspace.slug, Scope.RUN)
+        if actor is None:
+            raise Unauthenticated
+        profile = run.profile
+        if run.lost_its_profile or (profile and not profile.enabled):
+            raise SessionRefused(run, ProfileUnavailable())
+        if profile and not may_run(run.person, profile):
+            raise SessionRefused(run, f"{run.person} may no longer run the profile “{profile}”.")
+        toolbox = self._toolboxes.get(run.workspace_id)
+        if toolbox is None or toolbox.revision != run.workspace.revision:
+            toolbox = self._toolboxes[run.workspace_id] = Toolbox(run.workspace)
+        access = resolve_access(run.workspace, profile, run.project)
+        return Session(run, actor, access, toolbox, timezone.now())
+
+
+def _still_holds(session: Session, revision: int) -> bool:
+    is_recent = timezone.now() - session.opened_at < SESSION_LIFETIME
+    return is_recent and session.toolbox.revision == revision and session.run.has_live_token
+
+
+def _running_run(digest: str) -> Run:
+    """Using the token is a sign of life."""
     runs = Run.objects.select_related("workspace", "project", "profile", "person")
-    run = runs.filter(token_digest=bearer.digest(token)).first()
+    run = runs.filter(token_digest=digest).first()
     if run is None or not run.has_live_token:
         raise Unauthenticated
-    if timezone.now() - run.last_seen_at > HEARTBEAT_PRECISION:
-        Run.objects.filter(pk=run.pk).update(last_seen_at=timezone.now())
+    if timezone.now() - run.last_seen_at > SESSION_LIFETIME:
+        run.last_seen_at = timezone.now()
+        run.save(update_fields=["last_seen_at"])
     return run
-
-
-def open_session(run: Run) -> Session:
-    """Reads the profile as it is now, so that a change bites on the next call."""
-    actor = find_actor(run.person, run.workspace.slug, Scope.RUN)
-    if actor is None:
-        raise Unauthenticated
-    profile = run.profile
-    if run.lost_its_profile or (profile and not profile.enabled):
-        raise ProfileUnavailable
-    if profile and not may_run(run.person, profile):
-        raise Forbidden(f"{run.person} may no longer run the profile “{profile}”.")
-    access = resolve_access(run.workspace, profile, run.project)
-    return Session(run, actor, access, tools_of(run.workspace))

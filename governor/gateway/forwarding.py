@@ -1,0 +1,80 @@
+"""Passing admitted calls to upstream servers, and recording what that shows about them."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+
+import mcp_types as types
+from django.db import DatabaseError, transaction
+
+from agentsettings.workspaces.access import begin_change
+from capabilities.mcps import pinning
+from capabilities.models import Health, McpServer
+from capabilities.tools import Tool
+from capabilities.upstream.errors import UpstreamError
+from capabilities.upstream.pool import Pool, Progress
+from capabilities.upstream.targets import Target, target_of
+from governor.gateway.database import Database
+
+TIDY_SECONDS = 5.0
+
+logger = logging.getLogger(__name__)
+
+
+class Forwarder:
+    def __init__(self, database: Database) -> None:
+        self.database = database
+        self.pool = Pool(self._record_listing)
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        tidying = asyncio.create_task(self._tidy_forever())
+        try:
+            yield
+        finally:
+            tidying.cancel()
+            await self.pool.close()
+
+    async def call(
+        self, target: Target, tool: Tool, arguments: dict[str, Any], progress: Progress | None
+    ) -> types.CallToolResult:
+        name = tool.name.partition(".")[2]
+        try:
+            return await self.pool.call(
+                target, name, arguments, writes=tool.tier.writes, progress=progress
+            )
+        except UpstreamError as error:
+            await self.database(pinning.record_health, target.server_id, error.health, str(error))
+            raise
+
+    async def _record_listing(self, target: Target, tools: list[dict[str, Any]]) -> None:
+        await self.database(_record_listing, target, tools)
+
+    async def _tidy_forever(self) -> None:
+        while True:
+            await asyncio.sleep(TIDY_SECONDS)
+            try:
+                if pooled := self.pool.server_ids:
+                    self.pool.tidy(unwanted=await self.database(_no_longer_enabled, pooled))
+            except DatabaseError:
+                logger.exception("Could not check which MCP servers are enabled")
+
+
+def _record_listing(target: Target, tools: list[dict[str, Any]]) -> None:
+    """Every new session lists the tools, so a server that changed in a restart is noticed."""
+    server = McpServer.objects.filter(pk=target.server_id).first()
+    if server is None or target_of(server) != target:
+        return
+    if pinning.differs_from_record(server, tools):
+        with transaction.atomic():
+            begin_change(server.workspace_id)
+            pinning.record_discovery(server, tools)
+    elif server.health != Health.HEALTHY:
+        pinning.record_health(server.pk, Health.HEALTHY)
+
+
+def _no_longer_enabled(server_ids: list[int]) -> set[int]:
+    enabled = McpServer.objects.filter(pk__in=server_ids, enabled=True)
+    return set(server_ids) - set(enabled.values_list("pk", flat=True))

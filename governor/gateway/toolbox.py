@@ -1,0 +1,24 @@
+"""A workspace's tools and servers as of one revision, shared by all its runs' sessions."""
+
+from agentsettings.workspaces.models import Workspace
+from capabilities.catalogue import tools_of
+from capabilities.models import McpServer
+from capabilities.tools import Tool
+from capabilities.upstream.targets import Target, target_of
+
+
+class Toolbox:
+    def __init__(self, workspace: Workspace) -> None:
+        self.revision = workspace.revision
+        self.tools = tools_of(workspace)
+        self._by_name = {name: tool for tool in self.tools for name in (tool.alias, tool.name)}
+        self._targets: dict[int, Target] = {}
+
+    def find(self, name: str) -> Tool | None:
+        return self._by_name.get(name)
+
+    def target(self, server_id: int) -> Target:
+        """Reads the database the first time."""
+        if server_id not in self._targets:
+            self._targets[server_id] = target_of(McpServer.objects.get(pk=server_id))
+        return self._targets[server_id]
