@@ -39,6 +39,14 @@ def bootstrap(email: str, workspace: str, role: str) -> None:
     click.echo(json.dumps(server.bootstrap(email, password, workspace, role)))
 
 
+@main.command("rotate-key")
+def rotate_key() -> None:
+    """Encrypt every secret under a new key. The server can keep running."""
+    from agentsettings import server
+
+    click.echo(server.rotate_key())
+
+
 @main.command("import")
 @click.argument("paths", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
 @click.option("--dry-run", is_flag=True, help="Report what would happen, and change nothing.")

@@ -16,14 +16,31 @@ def data_directory() -> Path:
     return home
 
 
+def new_key() -> str:
+    return secrets.token_urlsafe(50)
+
+
 def generated_key(path: Path) -> str:
     """The key stored at `path`, which is created on first use."""
     if not path.exists():
         with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:
-            draft.write(secrets.token_urlsafe(50))
+            draft.write(new_key())
             draft.flush()
             os.fsync(draft.fileno())
             # Linking fails if the name is taken, so racing processes end up with the same key.
             with suppress(FileExistsError):
                 os.link(draft.name, path)
     return path.read_text().strip()
+
+
+def replace_key(path: Path, key: str) -> None:
+    """All or nothing, and on disk before it returns."""
+    with tempfile.NamedTemporaryFile("w", dir=path.parent, delete=False) as draft:
+        draft.write(key)
+        draft.flush()
+        os.fsync(draft.fileno())
+    Path(draft.name).replace(path)
+    if os.name == "posix":
+        directory = os.open(path.parent, os.O_RDONLY)
+        os.fsync(directory)
+        os.close(directory)

@@ -13,7 +13,7 @@ from django.db import OperationalError, connections
 from django.urls import reverse
 from filelock import FileLock
 
-from agentsettings.errors import explain
+from agentsettings.errors import Refusal, explain
 
 BOOTSTRAP_TOKEN_DAYS = 365
 
@@ -72,6 +72,28 @@ def bootstrap(email: str, password: str, workspace: str, role: str) -> dict[str,
         raise click.ClickException(explain(error)) from None
     token = token_create(actor, name="bootstrap", scope=Scope.ADMIN, days=BOOTSTRAP_TOKEN_DAYS)
     return {"workspace": actor.workspace.slug, "token": token}
+
+
+def rotate_key() -> str:
+    prepare()
+    from capabilities import vault
+    from capabilities.secrets import rotation
+
+    variable = "AGENTSETTINGS_ENCRYPTION_KEY"
+    try:
+        if file := settings.ENCRYPTION_KEY_FILE:
+            count = rotation.rotate_key_file(file)
+            advice = f"Back up {file} again. A running server needs no restart."
+        elif len(vault.keys()) > 1:
+            count = rotation.reencrypt()
+            advice = f"Now remove all but the first key from {variable}, on every node."
+        else:
+            raise click.ClickException(
+                f"Set {variable} to NEW,OLD on every node and restart them. Then run this again."
+            )
+    except (Refusal, OSError) as error:
+        raise click.ClickException(str(error)) from None
+    return f"Secrets now under the new key: {count}. {advice}"
 
 
 def _require_free_port(host: str, port: int) -> None:

@@ -31,6 +31,9 @@ def deployment_key(name: str) -> str:
 DEBUG = env.bool("AGENTSETTINGS_DEBUG", default=False)
 SECRET_KEY = deployment_key("secret")
 ENCRYPTION_KEY = deployment_key("encryption")
+ENCRYPTION_KEY_FILE = (
+    None if env.str("AGENTSETTINGS_ENCRYPTION_KEY", default="") else HOME / "encryption.key"
+)
 
 # Limits
 

@@ -9,6 +9,13 @@ from django.conf import settings
 from agentsettings.errors import Conflict
 
 
+def keys() -> list[str]:
+    """The key file is read each time, so that a running server follows a rotation."""
+    file = settings.ENCRYPTION_KEY_FILE
+    listed = file.read_text() if file else settings.ENCRYPTION_KEY
+    return [key for entry in listed.split(",") if (key := entry.strip())]
+
+
 def encrypt(value: str) -> str:
     return _cipher().encrypt(value.encode()).decode()
 
@@ -21,5 +28,5 @@ def decrypt(ciphertext: str) -> str:
 
 
 def _cipher() -> MultiFernet:
-    digests = (hashlib.sha256(key.encode()).digest() for key in settings.ENCRYPTION_KEY.split(","))
+    digests = (hashlib.sha256(key.encode()).digest() for key in keys())
     return MultiFernet([Fernet(base64.urlsafe_b64encode(digest)) for digest in digests])

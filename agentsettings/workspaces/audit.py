@@ -18,6 +18,8 @@ class WorkspaceAction(Action):
     MEMBER_JOINED = "member.joined", "joined as"
     MEMBER_ROLE_CHANGED = "member.role_changed", "changed the role of"
     MEMBER_REMOVED = "member.removed", "removed member"
+    TRUST_GRANTED = "host_trust.granted", "gave host trust to"
+    TRUST_REVOKED = "host_trust.revoked", "took host trust from"
     INVITATION_CREATED = "invitation.created", "invited"
     INVITATION_REVOKED = "invitation.revoked", "revoked the invitation for"
     PROJECT_CREATED = "project.created", "created project"

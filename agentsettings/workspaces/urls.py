@@ -15,6 +15,7 @@ in_workspace = [
     path("settings/members", members.member_list, name="members"),
     path("settings/members/<int:user_id>/role", members.member_role, name="member_role"),
     path("settings/members/<int:user_id>/remove", members.member_remove, name="member_remove"),
+    path("settings/members/<int:user_id>/host-trust", members.member_trust, name="member_trust"),
     path("settings/members/invitations/new", members.invitation_new, name="invitation_new"),
     path(
         "settings/members/invitations/<int:invitation_id>/revoke",

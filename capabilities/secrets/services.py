@@ -56,6 +56,14 @@ def secret_put(actor: Actor, name: str, value: str) -> Secret:
     return secret
 
 
+def secret_create(actor: Actor, name: str, value: str) -> Secret:
+    """A value cannot be read back, so one is never overwritten by accident."""
+    with writing(actor, Right.MANAGE):
+        if actor.workspace.secrets.filter(name=name.strip()).exists():
+            raise ValidationError({"name": f"There is already a secret “{name.strip()}”."})
+        return secret_put(actor, name, value)
+
+
 def secret_blockers(secret: Secret) -> list[str]:
     users = users_by_secret(secret.workspace)[secret.name]
     # A preset cannot be deleted, so switching it off has to be enough to release its secrets.

@@ -15,7 +15,7 @@ from agentsettings.web.rendering import (
 from agentsettings.workspaces.access import Actor, Right, memberships
 from agentsettings.workspaces.forms import InvitationForm, RoleForm
 from agentsettings.workspaces.pages import page
-from agentsettings.workspaces.services import invitations, members
+from agentsettings.workspaces.services import host_trust, invitations, members
 
 
 @page(get=Right.READ)
@@ -25,6 +25,8 @@ def member_list(request: HttpRequest, actor: Actor) -> HttpResponse:
         "page": paginate(request, rows, per_page=50),
         "invitations": actor.workspace.invitations.usable().select_related("invited_by"),
     }
+    if actor.can_manage and actor.user.has_host_trust:
+        context["other_holders"] = host_trust.holders().exclude(pk__in=rows.values("user"))
     return render_page(request, "workspaces/members.html", context)
 
 
@@ -38,6 +40,17 @@ def member_role(request: HttpRequest, actor: Actor, user_id: int) -> HttpRespons
         return redirect(actor.workspace.url("members"))
     context = {"form": form, "member": membership.user}
     return render_dialog(request, "workspaces/member_role.html", context, status=form_status(form))
+
+
+@page(get=Right.MANAGE, post=Right.MANAGE)
+def member_trust(request: HttpRequest, actor: Actor, user_id: int) -> HttpResponse:
+    member = host_trust.candidate(actor, user_id)
+    if request.method != "POST":
+        return render_dialog(request, "workspaces/member_host_trust.html", {"member": member})
+    trusted = "trusted" in request.POST
+    host_trust.host_trust_set(actor, user_id, trusted=trusted)
+    messages.success(request, f"{member} {'now' if trusted else 'no longer'} has host trust.")
+    return redirect(actor.workspace.url("members"))
 
 
 @page(get=Right.RUN, post=Right.RUN)

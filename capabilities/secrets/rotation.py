@@ -1,0 +1,43 @@
+"""Moving every secret to a new key. Stopped at any point, it leaves every secret readable."""
+
+from pathlib import Path
+
+from django.db import connection, transaction
+from django.db.models import F
+from filelock import FileLock
+
+from agentsettings.errors import Blocked, Conflict
+from agentsettings.home import new_key, replace_key
+from agentsettings.workspaces.models import Workspace
+from capabilities import vault
+from capabilities.models import Secret
+
+
+def rotate_key_file(path: Path) -> int:
+    with FileLock(path.with_suffix(".lock")):
+        key = new_key()
+        replace_key(path, ",".join([key, *vault.keys()]))
+        count = reencrypt()
+        replace_key(path, key)
+    return count
+
+
+def reencrypt() -> int:
+    """Puts every secret under the first key, or none of them. Returns how many there are."""
+    if connection.vendor == "sqlite":
+        # The old key is about to go, so this commit has to survive a power cut.
+        connection.cursor().execute("PRAGMA synchronous=FULL")
+    with transaction.atomic():
+        # Waits for every workspace's writers, and outdates what gateways have cached.
+        Workspace.objects.update(revision=F("revision") + 1)
+        secrets = list(Secret.objects.select_related("workspace"))
+        unreadable = []
+        for secret in secrets:
+            try:
+                secret.ciphertext = vault.encrypt(vault.decrypt(secret.ciphertext))
+            except Conflict:
+                unreadable.append(f"{secret} in {secret.workspace}")
+        if unreadable:
+            raise Blocked("No key opens these secrets. Add theirs, or replace them", unreadable)
+        Secret.objects.bulk_update(secrets, ["ciphertext"], batch_size=500)
+    return len(secrets)
