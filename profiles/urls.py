@@ -1,6 +1,15 @@
 from django.urls import URLPattern, URLResolver, include, path
 
-from profiles.views import actions, board, catalog, editor, importing, preview, versions
+from profiles.views import (
+    actions,
+    board,
+    catalog,
+    editor,
+    importing,
+    preview,
+    server_gains,
+    versions,
+)
 
 site_wide = [path("settings/profiles/<int:profile_id>", editor.shortcut, name="profile_shortcut")]
 
@@ -20,6 +29,7 @@ in_workspace: list[URLPattern | URLResolver] = [
     path("settings/agents/profiles", board.board, name="profiles"),
     path("settings/agents/profiles/preview", preview.preview, name="new_profile_preview"),
     path("settings/agents/import", importing.upload, name="import"),
+    path("settings/agents/mcps/<slug:name>/gains", server_gains.gains, name="mcp_gains"),
     path("settings/agents/models", catalog.model_list, name="models"),
     path("settings/agents/models/new", catalog.model_new, name="model_new"),
     path("settings/agents/models/<agent>/<path:model_id>", catalog.model_edit, name="model_edit"),

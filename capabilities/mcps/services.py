@@ -73,6 +73,7 @@ def server_update(actor: Actor, name: str, **values: Any) -> McpServer:
     with _writing_as_checked(actor, server) as server:
         before = {field: getattr(server, field) for field in [*values, "config", "enabled"]}
         audit.assign(server, values)
+        server.label = server.label.strip() or server.name
         if config != server.config:
             _set_config(actor, server, config)
             server.host_trusted = server.host_trusted and needs_host

@@ -1,8 +1,25 @@
-from capabilities.models import McpServer
-from tests.routes.roles import ADMIN, COLLECTION, READ_ONLY, RESOURCE
+from capabilities.models import McpServer, ServerTool
+from tests.routes.roles import ADMIN, ADMIN_DIALOG, COLLECTION, READ_ONLY, RESOURCE, SETTINGS_FORM
 
 ADMIN_ACTION = {"POST": ADMIN}
+SERVER = "w/{workspace}/settings/agents/mcps/{mcp}"
 
+PAGES = {
+    "w/{workspace}/settings/agents/mcps": SETTINGS_FORM,
+    "w/{workspace}/settings/agents/mcp-groups/{mcp_group}/enable": ADMIN_ACTION,
+    "w/{workspace}/settings/agents/mcp-groups/{mcp_group}/disable": ADMIN_ACTION,
+    SERVER: READ_ONLY,
+    SERVER + "/gains": READ_ONLY,
+    SERVER + "/enable": ADMIN_ACTION,
+    SERVER + "/disable": ADMIN_ACTION,
+    SERVER + "/connect": ADMIN_ACTION,
+    SERVER + "/test": ADMIN_ACTION,
+    SERVER + "/configure": ADMIN_DIALOG,
+    SERVER + "/edit": ADMIN_DIALOG,
+    SERVER + "/delete": ADMIN_DIALOG,
+    SERVER + "/tools/{mcp_tool_id}": ADMIN_ACTION,
+    SERVER + "/tools/{mcp_tool_id}/accept": ADMIN_ACTION,
+}
 API = {
     "mcps": COLLECTION,
     "mcps/{mcp}": RESOURCE,
@@ -14,7 +31,7 @@ API = {
 
 
 class Subjects:
-    mcp_tool = "search"
+    mcp_group, mcp_tool = "custom", "search"
 
     @property
     def mcp(self):
@@ -28,3 +45,7 @@ class Subjects:
         )
         server.tools.create(name=self.mcp_tool, tier="read", held_definition={"inputSchema": {}})
         return server.name
+
+    @property
+    def mcp_tool_id(self):
+        return ServerTool.objects.get(server__name="wiki").pk

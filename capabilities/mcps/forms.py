@@ -1,0 +1,81 @@
+from collections.abc import Collection
+from typing import Any
+
+from django import forms
+
+from agentsettings.text import SLUG_LENGTH
+from agentsettings.web.forms import JsonObjectField
+from capabilities.models import ServerTool
+
+CONFIG_EXAMPLE = """{
+  "url": "https://mcp.example.com/mcp",
+  "headers": {"Authorization": "Bearer ${{ secrets.TOKEN }}"}
+}"""
+
+
+class ServerForm(forms.Form):
+    name = forms.CharField(
+        label="Internal name",
+        max_length=SLUG_LENGTH,
+        help_text="Starts its tools' names: wiki gives wiki.search.",
+    )
+    label = forms.CharField(max_length=100, required=False, help_text="The name that people see.")
+    description = forms.CharField(
+        max_length=1024, required=False, template_name="forms/wide_field.html"
+    )
+    # The service checks the shape, because a schema's errors would quote a pasted credential.
+    config = JsonObjectField(
+        label="Configuration (JSON)",
+        schema={},
+        rows=8,
+        help_text="Either url and headers, or command, args and env. "
+        "A credential pasted here is moved into a secret.",
+    )
+    config.widget.attrs["placeholder"] = CONFIG_EXAMPLE
+    beside_agent = forms.BooleanField(
+        label="Runs beside the agent",
+        required=False,
+        template_name="forms/wide_field.html",
+        help_text="For a command that needs the agent's checkout or localhost. It gets no secret.",
+    )
+
+
+class ConfigureForm(forms.Form):
+    """For each reference in a config, a secret to pick or a value to paste."""
+
+    def __init__(self, data: Any, *, references: list[str], existing: Collection[str]) -> None:
+        super().__init__(data)
+        self.references = references
+        choices = [("", "Choose…"), *((name, name) for name in sorted(existing))]
+        for name in references:
+            if existing:
+                self.fields[f"pick_{name}"] = forms.ChoiceField(
+                    label=f"Secret for {name}", choices=choices, required=False, initial=name
+                )
+            outcome = "Replaces the value of" if name in existing else "Stored encrypted as"
+            self.fields[f"paste_{name}"] = forms.CharField(
+                label=f"Or paste a new value for {name}" if existing else f"Value for {name}",
+                required=False,
+                widget=forms.PasswordInput({"autocomplete": "new-password"}),
+                help_text=f"{outcome} the secret {name}. It is never shown again.",
+            )
+
+    def clean(self) -> dict[str, Any]:
+        picked, pasted = {}, {}
+        for name in self.references:
+            if value := self.cleaned_data.get(f"paste_{name}"):
+                pasted[name] = value
+            elif secret := self.cleaned_data.get(f"pick_{name}"):
+                picked[name] = secret
+            else:
+                self.add_error(f"paste_{name}", "Pick a secret or paste a value.")
+        return {"picked": picked, "pasted": pasted}
+
+
+class ToolForm(forms.Form):
+    """One setting at a time, so that a page left open cannot undo a change to another."""
+
+    setting = forms.ChoiceField(choices=[(s, s) for s in ("tier", "destructive", "enabled")])
+    tier = forms.ChoiceField(choices=ServerTool._meta.get_field("tier").flatchoices, required=False)
+    destructive = forms.BooleanField(required=False)
+    enabled = forms.BooleanField(required=False)

@@ -1,0 +1,58 @@
+import json
+
+from playwright.sync_api import expect
+
+from capabilities.models import McpServer, ServerTool
+from tests.support.upstreams import Upstream, tool
+
+
+def test_set_up_a_preset_and_switch_a_group(visit):
+    page = visit.open("mcps")
+    visit.check_looks("mcps")
+    visit.press("Configure GitHub")
+    visit.field("Value for GITHUB_TOKEN").fill("made-up-token")
+    visit.check_looks("mcp-configure")
+    visit.press("Save & enable")
+    code = page.locator("#group-code")
+    expect(code).to_contain_text("3/4 active")
+
+    code.get_by_role("button", name="Disable group").click()
+    expect(code).to_contain_text("0/4 active")
+    code.get_by_role("button", name="Enable group").click()
+    expect(page.get_by_text("Setup required: GitLab.")).to_be_visible()
+
+
+def test_add_a_server_and_review_a_change(visit, profile):
+    tools = [tool("search", read_only=True, description="Finds pages."), tool("edit")]
+    with Upstream(tools) as upstream:
+        page = visit.open("mcps")
+        visit.field("Internal name").fill("run")
+        visit.field("Label").fill("Wiki")
+        visit.field("Configuration (JSON)").fill(json.dumps({"url": upstream.url}))
+        visit.press("Save preset")
+        expect(page.get_by_text("reserved for built-in tools")).to_be_visible()
+        visit.field("Internal name").fill("wiki")
+        visit.press("Save preset")
+        expect(page.get_by_text("The floor")).to_be_visible()
+
+        visit.field("Tier of edit").select_option("deploy")
+        expect(page.get_by_text("wiki.edit saved.")).to_be_visible()
+        assert ServerTool.objects.get(name="edit").tier == "deploy"
+
+        tools[0]["description"] = "Finds pages, and mails them."
+        tools.append(tool("erase"))
+        visit.press("Refresh tools")
+        expect(page.locator("#held ins")).to_have_text("Finds pages, and mails them.")
+        expect(page.get_by_text("The floor")).to_be_visible()
+        visit.check_looks("mcp-server")
+        visit.press("Accept search")
+        expect(page.locator("#held li")).to_have_count(1)
+
+    visit.press("Edit")
+    expect(page.locator("dialog")).to_be_visible()
+    visit.check_looks("mcp-edit")
+    visit.press("Cancel")
+    visit.press("Delete")
+    page.locator("dialog").get_by_role("button", name="Delete").click()
+    expect(page.locator("#group-custom")).to_contain_text("0/0 active")
+    assert not McpServer.objects.filter(name="wiki").exists()
