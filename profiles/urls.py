@@ -1,10 +1,12 @@
 from django.urls import URLPattern, URLResolver, include, path
 
 from profiles.views import (
+    access,
     actions,
     board,
     catalog,
     editor,
+    impact,
     importing,
     preview,
     server_gains,
@@ -15,6 +17,8 @@ site_wide = [path("settings/profiles/<int:profile_id>", editor.shortcut, name="p
 
 below_a_profile = [
     path("raw", editor.raw_view, name="profile_raw"),
+    path("access", access.access_view, name="profile_access"),
+    path("impact", impact.impact, name="profile_impact"),
     path("versions", versions.version_list, name="profile_versions"),
     path("versions/<int:number>", versions.snapshot, name="profile_snapshot"),
     path("versions/<int:number>/restore", editor.restore, name="profile_restore"),

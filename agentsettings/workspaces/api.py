@@ -1,12 +1,14 @@
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any
 
-from ninja import Query, Router, Schema, Status
+from ninja import Field, Query, Router, Schema, Status
 
 from agentsettings.api import ApiRequest, Input, Page, Token, Window
 from agentsettings.autonomy import Level
 from agentsettings.workspaces.access import Right
+from agentsettings.workspaces.audit_log.search import LARGEST_ID, Filters, Found, Search
 from agentsettings.workspaces.models import Project
+from agentsettings.workspaces.models.audit import Outcome
 from agentsettings.workspaces.services import projects
 
 router = Router(tags=["workspace"])
@@ -42,6 +44,24 @@ class AuditEventOut(Schema):
     outcome: str
 
 
+class AuditPage(Schema):
+    items: list[AuditEventOut]
+    older: int | None = Field(description="The next page's `before`. Null on the last page.")
+
+
+class AuditQuery(Schema):
+    q: str = Field("", max_length=200)
+    person: str = ""
+    action: str = ""
+    outcome: Outcome | None = None
+    profile: int | None = Field(None, ge=1, le=LARGEST_ID)
+    run: int | None = Field(None, ge=1, le=LARGEST_ID)
+    since: date | None = None
+    until: date | None = None
+    before: int | None = Field(None, ge=1, le=LARGEST_ID)
+    limit: int = Field(100, ge=1, le=1000)
+
+
 @router.get("/projects", response=Page[ProjectOut])
 def list_projects(request: ApiRequest, window: Query[Window]) -> dict[str, Any]:
     return window.of(request.auth.workspace.projects.all())
@@ -68,6 +88,7 @@ def delete_project(request: ApiRequest, name: str) -> Status[None]:
     return Status(204, None)
 
 
-@router.get("/audit", response=Page[AuditEventOut], auth=manage)
-def list_audit_events(request: ApiRequest, window: Query[Window]) -> dict[str, Any]:
-    return window.of(request.auth.workspace.audit_events.all())
+@router.get("/audit", response=AuditPage, auth=manage)
+def list_audit_events(request: ApiRequest, query: Query[AuditQuery]) -> Found:
+    filters = Filters(**query.model_dump(exclude={"before", "limit"}, exclude_none=True))
+    return Search(request.auth.workspace, filters).page(query.limit, before=query.before)

@@ -33,6 +33,17 @@ class WorkspaceForm(forms.Form):
         inherits=False,
         help_text="Applies where neither the profile nor the project sets a level.",
     )
+    audit_retention_days = forms.TypedChoiceField(
+        label="Keep audit events",
+        choices=[
+            ("", "For ever"),
+            *((days, f"{days} days") for days in (7, 30, 90, 180, 365, 730)),
+        ],
+        coerce=int,
+        empty_value=None,
+        required=False,
+        help_text="Older events are deleted for good, starting as soon as you save.",
+    )
 
 
 class ProjectForm(forms.Form):

@@ -30,4 +30,5 @@ in_workspace = [
     path("settings/tokens/new", tokens.token_new, name="token_new"),
     path("settings/tokens/<int:token_id>/revoke", tokens.token_revoke, name="token_revoke"),
     path("settings/audit", audit.audit_log, name="audit"),
+    path("settings/audit/export", audit.audit_export, name="audit_export"),
 ]

@@ -39,6 +39,7 @@ class Editing:
         return {
             "editing": self,
             "form": form,
+            "form_kind": type(form).__name__,
             "profile": profile,
             "warnings": warnings_for(profile),
             **preview_context(form.draft, typed),

@@ -20,7 +20,7 @@ register = template.Library()
 
 BADGE_TONES = {
     "success": {"allowed", "created", "enabled", "succeeded", "updated"},
-    "accent": {"queued", "running"},
+    "accent": {"asked", "queued", "running"},
     "warning": {"needs_review", "retired", "skipped", "unattended"},
     "error": {"blocked", "denied", "failed", "over_budget"},
 }

@@ -4,6 +4,23 @@ from django.utils import timezone
 
 from agentsettings.workspaces.models.workspace import Workspace
 
+TOOL_CALLED = "tool.called"
+
+
+class Outcome(models.TextChoices):
+    """How a tool call ended."""
+
+    ALLOWED = "allowed"
+    UNATTENDED = "unattended"
+    DENIED = "denied"
+    OVER_BUDGET = "over_budget", "Over budget"
+    FAILED = "failed"
+
+
+WENT_AHEAD = frozenset({Outcome.ALLOWED, Outcome.UNATTENDED, Outcome.FAILED})
+# All but allowed calls, which are most of the log. An index of these costs those calls nothing.
+NOTABLE = ~models.Q(outcome=Outcome.ALLOWED.value)
+
 
 class Action(models.TextChoices):
     """Each app lists its audited actions in a subclass, with the wording the log shows."""
@@ -30,11 +47,16 @@ class AuditEvent(models.Model):
     rule = models.TextField(blank=True)
     outcome = models.CharField(max_length=16, blank=True)
 
+    profile_name = ""
+    """Filled in by pages that link to the profile, if it still exists."""
+
     class Meta:
         ordering = ["-id"]
         indexes = [
             models.Index(fields=["workspace", "-id"], name="audit_by_workspace"),
             models.Index(fields=["run_id", "-id"], name="audit_by_run"),
+            models.Index(fields=["profile_id", "-id"], name="audit_by_profile"),
+            models.Index(fields=["workspace", "-id"], condition=NOTABLE, name="audit_notable"),
         ]
 
     def __str__(self) -> str:

@@ -1,11 +1,46 @@
-from django.http import HttpRequest, HttpResponse
+from typing import Any
 
-from agentsettings.web.rendering import paginate, render_page
+from django.core.exceptions import ValidationError
+from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
+
+from agentsettings.web.downloads import streamed_download
+from agentsettings.web.rendering import form_status, render_page
 from agentsettings.workspaces.access import Actor, Right
+from agentsettings.workspaces.audit_log.export import csv_chunks
+from agentsettings.workspaces.audit_log.forms import FilterForm
+from agentsettings.workspaces.audit_log.search import Filters, Search
 from agentsettings.workspaces.pages import page
+
+PAGE_SIZE = 50
 
 
 @page(get=Right.MANAGE)
 def audit_log(request: HttpRequest, actor: Actor) -> HttpResponse:
-    events = paginate(request, actor.workspace.audit_events.all(), per_page=50)
-    return render_page(request, "workspaces/audit.html", {"page": events})
+    profile_names = dict(actor.workspace.profiles.order_by("name").values_list("pk", "name"))
+    form = FilterForm(request.GET, profile_names)
+    context: dict[str, Any] = {"form": form, "is_filtered": True}
+    if form.is_valid():
+        found = Search(actor.workspace, form.filters()).page(
+            PAGE_SIZE, before=form.cleaned_data["before"], after=form.cleaned_data["after"]
+        )
+        for event in found.items:
+            event.profile_name = profile_names.get(event.profile_id or 0, "")
+        context |= {
+            "found": found,
+            "is_filtered": form.filters() != Filters(),
+            "stopped_short": found.older and len(found.items) < PAGE_SIZE,
+        }
+    return render_page(request, "workspaces/audit.html", context, status=form_status(form))
+
+
+@page(get=Right.MANAGE)
+def audit_export(request: HttpRequest, actor: Actor) -> StreamingHttpResponse:
+    form = FilterForm(request.GET, {})
+    if not form.is_valid():
+        raise ValidationError(form.errors.as_data())
+    return streamed_download(
+        request,
+        csv_chunks(Search(actor.workspace, form.filters())),
+        filename=f"{actor.workspace.slug}-audit.csv",
+        content_type="text/csv; charset=utf-8",
+    )

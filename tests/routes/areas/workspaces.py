@@ -35,6 +35,7 @@ PAGES = {
     "w/{workspace}/": READ_ONLY,
     "w/{workspace}/settings/general": SETTINGS_FORM,
     "w/{workspace}/settings/audit": {"GET": ADMIN},
+    "w/{workspace}/settings/audit/export": {"GET": ADMIN},
     "w/{workspace}/settings/members": READ_ONLY,
     "w/{workspace}/settings/members/{user_id}/role": ADMIN_DIALOG,
     "w/{workspace}/settings/members/{user_id}/remove": ADMIN_DIALOG,

@@ -1,0 +1,11 @@
+from django.apps import AppConfig
+
+
+class WorkspacesConfig(AppConfig):
+    name = "agentsettings.workspaces"
+
+    def ready(self) -> None:
+        from agentsettings import sweep
+        from agentsettings.workspaces.audit_log import retention
+
+        sweep.jobs.append(retention.delete_expired_events)

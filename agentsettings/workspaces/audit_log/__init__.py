@@ -1,0 +1,1 @@
+"""Searching, exporting and pruning the audit log. `workspaces.audit` writes it."""

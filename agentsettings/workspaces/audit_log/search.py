@@ -1,0 +1,116 @@
+"""Finding events at a cost that does not grow with the log.
+
+Every index slows every tool call, so few filters have one. Instead a page starts from an event's id
+and looks at no more than `REACH` rows; if it is not full by then, it says where to go on from.
+"""
+
+from bisect import bisect_left
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time, timedelta
+
+from django.db.models import Q, QuerySet
+
+from agentsettings.workspaces.models import AuditEvent, Workspace
+from agentsettings.workspaces.models.audit import NOTABLE, TOOL_CALLED, Outcome
+
+REACH = 100_000
+LARGEST_ID = 2**63 - 2
+# Ids follow time, but only as closely as the clocks of two nodes agree.
+CLOCK_SLACK = timedelta(minutes=5)
+
+
+@dataclass(frozen=True)
+class Filters:
+    q: str = ""
+    person: str = ""
+    action: str = ""
+    outcome: str = ""
+    profile: int | None = None
+    run: int | None = None
+    since: date | None = None
+    until: date | None = None
+
+
+@dataclass(frozen=True)
+class Found:
+    items: list[AuditEvent]
+    """Newest first."""
+    older: int | None
+    """The `before` of the next page, if there may be one."""
+    newer: int | None
+    """The `after` of the previous page."""
+
+
+class Search:
+    def __init__(self, workspace: Workspace, filters: Filters) -> None:
+        self._candidates = _candidates(workspace, filters)
+        self._conditions = _conditions(workspace, filters)
+        self._first, self._last = _id_range(workspace.audit_events.all(), filters)
+
+    def page(self, size: int, *, before: int | None = None, after: int | None = None) -> Found:
+        if after is not None:
+            events, newer = self._walk("id", max(after + 1, self._first), self._last, size)
+            return Found(events[::-1], older=after + 1, newer=newer)
+        last = self._last if before is None else min(before - 1, self._last)
+        events, older = self._walk("-id", self._first, last, size)
+        return Found(events, older=older, newer=None if before is None else before - 1)
+
+    def _walk(
+        self, order: str, first: int, last: int, size: int
+    ) -> tuple[list[AuditEvent], int | None]:
+        """Matches between two ids, and the id at which it stopped if that was short of the end."""
+        rows = self._candidates.order_by(order)
+        ids = rows.filter(id__range=(first, last)).values_list("id", flat=True)
+        horizon = ids[REACH - 1 :].first()
+        if horizon is not None:
+            first, last = (first, horizon) if order == "id" else (horizon, last)
+        events = list(rows.filter(self._conditions, id__range=(first, last))[: size + 1])
+        return events[:size], events[size - 1].pk if len(events) > size else horizon
+
+
+def _candidates(workspace: Workspace, filters: Filters) -> QuerySet[AuditEvent]:
+    """The narrowest set of rows that one index lists in order."""
+    if filters.run and workspace.runs.filter(pk=filters.run).exists():
+        return AuditEvent.objects.filter(run_id=filters.run)
+    if filters.outcome not in {"", Outcome.ALLOWED} or filters.action not in {"", TOOL_CALLED}:
+        return workspace.audit_events.filter(NOTABLE)
+    if filters.profile and workspace.profiles.filter(pk=filters.profile).exists():
+        return AuditEvent.objects.filter(profile_id=filters.profile)
+    return workspace.audit_events.all()
+
+
+def _conditions(workspace: Workspace, filters: Filters) -> Q:
+    lookups = {
+        "actor__icontains": filters.person,
+        "action": filters.action,
+        "outcome": filters.outcome,
+        "profile_id": filters.profile,
+        "run_id": filters.run,
+        "created_at__gte": filters.since and datetime.combine(filters.since, time.min, UTC),
+        "created_at__lte": filters.until and datetime.combine(filters.until, time.max, UTC),
+    }
+    conditions = Q(workspace=workspace, **{name: value for name, value in lookups.items() if value})
+    for word in filters.q.split():
+        conditions &= Q(target__icontains=word) | Q(rule__icontains=word)
+    return conditions
+
+
+def _id_range(events: QuerySet[AuditEvent], filters: Filters) -> tuple[int, int]:
+    """Ids that enclose the dates. Bisecting for them saves an index on time."""
+    first, last = 0, LARGEST_ID
+    if filters.since:
+        first = _first_id_from(events, filters.since, -CLOCK_SLACK)
+    if filters.until:
+        last = _first_id_from(events, filters.until, timedelta(days=1) + CLOCK_SLACK)
+    return first, last
+
+
+def _first_id_from(events: QuerySet[AuditEvent], day: date, offset: timedelta) -> int:
+    midnight = datetime.combine(day, time.min, UTC)
+
+    def is_late_enough(pk: int) -> bool:
+        event = events.filter(id__gte=pk).order_by("id").only("workspace", "created_at").first()
+        return event is None or event.created_at - midnight >= offset
+
+    newest = events.values_list("id", flat=True).first() or 0
+    return bisect_left(range(newest + 1), True, key=is_late_enough)
