@@ -3,8 +3,11 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 # Checks load the settings; keep them away from the data of a real deployment.
 SCRATCH := DATABASE_URL= AGENTSETTINGS_HOME=$(CURDIR)/.venv/scratch
+# Where third-party programs for tests and benchmarks are installed. Checkouts can share one.
+export TEST_TOOLS ?= $(CURDIR)/.tools
 
-.PHONY: install run test test-browser test-postgres test-all check format lock
+.PHONY: install run test test-browser test-postgres test-tools test-external test-all
+.PHONY: bench bench-peers check format lock
 
 install: $(INSTALLED)
 
@@ -26,7 +29,20 @@ test-browser: install
 test-postgres: install
 	tests/with-postgres $(BIN)/pytest --numprocesses auto --maxprocesses 4
 
-test-all: test test-browser test-postgres
+test-tools:
+	PYTHON=$(PYTHON) tests/external/tools/install $(TEST_TOOLS)
+
+test-external: install test-tools
+	tests/offline $(BIN)/pytest -m external $(ARGS)
+
+test-all: test test-browser test-postgres test-external
+
+bench: install
+	tests/offline $(BIN)/pytest -m benchmark tests/benchmarks $(ARGS)
+
+# Needs uv.
+bench-peers:
+	tests/benchmarks/tools/install $(TEST_TOOLS)
 
 check: install
 	$(BIN)/ruff check .

@@ -1,0 +1,94 @@
+"""What one read-tier call costs, with authentication, policy and audit on."""
+
+import random
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+from statistics import median
+
+import pytest
+
+from tests.benchmarks.load import Target, measure, memory_mb
+from tests.benchmarks.peers import installed_peers
+from tests.support.deployment import deployment
+from tests.support.programs import Program
+from tests.support.server import free_port
+
+pytestmark = pytest.mark.benchmark
+
+OURS = "Agent Settings"
+ROUNDS, SECONDS, CALLERS = 7, 0.8, 16
+LEAST_ADVANTAGE, MOST_MEMORY_MB = 3, 150
+
+
+@pytest.fixture
+def upstream(tmp_path):
+    command = [sys.executable, Path(__file__).with_name("echo.py"), port := free_port()]
+    with Program(command, port, tmp_path / "echo.log", {}) as program:
+        yield Target(f"{program.url}/mcp", "none", program.pid)
+
+
+@pytest.fixture
+def deployed(tmp_path, upstream):
+    with deployment(tmp_path, AGENTSETTINGS_READS_PER_MINUTE=10**9) as deployed:
+        deployed.post("/mcps", name="up", label="Echo", config={"url": upstream.url})
+        yield deployed
+
+
+@pytest.fixture
+def targets(tmp_path, upstream, deployed):
+    token = deployed.launch(capability_allowlist=["up.echo"])
+    with ExitStack() as stack:
+        yield {
+            "Direct": upstream,
+            OURS: Target(f"{deployed.url}/mcp", token, deployed.pid),
+            **{
+                name: stack.enter_context(peer(tmp_path, upstream.url))
+                for name, peer in installed_peers().items()
+            },
+        }
+
+
+def test_a_read_tier_call(targets, deployed, report):
+    alone, crowded = interleaved(targets)
+    cpu = {name: [sample.cpu_ms_per_call for sample in alone[name]] for name in targets}
+    rate = {name: [sample.calls_per_second for sample in crowded[name]] for name in targets}
+    memory = {name: memory_mb(target.pid) for name, target in targets.items()}
+    faster = {name: ratio(rate[OURS], rate[name]) for name in installed_peers()}
+    cheaper = {name: ratio(cpu[name], cpu[OURS]) for name in installed_peers()}
+
+    rows = [
+        {
+            "Target": name,
+            "Calls/s": f"{median(rate[name]):,.0f}",
+            "CPU ms/call": f"{median(cpu[name]):.2f}",
+            "RSS MB": f"{memory[name]:.0f}",
+            "Our calls/s ÷ theirs": f"{faster[name]:.1f}×" if name in faster else "",
+            "Their CPU ÷ ours": f"{cheaper[name]:.1f}×" if name in cheaper else "",
+        }
+        for name in targets
+    ]
+    report("A read-tier call" + ("" if faster else " (`make bench-peers` adds others)"), rows)
+
+    audited = deployed.api.get("/audit", params={"limit": 1}).raise_for_status().json()["count"]
+    assert audited >= sum(sample.calls for sample in alone[OURS] + crowded[OURS])
+    assert memory[OURS] < MOST_MEMORY_MB
+    for name in faster:
+        assert min(faster[name], cheaper[name]) >= LEAST_ADVANTAGE, name
+
+
+def interleaved(targets):
+    """Each target's samples with one caller and with many, in an order that favours none."""
+    alone, crowded = ({name: [] for name in targets} for _ in range(2))
+    for target in targets.values():
+        measure(target, CALLERS, SECONDS)  # Warms it up.
+    for number in range(ROUNDS):
+        for name in random.Random(number).sample(list(targets), len(targets)):
+            alone[name].append(measure(targets[name], 1, SECONDS))
+            crowded[name].append(measure(targets[name], CALLERS, SECONDS))
+    return alone, crowded
+
+
+def ratio(numerators, denominators):
+    """Paired by round, so that a busy moment on the host counts against both sides."""
+    return median(a / b for a, b in zip(numerators, denominators, strict=True))
