@@ -17,6 +17,7 @@ KNOWN_TOKEN = re.compile(
 )
 # A long run of letters and digits, or a UUID: nobody names a thing that way.
 RANDOM_TEXT = re.compile(r"(?=[a-z]*\d)(?=\d*[a-z])[a-z\d]{20,}|[\da-f-]{36}", re.IGNORECASE)
+PATH_OR_DIGEST = re.compile(r"^[/~.]|@(sha256:)?[\da-f]{40,}$")
 PLAIN_VALUE = re.compile(r"\s*|true|false|yes|no|on|off|none|\d", re.IGNORECASE)
 PLAIN_HEADER = re.compile(
     r"accept.*|content-type|user-agent|origin|referer|x-mcp-(toolsets|tools|readonly)|.*-version",
@@ -66,8 +67,8 @@ class _Mover:
             return self._address(url)
         if any(map(_is_sensitive, re.findall(r"([\w-]+)\\?[\"']?\s*[:=]", value))):
             return self._move(name, value)  # JSON, or a connection string, with one inside.
-        is_path = value.startswith(("/", "~", "."))
-        return self._move(name, value) if RANDOM_TEXT.search(value) and not is_path else value
+        looks_random = RANDOM_TEXT.search(value) and not PATH_OR_DIGEST.search(value)
+        return self._move(name, value) if looks_random else value
 
     def arguments(self, args: list[str]) -> Iterator[str]:
         for before, argument in zip(["", *args], args, strict=False):

@@ -1,11 +1,14 @@
+import hashlib
+import json
 from collections.abc import Collection
 from typing import Any
 
 from django import forms
+from django.forms import model_to_dict
 
 from agentsettings.text import SLUG_LENGTH
 from agentsettings.web.forms import JsonObjectField
-from capabilities.models import ServerTool
+from capabilities.models import McpServer, ServerTool
 
 CONFIG_EXAMPLE = """{
   "url": "https://mcp.example.com/mcp",
@@ -38,6 +41,25 @@ class ServerForm(forms.Form):
         template_name="forms/wide_field.html",
         help_text="For a command that needs the agent's checkout or localhost. It gets no secret.",
     )
+
+
+class EditForm(ServerForm):
+    """Refuses to undo what someone else has saved since it was opened."""
+
+    seen = forms.CharField(widget=forms.HiddenInput, required=False)
+
+    def __init__(self, data: Any, *, server: McpServer) -> None:
+        saved = model_to_dict(server, ServerForm.base_fields)
+        seen = hashlib.sha256(json.dumps(saved, sort_keys=True).encode()).hexdigest()
+        super().__init__(data, initial={**saved, "seen": seen})
+        del self.fields["name"]
+
+    def clean(self) -> None:
+        if self.cleaned_data.pop("seen", "") != self.initial["seen"]:
+            raise forms.ValidationError(
+                "Someone changed this server after you opened it. "
+                "Copy what you need from here, then cancel and edit it again."
+            )
 
 
 class ConfigureForm(forms.Form):

@@ -2,7 +2,6 @@ from urllib.parse import urlencode
 
 from django.contrib import messages
 from django.core.exceptions import ValidationError
-from django.forms import model_to_dict
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
@@ -12,7 +11,7 @@ from agentsettings.web.rendering import form_status, paginate, render_dialog, re
 from agentsettings.workspaces.access import Actor, Right
 from agentsettings.workspaces.pages import page
 from capabilities.mcps import pinning, services
-from capabilities.mcps.forms import ServerForm, ToolForm
+from capabilities.mcps.forms import EditForm, ToolForm
 from capabilities.mcps.selectors import calls_to, listed_tools, secret_names, server_named, tool_of
 from capabilities.mcps.status import Status
 from capabilities.mcps.views.actions import connect_and_report
@@ -47,8 +46,7 @@ def check(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
 @page(get=Right.MANAGE, post=Right.MANAGE)
 def edit(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
     server = server_named(actor, name)
-    form = ServerForm(submitted(request), initial=model_to_dict(server))
-    del form.fields["name"]
+    form = EditForm(submitted(request), server=server)
     if form.is_valid():
         with errors_beside_fields(form):
             saved = services.server_update(actor, name, **form.cleaned_data)

@@ -1,0 +1,144 @@
+"""The API and the pages, against a real server on loopback."""
+
+import json
+
+import pytest
+
+from agentsettings.workspaces.models import AuditEvent
+from capabilities import vault
+from capabilities.mcps.selectors import server_named
+from capabilities.mcps.services import server_save, server_update
+from capabilities.models import Secret, ServerTool
+from capabilities.secrets.services import secret_put
+from tests.support.cast import make_profile
+from tests.support.pages import Pages, text
+from tests.support.upstreams import Upstream, tool
+
+MARKER = "made-up-marker"
+STDIO = {"command": "no-such-launcher"}
+
+
+@pytest.fixture
+def upstream():
+    with Upstream() as running:
+        yield running
+
+
+@pytest.fixture
+def wiki(owner):
+    server = server_save(owner, name="wiki", config=STDIO, enabled=True)
+    for name, tier in {"search": "read", "edit": "ops"}.items():
+        server.tools.create(name=name, tier=tier, definition={"description": "Old."})
+    return server
+
+
+def test_a_server_from_creation_to_deletion(api, pages, owner, upstream):
+    config = {"url": upstream.url, "headers": {"Authorization": f"Bearer {MARKER}"}}
+    reply = api.post("/mcps", {"name": "wiki", "config": config})
+    server = reply.json()
+    assert (reply.status_code, server["health"], server["tool_count"]) == (201, "healthy", 2)
+    assert (
+        server["config"]["headers"]["Authorization"] == "Bearer ${{ secrets.WIKI_AUTHORIZATION }}"
+    )
+    assert upstream.headers[-1]["authorization"] == f"Bearer {MARKER}"
+    assert server_named(owner, "wiki").host_trusted
+    assert MARKER not in str([*AuditEvent.objects.values(), pages.get("mcp", "wiki").content])
+
+    assert api.patch("/mcps/wiki/tools/write", {"tier": "deploy"}).json()["tier"] == "deploy"
+    assert api.patch("/mcps/wiki/tools/write", {"tier": "baseline"}).status_code == 422
+
+    upstream.tools.append(tool("pages/erase"))
+    pages.post("mcp_test", "wiki")
+    assert api.get("/mcps/wiki/tools").json()["count"] == 2
+    assert api.post("/mcps/wiki/refresh").json()["held_count"] == 1
+    assert api.post("/mcps/wiki/tools/pages/erase/accept").json()["held_definition"] is None
+
+    upstream.status = 401
+    assert api.post("/mcps/wiki/refresh").status_code == 422
+    assert "Needs sign-in" in text(pages.get("mcps"), "#server-wiki")
+    assert api.delete("/mcps/wiki").status_code == 204
+    assert not ServerTool.objects.exists()
+
+
+def test_a_server_that_cannot_start_is_kept_and_says_why(api, pages):
+    reply = api.post("/mcps", {"name": "wiki", "config": STDIO})
+    assert (reply.status_code, reply.json()["health"]) == (201, "missing_launcher")
+    assert "Install no-such-launcher" in text(pages.get("mcps"), "#server-wiki")
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [{"name": name} for name in ("a.b", "run", "supacloud", "github", "", "a\x00", "a" * 200)]
+    + [{"label": "a" * 101}, {"beside_agent": True}],
+)
+def test_a_refused_server_leaves_no_secret_behind(api, wrong):
+    config = STDIO | {"env": {"TOKEN": MARKER}}
+    reply = api.post("/mcps", {"name": "wiki", "config": config, **wrong})
+    assert reply.status_code == 422
+    assert next(iter(wrong)) in reply.json()["detail"]
+    assert not Secret.objects.exists()
+
+
+def test_a_preset_is_set_up_before_it_is_enabled_and_is_never_deleted(api):
+    assert api.get("/mcps/github").json()["missing_secrets"] == ["GITHUB_TOKEN"]
+    assert api.patch("/mcps/github", {"enabled": True}).status_code == 409
+    assert api.delete("/mcps/github").status_code == 409
+
+
+def test_configure_takes_a_picked_secret_and_a_pasted_value(pages, owner):
+    secret_put(owner, "DASHBOARDS", "https://grafana.example")
+    dialog = pages.get("mcp_configure", "grafana")
+    assert "Pick a secret or paste" in text(pages.submit(dialog, "form"))
+    typed = {"pick_GRAFANA_URL": "DASHBOARDS", "paste_GRAFANA_SERVICE_ACCOUNT_TOKEN": MARKER}
+    pages.submit(dialog, "form", **typed)
+    server = server_named(owner, "grafana")
+    assert (server.enabled, server.checked_at) == (True, None)
+    assert server.config["env"]["GRAFANA_URL"] == "${{ secrets.DASHBOARDS }}"
+    token = Secret.objects.get(name="GRAFANA_SERVICE_ACCOUNT_TOKEN")
+    assert vault.decrypt(token.ciphertext) == MARKER
+
+
+def test_a_stale_edit_keeps_both_peoples_work(pages, owner, wiki):
+    pages.submit(pages.get("mcp_edit", "wiki"), "form", label="Wiki")
+    dialog = pages.get("mcp_edit", "wiki")
+    server_update(owner, "wiki", config=STDIO | {"args": ["--read-only"]})
+    reply = pages.submit(dialog, "form", description="Mine")
+    assert "Someone changed this server" in text(reply)
+    assert b'value="Mine"' in reply.content
+    wiki.refresh_from_db()
+    assert (wiki.label, wiki.config["args"]) == ("Wiki", ["--read-only"])
+
+
+def test_accept_applies_only_to_the_definition_that_was_shown(pages, wiki):
+    search = wiki.tools.filter(name="search")
+    search.update(held_definition={"description": "New."})
+    shown = pages.get("mcp", "wiki")
+    assert text(shown, "#held ins") == "New."
+    search.update(held_definition={"description": "Newer."})
+    assert pages.submit(shown, "#held form").status_code == 409
+    pages.submit(pages.get("mcp", "wiki"), "#held form")
+    assert search.get().definition == {"description": "Newer."}
+
+
+def test_the_preview_names_who_gains_which_tools(pages, owner, wiki):
+    make_profile(owner, "Editor", capability_allowlist=["wiki.*"])
+    make_profile(owner, "Stranger", capability_allowlist=["task.list"])
+    assert text(pages.get("mcp_gains", "wiki"), "li") == (
+        "The floor (runs with no profile) gains 1 tool wiki.search "
+        "Editor gains 2 tools wiki.edit wiki.search"
+    )
+
+
+def test_only_admins_see_calls_and_only_this_servers(pages, member, workspace, wiki):
+    for target in ("wiki.search", "wiki2.search"):
+        workspace.audit_events.create(actor="run", action="tool.called", target=target)
+    assert text(pages.get("mcp", "wiki"), "#calls strong") == "wiki.search"
+    assert text(Pages(member).get("mcp", "wiki"), "#calls") == ""
+
+
+def test_the_custom_form_saves_a_server_that_still_needs_set_up(pages):
+    config = json.dumps(STDIO | {"env": {"TOKEN": "${{ secrets.TOKEN }}"}})
+    pages.submit(pages.get("mcps"), "#custom-preset", name="wiki", config=config)
+    shown = text(pages.get("mcps"), "#group-custom")
+    assert "0/1 active" in shown
+    assert "Setup required" in shown
