@@ -1,7 +1,6 @@
 """Claude Code subagent files (`.claude/agents/*.md`)."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from typing import Any
 
 from django.core.exceptions import ValidationError
@@ -10,6 +9,9 @@ from agentsettings.text import derive_slug, one_line
 from profiles.catalog import Catalog
 from profiles.choices import Agent, Effort, ModelPolicy
 from profiles.formats import claude_tools, frontmatter
+from profiles.formats.profile_drafts import profile_draft
+from profiles.formats.reading import Destination, Draft, Format, Skipped, Source
+from profiles.formats.report import Kind
 from profiles.formats.sources import SourceFile
 from profiles.models import SETTINGS
 from profiles.models.profile import MAX_TURNS
@@ -30,32 +32,29 @@ TOOLS_MISSPELLINGS = ["allowedTools", "allowed-tools", "allowed_tools", "Tools"]
 DENIAL_KEYS = ["disallowedTools", "disallowed-tools", "disallowed_tools"]
 
 
-@dataclass
-class ParsedProfile:
-    values: dict[str, Any]
-    notes: list[str] = field(default_factory=list)
+def recognises(file: SourceFile) -> bool:
+    return file.suffix == ".md" and file.location.name.lower() != "skill.md"
 
 
-def parse(file: SourceFile, catalog: Catalog) -> ParsedProfile | None:
-    """None if the file is ordinary Markdown."""
-    document = frontmatter.split(file.text())
-    if document is None:
-        return None
-    keys, body = document
+def read(source: Source, into: Destination) -> list[Draft]:
+    keys, body = frontmatter.split(source.file.text()) or ({}, "")
     if not {"name", "description"} & keys.keys():
-        return None
+        raise Skipped("No front matter with a name or description, so not a subagent file.")
 
     values = {"default_agent": Agent.CLAUDE.value, "instructions": body}
     # Each reader takes its keys out, fills in values, and yields notes on what it had to change.
     notes = [
-        *_identity(keys, values, file),
+        *_identity(keys, values, source.file),
         *_tools(keys, values),
-        *_model(keys, values, catalog),
+        *_model(keys, values, into.catalog),
         *_effort_and_turns(keys, values),
     ]
     if keys:
         notes.append(f"Not carried over: {', '.join(map(str, keys))}.")
-    return ParsedProfile(values, notes)
+    return [profile_draft(into, source.file, values, notes)]
+
+
+FORMAT = Format(Kind.PROFILE, recognises, read)
 
 
 def _take(keys: dict[str, Any], key: str) -> str:

@@ -1,6 +1,7 @@
-"""Importing files. Each one succeeds or fails alone."""
+"""Importing files. Each thing in them succeeds or fails alone."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
@@ -9,76 +10,97 @@ from django.db import transaction
 from agentsettings.errors import Refusal, explain
 from agentsettings.validation import UNSTORABLE
 from agentsettings.workspaces.access import Actor, Right
-from profiles.catalog import Catalog
-from profiles.effective import warnings_for
 from profiles.formats import claude_agent
+from profiles.formats.mcp import files as mcp_files
+from profiles.formats.reading import Destination, Draft, Format, Skipped, Source
 from profiles.formats.report import Item, Kind, Status
 from profiles.formats.sources import SourceFile, unzip
-from profiles.services.editing import profile_create, profile_update
-from profiles.services.widening import save_gains
+
+# The first to recognise a file gets it, so formats that own folders belong at the front.
+# Servers precede profiles, which may grant their tools.
+FORMATS = [mcp_files.FORMAT, claude_agent.FORMAT]
+
+NOT_IMPORTED = (Skipped, ValidationError, Refusal)
 
 
 def import_files(actor: Actor, files: Iterable[SourceFile], *, dry_run: bool) -> list[Item]:
     """A dry run does the real work and rolls it back, so its report is the real one."""
     actor.require(Right.MANAGE)
-    batch = _Batch(actor, dry_run)
-    labelled = (SourceFile(UNSTORABLE.sub("?", file.path), file.content) for file in files)
-    return [item for file in labelled for item in batch.take(file)]
+    batch = _Batch(Destination(actor), dry_run)
+    unclaimed, items = _unpacked(files)
+    for format_ in FORMATS:
+        sources, unclaimed = _claim(format_, unclaimed)
+        items += [item for source in sources for item in batch.take(format_, source)]
+    unknown = Skipped("Not a kind of file that can be imported.")
+    return items + [_not_imported(f, Kind.PROFILE, f.location.stem, unknown) for f in unclaimed]
+
+
+def _unpacked(uploads: Iterable[SourceFile]) -> tuple[list[SourceFile], list[Item]]:
+    """The files, with each zip replaced by its members, and the zips that could not be."""
+    files, failures, room = [], [], settings.UPLOAD_MAX_SIZE
+    for upload in uploads:
+        file = replace(upload, path=UNSTORABLE.sub("?", upload.path))
+        if file.suffix != ".zip" or file.is_litter:
+            files.append(file)
+            continue
+        try:
+            members = unzip(file, room=room)
+        except ValidationError as error:
+            failures.append(_not_imported(file, Kind.PROFILE, file.location.stem, error))
+        else:
+            room -= sum(len(member.content) for member in members)
+            files += members
+    return [file for file in files if not file.is_litter], failures
+
+
+def _claim(format_: Format, files: list[SourceFile]) -> tuple[list[Source], list[SourceFile]]:
+    """The format's sources, and the files that are left. The nearest folder owns a file."""
+    sources: list[Source] = []
+    others, left = [], []
+    for file in files:
+        if format_.recognises(file):
+            sources.append(Source(file))
+        else:
+            others.append(file)
+    owners = {s.file.location.parent: s for s in sources if format_.owns_folder}
+    for file in others:
+        owner = next((owners[folder] for folder in file.location.parents if folder in owners), None)
+        (owner.companions if owner else left).append(file)
+    return sources, left
 
 
 class _Batch:
-    def __init__(self, actor: Actor, dry_run: bool) -> None:
-        self.actor = actor
+    def __init__(self, destination: Destination, dry_run: bool) -> None:
+        self.destination = destination
         self.dry_run = dry_run
-        self.catalog = Catalog(actor.workspace)
-        self.room_to_unzip = settings.UPLOAD_MAX_SIZE
-        self.path_of_slug: dict[str, str] = {}
+        self.defined_in: dict[tuple[Kind, str], str] = {}
 
-    def take(self, file: SourceFile, *, is_zipped: bool = False) -> Iterator[Item]:
-        if file.is_litter:
-            return
+    def take(self, format_: Format, source: Source) -> Iterator[Item]:
+        file, kind = source.file, format_.kind
         try:
-            if file.suffix == ".zip" and not is_zipped:
-                members = unzip(file, room=self.room_to_unzip)
-                self.room_to_unzip -= sum(len(member.content) for member in members)
-                for member in members:
-                    yield from self.take(member, is_zipped=True)
-            else:
-                yield self._import(file)
-        except (ValidationError, Refusal) as error:
-            yield Item(file.path, Kind.PROFILE, file.location.stem, Status.FAILED, [explain(error)])
+            drafts = list(format_.read(source, self.destination))
+        except NOT_IMPORTED as error:
+            yield _not_imported(file, kind, file.location.stem, error)
+            return
+        for draft in drafts:
+            try:
+                yield self._save(file, kind, draft)
+            except NOT_IMPORTED as error:
+                yield _not_imported(file, kind, draft.name, error)
 
-    def _import(self, file: SourceFile) -> Item:
-        def skipped(reason: str) -> Item:
-            return Item(file.path, Kind.PROFILE, file.location.stem, Status.SKIPPED, [reason])
-
-        if file.suffix != ".md" or file.location.name.lower() == "skill.md":
-            return skipped("Not a Claude Code subagent file.")
-        parsed = claude_agent.parse(file, self.catalog)
-        if parsed is None:
-            return skipped("No front matter with a name or description, so not a subagent file.")
-        slug = parsed.values["slug"]
-        if slug in self.path_of_slug:
-            return skipped(f"{self.path_of_slug[slug]} already defines “{slug}”.")
-
+    def _save(self, file: SourceFile, kind: Kind, draft: Draft) -> Item:
+        if earlier := self.defined_in.get((kind, draft.name)):
+            raise Skipped(f"{earlier} already defines “{draft.name}”.")
         with transaction.atomic():
-            status, notes = self._save(parsed, f"Imported from {file.location.name}")
+            status, notes = draft.save()
             transaction.set_rollback(self.dry_run)
-        self.path_of_slug[slug] = file.path
-        return Item(file.path, Kind.PROFILE, slug, status, [*parsed.notes, *notes])
+        self.defined_in[kind, draft.name] = file.path
+        return Item(file.path, kind, draft.name, status, [*draft.notes, *notes])
 
-    def _save(self, parsed: claude_agent.ParsedProfile, note: str) -> tuple[Status, list[str]]:
-        existing = self.actor.workspace.profiles.filter(slug=parsed.values["slug"]).first()
-        if existing is None:
-            profile = profile_create(self.actor, parsed.values, note=note)
-            return Status.CREATED, warnings_for(profile, self.catalog)
 
-        values = {name: value for name, value in parsed.values.items() if name != "name"}
-        profile = profile_update(self.actor, existing, values, note=note)
-        if profile.revision == existing.revision:
-            return Status.UNCHANGED, []
-        changed = [name for name in values if getattr(profile, name) != getattr(existing, name)]
-        notes = [f"Replaces {', '.join(changed)}.", *warnings_for(profile, self.catalog)]
-        if gains := save_gains(existing, profile):
-            notes.append(f"Widens access: {', '.join(gains)}.")
-        return Status.UPDATED, notes
+def _not_imported(
+    file: SourceFile, kind: Kind, name: str, cause: Skipped | ValidationError | Refusal
+) -> Item:
+    if isinstance(cause, Skipped):
+        return Item(file.path, kind, name, Status.SKIPPED, [str(cause)])
+    return Item(file.path, kind, name, Status.FAILED, [explain(cause)])

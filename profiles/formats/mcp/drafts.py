@@ -1,0 +1,109 @@
+"""Saving an imported server: disabled, and without running it or looking its address up."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from agentsettings.text import derive_slug, one_line
+from agentsettings.workspaces.access import Actor
+from capabilities import vault
+from capabilities.mcps.config import Config, is_stdio
+from capabilities.mcps.credentials import without_credentials
+from capabilities.mcps.presets import PRESETS
+from capabilities.mcps.selectors import secret_names, servers_of
+from capabilities.mcps.services import server_delete, server_save
+from capabilities.models import McpServer, ServerTool
+from capabilities.references import filled_in, map_text, reference_to, referenced_names
+from capabilities.tools import RESERVED_SERVER_NAMES, Tier
+from profiles.formats.mcp.entries import Entry, translate
+from profiles.formats.reading import Draft, Skipped
+from profiles.formats.report import Status
+
+BUILT_IN_NAMES = RESERVED_SERVER_NAMES | {preset.name for preset in PRESETS}
+
+
+def server_draft(actor: Actor, title: str, entry: Any) -> Draft:
+    name, label, notes = derive_slug(title, fallback="server"), one_line(title), []
+    if name in BUILT_IN_NAMES:
+        notes.append(f"“{name}” is built in, so this one is “{name}-imported”, in grants too.")
+        name, label = f"{name}-imported", f"{label} (imported)"
+    return Draft(name, partial(_save, actor, name, label, entry), notes)
+
+
+def _save(actor: Actor, name: str, label: str, written: Any) -> tuple[Status, list[str]]:
+    entry = translate(name, written)
+    existing = servers_of(actor.workspace).filter(name=name).first()
+    if existing and _matches(existing, entry):
+        return Status.UNCHANGED, entry.notes
+    if existing and (existing.enabled or existing.connected_at):
+        raise Skipped(
+            f"“{name}” is already set up differently, and an import changes no server that is "
+            "enabled or has been connected. Edit it, or delete it and import again."
+        )
+    if existing:
+        server_delete(actor, name)
+
+    known = secret_names(actor.workspace)
+    has_secrets = referenced_names(without_credentials(entry.config, server=name)[0])
+    server = server_save(
+        actor,
+        name=name,
+        label=_fitted("label", label),
+        description=_fitted("description", entry.description),
+        config=entry.config,
+        enabled=False,
+        beside_agent=entry.uses_checkout and is_stdio(entry.config) and not has_secrets,
+    )
+    _switch_off(server, entry.excluded_tools)
+    notes = [*_notes(server, entry, known), *entry.notes]
+    if existing:
+        return Status.UPDATED, ["Replaces a server that was never connected.", *notes]
+    return Status.CREATED, notes
+
+
+def _matches(server: McpServer, entry: Entry) -> bool:
+    switched_off = server.tools.filter(enabled=False, name__in=entry.excluded_tools).count()
+    is_as_narrow = switched_off == len(entry.excluded_tools)
+    return is_as_narrow and _as_written(server, entry) == map_text(entry.config, str.strip)
+
+
+def _as_written(server: McpServer, entry: Entry) -> Config:
+    """The server's config, with the credentials that an earlier import moved out put back."""
+    values = {name: reference_to(name) for name in referenced_names(server.config)}
+    moved = values.keys() - referenced_names(entry.config)
+    for secret in server.workspace.secrets.filter(name__in=moved):
+        values[secret.name] = vault.decrypt(secret.ciphertext)
+    return dict(map_text(filled_in(server.config, values), str.strip))
+
+
+def _switch_off(server: McpServer, names: list[str]) -> None:
+    """Recorded as withdrawn tools, whose settings wait for the server to list them."""
+    tools = [
+        ServerTool(
+            server=server, name=name, tier=Tier.OPS, destructive=True, enabled=False, withdrawn=True
+        )
+        for name in names
+    ]
+    for tool in tools:
+        tool.clean_fields(exclude=["server", "definition", "held_definition"])
+    ServerTool.objects.bulk_create(tools)
+
+
+def _notes(server: McpServer, entry: Entry, known_secrets: set[str]) -> Iterator[str]:
+    asked_for = set(referenced_names(entry.config))
+    for lead, names in {
+        "Credentials in the file became secrets": set(referenced_names(server.config)) - asked_for,
+        "Once enabled, it is given these existing secrets": asked_for & known_secrets,
+        "Needs secrets before it can be enabled": asked_for - known_secrets,
+        "Tools switched off": set(entry.excluded_tools),
+    }.items():
+        if names:
+            yield f"{lead}: {', '.join(sorted(names))}."
+    if server.beside_agent:
+        yield "It uses the project's folder, so it runs beside the agent."
+    elif entry.uses_checkout:
+        yield "The project's folder became “.”, which behind the gateway is not a checkout."
+
+
+def _fitted(field: str, text: str) -> str:
+    return text[: getattr(McpServer._meta.get_field(field), "max_length", None)]

@@ -1,0 +1,49 @@
+"""What a format provides to be imported. `importing.FORMATS` lists the formats."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from agentsettings.workspaces.access import Actor
+from profiles.catalog import Catalog
+from profiles.formats.report import Kind, Status
+from profiles.formats.sources import SourceFile
+
+
+class Skipped(Exception):
+    """Nothing is wrong, but nothing is imported. The message says why."""
+
+
+@dataclass
+class Destination:
+    actor: Actor
+
+    @cached_property
+    def catalog(self) -> Catalog:
+        return Catalog(self.actor.workspace)
+
+
+@dataclass(frozen=True)
+class Source:
+    file: SourceFile
+    companions: list[SourceFile] = field(default_factory=list)
+    """The rest of its folder, for a format that owns one."""
+
+
+@dataclass(frozen=True)
+class Draft:
+    """One thing found in a source. It is saved, or fails, alone."""
+
+    name: str
+    save: Callable[[], tuple[Status, list[str]]]
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Format:
+    kind: Kind
+    recognises: Callable[[SourceFile], bool]
+    """A quick look, which never raises. `read` may still raise `Skipped`."""
+    read: Callable[[Source, Destination], Iterable[Draft]]
+    owns_folder: bool = False
+    """Whether the files beside and below a recognised one belong to it."""
