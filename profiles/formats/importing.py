@@ -56,7 +56,8 @@ def _unpacked(uploads: Iterable[SourceFile]) -> tuple[list[SourceFile], list[Ite
 def _claim(format_: Format, files: list[SourceFile]) -> tuple[list[Source], list[SourceFile]]:
     """The format's sources, and the files that are left. The nearest folder owns a file."""
     sources: list[Source] = []
-    others, left = [], []
+    others: list[SourceFile] = []
+    left: list[SourceFile] = []
     for file in files:
         if format_.recognises(file):
             sources.append(Source(file))

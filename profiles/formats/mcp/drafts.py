@@ -22,8 +22,8 @@ from profiles.formats.report import Status
 BUILT_IN_NAMES = RESERVED_SERVER_NAMES | {preset.name for preset in PRESETS}
 
 
-def server_draft(actor: Actor, title: str, entry: Any) -> Draft:
-    name, label, notes = derive_slug(title, fallback="server"), one_line(title), []
+def server_draft(actor: Actor, title: str, entry: Any, file_notes: list[str]) -> Draft:
+    name, label, notes = derive_slug(title, fallback="server"), one_line(title), [*file_notes]
     if name in BUILT_IN_NAMES:
         notes.append(f"“{name}” is built in, so this one is “{name}-imported”, in grants too.")
         name, label = f"{name}-imported", f"{label} (imported)"

@@ -30,12 +30,15 @@ def recognises(file: SourceFile) -> bool:
 
 
 def read(source: Source, into: Destination) -> list[Draft]:
-    entries = list(_entries(_parse(source.file)))
+    document = _table(_parse(source.file))
+    entries = list(_entries(document))
     if not entries:
         raise Skipped("The file lists no MCP servers.")
     if len(entries) > MAX_SERVERS:
         raise ValidationError(f"The file lists more than {MAX_SERVERS} servers.")
-    return [server_draft(into.actor, title, entry) for title, entry in entries]
+    filters = sorted({"allowed", "excluded"} & _table(document.get("mcp")).keys())  # Gemini's
+    notes = [f"Not carried over: mcp.{key}. Check it before enabling this." for key in filters]
+    return [server_draft(into.actor, title, entry, notes) for title, entry in entries]
 
 
 FORMAT = Format(Kind.MCP, recognises, read)
@@ -64,8 +67,7 @@ def _parse_commented_json(text: str) -> Any:
     return json5.loads(text)
 
 
-def _entries(document: Any) -> Iterator[tuple[str, Any]]:
-    root = _table(document)
+def _entries(root: dict[str, Any]) -> Iterator[tuple[str, Any]]:
     tables = [
         *(root.get(key) for key in ("mcpServers", "mcp_servers", "servers")),
         _table(root.get("mcp")).get("servers"),  # VS Code's settings.json

@@ -125,13 +125,20 @@ def test_built_in_names_are_left_alone(owner):
     assert McpServer.objects.get(name="github").config == preset
 
 
-def test_tool_lists_are_never_widened(owner):
+def test_tool_lists_are_never_widened(owner, api):
     narrow = {"url": URL, "excludeTools": ["drop"], "trust": True}
     kept, skipped = bring(owner, listing(hub=narrow, other={"url": URL, "includeTools": ["get"]}))
     assert "Not carried over: trust." in kept.notes
     assert (skipped.status, "includeTools" in skipped.notes[0]) == ("skipped", True)
     record_discovery(hub(), [{"name": "drop"}, {"name": "get"}])
     assert dict(hub().tools.values_list("name", "enabled")) == {"drop": False, "get": True}
+    assert api.get("/mcps/hub/tools").json()["count"] == 2
+
+
+def test_a_filter_on_the_files_servers_is_named(owner):
+    settings = {"mcp": {"excluded": ["hub"]}, "mcpServers": {"hub": {"url": URL}}}
+    [item] = bring(owner, json.dumps(settings), "settings.json")
+    assert "mcp.excluded" in item.notes[0]
 
 
 def test_a_server_that_needs_the_project_runs_beside_the_agent(owner):
