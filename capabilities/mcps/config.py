@@ -1,5 +1,6 @@
 """How to reach a server. A config may hold a credential, so no message quotes one of its values."""
 
+import json
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -15,6 +16,7 @@ Config = dict[str, Any]
 REMOTE_KEYS = ("url", "headers", "type", "timeout")
 STDIO_KEYS = ("command", "args", "env", "cwd", "timeout")
 MAX_TIMEOUT = 3600
+MAX_LENGTH = 32_000
 
 HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 HEADER_VALUE = re.compile(r"[\t -~]*")
@@ -45,6 +47,9 @@ def is_stdio(config: Mapping[str, Any]) -> bool:
 def _problems(config: Config) -> Iterator[str]:
     if not is_storable(config):
         yield "Contains a NUL, a broken Unicode character or a number that is not finite."
+        return
+    if len(json.dumps(config)) > MAX_LENGTH:
+        yield f"Use at most {MAX_LENGTH:,} characters."
         return
     if ("url" in config) == ("command" in config):
         yield "Give either “url”, for a remote server, or “command”, for a stdio server."

@@ -16,7 +16,9 @@ KNOWN_TOKEN = re.compile(
     r"[\w.-]{16,}"
 )
 # A long run of letters and digits, or a UUID: nobody names a thing that way.
-RANDOM_TEXT = re.compile(r"(?=[a-z]*\d)(?=\d*[a-z])[a-z\d]{20,}|[\da-f-]{36}", re.IGNORECASE)
+RANDOM_TEXT = re.compile(
+    r"(?<![a-z\d])(?=[a-z]*\d)(?=\d*[a-z])[a-z\d]{20,}|[\da-f-]{36}", re.IGNORECASE
+)
 PATH_OR_DIGEST = re.compile(r"^[/~.]|@(sha256:)?[\da-f]{40,}$")
 PLAIN_VALUE = re.compile(r"\s*|true|false|yes|no|on|off|none|\d", re.IGNORECASE)
 PLAIN_HEADER = re.compile(
@@ -29,7 +31,8 @@ AUTH_SCHEME = re.compile(r"(bearer|basic|token) +", re.IGNORECASE)
 URL = re.compile(r"(?P<scheme>[\w+.:-]+://)((?P<user>[^/?#]*)@)?(?P<host>[^/?#]*)(?P<rest>.*)")
 PATH_SEGMENT = re.compile(r"(?<=/)[^/]+")
 PARAMETER = re.compile(r"(?<=[?&;#])([^=&;#?]+)=([^&;#]*)")
-ASSIGNMENT = re.compile(r"(?P<name>[\w.-]+)(?P<sign>=|: *(?!//))(?P<value>.*)", re.DOTALL)
+INNER_NAME = re.compile(r"""(?<![\w-])([\w-]++)\\?["']?\s*[:=](?!=)""")
+ASSIGNMENT = re.compile(r"(?P<name>[\w.-]+)(?P<sign>=(?!=)|: *(?!//))(?P<value>.*)", re.DOTALL)
 
 
 def without_credentials(
@@ -65,7 +68,7 @@ class _Mover:
             return self._move(name, value)
         if url := URL.fullmatch(value):
             return self._address(url)
-        if any(map(_is_sensitive, re.findall(r"([\w-]+)\\?[\"']?\s*[:=]", value))):
+        if any(map(_is_sensitive, INNER_NAME.findall(value))):
             return self._move(name, value)  # JSON, or a connection string, with one inside.
         looks_random = RANDOM_TEXT.search(value) and not PATH_OR_DIGEST.search(value)
         return self._move(name, value) if looks_random else value

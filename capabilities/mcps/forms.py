@@ -23,9 +23,7 @@ class ServerForm(forms.Form):
         help_text="Starts its tools' names: wiki gives wiki.search.",
     )
     label = forms.CharField(max_length=100, required=False, help_text="The name that people see.")
-    description = forms.CharField(
-        max_length=1024, required=False, template_name="forms/wide_field.html"
-    )
+    description = forms.CharField(max_length=1024, required=False)
     # The service checks the shape, because a schema's errors would quote a pasted credential.
     config = JsonObjectField(
         label="Configuration (JSON)",
@@ -38,7 +36,6 @@ class ServerForm(forms.Form):
     beside_agent = forms.BooleanField(
         label="Runs beside the agent",
         required=False,
-        template_name="forms/wide_field.html",
         help_text="For a command that needs the agent's checkout or localhost. It gets no secret.",
     )
 

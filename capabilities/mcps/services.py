@@ -67,7 +67,8 @@ def server_update(actor: Actor, name: str, **values: Any) -> McpServer:
     """Changes any of `label`, `description`, `group`, `beside_agent` and `config`."""
     actor.require(Right.MANAGE)
     server = server_named(actor, name)
-    trust.require_trust_to_change(actor, server)
+    if not actor.user.has_host_trust:
+        trust.require_trust_to_use(actor, server.label, server.config)
     config = clean_config(values.pop("config")) if "config" in values else server.config
     needs_host = config != server.config and trust.require_trust_to_use(actor, server.label, config)
     with _writing_as_checked(actor, server) as server:

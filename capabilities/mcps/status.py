@@ -1,5 +1,6 @@
 """What a page says about a server, worked out without contacting it."""
 
+import shlex
 import shutil
 from dataclasses import dataclass
 from functools import cached_property
@@ -26,6 +27,14 @@ class Status:
     @property
     def secrets(self) -> list[str]:
         return referenced_names(self.server.config)
+
+    @property
+    def endpoint(self) -> str:
+        """What Connect would run or contact."""
+        config = self.server.config
+        if is_stdio(config):
+            return shlex.join([config["command"], *config.get("args", [])])
+        return str(config["url"])
 
     @cached_property
     def needs_setup(self) -> bool:

@@ -36,6 +36,8 @@ def test_a_host_server_can_be_drafted_but_not_used(admin, config):
     for use in (services.server_enable, services.server_connect):
         with refused():
             use(admin, "wiki")
+    with refused():
+        services.server_update(admin, "wiki", config=PUBLIC)
     server = server_named(admin, "wiki")
     assert (server.enabled, server.host_trusted, server.checked_at) == (False, False, None)
 
