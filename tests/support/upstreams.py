@@ -2,7 +2,10 @@
 
 import asyncio
 import inspect
+import subprocess
+import sys
 from contextlib import ExitStack
+from pathlib import Path
 
 import mcp_types as types
 from mcp.server.lowlevel import Server
@@ -12,6 +15,8 @@ from starlette.datastructures import Headers
 from starlette.responses import Response
 from starlette.routing import Router
 
+from capabilities.mcps.selectors import server_named
+from capabilities.mcps.services import server_connect, server_save
 from tests.support.server import free_port, serving
 
 
@@ -83,3 +88,22 @@ class Upstream:
             return await manager.handle_request(scope, receive, send)
 
         return application
+
+
+def add_server(actor, config, name="hub"):
+    server_save(actor, name=name, config=config, enabled=True)
+    server_connect(actor, name)
+    return server_named(actor, name)
+
+
+STDIO = {
+    "command": sys.executable,
+    "args": ["-I", str(Path(__file__).with_name("stdio_server.py"))],
+}
+
+
+def have_ended(pids):
+    """A process that has ended may linger as a zombie, where nothing reaps orphans."""
+    listing = ["ps", "-o", "stat=", "-p", ",".join(map(str, pids))]
+    states = subprocess.run(listing, capture_output=True, text=True).stdout.split()
+    return all(state.startswith("Z") for state in states)

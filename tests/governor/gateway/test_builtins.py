@@ -1,26 +1,10 @@
-from contextlib import ExitStack
-
 import pytest
 
 from agentsettings.workspaces.services.projects import project_create
 from governor.runs.models import Run
-from governor.runs.plans import Task
 from tests.support.cast import launch, make_profile
-from tests.support.mcp import connected
 
 OPS = ["supacloud.ops.*", "supacloud.read.*"]
-
-
-@pytest.fixture
-def connect(server, owner, member):
-    """Connects a member's run under a new profile with the given values."""
-    with ExitStack() as clients:
-
-        def agent(**values):
-            launched = launch(member, make_profile(owner, **values), task=Task("Fix the build"))
-            return clients.enter_context(connected(server, launched.token))
-
-        yield agent
 
 
 def test_a_run_reads_its_context_and_reports(connect):

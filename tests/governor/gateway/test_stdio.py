@@ -1,0 +1,65 @@
+import os
+import signal
+
+import pytest
+
+from capabilities.mcps.services import server_disable
+from capabilities.upstream import pool
+from capabilities.upstream.errors import UpstreamError
+from governor.gateway import forwarding
+from tests.support.server import eventually
+from tests.support.upstreams import STDIO, add_server, have_ended
+
+FULL = {"capability_allowlist": ["supacloud.full"], "ops_per_task": 100}
+
+
+@pytest.fixture(autouse=True)
+def quick_tidying(monkeypatch):
+    monkeypatch.setattr(forwarding, "TIDY_SECONDS", 0.05)
+
+
+def test_a_child_gets_a_clean_environment(connect, owner):
+    add_server(owner, STDIO | {"env": {"COLOUR": "teal"}})
+    environment = connect(**FULL).result("hub__about")["environment"]
+    assert environment["COLOUR"] == "teal"
+    assert "AGENTSETTINGS_SECRET_KEY" in os.environ.keys() - environment.keys()
+
+
+def test_runs_share_one_child_whose_whole_group_ends_when_it_is_disabled(connect, owner):
+    add_server(owner, STDIO)
+    calls = [
+        agent.start("hub__about") for agent in (connect(**FULL), connect(**FULL)) for _ in range(10)
+    ]
+    [pids] = {tuple(call.result().structured_content["pids"]) for call in calls}
+    assert not have_ended(pids)
+    server_disable(owner, "hub")
+    eventually(lambda: have_ended(pids))
+
+
+def test_children_are_bounded_and_expire_when_idle(connect, owner, monkeypatch):
+    monkeypatch.setattr(pool, "MAX_CHILDREN", 1)
+    for name in ("first", "second"):
+        add_server(owner, STDIO, name)
+    agent = connect(**FULL)
+    first, second = (agent.result(f"{name}__about")["pids"][:1] for name in ("first", "second"))
+    eventually(lambda: have_ended(first))
+    assert not have_ended(second)
+    monkeypatch.setattr(pool, "IDLE_SECONDS", 0)
+    eventually(lambda: have_ended(second))
+
+
+def test_a_child_that_dies_is_explained_and_replaced(connect, owner):
+    add_server(owner, STDIO | {"env": {"TOKEN": "made-up-credential"}})
+    agent = connect(**FULL)
+    refusal = agent.refusal("hub__die")
+    assert "starting with [redacted] out of memory" in refusal
+    pids = agent.result("hub__about")["pids"]
+    os.kill(pids[0], signal.SIGKILL)
+    eventually(lambda: have_ended(pids))
+    assert agent.result("hub__about")["pids"] != pids
+
+
+def test_a_missing_launcher_is_named(owner):
+    with pytest.raises(UpstreamError, match="needs no-such-launcher, which is not installed") as e:
+        add_server(owner, {"command": "no-such-launcher"})
+    assert e.value.health == "missing_launcher"

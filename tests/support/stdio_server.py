@@ -1,0 +1,30 @@
+"""A stdio MCP server that starts at once, leaves a child behind, and dies when asked."""
+
+import json
+import os
+import subprocess
+import sys
+
+straggler = subprocess.Popen(["sleep", "600"], stdout=subprocess.DEVNULL)
+print("starting with", os.environ.get("TOKEN"), file=sys.stderr, flush=True)
+
+for line in sys.stdin:
+    request = json.loads(line)
+    match request["method"], request.get("params", {}).get("name"):
+        case "initialize", _:
+            info = {"name": "stdio", "version": "1"}
+            result = {"protocolVersion": "2025-11-25", "capabilities": {}, "serverInfo": info}
+        case "tools/list", _:
+            result = {
+                "tools": [{"name": n, "inputSchema": {"type": "object"}} for n in ("about", "die")]
+            }
+        case "tools/call", "about":
+            about = {"pids": [os.getpid(), straggler.pid], "environment": dict(os.environ)}
+            result = {"content": [], "structuredContent": about}
+        case "tools/call", "die":
+            sys.exit("out of memory")
+        case _:
+            result = None
+    if "id" in request:
+        reply = {"result": result} if result else {"error": {"code": -32601, "message": "Unknown"}}
+        print(json.dumps({"jsonrpc": "2.0", "id": request["id"], **reply}), flush=True)
