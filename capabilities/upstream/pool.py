@@ -2,11 +2,12 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Collection
 from contextlib import suppress
 from typing import Any
 
 import mcp_types as types
+from mcp.shared.dispatcher import ProgressFnT as Progress
 from mcp.shared.exceptions import ConnectionClosedError, MCPError
 
 from capabilities.upstream.connection import Connection, Listed, root_cause
@@ -17,8 +18,6 @@ from capabilities.upstream.targets import Target
 MAX_CHILDREN = 16
 IDLE_SECONDS = 300
 RELIST_SECONDS = 600
-
-Progress = Callable[[float, float | None, str | None], Awaitable[None]]
 
 
 class Pool:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar, TypeVarTuple
 
-from django.db import InterfaceError, OperationalError, connections
+from django.db import InterfaceError, OperationalError, connection, connections
 from django.db.backends.base.base import BaseDatabaseWrapper
 
 Args = TypeVarTuple("Args")
@@ -19,6 +19,7 @@ class Database:
 
     def __init__(self) -> None:
         self._connections: list[BaseDatabaseWrapper] = []
+        self._turn = asyncio.Semaphore(1 if connection.vendor == "sqlite" else THREADS)
         self._threads = ThreadPoolExecutor(THREADS, "gateway-db", initializer=self._adopt)
 
     async def __call__(self, work: Callable[[*Args], Result], *args: *Args) -> Result:
@@ -31,11 +32,16 @@ class Database:
 
         return await asyncio.get_running_loop().run_in_executor(self._threads, run)
 
+    async def write(self, work: Callable[[*Args], Result], *args: *Args) -> Result:
+        """For short, frequent writes. SQLite would make rivals sleep and retry; here they queue."""
+        async with self._turn:
+            return await self(work, *args)
+
     def close(self) -> None:
         self._threads.shutdown()
-        for connection in self._connections:
-            connection.inc_thread_sharing()
-            connection.close()
+        for adopted in self._connections:
+            adopted.inc_thread_sharing()
+            adopted.close()
 
     def _adopt(self) -> None:
         self._connections.append(connections["default"])

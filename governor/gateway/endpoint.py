@@ -1,5 +1,6 @@
 """`/mcp`: the SDK's stateless server, behind a check of the run's token."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
@@ -50,7 +51,7 @@ class Gateway:
             async with self.forwarder.running(), self.plain.run(), self.streaming.run():
                 yield
         finally:
-            self.database.close()
+            await asyncio.to_thread(self.database.close)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers = Headers(scope=scope)
@@ -60,7 +61,8 @@ class Gateway:
                 raise Unauthenticated
             session = await self.database(self._session_for, token.strip())
         except Refusal as refusal:
-            return await _http_refusal(refusal)(scope, receive, send)
+            await _http_refusal(refusal)(scope, receive, send)
+            return
 
         unread = [first := await receive()]
 

@@ -40,7 +40,7 @@ class Handlers:
     ) -> types.CallToolResult:
         session, arguments = _session_of(context), params.arguments or {}
         try:
-            call = await self.database(calls.admit, session, params.name, arguments)
+            call = await self.database.write(calls.admit, session, params.name, arguments)
         except calls.UnknownTool as unknown:
             raise MCPError(types.INVALID_PARAMS, str(unknown)) from None
         except calls.CallRefused as refusal:

@@ -25,6 +25,7 @@ def serving(application=None, port=0):
         finally:
             server.should_exit = True
             thread.join()
+    assert not server.lifespan.shutdown_failed
 
 
 def free_port():
