@@ -37,6 +37,7 @@ class Gateway:
             # Otherwise the SDK lists every tool on each call, to look up one schema.
             get_tool_input_schema=lambda name: None,
         )
+        server.middleware.clear()  # Tracing, which nothing here exports.
         # A stream can carry progress and keep-alives. Plain JSON is cheaper, so it is the rule.
         self.plain, self.streaming = (
             StreamableHTTPSessionManager(
