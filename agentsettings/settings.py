@@ -39,6 +39,7 @@ ENCRYPTION_KEY_FILE = (
 
 READS_PER_MINUTE = env.int("AGENTSETTINGS_READS_PER_MINUTE", default=600)
 WORKSPACE_OPS_PER_DAY = env.int("AGENTSETTINGS_WORKSPACE_OPS_PER_DAY", default=10_000)
+APPROVAL_MINUTES = env.float("AGENTSETTINGS_APPROVAL_MINUTES", default=30)
 DATA_UPLOAD_MAX_MEMORY_SIZE = 2 * 1024 * 1024
 UPLOAD_MAX_SIZE = FILE_UPLOAD_MAX_MEMORY_SIZE = 32 * 1024 * 1024
 DATA_UPLOAD_MAX_NUMBER_FILES = 2_000
@@ -88,6 +89,7 @@ INSTALLED_APPS = [
     "agentsettings.workspaces",
     "capabilities",
     "profiles",
+    "governor.inbox",
     "governor.runs",
     "governor.gateway",
 ]

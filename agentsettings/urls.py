@@ -11,6 +11,8 @@ from capabilities.mcps import api as mcps_api
 from capabilities.mcps import urls as mcps_urls
 from capabilities.secrets import api as secrets_api
 from capabilities.secrets import urls as secrets_urls
+from governor.inbox import api as inbox_api
+from governor.inbox import urls as inbox_urls
 from governor.runs import api as runs_api
 from governor.runs import urls as runs_urls
 from profiles import api as profiles_api
@@ -23,6 +25,7 @@ api = create_api(
     secrets_api.router,
     profiles_api.router,
     formats_api.router,
+    inbox_api.router,
     runs_api.router,
 )
 
@@ -34,6 +37,7 @@ in_workspace = [
     *mcps_urls.in_workspace,
     *secrets_urls.in_workspace,
     *profiles_urls.in_workspace,
+    *inbox_urls.in_workspace,
     *runs_urls.in_workspace,
 ]
 

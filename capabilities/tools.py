@@ -38,6 +38,8 @@ class Tool:
     destructive: bool = False
     server_id: int | None = None
     """None for a built-in tool."""
+    needs: str = ""
+    """A switch that must be on as well as a grant, worded to follow "needs"."""
     unavailable: str = ""
     """Why no run may use it at present, whatever its grants."""
 

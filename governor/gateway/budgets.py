@@ -23,7 +23,12 @@ class OverBudget(Refusal):
 
 def reserve(session: Session, tier: Tier) -> None:
     if tier.writes:
-        _reserve_write(session, tier)
+        run = session.run
+        lock_workspace(run.workspace_id)
+        require_room(session, tier)
+        Charge.objects.create(
+            workspace_id=run.workspace_id, run=run, profile_id=run.profile_id, tier=tier
+        )
     else:
         _reserve_read(session.run.pk)
 
@@ -34,9 +39,11 @@ def _reserve_read(run_id: int) -> None:
         raise OverBudget(f"the run has made its {limit} reads this minute", "Wait a minute.")
 
 
-def _reserve_write(session: Session, tier: Tier) -> None:
+def require_room(session: Session, tier: Tier) -> None:
+    """Spends nothing. The answer holds for as long as the workspace stays locked."""
+    if not tier.writes:
+        return
     run, access = session.run, session.access
-    lock_workspace(run.workspace_id)
     charges = Charge.objects.filter(workspace_id=run.workspace_id, tier=tier)
 
     per_task = FIXED_PER_TASK.get(tier, access.ops_per_task)
@@ -58,6 +65,3 @@ def _reserve_write(session: Session, tier: Tier) -> None:
                 f"the workspace has spent its budget of {per_day} ops calls a day",
                 "Wait, or the operator can raise AGENTSETTINGS_WORKSPACE_OPS_PER_DAY.",
             )
-    Charge.objects.create(
-        workspace_id=run.workspace_id, run=run, profile_id=run.profile_id, tier=tier
-    )

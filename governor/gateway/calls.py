@@ -1,46 +1,29 @@
-"""Admitting a tool call: policy, then budget, with an audit row whatever the answer."""
+"""Admitting a tool call: policy, then a person if need be, then budget. Always with an audit row."""
 
-import json
 from dataclasses import dataclass
-from enum import StrEnum
-from typing import Any
+from typing import Any, NoReturn
 
+from django.core.exceptions import ValidationError
 from django.db import transaction
 
 from agentsettings.autonomy import Effect
-from agentsettings.errors import Refusal
-from agentsettings.validation import UNSTORABLE, is_storable
-from agentsettings.workspaces.audit import Action
-from agentsettings.workspaces.models import AuditEvent
-from capabilities.tools import Tool
+from agentsettings.errors import Refusal, explain
+from agentsettings.validation import UNSTORABLE, require_storable
+from agentsettings.workspaces.access import lock_workspace
+from capabilities.tools import Tier, Tool
 from capabilities.upstream.errors import UpstreamError
 from capabilities.upstream.targets import Target
-from governor.gateway import budgets, statements
+from governor.gateway import budgets
+from governor.gateway.auditing import Outcome, record_call
+from governor.gateway.builtins.registry import as_called, require_valid
+from governor.gateway.holds import ledger
 from governor.gateway.sessions import Session
-from governor.runs.models import Run
-from profiles.policy import decide
-
-AUDITED_ARGUMENTS_LENGTH = 4000
-
-
-class GatewayAction(Action):
-    TOOL_CALLED = "tool.called", "called"
-    SESSION_REFUSED = "session.refused", "was refused a session for"
-
-
-class Outcome(StrEnum):
-    ALLOWED = "allowed"
-    UNATTENDED = "unattended"
-    DENIED = "denied"
-    OVER_BUDGET = "over_budget"
-    FAILED = "failed"
+from governor.inbox.models import Decision
+from profiles.policy import Verdict, decide
 
 
 class CallRefused(Refusal):
     """Worded for the model: the reason, and what would change it."""
-
-    def __init__(self, tool: Tool, reason: str, remedy: str) -> None:
-        super().__init__(f"{tool.name} was refused: {reason}. {remedy}")
 
 
 class UnknownTool(Refusal):
@@ -48,82 +31,102 @@ class UnknownTool(Refusal):
 
 
 @dataclass(frozen=True)
-class Admitted:
+class Call:
     session: Session
     tool: Tool
     arguments: dict[str, Any]
+
+    def record(self, outcome: Outcome, rule: str) -> int:
+        return record_call(self.session.run, self.tool.name, self.arguments, outcome, rule)
+
+    def refuse(self, rule: str, remedy: str, outcome: Outcome = Outcome.DENIED) -> NoReturn:
+        self.record(outcome, rule)
+        raise CallRefused(f"{self.tool.name} was refused: {rule}. {remedy}".strip())
+
+
+@dataclass(frozen=True)
+class Admitted:
+    """Paid for, with its audit row committed."""
+
+    call: Call
     target: Target | None
     """None for a built-in tool."""
     event_id: int
 
 
-def admit(session: Session, name: str, arguments: dict[str, Any]) -> Admitted:
-    """Returns only once the call is paid for and its audit row is committed."""
+@dataclass(frozen=True)
+class Held:
+    hold_id: int
 
-    def record(target: str, outcome: Outcome, rule: str) -> int:
-        detail = {"arguments": _auditable(arguments)}
-        return _record(session.run, GatewayAction.TOOL_CALLED, target, outcome, rule, detail)
 
-    tool = session.toolbox.find(name)
-    if tool is None:
-        label = UNSTORABLE.sub("?", name[:200])
-        record(label, Outcome.DENIED, "no such tool")
-        raise UnknownTool(f"Unknown tool: {label}")
-
-    verdict = decide(session.access, tool)
+def admit(
+    session: Session, name: str, arguments: dict[str, Any], approval: Decision | None = None
+) -> Admitted | Held:
+    """With the `approval` that a held call was waiting for, it is never held again."""
+    call = Call(session, _find(session, name, arguments), arguments)
+    verdict = decide(session.access, call.tool)
     if verdict.effect is Effect.DENY:
-        record(tool.name, Outcome.DENIED, verdict.rule)
-        raise CallRefused(tool, verdict.rule, verdict.remedy)
-    if verdict.effect is Effect.ASK:
-        record(tool.name, Outcome.DENIED, verdict.rule)
-        reason = f"it needs a person's approval, and nobody can be asked ({verdict.rule})"
-        raise CallRefused(tool, reason, verdict.remedy)
-
+        call.refuse(verdict.rule, verdict.remedy)
+    if call.tool.tier is Tier.DEPLOY:
+        _require_deployable(call, approval)
     try:
-        target = session.toolbox.target(tool.server_id) if tool.server_id else None
-        with transaction.atomic():
-            budgets.reserve(session, tool.tier)
-            outcome = Outcome.UNATTENDED if verdict.unattended else Outcome.ALLOWED
-            event_id = record(tool.name, outcome, verdict.rule)
-        return Admitted(session, tool, arguments, target, event_id)
-    except UpstreamError as error:
-        record(tool.name, Outcome.FAILED, verdict.rule)
-        raise CallRefused(tool, "its server is not set up", str(error)) from None
+        if approval is None and needs_a_person(session, call.tool, verdict):
+            if (approver := ledger.standing_approver(session.run, call.tool)) is None:
+                return _hold(call, verdict)
+            return _pay(
+                call, Outcome.ALLOWED, f"{verdict.rule}; {approver} approved it for the run"
+            )
+        if approval:
+            return _pay(call, Outcome.ALLOWED, f"{verdict.rule}; {approval.decided_by} approved it")
+        return _pay(
+            call, Outcome.UNATTENDED if verdict.unattended else Outcome.ALLOWED, verdict.rule
+        )
     except budgets.OverBudget as spent:
-        record(tool.name, Outcome.OVER_BUDGET, spent.rule)
-        raise CallRefused(tool, spent.rule, spent.remedy) from None
+        call.refuse(spent.rule, spent.remedy, Outcome.OVER_BUDGET)
+    except UpstreamError as error:
+        call.refuse("its server is not set up", str(error), Outcome.FAILED)
+    except ValidationError as error:
+        call.refuse("its arguments are not valid", explain(error), Outcome.FAILED)
 
 
-def record_failure(call: Admitted, error: str) -> None:
-    """An admitted call went wrong."""
-    detail = {"arguments": _auditable(call.arguments), "error": UNSTORABLE.sub("?", error[:1000])}
-    AuditEvent.objects.filter(pk=call.event_id).update(outcome=Outcome.FAILED, detail=detail)
+def needs_a_person(session: Session, tool: Tool, verdict: Verdict) -> bool:
+    is_question = tool.name == ledger.ASKING_TOOL and session.access.interactive_approvals
+    return is_question or verdict.effect is Effect.ASK
 
 
-def record_refused_session(run: Run, refusal: Refusal) -> None:
-    _record(run, GatewayAction.SESSION_REFUSED, str(run), Outcome.DENIED, str(refusal), {})
+def _find(session: Session, name: str, arguments: dict[str, Any]) -> Tool:
+    if tool := session.toolbox.find(name):
+        return as_called(session, tool, arguments)
+    label = UNSTORABLE.sub("?", name[:200])
+    record_call(session.run, label, arguments, Outcome.DENIED, "no such tool")
+    raise UnknownTool(f"Unknown tool: {label}")
 
 
-def _record(
-    run: Run, action: Action, target: str, outcome: Outcome, rule: str, detail: dict[str, Any]
-) -> int:
-    return statements.insert_audit_event(
-        workspace_id=run.workspace_id,
-        actor=run.person.email,
-        action=action.value,
-        target=target,
-        detail=detail,
-        run_id=run.pk,
-        profile_id=run.profile_id,
-        profile_version=run.profile.version if run.profile else None,
-        rule=rule,
-        outcome=outcome.value,
-    )
+def _require_deployable(call: Call, approval: Decision | None) -> None:
+    if not call.session.run.workspace.deploy_secret:
+        call.refuse("the workspace has no deploy secret", "An owner can set one under General.")
+    if approval and approval.payload["tier"] != Tier.DEPLOY:
+        call.refuse("it moved to the deploy tier after it was approved", "Call again to ask anew.")
 
 
-def _auditable(arguments: dict[str, Any]) -> Any:
-    """The arguments, or the start of their JSON text if they are too long or odd to store."""
-    text = json.dumps(arguments)
-    if len(text) <= AUDITED_ARGUMENTS_LENGTH and is_storable(arguments):
-        return arguments
-    return text[:AUDITED_ARGUMENTS_LENGTH]
+def _pay(call: Call, outcome: Outcome, rule: str) -> Admitted:
+    server_id = call.tool.server_id
+    target = call.session.toolbox.target(server_id) if server_id else None
+    with transaction.atomic():
+        budgets.reserve(call.session, call.tool.tier)
+        return Admitted(call, target, call.record(outcome, rule))
+
+
+@transaction.atomic
+def _hold(call: Call, verdict: Verdict) -> Held:
+    session, tool = call.session, call.tool
+    require_storable(call.arguments)
+    require_valid(tool, call.arguments)
+    lock_workspace(session.run.workspace_id)
+    budgets.reserve(session, Tier.READ)  # Asking is not free, or a run could flood the inbox.
+    hold = ledger.undelivered(session.run, tool, call.arguments)
+    if hold is None:
+        budgets.require_room(session, tool.tier)  # Nobody is asked about what cannot be paid for.
+        hold = ledger.open_hold(session.run, tool, call.arguments, verdict.rule)
+    call.record(Outcome.HELD, verdict.rule)
+    return Held(hold.pk)

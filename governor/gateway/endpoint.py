@@ -1,6 +1,7 @@
 """`/mcp`: the SDK's stateless server, behind a check of the run's token."""
 
 import asyncio
+import json
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
@@ -16,19 +17,19 @@ from starlette.responses import JSONResponse
 from starlette.types import Message, Receive, Scope, Send
 
 from agentsettings.errors import Refusal
-from governor.gateway import calls
+from governor.gateway import auditing, calls
+from governor.gateway.builtins.registry import may_take_long
 from governor.gateway.database import Database
-from governor.gateway.forwarding import Forwarder
 from governor.gateway.handlers import SESSION, Handlers
 from governor.gateway.sessions import Session, SessionRefused, Sessions, Unauthenticated
+from profiles.policy import decide
 
 
 class Gateway:
     def __init__(self) -> None:
         self.database = Database()
         self.sessions = Sessions()
-        self.forwarder = Forwarder(self.database)
-        handlers = Handlers(self.database, self.forwarder)
+        self.handlers = handlers = Handlers(self.database, self.sessions)
         server: Server[Any] = Server(
             "agentsettings",
             version=version("agentsettings"),
@@ -49,7 +50,12 @@ class Gateway:
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         try:
-            async with self.forwarder.running(), self.plain.run(), self.streaming.run():
+            async with (
+                self.handlers.forwarder.running(),
+                self.handlers.waiting_room.running(),
+                self.plain.run(),
+                self.streaming.run(),
+            ):
                 yield
         finally:
             await asyncio.to_thread(self.database.close)
@@ -70,8 +76,7 @@ class Gateway:
         async def receive_from_the_start() -> Message:
             return unread.pop() if unread else await receive()
 
-        may_want_progress = first.get("more_body") or b"progressToken" in first.get("body", b"")
-        streams = may_want_progress and "text/event-stream" in headers.get("accept", "")
+        streams = "text/event-stream" in headers.get("accept", "") and _needs_stream(session, first)
         manager = self.streaming if streams else self.plain
         await manager.handle_request({**scope, SESSION: session}, receive_from_the_start, send)
 
@@ -79,8 +84,22 @@ class Gateway:
         try:
             return self.sessions.for_token(token)
         except SessionRefused as refusal:
-            calls.record_refused_session(refusal.run, refusal)
+            auditing.record_refused_session(refusal.run, refusal)
             raise
+
+
+def _needs_stream(session: Session, first: Message) -> bool:
+    """Whether the reply may be slow or carry progress. A wrong guess costs only speed."""
+    body = first.get("body", b"")
+    if first.get("more_body") or b"progressToken" in body:
+        return True
+    try:
+        tool = session.toolbox.find(json.loads(body)["params"]["name"])
+    except (LookupError, RecursionError, TypeError, ValueError):
+        return False
+    if tool is None:
+        return False
+    return may_take_long(tool) or calls.needs_a_person(session, tool, decide(session.access, tool))
 
 
 def _http_refusal(refusal: Refusal) -> JSONResponse:

@@ -5,14 +5,18 @@ from typing import Any
 import mcp_types as types
 from django.core.exceptions import ValidationError
 from mcp.server.context import ServerRequestContext
+from mcp.shared.dispatcher import ProgressFnT
 from mcp.shared.exceptions import MCPError
 
 from agentsettings.errors import Refusal, explain
-from governor.gateway import calls, results
+from governor.gateway import auditing, calls, results
 from governor.gateway.builtins.registry import run_builtin
 from governor.gateway.database import Database
 from governor.gateway.forwarding import Forwarder
-from governor.gateway.sessions import Session
+from governor.gateway.holds.kinds import Question
+from governor.gateway.holds.waiting import WaitingRoom
+from governor.gateway.sessions import Session, Sessions
+from governor.inbox.models import Decision
 from profiles.policy import offered
 
 SESSION = "agentsettings.session"
@@ -21,8 +25,9 @@ Context = ServerRequestContext[Any]
 
 
 class Handlers:
-    def __init__(self, database: Database, forwarder: Forwarder) -> None:
-        self.database, self.forwarder = database, forwarder
+    def __init__(self, database: Database, sessions: Sessions) -> None:
+        self.database, self.sessions = database, sessions
+        self.forwarder, self.waiting_room = Forwarder(database), WaitingRoom(database)
 
     async def list_tools(
         self, context: Context, params: types.PaginatedRequestParams | None
@@ -38,30 +43,54 @@ class Handlers:
     async def call_tool(
         self, context: Context, params: types.CallToolRequestParams
     ) -> types.CallToolResult:
-        session, arguments = _session_of(context), params.arguments or {}
+        session, name, arguments = _session_of(context), params.name, params.arguments or {}
+        progress = context.session.report_progress
         try:
-            call = await self.database.write(calls.admit, session, params.name, arguments)
+            admission = await self.database.write(calls.admit, session, name, arguments)
         except calls.UnknownTool as unknown:
             raise MCPError(types.INVALID_PARAMS, str(unknown)) from None
         except calls.CallRefused as refusal:
             return results.error(str(refusal))
-        return await self._perform(context, call)
-
-    async def _perform(self, context: Context, call: calls.Admitted) -> types.CallToolResult:
-        try:
-            if call.target is None:
-                data = await self.database(run_builtin, call.session, call.tool, call.arguments)
-                return results.success(data)
+        if isinstance(admission, calls.Admitted):
             wants_progress = "progress_token" in (context.meta or {})
-            progress = context.session.report_progress if wants_progress else None
-            result = await self.forwarder.call(call.target, call.tool, call.arguments, progress)
+            return await self._perform(admission, progress if wants_progress else None)
+
+        async def once_approved(approval: Decision) -> types.CallToolResult:
+            if approval.kind == Question.name:
+                answer = {"answered": True, "answer": approval.note, "by": approval.decided_by}
+                return results.success(answer)
+            try:  # Much can have changed while it waited.
+                current = await self.database(self.sessions.reopen, session)
+                admitted = await self.database.write(
+                    calls.admit, current, name, arguments, approval
+                )
+            except Refusal as refusal:
+                return results.error(str(refusal))
+            assert isinstance(admitted, calls.Admitted)
+            return await self._perform(admitted, None)
+
+        return await self.waiting_room.outcome(admission.hold_id, once_approved, progress)
+
+    async def _perform(
+        self, admitted: calls.Admitted, progress: ProgressFnT | None
+    ) -> types.CallToolResult:
+        call = admitted.call
+
+        async def record_failure(error: str) -> None:
+            await self.database(auditing.record_failure, admitted.event_id, call.arguments, error)
+
+        try:
+            if admitted.target is None:
+                data = await run_builtin(self.database, call.session, call.tool, call.arguments)
+                return results.success(data)
+            result = await self.forwarder.call(admitted.target, call.tool, call.arguments, progress)
         except (Refusal, ValidationError) as error:
             result = results.error(explain(error))
         except MCPError as error:
-            await self.database(calls.record_failure, call, error.message)
+            await record_failure(error.message)
             raise
         if result.is_error:
-            await self.database(calls.record_failure, call, results.text_of(result))
+            await record_failure(results.text_of(result))
         return result
 
 

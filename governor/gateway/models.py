@@ -1,8 +1,9 @@
-"""What has been spent of each budget."""
+"""What has been spent of each budget, and which calls wait for a person."""
 
 from django.db import models
 
 from agentsettings.workspaces.models import Workspace
+from governor.inbox.models import Decision
 from governor.runs.models import Run
 
 
@@ -31,3 +32,28 @@ class Charge(models.Model):
 
     def __str__(self) -> str:
         return f"{self.tier} call by run {self.run_id}"
+
+
+class HeldCall(models.Model):
+    """A call that waits on a decision, bound to its run, tool and arguments."""
+
+    decision = models.OneToOneField(Decision, on_delete=models.CASCADE, primary_key=True)
+    run = models.ForeignKey(Run, on_delete=models.CASCADE)
+    tool = models.CharField(max_length=300)
+    fingerprint = models.CharField(max_length=64)
+    covers_rest_of_run = models.BooleanField(default=False)
+    claimed_until = models.DateTimeField(null=True)
+    result = models.TextField(null=True, help_text="The tool's result, as JSON.")
+    delivered = models.BooleanField(default=False)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["run", "fingerprint"],
+                condition=models.Q(delivered=False),
+                name="one_hold_per_call",
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.tool} held for run {self.run_id}"

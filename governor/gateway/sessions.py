@@ -72,6 +72,13 @@ class Sessions:
             session = self._by_digest[digest] = self._open(_running_run(digest))
         return session
 
+    def reopen(self, session: Session) -> Session:
+        """The same run's session, as things are now."""
+        digest = str(session.run.token_digest)
+        if statements.revision_for_token(digest) is None:
+            raise Forbidden("The run has ended.")
+        return self._open(_running_run(digest))
+
     def _open(self, run: Run) -> Session:
         actor = find_actor(run.person, run.workspace.slug, Scope.RUN)
         if actor is None:

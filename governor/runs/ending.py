@@ -9,6 +9,7 @@ from django.utils import timezone
 from agentsettings.errors import Conflict, Forbidden
 from agentsettings.workspaces.access import Actor, Right, writing
 from agentsettings.workspaces.models import User
+from governor.inbox.services import withdraw_those_ending_with
 from governor.runs.audit import SYSTEM, RunAction, record_on
 from governor.runs.models import CostBasis, Run, Status
 from governor.runs.selectors import descendant_ids, get_run
@@ -67,6 +68,7 @@ def _end(run: Run, by: str, status: Status, reason: str = "", **figures: Any) ->
         status=status, status_reason=reason, ended_at=timezone.now(), token_digest=None, **figures
     )
     if ended:
+        withdraw_those_ending_with(run.pk)
         record_on(run, by, RunAction.ENDED, {"status": status, "reason": reason})
     return bool(ended)
 

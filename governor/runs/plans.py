@@ -7,7 +7,7 @@ from typing import Any
 from django.core.exceptions import ValidationError
 
 from agentsettings.autonomy import Effect
-from agentsettings.workspaces.models import Project
+from agentsettings.workspaces.models import Project, User
 from capabilities.catalogue import tools_of
 from profiles import prompt
 from profiles.catalog import Catalog
@@ -36,15 +36,19 @@ class Task:
     max_turns: int | None = None
 
 
-def resolve_plan(project: Project, profile: Profile | None, task: Task) -> dict[str, Any]:
+def resolve_plan(
+    project: Project, profile: Profile | None, person: User, task: Task
+) -> dict[str, Any]:
     workspace = project.workspace
     values, origins = _by_precedence(profile, task)
     access = resolve_access(workspace, profile, project)
     natives = [n for n in access.native_tools if decide_native(access, n).effect != Effect.DENY]
+    settings = profile or Profile(workspace=workspace)
+    occasion = prompt.Occasion(settings, values["agent"], project, person, task.prompt)
     return {
         **values,
         "profile": profile and profile.slug,
-        "system_prompt": prompt.system_prompt(prompt.compose(profile)),
+        "system_prompt": prompt.system_prompt(prompt.compose(occasion)),
         "tools": [tool.name for tool in offered(access, tools_of(workspace))],
         "native_tools": natives,
         "skills": [],

@@ -24,6 +24,8 @@ class Access:
     """None is every script."""
     memory: frozenset[str] = frozenset()
     """What memory the profile reaches, each entry worded for people."""
+    switches: frozenset[str] = frozenset()
+    """Which of the things that tools need are on."""
     ops_per_task: int = 10
     ops_per_hour: int = 30
 
@@ -55,6 +57,8 @@ def decide(access: Access, tool: Tool) -> Verdict:
             f"An admin can add {tool.name} or {grants.TIER_GRANTS[tool.tier]} "
             "to the profile's capability allowlist.",
         )
+    if tool.needs and tool.needs not in access.switches:
+        return Verdict(Effect.DENY, f"needs {tool.needs}")
     if tool.unavailable:
         return Verdict(Effect.DENY, tool.unavailable, "An admin can see to it on the MCPs tab.")
     granted = f"{grant} from {access.grants_origin}"

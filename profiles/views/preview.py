@@ -22,7 +22,7 @@ def preview_context(profile: Profile, typed: Mapping[str, str]) -> dict[str, Any
     for name, text in typed.items():
         # Longer text cannot be saved, and counting all of it would only waste time.
         setattr(draft, name, unix_newlines(text)[:LONG_TEXT_BYTES])
-    parts = prompt.compose(draft)
+    parts = prompt.compose(prompt.Occasion(draft, draft.default_agent))
     return {
         "prompt_parts": parts,
         "prompt_tokens": count_tokens(prompt.system_prompt(parts)),

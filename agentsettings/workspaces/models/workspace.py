@@ -20,6 +20,9 @@ class Workspace(models.Model):
     autonomy_level = models.CharField(
         max_length=16, choices=LEVEL_CHOICES, default=Level.SUPERVISED.value
     )
+    deploy_secret = models.CharField(
+        max_length=256, blank=True, editable=False, help_text="Hashed."
+    )
     audit_retention_days = models.PositiveIntegerField(
         null=True, blank=True, help_text="Null keeps events for ever."
     )

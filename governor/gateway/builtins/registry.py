@@ -2,16 +2,19 @@
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from agentsettings.validation import require_schema, require_storable
 from capabilities.catalogue import builtin_tools
 from capabilities.tools import Tier, Tool
+from governor.gateway.database import Database
 from governor.gateway.sessions import Session
 
-Handler = Callable[..., dict[str, Any]]
+Handler = TypeVar("Handler", bound=Callable[..., Any])
+Classify = Callable[[Session, Tool, dict[str, Any]], Tool]
 
-_handlers: dict[str, Handler] = {}
+_handlers: dict[str, Callable[..., Any]] = {}
+_classifiers: dict[str, Classify] = {}
 
 
 def builtin(
@@ -21,8 +24,14 @@ def builtin(
     *,
     required: Sequence[str] = (),
     destructive: bool = False,
+    needs: str = "",
+    classify: Classify | None = None,
 ) -> Callable[[Handler], Handler]:
-    """The handler takes the session and the arguments. The model reads its docstring."""
+    """The handler takes the session and the arguments. The model reads its docstring.
+
+    One that may take long is `async`, and takes a `Database` first, so that it holds no thread.
+    `classify` gives the tool that the policy judges, where that depends on unchecked arguments.
+    """
 
     def declare(handler: Handler) -> Handler:
         definition = {
@@ -35,8 +44,10 @@ def builtin(
             },
             "annotations": {"readOnlyHint": not tier.writes, "destructiveHint": destructive},
         }
-        builtin_tools[name] = Tool(name, tier, definition, destructive)
+        builtin_tools[name] = Tool(name, tier, definition, destructive, needs=needs)
         _handlers[name] = handler
+        if classify:
+            _classifiers[name] = classify
         return handler
 
     return declare
@@ -46,7 +57,27 @@ def text(description: str, longest: int) -> dict[str, Any]:
     return {"type": "string", "description": description, "minLength": 1, "maxLength": longest}
 
 
-def run_builtin(session: Session, tool: Tool, arguments: dict[str, Any]) -> dict[str, Any]:
-    require_storable(arguments)
-    require_schema(arguments, tool.definition["inputSchema"])
-    return _handlers[tool.name](session, **arguments)
+def as_called(session: Session, tool: Tool, arguments: dict[str, Any]) -> Tool:
+    classify = _classifiers.get(tool.name)
+    return classify(session, tool, arguments) if classify else tool
+
+
+def may_take_long(tool: Tool) -> bool:
+    return inspect.iscoroutinefunction(_handlers.get(tool.name))
+
+
+def require_valid(tool: Tool, arguments: dict[str, Any]) -> None:
+    """An upstream server checks its own tools' arguments."""
+    if tool.server_id is None:
+        require_storable(arguments)
+        require_schema(arguments, tool.definition["inputSchema"])
+
+
+async def run_builtin(
+    database: Database, session: Session, tool: Tool, arguments: dict[str, Any]
+) -> Any:
+    require_valid(tool, arguments)
+    handler = _handlers[tool.name]
+    if may_take_long(tool):
+        return await handler(database, session, **arguments)
+    return await database(lambda: handler(session, **arguments))

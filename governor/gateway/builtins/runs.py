@@ -2,6 +2,7 @@ from typing import Any
 
 from capabilities.tools import Tier
 from governor.gateway.builtins.registry import builtin, text
+from governor.gateway.holds.ledger import ASKING_TOOL
 from governor.gateway.sessions import Session
 from governor.runs.models import Run
 from profiles.policy import offered
@@ -39,3 +40,15 @@ def report(session: Session, **report: str) -> dict[str, Any]:
     """Tell the people watching this run how it is going. A new report replaces the last."""
     Run.objects.filter(pk=session.run.pk).update(report=report)
     return {"recorded": True}
+
+
+@builtin(
+    ASKING_TOOL,
+    Tier.BASELINE,
+    {"question": text("What you need to know, with enough context to answer it.", 8_000)},
+    required=["question"],
+)
+def ask(session: Session, question: str) -> dict[str, Any]:
+    """Ask a person a question, and wait for the answer."""
+    # With approvals on, the call is held for the inbox and never gets here.
+    return {"answered": False, "answer": "Nobody is available. Decide, and say what you assumed."}

@@ -48,11 +48,6 @@ def test_a_run_cancels_only_its_descendants(connect, member):
     assert agent.result("task.cancel", id=child["id"])["status"] == "cancelled"
 
 
-def test_a_call_that_needs_a_person_is_refused(connect):
-    agent = connect(capability_allowlist=OPS, interactive_approvals=True)
-    assert "needs a person's approval" in agent.refusal("task.create", prompt="Go")
-
-
 @pytest.mark.parametrize("budget", ["ops_per_task", "ops_per_hour"])
 def test_parallel_calls_cannot_overspend(connect, budget):
     agent = connect(capability_allowlist=OPS, **{budget: 3})

@@ -1,0 +1,69 @@
+"""The audit rows that the gateway writes."""
+
+import json
+from enum import StrEnum
+from typing import Any
+
+from agentsettings.errors import Refusal
+from agentsettings.validation import UNSTORABLE, is_storable
+from agentsettings.workspaces.audit import Action
+from agentsettings.workspaces.models import AuditEvent
+from governor.gateway import statements
+from governor.runs.models import Run
+
+AUDITED_ARGUMENTS_LENGTH = 4000
+
+
+class GatewayAction(Action):
+    TOOL_CALLED = "tool.called", "called"
+    TOOL_HELD = "tool.held", "asked to call"
+    SESSION_REFUSED = "session.refused", "was refused a session for"
+
+
+class Outcome(StrEnum):
+    ALLOWED = "allowed"
+    UNATTENDED = "unattended"
+    HELD = "held"
+    DENIED = "denied"
+    OVER_BUDGET = "over_budget"
+    FAILED = "failed"
+
+
+def record_call(run: Run, name: str, arguments: dict[str, Any], outcome: Outcome, rule: str) -> int:
+    action = GatewayAction.TOOL_HELD if outcome is Outcome.HELD else GatewayAction.TOOL_CALLED
+    return _record(run, action, name, outcome, rule, {"arguments": _auditable(arguments)})
+
+
+def record_failure(event_id: int, arguments: dict[str, Any], error: str) -> None:
+    """An admitted call went wrong."""
+    detail = {"arguments": _auditable(arguments), "error": UNSTORABLE.sub("?", error[:1000])}
+    AuditEvent.objects.filter(pk=event_id).update(outcome=Outcome.FAILED, detail=detail)
+
+
+def record_refused_session(run: Run, refusal: Refusal) -> None:
+    _record(run, GatewayAction.SESSION_REFUSED, str(run), Outcome.DENIED, str(refusal), {})
+
+
+def _record(
+    run: Run, action: Action, target: str, outcome: Outcome, rule: str, detail: dict[str, Any]
+) -> int:
+    return statements.insert_audit_event(
+        workspace_id=run.workspace_id,
+        actor=run.person.email,
+        action=action.value,
+        target=target,
+        detail=detail,
+        run_id=run.pk,
+        profile_id=run.profile_id,
+        profile_version=run.profile.version if run.profile else None,
+        rule=rule,
+        outcome=outcome.value,
+    )
+
+
+def _auditable(arguments: dict[str, Any]) -> Any:
+    """The arguments, or the start of their JSON text if they are too long or odd to store."""
+    text = json.dumps(arguments)
+    if len(text) <= AUDITED_ARGUMENTS_LENGTH and is_storable(arguments):
+        return arguments
+    return text[:AUDITED_ARGUMENTS_LENGTH]

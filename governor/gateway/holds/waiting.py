@@ -1,0 +1,127 @@
+"""Waiting for a person. A waiter is one future; a single poll serves all of a worker's waiters."""
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+
+import mcp_types as types
+from django.db import DatabaseError, InterfaceError
+from django.utils import timezone
+from mcp.shared.dispatcher import ProgressFnT
+from mcp.shared.exceptions import MCPError
+
+from governor.gateway import results
+from governor.gateway.database import Database
+from governor.gateway.holds import ledger
+from governor.inbox.models import Decision, Status
+
+POLL_SECONDS = 0.5
+RENEW_SECONDS = 5
+KEEP_ALIVE_SECONDS = 15.0
+OUTCOME_UNKNOWN = (
+    "The call was approved and started, but the server stopped before it ended: outcome unknown. "
+    "Check whether it took effect before you call again."
+)
+
+logger = logging.getLogger(__name__)
+
+Perform = Callable[[Decision], Awaitable[types.CallToolResult]]
+
+
+class WaitingRoom:
+    def __init__(self, database: Database) -> None:
+        self.database = database
+        self._waiters: dict[asyncio.Event, int] = {}
+        self._claims: dict[asyncio.Task[None], int] = {}
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        polling = asyncio.create_task(self._poll_forever())
+        try:
+            yield
+        finally:
+            polling.cancel()
+            if self._claims:
+                await asyncio.wait(self._claims, timeout=ledger.CLAIM_LEASE.total_seconds())
+
+    async def outcome(
+        self, hold_id: int, perform: Perform, progress: ProgressFnT
+    ) -> types.CallToolResult:
+        """What the held call comes to. `perform` runs at most once, among all its waiters."""
+        result = None
+        while result is None:
+            await self._until_ready(hold_id, progress)
+            result = await self._advance(hold_id, perform)
+        await self.database.write(ledger.mark_delivered, hold_id)
+        return result
+
+    async def _until_ready(self, hold_id: int, progress: ProgressFnT) -> None:
+        ready = asyncio.Event()
+        self._waiters[ready] = hold_id
+        try:
+            while not ready.is_set():
+                # Clients reset their idle timers on progress, which must always increase.
+                await progress(time.time(), None, "Waiting for a person, in the inbox.")
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(ready.wait(), KEEP_ALIVE_SECONDS)
+        finally:
+            del self._waiters[ready]
+
+    async def _advance(self, hold_id: int, perform: Perform) -> types.CallToolResult | None:
+        hold = await self.database(ledger.read, hold_id)
+        if hold.result is None and hold.claimed_until is None:
+            if refusal := _refusal(hold.decision):
+                return results.error(refusal)
+            # In its own task, so that a client hanging up cannot cut the call short.
+            making = asyncio.create_task(self._make_once(hold_id, hold.decision, perform))
+            self._claims[making] = hold_id
+            making.add_done_callback(self._claims.pop)
+            await asyncio.shield(making)
+            hold = await self.database(ledger.read, hold_id)
+        if hold.result is not None:
+            return types.CallToolResult.model_validate_json(hold.result)
+        has_lapsed = hold.claimed_until is not None and hold.claimed_until <= timezone.now()
+        return results.error(OUTCOME_UNKNOWN) if has_lapsed else None
+
+    async def _make_once(self, hold_id: int, decision: Decision, perform: Perform) -> None:
+        if not await self.database.write(ledger.claim, hold_id):
+            return
+        try:
+            result = await perform(decision)
+        except MCPError as error:
+            result = results.error(error.message)
+        stored = result.model_dump_json(by_alias=True, exclude_unset=True)
+        await self.database.write(ledger.settle, hold_id, stored)
+
+    async def _poll_forever(self) -> None:
+        renewed = time.monotonic()
+        while True:
+            await asyncio.sleep(POLL_SECONDS)
+            try:
+                if self._claims and time.monotonic() - renewed > RENEW_SECONDS:
+                    renewed = time.monotonic()
+                    await self.database(ledger.renew, set(self._claims.values()))
+                if self._waiters:
+                    self._wake(await self.database(ledger.ready_among, set(self._waiters.values())))
+            except (DatabaseError, InterfaceError):
+                logger.exception("Could not look for decisions")
+
+    def _wake(self, hold_ids: list[int]) -> None:
+        for ready, hold_id in self._waiters.items():
+            if hold_id in hold_ids:
+                ready.set()
+
+
+def _refusal(decision: Decision) -> str | None:
+    status = decision.current_status
+    if status is Status.REJECTED:
+        why = f": {decision.note}" if decision.note else "."
+        return f"{decision.decided_by} rejected this{why}"
+    if status is Status.WITHDRAWN:
+        return f"The request was withdrawn. {decision.note}"
+    is_stale = decision.decided_at and timezone.now() > decision.decided_at + ledger.lifetime()
+    if status is Status.EXPIRED or is_stale:
+        return "The request expired. Call again to ask anew, or carry on without it."
+    return None

@@ -1,0 +1,50 @@
+"""The kinds of decision. Whichever layer raises a kind declares it, by subclassing `Kind`."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from agentsettings.workspaces.access import Actor, Right
+from governor.inbox.models import Decision
+
+
+@dataclass(frozen=True)
+class Answer:
+    approves: bool
+    note: str = ""
+    confirmation: str = ""
+    """The deploy secret, where one is asked for."""
+    for_rest_of_run: bool = False
+
+
+class Kind:
+    """`inbox/kinds/<name>.html` shows a row's details, with `decision` and `details(decision)`."""
+
+    name: ClassVar[str]
+    label: ClassVar[str]
+    right: ClassVar[Right] = Right.MANAGE
+    is_proposal: ClassVar[bool] = False
+    """Nothing is waiting on it, so it may be decided in bulk."""
+    ends_with_run: ClassVar[bool] = False
+    verbs: ClassVar[tuple[str, str]] = ("Approve", "Reject")
+
+    def __init_subclass__(cls) -> None:
+        KINDS[cls.name] = cls()
+
+    def right_to_decide(self, actor: Actor, decision: Decision) -> Right:
+        return self.right
+
+    def shows_details_to(self, actor: Actor, decision: Decision) -> bool:
+        """What a run said is for its person and admins."""
+        return actor.is_admin or decision.person_id in {None, actor.user.pk}
+
+    def details(self, decision: Decision) -> dict[str, Any]:
+        return {}
+
+    def check(self, actor: Actor, decision: Decision, answer: Answer) -> None:
+        """Refuses an answer that will not do. It runs before the transaction opens."""
+
+    def apply(self, actor: Actor, decision: Decision, answer: Answer) -> None:
+        """Carries out either answer, in the deciding transaction. Raising leaves it pending."""
+
+
+KINDS: dict[str, Kind] = {}

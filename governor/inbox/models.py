@@ -1,0 +1,84 @@
+from typing import Self
+
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+from agentsettings.workspaces.access import Actor
+from agentsettings.workspaces.models import Role, User, Workspace
+from profiles.models import Profile
+
+
+class Status(models.TextChoices):
+    PENDING = "pending"
+    APPROVED = "approved"
+    REJECTED = "rejected"
+    EXPIRED = "expired"
+    WITHDRAWN = "withdrawn"
+
+
+class Audience(models.TextChoices):
+    """Who can see that a decision exists."""
+
+    MEMBERS = "members"
+    OWNERS = "owners"
+    PERSON = "person"
+
+
+class DecisionQuerySet(models.QuerySet["Decision"]):
+    def pending(self) -> Self:
+        """Time alone expires a decision; the sweep only writes that down."""
+        return self.filter(status=Status.PENDING).exclude(expires_at__lte=timezone.now())
+
+    def visible_to(self, actor: Actor) -> Self:
+        audiences = [Audience.MEMBERS, *([Audience.OWNERS] if actor.role is Role.OWNER else [])]
+        is_theirs = Q(audience=Audience.PERSON, person=actor.user)
+        return self.filter(Q(audience__in=audiences) | is_theirs, workspace=actor.workspace)
+
+
+class Decision(models.Model):
+    workspace = models.ForeignKey(
+        Workspace, on_delete=models.CASCADE, related_name="decisions", db_index=False
+    )
+    kind = models.CharField(max_length=32)
+    title = models.CharField(max_length=300, help_text="The whole audience reads this.")
+    payload = models.JSONField(default=dict, help_text="What its kind needs to show and apply it.")
+    subject = models.CharField(
+        max_length=300, blank=True, db_index=True, help_text="How its kind finds it again."
+    )
+    audience = models.CharField(max_length=8, choices=Audience, default=Audience.MEMBERS.value)
+    person = models.ForeignKey(User, on_delete=models.PROTECT, null=True, related_name="+")
+    run = models.ForeignKey(
+        "runs.Run", on_delete=models.SET_NULL, null=True, related_name="decisions"
+    )
+    profile = models.ForeignKey(
+        Profile, on_delete=models.SET_NULL, null=True, related_name="decisions"
+    )
+    created_at = models.DateTimeField(auto_now_add=True)
+    expires_at = models.DateTimeField(null=True)
+
+    status = models.CharField(max_length=16, choices=Status, default=Status.PENDING.value)
+    decided_by = models.CharField(max_length=254, blank=True)
+    decided_at = models.DateTimeField(null=True)
+    note = models.TextField(blank=True, help_text="Why, or the answer to a question.")
+
+    objects = DecisionQuerySet.as_manager()
+
+    class Meta:
+        ordering = ["-id"]
+        indexes = [
+            models.Index(fields=["workspace", "-id"], name="decisions_by_workspace"),
+            models.Index(
+                fields=["workspace", "-id"], condition=Q(status="pending"), name="pending_decisions"
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return self.title
+
+    @property
+    def current_status(self) -> Status:
+        is_overdue = self.expires_at is not None and self.expires_at <= timezone.now()
+        return (
+            Status.EXPIRED if self.status == Status.PENDING and is_overdue else Status(self.status)
+        )

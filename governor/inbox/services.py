@@ -1,0 +1,105 @@
+"""Raising decisions, and taking each of them once."""
+
+from collections.abc import Callable
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.utils import timezone
+
+from agentsettings.errors import Conflict, NotFound
+from agentsettings.text import one_line
+from agentsettings.validation import require_storable
+from agentsettings.workspaces import audit
+from agentsettings.workspaces.access import Actor, writing
+from governor.inbox.kinds import KINDS, Answer, Kind
+from governor.inbox.models import Audience, Decision, DecisionQuerySet, Status
+
+MAX_NOTE_LENGTH = 8_000
+
+on_raised: list[Callable[[Decision], None]] = []
+
+
+class DecisionAction(audit.Action):
+    APPROVED = "decision.approved", "approved"
+    REJECTED = "decision.rejected", "rejected"
+
+
+def decision_raise(kind: type[Kind], title: str, *, run: Any = None, **columns: Any) -> Decision:
+    """A decision about a run takes its workspace, person and profile from the run."""
+    if run:
+        ids = ("workspace_id", "person_id", "profile_id")
+        columns = {name: getattr(run, name) for name in ids} | {"run": run} | columns
+    decision = Decision.objects.create(kind=kind.name, title=one_line(title)[:300], **columns)
+    for notify in on_raised:
+        notify(decision)
+    return decision
+
+
+def get_decision(actor: Actor, decision_id: int) -> Decision:
+    if decision := Decision.objects.visible_to(actor).filter(pk=decision_id).first():
+        return decision
+    raise NotFound("There is no such decision.")
+
+
+def decision_take(actor: Actor, decision_id: int, answer: Answer) -> Decision:
+    decision = get_decision(actor, decision_id)
+    kind = KINDS[decision.kind]
+    right = kind.right_to_decide(actor, decision)
+    actor.require(right)
+    require_storable(vars(answer))
+    if len(answer.note) > MAX_NOTE_LENGTH:
+        raise ValidationError({"note": f"The limit is {MAX_NOTE_LENGTH:,} characters."})
+    _require_pending(decision)
+    kind.check(actor, decision, answer)
+
+    with writing(actor, right):
+        taken = (
+            Decision.objects.pending()
+            .filter(pk=decision.pk)
+            .update(
+                status=Status.APPROVED if answer.approves else Status.REJECTED,
+                decided_by=actor.user.email,
+                decided_at=timezone.now(),
+                note=answer.note,
+            )
+        )
+        decision.refresh_from_db()
+        if not taken:
+            _require_pending(decision)
+        kind.apply(actor, decision, answer)
+        _record(actor, decision, kind)
+    return decision
+
+
+def withdraw(decisions: DecisionQuerySet, reason: str) -> None:
+    """For decisions that no longer need taking."""
+    decisions.pending().update(status=Status.WITHDRAWN, note=reason, decided_at=timezone.now())
+
+
+def withdraw_those_ending_with(run_id: int) -> None:
+    kinds = [name for name, kind in KINDS.items() if kind.ends_with_run]
+    withdraw(Decision.objects.filter(run_id=run_id, kind__in=kinds), "The run ended.")
+
+
+def expire_overdue() -> None:
+    overdue = Decision.objects.filter(status=Status.PENDING, expires_at__lte=timezone.now())
+    overdue.update(status=Status.EXPIRED, decided_at=timezone.now())
+
+
+def _require_pending(decision: Decision) -> None:
+    if (status := decision.current_status) is not Status.PENDING:
+        by = f" by {decision.decided_by}" if decision.decided_by else ""
+        raise Conflict(f"This decision is already {status}{by}.")
+
+
+def _record(actor: Actor, decision: Decision, kind: Kind) -> None:
+    """Every admin reads the log, so it says no more than every member could see."""
+    is_open = decision.audience == Audience.MEMBERS
+    audit.record(
+        actor,
+        DecisionAction[decision.status.upper()],
+        f"{kind.label.lower()} {decision.pk}" + (f": {decision}" if is_open else ""),
+        {"note": decision.note} if is_open and decision.note else {},
+        run_id=decision.run_id,
+        profile_id=decision.profile_id,
+    )

@@ -1,0 +1,19 @@
+"""Composing the system prompt. Runs and the preview both use this."""
+
+from profiles.prompt.parts import Occasion, Part
+
+__all__ = ["SOURCES", "Occasion", "Part", "compose", "system_prompt"]
+
+SOURCES = ["persona", "instructions"]
+
+
+def compose(occasion: Occasion) -> list[Part]:
+    parts = [
+        Part("Persona", occasion.profile.persona),
+        Part("Instructions", occasion.profile.instructions),
+    ]
+    return [part for part in parts if part.text.strip()]
+
+
+def system_prompt(parts: list[Part]) -> str:
+    return "\n\n".join(part.text for part in parts)
