@@ -18,6 +18,7 @@ from profiles.api_schemas import (
 from profiles.catalog import Catalog
 from profiles.choices import Agent
 from profiles.effective import effective_access, warnings_for
+from profiles.formats import api as formats_api
 from profiles.models import Profile
 from profiles.resolution import resolve_access
 from profiles.selectors import get_profile, search_profiles
@@ -25,6 +26,7 @@ from profiles.services.editing import profile_create, profile_update
 from profiles.services.lifecycle import profile_delete, profile_promote
 
 router = Router(tags=["profiles"])
+router.add_router("", formats_api.router)
 manage = Token(Right.MANAGE)
 
 

@@ -82,7 +82,7 @@ class KindManager(models.Manager[Proxy]):
 class McpServer(Capability):
     KIND = Kind.MCP
 
-    objects: ClassVar[KindManager["McpServer"]] = KindManager()
+    objects = KindManager["McpServer"]()
 
     class Meta:
         proxy = True
