@@ -6,7 +6,7 @@ from ninja import Field, Query, Router, Schema, Status
 from agentsettings.api import ApiRequest, Input, Page, Token, Window
 from agentsettings.autonomy import Level
 from agentsettings.workspaces.access import Right
-from agentsettings.workspaces.audit_log.search import LARGEST_ID, Filters, Found, Search
+from agentsettings.workspaces.audit_log.search import LARGEST_ID, Filters, Search
 from agentsettings.workspaces.models import Project
 from agentsettings.workspaces.models.audit import Outcome
 from agentsettings.workspaces.services import projects
@@ -44,12 +44,7 @@ class AuditEventOut(Schema):
     outcome: str
 
 
-class AuditPage(Schema):
-    items: list[AuditEventOut]
-    older: int | None = Field(description="The next page's `before`. Null on the last page.")
-
-
-class AuditQuery(Schema):
+class AuditQuery(Window):
     q: str = Field("", max_length=200)
     person: str = ""
     action: str = ""
@@ -58,8 +53,6 @@ class AuditQuery(Schema):
     run: int | None = Field(None, ge=1, le=LARGEST_ID)
     since: date | None = None
     until: date | None = None
-    before: int | None = Field(None, ge=1, le=LARGEST_ID)
-    limit: int = Field(100, ge=1, le=1000)
 
 
 @router.get("/projects", response=Page[ProjectOut])
@@ -88,7 +81,7 @@ def delete_project(request: ApiRequest, name: str) -> Status[None]:
     return Status(204, None)
 
 
-@router.get("/audit", response=AuditPage, auth=manage)
-def list_audit_events(request: ApiRequest, query: Query[AuditQuery]) -> Found:
-    filters = Filters(**query.model_dump(exclude={"before", "limit"}, exclude_none=True))
-    return Search(request.auth.workspace, filters).page(query.limit, before=query.before)
+@router.get("/audit", response=Page[AuditEventOut], auth=manage)
+def list_audit_events(request: ApiRequest, query: Query[AuditQuery]) -> dict[str, Any]:
+    filters = Filters(**query.model_dump(exclude=set(Window.model_fields), exclude_none=True))
+    return query.of(Search(request.auth.workspace, filters).everything())

@@ -1,13 +1,13 @@
 """The audit rows that the gateway writes."""
 
 import json
-from enum import StrEnum
 from typing import Any
 
 from agentsettings.errors import Refusal
 from agentsettings.validation import UNSTORABLE, is_storable
 from agentsettings.workspaces.audit import Action
 from agentsettings.workspaces.models import AuditEvent
+from agentsettings.workspaces.models.audit import TOOL_CALLED, Outcome
 from governor.gateway import statements
 from governor.runs.models import Run
 
@@ -15,18 +15,9 @@ AUDITED_ARGUMENTS_LENGTH = 4000
 
 
 class GatewayAction(Action):
-    TOOL_CALLED = "tool.called", "called"
+    TOOL_CALLED = TOOL_CALLED, "called"
     TOOL_HELD = "tool.held", "asked to call"
     SESSION_REFUSED = "session.refused", "was refused a session for"
-
-
-class Outcome(StrEnum):
-    ALLOWED = "allowed"
-    UNATTENDED = "unattended"
-    HELD = "held"
-    DENIED = "denied"
-    OVER_BUDGET = "over_budget"
-    FAILED = "failed"
 
 
 def record_call(run: Run, name: str, arguments: dict[str, Any], outcome: Outcome, rule: str) -> int:

@@ -1,4 +1,4 @@
-"""Admitting a tool call: policy, then a person if need be, then budget. Always with an audit row."""
+"""Admitting a tool call: policy, a person if need be, then budget. Always with an audit row."""
 
 from dataclasses import dataclass
 from typing import Any, NoReturn
@@ -10,11 +10,12 @@ from agentsettings.autonomy import Effect
 from agentsettings.errors import Refusal, explain
 from agentsettings.validation import UNSTORABLE, require_storable
 from agentsettings.workspaces.access import lock_workspace
+from agentsettings.workspaces.models.audit import Outcome
 from capabilities.tools import Tier, Tool
 from capabilities.upstream.errors import UpstreamError
 from capabilities.upstream.targets import Target
 from governor.gateway import budgets
-from governor.gateway.auditing import Outcome, record_call
+from governor.gateway.auditing import record_call
 from governor.gateway.builtins.registry import as_called, require_valid
 from governor.gateway.holds import ledger
 from governor.gateway.sessions import Session

@@ -70,7 +70,7 @@ def test_a_read_tier_call(targets, deployed, report):
     ]
     report("A read-tier call" + ("" if faster else " (`make bench-peers` adds others)"), rows)
 
-    audited = sum(event["target"] == "up.echo" for event in audit_log(deployed))
+    audited = deployed.api.get("/audit", params={"q": "up.echo"}).json()["count"]
     assert audited >= sum(sample.calls for sample in alone[OURS] + crowded[OURS])
     assert memory[OURS] < MOST_MEMORY_MB
     for name in faster:
@@ -87,16 +87,6 @@ def interleaved(targets):
             alone[name].append(measure(targets[name], 1, SECONDS))
             crowded[name].append(measure(targets[name], CALLERS, SECONDS))
     return alone, crowded
-
-
-def audit_log(deployed):
-    query = {"limit": 1000}
-    while True:
-        page = deployed.api.get("/audit", params=query).raise_for_status().json()
-        yield from page["items"]
-        if page["older"] is None:
-            return
-        query["before"] = page["older"]
 
 
 def ratio(numerators, denominators):

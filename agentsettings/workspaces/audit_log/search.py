@@ -55,6 +55,9 @@ class Search:
         events, older = self._walk("-id", self._first, last, size)
         return Found(events, older=older, newer=None if before is None else before - 1)
 
+    def everything(self) -> QuerySet[AuditEvent]:
+        return self._candidates.filter(self._conditions, id__range=(self._first, self._last))
+
     def _walk(
         self, order: str, first: int, last: int, size: int
     ) -> tuple[list[AuditEvent], int | None]:

@@ -12,6 +12,7 @@ class Outcome(models.TextChoices):
 
     ALLOWED = "allowed"
     UNATTENDED = "unattended"
+    HELD = "held"
     DENIED = "denied"
     OVER_BUDGET = "over_budget", "Over budget"
     FAILED = "failed"

@@ -69,7 +69,7 @@ def test_page_export_and_api_filter_alike(owner, outsider, profile, pages, api):
     assert links == {url("run", run.pk), url("profile_editor", profile.pk)}
 
 
-@pytest.mark.parametrize("query", [{"since": "soon"}, {"run": 2**70}, {"before": "x"}])
+@pytest.mark.parametrize("query", [{"since": "soon"}, {"run": 2**70}, {"profile": "x"}])
 def test_a_bad_filter_is_refused_not_ignored(pages, api, query):
     assert pages.get("audit", **query).status_code == 422
     assert pages.get("audit_export", **query).status_code == 422
