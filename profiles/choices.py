@@ -1,12 +1,6 @@
 from django.db import models
 
-
-class Agent(models.TextChoices):
-    CLAUDE = "claude", "Claude Code"
-    CODEX = "codex", "Codex"
-    GEMINI = "gemini", "Gemini"
-    QWEN = "qwen", "Qwen Code"
-    OPENROUTER = "openrouter", "OpenRouter"
+from capabilities.agents import Agent as Agent
 
 
 class ModelPolicy(models.TextChoices):

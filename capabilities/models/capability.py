@@ -1,10 +1,15 @@
 from typing import Any, ClassVar, TypeVar
 
+from django.core.validators import MaxLengthValidator
 from django.db import models
 
 from agentsettings.text import SLUG_LENGTH, validate_slug
+from agentsettings.validation import SchemaField
 from agentsettings.workspaces.models import Workspace
+from capabilities.agents import Agent
 from capabilities.tools import Tier
+
+MAX_SKILL_LENGTH = 200_000
 
 Proxy = TypeVar("Proxy", bound="Capability")
 
@@ -61,6 +66,16 @@ class Capability(models.Model):
     health_detail = models.TextField(blank=True)
     checked_at = models.DateTimeField(null=True, blank=True)
 
+    # Skills
+
+    instructions = models.TextField(blank=True, validators=[MaxLengthValidator(MAX_SKILL_LENGTH)])
+    agent_targets = SchemaField(
+        schema={"type": "array", "items": {"enum": Agent.values}},
+        default=list,
+        blank=True,
+        help_text="Select none and it applies to every agent.",
+    )
+
     class Meta:
         db_table = "agent_capabilities"
         ordering = ["name"]
@@ -90,6 +105,23 @@ class McpServer(Capability):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.kind = self.KIND
+
+
+class Skill(Capability):
+    KIND = Kind.SKILL
+
+    objects = KindManager["Skill"]()
+
+    class Meta:
+        proxy = True
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.kind = self.KIND
+
+    @property
+    def targets(self) -> list[Agent]:
+        return [Agent(agent) for agent in self.agent_targets]
 
 
 class ServerTool(models.Model):

@@ -18,6 +18,16 @@ class ReadWindow(models.Model):
         return f"{self.calls} reads by run {self.run_id}"
 
 
+class SkillReading(models.Model):
+    """How much of skills' instructions a run has been given."""
+
+    run = models.OneToOneField(Run, on_delete=models.CASCADE, primary_key=True)
+    characters = models.IntegerField(default=0)
+
+    def __str__(self) -> str:
+        return f"{self.characters} characters read by run {self.run_id}"
+
+
 class Charge(models.Model):
     """One call to a tier that writes."""
 

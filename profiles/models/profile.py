@@ -181,6 +181,39 @@ class Profile(models.Model):
         )
     )
 
+    # Skills
+
+    visible_skills = runbook(
+        SchemaField(
+            schema=schemas.NAMES_OR_INHERIT,
+            null=True,
+            blank=True,
+            help_text="The skills that runs may read, by name. * is all of them; empty is none.",
+        )
+    )
+    denied_skills = runbook(
+        SchemaField(
+            schema=schemas.NAMES,
+            default=list,
+            blank=True,
+            help_text="Hidden from its runs, even when they are among the visible ones.",
+        )
+    )
+    skill_chars_per_call = runbook(
+        models.IntegerField(
+            "Max chars per call",
+            **_from_one_to(1_000_000),
+            help_text="A longer skill is read in parts. Empty is 20,000.",
+        )
+    )
+    skill_chars_per_run = runbook(
+        models.IntegerField(
+            "Max chars per run",
+            **_from_one_to(10_000_000),
+            help_text="All that one run may read of skills. Empty is 200,000.",
+        )
+    )
+
     # Memory
 
     memory_policy = runbook(
