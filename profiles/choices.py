@@ -36,18 +36,6 @@ class NativeTool(models.TextChoices):
     WEB = "web"
 
 
-class MemoryScope(models.TextChoices):
-    WORKSPACE = "workspace"
-    PROJECT = "project"
-    PERSONAL = "personal"
-
-
-class MemoryKind(models.TextChoices):
-    SEMANTIC = "semantic"
-    EPISODIC = "episodic"
-    PROCEDURAL = "procedural"
-
-
 class RunnableBy(models.TextChoices):
     EVERYONE = "everyone", "Every member"
     CHOSEN = "chosen", "Only chosen people"

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from agentsettings.autonomy import Axis, Effect, Level
 from agentsettings.workspaces.models import Project, Workspace
-from profiles.choices import MemoryScope
+from capabilities.models import MemoryScope
 from profiles.models import Profile
 from profiles.policy import Access
 from profiles.selectors import default_profile

@@ -9,14 +9,13 @@ from django.core.exceptions import ValidationError
 
 from agentsettings.text import derive_slug, one_line, split_words, unix_newlines
 from agentsettings.validation import require_storable_fields
+from capabilities.models import MemoryKind, MemoryScope
 from profiles.catalog import Catalog
 from profiles.choices import (
     AVATAR_ICONS,
     Agent,
     AvatarKind,
     ExecutionMode,
-    MemoryKind,
-    MemoryScope,
     ModelPolicy,
     NativeTool,
 )

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from profiles.choices import MemoryKind, MemoryScope, NativeTool
+from capabilities.models import MemoryKind, MemoryScope
+from profiles.choices import NativeTool
 
 Schema = dict[str, Any]
 

@@ -7,8 +7,9 @@ from django import forms
 from agentsettings.text import unix_newlines
 from agentsettings.web.forms import ProseField, WordsField
 from capabilities.catalogue import tools_of
+from capabilities.models import MemoryKind, MemoryScope
 from profiles.catalog import Catalog
-from profiles.choices import Agent, ExecutionMode, MemoryKind, MemoryScope, ModelPolicy
+from profiles.choices import Agent, ExecutionMode, ModelPolicy
 from profiles.forms.base import ProfileForm, control, described
 from profiles.models import Profile
 from profiles.policy import grants
