@@ -55,7 +55,7 @@ def server_save(
     if enabled and not actor.user.has_host_trust:
         trust.require_trust_to_use(actor, server.label, config)
     with writing(actor, Right.MANAGE):
-        _require_free_name(server)
+        _claim_name(server)
         _set_config(actor, server, config)
         server.enabled = enabled and not missing_secrets(server)
         _store(server)
@@ -162,12 +162,14 @@ def _writing_as_checked(actor: Actor, checked: McpServer) -> Iterator[McpServer]
         yield server
 
 
-def _require_free_name(server: McpServer) -> None:
+def _claim_name(server: McpServer) -> None:
     require_storable_fields(server)
     server.clean_fields()
     if server.name in RESERVED_SERVER_NAMES:
         raise ValidationError({"name": f"“{server.name}” is reserved for built-in tools."})
-    if servers_of(server.workspace).filter(name=server.name).exists():
+    namesakes = servers_of(server.workspace).filter(name=server.name)
+    namesakes.filter(built_in=True, connected_at=None).delete()  # An unused preset gives way.
+    if namesakes.exists():
         raise ValidationError({"name": f"There is already an MCP server “{server.name}”."})
 
 

@@ -1,10 +1,8 @@
 """Reaching a remote server."""
 
 import asyncio
-import ssl
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from functools import cache
 from typing import Any
 
 import httpx2
@@ -13,10 +11,9 @@ from mcp.client.streamable_http import streamable_http_client
 
 from capabilities.upstream import addresses
 from capabilities.upstream.targets import Target
+from capabilities.upstream.transport import Transport
 
 MAX_EVENT_BYTES = 16 * 1024 * 1024
-# Each call has its own deadline, and a session's event stream is idle for long stretches.
-TIMEOUT = httpx2.Timeout(None, connect=10)
 
 
 class Unauthorized(httpx2.RequestError):
@@ -31,31 +28,15 @@ class Redirected(httpx2.RequestError):
     pass
 
 
-class Transport(httpx2.AsyncHTTPTransport):
-    """Names the failures that the SDK would blur, and can hold every request to one address."""
-
-    def __init__(self, pinned_address: str | None) -> None:
-        super().__init__(verify=_trust_store())
-        self.pinned_address = pinned_address
+class TellingTransport(Transport):
+    """Names the failures that the SDK would blur."""
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
-        response = await super().handle_async_request(self._pinned(request))
+        response = await super().handle_async_request(request)
         if request.method != "DELETE" and (failure := self._failure(request, response.status_code)):
             await response.aclose()
             raise failure(f"HTTP {response.status_code}")
         return response
-
-    def _pinned(self, request: httpx2.Request) -> httpx2.Request:
-        """Connecting to the address that was checked leaves DNS no second chance."""
-        if self.pinned_address is None:
-            return request
-        return httpx2.Request(
-            request.method,
-            request.url.copy_with(host=self.pinned_address),
-            headers=request.headers,
-            stream=request.stream,
-            extensions={**request.extensions, "sni_hostname": request.url.raw_host.decode()},
-        )
 
     def _failure(self, request: httpx2.Request, status: int) -> type[httpx2.RequestError] | None:
         if status in {401, 403}:
@@ -69,9 +50,9 @@ class Transport(httpx2.AsyncHTTPTransport):
 @asynccontextmanager
 async def remote_streams(target: Target) -> AsyncIterator[Any]:
     url = target.config["url"]
-    transport = Transport(None if target.host_trusted else await _public_address(target))
+    transport = TellingTransport(None if target.host_trusted else await _public_address(target))
     client = httpx2.AsyncClient(
-        headers=target.config.get("headers"), timeout=TIMEOUT, transport=transport, trust_env=False
+        headers=target.config.get("headers"), transport=transport, trust_env=False
     )
     if target.config.get("type") == "sse":
         async with sse_client(
@@ -102,8 +83,3 @@ async def _public_address(target: Target) -> str:
             "resolves to a private address. Someone with the host trust permission must connect it."
         )
     return found[0]
-
-
-@cache
-def _trust_store() -> ssl.SSLContext:
-    return httpx2.create_ssl_context()

@@ -1,4 +1,12 @@
+import sys
+from pathlib import Path
+
 import pytest
+
+from tests.benchmarks.load import Target
+from tests.support.deployment import deployment
+from tests.support.programs import Program
+from tests.support.server import free_port
 
 TABLES = pytest.StashKey[list]()
 
@@ -19,3 +27,17 @@ def pytest_terminal_summary(terminalreporter, config):
         for label, *figures in lines:
             cells = [label.ljust(widths[0]), *map(str.rjust, figures, widths[1:])]
             terminalreporter.line(f"| {' | '.join(cells)} |")
+
+
+@pytest.fixture
+def upstream(tmp_path):
+    command = [sys.executable, Path(__file__).with_name("echo.py"), port := free_port()]
+    with Program(command, port, tmp_path / "echo.log", {}) as program:
+        yield Target(f"{program.url}/mcp", "none", program.pid)
+
+
+@pytest.fixture
+def deployed(tmp_path, upstream):
+    with deployment(tmp_path, AGENTSETTINGS_READS_PER_MINUTE=10**9) as deployed:
+        deployed.post("/mcps", name="up", label="Echo", config={"url": upstream.url})
+        yield deployed

@@ -1,38 +1,19 @@
 """What one read-tier call costs, with authentication, policy and audit on."""
 
 import random
-import sys
 from contextlib import ExitStack
-from pathlib import Path
 from statistics import median
 
 import pytest
 
 from tests.benchmarks.load import Target, measure, memory_mb
 from tests.benchmarks.peers import installed_peers
-from tests.support.deployment import deployment
-from tests.support.programs import Program
-from tests.support.server import free_port
 
 pytestmark = pytest.mark.benchmark
 
 OURS = "Agent Settings"
 ROUNDS, SECONDS, CALLERS = 7, 0.8, 16
 LEAST_ADVANTAGE, MOST_MEMORY_MB = 3, 150
-
-
-@pytest.fixture
-def upstream(tmp_path):
-    command = [sys.executable, Path(__file__).with_name("echo.py"), port := free_port()]
-    with Program(command, port, tmp_path / "echo.log", {}) as program:
-        yield Target(f"{program.url}/mcp", "none", program.pid)
-
-
-@pytest.fixture
-def deployed(tmp_path, upstream):
-    with deployment(tmp_path, AGENTSETTINGS_READS_PER_MINUTE=10**9) as deployed:
-        deployed.post("/mcps", name="up", label="Echo", config={"url": upstream.url})
-        yield deployed
 
 
 @pytest.fixture

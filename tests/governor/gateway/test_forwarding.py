@@ -143,3 +143,9 @@ def test_a_failed_page_keeps_the_previous_tools(connect, owner, upstream):
     with pytest.raises(Exception, match="The MCP server “hub” failed"):
         server_connect(owner, "hub")
     assert hub.tools.filter(withdrawn=False).count() == 101
+
+
+def test_a_server_can_take_the_name_of_a_preset_that_was_never_connected(api, upstream):
+    body = {"name": "git", "config": {"url": upstream.url}}
+    assert api.post("/mcps", body).json()["health"] == "healthy"
+    assert api.post("/mcps", body).status_code == 422
