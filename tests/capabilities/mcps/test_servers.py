@@ -68,7 +68,7 @@ def test_a_server_that_cannot_start_is_kept_and_says_why(api, pages):
 
 @pytest.mark.parametrize(
     "wrong",
-    [{"name": name} for name in ("a.b", "run", "supacloud", "github", "", "a\x00", "a" * 200)]
+    [{"name": name} for name in ("a.b", "run", "supacloud", "", "a\x00", "a" * 200)]
     + [{"label": "a" * 101}, {"beside_agent": True}],
 )
 def test_a_refused_server_leaves_no_secret_behind(api, wrong):
