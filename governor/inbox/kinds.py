@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+from django import forms
+
 from agentsettings.workspaces.access import Actor, Right
 from governor.inbox.models import Decision
 
@@ -38,6 +40,10 @@ class Kind:
         return actor.is_admin or decision.person_id in {None, actor.user.pk}
 
     def details(self, decision: Decision) -> dict[str, Any]:
+        return {}
+
+    def controls(self, decision: Decision) -> dict[str, forms.Field]:
+        """Fields to show beside the note, or in its place. Each is named after one of `Answer`."""
         return {}
 
     def check(self, actor: Actor, decision: Decision, answer: Answer) -> None:

@@ -2,6 +2,7 @@ from typing import Self
 
 from django.db import models
 from django.db.models import Q
+from django.db.models.functions import Coalesce
 from django.utils import timezone
 
 from agentsettings.workspaces.access import Actor
@@ -25,10 +26,26 @@ class Audience(models.TextChoices):
     PERSON = "person"
 
 
+def _overdue() -> Q:
+    return Q(status=Status.PENDING, expires_at__lte=timezone.now())
+
+
 class DecisionQuerySet(models.QuerySet["Decision"]):
     def pending(self) -> Self:
         """Time alone expires a decision; the sweep only writes that down."""
         return self.filter(status=Status.PENDING).exclude(expires_at__lte=timezone.now())
+
+    def currently(self, status: Status) -> Self:
+        if status is Status.PENDING:
+            return self.pending()
+        if status is Status.EXPIRED:
+            return self.filter(Q(status=status) | _overdue())
+        return self.filter(status=status)
+
+    def history(self) -> Self:
+        """The latest to end comes first."""
+        ended = self.filter(~Q(status=Status.PENDING) | _overdue())
+        return ended.order_by(Coalesce("decided_at", "expires_at").desc(), "-id")
 
     def visible_to(self, actor: Actor) -> Self:
         audiences = [Audience.MEMBERS, *([Audience.OWNERS] if actor.role is Role.OWNER else [])]

@@ -71,6 +71,13 @@ def decision_take(actor: Actor, decision_id: int, answer: Answer) -> Decision:
     return decision
 
 
+def proposal_take(actor: Actor, decision: Decision, answer: Answer) -> Decision:
+    """One of several that are being decided together."""
+    if not KINDS[decision.kind].is_proposal:
+        raise Conflict("Only proposals can be decided in bulk.")
+    return decision_take(actor, decision.pk, answer)
+
+
 def withdraw(decisions: DecisionQuerySet, reason: str) -> None:
     """For decisions that no longer need taking."""
     decisions.pending().update(status=Status.WITHDRAWN, note=reason, decided_at=timezone.now())

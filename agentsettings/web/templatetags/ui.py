@@ -19,10 +19,10 @@ from agentsettings.web.diff import FieldDiff, diff
 register = template.Library()
 
 BADGE_TONES = {
-    "success": {"allowed", "created", "enabled", "succeeded", "updated"},
+    "success": {"allowed", "approved", "created", "enabled", "succeeded", "updated"},
     "accent": {"asked", "queued", "running"},
     "warning": {"needs_review", "retired", "skipped", "unattended"},
-    "error": {"blocked", "denied", "failed", "over_budget"},
+    "error": {"blocked", "denied", "failed", "over_budget", "rejected"},
 }
 
 

@@ -1,7 +1,9 @@
 """The decisions that a held call waits on."""
 
+from django import forms
 from django.core.exceptions import ValidationError
 
+from agentsettings.web.forms import ProseField
 from agentsettings.workspaces.access import Actor, Right
 from agentsettings.workspaces.services.deploy_secret import require_deploy_secret
 from capabilities.tools import Tier
@@ -15,6 +17,16 @@ class ToolApproval(Kind):
 
     name, label = "tool_approval", "Tool approval"
     ends_with_run = True
+
+    def controls(self, decision: Decision) -> dict[str, forms.Field]:
+        if decision.payload["tier"] == Tier.DEPLOY:
+            widget = forms.PasswordInput({"autocomplete": "new-password"})
+            secret = forms.CharField(
+                label="Deploy secret", required=False, strip=False, widget=widget
+            )
+            return {"confirmation": secret}
+        label = "Approve this tool for the rest of the run"
+        return {"for_rest_of_run": forms.BooleanField(label=label, required=False)}
 
     def check(self, actor: Actor, decision: Decision, answer: Answer) -> None:
         if answer.approves and decision.payload["tier"] == Tier.DEPLOY:
@@ -36,6 +48,9 @@ class Question(Kind):
 
     def right_to_decide(self, actor: Actor, decision: Decision) -> Right:
         return Right.RUN if decision.person_id == actor.user.pk else self.right
+
+    def controls(self, decision: Decision) -> dict[str, forms.Field]:
+        return {"note": ProseField(label="Your answer", rows=1, required=False)}
 
     def check(self, actor: Actor, decision: Decision, answer: Answer) -> None:
         if answer.approves and not answer.note.strip():

@@ -1,0 +1,61 @@
+"""The inbox as one person sees it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from agentsettings.workspaces.access import Actor
+from governor.inbox.forms import AnswerForm
+from governor.inbox.kinds import KINDS, Kind
+from governor.inbox.models import Decision, DecisionQuerySet, Status
+
+HISTORY = "history"
+
+
+def visible_decisions(actor: Actor, *, status: str = "", kind: str = "") -> DecisionQuerySet:
+    """`status` is a `Status`, or `HISTORY` for all but the pending."""
+    decisions = Decision.objects.visible_to(actor).select_related("profile", "person")
+    if kind:
+        decisions = decisions.filter(kind=kind)
+    if status == HISTORY:
+        return decisions.history()
+    return decisions.currently(Status(status)) if status else decisions
+
+
+@dataclass
+class Row:
+    actor: Actor
+    decision: Decision
+
+    @property
+    def kind(self) -> Kind:
+        return KINDS[self.decision.kind]
+
+    @property
+    def is_pending(self) -> bool:
+        return self.decision.current_status is Status.PENDING
+
+    @property
+    def shows_details(self) -> bool:
+        return self.kind.shows_details_to(self.actor, self.decision)
+
+    @property
+    def links_to_run(self) -> bool:
+        return self.actor.is_admin or self.decision.person_id == self.actor.user.pk
+
+    @property
+    def can_decide(self) -> bool:
+        right = self.kind.right_to_decide(self.actor, self.decision)
+        return self.is_pending and self.actor.can(right)
+
+    @property
+    def details(self) -> dict[str, Any]:
+        return self.kind.details(self.decision)
+
+    @property
+    def details_template(self) -> str:
+        return f"inbox/kinds/{self.kind.name}.html"
+
+    @cached_property
+    def form(self) -> AnswerForm:
+        return AnswerForm(self.decision)
