@@ -10,10 +10,12 @@ class CapabilitiesConfig(AppConfig):
     name = "capabilities"
 
     def ready(self) -> None:
-        from agentsettings.workspaces.services import workspaces
+        from agentsettings.workspaces.services import projects, workspaces
         from capabilities.mcps.presets import add_presets
+        from capabilities.memories.services import memories_in_project
 
         workspaces.on_creation.append(lambda workspace: add_presets([workspace]))
+        projects.deletion_blockers.append(memories_in_project)
         post_migrate.connect(_add_new_presets, sender=self)
 
 

@@ -42,6 +42,12 @@ class Tool:
     """A switch that must be on as well as a grant, worded to follow "needs"."""
     unavailable: str = ""
     """Why no run may use it at present, whatever its grants."""
+    also_in: tuple[Tier, ...] = ()
+    """Other tiers that offer it, because its arguments decide which tier a call is in."""
+    version: str = ""
+    """Of what a call would run, where that can change. An approval holds for one version."""
+    is_personal: bool = False
+    """A call's arguments are for the run's person alone."""
 
     @property
     def server(self) -> str:

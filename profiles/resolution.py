@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from agentsettings.autonomy import Axis, Effect, Level
 from agentsettings.workspaces.models import Project, Workspace
-from capabilities.models import MemoryScope
+from profiles.memory import DIRECT_WRITES, ROUTES, scopes_of
 from profiles.models import Profile
 from profiles.policy import Access
 from profiles.selectors import default_profile
@@ -54,16 +54,16 @@ def access_under(
         native_tools=tuple(profile.native_tools),
         scripts=None if profile.script_allowlist is None else frozenset(profile.script_allowlist),
         memory=frozenset(_memory_reach(profile)),
+        switches=frozenset([DIRECT_WRITES] if profile.allow_memory_create else []),
         ops_per_task=profile.ops_per_task or FLOOR.ops_per_task,
         ops_per_hour=profile.ops_per_hour or FLOOR.ops_per_hour,
     )
 
 
 def _memory_reach(profile: Profile) -> Iterator[str]:
-    policy = profile.memory_policy
-    for route in ("auto", "read"):
-        for scope in policy[f"{route}_scopes"]:
-            if scope != MemoryScope.PERSONAL or policy["allow_personal"]:
-                yield from (f"{scope} {kind} memories" for kind in policy[f"{route}_kinds"])
+    for route in ROUTES:
+        kinds = profile.memory_policy[f"{route}_kinds"]
+        for scope in scopes_of(profile, route):
+            yield from (f"{scope} {kind} memories" for kind in kinds)
     if profile.allow_memory_create:
         yield "writing memories without review"

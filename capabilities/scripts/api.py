@@ -1,3 +1,62 @@
-from ninja import Router
+from datetime import datetime
+from typing import Any, Literal
+
+from ninja import Query, Router, Schema, Status
+from pydantic import StrictBool, StrictInt
+
+from agentsettings.api import ApiRequest, Input, Page, Token, Window
+from agentsettings.workspaces.access import Right
+from capabilities.models.script import DEFAULT_TIMEOUT_SECONDS, Script
+from capabilities.scripts import services
 
 router = Router(tags=["scripts"])
+manage = Token(Right.MANAGE)
+
+
+class ScriptChanges(Input):
+    description: str = ""
+    body: str = ""
+    tier: Literal["ops", "deploy"] = "ops"
+    destructive: StrictBool = False
+    timeout_seconds: StrictInt = DEFAULT_TIMEOUT_SECONDS
+
+
+class ScriptIn(ScriptChanges):
+    name: str
+    body: str
+
+
+class ScriptOut(Schema):
+    name: str
+    description: str
+    body: str
+    tier: str
+    destructive: bool
+    timeout_seconds: int
+    updated_at: datetime
+
+
+@router.get("/scripts", response=Page[ScriptOut])
+def list_scripts(request: ApiRequest, window: Query[Window]) -> dict[str, Any]:
+    return window.of(request.auth.workspace.scripts.all())
+
+
+@router.post("/scripts", response={201: ScriptOut}, auth=manage)
+def create_script(request: ApiRequest, body: ScriptIn) -> Status[Script]:
+    return Status(201, services.script_create(request.auth, **body.model_dump()))
+
+
+@router.get("/scripts/{name}", response=ScriptOut)
+def read_script(request: ApiRequest, name: str) -> Script:
+    return services.script_named(request.auth, name)
+
+
+@router.patch("/scripts/{name}", response=ScriptOut, auth=manage)
+def update_script(request: ApiRequest, name: str, body: ScriptChanges) -> Script:
+    return services.script_update(request.auth, name, **body.model_dump(exclude_unset=True))
+
+
+@router.delete("/scripts/{name}", response={204: None}, auth=manage)
+def delete_script(request: ApiRequest, name: str) -> Status[None]:
+    services.script_delete(request.auth, name)
+    return Status(204, None)

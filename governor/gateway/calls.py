@@ -22,6 +22,8 @@ from governor.gateway.sessions import Session
 from governor.inbox.models import Decision
 from profiles.policy import Verdict, decide
 
+WITHHELD = "It concerns personal memory."
+
 
 class CallRefused(Refusal):
     """Worded for the model: the reason, and what would change it."""
@@ -37,8 +39,13 @@ class Call:
     tool: Tool
     arguments: dict[str, Any]
 
+    @property
+    def shown_arguments(self) -> dict[str, Any]:
+        """What admins see, in the audit log and the inbox."""
+        return {"withheld": WITHHELD} if self.tool.is_personal else self.arguments
+
     def record(self, outcome: Outcome, rule: str) -> int:
-        return record_call(self.session.run, self.tool.name, self.arguments, outcome, rule)
+        return record_call(self.session.run, self.tool.name, self.shown_arguments, outcome, rule)
 
     def refuse(self, rule: str, remedy: str, outcome: Outcome = Outcome.DENIED) -> NoReturn:
         self.record(outcome, rule)
@@ -68,6 +75,8 @@ def admit(
     verdict = decide(session.access, call.tool)
     if verdict.effect is Effect.DENY:
         call.refuse(verdict.rule, verdict.remedy)
+    if approval and approval.payload.get("version", "") != call.tool.version:
+        call.refuse("what it runs changed after it was asked about", "Call again to ask anew.")
     if call.tool.tier is Tier.DEPLOY:
         _require_deployable(call, approval)
     try:
@@ -128,6 +137,8 @@ def _hold(call: Call, verdict: Verdict) -> Held:
     hold = ledger.undelivered(session.run, tool, call.arguments)
     if hold is None:
         budgets.require_room(session, tool.tier)  # Nobody is asked about what cannot be paid for.
-        hold = ledger.open_hold(session.run, tool, call.arguments, verdict.rule)
+        hold = ledger.open_hold(
+            session.run, tool, call.arguments, call.shown_arguments, verdict.rule
+        )
     call.record(Outcome.HELD, verdict.rule)
     return Held(hold.pk)

@@ -77,7 +77,8 @@ class Handlers:
         call = admitted.call
 
         async def record_failure(error: str) -> None:
-            await self.database(auditing.record_failure, admitted.event_id, call.arguments, error)
+            shown = call.shown_arguments, calls.WITHHELD if call.tool.is_personal else error
+            await self.database(auditing.record_failure, admitted.event_id, *shown)
 
         try:
             if admitted.target is None:

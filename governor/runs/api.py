@@ -61,6 +61,10 @@ class RunOut(Schema):
     created_at: datetime
     ended_at: datetime | None
 
+    @staticmethod
+    def resolve_plan(run: Run, context: dict[str, Any]) -> dict[str, Any]:
+        return run.plan_for(context["request"].auth.user)
+
 
 class LaunchOut(Schema):
     id: int
@@ -77,7 +81,7 @@ def launch_run(request: ApiRequest, body: RunIn) -> ninja.Status[dict[str, Any]]
         request.auth, project=body.project, profile=body.profile, task=task, queue=body.queue
     )
     run, mcp_url = started.run, absolute_url(request, "/mcp")
-    reply = {"id": run.pk, "status": run.status, "plan": run.plan}
+    reply = {"id": run.pk, "status": run.status, "plan": run.plan_for(request.auth.user)}
     return ninja.Status(201, reply | {"token": started.token, "mcp_url": mcp_url})
 
 

@@ -1,5 +1,5 @@
 from datetime import timedelta
-from typing import Self
+from typing import Any, Self
 
 from django.db import models
 from django.db.models import Q
@@ -95,6 +95,14 @@ class Run(models.Model):
 
     def __str__(self) -> str:
         return f"run {self.pk}"
+
+    def plan_for(self, reader: User) -> dict[str, Any]:
+        """Personal memories are stored apart, and join the prompt only for the run's person."""
+        plan = dict(self.plan)
+        personal = plan.pop("personal_prompt", "")
+        if personal and reader.pk == self.person_id:
+            plan["system_prompt"] = f"{plan['system_prompt']}\n\n{personal}".lstrip()
+        return plan
 
     @property
     def is_unfinished(self) -> bool:

@@ -45,10 +45,12 @@ def resolve_plan(
     natives = [n for n in access.native_tools if decide_native(access, n).effect != Effect.DENY]
     settings = profile or Profile(workspace=workspace)
     occasion = prompt.Occasion(settings, values["agent"], project, person, task.prompt)
+    parts = prompt.compose(occasion)
     return {
         **values,
         "profile": profile and profile.slug,
-        "system_prompt": prompt.system_prompt(prompt.compose(occasion)),
+        "system_prompt": prompt.system_prompt([part for part in parts if not part.is_personal]),
+        "personal_prompt": prompt.system_prompt([part for part in parts if part.is_personal]),
         "tools": [tool.name for tool in offered(access, tools_of(workspace))],
         "native_tools": natives,
         "skills": [],

@@ -49,7 +49,8 @@ class Verdict:
 
 
 def decide(access: Access, tool: Tool) -> Verdict:
-    grant = access.first_held(grants.covering(tool))
+    other_tiers = (grants.TIER_GRANTS[tier] for tier in tool.also_in)
+    grant = access.first_held([*grants.covering(tool), *other_tiers])
     if grant is None:
         return Verdict(
             Effect.DENY,

@@ -19,6 +19,7 @@ def gains(before: Access, after: Access, tools: Sequence[Tool]) -> list[str]:
         *_loosened(named, partial(decide, before), partial(decide, after)),
         *_loosened(natives, partial(decide_native, before), partial(decide_native, after)),
         *_future_tools(before, after, tools),
+        *_other_tiers(before, after, tools),
         *_scripts(before, after),
         *sorted(after.memory - before.memory),
     ]
@@ -42,6 +43,18 @@ def _future_tools(before: Access, after: Access, tools: Sequence[Tool]) -> Itera
         wider = [] if whole_server == grants.BASELINE else [whole_server]
         if not before.first_held([grant.lower(), *wider, grants.FULL]):
             yield f"any future tool that {grant} covers"
+
+
+def _other_tiers(before: Access, after: Access, tools: Sequence[Tool]) -> Iterator[str]:
+    """A tool that was offered already can still gain the calls of another tier."""
+    calls = (
+        (f"{tool.name} in the {tier} tier", replace(tool, tier=tier, also_in=()))
+        for tool in tools
+        if tool.also_in and tool.tier.writes and decide(before, tool).effect is not Effect.DENY
+        for tier in (tool.tier, *tool.also_in)
+    )
+    denied = [(label, call) for label, call in calls if decide(before, call).effect is Effect.DENY]
+    return _loosened(denied, partial(decide, before), partial(decide, after))
 
 
 def _scripts(before: Access, after: Access) -> Iterator[str]:

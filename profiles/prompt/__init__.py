@@ -1,5 +1,6 @@
 """Composing the system prompt. Runs and the preview both use this."""
 
+from profiles.prompt.memories import memory_parts
 from profiles.prompt.parts import Occasion, Part
 
 __all__ = ["SOURCES", "Occasion", "Part", "compose", "system_prompt"]
@@ -11,6 +12,7 @@ def compose(occasion: Occasion) -> list[Part]:
     parts = [
         Part("Persona", occasion.profile.persona),
         Part("Instructions", occasion.profile.instructions),
+        *memory_parts(occasion),
     ]
     return [part for part in parts if part.text.strip()]
 

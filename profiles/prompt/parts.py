@@ -22,6 +22,8 @@ class Occasion:
 class Part:
     title: str
     text: str
+    is_personal: bool = False
+    """Nobody but the run's person may read it."""
 
     @cached_property
     def tokens(self) -> int:

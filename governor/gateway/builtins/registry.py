@@ -25,6 +25,7 @@ def builtin(
     required: Sequence[str] = (),
     destructive: bool = False,
     needs: str = "",
+    also_in: tuple[Tier, ...] = (),
     classify: Classify | None = None,
 ) -> Callable[[Handler], Handler]:
     """The handler takes the session and the arguments. The model reads its docstring.
@@ -44,7 +45,9 @@ def builtin(
             },
             "annotations": {"readOnlyHint": not tier.writes, "destructiveHint": destructive},
         }
-        builtin_tools[name] = Tool(name, tier, definition, destructive, needs=needs)
+        builtin_tools[name] = Tool(
+            name, tier, definition, destructive, needs=needs, also_in=also_in
+        )
         _handlers[name] = handler
         if classify:
             _classifiers[name] = classify

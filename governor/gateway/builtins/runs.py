@@ -21,7 +21,7 @@ def context(session: Session) -> dict[str, Any]:
         "agent": run.plan["agent"],
         "model": run.plan["model"],
         "prompt": run.prompt,
-        "system_prompt": run.plan["system_prompt"],
+        "system_prompt": run.plan_for(run.person)["system_prompt"],
         "autonomy": session.access.autonomy,
         "tools": [tool.name for tool in offered(session.access, session.tools)],
     }

@@ -32,7 +32,9 @@ def undelivered(run: Run, tool: Tool, arguments: dict[str, Any]) -> HeldCall | N
     return HeldCall.objects.filter(run=run, fingerprint=fingerprint, delivered=False).first()
 
 
-def open_hold(run: Run, tool: Tool, arguments: dict[str, Any], rule: str) -> HeldCall:
+def open_hold(
+    run: Run, tool: Tool, arguments: dict[str, Any], shown: dict[str, Any], rule: str
+) -> HeldCall:
     expires_at = timezone.now() + lifetime()
     if tool.name == ASKING_TOOL:
         title = f"Run {run.pk} has a question"
@@ -44,7 +46,8 @@ def open_hold(run: Run, tool: Tool, arguments: dict[str, Any], rule: str) -> Hel
             "tool": tool.name,
             "tier": tool.tier,
             "destructive": tool.destructive,
-            "arguments": arguments,
+            "arguments": shown,
+            "version": tool.version,
             "rule": rule,
         }
         title = f"Run {run.pk} wants to call {tool.name}"
@@ -61,6 +64,8 @@ def standing_approver(run: Run, tool: Tool) -> str | None:
     if tool.tier is Tier.DEPLOY:
         return None
     standing = HeldCall.objects.filter(run=run, tool=tool.name, covers_rest_of_run=True)
+    if tool.version:
+        standing = standing.filter(decision__payload__version=tool.version)
     return standing.values_list("decision__decided_by", flat=True).first()
 
 
