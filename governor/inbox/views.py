@@ -89,4 +89,5 @@ def _leave_the_list(request: HttpRequest, actor: Actor, taken: list[Decision]) -
     if not is_htmx(request):
         return redirect(actor.workspace.url("inbox"))
     response = reswap(render(request, "inbox/taken.html"), "none")
-    return trigger_client_event(response, "decided", {"ids": [each.pk for each in taken]})
+    ids = [each.pk for each in taken]
+    return trigger_client_event(response, "decided", {"ids": ids}, after="swap")

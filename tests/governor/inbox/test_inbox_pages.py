@@ -43,19 +43,21 @@ def test_filters_split_kinds_and_history(pages, owner, run):
 
     history = pages.get("inbox", status="history")
     assert listed(history) == [rejected.pk, overdue.pk]
-    assert "Rejected by owner@example.com, now Not on a Friday." in text(history)
+    assert "Rejected by owner@example.com" in text(history)
+    assert text(history, "p.as-typed") == "Not on a Friday."
     assert not html(history).select(".answer")
 
 
 def test_queries_do_not_grow_with_the_rows(pages, run, django_assert_num_queries):
-    approval(run)
+    oldest = approval(run)
     with CaptureQueriesContext(connection) as for_one:
         pages.get("inbox")
     expected = len(for_one)
-    oldest = [question(run) for _ in range(25)][0]
+    for _ in range(25):
+        question(run)
     with django_assert_num_queries(expected):
         assert len(listed(pages.get("inbox"))) == 25
-    assert listed(pages.get("inbox", page=2)) == [oldest.pk - 1]
+    assert listed(pages.get("inbox", page=2)) == [oldest.pk]
 
 
 def test_a_member_sees_their_own_details_and_answers_only_their_own_questions(owner, member, run):
@@ -92,7 +94,7 @@ def test_polls_answer_204_until_something_changes(pages, workspace, run):
 
     assert (poll().status_code, pages.get("inbox_count", shown=0).status_code) == (204, 204)
     raised = approval(run)
-    assert listed(poll()) == [raised.pk]
+    assert html(poll()).template.article["data-id"] == str(raised.pk)
     assert text(pages.get("inbox_count", shown=0), "#inbox-count") == "1 waiting"
 
 
