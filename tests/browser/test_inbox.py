@@ -73,15 +73,15 @@ def test_a_deploy_needs_its_secret_and_an_admin(visit_as, admin, member, agent, 
     onlooker = visit_as(member).open("inbox")
     expect(onlooker.locator(".decision")).to_contain_text("hub.write")
     expect(onlooker.locator(".decision").get_by_role("button")).to_have_count(0)
-    forced = onlooker.evaluate(
+    status = onlooker.evaluate(
         """async url => (await fetch(url, {
             method: "POST",
             headers: JSON.parse(document.body.getAttribute("hx-headers")),
             body: new URLSearchParams({verdict: "approve", confirmation: "open sesame"}),
-        })).text()""",
+        })).status""",
         member.workspace.url("decision", Decision.objects.get().pk),
     )
-    assert "403" in forced and "Your role is member" in forced
+    assert status == 403
 
     visit = visit_as(admin)
     page = visit.open("inbox")
