@@ -9,6 +9,7 @@ from profiles.memory import DIRECT_WRITES, ROUTES, scopes_of
 from profiles.models import Profile
 from profiles.policy import Access
 from profiles.selectors import default_profile
+from profiles.skills import skill_access
 
 FLOOR = Access()
 
@@ -54,6 +55,7 @@ def access_under(
         native_tools=tuple(profile.native_tools),
         scripts=None if profile.script_allowlist is None else frozenset(profile.script_allowlist),
         memory=frozenset(_memory_reach(profile)),
+        skills=skill_access(profile),
         switches=frozenset([DIRECT_WRITES] if profile.allow_memory_create else []),
         ops_per_task=profile.ops_per_task or FLOOR.ops_per_task,
         ops_per_hour=profile.ops_per_hour or FLOOR.ops_per_hour,

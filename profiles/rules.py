@@ -21,6 +21,7 @@ from profiles.choices import (
 )
 from profiles.models import SETTINGS, Profile
 from profiles.policy import grants
+from profiles.policy.skills import EVERY_SKILL
 
 Problems = Iterator[tuple[str, str]]
 
@@ -83,6 +84,11 @@ def _in_order_of(known: list[str]) -> Callable[[Any], Any]:
     return _words(lambda words: sorted(_lower_unique(words), key=lambda word: rank.get(word, -1)))
 
 
+def _visible_skills(names: Any) -> Any:
+    names = _words(_lower_unique)(names)
+    return None if isinstance(names, list) and EVERY_SKILL in names else names
+
+
 def _memory_policy(policy: Any) -> Any:
     if not isinstance(policy, dict):
         return policy
@@ -102,6 +108,8 @@ _CANONICAL: dict[str, Callable[[Any], Any]] = {
     ),
     "capability_allowlist": _words(grants.normalise),
     "native_tools": _in_order_of(NativeTool.values),
+    "visible_skills": _visible_skills,
+    "denied_skills": _words(_lower_unique),
     "memory_policy": _memory_policy,
 }
 

@@ -7,4 +7,4 @@ class GatewayConfig(AppConfig):
     def ready(self) -> None:
         # Importing these declares their tools and their audited actions.
         from governor.gateway import calls  # noqa: F401
-        from governor.gateway.builtins import memories, projects, runs, scripts, tasks  # noqa: F401
+        from governor.gateway.builtins import memories, projects, runs, scripts, skills, tasks  # noqa: F401

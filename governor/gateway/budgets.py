@@ -3,13 +3,14 @@
 from datetime import timedelta
 
 from django.conf import settings
+from django.db import transaction
 from django.utils import timezone
 
 from agentsettings.errors import Refusal
 from agentsettings.workspaces.access import lock_workspace
 from capabilities.tools import Tier
 from governor.gateway import statements
-from governor.gateway.models import Charge
+from governor.gateway.models import Charge, SkillReading
 from governor.gateway.sessions import Session
 
 FIXED_PER_TASK = {Tier.SCAFFOLD: 5, Tier.DEPLOY: 3}
@@ -65,3 +66,19 @@ def require_room(session: Session, tier: Tier) -> None:
                 f"the workspace has spent its budget of {per_day} ops calls a day",
                 "Wait, or the operator can raise AGENTSETTINGS_WORKSPACE_OPS_PER_DAY.",
             )
+
+
+@transaction.atomic
+def take_skill_characters(session: Session, wanted: int) -> int:
+    """How many the run may have, which is fewer when its budget is nearly spent."""
+    budget = session.access.skills.chars_per_run
+    reading, _ = SkillReading.objects.select_for_update().get_or_create(run_id=session.run.pk)
+    if reading.characters >= budget:
+        raise OverBudget(
+            f"The run has read its {budget:,} characters of skills (skill_chars_per_run).",
+            "An admin can raise it.",
+        )
+    taken = min(wanted, budget - reading.characters)
+    reading.characters += taken
+    reading.save(update_fields=["characters"])
+    return taken

@@ -7,10 +7,11 @@ class RunsConfig(AppConfig):
     def ready(self) -> None:
         from agentsettings import sweep
         from agentsettings.workspaces.services import members, projects
-        from governor.runs import ending, selectors
+        from governor.runs import ending, selectors, skill_proposals
         from profiles.services import lifecycle
 
         lifecycle.deletion_blockers.append(selectors.runs_pinning_profile)
         projects.deletion_blockers.append(selectors.runs_pinning_project)
         members.on_removal.append(ending.cancel_runs_of_member)
+        ending.on_ended.append(skill_proposals.propose_skill)
         sweep.jobs.append(ending.close_lapsed_runs)

@@ -11,6 +11,7 @@ SYSTEM = "system"
 class RunAction(Action):
     LAUNCHED = "run.launched", "launched"
     ENDED = "run.ended", "ended"
+    DRAFT_MERGED = "run.draft_merged", "merged the draft skill of"
 
 
 def record_on(run: Run, by: str, action: Action, detail: Mapping[str, Any]) -> None:

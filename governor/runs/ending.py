@@ -1,5 +1,6 @@
 """Ending runs. A run ends once, and its token dies with it."""
 
+from collections.abc import Callable
 from decimal import Decimal
 from typing import Any
 
@@ -14,6 +15,9 @@ from governor.runs.audit import SYSTEM, RunAction, record_on
 from governor.runs.models import CostBasis, Run, Status
 from governor.runs.selectors import descendant_ids, get_run
 from profiles.catalog import Catalog
+
+# Each is given the run as it ended, in the transaction that ended it.
+on_ended: list[Callable[[Run], None]] = []
 
 
 def run_finish(
@@ -70,6 +74,9 @@ def _end(run: Run, by: str, status: Status, reason: str = "", **figures: Any) ->
     if ended:
         withdraw_those_ending_with(run.pk)
         record_on(run, by, RunAction.ENDED, {"status": status, "reason": reason})
+        run.refresh_from_db()
+        for react in on_ended:
+            react(run)
     return bool(ended)
 
 

@@ -53,7 +53,7 @@ def resolve_plan(
         "personal_prompt": prompt.system_prompt([part for part in parts if part.is_personal]),
         "tools": [tool.name for tool in offered(access, tools_of(workspace))],
         "native_tools": natives,
-        "skills": [],
+        "skills": [skill.name for skill in prompt.skills_for(occasion)],
         "autonomy": access.autonomy.value,
         "origins": origins | {"tools": access.grants_origin, "autonomy": access.autonomy_origin},
         "warnings": list(_warnings(Catalog(workspace), profile, task, values)),

@@ -10,7 +10,7 @@ from django.db import transaction
 from agentsettings.errors import Refusal, explain
 from agentsettings.validation import UNSTORABLE
 from agentsettings.workspaces.access import Actor, Right
-from profiles.formats import claude_agent
+from profiles.formats import agent_skill, claude_agent
 from profiles.formats.mcp import files as mcp_files
 from profiles.formats.reading import Destination, Draft, Format, Skipped, Source
 from profiles.formats.report import Item, Kind, Status
@@ -18,7 +18,7 @@ from profiles.formats.sources import SourceFile, unzip
 
 # The first to recognise a file gets it, so formats that own folders belong at the front.
 # Servers precede profiles, which may grant their tools.
-FORMATS = [mcp_files.FORMAT, claude_agent.FORMAT]
+FORMATS = [agent_skill.FORMAT, mcp_files.FORMAT, claude_agent.FORMAT]
 
 NOT_IMPORTED = (Skipped, ValidationError, Refusal)
 

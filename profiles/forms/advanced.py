@@ -4,12 +4,13 @@ from typing import Any
 
 from django import forms
 
-from agentsettings.web.forms import AutonomyField, ProseField
+from agentsettings.web.forms import AutonomyField, ProseField, WordsField
 from agentsettings.workspaces.access import members_of
 from profiles.choices import AvatarKind, Effort, NativeTool
 from profiles.forms.base import control, described
 from profiles.forms.detail import MEMORY_CONTROLS, DetailForm, checkboxes
 from profiles.forms.raw import RawForm
+from profiles.forms.skills import SKILL_CONTROLS, VisibleSkillsField
 from profiles.forms.visual_verify import VisualVerifyControls
 from profiles.models import Profile
 from profiles.selectors import runner_ids
@@ -20,7 +21,7 @@ class AllControls(DetailForm):
     shown = [
         *DetailForm.shown, "avatar_kind", "avatar_value", "reasoning_effort", "max_turns",
         "instructions", "native_tools", "pr_template", "allow_memory_create", "autonomy_level",
-        "interactive_approvals", "require_review", "runnable_by",
+        "interactive_approvals", "require_review", "runnable_by", *SKILL_CONTROLS,
     ]  # fmt: skip
     sections = {
         "Identity": DetailForm.sections["Identity"],
@@ -29,6 +30,7 @@ class AllControls(DetailForm):
         "Prompt and capabilities": [
             "persona", "instructions", "capability_allowlist", "native_tools", "pr_template",
         ],
+        "Skills": SKILL_CONTROLS,
         "Memory policy": [*MEMORY_CONTROLS, "allow_memory_create"],
         "Autonomy and review": ["autonomy_level", "interactive_approvals", "require_review"],
         "Who may run it": ["runnable_by", "runners"],
@@ -47,6 +49,10 @@ class AllControls(DetailForm):
     instructions = ProseField(**described("instructions"), rows=10)
     native_tools = checkboxes(NativeTool, **described("native_tools"))
     pr_template = ProseField(**described("pr_template"))
+    visible_skills = VisibleSkillsField(**described("visible_skills"))
+    denied_skills = WordsField(**described("denied_skills"))
+    skill_chars_per_call = control("skill_chars_per_call")
+    skill_chars_per_run = control("skill_chars_per_run")
     allow_memory_create = control("allow_memory_create")
     autonomy_level = AutonomyField(
         inherits=True, label="Autonomy", help_text=described("autonomy_level")["help_text"]

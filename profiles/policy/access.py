@@ -5,6 +5,7 @@ from functools import cached_property
 from agentsettings.autonomy import EFFECTS, Axis, Effect, Level
 from capabilities.tools import Tier, Tool
 from profiles.policy import grants
+from profiles.policy.skills import SkillAccess
 
 GATED_NATIVE_TOOLS = {"edit", "shell"}
 
@@ -22,6 +23,7 @@ class Access:
     native_tools: tuple[str, ...] = ("read",)
     scripts: frozenset[str] | None = None
     """None is every script."""
+    skills: SkillAccess = field(default_factory=SkillAccess)
     memory: frozenset[str] = frozenset()
     """What memory the profile reaches, each entry worded for people."""
     switches: frozenset[str] = frozenset()

@@ -21,6 +21,7 @@ def gains(before: Access, after: Access, tools: Sequence[Tool]) -> list[str]:
         *_future_tools(before, after, tools),
         *_other_tiers(before, after, tools),
         *_scripts(before, after),
+        *after.skills.gains_over(before.skills),
         *sorted(after.memory - before.memory),
     ]
 

@@ -2,8 +2,9 @@
 
 from profiles.prompt.memories import memory_parts
 from profiles.prompt.parts import Occasion, Part
+from profiles.prompt.skills import skills_for, skills_part
 
-__all__ = ["SOURCES", "Occasion", "Part", "compose", "system_prompt"]
+__all__ = ["SOURCES", "Occasion", "Part", "compose", "skills_for", "system_prompt"]
 
 SOURCES = ["persona", "instructions"]
 
@@ -12,6 +13,7 @@ def compose(occasion: Occasion) -> list[Part]:
     parts = [
         Part("Persona", occasion.profile.persona),
         Part("Instructions", occasion.profile.instructions),
+        skills_part(occasion),
         *memory_parts(occasion),
     ]
     return [part for part in parts if part.text.strip()]

@@ -178,7 +178,9 @@ def test_a_member_sees_disabled_controls_and_why(member, profile):
 
 
 def test_the_preview_is_the_prompt_that_a_run_gets(owner, api, pages):
-    profile = make_profile(owner, persona="Be brief.", instructions="Read the tests first.")
+    profile = make_profile(
+        owner, visible_skills=[], persona="Be brief.", instructions="Read the tests first."
+    )
     parts = [
         pre.get_text() for pre in html(pages.post("profile_preview", profile.pk)).select("pre")
     ]

@@ -1,11 +1,24 @@
 from typing import Any
 
+from agentsettings.text import SLUG_LENGTH
 from capabilities.tools import Tier
 from governor.gateway.builtins.registry import builtin, text
 from governor.gateway.holds.ledger import ASKING_TOOL
 from governor.gateway.sessions import Session
 from governor.runs.models import Run
 from profiles.policy import offered
+
+SKILL_DRAFT = {
+    "type": "object",
+    "description": "A reusable lesson. If the run succeeds, a person may approve it as a skill.",
+    "properties": {
+        "name": text("A few words, such as retry-flaky-uploads.", SLUG_LENGTH),
+        "description": text("When to use it.", 1024),
+        "instructions": text("The steps, in Markdown, without this task's details.", 16_000),
+    },
+    "required": ["name", "description", "instructions"],
+    "additionalProperties": False,
+}
 
 
 @builtin("run.context", Tier.BASELINE)
@@ -33,10 +46,11 @@ def context(session: Session) -> dict[str, Any]:
     {
         "summary": text("What has been done, and what is left.", 16_000),
         "reflection": text("What you learned that would help with a similar task.", 16_000),
+        "skill": SKILL_DRAFT,
     },
     required=["summary"],
 )
-def report(session: Session, **report: str) -> dict[str, Any]:
+def report(session: Session, **report: Any) -> dict[str, Any]:
     """Tell the people watching this run how it is going. A new report replaces the last."""
     Run.objects.filter(pk=session.run.pk).update(report=report)
     return {"recorded": True}

@@ -40,7 +40,9 @@ def list_tasks(session: Session, status: str | None = None, limit: int = 20) -> 
 def get_task(session: Session, id: int) -> dict[str, Any]:
     """Read one task: its status, its whole prompt and its latest report."""
     run = get_run(session.actor, id)
-    return _summary(run) | {"prompt": run.prompt, "report": run.report}
+    # The rest of a report is a draft skill, which no run reads before a person approves it.
+    report = {"summary": run.report["summary"]} if run.report else {}
+    return _summary(run) | {"prompt": run.prompt, "report": report}
 
 
 @builtin(

@@ -8,7 +8,7 @@ OPS = ["supacloud.ops.*", "supacloud.read.*"]
 
 
 def test_a_run_reads_its_context_and_reports(connect):
-    agent = connect(persona="Be brief.")
+    agent = connect(persona="Be brief.", visible_skills=[])
     context = agent.result("run.context")
     assert (context["prompt"], context["system_prompt"]) == ("Fix the build", "Be brief.")
     agent.result("run.report", summary="Fixed.")
