@@ -17,13 +17,15 @@ def create_application() -> ASGIApp:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "agentsettings.settings")
     django = cast(ASGIApp, get_asgi_application())
 
-    from governor.gateway.endpoint import Gateway  # Its models need Django set up.
+    # Their models need Django set up.
+    from agentsettings.worker import working
+    from governor.gateway.endpoint import Gateway
 
     gateway = Gateway()
 
     @asynccontextmanager
     async def lifespan(_: object) -> AsyncIterator[None]:
-        async with gateway.running(), asyncio.TaskGroup() as tasks:
+        async with gateway.running(), working(), asyncio.TaskGroup() as tasks:
             sweeper = tasks.create_task(sweep_forever())
             yield
             sweeper.cancel()

@@ -29,6 +29,13 @@ class Level(StrEnum):
 
 LEVEL_CHOICES = [(level.value, level.title()) for level in Level]
 
+AXIS_LABELS = {
+    Axis.OPS: "Ops calls",
+    Axis.DESTRUCTIVE: "Destructive calls",
+    Axis.SCAFFOLD: "Scaffold calls",
+    Axis.NATIVE: "Native edit and shell",
+}
+
 EFFECTS = {
     Level.OBSERVE: dict.fromkeys(Axis, Effect.DENY),
     Level.SUPERVISED: dict.fromkeys(Axis, Effect.ASK),

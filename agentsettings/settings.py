@@ -68,6 +68,7 @@ CACHES = {
         "OPTIONS": {"MAX_ENTRIES": 100_000},
     }
 }
+TASKS = {"default": {"BACKEND": "django_tasks_db.DatabaseBackend"}}
 
 # Application
 
@@ -83,6 +84,7 @@ INSTALLED_APPS = [
     "allauth",
     "allauth.account",
     "django_htmx",
+    "django_tasks_db",
     "guardian",
     "template_partials",
     "agentsettings.web",
@@ -90,6 +92,7 @@ INSTALLED_APPS = [
     "capabilities",
     "profiles",
     "governor.inbox",
+    "governor.inbox.notifications",
     "governor.runs",
     "governor.gateway",
 ]
@@ -197,5 +200,8 @@ LOGGING = {
         # The MCP client quotes what servers say, which can hold secrets.
         "client": {"level": "CRITICAL"},
         "mcp.client": {"level": "CRITICAL"},
+        # These quote the URLs of notification channels, which are credentials.
+        "apprise": {"level": "CRITICAL"},
+        "urllib3": {"level": "CRITICAL"},
     },
 }

@@ -18,6 +18,7 @@ AREAS = [
     "capabilities.scripts",
     "profiles",
     "governor.inbox",
+    "governor.inbox.notifications",
     "governor.runs",
 ]
 

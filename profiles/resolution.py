@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from agentsettings.autonomy import Axis, Effect, Level
+from agentsettings.autonomy import EFFECTS, Axis, Effect, Level
 from agentsettings.workspaces.models import Project, Workspace
 from profiles.memory import DIRECT_WRITES, ROUTES, scopes_of
 from profiles.models import Profile
@@ -30,13 +30,7 @@ def access_under(
     project: Project | None = None,
 ) -> Access:
     """The access that a profile would have if `default` were the workspace default."""
-    scopes = {"profile": profile, "project": project, "workspace": workspace}
-    origin, level = next(
-        (origin, scope.autonomy_level)
-        for origin, scope in scopes.items()
-        if scope and scope.autonomy_level
-    )
-    access = replace(FLOOR, autonomy=Level(level), autonomy_origin=origin)
+    access = _floor_with_autonomy({"profile": profile, "project": project, "workspace": workspace})
     if profile is None:
         return replace(access, memory=frozenset(_memory_reach(Profile())))
 
@@ -47,10 +41,8 @@ def access_under(
         grants = tuple(default.capability_allowlist)
         access = replace(access, grants=grants, grants_origin="the workspace default")
 
-    overrides = profile.autonomy_overrides or {}
     return replace(
         access,
-        overrides={Axis(axis): Effect(effect) for axis, effect in overrides.items()},
         interactive_approvals=profile.interactive_approvals,
         native_tools=tuple(profile.native_tools),
         scripts=None if profile.script_allowlist is None else frozenset(profile.script_allowlist),
@@ -59,6 +51,32 @@ def access_under(
         switches=frozenset([DIRECT_WRITES] if profile.allow_memory_create else []),
         ops_per_task=profile.ops_per_task or FLOOR.ops_per_task,
         ops_per_hour=profile.ops_per_hour or FLOOR.ops_per_hour,
+    )
+
+
+def _floor_with_autonomy(scopes: dict[str, Profile | Project | Workspace | None]) -> Access:
+    """`scopes` runs from the most specific to the broadest."""
+    level, level_origin = None, ""
+    overrides: dict[Axis, Effect] = {}
+    origins: dict[Axis, str] = {}
+    for origin, scope in scopes.items():
+        if scope is None:
+            continue
+        for name, value in (scope.autonomy_overrides or {}).items():
+            axis, effect = Axis(name), Effect(value)
+            # Otherwise a workspace's "allow" would undo a profile that was set to observe.
+            loosens_narrower_level = level and effect.exceeds(EFFECTS[level][axis])
+            if axis not in overrides and not loosens_narrower_level:
+                overrides[axis], origins[axis] = effect, origin
+        if level is None and scope.autonomy_level:
+            level, level_origin = Level(scope.autonomy_level), origin
+    assert level, "A workspace always has a level."
+    return replace(
+        FLOOR,
+        autonomy=level,
+        autonomy_origin=level_origin,
+        overrides=overrides,
+        override_origins=origins,
     )
 
 

@@ -10,7 +10,7 @@ from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
 from django.forms.renderers import TemplatesSetting
 from django.http import HttpRequest, QueryDict
 
-from agentsettings.autonomy import LEVEL_CHOICES
+from agentsettings.autonomy import AXIS_LABELS, EFFECTS, LEVEL_CHOICES, Axis, Effect, Level
 from agentsettings.text import split_words, unix_newlines
 from agentsettings.validation import parse_json, require_schema
 
@@ -104,3 +104,42 @@ class AutonomyField(forms.TypedChoiceField):
         super().__init__(
             choices=choices, required=not inherits, empty_value=None, widget=Slider, **kwargs
         )
+
+
+class OverridesTable(forms.Widget):
+    """A row per axis: what the level on the form's slider does, and a choice that overrides it."""
+
+    template_name = "forms/overrides.html"
+    use_fieldset = True
+    level_at_stop: Sequence[Level] = ()
+    level = Level.SUPERVISED
+
+    def get_context(self, name: str, value: Any, attrs: Any) -> dict[str, Any]:
+        rows = [
+            {
+                "name": f"{name}_{axis}",
+                "label": AXIS_LABELS[axis],
+                "effect": EFFECTS[self.level][axis],
+                "effect_at_stop": [EFFECTS[level][axis] for level in self.level_at_stop],
+                "override": (value or {}).get(axis),
+            }
+            for axis in Axis
+        ]
+        return {"rows": rows, "effects": list(reversed(Effect))}
+
+    def value_from_datadict(self, data: Mapping[str, Any], files: Any, name: str) -> Any:
+        chosen = {axis.value: effect for axis in Axis if (effect := data.get(f"{name}_{axis}"))}
+        return chosen or None
+
+
+class AutonomyForm(forms.Form):
+    """A subclass declares `autonomy_level`. `inherited` is what its Inherit stop stands for."""
+
+    autonomy_overrides = forms.Field(label="Overrides", required=False, widget=OverridesTable)
+
+    def __init__(self, *args: Any, inherited: str | None = None, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        table = self.fields["autonomy_overrides"].widget
+        table.level_at_stop = [Level(inherited), *Level] if inherited else list(Level)
+        chosen = self["autonomy_level"].value()
+        table.level = chosen if chosen in list(Level) else table.level_at_stop[0]

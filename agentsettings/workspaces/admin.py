@@ -1,12 +1,13 @@
 from allauth.account.models import EmailAddress
 from django.contrib import admin
 from django.contrib.auth.models import Group
+from django_tasks_db.models import DBTaskResult
 
 from agentsettings.web.admin import ReadOnlyAdmin
 from agentsettings.workspaces.models import User, Workspace
 
-# Other apps register editable pages for these; nothing is edited here.
-admin.site.unregister([Group, EmailAddress])
+# Other apps register pages for these, which are editable or of no use to support.
+admin.site.unregister([Group, EmailAddress, DBTaskResult])
 
 
 @admin.register(Workspace)

@@ -4,20 +4,36 @@ from typing import Any
 from ninja import Field, Query, Router, Schema, Status
 
 from agentsettings.api import ApiRequest, Input, Page, Token, Window
-from agentsettings.autonomy import Level
+from agentsettings.autonomy import Axis, Effect, Level
 from agentsettings.workspaces.access import Right
 from agentsettings.workspaces.audit_log.search import LARGEST_ID, Filters, Search
-from agentsettings.workspaces.models import Project
+from agentsettings.workspaces.models import Project, Workspace
 from agentsettings.workspaces.models.audit import Outcome
-from agentsettings.workspaces.services import projects
+from agentsettings.workspaces.services import projects, workspaces
 
 router = Router(tags=["workspace"])
 manage = Token(Right.MANAGE)
+
+Overrides = dict[Axis, Effect] | None
+
+
+class WorkspaceChanges(Input):
+    name: str = ""
+    autonomy_level: Level = Level.SUPERVISED
+    autonomy_overrides: Overrides = None
+
+
+class WorkspaceOut(Schema):
+    slug: str
+    name: str
+    autonomy_level: Level
+    autonomy_overrides: Overrides
 
 
 class ProjectChanges(Input):
     description: str = ""
     autonomy_level: Level | None = None
+    autonomy_overrides: Overrides = None
 
 
 class ProjectIn(ProjectChanges):
@@ -28,6 +44,7 @@ class ProjectOut(Schema):
     name: str
     description: str
     autonomy_level: Level | None
+    autonomy_overrides: Overrides
 
 
 class AuditEventOut(Schema):
@@ -55,6 +72,17 @@ class AuditQuery(Window):
     until: date | None = None
 
 
+@router.get("/workspace", response=WorkspaceOut)
+def get_workspace(request: ApiRequest) -> Workspace:
+    return request.auth.workspace
+
+
+@router.patch("/workspace", response=WorkspaceOut, auth=manage)
+def update_workspace(request: ApiRequest, body: WorkspaceChanges) -> Workspace:
+    changes = body.model_dump(mode="json", exclude_unset=True)
+    return workspaces.workspace_update(request.auth, **changes)
+
+
 @router.get("/projects", response=Page[ProjectOut])
 def list_projects(request: ApiRequest, window: Query[Window]) -> dict[str, Any]:
     return window.of(request.auth.workspace.projects.all())
@@ -62,7 +90,7 @@ def list_projects(request: ApiRequest, window: Query[Window]) -> dict[str, Any]:
 
 @router.post("/projects", response={201: ProjectOut}, auth=manage)
 def create_project(request: ApiRequest, body: ProjectIn) -> Status[Project]:
-    return Status(201, projects.project_create(request.auth, **body.model_dump()))
+    return Status(201, projects.project_create(request.auth, **body.model_dump(mode="json")))
 
 
 @router.get("/projects/{name}", response=ProjectOut)
@@ -72,7 +100,9 @@ def get_project(request: ApiRequest, name: str) -> Project:
 
 @router.patch("/projects/{name}", response=ProjectOut, auth=manage)
 def update_project(request: ApiRequest, name: str, body: ProjectChanges) -> Project:
-    return projects.project_update(request.auth, name, **body.model_dump(exclude_unset=True))
+    return projects.project_update(
+        request.auth, name, **body.model_dump(mode="json", exclude_unset=True)
+    )
 
 
 @router.delete("/projects/{name}", response={204: None}, auth=manage)

@@ -15,6 +15,9 @@ __all__ = ["Action", "WorkspaceAction", "assign", "changes", "record"]
 class WorkspaceAction(Action):
     WORKSPACE_CREATED = "workspace.created", "created workspace"
     WORKSPACE_UPDATED = "workspace.updated", "updated workspace"
+    DEPLOY_SECRET_SET = "deploy_secret.set", "set the deploy secret of"
+    DEPLOY_SECRET_CLEARED = "deploy_secret.cleared", "cleared the deploy secret of"
+    DEPLOY_SECRET_MISTYPED = "deploy_secret.mistyped", "typed a wrong deploy secret for"
     MEMBER_JOINED = "member.joined", "joined as"
     MEMBER_ROLE_CHANGED = "member.role_changed", "changed the role of"
     MEMBER_REMOVED = "member.removed", "removed member"

@@ -3,7 +3,7 @@ from typing import Any
 from django import forms
 
 from agentsettings.text import SLUG_LENGTH
-from agentsettings.web.forms import AutonomyField
+from agentsettings.web.forms import AutonomyField, AutonomyForm
 from agentsettings.workspaces.access import Actor
 from agentsettings.workspaces.models import Role, Scope
 
@@ -26,7 +26,7 @@ class NewWorkspaceForm(forms.Form):
     name = forms.CharField(max_length=100, help_text="You will be its owner.")
 
 
-class WorkspaceForm(forms.Form):
+class WorkspaceForm(AutonomyForm):
     name = forms.CharField(max_length=100, help_text="Renaming does not change the address.")
     autonomy_level = AutonomyField(
         label="Autonomy",
@@ -45,8 +45,26 @@ class WorkspaceForm(forms.Form):
         help_text="Older events are deleted for good, starting as soon as you save.",
     )
 
+    field_order = ["name", "autonomy_level", "autonomy_overrides"]
 
-class ProjectForm(forms.Form):
+
+class DeploySecretForm(forms.Form):
+    secret = forms.CharField(
+        label="New secret",
+        strip=False,
+        widget=forms.PasswordInput({"autocomplete": "new-password"}),
+        help_text="At least 8 characters. It cannot be shown again.",
+    )
+    repeated = forms.CharField(
+        label="Repeat it", strip=False, widget=forms.PasswordInput({"autocomplete": "new-password"})
+    )
+
+    def clean_repeated(self) -> None:
+        if self.cleaned_data["repeated"] != self.data.get("secret"):
+            raise forms.ValidationError("The two entries differ.")
+
+
+class ProjectForm(AutonomyForm):
     name = forms.CharField(
         max_length=SLUG_LENGTH, help_text="The handle that runs are launched with, such as web-app."
     )
@@ -56,6 +74,8 @@ class ProjectForm(forms.Form):
         inherits=True,
         help_text="Wins over the workspace's level; a profile's own level wins over this.",
     )
+
+    field_order = ["name", "description", "autonomy_level"]
 
 
 class RoleForm(forms.Form):

@@ -12,6 +12,12 @@ site_wide = [
 in_workspace = [
     path("", general.workspace_home, name="workspace"),
     path("settings/general", general.general, name="general"),
+    path("settings/general/deploy-secret", general.deploy_secret_set, name="deploy_secret_set"),
+    path(
+        "settings/general/deploy-secret/clear",
+        general.deploy_secret_clear,
+        name="deploy_secret_clear",
+    ),
     path("settings/members", members.member_list, name="members"),
     path("settings/members/<int:user_id>/role", members.member_role, name="member_role"),
     path("settings/members/<int:user_id>/remove", members.member_remove, name="member_remove"),

@@ -1,6 +1,7 @@
 """Moving every secret to a new key. Stopped at any point, it leaves every secret readable."""
 
 from pathlib import Path
+from typing import Any
 
 from django.db import connection, transaction
 from django.db.models import F
@@ -11,6 +12,9 @@ from agentsettings.home import new_key, replace_key
 from agentsettings.workspaces.models import Workspace
 from capabilities import vault
 from capabilities.models import Secret
+
+# Models with a `workspace` and a `ciphertext`. Upper layers register theirs.
+encrypted_models: list[Any] = [Secret]
 
 
 def rotate_key_file(path: Path) -> int:
@@ -30,7 +34,9 @@ def reencrypt() -> int:
     with transaction.atomic():
         # Waits for every workspace's writers, and outdates what gateways have cached.
         Workspace.objects.update(revision=F("revision") + 1)
-        secrets = list(Secret.objects.select_related("workspace"))
+        secrets = [
+            row for model in encrypted_models for row in model.objects.select_related("workspace")
+        ]
         unreadable = []
         for secret in secrets:
             try:
@@ -39,5 +45,6 @@ def reencrypt() -> int:
                 unreadable.append(f"{secret} in {secret.workspace}")
         if unreadable:
             raise Blocked("No key opens these secrets. Add theirs, or replace them", unreadable)
-        Secret.objects.bulk_update(secrets, ["ciphertext"], batch_size=500)
+        for secret in secrets:
+            secret.save(update_fields=["ciphertext"])
     return len(secrets)

@@ -19,6 +19,7 @@ class Access:
     autonomy: Level = Level.SUPERVISED
     autonomy_origin: str = "workspace"
     overrides: Mapping[Axis, Effect] = field(default_factory=dict)
+    override_origins: Mapping[Axis, str] = field(default_factory=dict)
     interactive_approvals: bool = False
     native_tools: tuple[str, ...] = ("read",)
     scripts: frozenset[str] | None = None
@@ -102,8 +103,9 @@ def _axis_of(access: Access, tool: Tool) -> Axis:
 
 def _by_autonomy(access: Access, axis: Axis, granted: str) -> Verdict:
     if override := access.overrides.get(axis):
-        remedy = f"An admin can change the {axis} autonomy override."
-        return Verdict(override, f"{granted}; the {axis} override says {override}", remedy)
+        origin = access.override_origins.get(axis, "profile")
+        rule = f"{granted}; the {axis} override says {override} (set on the {origin})"
+        return Verdict(override, rule, f"An admin can change the {origin}'s {axis} override.")
     return _by_level(access, EFFECTS[access.autonomy][axis], axis, granted)
 
 

@@ -5,3 +5,4 @@ import "./profile-form.js";
 import "./polling.js";
 import "./inbox-list.js";
 import "./inbox-keys.js";
+import "./autonomy.js";

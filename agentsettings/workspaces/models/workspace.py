@@ -4,8 +4,9 @@ from django.db import models
 from django.urls import reverse
 from guardian.models import UserObjectPermissionBase
 
-from agentsettings.autonomy import LEVEL_CHOICES, Level
+from agentsettings.autonomy import LEVEL_CHOICES, OVERRIDES_SCHEMA, Level
 from agentsettings.text import SLUG_LENGTH, validate_slug
+from agentsettings.validation import SchemaField
 
 
 class Role(models.TextChoices):
@@ -20,6 +21,7 @@ class Workspace(models.Model):
     autonomy_level = models.CharField(
         max_length=16, choices=LEVEL_CHOICES, default=Level.SUPERVISED.value
     )
+    autonomy_overrides = SchemaField(schema=OVERRIDES_SCHEMA, null=True, blank=True)
     deploy_secret = models.CharField(
         max_length=256, blank=True, editable=False, help_text="Hashed."
     )
@@ -67,6 +69,7 @@ class Project(models.Model):
     name = models.CharField(max_length=SLUG_LENGTH, validators=[validate_slug])
     description = models.CharField(max_length=200, blank=True)
     autonomy_level = models.CharField(max_length=16, choices=LEVEL_CHOICES, null=True, blank=True)
+    autonomy_overrides = SchemaField(schema=OVERRIDES_SCHEMA, null=True, blank=True)
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:

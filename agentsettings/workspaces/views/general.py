@@ -4,10 +4,11 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
 from agentsettings.web.forms import errors_beside_fields, submitted
-from agentsettings.web.rendering import form_status, render_page
+from agentsettings.web.rendering import form_status, render_dialog, render_page
 from agentsettings.workspaces.access import Actor, Right
-from agentsettings.workspaces.forms import WorkspaceForm
+from agentsettings.workspaces.forms import DeploySecretForm, WorkspaceForm
 from agentsettings.workspaces.pages import page
+from agentsettings.workspaces.services import deploy_secret
 from agentsettings.workspaces.services.workspaces import workspace_update
 
 
@@ -25,3 +26,24 @@ def general(request: HttpRequest, actor: Actor) -> HttpResponse:
             messages.success(request, "Workspace saved.")
             return redirect(request.path)
     return render_page(request, "workspaces/general.html", {"form": form}, status=form_status(form))
+
+
+@page(get=Right.OWN, post=Right.OWN)
+def deploy_secret_set(request: HttpRequest, actor: Actor) -> HttpResponse:
+    form = DeploySecretForm(submitted(request))
+    if form.is_valid():
+        with errors_beside_fields(form):
+            deploy_secret.deploy_secret_set(actor, form.cleaned_data["secret"])
+            messages.success(request, "Deploy secret saved.")
+            return redirect(actor.workspace.url("general"))
+    template = "workspaces/deploy_secret_set.html"
+    return render_dialog(request, template, {"form": form}, status=form_status(form))
+
+
+@page(get=Right.OWN, post=Right.OWN)
+def deploy_secret_clear(request: HttpRequest, actor: Actor) -> HttpResponse:
+    if request.method == "POST":
+        deploy_secret.deploy_secret_clear(actor)
+        messages.success(request, "Deploy secret cleared.")
+        return redirect(actor.workspace.url("general"))
+    return render_dialog(request, "workspaces/deploy_secret_clear.html", {})

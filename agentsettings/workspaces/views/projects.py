@@ -19,7 +19,7 @@ def project_list(request: HttpRequest, actor: Actor) -> HttpResponse:
 
 @page(get=Right.MANAGE, post=Right.MANAGE)
 def project_new(request: HttpRequest, actor: Actor) -> HttpResponse:
-    form = ProjectForm(submitted(request))
+    form = ProjectForm(submitted(request), inherited=actor.workspace.autonomy_level)
     if form.is_valid():
         with errors_beside_fields(form):
             project = projects.project_create(actor, **form.cleaned_data)
@@ -32,7 +32,9 @@ def project_new(request: HttpRequest, actor: Actor) -> HttpResponse:
 @page(get=Right.MANAGE, post=Right.MANAGE)
 def project_edit(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
     project = projects.project_named(actor, name)
-    form = ProjectForm(submitted(request), initial=model_to_dict(project))
+    form = ProjectForm(
+        submitted(request), initial=model_to_dict(project), inherited=actor.workspace.autonomy_level
+    )
     del form.fields["name"]
     if form.is_valid():
         with errors_beside_fields(form):

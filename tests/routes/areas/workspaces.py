@@ -12,6 +12,7 @@ from tests.routes.roles import (
     COLLECTION,
     MEMBER,
     MEMBER_DIALOG,
+    OWNER,
     READ_ONLY,
     RESOURCE,
     SETTINGS_FORM,
@@ -20,6 +21,8 @@ from tests.routes.roles import (
 from tests.support.cast import make_user
 
 PAGES = {
+    "w/{workspace}/settings/general/deploy-secret": {"GET": OWNER, "POST": OWNER},
+    "w/{workspace}/settings/general/deploy-secret/clear": {"GET": OWNER, "POST": OWNER},
     # Outside any workspace
     "": {"GET": ANYONE},
     "healthz": {"GET": ANYONE},
@@ -50,6 +53,7 @@ PAGES = {
     "w/{workspace}/settings/tokens/{token_id}/revoke": {"POST": MEMBER},
 }
 API = {
+    "workspace": {"GET": RESOURCE["GET"], "PATCH": RESOURCE["PATCH"]},
     "": {},
     "openapi.json": {"GET": ANYONE},
     # The workspace

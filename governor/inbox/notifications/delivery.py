@@ -1,0 +1,84 @@
+"""Getting messages to channels. Whoever has something to say only writes rows; the worker sends."""
+
+from datetime import timedelta
+
+from django.conf import settings
+from django.core.exceptions import ValidationError
+from django.utils import timezone
+from django_tasks import task
+
+from agentsettings.errors import Conflict, explain
+from agentsettings.text import one_line
+from capabilities import vault
+from governor.inbox.kinds import KINDS
+from governor.inbox.models import Audience, Decision, Status
+from governor.inbox.notifications.destinations import Destination, Undelivered
+from governor.inbox.notifications.models import Channel, Delivery
+
+# The wait after each attempt. It is booked before sending, so a killed worker's message is retried.
+BACKOFF = [timedelta(minutes=minutes) for minutes in (1, 2, 5, 15, 60, 60)]
+
+
+def notify(
+    workspace_id: int, title: str, body: str, path: str, *, about: Decision | None = None
+) -> None:
+    """Queues a message for each of the workspace's channels, within the caller's transaction."""
+    if settings.PUBLIC_URL:
+        body = f"{body}\n{settings.PUBLIC_URL}{path}"
+    for channel in Channel.objects.filter(workspace_id=workspace_id):
+        delivery = channel.deliveries.create(decision=about, title=one_line(title), body=body)
+        deliver.enqueue(delivery.pk)
+
+
+def announce(decision: Decision) -> None:
+    """Anyone may be reading a channel, so it is told no more than every member can see."""
+    if decision.audience == Audience.PERSON:
+        return
+    if not Channel.objects.filter(workspace_id=decision.workspace_id).exists():
+        return
+    workspace = decision.workspace
+    if decision.audience == Audience.MEMBERS:
+        title = f"{KINDS[decision.kind].label}: {decision.title}"
+    else:
+        title = "A proposal is waiting for an owner"
+    body = f"Decide in the inbox of {workspace}."
+    notify(workspace.pk, title, body, workspace.url("inbox"), about=decision)
+
+
+@task()
+def deliver(delivery_id: int) -> None:
+    due = Delivery.objects.filter(pk=delivery_id, due_at__lte=timezone.now())
+    delivery = due.select_related("channel", "decision").first()
+    if delivery is None:
+        return
+    is_decided = delivery.decision and delivery.decision.current_status is not Status.PENDING
+    if is_decided or delivery.attempts >= len(BACKOFF):
+        delivery.delete()
+        return
+    retry_at = timezone.now() + BACKOFF[delivery.attempts]
+    is_ours = due.update(attempts=delivery.attempts + 1, due_at=retry_at)
+    if is_ours and send(delivery.channel, delivery.title, delivery.body):
+        delivery.delete()
+
+
+def enqueue_due() -> None:
+    for pk in Delivery.objects.filter(due_at__lte=timezone.now()).values_list("pk", flat=True):
+        deliver.enqueue(pk)
+
+
+def send(channel: Channel, title: str, body: str) -> bool:
+    """Tries once, and notes the outcome on the channel."""
+    channel.last_error = ""
+    try:
+        destination = Destination(vault.decrypt(channel.ciphertext))
+        if not channel.host_trusted and destination.is_private():
+            raise Undelivered("The host now has a private address, which needs host trust.")
+        destination.send(title, body)
+    except Undelivered as error:
+        channel.last_error = str(error)
+    except (Conflict, ValidationError) as error:
+        channel.last_error = explain(error)
+    Channel.objects.filter(pk=channel.pk).update(
+        last_tried_at=timezone.now(), last_error=channel.last_error
+    )
+    return not channel.last_error

@@ -1,0 +1,206 @@
+import json
+import threading
+from datetime import timedelta
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+from django.core.exceptions import ValidationError
+from django.utils import timezone
+from django_tasks_db.models import DBTaskResult
+
+from agentsettings import worker
+from agentsettings.errors import Forbidden
+from capabilities import vault
+from capabilities.secrets.rotation import reencrypt
+from capabilities.upstream import addresses
+from governor.gateway.holds.kinds import Question
+from governor.inbox.models import Audience, Decision
+from governor.inbox.notifications import delivery
+from governor.inbox.notifications.destinations import Destination
+from governor.inbox.notifications.models import Delivery
+from governor.inbox.notifications.services import channel_add, channel_test
+from governor.inbox.services import decision_raise, withdraw
+from tests.support.pages import text
+from tests.support.server import eventually
+
+TOKEN = "made-up-token"
+
+
+class Webhook(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = self.rfile.read(int(self.headers["Content-Length"]))
+        self.server.received.append(json.loads(body))
+        self.server.headers = self.headers
+        self.send_response(self.server.status)
+        self.send_header("Location", "/elsewhere")
+        self.end_headers()
+        self.wfile.write(b"ok")
+
+    def log_message(self, *args):
+        pass
+
+
+@pytest.fixture
+def webhook():
+    with HTTPServer(("127.0.0.1", 0), Webhook) as server:
+        server.received, server.status = [], 200
+        server.address = f"127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture
+def owner(owner):
+    owner.user.has_host_trust = True
+    owner.user.save()
+    return owner
+
+
+@pytest.fixture
+def channel(owner, webhook):
+    return channel_add(owner, name="Ops", url=f"json://{webhook.address}/{TOKEN}?+X-Key=key")
+
+
+def ask(workspace, title="Which branch?", **columns):
+    return decision_raise(Question, title, workspace=workspace, payload={"q": "private"}, **columns)
+
+
+def work():
+    for task in DBTaskResult.objects.ready():
+        task.claim("tests")
+        worker.batch_worker().run_task(task)
+
+
+def work_later():
+    Delivery.objects.update(due_at=timezone.now())
+    delivery.enqueue_due()
+    work()
+
+
+def test_the_server_announces_a_decision(server, workspace, channel, webhook, settings):
+    settings.PUBLIC_URL = "https://agents.example.com"
+    ask(workspace)
+    eventually(lambda: DBTaskResult.objects.successful().exists())
+    [message] = webhook.received
+    assert message["title"] == "Question: Which branch?"
+    assert message["message"].endswith("https://agents.example.com/w/acme/inbox")
+    assert "private" not in str(message)
+    assert webhook.headers["X-Key"] == "key"
+    assert not Delivery.objects.exists()
+
+
+def test_a_channel_hears_no_more_than_a_member_sees(owner, outsider, channel, webhook):
+    ask(owner.workspace, audience=Audience.PERSON, person=owner.user)
+    ask(owner.workspace, audience=Audience.OWNERS)
+    ask(outsider.workspace)
+    work()
+    assert [sent["title"] for sent in webhook.received] == ["A proposal is waiting for an owner"]
+
+
+@pytest.mark.parametrize("status", [500, 307])
+def test_a_failure_is_shown_and_retried_later(workspace, pages, channel, webhook, status):
+    webhook.status = status
+    ask(workspace)
+    work()
+    delivery.enqueue_due()
+    work()
+    assert len(webhook.received) == 1
+    assert "Failed" in text(pages.get("notifications"), "table")
+    webhook.status = 200
+    work_later()
+    work_later()
+    assert len(webhook.received) == 2
+    assert "Succeeded" in text(pages.get("notifications"), "table")
+
+
+def test_retries_end(workspace, channel, webhook):
+    webhook.status = 500
+    ask(workspace)
+    for _ in range(len(delivery.BACKOFF) + 1):
+        work_later()
+    assert len(webhook.received) == len(delivery.BACKOFF)
+    assert not Delivery.objects.exists()
+
+
+def test_a_killed_workers_message_is_sent_and_its_task_pruned(workspace, channel, webhook):
+    ask(workspace)
+    DBTaskResult.objects.get().claim("killed")
+    DBTaskResult.objects.update(started_at=timezone.now() - worker.KEEP_TASKS - timedelta(hours=1))
+    work_later()
+    worker.prune_tasks()
+    assert len(webhook.received) == 1
+    assert DBTaskResult.objects.get().worker_ids == ["tests"]
+
+
+def test_a_settled_decision_is_not_announced(workspace, channel, webhook):
+    ask(workspace)
+    withdraw(Decision.objects.all(), "The run ended.")
+    work()
+    assert webhook.received == []
+    assert not Delivery.objects.exists()
+
+
+def test_slack_gets_no_mentions_or_links(webhook, monkeypatch):
+    destination = Destination("https://hooks.slack.com/services/T0000/B0000/madeup")
+    monkeypatch.setattr(destination._plugin, "webhook_url", f"http://{webhook.address}")
+    destination.send("<!channel> & co", "<@U1> <https://example.com|here>")
+    [message] = webhook.received
+    assert message["mrkdwn"] is False
+    assert message["attachments"][0]["title"] == "&lt;!channel&gt; &amp; co"
+    assert message["attachments"][0]["text"] == "&lt;@U1&gt; &lt;https://example.com|here&gt;"
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        TOKEN,
+        f"syslog://{TOKEN}",
+        f"json://[{TOKEN}",
+        f"json://example.com/{TOKEN}?redirect=yes",
+        f"json://example.com/{TOKEN}?+A=b&redirect=yes",
+        f"slack://T0/B0/{TOKEN}?template=notes.json",
+        f"mailtos://me:{TOKEN}@example.com?pgppub=key.asc",
+        f"mailtos://me:{TOKEN}@",
+    ],
+)
+def test_other_schemes_and_options_are_refused(pages, url, caplog, monkeypatch):
+    monkeypatch.setattr(addresses, "resolve", lambda host: ["93.184.216.34"])
+    response = pages.post("channel_new", name="Ops", url=url)
+    assert response.status_code == 422
+    assert TOKEN not in response.text + caplog.text
+
+
+@pytest.mark.parametrize(
+    "url", ["jsons://inside.test/hook", "mailtos://me:pw@example.com?smtp=inside.test"]
+)
+def test_a_private_address_needs_host_trust_when_added_and_when_sent(admin, url, monkeypatch):
+    found = {"example.com": ["93.184.216.34"], "inside.test": []}
+    monkeypatch.setattr(addresses, "resolve", found.get)
+    monkeypatch.setattr(Destination, "send", lambda *_: pytest.fail("It must not be sent."))
+    with pytest.raises(ValidationError, match="does not resolve"):
+        channel_add(admin, name="Ops", url=url)
+    found["inside.test"] = ["10.0.0.1"]
+    with pytest.raises(Forbidden, match="host trust"):
+        channel_add(admin, name="Ops", url=url)
+    found["inside.test"] = ["93.184.216.34"]
+    channel = channel_add(admin, name="Ops", url=url)
+    found["inside.test"].append("10.0.0.1")
+    assert "host trust" in channel_test(admin, channel.pk).last_error
+
+
+def test_the_url_is_write_only(pages, api, channel, webhook, caplog):
+    webhook.status = 500
+    pages.post("channel_test", channel.pk)
+    assert len(webhook.received) == 1
+    shown = [pages.get("notifications"), api.get("/channels"), api.get("/audit")]
+    assert all("Ops" in response.text for response in shown)
+    assert TOKEN not in "".join([channel.ciphertext, caplog.text, *(r.text for r in shown)])
+
+
+def test_a_channel_follows_a_key_rotation(transactional_db, channel, settings):
+    settings.ENCRYPTION_KEY = f"new,{settings.ENCRYPTION_KEY}"
+    reencrypt()
+    settings.ENCRYPTION_KEY = "new"
+    channel.refresh_from_db()
+    assert TOKEN in vault.decrypt(channel.ciphertext)
