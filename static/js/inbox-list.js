@@ -4,6 +4,8 @@ import { each, on } from "./dom.js";
 // Long enough that a click aimed before the rows moved does not decide a different one.
 const SHIFT_MILLISECONDS = 600;
 const inWords = new Intl.RelativeTimeFormat("en");
+// A poll that was already on its way may still list these.
+const decidedHere = new Set();
 
 const list = () => document.getElementById("decisions");
 const rowOf = (id) => document.getElementById(`decision-${id}`);
@@ -52,7 +54,7 @@ each("#inbox-poll template", ({ content, dataset }) => {
     if (!content.getElementById(row.id)) retire(row, pending.has(row.dataset.id));
   }
   for (const row of content.querySelectorAll(".decision")) {
-    if (!rowOf(row.dataset.id)) insert(row);
+    if (!rowOf(row.dataset.id) && !decidedHere.has(+row.dataset.id)) insert(row);
   }
   const [end, newEnd] = [document, content].map((root) => root.getElementById("inbox-end"));
   if (!end.matches(":focus-within")) end.replaceWith(newEnd);
@@ -64,6 +66,7 @@ each("#inbox-poll template", ({ content, dataset }) => {
 });
 
 document.addEventListener("decided", ({ detail, target }) => {
+  for (const id of detail.ids) decidedHere.add(id);
   for (const row of detail.ids.map(rowOf).filter(Boolean)) {
     const neighbour = row.nextElementSibling ?? row.previousElementSibling;
     if (row.matches(":focus-within")) (neighbour ?? list()).focus({ preventScroll: true });
