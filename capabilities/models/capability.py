@@ -1,4 +1,4 @@
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
 from django.core.validators import MaxLengthValidator
 from django.db import models
@@ -97,7 +97,7 @@ class KindManager(models.Manager[Proxy]):
 class McpServer(Capability):
     KIND = Kind.MCP
 
-    objects = KindManager["McpServer"]()
+    objects: ClassVar[KindManager[Self]] = KindManager()
 
     class Meta:
         proxy = True
@@ -110,7 +110,7 @@ class McpServer(Capability):
 class Skill(Capability):
     KIND = Kind.SKILL
 
-    objects = KindManager["Skill"]()
+    objects: ClassVar[KindManager[Self]] = KindManager()
 
     class Meta:
         proxy = True

@@ -14,6 +14,7 @@ def test_write_find_and_delete_a_skill(visit):
     page.get_by_label("Source").select_option("Custom")
     expect(page.locator(".skill-card")).to_have_count(1)
     page.get_by_role("link", name="Edit skill").click()
+    page.wait_for_url("**/release-notes/edit")
 
     visit.field("Instructions (Markdown)").fill(
         "# Steps\n\n1. Read the `log`.\n2. <b>Group</b> it."
