@@ -6,11 +6,17 @@ from pathlib import Path
 
 import click
 
+from governor.runner import commands as runner
+
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="agentsettings")
 def main() -> None:
     """Define how your team's AI coding agents may work, and enforce it."""
+
+
+main.add_command(runner.run)
+main.add_command(runner.resume)
 
 
 @main.command()

@@ -2,7 +2,6 @@
 
 import json
 import math
-import re
 import textwrap
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -11,9 +10,10 @@ from django.core.exceptions import ValidationError
 from django.db import models
 from jsonschema import Draft202012Validator
 
+from agentsettings.characters import UNSTORABLE
+
 MAX_JSON_DEPTH = 32
 MAX_SCHEMA_ERRORS = 5
-UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 
 def validate(instance: models.Model) -> None:

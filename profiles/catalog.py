@@ -59,9 +59,13 @@ class Price:
 
     input: Decimal
     output: Decimal
+    cached_input: Decimal | None = None
 
-    def of(self, input_tokens: int, output_tokens: int) -> Decimal:
-        return (self.input * input_tokens + self.output * output_tokens) / 1_000_000
+    def of(self, input_tokens: int, output_tokens: int, cached_tokens: int = 0) -> Decimal:
+        """The input tokens include the cached ones."""
+        saving = 0 if self.cached_input is None else self.input - self.cached_input
+        full = self.input * input_tokens + self.output * output_tokens
+        return (full - saving * min(cached_tokens, input_tokens)) / 1_000_000
 
 
 class Catalog:
@@ -102,9 +106,12 @@ def list_price(agent: str, model_id: str) -> Price | None:
 
     provider, prefix = PRICE_SOURCES[Agent(agent)]
     # A small sample stays below the long-context surcharges.
-    sample = Usage(input_tokens=1000, output_tokens=1000)
+    samples = [
+        Usage(input_tokens=1000, output_tokens=1000),
+        Usage(input_tokens=1000, cache_read_tokens=1000),
+    ]
     try:
-        cost = calc_price(sample, prefix + model_id, provider_id=provider)
+        fresh, cached = (calc_price(s, prefix + model_id, provider_id=provider) for s in samples)
     except LookupError:
         return None
-    return Price(cost.input_price * 1000, cost.output_price * 1000)
+    return Price(fresh.input_price * 1000, fresh.output_price * 1000, cached.input_price * 1000)

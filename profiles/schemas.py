@@ -5,6 +5,7 @@ from typing import Any
 
 from capabilities.models import MemoryKind, MemoryScope
 from profiles.choices import NativeTool
+from profiles.validators import MODEL_ID
 
 Schema = dict[str, Any]
 
@@ -71,7 +72,15 @@ CHECKS: Schema = {
 }
 RETRY_POLICY: Schema = {
     "type": "object",
-    "properties": {"model_fallback": words(most=10, longest=200)},
+    "properties": {
+        "attempts": {"type": "integer", "minimum": 1, "maximum": 10},
+        "interval_seconds": {"type": "number", "minimum": 0, "maximum": 3600},
+        "model_fallback": {
+            "type": "array",
+            "maxItems": 10,
+            "items": {"type": "string", "maxLength": 200, "pattern": f"^{MODEL_ID}$"},
+        },
+    },
 }
 
 

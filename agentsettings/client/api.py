@@ -1,33 +1,75 @@
 """The HTTP API, as the client commands use it."""
 
+import json
 import os
+from functools import partialmethod
 from typing import Any
 
 import click
 import httpx2
 
+from agentsettings.characters import printable
+from agentsettings.home import data_directory
+
 TIMEOUT = httpx2.Timeout(300, connect=10)
+LOGIN_FILE = "login.json"
 
 
-def request(method: str, path: str, **options: Any) -> Any:
+class Unreachable(click.ClickException):
+    """Worth trying again."""
+
+
+class Refused(click.ClickException):
+    def __init__(self, status: int, detail: str) -> None:
+        super().__init__(printable(detail))
+        self.status = status
+
+
+class Api:
+    def __init__(self, url: str | None = None, token: str = "") -> None:
+        """With no URL, uses the environment's credentials, else those that `login` saved."""
+        url, token = (url, token) if url else _credentials()
+        self.url = url.rstrip("/")
+        headers = {"Authorization": f"Bearer {token.strip()}".encode()} if token else {}
+        # Loading the trust store takes a noticeable time, and plain HTTP has no use for it.
+        is_plain = self.url.startswith("http://")
+        self._http = httpx2.Client(headers=headers, timeout=TIMEOUT, verify=not is_plain)
+
+    def request(self, method: str, path: str, **options: Any) -> Any:
+        try:
+            response = self._http.request(method, f"{self.url}/api/v1{path}", **options)
+        except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+            raise Unreachable(f"Cannot reach {self.url}: {error}") from None
+        if response.status_code == 204:
+            return None
+        is_json = response.headers.get("content-type", "").startswith("application/json")
+        if response.is_server_error or not is_json:
+            raise Unreachable(
+                f"{self.url} answered {response.status_code} {response.reason_phrase}."
+            )
+        if response.status_code == 401:
+            raise Refused(401, f"The token is not valid. Run: agentsettings login {self.url}")
+        if not response.is_success:
+            raise Refused(
+                response.status_code, response.json().get("detail", response.reason_phrase)
+            )
+        return response.json()
+
+    get = partialmethod(request, "GET")
+    post = partialmethod(request, "POST")
+
+
+def _credentials() -> tuple[str, str]:
     url, token = os.environ.get("AGENTSETTINGS_URL"), os.environ.get("AGENTSETTINGS_TOKEN")
-    if not url or not token:
-        raise click.ClickException(
-            "Set AGENTSETTINGS_URL and AGENTSETTINGS_TOKEN. "
-            "Create a token in the browser, under Settings → API tokens."
-        )
+    if url and token:
+        return url, token
     try:
-        response = httpx2.request(
-            method,
-            f"{url.rstrip('/')}/api/v1{path}",
-            headers={"Authorization": f"Bearer {token.strip()}"},
-            timeout=TIMEOUT,
-            **options,
-        )
-    except (httpx2.HTTPError, httpx2.InvalidURL) as error:
-        raise click.ClickException(f"Cannot reach {url}: {error}") from None
-    if not response.headers.get("content-type", "").startswith("application/json"):
-        raise click.ClickException(f"{url} answered {response.status_code}, but not with JSON.")
-    if not response.is_success:
-        raise click.ClickException(response.json().get("detail", response.reason_phrase))
-    return response.json()
+        saved = json.loads((data_directory() / LOGIN_FILE).read_bytes())
+        # A saved token goes only to the server that issued it.
+        if (url or saved["url"]).rstrip("/") == saved["url"]:
+            return saved["url"], token or saved["token"]
+    except (OSError, ValueError, LookupError, TypeError):
+        pass
+    raise click.ClickException(
+        "Run `agentsettings login URL`, or set AGENTSETTINGS_URL and AGENTSETTINGS_TOKEN."
+    )

@@ -8,7 +8,8 @@ from typing import Any
 
 import click
 
-from agentsettings.client import api
+from agentsettings.characters import printable
+from agentsettings.client.api import Api
 
 IGNORED_FOLDERS = {".git", ".venv", "node_modules", "__pycache__"}
 MAX_BYTES = 30 * 1024 * 1024
@@ -26,9 +27,7 @@ def upload(paths: Iterable[Path], *, dry_run: bool) -> list[dict[str, Any]]:
     except OSError as error:
         raise click.ClickException(f"Cannot read {error.filename}: {error.strerror}") from None
     labels = [click.format_filename(file) for file in files]
-    report = api.request(
-        "POST", "/import", files=contents, data={"paths": labels, "dry_run": dry_run}
-    )
+    report = Api().post("/import", files=contents, data={"paths": labels, "dry_run": dry_run})
     return list(report["items"])
 
 
@@ -37,9 +36,9 @@ def describe(items: list[dict[str, Any]], dry_run: bool) -> str:
     for item in items:
         status = click.style(f"{item['status']:<9}", fg=COLORS.get(item["status"]))
         lines.append(
-            f"{status} {item['kind']} {_printable(item['name'])}  ({_printable(item['path'])})"
+            f"{status} {item['kind']} {printable(item['name'])}  ({printable(item['path'])})"
         )
-        lines += [f"{'':<9} - {_printable(note)}" for note in item["notes"]]
+        lines += [f"{'':<9} - {printable(note)}" for note in item["notes"]]
     totals = Counter(item["status"] for item in items)
     summary = ", ".join(f"{count} {status}" for status, count in totals.items())
     lines.append(f"{summary}. Dry run: nothing was changed." if dry_run else f"{summary}.")
@@ -53,8 +52,3 @@ def _files_in(path: Path) -> Iterator[Path]:
     for folder, subfolders, names in os.walk(path):
         subfolders[:] = sorted(set(subfolders) - IGNORED_FOLDERS)
         yield from (file for name in sorted(names) if (file := Path(folder, name)).is_file())
-
-
-def _printable(text: str) -> str:
-    """Text from a file must not be able to drive the terminal."""
-    return "".join(character if character.isprintable() else "?" for character in text)

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from agentsettings.processes import tethered
 from capabilities.models import Script
-from capabilities.upstream.stdio import TETHER
 
 MAX_OUTPUT_BYTES = 64 * 1024
 MAX_AT_ONCE = 8
@@ -54,7 +54,7 @@ async def _supervise(command: list[str], given: Path, home: Path, seconds: int) 
     with given.open("rb") as stdin:
         process, output = await asyncio.get_running_loop().subprocess_exec(
             _Output,
-            *["/bin/sh", "-c", TETHER, "script", *command],
+            *tethered(command),
             stdin=stdin,
             cwd=home,
             env=environment,

@@ -9,15 +9,9 @@ from typing import Any, TextIO
 
 from mcp.client.stdio import StdioServerParameters, stdio_client
 
+from agentsettings.processes import tethered
 from capabilities.models import Health
 from capabilities.upstream.targets import Target
-
-# The SDK gives the child its own process group. This watcher, inside the group, ends all of it once
-# the child or we are gone, even if we were killed outright.
-TETHER = """
-(while kill -0 $PPID && kill -0 $$; do sleep 1; done; kill -9 0) </dev/null >/dev/null 2>&1 &
-exec "$@"
-"""
 
 
 @asynccontextmanager
@@ -30,10 +24,11 @@ async def child_streams(target: Target, stderr: TextIO) -> AsyncIterator[Any]:
     command, env = target.config["command"], target.config.get("env", {})
     if os.sep not in command and not shutil.which(command, path=env.get("PATH")):
         raise target.error(f"needs {command}, which is not installed.", Health.MISSING_LAUNCHER)
+    shell, *arguments = tethered([command, *target.config.get("args", [])])
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         parameters = StdioServerParameters(
-            command="/bin/sh",
-            args=["-c", TETHER, "mcp-server", command, *target.config.get("args", [])],
+            command=shell,
+            args=arguments,
             env=env,
             cwd=target.config.get("cwd", scratch),
         )

@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import Any
 from urllib.parse import quote
 
+from agentsettings.characters import storable
 from agentsettings.errors import Conflict
-from agentsettings.validation import UNSTORABLE
 from capabilities import references, vault
 from capabilities.models import Health, McpServer, Secret
 from capabilities.upstream.errors import UpstreamError
@@ -46,7 +46,7 @@ class Target:
         return value
 
     def error(self, problem: str, health: Health = Health.UNREACHABLE) -> UpstreamError:
-        text = UNSTORABLE.sub("?", self.redact(problem))[:1000]
+        text = storable(self.redact(problem))[:1000]
         return UpstreamError(f"The MCP server “{self.name}” {text}", health)
 
     @cached_property

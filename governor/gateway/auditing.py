@@ -3,8 +3,9 @@
 import json
 from typing import Any
 
+from agentsettings.characters import storable
 from agentsettings.errors import Refusal
-from agentsettings.validation import UNSTORABLE, is_storable
+from agentsettings.validation import is_storable
 from agentsettings.workspaces.audit import Action
 from agentsettings.workspaces.models import AuditEvent
 from agentsettings.workspaces.models.audit import TOOL_CALLED, Outcome
@@ -27,7 +28,7 @@ def record_call(run: Run, name: str, arguments: dict[str, Any], outcome: Outcome
 
 def record_failure(event_id: int, arguments: dict[str, Any], error: str) -> None:
     """An admitted call went wrong."""
-    detail = {"arguments": _auditable(arguments), "error": UNSTORABLE.sub("?", error[:1000])}
+    detail = {"arguments": _auditable(arguments), "error": storable(error[:1000])}
     AuditEvent.objects.filter(pk=event_id).update(outcome=Outcome.FAILED, detail=detail)
 
 

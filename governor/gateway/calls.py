@@ -7,8 +7,9 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 
 from agentsettings.autonomy import Effect
+from agentsettings.characters import storable
 from agentsettings.errors import Refusal, explain
-from agentsettings.validation import UNSTORABLE, require_storable
+from agentsettings.validation import require_storable
 from agentsettings.workspaces.access import lock_workspace
 from agentsettings.workspaces.models.audit import Outcome
 from capabilities.tools import Tier, Tool
@@ -107,7 +108,7 @@ def needs_a_person(session: Session, tool: Tool, verdict: Verdict) -> bool:
 def _find(session: Session, name: str, arguments: dict[str, Any]) -> Tool:
     if tool := session.toolbox.find(name):
         return as_called(session, tool, arguments)
-    label = UNSTORABLE.sub("?", name[:200])
+    label = storable(name[:200])
     record_call(session.run, label, arguments, Outcome.DENIED, "no such tool")
     raise UnknownTool(f"Unknown tool: {label}")
 

@@ -106,7 +106,7 @@ def _running_run(digest: str) -> Run:
     run = runs.filter(token_digest=digest).first()
     if run is None or not run.has_live_token:
         raise Unauthenticated
-    if timezone.now() - run.last_seen_at > SESSION_LIFETIME:
-        run.last_seen_at = timezone.now()
-        run.save(update_fields=["last_seen_at"])
+    if not run.connected or timezone.now() - run.last_seen_at > SESSION_LIFETIME:
+        run.connected, run.last_seen_at = True, timezone.now()
+        run.save(update_fields=["connected", "last_seen_at"])
     return run

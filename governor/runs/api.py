@@ -1,88 +1,45 @@
-from datetime import datetime
-from decimal import Decimal
-from typing import Annotated, Any, Literal
+from typing import Any
 
 import ninja
-from ninja import Query, Router, Schema
-from pydantic import Field, StrictBool
+from django.core.exceptions import ValidationError
+from django.http import HttpRequest
+from ninja import Query, Router
 
-from agentsettings.api import ApiRequest, Input, Page, Token, Window
+from agentsettings.api import ApiRequest, Page, Token, Window
 from agentsettings.web.rendering import absolute_url
 from agentsettings.workspaces.access import Right
+from governor.runner.outcomes import Line, Outcome
+from governor.runs.api_schemas import (
+    Fallback,
+    Heartbeat,
+    LaunchOut,
+    OutcomeIn,
+    Pulse,
+    Resumption,
+    RunIn,
+    RunOut,
+)
 from governor.runs.ending import run_cancel, run_finish
-from governor.runs.launching import run_launch
-from governor.runs.models import Run, Status
+from governor.runs.launching import Launch, plan_without_launching, run_launch
+from governor.runs.models import Run, Source, Status
 from governor.runs.plans import Task
-from governor.runs.selectors import get_run, visible_runs
-from profiles.choices import Agent, Effort
-from profiles.models.profile import MAX_TURNS
-from profiles.validators import MODEL_ID
+from governor.runs.progress import run_fall_back, run_heartbeat
+from governor.runs.resuming import run_resume
+from governor.runs.selectors import executed_run, get_run, visible_runs
 
 router = Router(tags=["runs"])
 launch = Token(Right.RUN)
 
-Count = Annotated[int, Field(strict=True, ge=0, le=10**11)]
-
-
-class RunIn(Input):
-    project: str
-    profile: str | None = None
-    agent: Agent | None = None
-    model: Annotated[str, Field(max_length=200, pattern=f"^{MODEL_ID}$")] | None = None
-    effort: Effort | None = None
-    max_turns: Annotated[int, Field(strict=True, ge=1, le=MAX_TURNS)] | None = None
-    prompt: str | None = None
-    queue: StrictBool = False
-
-
-class Outcome(Input):
-    status: Literal["succeeded", "failed", "blocked", "cancelled"]
-    input_tokens: Count | None = None
-    output_tokens: Count | None = None
-    cost_usd: Annotated[Decimal, Field(ge=0, le=10**6)] | None = None
-
-
-class RunOut(Schema):
-    id: int
-    status: Status
-    status_reason: str
-    project: str | None = Field(None, alias="project.name")
-    profile: str | None = Field(None, alias="profile.slug")
-    profile_version: int | None
-    person: str = Field(alias="person.email")
-    parent_id: int | None
-    prompt: str
-    plan: dict[str, Any]
-    report: dict[str, Any]
-    input_tokens: int | None
-    output_tokens: int | None
-    cost_usd: float | None
-    cost_basis: str
-    created_at: datetime
-    ended_at: datetime | None
-
-    @staticmethod
-    def resolve_plan(run: Run, context: dict[str, Any]) -> dict[str, Any]:
-        return run.plan_for(context["request"].auth.user)
-
-
-class LaunchOut(Schema):
-    id: int
-    status: Status
-    token: str | None
-    mcp_url: str
-    plan: dict[str, Any]
-
 
 @router.post("/runs", response={201: LaunchOut}, auth=launch)
 def launch_run(request: ApiRequest, body: RunIn) -> ninja.Status[dict[str, Any]]:
-    task = Task(body.prompt or "", body.agent, body.model, body.effort, body.max_turns)
-    started = run_launch(
-        request.auth, project=body.project, profile=body.profile, task=task, queue=body.queue
-    )
-    run, mcp_url = started.run, absolute_url(request, "/mcp")
-    reply = {"id": run.pk, "status": run.status, "plan": run.plan_for(request.auth.user)}
-    return ninja.Status(201, reply | {"token": started.token, "mcp_url": mcp_url})
+    return ninja.Status(201, launch_reply(request, run_launch(request.auth, **_launch_of(body))))
+
+
+@router.post("/runs/plan", auth=launch)
+def plan_run(request: ApiRequest, body: RunIn) -> dict[str, Any]:
+    """The plan that a launch would get. Starts nothing."""
+    return plan_without_launching(request.auth, **_launch_of(body))
 
 
 @router.get("/runs", response=Page[RunOut])
@@ -98,12 +55,56 @@ def read_run(request: ApiRequest, run_id: int) -> Run:
     return get_run(request.auth, run_id)
 
 
+@router.post("/runs/{int:run_id}/heartbeat", response=Pulse, auth=launch)
+def beat(request: ApiRequest, run_id: int, body: Heartbeat) -> Run:
+    run = executed_run(request.auth, run_id)
+    lines = [Line(line.kind, line.text) for line in body.lines]
+    run_heartbeat(run, body.first, lines, body.conversation)
+    return run
+
+
+@router.post("/runs/{int:run_id}/fallback", response={204: None}, auth=launch)
+def fall_back(request: ApiRequest, run_id: int, body: Fallback) -> ninja.Status[None]:
+    run_fall_back(executed_run(request.auth, run_id), body.model)
+    return ninja.Status(204, None)
+
+
 @router.post("/runs/{int:run_id}/finish", response=RunOut, auth=launch)
-def finish_run(request: ApiRequest, run_id: int, body: Outcome) -> Run:
-    figures = body.model_dump(exclude={"status"})
-    return run_finish(request.auth, run_id, status=Status(body.status), **figures)
+def finish_run(request: ApiRequest, run_id: int, body: OutcomeIn) -> Run:
+    run = executed_run(request.auth, run_id)
+    run_finish(run, request.auth.user.email, Outcome(**body.model_dump()))
+    return get_run(request.auth, run_id)
+
+
+@router.post("/runs/{int:run_id}/resume", response={201: LaunchOut}, auth=launch)
+def resume_run(request: ApiRequest, run_id: int, body: Resumption) -> ninja.Status[dict[str, Any]]:
+    return ninja.Status(201, launch_reply(request, run_resume(request.auth, run_id, body.prompt)))
 
 
 @router.post("/runs/{int:run_id}/cancel", response=RunOut, auth=launch)
 def cancel_run(request: ApiRequest, run_id: int) -> Run:
     return run_cancel(request.auth, run_id)
+
+
+def launch_reply(request: HttpRequest, started: Launch) -> dict[str, Any]:
+    run = started.run
+    return {
+        **{name: getattr(run, name) for name in ("id", "status", "prompt", "interactive")},
+        "plan": run.plan_for(run.person),
+        "token": started.token,
+        "mcp_url": absolute_url(request, "/mcp"),
+        "page": run.workspace.url("run", run.pk),
+        "thread": run.thread,
+        "conversation": run.conversation or None,
+    }
+
+
+def _launch_of(body: RunIn) -> dict[str, Any]:
+    if body.queue and (body.local or body.interactive):
+        raise ValidationError({"queue": "A queued run is neither local nor interactive."})
+    choices = body.model_dump(include={"agent", "model", "effort", "max_turns", "interactive"})
+    return {
+        **body.model_dump(include={"project", "profile", "queue"}),
+        "task": Task(body.prompt or "", **choices),
+        "source": Source.LOCAL if body.local else Source.API,
+    }

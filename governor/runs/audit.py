@@ -10,6 +10,7 @@ SYSTEM = "system"
 
 class RunAction(Action):
     LAUNCHED = "run.launched", "launched"
+    FELL_BACK = "run.fell_back", "moved to a fallback model in"
     ENDED = "run.ended", "ended"
     DRAFT_MERGED = "run.draft_merged", "merged the draft skill of"
 

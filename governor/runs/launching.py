@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
 from django.core.exceptions import ValidationError
+from django.db import transaction
 
 from agentsettings.errors import Forbidden
 from agentsettings.validation import require_storable
@@ -36,6 +38,7 @@ def run_launch(
     source: Source = Source.API,
     queue: bool = False,
     parent: Run | None = None,
+    follows: Run | None = None,
     expires_at: datetime | None = None,
 ) -> Launch:
     require_storable(vars(task))
@@ -51,6 +54,9 @@ def run_launch(
             person=actor.user,
             parent=parent,
             source=source,
+            interactive=task.interactive,
+            first_in_thread_id=follows.thread if follows else None,
+            conversation=follows.conversation if follows else "",
             profile=bound,
             profile_version=bound.version if bound else None,
             prompt=task.prompt,
@@ -62,6 +68,14 @@ def run_launch(
         detail = {"profile": bound and bound.slug, "project": place.name, "source": source}
         record_on(run, actor.user.email, RunAction.LAUNCHED, detail)
     return Launch(run, token)
+
+
+@transaction.atomic
+def plan_without_launching(actor: Actor, **launch: Any) -> dict[str, Any]:
+    """A real launch that is rolled back, so it refuses exactly what a launch would."""
+    plan: dict[str, Any] = run_launch(actor, **launch).run.plan_for(actor.user)
+    transaction.set_rollback(True)
+    return plan
 
 
 def bind_profile(actor: Actor, slug: str | None) -> Profile | None:

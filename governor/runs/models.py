@@ -24,6 +24,7 @@ class Status(models.TextChoices):
 
 class Source(models.TextChoices):
     API = "api", "API"
+    LOCAL = "local", "The command"
     CLIENT = "client", "Connected client"
     TOOL = "tool", "Another run"
 
@@ -63,6 +64,11 @@ class Run(models.Model):
         "self", on_delete=models.SET_NULL, null=True, related_name="children"
     )
     source = models.CharField(max_length=16, choices=Source)
+    interactive = models.BooleanField(default=False)
+    first_in_thread = models.ForeignKey(
+        "self", on_delete=models.SET_NULL, null=True, related_name="follow_ups"
+    )
+    conversation = models.CharField(max_length=100, blank=True, help_text="The CLI's id for it.")
 
     profile = models.ForeignKey(Profile, on_delete=models.SET_NULL, null=True, related_name="runs")
     # Outlives the profile, which is how a lost pin is told from a run that never had one.
@@ -71,14 +77,18 @@ class Run(models.Model):
     plan = models.JSONField()
 
     status = models.CharField(max_length=16, choices=Status)
-    status_reason = models.CharField(max_length=200, blank=True)
+    status_reason = models.CharField(max_length=500, blank=True)
+    failure = models.CharField(max_length=16, blank=True, help_text="Its kind, if it is known.")
     token_digest = models.CharField(max_length=64, unique=True, null=True)
     expires_at = models.DateTimeField(null=True, help_text="Chosen for a connected client.")
     last_seen_at = models.DateTimeField(default=timezone.now)
+    connected = models.BooleanField(default=False, help_text="Its token has reached the gateway.")
     created_at = models.DateTimeField(auto_now_add=True)
     ended_at = models.DateTimeField(null=True)
 
     report = models.JSONField(default=dict, help_text="What the agent said through run.report.")
+    answer = models.TextField(blank=True)
+    turns = models.IntegerField(null=True)
     input_tokens = models.BigIntegerField(null=True)
     output_tokens = models.BigIntegerField(null=True)
     cost_usd = models.DecimalField(max_digits=18, decimal_places=6, null=True)
@@ -105,6 +115,10 @@ class Run(models.Model):
         return plan
 
     @property
+    def thread(self) -> int:
+        return self.first_in_thread_id or self.pk
+
+    @property
     def is_unfinished(self) -> bool:
         return self.status in {Status.QUEUED, Status.RUNNING}
 
@@ -116,3 +130,17 @@ class Run(models.Model):
     @property
     def lost_its_profile(self) -> bool:
         return self.profile_version is not None and self.profile_id is None
+
+
+class OutputLine(models.Model):
+    run = models.ForeignKey(Run, on_delete=models.CASCADE, related_name="output", db_index=False)
+    number = models.IntegerField()
+    kind = models.CharField(max_length=8)
+    text = models.TextField()
+
+    class Meta:
+        ordering = ["number"]
+        constraints = [models.UniqueConstraint(fields=["run", "number"], name="unique_output_line")]
+
+    def __str__(self) -> str:
+        return self.text

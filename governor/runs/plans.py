@@ -23,6 +23,7 @@ RUNNER_DEFAULTS = {
     "max_turns": 500,
     "execution_mode": ExecutionMode.NORMAL.value,
 }
+RETRY_DEFAULTS = {"attempts": 1, "interval_seconds": 30, "model_fallback": []}
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class Task:
     model: str | None = None
     effort: str | None = None
     max_turns: int | None = None
+    interactive: bool = False
 
 
 def resolve_plan(
@@ -53,6 +55,11 @@ def resolve_plan(
         "personal_prompt": prompt.system_prompt([part for part in parts if part.is_personal]),
         "tools": [tool.name for tool in offered(access, tools_of(workspace))],
         "native_tools": natives,
+        "native_tools_that_ask": [
+            n for n in natives if decide_native(access, n).effect is Effect.ASK
+        ],
+        "retry": _retry(settings, values["model"]),
+        "timeout_minutes": settings.timeout_minutes,
         "skills": [skill.name for skill in prompt.skills_for(occasion)],
         "autonomy": access.autonomy.value,
         "origins": origins | {"tools": access.grants_origin, "autonomy": access.autonomy_origin},
@@ -81,6 +88,11 @@ def _by_precedence(profile: Profile | None, task: Task) -> tuple[dict[str, Any],
         for key in RUNNER_DEFAULTS
     }
     return {key: layers[origin][key] for key, origin in origins.items()}, origins
+
+
+def _retry(profile: Profile, model: str | None) -> dict[str, Any]:
+    policy = {name: profile.retry_policy.get(name, value) for name, value in RETRY_DEFAULTS.items()}
+    return policy | {"model_fallback": [m for m in policy["model_fallback"] if m != model]}
 
 
 def _require_agent_for_fixed_model(profile: Profile, task: Task) -> None:

@@ -1,6 +1,6 @@
 from django.db.models import QuerySet
 
-from agentsettings.errors import NotFound
+from agentsettings.errors import Forbidden, NotFound
 from agentsettings.workspaces.access import Actor
 from agentsettings.workspaces.models import Project
 from governor.runs.models import Run
@@ -16,6 +16,14 @@ def get_run(actor: Actor, run_id: int) -> Run:
     if run := visible_runs(actor).filter(pk=run_id).first():
         return run
     raise NotFound(f"There is no run {run_id} that you can see.")
+
+
+def executed_run(actor: Actor, run_id: int) -> Run:
+    """A run whose progress and outcome this caller may report."""
+    run = get_run(actor, run_id)
+    if run.person != actor.user:
+        raise Forbidden("Only the person who launched a run may report on it.")
+    return run
 
 
 def descendant_ids(run: Run) -> list[int]:

@@ -7,8 +7,8 @@ from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.db import transaction
 
+from agentsettings.characters import storable
 from agentsettings.errors import Refusal, explain
-from agentsettings.validation import UNSTORABLE
 from agentsettings.workspaces.access import Actor, Right
 from profiles.formats import agent_skill, claude_agent
 from profiles.formats.mcp import files as mcp_files
@@ -39,7 +39,7 @@ def _unpacked(uploads: Iterable[SourceFile]) -> tuple[list[SourceFile], list[Ite
     """The files, with each zip replaced by its members, and the zips that could not be."""
     files, failures, room = [], [], settings.UPLOAD_MAX_SIZE
     for upload in uploads:
-        file = replace(upload, path=UNSTORABLE.sub("?", upload.path))
+        file = replace(upload, path=storable(upload.path))
         if file.suffix != ".zip" or file.is_litter:
             files.append(file)
             continue

@@ -248,6 +248,13 @@ class Profile(models.Model):
 
     # Limits and routing
 
+    timeout_minutes = runbook(
+        models.IntegerField(
+            "Timeout (minutes)",
+            **_from_one_to(7 * 24 * 60),
+            help_text="The launcher stops a run that goes on longer. Empty is no limit.",
+        )
+    )
     ops_per_task = runbook(models.IntegerField(**_from_one_to(500)))
     ops_per_hour = runbook(models.IntegerField(**_from_one_to(1000)))
     autonomy_level = runbook(

@@ -4,8 +4,8 @@ import tomllib
 import pytest
 
 from agentsettings.workspaces.services.projects import project_update
+from governor.runner.outcomes import Outcome
 from governor.runs.ending import run_finish
-from governor.runs.models import Status
 from profiles.services.editing import Attachments, profile_update
 from profiles.services.lifecycle import profile_promote
 from tests.support.api import Api
@@ -124,7 +124,7 @@ def test_figures_must_be_finite_and_not_negative(owner, api, figures):
 
 def test_a_run_finishes_once(transactional_db, owner):
     run = launch(owner).run
-    results = race(*[lambda: run_finish(owner, run.pk, status=Status.SUCCEEDED)] * 5)
+    results = race(*[lambda: run_finish(run, "owner", Outcome("succeeded"))] * 5)
     assert len(winners(results)) == 1
 
 

@@ -1,0 +1,17 @@
+"""Child processes that cannot outlive us."""
+
+# A watcher inside the child's process group ends the whole group once the child or we are gone,
+# even if we were killed outright.
+TETHER = """
+(
+    trap '' INT TERM
+    while kill -0 $PPID && kill -0 $$; do sleep 1; done
+    kill -9 0
+) </dev/null >/dev/null 2>&1 &
+exec "$@"
+"""
+
+
+def tethered(command: list[str]) -> list[str]:
+    """Start the result in a session of its own, or the group that it ends is ours."""
+    return ["/bin/sh", "-c", TETHER, "tethered", *command]

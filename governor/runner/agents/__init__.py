@@ -1,0 +1,3 @@
+from governor.runner.agents.base import Adapter
+
+ADAPTERS: dict[str, type[Adapter]] = {}

@@ -1,0 +1,66 @@
+"""What an adapter is given, and what it gives back. It starts no process itself."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar
+
+from governor.runner.outcomes import Line, Outcome
+
+TOKEN_VARIABLE = "AGENTSETTINGS_RUN_TOKEN"
+GATEWAY = "gw"
+
+
+@dataclass(frozen=True)
+class Job:
+    plan: Mapping[str, Any]
+    prompt: str
+    interactive: bool
+    directory: Path
+    """Where the agent works. Nothing of ours is written there."""
+    scratch: Path
+    """Private to the run and its follow-ups, and kept so that they can resume its conversation."""
+    servers: Mapping[str, str]
+    """The URL of each MCP server by name, `GATEWAY` among them. All take the run's token."""
+    environment: Mapping[str, str]
+    """The user's, less our own settings, plus the run's token in `TOKEN_VARIABLE`."""
+    hidden: tuple[Path, ...] = ()
+    """Folders to deny the agent, where its CLI can."""
+    conversation: str | None = None
+    """The CLI's id for a conversation to carry on."""
+
+
+@dataclass(frozen=True)
+class Invocation:
+    arguments: list[str]
+    """Those after the program's name. Anyone on the machine can read them."""
+    environment: Mapping[str, str] = field(default_factory=dict)
+    """Added to the job's."""
+    stdin: str = ""
+
+
+class Adapter(ABC):
+    """One attempt at a job with one CLI."""
+
+    program: ClassVar[str]
+    package: ClassVar[str]
+    """The npm package that installs the program."""
+
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        self.conversation = job.conversation
+        self.out_of_quota = False
+        """Set while reading, it stops a CLI that would otherwise keep retrying."""
+
+    @abstractmethod
+    def prepare(self) -> Invocation:
+        """Writes the CLI's configuration into the scratch folder."""
+
+    @abstractmethod
+    def read(self, event: dict[str, Any]) -> Iterable[Line]:
+        """Takes each JSON line that a headless CLI prints, and says what people should see."""
+
+    @abstractmethod
+    def outcome(self, exit_code: int, stderr: str) -> Outcome:
+        """An exit code of 0 is no proof of success."""

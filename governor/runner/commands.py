@@ -1,0 +1,58 @@
+"""The subcommands that launch agents."""
+
+import sys
+from typing import Any
+
+import click
+
+AGENTS = ["claude", "codex", "gemini", "qwen", "openrouter"]
+EFFORTS = ["minimal", "low", "medium", "high", "max"]
+
+prompt_option = click.option(
+    "-p", "--prompt", help="Run headless on this prompt. A lone - reads it from standard input."
+)
+
+
+@click.command()
+@click.argument("project")
+@click.argument("agent", type=click.Choice(AGENTS, case_sensitive=False), metavar="AGENT")
+@click.option("--profile", metavar="SLUG", help="Defaults to the workspace default.")
+@prompt_option
+@click.option("--model")
+@click.option("--effort", type=click.Choice(EFFORTS))
+@click.option("--max-turns", type=click.IntRange(min=1))
+@click.option("--dry-run", is_flag=True, help="Print the plan, and start nothing.")
+@click.option("--json", "as_json", is_flag=True, help="With --dry-run, print it as JSON.")
+def run(prompt: str | None, dry_run: bool, as_json: bool, **request: Any) -> None:
+    """Launch an agent here, under a profile: headless with -p, else interactive.
+
+    AGENT is claude, codex, gemini, qwen or openrouter.
+    """
+    from governor.runner import local
+
+    prompt = _read(prompt, needs_terminal=not dry_run)
+    request |= {"prompt": prompt, "local": True, "interactive": prompt is None}
+    if dry_run:
+        local.print_plan(request, as_json=as_json)
+    else:
+        raise SystemExit(local.run(request))
+
+
+@click.command()
+@click.argument("run_id", type=click.IntRange(min=1), metavar="RUN")
+@prompt_option
+def resume(run_id: int, prompt: str | None) -> None:
+    """Carry on the conversation of one of your runs, from the directory that it ran in."""
+    from governor.runner import local
+
+    raise SystemExit(local.resume(run_id, _read(prompt, needs_terminal=True)))
+
+
+def _read(prompt: str | None, *, needs_terminal: bool) -> str | None:
+    if prompt is None:
+        if needs_terminal and not sys.stdin.isatty():
+            raise click.UsageError("An interactive run needs a terminal. Give a prompt with -p.")
+        return None
+    if not (prompt := sys.stdin.read() if prompt == "-" else prompt).strip():
+        raise click.UsageError("The prompt is empty.")
+    return prompt

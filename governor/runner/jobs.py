@@ -1,0 +1,49 @@
+"""From a launched run to the job that an adapter is given."""
+
+import hashlib
+import os
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from platformdirs import user_state_path
+
+from agentsettings.home import data_directory
+from governor.runner.agents.base import GATEWAY, TOKEN_VARIABLE, Job
+from governor.runner.link import Link
+
+KEEP_SCRATCH_SECONDS = 30 * 24 * 60 * 60
+
+
+@contextmanager
+def job_for(launch: dict[str, Any], link: Link, directory: Path) -> Iterator[Job]:
+    ours = {name for name in os.environ if name.startswith("AGENTSETTINGS_")}
+    environment = {name: value for name, value in os.environ.items() if name not in ours}
+    yield Job(
+        plan=launch["plan"],
+        prompt=launch["prompt"],
+        interactive=launch["interactive"],
+        directory=directory,
+        scratch=_scratch(link.api.url, launch["thread"]),
+        # The address that reaches the API from here, whatever the server calls itself.
+        servers={GATEWAY: f"{link.api.url}/mcp"},
+        environment=environment | {TOKEN_VARIABLE: launch["token"]},
+        hidden=(data_directory(),),
+        conversation=launch["conversation"],
+    )
+
+
+def _scratch(url: str, thread: int) -> Path:
+    """Not in the data directory, which the agent is denied."""
+    root = user_state_path("agentsettings-runs")
+    root.mkdir(mode=0o700, parents=True, exist_ok=True)
+    for old in root.iterdir():
+        if time.time() - old.stat().st_mtime > KEEP_SCRATCH_SECONDS:
+            shutil.rmtree(old, ignore_errors=True)
+    scratch = root / f"{hashlib.sha256(url.encode()).hexdigest()[:8]}-{thread}"
+    scratch.mkdir(exist_ok=True)
+    scratch.touch()
+    return scratch

@@ -1,0 +1,115 @@
+"""A run's line to the server. The run goes on while the server cannot be reached."""
+
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import asdict
+from typing import Any, Self
+
+from agentsettings.characters import storable
+from agentsettings.client.api import Api, Refused, Unreachable
+from governor.runner.outcomes import Line, Outcome
+
+BEAT_SECONDS = 1.0
+QUIET_BEAT_SECONDS = 5
+LINES_PER_BEAT = 20
+LINE_LENGTH = 8_000
+ANSWER_LENGTH = 100_000
+PATIENCE_SECONDS = 30 * 60
+
+
+class Link:
+    """Heartbeats while it is entered, carrying the run's output."""
+
+    def __init__(self, api: Api, launch: dict[str, Any], show: Callable[[Line], None]) -> None:
+        self.api, self.show = api, show
+        self.run_id, self.token = launch["id"], launch["token"]
+        self.conversation: str | None = None
+        self.stopped = threading.Event()
+        """Set once the run should stop: it was interrupted here, or ended on the server."""
+        self._unsent: list[Line] = []
+        self._next_number = 0
+        self._sending = threading.Lock()
+        self._closed = threading.Event()
+
+    def __enter__(self) -> Self:
+        threading.Thread(target=self._beat_until_closed, daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._closed.set()
+
+    def say(self, line: Line) -> None:
+        text = self._tidy(line.text)
+        self._unsent.append(Line(line.kind, text[:LINE_LENGTH]))
+        self.show(Line(line.kind, text))
+
+    def flush(self) -> dict[str, Any]:
+        """Sends all that is unsent, and returns what the server knows of the run."""
+        while True:
+            state: dict[str, Any] = self._patiently(self._beat)
+            if not self._unsent:
+                return state
+
+    def post(self, action: str, body: dict[str, Any]) -> Any:
+        return self._patiently(lambda: self.api.post(f"/runs/{self.run_id}/{action}", json=body))
+
+    def finish(self, outcome: Outcome) -> dict[str, Any]:
+        """Returns the run as the server has it, which may have ended it first."""
+        self.flush()
+        texts = {
+            "reason": self._tidy(outcome.reason)[:500],
+            "answer": self._tidy(outcome.answer)[:ANSWER_LENGTH],
+        }
+        try:
+            return dict(self.post("finish", asdict(outcome) | texts))
+        except Refused as refusal:
+            if refusal.status != 409:
+                raise
+            return dict(self.api.get(f"/runs/{self.run_id}"))
+
+    def _tidy(self, text: str) -> str:
+        return storable(text).replace(self.token, "[redacted]")
+
+    def _beat(self) -> dict[str, Any]:
+        with self._sending:
+            lines = self._unsent[:LINES_PER_BEAT]
+            body = {
+                "first": self._next_number,
+                "lines": list(map(asdict, lines)),
+                "conversation": self.conversation,
+            }
+            state = self.api.post(f"/runs/{self.run_id}/heartbeat", json=body, timeout=15)
+            del self._unsent[: len(lines)]
+            self._next_number += len(lines)
+        if state["status"] != "running":
+            self.stopped.set()
+        return dict(state)
+
+    def _beat_until_closed(self) -> None:
+        last = time.monotonic()
+        while not self._closed.wait(BEAT_SECONDS):
+            if not self._unsent and time.monotonic() - last < QUIET_BEAT_SECONDS:
+                continue
+            last = time.monotonic()
+            try:
+                self._beat()
+            except Unreachable:
+                continue
+            except Refused as refusal:
+                self.show(Line("notice", f"The server has disowned this run: {refusal.message}"))
+                self.stopped.set()
+                return
+
+    def _patiently(self, send: Callable[[], Any]) -> Any:
+        deadline, pause = time.monotonic() + PATIENCE_SECONDS, 0.5
+        while True:
+            try:
+                return send()
+            except Unreachable:
+                if time.monotonic() > deadline:
+                    raise
+                if pause == 1:
+                    self.show(Line("notice", "Waiting for the server to come back."))
+                time.sleep(pause)
+                pause = min(pause * 2, 15)

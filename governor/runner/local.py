@@ -1,0 +1,59 @@
+"""`agentsettings run` and `resume`: a run in the user's own directory."""
+
+import json
+import os
+import signal
+from pathlib import Path
+from typing import Any
+
+import click
+
+from agentsettings.client.api import Api
+from governor.runner import terminal
+from governor.runner.attempts import attempt_until_done, find_program
+from governor.runner.jobs import job_for
+from governor.runner.link import Link
+from governor.runner.process import on_signals
+
+EXIT_CODES = {"succeeded": 0, "needs_review": 0, "cancelled": 130}
+
+
+def print_plan(request: dict[str, Any], *, as_json: bool) -> None:
+    plan = Api().post("/runs/plan", json=request)
+    click.echo(json.dumps(plan, indent=2) if as_json else terminal.describe(plan))
+
+
+def run(request: dict[str, Any]) -> int:
+    api = Api()
+    try:
+        find_program(request["agent"], os.environ)
+    except click.ClickException:
+        api.post("/runs/plan", json=request)  # What is wrong with the request matters more.
+        raise
+    return _execute(api, api.post("/runs", json=request))
+
+
+def resume(run_id: int, prompt: str | None) -> int:
+    api = Api()
+    find_program(api.get(f"/runs/{run_id}")["plan"]["agent"], os.environ)
+    return _execute(api, api.post(f"/runs/{run_id}/resume", json={"prompt": prompt}))
+
+
+def _execute(api: Api, launch: dict[str, Any]) -> int:
+    terminal.announce(launch, api.url + launch["page"])
+    if launch["status"] != "running":
+        terminal.conclude(api.get(f"/runs/{launch['id']}"))
+        return 1
+    with Link(api, launch, terminal.show) as link:
+
+        def interrupt() -> None:
+            if link.stopped.is_set():
+                raise KeyboardInterrupt
+            link.stopped.set()
+
+        with on_signals(interrupt, signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            with job_for(launch, link, Path.cwd()) as job:
+                outcome = attempt_until_done(job, link)
+            ended = link.finish(outcome)
+    terminal.conclude(ended)
+    return EXIT_CODES.get(ended["status"], 1)

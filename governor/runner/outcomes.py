@@ -1,0 +1,56 @@
+"""What a run says as it goes, and how it ends. The server shares these words."""
+
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from typing import Literal
+
+
+class Failure(StrEnum):
+    AGENT = "agent"
+    TURNS = "turns"
+    TIMEOUT = "timeout"
+    QUOTA = "quota"
+    PROVIDER = "provider"
+    LAUNCH = "launch"
+    ABANDONED = "abandoned"
+
+
+LineKind = Literal["message", "tool", "notice"]
+
+
+@dataclass(frozen=True)
+class Line:
+    kind: LineKind
+    text: str
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The body of `POST /runs/{id}/finish`. None means that the CLI did not say."""
+
+    status: Literal["succeeded", "failed", "blocked", "cancelled"]
+    failure: Failure | None = None
+    reason: str = ""
+    answer: str = ""
+    turns: int | None = None
+    input_tokens: int | None = None
+    """Cached ones included."""
+    cached_tokens: int | None = None
+    output_tokens: int | None = None
+    cost_usd: float | None = None
+
+    def failed(self, failure: Failure, reason: str) -> "Outcome":
+        return replace(self, status="failed", failure=failure, reason=reason)
+
+    def after(self, earlier: "Outcome") -> "Outcome":
+        """This attempt's outcome, with an earlier attempt's usage added."""
+        totals = {
+            name: sum(figures)
+            for name in ("turns", "input_tokens", "cached_tokens", "output_tokens", "cost_usd")
+            if (
+                figures := [f for each in (self, earlier) if (f := getattr(each, name)) is not None]
+            )
+        }
+        if any(each.cost_usd is None and each.output_tokens for each in (self, earlier)):
+            totals["cost_usd"] = None  # Part of a cost is no cost: the server estimates it all.
+        return replace(self, **totals)

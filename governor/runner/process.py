@@ -1,0 +1,107 @@
+"""Running an agent's CLI to its end, and making sure that it has one."""
+
+import json
+import os
+import signal
+import subprocess
+import tempfile
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import IO, Any
+
+from agentsettings.processes import tethered
+from governor.runner.agents.base import Invocation, Job
+
+GRACE_SECONDS = 5
+STDERR_TAIL_BYTES = 4_000
+
+ShouldStop = Callable[[], bool]
+
+
+def run_headless(
+    command: list[str],
+    invocation: Invocation,
+    job: Job,
+    on_event: Callable[[dict[str, Any]], None],
+    should_stop: ShouldStop,
+) -> tuple[int, str]:
+    """Returns the exit code and the end of standard error."""
+    with tempfile.TemporaryFile() as stdin, tempfile.TemporaryFile() as stderr:
+        stdin.write(invocation.stdin.encode())
+        stdin.seek(0)
+        process = subprocess.Popen(
+            tethered([*command, *invocation.arguments]),
+            cwd=job.directory,
+            env={**job.environment, **invocation.environment},
+            stdin=stdin,
+            stdout=subprocess.PIPE,
+            stderr=stderr,
+            start_new_session=True,
+        )
+        with process, _watched(process, should_stop, os.killpg):
+            for event in _events(process.stdout):
+                on_event(event)
+        stderr.seek(max(0, stderr.seek(0, os.SEEK_END) - STDERR_TAIL_BYTES))
+        return process.returncode, stderr.read().decode(errors="replace").strip()
+
+
+def run_interactive(
+    command: list[str], invocation: Invocation, job: Job, should_stop: ShouldStop
+) -> int:
+    """The CLI has the terminal, and decides for itself what Ctrl-C means."""
+    with on_signals(lambda: None, signal.SIGINT):
+        environment = {**job.environment, **invocation.environment}
+        process = subprocess.Popen(
+            [*command, *invocation.arguments], cwd=job.directory, env=environment
+        )
+        with _watched(process, should_stop, os.kill):
+            return process.wait()
+
+
+@contextmanager
+def on_signals(handle: Callable[[], None], *numbers: signal.Signals) -> Iterator[None]:
+    previous = {number: signal.signal(number, lambda *_: handle()) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+
+
+@contextmanager
+def _watched(
+    process: subprocess.Popen[bytes], should_stop: ShouldStop, kill: Callable[[int, int], None]
+) -> Iterator[None]:
+    abandoned = threading.Event()
+
+    def has_ended(seconds: float) -> bool:
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(seconds)
+        return process.returncode is not None
+
+    def watch() -> None:
+        while not has_ended(0.1):
+            if should_stop() or abandoned.is_set():
+                for number in (signal.SIGINT, signal.SIGTERM, signal.SIGKILL):
+                    with suppress(ProcessLookupError):
+                        kill(process.pid, number)
+                    if has_ended(GRACE_SECONDS):
+                        break
+
+    watcher = threading.Thread(target=watch)
+    watcher.start()
+    try:
+        yield
+    except BaseException:
+        abandoned.set()
+        raise
+    finally:
+        watcher.join()
+
+
+def _events(stdout: IO[bytes] | None) -> Iterator[dict[str, Any]]:
+    for line in stdout or ():
+        with suppress(ValueError):
+            if isinstance(event := json.loads(line), dict):
+                yield event

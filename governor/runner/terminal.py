@@ -1,0 +1,59 @@
+"""What a person at the terminal is told. Only the answer goes to standard output."""
+
+import sys
+import textwrap
+from typing import Any
+
+import click
+
+from agentsettings.characters import printable
+from governor.runner.outcomes import Line
+
+MARKS = {"message": ("●", None), "tool": ("→", "cyan"), "notice": ("!", "yellow")}
+COLORS = {"succeeded": "green", "failed": "red", "blocked": "red"}
+SETTINGS = ["agent", "model", "effort", "max_turns", "execution_mode", "autonomy"]
+
+
+def show(line: Line) -> None:
+    mark, color = MARKS[line.kind]
+    text = textwrap.shorten(line.text, 160, placeholder="…") if line.kind == "tool" else line.text
+    click.echo(f"{click.style(mark, fg=color)} {printable(text)}", err=True)
+
+
+def announce(launch: dict[str, Any], page: str) -> None:
+    plan = launch["plan"]
+    facts = [plan["profile"] or "no profile", plan["agent"], plan["model"] or "its default model"]
+    title = click.style(f"Run {launch['id']}", bold=True)
+    click.echo(f"{title} · {' · '.join(facts)} · {len(plan['tools'])} tools · {page}", err=True)
+    for warning in plan["warnings"]:
+        show(Line("notice", warning))
+
+
+def conclude(run: dict[str, Any]) -> None:
+    facts = [click.style(run["status"].replace("_", " "), fg=COLORS.get(run["status"], "yellow"))]
+    if run["turns"] is not None:
+        facts.append(f"{run['turns']} turns")
+    if run["input_tokens"] is not None:
+        facts.append(f"{run['input_tokens']:,} tokens in, {run['output_tokens'] or 0:,} out")
+    cost = run["cost_usd"]
+    facts.append("unpriced" if cost is None else f"${cost:.4f} {run['cost_basis']}")
+    click.echo(f"Run {run['id']} {' · '.join(facts)}", err=True)
+    if run["status_reason"]:
+        click.echo(printable(run["status_reason"]), err=True)
+    # A terminal has just shown the answer, as the agent's last message.
+    if run["answer"] and not (sys.stdout.isatty() and sys.stderr.isatty()):
+        click.echo(printable(run["answer"]))
+
+
+def describe(plan: dict[str, Any]) -> str:
+    origins = plan["origins"]
+    rows = {
+        "profile": plan["profile"] or "none",
+        **{name: f"{plan[name] or 'not set'} ({origins[name]})" for name in SETTINGS},
+        "native tools": ", ".join(plan["native_tools"]) or "none",
+        "tools": f"{', '.join(plan['tools'])} ({origins['tools']})",
+        "skills": ", ".join(plan["skills"]) or "none",
+    }
+    lines = [f"{name.replace('_', ' '):<16}{value}" for name, value in rows.items()]
+    lines += [f"{'warning':<16}{warning}" for warning in plan["warnings"]]
+    return printable("\n".join([*lines, "", plan["system_prompt"]]).strip())

@@ -1,0 +1,105 @@
+from datetime import datetime
+from decimal import Decimal
+from typing import Annotated, Any, Literal
+
+from ninja import Schema
+from pydantic import Field, StrictBool
+
+from agentsettings.api import Input
+from governor.runner.outcomes import Failure, LineKind
+from governor.runs.models import Run, Status
+from profiles.choices import Agent, Effort
+from profiles.models.profile import MAX_TURNS
+from profiles.validators import MODEL_ID
+
+Count = Annotated[int, Field(strict=True, ge=0, le=10**11)]
+
+
+class RunIn(Input):
+    project: str
+    profile: str | None = None
+    agent: Agent | None = None
+    model: Annotated[str, Field(max_length=200, pattern=f"^{MODEL_ID}$")] | None = None
+    effort: Effort | None = None
+    max_turns: Annotated[int, Field(strict=True, ge=1, le=MAX_TURNS)] | None = None
+    prompt: str | None = None
+    queue: StrictBool = False
+    local: StrictBool = Field(False, description="`agentsettings run` executes it.")
+    interactive: StrictBool = False
+
+
+class Resumption(Input):
+    prompt: str | None = None
+
+
+class LineIn(Input):
+    kind: LineKind
+    text: str = Field(max_length=8_000)
+
+
+class Heartbeat(Input):
+    first: Annotated[int, Field(strict=True, ge=0, le=10**9)] = 0
+    lines: list[LineIn] = Field([], max_length=100)
+    conversation: Annotated[str, Field(pattern=r"^\w[\w.-]{0,99}$")] | None = None
+
+
+class Pulse(Schema):
+    status: Status
+    connected: bool
+
+
+class Fallback(Input):
+    model: str
+
+
+class OutcomeIn(Input):
+    status: Literal["succeeded", "failed", "blocked", "cancelled"]
+    failure: Failure | None = None
+    reason: str = Field("", max_length=500)
+    answer: str = Field("", max_length=100_000)
+    turns: Annotated[int, Field(strict=True, ge=0, le=10**6)] | None = None
+    cached_tokens: Count | None = None
+    input_tokens: Count | None = None
+    output_tokens: Count | None = None
+    cost_usd: Annotated[Decimal, Field(ge=0, le=10**6)] | None = None
+
+
+class RunOut(Schema):
+    id: int
+    status: Status
+    status_reason: str
+    failure: str
+    source: str
+    project: str | None = Field(None, alias="project.name")
+    profile: str | None = Field(None, alias="profile.slug")
+    profile_version: int | None
+    person: str = Field(alias="person.email")
+    parent_id: int | None
+    prompt: str
+    plan: dict[str, Any]
+    report: dict[str, Any]
+    answer: str
+    turns: int | None
+    input_tokens: int | None
+    output_tokens: int | None
+    cost_usd: float | None
+    cost_basis: str
+    created_at: datetime
+    ended_at: datetime | None
+
+    @staticmethod
+    def resolve_plan(run: Run, context: dict[str, Any]) -> dict[str, Any]:
+        return run.plan_for(context["request"].auth.user)
+
+
+class LaunchOut(Schema):
+    id: int
+    status: Status
+    token: str | None
+    mcp_url: str
+    page: str
+    prompt: str
+    interactive: bool
+    thread: int
+    conversation: str | None
+    plan: dict[str, Any]
