@@ -30,7 +30,7 @@ class Api:
         """With no URL, uses the environment's credentials, else those that `login` saved."""
         url, token = (url, token) if url else _credentials()
         self.url = url.rstrip("/")
-        headers = {"Authorization": f"Bearer {token.strip()}".encode()} if token else {}
+        headers = {b"Authorization": f"Bearer {token.strip()}".encode()} if token else {}
         # Loading the trust store takes a noticeable time, and plain HTTP has no use for it.
         is_plain = self.url.startswith("http://")
         self._http = httpx2.Client(headers=headers, timeout=TIMEOUT, verify=not is_plain)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from typing import Literal
+from typing import Any, Literal
 
 
 class Failure(StrEnum):
@@ -44,7 +44,7 @@ class Outcome:
 
     def after(self, earlier: "Outcome") -> "Outcome":
         """This attempt's outcome, with an earlier attempt's usage added."""
-        totals = {
+        totals: dict[str, Any] = {
             name: sum(figures)
             for name in ("turns", "input_tokens", "cached_tokens", "output_tokens", "cost_usd")
             if (

@@ -2,10 +2,11 @@
 
 import django.core.validators
 import django.db.models.deletion
-import profiles.schemas
-import profiles.validators
 from django.conf import settings
 from django.db import migrations, models
+
+import profiles.schemas
+import profiles.validators
 
 
 class Migration(migrations.Migration):

@@ -6,6 +6,7 @@ from capabilities.models import Skill
 from governor.inbox.kinds import KINDS, Answer
 from governor.inbox.models import Decision
 from governor.inbox.services import decision_take
+from governor.runner.outcomes import Outcome
 from governor.runs.ending import run_finish
 from governor.runs.models import Run, Status
 from tests.support.cast import launch
@@ -19,7 +20,8 @@ REWORDED = (
 def finish(actor, status=Status.SUCCEEDED, **report):
     run = launch(actor).run
     Run.objects.filter(pk=run.pk).update(report={"summary": "Done.", **report})
-    return run_finish(actor, run.pk, status=status)
+    run_finish(run, actor.user.email, Outcome(status))
+    return run
 
 
 def test_a_reflection_becomes_a_skill_only_when_an_admin_approves(admin, member):
