@@ -80,7 +80,7 @@ def test_an_error_is_beside_its_field_and_the_note_is_kept(pages, run):
     deploy = approval(run, tier="deploy")
     reply = pages.post("decision", deploy.pk, verdict="approve", note="Go", confirmation="guess")
     assert (reply.status_code, text(reply, "textarea")) == (422, "Go")
-    assert "not the deploy secret" in text(reply, f"#decision-{deploy.pk}-confirmation_error")
+    assert "no deploy secret" in text(reply, f"#decision-{deploy.pk}-confirmation_error")
     assert b"guess" not in reply.content
     assert pages.post("decision", deploy.pk, note="No verdict").status_code == 422
     assert statuses() == ["pending"]
