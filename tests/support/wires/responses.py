@@ -1,0 +1,64 @@
+"""OpenAI's Responses API. A tool in a namespace is named `<namespace>/<tool>` here."""
+
+import json
+from uuid import uuid4
+
+from tests.support.wires.content import text_of
+
+PATH = "/v1/responses"
+MCP_PREFIX = "mcp__gw/"
+ERRORS = {
+    "quota": (429, "insufficient_quota", "You exceeded your current quota."),
+    "key": (400, "invalid_api_key", "This key may not use the model."),
+}
+
+
+def parse(body):
+    def said_by(role):
+        return [text_of(item["content"]) for item in body["input"] if item.get("role") == role]
+
+    return {
+        "model": body["model"],
+        "system": "\n".join([body.get("instructions", ""), *said_by("developer")]),
+        "prompt": "\n".join(said_by("user")),
+        "tools": [name for tool in body.get("tools", []) for name in _names(tool)],
+        "results": [text_of(item["output"]) for item in body["input"] if "output" in item],
+    }
+
+
+def say(request, text, usage):
+    content = [{"type": "output_text", "text": text}]
+    return _response({"type": "message", "role": "assistant", "content": content}, usage)
+
+
+def call(request, name, arguments, usage):
+    namespace, _, name = name.rpartition("/")
+    item = {"type": "function_call", "call_id": f"call_{uuid4().hex}", "name": name}
+    item |= {"arguments": json.dumps(arguments), "namespace": namespace or None}
+    return _response(item, usage)
+
+
+def error(kind):
+    status, code, message = ERRORS[kind]
+    return status, {"error": {"type": code, "code": code, "message": message}}
+
+
+def _names(tool):
+    if tool["type"] == "namespace":
+        return [f"{tool['name']}/{each['name']}" for each in tool["tools"]]
+    return [tool.get("name", tool["type"])]
+
+
+def _response(item, usage):
+    response = {"id": f"resp_{uuid4().hex}"}
+    used = {
+        "input_tokens": usage["input"],
+        "input_tokens_details": {"cached_tokens": usage["cached"]},
+        "output_tokens": usage["output"],
+        "total_tokens": usage["input"] + usage["output"],
+    }
+    return [
+        {"type": "response.created", "response": response},
+        {"type": "response.output_item.done", "item": item},
+        {"type": "response.completed", "response": response | {"usage": used}},
+    ]
