@@ -53,6 +53,19 @@ def rotate_key() -> None:
     click.echo(server.rotate_key())
 
 
+@main.command()
+@click.argument("url")
+@click.option(
+    "--scope", default="run", show_default=True, type=click.Choice(["read", "run", "admin"])
+)
+@click.option("--no-browser", is_flag=True, help="Print the link, and do not open it.")
+def login(url: str, scope: str, no_browser: bool) -> None:
+    """Save an API token for the server at URL, once you confirm in the browser."""
+    from agentsettings.client.login import log_in
+
+    log_in(url, scope, open_browser=not no_browser)
+
+
 @main.command("import")
 @click.argument("paths", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
 @click.option("--dry-run", is_flag=True, help="Report what would happen, and change nothing.")

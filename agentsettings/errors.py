@@ -28,6 +28,10 @@ class TooLarge(Refusal):
     status = 413
 
 
+class Throttled(Refusal):
+    status = 429
+
+
 class Blocked(Conflict):
     """Other things depend on this one. Every one of them is named."""
 

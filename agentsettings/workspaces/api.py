@@ -1,15 +1,17 @@
 from datetime import date, datetime
 from typing import Any
 
+from allauth.account.adapter import get_adapter
+from django.http import HttpRequest
 from ninja import Field, Query, Router, Schema, Status
 
 from agentsettings.api import ApiRequest, Input, Page, Token, Window
 from agentsettings.autonomy import Axis, Effect, Level
 from agentsettings.workspaces.access import Right
 from agentsettings.workspaces.audit_log.search import LARGEST_ID, Filters, Search
-from agentsettings.workspaces.models import Project, Workspace
+from agentsettings.workspaces.models import Project, Scope, Workspace
 from agentsettings.workspaces.models.audit import Outcome
-from agentsettings.workspaces.services import projects, workspaces
+from agentsettings.workspaces.services import logins, projects, workspaces
 
 router = Router(tags=["workspace"])
 manage = Token(Right.MANAGE)
@@ -70,6 +72,33 @@ class AuditQuery(Window):
     run: int | None = Field(None, ge=1, le=LARGEST_ID)
     since: date | None = None
     until: date | None = None
+
+
+class LoginIn(Input):
+    machine: str
+    scope: Scope = Scope.RUN
+
+
+class LoginOut(Schema):
+    code: str
+    secret: str
+    expires_in: int
+
+
+class LoginSecret(Input):
+    secret: str
+
+
+@router.post("/logins", response={201: LoginOut}, auth=None)
+def start_login(request: HttpRequest, body: LoginIn) -> Status[LoginOut]:
+    address = get_adapter().get_client_ip(request)
+    login, secret = logins.login_start(machine=body.machine, scope=body.scope, address=address)
+    return Status(201, LoginOut(code=login.code, secret=secret, expires_in=logins.LIFETIME.seconds))
+
+
+@router.post("/logins/collect", response=logins.Answer, auth=None)
+def collect_login(request: HttpRequest, body: LoginSecret) -> logins.Answer:
+    return logins.login_collect(body.secret)
 
 
 @router.get("/workspace", response=WorkspaceOut)

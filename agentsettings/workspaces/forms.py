@@ -4,8 +4,8 @@ from django import forms
 
 from agentsettings.text import SLUG_LENGTH
 from agentsettings.web.forms import AutonomyField, AutonomyForm
-from agentsettings.workspaces.access import Actor
-from agentsettings.workspaces.models import Role, Scope
+from agentsettings.workspaces.access import Actor, workspaces_of
+from agentsettings.workspaces.models import Role, Scope, User
 
 
 class SignUpForm(forms.Form):
@@ -109,3 +109,16 @@ class TokenForm(forms.Form):
         if not actor.can_manage:
             offered = [choice for choice in Scope.choices if choice[0] != Scope.ADMIN]
             self.fields["scope"].choices = offered  # type: ignore[attr-defined]
+
+
+class LoginCodeForm(forms.Form):
+    code = forms.CharField(max_length=20, help_text="The eight letters that your terminal shows.")
+
+
+class LoginConfirmForm(forms.Form):
+    workspace = forms.ChoiceField()
+
+    def __init__(self, *args: Any, user: User, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        offered = list(workspaces_of(user).values_list("slug", "name"))
+        self.fields["workspace"].choices = offered  # type: ignore[attr-defined]

@@ -1,12 +1,13 @@
 from django.urls import path
 
-from agentsettings.workspaces.views import audit, entry, general, members, projects, tokens
+from agentsettings.workspaces.views import audit, entry, general, logins, members, projects, tokens
 
 site_wide = [
     path("", entry.home, name="home"),
     path("setup/<str:secret>", entry.setup, name="setup"),
     path("join/<str:secret>", entry.join, name="join"),
     path("workspaces/new", entry.workspace_new, name="workspace_new"),
+    path("terminal", logins.terminal_login, name="terminal_login"),
 ]
 
 in_workspace = [

@@ -1,5 +1,5 @@
 from agentsettings.workspaces.models.audit import AuditEvent
-from agentsettings.workspaces.models.credentials import ApiToken, Invitation, Scope
+from agentsettings.workspaces.models.credentials import ApiToken, Invitation, LoginRequest, Scope
 from agentsettings.workspaces.models.user import User
 from agentsettings.workspaces.models.workspace import Membership, Project, Role, Workspace
 
@@ -7,6 +7,7 @@ __all__ = [
     "ApiToken",
     "AuditEvent",
     "Invitation",
+    "LoginRequest",
     "Membership",
     "Project",
     "Role",

@@ -52,3 +52,22 @@ class Invitation(Credential):
 
     def __str__(self) -> str:
         return self.email or "anyone with the link"
+
+
+class LoginRequest(Credential):
+    """A terminal asking for an API token. The secret is the terminal's, the code a person's."""
+
+    code = models.CharField(max_length=9, unique=True)
+    machine = models.CharField(max_length=100)
+    address = models.CharField(max_length=64)
+    scope = models.CharField(max_length=8, choices=Scope)
+    answered_by = models.ForeignKey(
+        User, null=True, blank=True, on_delete=models.CASCADE, related_name="+"
+    )
+    # Answered with no workspace means denied.
+    workspace = models.ForeignKey(
+        Workspace, null=True, blank=True, on_delete=models.CASCADE, related_name="+"
+    )
+
+    def __str__(self) -> str:
+        return self.machine

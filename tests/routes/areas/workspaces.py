@@ -33,6 +33,7 @@ PAGES = {
     "accounts/inactive/": {"GET": ANYONE},
     "accounts/password/change/": {"GET": SIGNED_IN, "POST": SIGNED_IN},
     "workspaces/new": {"GET": SIGNED_IN, "POST": SIGNED_IN},
+    "terminal": {"GET": SIGNED_IN, "POST": SIGNED_IN},
     "settings/profiles/{profile_id}": READ_ONLY,
     # The workspace
     "w/{workspace}/": READ_ONLY,
@@ -55,6 +56,8 @@ PAGES = {
 API = {
     "workspace": {"GET": RESOURCE["GET"], "PATCH": RESOURCE["PATCH"]},
     "": {},
+    "logins": {"POST": ANYONE},
+    "logins/collect": {"POST": ANYONE},
     "openapi.json": {"GET": ANYONE},
     # The workspace
     "projects": COLLECTION,

@@ -1,0 +1,100 @@
+"""`agentsettings login`: a terminal asks, a person answers, and the terminal collects."""
+
+import secrets
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Literal
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from agentsettings.errors import NotFound, Throttled
+from agentsettings.validation import validate
+from agentsettings.workspaces import bearer
+from agentsettings.workspaces.access import Actor, Right, find_actor
+from agentsettings.workspaces.models import LoginRequest, Scope, User, Workspace
+from agentsettings.workspaces.services.tokens import token_create
+
+LIFETIME = timedelta(minutes=10)
+TOKEN_DAYS = 90
+# Anyone can ask, so open requests are bounded.
+MOST_PER_ADDRESS = 10
+MOST_IN_ALL = 5_000
+CODE_LETTERS = "BCDFGHJKMNPQRSTVWXZ"  # They spell no word, and pass for no digit.
+NOT_WAITING = "No login is waiting for this code. Check it, or run agentsettings login again."
+
+
+@dataclass(frozen=True)
+class Answer:
+    status: Literal["pending", "confirmed", "denied", "expired"]
+    token: str | None = None
+    user: str | None = None
+    workspace: str | None = None
+
+
+def login_start(*, machine: str, scope: Scope, address: str) -> tuple[LoginRequest, str]:
+    """Returns the request, and the secret that collects its answer."""
+    LoginRequest.objects.filter(expires_at__lte=timezone.now()).delete()
+    waiting = _waiting()
+    if (
+        waiting.filter(address=address).count() >= MOST_PER_ADDRESS
+        or waiting.count() >= MOST_IN_ALL
+    ):
+        raise Throttled("Too many logins are waiting for an answer. Try again in ten minutes.")
+    secret = bearer.new_secret("login")
+    login = LoginRequest(
+        code=_as_code("".join(secrets.choice(CODE_LETTERS) for _ in range(8))),
+        machine=machine,
+        address=address,
+        scope=scope,
+        digest=bearer.digest(secret),
+        expires_at=timezone.now() + LIFETIME,
+    )
+    validate(login)
+    login.save()
+    return login, secret
+
+
+def waiting_login(code: str) -> LoginRequest | None:
+    return _waiting().filter(code=_as_code(code)).first()
+
+
+def login_confirm(actor: Actor, login: LoginRequest) -> None:
+    actor.require(Right.MANAGE if login.scope == Scope.ADMIN else Right.RUN)
+    _answer(login, actor.user, actor.workspace)
+
+
+def login_deny(user: User, login: LoginRequest) -> None:
+    _answer(login, user, None)
+
+
+def login_collect(secret: str) -> Answer:
+    """The token is made only now, so it never waits on the server in the clear."""
+    found = LoginRequest.objects.usable().filter(digest=bearer.digest(secret))
+    login = found.first()
+    if login and login.answered_by is None:
+        return Answer("pending")
+    with transaction.atomic():
+        if login is None or not found.update(ended_at=timezone.now()):
+            return Answer("expired")
+        actor = login.workspace and find_actor(login.answered_by, login.workspace.slug)
+        if not actor:
+            return Answer("denied")
+        token = token_create(actor, name=login.machine, scope=Scope(login.scope), days=TOKEN_DAYS)
+    return Answer("confirmed", token, actor.user.email, actor.workspace.name)
+
+
+def _answer(login: LoginRequest, user: User, workspace: Workspace | None) -> None:
+    if not _waiting().filter(pk=login.pk).update(answered_by=user, workspace=workspace):
+        raise NotFound(NOT_WAITING)
+
+
+def _waiting() -> QuerySet[LoginRequest]:
+    logins: QuerySet[LoginRequest] = LoginRequest.objects.usable()
+    return logins.filter(answered_by=None)
+
+
+def _as_code(typed: str) -> str:
+    letters = "".join(filter(str.isalnum, typed)).upper()
+    return f"{letters[:4]}-{letters[4:]}"
