@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from django.db import models
 from ninja import Schema
-from pydantic import StrictBool, StrictInt, WithJsonSchema, create_model
+from pydantic import AllowInfNan, StrictBool, StrictFloat, StrictInt, WithJsonSchema, create_model
 
 from agentsettings.api import Input
 from agentsettings.validation import SchemaField
@@ -22,6 +22,8 @@ def _type_of(field: models.Field) -> Any:
         kind = StrictBool
     elif isinstance(field, models.IntegerField):
         kind = StrictInt
+    elif isinstance(field, models.FloatField):
+        kind = Annotated[StrictFloat, AllowInfNan(False)]
     return kind | None if field.null else kind
 
 

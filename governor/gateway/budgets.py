@@ -8,12 +8,14 @@ from django.utils import timezone
 
 from agentsettings.errors import Refusal
 from agentsettings.workspaces.access import lock_workspace
-from capabilities.tools import Tier
+from capabilities.tools import Tier, Tool
 from governor.gateway import statements
-from governor.gateway.models import Charge, SkillReading
+from governor.gateway.models import CallCount, Charge, SkillReading
 from governor.gateway.sessions import Session
 
 FIXED_PER_TASK = {Tier.SCAFFOLD: 5, Tier.DEPLOY: 3}
+# A run that is out of calls can still say how far it got.
+UNCOUNTED_TOOL = "run.report"
 
 
 class OverBudget(Refusal):
@@ -66,6 +68,26 @@ def require_room(session: Session, tier: Tier) -> None:
                 f"the workspace has spent its budget of {per_day} ops calls a day",
                 "Wait, or the operator can raise AGENTSETTINGS_WORKSPACE_OPS_PER_DAY.",
             )
+
+
+def take_call(session: Session, tool: Tool) -> None:
+    if count := require_call_left(session, tool):
+        count.calls += 1
+        count.save(update_fields=["calls"])
+
+
+def require_call_left(session: Session, tool: Tool) -> CallCount | None:
+    """Spends nothing. Returns the run's count, locked, if this call is one that counts."""
+    profile = session.run.profile
+    if profile is None or profile.max_tool_calls is None or tool.name == UNCOUNTED_TOOL:
+        return None
+    count, _ = CallCount.objects.select_for_update().get_or_create(run_id=session.run.pk)
+    if count.calls >= profile.max_tool_calls:
+        raise OverBudget(
+            f"the run has reached its limit of {profile.max_tool_calls:,} tool calls",
+            f"Finish with {UNCOUNTED_TOOL}. An admin can raise max_tool_calls.",
+        )
+    return count
 
 
 @transaction.atomic

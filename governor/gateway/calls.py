@@ -125,6 +125,7 @@ def _pay(call: Call, outcome: Outcome, rule: str) -> Admitted:
     target = call.session.toolbox.target(server_id) if server_id else None
     with transaction.atomic():
         budgets.reserve(call.session, call.tool.tier)
+        budgets.take_call(call.session, call.tool)
         return Admitted(call, target, call.record(outcome, rule))
 
 
@@ -138,6 +139,7 @@ def _hold(call: Call, verdict: Verdict) -> Held:
     hold = ledger.undelivered(session.run, tool, call.arguments)
     if hold is None:
         budgets.require_room(session, tool.tier)  # Nobody is asked about what cannot be paid for.
+        budgets.require_call_left(session, tool)
         hold = ledger.open_hold(
             session.run, tool, call.arguments, call.shown_arguments, verdict.rule
         )

@@ -18,6 +18,16 @@ class ReadWindow(models.Model):
         return f"{self.calls} reads by run {self.run_id}"
 
 
+class CallCount(models.Model):
+    """A run's calls, counted only while its profile limits them."""
+
+    run = models.OneToOneField(Run, on_delete=models.CASCADE, primary_key=True)
+    calls = models.IntegerField(default=0)
+
+    def __str__(self) -> str:
+        return f"{self.calls} calls by run {self.run_id}"
+
+
 class SkillReading(models.Model):
     """How much of skills' instructions a run has been given."""
 

@@ -88,6 +88,10 @@ class RunOut(Schema):
     ended_at: datetime | None
 
     @staticmethod
+    def resolve_profile_version(run: Run) -> int | None:
+        return None if run.lost_its_profile else run.profile_version
+
+    @staticmethod
     def resolve_plan(run: Run, context: dict[str, Any]) -> dict[str, Any]:
         return run.plan_for(context["request"].auth.user)
 

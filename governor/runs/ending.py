@@ -13,6 +13,7 @@ from agentsettings.workspaces.models import User
 from governor.inbox.services import withdraw_those_ending_with
 from governor.runner.outcomes import Failure, Outcome
 from governor.runs.audit import SYSTEM, RunAction, record_on
+from governor.runs.caps import add_usage
 from governor.runs.models import CostBasis, Run, Status
 from governor.runs.selectors import descendant_ids, get_run
 from profiles.catalog import Catalog
@@ -41,12 +42,15 @@ def run_finish(run: Run, by: str, outcome: Outcome) -> None:
             failure=outcome.failure or "",
             **figures,
         ):
+            add_usage(run)
             return
         # What a run used before someone cancelled it still counts against its profile's caps.
         unbilled = Run.objects.filter(
-            pk=run.pk, status=Status.CANCELLED, input_tokens=None, cost_usd=None
+            pk=run.pk, status=Status.CANCELLED, input_tokens=None, output_tokens=None, cost_usd=None
         )
-        unbilled.update(**figures)
+        if unbilled.update(**figures):
+            run.refresh_from_db()
+            add_usage(run)
     raise Conflict(f"Run {run.pk} has already ended.")
 
 

@@ -13,6 +13,7 @@ from agentsettings.workspaces import bearer
 from agentsettings.workspaces.access import Actor, Right, writing
 from agentsettings.workspaces.services.projects import project_named
 from governor.runs.audit import RunAction, record_on
+from governor.runs.caps import require_under_caps
 from governor.runs.models import Run, Source, Status
 from governor.runs.plans import Task, resolve_plan
 from profiles.errors import ProfileUnavailable
@@ -48,6 +49,8 @@ def run_launch(
     with writing(actor, Right.RUN):
         place = project_named(actor, project)
         bound = bind_profile(actor, profile)
+        if bound:
+            require_under_caps(bound)
         run = Run.objects.create(
             workspace=actor.workspace,
             project=place,

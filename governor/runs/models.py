@@ -1,4 +1,4 @@
-from datetime import timedelta
+from datetime import date, timedelta
 from typing import Any, Self
 
 from django.db import models
@@ -100,6 +100,11 @@ class Run(models.Model):
         ordering = ["-id"]
         indexes = [
             models.Index(fields=["workspace", "-id"], name="runs_by_workspace"),
+            models.Index(fields=["workspace", "profile", "-id"], name="runs_listed_by_profile"),
+            models.Index(fields=["workspace", "project", "-id"], name="runs_listed_by_project"),
+            models.Index(fields=["workspace", "person", "-id"], name="runs_listed_by_person"),
+            models.Index(fields=["workspace", "status", "-id"], name="runs_listed_by_status"),
+            models.Index(fields=["workspace", "source", "-id"], name="runs_listed_by_source"),
             models.Index(fields=["status"], name="runs_by_status"),
         ]
 
@@ -112,11 +117,17 @@ class Run(models.Model):
         personal = plan.pop("personal_prompt", "")
         if personal and reader.pk == self.person_id:
             plan["system_prompt"] = f"{plan['system_prompt']}\n\n{personal}".lstrip()
+        if self.lost_its_profile:
+            plan["profile"] = None
         return plan
 
     @property
     def thread(self) -> int:
         return self.first_in_thread_id or self.pk
+
+    @property
+    def duration(self) -> timedelta:
+        return (self.ended_at or timezone.now()) - self.created_at
 
     @property
     def is_unfinished(self) -> bool:
@@ -130,6 +141,26 @@ class Run(models.Model):
     @property
     def lost_its_profile(self) -> bool:
         return self.profile_version is not None and self.profile_id is None
+
+
+class MonthlyUsage(models.Model):
+    """A running total, so that checking a cap never reads the runs."""
+
+    profile = models.ForeignKey(Profile, on_delete=models.CASCADE, related_name="+", db_index=False)
+    month = models.DateField(help_text="Its first day, in UTC.")
+    tokens = models.BigIntegerField(default=0)
+    unpriced_tokens = models.BigIntegerField(default=0, help_text="Those that the cost omits.")
+    cost_usd = models.DecimalField(max_digits=18, decimal_places=6, default=0)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["profile", "month"], name="unique_usage")]
+
+    def __str__(self) -> str:
+        return f"usage of profile {self.profile_id} in {self.month:%Y-%m}"
+
+    @property
+    def resets_on(self) -> date:
+        return (self.month + timedelta(days=31)).replace(day=1)
 
 
 class OutputLine(models.Model):

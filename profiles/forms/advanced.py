@@ -16,12 +16,14 @@ from profiles.models import Profile
 from profiles.selectors import runner_ids
 from profiles.services.editing import Attachments
 
+LIMIT_CONTROLS = ["timeout_minutes", "max_tool_calls", "monthly_token_cap", "monthly_cost_cap_usd"]
+
 
 class AllControls(DetailForm):
     shown = [
         *DetailForm.shown, "avatar_kind", "avatar_value", "reasoning_effort", "max_turns",
         "instructions", "native_tools", "pr_template", "allow_memory_create", "autonomy_level",
-        "interactive_approvals", "require_review", "runnable_by", *SKILL_CONTROLS,
+        "interactive_approvals", "require_review", "runnable_by", *SKILL_CONTROLS, *LIMIT_CONTROLS,
     ]  # fmt: skip
     sections = {
         "Identity": DetailForm.sections["Identity"],
@@ -33,6 +35,7 @@ class AllControls(DetailForm):
         "Skills": SKILL_CONTROLS,
         "Memory policy": [*MEMORY_CONTROLS, "allow_memory_create"],
         "Autonomy and review": ["autonomy_level", "interactive_approvals", "require_review"],
+        "Limits": LIMIT_CONTROLS,
         "Who may run it": ["runnable_by", "runners"],
     }  # fmt: skip
 
@@ -59,6 +62,10 @@ class AllControls(DetailForm):
     )
     interactive_approvals = control("interactive_approvals")
     require_review = control("require_review")
+    timeout_minutes = control("timeout_minutes")
+    max_tool_calls = control("max_tool_calls")
+    monthly_token_cap = control("monthly_token_cap")
+    monthly_cost_cap_usd = control("monthly_cost_cap_usd")
     runnable_by = control("runnable_by")
     runners = forms.TypedMultipleChoiceField(
         label="Chosen people",

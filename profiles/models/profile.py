@@ -255,6 +255,27 @@ class Profile(models.Model):
             help_text="The launcher stops a run that goes on longer. Empty is no limit.",
         )
     )
+    max_tool_calls = runbook(
+        models.IntegerField(
+            **_from_one_to(1_000_000),
+            help_text="Calls through the gateway in one run. Empty is no limit.",
+        )
+    )
+    monthly_token_cap = runbook(
+        models.BigIntegerField(
+            **_from_one_to(10**12),
+            help_text="Input and output tokens, priced or not. Empty is no limit.",
+        )
+    )
+    monthly_cost_cap_usd = runbook(
+        models.FloatField(
+            "Monthly cost cap (USD)",
+            null=True,
+            blank=True,
+            validators=[MinValueValidator(0.01), MaxValueValidator(10**7)],
+            help_text="Estimated cost counts, as on a subscription. Empty is no limit.",
+        )
+    )
     ops_per_task = runbook(models.IntegerField(**_from_one_to(500)))
     ops_per_hour = runbook(models.IntegerField(**_from_one_to(1000)))
     autonomy_level = runbook(

@@ -9,6 +9,7 @@ from agentsettings.text import SLUG_LENGTH
 from capabilities.tools import Tier
 from governor.gateway.builtins.registry import builtin, text
 from governor.gateway.sessions import Session
+from governor.runs.caps import caps_escaped
 from governor.runs.ending import run_cancel
 from governor.runs.launching import MAX_PROMPT_LENGTH, run_launch
 from governor.runs.models import Run, Source, Status
@@ -74,6 +75,7 @@ def create_task(
     beyond = gains(mine, theirs, session.tools)
     if theirs.ops_per_task > mine.ops_per_task or theirs.ops_per_hour > mine.ops_per_hour:
         beyond.append("a larger ops budget")
+    beyond += caps_escaped(parent.profile, child.profile)
     if beyond:  # Raising rolls the launch back.
         raise Forbidden(f"The task would have more access than this run: {', '.join(beyond)}.")
     return _summary(child)

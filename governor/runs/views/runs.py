@@ -1,31 +1,51 @@
+"""The run page. While the run is unfinished it polls its own address for what is new."""
+
+from typing import Any
+
+from django import forms
 from django.contrib import messages
+from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
+from agentsettings.web.markdown import render_markdown
 from agentsettings.web.rendering import paginate, render_page
 from agentsettings.workspaces.access import Actor, Right
 from agentsettings.workspaces.pages import page
+from governor.inbox.models import Decision
 from governor.runs.ending import run_cancel
+from governor.runs.models import Run, Source
 from governor.runs.plans import RUNNER_DEFAULTS
 from governor.runs.selectors import get_run, visible_runs
 
 
-@page(get=Right.READ)
-def run_list(request: HttpRequest, actor: Actor) -> HttpResponse:
-    context = {"page": paginate(request, visible_runs(actor).defer("plan", "report"))}
-    return render_page(request, "runs/list.html", context)
+class Shown(forms.Form):
+    """What a polling page already has."""
+
+    line = forms.IntegerField()
+    state = forms.CharField()
 
 
 @page(get=Right.READ)
 def run_detail(request: HttpRequest, actor: Actor, run_id: int) -> HttpResponse:
     run = get_run(actor, run_id)
-    settings = [
-        (name.replace("_", " "), run.plan[name], run.plan["origins"][name])
-        for name in [*RUNNER_DEFAULTS, "autonomy"]
-    ]
-    events = paginate(request, actor.workspace.audit_events.filter(run_id=run.pk), per_page=50)
-    context = {"run": run, "settings": settings, "page": events}
-    return render_page(request, "runs/detail.html", context)
+    shown = Shown(
+        {"line": request.headers.get("Run-Line"), "state": request.headers.get("Run-State")}
+    )
+    last_line, state = shown.cleaned_data.values() if shown.is_valid() else (-1, None)
+
+    lines = list(run.output.filter(number__gt=last_line))
+    context = {
+        "run": run,
+        "lines": lines,
+        "last_line": lines[-1].number if lines else last_line,
+        "state": _state(actor, run),
+    }
+    if context["state"] != state:
+        context |= _sections(request, actor, run)
+    elif not lines:
+        return HttpResponse(status=204)
+    return render_page(request, "runs/detail.html", context, partials=["run-poll"])
 
 
 @page(post=Right.RUN)
@@ -33,3 +53,33 @@ def cancel(request: HttpRequest, actor: Actor, run_id: int) -> HttpResponse:
     run_cancel(actor, run_id)
     messages.success(request, f"Run {run_id} cancelled.")
     return redirect(actor.workspace.url("run", run_id))
+
+
+def _state(actor: Actor, run: Run) -> str:
+    """Changes whenever a section other than the output would."""
+    events = actor.workspace.audit_events.filter(run_id=run.pk).order_by("-id")
+    latest = events.values_list("pk", flat=True).first()
+    return f"{run.status}-{latest}-{_waiting(actor, run).count()}"
+
+
+def _waiting(actor: Actor, run: Run) -> QuerySet[Decision]:
+    return Decision.objects.visible_to(actor).pending().filter(run=run)
+
+
+def _sections(request: HttpRequest, actor: Actor, run: Run) -> dict[str, Any]:
+    plan = run.plan_for(actor.user)
+    calls = actor.workspace.audit_events.filter(run_id=run.pk, action__startswith="tool.")
+    thread = visible_runs(actor).filter(Q(pk=run.thread) | Q(first_in_thread=run.thread))
+    is_mine = run.source == Source.LOCAL and run.person == actor.user
+    return {
+        "plan": plan,
+        "choices": [
+            (name.replace("_", " "), plan[name], plan["origins"][name])
+            for name in [*RUNNER_DEFAULTS, "autonomy"]
+        ],
+        "answer": render_markdown(run.answer),
+        "waiting": _waiting(actor, run),
+        "calls": paginate(request, calls, per_page=50),
+        "thread": thread.defer("plan", "report", "answer").order_by("pk"),
+        "can_resume": is_mine and run.project and not (run.is_unfinished or run.lost_its_profile),
+    }

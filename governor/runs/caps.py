@@ -1,0 +1,71 @@
+"""A profile's monthly caps on tokens and cost."""
+
+from collections.abc import Iterator
+from datetime import date
+from decimal import Decimal
+
+from django.utils import timezone
+
+from agentsettings.errors import Conflict
+from governor.runs.models import MonthlyUsage, Run
+from profiles.models import Profile
+
+PER_RUN_LIMITS = {"max_tool_calls": "more tool calls", "timeout_minutes": "a longer timeout"}
+
+
+def usage_this_month(profile: Profile) -> MonthlyUsage:
+    key = {"profile": profile, "month": _this_month()}
+    return MonthlyUsage.objects.filter(**key).first() or MonthlyUsage(**key)
+
+
+def add_usage(run: Run) -> None:
+    """Once for each run, with the workspace locked."""
+    if run.profile is None:
+        return
+    usage = usage_this_month(run.profile)
+    tokens = (run.input_tokens or 0) + (run.output_tokens or 0)
+    usage.tokens += tokens
+    if run.cost_usd is None:
+        usage.unpriced_tokens += tokens
+    else:
+        usage.cost_usd += run.cost_usd
+    usage.save()
+
+
+def require_under_caps(profile: Profile) -> None:
+    if not _has_monthly_cap(profile):
+        return
+    usage = usage_this_month(profile)
+    if reached := " and ".join(_reached(profile, usage)):
+        raise Conflict(
+            f"“{profile}” has used {reached} this month. Its caps reset on {usage.resets_on} "
+            "at 00:00 UTC, or an admin can raise them."
+        )
+
+
+def caps_escaped(mine: Profile | None, theirs: Profile | None) -> Iterator[str]:
+    """What a run would get round by handing its work to another profile."""
+    if mine is None or mine == theirs:
+        return
+    if _has_monthly_cap(mine):
+        yield f"usage outside the monthly caps of “{mine}”"
+    for name, excess in PER_RUN_LIMITS.items():
+        limit, other = getattr(mine, name), getattr(theirs, name, None)
+        if limit and (other is None or other > limit):
+            yield excess
+
+
+def _reached(profile: Profile, usage: MonthlyUsage) -> Iterator[str]:
+    tokens, dollars = profile.monthly_token_cap, profile.monthly_cost_cap_usd
+    if tokens and usage.tokens >= tokens:
+        yield f"{usage.tokens:,} of its {tokens:,} tokens"
+    if dollars and usage.cost_usd >= Decimal(str(dollars)):
+        yield f"${usage.cost_usd:,.2f} of its ${dollars:,.2f}"
+
+
+def _has_monthly_cap(profile: Profile) -> bool:
+    return bool(profile.monthly_token_cap or profile.monthly_cost_cap_usd)
+
+
+def _this_month() -> date:
+    return timezone.now().date().replace(day=1)

@@ -1,0 +1,39 @@
+from django import forms
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse, QueryDict
+
+from agentsettings.web.rendering import absolute_url, form_status, render_page
+from agentsettings.workspaces.access import Actor, Right, members_of
+from agentsettings.workspaces.pages import page
+from governor.runs.models import Source, Status
+from governor.runs.search import find_runs
+
+
+class RunFilters(forms.Form):
+    text = forms.CharField(label="Prompt contains", required=False, widget=forms.SearchInput)
+    status = forms.ChoiceField(choices=[("", "Any"), *Status.choices], required=False)
+    source = forms.ChoiceField(choices=[("", "Any"), *Source.choices], required=False)
+    before = forms.IntegerField(min_value=1, required=False, widget=forms.HiddenInput)
+
+    def __init__(self, data: QueryDict, actor: Actor) -> None:
+        super().__init__(data)
+        workspace = actor.workspace
+        self.fields["profile"] = _one_of(workspace.profiles.only("name", "slug"), "slug")
+        self.fields["project"] = _one_of(workspace.projects.all(), "name")
+        if actor.is_admin:
+            self.fields["person"] = _one_of(members_of(workspace), "email")
+
+
+def _one_of(rows: QuerySet, key: str) -> forms.Field:
+    return forms.ModelChoiceField(rows, to_field_name=key, empty_label="Any", required=False)
+
+
+@page(get=Right.READ)
+def run_list(request: HttpRequest, actor: Actor) -> HttpResponse:
+    form = RunFilters(request.GET, actor)
+    context = {
+        "form": form,
+        "found": find_runs(actor, form.cleaned_data) if form.is_valid() else None,
+        "login": f"agentsettings login {absolute_url(request, '/')}".rstrip("/"),
+    }
+    return render_page(request, "runs/list.html", context, status=form_status(form))
