@@ -25,6 +25,7 @@ def as_tool(record: ServerTool) -> Tool:
         record.destructive,
         server_id=record.server_id,
         unavailable=_why_unavailable(record),
+        beside_agent=record.server.beside_agent,
     )
 
 
@@ -33,4 +34,4 @@ def _why_unavailable(record: ServerTool) -> str:
         return "turned off on its server's page"
     if record.held_definition is not None:
         return "held until an admin accepts its new definition"
-    return "runs beside the agent" if record.server.beside_agent else ""
+    return ""

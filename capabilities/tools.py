@@ -48,6 +48,10 @@ class Tool:
     """Of what a call would run, where that can change. An approval holds for one version."""
     is_personal: bool = False
     """A call's arguments are for the run's person alone."""
+    beside_agent: bool = False
+    """The launcher's relay makes its calls, once the gateway has admitted them."""
+    native: str = ""
+    """The CLI's own tool that a call asks leave to use, and is judged as."""
 
     @property
     def server(self) -> str:

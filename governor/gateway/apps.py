@@ -7,4 +7,12 @@ class GatewayConfig(AppConfig):
     def ready(self) -> None:
         # Importing these declares their tools and their audited actions.
         from governor.gateway import calls  # noqa: F401
-        from governor.gateway.builtins import memories, projects, runs, scripts, skills, tasks  # noqa: F401
+        from governor.gateway.builtins import (  # noqa: F401
+            memories,
+            permissions,
+            projects,
+            runs,
+            scripts,
+            skills,
+            tasks,
+        )

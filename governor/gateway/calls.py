@@ -59,7 +59,7 @@ class Admitted:
 
     call: Call
     target: Target | None
-    """None for a built-in tool."""
+    """None for a built-in tool, or one beside the agent."""
     event_id: int
 
 
@@ -74,8 +74,7 @@ def admit(
     """With the `approval` that a held call was waiting for, it is never held again."""
     call = Call(session, _find(session, name, arguments), arguments)
     verdict = decide(session.access, call.tool)
-    if verdict.effect is Effect.DENY:
-        call.refuse(verdict.rule, verdict.remedy)
+    _require_open(call, verdict)
     if approval and approval.payload.get("version", "") != call.tool.version:
         call.refuse("what it runs changed after it was asked about", "Call again to ask anew.")
     if call.tool.tier is Tier.DEPLOY:
@@ -113,6 +112,13 @@ def _find(session: Session, name: str, arguments: dict[str, Any]) -> Tool:
     raise UnknownTool(f"Unknown tool: {label}")
 
 
+def _require_open(call: Call, verdict: Verdict) -> None:
+    if verdict.effect is Effect.DENY:
+        call.refuse(verdict.rule, verdict.remedy)
+    if not call.session.reaches(call.tool):
+        call.refuse("its server is not running here", "Call only the tools that are listed.")
+
+
 def _require_deployable(call: Call, approval: Decision | None) -> None:
     if not call.session.run.workspace.deploy_secret:
         call.refuse("the workspace has no deploy secret", "An owner can set one under General.")
@@ -121,7 +127,7 @@ def _require_deployable(call: Call, approval: Decision | None) -> None:
 
 
 def _pay(call: Call, outcome: Outcome, rule: str) -> Admitted:
-    server_id = call.tool.server_id
+    server_id = None if call.tool.beside_agent else call.tool.server_id
     target = call.session.toolbox.target(server_id) if server_id else None
     with transaction.atomic():
         budgets.reserve(call.session, call.tool.tier)

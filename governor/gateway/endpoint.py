@@ -4,6 +4,7 @@ import asyncio
 import json
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from importlib.metadata import version
 from typing import Any
 
@@ -18,10 +19,12 @@ from starlette.types import Message, Receive, Scope, Send
 
 from agentsettings.errors import Refusal
 from governor.gateway import auditing, calls
+from governor.gateway.builtins.permissions import PERMIT
 from governor.gateway.builtins.registry import may_take_long
 from governor.gateway.database import Database
 from governor.gateway.handlers import SESSION, Handlers
 from governor.gateway.sessions import Session, SessionRefused, Sessions, Unauthenticated
+from governor.runner.relay import protocol
 from profiles.policy import decide
 
 
@@ -70,6 +73,8 @@ class Gateway:
         except Refusal as refusal:
             await _http_refusal(refusal)(scope, receive, send)
             return
+        if (relayed := headers.get(protocol.HEADER)) is not None:
+            session = replace(session, relay=frozenset(relayed.split(",")))
 
         unread = [first := await receive()]
 
@@ -99,7 +104,8 @@ def _needs_stream(session: Session, first: Message) -> bool:
         return False
     if tool is None:
         return False
-    return may_take_long(tool) or calls.needs_a_person(session, tool, decide(session.access, tool))
+    is_slow = may_take_long(tool) or tool.name == PERMIT
+    return is_slow or calls.needs_a_person(session, tool, decide(session.access, tool))
 
 
 def _http_refusal(refusal: Refusal) -> JSONResponse:

@@ -9,7 +9,8 @@ from mcp.shared.dispatcher import ProgressFnT
 from mcp.shared.exceptions import MCPError
 
 from agentsettings.errors import Refusal, explain
-from governor.gateway import auditing, calls, results
+from governor.gateway import auditing, calls, relaying, results
+from governor.gateway.builtins import permissions
 from governor.gateway.builtins.registry import run_builtin
 from governor.gateway.database import Database
 from governor.gateway.forwarding import Forwarder
@@ -17,6 +18,7 @@ from governor.gateway.holds.kinds import Question
 from governor.gateway.holds.waiting import WaitingRoom
 from governor.gateway.sessions import Session, Sessions
 from governor.inbox.models import Decision
+from governor.runner.relay.protocol import REPORT_FAILURE
 from profiles.policy import offered
 
 SESSION = "agentsettings.session"
@@ -37,6 +39,7 @@ class Handlers:
             tools=[
                 types.Tool.model_validate({**tool.definition, "name": tool.alias})
                 for tool in offered(session.access, session.tools)
+                if session.reaches(tool)
             ]
         )
 
@@ -44,7 +47,17 @@ class Handlers:
         self, context: Context, params: types.CallToolRequestParams
     ) -> types.CallToolResult:
         session, name, arguments = _session_of(context), params.name, params.arguments or {}
-        progress = context.session.report_progress
+        if session.relay is not None and name == REPORT_FAILURE:
+            return await self.database.write(relaying.record_failure, session, arguments)
+        if (tool := session.toolbox.find(name)) and tool.name == permissions.PERMIT:
+            question = permissions.question_in(arguments)
+            return permissions.answer_from(await self._call(context, name, question))
+        return await self._call(context, name, arguments)
+
+    async def _call(
+        self, context: Context, name: str, arguments: dict[str, Any]
+    ) -> types.CallToolResult:
+        session, progress = _session_of(context), context.session.report_progress
         try:
             admission = await self.database.write(calls.admit, session, name, arguments)
         except calls.UnknownTool as unknown:
@@ -75,6 +88,8 @@ class Handlers:
         self, admitted: calls.Admitted, progress: ProgressFnT | None
     ) -> types.CallToolResult:
         call = admitted.call
+        if call.tool.beside_agent:
+            return relaying.ticket_for(admitted)
 
         async def record_failure(error: str) -> None:
             shown = call.shown_arguments, calls.WITHHELD if call.tool.is_personal else error

@@ -1,6 +1,6 @@
 """From a run's token to what that run may do right now."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from django.utils import timezone
@@ -12,6 +12,7 @@ from agentsettings.workspaces.models import Scope
 from capabilities.tools import Tool
 from governor.gateway import statements
 from governor.gateway.toolbox import Toolbox
+from governor.runs.abilities import access_of_run
 from governor.runs.models import Run
 from profiles.errors import ProfileUnavailable
 from profiles.policy import Access
@@ -38,10 +39,18 @@ class Session:
     access: Access
     toolbox: Toolbox
     opened_at: datetime
+    relay: frozenset[str] | None = None
+    """The servers that the relay runs, if the request comes from it."""
 
     @property
     def tools(self) -> list[Tool]:
         return self.toolbox.tools
+
+    def reaches(self, tool: Tool) -> bool:
+        """A tool beside the agent is called through the relay, and no other is."""
+        if self.relay is None:
+            return not tool.beside_agent
+        return tool.beside_agent and tool.server in self.relay
 
 
 class SessionRefused(Forbidden):
@@ -77,7 +86,7 @@ class Sessions:
         digest = str(session.run.token_digest)
         if statements.revision_for_token(digest) is None:
             raise Forbidden("The run has ended.")
-        return self._open(_running_run(digest))
+        return replace(self._open(_running_run(digest)), relay=session.relay)
 
     def _open(self, run: Run) -> Session:
         actor = find_actor(run.person, run.workspace.slug, Scope.RUN)
@@ -91,7 +100,7 @@ class Sessions:
         toolbox = self._toolboxes.get(run.workspace_id)
         if toolbox is None or toolbox.revision != run.workspace.revision:
             toolbox = self._toolboxes[run.workspace_id] = Toolbox(run.workspace)
-        access = resolve_access(run.workspace, profile, run.project)
+        access = access_of_run(resolve_access(run.workspace, profile, run.project), run.plan)
         return Session(run, actor, access, toolbox, timezone.now())
 
 

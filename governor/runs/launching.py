@@ -63,7 +63,7 @@ def run_launch(
             profile=bound,
             profile_version=bound.version if bound else None,
             prompt=task.prompt,
-            plan=resolve_plan(place, bound, actor.user, task),
+            plan=resolve_plan(place, bound, actor.user, task, ours=queue or source == Source.LOCAL),
             status=Status.QUEUED if queue else Status.RUNNING,
             token_digest=token and bearer.digest(token),
             expires_at=expires_at,

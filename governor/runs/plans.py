@@ -9,6 +9,7 @@ from django.core.exceptions import ValidationError
 from agentsettings.autonomy import Effect
 from agentsettings.workspaces.models import Project, User
 from capabilities.catalogue import tools_of
+from governor.runs.abilities import access_of_run, servers_beside
 from profiles import prompt
 from profiles.catalog import Catalog
 from profiles.choices import Agent, ExecutionMode, ModelPolicy
@@ -39,25 +40,32 @@ class Task:
 
 
 def resolve_plan(
-    project: Project, profile: Profile | None, person: User, task: Task
+    project: Project, profile: Profile | None, person: User, task: Task, *, ours: bool = False
 ) -> dict[str, Any]:
+    """`ours` says that our launcher will execute the run."""
     workspace = project.workspace
     values, origins = _by_precedence(profile, task)
     access = resolve_access(workspace, profile, project)
     natives = [n for n in access.native_tools if decide_native(access, n).effect != Effect.DENY]
+    asking = [n for n in natives if decide_native(access, n).effect is Effect.ASK]
+    tools = tools_of(workspace)
+    is_headless_claude = values["agent"] == Agent.CLAUDE and not task.interactive
+    abilities = {
+        "prompts_to_inbox": ours and is_headless_claude and bool(asking),
+        "beside_agent": servers_beside(offered(access, tools)) if ours else {},
+    }
     settings = profile or Profile(workspace=workspace)
     occasion = prompt.Occasion(settings, values["agent"], project, person, task.prompt)
     parts = prompt.compose(occasion)
     return {
         **values,
+        **abilities,
         "profile": profile and profile.slug,
         "system_prompt": prompt.system_prompt([part for part in parts if not part.is_personal]),
         "personal_prompt": prompt.system_prompt([part for part in parts if part.is_personal]),
-        "tools": [tool.name for tool in offered(access, tools_of(workspace))],
+        "tools": [tool.name for tool in offered(access_of_run(access, abilities), tools)],
         "native_tools": natives,
-        "native_tools_that_ask": [
-            n for n in natives if decide_native(access, n).effect is Effect.ASK
-        ],
+        "native_tools_that_ask": asking,
         "retry": _retry(settings, values["model"]),
         "timeout_minutes": settings.timeout_minutes,
         "skills": [skill.name for skill in prompt.skills_for(occasion)],

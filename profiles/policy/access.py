@@ -8,6 +8,7 @@ from profiles.policy import grants
 from profiles.policy.skills import SkillAccess
 
 GATED_NATIVE_TOOLS = {"edit", "shell"}
+BESIDE_AGENT = "runs beside the agent, so only in runs whose launcher starts its server"
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,8 @@ class Access:
     """What memory the profile reaches, each entry worded for people."""
     switches: frozenset[str] = frozenset()
     """Which of the things that tools need are on."""
+    relayed: frozenset[str] | None = None
+    """The servers that a run has beside its agent. None when no one run is being judged."""
     ops_per_task: int = 10
     ops_per_hour: int = 30
 
@@ -65,7 +68,18 @@ def decide(access: Access, tool: Tool) -> Verdict:
         return Verdict(Effect.DENY, f"needs {tool.needs}")
     if tool.unavailable:
         return Verdict(Effect.DENY, tool.unavailable, "An admin can see to it on the MCPs tab.")
+    if tool.native:
+        return decide_native(access, tool.native)
     granted = f"{grant} from {access.grants_origin}"
+    if tool.beside_agent:
+        if access.relayed is None:
+            granted += f"; {BESIDE_AGENT}"
+        elif tool.server not in access.relayed:
+            return Verdict(Effect.DENY, BESIDE_AGENT, "Start a new run with `agentsettings run`.")
+    return _by_tier(access, tool, granted)
+
+
+def _by_tier(access: Access, tool: Tool, granted: str) -> Verdict:
     if tool.tier is Tier.BASELINE:
         return Verdict(Effect.ALLOW, "baseline, which always applies")
     if tool.tier is Tier.READ:

@@ -51,6 +51,13 @@ def open_hold(
             "rule": rule,
         }
         title = f"Run {run.pk} wants to call {tool.name}"
+        if tool.native:
+            title = f"Run {run.pk} wants to use its {tool.native} tool"
+            payload |= {
+                "tool": arguments["tool_name"],
+                "tier": "native",
+                "arguments": arguments["input"],
+            }
         decision = decision_raise(
             ToolApproval, title, run=run, payload=payload, expires_at=expires_at
         )

@@ -1,0 +1,19 @@
+"""What the relay and the gateway say to each other, on top of MCP."""
+
+from typing import Any, TypedDict
+
+# Names the servers that a relay runs. The gateway then lists only their tools, and answers a call
+# that it admits with a `Ticket`.
+HEADER = "agentsettings-relay"
+# Called like a tool, with a ticket's `id` and an `error`.
+REPORT_FAILURE = "run.relay_failure"
+
+
+class Ticket(TypedDict):
+    """Leave to make one call. Everyone who waited on the same approval gets the same ticket."""
+
+    id: int
+    server: str
+    tool: str
+    definition: dict[str, Any]
+    """As it is pinned."""

@@ -1,0 +1,23 @@
+"""What a run has beyond its profile's access, because of how it was launched."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from capabilities.models import McpServer
+from capabilities.tools import Tool
+from profiles.policy import Access
+
+PERMISSION_PROMPTS = "a headless Claude Code run whose native tools ask"
+
+
+def servers_beside(tools: Iterable[Tool]) -> dict[str, dict[str, Any]]:
+    """The config of each server that these tools need beside the agent. None can hold a secret."""
+    servers = McpServer.objects.filter(pk__in={t.server_id for t in tools if t.beside_agent})
+    return {server.name: server.config for server in servers}
+
+
+def access_of_run(access: Access, plan: Mapping[str, Any]) -> Access:
+    prompts = {PERMISSION_PROMPTS} if plan.get("prompts_to_inbox") else set()
+    relayed = frozenset(plan.get("beside_agent", ()))
+    return replace(access, switches=access.switches | prompts, relayed=relayed)
