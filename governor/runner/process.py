@@ -1,6 +1,5 @@
 """Running an agent's CLI to its end, and making sure that it has one."""
 
-import json
 import os
 import signal
 import subprocess
@@ -8,10 +7,11 @@ import tempfile
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import IO, Any
+from typing import Any
 
 from agentsettings.processes import tethered
 from governor.runner.agents.base import Invocation, Job
+from governor.runner.agents.transcripts import events_in
 
 GRACE_SECONDS = 5
 STDERR_TAIL_BYTES = 4_000
@@ -40,7 +40,7 @@ def run_headless(
             start_new_session=True,
         )
         with process, _watched(process, should_stop, os.killpg):
-            for event in _events(process.stdout):
+            for event in events_in(process.stdout):
                 on_event(event)
         stderr.seek(max(0, stderr.seek(0, os.SEEK_END) - STDERR_TAIL_BYTES))
         return process.returncode, stderr.read().decode(errors="replace").strip()
@@ -98,10 +98,3 @@ def _watched(
         raise
     finally:
         watcher.join()
-
-
-def _events(stdout: IO[bytes] | None) -> Iterator[dict[str, Any]]:
-    for line in stdout or ():
-        with suppress(ValueError):
-            if isinstance(event := json.loads(line), dict):
-                yield event

@@ -10,6 +10,7 @@ from agentsettings.autonomy import Effect
 from agentsettings.workspaces.models import Project, User
 from capabilities.catalogue import tools_of
 from governor.runs.abilities import access_of_run, servers_beside
+from governor.runner.agents.limits import unhonoured
 from profiles import prompt
 from profiles.catalog import Catalog
 from profiles.choices import Agent, ExecutionMode, ModelPolicy
@@ -57,7 +58,7 @@ def resolve_plan(
     settings = profile or Profile(workspace=workspace)
     occasion = prompt.Occasion(settings, values["agent"], project, person, task.prompt)
     parts = prompt.compose(occasion)
-    return {
+    plan = {
         **values,
         **abilities,
         "profile": profile and profile.slug,
@@ -71,8 +72,10 @@ def resolve_plan(
         "skills": [skill.name for skill in prompt.skills_for(occasion)],
         "autonomy": access.autonomy.value,
         "origins": origins | {"tools": access.grants_origin, "autonomy": access.autonomy_origin},
-        "warnings": list(_warnings(Catalog(workspace), profile, task, values)),
     }
+    warnings = _warnings(Catalog(workspace), profile, task, values)
+    limits = unhonoured(plan, interactive=task.interactive)
+    return plan | {"warnings": [*warnings, *limits]}
 
 
 def _by_precedence(profile: Profile | None, task: Task) -> tuple[dict[str, Any], dict[str, str]]:

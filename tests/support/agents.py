@@ -111,5 +111,6 @@ class Launcher:
     @property
     def run(self):
         """The finished run, as the server has it."""
-        assert (announced := re.search(r"^Run (\d+)", self.stderr, re.MULTILINE)), self.stderr
+        announced = re.search(r"^Run (\d+)", self.stderr, re.MULTILINE)
+        assert announced, self.stderr
         return self.deployed.api.get(f"/runs/{announced[1]}").json()

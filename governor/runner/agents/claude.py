@@ -1,0 +1,167 @@
+"""Claude Code. It keeps the user's own config folder, and with it their login."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+from governor.runner.agents.base import GATEWAY, TOKEN_VARIABLE, Adapter, Invocation, Job
+from governor.runner.agents.limits import effort_of
+from governor.runner.agents.transcripts import Transcripts
+from governor.runner.outcomes import Failure, Line, Outcome
+
+NATIVE_TOOLS = {
+    "read": ["Read", "Glob", "Grep"],
+    "edit": ["Edit", "Write", "NotebookEdit"],
+    "shell": ["Bash"],
+    "web": ["WebFetch", "WebSearch"],
+}
+# These reach nothing by themselves, and a sub-agent has only its parent's tools.
+PLANNING_TOOLS = ["Agent", "TaskCreate", "TaskGet", "TaskList", "TaskStop", "TaskUpdate"]
+QUOTA_ERRORS = {"rate_limit", "billing_error"}
+CALL_TIMEOUT_MS = 24 * 60 * 60 * 1000
+
+
+class Claude(Adapter):
+    program = "claude"
+    package = "@anthropic-ai/claude-code"
+
+    def __init__(self, job: Job) -> None:
+        super().__init__(job)
+        self.conversation = job.conversation or str(uuid4())
+        config = Path(job.environment.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
+        self.transcripts = Transcripts(config / "projects", f"*/{self.conversation}.jsonl")
+        self.results: list[dict[str, Any]] = []
+        self.api_error: str | None = None
+
+    def prepare(self) -> Invocation:
+        job, plan = self.job, self.job.plan
+        tools = [tool for name in plan["native_tools"] for tool in NATIVE_TOOLS[name]]
+        tools += PLANNING_TOOLS + ["Workflow"] * (plan["execution_mode"] == "workflow")
+        options = {
+            "--resume" if job.conversation else "--session-id": self.conversation,
+            "--model": plan["model"],
+            "--effort": effort_of(plan),
+            "--append-system-prompt-file": self._file("prompt.md", plan["system_prompt"]),
+            "--system-prompt-snapshot": job.conversation and "off",
+            "--mcp-config": self._file("mcp.json", json.dumps(self._servers())),
+            "--settings": self._file("settings.json", json.dumps(self._settings())),
+            "--tools": ",".join(tools + ["AskUserQuestion"] * job.interactive),
+            "--permission-mode": "manual",
+        }
+        flags = ["--strict-mcp-config"]
+        if not job.interactive:
+            flags += ["--print", "--verbose"]
+            options |= {"--output-format": "stream-json", "--max-turns": plan["max_turns"]}
+            if plan["native_tools_that_ask"]:
+                options["--permission-prompt-tool"] = f"mcp__{GATEWAY}__run__permit"
+            else:
+                options["--permission-mode"] = "dontAsk"
+        given = [f"{name}={value}" for name, value in options.items() if value]
+        return Invocation([*flags, *given], stdin=job.prompt)
+
+    def read(self, event: dict[str, Any]) -> Iterator[Line]:
+        match event:
+            case {"type": "result"}:
+                self.results.append(event)
+            case {"type": "assistant", "error": str(error)}:
+                self.api_error = error
+            case {"type": "assistant", "message": {"content": blocks}}:
+                for block in blocks:
+                    if block["type"] == "text":
+                        yield Line("message", block["text"])
+                    elif block["type"] == "tool_use":
+                        name = block["name"].removeprefix(f"mcp__{GATEWAY}__")
+                        yield Line(
+                            "tool", f"{name} {json.dumps(block['input'], ensure_ascii=False)}"
+                        )
+            case {"type": "system", "subtype": "api_retry"}:
+                yield Line("notice", f"The provider failed ({event.get('error')}). Trying again.")
+
+    def outcome(self, exit_code: int, stderr: str) -> Outcome:
+        outcome = self._usage()
+        if not self.results:
+            if self.job.interactive and exit_code == 0:
+                return outcome
+            return outcome.failed(Failure.AGENT, stderr or f"claude exited with code {exit_code}.")
+        last = self.results[-1]
+        if not last["is_error"]:
+            return replace(outcome, answer=last.get("result") or "")
+        if last["subtype"] == "error_max_turns":
+            return outcome.failed(Failure.TURNS, f"Stopped at {self.job.plan['max_turns']} turns.")
+        reason = last.get("result") or " ".join(last.get("errors", [])) or last["subtype"]
+        if self.api_error in QUOTA_ERRORS:
+            return outcome.failed(Failure.QUOTA, reason)
+        return outcome.failed(Failure.PROVIDER if self.api_error else Failure.AGENT, reason)
+
+    def _usage(self) -> Outcome:
+        if not self.results:
+            return self._usage_in_transcript()
+        # Workflow mode prints several results. The last has the totals, sub-agents included.
+        models = self.results[-1].get("modelUsage", {}).values()
+        fresh, written, cached, output = (
+            sum(model.get(f"{name}Tokens", 0) for model in models)
+            for name in ("input", "cacheCreationInput", "cacheReadInput", "output")
+        )
+        is_priced = all(model.get("costBasis") != "unknown" for model in models)
+        return Outcome(
+            "succeeded",
+            turns=sum(result["num_turns"] for result in self.results),
+            input_tokens=fresh + written + cached,
+            cached_tokens=cached,
+            output_tokens=output,
+            cost_usd=self.results[-1].get("total_cost_usd") if is_priced else None,
+        )
+
+    def _usage_in_transcript(self) -> Outcome:
+        replies = {
+            event["message"]["id"]: event["message"]["usage"]
+            for event in self.transcripts.new_events()
+            if event.get("type") == "assistant"
+        }
+        fresh, written, cached, output = (
+            sum(usage.get(f"{name}_tokens") or 0 for usage in replies.values())
+            for name in ("input", "cache_creation_input", "cache_read_input", "output")
+        )
+        return Outcome(
+            "succeeded",
+            turns=len(replies),
+            input_tokens=fresh + written + cached,
+            cached_tokens=cached,
+            output_tokens=output,
+        )
+
+    def _servers(self) -> dict[str, Any]:
+        shared = {
+            "type": "http",
+            "headers": {"Authorization": f"Bearer ${{{TOKEN_VARIABLE}}}"},
+            "timeout": CALL_TIMEOUT_MS,
+            "alwaysLoad": True,
+        }
+        return {"mcpServers": {n: shared | {"url": url} for n, url in self.job.servers.items()}}
+
+    def _settings(self) -> dict[str, Any]:
+        """Rules that deny or ask outrank any that the user's or the repository's settings allow."""
+        plan = self.job.plan
+        rules: dict[str, list[str]] = {
+            "allow": ["Workflow", *(f"mcp__{name}" for name in self.job.servers)],
+            "ask": [],
+            "deny": [
+                f"{tool}(/{path}/**)" for path in self.job.hidden for tool in ("Read", "Edit")
+            ],
+        }
+        for name, tools in NATIVE_TOOLS.items():
+            if name not in plan["native_tools"]:
+                rules["deny"] += tools
+            elif name in plan["native_tools_that_ask"]:
+                rules["ask"] += tools
+            else:
+                # Claude Code reads its own directory unasked, and edits should stay there too.
+                rules["allow"] += {"read": [], "edit": ["Edit(./**)"]}.get(name, tools)
+        return {"permissions": rules, "ultracode": plan["execution_mode"] == "workflow"}
+
+    def _file(self, name: str, text: str) -> Path:
+        (path := self.job.scratch / name).write_text(text, encoding="utf-8")
+        return path

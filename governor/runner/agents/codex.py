@@ -1,0 +1,150 @@
+"""Codex. It gets a config folder of its own, which borrows the user's login and provider."""
+
+import json
+import re
+import tomllib
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import click
+import tomli_w
+
+from governor.runner.agents.base import TOKEN_VARIABLE, Adapter, Invocation, Job
+from governor.runner.agents.limits import effort_of, native_tools_of
+from governor.runner.agents.transcripts import Transcripts
+from governor.runner.outcomes import Failure, Line, Outcome
+
+BORROWED_FILES = ["auth.json", "AGENTS.md"]
+BORROWED_SETTINGS = [
+    "analytics", "chatgpt_base_url", "forced_login_method", "model", "model_provider",
+    "model_providers", "model_reasoning_effort", "notice", "openai_base_url", "tui",
+]  # fmt: skip
+# Each brings tools that the gateway would not see.
+FEATURES_OFF = ["apps", "browser_use", "computer_use", "image_generation", "plugins"]
+QUOTA_ERROR = re.compile(r"quota|usage limit|rate limit|\b429\b", re.IGNORECASE)
+CALL_TIMEOUT_SECONDS = 24 * 60 * 60
+
+
+class Codex(Adapter):
+    program = "codex"
+    package = "@openai/codex"
+
+    def __init__(self, job: Job) -> None:
+        super().__init__(job)
+        self.home = job.scratch / "codex"
+        self.transcripts = Transcripts(self.home / "sessions", "**/*.jsonl")
+        self.answer, self.error, self.completed = "", "", False
+
+    def prepare(self) -> Invocation:
+        job = self.job
+        theirs = Path(job.environment.get("CODEX_HOME") or Path.home() / ".codex").absolute()
+        self.home.mkdir(exist_ok=True)
+        for name in BORROWED_FILES:
+            # A link, not a copy: refreshing a login invalidates the old one.
+            (self.home / name).unlink(missing_ok=True)
+            if (theirs / name).exists():
+                (self.home / name).symlink_to(theirs / name)
+        config = _borrowed_settings(theirs / "config.toml") | self._settings() | self._access()
+        (self.home / "config.toml").write_text(tomli_w.dumps(config), encoding="utf-8")
+
+        resume = ["resume", job.conversation] if job.conversation else []
+        if job.interactive:
+            arguments = ["--no-daemon", *resume]
+        else:
+            arguments = ["exec", "--json", "--skip-git-repo-check", *resume, "-"]
+        return Invocation(arguments, {"CODEX_HOME": str(self.home)}, job.prompt)
+
+    def read(self, event: dict[str, Any]) -> Iterator[Line]:
+        match event.get("type"), event.get("item"):
+            case "thread.started", _:
+                self.conversation = event["thread_id"]
+            case "turn.completed", _:
+                self.completed = True
+            case "turn.failed", _:
+                self.error = event["error"]["message"]
+            case "item.completed", {"type": "agent_message", "text": text}:
+                self.answer = text
+                yield Line("message", text)
+            case "item.started", {"type": "mcp_tool_call", "tool": tool, "arguments": arguments}:
+                yield Line("tool", f"{tool} {json.dumps(arguments, ensure_ascii=False)}")
+            case "item.started", {"type": "command_execution", "command": command}:
+                yield Line("tool", f"shell {command}")
+            case "item.completed", {"type": "file_change", "changes": changes}:
+                yield Line("tool", f"edit {' '.join(change['path'] for change in changes)}")
+
+    def outcome(self, exit_code: int, stderr: str) -> Outcome:
+        outcome = self._usage()
+        if self.error:
+            failure = Failure.QUOTA if QUOTA_ERROR.search(self.error) else Failure.PROVIDER
+            return outcome.failed(failure, self.error)
+        if exit_code or not (self.completed or self.job.interactive):
+            reason = stderr.rpartition("\n")[2] or f"codex exited with code {exit_code}."
+            return outcome.failed(Failure.AGENT if outcome.turns else Failure.LAUNCH, reason)
+        return replace(outcome, answer=self.answer)
+
+    def _usage(self) -> Outcome:
+        """From the transcript, since Codex prints no usage for a run that fails or is stopped."""
+        replies = {}
+        for event in self.transcripts.new_events():
+            match event:
+                case {"type": "session_meta", "payload": {"id": conversation}}:
+                    self.conversation = self.conversation or conversation
+                case {"payload": {"type": "token_count", "info": dict(info)}}:
+                    # A count is repeated whenever the rate limits change.
+                    replies[info["total_token_usage"]["total_tokens"]] = info["last_token_usage"]
+        total, cached, output = (
+            sum(usage[f"{name}_tokens"] for usage in replies.values())
+            for name in ("input", "cached_input", "output")
+        )
+        return Outcome(
+            "succeeded",
+            turns=len(replies),
+            input_tokens=total,
+            cached_tokens=cached,
+            output_tokens=output,
+        )
+
+    def _settings(self) -> dict[str, Any]:
+        plan = self.job.plan
+        server = {
+            "bearer_token_env_var": TOKEN_VARIABLE,
+            "required": True,
+            "default_tools_approval_mode": "approve",
+            "tool_timeout_sec": CALL_TIMEOUT_SECONDS,
+        }
+        settings = {
+            "model": plan["model"],
+            "model_reasoning_effort": effort_of(plan),
+            "developer_instructions": plan["system_prompt"],
+            "mcp_servers": {name: server | {"url": url} for name, url in self.job.servers.items()},
+            "shell_environment_policy": {"exclude": [TOKEN_VARIABLE]},
+        }
+        return {"check_for_update_on_startup": False} | {k: v for k, v in settings.items() if v}
+
+    def _access(self) -> dict[str, Any]:
+        natives = native_tools_of(self.job.plan, interactive=self.job.interactive)
+        asks = any(name in natives for name in self.job.plan["native_tools_that_ask"])
+        # Codex asks only to leave its sandbox, so a run that must ask gets a read-only one.
+        sandbox = {
+            "extends": ":workspace" if "edit" in natives and not asks else ":read-only",
+            "filesystem": {str(path): "deny" for path in self.job.hidden},
+            "network": {"enabled": "web" in natives and not asks},
+        }
+        return {
+            "approval_policy": "on-request" if asks else "never",
+            "default_permissions": "run",
+            "permissions": {"run": sandbox},
+            "web_search": "live" if "web" in natives else "disabled",
+            "features": dict.fromkeys(FEATURES_OFF, False)
+            | {"shell_tool": "shell" in natives, "view_image": "read" in natives},
+        }
+
+
+def _borrowed_settings(path: Path) -> dict[str, Any]:
+    try:
+        settings = tomllib.loads(path.read_text(encoding="utf-8-sig")) if path.exists() else {}
+    except ValueError as error:
+        raise click.ClickException(f"Cannot read {path}: {error}") from None
+    return {name: settings[name] for name in BORROWED_SETTINGS if name in settings}
