@@ -4,7 +4,9 @@ from governor.runs import search
 from governor.runs.ending import run_cancel
 from governor.runs.plans import Task
 from profiles.services.lifecycle import profile_delete
+from tests.support.calls import log_calls
 from tests.support.cast import launch
+from tests.support.decisions import approval
 from tests.support.pages import Pages, html, text
 
 
@@ -57,3 +59,14 @@ def test_a_run_outlives_its_profile_without_the_attribution(pages, api, owner, p
     assert "helper" not in text(pages.get("run", run.pk), "main").lower()
     body = api.get(f"/runs/{run.pk}").json()
     assert body["profile"] is body["profile_version"] is body["plan"]["profile"] is None
+
+
+def test_the_page_shows_calls_waiting_decisions_and_the_thread(pages, owner):
+    first = launch(owner).run
+    run = launch(owner, follows=first).run
+    log_calls(run, "hub.read")
+    waiting = approval(run)
+    response = pages.get("run", run.pk)
+    assert "hub.read" in text(response, "#run-record")
+    assert html(response).find(href=owner.workspace.url("decision", waiting.pk))
+    assert listed(response) == [f"Run {first.pk}", f"Run {run.pk}"]
