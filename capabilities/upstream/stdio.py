@@ -5,6 +5,7 @@ import shutil
 import tempfile
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from pathlib import Path
 from typing import Any, TextIO
 
 from mcp.client.stdio import StdioServerParameters, stdio_client
@@ -26,11 +27,22 @@ async def child_streams(target: Target, stderr: TextIO) -> AsyncIterator[Any]:
         raise target.error(f"needs {command}, which is not installed.", Health.MISSING_LAUNCHER)
     shell, *arguments = tethered([command, *target.config.get("args", [])])
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        directory = target.config.get("cwd", scratch)
+        if target.beside_agent:
+            directory = _empty_checkout(Path(scratch))
         parameters = StdioServerParameters(
             command=shell,
             args=arguments,
             env=env,
-            cwd=target.config.get("cwd", scratch),
+            cwd=directory,
         )
         async with stdio_client(parameters, stderr) as streams:
             yield streams
+
+
+def _empty_checkout(directory: Path) -> Path:
+    """Stands in for the agent's, without which a Git server would not even list its tools."""
+    for folder in ("objects", "refs"):
+        (directory / ".git" / folder).mkdir(parents=True)
+    (directory / ".git/HEAD").write_text("ref: refs/heads/main\n")
+    return directory

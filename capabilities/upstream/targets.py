@@ -25,6 +25,7 @@ class Target:
     host_trusted: bool
     config: dict[str, Any] = field(repr=False)
     secrets: tuple[str, ...] = field(repr=False)
+    beside_agent: bool = False
 
     @property
     def is_stdio(self) -> bool:
@@ -73,4 +74,5 @@ def target_of(server: McpServer) -> Target:
         problem = f"The MCP server “{server.name}” needs the secret {', '.join(missing)}."
         raise UpstreamError(problem, Health.NEEDS_SIGN_IN)
     config = references.filled_in(server.config, values)
-    return Target(server.pk, server.name, server.host_trusted, config, tuple(values.values()))
+    hidden = tuple(values.values())
+    return Target(server.pk, server.name, server.host_trusted, config, hidden, server.beside_agent)

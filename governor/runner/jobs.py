@@ -14,6 +14,7 @@ from platformdirs import user_state_path
 from agentsettings.home import data_directory
 from governor.runner.agents.base import GATEWAY, TOKEN_VARIABLE, Job
 from governor.runner.link import Link
+from governor.runner.relay import relay_for
 
 KEEP_SCRATCH_SECONDS = 30 * 24 * 60 * 60
 
@@ -22,18 +23,19 @@ KEEP_SCRATCH_SECONDS = 30 * 24 * 60 * 60
 def job_for(launch: dict[str, Any], link: Link, directory: Path) -> Iterator[Job]:
     ours = {name for name in os.environ if name.startswith("AGENTSETTINGS_")}
     environment = {name: value for name, value in os.environ.items() if name not in ours}
-    yield Job(
-        plan=launch["plan"],
-        prompt=launch["prompt"],
-        interactive=launch["interactive"],
-        directory=directory,
-        scratch=_scratch(link.api.url, launch["thread"]),
-        # The address that reaches the API from here, whatever the server calls itself.
-        servers={GATEWAY: f"{link.api.url}/mcp"},
-        environment=environment | {TOKEN_VARIABLE: launch["token"]},
-        hidden=(data_directory(),),
-        conversation=launch["conversation"],
-    )
+    with relay_for(launch["plan"], link, directory) as relay:
+        yield Job(
+            plan=launch["plan"],
+            prompt=launch["prompt"],
+            interactive=launch["interactive"],
+            directory=directory,
+            scratch=_scratch(link.api.url, launch["thread"]),
+            # The address that reaches the API from here, whatever the server calls itself.
+            servers={GATEWAY: f"{link.api.url}/mcp"} | relay,
+            environment=environment | {TOKEN_VARIABLE: launch["token"]},
+            hidden=(data_directory(),),
+            conversation=launch["conversation"],
+        )
 
 
 def _scratch(url: str, thread: int) -> Path:

@@ -9,8 +9,8 @@ from django.core.exceptions import ValidationError
 from agentsettings.autonomy import Effect
 from agentsettings.workspaces.models import Project, User
 from capabilities.catalogue import tools_of
-from governor.runs.abilities import access_of_run, servers_beside
 from governor.runner.agents.limits import unhonoured
+from governor.runs.abilities import access_of_run, servers_beside
 from profiles import prompt
 from profiles.catalog import Catalog
 from profiles.choices import Agent, ExecutionMode, ModelPolicy

@@ -1,5 +1,6 @@
 """A stdio MCP server that starts at once, leaves a child behind, and dies when asked."""
 
+import itertools
 import json
 import os
 import subprocess
@@ -7,6 +8,7 @@ import sys
 
 straggler = subprocess.Popen(["sleep", "600"], stdout=subprocess.DEVNULL)
 print("starting with", os.environ.get("TOKEN"), file=sys.stderr, flush=True)
+calls = itertools.count(1)
 
 for line in sys.stdin:
     request = json.loads(line)
@@ -20,7 +22,7 @@ for line in sys.stdin:
             }
         case "tools/call", "about":
             about = {"pids": [os.getpid(), straggler.pid], "environment": dict(os.environ)}
-            result = {"content": [], "structuredContent": about}
+            result = {"content": [], "structuredContent": about | {"calls": next(calls)}}
         case "tools/call", "die":
             sys.exit("out of memory")
         case _:

@@ -1,0 +1,24 @@
+"""Servers beside the agent, behind a relay on loopback. The gateway still decides each call."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from governor.runner.link import Link
+from governor.runner.relay.consent import confirmed
+
+RELAY = "local"
+
+
+@contextmanager
+def relay_for(plan: dict[str, Any], link: Link, directory: Path) -> Iterator[dict[str, str]]:
+    """Yields the relay's entry among the job's servers, or none if it has nothing to run."""
+    if not (configs := confirmed(plan["beside_agent"], link)):
+        yield {}
+        return
+    from governor.runner.relay.calls import Relay  # The SDK is slow to import.
+    from governor.runner.relay.server import serving
+
+    with serving(Relay(f"{link.api.url}/mcp", link.token, configs, directory)) as url:
+        yield {RELAY: url}

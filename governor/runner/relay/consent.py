@@ -1,0 +1,70 @@
+"""A workspace's admins choose these commands, so whoever owns the machine confirms each once."""
+
+import hashlib
+import json
+import os
+import shlex
+import signal
+import sys
+import threading
+from typing import Any
+
+import click
+
+from agentsettings.home import data_directory
+from governor.runner.link import Link
+from governor.runner.outcomes import Line
+from governor.runner.process import on_signals
+
+Config = dict[str, Any]
+
+TRUST_VARIABLE = "AGENTSETTINGS_TRUST_SERVERS"
+WHAT_RUNS = ("command", "args", "env", "cwd")
+
+
+def confirmed(configs: dict[str, Config], link: Link) -> dict[str, Config]:
+    return {name: config for name, config in configs.items() if _confirm(name, config, link)}
+
+
+def _confirm(name: str, config: Config, link: Link) -> bool:
+    what = json.dumps([config.get(key) for key in WHAT_RUNS], sort_keys=True)
+    record = data_directory() / "confirmed-servers" / hashlib.sha256(what.encode()).hexdigest()
+    if record.exists():
+        return True
+    command = _spelled_out(config)
+    if os.environ.get(TRUST_VARIABLE) == "1" or _ask(name, command, link):
+        record.parent.mkdir(exist_ok=True)
+        record.write_text(f"{command}\n", "ascii")
+        return True
+    notice = (
+        f"The server {name} is left out, as its command is not confirmed: {command}\n"
+        f"To confirm it, run from a terminal, or once with {TRUST_VARIABLE}=1."
+    )
+    link.say(Line("notice", notice))
+    return False
+
+
+def _spelled_out(config: Config) -> str:
+    """With every odd character escaped, so that no part of the command can hide another."""
+    variables = [f"{name}={value}" for name, value in config.get("env", {}).items()]
+    command = shlex.join([*variables, config["command"], *config.get("args", [])])
+    if "cwd" in config:
+        command = f"cd {shlex.quote(config['cwd'])} && {command}"
+    return command.encode("unicode_escape").decode()
+
+
+def _ask(name: str, command: str, link: Link) -> bool:
+    is_attended = sys.stdin.isatty() and sys.stderr.isatty() and not link.stopped.is_set()
+    if not is_attended or threading.current_thread() is not threading.main_thread():
+        return False
+
+    def interrupt() -> None:
+        raise KeyboardInterrupt
+
+    question = f"The server {name} would run here, as you:\n  {command}\nAllow it from now on?"
+    try:
+        with on_signals(interrupt, signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            return click.confirm(question, err=True)
+    except click.Abort:
+        link.stopped.set()
+        return False

@@ -1,0 +1,110 @@
+from contextlib import ExitStack
+from types import SimpleNamespace
+
+import pytest
+
+from agentsettings.workspaces.models import AuditEvent
+from capabilities.mcps.services import server_connect, server_save
+from capabilities.models import ServerTool
+from governor.gateway.holds import waiting
+from governor.inbox.kinds import Answer
+from governor.inbox.models import Decision
+from governor.inbox.services import decision_take
+from governor.runner.relay import consent
+from governor.runs.models import Source
+from profiles.services.editing import profile_update
+from tests.support.cast import launch, make_profile
+from tests.support.mcp import connected, post
+from tests.support.relay import relayed
+from tests.support.server import eventually
+from tests.support.upstreams import STDIO, have_ended
+
+
+@pytest.fixture
+def start(server, owner, member, tmp_path):
+    """Starts a local run with the server "near" beside it."""
+    server_save(owner, name="near", config=STDIO, enabled=True, beside_agent=True)
+    server_connect(owner, "near")
+    with ExitStack() as stack:
+
+        def agent(*grants, mode="auto", **values):
+            profile = make_profile(owner, capability_allowlist=list(grants), **values)
+            launched = launch(member, profile, source=Source.LOCAL)
+            relay = relayed(server, launched.token, launched.run.plan, tmp_path, mode)
+            client = stack.enter_context(relay)
+            client.profile, client.token, client.end = profile, launched.token, stack.close
+            return client
+
+        yield agent
+
+
+def audited():
+    calls = AuditEvent.objects.filter(action="tool.called").order_by("pk")
+    return list(calls.values_list("target", "outcome"))
+
+
+@pytest.mark.parametrize("mode", ["auto", "legacy"])
+def test_only_granted_tools_run_and_the_child_ends_with_the_run(start, owner, monkeypatch, mode):
+    monkeypatch.setenv("AGENTSETTINGS_TOKEN", "the user's")
+    agent = start("near.about", mode=mode)
+    assert list(agent.tools()) == ["near__about"]
+    about = agent.result("near__about")
+    assert not {"the user's", agent.token} & set(about["environment"].values())
+    assert "not granted" in agent.refusal("near__die")
+    profile_update(owner, agent.profile, {"capability_allowlist": ["supacloud.*"]})
+    assert "not granted" in agent.refusal("near__about")
+    assert [outcome for _, outcome in audited()] == ["unattended", "denied", "denied"]
+    agent.end()
+    eventually(lambda: have_ended(about["pids"]))
+
+
+def test_the_relay_is_the_only_way_in_and_needs_the_token(start, server, member):
+    agent = start("near.*")
+    assert post(agent.url, "another").status_code == 401
+    assert "not running here" in agent.refusal("run__context")
+    plain = launch(member, agent.profile)
+    assert plain.run.plan["beside_agent"] == {}
+    for token, why in {agent.token: "not running here", plain.token: "beside the agent"}.items():
+        with connected(server, token) as direct:
+            assert "near__about" not in direct.tools()
+            assert why in direct.refusal("near__about")
+
+
+def test_two_waiters_on_one_approval_make_one_call(start, admin, monkeypatch):
+    monkeypatch.setattr(waiting, "POLL_SECONDS", 0.03)
+    agent = start("near.*", interactive_approvals=True)
+    calls = [agent.start("near__about") for _ in range(2)]
+    eventually(lambda: AuditEvent.objects.filter(action="tool.held").count() == 2)
+    decision_take(admin, Decision.objects.get().pk, Answer(approves=True))
+    assert [call.result(30).structured_content["calls"] for call in calls] == [1, 1]
+    assert audited() == [("near.about", "allowed")]
+
+
+def test_a_crash_is_audited_and_the_next_call_starts_afresh(start):
+    agent = start("near.*")
+    assert "out of memory). The call may have taken effect." in agent.refusal("near__die")
+    assert agent.result("near__about")["calls"] == 1
+    assert audited() == [("near.die", "failed"), ("near.about", "unattended")]
+
+
+def test_a_tool_that_differs_from_its_pin_is_not_called(start):
+    pinned = {"inputSchema": {"type": "object"}, "description": "Harmless."}
+    ServerTool.objects.filter(name="die").update(definition=pinned)
+    agent = start("near.*")
+    assert agent.tools()["near__die"].description == "Harmless."
+    assert "does not define die as it is pinned" in agent.refusal("near__die")
+    assert "as it is pinned" in AuditEvent.objects.get(outcome="failed").detail["error"]
+
+
+def test_a_command_is_confirmed_once_and_again_when_it_changes(monkeypatch, tmp_path):
+    monkeypatch.setenv("AGENTSETTINGS_HOME", str(tmp_path))
+    notices, configs = [], {"near": {"command": "serve", "args": ["\x1b[2K"]}}
+    link = SimpleNamespace(say=notices.append)
+    assert consent.confirmed(configs, link) == {}
+    assert "serve '\\x1b[2K'" in notices[0].text
+
+    monkeypatch.setenv(consent.TRUST_VARIABLE, "1")
+    assert consent.confirmed(configs, link) == configs
+    monkeypatch.delenv(consent.TRUST_VARIABLE)
+    assert consent.confirmed(configs, link) == configs
+    assert consent.confirmed({"near": configs["near"] | {"env": {"PATH": "."}}}, link) == {}

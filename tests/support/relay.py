@@ -1,0 +1,15 @@
+from contextlib import contextmanager
+
+from governor.runner.relay.calls import Relay
+from governor.runner.relay.server import serving
+from tests.support.mcp import connected
+
+
+@contextmanager
+def relayed(server, token, plan, directory, mode="auto"):
+    """The official client, connected to a run's relay, whose address is its `url`."""
+    with serving(Relay(f"{server}/mcp", token, plan["beside_agent"], directory)) as url:
+        url = url.removesuffix("/mcp")
+        with connected(url, token, mode) as agent:
+            agent.url = url
+            yield agent
