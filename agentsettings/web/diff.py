@@ -8,10 +8,13 @@ from typing import Any, Literal
 
 CONTEXT_LINES = 2
 
+LineKind = Literal["same", "removed", "added", "gap"]
+PATCH_MARKS: dict[str, LineKind] = {" ": "same", "-": "removed", "+": "added"}
+
 
 @dataclass(frozen=True)
 class Line:
-    kind: Literal["same", "removed", "added", "gap"]
+    kind: LineKind
     text: str
 
 
@@ -27,6 +30,21 @@ def diff(before: Mapping[str, Any], after: Mapping[str, Any]) -> list[FieldDiff]
         for name in {**before, **after}
         if before.get(name) != after.get(name)
     ]
+
+
+def read_patch(patch: str) -> list[FieldDiff]:
+    """The output of `git diff`, file by file."""
+    files, in_hunks = [FieldDiff("", [])], False
+    for text in patch.removesuffix("\n").split("\n"):
+        if text.startswith("diff --git "):
+            files.append(FieldDiff(text.rpartition(" b/")[2], []))
+            in_hunks = False
+        elif in_hunks and text[:1] in PATCH_MARKS:
+            files[-1].lines.append(Line(PATCH_MARKS[text[0]], text[1:]))
+        elif not text.startswith(("index ", "--- ", "+++ ")):
+            in_hunks |= text.startswith("@@")
+            files[-1].lines.append(Line("gap", text))
+    return [file for file in files if file.lines]
 
 
 def _lines(value: Any) -> list[str]:

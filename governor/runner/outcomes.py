@@ -32,6 +32,7 @@ class Outcome:
     failure: Failure | None = None
     reason: str = ""
     answer: str = ""
+    diff: str = ""
     turns: int | None = None
     input_tokens: int | None = None
     """Cached ones included."""

@@ -11,4 +11,4 @@ class RunAdmin(ReadOnlyAdmin):
     list_select_related = ["workspace", "profile", "person"]
     search_fields = ["=id", "workspace__slug", "person__email"]
     # What a run was asked and what it said are for its person and the workspace's admins.
-    exclude = ["prompt", "plan", "report", "answer", "token_digest"]
+    exclude = ["prompt", "plan", "report", "answer", "diff", "token_digest"]

@@ -19,9 +19,10 @@ from governor.runs.api_schemas import (
     RunIn,
     RunOut,
 )
-from governor.runs.ending import run_cancel, run_finish
+from governor.runs.ending import run_cancel
+from governor.runs.finishing import run_finish
 from governor.runs.launching import Launch, plan_without_launching, run_launch
-from governor.runs.models import Run, Source, Status
+from governor.runs.models import Run, Source, Status, Witness
 from governor.runs.plans import Task
 from governor.runs.progress import run_fall_back, run_heartbeat
 from governor.runs.resuming import run_resume
@@ -72,7 +73,8 @@ def fall_back(request: ApiRequest, run_id: int, body: Fallback) -> ninja.Status[
 @router.post("/runs/{int:run_id}/finish", response=RunOut, auth=launch)
 def finish_run(request: ApiRequest, run_id: int, body: OutcomeIn) -> Run:
     run = executed_run(request.auth, run_id)
-    run_finish(run, request.auth.user.email, Outcome(**body.model_dump()))
+    witness = Witness.ADMIN if request.auth.is_admin else ""
+    run_finish(run, request.auth.user.email, Outcome(**body.model_dump()), witness)
     return get_run(request.auth, run_id)
 
 
@@ -104,7 +106,7 @@ def _launch_of(body: RunIn) -> dict[str, Any]:
         raise ValidationError({"queue": "A queued run is neither local nor interactive."})
     choices = body.model_dump(include={"agent", "model", "effort", "max_turns", "interactive"})
     return {
-        **body.model_dump(include={"project", "profile", "queue"}),
+        **body.model_dump(include={"project", "profile", "queue", "backlog_item"}),
         "task": Task(body.prompt or "", **choices),
         "source": Source.LOCAL if body.local else Source.API,
     }

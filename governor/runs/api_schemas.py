@@ -23,6 +23,7 @@ class RunIn(Input):
     effort: Effort | None = None
     max_turns: Annotated[int, Field(strict=True, ge=1, le=MAX_TURNS)] | None = None
     prompt: str | None = None
+    backlog_item: Annotated[int, Field(strict=True, ge=1, le=2**62)] | None = None
     queue: StrictBool = False
     local: StrictBool = Field(False, description="`agentsettings run` executes it.")
     interactive: StrictBool = False
@@ -57,6 +58,7 @@ class OutcomeIn(Input):
     failure: Failure | None = None
     reason: str = Field("", max_length=500)
     answer: str = Field("", max_length=100_000)
+    diff: str = Field("", max_length=500_000)
     turns: Annotated[int, Field(strict=True, ge=0, le=10**6)] | None = None
     cached_tokens: Count | None = None
     input_tokens: Count | None = None

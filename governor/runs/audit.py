@@ -11,11 +11,12 @@ SYSTEM = "system"
 class RunAction(Action):
     LAUNCHED = "run.launched", "launched"
     FELL_BACK = "run.fell_back", "moved to a fallback model in"
+    CHECKED = "run.checked", "checked"
     ENDED = "run.ended", "ended"
     DRAFT_MERGED = "run.draft_merged", "merged the draft skill of"
 
 
-def record_on(run: Run, by: str, action: Action, detail: Mapping[str, Any]) -> None:
+def record_on(run: Run, by: str, action: Action, detail: Mapping[str, Any], **columns: str) -> None:
     AuditEvent.objects.create(
         workspace_id=run.workspace_id,
         actor=by,
@@ -25,4 +26,5 @@ def record_on(run: Run, by: str, action: Action, detail: Mapping[str, Any]) -> N
         run_id=run.pk,
         profile_id=run.profile_id,
         profile_version=run.profile_version,
+        **columns,
     )

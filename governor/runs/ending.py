@@ -1,57 +1,22 @@
 """Ending runs. A run ends once, and its token dies with it."""
 
 from collections.abc import Callable
-from decimal import Decimal
 from typing import Any
 
 from django.db import transaction
 from django.utils import timezone
 
 from agentsettings.errors import Conflict
-from agentsettings.workspaces.access import Actor, Right, lock_workspace, writing
+from agentsettings.workspaces.access import Actor, Right, writing
 from agentsettings.workspaces.models import User
 from governor.inbox.services import withdraw_those_ending_with
-from governor.runner.outcomes import Failure, Outcome
+from governor.runner.outcomes import Failure
 from governor.runs.audit import SYSTEM, RunAction, record_on
-from governor.runs.caps import add_usage
-from governor.runs.models import CostBasis, Run, Status
+from governor.runs.models import UNFINISHED, Run, Status
 from governor.runs.selectors import descendant_ids, get_run
-from profiles.catalog import Catalog
 
 # Each is given the run as it ended, in the transaction that ended it.
 on_ended: list[Callable[[Run], None]] = []
-
-
-def run_finish(run: Run, by: str, outcome: Outcome) -> None:
-    """For the run's executor: see `executed_run`."""
-    cost, basis = _cost(run, outcome)
-    figures = {
-        name: getattr(outcome, name)
-        for name in ("answer", "turns", "input_tokens", "output_tokens")
-    }
-    figures |= {"cost_usd": cost, "cost_basis": basis}
-    if run.status == Status.QUEUED:
-        raise Conflict(f"Run {run.pk} has not started.")
-    with transaction.atomic():
-        lock_workspace(run.workspace_id)
-        if end(
-            run,
-            by,
-            Status(outcome.status),
-            outcome.reason,
-            failure=outcome.failure or "",
-            **figures,
-        ):
-            add_usage(run)
-            return
-        # What a run used before someone cancelled it still counts against its profile's caps.
-        unbilled = Run.objects.filter(
-            pk=run.pk, status=Status.CANCELLED, input_tokens=None, output_tokens=None, cost_usd=None
-        )
-        if unbilled.update(**figures):
-            run.refresh_from_db()
-            add_usage(run)
-    raise Conflict(f"Run {run.pk} has already ended.")
 
 
 def run_cancel(actor: Actor, run_id: int) -> Run:
@@ -79,7 +44,7 @@ def close_lapsed_runs() -> None:
 
 def end(run: Run, by: str, status: Status, reason: str = "", **figures: Any) -> bool:
     """False if someone else ended the run first."""
-    still_open = Run.objects.filter(pk=run.pk, status__in=[Status.QUEUED, Status.RUNNING])
+    still_open = Run.objects.filter(pk=run.pk, status__in=UNFINISHED)
     ended = still_open.update(
         status=status, status_reason=reason, ended_at=timezone.now(), token_digest=None, **figures
     )
@@ -90,14 +55,3 @@ def end(run: Run, by: str, status: Status, reason: str = "", **figures: Any) -> 
         for react in on_ended:
             react(run)
     return bool(ended)
-
-
-def _cost(run: Run, outcome: Outcome) -> tuple[Decimal | None, CostBasis]:
-    if outcome.cost_usd is not None:
-        return Decimal(str(outcome.cost_usd)), CostBasis.REPORTED
-    tokens = (outcome.input_tokens or 0, outcome.output_tokens or 0, outcome.cached_tokens or 0)
-    if run.plan["model"] and any(tokens):
-        price = Catalog(run.workspace).price(run.plan["agent"], run.plan["model"])
-        if price:
-            return price.of(*tokens), CostBasis.ESTIMATED
-    return None, CostBasis.UNPRICED

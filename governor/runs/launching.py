@@ -11,10 +11,13 @@ from agentsettings.errors import Forbidden
 from agentsettings.validation import require_storable
 from agentsettings.workspaces import bearer
 from agentsettings.workspaces.access import Actor, Right, writing
+from agentsettings.workspaces.models import Project
 from agentsettings.workspaces.services.projects import project_named
-from governor.runs.audit import RunAction, record_on
+from governor.runs.audit import SYSTEM, RunAction, record_on
 from governor.runs.caps import require_under_caps
-from governor.runs.models import Run, Source, Status
+from governor.runs.checks import pre_flight
+from governor.runs.ending import end
+from governor.runs.models import BacklogItem, Purpose, Run, Source, Status
 from governor.runs.plans import Task, resolve_plan
 from profiles.errors import ProfileUnavailable
 from profiles.models import Profile
@@ -41,14 +44,18 @@ def run_launch(
     parent: Run | None = None,
     follows: Run | None = None,
     expires_at: datetime | None = None,
+    backlog_item: int | None = None,
+    purpose: Purpose = Purpose.WORK,
 ) -> Launch:
+    """A run that a pre-flight check blocks is recorded all the same, with no token."""
     require_storable(vars(task))
     if len(task.prompt) > MAX_PROMPT_LENGTH:
         raise ValidationError({"prompt": f"The limit is {MAX_PROMPT_LENGTH:,} characters."})
     token = None if queue else bearer.new_secret("run")
     with writing(actor, Right.RUN):
         place = project_named(actor, project)
-        bound = bind_profile(actor, profile)
+        # A judge reads untrusted work, so it gets the floor and never the default.
+        bound = None if purpose == Purpose.JUDGE else bind_profile(actor, profile)
         if bound:
             require_under_caps(bound)
         run = Run.objects.create(
@@ -57,6 +64,8 @@ def run_launch(
             person=actor.user,
             parent=parent,
             source=source,
+            purpose=purpose,
+            backlog_item=_item_of(place, backlog_item),
             interactive=task.interactive,
             first_in_thread_id=follows.thread if follows else None,
             conversation=follows.conversation if follows else "",
@@ -70,6 +79,9 @@ def run_launch(
         )
         detail = {"profile": bound and bound.slug, "project": place.name, "source": source}
         record_on(run, actor.user.email, RunAction.LAUNCHED, detail)
+        if reason := pre_flight.first_block(run):
+            end(run, SYSTEM, Status.BLOCKED, reason)
+            return Launch(run, None)
     return Launch(run, token)
 
 
@@ -95,3 +107,11 @@ def bind_profile(actor: Actor, slug: str | None) -> Profile | None:
     if profile and not may_run(actor.user, profile):
         raise Forbidden(f"“{profile}” can be run only by chosen people, and you are not one.")
     return profile
+
+
+def _item_of(project: Project, item_id: int | None) -> BacklogItem | None:
+    if item_id is None:
+        return None
+    if item := project.backlog.filter(pk=item_id).first():
+        return item
+    raise ValidationError({"backlog_item": f"“{project}” has no backlog item {item_id}."})

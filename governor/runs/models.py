@@ -22,11 +22,37 @@ class Status(models.TextChoices):
     CANCELLED = "cancelled"
 
 
+UNFINISHED = [Status.QUEUED, Status.RUNNING, Status.NEEDS_REVIEW]
+
+
+class Purpose(models.TextChoices):
+    WORK = "work"
+    JUDGE = "judge"
+
+
+class Witness(models.TextChoices):
+    """Who vouches for an outcome. A member's own word is nobody's."""
+
+    ADMIN = "admin"
+    RUNNER = "runner"
+    REVIEWER = "reviewer"
+
+
+class Readiness(models.TextChoices):
+    READY = "ready"
+    NEEDS_INFO = "needs_info", "Needs info"
+
+
 class Source(models.TextChoices):
     API = "api", "API"
     LOCAL = "local", "The command"
     CLIENT = "client", "Connected client"
     TOOL = "tool", "Another run"
+    TERMINAL = "terminal", "Web terminal"
+    CHAT = "chat"
+    SCHEDULE = "schedule"
+    AUTOMATION = "automation"
+    BACKLOG = "backlog"
 
 
 class CostBasis(models.TextChoices):
@@ -43,7 +69,7 @@ def _lapsed() -> Q:
 
 class RunQuerySet(models.QuerySet["Run"]):
     def unfinished(self) -> Self:
-        return self.filter(status__in=[Status.QUEUED, Status.RUNNING]).exclude(_lapsed())
+        return self.filter(status__in=UNFINISHED).exclude(_lapsed())
 
     def lapsed(self) -> Self:
         """Still marked as running, although their tokens have died."""
@@ -52,6 +78,20 @@ class RunQuerySet(models.QuerySet["Run"]):
     def visible_to(self, actor: Actor) -> Self:
         runs = self.filter(workspace=actor.workspace)
         return runs if actor.is_admin else runs.filter(person=actor.user)
+
+
+class BacklogItem(models.Model):
+    project = models.ForeignKey(Project, on_delete=models.CASCADE, related_name="backlog")
+    title = models.CharField(max_length=200)
+    body = models.TextField(blank=True)
+    readiness = models.CharField(max_length=16, choices=Readiness, default=Readiness.READY.value)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ["-id"]
+
+    def __str__(self) -> str:
+        return self.title
 
 
 class Run(models.Model):
@@ -64,6 +104,10 @@ class Run(models.Model):
         "self", on_delete=models.SET_NULL, null=True, related_name="children"
     )
     source = models.CharField(max_length=16, choices=Source)
+    purpose = models.CharField(max_length=8, choices=Purpose, default=Purpose.WORK.value)
+    backlog_item = models.ForeignKey(
+        BacklogItem, on_delete=models.SET_NULL, null=True, related_name="runs"
+    )
     interactive = models.BooleanField(default=False)
     first_in_thread = models.ForeignKey(
         "self", on_delete=models.SET_NULL, null=True, related_name="follow_ups"
@@ -79,6 +123,10 @@ class Run(models.Model):
     status = models.CharField(max_length=16, choices=Status)
     status_reason = models.CharField(max_length=500, blank=True)
     failure = models.CharField(max_length=16, blank=True, help_text="Its kind, if it is known.")
+    witness = models.CharField(max_length=8, choices=Witness, blank=True)
+    checks_done = models.IntegerField(
+        default=0, help_text="How far its post-flight checks have got."
+    )
     token_digest = models.CharField(max_length=64, unique=True, null=True)
     expires_at = models.DateTimeField(null=True, help_text="Chosen for a connected client.")
     last_seen_at = models.DateTimeField(default=timezone.now)
@@ -88,6 +136,8 @@ class Run(models.Model):
 
     report = models.JSONField(default=dict, help_text="What the agent said through run.report.")
     answer = models.TextField(blank=True)
+    branch = models.CharField(max_length=200, blank=True)
+    diff = models.TextField(blank=True)
     turns = models.IntegerField(null=True)
     input_tokens = models.BigIntegerField(null=True)
     output_tokens = models.BigIntegerField(null=True)
@@ -131,7 +181,7 @@ class Run(models.Model):
 
     @property
     def is_unfinished(self) -> bool:
-        return self.status in {Status.QUEUED, Status.RUNNING}
+        return self.status in UNFINISHED
 
     @property
     def has_live_token(self) -> bool:

@@ -25,6 +25,9 @@ RUNNER_DEFAULTS = {
     "max_turns": 500,
     "execution_mode": ExecutionMode.NORMAL.value,
 }
+AS_IN_THE_PROFILE = [
+    "timeout_minutes", "pre_flight_checks", "post_flight_checks", "require_review", "pr_template",
+]  # fmt: skip
 RETRY_DEFAULTS = {"attempts": 1, "interval_seconds": 30, "model_fallback": []}
 
 
@@ -68,7 +71,7 @@ def resolve_plan(
         "native_tools": natives,
         "native_tools_that_ask": asking,
         "retry": _retry(settings, values["model"]),
-        "timeout_minutes": settings.timeout_minutes,
+        **settings.values(AS_IN_THE_PROFILE),
         "skills": [skill.name for skill in prompt.skills_for(occasion)],
         "autonomy": access.autonomy.value,
         "origins": origins | {"tools": access.grants_origin, "autonomy": access.autonomy_origin},

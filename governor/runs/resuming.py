@@ -24,7 +24,7 @@ def run_resume(actor: Actor, run_id: int, prompt: str | None) -> Launch:
         run = get_run(actor, run_id)
         if run.source != Source.LOCAL or run.person != actor.user:
             raise Forbidden("Only a run that you started with `agentsettings run` can be resumed.")
-        if run.is_unfinished:
+        if run.status == Status.RUNNING:
             if timezone.now() - run.last_seen_at < SURELY_SILENT:
                 raise Conflict(f"Run {run.pk} is still going. If it has died, wait a few seconds.")
             end(run, actor.user.email, Status.CANCELLED, "Resumed.", failure=Failure.ABANDONED)

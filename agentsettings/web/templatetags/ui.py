@@ -14,15 +14,15 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 from lucide.templatetags.lucide import lucide
 
-from agentsettings.web.diff import FieldDiff, diff
+from agentsettings.web.diff import FieldDiff, diff, read_patch
 
 register = template.Library()
 
 BADGE_TONES = {
-    "success": {"allowed", "approved", "created", "enabled", "succeeded", "updated"},
+    "success": {"pass", "allowed", "approved", "created", "enabled", "succeeded", "updated"},
     "accent": {"asked", "queued", "running"},
     "warning": {"needs_review", "retired", "skipped", "unattended"},
-    "error": {"blocked", "denied", "failed", "over_budget", "rejected"},
+    "error": {"block", "blocked", "denied", "failed", "over_budget", "rejected"},
 }
 
 
@@ -90,3 +90,6 @@ def pretty_json(value: Any) -> str:
 @register.filter
 def diff_to(before: Mapping[str, Any], after: Mapping[str, Any]) -> list[FieldDiff]:
     return diff(before, after)
+
+
+register.filter("patch_lines", read_patch)

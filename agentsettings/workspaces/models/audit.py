@@ -8,7 +8,7 @@ TOOL_CALLED = "tool.called"
 
 
 class Outcome(models.TextChoices):
-    """How a tool call ended."""
+    """How a tool call or a check ended."""
 
     ALLOWED = "allowed"
     UNATTENDED = "unattended"
@@ -16,6 +16,8 @@ class Outcome(models.TextChoices):
     DENIED = "denied"
     OVER_BUDGET = "over_budget", "Over budget"
     FAILED = "failed"
+    PASS = "pass"
+    BLOCK = "block"
 
 
 WENT_AHEAD = frozenset({Outcome.ALLOWED, Outcome.UNATTENDED, Outcome.FAILED})

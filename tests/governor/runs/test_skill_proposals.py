@@ -7,7 +7,7 @@ from governor.inbox.kinds import KINDS, Answer
 from governor.inbox.models import Decision
 from governor.inbox.services import decision_take
 from governor.runner.outcomes import Outcome
-from governor.runs.ending import run_finish
+from governor.runs.finishing import run_finish
 from governor.runs.models import Run, Status
 from tests.support.cast import launch
 
