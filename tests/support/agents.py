@@ -17,6 +17,9 @@ PROGRAMS = ["claude", "codex", "gemini", "qwen"]
 MODELS = {
     "claude": ("claude-sonnet-4-5", "claude-haiku-4-5"),
     "codex": ("gpt-4.1", "gpt-4.1-mini"),
+    "gemini": ("gemini-2.5-pro", "gemini-3-flash-preview"),
+    "qwen": ("qwen3-coder-plus", "qwen-plus"),
+    "openrouter": ("openai/gpt-4.1", "openai/gpt-4.1-mini"),
 }
 CODEX_CONFIG = """\
 model_provider = "mock"
@@ -37,6 +40,11 @@ def provider_variables(url):
         "ANTHROPIC_BASE_URL": url,
         "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
         "OPENAI_API_KEY": KEY,
+        "OPENAI_BASE_URL": f"{url}/v1",
+        "GEMINI_API_KEY": KEY,
+        "GOOGLE_GEMINI_BASE_URL": url,
+        "OPENROUTER_API_KEY": f"{KEY}-for-openrouter",
+        "OPENROUTER_BASE_URL": f"{url}/v1",
     }
 
 

@@ -10,10 +10,10 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from tests.support.server import serving
-from tests.support.wires import messages, responses
+from tests.support.wires import chat, gemini, messages, responses
 
 # A wire format is a module with PATH, parse, say, call and error: see `messages`.
-WIRES = [messages, responses]
+WIRES = [messages, responses, gemini, chat]
 # What every reply claims to have used. The input includes the cached.
 USAGE = {"input": 1000, "cached": 200, "output": 50}
 

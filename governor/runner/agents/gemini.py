@@ -1,0 +1,146 @@
+"""Gemini CLI."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from governor.runner.agents import homes
+from governor.runner.agents.base import Adapter, Invocation, Job
+from governor.runner.agents.transcripts import Transcript
+from governor.runner.outcomes import Failure, Line, Outcome
+
+NATIVE_TOOLS = {
+    "read": ["read_file", "read_many_files", "list_directory", "glob", "grep_search"],
+    "edit": ["replace", "write_file"],
+    "shell": ["run_shell_command", "list_background_processes", "read_background_output"],
+    "web": ["web_fetch", "google_web_search"],
+}
+LOGIN_FILES = ["oauth_creds.json", "google_accounts.json", "gemini-credentials.json", ".env"]
+THINKING_BUDGETS = {"minimal": 512, "low": 2048, "medium": 8192, "high": 16384, "max": 24576}
+EXIT_CODES = {41: Failure.LAUNCH, 52: Failure.LAUNCH, 53: Failure.TURNS}
+QUOTA = re.compile(r"quota|RESOURCE_EXHAUSTED|exhausted your|rate.?limit", re.IGNORECASE)
+
+
+class Gemini(Adapter):
+    program = "gemini"
+    package = "@google/gemini-cli"
+
+    def __init__(self, job: Job) -> None:
+        super().__init__(job)
+        self._saying = self._answer = self._error = ""
+        self._result: dict[str, Any] = {}
+        self._transcript = Transcript(job.scratch, "gemini/.gemini/tmp/*/chats/*.jsonl")
+        self._began = datetime.now(UTC)
+
+    def prepare(self) -> Invocation:
+        job, home = self.job, self.job.scratch / "gemini"
+        theirs = Path(job.environment.get("GEMINI_CLI_HOME") or Path.home()) / ".gemini"
+        ours = home / ".gemini"
+        homes.link_login(theirs, ours, LOGIN_FILES)
+        homes.write_settings(ours / "settings.json", self._settings(homes.users_settings(theirs)))
+        homes.write_prompt(ours / "GEMINI.md", job)
+        (policy := ours / "policy.toml").write_text("\n".join(self._rules()), "utf-8")
+        return Invocation(
+            [*homes.shared_arguments(job), "--skip-trust", f"--policy={policy}"],
+            # Trusting the workspace would let its settings replace our servers.
+            {"GEMINI_CLI_HOME": str(home), "GEMINI_CLI_TRUST_WORKSPACE": ""},
+            job.prompt,
+        )
+
+    def read(self, event: dict[str, Any]) -> Iterable[Line]:
+        if event.get("type") == "message" and event["role"] == "assistant":
+            self._saying += event["content"]
+            return
+        if self._saying.strip():
+            self._answer, self._saying = self._saying.strip(), ""
+            yield Line("message", self._answer)
+        match event:
+            case {"type": "init", "session_id": session}:
+                self.conversation = session
+            case {"type": "tool_use", "tool_name": name, "parameters": arguments}:
+                yield Line("tool", f"{name} {json.dumps(arguments, ensure_ascii=False)}")
+            case {"type": "error", "message": message}:
+                self._error = message if event.get("severity") == "error" else self._error
+                yield Line("notice", message)
+            case {"type": "result"}:
+                self._result = event
+
+    def outcome(self, exit_code: int, stderr: str) -> Outcome:
+        sessions = [each["sessionId"] for each in self._transcript.records() if "sessionId" in each]
+        self.conversation = self.conversation or next(reversed(sessions), None)
+        outcome = Outcome("succeeded", answer=self._answer, **self._usage())
+        finished = self.job.interactive or self._result.get("status") == "success"
+        if exit_code == 0 and finished and not self._error:
+            return outcome
+        error = self._result.get("error", {}).get("message")
+        reason = error or self._error or stderr[-400:] or f"Gemini CLI exited with {exit_code}."
+        if exit_code in EXIT_CODES:
+            return outcome.failed(EXIT_CODES[exit_code], reason)
+        if error:
+            return outcome.failed(Failure.QUOTA if QUOTA.search(error) else Failure.PROVIDER, error)
+        return outcome.failed(Failure.AGENT if self.conversation else Failure.LAUNCH, reason)
+
+    def _usage(self) -> dict[str, Any]:
+        """From the transcript, since an interactive or interrupted CLI prints none."""
+        # A reply is written again whenever one of its calls moves on, and on resuming.
+        replies = {
+            record["id"]: record["tokens"]
+            for record in self._transcript.records()
+            if record.get("tokens") and datetime.fromisoformat(record["timestamp"]) >= self._began
+        }.values()
+        return {
+            "turns": len(replies),
+            "input_tokens": sum(tokens["input"] for tokens in replies),
+            "cached_tokens": sum(tokens["cached"] for tokens in replies),
+            "output_tokens": sum(tokens["output"] + tokens["thoughts"] for tokens in replies),
+        }
+
+    def _settings(self, theirs: dict[str, Any]) -> dict[str, Any]:
+        job = self.job
+        has_key = "GEMINI_API_KEY" in job.environment
+        auth = {"selectedType": "gemini-api-key"} if has_key else {}
+        return homes.QUIET | {
+            "ui": theirs.get("ui", {}),
+            "security": {"auth": auth | theirs.get("security", {}).get("auth", {})},
+            "model": {"maxSessionTurns": job.plan["max_turns"]},
+            "modelConfigs": {"customOverrides": list(self._thinking())},
+            "context": {"fileName": ["GEMINI.md", "AGENTS.md"]},
+            "mcpServers": {
+                name: {"type": "http", "url": url, **homes.SERVER}
+                for name, url in job.servers.items()
+            },
+        }
+
+    def _thinking(self) -> Iterator[dict[str, Any]]:
+        if not (effort := self.job.plan["effort"]):
+            return
+        level = {"thinkingLevel": "LOW" if effort in {"minimal", "low"} else "HIGH"}
+        budget = {"thinkingBudget": THINKING_BUDGETS[effort]}
+        # Every chat model inherits from one of these two.
+        for family, thinking in {"chat-base-3": level, "chat-base-2.5": budget}.items():
+            config = {"generateContentConfig": {"thinkingConfig": thinking}}
+            yield {"match": {"model": family}, "modelConfig": config}
+
+    def _rules(self) -> Iterator[str]:
+        """A tool that no later rule names is denied, and so never offered."""
+        free, asking = homes.native_tools(self.job, NATIVE_TOOLS)
+        yield _rule("deny", 960, toolName="*")
+        for server in self.job.servers:
+            yield _rule("allow", 970, toolName="*", mcpName=server)
+        for tool in free:
+            yield _rule("allow", 970, toolName=tool, allowRedirection=True)
+        for tool in [*asking, *["ask_user"] * self.job.interactive]:
+            yield _rule("ask_user", 970, toolName=tool)
+        for folder in self.job.hidden:
+            pattern = re.escape(json.dumps(str(folder), ensure_ascii=False)[1:-1]) + r"\b"
+            for tool in [*free, *asking]:
+                yield _rule("deny", 980, toolName=tool, argsPattern=pattern)
+
+
+def _rule(decision: str, priority: int, **conditions: object) -> str:
+    fields = {"decision": decision, "priority": priority, **conditions}
+    lines = (f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in fields.items())
+    return "[[rule]]\n" + "".join(lines)

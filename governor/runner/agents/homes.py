@@ -1,0 +1,70 @@
+"""What Gemini CLI and its fork, Qwen Code, share: a folder of settings, made anew for each run."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import click
+import json5
+
+from governor.runner.agents.base import TOKEN_VARIABLE, Job
+
+# A call can be held for as long as an approval takes.
+CALL_TIMEOUT_MS = 24 * 60 * 60 * 1000
+SERVER = {
+    "headers": {"Authorization": f"Bearer ${{{TOKEN_VARIABLE}}}"},
+    "trust": True,
+    "timeout": CALL_TIMEOUT_MS,
+}
+QUIET = {"privacy": {"usageStatisticsEnabled": False}, "general": {"enableAutoUpdate": False}}
+
+
+def users_settings(folder: Path) -> dict[str, Any]:
+    file = folder / "settings.json"
+    try:
+        return dict(json5.loads(file.read_text("utf-8-sig")))
+    except FileNotFoundError:
+        return {}
+    except (ValueError, TypeError) as error:
+        raise click.ClickException(f"Cannot read {file}: {error}") from None
+
+
+def link_login(theirs: Path, ours: Path, names: Iterable[str]) -> None:
+    """Links, so that credentials stay where they are."""
+    ours.mkdir(mode=0o700, parents=True, exist_ok=True)
+    for name in names:
+        if (theirs / name).exists():
+            (ours / name).unlink(missing_ok=True)
+            (ours / name).symlink_to(theirs / name)
+
+
+def write_settings(file: Path, settings: Mapping[str, Any]) -> None:
+    file.write_text(json.dumps(settings, indent=2), "utf-8")
+
+
+def write_prompt(file: Path, job: Job) -> None:
+    """Unescaped, a word that starts with @ would be replaced by the file of that name."""
+    file.write_text(re.sub(r"(?<!\S)@", r"\\@", job.plan["system_prompt"]), "utf-8")
+
+
+def native_tools(job: Job, names: Mapping[str, list[str]]) -> tuple[list[str], list[str]]:
+    """The CLI's tools that run freely, and those that ask. Headless, nobody could answer."""
+    asking = job.plan["native_tools_that_ask"]
+    free = [tool for n in job.plan["native_tools"] if n not in asking for tool in names[n]]
+    return free, [tool for n in asking for tool in names[n] if job.interactive]
+
+
+def shared_arguments(job: Job) -> list[str]:
+    optional = {
+        "model": job.plan["model"],
+        "resume": job.conversation,
+        "prompt-interactive": job.interactive and job.prompt,
+        "output-format": not job.interactive and "stream-json",
+    }
+    return [
+        "--approval-mode=default",
+        *(f"--allowed-mcp-server-names={name}" for name in job.servers),
+        *(f"--{flag}={value}" for flag, value in optional.items() if value),
+    ]

@@ -1,0 +1,136 @@
+"""Qwen Code."""
+
+import json
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from governor.runner.agents import homes
+from governor.runner.agents.base import Adapter, Invocation, Job
+from governor.runner.agents.transcripts import Transcript
+from governor.runner.outcomes import Failure, Line, Outcome
+
+NATIVE_TOOLS = {
+    "read": ["read_file", "grep_search", "glob", "list_directory", "zoom_image"],
+    "edit": ["edit", "write_file", "notebook_edit"],
+    "shell": ["run_shell_command", "monitor"],
+    "web": ["web_fetch", "web_search"],
+}
+# These change the checkout, publish, or start work that the profile has not allowed.
+NEVER = ["agent", "skill", "workflow", "artifact", "enter_worktree", "exit_worktree", "cron_create"]
+EXIT_CODES = {41: Failure.LAUNCH, 52: Failure.LAUNCH, 53: Failure.TURNS}
+QUOTA = re.compile(r"\b(402|429)\b|quota|credits|rate.?limit", re.IGNORECASE)
+
+
+class Qwen(Adapter):
+    program = "qwen"
+    package = "@qwen-code/qwen-code"
+
+    def __init__(self, job: Job) -> None:
+        super().__init__(job)
+        self.home = job.scratch / "qwen"
+        self._result: dict[str, Any] = {}
+        self._transcript = Transcript(self.home, "projects/*/chats/*.jsonl")
+
+    @property
+    def out_of_quota(self) -> bool:
+        """Out of quota, Qwen Code retries for the best part of an hour and prints nothing."""
+        return self._gave_up or (not self.job.interactive and "quota" in self._refusal().lower())
+
+    @out_of_quota.setter
+    def out_of_quota(self, value: bool) -> None:
+        self._gave_up = value
+
+    def prepare(self) -> Invocation:
+        job = self.job
+        self.home.mkdir(mode=0o700, exist_ok=True)
+        login, variables = self.login()
+        homes.write_settings(self.home / "settings.json", login)
+        # Only system settings outrank the repository's.
+        homes.write_settings(system := self.home / "system.json", self._settings())
+        homes.write_prompt(self.home / "QWEN.md", job)
+        variables |= {"QWEN_HOME": str(self.home), "QWEN_CODE_SYSTEM_SETTINGS_PATH": str(system)}
+        variables["QWEN_RUNTIME_DIR"] = str(self.home)
+        return Invocation(homes.shared_arguments(job), variables, job.prompt)
+
+    def login(self) -> tuple[dict[str, Any], dict[str, str]]:
+        """The settings and variables that reach the user's provider. Keys go in the variables."""
+        environment = self.job.environment
+        folder = Path(environment.get("QWEN_HOME") or "~/.qwen").expanduser()
+        homes.link_login(folder, self.home, ["oauth_creds.json", ".env"])
+        theirs = homes.users_settings(folder)
+        auth, keys = theirs.get("security", {}).get("auth", {}), theirs.get("env", {})
+        if "apiKey" in auth:
+            keys["SAVED_API_KEY"], auth["apiKey"] = auth["apiKey"], "$SAVED_API_KEY"
+        if "OPENAI_API_KEY" in environment:
+            auth.setdefault("selectedType", "openai")
+        settings = {key: theirs[key] for key in ("modelProviders", "model", "ui") if key in theirs}
+        variables = {name: value for name, value in keys.items() if name not in environment}
+        return settings | {"security": {"auth": auth}}, variables
+
+    def read(self, event: dict[str, Any]) -> Iterable[Line]:
+        self.conversation = event.get("session_id", self.conversation)
+        if event.get("type") == "result":
+            self._result = event
+        for block in event["message"]["content"] if event.get("type") == "assistant" else []:
+            match block:
+                case {"type": "text", "text": text} if text.strip():
+                    yield Line("message", text)
+                case {"type": "tool_use", "name": name, "input": arguments}:
+                    yield Line("tool", f"{name} {json.dumps(arguments, ensure_ascii=False)}")
+
+    def outcome(self, exit_code: int, stderr: str) -> Outcome:
+        if records := self._transcript.records():
+            self.conversation = records[-1]["sessionId"]
+        result, replies = self._result, self._requests("api_response")
+        outcome = Outcome(
+            "succeeded",
+            answer=result.get("result", ""),
+            turns=len(replies),
+            input_tokens=sum(reply["input_token_count"] for reply in replies),
+            cached_tokens=sum(reply["cached_content_token_count"] for reply in replies),
+            output_tokens=sum(reply["output_token_count"] for reply in replies),
+        )
+        if exit_code == 0 and (self.job.interactive or result.get("is_error") is False):
+            return outcome
+        error = self._refusal()
+        said = result.get("error", {}).get("message")
+        reason = said or stderr[-400:] or f"Qwen Code exited with {exit_code}."
+        if exit_code in EXIT_CODES:
+            return outcome.failed(EXIT_CODES[exit_code], reason)
+        if error:
+            return outcome.failed(Failure.QUOTA if QUOTA.search(error) else Failure.PROVIDER, error)
+        return outcome.failed(Failure.AGENT if self.conversation else Failure.LAUNCH, reason)
+
+    def _requests(self, *endings: str) -> list[dict[str, Any]]:
+        """From the transcript, since an interactive or stopped CLI prints no usage."""
+        events = (r.get("systemPayload", {}).get("uiEvent", {}) for r in self._transcript.records())
+        return [event for event in events if event.get("event.name", "").endswith(endings)]
+
+    def _refusal(self) -> str:
+        """The provider's error, if that is how the latest request ended."""
+        requests = self._requests("api_response", "api_error")
+        return str(requests[-1].get("error_message", "")) if requests else ""
+
+    def _settings(self) -> dict[str, Any]:
+        job = self.job
+        free, asking = homes.native_tools(job, NATIVE_TOOLS)
+        withheld = [t for tools in NATIVE_TOOLS.values() for t in tools if t not in free + asking]
+        hidden = [f"{verb}(/{folder}/**)" for folder in job.hidden for verb in ("Read", "Edit")]
+        model = {"maxSessionTurns": job.plan["max_turns"]}
+        if effort := job.plan["effort"]:
+            model["reasoningEffort"] = "low" if effort == "minimal" else effort
+        server = homes.SERVER | {"alwaysLoadTools": True, "discoveryTimeoutMs": 60_000}
+        return homes.QUIET | {
+            "model": model,
+            "tools": {"disabled": withheld + NEVER},
+            "permissions": {"allow": free, "ask": asking, "deny": hidden},
+            "disableAllHooks": True,
+            "context": {"fileName": ["QWEN.md", "AGENTS.md"]},
+            "memory": dict.fromkeys(
+                ["enableManagedAutoMemory", "enableManagedAutoDream", "enableAutoSkill"], False
+            ),
+            "mcp": {"toolIdleTimeoutMs": 60 * 60 * 1000},
+            "mcpServers": {name: {"httpUrl": url, **server} for name, url in job.servers.items()},
+        }
