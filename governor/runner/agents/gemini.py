@@ -7,9 +7,12 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+import tomli_w
+
 from governor.runner.agents import homes
 from governor.runner.agents.base import Adapter, Invocation, Job
-from governor.runner.agents.transcripts import Transcript
+from governor.runner.agents.limits import effort_of
+from governor.runner.agents.transcripts import Transcripts
 from governor.runner.outcomes import Failure, Line, Outcome
 
 NATIVE_TOOLS = {
@@ -19,7 +22,7 @@ NATIVE_TOOLS = {
     "web": ["web_fetch", "google_web_search"],
 }
 LOGIN_FILES = ["oauth_creds.json", "google_accounts.json", "gemini-credentials.json", ".env"]
-THINKING_BUDGETS = {"minimal": 512, "low": 2048, "medium": 8192, "high": 16384, "max": 24576}
+THINKING_BUDGETS = {"low": 2048, "high": 24576}
 EXIT_CODES = {41: Failure.LAUNCH, 52: Failure.LAUNCH, 53: Failure.TURNS}
 QUOTA = re.compile(r"quota|RESOURCE_EXHAUSTED|exhausted your|rate.?limit", re.IGNORECASE)
 
@@ -32,7 +35,7 @@ class Gemini(Adapter):
         super().__init__(job)
         self._saying = self._answer = self._error = ""
         self._result: dict[str, Any] = {}
-        self._transcript = Transcript(job.scratch, "gemini/.gemini/tmp/*/chats/*.jsonl")
+        self._log = Transcripts(job.scratch, "gemini/.gemini/tmp/*/chats/*.jsonl")
         self._began = datetime.now(UTC)
 
     def prepare(self) -> Invocation:
@@ -42,7 +45,8 @@ class Gemini(Adapter):
         homes.link_login(theirs, ours, LOGIN_FILES)
         homes.write_settings(ours / "settings.json", self._settings(homes.users_settings(theirs)))
         homes.write_prompt(ours / "GEMINI.md", job)
-        (policy := ours / "policy.toml").write_text("\n".join(self._rules()), "utf-8")
+        policy = ours / "policy.toml"
+        policy.write_text(tomli_w.dumps({"rule": list(self._rules())}), "utf-8")
         return Invocation(
             [*homes.shared_arguments(job), "--skip-trust", f"--policy={policy}"],
             # Trusting the workspace would let its settings replace our servers.
@@ -69,7 +73,7 @@ class Gemini(Adapter):
                 self._result = event
 
     def outcome(self, exit_code: int, stderr: str) -> Outcome:
-        sessions = [each["sessionId"] for each in self._transcript.records() if "sessionId" in each]
+        sessions = [each["sessionId"] for each in self._log.new_events() if "sessionId" in each]
         self.conversation = self.conversation or next(reversed(sessions), None)
         outcome = Outcome("succeeded", answer=self._answer, **self._usage())
         finished = self.job.interactive or self._result.get("status") == "success"
@@ -88,7 +92,7 @@ class Gemini(Adapter):
         # A reply is written again whenever one of its calls moves on, and on resuming.
         replies = {
             record["id"]: record["tokens"]
-            for record in self._transcript.records()
+            for record in self._log.new_events()
             if record.get("tokens") and datetime.fromisoformat(record["timestamp"]) >= self._began
         }.values()
         return {
@@ -105,7 +109,7 @@ class Gemini(Adapter):
         return homes.QUIET | {
             "ui": theirs.get("ui", {}),
             "security": {"auth": auth | theirs.get("security", {}).get("auth", {})},
-            "model": {"maxSessionTurns": job.plan["max_turns"]},
+            "model": theirs.get("model", {}) | {"maxSessionTurns": job.plan["max_turns"]},
             "modelConfigs": {"customOverrides": list(self._thinking())},
             "context": {"fileName": ["GEMINI.md", "AGENTS.md"]},
             "mcpServers": {
@@ -115,16 +119,16 @@ class Gemini(Adapter):
         }
 
     def _thinking(self) -> Iterator[dict[str, Any]]:
-        if not (effort := self.job.plan["effort"]):
+        if not (effort := effort_of(self.job.plan)):
             return
-        level = {"thinkingLevel": "LOW" if effort in {"minimal", "low"} else "HIGH"}
+        level = {"thinkingLevel": effort.upper()}
         budget = {"thinkingBudget": THINKING_BUDGETS[effort]}
         # Every chat model inherits from one of these two.
         for family, thinking in {"chat-base-3": level, "chat-base-2.5": budget}.items():
             config = {"generateContentConfig": {"thinkingConfig": thinking}}
             yield {"match": {"model": family}, "modelConfig": config}
 
-    def _rules(self) -> Iterator[str]:
+    def _rules(self) -> Iterator[dict[str, object]]:
         """A tool that no later rule names is denied, and so never offered."""
         free, asking = homes.native_tools(self.job, NATIVE_TOOLS)
         yield _rule("deny", 960, toolName="*")
@@ -140,7 +144,5 @@ class Gemini(Adapter):
                 yield _rule("deny", 980, toolName=tool, argsPattern=pattern)
 
 
-def _rule(decision: str, priority: int, **conditions: object) -> str:
-    fields = {"decision": decision, "priority": priority, **conditions}
-    lines = (f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in fields.items())
-    return "[[rule]]\n" + "".join(lines)
+def _rule(decision: str, priority: int, **conditions: object) -> dict[str, object]:
+    return {"decision": decision, "priority": priority, **conditions}

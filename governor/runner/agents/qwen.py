@@ -2,13 +2,15 @@
 
 import json
 import re
+import time
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from governor.runner.agents import homes
 from governor.runner.agents.base import Adapter, Invocation, Job
-from governor.runner.agents.transcripts import Transcript
+from governor.runner.agents.limits import effort_of
+from governor.runner.agents.transcripts import Transcripts
 from governor.runner.outcomes import Failure, Line, Outcome
 
 NATIVE_TOOLS = {
@@ -20,6 +22,7 @@ NATIVE_TOOLS = {
 # These change the checkout, publish, or start work that the profile has not allowed.
 NEVER = ["agent", "skill", "workflow", "artifact", "enter_worktree", "exit_worktree", "cron_create"]
 EXIT_CODES = {41: Failure.LAUNCH, 52: Failure.LAUNCH, 53: Failure.TURNS}
+SILENCE_SECONDS = 2
 QUOTA = re.compile(r"\b(402|429)\b|quota|credits|rate.?limit", re.IGNORECASE)
 
 
@@ -31,12 +34,16 @@ class Qwen(Adapter):
         super().__init__(job)
         self.home = job.scratch / "qwen"
         self._result: dict[str, Any] = {}
-        self._transcript = Transcript(self.home, "projects/*/chats/*.jsonl")
+        self._log = Transcripts(self.home, "projects/*/chats/*.jsonl")
+        self._last_heard = time.monotonic()
 
     @property
     def out_of_quota(self) -> bool:
         """Out of quota, Qwen Code retries for the best part of an hour and prints nothing."""
-        return self._gave_up or (not self.job.interactive and "quota" in self._refusal().lower())
+        if not self.job.interactive and time.monotonic() > self._last_heard + SILENCE_SECONDS:
+            self._last_heard = time.monotonic()
+            self._gave_up |= "quota" in self._refusal().lower()
+        return self._gave_up
 
     @out_of_quota.setter
     def out_of_quota(self, value: bool) -> None:
@@ -70,6 +77,7 @@ class Qwen(Adapter):
         return settings | {"security": {"auth": auth}}, variables
 
     def read(self, event: dict[str, Any]) -> Iterable[Line]:
+        self._last_heard = time.monotonic()
         self.conversation = event.get("session_id", self.conversation)
         if event.get("type") == "result":
             self._result = event
@@ -81,7 +89,7 @@ class Qwen(Adapter):
                     yield Line("tool", f"{name} {json.dumps(arguments, ensure_ascii=False)}")
 
     def outcome(self, exit_code: int, stderr: str) -> Outcome:
-        if records := self._transcript.records():
+        if records := list(self._log.new_events()):
             self.conversation = records[-1]["sessionId"]
         result, replies = self._result, self._requests("api_response")
         outcome = Outcome(
@@ -105,7 +113,7 @@ class Qwen(Adapter):
 
     def _requests(self, *endings: str) -> list[dict[str, Any]]:
         """From the transcript, since an interactive or stopped CLI prints no usage."""
-        events = (r.get("systemPayload", {}).get("uiEvent", {}) for r in self._transcript.records())
+        events = (r.get("systemPayload", {}).get("uiEvent", {}) for r in self._log.new_events())
         return [event for event in events if event.get("event.name", "").endswith(endings)]
 
     def _refusal(self) -> str:
@@ -119,8 +127,8 @@ class Qwen(Adapter):
         withheld = [t for tools in NATIVE_TOOLS.values() for t in tools if t not in free + asking]
         hidden = [f"{verb}(/{folder}/**)" for folder in job.hidden for verb in ("Read", "Edit")]
         model = {"maxSessionTurns": job.plan["max_turns"]}
-        if effort := job.plan["effort"]:
-            model["reasoningEffort"] = "low" if effort == "minimal" else effort
+        if effort := effort_of(job.plan):
+            model["reasoningEffort"] = effort
         server = homes.SERVER | {"alwaysLoadTools": True, "discoveryTimeoutMs": 60_000}
         return homes.QUIET | {
             "model": model,
