@@ -72,6 +72,9 @@ class Developer:
     def profile(self, **fields):
         return self.deployed.post("/profiles", name=secrets.token_hex(4), **fields)["slug"]
 
+    def pending(self):
+        return self.deployed.api.get("/decisions?status=pending").json()["items"]
+
     def run(self, agent, *options, prompt="Do the work.", **profile):
         """A headless run to its end, under a new profile with these fields."""
         with self.running(agent, *options, prompt=prompt, **profile) as launcher:

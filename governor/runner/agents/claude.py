@@ -32,7 +32,8 @@ class Claude(Adapter):
         super().__init__(job)
         self.conversation = job.conversation or str(uuid4())
         config = Path(job.environment.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
-        self.transcripts = Transcripts(config / "projects", f"*/{self.conversation}.jsonl")
+        own, sub_agents = f"*/{self.conversation}.jsonl", f"*/{self.conversation}/**/*.jsonl"
+        self.transcripts = Transcripts(config / "projects", own, sub_agents)
         self.results: list[dict[str, Any]] = []
         self.api_error: str | None = None
 
@@ -97,7 +98,8 @@ class Claude(Adapter):
         return outcome.failed(Failure.PROVIDER if self.api_error else Failure.AGENT, reason)
 
     def _usage(self) -> Outcome:
-        if not self.results:
+        # The result of a resumed conversation counts its earlier runs too.
+        if not self.results or self.job.conversation:
             return self._usage_in_transcript()
         # Workflow mode prints several results. The last has the totals, sub-agents included.
         models = self.results[-1].get("modelUsage", {}).values()

@@ -47,6 +47,10 @@ class Codex(Adapter):
             if (theirs / name).exists():
                 (self.home / name).symlink_to(theirs / name)
         config = _borrowed_settings(theirs / "config.toml") | self._settings() | self._access()
+        if job.interactive:
+            config["projects"] = {
+                str(job.directory): {"trust_level": _trust(job.directory, theirs)}
+            }
         (self.home / "config.toml").write_text(tomli_w.dumps(config), encoding="utf-8")
 
         resume = ["resume", job.conversation] if job.conversation else []
@@ -140,6 +144,12 @@ class Codex(Adapter):
             "features": dict.fromkeys(FEATURES_OFF, False)
             | {"shell_tool": "shell" in natives, "view_image": "read" in natives},
         }
+
+
+def _trust(directory: Path, users_config: Path) -> str:
+    """Trust spares a question at every start, but would let a repository's config add servers."""
+    configs = {folder / ".codex" for folder in (directory, *directory.parents)} - {users_config}
+    return "untrusted" if any(config.exists() for config in configs) else "trusted"
 
 
 def _borrowed_settings(path: Path) -> dict[str, Any]:
