@@ -42,7 +42,7 @@ def test_git_works_on_the_checkout_beside_a_real_cli(deployed, git, tmp_path, ag
         developer = Developer(deployed, model, tmp_path)
         developer.environment["AGENTSETTINGS_TRUST_SERVERS"] = "1"
         (developer.checkout / "notes.txt").write_text("Notes")
-        launcher = developer.run(agent, capability_allowlist=["git.git_add"])
+        launcher = developer.run(agent, "--model", "mock", capability_allowlist=["git.git_add"])
     assert launcher.run["status"] == "succeeded", launcher.stderr
     assert model.requests[0].offered("git__git_reset") is None
     staged = subprocess.check_output(["git", "-C", developer.checkout, "ls-files"], text=True)

@@ -1,3 +1,6 @@
+import os
+import sys
+import threading
 from contextlib import ExitStack
 from types import SimpleNamespace
 
@@ -94,6 +97,25 @@ def test_a_tool_that_differs_from_its_pin_is_not_called(start):
     assert agent.tools()["near__die"].description == "Harmless."
     assert "does not define die as it is pinned" in agent.refusal("near__die")
     assert "as it is pinned" in AuditEvent.objects.get(outcome="failed").detail["error"]
+
+
+@pytest.mark.parametrize(
+    ("typed", "runs", "stops"), [("y", 1, False), ("", 0, False), ("\x04", 0, True)]
+)
+def test_the_person_at_the_terminal_is_asked(monkeypatch, tmp_path, typed, runs, stops):
+    monkeypatch.setenv("AGENTSETTINGS_HOME", str(tmp_path))
+    link = SimpleNamespace(say=print, stopped=threading.Event())
+    keyboard, device = os.openpty()
+    with (
+        os.fdopen(keyboard, "wb", 0) as keys,
+        os.fdopen(device) as stdin,
+        os.fdopen(os.dup(device), "w") as stderr,
+    ):
+        monkeypatch.setattr(sys, "stdin", stdin)
+        monkeypatch.setattr(sys, "stderr", stderr)
+        keys.write(f"{typed}\n".encode())
+        allowed = consent.confirmed({"near": {"command": "serve"}}, link)
+    assert (len(allowed), link.stopped.is_set()) == (runs, stops)
 
 
 def test_a_command_is_confirmed_once_and_again_when_it_changes(monkeypatch, tmp_path):
