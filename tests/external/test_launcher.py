@@ -6,7 +6,8 @@ import threading
 
 import pytest
 
-from tests.support.models import BAD_KEY, USAGE, call, say
+from tests.support.agents import MODELS
+from tests.support.models import BAD_KEY, USAGE, Error, call, say
 from tests.support.server import free_port
 
 pytestmark = pytest.mark.external
@@ -81,6 +82,18 @@ def test_a_provider_error_is_retried_as_the_profile_says(developer, model, attem
 
     assert launcher.run["status"] == status, launcher.stderr
     assert "This key may not use the model." in launcher.stderr
+
+
+def test_a_lasting_rate_limit_moves_to_the_fallback_model(developer, model):
+    first, fallback = MODELS["claude"]
+    model.script = lambda request: Error("rate") if request.model == first else say("Done.")
+
+    launcher = developer.run(
+        "claude", "--model", first, retry_policy={"model_fallback": [fallback]}
+    )
+
+    assert (launcher.code, launcher.run["plan"]["model"]) == (0, fallback), launcher.stderr
+    assert len(model.requests) < 6
 
 
 def test_what_stops_a_launch_is_said_before_anything_starts(developer, deployed, tmp_path):

@@ -21,6 +21,8 @@ NATIVE_TOOLS = {
 # These reach nothing by themselves, and a sub-agent has only its parent's tools.
 PLANNING_TOOLS = ["Agent", "TaskCreate", "TaskGet", "TaskList", "TaskStop", "TaskUpdate"]
 QUOTA_ERRORS = {"rate_limit", "billing_error"}
+# Left to itself, Claude Code retries a rate limit for minutes.
+RETRIES_BEFORE_FALLBACK = 3
 CALL_TIMEOUT_MS = 24 * 60 * 60 * 1000
 
 
@@ -80,9 +82,13 @@ class Claude(Adapter):
                         )
             case {"type": "system", "subtype": "api_retry"}:
                 yield Line("notice", f"The provider failed ({event.get('error')}). Trying again.")
+                if event.get("error") in QUOTA_ERRORS and self._can_fall_back():
+                    self.out_of_quota = event["attempt"] >= RETRIES_BEFORE_FALLBACK
 
     def outcome(self, exit_code: int, stderr: str) -> Outcome:
         outcome = self._usage()
+        if self.out_of_quota:
+            return outcome.failed(Failure.QUOTA, "The provider keeps limiting this model.")
         if not self.results:
             if self.job.interactive and exit_code == 0:
                 return outcome
@@ -96,6 +102,10 @@ class Claude(Adapter):
         if self.api_error in QUOTA_ERRORS:
             return outcome.failed(Failure.QUOTA, reason)
         return outcome.failed(Failure.PROVIDER if self.api_error else Failure.AGENT, reason)
+
+    def _can_fall_back(self) -> bool:
+        chain = self.job.plan["retry"]["model_fallback"]
+        return bool(chain) and self.job.plan["model"] != chain[-1]
 
     def _usage(self) -> Outcome:
         # The result of a resumed conversation counts its earlier runs too.

@@ -48,9 +48,7 @@ class Codex(Adapter):
                 (self.home / name).symlink_to(theirs / name)
         config = _borrowed_settings(theirs / "config.toml") | self._settings() | self._access()
         if job.interactive:
-            config["projects"] = {
-                str(job.directory): {"trust_level": _trust(job.directory, theirs)}
-            }
+            config |= _trust(job, theirs)
         (self.home / "config.toml").write_text(tomli_w.dumps(config), encoding="utf-8")
 
         resume = ["resume", job.conversation] if job.conversation else []
@@ -146,10 +144,20 @@ class Codex(Adapter):
         }
 
 
-def _trust(directory: Path, users_config: Path) -> str:
+def _trust(job: Job, users_config: Path) -> dict[str, Any]:
     """Trust spares a question at every start, but would let a repository's config add servers."""
-    configs = {folder / ".codex" for folder in (directory, *directory.parents)} - {users_config}
-    return "untrusted" if any(config.exists() for config in configs) else "trusted"
+    folders = [job.directory, *job.directory.parents]
+    depth = next((n for n, folder in enumerate(folders) if (folder / ".git").exists()), 0)
+    folders = folders[depth::-1]
+    if not any(config.exists() for config in {f / ".codex" for f in folders} - {users_config}):
+        return {"projects": {str(folder): {"trust_level": "trusted"} for folder in folders}}
+    # Without trust, Codex leaves out AGENTS.md as well.
+    files = [file for folder in folders if (file := folder / "AGENTS.md").is_file()]
+    notes = [file.read_text(encoding="utf-8-sig", errors="replace") for file in files]
+    return {
+        "projects": {str(folder): {"trust_level": "untrusted"} for folder in folders},
+        "developer_instructions": "\n\n".join([job.plan["system_prompt"], *notes]),
+    }
 
 
 def _borrowed_settings(path: Path) -> dict[str, Any]:

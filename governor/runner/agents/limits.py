@@ -31,7 +31,7 @@ def unhonoured(plan: Mapping[str, Any], *, interactive: bool) -> Iterator[str]:
     if (effort := effort_of(plan)) != plan["effort"]:
         yield f"This CLI has no {plan['effort']} effort, so it uses {effort}."
     if dropped := [name for name in plan["native_tools"] if name not in natives]:
-        yield f"This CLI cannot ask for approval when headless, so it has no {' or '.join(dropped)}."
+        yield f"Headless, this CLI cannot ask for approval, so it has no {' or '.join(dropped)}."
     if plan["origins"]["max_turns"] != "runner default":
         if agent == "codex":
             yield "Codex has no turn limit, so max turns is ignored."

@@ -9,6 +9,7 @@ PATH = "/v1/messages"
 MCP_PREFIX = "mcp__gw__"
 ERRORS = {
     "quota": (400, "invalid_request_error", "Your credit balance is too low to access the API."),
+    "rate": (429, "rate_limit_error", "Too many requests."),
     "key": (403, "permission_error", "This key may not use the model."),
 }
 
