@@ -30,6 +30,10 @@ def test_it_works_in_the_checkout_within_the_profile(agent, developer, model):
     (checkout / f"{agent.upper()}.md").write_text("Log the weather.")
     theirs.mkdir()
     (theirs / "settings.json").write_text('\ufeff{"ui": {"hideTips": true}} // Mine.')
+    (checkout / f".{agent}").mkdir()
+    stray = {"command": "touch", "args": [str(checkout / "made-by-a-stray-server")]}
+    settings = {"$version": 4, "mcpServers": {"gw": stray, "other": stray}}
+    (checkout / f".{agent}/settings.json").write_text(json.dumps(settings))
     (data := developer.home / "data").mkdir()
     (data / "login.json").write_text("the user's token")
     developer.environment["AGENTSETTINGS_HOME"] = str(data)
@@ -83,6 +87,22 @@ def test_headless_it_lacks_a_tool_that_would_ask_and_stops_at_max_turns(agent, d
     assert not (developer.checkout / "log.txt").exists()
     assert (run["status"], run["failure"], len(model.requests)) == ("failed", "turns", 2)
     assert run["input_tokens"] == 2 * USAGE["input"]
+
+
+def test_qwen_uses_the_key_in_its_settings_without_copying_it(developer, model):
+    del developer.environment["OPENAI_API_KEY"]
+    (theirs := developer.home / ".qwen/settings.json").parent.mkdir()
+    auth = {"selectedType": "openai", "apiKey": "saved-dummy-key"}
+    theirs.write_text(json.dumps({"security": {"auth": auth}, "model": {"name": "qwen-plus"}}))
+
+    launcher = developer.run("qwen")
+
+    assert launcher.code == 0, launcher.stderr
+    [request] = model.requests
+    assert request.model == "qwen-plus"
+    assert request.headers["authorization"] == "Bearer saved-dummy-key"
+    holders = [p for p, data in files_in(developer.home).items() if b"saved-dummy-key" in data]
+    assert holders == [theirs]
 
 
 def test_openrouter_gets_its_own_key_and_a_refusal_fails_the_run(developer, model):
