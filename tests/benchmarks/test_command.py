@@ -18,8 +18,9 @@ def test_the_command_starts_in_under_half_a_second(deployed, tmp_path, report):
     variables = environment(
         HOME=str(tmp_path), AGENTSETTINGS_URL=deployed.url, AGENTSETTINGS_TOKEN=deployed.token
     )
+    slug = deployed.post("/profiles", name="Bench", capability_allowlist=["up.*"])["slug"]
     bare = [sys.executable, "-c", "pass"]
-    dry_run = [*COMMAND, "run", "default", "claude", "--profile", "coder", "--dry-run"]
+    dry_run = [*COMMAND, "run", "default", "claude", "--profile", slug, "--dry-run"]
 
     def seconds(command):
         start = time.perf_counter()
