@@ -1,0 +1,44 @@
+import uuid
+
+from django.db import models
+from django.urls import reverse
+
+from agentsettings.workspaces.audit import Action
+from governor.runs.models import Source
+from governor.runs.triggers.models import Occurrence, Trigger
+
+
+class AutomationAction(Action):
+    CREATED = "automation.created", "created automation"
+    UPDATED = "automation.updated", "updated automation"
+    DELETED = "automation.deleted", "deleted automation"
+    SECRET_REPLACED = "automation.secret_replaced", "replaced the secret of automation"
+
+
+class Automation(Trigger):
+    hook = models.UUIDField(default=uuid.uuid4, unique=True, help_text="Names it in its URL.")
+    ciphertext = models.TextField(blank=True, help_text="The secret that signs its deliveries.")
+
+    source = Source.AUTOMATION
+    actions = AutomationAction
+
+    @property
+    def hook_path(self) -> str:
+        return reverse("api:deliver", args=[self.hook])
+
+
+class Delivery(Occurrence):
+    """Kept as long as its automation, because a signature never expires."""
+
+    automation = models.ForeignKey(
+        Automation, on_delete=models.CASCADE, related_name="deliveries", db_index=False
+    )
+    sender_id = models.CharField(max_length=100, help_text="The sender's id for it.")
+    event = models.CharField(max_length=50, blank=True)
+    digest = models.CharField(max_length=64, help_text="Of its body, which is not kept.")
+
+    class Meta(Occurrence.Meta):
+        constraints = [
+            models.UniqueConstraint(fields=["automation", "digest"], name="unique_delivery_body"),
+            models.UniqueConstraint(fields=["automation", "sender_id"], name="unique_delivery_id"),
+        ]
