@@ -94,6 +94,8 @@ INSTALLED_APPS = [
     "governor.inbox",
     "governor.inbox.notifications",
     "governor.runs",
+    "governor.runs.judging",
+    "governor.runs.visual",
     "governor.gateway",
 ]
 MIDDLEWARE = [

@@ -20,6 +20,7 @@ AREAS = [
     "governor.inbox",
     "governor.inbox.notifications",
     "governor.runs",
+    "governor.runs.visual",
 ]
 
 api = create_api(*(import_module(f"{area}.api").router for area in AREAS))

@@ -6,11 +6,11 @@ from typing import Any
 from capabilities.models import MemoryKind, MemoryScope
 from profiles.choices import NativeTool
 from profiles.validators import MODEL_ID
+from profiles.visual_checks import VISUAL_VERIFY
 
 Schema = dict[str, Any]
 
 MAX_AUTO_MEMORIES = 50
-VISUAL_VERIFY = "visual_verify"
 
 
 def words(*, most: int, longest: int, nullable: bool = False) -> Schema:
@@ -56,6 +56,7 @@ VISUAL_VERIFY_SETTINGS: Schema = {
         "items": {"type": "string", "pattern": r"^[1-9]\d{2,3}x[1-9]\d{2,3}$"},
     },
     "judge_threshold": {"type": "number", "minimum": 0, "maximum": 1},
+    "serve_command": {"type": "string", "pattern": r"^[^\r\n]*$", "maxLength": 1_000},
 }
 
 # Open on purpose: unknown check kinds and retry keys are kept for whatever will read them.

@@ -98,7 +98,7 @@ class Handlers:
         try:
             if admitted.target is None:
                 data = await run_builtin(self.database, call.session, call.tool, call.arguments)
-                return results.success(data)
+                return data if isinstance(data, types.CallToolResult) else results.success(data)
             result = await self.forwarder.call(admitted.target, call.tool, call.arguments, progress)
         except (Refusal, ValidationError) as error:
             result = results.error(explain(error))

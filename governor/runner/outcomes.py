@@ -4,6 +4,9 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any, Literal
 
+# Of a screenshot, in pixels. Models scale anything larger down.
+LONGEST_SIDE = 1_568
+
 
 class Failure(StrEnum):
     AGENT = "agent"

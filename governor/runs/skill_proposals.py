@@ -15,7 +15,7 @@ from governor.inbox.kinds import Answer, Kind
 from governor.inbox.models import Decision
 from governor.inbox.services import decision_raise
 from governor.runs.audit import SYSTEM, RunAction, record_on
-from governor.runs.models import Run, Status
+from governor.runs.models import Purpose, Run, Status
 
 # Shorter than this, a reflection is "None" or "Went well".
 MIN_LENGTH = 20
@@ -52,7 +52,7 @@ class SkillProposal(Kind):
 def propose_skill(run: Run) -> None:
     """Runs with the workspace locked, so two runs that end together raise one proposal."""
     draft = _draft_from(run.report)
-    if run.status != Status.SUCCEEDED or draft is None:
+    if run.status != Status.SUCCEEDED or run.purpose == Purpose.JUDGE or draft is None:
         return
     text = draft["instructions"]
     skills = skills_of(run.workspace).alias(length=Length("instructions"))

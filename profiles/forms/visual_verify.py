@@ -8,9 +8,8 @@ from agentsettings.validation import require_schema
 from agentsettings.web.forms import WordsField, errors_beside_fields
 from profiles.forms.base import ProfileForm
 from profiles.models import Profile
-from profiles.schemas import VISUAL_VERIFY, VISUAL_VERIFY_SETTINGS
-
-DEFAULTS = {"capture_routes": ["/"], "viewports": ["1280x800"], "judge_threshold": 0.8}
+from profiles.schemas import VISUAL_VERIFY_SETTINGS
+from profiles.visual_checks import DEFAULTS, VISUAL_VERIFY, with_defaults
 
 
 def _entry(checks: list[dict[str, Any]]) -> dict[str, Any] | None:
@@ -20,7 +19,7 @@ def _entry(checks: list[dict[str, Any]]) -> dict[str, Any] | None:
 class VisualVerifyControls(ProfileForm):
     shown = ["post_flight_checks"]
     sections = {
-        "Visual verify": ["visual_verify", "judge_threshold", "capture_routes", "viewports"]
+        "Visual verify": ["visual_verify", "judge_threshold", "capture_routes", "viewports", "serve_command"]
     }
 
     visual_verify = forms.BooleanField(
@@ -30,6 +29,11 @@ class VisualVerifyControls(ProfileForm):
     viewports = WordsField(required=False, help_text="Sizes, such as 1280x800, 390x844.")
     judge_threshold = forms.FloatField(
         required=False, min_value=0, max_value=1, help_text="The lowest passing score, 0 to 1."
+    )
+    serve_command = forms.CharField(
+        required=False,
+        help_text="Serves the project on $PORT, such as npm run dev -- --port $PORT. "
+        "Empty serves its files as they are.",
     )
 
     def controls_for(self, draft: Profile) -> dict[str, Any]:
@@ -57,5 +61,4 @@ class VisualVerifyControls(ProfileForm):
         return super().values() | {"post_flight_checks": checks}
 
     def _settings(self) -> dict[str, Any]:
-        typed = {name: self.cleaned_data.get(name) for name in DEFAULTS}
-        return DEFAULTS | {name: value for name, value in typed.items() if value not in (None, [])}
+        return with_defaults(self.cleaned_data)

@@ -12,6 +12,7 @@ from capabilities.tools import Tier, Tool
 from governor.gateway.builtins.registry import builtin, text
 from governor.gateway.sessions import Session
 from governor.inbox.memory_proposals import propose
+from governor.runs.models import Purpose
 from profiles.memory import DIRECT_WRITES, memories_for, scopes_of
 from profiles.models import Profile
 
@@ -97,6 +98,8 @@ def _profile(session: Session) -> Profile:
 
 
 def _readable(session: Session) -> QuerySet[Memory]:
+    if session.run.purpose == Purpose.JUDGE:
+        return Memory.objects.none()
     return memories_for(_profile(session), "read", session.run.project, session.run.person)
 
 

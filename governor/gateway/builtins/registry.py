@@ -30,6 +30,7 @@ def builtin(
 ) -> Callable[[Handler], Handler]:
     """The handler takes the session and the arguments. The model reads its docstring.
 
+    It returns a dictionary, or a whole `CallToolResult`.
     One that may take long is `async`, and takes a `Database` first, so that it holds no thread.
     `classify` gives the tool that the policy judges, where that depends on unchecked arguments.
     """

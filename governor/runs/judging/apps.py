@@ -1,0 +1,13 @@
+from django.apps import AppConfig
+
+
+class JudgingConfig(AppConfig):
+    name = "governor.runs.judging"
+
+    def ready(self) -> None:
+        from agentsettings import sweep
+        from governor.runs import ending
+        from governor.runs.judging import services
+
+        ending.on_ended.append(services.hand_over)
+        sweep.jobs.append(services.give_up_on_unclaimed)
