@@ -19,7 +19,13 @@ def _entry(checks: list[dict[str, Any]]) -> dict[str, Any] | None:
 class VisualVerifyControls(ProfileForm):
     shown = ["post_flight_checks"]
     sections = {
-        "Visual verify": ["visual_verify", "judge_threshold", "capture_routes", "viewports", "serve_command"]
+        "Visual verify": [
+            "visual_verify",
+            "judge_threshold",
+            "capture_routes",
+            "viewports",
+            "serve_command",
+        ]
     }
 
     visual_verify = forms.BooleanField(
