@@ -17,6 +17,7 @@ def main() -> None:
 
 main.add_command(runner.run)
 main.add_command(runner.resume)
+main.add_command(runner.runner)
 
 
 @main.command()

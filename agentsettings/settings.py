@@ -96,6 +96,7 @@ INSTALLED_APPS = [
     "governor.runs",
     "governor.runs.judging",
     "governor.runs.visual",
+    "governor.runs.queue",
     "governor.gateway",
 ]
 MIDDLEWARE = [

@@ -21,6 +21,7 @@ AREAS = [
     "governor.inbox.notifications",
     "governor.runs",
     "governor.runs.visual",
+    "governor.runs.queue",
 ]
 
 api = create_api(*(import_module(f"{area}.api").router for area in AREAS))

@@ -1,9 +1,10 @@
 from datetime import date, datetime
-from typing import Any
+from typing import Annotated, Any
 
 from allauth.account.adapter import get_adapter
 from django.http import HttpRequest
 from ninja import Field, Query, Router, Schema, Status
+from pydantic import AfterValidator
 
 from agentsettings.api import ApiRequest, Input, Page, Token, Window
 from agentsettings.autonomy import Axis, Effect, Level
@@ -11,6 +12,7 @@ from agentsettings.workspaces.access import Right
 from agentsettings.workspaces.audit_log.search import LARGEST_ID, Filters, Search
 from agentsettings.workspaces.models import Project, Scope, Workspace
 from agentsettings.workspaces.models.audit import Outcome
+from agentsettings.workspaces.placement import group_names
 from agentsettings.workspaces.services import logins, projects, workspaces
 
 router = Router(tags=["workspace"])
@@ -34,6 +36,9 @@ class WorkspaceOut(Schema):
 
 class ProjectChanges(Input):
     description: str = ""
+    repository: str = ""
+    base_branch: str = ""
+    required_worker_groups: Annotated[list[str], AfterValidator(group_names)] | None = None
     autonomy_level: Level | None = None
     autonomy_overrides: Overrides = None
 
@@ -45,6 +50,9 @@ class ProjectIn(ProjectChanges):
 class ProjectOut(Schema):
     name: str
     description: str
+    repository: str
+    base_branch: str
+    required_worker_groups: list[str] | None
     autonomy_level: Level | None
     autonomy_overrides: Overrides
 

@@ -3,9 +3,10 @@ from typing import Any
 from django import forms
 
 from agentsettings.text import SLUG_LENGTH
-from agentsettings.web.forms import AutonomyField, AutonomyForm
+from agentsettings.web.forms import AutonomyField, AutonomyForm, WordsField
 from agentsettings.workspaces.access import Actor, workspaces_of
 from agentsettings.workspaces.models import Role, Scope, User
+from agentsettings.workspaces.placement import group_names
 
 
 class SignUpForm(forms.Form):
@@ -69,13 +70,30 @@ class ProjectForm(AutonomyForm):
         max_length=SLUG_LENGTH, help_text="The handle that runs are launched with, such as web-app."
     )
     description = forms.CharField(max_length=200, required=False)
+    repository = forms.CharField(
+        max_length=500,
+        required=False,
+        help_text="What runners clone and push to. Without one, they work in an empty directory.",
+    )
+    base_branch = forms.CharField(
+        max_length=200, required=False, help_text="Blank uses the repository's default branch."
+    )
+    required_worker_groups = WordsField(
+        required=False, help_text="A runner must have them all. A profile's own win over these."
+    )
     autonomy_level = AutonomyField(
         label="Autonomy",
         inherits=True,
         help_text="Wins over the workspace's level; a profile's own level wins over this.",
     )
 
-    field_order = ["name", "description", "autonomy_level"]
+    field_order = [
+        "name", "description", "repository", "base_branch", "required_worker_groups",
+        "autonomy_level",
+    ]  # fmt: skip
+
+    def clean_required_worker_groups(self) -> list[str] | None:
+        return group_names(self.cleaned_data["required_worker_groups"]) or None
 
 
 class RoleForm(forms.Form):

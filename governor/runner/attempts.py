@@ -11,6 +11,7 @@ import click
 from governor.runner import process
 from governor.runner.agents import ADAPTERS
 from governor.runner.agents.base import Job
+from governor.runner.isolation import remove_links
 from governor.runner.link import Link
 from governor.runner.outcomes import Failure, Line, Outcome
 
@@ -63,6 +64,8 @@ def _attempt(job: Job, link: Link, wrap: Wrap | None, deadline: float) -> Outcom
         link.conversation = adapter.conversation
 
     try:
+        if wrap:
+            remove_links(job.scratch)
         command, invocation = [find_program(job.plan["agent"], job.environment)], adapter.prepare()
         command = wrap(command, job) if wrap else command
         if job.interactive:

@@ -1,6 +1,7 @@
 """The subcommands that launch agents."""
 
 import sys
+from pathlib import Path
 from typing import Any
 
 import click
@@ -46,6 +47,28 @@ def resume(run_id: int, prompt: str | None) -> None:
     from governor.runner import local
 
     raise SystemExit(local.resume(run_id, _read(prompt, needs_terminal=True)))
+
+
+@click.command()
+@click.option(
+    "--group", "groups", multiple=True, metavar="G", help="Serve only these of the token's groups."
+)
+@click.option("--once", is_flag=True, help="Execute at most one run, then exit.")
+@click.option("--open-pr", is_flag=True, help="Open a pull request for each branch, with gh.")
+@click.option(
+    "--hide",
+    multiple=True,
+    type=click.Path(exists=True, resolve_path=True, path_type=Path),
+    help="Another file or folder to keep out of isolated runs' sight.",
+)
+def runner(groups: tuple[str, ...], once: bool, open_pr: bool, hide: tuple[Path, ...]) -> None:
+    """Claim and execute queued runs.
+
+    Set AGENTSETTINGS_URL, and AGENTSETTINGS_TOKEN to a token from the Runners page.
+    """
+    from governor.runner import claiming
+
+    claiming.serve(list(groups), once=once, opens_pull_requests=open_pr, hidden=hide)
 
 
 def _read(prompt: str | None, *, needs_terminal: bool) -> str | None:

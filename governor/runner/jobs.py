@@ -1,7 +1,6 @@
 """From a launched run to the job that an adapter is given."""
 
 import hashlib
-import os
 import shutil
 import time
 from collections.abc import Iterator
@@ -14,6 +13,7 @@ from platformdirs import user_state_path
 from agentsettings.home import data_directory
 from governor.runner.agents.base import GATEWAY, TOKEN_VARIABLE, Job
 from governor.runner.link import Link
+from governor.runner.process import without_our_settings
 from governor.runner.relay import relay_for
 
 KEEP_SCRATCH_SECONDS = 30 * 24 * 60 * 60
@@ -21,8 +21,6 @@ KEEP_SCRATCH_SECONDS = 30 * 24 * 60 * 60
 
 @contextmanager
 def job_for(launch: dict[str, Any], link: Link, directory: Path) -> Iterator[Job]:
-    ours = {name for name in os.environ if name.startswith("AGENTSETTINGS_")}
-    environment = {name: value for name, value in os.environ.items() if name not in ours}
     with relay_for(launch["plan"], link, directory) as relay:
         yield Job(
             plan=launch["plan"],
@@ -32,7 +30,7 @@ def job_for(launch: dict[str, Any], link: Link, directory: Path) -> Iterator[Job
             scratch=_scratch(link.api.url, launch["thread"]),
             # The address that reaches the API from here, whatever the server calls itself.
             servers={GATEWAY: f"{link.api.url}/mcp"} | relay,
-            environment=environment | {TOKEN_VARIABLE: launch["token"]},
+            environment=without_our_settings() | {TOKEN_VARIABLE: launch["token"]},
             hidden=(data_directory(),),
             conversation=launch["conversation"],
         )

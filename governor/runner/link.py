@@ -15,6 +15,7 @@ QUIET_BEAT_SECONDS = 5
 LINES_PER_BEAT = 20
 LINE_LENGTH = 8_000
 ANSWER_LENGTH = 100_000
+DIFF_LENGTH = 500_000
 PATIENCE_SECONDS = 30 * 60
 
 
@@ -60,6 +61,8 @@ class Link:
         texts = {
             "reason": self._tidy(outcome.reason)[:500],
             "answer": self._tidy(outcome.answer)[:ANSWER_LENGTH],
+            "diff": self._tidy(outcome.diff)[:DIFF_LENGTH],
+            "pull_request_body": self._tidy(outcome.pull_request_body)[:ANSWER_LENGTH],
         }
         try:
             return dict(self.post("finish", asdict(outcome) | texts))

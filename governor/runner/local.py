@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ import click
 from agentsettings.client.api import Api
 from governor.runner import terminal
 from governor.runner.attempts import attempt_until_done, find_program
+from governor.runner.git import changes_in
 from governor.runner.jobs import job_for
 from governor.runner.link import Link
 from governor.runner.process import on_signals
@@ -52,8 +54,8 @@ def _execute(api: Api, launch: dict[str, Any]) -> int:
             link.stopped.set()
 
         with on_signals(interrupt, signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            with job_for(launch, link, Path.cwd()) as job:
-                outcome = attempt_until_done(job, link)
+            with changes_in(Path.cwd()) as diff, job_for(launch, link, Path.cwd()) as job:
+                outcome = replace(attempt_until_done(job, link), diff=diff())
             ended = link.finish(outcome)
     terminal.conclude(ended)
     return EXIT_CODES.get(ended["status"], 1)

@@ -36,6 +36,9 @@ class Outcome:
     reason: str = ""
     answer: str = ""
     diff: str = ""
+    branch: str = ""
+    pull_request_body: str = ""
+    pull_request_url: str = ""
     turns: int | None = None
     input_tokens: int | None = None
     """Cached ones included."""

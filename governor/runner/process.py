@@ -19,6 +19,10 @@ STDERR_TAIL_BYTES = 4_000
 ShouldStop = Callable[[], bool]
 
 
+def without_our_settings() -> dict[str, str]:
+    return {k: v for k, v in os.environ.items() if not k.startswith("AGENTSETTINGS_")}
+
+
 def run_headless(
     command: list[str],
     invocation: Invocation,

@@ -7,7 +7,7 @@ from ninja import Query, Router
 
 from agentsettings.api import ApiRequest, Page, Token, Window
 from agentsettings.web.rendering import absolute_url
-from agentsettings.workspaces.access import Right
+from agentsettings.workspaces.access import Actor, Right
 from governor.runner.outcomes import Line, Outcome
 from governor.runs.api_schemas import (
     Fallback,
@@ -25,11 +25,14 @@ from governor.runs.launching import Launch, plan_without_launching, run_launch
 from governor.runs.models import Run, Source, Status, Witness
 from governor.runs.plans import Task
 from governor.runs.progress import run_fall_back, run_heartbeat
+from governor.runs.queue.authentication import ExecutorRequest, TokenOrClaim
+from governor.runs.queue.models import Claim
 from governor.runs.resuming import run_resume
 from governor.runs.selectors import executed_run, get_run, visible_runs
 
 router = Router(tags=["runs"])
 launch = Token(Right.RUN)
+executor = TokenOrClaim(Right.RUN)
 
 
 @router.post("/runs", response={201: LaunchOut}, auth=launch)
@@ -51,30 +54,30 @@ def list_runs(
     return window.of(runs.filter(status=status) if status else runs)
 
 
-@router.get("/runs/{int:run_id}", response=RunOut)
-def read_run(request: ApiRequest, run_id: int) -> Run:
+@router.get("/runs/{int:run_id}", response=RunOut, auth=TokenOrClaim(Right.READ))
+def read_run(request: ExecutorRequest, run_id: int) -> Run:
     return get_run(request.auth, run_id)
 
 
-@router.post("/runs/{int:run_id}/heartbeat", response=Pulse, auth=launch)
-def beat(request: ApiRequest, run_id: int, body: Heartbeat) -> Run:
+@router.post("/runs/{int:run_id}/heartbeat", response=Pulse, auth=executor)
+def beat(request: ExecutorRequest, run_id: int, body: Heartbeat) -> Run:
     run = executed_run(request.auth, run_id)
     lines = [Line(line.kind, line.text) for line in body.lines]
-    run_heartbeat(run, body.first, lines, body.conversation)
+    earlier = request.auth.first_line if isinstance(request.auth, Claim) else 0
+    run_heartbeat(run, earlier + body.first, lines, body.conversation)
     return run
 
 
-@router.post("/runs/{int:run_id}/fallback", response={204: None}, auth=launch)
-def fall_back(request: ApiRequest, run_id: int, body: Fallback) -> ninja.Status[None]:
-    run_fall_back(executed_run(request.auth, run_id), body.model)
+@router.post("/runs/{int:run_id}/fallback", response={204: None}, auth=executor)
+def fall_back(request: ExecutorRequest, run_id: int, body: Fallback) -> ninja.Status[None]:
+    run_fall_back(executed_run(request.auth, run_id), _name(request.auth), body.model)
     return ninja.Status(204, None)
 
 
-@router.post("/runs/{int:run_id}/finish", response=RunOut, auth=launch)
-def finish_run(request: ApiRequest, run_id: int, body: OutcomeIn) -> Run:
+@router.post("/runs/{int:run_id}/finish", response=RunOut, auth=executor)
+def finish_run(request: ExecutorRequest, run_id: int, body: OutcomeIn) -> Run:
     run = executed_run(request.auth, run_id)
-    witness = Witness.ADMIN if request.auth.is_admin else ""
-    run_finish(run, request.auth.user.email, Outcome(**body.model_dump()), witness)
+    run_finish(run, _name(request.auth), Outcome(**body.model_dump()), _witness(request.auth))
     return get_run(request.auth, run_id)
 
 
@@ -101,10 +104,22 @@ def launch_reply(request: HttpRequest, started: Launch) -> dict[str, Any]:
     }
 
 
+def _name(caller: Actor | Claim) -> str:
+    return str(caller.runner) if isinstance(caller, Claim) else caller.user.email
+
+
+def _witness(caller: Actor | Claim) -> str:
+    if isinstance(caller, Claim):
+        return Witness.RUNNER
+    return Witness.ADMIN if caller.is_admin else ""
+
+
 def _launch_of(body: RunIn) -> dict[str, Any]:
     if body.queue and (body.local or body.interactive):
         raise ValidationError({"queue": "A queued run is neither local nor interactive."})
-    choices = body.model_dump(include={"agent", "model", "effort", "max_turns", "interactive"})
+    choices = body.model_dump(
+        include={"agent", "model", "effort", "max_turns", "interactive", "worker_groups"}
+    )
     return {
         **body.model_dump(include={"project", "profile", "queue", "backlog_item"}),
         "task": Task(body.prompt or "", **choices),

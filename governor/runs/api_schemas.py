@@ -3,9 +3,10 @@ from decimal import Decimal
 from typing import Annotated, Any, Literal
 
 from ninja import Schema
-from pydantic import Field, StrictBool
+from pydantic import AfterValidator, Field, StrictBool
 
 from agentsettings.api import Input
+from agentsettings.workspaces.placement import group_names
 from governor.runner.outcomes import Failure, LineKind
 from governor.runs.models import Run, Status
 from profiles.choices import Agent, Effort
@@ -13,6 +14,9 @@ from profiles.models.profile import MAX_TURNS
 from profiles.validators import MODEL_ID
 
 Count = Annotated[int, Field(strict=True, ge=0, le=10**11)]
+Groups = Annotated[
+    list[Annotated[str, Field(max_length=100)]], Field(max_length=100), AfterValidator(group_names)
+]
 
 
 class RunIn(Input):
@@ -24,6 +28,7 @@ class RunIn(Input):
     max_turns: Annotated[int, Field(strict=True, ge=1, le=MAX_TURNS)] | None = None
     prompt: str | None = None
     backlog_item: Annotated[int, Field(strict=True, ge=1, le=2**62)] | None = None
+    worker_groups: Groups | None = None
     queue: StrictBool = False
     local: StrictBool = Field(False, description="`agentsettings run` executes it.")
     interactive: StrictBool = False
@@ -59,6 +64,9 @@ class OutcomeIn(Input):
     reason: str = Field("", max_length=500)
     answer: str = Field("", max_length=100_000)
     diff: str = Field("", max_length=500_000)
+    branch: str = Field("", max_length=200)
+    pull_request_body: str = Field("", max_length=100_000)
+    pull_request_url: str = Field("", max_length=500, pattern=r"^(https?://\S+)?$")
     turns: Annotated[int, Field(strict=True, ge=0, le=10**6)] | None = None
     cached_tokens: Count | None = None
     input_tokens: Count | None = None
@@ -81,6 +89,10 @@ class RunOut(Schema):
     plan: dict[str, Any]
     report: dict[str, Any]
     answer: str
+    branch: str
+    diff: str
+    pull_request_body: str
+    pull_request_url: str
     turns: int | None
     input_tokens: int | None
     output_tokens: int | None

@@ -10,6 +10,8 @@ SYSTEM = "system"
 
 class RunAction(Action):
     LAUNCHED = "run.launched", "launched"
+    CLAIMED = "run.claimed", "claimed"
+    REQUEUED = "run.requeued", "queued again"
     FELL_BACK = "run.fell_back", "moved to a fallback model in"
     CHECKED = "run.checked", "checked"
     ENDED = "run.ended", "ended"

@@ -13,7 +13,10 @@ from governor.runs.ending import end
 from governor.runs.models import CostBasis, Run, Status
 from profiles.catalog import Catalog
 
-REPORTED = ["answer", "diff", "turns", "input_tokens", "output_tokens"]
+REPORTED = [
+    "answer", "diff", "branch", "pull_request_body", "pull_request_url", "turns", "input_tokens",
+    "output_tokens",
+]  # fmt: skip
 
 
 def run_finish(run: Run, by: str, outcome: Outcome, witness: str = "") -> None:

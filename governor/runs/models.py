@@ -138,6 +138,8 @@ class Run(models.Model):
     answer = models.TextField(blank=True)
     branch = models.CharField(max_length=200, blank=True)
     diff = models.TextField(blank=True)
+    pull_request_body = models.TextField(blank=True)
+    pull_request_url = models.URLField(max_length=500, blank=True)
     turns = models.IntegerField(null=True)
     input_tokens = models.BigIntegerField(null=True)
     output_tokens = models.BigIntegerField(null=True)

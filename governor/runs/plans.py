@@ -41,6 +41,7 @@ class Task:
     effort: str | None = None
     max_turns: int | None = None
     interactive: bool = False
+    worker_groups: list[str] | None = None
 
 
 def resolve_plan(
@@ -49,6 +50,7 @@ def resolve_plan(
     """`ours` says that our launcher will execute the run."""
     workspace = project.workspace
     values, origins = _by_precedence(profile, task)
+    values["worker_groups"], origins["worker_groups"] = _worker_groups(project, profile, task)
     access = resolve_access(workspace, profile, project)
     natives = [n for n in access.native_tools if decide_native(access, n).effect != Effect.DENY]
     asking = [n for n in natives if decide_native(access, n).effect is Effect.ASK]
@@ -102,6 +104,15 @@ def _by_precedence(profile: Profile | None, task: Task) -> tuple[dict[str, Any],
         for key in RUNNER_DEFAULTS
     }
     return {key: layers[origin][key] for key, origin in origins.items()}, origins
+
+
+def _worker_groups(project: Project, profile: Profile | None, task: Task) -> tuple[list[str], str]:
+    """The other way round from the rest, so that a task cannot leave the runners it is kept to."""
+    if profile and profile.required_worker_groups is not None:
+        return profile.required_worker_groups, "profile"
+    if project.required_worker_groups is not None:
+        return project.required_worker_groups, "project"
+    return task.worker_groups or [], "task"
 
 
 def _retry(profile: Profile, model: str | None) -> dict[str, Any]:

@@ -31,11 +31,11 @@ def run_heartbeat(run: Run, first: int, lines: Sequence[Line], conversation: str
 
 
 @transaction.atomic
-def run_fall_back(run: Run, model: str) -> None:
+def run_fall_back(run: Run, by: str, model: str) -> None:
     """Moves the run to a model of its fallback chain, which then gets the outcome and the bill."""
     if model not in run.plan["retry"]["model_fallback"]:
         raise ValidationError({"model": "This is not in the run's fallback chain."})
     plan = run.plan | {"model": model, "origins": run.plan["origins"] | {"model": "quota fallback"}}
     if not Run.objects.filter(pk=run.pk, status=Status.RUNNING).update(plan=plan):
         raise Conflict(f"Run {run.pk} has already ended.")
-    record_on(run, run.person.email, RunAction.FELL_BACK, {"from": run.plan["model"], "to": model})
+    record_on(run, by, RunAction.FELL_BACK, {"from": run.plan["model"], "to": model})

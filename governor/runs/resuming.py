@@ -41,7 +41,7 @@ def run_follow(
         raise Conflict(f"The project of run {run.pk} has been deleted.")
     chosen = {
         name: run.plan[name]
-        for name in ("model", "effort", "max_turns")
+        for name in ("model", "effort", "max_turns", "worker_groups")
         if run.plan["origins"][name] == "task"
     }
     return run_launch(

@@ -4,6 +4,7 @@ from agentsettings.errors import Forbidden, NotFound
 from agentsettings.workspaces.access import Actor
 from agentsettings.workspaces.models import Project
 from governor.runs.models import Run
+from governor.runs.queue.models import Claim
 from profiles.models import Profile
 
 
@@ -12,17 +13,22 @@ def visible_runs(actor: Actor) -> QuerySet[Run]:
     return Run.objects.visible_to(actor).select_related("project", "profile", "person")
 
 
-def get_run(actor: Actor, run_id: int) -> Run:
-    if run := visible_runs(actor).filter(pk=run_id).first():
+def get_run(caller: Actor | Claim, run_id: int) -> Run:
+    runs = Run.objects.filter(claims=caller) if isinstance(caller, Claim) else visible_runs(caller)
+    if run := runs.filter(pk=run_id).first():
         return run
     raise NotFound(f"There is no run {run_id} that you can see.")
 
 
-def executed_run(actor: Actor, run_id: int) -> Run:
+def executed_run(caller: Actor | Claim, run_id: int) -> Run:
     """A run whose progress and outcome this caller may report."""
-    run = get_run(actor, run_id)
-    if run.person != actor.user:
+    run = get_run(caller, run_id)
+    if isinstance(caller, Claim):
+        return run
+    if run.person != caller.user:
         raise Forbidden("Only the person who launched a run may report on it.")
+    if run.claims.exists():
+        raise Forbidden("Only the runner that claimed this run may report on it.")
     return run
 
 

@@ -6,7 +6,7 @@ from django.test import Client
 from django.urls import URLResolver, get_resolver
 
 from agentsettings.workspaces.models import AuditEvent
-from tests.routes.roles import ADMIN, ANYONE, MEMBER, OWNER, SIGNED_IN
+from tests.routes.roles import ADMIN, ANYONE, MEMBER, OWNER, RUNNER, SIGNED_IN
 from tests.routes.table import API, BODIES, PAGES, Subjects
 from tests.support.api import Api
 from tests.support.pages import Pages
@@ -83,7 +83,7 @@ def expected(route, least, rank):
         )
     if rank >= least:
         return {"served"}
-    if rank == ANYONE:
+    if rank == ANYONE or least == RUNNER:
         return {401}
     if rank == SIGNED_IN:
         # A token implies its workspace, so a route that names no object serves the outsider's own.

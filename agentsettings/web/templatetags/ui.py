@@ -19,9 +19,19 @@ from agentsettings.web.diff import FieldDiff, diff, read_patch
 register = template.Library()
 
 BADGE_TONES = {
-    "success": {"pass", "allowed", "approved", "created", "enabled", "succeeded", "updated"},
+    "success": {
+        "alive",
+        "isolated",
+        "pass",
+        "allowed",
+        "approved",
+        "created",
+        "enabled",
+        "succeeded",
+        "updated",
+    },
     "accent": {"asked", "queued", "running"},
-    "warning": {"needs_review", "retired", "skipped", "unattended"},
+    "warning": {"not_isolated", "needs_review", "retired", "skipped", "unattended"},
     "error": {"block", "blocked", "denied", "failed", "over_budget", "rejected"},
 }
 

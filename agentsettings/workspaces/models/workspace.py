@@ -7,6 +7,7 @@ from guardian.models import UserObjectPermissionBase
 from agentsettings.autonomy import LEVEL_CHOICES, OVERRIDES_SCHEMA, Level
 from agentsettings.text import SLUG_LENGTH, validate_slug
 from agentsettings.validation import SchemaField
+from agentsettings.workspaces.placement import GROUPS_SCHEMA, validate_branch, validate_repository
 
 
 class Role(models.TextChoices):
@@ -68,6 +69,9 @@ class Project(models.Model):
     workspace = models.ForeignKey(Workspace, on_delete=models.CASCADE, related_name="projects")
     name = models.CharField(max_length=SLUG_LENGTH, validators=[validate_slug])
     description = models.CharField(max_length=200, blank=True)
+    repository = models.CharField(max_length=500, blank=True, validators=[validate_repository])
+    base_branch = models.CharField(max_length=200, blank=True, validators=[validate_branch])
+    required_worker_groups = SchemaField(schema=GROUPS_SCHEMA, null=True, blank=True)
     autonomy_level = models.CharField(max_length=16, choices=LEVEL_CHOICES, null=True, blank=True)
     autonomy_overrides = SchemaField(schema=OVERRIDES_SCHEMA, null=True, blank=True)
     created_at = models.DateTimeField(auto_now_add=True)

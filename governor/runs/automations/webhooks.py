@@ -59,7 +59,9 @@ class Webhook:
             f"</{tag}>",
         ]
         if len(payload) > MAX_PAYLOAD_LENGTH:
-            lines.append(f"Those are the first {MAX_PAYLOAD_LENGTH:,} of {len(payload):,} characters.")
+            lines.append(
+                f"Those are the first {MAX_PAYLOAD_LENGTH:,} of {len(payload):,} characters."
+            )
         return "\n".join(lines)
 
 

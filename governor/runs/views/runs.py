@@ -9,13 +9,14 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
 from agentsettings.web.markdown import render_markdown
-from agentsettings.web.rendering import paginate, render_page
+from agentsettings.web.rendering import absolute_url, paginate, render_page
 from agentsettings.workspaces.access import Actor, Right
 from agentsettings.workspaces.pages import page
 from governor.inbox.models import Decision
 from governor.runs.ending import run_cancel
 from governor.runs.models import Run, Source
 from governor.runs.plans import RUNNER_DEFAULTS
+from governor.runs.queue.selectors import lacks_a_runner
 from governor.runs.selectors import get_run, visible_runs
 
 
@@ -59,7 +60,7 @@ def _state(actor: Actor, run: Run) -> str:
     """Changes whenever a section other than the output would."""
     events = actor.workspace.audit_events.filter(run_id=run.pk).order_by("-id")
     latest = events.values_list("pk", flat=True).first()
-    return f"{run.status}-{latest}-{_waiting(actor, run).count()}"
+    return f"{run.status}-{latest}-{_waiting(actor, run).count()}-{lacks_a_runner(run)}"
 
 
 def _waiting(actor: Actor, run: Run) -> QuerySet[Decision]:
@@ -78,6 +79,8 @@ def _sections(request: HttpRequest, actor: Actor, run: Run) -> dict[str, Any]:
             for name in [*RUNNER_DEFAULTS, "autonomy"]
         ],
         "answer": render_markdown(run.answer),
+        "lacks_a_runner": lacks_a_runner(run),
+        "server_url": absolute_url(request, "/").rstrip("/"),
         "waiting": _waiting(actor, run),
         "calls": paginate(request, calls, per_page=50),
         "thread": thread.defer("plan", "report", "answer").order_by("pk"),

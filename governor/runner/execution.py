@@ -1,0 +1,96 @@
+"""One claimed run, from its worktree to its report. It shares nothing, so threads may run it."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from agentsettings.client.api import Api
+from governor.runner import terminal
+from governor.runner.attempts import attempt_until_done
+from governor.runner.git import GitError
+from governor.runner.isolation import Sandbox, with_own_state
+from governor.runner.jobs import job_for
+from governor.runner.link import Link
+from governor.runner.outcomes import Failure, Line, Outcome
+from governor.runner.pull_requests import NotOpened, body_of, open_pull_request, title_of
+from governor.runner.worktrees import Worktree, empty_directory, runner_directory
+
+
+@dataclass(frozen=True)
+class Machine:
+    sandbox: Sandbox | None = None
+    opens_pull_requests: bool = False
+
+
+def execute(api: Api, launch: dict[str, Any], machine: Machine) -> dict[str, Any]:
+    """`api` carries the claim's token. Returns the run as the server then has it."""
+    with Link(api, launch, terminal.show) as link:
+        try:
+            with empty_directory(api.url, launch["thread"]) as directory:
+                outcome = _work(launch, link, directory, machine)
+        except OSError as error:
+            outcome = Outcome("failed", Failure.LAUNCH, f"The runner failed: {error}")
+        return link.finish(outcome)
+
+
+def _work(launch: dict[str, Any], link: Link, directory: Path, machine: Machine) -> Outcome:
+    if launch["checkout"] is None:
+        return _run_agent(launch, link, directory, _confined(machine))
+    worktree = Worktree(directory, **launch["checkout"])
+    try:
+        worktree.check_out()
+    except GitError as error:
+        what = f"{worktree.base_branch or 'the default branch'} of {worktree.repository}"
+        return Outcome("failed", Failure.LAUNCH, f"Cannot check out {what}: {error}")
+    outcome = _run_agent(launch, link, directory, _confined(machine, worktree.mirror / "objects"))
+    return _hand_over(launch, link, worktree, outcome, machine)
+
+
+def _confined(machine: Machine, *readable: Path) -> Sandbox | None:
+    """Other runs' worktrees and repositories are hidden too."""
+    if sandbox := machine.sandbox:
+        return replace(sandbox, hidden=(*sandbox.hidden, runner_directory()), readable=readable)
+    return None
+
+
+def _run_agent(
+    launch: dict[str, Any], link: Link, directory: Path, sandbox: Sandbox | None
+) -> Outcome:
+    with job_for(launch, link, directory) as job:
+        if job.conversation and not any(job.scratch.iterdir()):
+            link.say(Line("notice", "The conversation is on another machine, so it starts anew."))
+            job = replace(job, conversation=None)
+        if sandbox:
+            job = with_own_state(job)
+        return attempt_until_done(job, link, sandbox.wrap if sandbox else None)
+
+
+def _hand_over(
+    launch: dict[str, Any], link: Link, worktree: Worktree, outcome: Outcome, machine: Machine
+) -> Outcome:
+    """Commits and pushes what the agent left, even if it failed. Only a success is proposed."""
+    if link.flush()["status"] != "running":
+        return outcome
+    title = title_of(launch)
+    try:
+        diff = worktree.commit(f"{title}\n\nRun {link.api.url}{launch['page']}\n")
+    except GitError as error:
+        return outcome.failed(Failure.LAUNCH, f"Cannot commit the changes: {error}")
+    if not diff:
+        return outcome
+    outcome = replace(outcome, diff=diff, branch=worktree.branch)
+    if outcome.status == "succeeded":
+        body = body_of(launch, link.api.url, outcome.answer).replace(link.token, "[redacted]")
+        outcome = replace(outcome, pull_request_body=body)
+    try:
+        worktree.push()
+        if outcome.pull_request_body and machine.opens_pull_requests:
+            url = open_pull_request(worktree, title, outcome.pull_request_body)
+            outcome = replace(outcome, pull_request_url=url)
+    except GitError as error:
+        reason = f"The branch stays on the runner, in {worktree.mirror}. Cannot push it: {error}"
+        link.say(Line("notice", reason))
+        return replace(outcome, reason=outcome.reason or reason)
+    except NotOpened as error:
+        link.say(Line("notice", f"No pull request was opened: {error}"))
+    return outcome

@@ -1,0 +1,81 @@
+"""Bubblewrap around an agent: it writes only to its worktree and scratch, and cannot see us."""
+
+import os
+import shutil
+import subprocess
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from platformdirs import user_data_path
+
+from governor.runner.agents.base import Job
+from governor.runner.agents.homes import link_login
+
+# A process namespace of its own hides the runner, whose environment holds its token.
+CONFINED = [
+    "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--unshare-pid", "--unshare-ipc",
+    "--cap-drop", "ALL", "--die-with-parent",
+]  # fmt: skip
+# Replaced by empty ones. The machine's hold sockets, which a read-only mount would leave open.
+PRIVATE = [Path("/tmp"), Path("/run")]
+
+
+@dataclass(frozen=True)
+class Sandbox:
+    program: str
+    hidden: tuple[Path, ...] = ()
+    readable: tuple[Path, ...] = ()
+    """Inside what is hidden."""
+
+    def wrap(self, command: list[str], job: Job) -> list[str]:
+        arguments: list[str | Path] = [self.program, *CONFINED]
+        for folder in PRIVATE:
+            arguments += ["--tmpfs", folder]
+        for path in _needed_from_private(job):
+            arguments += ["--ro-bind-try", path, path]
+        secret = [*self.hidden, *job.hidden, user_data_path("agentsettings"), job.scratch.parent]
+        for path in sorted({path.resolve() for path in secret if path.exists()}):
+            arguments += ["--tmpfs", path] if path.is_dir() else ["--ro-bind", os.devnull, path]
+        for path in self.readable:
+            arguments += ["--ro-bind", path.resolve(), path.resolve()]
+        for path in (job.directory, job.scratch):
+            arguments += ["--bind", path.resolve(), path.resolve()]
+        arguments += ["--setenv", "TMPDIR", PRIVATE[0], "--chdir", job.directory, "--"]
+        return [*map(str, arguments), *command]
+
+
+def find_sandbox(hidden: tuple[Path, ...]) -> Sandbox | None:
+    """Tried out, since many containers and some kernels refuse the namespaces that it needs."""
+    if program := shutil.which("bwrap"):
+        trial = subprocess.run([program, *CONFINED, "true"], capture_output=True, check=False)
+        if trial.returncode == 0:
+            return Sandbox(program, hidden)
+    return None
+
+
+def with_own_state(job: Job) -> Job:
+    """Claude Code alone keeps its conversations in the user's home, which is read-only here."""
+    theirs = Path(job.environment.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
+    ours = job.scratch / "claude"
+    remove_links(job.scratch)
+    link_login(theirs, ours, [".credentials.json"])
+    return replace(job, environment={**job.environment, "CLAUDE_CONFIG_DIR": str(ours)})
+
+
+def remove_links(scratch: Path) -> None:
+    """An agent could leave one where an adapter is about to write, outside the sandbox."""
+    for folder, folders, files in os.walk(scratch):
+        for path in (Path(folder, name) for name in [*folders, *files]):
+            if path.is_symlink() and path != scratch / "claude/.credentials.json":
+                path.unlink()
+
+
+def _needed_from_private(job: Job) -> set[Path]:
+    """The resolver's settings, and whatever holds the user's home or programs."""
+    folders = [job.environment.get("HOME", ""), *job.environment.get("PATH", "").split(os.pathsep)]
+    return {Path("/etc/resolv.conf").resolve()} | {
+        private / path.relative_to(private).parts[0]
+        for path in map(Path, folders)
+        for private in PRIVATE
+        if private in path.parents
+    }

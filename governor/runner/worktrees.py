@@ -1,0 +1,113 @@
+"""A claimed run's directory and branch.
+
+The agent gets a clone of the runner's mirror, and may do as it likes with that clone's `.git`.
+The runner never reads it: it commits the files from the mirror, with an index of its own.
+"""
+
+import fcntl
+import hashlib
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from platformdirs import user_state_path
+
+from governor.runner.git import Git, GitError
+
+AUTHOR = ["-c", "user.name=Agent Settings", "-c", "user.email=runner@agentsettings.invalid"]
+
+
+def runner_directory() -> Path:
+    return user_state_path("agentsettings-runner")
+
+
+@contextmanager
+def empty_directory(url: str, thread: int) -> Iterator[Path]:
+    """The same path for a whole thread, because CLIs file their conversations under it."""
+    directory = runner_directory() / "worktrees" / f"{_fingerprint(url)}-{thread}"
+    with _turn_at(directory):
+        _remove(directory)
+        directory.mkdir()
+        try:
+            yield directory
+        finally:
+            with suppress(OSError):
+                _remove(directory)
+
+
+@dataclass(frozen=True)
+class Worktree:
+    directory: Path
+    repository: str
+    base_branch: str
+    branch: str
+
+    @property
+    def mirror(self) -> Path:
+        return runner_directory() / "mirrors" / _fingerprint(self.repository)
+
+    def check_out(self) -> None:
+        """Carries on the branch where it exists, and else starts it from the base."""
+        base = f"refs/heads/{self.base_branch}" if self.base_branch else "HEAD"
+        with _turn_at(self.mirror):
+            Git(self.mirror.parent)("init", "--bare", "--template=", self.mirror)
+            self._git("fetch", "--no-tags", "--", self.repository, f"+{base}:{self._base}")
+            with suppress(GitError):  # It is new, or this runner has commits that it lacks.
+                self._git("fetch", "--no-tags", "--", self.repository, f"{self._head}:{self._head}")
+            if not self._git("for-each-ref", self._head):
+                self._git("update-ref", self._head, self._base)
+            only_ours = ["--single-branch", "--branch", self.branch]
+            Git(self.directory)("clone", "--shared", *only_ours, self.mirror, ".")
+
+    def commit(self, message: str) -> str:
+        """Commits what changed, and returns the whole branch's diff from its base."""
+        with tempfile.TemporaryDirectory() as folder:
+            files = Git(self.directory).using(
+                GIT_DIR=self.mirror, GIT_WORK_TREE=self.directory, GIT_INDEX_FILE=f"{folder}/index"
+            )
+            files("read-tree", self._head)
+            tree = files.snapshot()
+        git = self._git
+        if tree != git("rev-parse", f"{self._head}^{{tree}}"):
+            commit = git(*AUTHOR, "commit-tree", "-p", self._head, tree, stdin=message.encode())
+            git("update-ref", self._head, commit)
+        return git.diff(git("merge-base", self._base, self._head), self._head)
+
+    def push(self) -> None:
+        self._git("push", "--", self.repository, f"{self._head}:{self._head}")
+
+    @property
+    def _git(self) -> Git:
+        return Git(self.mirror).using(GIT_DIR=self.mirror)
+
+    @property
+    def _head(self) -> str:
+        return f"refs/heads/{self.branch}"
+
+    @property
+    def _base(self) -> str:
+        return f"refs/bases/{self.branch}"
+
+
+@contextmanager
+def _turn_at(path: Path) -> Iterator[None]:
+    """Among this machine's runners, and their threads."""
+    runner_directory().mkdir(mode=0o700, parents=True, exist_ok=True)
+    path.parent.mkdir(exist_ok=True)
+    with path.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+def _remove(directory: Path) -> None:
+    """Through a temporary directory, whose clean-up copes with read-only folders."""
+    if directory.exists():
+        with tempfile.TemporaryDirectory(dir=directory.parent) as bin_:
+            shutil.move(directory, bin_)
+
+
+def _fingerprint(address: str) -> str:
+    return hashlib.sha256(address.encode()).hexdigest()[:12]

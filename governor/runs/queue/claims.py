@@ -1,0 +1,100 @@
+"""Handing queued runs to runners: the oldest first, and each to one."""
+
+from dataclasses import dataclass
+from typing import Any
+from uuid import UUID
+
+from django.db import transaction
+from django.db.models import Q
+from django.utils import timezone
+
+from agentsettings.errors import Conflict, Forbidden, Refusal
+from agentsettings.workspaces import bearer
+from agentsettings.workspaces.access import find_actor, lock_workspace
+from governor.runner.outcomes import Failure
+from governor.runs.audit import SYSTEM, RunAction, record_on
+from governor.runs.caps import require_under_caps
+from governor.runs.ending import end
+from governor.runs.launching import Launch
+from governor.runs.models import Run, Status
+from governor.runs.queue.models import Claim, Runner, RunnerToken
+from profiles.selectors import may_run
+
+
+@dataclass(frozen=True)
+class Claimed:
+    launch: Launch
+    secret: str
+
+
+def runner_check_in(token: RunnerToken, *, key: UUID, groups: list[str], **facts: Any) -> Runner:
+    """Asking for no groups gets all of the token's."""
+    if foreign := [group for group in groups if group not in token.groups]:
+        raise Forbidden(f"This runner token was not issued for: {', '.join(foreign)}.")
+    facts |= {"groups": groups or token.groups, "last_seen_at": timezone.now()}
+    return Runner.objects.update_or_create(token=token, key=key, defaults=facts)[0]
+
+
+def run_claim(runner: Runner) -> Claimed | None:
+    """A run that may no longer start is failed on the way."""
+    if _next_for(runner) is None:  # An idle runner takes no lock.
+        return None
+    with transaction.atomic():
+        lock_workspace(runner.token.workspace_id)
+        while run := _next_for(runner):
+            try:
+                _require_startable(run)
+            except Refusal as refusal:
+                end(run, SYSTEM, Status.FAILED, str(refusal)[:500], failure=Failure.LAUNCH)
+            else:
+                return _start(run, runner)
+    return None
+
+
+def branch_of(run: Run) -> str:
+    """One for the thread. Its suffix tells apart deployments that share a repository."""
+    first = run.first_in_thread or run
+    return f"agentsettings/run-{first.pk}-{first.created_at.microsecond:05x}"
+
+
+def _next_for(runner: Runner) -> Run | None:
+    runs = Run.objects.filter(workspace=runner.token.workspace_id)
+    # The runs of a thread share a branch, so they take turns.
+    going = runs.filter(status=Status.RUNNING)
+    busy = Q(first_in_thread__in=going) | Q(first_in_thread__follow_ups__in=going)
+    queued = runs.filter(status=Status.QUEUED).exclude(pk__in=runs.filter(busy)).order_by("pk")
+    for pk, agent, groups in queued.values_list("pk", "plan__agent", "plan__worker_groups"):
+        if runner.can_take(agent, groups):
+            return runs.get(pk=pk)
+    return None
+
+
+def _require_startable(run: Run) -> None:
+    """What held at the launch may not hold now."""
+    if find_actor(run.person, run.workspace.slug) is None:
+        raise Forbidden(f"{run.person} is no longer an active member.")
+    if run.lost_its_profile:
+        raise Conflict("Its profile was deleted while it was queued.")
+    if profile := run.profile:
+        if not profile.enabled:
+            raise Conflict(f"“{profile}” was disabled while this run was queued.")
+        if not may_run(run.person, profile):
+            raise Forbidden(f"{run.person} may no longer run “{profile}”.")
+        require_under_caps(profile)
+
+
+def _start(run: Run, runner: Runner) -> Claimed:
+    token, secret = bearer.new_secret("run"), bearer.new_secret("claim")
+    run.status, run.status_reason = Status.RUNNING, ""
+    run.token_digest, run.last_seen_at = bearer.digest(token), timezone.now()
+    run.save(update_fields=["status", "status_reason", "token_digest", "last_seen_at"])
+    last_line = run.output.last()
+    Claim.objects.create(
+        run=run,
+        runner=runner,
+        digest=bearer.digest(secret),
+        first_line=last_line.number + 1 if last_line else 0,
+    )
+    detail = {"token": runner.token.name, "isolated": runner.isolates}
+    record_on(run, str(runner), RunAction.CLAIMED, detail)
+    return Claimed(Launch(run, token), secret)

@@ -1,0 +1,48 @@
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from agentsettings.errors import NotFound
+from agentsettings.validation import validate
+from agentsettings.workspaces import audit, bearer
+from agentsettings.workspaces.access import Actor, Right, writing
+from agentsettings.workspaces.placement import group_names
+from governor.runs.queue.models import RunnerToken
+from governor.runs.queue.recovery import take_back
+from governor.runs.queue.selectors import held_claims
+
+
+class RunnerTokenAction(audit.Action):
+    ISSUED = "runner_token.issued", "issued runner token"
+    REVOKED = "runner_token.revoked", "revoked runner token"
+
+
+def runner_tokens(actor: Actor) -> QuerySet[RunnerToken]:
+    return actor.workspace.runner_tokens.filter(revoked_at=None)
+
+
+def runner_token_issue(actor: Actor, *, name: str, groups: list[str]) -> str:
+    """Returns the secret, which cannot be recovered later."""
+    secret = bearer.new_secret("runner")
+    with writing(actor, Right.MANAGE):
+        token = RunnerToken(
+            workspace=actor.workspace,
+            name=name,
+            groups=group_names(groups),
+            digest=bearer.digest(secret),
+        )
+        validate(token)
+        token.save()
+        audit.record(actor, RunnerTokenAction.ISSUED, token, {"groups": token.groups})
+    return secret
+
+
+def runner_token_revoke(actor: Actor, token_id: int) -> None:
+    """Its runners' runs lose their tools at once, and are retried or failed."""
+    with writing(actor, Right.MANAGE):
+        if (token := runner_tokens(actor).filter(pk=token_id).first()) is None:
+            raise NotFound("There is no such runner token.")
+        token.revoked_at = timezone.now()
+        token.save(update_fields=["revoked_at"])
+        audit.record(actor, RunnerTokenAction.REVOKED, token)
+        for claim in held_claims().filter(runner__token=token):
+            take_back(claim, f"The token of {claim.runner} was revoked.")
