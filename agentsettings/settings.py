@@ -97,6 +97,7 @@ INSTALLED_APPS = [
     "governor.runs.judging",
     "governor.runs.visual",
     "governor.runs.queue",
+    "governor.runs.chat",
     "governor.gateway",
 ]
 MIDDLEWARE = [

@@ -22,6 +22,8 @@ AREAS = [
     "governor.runs",
     "governor.runs.visual",
     "governor.runs.queue",
+    "governor.runs.backlog",
+    "governor.runs.chat",
 ]
 
 api = create_api(*(import_module(f"{area}.api").router for area in AREAS))

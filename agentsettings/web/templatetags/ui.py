@@ -27,11 +27,12 @@ BADGE_TONES = {
         "approved",
         "created",
         "enabled",
+        "ready",
         "succeeded",
         "updated",
     },
     "accent": {"asked", "queued", "running"},
-    "warning": {"not_isolated", "needs_review", "retired", "skipped", "unattended"},
+    "warning": {"needs_info", "not_isolated", "needs_review", "retired", "skipped", "unattended"},
     "error": {"block", "blocked", "denied", "failed", "over_budget", "rejected"},
 }
 

@@ -18,6 +18,8 @@ from governor.runs.models import Run, Source
 from governor.runs.plans import RUNNER_DEFAULTS
 from governor.runs.queue.selectors import lacks_a_runner
 from governor.runs.selectors import get_run, visible_runs
+from governor.runs.terminal.follow_ups import takes_follow_up
+from governor.runs.views.starting import FollowUpForm
 
 
 class Shown(forms.Form):
@@ -85,4 +87,5 @@ def _sections(request: HttpRequest, actor: Actor, run: Run) -> dict[str, Any]:
         "calls": paginate(request, calls, per_page=50),
         "thread": thread.defer("plan", "report", "answer").order_by("pk"),
         "can_resume": is_mine and run.project and not (run.is_unfinished or run.lost_its_profile),
+        "follow_up": FollowUpForm() if takes_follow_up(actor, run) else None,
     }

@@ -71,3 +71,13 @@ def test_reads_are_limited_each_minute(connect, settings, time_machine):
     assert [agent.call("task.list").is_error for _ in range(3)] == [False, False, True]
     time_machine.shift(60)
     agent.result("task.list")
+
+
+def test_a_backlog_item_needs_the_scaffold_tier_and_starts_nothing(connect, workspace):
+    assert "backlog.create" in connect(capability_allowlist=OPS).refusal(
+        "backlog.create", title="A"
+    )
+    agent = connect(name="Planner", capability_allowlist=["supacloud.scaffold.*"])
+    agent.result("backlog.create", title="Add tests", readiness="needs_info")
+    item = workspace.projects.get().backlog.get()
+    assert (item.title, item.readiness, item.runs.count()) == ("Add tests", "needs_info", 0)

@@ -1,0 +1,25 @@
+from typing import Any
+
+from agentsettings.text import SLUG_LENGTH
+from capabilities.tools import Tier
+from governor.gateway.builtins.registry import builtin, text
+from governor.gateway.sessions import Session
+from governor.runs.backlog.services import MAX_BODY_LENGTH, item_create
+from governor.runs.models import Readiness
+
+
+@builtin(
+    "backlog.create",
+    Tier.SCAFFOLD,
+    {
+        "title": text("What to do, in one line.", 200),
+        "body": text("What whoever takes it on needs to know.", MAX_BODY_LENGTH),
+        "project": text("Defaults to this run's project.", SLUG_LENGTH),
+        "readiness": {"type": "string", "enum": Readiness.values, "default": "ready"},
+    },
+    required=["title"],
+)
+def create_item(session: Session, project: str | None = None, **values: str) -> dict[str, Any]:
+    """Add an item to a project's backlog. Nothing runs until a person dispatches it."""
+    item = item_create(session.actor, project=project or str(session.run.project), **values)
+    return {"id": item.pk, "project": item.project.name, "readiness": item.readiness}

@@ -1,0 +1,98 @@
+from django.contrib import messages
+from django.db.models import Max
+from django.forms import model_to_dict
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+
+from agentsettings.web.forms import errors_beside_fields, submitted
+from agentsettings.web.rendering import form_status, paginate, render_dialog, render_page
+from agentsettings.workspaces.access import Actor, Right
+from agentsettings.workspaces.models import Project
+from agentsettings.workspaces.pages import page
+from agentsettings.workspaces.services.projects import project_named
+from governor.runs.backlog import services
+from governor.runs.backlog.forms import DispatchForm, ItemForm
+from governor.runs.models import BacklogItem, Run
+from governor.runs.views.starting import announce, refusals_on
+
+
+@page(get=Right.READ)
+def item_list(request: HttpRequest, actor: Actor) -> HttpResponse:
+    projects = actor.workspace.projects.all()
+    name = request.GET.get("project")
+    project = project_named(actor, name) if name else projects[0]
+    items = paginate(request, project.backlog.all())
+    latest = _latest_runs(actor, list(items))
+    context = {
+        "projects": projects,
+        "project": project,
+        "page": items,
+        "rows": [(item, latest.get(item.pk)) for item in items],
+    }
+    return render_page(request, "backlog/list.html", context)
+
+
+@page(get=Right.RUN, post=Right.RUN)
+def item_new(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
+    project, form = project_named(actor, name), ItemForm(submitted(request))
+    if form.is_valid():
+        with errors_beside_fields(form):
+            item = services.item_create(actor, project=name, **form.cleaned_data)
+            messages.success(request, f"“{item}” added.")
+            return _back_to(project)
+    context = {"form": form, "project": project}
+    return render_dialog(request, "backlog/form.html", context, status=form_status(form))
+
+
+@page(get=Right.RUN, post=Right.RUN)
+def item_edit(request: HttpRequest, actor: Actor, item_id: int) -> HttpResponse:
+    item = services.get_item(actor, item_id)
+    form = ItemForm(submitted(request), initial=model_to_dict(item))
+    if form.is_valid():
+        with errors_beside_fields(form):
+            item = services.item_update(actor, item_id, **form.cleaned_data)
+            messages.success(request, f"“{item}” saved.")
+            return _back_to(item.project)
+    context = {"form": form, "item": item}
+    return render_dialog(request, "backlog/form.html", context, status=form_status(form))
+
+
+@page(post=Right.RUN)
+def item_mark(request: HttpRequest, actor: Actor, item_id: int) -> HttpResponse:
+    item = services.item_update(actor, item_id, readiness=request.POST.get("readiness", ""))
+    messages.success(request, f"“{item}” marked as {item.get_readiness_display().lower()}.")
+    return _back_to(item.project)
+
+
+@page(get=Right.RUN, post=Right.RUN)
+def item_delete(request: HttpRequest, actor: Actor, item_id: int) -> HttpResponse:
+    item = services.get_item(actor, item_id)
+    if request.method == "POST":
+        services.item_delete(actor, item_id)
+        messages.success(request, f"“{item}” deleted.")
+        return _back_to(item.project)
+    context = {"subject": item, "consequence": "Its runs carry on, and keep their history."}
+    return render_dialog(request, "components/confirm_delete.html", context)
+
+
+@page(get=Right.RUN, post=Right.RUN)
+def item_dispatch(request: HttpRequest, actor: Actor, item_id: int) -> HttpResponse:
+    item, form = services.get_item(actor, item_id), DispatchForm(submitted(request), actor)
+    if form.is_valid():
+        with refusals_on(form):
+            announce(request, services.item_dispatch(actor, item_id, form.cleaned_data["profile"]))
+            return _back_to(item.project)
+    context = {"form": form, "item": item}
+    return render_dialog(request, "backlog/dispatch.html", context, status=form_status(form))
+
+
+def _latest_runs(actor: Actor, items: list[BacklogItem]) -> dict[int | None, Run]:
+    """By item. One whose latest run is hidden from the viewer has none, not an older one."""
+    by_item = Run.objects.filter(backlog_item__in=items).values("backlog_item")
+    latest = by_item.annotate(latest=Max("pk")).values("latest")
+    runs = Run.objects.visible_to(actor).filter(pk__in=latest)
+    return {run.backlog_item_id: run for run in runs.defer("plan", "prompt", "answer", "diff")}
+
+
+def _back_to(project: Project) -> HttpResponse:
+    return redirect(f"{project.workspace.url('backlog')}?project={project.name}")

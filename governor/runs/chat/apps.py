@@ -1,0 +1,16 @@
+from django.apps import AppConfig
+
+
+class ChatConfig(AppConfig):
+    name = "governor.runs.chat"
+
+    def ready(self) -> None:
+        from agentsettings import sweep
+        from agentsettings.workspaces.services import members
+        from capabilities.secrets import rotation
+        from governor.runs.chat import services, slack
+        from governor.runs.chat.models import SlackApp
+
+        members.on_removal.append(services.unlink_member)
+        rotation.encrypted_models.append(SlackApp)
+        sweep.jobs.append(slack.forget_old_requests)

@@ -1,0 +1,101 @@
+"""Acting on a `run ...` line from the web terminal or chat, with the command's own options."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+import click
+import pydantic
+from django.core.exceptions import ValidationError
+
+from agentsettings.validation import require_storable
+from agentsettings.workspaces.access import Actor
+from governor.runner import commands
+from governor.runner.terminal import describe
+from governor.runs.api_schemas import RunIn
+from governor.runs.launching import MAX_PROMPT_LENGTH, plan_without_launching, run_launch
+from governor.runs.models import Run, Source, Status
+from governor.runs.plans import Task
+from governor.runs.terminal.words import split_line
+
+HELP = {"help", "-h", "--help"}
+NO_PROMPT = 'A queued run needs a prompt: add -p "what to do".'
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    run: Run | None = None
+
+
+def line_execute(actor: Actor, line: str, source: Source) -> Reply:
+    if (options := _parse(line)) is None:
+        return Reply(usage())
+    dry_run, as_json = options.pop("dry_run"), options.pop("as_json")
+    if options["prompt"] == "-":
+        raise ValidationError("There is no standard input here. Put the prompt after -p.")
+    if not dry_run and not (options["prompt"] or "").strip():
+        raise ValidationError(NO_PROMPT)
+    launch = {**_launch_of(options), "source": source, "queue": True}
+    if dry_run:
+        plan = plan_without_launching(actor, **launch)
+        return Reply(json.dumps(plan, indent=2) if as_json else click.unstyle(describe(plan)))
+    run = run_launch(actor, **launch).run
+    return Reply(announcement(run), run)
+
+
+def announcement(run: Run) -> str:
+    if run.status == Status.BLOCKED:
+        return f"Run {run.pk} was blocked. {run.status_reason}"
+    under = f"“{run.profile}”" if run.profile else "no profile"
+    return " ".join([f"Run {run.pk} queued under {under}.", *run.plan["warnings"]])
+
+
+def usage() -> str:
+    context, page = _context(), click.HelpFormatter(width=80)
+    commands.run.format_usage(context, page)
+    page.write_paragraph()
+    page.write_text(f"Queue a run. AGENT is one of {', '.join(commands.AGENTS)}.")
+    page.write_text("Here -p is required, and there is no standard input.")
+    commands.run.format_options(context, page)
+    return page.getvalue().rstrip()
+
+
+def _context() -> click.Context:
+    # Click's own help option would print to the server's output.
+    return click.Context(commands.run, info_name="run", help_option_names=[])
+
+
+def _parse(line: str) -> dict[str, Any] | None:
+    """The options, or None if the line asks for help."""
+    require_storable(line)
+    if len(line) > MAX_PROMPT_LENGTH:
+        raise ValidationError(f"The limit is {MAX_PROMPT_LENGTH:,} characters.")
+    words = split_line(line)
+    if words and words[0].lower() == "agentsettings":
+        del words[0]
+    if not words or words[0].lower() in HELP:
+        return None
+    if words[0].lower() != "run":
+        raise ValidationError(f"There is no command “{words[0]}” here. Try run, or help.")
+    context = _context()
+    try:
+        commands.run.parse_args(context, words[1:])
+    except click.UsageError as error:
+        if isinstance(error, click.NoSuchOption) and error.option_name in HELP:
+            return None
+        raise ValidationError(error.format_message()) from None
+    return context.params
+
+
+def _launch_of(options: dict[str, Any]) -> dict[str, Any]:
+    """Held to the same limits as the request that the command would send."""
+    try:
+        body = RunIn(**options)
+    except pydantic.ValidationError as error:
+        raise ValidationError(
+            [f"--{str(e['loc'][0]).replace('_', '-')}: {e['msg']}." for e in error.errors()]
+        ) from None
+    choices = body.model_dump(mode="json", include={"agent", "model", "effort", "max_turns"})
+    task = Task(body.prompt or "", **choices)
+    return {"project": body.project, "profile": body.profile, "task": task}

@@ -1,0 +1,40 @@
+from governor.runs.backlog.services import item_create
+from governor.runs.models import BacklogItem, Run
+from tests.support.cast import make_profile
+from tests.support.pages import Pages, text
+
+
+def test_the_guard_blocks_an_item_until_it_is_marked_ready(owner, member, pages):
+    make_profile(owner, "Careful", pre_flight_checks=[{"kind": "readiness_guard"}])
+    pages.post("backlog_new", "default", title="Fix it", body="Soon", readiness="needs_info")
+    item = BacklogItem.objects.get()
+    pages.post("backlog_dispatch", item.pk, profile="careful")
+    assert f"Blocked Backlog item {item.pk} needs info." in text(pages.get("backlog"), "article")
+
+    pages.post("backlog_mark", item.pk, readiness="ready")
+    pages.post("backlog_dispatch", item.pk, profile="careful")
+    run = Run.objects.get(status="queued")
+    assert (run.prompt, run.source, run.backlog_item) == ("Fix it\n\nSoon", "backlog", item)
+    assert f"Run {run.pk} Queued" in text(pages.get("backlog"), "article")
+    assert "Run" not in text(Pages(member).get("backlog"), "article")
+    assert "already has a run" in text(pages.post("backlog_dispatch", item.pk))
+
+
+def test_a_disabled_profile_is_neither_offered_nor_accepted(owner, pages):
+    make_profile(owner, "Off", enabled=False)
+    item = item_create(owner, project="default", title="Fix it")
+    response = pages.post("backlog_dispatch", item.pk, profile="off")
+    assert "unavailable or disabled" in text(response)
+    assert text(response, "option") == "Workspace default (no profile)"
+    assert not Run.objects.exists()
+
+
+def test_an_items_life_through_the_api(api):
+    assert api.post("/backlog", {"project": "default", "title": " "}).status_code == 422
+    path = f"/backlog/{api.post('/backlog', {'project': 'default', 'title': 'Fix'}).json()['id']}"
+    api.patch(path, {"readiness": "needs_info"})
+    [item] = api.get("/backlog?project=default").json()["items"]
+    assert (item["title"], item["readiness"]) == ("Fix", "needs_info")
+    assert api.post(f"{path}/dispatch", {}).json()["status"] == "queued"
+    api.delete(path)
+    assert api.get(path).status_code == 404
