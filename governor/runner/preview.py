@@ -57,7 +57,8 @@ def previewing(serve_command: str, job: Job, link: Link, wrap: Wrap | None) -> I
 
 def _command(serve_command: str, port: int, link: Link) -> list[str]:
     if not serve_command:
-        return [sys.executable, "-I", "-m", "http.server", "--bind", HOST, str(port)]
+        python = os.path.realpath(sys.executable)  # The sandbox may hide our virtual environment.
+        return [python, "-I", "-m", "http.server", "--bind", HOST, str(port)]
     config = {"command": "/bin/sh", "args": ["-c", serve_command]}
     if not confirmed({"for screenshots": config}, link):
         raise CannotCapture("The serve command is not confirmed on this machine.")
