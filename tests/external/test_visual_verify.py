@@ -1,0 +1,99 @@
+"""A real runner, CLI and Chromium. The mock judge scores the pictures that reach it."""
+
+import io
+import subprocess
+from base64 import b64decode
+
+import pytest
+from PIL import Image, ImageChops, ImageStat
+
+from governor.runs.plans import Task
+from governor.runs.queue.tokens import runner_token_issue
+from tests.support.agents import agent_environment
+from tests.support.cast import launch, make_profile
+from tests.support.commands import COMMAND
+from tests.support.models import call, say
+
+pytestmark = pytest.mark.external
+
+PAGE = "<body style='background: white'><h1>Shop</h1><p>Open daily.</p>"
+BREAK, REWORD = "s/white/black/", "s/daily/today/"
+SERVE = 'test -z "$ANTHROPIC_AUTH_TOKEN" && python3 -m http.server --bind 127.0.0.1 $PORT'
+
+
+def pictures_in(part):
+    if isinstance(part, dict) and part.get("type") == "image":
+        yield Image.open(io.BytesIO(b64decode(part["source"]["data"]))).convert("L")
+    elif isinstance(part, dict | list):
+        for inner in part.values() if isinstance(part, dict) else part:
+            yield from pictures_in(inner)
+
+
+def score_by_likeness(request):
+    pictures = list(pictures_in(request.body["messages"]))
+    pairs = zip(pictures[::2], pictures[1::2], strict=True)
+    change = max(ImageStat.Stat(ImageChops.difference(*pair)).mean[0] for pair in pairs)
+    sizes = [picture.size for picture in pictures]
+    return call("run__verdict", score=1 - change / 255, reason=f"Saw {sizes}.")
+
+
+@pytest.fixture
+def verify(server, owner, model, tmp_path):
+    """Has an agent make an edit with sed, and returns the run once no work is queued."""
+    environment = agent_environment(tmp_path / "home", model.url) | {
+        "AGENTSETTINGS_URL": server,
+        "AGENTSETTINGS_TOKEN": runner_token_issue(owner, name="box", groups=["web"]),
+    }
+    (site := tmp_path / "site").mkdir()
+    (site / "index.html").write_text(PAGE)
+    commit = "git init -q && git add . && git -c user.name=t -c user.email=t@test commit -qm Page"
+    subprocess.run(commit, shell=True, cwd=site, env=environment, check=True)
+    owner.workspace.projects.update(repository=str(site))
+
+    def run_with(edit, variables=None, **entry):
+        work = [call("Bash", command=f"sed -i {edit} index.html"), say("Done.")]
+        judge = [call("run__evidence"), score_by_likeness, say("Judged.")]
+        model.script = lambda request: judge if request.offered("run__verdict") else work
+        check = {"kind": "visual_verify", "viewports": ["800x600", "390x844"], **entry}
+        profile = make_profile(
+            owner,
+            post_flight_checks=[check],
+            native_tools=["read", "shell"],
+            required_worker_groups=["web"],
+        )
+        run = launch(owner, profile, task=Task("Edit the page."), queue=True).run
+        for _ in ("the run", "its judge"):
+            command = [*COMMAND, "runner", "--once"]
+            subprocess.run(command, env=environment | (variables or {}), check=True, timeout=120)
+        run.refresh_from_db()
+        return run
+
+    return run_with
+
+
+def test_a_visibly_broken_page_blocks_the_run(verify):
+    run = verify(BREAK)
+    judgement = run.judgements.get()
+    assert run.status == "blocked"
+    assert judgement.score < 0.1
+    assert "[(800, 600), (800, 600), (390, 844), (390, 844)]" in run.status_reason
+    assert judgement.judge.plan["worker_groups"] == ["web"]
+
+
+def test_a_sound_change_passes_when_served_by_a_command(verify):
+    run = verify(REWORD, {"AGENTSETTINGS_TRUST_SERVERS": "1"}, serve_command=SERVE)
+    assert run.status == "succeeded", run.status_reason
+    assert 0.95 < run.judgements.get().score < 1
+
+
+def test_a_serve_command_that_fails_blocks_with_what_it_said(verify):
+    command = "echo No such script; exit 1"
+    run = verify(REWORD, {"AGENTSETTINGS_TRUST_SERVERS": "1"}, serve_command=command)
+    assert run.status == "blocked"
+    assert "No such script" in run.status_reason
+
+
+def test_a_serve_command_does_not_run_unconfirmed(verify):
+    run = verify(REWORD, serve_command=SERVE)
+    assert run.status == "blocked"
+    assert "not confirmed" in run.status_reason
