@@ -6,7 +6,7 @@ from typing import Any
 
 from agentsettings.client.api import Api
 from governor.runner import terminal
-from governor.runner.attempts import attempt_until_done
+from governor.runner.capture import attempt_between_captures
 from governor.runner.git import GitError
 from governor.runner.isolation import Sandbox, with_own_state
 from governor.runner.jobs import job_for
@@ -62,7 +62,7 @@ def _run_agent(
             job = replace(job, conversation=None)
         if sandbox:
             job = with_own_state(job)
-        return attempt_until_done(job, link, sandbox.wrap if sandbox else None)
+        return attempt_between_captures(job, link, sandbox.wrap if sandbox else None)
 
 
 def _hand_over(

@@ -11,7 +11,8 @@ import click
 
 from agentsettings.client.api import Api
 from governor.runner import terminal
-from governor.runner.attempts import attempt_until_done, find_program
+from governor.runner.attempts import find_program
+from governor.runner.capture import attempt_between_captures
 from governor.runner.git import changes_in
 from governor.runner.jobs import job_for
 from governor.runner.link import Link
@@ -55,7 +56,7 @@ def _execute(api: Api, launch: dict[str, Any]) -> int:
 
         with on_signals(interrupt, signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             with changes_in(Path.cwd()) as diff, job_for(launch, link, Path.cwd()) as job:
-                outcome = replace(attempt_until_done(job, link), diff=diff())
+                outcome = replace(attempt_between_captures(job, link), diff=diff())
             ended = link.finish(outcome)
     terminal.conclude(ended)
     return EXIT_CODES.get(ended["status"], 1)

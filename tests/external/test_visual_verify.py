@@ -97,3 +97,10 @@ def test_a_serve_command_does_not_run_unconfirmed(verify):
     run = verify(REWORD, serve_command=SERVE)
     assert run.status == "blocked"
     assert "not confirmed" in run.status_reason
+
+
+def test_a_local_run_sends_its_pictures_and_waits_for_a_judge(developer):
+    (developer.checkout / "index.html").write_text(PAGE)
+    launcher = developer.run("claude", post_flight_checks=[{"kind": "visual_verify"}])
+    assert launcher.run["status"] == "needs_review", launcher.stderr
+    assert "to judge its screenshots" in launcher.run["status_reason"]

@@ -59,6 +59,8 @@ def request_judgement(
         "skills": [],
         "tools": [*judge.plan["tools"], EVIDENCE_TOOL, VERDICT_TOOL],
         "timeout_minutes": MINUTES_TO_JUDGE,
+        "worker_groups": subject.plan["worker_groups"],
+        "origins": judge.plan["origins"] | {"worker_groups": "judged run"},
     }
     judge.save()
     judgement = Judgement.objects.create(judge=judge, subject=subject, kind=kind)

@@ -2,8 +2,9 @@ import ninja
 from ninja import Router
 from pydantic import Base64Bytes, Field
 
-from agentsettings.api import ApiRequest, Input
-from governor.runs.api import launch
+from agentsettings.api import Input
+from governor.runs.api import executor
+from governor.runs.queue.authentication import ExecutorRequest
 from governor.runs.selectors import executed_run
 from governor.runs.visual.models import Moment
 from governor.runs.visual.screenshots import screenshot_store
@@ -19,7 +20,7 @@ class ScreenshotIn(Input):
     problem: str = Field("", max_length=500, description="Why there is no image.")
 
 
-@router.post("/runs/{int:run_id}/screenshots", response={204: None}, auth=launch)
-def add_screenshot(request: ApiRequest, run_id: int, body: ScreenshotIn) -> ninja.Status[None]:
+@router.post("/runs/{int:run_id}/screenshots", response={204: None}, auth=executor)
+def add_screenshot(request: ExecutorRequest, run_id: int, body: ScreenshotIn) -> ninja.Status[None]:
     screenshot_store(executed_run(request.auth, run_id), **dict(body))
     return ninja.Status(204, None)
