@@ -1,0 +1,1 @@
+"""The governor's arithmetic. Nothing here does I/O."""
