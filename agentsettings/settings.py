@@ -98,6 +98,7 @@ INSTALLED_APPS = [
     "governor.runs.visual",
     "governor.runs.queue",
     "governor.runs.chat",
+    "governor.learning",
     "governor.gateway",
 ]
 MIDDLEWARE = [

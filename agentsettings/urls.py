@@ -24,6 +24,7 @@ AREAS = [
     "governor.runs.queue",
     "governor.runs.backlog",
     "governor.runs.chat",
+    "governor.learning",
 ]
 
 api = create_api(*(import_module(f"{area}.api").router for area in AREAS))

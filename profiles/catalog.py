@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import lru_cache
 
 from agentsettings.workspaces.models import Workspace
 from profiles.choices import Agent
@@ -101,6 +102,7 @@ class Catalog:
         return list_price(agent, model_id)
 
 
+@lru_cache(1024)
 def list_price(agent: str, model_id: str) -> Price | None:
     from genai_prices import Usage, calc_price  # Slow to load, and most requests never need it.
 

@@ -44,6 +44,7 @@ def revised(profile: Profile, values: Mapping[str, Any], *, has_image: bool) -> 
     for name, problem in (
         *_identity_problems(draft, has_image),
         *([] if "default_agent" in errors else _engine_problems(draft, profile)),
+        *([] if errors else _candidate_problems(draft, profile)),
     ):
         errors.setdefault(name, problem)
     if errors:
@@ -106,6 +107,7 @@ _CANONICAL: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(
         ["fixed_model", "reasoning_effort", "autonomy_level"], _text(lambda text: text or None)
     ),
+    "candidate_models": _words(lambda words: list(dict.fromkeys(words))),
     "capability_allowlist": _words(grants.normalise),
     "native_tools": _in_order_of(NativeTool.values),
     "visible_skills": _visible_skills,
@@ -122,6 +124,11 @@ def _fill_in(draft: Profile, saved: Profile) -> None:
         )
     if draft.model_policy != ModelPolicy.FIXED and draft.fixed_model == saved.fixed_model:
         draft.fixed_model = None
+    if (
+        draft.default_agent != saved.default_agent
+        and draft.candidate_models == saved.candidate_models
+    ):
+        draft.candidate_models = []
     if draft.avatar_kind in {AvatarKind.COLOR, AvatarKind.IMAGE}:
         draft.avatar_value = ""
     if isinstance(draft.memory_policy, dict):
@@ -160,3 +167,13 @@ def _engine_problems(draft: Profile, saved: Profile) -> Problems:
             yield "fixed_model", f"“{model}” is not in the catalog for {Agent(agent).label}."
         elif entry.retired:
             yield "fixed_model", f"“{model}” has been retired."
+
+
+def _candidate_problems(draft: Profile, saved: Profile) -> Problems:
+    if added := [model for model in draft.candidate_models if model not in saved.candidate_models]:
+        current = {
+            entry.model_id for entry in Catalog(draft.workspace).current(draft.default_agent)
+        }
+        if unknown := [f"“{model}”" for model in added if model not in current]:
+            agent = draft.get_default_agent_display()
+            yield "candidate_models", f"Not a current model of {agent}: {', '.join(unknown)}."

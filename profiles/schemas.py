@@ -26,6 +26,7 @@ def subset_of(values: Sequence[str]) -> Schema:
 
 
 TAGS = words(most=20, longest=40)
+CANDIDATES = words(most=20, longest=200)
 GRANTS = words(most=1000, longest=300)
 NAMES_OR_INHERIT = words(most=200, longest=64, nullable=True)
 NAMES = words(most=200, longest=64)

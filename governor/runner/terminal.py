@@ -50,6 +50,7 @@ def describe(plan: dict[str, Any]) -> str:
     rows = {
         "profile": plan["profile"] or "none",
         **{name: f"{plan[name] or 'not set'} ({origins[name]})" for name in SETTINGS},
+        "why this model": plan["model_reason"],
         "native tools": ", ".join(plan["native_tools"]) or "none",
         "tools": f"{', '.join(plan['tools'])} ({origins['tools']})",
         "skills": ", ".join(plan["skills"]) or "none",

@@ -1,6 +1,6 @@
 """Resolving what a run will use. Every value comes with its origin."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,6 +28,11 @@ RUNNER_DEFAULTS = {
 AS_IN_THE_PROFILE = [
     "timeout_minutes", "pre_flight_checks", "post_flight_checks", "require_review", "pr_template",
 ]  # fmt: skip
+MODEL_REASONS = {
+    "task": "The task named it.",
+    "profile (fixed)": "The profile is fixed to it.",
+    "runner default": "Nothing named a model, so the CLI uses its own default.",
+}
 RETRY_DEFAULTS = {"attempts": 1, "interval_seconds": 30, "model_fallback": []}
 
 
@@ -44,6 +49,16 @@ class Task:
     worker_groups: list[str] | None = None
 
 
+@dataclass(frozen=True)
+class Choice:
+    model: str
+    reason: str
+
+
+# The learning layer registers here. It takes a profile, an agent and `may_experiment`.
+model_choosers: list[Callable[..., Choice | None]] = []
+
+
 def resolve_plan(
     project: Project, profile: Profile | None, person: User, task: Task, *, ours: bool = False
 ) -> dict[str, Any]:
@@ -51,6 +66,8 @@ def resolve_plan(
     workspace = project.workspace
     values, origins = _by_precedence(profile, task)
     values["worker_groups"], origins["worker_groups"] = _worker_groups(project, profile, task)
+    if choice := _learned_choice(profile, task, values["agent"]):
+        values["model"], origins["model"] = choice.model, "governor"
     access = resolve_access(workspace, profile, project)
     natives = [n for n in access.native_tools if decide_native(access, n).effect != Effect.DENY]
     asking = [n for n in natives if decide_native(access, n).effect is Effect.ASK]
@@ -65,6 +82,7 @@ def resolve_plan(
     parts = prompt.compose(occasion)
     plan = {
         **values,
+        "model_reason": choice.reason if choice else MODEL_REASONS[origins["model"]],
         **abilities,
         "profile": profile and profile.slug,
         "system_prompt": prompt.system_prompt([part for part in parts if not part.is_personal]),
@@ -113,6 +131,13 @@ def _worker_groups(project: Project, profile: Profile | None, task: Task) -> tup
     if project.required_worker_groups is not None:
         return project.required_worker_groups, "project"
     return task.worker_groups or [], "task"
+def _learned_choice(profile: Profile | None, task: Task, agent: str) -> Choice | None:
+    if profile is None or profile.model_policy != ModelPolicy.AUTO or task.model:
+        return None
+    choices = (
+        choose(profile, agent, may_experiment=not task.interactive) for choose in model_choosers
+    )
+    return next(choices, None)
 
 
 def _retry(profile: Profile, model: str | None) -> dict[str, Any]:

@@ -36,6 +36,7 @@ def run_fall_back(run: Run, by: str, model: str) -> None:
     if model not in run.plan["retry"]["model_fallback"]:
         raise ValidationError({"model": "This is not in the run's fallback chain."})
     plan = run.plan | {"model": model, "origins": run.plan["origins"] | {"model": "quota fallback"}}
+    plan["model_reason"] = "The model before it was out of quota."
     if not Run.objects.filter(pk=run.pk, status=Status.RUNNING).update(plan=plan):
         raise Conflict(f"Run {run.pk} has already ended.")
     record_on(run, by, RunAction.FELL_BACK, {"from": run.plan["model"], "to": model})

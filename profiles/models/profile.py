@@ -110,6 +110,22 @@ class Profile(models.Model):
             help_text="Under the Fixed policy, every run uses this model.",
         )
     )
+    candidate_models = runbook(
+        SchemaField(
+            schema=schemas.CANDIDATES,
+            default=list,
+            blank=True,
+            help_text="What Auto chooses among. None ticked means the agent's first three.",
+        )
+    )
+    success_value_usd = runbook(
+        models.FloatField(
+            "Value of a success (USD)",
+            default=5.0,
+            validators=[MinValueValidator(0), MaxValueValidator(10**6)],
+            help_text="Auto weighs a model's chance of success, at this worth, against its cost.",
+        )
+    )
     execution_mode = runbook(
         models.CharField(
             max_length=8,

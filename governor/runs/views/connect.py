@@ -50,7 +50,7 @@ def connect(request: HttpRequest, actor: Actor, profile_id: int) -> HttpResponse
         actor,
         project=form.cleaned_data["project"],
         profile=profile.slug,
-        task=Task(),
+        task=Task(interactive=True),
         source=Source.CLIENT,
         expires_at=timezone.now() + timedelta(days=form.cleaned_data["days"]),
     )

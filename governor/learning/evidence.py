@@ -1,0 +1,92 @@
+"""Which outcomes the governor believes, and what it does with each."""
+
+from django.db.models import F, QuerySet
+from django.utils import timezone
+
+from agentsettings.errors import Conflict
+from agentsettings.workspaces.access import Actor, Right, writing
+from governor.learning import freezing
+from governor.learning.audit import LearningAction
+from governor.learning.models import Arm, Observation
+from governor.runner.outcomes import Failure
+from governor.runs.audit import record_on
+from governor.runs.models import Purpose, Run, Status, Witness
+from governor.runs.selectors import get_run
+
+NOT_THE_MODELS_DOING = {Failure.QUOTA, Failure.PROVIDER, Failure.LAUNCH, Failure.ABANDONED}
+# The origins of a plan's values when the run is the profile's own, and so can speak for it.
+OWN_ORIGINS = {"profile", "profile (fixed)", "runner default", "governor"}
+
+
+def learn_from(run: Run) -> None:
+    is_vouched_for = run.witness == Witness.REVIEWER or (run.witness and not run.interactive)
+    if is_vouched_for and can_be_rated(run):
+        _observe(run, success=run.status == Status.SUCCEEDED)
+
+
+def can_be_rated(run: Run) -> bool:
+    has_verdict = run.status in {Status.SUCCEEDED, Status.FAILED}
+    is_work = run.purpose == Purpose.WORK and run.profile_id is not None
+    return is_work and has_verdict and run.failure not in NOT_THE_MODELS_DOING
+
+
+def run_rate(actor: Actor, run_id: int, *, success: bool) -> None:
+    """A reviewer's word on a run that has ended. It replaces whatever was believed before."""
+    with writing(actor, Right.MANAGE):
+        run = get_run(actor, run_id)
+        if not can_be_rated(run):
+            raise Conflict(
+                "Only a profile's run that succeeded or failed on its merits can be rated."
+            )
+        if earlier := Observation.objects.filter(run=run).first():
+            _arm_of(earlier).update(successes=F("successes") + (success - earlier.success))
+            Observation.objects.filter(pk=earlier.pk).update(success=success)
+        else:
+            _observe(run, success=success)
+        Run.objects.filter(pk=run.pk).update(witness=Witness.REVIEWER)
+        record_on(run, actor.user.email, LearningAction.RATED, {"success": success})
+
+
+def record_outcome(observation: Observation) -> None:
+    """Costs the same however long the history. Call it with the workspace locked."""
+    observation.save()
+    arm = {name: getattr(observation, name) for name in ("profile_id", "agent", "model")}
+    Arm.objects.bulk_create([Arm(**arm)], ignore_conflicts=True)
+    _arm_of(observation).update(
+        runs=F("runs") + 1,
+        successes=F("successes") + int(observation.success),
+        priced_runs=F("priced_runs") + int(observation.cost is not None),
+        total_cost=F("total_cost") + (observation.cost or 0),
+    )
+    if observation.watched:
+        freezing.watch(observation)
+
+
+def _observe(run: Run, *, success: bool) -> None:
+    assert run.profile is not None
+    assert run.profile_version is not None
+    record_outcome(
+        Observation(
+            profile=run.profile,
+            run=run,
+            version=run.profile_version,
+            agent=run.plan["agent"],
+            model=run.plan["model"] or "",
+            success=success,
+            cost=None if run.cost_usd is None else float(run.cost_usd),
+            watched=_speaks_for_its_profile(run, run.profile.default_agent),
+            created_at=run.ended_at or timezone.now(),
+        )
+    )
+
+
+def _speaks_for_its_profile(run: Run, default_agent: str) -> bool:
+    origins = {run.plan["origins"][name] for name in ("model", "effort", "max_turns")}
+    is_plain = origins <= OWN_ORIGINS and not run.plan.get("overlays")
+    return is_plain and run.plan["agent"] == default_agent
+
+
+def _arm_of(observation: Observation) -> QuerySet[Arm]:
+    return Arm.objects.filter(
+        profile_id=observation.profile_id, agent=observation.agent, model=observation.model
+    )

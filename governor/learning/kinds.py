@@ -1,0 +1,40 @@
+from typing import Any
+
+from agentsettings.errors import Conflict
+from agentsettings.web.diff import diff
+from agentsettings.workspaces.access import Actor, Right
+from governor.inbox.kinds import Answer, Kind
+from governor.inbox.models import Decision
+from governor.learning.freezing import freeze_lift, freeze_of
+from governor.learning.proposals import DRIFT, KIND
+from profiles.selectors import get_profile
+from profiles.services.editing import profile_update
+
+
+class ProfileProposal(Kind):
+    name, label = KIND, "Profile proposal"
+    right = Right.OWN
+    is_proposal = True
+
+    def details(self, decision: Decision) -> dict[str, Any]:
+        payload, profile = decision.payload, decision.profile
+        return {
+            "evidence": payload["evidence"],
+            "changes": diff(payload["before"], payload["values"]),
+            "is_outdated": profile is None or profile.version != payload["version"],
+        }
+
+    def apply(self, actor: Actor, decision: Decision, answer: Answer) -> None:
+        if not answer.approves:
+            return
+        if decision.profile_id is None:
+            raise Conflict("The profile has been deleted. Reject this proposal.")
+        profile, version = get_profile(actor, pk=decision.profile_id), decision.payload["version"]
+        if profile.version != version:
+            raise Conflict(
+                f"This was proposed for version {version}, and “{profile}” is now at "
+                f"{profile.version}. It would overwrite newer edits, so it can only be rejected."
+            )
+        profile_update(actor, profile, decision.payload["values"], note=f"Proposal {decision.pk}")
+        if decision.subject == DRIFT and freeze_of(profile):
+            freeze_lift(actor, profile)

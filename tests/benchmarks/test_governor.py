@@ -1,0 +1,121 @@
+"""How well the governor chooses and notices, and what that costs. Every run is seeded."""
+
+import csv
+import os
+import time
+from collections import defaultdict
+from pathlib import Path
+from random import Random
+from statistics import fmean, median
+
+import pytest
+from django.utils import timezone
+
+from governor.learning.models import Arm, Observation
+from governor.learning.selection import choose_model
+from governor.learning.statistics import bandit
+from governor.learning.statistics.drift import Detector
+from tests.support.cast import make_profile
+from tests.support.commands import ROOT
+from tests.support.outcomes import feed
+
+pytestmark = pytest.mark.benchmark
+
+OUTCOMES = Path(os.environ.get("MODEL_OUTCOMES") or ROOT.parent / "shared/data/model-outcomes.csv")
+WORTH, SETS, CANDIDATES, HISTORIES = 5, 200, 4, 2000
+
+
+@pytest.mark.skipif(not OUTCOMES.exists(), reason="MODEL_OUTCOMES names no file of results.")
+def test_selection_on_real_results(report):
+    results = defaultdict(dict)
+    with OUTCOMES.open(newline="", encoding="utf-8-sig") as file:
+        for row in csv.DictReader(file):
+            results[row["model"]][row["task"]] = int(row["resolved"]), float(row["cost_usd"])
+
+    def net(model):
+        return sum(WORTH * success - cost for success, cost in results[model].values())
+
+    totals = defaultdict(float)
+    for seed in range(SETS):
+        random = Random(seed)
+        models = random.sample(sorted(results), CANDIDATES)
+        priciest = max(models, key=lambda m: sum(cost for _, cost in results[m].values()))
+        totals["Best fixed model, in hindsight"] += max(map(net, models))
+        totals["The governor"] += learn({model: results[model] for model in models}, random)
+        totals["Always the priciest"] += net(priciest)
+        totals["Uniform choice"] += fmean(map(net, models))
+    shares = {
+        name: total / totals["Best fixed model, in hindsight"] for name, total in totals.items()
+    }
+    report("Model selection", [{"Policy": n, "Net value": f"{s:.1%}"} for n, s in shares.items()])
+    assert shares["The governor"] >= 0.94
+
+
+def learn(results, random):
+    records, earned = dict.fromkeys(results, bandit.Record()), 0
+    tasks = sorted(next(iter(results.values())))
+    for task in random.sample(tasks, len(tasks)):
+        model = bandit.choose(records, WORTH, random)
+        (success, cost), past = results[model][task], records[model]
+        runs = past.runs + 1
+        records[model] = bandit.Record(runs, past.successes + success, runs, past.total_cost + cost)
+        earned += WORTH * success - cost
+    return earned
+
+
+def test_drift_detection(report):
+    random = Random(0)
+
+    def first_alarm(chances):
+        detector = Detector()
+        runs = ((random.random() < chance, random.lognormvariate(-1, 0.7)) for chance in chances)
+        return next((n for n, run in enumerate(runs, 1) if detector.observe("m", *run)), None)
+
+    def delay(steady):
+        alarms = (first_alarm([0.75] * steady + [0.45] * 500) or 10**6 for _ in range(HISTORIES))
+        return median(alarm - steady for alarm in alarms if alarm > steady)
+
+    delays = {steady: delay(steady) for steady in (200, 1000)}
+    false_alarms = {
+        chance: fmean(first_alarm([chance] * 1000) is not None for _ in range(HISTORIES))
+        for chance in (0.5, 0.7, 0.9)
+    }
+    rows = [(f"Median runs to catch 75% → 45%, after {n:,}", f"{d:.0f}") for n, d in delays.items()]
+    rows += [
+        (f"Alarms in 1,000 steady runs at {c:.0%}", f"{a:.1%}") for c, a in false_alarms.items()
+    ]
+    report("Drift", [{"Measure": name, "Result": figure} for name, figure in rows])
+    assert delays[200] <= 35
+    assert max(false_alarms.values()) <= 0.06
+
+
+def test_cost_does_not_grow_with_history(owner, report):
+    model, profiles = "claude-sonnet-5-5", {}
+    for runs in (100, 100_000):
+        profile = profiles[runs] = make_profile(owner)
+        past = {"profile": profile, "agent": "claude", "model": model}
+        outcome = {"version": 1, "success": True, "watched": True, "created_at": timezone.now()}
+        Observation.objects.bulk_create(Observation(**past, **outcome) for _ in range(runs))
+        Arm.objects.create(**past, runs=runs, successes=runs)
+
+    steps = {
+        "Recording an outcome": lambda profile: feed(profile, model, [True]),
+        "Choosing a model": lambda profile: choose_model(profile, "claude", may_experiment=True),
+    }
+    ratios = {
+        name: median(
+            timed(step, profiles[100_000]) / timed(step, profiles[100]) for _ in range(200)
+        )
+        for name, step in steps.items()
+    }
+    report(
+        "The governor's cost",
+        [{"Step": n, "100,000 runs ÷ 100": f"{r:.2f}×"} for n, r in ratios.items()],
+    )
+    assert max(ratios.values()) < 1.25
+
+
+def timed(step, profile):
+    start = time.perf_counter()
+    step(profile)
+    return time.perf_counter() - start
