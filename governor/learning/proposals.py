@@ -55,7 +55,7 @@ def propose_remedies(profile: Profile, finding: Mapping[str, Any]) -> None:
 
 
 def _last_good_values(profile: Profile, number: int | None) -> dict[str, Any]:
-    version = profile.versions.filter(number=number).first()
+    version = profile.versions.filter(number=number).first() if number else None
     snapshot = version.snapshot if version else {}
     return {
         n: snapshot[n] for n in VERSIONED if n in snapshot and snapshot[n] != getattr(profile, n)

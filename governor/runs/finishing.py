@@ -39,7 +39,7 @@ def run_finish(run: Run, by: str, outcome: Outcome, witness: str = "") -> None:
         if is_first or unbilled.update(**figures):
             run.refresh_from_db()
             add_usage(run)
-        if is_first and outcome.status == Status.SUCCEEDED:
+        if is_first and outcome.status == "succeeded":
             post_flight.advance(run, by)
         elif is_first:
             end(run, by, Status(outcome.status), outcome.reason, failure=outcome.failure or "")

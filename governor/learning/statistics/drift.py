@@ -7,7 +7,8 @@ import math
 from dataclasses import dataclass, field
 from typing import Literal
 
-WARM_UP = 20
+# The runs that a model needs before it has a past to be measured against.
+SUCCESS_WARM_UP, COST_WARM_UP = 10, 20
 
 # Success: the log-likelihood ratio of "the odds of success have fallen to this share".
 FALLEN_ODDS = 0.28
@@ -33,14 +34,14 @@ class Baseline:
     squared_deviations: float = 0
 
     def surprise_at(self, success: bool) -> float:
-        if self.runs < WARM_UP:
+        if self.runs < SUCCESS_WARM_UP:
             return 0
         usual = (self.successes + 1) / (self.runs + 2)
         fallen = usual * FALLEN_ODDS / (usual * FALLEN_ODDS + 1 - usual)
         return math.log(fallen / usual if success else (1 - fallen) / (1 - usual))
 
     def excess_of(self, log_cost: float) -> float:
-        if self.priced_runs < WARM_UP:
+        if self.priced_runs < COST_WARM_UP:
             return 0
         spread = max(math.sqrt(self.squared_deviations / (self.priced_runs - 1)), LEAST_SPREAD)
         return min((log_cost - self.mean_log_cost) / spread, COST_CLIP) - COST_SLACK
