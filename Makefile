@@ -21,13 +21,13 @@ run: install
 	$(BIN)/agentsettings serve $(ARGS)
 
 test: install
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4
+	$(BIN)/pytest --numprocesses 4
 
 test-browser: install
 	$(BIN)/pytest --numprocesses 2 -m browser
 
 test-postgres: install
-	tests/with-postgres $(BIN)/pytest --numprocesses auto --maxprocesses 4
+	tests/with-postgres $(BIN)/pytest --numprocesses 4
 
 test-tools:
 	PYTHON=$(PYTHON) tests/external/tools/install $(TEST_TOOLS)

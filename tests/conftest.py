@@ -2,6 +2,8 @@
 
 import pytest
 from django.core.cache import cache
+from django.db import connection, transaction
+from django.test import TransactionTestCase
 from hypothesis import HealthCheck, settings
 
 from agentsettings.workspaces.models import Role
@@ -72,3 +74,18 @@ def server(transactional_db):
     """The address of the whole application, served by uvicorn on loopback."""
     with serving() as url:
         yield url
+
+
+@pytest.fixture(scope="session", autouse=True)
+def quick_flush():
+    """Django's own flush also rebuilds every permission, which takes longer than most tests."""
+
+    def empty_tables(self):
+        kept = {"auth_permission", "django_content_type"}
+        with transaction.atomic(), connection.cursor() as cursor:
+            for table in set(connection.introspection.django_table_names()) - kept:
+                cursor.execute(f"DELETE FROM {table}")
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(TransactionTestCase, "_fixture_teardown", empty_tables)
+        yield
