@@ -18,3 +18,5 @@ if not DATABASE_URL:
     DATABASES["default"]["TEST"] = {"NAME": str(HOME / "test.sqlite3")}
 
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+# Otherwise every test client would index the static files afresh.
+WHITENOISE_AUTOREFRESH = True
