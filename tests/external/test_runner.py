@@ -1,0 +1,179 @@
+"""The real `agentsettings runner`, with real CLIs and repositories, against a mock model."""
+
+import signal
+import subprocess
+import threading
+import uuid
+from contextlib import contextmanager
+
+import pytest
+
+from agentsettings.client.api import Api
+from agentsettings.workspaces.services.projects import project_update
+from governor.runner.claiming import claims
+from governor.runner.isolation import find_sandbox
+from governor.runs.models import Run
+from governor.runs.plans import Task
+from governor.runs.queue.tokens import runner_token_issue
+from governor.runs.resuming import run_follow
+from tests.support.agents import MODELS, agent_environment
+from tests.support.cast import launch, make_profile
+from tests.support.commands import COMMAND
+from tests.support.models import call, say
+from tests.support.pages import text
+from tests.support.races import race
+from tests.support.runners import git, make_repository
+
+pytestmark = pytest.mark.external
+
+SHELLS = {"claude": ("Bash", "command"), "codex": ("exec_command", "cmd")}
+HANDS = {"native_tools": ["read", "edit", "shell"]}
+
+
+class Box:
+    """A machine that runs runners."""
+
+    def __init__(self, server, owner, model, home):
+        self.home, self.data = home, home / "data"
+        self.state = home / ".local/state/agentsettings-runner"
+        self.token = runner_token_issue(owner, name="Box", groups=[])
+        self.environment = agent_environment(home, model.url) | {
+            "AGENTSETTINGS_URL": server,
+            "AGENTSETTINGS_TOKEN": self.token,
+            "AGENTSETTINGS_HOME": str(self.data),
+        }
+
+    @contextmanager
+    def runner(self, *options):
+        command = [*COMMAND, "runner", *options]
+        with subprocess.Popen(command, env=self.environment, stdin=subprocess.DEVNULL) as process:
+            try:
+                yield process
+            finally:
+                process.kill()
+
+    def once(self):
+        """Returns the newest run."""
+        with self.runner("--once") as process:
+            assert process.wait(120) == 0
+        return Run.objects.first()
+
+
+@pytest.fixture
+def box(server, owner, model, tmp_path):
+    return Box(server, owner, model, tmp_path / "home")
+
+
+@pytest.fixture
+def repository(server, owner, tmp_path):
+    project_update(owner, "default", repository=str(tmp_path / "origin"), base_branch="main")
+    return make_repository(tmp_path / "origin")
+
+
+def shell(command, agent="claude"):
+    tool, argument = SHELLS[agent]
+    return call(tool, **{argument: command})
+
+
+def queue(owner, agent="claude", **options):
+    profile = make_profile(owner, uuid.uuid4().hex, **HANDS)
+    task = Task("Work.", agent, MODELS[agent][0])
+    return launch(owner, profile, task=task, queue=True, **options).run
+
+
+def test_from_a_schedule_to_an_accepted_review(box, repository, model, owner, api, pages):
+    template = "## What\n{{ summary }} {{unknown}}"
+    make_profile(owner, "Nightly", require_review=True, pr_template=template, **HANDS)
+    schedule = {"project": "default", "profile": "nightly", "prompt": "Greet the world"}
+    created = api.post("/schedules", {"name": "nightly", "cron": "0 3 * * *", **schedule})
+    assert created.status_code == 201, created.content
+    model.script = [shell("echo World. >> README.md"), say("Greeted.")]
+
+    api.post("/schedules/nightly/run")
+    run = box.once()
+
+    assert run.status == "needs_review", run.status_reason
+    assert git(repository, "show", f"{run.branch}:README.md") == "Hello.\nWorld."
+    assert git(repository, "show", "main:README.md") == "Hello."
+    assert run.pull_request_body == "## What\nGreeted. {{unknown}}"
+    assert "## What Greeted." in text(pages.get("run", run.pk))
+    assert "+World." in run.diff
+    [review] = api.get("/decisions?status=pending").json()["items"]
+    api.post(f"/decisions/{review['id']}/approve", {})
+    assert api.get(f"/runs/{run.pk}").json()["status"] == "succeeded"
+
+    model.script = [say("Unused."), shell("echo Again. >> README.md"), say("Done.")]
+    run_follow(owner, Run.objects.get(), "Once more", source="api", queue=True)
+    assert box.once().branch == run.branch
+    assert git(repository, "show", f"{run.branch}:README.md") == "Hello.\nWorld.\nAgain."
+
+
+def test_an_item_that_needs_info_is_blocked_before_any_worktree(box, repository, owner, model):
+    item = owner.workspace.projects.get().backlog.create(title="Vague", readiness="needs_info")
+    profile = make_profile(owner, pre_flight_checks=[{"kind": "readiness_guard"}])
+    launch(owner, profile, task=Task("Work."), queue=True, backlog_item=item.pk)
+
+    assert box.once().status == "blocked"
+    assert not box.state.exists()
+    assert not model.requests
+
+
+def test_a_missing_branch_fails_the_run_by_name(box, repository, owner):
+    project_update(owner, "default", base_branch="nowhere")
+    queue(owner)
+
+    run = box.once()
+
+    assert (run.status, run.failure) == ("failed", "launch")
+    assert run.status_reason.startswith(f"Cannot check out nowhere of {repository}")
+
+
+@pytest.mark.skipif(not find_sandbox(()), reason="Bubblewrap cannot work here.")
+@pytest.mark.parametrize("agent", SHELLS)
+def test_an_isolated_agent_has_only_its_worktree(agent, box, repository, model, owner):
+    box.data.mkdir()
+    (box.data / "key").write_text("The server's key.")
+    look = f"cat /proc/*/environ {box.data}/key | tr '\\0' '\\n' > seen; git log >> seen"
+    model.script = [shell(f"touch {box.home}/outside; {look}", agent), say("Done.")]
+    queue(owner, agent)
+
+    run = box.once()
+
+    assert "+PATH=" in run.diff, (run.status_reason, model.requests[-1].results)
+    assert "Begin" in run.diff
+    assert box.token not in run.diff
+    assert "The server's key." not in run.diff
+    assert not (box.home / "outside").exists()
+
+
+def test_sigterm_lets_the_current_run_finish_and_claims_no_more(box, model, owner):
+    queue(owner), queue(owner)
+    with box.runner() as process:
+
+        def terminate(request):
+            process.send_signal(signal.SIGTERM)
+            return say("Done.")
+
+        model.script = terminate
+        assert process.wait(120) == 0
+
+    assert [run.status for run in Run.objects.order_by("pk")] == ["succeeded", "queued"]
+
+
+def test_two_runners_racing_for_100_runs_execute_each_once(server, owner):
+    queued = [launch(owner, queue=True).run.pk for _ in range(100)]
+    token = runner_token_issue(owner, name="Shared", groups=[])
+
+    def runner():
+        api, done = Api(server, token), []
+        description = {"key": str(uuid.uuid4()), "name": "box", "agents": ["claude"]}
+        while claim := next(claims(api, description, threading.Event(), once=True), None):
+            report = Api(server, claim["claim_token"])
+            report.post(f"/runs/{claim['id']}/finish", json={"status": "succeeded"})
+            done.append(claim["id"])
+        return done
+
+    one, other = race(runner, runner)
+
+    assert min(len(one), len(other)) > 0
+    assert sorted(one + other) == queued
