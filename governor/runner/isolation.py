@@ -16,6 +16,8 @@ CONFINED = [
     "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--unshare-pid", "--unshare-ipc",
     "--cap-drop", "ALL", "--die-with-parent",
 ]  # fmt: skip
+# Root without its capabilities cannot nest a sandbox, as Codex does, so it goes by another name.
+AS_NOBODY = ["--unshare-user", "--uid", "65534", "--gid", "65534"]
 # Replaced by empty ones. The machine's hold sockets, which a read-only mount would leave open.
 PRIVATE = [Path("/tmp"), Path("/run")]
 
@@ -28,7 +30,7 @@ class Sandbox:
     """Inside what is hidden."""
 
     def wrap(self, command: list[str], job: Job) -> list[str]:
-        arguments: list[str | Path] = [self.program, *CONFINED]
+        arguments: list[str | Path] = [*_confining(self.program)]
         for folder in PRIVATE:
             arguments += ["--tmpfs", folder]
         for path in _needed_from_private(job):
@@ -47,7 +49,7 @@ class Sandbox:
 def find_sandbox(hidden: tuple[Path, ...]) -> Sandbox | None:
     """Tried out, since many containers and some kernels refuse the namespaces that it needs."""
     if program := shutil.which("bwrap"):
-        trial = subprocess.run([program, *CONFINED, "true"], capture_output=True, check=False)
+        trial = subprocess.run([*_confining(program), "true"], capture_output=True, check=False)
         if trial.returncode == 0:
             return Sandbox(program, hidden)
     return None
@@ -68,6 +70,10 @@ def remove_links(scratch: Path) -> None:
         for path in (Path(folder, name) for name in [*folders, *files]):
             if path.is_symlink() and path != scratch / "claude/.credentials.json":
                 path.unlink()
+
+
+def _confining(program: str) -> list[str]:
+    return [program, *CONFINED, *(AS_NOBODY if os.geteuid() == 0 else [])]
 
 
 def _needed_from_private(job: Job) -> set[Path]:

@@ -134,7 +134,11 @@ def test_an_isolated_agent_has_only_its_worktree(agent, box, repository, model, 
     box.data.mkdir()
     (box.data / "key").write_text("The server's key.")
     look = f"cat /proc/*/environ {box.data}/key | tr '\\0' '\\n' > seen; git log >> seen"
-    model.script = [shell(f"touch {box.home}/outside; {look}", agent), say("Done.")]
+    # In a script, or the CLI's own rules would refuse before the sandbox had to.
+    (repository / "look.sh").write_text(f"touch {box.home}/outside; {look}")
+    git(repository, "add", ".")
+    git(repository, "commit", "-qm", "Add a script")
+    model.script = [shell("sh look.sh", agent), say("Done.")]
     queue(owner, agent)
 
     run = box.once()
@@ -144,6 +148,13 @@ def test_an_isolated_agent_has_only_its_worktree(agent, box, repository, model, 
     assert box.token not in run.diff
     assert "The server's key." not in run.diff
     assert not (box.home / "outside").exists()
+
+
+@pytest.mark.parametrize("agent", ["gemini", "qwen"])
+def test_the_other_clis_run_on_a_runner(agent, box, owner):
+    queue(owner, agent)
+
+    assert box.once().answer == "Done."
 
 
 def test_sigterm_lets_the_current_run_finish_and_claims_no_more(box, model, owner):
