@@ -131,6 +131,8 @@ def _worker_groups(project: Project, profile: Profile | None, task: Task) -> tup
     if project.required_worker_groups is not None:
         return project.required_worker_groups, "project"
     return task.worker_groups or [], "task"
+
+
 def _learned_choice(profile: Profile | None, task: Task, agent: str) -> Choice | None:
     if profile is None or profile.model_policy != ModelPolicy.AUTO or task.model:
         return None
