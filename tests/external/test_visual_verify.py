@@ -1,6 +1,8 @@
 """A real runner, CLI and Chromium. The mock judge scores the pictures that reach it."""
 
 import io
+import json
+import re
 import subprocess
 from base64 import b64decode
 
@@ -9,7 +11,7 @@ from PIL import Image, ImageChops, ImageStat
 
 from governor.runs.plans import Task
 from governor.runs.queue.tokens import runner_token_issue
-from tests.support.agents import agent_environment
+from tests.support.agents import MODELS, agent_environment
 from tests.support.cast import launch, make_profile
 from tests.support.commands import COMMAND
 from tests.support.models import call, say
@@ -21,16 +23,16 @@ BREAK, REWORD = "s/white/black/", "s/daily/today/"
 SERVE = 'test -z "$ANTHROPIC_AUTH_TOKEN" && python3 -m http.server --bind 127.0.0.1 $PORT'
 
 
-def pictures_in(part):
-    if isinstance(part, dict) and part.get("type") == "image":
-        yield Image.open(io.BytesIO(b64decode(part["source"]["data"]))).convert("L")
-    elif isinstance(part, dict | list):
-        for inner in part.values() if isinstance(part, dict) else part:
-            yield from pictures_in(inner)
+def pictures_in(request):
+    """Each provider wraps them differently, but all as JPEGs in Base64, which start alike."""
+    found = re.findall(r'(?:"|base64,)(/9j/[\w+/=]+)"', json.dumps(request.body))
+    return [Image.open(io.BytesIO(b64decode(data))).convert("L") for data in found]
 
 
 def score_by_likeness(request):
-    pictures = list(pictures_in(request.body["messages"]))
+    pictures = pictures_in(request)
+    if not pictures:
+        return say("I was shown no pictures.")
     pairs = zip(pictures[::2], pictures[1::2], strict=True)
     change = max(ImageStat.Stat(ImageChops.difference(*pair)).mean[0] for pair in pairs)
     sizes = [picture.size for picture in pictures]
@@ -50,8 +52,9 @@ def verify(server, owner, model, tmp_path):
     subprocess.run(commit, shell=True, cwd=site, env=environment, check=True)
     owner.workspace.projects.update(repository=str(site))
 
-    def run_with(edit, variables=None, **entry):
+    def run_with(edit, variables=None, agent="claude", **entry):
         work = [call("Bash", command=f"sed -i {edit} index.html"), say("Done.")]
+        work = work if edit else say("Nothing to do.")
         judge = [call("run__evidence"), score_by_likeness, say("Judged.")]
         model.script = lambda request: judge if request.offered("run__verdict") else work
         check = {"kind": "visual_verify", "viewports": ["800x600", "390x844"], **entry}
@@ -61,7 +64,8 @@ def verify(server, owner, model, tmp_path):
             native_tools=["read", "shell"],
             required_worker_groups=["web"],
         )
-        run = launch(owner, profile, task=Task("Edit the page."), queue=True).run
+        task = Task("Edit the page.", agent, MODELS[agent][0])
+        run = launch(owner, profile, task=task, queue=True).run
         for _ in ("the run", "its judge"):
             command = [*COMMAND, "runner", "--once"]
             subprocess.run(command, env=environment | (variables or {}), check=True, timeout=120)
@@ -104,3 +108,10 @@ def test_a_local_run_sends_its_pictures_and_waits_for_a_judge(developer):
     launcher = developer.run("claude", post_flight_checks=[{"kind": "visual_verify"}])
     assert launcher.run["status"] == "needs_review", launcher.stderr
     assert "to judge its screenshots" in launcher.run["status_reason"]
+
+
+@pytest.mark.parametrize("agent", ["gemini", "openrouter"])
+def test_other_clis_show_the_judge_its_pictures_too(verify, agent):
+    run = verify(None, agent=agent)
+    assert run.status == "succeeded", run.status_reason
+    assert run.judgements.get().score == 1

@@ -21,7 +21,8 @@ from profiles.visual_checks import VISUAL_VERIFY, views_of, with_defaults
 INSTRUCTIONS = (
     "The evidence is a task, then screenshots of web pages before and after an agent did it. "
     "Score 1 if every page looks sound afterwards and changed only as the task intends, and 0 if "
-    "any is visibly broken: blank, an error, unstyled, overlapping, cut off or unreadable."
+    "any is visibly broken: blank, an error, unstyled, overlapping, cut off or unreadable. "
+    "If you cannot see the pictures, say so and give no verdict."
 )
 TASK_LENGTH = 8_000
 REASON_LENGTH = 300
