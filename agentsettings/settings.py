@@ -99,6 +99,8 @@ INSTALLED_APPS = [
     "governor.runs.queue",
     "governor.runs.chat",
     "governor.learning",
+    "governor.runs.schedules",
+    "governor.runs.automations",
     "governor.gateway",
 ]
 MIDDLEWARE = [

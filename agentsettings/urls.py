@@ -25,6 +25,8 @@ AREAS = [
     "governor.runs.backlog",
     "governor.runs.chat",
     "governor.learning",
+    "governor.runs.schedules",
+    "governor.runs.automations",
 ]
 
 api = create_api(*(import_module(f"{area}.api").router for area in AREAS))

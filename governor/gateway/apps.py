@@ -14,6 +14,7 @@ class GatewayConfig(AppConfig):
             permissions,
             projects,
             runs,
+            schedules,
             scripts,
             skills,
             tasks,

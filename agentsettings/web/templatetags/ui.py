@@ -32,8 +32,16 @@ BADGE_TONES = {
         "updated",
     },
     "accent": {"asked", "queued", "running"},
-    "warning": {"needs_info", "not_isolated", "needs_review", "retired", "skipped", "unattended"},
-    "error": {"block", "blocked", "denied", "failed", "over_budget", "rejected"},
+    "warning": {
+        "needs_info",
+        "not_isolated",
+        "needs_review",
+        "paused",
+        "retired",
+        "skipped",
+        "unattended",
+    },
+    "error": {"block", "blocked", "denied", "failed", "over_budget", "refused", "rejected"},
 }
 
 

@@ -10,6 +10,9 @@ from agentsettings.workspaces.models import ApiToken, Membership, Role, User, Wo
 
 # Upper layers register here to end what a removed member had going.
 on_removal: list[Callable[[Actor, User], None]] = []
+# And here to name the work that keeps starting for a member, and to pass it to the actor.
+standing_work: list[Callable[[Actor, User], list[str]]] = []
+on_take_over: list[Callable[[Actor, User], None]] = []
 
 
 def right_to_grant(*roles: Role) -> Right:
@@ -45,12 +48,19 @@ def require_may_remove(actor: Actor, membership: Membership) -> None:
         actor.require(right_to_grant(membership.role))
 
 
-def member_remove(actor: Actor, user_id: int) -> None:
+def standing_work_of(actor: Actor, user: User) -> list[str]:
+    return [name for find in standing_work for name in find(actor, user)]
+
+
+def member_remove(actor: Actor, user_id: int, *, take_over: bool = False) -> None:
     """Anyone may leave. Their tokens and runs end with their membership."""
     with writing(actor, Right.RUN):
         membership = membership_of(actor, user_id)
         require_may_remove(actor, membership)
         _keep_an_owner(membership)
+        if take_over:
+            for reassign in on_take_over:
+                reassign(actor, membership.user)
         for end_their_work in on_removal:
             end_their_work(actor, membership.user)
         tokens = ApiToken.objects.usable().filter(workspace=actor.workspace, user_id=user_id)

@@ -58,8 +58,10 @@ def member_remove(request: HttpRequest, actor: Actor, user_id: int) -> HttpRespo
     membership = members.membership_of(actor, user_id)
     members.require_may_remove(actor, membership)
     if request.method != "POST":
-        return render_dialog(request, "workspaces/member_remove.html", {"member": membership.user})
-    members.member_remove(actor, user_id)
+        member = membership.user
+        context = {"member": member, "standing_work": members.standing_work_of(actor, member)}
+        return render_dialog(request, "workspaces/member_remove.html", context)
+    members.member_remove(actor, user_id, take_over="take_over" in request.POST)
     messages.success(request, f"{membership.user} is no longer a member of {actor.workspace}.")
     return redirect("home" if membership.user == actor.user else actor.workspace.url("members"))
 

@@ -6,6 +6,7 @@ from django.db import transaction
 
 from agentsettings.errors import Forbidden
 from agentsettings.text import SLUG_LENGTH
+from agentsettings.workspaces.models import Project
 from capabilities.tools import Tier
 from governor.gateway.builtins.registry import builtin, text
 from governor.gateway.sessions import Session
@@ -15,6 +16,7 @@ from governor.runs.launching import MAX_PROMPT_LENGTH, run_launch
 from governor.runs.models import Run, Source, Status
 from governor.runs.plans import Task
 from governor.runs.selectors import descendant_ids, get_run, visible_runs
+from profiles.models import Profile
 from profiles.policy import gains
 from profiles.resolution import resolve_access
 
@@ -71,13 +73,7 @@ def create_task(
         queue=True,
         parent=parent,
     ).run
-    mine, theirs = session.access, resolve_access(child.workspace, child.profile, child.project)
-    beyond = gains(mine, theirs, session.tools)
-    if theirs.ops_per_task > mine.ops_per_task or theirs.ops_per_hour > mine.ops_per_hour:
-        beyond.append("a larger ops budget")
-    beyond += caps_escaped(parent.profile, child.profile)
-    if beyond:  # Raising rolls the launch back.
-        raise Forbidden(f"The task would have more access than this run: {', '.join(beyond)}.")
+    require_no_more_access(session, child.profile, child.project)
     return _summary(child)
 
 
@@ -87,6 +83,19 @@ def cancel_task(session: Session, id: int) -> dict[str, Any]:
     if id not in descendant_ids(session.run):
         raise Forbidden(f"Task {id} was not started by this run.")
     return _summary(run_cancel(session.actor, id))
+
+
+def require_no_more_access(
+    session: Session, profile: Profile | None, project: Project | None
+) -> None:
+    """For work that a run has just set up. Raising rolls that back."""
+    mine, theirs = session.access, resolve_access(session.run.workspace, profile, project)
+    beyond = gains(mine, theirs, session.tools)
+    if theirs.ops_per_task > mine.ops_per_task or theirs.ops_per_hour > mine.ops_per_hour:
+        beyond.append("a larger ops budget")
+    beyond += caps_escaped(session.run.profile, profile)
+    if beyond:
+        raise Forbidden(f"The task would have more access than this run: {', '.join(beyond)}.")
 
 
 def _summary(run: Run) -> dict[str, Any]:
