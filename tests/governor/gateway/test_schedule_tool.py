@@ -1,0 +1,11 @@
+from governor.runs.schedules.models import Schedule
+from tests.support.cast import make_profile
+
+
+def test_a_schedule_is_pinned_and_has_no_more_access_than_its_creator(connect, owner):
+    make_profile(owner, "Wide", capability_allowlist=["supacloud.full"])
+    agent = connect(capability_allowlist=["schedule.create"])
+    work = {"name": "tidy", "prompt": "Tidy up", "cron": "0 9 * * *"}
+    assert "more access" in agent.refusal("schedule.create", profile="wide", **work)
+    agent.result("schedule.create", **work)
+    assert Schedule.objects.get().profile.slug == "helper"
