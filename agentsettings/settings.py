@@ -99,6 +99,7 @@ INSTALLED_APPS = [
     "governor.runs.queue",
     "governor.runs.chat",
     "governor.learning",
+    "governor.learning.golden",
     "governor.runs.schedules",
     "governor.runs.automations",
     "governor.gateway",

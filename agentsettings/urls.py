@@ -25,6 +25,7 @@ AREAS = [
     "governor.runs.backlog",
     "governor.runs.chat",
     "governor.learning",
+    "governor.learning.golden",
     "governor.runs.schedules",
     "governor.runs.automations",
 ]

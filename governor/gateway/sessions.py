@@ -14,6 +14,7 @@ from governor.gateway import statements
 from governor.gateway.toolbox import Toolbox
 from governor.runs.abilities import access_of_run
 from governor.runs.models import Run
+from governor.runs.trials import access_on_trial
 from profiles.errors import ProfileUnavailable
 from profiles.policy import Access
 from profiles.resolution import resolve_access
@@ -100,8 +101,11 @@ class Sessions:
         toolbox = self._toolboxes.get(run.workspace_id)
         if toolbox is None or toolbox.revision != run.workspace.revision:
             toolbox = self._toolboxes[run.workspace_id] = Toolbox(run.workspace)
-        access = access_of_run(resolve_access(run.workspace, profile, run.project), run.plan)
-        return Session(run, actor, access, toolbox, timezone.now())
+        if profile and (proposed := run.plan.get("proposed")):
+            access = access_on_trial(profile, run.project, proposed)
+        else:
+            access = resolve_access(run.workspace, profile, run.project)
+        return Session(run, actor, access_of_run(access, run.plan), toolbox, timezone.now())
 
 
 def _still_holds(session: Session, revision: int) -> bool:

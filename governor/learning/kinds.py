@@ -6,6 +6,7 @@ from agentsettings.workspaces.access import Actor, Right
 from governor.inbox.kinds import Answer, Kind
 from governor.inbox.models import Decision
 from governor.learning.freezing import freeze_lift, freeze_of
+from governor.learning.golden.summaries import comparison
 from governor.learning.proposals import DRIFT, KIND
 from profiles.selectors import get_profile
 from profiles.services.editing import profile_update
@@ -19,6 +20,7 @@ class ProfileProposal(Kind):
     def details(self, decision: Decision) -> dict[str, Any]:
         payload, profile = decision.payload, decision.profile
         return {
+            "comparison": comparison(decision),
             "evidence": payload["evidence"],
             "changes": diff(payload["before"], payload["values"]),
             "is_outdated": profile is None or profile.version != payload["version"],

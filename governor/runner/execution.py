@@ -78,6 +78,8 @@ def _hand_over(
         return outcome.failed(Failure.LAUNCH, f"Cannot commit the changes: {error}")
     if not diff:
         return outcome
+    if launch["purpose"] == "audit":  # Its changes are measured, never published.
+        return replace(outcome, diff=diff)
     outcome = replace(outcome, diff=diff, branch=worktree.branch)
     if outcome.status == "succeeded":
         body = body_of(launch, link.api.url, outcome.answer).replace(link.token, "[redacted]")

@@ -18,7 +18,7 @@ from governor.runs.caps import require_under_caps
 from governor.runs.checks import pre_flight
 from governor.runs.ending import end
 from governor.runs.models import BacklogItem, Purpose, Run, Source, Status
-from governor.runs.plans import Task, resolve_plan
+from governor.runs.plans import Task, resolve_audit_plan, resolve_plan
 from profiles.errors import ProfileUnavailable
 from profiles.models import Profile
 from profiles.selectors import default_profile, may_run
@@ -46,8 +46,12 @@ def run_launch(
     expires_at: datetime | None = None,
     backlog_item: int | None = None,
     purpose: Purpose = Purpose.WORK,
+    proposed: dict[str, Any] | None = None,
 ) -> Launch:
-    """A run that a pre-flight check blocks is recorded all the same, with no token."""
+    """A run that a pre-flight check blocks is recorded all the same, with no token.
+
+    `proposed` is for an audit: values to try out in place of the profile's own.
+    """
     require_storable(vars(task))
     if len(task.prompt) > MAX_PROMPT_LENGTH:
         raise ValidationError({"prompt": f"The limit is {MAX_PROMPT_LENGTH:,} characters."})
@@ -58,6 +62,12 @@ def run_launch(
         bound = None if purpose == Purpose.JUDGE else bind_profile(actor, profile)
         if bound:
             require_under_caps(bound)
+        if bound and purpose == Purpose.AUDIT:
+            plan = resolve_audit_plan(place, bound, actor.user, task, proposed or {})
+        else:
+            plan = resolve_plan(
+                place, bound, actor.user, task, ours=queue or source == Source.LOCAL
+            )
         run = Run.objects.create(
             workspace=actor.workspace,
             project=place,
@@ -65,6 +75,7 @@ def run_launch(
             parent=parent,
             source=source,
             purpose=purpose,
+            owners_only=bool(proposed or (parent and parent.owners_only)),
             backlog_item=_item_of(place, backlog_item),
             interactive=task.interactive,
             first_in_thread_id=follows.thread if follows else None,
@@ -72,7 +83,7 @@ def run_launch(
             profile=bound,
             profile_version=bound.version if bound else None,
             prompt=task.prompt,
-            plan=resolve_plan(place, bound, actor.user, task, ours=queue or source == Source.LOCAL),
+            plan=plan,
             status=Status.QUEUED if queue else Status.RUNNING,
             token_digest=token and bearer.digest(token),
             expires_at=expires_at,

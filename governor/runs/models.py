@@ -6,7 +6,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from agentsettings.workspaces.access import Actor
-from agentsettings.workspaces.models import Project, User, Workspace
+from agentsettings.workspaces.models import Project, Role, User, Workspace
 from profiles.models import Profile
 
 SILENCE_LIMIT = timedelta(hours=24)
@@ -28,6 +28,7 @@ UNFINISHED = [Status.QUEUED, Status.RUNNING, Status.NEEDS_REVIEW]
 class Purpose(models.TextChoices):
     WORK = "work"
     JUDGE = "judge"
+    AUDIT = "audit"
 
 
 class Witness(models.TextChoices):
@@ -53,6 +54,7 @@ class Source(models.TextChoices):
     SCHEDULE = "schedule"
     AUTOMATION = "automation"
     BACKLOG = "backlog"
+    AUDIT = "audit", "Golden set"
 
 
 class CostBasis(models.TextChoices):
@@ -77,6 +79,8 @@ class RunQuerySet(models.QuerySet["Run"]):
 
     def visible_to(self, actor: Actor) -> Self:
         runs = self.filter(workspace=actor.workspace)
+        if actor.role is not Role.OWNER:
+            runs = runs.filter(owners_only=False)
         return runs if actor.is_admin else runs.filter(person=actor.user)
 
 
@@ -108,6 +112,7 @@ class Run(models.Model):
     backlog_item = models.ForeignKey(
         BacklogItem, on_delete=models.SET_NULL, null=True, related_name="runs"
     )
+    owners_only = models.BooleanField(default=False, help_text="It would give a proposal away.")
     interactive = models.BooleanField(default=False)
     first_in_thread = models.ForeignKey(
         "self", on_delete=models.SET_NULL, null=True, related_name="follow_ups"

@@ -1,7 +1,7 @@
 """Resolving what a run will use. Every value comes with its origin."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from django.core.exceptions import ValidationError
@@ -11,11 +11,12 @@ from agentsettings.workspaces.models import Project, User
 from capabilities.catalogue import tools_of
 from governor.runner.agents.limits import unhonoured
 from governor.runs.abilities import access_of_run, servers_beside
+from governor.runs.trials import access_on_trial, as_proposed
 from profiles import prompt
 from profiles.catalog import Catalog
 from profiles.choices import Agent, ExecutionMode, ModelPolicy
 from profiles.models import Profile
-from profiles.policy import decide_native, offered
+from profiles.policy import Access, decide_native, offered
 from profiles.resolution import resolve_access
 
 RUNNER_DEFAULTS = {
@@ -46,6 +47,7 @@ class Task:
     effort: str | None = None
     max_turns: int | None = None
     interactive: bool = False
+    may_experiment: bool = True
     worker_groups: list[str] | None = None
 
 
@@ -60,15 +62,21 @@ model_choosers: list[Callable[..., Choice | None]] = []
 
 
 def resolve_plan(
-    project: Project, profile: Profile | None, person: User, task: Task, *, ours: bool = False
+    project: Project,
+    profile: Profile | None,
+    person: User,
+    task: Task,
+    *,
+    ours: bool = False,
+    access: Access | None = None,
 ) -> dict[str, Any]:
-    """`ours` says that our launcher will execute the run."""
+    """`ours` says that our launcher will execute the run. `access` replaces the profile's."""
     workspace = project.workspace
     values, origins = _by_precedence(profile, task)
     values["worker_groups"], origins["worker_groups"] = _worker_groups(project, profile, task)
     if choice := _learned_choice(profile, task, values["agent"]):
         values["model"], origins["model"] = choice.model, "governor"
-    access = resolve_access(workspace, profile, project)
+    access = access or resolve_access(workspace, profile, project)
     natives = [n for n in access.native_tools if decide_native(access, n).effect != Effect.DENY]
     asking = [n for n in natives if decide_native(access, n).effect is Effect.ASK]
     tools = tools_of(workspace)
@@ -99,6 +107,24 @@ def resolve_plan(
     warnings = _warnings(Catalog(workspace), profile, task, values)
     limits = unhonoured(plan, interactive=task.interactive)
     return plan | {"warnings": [*warnings, *limits]}
+
+
+def resolve_audit_plan(
+    project: Project, profile: Profile, person: User, task: Task, proposed: dict[str, Any]
+) -> dict[str, Any]:
+    """An audit measures one model's work, which nobody is waiting to review."""
+    access = access_on_trial(profile, project, proposed) if proposed else None
+    task = replace(task, may_experiment=False)
+    plan = resolve_plan(
+        project, as_proposed(profile, proposed), person, task, ours=True, access=access
+    )
+    return plan | {
+        "proposed": proposed,
+        "personal_prompt": "",
+        "require_review": False,
+        "post_flight_checks": [],
+        "retry": plan["retry"] | {"model_fallback": []},
+    }
 
 
 def _by_precedence(profile: Profile | None, task: Task) -> tuple[dict[str, Any], dict[str, str]]:
@@ -136,9 +162,8 @@ def _worker_groups(project: Project, profile: Profile | None, task: Task) -> tup
 def _learned_choice(profile: Profile | None, task: Task, agent: str) -> Choice | None:
     if profile is None or profile.model_policy != ModelPolicy.AUTO or task.model:
         return None
-    choices = (
-        choose(profile, agent, may_experiment=not task.interactive) for choose in model_choosers
-    )
+    may_experiment = task.may_experiment and not task.interactive
+    choices = (choose(profile, agent, may_experiment=may_experiment) for choose in model_choosers)
     return next(choices, None)
 
 

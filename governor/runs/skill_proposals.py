@@ -52,7 +52,7 @@ class SkillProposal(Kind):
 def propose_skill(run: Run) -> None:
     """Runs with the workspace locked, so two runs that end together raise one proposal."""
     draft = _draft_from(run.report)
-    if run.status != Status.SUCCEEDED or run.purpose == Purpose.JUDGE or draft is None:
+    if run.status != Status.SUCCEEDED or run.purpose != Purpose.WORK or draft is None:
         return
     text = draft["instructions"]
     skills = skills_of(run.workspace).alias(length=Length("instructions"))

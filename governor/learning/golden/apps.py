@@ -1,0 +1,15 @@
+from django.apps import AppConfig
+
+
+class GoldenConfig(AppConfig):
+    name = "governor.learning.golden"
+
+    def ready(self) -> None:
+        from agentsettings import sweep
+        from governor.learning.golden import grading, scheduling
+        from governor.runs import ending
+        from governor.runs.judging import services as judging
+
+        ending.on_ended.append(grading.grade_if_audited)
+        judging.handlers[grading.RUBRIC] = grading.take_verdict
+        sweep.jobs.append(scheduling.fire_due_audits)

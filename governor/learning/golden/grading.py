@@ -1,0 +1,70 @@
+"""From an audit run's end to its result: the checks, then a judge if there is a rubric."""
+
+from django.core.exceptions import ValidationError
+from django.utils import timezone
+
+from agentsettings.errors import Refusal, explain
+from agentsettings.workspaces.access import lock_workspace
+from governor.learning.evidence import NOT_THE_MODELS_DOING
+from governor.learning.golden.checks import evaluate
+from governor.learning.golden.models import Audit, Result
+from governor.runs.judging.models import Exhibit, Judgement
+from governor.runs.judging.services import request_judgement
+from governor.runs.models import Purpose, Run, Status
+
+RUBRIC = "golden_rubric"
+PASSING_SCORE = 0.5
+EXHIBIT_LENGTH = 12_000
+BRIEF = (
+    f"Score the work from 0 to 1 against this rubric. {PASSING_SCORE} or more means that it "
+    "meets the rubric.\n\n"
+)
+
+
+def grade_if_audited(run: Run) -> None:
+    if run.purpose != Purpose.AUDIT:
+        return
+    lock_workspace(run.workspace_id)
+    result = Result.objects.filter(run=run).first()
+    if result is None:
+        return
+    if run.status not in {Status.SUCCEEDED, Status.FAILED} or run.failure in NOT_THE_MODELS_DOING:
+        result.reasons = [f"{run.get_status_display()}. {run.status_reason}".strip()]
+        _save(result, is_settled=True)
+        return
+    result.passed, result.reasons = evaluate(result.checks, run)
+    result.cost = None if run.cost_usd is None else float(run.cost_usd)
+    awaits_judge = bool(result.rubric) and _call_judge(result, run)
+    _save(result, is_settled=not awaits_judge)
+
+
+def take_verdict(judgement: Judgement) -> None:
+    for result in Result.objects.filter(run=judgement.subject_id):
+        result.judge_passed = None if judgement.score is None else judgement.score >= PASSING_SCORE
+        result.judge_reason = judgement.reason
+        _save(result, is_settled=True)
+
+
+def _call_judge(result: Result, run: Run) -> bool:
+    """The judge is not told what the checks found, or its agreement would mean nothing."""
+    parts = {"The task": run.prompt, "The answer": run.answer, "The diff": run.diff}
+    evidence = [Exhibit(text=f"{title}:\n\n{_excerpt(text)}") for title, text in parts.items()]
+    try:
+        request_judgement(run, BRIEF + result.rubric, evidence, RUBRIC)
+    except (Refusal, ValidationError) as refusal:
+        result.judge_reason = explain(refusal)
+        return False
+    return True
+
+
+def _excerpt(text: str) -> str:
+    if len(text) > EXHIBIT_LENGTH:
+        return f"{text[:EXHIBIT_LENGTH]}\n[{len(text) - EXHIBIT_LENGTH:,} more characters]"
+    return text or "[none]"
+
+
+def _save(result: Result, *, is_settled: bool) -> None:
+    result.is_settled = is_settled
+    result.save()
+    if not Result.objects.filter(audit=result.audit_id, is_settled=False).exists():
+        Audit.objects.filter(pk=result.audit_id).update(finished_at=timezone.now())

@@ -1,0 +1,142 @@
+from typing import Any
+
+from django.contrib import messages
+from django.forms import model_to_dict
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+
+from agentsettings.errors import Conflict
+from agentsettings.web.forms import errors_beside_fields, submitted
+from agentsettings.web.rendering import form_status, paginate, render_dialog, render_page
+from agentsettings.workspaces.access import Actor, Right
+from agentsettings.workspaces.pages import page
+from governor.learning.golden import audits, cases, importing, scheduling
+from governor.learning.golden.forms import CaseForm, ImportForm, ScheduleForm
+from governor.learning.golden.models import Case
+from governor.learning.golden.summaries import summarise
+from governor.runs.selectors import get_run
+from profiles.selectors import get_profile
+
+managing = page(get=Right.MANAGE, post=Right.MANAGE)
+
+
+@page(get=Right.MANAGE)
+def golden_set(request: HttpRequest, actor: Actor, profile_id: int) -> HttpResponse:
+    profile = get_profile(actor, pk=profile_id)
+    shown = paginate(request, audits.visible_audits(actor, profile))
+    context = {
+        "profile": profile,
+        "view": "profile_governor",
+        "cases": profile.cases.select_related("project"),
+        "schedule": scheduling.schedule_of(profile),
+        "page": shown,
+        "audits": [(audit, summarise(audit)) for audit in shown],
+    }
+    return render_page(request, "golden/set.html", context)
+
+
+@managing
+def case_new(request: HttpRequest, actor: Actor, profile_id: int) -> HttpResponse:
+    return _case_dialog(request, actor, Case(profile=get_profile(actor, pk=profile_id)), {})
+
+
+@managing
+def case_from_run(request: HttpRequest, actor: Actor, run_id: int) -> HttpResponse:
+    run = get_run(actor, run_id)
+    if run.profile is None:
+        raise Conflict(f"Run {run.pk} has no profile to add a case to.")
+    initial = {"name": f"Run {run.pk}", "project": str(run.project), "prompt": run.prompt}
+    return _case_dialog(request, actor, Case(profile=run.profile), initial)
+
+
+@managing
+def case_edit(request: HttpRequest, actor: Actor, profile_id: int, case_id: int) -> HttpResponse:
+    case = cases.get_case(get_profile(actor, pk=profile_id), case_id)
+    initial = model_to_dict(case) | case.checks | {"project": str(case.project)}
+    return _case_dialog(request, actor, case, initial)
+
+
+@managing
+def case_delete(request: HttpRequest, actor: Actor, profile_id: int, case_id: int) -> HttpResponse:
+    case = cases.get_case(get_profile(actor, pk=profile_id), case_id)
+    if request.method == "POST":
+        cases.case_delete(actor, case)
+        return _back(request, actor, profile_id, f"Case “{case}” deleted.")
+    context = {"subject": case, "consequence": "Past audits keep their results."}
+    return render_dialog(request, "components/confirm_delete.html", context)
+
+
+@managing
+def case_import(request: HttpRequest, actor: Actor, profile_id: int) -> HttpResponse:
+    profile = get_profile(actor, pk=profile_id)
+    form, report = ImportForm(submitted(request), request.FILES or None), None
+    if form.is_valid():
+        with errors_beside_fields(form, otherwise="file"):
+            content = form.cleaned_data["file"].read(importing.MAX_BYTES + 1)
+            report = importing.cases_import(actor, profile, content)
+    context = {"form": form, "profile": profile, "report": report}
+    return render_dialog(request, "golden/import.html", context, status=form_status(form))
+
+
+@managing
+def schedule(request: HttpRequest, actor: Actor, profile_id: int) -> HttpResponse:
+    profile = get_profile(actor, pk=profile_id)
+    saved = scheduling.schedule_of(profile)
+    form = ScheduleForm(submitted(request), initial=model_to_dict(saved) if saved else None)
+    if form.is_valid():
+        with errors_beside_fields(form):
+            scheduling.schedule_set(actor, profile, **form.cleaned_data)
+            return _back(request, actor, profile_id, "Schedule saved.")
+    return render_dialog(request, "golden/schedule.html", {"form": form}, status=form_status(form))
+
+
+@page(post=Right.MANAGE)
+def audit_start(request: HttpRequest, actor: Actor, profile_id: int) -> HttpResponse:
+    audit = audits.audit_start(actor, get_profile(actor, pk=profile_id))
+    return redirect(actor.workspace.url("golden_audit", profile_id, audit.pk))
+
+
+@page(post=Right.OWN)
+def proposal_audit(
+    request: HttpRequest, actor: Actor, profile_id: int, decision_id: int
+) -> HttpResponse:
+    audit = audits.proposal_audit(actor, get_profile(actor, pk=profile_id), decision_id)
+    return redirect(actor.workspace.url("golden_audit", profile_id, audit.pk))
+
+
+@page(get=Right.MANAGE)
+def audit_detail(
+    request: HttpRequest, actor: Actor, profile_id: int, audit_id: int
+) -> HttpResponse:
+    profile = get_profile(actor, pk=profile_id)
+    audit = audits.get_audit(actor, profile, audit_id)
+    context = {"profile": profile, "audit": audit, "summary": summarise(audit)}
+    return render_page(request, "golden/audit.html", context)
+
+
+@page(post=Right.MANAGE)
+def result_mark(
+    request: HttpRequest, actor: Actor, profile_id: int, audit_id: int, result_id: int
+) -> HttpResponse:
+    audit = audits.get_audit(actor, get_profile(actor, pk=profile_id), audit_id)
+    passed = {"pass": True, "fail": False}.get(request.POST.get("mark", ""))
+    result = audits.result_mark(actor, audit, result_id, passed=passed)
+    messages.success(request, f"Your mark for “{result}” is saved.")
+    return redirect(actor.workspace.url("golden_audit", profile_id, audit_id))
+
+
+def _case_dialog(
+    request: HttpRequest, actor: Actor, case: Case, initial: dict[str, Any]
+) -> HttpResponse:
+    form = CaseForm(submitted(request), initial=initial, workspace=actor.workspace)
+    if form.is_valid():
+        with errors_beside_fields(form):
+            cases.case_save(actor, case, **form.values())
+            return _back(request, actor, case.profile_id, f"Case “{case}” saved.")
+    context = {"form": form, "case": case}
+    return render_dialog(request, "golden/case.html", context, status=form_status(form))
+
+
+def _back(request: HttpRequest, actor: Actor, profile_id: int, message: str) -> HttpResponse:
+    messages.success(request, message)
+    return redirect(actor.workspace.url("golden_set", profile_id))

@@ -1,0 +1,167 @@
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from agentsettings.autonomy import Effect
+from governor.gateway.sessions import Sessions
+from governor.learning.golden import scheduling
+from governor.learning.golden.models import AuditSchedule
+from governor.learning.golden.summaries import latest_summary
+from governor.learning.models import Observation
+from governor.learning.proposals import propose
+from governor.runs.judging.services import verdict_give
+from governor.runs.models import Run
+from profiles.policy import decide_native, offered
+from tests.support.api import Api
+from tests.support.calls import log_calls
+from tests.support.cast import make_profile
+from tests.support.pages import Pages, text
+from tests.support.runners import Bearer, Claimant
+
+CASES, AUDITS = "/profiles/helper/cases", "/profiles/helper/audits"
+DIFF = 'diff --git a/src/a.py b/src/a.py\n+fixed\ndiff --git "a/\\303\\251" "b/\\303\\251"\n'
+
+
+@pytest.fixture
+def runner(owner):
+    return Claimant(owner)
+
+
+def add_case(api, name="Sum", **values):
+    assert api.post(CASES, {"name": name, "prompt": "2 + 2?", **values}).status_code == 201
+
+
+def finish(claim, status="succeeded", **outcome):
+    body = {"status": status, **outcome}
+    response = Bearer(claim["claim_token"]).post(f"/runs/{claim['id']}/finish", body)
+    assert response.status_code == 200, response.content
+
+
+def proposal_for(profile, **values):
+    return propose(profile, "change", values, subject="drift", evidence={"summary": "It fell."})
+
+
+@pytest.mark.parametrize(
+    ("checks", "passed"),
+    [
+        ({"answer_contains": ["4"], "answer_lacks": [".*"], "answer_equals": "It is 4"}, True),
+        ({"answer_contains": ["4", "5"]}, False),
+        ({"answer_lacks": ["4"]}, False),
+        ({"answer_equals": "4"}, False),
+        ({"tool_called": ["task.list"], "tool_not_called": ["task.get"]}, True),
+        ({"tool_called": ["task.cancel"]}, False),
+        ({"tool_not_called": ["task.cancel"]}, False),
+        ({"diff_touches": ["src", "src/a.py", "é"], "diff_contains": ["+fixed"]}, True),
+        ({"diff_touches": ["a.py"]}, False),
+        ({"diff_contains": ["broken"]}, False),
+        ({"max_cost_usd": 0.3}, True),
+        ({"max_cost_usd": 0.29}, False),
+        ({"max_turns": 9}, None),
+    ],
+)
+def test_checks(api, profile, runner, checks, passed):
+    add_case(api, checks=checks)
+    api.post(AUDITS)
+    claim = runner.claim()
+    log_calls(Run.objects.get(), "task.list")
+    log_calls(Run.objects.get(), "task.cancel", outcome="denied")
+    finish(claim, answer="It is 4\n", diff=DIFF, cost_usd=0.3)
+    assert api.get(AUDITS).json()["items"][0]["results"][0]["passed"] is passed
+
+
+def test_only_the_models_own_outcomes_count_and_none_is_evidence(owner, api, runner):
+    profile = make_profile(owner, require_review=True)
+    for name in "abcd":
+        add_case(api, name)
+    api.post(AUDITS)
+    assert api.post(AUDITS).status_code == 409
+    finish(runner.claim(), cost_usd=1)
+    finish(runner.claim(), "failed", cost_usd=2)
+    finish(runner.claim(), "failed", failure="quota", cost_usd=0)
+    assert latest_summary(profile) is None
+    api.post(f"/runs/{runner.claim()['id']}/cancel")
+
+    summary = latest_summary(profile)
+    assert (summary.pass_rate.value, summary.pass_rate.sample, summary.cases) == (0.5, 2, 4)
+    assert (summary.mean_cost, summary.judge_agreement) == (1.5, None)
+    assert not Observation.objects.exists()
+    assert all("not an experiment" in run.plan["model_reason"] for run in Run.objects.all())
+
+
+def test_a_judge_is_compared_with_the_checks_until_a_person_marks(api, pages, profile, runner):
+    add_case(api, checks={"answer_contains": ["4"]}, rubric="Is right.")
+    audit = api.post(AUDITS).json()
+    finish(runner.claim(), answer="Four")
+    judge = runner.claim()
+    verdict_give(Run.objects.get(pk=judge["id"]), 0.9, "Four is right.")
+    finish(judge)
+    assert latest_summary(profile).judge_agreement.value == 0
+
+    pages.post("result_mark", profile.pk, audit["id"], audit["results"][0]["id"], mark="pass")
+    summary = latest_summary(profile)
+    assert (summary.judge_agreement.value, summary.pass_rate.value) == (1, 0)
+    shown = text(pages.get("golden_audit", profile.pk, audit["id"]))
+    assert "Four is right." in shown
+    assert "Mean costNot measured" in shown
+    assert "100% of 1 (21–100%)" in text(pages.get("golden_set", profile.pk))
+
+
+def test_a_proposal_is_audited_beside_the_current_version_for_owners_alone(
+    api, pages, admin, profile, runner
+):
+    add_case(api, rubric="Is right.")
+    proposal = proposal_for(profile, max_turns=7)
+    admins = Api(admin)
+    assert admins.post(AUDITS, {"proposal": proposal.pk}).status_code == 403
+    audit = api.post(AUDITS, {"proposal": proposal.pk}).json()
+    current, proposed = runner.claim(), runner.claim()
+    assert (current["plan"]["max_turns"], proposed["plan"]["max_turns"]) == (500, 7)
+    finish(current, "failed")
+    finish(proposed)
+    finish(runner.claim())
+    finish(runner.claim())
+
+    shown = text(pages.get("decision", proposal.pk))
+    assert "Current0% of 1" in shown.replace("Current ", "Current")
+    assert "100% of 1" in shown
+    assert latest_summary(profile).pass_rate.value == 0
+    assert [each["id"] for each in admins.get(AUDITS).json()["items"]] == [audit["baseline_id"]]
+    assert admins.get(f"{AUDITS}/{audit['id']}").status_code == 404
+    assert (admins.get("/runs").json()["count"], api.get("/runs").json()["count"]) == (2, 4)
+    assert "Proposal" not in text(Pages(admin).get("golden_set", profile.pk), "main")
+
+
+@pytest.mark.parametrize("is_widening", [True, False])
+def test_a_proposal_gets_only_what_both_sides_allow(owner, api, runner, is_widening):
+    narrow = {"capability_allowlist": ["task.list", "task.get"], "autonomy_level": "observe"}
+    wide = {"capability_allowlist": ["task.list", "task.create"], "autonomy_level": "supervised"}
+    now, then = (narrow, wide) if is_widening else (wide, narrow)
+    profile = make_profile(owner, native_tools=["read", "shell"], **now)
+    add_case(api)
+    api.post(AUDITS, {"proposal": proposal_for(profile, **then).pk})
+    runner.claim()
+    claim = runner.claim()
+
+    session = Sessions().for_token(claim["token"])
+    names = [tool.name for tool in offered(session.access, session.tools)]
+    assert [name for name in names if name.startswith("task.")] == ["task.list"]
+    assert names == claim["plan"]["tools"]
+    assert decide_native(session.access, "shell").effect is Effect.DENY
+
+
+def test_a_schedule_fires_once_however_many_nodes_find_it_due(api, pages, profile):
+    add_case(api)
+    pages.post("golden_schedule", profile.pk, cron="0 6 * * *", timezone="UTC")
+    AuditSchedule.objects.update(next_firing_at=timezone.now() - timedelta(days=3))
+    seen_by_another_node = AuditSchedule.objects.get()
+    scheduling.fire_due_audits()
+    scheduling.fire(seen_by_another_node)
+    assert (profile.audits.count(), AuditSchedule.objects.get().refusal) == (1, "")
+
+
+def test_a_schedule_says_why_it_started_nothing(pages, profile):
+    pages.post("golden_schedule", profile.pk, cron="0 6 * * *", timezone="UTC")
+    AuditSchedule.objects.update(next_firing_at=timezone.now())
+    scheduling.fire_due_audits()
+    assert "has no golden cases" in text(pages.get("golden_set", profile.pk))

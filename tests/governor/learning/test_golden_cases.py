@@ -1,0 +1,59 @@
+import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
+
+from governor.runs.plans import Task
+from tests.support.cast import launch
+from tests.support.pages import text
+
+CASES = "/profiles/helper/cases"
+FILE = '{"name": "Sum", "prompt": "2 + 2?"}\n{"prompt": "Café\u2028?", "rubric": "Kind."}\n'
+
+
+def imported(api, content):
+    items = api.post(f"{CASES}/import", content).json()["items"]
+    return [item["status"] for item in items], items
+
+
+@pytest.mark.parametrize(
+    "saved", [FILE, f"\ufeff{FILE}", FILE.replace("\n", "\r\n"), FILE.replace("\n", "\n \n")]
+)
+def test_importing_again_changes_nothing_however_the_file_was_saved(api, profile, saved):
+    assert imported(api, FILE.encode())[0] == ["created"] * 2
+    assert imported(api, saved.encode())[0] == ["unchanged"] * 2
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("{", "Invalid JSON"),
+        ("[]", "not of type 'object'"),
+        ('{"prompt": "a\\u0000"}', "NUL"),
+        ('{"prompt": "a", "project": "gone"}', "no project"),
+        ('{"prompt": "a", "checks": {"regex": "a+"}}', "regex"),
+        ('{"prompt": "a", "checks": {"succeeded": false}}', "at least one check"),
+        ('{"prompt": "a", "name": "Sum"}', "earlier line"),
+    ],
+)
+def test_a_bad_line_fails_alone(api, profile, line, cause):
+    statuses, items = imported(api, FILE.replace("\n", f"\n\n{line}\n", 1).encode())
+    assert (statuses, items[1]["line"]) == (["created", "failed", "created"], 3)
+    assert cause in items[1]["detail"]
+    assert api.get(CASES).json()["count"] == 2
+
+
+def test_an_upload_in_another_encoding_is_told_so(pages, profile):
+    file = SimpleUploadedFile("cases.jsonl", FILE.encode("utf-16"))
+    assert "not UTF-8" in text(pages.post("case_import", profile.pk, file=file))
+
+
+def test_a_case_is_made_from_a_run_and_survives_its_form(owner, api, pages, profile):
+    run = launch(owner, profile, task=Task("Fix it")).run
+    assert "Add to golden set" in text(pages.get("run", run.pk))
+    form = "form:has([name=rubric])"
+    pages.submit(pages.get("case_from_run", run.pk), form, answer_lacks="sorry\r\n", max_cost_usd=0)
+    [case] = api.get(CASES).json()["items"]
+    assert (case["prompt"], case["project"]) == ("Fix it", "default")
+    assert case["checks"] == {"succeeded": True, "answer_lacks": ["sorry"], "max_cost_usd": 0}
+
+    pages.submit(pages.get("case_edit", profile.pk, case["id"]), form, name="Fix")
+    assert api.get(CASES).json()["items"] == [case | {"name": "Fix"}]
