@@ -45,6 +45,7 @@ ProfileOut: Any = create_model(
     version=int,
     revision=int,
     is_workspace_default=bool,
+    built_in=bool,
     **_REQUIRED,
 )
 ProfileSaved: Any = create_model("ProfileSaved", __base__=ProfileOut, warnings=list[str])

@@ -5,7 +5,9 @@ class ProfilesConfig(AppConfig):
     name = "profiles"
 
     def ready(self) -> None:
-        from agentsettings.workspaces.services import members
+        from agentsettings.workspaces.services import members, workspaces
+        from profiles.services.built_ins import sync_built_ins
         from profiles.services.editing import forget_runner
 
         members.on_removal.append(forget_runner)
+        workspaces.provisioners.append(sync_built_ins)

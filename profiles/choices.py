@@ -36,6 +36,44 @@ class NativeTool(models.TextChoices):
     WEB = "web"
 
 
+class Theme(models.TextChoices):
+    NORD = "nord"
+    DRACULA = "dracula"
+    SOLARIZED = "solarized"
+    FOREST = "forest"
+    EMBER = "ember"
+
+
+class BasePrompt(models.TextChoices):
+    NATIVE = "native", "The CLI's own"
+    PRESET = "preset", "A workspace preset"
+    CUSTOM = "custom"
+
+
+class InstructionScope(models.TextChoices):
+    GLOBAL = "global"
+    PROJECT = "project"
+
+
+class Presentation(models.TextChoices):
+    BACKGROUND = "background"
+    FOREGROUND = "foreground"
+
+
+class FileRoot(models.TextChoices):
+    OUTPUT = "output"
+    SCRATCH = "scratch"
+    PLAN = "plan"
+    SUMMARIES = "summaries"
+    PERSIST = "persist"
+
+
+class RootAccess(models.TextChoices):
+    HIDDEN = "hidden"
+    VISIBLE = "visible"
+    WRITABLE = "writable"
+
+
 class RunnableBy(models.TextChoices):
     EVERYONE = "everyone", "Every member"
     CHOSEN = "chosen", "Only chosen people"

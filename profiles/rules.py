@@ -50,10 +50,19 @@ def revised(profile: Profile, values: Mapping[str, Any], *, has_image: bool) -> 
     if errors:
         raise ValidationError(errors)
 
-    searched = [draft.name, draft.slug, draft.description, draft.get_default_agent_display()]
-    # Folded here because SQLite ignores case in ASCII only.
-    draft.search_text = "\n".join([*searched, *draft.tags]).casefold()
+    draft.search_text = search_text_of(draft)
     return draft
+
+
+def search_text_of(profile: Profile) -> str:
+    """Folded here because SQLite ignores case in ASCII only."""
+    searched = [
+        profile.name,
+        profile.slug,
+        profile.description,
+        profile.get_default_agent_display(),
+    ]
+    return "\n".join([*searched, *profile.tags]).casefold()
 
 
 def canonical(name: str, value: Any) -> Any:
@@ -105,7 +114,8 @@ _CANONICAL: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(["persona", "instructions", "pr_template"], _text(unix_newlines)),
     **dict.fromkeys(["tags", "script_allowlist", "required_worker_groups"], _words(_lower_unique)),
     **dict.fromkeys(
-        ["fixed_model", "reasoning_effort", "autonomy_level"], _text(lambda text: text or None)
+        ["fixed_model", "reasoning_effort", "autonomy_level", "theme"],
+        _text(lambda text: text or None),
     ),
     "candidate_models": _words(lambda words: list(dict.fromkeys(words))),
     "capability_allowlist": _words(grants.normalise),
@@ -131,12 +141,15 @@ def _fill_in(draft: Profile, saved: Profile) -> None:
         draft.candidate_models = []
     if draft.avatar_kind in {AvatarKind.COLOR, AvatarKind.IMAGE}:
         draft.avatar_value = ""
-    if isinstance(draft.memory_policy, dict):
-        draft.memory_policy = saved.memory_policy | draft.memory_policy
+    for name in ("memory_policy", "file_roots"):
+        if isinstance(getattr(draft, name), dict):
+            setattr(draft, name, getattr(saved, name) | getattr(draft, name))
 
 
 def _slug_is_taken(draft: Profile, slug: str) -> bool:
-    return draft.workspace.profiles.filter(slug=slug).exclude(pk=draft.pk).exists()
+    """A new profile may have a built-in's slug, and then replaces it."""
+    others = draft.workspace.profiles.filter(slug=slug).exclude(pk=draft.pk)
+    return (others if draft.pk else others.filter(built_in=False)).exists()
 
 
 def _identity_problems(draft: Profile, has_image: bool) -> Problems:

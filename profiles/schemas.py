@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from capabilities.models import MemoryKind, MemoryScope
-from profiles.choices import NativeTool
+from profiles.choices import FileRoot, InstructionScope, NativeTool, RootAccess
 from profiles.validators import MODEL_ID
 from profiles.visual_checks import VISUAL_VERIFY
 
@@ -31,6 +31,39 @@ GRANTS = words(most=1000, longest=300)
 NAMES_OR_INHERIT = words(most=200, longest=64, nullable=True)
 NAMES = words(most=200, longest=64)
 NATIVE_TOOLS = subset_of(NativeTool.values)
+INSTRUCTION_SCOPES = subset_of(InstructionScope.values)
+
+# A dated note is a fragment named memory/<its date>.
+FRAGMENTS: Schema = {
+    "type": "object",
+    "maxProperties": 200,
+    "propertyNames": {"pattern": r"^(memory/)?\w[\w .-]{0,63}$(?!\n)"},
+    "additionalProperties": {"type": "string", "maxLength": 65_536},
+}
+ACTIONS: Schema = {
+    "type": "array",
+    "maxItems": 20,
+    "items": {
+        "type": "object",
+        "required": ["label", "prompt"],
+        "properties": {
+            name: {"type": "string", "minLength": 1, "maxLength": longest}
+            for name, longest in [
+                ("label", 100),
+                ("prompt", 8_000),
+                ("profile", 64),
+                ("if_file", 200),
+                ("unless_file", 200),
+            ]
+        },
+        "additionalProperties": False,
+    },
+}
+FILE_ROOTS: Schema = {
+    "type": "object",
+    "properties": {root: {"enum": RootAccess.values} for root in FileRoot.values},
+    "additionalProperties": False,
+}
 
 MEMORY_POLICY: Schema = {
     "type": "object",
@@ -99,3 +132,11 @@ def default_memory_policy() -> dict[str, Any]:
 
 def default_native_tools() -> list[str]:
     return ["read", "edit"]
+
+
+def default_instruction_scopes() -> list[str]:
+    return list(InstructionScope.values)
+
+
+def default_file_roots() -> dict[str, str]:
+    return dict.fromkeys(FileRoot.values, RootAccess.WRITABLE.value)

@@ -25,6 +25,7 @@ below_a_profile = [
     path("avatar.png", editor.avatar, name="profile_avatar"),
     path("preview", preview.preview, name="profile_preview"),
     path("duplicate", actions.duplicate, name="profile_duplicate"),
+    path("customise", actions.customise, name="profile_customise"),
     path("promote", actions.promote, name="profile_promote"),
     path("delete", actions.delete, name="profile_delete"),
 ]

@@ -10,7 +10,7 @@ from agentsettings.workspaces.placement import group_names
 from governor.runner.outcomes import Failure, LineKind
 from governor.runs.models import Run, Status
 from profiles.choices import Agent, Effort
-from profiles.models.profile import MAX_TURNS
+from profiles.models.settings.engine import MAX_TURNS
 from profiles.validators import MODEL_ID
 
 Count = Annotated[int, Field(strict=True, ge=0, le=10**11)]

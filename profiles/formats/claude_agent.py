@@ -14,7 +14,7 @@ from profiles.formats.reading import Destination, Draft, Format, Skipped, Source
 from profiles.formats.report import Kind
 from profiles.formats.sources import SourceFile
 from profiles.models import SETTINGS
-from profiles.models.profile import MAX_TURNS
+from profiles.models.settings.engine import MAX_TURNS
 
 COLORS = {
     "red": "#dc2626",

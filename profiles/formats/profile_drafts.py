@@ -20,7 +20,7 @@ def profile_draft(
 
 
 def _save(into: Destination, values: Mapping[str, Any], note: str) -> tuple[Status, list[str]]:
-    existing = into.actor.workspace.profiles.filter(slug=values["slug"]).first()
+    existing = into.actor.workspace.profiles.filter(slug=values["slug"], built_in=False).first()
     if existing is None:
         profile = profile_create(into.actor, values, note=note)
         return Status.CREATED, warnings_for(profile, into.catalog)

@@ -23,12 +23,14 @@ class AllControls(DetailForm):
     shown = [
         *DetailForm.shown, "avatar_kind", "avatar_value", "reasoning_effort", "max_turns",
         "instructions", "native_tools", "pr_template", "allow_memory_create", "autonomy_level",
-        "interactive_approvals", "require_review", "runnable_by", *SKILL_CONTROLS, *LIMIT_CONTROLS,
+        "interactive_approvals", "require_review", "runnable_by", "candidate_models",
+        "success_value_usd", *SKILL_CONTROLS, *LIMIT_CONTROLS,
     ]  # fmt: skip
     sections = {
         "Identity": DetailForm.sections["Identity"],
         "Avatar": ["avatar_kind", "avatar_value", "avatar_image"],
         "Engine": [*DetailForm.sections["Engine"], "reasoning_effort", "max_turns"],
+        "Model selection": ["candidate_models", "success_value_usd"],
         "Prompt and capabilities": [
             "persona", "instructions", "capability_allowlist", "native_tools", "pr_template",
         ],
@@ -49,6 +51,8 @@ class AllControls(DetailForm):
     )
     reasoning_effort = control("reasoning_effort", choices=[("", "Inherit"), *Effort.choices])
     max_turns = control("max_turns", widget=forms.NumberInput({"placeholder": "500"}))
+    candidate_models = checkboxes((), **described("candidate_models"))
+    success_value_usd = control("success_value_usd")
     instructions = ProseField(**described("instructions"), rows=10)
     native_tools = checkboxes(NativeTool, **described("native_tools"))
     pr_template = ProseField(**described("pr_template"))
@@ -77,6 +81,13 @@ class AllControls(DetailForm):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
+        # The service judges them, by the agent that this very save may change.
+        self.fields["candidate_models"].valid_value = bool  # type: ignore[attr-defined]
+        self.fields["candidate_models"].widget.choices = [
+            (entry.model_id, str(entry))
+            for entry in self.catalog.entries(self["default_agent"].value())
+            if not entry.retired or entry.model_id in self.draft.candidate_models
+        ]
         people = members_of(self.profile.workspace).values_list("pk", "email")
         self.fields["runners"].choices = list(people)  # type: ignore[attr-defined]
 
@@ -85,6 +96,8 @@ class AllControls(DetailForm):
 
     def values(self) -> dict[str, Any]:
         values = super().values()
+        if set(values["candidate_models"]) == set(self.draft.candidate_models):
+            values["candidate_models"] = self.draft.candidate_models  # Ticks have no order.
         if self.cleaned_data["avatar_image"]:
             values["avatar_kind"] = AvatarKind.IMAGE.value
         return values

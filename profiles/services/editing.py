@@ -7,14 +7,17 @@ from typing import Any
 from django.core.exceptions import ValidationError
 from guardian.shortcuts import assign_perm
 
+from agentsettings.errors import Conflict
 from agentsettings.workspaces import audit
 from agentsettings.workspaces.access import Actor, Right, members_of, writing
 from agentsettings.workspaces.models import User
 from profiles import avatars, rules
 from profiles.audit import ProfileAction
 from profiles.errors import StaleRevision
-from profiles.models import SETTINGS, SNAPSHOT, VERSIONED, Avatar, Profile, ProfileVersion
+from profiles.models import SETTINGS, VERSIONED, Avatar, Profile
 from profiles.selectors import get_profile, runner_ids
+from profiles.services.built_ins import sync_built_ins
+from profiles.services.versions import write_version
 from profiles.services.widening import require_accepted, save_gains
 
 
@@ -36,9 +39,10 @@ def profile_create(
     with writing(actor, Right.MANAGE):
         blank = Profile(workspace=actor.workspace)
         profile = rules.revised(blank, values, has_image=png is not None)
+        changed = _take_over_built_in(profile)
         profile.save()
         _attach(profile, png, attachments.runner_ids)
-        _write_version(actor, profile, changed=[], note=note)
+        write_version(profile, actor.user.email, changed=changed, note=note)
         _record(actor, ProfileAction.CREATED, profile)
     return profile
 
@@ -61,6 +65,7 @@ def profile_update(
     png = _reencoded(attachments.image)
     with writing(actor, Right.MANAGE):
         saved = get_profile(actor, pk=profile.pk)
+        require_own(saved)
         if revision is not None and revision != saved.revision:
             raise StaleRevision(saved)
         has_image = png is not None or Avatar.objects.filter(profile=saved).exists()
@@ -81,10 +86,12 @@ def profile_update(
         draft.revision += 1
         if changed := [name for name in VERSIONED if name in changes["after"]]:
             draft.version += 1
-            _write_version(actor, draft, changed=changed, note=note)
+            write_version(draft, actor.user.email, changed=changed, note=note)
         draft.save()
         _attach(draft, png, attachments.runner_ids)
         _record(actor, ProfileAction.UPDATED, draft, changes)
+        if "slug" in changes["after"]:
+            sync_built_ins(actor.workspace)
     return draft
 
 
@@ -99,9 +106,34 @@ def profile_duplicate(actor: Actor, source: Profile) -> Profile:
     )
 
 
+def profile_customise(actor: Actor, built_in: Profile) -> Profile:
+    """Replaces a built-in with an editable copy of it."""
+    return profile_create(actor, built_in.values(SETTINGS), note="Copied from the built-in")
+
+
+def require_own(profile: Profile) -> None:
+    if profile.built_in:
+        raise Conflict(
+            f"“{profile}” is built in. To replace it, save your own with the slug “{profile.slug}”."
+        )
+
+
 def forget_runner(actor: Actor, user: User) -> None:
     """Someone who is invited back starts without the profiles they were once chosen for."""
     user.profilepermission_set.filter(content_object__workspace=actor.workspace).delete()
+
+
+def _take_over_built_in(profile: Profile) -> list[str]:
+    """Puts a new profile in the row of the built-in of its slug. Returns what that changes."""
+    old = profile.workspace.profiles.filter(slug=profile.slug, built_in=True).first()
+    if old is None:
+        return []
+    if old.is_workspace_default and not profile.enabled:
+        raise ValidationError({"enabled": "It replaces the workspace default, so must be enabled."})
+    profile.pk, profile.created_at, profile._state.adding = old.pk, old.created_at, False
+    profile.is_workspace_default = old.is_workspace_default
+    profile.version, profile.revision = old.version + 1, old.revision + 1
+    return [name for name in VERSIONED if getattr(profile, name) != getattr(old, name)]
 
 
 def _reencoded(image: bytes | None) -> bytes | None:
@@ -118,17 +150,6 @@ def _attach(profile: Profile, png: bytes | None, user_ids: Collection[int] | Non
         profile.runners.all().delete()
         for user in members_of(profile.workspace).filter(pk__in=user_ids):
             assign_perm("run_profile", user, profile)
-
-
-def _write_version(actor: Actor, profile: Profile, *, changed: list[str], note: str) -> None:
-    ProfileVersion.objects.create(
-        profile=profile,
-        number=profile.version,
-        snapshot=profile.values(SNAPSHOT),
-        changed=changed,
-        note=note[:200],
-        author=actor.user.email,
-    )
 
 
 def _record(

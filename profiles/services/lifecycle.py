@@ -6,8 +6,10 @@ from agentsettings.errors import Blocked, Conflict
 from agentsettings.workspaces import audit
 from agentsettings.workspaces.access import Actor, Right, writing
 from profiles.audit import ProfileAction
+from profiles.built_ins import BUILT_INS
 from profiles.models import Profile
 from profiles.selectors import default_profile, get_profile
+from profiles.services.built_ins import reset_to_built_in
 from profiles.services.widening import promotion_gains, require_accepted
 
 # Upper layers register here to name the future work that pins a profile.
@@ -39,6 +41,8 @@ def profile_promote(
 
 def profile_blockers(profile: Profile) -> list[str]:
     blockers = [blocker for find in deletion_blockers for blocker in find(profile)]
+    if profile.built_in:
+        return ["it is built in (save your own copy to change or disable it)"]
     if profile.is_workspace_default:
         blockers.insert(0, "it is the workspace default (set another one first)")
     return blockers
@@ -50,4 +54,8 @@ def profile_delete(actor: Actor, profile: Profile) -> None:
         if blockers := profile_blockers(profile):
             raise Blocked(f"“{profile}” cannot be deleted", blockers)
         audit.record(actor, ProfileAction.DELETED, profile.slug, profile_id=profile.pk)
-        profile.delete()
+        if profile.slug in BUILT_INS:
+            profile.runners.all().delete()
+            reset_to_built_in(profile)
+        else:
+            profile.delete()

@@ -7,9 +7,10 @@ from django.shortcuts import redirect
 from agentsettings.web.rendering import render_dialog
 from agentsettings.workspaces.access import Actor, Right
 from agentsettings.workspaces.pages import page
+from profiles.built_ins import BUILT_INS
 from profiles.errors import WidensAccess
 from profiles.selectors import get_profile
-from profiles.services.editing import profile_duplicate
+from profiles.services.editing import profile_customise, profile_duplicate
 from profiles.services.lifecycle import profile_blockers, profile_delete, profile_promote
 from profiles.views.board import board_url
 
@@ -19,6 +20,15 @@ def duplicate(request: HttpRequest, actor: Actor, profile_id: int) -> HttpRespon
     copy = profile_duplicate(actor, get_profile(actor, pk=profile_id))
     messages.success(request, f"Created “{copy}”.")
     return redirect(board_url(request, actor, copy))
+
+
+@page(post=Right.MANAGE)
+def customise(request: HttpRequest, actor: Actor, profile_id: int) -> HttpResponse:
+    own = profile_customise(actor, get_profile(actor, pk=profile_id))
+    messages.success(
+        request, f"“{own}” is now yours to edit. Deleting it brings the built-in back."
+    )
+    return redirect(actor.workspace.url("profile_editor", own.pk))
 
 
 @page(post=Right.MANAGE)
@@ -43,6 +53,8 @@ def delete(request: HttpRequest, actor: Actor, profile_id: int) -> HttpResponse:
     context = {
         "subject": profile,
         "blockers": profile_blockers(profile),
-        "consequence": "Its versions go with it. Past runs stay, without the attribution.",
+        "consequence": "The built-in profile of the same slug comes back in its place."
+        if profile.slug in BUILT_INS
+        else "Its versions go with it. Past runs stay, without the attribution.",
     }
     return render_dialog(request, "components/confirm_delete.html", context)

@@ -1,9 +1,16 @@
 // The controls of a profile that depend on one another. The server checks the same rules.
-import { each, on } from "./dom.js";
+import { create, each, on } from "./dom.js";
+
+function candidate([value, text]) {
+  const label = create("label");
+  label.append(create("input", { type: "checkbox", name: "candidate_models", value }), text);
+  return label;
+}
 
 on("change", "#id_default_agent", ({ form, value: agent }) => {
   const models = JSON.parse(document.getElementById("models-by-agent").textContent)[agent];
   form.fixed_model.replaceChildren(...models.map(([id, label]) => new Option(label, id)));
+  document.getElementById("id_candidate_models")?.replaceChildren(...models.slice(1).map(candidate));
   form.execution_mode.disabled = agent !== "claude";
   if (form.execution_mode.disabled) form.execution_mode.value = "normal";
 });

@@ -11,7 +11,7 @@ from tests.support.images import picture
 
 def test_create_a_profile(visit):
     page = visit.open("profiles")
-    visit.check_looks("profiles-empty")
+    visit.check_looks("profiles-built-in")
     visit.press("Create profile")
     expect(visit.field("Name")).to_be_focused()
     visit.field("Name").fill("Night Triage")

@@ -6,13 +6,13 @@ from django.db import transaction
 from agentsettings.text import derive_slug, one_line
 from agentsettings.validation import validate
 from agentsettings.workspaces import audit
-from agentsettings.workspaces.access import Actor, Right, set_role, writing
+from agentsettings.workspaces.access import Actor, Right, begin_change, set_role, writing
 from agentsettings.workspaces.audit import WorkspaceAction
 from agentsettings.workspaces.models import Role, User, Workspace
 from agentsettings.workspaces.services.projects import DEFAULT_PROJECT, project_create
 
-# Upper layers register here to furnish a new workspace.
-on_creation: list[Callable[[Workspace], None]] = []
+# Upper layers register here to add what ships with the product. Each is safe to repeat.
+provisioners: list[Callable[[Workspace], None]] = []
 
 
 @transaction.atomic
@@ -27,8 +27,8 @@ def workspace_create(user: User, *, name: str) -> Actor:
     owner = Actor(user, workspace, Role.OWNER)
     audit.record(owner, WorkspaceAction.WORKSPACE_CREATED, workspace)
     project_create(owner, name=DEFAULT_PROJECT)
-    for furnish in on_creation:
-        furnish(workspace)
+    for provision in provisioners:
+        provision(workspace)
     return owner
 
 
@@ -40,3 +40,12 @@ def workspace_update(actor: Actor, **values: Any) -> Workspace:
             workspace.save()
             audit.record(actor, WorkspaceAction.WORKSPACE_UPDATED, workspace, changed)
     return workspace
+
+
+def provision_all() -> None:
+    """Brings what a release ships to the workspaces that are older than it."""
+    for workspace in Workspace.objects.all():
+        with transaction.atomic():
+            begin_change(workspace.pk)
+            for provision in provisioners:
+                provision(workspace)

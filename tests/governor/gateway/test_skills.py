@@ -33,7 +33,7 @@ def test_a_change_bites_on_the_next_call(connect, owner):
     agent = connect()
     skill_update(owner, "digits", instructions="New")
     assert agent.result("skill.read", name="digits")["instructions"] == "New"
-    profile_update(owner, Profile.objects.get(), {"visible_skills": []})
+    profile_update(owner, Profile.objects.get(built_in=False), {"visible_skills": []})
     assert agent.result("skill.list") == {"skills": []}
 
 

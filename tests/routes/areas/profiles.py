@@ -30,6 +30,7 @@ PAGES = {
     "w/{workspace}/settings/profiles/{profile_id}/avatar.png": READ_ONLY,
     "w/{workspace}/settings/profiles/{profile_id}/preview": {"POST": MEMBER},
     "w/{workspace}/settings/profiles/{profile_id}/duplicate": {"POST": ADMIN},
+    "w/{workspace}/settings/profiles/{profile_id}/customise": {"POST": ADMIN},
     "w/{workspace}/settings/profiles/{profile_id}/promote": {"POST": ADMIN},
     "w/{workspace}/settings/profiles/{profile_id}/delete": ADMIN_DIALOG,
     "w/{workspace}/settings/profiles/{profile_id}/connect": MEMBER_DIALOG,
