@@ -14,7 +14,7 @@ TEXTS = {
     "maxItems": 50,
     "items": {"type": "string", "minLength": 1, "maxLength": 2000},
 }
-SCHEMA = {
+SCHEMA: dict[str, Any] = {
     "type": "object",
     "additionalProperties": False,
     "properties": {
