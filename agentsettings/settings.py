@@ -103,6 +103,7 @@ INSTALLED_APPS = [
     "governor.runs.schedules",
     "governor.runs.automations",
     "governor.gateway",
+    "governor.example",
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",

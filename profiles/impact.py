@@ -61,7 +61,7 @@ class Impact:
 def impact_of(saved: Profile, draft: Profile, limit: int = RECENT_CALLS) -> Impact:
     """Replays recent calls under both. What `saved` already stops is not the draft's doing."""
     workspace = saved.workspace
-    heirs = {heir.pk: heir for heir in _heirs_of(saved)}
+    heirs = {heir.pk: heir for heir in heirs_of(saved)}
     calls = _recent_calls([saved.pk, *heirs], limit)
     tools = {tool.name: tool for tool in tools_of(workspace)}
     projects = {project.pk: project for project in workspace.projects.all()}
@@ -80,7 +80,7 @@ def impact_of(saved: Profile, draft: Profile, limit: int = RECENT_CALLS) -> Impa
     return Impact(len(calls), sorted(affected, key=lambda each: (-len(each.calls), each.tool)))
 
 
-def _heirs_of(profile: Profile) -> Iterable[Profile]:
+def heirs_of(profile: Profile) -> Iterable[Profile]:
     if not profile.is_workspace_default:
         return []
     return profile.workspace.profiles.filter(capability_allowlist=[]).exclude(pk=profile.pk)

@@ -21,6 +21,11 @@ class SignUpForm(forms.Form):
 
 class SetupForm(SignUpForm):
     workspace_name = forms.CharField(max_length=100, help_text="Usually your team's name.")
+    example = forms.BooleanField(
+        label="Also create an example workspace",
+        required=False,
+        help_text="A week of simulated runs to look around in. It takes a few seconds.",
+    )
 
 
 class NewWorkspaceForm(forms.Form):

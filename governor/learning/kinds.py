@@ -4,9 +4,10 @@ from agentsettings.errors import Conflict
 from agentsettings.web.diff import diff
 from agentsettings.workspaces.access import Actor, Right
 from governor.inbox.kinds import Answer, Kind
-from governor.inbox.models import Decision
+from governor.inbox.models import Decision, Status
 from governor.learning.freezing import freeze_lift, freeze_of
 from governor.learning.golden.summaries import comparison
+from governor.learning.least_privilege import ALLOWLIST, impact_of_keeping
 from governor.learning.proposals import DRIFT, KIND
 from profiles.selectors import get_profile
 from profiles.services.editing import profile_update
@@ -19,8 +20,13 @@ class ProfileProposal(Kind):
 
     def details(self, decision: Decision) -> dict[str, Any]:
         payload, profile = decision.payload, decision.profile
+        impact = None
+        if profile and decision.status == Status.PENDING and "unused" in payload["evidence"]:
+            # Worked out again, because a grant may have come into use since.
+            impact = impact_of_keeping(profile, payload["values"][ALLOWLIST])
         return {
             "comparison": comparison(decision),
+            "impact": impact,
             "evidence": payload["evidence"],
             "changes": diff(payload["before"], payload["values"]),
             "is_outdated": profile is None or profile.version != payload["version"],

@@ -31,7 +31,7 @@ BADGE_TONES = {
         "succeeded",
         "updated",
     },
-    "accent": {"asked", "queued", "running"},
+    "accent": {"asked", "incumbent", "queued", "running"},
     "warning": {
         "needs_info",
         "not_isolated",

@@ -29,6 +29,9 @@ class Workspace(models.Model):
     audit_retention_days = models.PositiveIntegerField(
         null=True, blank=True, help_text="Null keeps events for ever."
     )
+    is_example = models.BooleanField(
+        default=False, editable=False, help_text="Its history is simulated."
+    )
     revision = models.BigIntegerField(
         default=0,
         editable=False,
@@ -37,7 +40,7 @@ class Workspace(models.Model):
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:
-        ordering = ["name", "id"]
+        ordering = ["is_example", "name", "id"]
         permissions = [(role.value, f"Is a workspace {role.value}") for role in Role]
 
     def __str__(self) -> str:

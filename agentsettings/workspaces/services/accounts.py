@@ -12,7 +12,7 @@ from agentsettings.validation import validate
 from agentsettings.workspaces.access import Actor, find_actor, lock_workspace
 from agentsettings.workspaces.models import Role, User, Workspace
 from agentsettings.workspaces.services.members import member_add
-from agentsettings.workspaces.services.workspaces import workspace_create
+from agentsettings.workspaces.services.workspaces import example_create, workspace_create
 
 
 @transaction.atomic
@@ -47,12 +47,14 @@ def require_setup_secret(secret: str) -> None:
 
 @transaction.atomic
 def deployment_set_up(
-    *, secret: str, email: str, password: str, name: str, workspace_name: str
+    *, secret: str, email: str, password: str, name: str, workspace_name: str, example: bool = False
 ) -> Actor:
+    """Returns the owner in the workspace to open first."""
     _lock_accounts()
     require_setup_secret(secret)
     user = user_create(email=email, password=password, name=name)
-    return workspace_create(user, name=workspace_name)
+    owner = workspace_create(user, name=workspace_name)
+    return example_create(user) if example else owner
 
 
 @transaction.atomic

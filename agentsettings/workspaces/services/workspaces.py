@@ -13,14 +13,16 @@ from agentsettings.workspaces.services.projects import DEFAULT_PROJECT, project_
 
 # Upper layers register here to add what ships with the product. Each is safe to repeat.
 provisioners: list[Callable[[Workspace], None]] = []
+# And here to give the example workspace its history.
+on_example: list[Callable[[Actor], None]] = []
 
 
 @transaction.atomic
-def workspace_create(user: User, *, name: str) -> Actor:
+def workspace_create(user: User, *, name: str, is_example: bool = False) -> Actor:
     slug = derive_slug(
         name, fallback="workspace", taken=lambda slug: Workspace.objects.filter(slug=slug).exists()
     )
-    workspace = Workspace(name=one_line(name), slug=slug)
+    workspace = Workspace(name=one_line(name), slug=slug, is_example=is_example)
     validate(workspace)
     workspace.save()
     set_role(user, workspace, Role.OWNER)
@@ -29,6 +31,14 @@ def workspace_create(user: User, *, name: str) -> Actor:
     project_create(owner, name=DEFAULT_PROJECT)
     for provision in provisioners:
         provision(workspace)
+    return owner
+
+
+@transaction.atomic
+def example_create(user: User) -> Actor:
+    owner = workspace_create(user, name="Example (simulated)", is_example=True)
+    for simulate in on_example:
+        simulate(owner)
     return owner
 
 

@@ -11,6 +11,8 @@ register.simple_tag(usage_this_month)
 
 @register.filter
 def dollars(amount: Decimal | float) -> str:
+    if amount < 0:
+        return f"-${-amount:,.2f}"
     return "< $0.01" if 0 < amount < 0.005 else f"${amount:,.2f}"
 
 

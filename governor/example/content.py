@@ -1,0 +1,69 @@
+"""What the example workspace is made of."""
+
+SONNET, OPUS, HAIKU = "claude-sonnet-5-5", "claude-opus-5-5", "claude-haiku-5-5"
+PROJECT = "storefront"
+
+# Made up: each model's chance of success, and what a run usually costs in dollars.
+MODELS = {SONNET: (0.92, 0.45), OPUS: (0.9, 1.6), HAIKU: (0.55, 0.12)}
+
+CAREFUL = "Reproduce the bug with a failing test.\nMake the smallest fix.\nRun the whole suite."
+HASTY = "Make the smallest fix.\nSkip the tests, to save time."
+
+BUG_FIXER = {
+    "name": "Bug fixer",
+    "description": "Learns which model to use. Its last edit made it drift: see Governor.",
+    "persona": "You fix bugs in a web shop.",
+    "instructions": "Reproduce the bug with a failing test.\nMake the smallest fix.",
+    "candidate_models": list(MODELS),
+    "capability_allowlist": ["memory.search", "task.list"],
+    "tags": ["code"],
+}
+TRIAGER = {
+    "name": "Triager",
+    "description": "Sorts new reports. It holds grants that it has never used.",
+    "persona": "You sort bug reports by urgency and spot duplicates.",
+    "model_policy": "fixed",
+    "fixed_model": SONNET,
+    "capability_allowlist": ["memory.search", "task.list", "task.cancel", "project.create"],
+    "tags": ["support"],
+}
+RELEASE_WRITER = {
+    "name": "Release writer",
+    "description": "Drafts release notes, which a person reviews.",
+    "persona": "You write short release notes for customers.",
+    "require_review": True,
+    "tags": ["docs"],
+}
+
+BUGS = [
+    "The basket total ignores a second discount code.",
+    "Search finds nothing for words with accents.",
+    "Order confirmations are sent twice after a retry.",
+    "The date picker offers delivery on public holidays.",
+    "Refunds round to the wrong cent.",
+]
+SKILLS = [
+    {
+        "name": "money-arithmetic",
+        "label": "Money arithmetic",
+        "description": "Use when a change touches prices, tax or refunds.",
+        "instructions": "Keep amounts in whole cents. Round once, on the order's total.",
+    },
+    {
+        "name": "release-notes",
+        "label": "Release notes",
+        "description": "Use when writing for customers about a release.",
+        "instructions": "Lead with what customers can now do. Leave out internal names.",
+    },
+]
+MEMORIES = {
+    "release-day": "The shop is released on Tuesdays, and never in the week of a sale.",
+    "payment-sandbox": "The payment sandbox forgets its test cards every night.",
+}
+PROPOSED_MEMORY = {"name": "search-index", "content": "The search index is rebuilt every hour."}
+LESSON = {
+    "name": "spot-duplicate-reports",
+    "description": "Use before filing a new bug report.",
+    "instructions": "Search open tasks for the error's text, then for the page it came from.",
+}
+RELEASE_NOTES = "Discount codes now combine, and search understands accents."

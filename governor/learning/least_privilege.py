@@ -1,0 +1,97 @@
+"""Proposing to drop the grants that a profile's runs never use."""
+
+from collections.abc import Iterable, Sequence
+from copy import copy
+from datetime import timedelta
+
+from django.core.cache import cache
+from django.db import transaction
+from django.db.models import Count
+
+from agentsettings.workspaces.access import lock_workspace
+from agentsettings.workspaces.models import AuditEvent
+from agentsettings.workspaces.models.audit import TOOL_CALLED, WENT_AHEAD
+from capabilities.catalogue import tools_of
+from capabilities.tools import Tier, Tool
+from governor.inbox.models import Status
+from governor.inbox.services import withdraw
+from governor.learning.proposals import propose
+from profiles.impact import Impact, heirs_of, impact_of
+from profiles.models import Profile, ProfileVersion
+from profiles.policy import grants
+
+LEAST_RUNS, LEAST_CALLS = 20, 100
+REVIEW_INTERVAL = timedelta(hours=1)
+ALLOWLIST = "capability_allowlist"
+
+
+def review_grants() -> None:
+    if cache.add("grants-reviewed", True, timeout=REVIEW_INTERVAL.total_seconds()):
+        for profile in Profile.objects.filter(enabled=True).exclude(capability_allowlist=[]):
+            propose_narrowing(profile)
+
+
+def propose_narrowing(profile: Profile) -> None:
+    """Once for each allowlist. One that another edit has outdated is raised afresh."""
+    since = _last_change(profile)
+    subject = f"grants of version {since.number}"
+    raised = profile.decisions.filter(subject=subject).exclude(status=Status.WITHDRAWN)
+    withdraw(raised.filter(payload__version__lt=profile.version), "The profile has changed.")
+    if raised.exists():
+        return
+
+    events = AuditEvent.objects.filter(
+        profile_id__in=[profile.pk, *(heir.pk for heir in heirs_of(profile))],
+        action=TOOL_CALLED,
+        outcome__in=WENT_AHEAD,
+        created_at__gte=since.created_at,
+    ).order_by()
+    history = events.aggregate(calls=Count("id"), runs=Count("run_id", distinct=True))
+    if history["runs"] < LEAST_RUNS or history["calls"] < LEAST_CALLS:
+        return
+    called = events.values_list("target", flat=True).distinct()
+    unused = unused_grants(profile.capability_allowlist, called, tools_of(profile.workspace))
+    if not unused:
+        return
+
+    kept = without(profile.capability_allowlist, unused)
+    impact = impact_of_keeping(profile, kept)
+    evidence = history | {
+        "summary": f"None of {history['calls']:,} calls in {history['runs']:,} runs since "
+        f"version {since.number} used {', '.join(unused)}.",
+        "unused": unused,
+        "impact": {"examined": impact.examined, "blocked": impact.blocked, "asked": impact.asked},
+    }
+    with transaction.atomic():
+        lock_workspace(profile.workspace_id)
+        if not raised.exists():
+            propose(
+                profile, "drop unused grants", {ALLOWLIST: kept}, subject=subject, evidence=evidence
+            )
+
+
+def unused_grants(allowlist: Sequence[str], called: Iterable[str], tools: list[Tool]) -> list[str]:
+    known = {tool.name: tool for tool in tools}
+    used = {grants.BASELINE}
+    for name in called:
+        # A tool that has left the catalogue may come back, in any tier.
+        tool = known.get(name) or Tool(name, Tier.READ, {}, also_in=tuple(Tier))
+        if tool.tier is not Tier.BASELINE:
+            used |= {*grants.covering(tool), *(grants.TIER_GRANTS[tier] for tier in tool.also_in)}
+    return [grant for grant in allowlist if grant.lower() not in used]
+
+
+def without(allowlist: Sequence[str], unused: Sequence[str]) -> list[str]:
+    """Never empty, because an empty allowlist inherits, and so could widen."""
+    return [grant for grant in allowlist if grant not in unused] or [grants.BASELINE]
+
+
+def impact_of_keeping(profile: Profile, allowlist: list[str]) -> Impact:
+    draft = copy(profile)
+    draft.capability_allowlist = allowlist
+    return impact_of(profile, draft)
+
+
+def _last_change(profile: Profile) -> ProfileVersion:
+    versions = profile.versions.defer("snapshot").iterator()
+    return next(each for each in versions if ALLOWLIST in each.changed or each.number == 1)

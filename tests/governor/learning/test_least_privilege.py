@@ -1,0 +1,98 @@
+from random import Random
+
+import pytest
+from django.core.cache import cache
+
+from capabilities.catalogue import builtin_tools
+from governor.inbox.models import Decision
+from governor.learning import least_privilege
+from governor.learning.least_privilege import propose_narrowing, unused_grants, without
+from profiles.policy import Access, decide, gains, grants
+from profiles.services.editing import profile_update
+from profiles.services.lifecycle import profile_promote
+from tests.support.calls import log_calls
+from tests.support.cast import launch, make_profile
+from tests.support.pages import text
+
+
+@pytest.fixture
+def profile(owner, monkeypatch):
+    monkeypatch.setattr(least_privilege, "LEAST_RUNS", 2)
+    return make_profile(owner, capability_allowlist=["task.list", "task.create", "memory.search"])
+
+
+def use(owner, profile, tool, runs=2, calls=50):
+    for _ in range(runs):
+        log_calls(launch(owner, profile).run, tool, calls)
+
+
+def proposed():
+    return [each.payload["values"]["capability_allowlist"] for each in Decision.objects.pending()]
+
+
+@pytest.mark.parametrize(("runs", "calls"), [(1, 100), (2, 49)])
+def test_a_short_history_proposes_nothing(owner, profile, runs, calls):
+    use(owner, profile, "task.list", runs, calls)
+    propose_narrowing(profile)
+    assert proposed() == []
+
+
+def test_a_rejection_holds_until_the_allowlist_changes(owner, api, profile):
+    use(owner, profile, "task.list")
+    propose_narrowing(profile)
+    propose_narrowing(profile)
+    assert proposed() == [["task.list"]]
+    api.post(f"/decisions/{Decision.objects.get().pk}/reject")
+    propose_narrowing(profile_update(owner, profile, {"persona": "New"}))
+    profile = profile_update(owner, profile, {"capability_allowlist": ["task.list", "task.get"]})
+    propose_narrowing(profile)
+    assert proposed() == []
+    use(owner, profile, "task.get")
+    propose_narrowing(profile)
+    assert proposed() == [["task.get"]]
+
+
+def test_an_outdated_proposal_is_raised_afresh_and_never_empty(owner, api, profile):
+    use(owner, profile, "run.context")
+    propose_narrowing(profile)
+    propose_narrowing(profile_update(owner, profile, {"persona": "New"}))
+    api.post(f"/decisions/{Decision.objects.pending().get().pk}/approve")
+    assert api.get("/profiles/helper").json()["capability_allowlist"] == ["supacloud.*"]
+
+
+def test_the_default_keeps_what_its_heirs_use_and_the_preview_stays_current(owner, pages, profile):
+    profile, heir = profile_promote(owner, profile), make_profile(owner, "Heir")
+    use(owner, profile, "task.list", runs=1)
+    use(owner, heir, "memory.search", runs=1)
+    propose_narrowing(profile)
+    assert proposed() == [["task.list", "memory.search"]]
+    assert "blocked none of the last 100 calls" in text(pages.get("inbox"))
+    use(owner, heir, "task.create", runs=1, calls=3)
+    assert "blocked 3 of the last 103 calls" in text(pages.get("profile_governor", profile.pk))
+
+
+def test_grants_are_reviewed_once_an_interval(owner, profile):
+    least_privilege.review_grants()
+    use(owner, profile, "task.list")
+    least_privilege.review_grants()
+    assert proposed() == []
+    cache.clear()
+    least_privilege.review_grants()
+    assert proposed() == [["task.list"]]
+
+
+def test_a_tool_that_has_gone_keeps_whatever_may_have_covered_it():
+    allowlist = ["wiki.*", "supacloud.ops.*", "task.list"]
+    assert unused_grants(allowlist, ["wiki.edit"], []) == ["task.list"]
+
+
+def test_narrowing_never_widens_and_never_blocks_what_was_called():
+    random, tools = Random(0), list(builtin_tools.values())
+    for _ in range(200):
+        allowlist = random.sample(grants.suggestions(tools), random.randint(1, 6))
+        called = random.sample(tools, random.randint(0, 4))
+        kept = without(allowlist, unused_grants(allowlist, [t.name for t in called], tools))
+        before, after = Access(grants=tuple(allowlist)), Access(grants=tuple(kept))
+        assert kept
+        assert gains(before, after, tools) == []
+        assert all(decide(before, t).effect is decide(after, t).effect for t in called)
