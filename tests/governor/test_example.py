@@ -18,7 +18,7 @@ def test_the_example_has_a_drift_and_a_full_inbox_and_nothing_left_to_run(db, cl
     own, example = Workspace.objects.all()
     assert "Simulated example" in text(landing)
     assert "Simulated example" not in text(client.get("/", follow=True))
-    assert (own.name, own.runs.count(), own.profiles.count()) == ("Zebra", 0, 0)
+    assert (own.name, own.runs.count(), own.decisions.count()) == ("Zebra", 0, 0)
 
     pending = example.decisions.pending()
     kinds = {"profile_proposal", "skill_proposal", "memory_proposal", "run_review"}
