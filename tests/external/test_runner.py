@@ -188,3 +188,23 @@ def test_two_runners_racing_for_100_runs_execute_each_once(server, owner):
 
     assert min(len(one), len(other)) > 0
     assert sorted(one + other) == queued
+
+
+def test_an_audit_is_checked_and_judged_and_pushes_nothing(box, repository, model, owner, api):
+    make_profile(owner, "Helper", **HANDS)
+    checks = {"diff_touches": ["README.md"], "answer_equals": "Greeted."}
+    case = {"name": "Greet", "prompt": "Greet", "checks": checks, "rubric": "Is kind."}
+    api.post("/profiles/helper/cases", case)
+    api.post("/profiles/helper/audits")
+
+    model.script = [shell("echo World. >> README.md"), say("Greeted.")]
+    box.once()
+    model.script = [
+        call("mcp__gw__run__verdict", score=1, reason="Kind."),
+        say("Judged."),
+    ]
+    box.once()
+
+    [result] = api.get("/profiles/helper/audits").json()["items"][0]["results"]
+    assert (result["passed"], result["judge_passed"]) == (True, True), result
+    assert git(repository, "branch", "--format=%(refname:short)") == "main"
