@@ -165,3 +165,8 @@ def test_a_schedule_says_why_it_started_nothing(pages, profile):
     AuditSchedule.objects.update(next_firing_at=timezone.now())
     scheduling.fire_due_audits()
     assert "has no golden cases" in text(pages.get("golden_set", profile.pk))
+
+
+def test_the_card_says_not_measured_before_any_audit(pages, profile):
+    card = text(pages.get("profile_governor", profile.pk), "#governor-audit")
+    assert card.count("Not measured") == 3
