@@ -56,7 +56,7 @@ def _attempt(job: Job, link: Link, wrap: Wrap | None, deadline: float) -> Outcom
     adapter = ADAPTERS[job.plan["agent"]](job)
 
     def should_stop() -> bool:
-        return link.stopped.is_set() or adapter.out_of_quota or time.monotonic() > deadline
+        return link.stopped.is_set() or adapter.out_of_quota() or time.monotonic() > deadline
 
     def on_event(event: dict[str, Any]) -> None:
         for line in adapter.read(event):

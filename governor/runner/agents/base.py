@@ -50,8 +50,10 @@ class Adapter(ABC):
     def __init__(self, job: Job) -> None:
         self.job = job
         self.conversation = job.conversation
-        self.out_of_quota = False
-        """Set while reading, it stops a CLI that would otherwise keep retrying."""
+
+    def out_of_quota(self) -> bool:
+        """Asked while the CLI runs, to stop one that would otherwise keep retrying."""
+        return False
 
     @abstractmethod
     def prepare(self) -> Invocation:

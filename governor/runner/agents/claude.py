@@ -38,6 +38,10 @@ class Claude(Adapter):
         self.transcripts = Transcripts(config / "projects", own, sub_agents)
         self.results: list[dict[str, Any]] = []
         self.api_error: str | None = None
+        self._gave_up = False
+
+    def out_of_quota(self) -> bool:
+        return self._gave_up
 
     def prepare(self) -> Invocation:
         job, plan = self.job, self.job.plan
@@ -83,11 +87,11 @@ class Claude(Adapter):
             case {"type": "system", "subtype": "api_retry"}:
                 yield Line("notice", f"The provider failed ({event.get('error')}). Trying again.")
                 if event.get("error") in QUOTA_ERRORS and self._can_fall_back():
-                    self.out_of_quota = event["attempt"] >= RETRIES_BEFORE_FALLBACK
+                    self._gave_up = event["attempt"] >= RETRIES_BEFORE_FALLBACK
 
     def outcome(self, exit_code: int, stderr: str) -> Outcome:
         outcome = self._usage()
-        if self.out_of_quota:
+        if self._gave_up:
             return outcome.failed(Failure.QUOTA, "The provider keeps limiting this model.")
         if not self.results:
             if self.job.interactive and exit_code == 0:

@@ -36,18 +36,14 @@ class Qwen(Adapter):
         self._result: dict[str, Any] = {}
         self._log = Transcripts(self.home, "projects/*/chats/*.jsonl")
         self._last_heard = time.monotonic()
+        self._gave_up = False
 
-    @property
     def out_of_quota(self) -> bool:
         """Out of quota, Qwen Code retries for the best part of an hour and prints nothing."""
         if not self.job.interactive and time.monotonic() > self._last_heard + SILENCE_SECONDS:
             self._last_heard = time.monotonic()
             self._gave_up |= "quota" in self._refusal().lower()
         return self._gave_up
-
-    @out_of_quota.setter
-    def out_of_quota(self, value: bool) -> None:
-        self._gave_up = value
 
     def prepare(self) -> Invocation:
         job = self.job
