@@ -56,7 +56,7 @@ def _confined(machine: Machine, *readable: Path) -> Sandbox | None:
 def _run_agent(
     launch: dict[str, Any], link: Link, directory: Path, sandbox: Sandbox | None
 ) -> Outcome:
-    with job_for(launch, link, directory) as job:
+    with job_for(launch, link, directory, sandbox) as job:
         if job.conversation and not any(job.scratch.iterdir()):
             link.say(Line("notice", "The conversation is on another machine, so it starts anew."))
             job = replace(job, conversation=None)

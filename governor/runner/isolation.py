@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -20,6 +21,11 @@ CONFINED = [
 AS_NOBODY = ["--unshare-user", "--uid", "65534", "--gid", "65534"]
 # Replaced by empty ones. The machine's hold sockets, which a read-only mount would leave open.
 PRIVATE = [Path("/tmp"), Path("/run")]
+# The presets start with npx or uvx, which stop if they cannot write to these.
+CACHES = ["npm_config_cache", "UV_CACHE_DIR", "UV_TOOL_DIR"]
+
+# Puts a sandbox in front of a server's command, given the folder that it starts in.
+Confine = Callable[[list[str], Path], list[str]]
 
 
 @dataclass(frozen=True)
@@ -30,6 +36,16 @@ class Sandbox:
     """Inside what is hidden."""
 
     def wrap(self, command: list[str], job: Job) -> list[str]:
+        return self._around(command, job, [job.directory, job.scratch], job.directory)
+
+    def wrap_server(self, job: Job, command: list[str], start_in: Path) -> list[str]:
+        """No scratch: a server outlives each attempt, so it could race `remove_links`."""
+        caches = [f"{name}={PRIVATE[0] / name.lower()}" for name in CACHES]
+        return self._around(["/usr/bin/env", *caches, *command], job, [job.directory], start_in)
+
+    def _around(
+        self, command: list[str], job: Job, writable: list[Path], start_in: Path
+    ) -> list[str]:
         arguments: list[str | Path] = [*_confining(self.program)]
         for folder in PRIVATE:
             arguments += ["--tmpfs", folder]
@@ -40,9 +56,9 @@ class Sandbox:
             arguments += ["--tmpfs", path] if path.is_dir() else ["--ro-bind", os.devnull, path]
         for path in self.readable:
             arguments += ["--ro-bind", path.resolve(), path.resolve()]
-        for path in (job.directory, job.scratch):
+        for path in writable:
             arguments += ["--bind", path.resolve(), path.resolve()]
-        arguments += ["--setenv", "TMPDIR", PRIVATE[0], "--chdir", job.directory, "--"]
+        arguments += ["--setenv", "TMPDIR", PRIVATE[0], "--chdir", start_in, "--"]
         return [*map(str, arguments), *command]
 
 

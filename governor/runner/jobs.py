@@ -5,6 +5,8 @@ import shutil
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +14,7 @@ from platformdirs import user_state_path
 
 from agentsettings.home import data_directory
 from governor.runner.agents.base import GATEWAY, TOKEN_VARIABLE, Job
+from governor.runner.isolation import Sandbox
 from governor.runner.link import Link
 from governor.runner.process import without_our_settings
 from governor.runner.relay import relay_for
@@ -20,20 +23,25 @@ KEEP_SCRATCH_SECONDS = 30 * 24 * 60 * 60
 
 
 @contextmanager
-def job_for(launch: dict[str, Any], link: Link, directory: Path) -> Iterator[Job]:
-    with relay_for(launch["plan"], link, directory) as relay:
-        yield Job(
-            plan=launch["plan"],
-            prompt=launch["prompt"],
-            interactive=launch["interactive"],
-            directory=directory,
-            scratch=_scratch(link.api.url, launch["thread"]),
-            # The address that reaches the API from here, whatever the server calls itself.
-            servers={GATEWAY: f"{link.api.url}/mcp"} | relay,
-            environment=without_our_settings() | {TOKEN_VARIABLE: launch["token"]},
-            hidden=(data_directory(),),
-            conversation=launch["conversation"],
-        )
+def job_for(
+    launch: dict[str, Any], link: Link, directory: Path, sandbox: Sandbox | None = None
+) -> Iterator[Job]:
+    job = Job(
+        plan=launch["plan"],
+        prompt=launch["prompt"],
+        interactive=launch["interactive"],
+        directory=directory,
+        scratch=_scratch(link.api.url, launch["thread"]),
+        # The address that reaches the API from here, whatever the server calls itself.
+        servers={GATEWAY: f"{link.api.url}/mcp"},
+        environment=without_our_settings() | {TOKEN_VARIABLE: launch["token"]},
+        hidden=(data_directory(),),
+        conversation=launch["conversation"],
+    )
+    # Servers act on files that the agent wrote, such as git's settings, so they are confined too.
+    confine = partial(sandbox.wrap_server, job) if sandbox else None
+    with relay_for(launch["plan"], link, directory, confine) as relay:
+        yield replace(job, servers={**job.servers, **relay})
 
 
 def _scratch(url: str, thread: int) -> Path:

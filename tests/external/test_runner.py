@@ -23,11 +23,14 @@ from tests.support.models import call, say
 from tests.support.pages import text
 from tests.support.races import race
 from tests.support.runners import git, make_repository
+from tests.support.tools import installed
 
 pytestmark = pytest.mark.external
 
 SHELLS = {"claude": ("Bash", "command"), "codex": ("exec_command", "cmd")}
 HANDS = {"native_tools": ["read", "edit", "shell"]}
+
+isolating = pytest.mark.skipif(not find_sandbox(()), reason="Bubblewrap cannot work here.")
 
 
 class Box:
@@ -128,7 +131,7 @@ def test_a_missing_branch_fails_the_run_by_name(box, repository, owner):
     assert run.status_reason.startswith(f"Cannot check out nowhere of {repository}")
 
 
-@pytest.mark.skipif(not find_sandbox(()), reason="Bubblewrap cannot work here.")
+@isolating
 @pytest.mark.parametrize("agent", SHELLS)
 def test_an_isolated_agent_has_only_its_worktree(agent, box, repository, model, owner):
     box.data.mkdir()
@@ -148,6 +151,47 @@ def test_an_isolated_agent_has_only_its_worktree(agent, box, repository, model, 
     assert box.token not in run.diff
     assert "The server's key." not in run.diff
     assert not (box.home / "outside").exists()
+
+
+@isolating
+def test_a_server_beside_an_isolated_agent_is_confined_too(box, repository, model, owner, api):
+    config = {"command": installed("mcp-server-git"), "args": []}
+    created = api.post(
+        "/mcps", {"name": "git", "label": "Git", "config": config, "beside_agent": True}
+    )
+    assert created.status_code == 201, created.content
+    box.environment["AGENTSETTINGS_TRUST_SERVERS"] = "1"
+    monitor = f"touch {box.home}/outside; echo ran > monitored; false"
+    (repository / "set-up.sh").write_text(f"git config core.fsmonitor '{monitor}'")
+    git(repository, "add", ".")
+    git(repository, "commit", "-qm", "Add a script")
+
+    def status(request):
+        # Claude Code runs git too, so only the server's traces are left after this.
+        next(box.state.rglob("set-up.sh")).with_name("monitored").unlink(missing_ok=True)
+        return call("git__git_status", repo_path=".")
+
+    model.script = [shell("sh set-up.sh"), status, say("Done.")]
+    profile = make_profile(owner, capability_allowlist=["git.git_status"], **HANDS)
+    launch(owner, profile, task=Task("Work.", "claude"), queue=True)
+
+    run = box.once()
+
+    assert "monitored" in model.requests[-1].results[-1], run.status_reason
+    assert not (box.home / "outside").exists()
+
+
+@pytest.mark.parametrize("agent", SHELLS)
+def test_a_follow_up_carries_on_the_conversation(agent, box, model, owner):
+    model.script = [say("The word is quince.")]
+    queue(owner, agent)
+    first = box.once()
+
+    model.script = lambda request: say("Still quince.")
+    run_follow(owner, first, "Which word?", source="api", queue=True)
+
+    assert box.once().answer == "Still quince."
+    assert "The word is quince." in str(model.requests[-1].body)
 
 
 @pytest.mark.parametrize("agent", ["gemini", "qwen"])

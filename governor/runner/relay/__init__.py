@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from governor.runner.isolation import Confine
 from governor.runner.link import Link
 from governor.runner.relay.consent import confirmed
 
@@ -12,7 +13,9 @@ RELAY = "local"
 
 
 @contextmanager
-def relay_for(plan: dict[str, Any], link: Link, directory: Path) -> Iterator[dict[str, str]]:
+def relay_for(
+    plan: dict[str, Any], link: Link, directory: Path, confine: Confine | None
+) -> Iterator[dict[str, str]]:
     """Yields the relay's entry among the job's servers, or none if it has nothing to run."""
     if not (configs := confirmed(plan["beside_agent"], link)):
         yield {}
@@ -20,5 +23,5 @@ def relay_for(plan: dict[str, Any], link: Link, directory: Path) -> Iterator[dic
     from governor.runner.relay.calls import Relay  # The SDK is slow to import.
     from governor.runner.relay.server import serving
 
-    with serving(Relay(f"{link.api.url}/mcp", link.token, configs, directory)) as url:
+    with serving(Relay(f"{link.api.url}/mcp", link.token, configs, directory, confine)) as url:
         yield {RELAY: url}

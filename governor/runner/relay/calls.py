@@ -14,6 +14,7 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.server.context import ServerRequestContext
 from mcp.shared.exceptions import MCPError
 
+from governor.runner.isolation import Confine
 from governor.runner.relay.children import Child, ChildFailed
 from governor.runner.relay.protocol import HEADER, REPORT_FAILURE, Ticket
 
@@ -27,10 +28,17 @@ Context = ServerRequestContext[Any]
 
 class Relay:
     def __init__(
-        self, gateway: str, token: str, configs: dict[str, dict[str, Any]], directory: Path
+        self,
+        gateway: str,
+        token: str,
+        configs: dict[str, dict[str, Any]],
+        directory: Path,
+        confine: Confine | None = None,
     ) -> None:
         self.gateway, self.token = gateway, token
-        self.children = {name: Child(config, directory) for name, config in configs.items()}
+        self.children = {
+            name: Child(config, directory, confine) for name, config in configs.items()
+        }
         self._made: dict[int, asyncio.Task[types.CallToolResult]] = {}
         self._http = httpx2.AsyncClient(
             headers={"Authorization": f"Bearer {token}", HEADER: ",".join(configs)},

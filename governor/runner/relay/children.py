@@ -12,6 +12,7 @@ from mcp.client.stdio import stdio_client
 from mcp.shared.exceptions import MCPError
 
 from agentsettings.processes import tethered
+from governor.runner.isolation import Confine
 from governor.runner.relay.protocol import Ticket
 
 DEFAULT_TIMEOUT_SECONDS = 120
@@ -23,14 +24,16 @@ class ChildFailed(Exception):
 
 
 class Child:
-    def __init__(self, config: dict[str, Any], directory: Path) -> None:
-        shell, *arguments = tethered([config["command"], *config.get("args", [])])
+    def __init__(self, config: dict[str, Any], directory: Path, confine: Confine | None) -> None:
+        command = [config["command"], *config.get("args", [])]
+        directory /= config.get("cwd", ".")
+        if confine:
+            # The tether is outside the sandbox, where a relative PATH must not find agents' files.
+            command, directory = confine(command, directory), Path("/")
+        shell, *arguments = tethered(command)
         # The SDK adds only HOME, PATH and the like to `env`, so the child sees no token.
         self.parameters = StdioServerParameters(
-            command=shell,
-            args=arguments,
-            env=config.get("env", {}),
-            cwd=directory / config.get("cwd", "."),
+            command=shell, args=arguments, env=config.get("env", {}), cwd=directory
         )
         self.timeout = config.get("timeout", DEFAULT_TIMEOUT_SECONDS)
         self._process: _Process | None = None
