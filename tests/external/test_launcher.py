@@ -3,9 +3,12 @@
 import json
 import signal
 import threading
+import time
 
 import pytest
 
+from governor.runner.link import QUIET_BEAT_SECONDS
+from governor.runs.resuming import SURELY_SILENT
 from tests.support.agents import MODELS
 from tests.support.models import BAD_KEY, USAGE, Error, call, say
 from tests.support.server import free_port
@@ -67,6 +70,34 @@ def test_a_run_outlasts_a_crash_of_the_server(developer, deployed, model, pause)
 
     assert (launcher.code, launcher.run["status"]) == (0, "succeeded"), launcher.stderr
     assert ['"default"' in result for result in model.requests[-1].results] == [True, True]
+
+
+def test_a_run_resumes_after_its_launcher_was_killed(developer, deployed, model, pause):
+    with developer.running("claude", prompt="Remember the quince.") as launcher:
+        launcher.until(pause.reached.is_set)
+        killed = newest_run(deployed)["id"]
+        time.sleep(QUIET_BEAT_SECONDS + 2)  # A heartbeat names the conversation.
+        launcher.process.kill()
+    model.script = lambda request: say("Resumed.")
+
+    def resume():
+        return developer.command("resume", killed, "-p", "Go on.")
+
+    assert "is still going" in resume().stderr
+    time.sleep(SURELY_SILENT.total_seconds())
+    resumed = resume()
+
+    assert (resumed.code, resumed.run["answer"]) == (0, "Resumed."), resumed.stderr
+    assert "Remember the quince." in str(model.requests[-1].body)
+    assert deployed.api.get(f"/runs/{killed}").json()["failure"] == "abandoned"
+
+
+def test_the_profiles_timeout_stops_the_agent(developer, pause):
+    launcher = developer.run("claude", timeout_minutes=1)
+
+    assert (launcher.code, launcher.run["failure"]) == (1, "timeout"), launcher.stderr
+    assert "Stopped after 1 min." in launcher.stderr
+    assert launcher.run["output_tokens"] == USAGE["output"]
 
 
 @pytest.mark.parametrize(("attempts", "status"), [(1, "failed"), (2, "succeeded")])
