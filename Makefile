@@ -33,7 +33,7 @@ test-tools:
 	PYTHON=$(PYTHON) tests/external/tools/install $(TEST_TOOLS)
 
 test-external: install test-tools
-	tests/offline $(BIN)/pytest -m external $(ARGS)
+	tests/offline $(BIN)/pytest --numprocesses 2 --dist loadfile -m external $(ARGS)
 
 test-all: test test-browser test-postgres test-external
 

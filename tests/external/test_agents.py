@@ -56,6 +56,16 @@ def test_a_run_gets_what_its_profile_says_and_no_more(agent, developer, deployed
     assert run["cost_usd"] > 0
 
 
+def test_an_auto_profile_runs_on_the_model_that_was_chosen_for_it(agent, developer, model):
+    model.script = [call("run__context"), say("Done.")]
+
+    launcher = developer.run(agent)
+
+    assert launcher.run["answer"] == "Done.", launcher.stderr
+    assert model.requests[0].model == launcher.run["plan"]["model"]
+    assert "default" in model.requests[-1].results[0]
+
+
 def test_a_quota_error_moves_to_the_fallback_model(agent, developer, model):
     first, fallback = MODELS[agent]
     model.script = lambda request: OUT_OF_QUOTA if request.model == first else say("Done.")

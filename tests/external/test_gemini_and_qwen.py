@@ -99,7 +99,7 @@ def test_qwen_uses_the_key_in_its_settings_without_copying_it(developer, model):
 
     assert launcher.code == 0, launcher.stderr
     [request] = model.requests
-    assert request.model == "qwen-plus"
+    assert request.model == launcher.run["plan"]["model"]
     assert request.headers["authorization"] == "Bearer saved-dummy-key"
     holders = [p for p, data in files_in(developer.home).items() if b"saved-dummy-key" in data]
     assert holders == [theirs]
@@ -132,8 +132,9 @@ def test_interactive_it_asks_in_its_own_terminal(agent, developer, deployed, mod
     def enter(text):
         for keys in (text, "\r"):
             time.sleep(0.5)  # Any faster, and the CLI takes it for a paste.
-            shows("")
             os.write(ours, keys.encode())
+            # A busy CLI would otherwise read the text and its Enter at once.
+            eventually(lambda: shows(text))
 
     with subprocess.Popen(
         command,

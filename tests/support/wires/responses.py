@@ -7,6 +7,8 @@ from tests.support.wires.content import text_of
 
 PATH = "/v1/responses"
 MCP_PREFIX = "mcp__gw/"
+# Codex's newer models call every other tool from JavaScript that they give to this one.
+SCRIPT_TOOL = "functions/exec"
 ERRORS = {
     "quota": (429, "insufficient_quota", "You exceeded your current quota."),
     "key": (400, "invalid_api_key", "This key may not use the model."),
@@ -14,14 +16,18 @@ ERRORS = {
 
 
 def parse(body):
+    messages = [item for item in body["input"] if "role" in item and "content" in item]
+    # For its newer models Codex sends the tools as an item of the input.
+    tools = [tool for holder in [body, *body["input"]] for tool in holder.get("tools") or []]
+
     def said_by(role):
-        return [text_of(item["content"]) for item in body["input"] if item.get("role") == role]
+        return [text_of(item["content"]) for item in messages if item["role"] == role]
 
     return {
         "model": body["model"],
         "system": "\n".join([body.get("instructions", ""), *said_by("developer")]),
         "prompt": "\n".join(said_by("user")),
-        "tools": [name for tool in body.get("tools", []) for name in _names(tool)],
+        "tools": [name for tool in tools for name in _names(tool)],
         "results": [text_of(item["output"]) for item in body["input"] if "output" in item],
     }
 
@@ -32,9 +38,13 @@ def say(request, text, usage):
 
 
 def call(request, name, arguments, usage):
+    if SCRIPT_TOOL in request.tools:
+        script = f"text(await tools.{name.replace('/', '__')}({json.dumps(arguments)}))"
+        name, item = SCRIPT_TOOL, {"type": "custom_tool_call", "input": script}
+    else:
+        item = {"type": "function_call", "arguments": json.dumps(arguments)}
     namespace, _, name = name.rpartition("/")
-    item = {"type": "function_call", "call_id": f"call_{uuid4().hex}", "name": name}
-    item |= {"arguments": json.dumps(arguments), "namespace": namespace or None}
+    item |= {"call_id": f"call_{uuid4().hex}", "name": name, "namespace": namespace or None}
     return _response(item, usage)
 
 
