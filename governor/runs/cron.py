@@ -54,7 +54,7 @@ class CronField(forms.CharField):
 
     def __init__(self, **kwargs: Any) -> None:
         kwargs.setdefault(
-            "help_text", "Minute, hour, day of month, month, day of week: 0 9 * * MON-FRI."
+            "help_text", "Such as 0 9 * * MON-FRI: minute, hour, day of month, month, day of week."
         )
         super().__init__(widget=forms.TextInput({"class": "code", "spellcheck": "false"}), **kwargs)
 

@@ -1,4 +1,5 @@
 import "./overlays.js";
+import "./navigation.js";
 import "./forms.js";
 import "./widgets.js";
 import "./profile-form.js";

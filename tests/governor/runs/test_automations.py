@@ -3,6 +3,7 @@ import hmac
 import pytest
 from django.test import Client
 
+from capabilities.secrets.rotation import reencrypt
 from governor.runs.models import Run
 from tests.support.races import race
 
@@ -36,6 +37,27 @@ def test_a_ping_starts_nothing_even_when_relabelled(deliver):
 def test_a_replaced_secret_stops_working(api, deliver):
     api.post("/automations/ci/secret")
     assert "signature does not match" in deliver().json()["detail"]
+
+
+def test_a_secret_follows_a_key_rotation(transactional_db, deliver, settings):
+    settings.ENCRYPTION_KEY = f"new,{settings.ENCRYPTION_KEY}"
+    reencrypt()
+    settings.ENCRYPTION_KEY = "new"
+    assert deliver().status_code == 201
+
+
+def test_automations_and_schedules_block_their_projects_deletion(api):
+    api.post("/projects", {"name": "site"})
+    trigger = {"name": "tidy", "project": "site", "prompt": "Tidy"}
+    api.post("/automations", trigger)
+    api.post("/schedules", trigger | {"cron": "0 3 * * *"})
+
+    blockers = api.delete("/projects/site").json()["blockers"]
+    assert sorted(blockers) == ["automation “tidy”", "schedule “tidy”"]
+
+    api.delete("/automations/tidy")
+    api.delete("/schedules/tidy")
+    assert api.delete("/projects/site").status_code == 204
 
 
 def test_a_refused_delivery_can_be_sent_again(api, deliver):
