@@ -50,7 +50,7 @@ def standings_of(profile: Profile) -> list[Standing]:
 def _roles(profile: Profile) -> dict[tuple[str, str], str]:
     agent = profile.default_agent
     if profile.model_policy == ModelPolicy.FIXED:
-        return {(agent, profile.fixed_model): "fixed"}
+        return {(agent, profile.fixed_model or ""): "fixed"}
     if profile.model_policy != ModelPolicy.AUTO:
         return {}
     records = selection.records_of(profile, agent)
