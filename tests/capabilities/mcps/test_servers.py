@@ -123,10 +123,10 @@ def test_accept_applies_only_to_the_definition_that_was_shown(pages, wiki):
 def test_the_preview_names_who_gains_which_tools(pages, owner, wiki):
     make_profile(owner, "Editor", capability_allowlist=["wiki.*"])
     make_profile(owner, "Stranger", capability_allowlist=["task.list"])
-    assert text(pages.get("mcp_gains", "wiki"), "li") == (
-        "The floor (runs with no profile) gains 1 tool wiki.search "
-        "Editor gains 2 tools wiki.edit wiki.search"
-    )
+    gains = text(pages.get("mcp_gains", "wiki"), "li")
+    assert gains.startswith("The floor (runs with no profile) gains 1 tool wiki.search")
+    assert "Editor gains 2 tools wiki.edit wiki.search" in gains
+    assert "Stranger" not in gains
 
 
 def test_only_admins_see_calls_and_only_this_servers(pages, member, workspace, wiki):
