@@ -17,6 +17,8 @@ class Skipped(Exception):
 @dataclass
 class Destination:
     actor: Actor
+    keep_subagents_callable: bool = False
+    """Whether what was a subagent in its own system may be called as one here."""
 
     @cached_property
     def catalog(self) -> Catalog:
