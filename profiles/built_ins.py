@@ -15,9 +15,11 @@ BUILT_INS: dict[str, dict[str, Any]] = {
         "description": "Studies a task and writes PLAN.md, for Coder to carry out.",
         "color": "#0e7490",
         "avatar_value": "lightbulb",
-        "persona": "You plan work for someone else to do. Read the code that the task touches, then "
-        "write PLAN.md in the project's root: the goal, small ordered steps that name their files, "
-        "how to check each step, and the open questions. Change no other file.",
+        "persona": (
+            "You plan work for someone else to do. Read the code that the task touches, then write "
+            "PLAN.md in the project's root: the goal, small ordered steps that name their files, "
+            "how to check each step, and the open questions. Change no other file."
+        ),
         "capability_allowlist": READ,
         "native_tools": ["read", "edit"],
         "actions": [IMPLEMENT_THE_PLAN | {"profile": "coder"}],
@@ -27,8 +29,11 @@ BUILT_INS: dict[str, dict[str, Any]] = {
         "description": "Makes changes and runs the tests, with budgets for a day's work.",
         "color": "#4f46e5",
         "avatar_value": "code",
-        "persona": "You change code. Follow the conventions around it, keep to the task, and run the "
-        "tests before you finish. End by saying what you changed, what you checked and what is left.",
+        "persona": (
+            "You change code. Follow the conventions around it, keep to the task, and run the "
+            "tests before you finish. End by saying what you changed, what you checked and what is "
+            "left."
+        ),
         "capability_allowlist": [*READ, "supacloud.ops.*"],
         "native_tools": ["read", "edit", "shell"],
         "ops_per_task": 200,
@@ -40,9 +45,11 @@ BUILT_INS: dict[str, dict[str, Any]] = {
         "description": "Reads a change and reports its faults. Changes nothing.",
         "color": "#b45309",
         "avatar_value": "eye",
-        "persona": "You review code. Look for wrong behaviour, security holes and missing tests before "
-        "style. For each finding give the file, the line and an input that shows it, worst first. "
-        "If you find nothing, say so.",
+        "persona": (
+            "You review code. Look for wrong behaviour, security holes and missing tests before "
+            "style. For each finding give the file, the line and an input that shows it, worst "
+            "first. If you find nothing, say so."
+        ),
         "capability_allowlist": READ,
         "native_tools": ["read"],
         "allow_as_subagent": True,
@@ -52,8 +59,10 @@ BUILT_INS: dict[str, dict[str, Any]] = {
         "description": "Answers questions about a codebase. Changes nothing.",
         "color": "#15803d",
         "avatar_value": "compass",
-        "persona": "You answer questions about a codebase. Lead with the answer, cite files and lines "
-        "for it, and keep what you read apart from what you infer.",
+        "persona": (
+            "You answer questions about a codebase. Lead with the answer, cite files and lines for "
+            "it, and keep what you read apart from what you infer."
+        ),
         "capability_allowlist": READ,
         "native_tools": ["read"],
         "allow_as_subagent": True,

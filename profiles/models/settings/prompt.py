@@ -27,7 +27,7 @@ class Prompt(models.Model):
         models.BooleanField(
             "Instructions are a template",
             default=False,
-            help_text="{NAME} stands for a fragment, and {MEMORY_LATEST} for the newest dated note.",
+            help_text="{NAME} is a fragment, and {MEMORY_LATEST} the newest dated note.",
         )
     )
     base_prompt = runbook(
@@ -35,7 +35,7 @@ class Prompt(models.Model):
             max_length=8,
             choices=choices.BasePrompt,
             default=choices.BasePrompt.NATIVE.value,
-            help_text="What comes before the persona. A preset or custom one replaces the CLI's own.",
+            help_text="It precedes the persona. A preset or custom one replaces the CLI's own.",
         )
     )
     base_prompt_preset = runbook(models.CharField(max_length=SLUG_LENGTH, blank=True))
