@@ -8,3 +8,5 @@ class ProfileAction(Action):
     DELETED = "profile.deleted", "deleted profile"
     MODEL_ADDED = "model.added", "added model"
     MODEL_UPDATED = "model.updated", "updated model"
+    PRESET_SAVED = "preset.saved", "saved prompt preset"
+    PRESET_DELETED = "preset.deleted", "deleted prompt preset"

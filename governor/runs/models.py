@@ -145,6 +145,7 @@ class Run(models.Model):
     diff = models.TextField(blank=True)
     pull_request_body = models.TextField(blank=True)
     pull_request_url = models.URLField(max_length=500, blank=True)
+    matched_globs = models.JSONField(default=list, help_text="Those of its actions, at its end.")
     turns = models.IntegerField(null=True)
     input_tokens = models.BigIntegerField(null=True)
     output_tokens = models.BigIntegerField(null=True)

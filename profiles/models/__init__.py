@@ -1,5 +1,6 @@
 from profiles.models.attachments import Avatar, ProfilePermission, ProfileVersion
 from profiles.models.catalog import CatalogEntry
+from profiles.models.presets import PromptPreset
 from profiles.models.profile import SETTINGS, SNAPSHOT, VERSIONED, Profile
 
 __all__ = [
@@ -11,4 +12,5 @@ __all__ = [
     "Profile",
     "ProfilePermission",
     "ProfileVersion",
+    "PromptPreset",
 ]
