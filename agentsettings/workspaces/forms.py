@@ -21,6 +21,12 @@ class SignUpForm(forms.Form):
 
 class SetupForm(SignUpForm):
     workspace_name = forms.CharField(max_length=100, help_text="Usually your team's name.")
+    coder_as_default = forms.BooleanField(
+        label="Make the built-in Coder the workspace default",
+        required=False,
+        help_text="Runs that name no profile can then edit, use the shell and call ops tools. "
+        "Otherwise they only read.",
+    )
     example = forms.BooleanField(
         label="Also create an example workspace",
         required=False,

@@ -39,6 +39,10 @@ def profile_promote(
     return profile
 
 
+def promote_coder(actor: Actor) -> Profile:
+    return profile_promote(actor, get_profile(actor, slug="coder"))
+
+
 def profile_blockers(profile: Profile) -> list[str]:
     blockers = [blocker for find in deletion_blockers for blocker in find(profile)]
     if profile.built_in:

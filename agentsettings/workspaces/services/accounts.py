@@ -1,5 +1,7 @@
 """Creating people, beginning with the first."""
 
+from collections.abc import Callable
+
 from django.contrib.auth.models import Permission
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
@@ -13,6 +15,9 @@ from agentsettings.workspaces.access import Actor, find_actor, lock_workspace
 from agentsettings.workspaces.models import Role, User, Workspace
 from agentsettings.workspaces.services.members import member_add
 from agentsettings.workspaces.services.workspaces import example_create, workspace_create
+
+# Profiles are an upper layer, which registers here.
+on_coder_chosen: list[Callable[[Actor], object]] = []
 
 
 @transaction.atomic
@@ -47,13 +52,22 @@ def require_setup_secret(secret: str) -> None:
 
 @transaction.atomic
 def deployment_set_up(
-    *, secret: str, email: str, password: str, name: str, workspace_name: str, example: bool = False
+    *,
+    secret: str,
+    email: str,
+    password: str,
+    name: str,
+    workspace_name: str,
+    coder_as_default: bool = False,
+    example: bool = False,
 ) -> Actor:
     """Returns the owner in the workspace to open first."""
     _lock_accounts()
     require_setup_secret(secret)
     user = user_create(email=email, password=password, name=name)
     owner = workspace_create(user, name=workspace_name)
+    for promote in on_coder_chosen if coder_as_default else []:
+        promote(owner)
     return example_create(user) if example else owner
 
 

@@ -29,6 +29,13 @@ def test_the_setup_link_creates_one_owner_and_then_dies(db, client):
     assert client.post(link, FIRST | {"email": "second@example.com"}).status_code == 404
 
 
+@pytest.mark.parametrize(("ticked", "default"), [({}, []), ({"coder_as_default": "on"}, ["coder"])])
+def test_setup_offers_coder_as_the_default(db, client, ticked, default):
+    client.post(reverse("setup", args=[setup_secret()]), FIRST | ticked)
+    defaults = Workspace.objects.get().profiles.filter(is_workspace_default=True)
+    assert [profile.slug for profile in defaults] == default
+
+
 def test_a_wrong_setup_link_is_refused(db, client):
     assert client.post(reverse("setup", args=["0" * 64]), FIRST).status_code == 404
     assert not User.objects.exists()
