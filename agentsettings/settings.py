@@ -94,6 +94,7 @@ INSTALLED_APPS = [
     "governor.inbox",
     "governor.inbox.notifications",
     "governor.runs",
+    "governor.runs.delegation",
     "governor.runs.judging",
     "governor.runs.visual",
     "governor.runs.queue",

@@ -20,6 +20,7 @@ AREAS = [
     "governor.inbox",
     "governor.inbox.notifications",
     "governor.runs",
+    "governor.runs.delegation",
     "governor.runs.visual",
     "governor.runs.queue",
     "governor.runs.backlog",

@@ -12,6 +12,7 @@ from profiles.selectors import default_profile
 from profiles.skills import skill_access
 
 FLOOR = Access()
+DELEGATION = "Can delegate, on its profile"
 
 
 def resolve_access(
@@ -41,6 +42,7 @@ def access_under(
         grants = tuple(default.capability_allowlist)
         access = replace(access, grants=grants, grants_origin="the workspace default")
 
+    switches = {DIRECT_WRITES: profile.allow_memory_create, DELEGATION: profile.can_delegate}
     return replace(
         access,
         interactive_approvals=profile.interactive_approvals,
@@ -48,7 +50,7 @@ def access_under(
         scripts=None if profile.script_allowlist is None else frozenset(profile.script_allowlist),
         memory=frozenset(_memory_reach(profile)),
         skills=skill_access(profile),
-        switches=frozenset([DIRECT_WRITES] if profile.allow_memory_create else []),
+        switches=frozenset(switch for switch, is_on in switches.items() if is_on),
         ops_per_task=profile.ops_per_task or FLOOR.ops_per_task,
         ops_per_hour=profile.ops_per_hour or FLOOR.ops_per_hour,
     )

@@ -108,6 +108,11 @@ def _memory_policy(policy: Any) -> Any:
     }
 
 
+def _callers(value: Any) -> Any:
+    callers = _words(_lower_unique)(value)
+    return None if isinstance(callers, list) and "*" in callers else callers
+
+
 _CANONICAL: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(["name", "description", "avatar_value"], _text(one_line)),
     **dict.fromkeys(["slug", "color"], _text(lambda text: text.strip().lower())),
@@ -118,6 +123,7 @@ _CANONICAL: dict[str, Callable[[Any], Any]] = {
         _text(lambda text: text or None),
     ),
     "candidate_models": _words(lambda words: list(dict.fromkeys(words))),
+    "allowed_callers": _callers,
     "capability_allowlist": _words(grants.normalise),
     "native_tools": _in_order_of(NativeTool.values),
     "visible_skills": _visible_skills,
@@ -157,6 +163,13 @@ def _identity_problems(draft: Profile, has_image: bool) -> Problems:
         yield "slug", f"Another profile already has the slug “{draft.slug}”."
     if draft.is_workspace_default and not draft.enabled:
         yield "enabled", "The workspace default cannot be disabled. Set another default first."
+    if draft.subagent_only and not draft.allow_as_subagent:
+        yield "subagent_only", "Allow it as a subagent too, or nothing could run it."
+    if draft.subagent_only and draft.is_workspace_default:
+        yield (
+            "subagent_only",
+            "The workspace default must be launchable. Set another default first.",
+        )
     if draft.avatar_kind == AvatarKind.ICON and draft.avatar_value not in AVATAR_ICONS:
         yield "avatar_value", f"Name one of these icons: {', '.join(AVATAR_ICONS)}."
     if draft.avatar_kind == AvatarKind.INITIAL and len(draft.avatar_value) > 2:

@@ -8,6 +8,7 @@ class GatewayConfig(AppConfig):
         # Importing these declares their tools and their audited actions.
         from governor.gateway import calls  # noqa: F401
         from governor.gateway.builtins import (  # noqa: F401
+            agents,
             backlog,
             judging,
             memories,

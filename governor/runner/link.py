@@ -25,6 +25,7 @@ class Link:
     def __init__(self, api: Api, launch: dict[str, Any], show: Callable[[Line], None]) -> None:
         self.api, self.show = api, show
         self.run_id, self.token = launch["id"], launch["token"]
+        self.is_interactive = launch["interactive"]
         self.conversation: str | None = None
         self.stopped = threading.Event()
         """Set once the run should stop: it was interrupted here, or ended on the server."""
@@ -40,10 +41,11 @@ class Link:
     def __exit__(self, *_: object) -> None:
         self._closed.set()
 
-    def say(self, line: Line) -> None:
+    def say(self, line: Line, *, quietly: bool = False) -> None:
         text = self._tidy(line.text)
         self._unsent.append(Line(line.kind, text[:LINE_LENGTH]))
-        self.show(Line(line.kind, text))
+        if not quietly:
+            self.show(Line(line.kind, text))
 
     def flush(self) -> dict[str, Any]:
         """Sends all that is unsent, and returns what the server knows of the run."""

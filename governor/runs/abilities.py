@@ -9,6 +9,7 @@ from capabilities.tools import Tool
 from profiles.policy import Access
 
 PERMISSION_PROMPTS = "a headless Claude Code run whose native tools ask"
+DELEGATED = "a run that another delegated a task to"
 JUDGING = "a run that was started to judge another"
 
 
@@ -19,7 +20,7 @@ def servers_beside(tools: Iterable[Tool]) -> dict[str, dict[str, Any]]:
 
 
 def access_of_run(access: Access, plan: Mapping[str, Any]) -> Access:
-    prompts = {PERMISSION_PROMPTS} if plan.get("prompts_to_inbox") else set()
-    judging = {JUDGING} if plan.get("judges") else set()
+    flags = {"prompts_to_inbox": PERMISSION_PROMPTS, "judges": JUDGING, "delegated": DELEGATED}
+    switches = access.switches | {switch for flag, switch in flags.items() if plan.get(flag)}
     relayed = frozenset(plan.get("beside_agent", ()))
-    return replace(access, switches=access.switches | prompts | judging, relayed=relayed)
+    return replace(access, switches=switches, relayed=relayed)

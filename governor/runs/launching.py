@@ -1,5 +1,6 @@
 """Starting runs."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -24,6 +25,9 @@ from profiles.models import Profile
 from profiles.selectors import default_profile, may_run
 
 MAX_PROMPT_LENGTH = 200_000
+
+# Each may add to the plan of a run that has just been stored.
+on_created: list[Callable[[Run], None]] = []
 
 
 @dataclass(frozen=True)
@@ -59,7 +63,10 @@ def run_launch(
     with writing(actor, Right.RUN):
         place = project_named(actor, project)
         # A judge reads untrusted work, so it gets the floor and never the default.
-        bound = None if purpose == Purpose.JUDGE else bind_profile(actor, profile)
+        is_direct = source != Source.DELEGATION and purpose != Purpose.AUDIT
+        bound = (
+            None if purpose == Purpose.JUDGE else bind_profile(actor, profile, directly=is_direct)
+        )
         if bound:
             require_under_caps(bound)
         if bound and purpose == Purpose.AUDIT:
@@ -88,6 +95,8 @@ def run_launch(
             token_digest=token and bearer.digest(token),
             expires_at=expires_at,
         )
+        for complete in on_created:
+            complete(run)
         detail = {"profile": bound and bound.slug, "project": place.name, "source": source}
         record_on(run, actor.user.email, RunAction.LAUNCHED, detail)
         if reason := pre_flight.first_block(run):
@@ -104,7 +113,7 @@ def plan_without_launching(actor: Actor, **launch: Any) -> dict[str, Any]:
     return plan
 
 
-def bind_profile(actor: Actor, slug: str | None) -> Profile | None:
+def bind_profile(actor: Actor, slug: str | None, *, directly: bool = True) -> Profile | None:
     """The named profile, else the workspace default, else None for the floor.
 
     A name that does not resolve is refused. It never falls back.
@@ -115,6 +124,8 @@ def bind_profile(actor: Actor, slug: str | None) -> Profile | None:
         profile = actor.workspace.profiles.filter(slug=slug.lower(), enabled=True).first()
         if profile is None:
             raise ProfileUnavailable
+    if profile and profile.subagent_only and directly:
+        raise Forbidden(f"“{profile}” runs only as a subagent.")
     if profile and not may_run(actor.user, profile):
         raise Forbidden(f"“{profile}” can be run only by chosen people, and you are not one.")
     return profile

@@ -49,6 +49,7 @@ class Source(models.TextChoices):
     LOCAL = "local", "The command"
     CLIENT = "client", "Connected client"
     TOOL = "tool", "Another run"
+    DELEGATION = "delegation"
     TERMINAL = "terminal", "Web terminal"
     CHAT = "chat"
     SCHEDULE = "schedule"

@@ -8,6 +8,7 @@ from agentsettings.web.forms import AutonomyField, ProseField, WordsField
 from agentsettings.workspaces.access import members_of
 from profiles.choices import AvatarKind, Effort, NativeTool
 from profiles.forms.base import control, described
+from profiles.forms.delegation import DELEGATION_CONTROLS, DelegationControls
 from profiles.forms.detail import MEMORY_CONTROLS, DetailForm, checkboxes
 from profiles.forms.raw import RawForm
 from profiles.forms.skills import SKILL_CONTROLS, VisibleSkillsField
@@ -19,12 +20,13 @@ from profiles.services.editing import Attachments
 LIMIT_CONTROLS = ["timeout_minutes", "max_tool_calls", "monthly_token_cap", "monthly_cost_cap_usd"]
 
 
-class AllControls(DetailForm):
+class AllControls(DelegationControls):
     shown = [
         *DetailForm.shown, "avatar_kind", "avatar_value", "reasoning_effort", "max_turns",
         "instructions", "native_tools", "pr_template", "allow_memory_create", "autonomy_level",
         "interactive_approvals", "require_review", "runnable_by", "candidate_models",
         "success_value_usd", *SKILL_CONTROLS, *LIMIT_CONTROLS,
+        *DELEGATION_CONTROLS,
     ]  # fmt: skip
     sections = {
         "Identity": DetailForm.sections["Identity"],
@@ -37,6 +39,7 @@ class AllControls(DetailForm):
         "Skills": SKILL_CONTROLS,
         "Memory policy": [*MEMORY_CONTROLS, "allow_memory_create"],
         "Autonomy and review": ["autonomy_level", "interactive_approvals", "require_review"],
+        "Delegation": DELEGATION_CONTROLS,
         "Limits": LIMIT_CONTROLS,
         "Who may run it": ["runnable_by", "runners"],
     }  # fmt: skip

@@ -25,6 +25,8 @@ def profile_promote(
             return profile
         if not profile.enabled:
             raise Conflict("A disabled profile cannot be the workspace default. Enable it first.")
+        if profile.subagent_only:
+            raise Conflict("A subagent-only profile cannot be the workspace default.")
         if accepted_gains is not None:
             require_accepted(promotion_gains(profile), accepted_gains)
 

@@ -1,5 +1,6 @@
 """Handing queued runs to runners: the oldest first, and each to one."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
@@ -24,7 +25,8 @@ from profiles.selectors import may_run
 @dataclass(frozen=True)
 class Claimed:
     launch: Launch
-    secret: str
+    secret: str | None
+    """None for the child of a local run, whose launcher reports with its own token."""
 
 
 def runner_check_in(token: RunnerToken, *, key: UUID, groups: list[str], **facts: Any) -> Runner:
@@ -41,14 +43,17 @@ def run_claim(runner: Runner) -> Claimed | None:
         return None
     with transaction.atomic():
         lock_workspace(runner.token.workspace_id)
-        while run := _next_for(runner):
-            try:
-                _require_startable(run)
-            except Refusal as refusal:
-                end(run, SYSTEM, Status.FAILED, str(refusal)[:500], failure=Failure.LAUNCH)
-            else:
-                return _start(run, runner)
-    return None
+        return _start_first(iter(lambda: _next_for(runner), None), runner)
+
+
+def child_claim(parent: Run, runner: Runner | None) -> Claimed | None:
+    """For whoever executes the parent: its runner, or with none its local launcher."""
+    waiting = parent.children.filter(status=Status.QUEUED, plan__hosted=True).order_by("pk")
+    if not waiting.exists():
+        return None
+    with transaction.atomic():
+        lock_workspace(parent.workspace_id)
+        return _start_first(waiting, runner)
 
 
 def branch_of(run: Run) -> str:
@@ -63,9 +68,21 @@ def _next_for(runner: Runner) -> Run | None:
     going = runs.filter(status=Status.RUNNING)
     busy = Q(first_in_thread__in=going) | Q(first_in_thread__follow_ups__in=going)
     queued = runs.filter(status=Status.QUEUED).exclude(pk__in=runs.filter(busy)).order_by("pk")
-    for pk, agent, groups in queued.values_list("pk", "plan__agent", "plan__worker_groups"):
-        if runner.can_take(agent, groups):
+    rows = queued.values_list("pk", "plan__agent", "plan__worker_groups", "plan__hosted")
+    for pk, agent, groups, is_hosted_by_parent in rows:
+        if not is_hosted_by_parent and runner.can_take(agent, groups):
             return runs.get(pk=pk)
+    return None
+
+
+def _start_first(runs: Iterable[Run], runner: Runner | None) -> Claimed | None:
+    for run in runs:
+        try:
+            _require_startable(run)
+        except Refusal as refusal:
+            end(run, SYSTEM, Status.FAILED, str(refusal)[:500], failure=Failure.LAUNCH)
+        else:
+            return _start(run, runner)
     return None
 
 
@@ -83,11 +100,13 @@ def _require_startable(run: Run) -> None:
         require_under_caps(profile)
 
 
-def _start(run: Run, runner: Runner) -> Claimed:
+def _start(run: Run, runner: Runner | None) -> Claimed:
     token, secret = bearer.new_secret("run"), bearer.new_secret("claim")
     run.status, run.status_reason = Status.RUNNING, ""
     run.token_digest, run.last_seen_at = bearer.digest(token), timezone.now()
     run.save(update_fields=["status", "status_reason", "token_digest", "last_seen_at"])
+    if runner is None:
+        return Claimed(Launch(run, token), None)
     last_line = run.output.last()
     Claim.objects.create(
         run=run,

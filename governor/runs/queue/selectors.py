@@ -18,7 +18,8 @@ def runners_of(actor: Actor) -> QuerySet[Runner]:
 
 
 def lacks_a_runner(run: Run) -> bool:
-    return run.status == Status.QUEUED and not any(
+    needs_one = run.status == Status.QUEUED and not run.plan.get("hosted")
+    return needs_one and not any(
         runner.can_take(run.plan["agent"], run.plan["worker_groups"])
         for runner in Runner.objects.alive().filter(token__workspace=run.workspace_id)
     )

@@ -13,11 +13,12 @@ from agentsettings.web.rendering import absolute_url, paginate, render_page
 from agentsettings.workspaces.access import Actor, Right
 from agentsettings.workspaces.pages import page
 from governor.inbox.models import Decision
+from governor.runs.delegation.tree import tree_below
 from governor.runs.ending import run_cancel
 from governor.runs.models import Run, Source
 from governor.runs.plans import RUNNER_DEFAULTS
 from governor.runs.queue.selectors import lacks_a_runner
-from governor.runs.selectors import get_run, visible_runs
+from governor.runs.selectors import descendant_ids, get_run, visible_runs
 from governor.runs.terminal.follow_ups import takes_follow_up
 from governor.runs.views.starting import FollowUpForm
 
@@ -60,7 +61,8 @@ def cancel(request: HttpRequest, actor: Actor, run_id: int) -> HttpResponse:
 
 def _state(actor: Actor, run: Run) -> str:
     """Changes whenever a section other than the output would."""
-    events = actor.workspace.audit_events.filter(run_id=run.pk).order_by("-id")
+    family = [run.pk, *descendant_ids(run)]
+    events = actor.workspace.audit_events.filter(run_id__in=family).order_by("-id")
     latest = events.values_list("pk", flat=True).first()
     return f"{run.status}-{latest}-{_waiting(actor, run).count()}-{lacks_a_runner(run)}"
 
@@ -83,6 +85,7 @@ def _sections(request: HttpRequest, actor: Actor, run: Run) -> dict[str, Any]:
         "answer": render_markdown(run.answer),
         "lacks_a_runner": lacks_a_runner(run),
         "server_url": absolute_url(request, "/").rstrip("/"),
+        "children": tree_below(run),
         "waiting": _waiting(actor, run),
         "calls": paginate(request, calls, per_page=50),
         "thread": thread.defer("plan", "report", "answer").order_by("pk"),

@@ -1,0 +1,115 @@
+"""Delegation: handing tasks to other profiles, and getting their results back."""
+
+import asyncio
+import time
+from typing import Any
+
+from agentsettings.errors import Conflict
+from agentsettings.text import SLUG_LENGTH
+from capabilities.tools import Tier
+from governor.gateway.builtins.registry import builtin, text
+from governor.gateway.database import Database
+from governor.gateway.sessions import Session
+from governor.runs.abilities import DELEGATED
+from governor.runs.delegation import batches
+from governor.runs.delegation.catalogue import can_mutate, subagents_of
+from governor.runs.delegation.models import Assignment
+from governor.runs.delegation.results import bounded_results
+from profiles.resolution import DELEGATION
+
+POLL_SECONDS = 0.5
+WAIT_SECONDS, LONGEST_WAIT_SECONDS = 1800, 3000
+TASK = {
+    "type": "object",
+    "properties": {
+        "id": text("Your name for the task, unique in the batch.", 64),
+        "profile": text("A slug from agent.list.", SLUG_LENGTH),
+        "instructions": text("The whole task: the subagent sees nothing else.", 16_000),
+    },
+    "required": ["id", "profile", "instructions"],
+    "additionalProperties": False,
+}
+
+
+@builtin("agent.list", Tier.READ, needs=DELEGATION)
+def list_agents(session: Session) -> dict[str, Any]:
+    """List the profiles that you can delegate to. Read-only ones can run side by side."""
+    run = session.run
+    return {
+        "agents": [
+            {
+                "profile": profile.slug,
+                "description": profile.description[:500],
+                "kind": "mutation-capable"
+                if can_mutate(run, profile, session.tools)
+                else "read-only",
+            }
+            for profile in subagents_of(run)
+        ]
+    }
+
+
+@builtin(
+    "agent.delegate",
+    Tier.OPS,
+    {"tasks": {"type": "array", "items": TASK, "minItems": 1, "maxItems": batches.MAX_TASKS}},
+    required=["tasks"],
+    needs=DELEGATION,
+)
+def delegate(session: Session, tasks: list[dict[str, str]]) -> dict[str, Any]:
+    """Start a batch of tasks, all or none, and return at once. Then call agent.await.
+
+    A mutation-capable profile must be alone in its batch, with no other batch running.
+    """
+    requests = [batches.Request(**task) for task in tasks]
+    number = batches.batch_start(session.actor, session.run, requests, session.tools)
+    started = batches.batch_of(session.run, number)
+    return {"batch": number, "tasks": [{"id": each.task_id, "run_id": each.pk} for each in started]}
+
+
+@builtin(
+    "agent.await",
+    Tier.OPS,
+    {
+        "batch": {"type": "integer", "minimum": 1, "maximum": 1000},
+        "timeout_seconds": {"type": "number", "minimum": 0, "maximum": LONGEST_WAIT_SECONDS},
+        "cancel": {"type": "boolean", "description": "Cancel its unfinished tasks first."},
+    },
+    required=["batch"],
+    needs=DELEGATION,
+)
+async def await_batch(
+    database: Database,
+    session: Session,
+    batch: int,
+    timeout_seconds: float = WAIT_SECONDS,
+    cancel: bool = False,
+) -> dict[str, Any]:
+    """Wait until a batch has ended, or time is up, and get each task's status and result."""
+    assert session.run.profile is not None
+    if cancel:
+        await database(batches.batch_cancel, session.actor, session.run, batch)
+    deadline = time.monotonic() + timeout_seconds
+    while True:
+        tasks = await database(batches.batch_of, session.run, batch)
+        if time.monotonic() >= deadline or not any(each.run.is_unfinished for each in tasks):
+            return bounded_results(tasks, session.run.profile.result_budget)
+        await asyncio.sleep(POLL_SECONDS)
+
+
+@builtin(
+    batches.RETURN_TOOL,
+    Tier.BASELINE,
+    {
+        "result": text(
+            "All that the delegating agent needs. It sees nothing else of yours.", 100_000
+        )
+    },
+    required=["result"],
+    needs=DELEGATED,
+)
+def return_result(session: Session, result: str) -> dict[str, Any]:
+    """Give your result to the agent that delegated this task, once. Then stop."""
+    if not Assignment.objects.filter(run=session.run, result=None).update(result=result):
+        raise Conflict("This task has already returned its result.")
+    return {"returned": True}

@@ -1,0 +1,12 @@
+from django.apps import AppConfig
+
+
+class DelegationConfig(AppConfig):
+    name = "governor.runs.delegation"
+
+    def ready(self) -> None:
+        from governor.runs import ending, launching
+        from governor.runs.delegation import batches, catalogue
+
+        launching.on_created.append(catalogue.fix_catalogue)
+        ending.on_ended.append(batches.cancel_children)
