@@ -6,13 +6,12 @@ from typing import Any
 
 from agentsettings.client.api import Api
 from governor.runner import terminal
-from governor.runner.capture import attempt_between_captures
 from governor.runner.git import GitError
-from governor.runner.isolation import Sandbox, with_own_state
-from governor.runner.jobs import job_for
+from governor.runner.isolation import Sandbox
 from governor.runner.link import Link
 from governor.runner.outcomes import Failure, Line, Outcome
 from governor.runner.pull_requests import NotOpened, body_of, open_pull_request, title_of
+from governor.runner.work import work_in
 from governor.runner.worktrees import Worktree, empty_directory, runner_directory
 
 
@@ -35,14 +34,14 @@ def execute(api: Api, launch: dict[str, Any], machine: Machine) -> dict[str, Any
 
 def _work(launch: dict[str, Any], link: Link, directory: Path, machine: Machine) -> Outcome:
     if launch["checkout"] is None:
-        return _run_agent(launch, link, directory, _confined(machine))
+        return work_in(directory, _confined(machine), launch, link)
     worktree = Worktree(directory, **launch["checkout"])
     try:
         worktree.check_out()
     except GitError as error:
         what = f"{worktree.base_branch or 'the default branch'} of {worktree.repository}"
         return Outcome("failed", Failure.LAUNCH, f"Cannot check out {what}: {error}")
-    outcome = _run_agent(launch, link, directory, _confined(machine, worktree.mirror / "objects"))
+    outcome = work_in(directory, _confined(machine, worktree.mirror / "objects"), launch, link)
     return _hand_over(launch, link, worktree, outcome, machine)
 
 
@@ -51,18 +50,6 @@ def _confined(machine: Machine, *readable: Path) -> Sandbox | None:
     if sandbox := machine.sandbox:
         return replace(sandbox, hidden=(*sandbox.hidden, runner_directory()), readable=readable)
     return None
-
-
-def _run_agent(
-    launch: dict[str, Any], link: Link, directory: Path, sandbox: Sandbox | None
-) -> Outcome:
-    with job_for(launch, link, directory, sandbox) as job:
-        if job.conversation and not any(job.scratch.iterdir()):
-            link.say(Line("notice", "The conversation is on another machine, so it starts anew."))
-            job = replace(job, conversation=None)
-        if sandbox:
-            job = with_own_state(job)
-        return attempt_between_captures(job, link, sandbox.wrap if sandbox else None)
 
 
 def _hand_over(

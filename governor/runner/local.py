@@ -12,11 +12,10 @@ import click
 from agentsettings.client.api import Api
 from governor.runner import terminal
 from governor.runner.attempts import find_program
-from governor.runner.capture import attempt_between_captures
 from governor.runner.git import changes_in
-from governor.runner.jobs import job_for
 from governor.runner.link import Link
 from governor.runner.process import on_signals
+from governor.runner.work import work_in
 
 EXIT_CODES = {"succeeded": 0, "needs_review": 0, "cancelled": 130}
 
@@ -55,8 +54,8 @@ def _execute(api: Api, launch: dict[str, Any]) -> int:
             link.stopped.set()
 
         with on_signals(interrupt, signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            with changes_in(Path.cwd()) as diff, job_for(launch, link, Path.cwd()) as job:
-                outcome = replace(attempt_between_captures(job, link), diff=diff())
+            with changes_in(Path.cwd()) as diff:
+                outcome = replace(work_in(Path.cwd(), None, launch, link), diff=diff())
             ended = link.finish(outcome)
     terminal.conclude(ended)
     return EXIT_CODES.get(ended["status"], 1)

@@ -19,6 +19,7 @@ from governor.runs.resuming import run_follow
 from tests.support.agents import MODELS, agent_environment
 from tests.support.cast import launch, make_profile
 from tests.support.commands import COMMAND
+from tests.support.delegating import LEAD, fan_out
 from tests.support.models import call, say
 from tests.support.pages import text
 from tests.support.races import race
@@ -252,3 +253,12 @@ def test_an_audit_is_checked_and_judged_and_pushes_nothing(box, repository, mode
     [result] = api.get("/profiles/helper/audits").json()["items"][0]["results"]
     assert (result["passed"], result["judge_passed"]) == (True, True), result
     assert git(repository, "branch", "--format=%(refname:short)") == "main"
+
+
+def test_a_lone_runner_runs_its_parents_children_too(box, owner, model):
+    model.script = fan_out()
+    parent = launch(owner, make_profile(owner, **LEAD), task=Task("Lead."), queue=True).run
+    box.once()
+    parent.refresh_from_db()
+    assert parent.answer == "found alpha + found beta + found gamma"
+    assert [child.witness for child in parent.children.all()] == ["runner"] * 3
