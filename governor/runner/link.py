@@ -26,6 +26,7 @@ class Link:
         self.api, self.show = api, show
         self.run_id, self.token = launch["id"], launch["token"]
         self.is_interactive = launch["interactive"]
+        self.is_delegated = launch.get("plan", {}).get("delegated", False)
         self.conversation: str | None = None
         self.stopped = threading.Event()
         """Set once the run should stop: it was interrupted here, or ended on the server."""

@@ -54,7 +54,8 @@ def _spelled_out(config: Config) -> str:
 
 
 def _ask(name: str, command: str, link: Link) -> bool:
-    is_attended = sys.stdin.isatty() and sys.stderr.isatty() and not link.stopped.is_set()
+    has_terminal = sys.stdin.isatty() and sys.stderr.isatty() and not link.is_delegated
+    is_attended = has_terminal and not link.stopped.is_set()
     if not is_attended or threading.current_thread() is not threading.main_thread():
         return False
 
