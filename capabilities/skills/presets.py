@@ -17,13 +17,13 @@ def add_built_in_skills(workspaces: Iterable[Workspace]) -> None:
     skills = [
         Skill(workspace=workspace, built_in=True, **values)
         for workspace in workspaces
-        for values in _built_in()
+        for values in shipped_skills()
     ]
     Skill.objects.bulk_create(skills, ignore_conflicts=True)
 
 
 @cache
-def _built_in() -> list[dict[str, str]]:
+def shipped_skills() -> list[dict[str, str]]:
     return [_read(file) for file in sorted(FOLDER.glob("*/SKILL.md"))]
 
 

@@ -1,0 +1,95 @@
+"""Our own format gives each thing a folder: one JSON file, and its long texts beside it."""
+
+import json
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from django.core.exceptions import ValidationError
+
+from agentsettings.validation import parse_json, require_schema
+from profiles.formats.reading import Destination, Draft, Format, Source
+from profiles.formats.report import Kind
+from profiles.formats.sources import SourceFile
+
+VERSION = 1
+STRING, BOOLEAN = {"type": "string"}, {"type": "boolean"}
+FILE = {"type": "object", "properties": {"file": STRING}, "required": ["file"]}
+TEXT = {"anyOf": [STRING, FILE]}
+
+
+def record_of(properties: Mapping[str, Any], *required: str) -> dict[str, Any]:
+    """A schema. With no `required`, every property is."""
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": list(required or properties),
+        "additionalProperties": False,
+    }
+
+
+class FolderWriter:
+    def __init__(self, kind: Kind, name: str) -> None:
+        self.kind, self.path = kind, f"{kind}s/{name}"
+        self.files: dict[str, bytes] = {}
+
+    def file(self, name: str, content: bytes) -> dict[str, str]:
+        self.files[f"{self.path}/{name}"] = content
+        return {"file": name}
+
+    def text(self, stem: str, text: str) -> str | dict[str, str]:
+        """Reading drops a BOM and carriage returns, so text that has them stays in the JSON."""
+        if not text or "\r" in text or text.startswith("\ufeff"):
+            return text
+        return self.file(f"{stem}.md", text.encode())
+
+    def finish(self, document: Mapping[str, Any]) -> dict[str, bytes]:
+        versioned = {"format_version": VERSION, **document}
+        source = json.dumps(versioned, indent=2, sort_keys=True, ensure_ascii=False)
+        self.file(_document_name(self.kind), f"{source}\n".encode())
+        return self.files
+
+
+class FolderReader:
+    def __init__(self, source: Source, schema: Mapping[str, Any]) -> None:
+        self.source = source
+        self.document = parse_json(source.file.text())
+        version = isinstance(self.document, dict) and self.document.pop("format_version", None)
+        if type(version) is not int or version < 1:
+            raise ValidationError("The file has no format_version.")
+        if version > VERSION:
+            raise ValidationError(
+                f"The file is in format version {version}, and this release reads up to "
+                f"{VERSION}. Upgrade Agent Settings to import it."
+            )
+        require_schema(self.document, schema)
+
+    def file(self, reference: Mapping[str, str]) -> SourceFile:
+        wanted = self.source.file.location.parent / reference["file"]
+        for file in self.source.companions:
+            if file.location == wanted:
+                return file
+        raise ValidationError(f"{reference['file']} is missing. Import the whole folder.")
+
+    def text(self, value: str | Mapping[str, str]) -> str:
+        if isinstance(value, str):
+            return value
+        file = self.file(value)
+        try:
+            return file.text()
+        except ValidationError as error:
+            raise ValidationError(f"{value['file']}: {error.messages[0]}") from None
+
+
+def format_of(
+    kind: Kind, schema: Mapping[str, Any], read: Callable[[FolderReader, Destination], Draft]
+) -> Format:
+    return Format(
+        kind,
+        recognises=lambda file: file.location.name.lower() == _document_name(kind),
+        read=lambda source, into: [read(FolderReader(source, schema), into)],
+        owns_folder=True,
+    )
+
+
+def _document_name(kind: Kind) -> str:
+    return f"{kind}.agentsettings.json"

@@ -1,0 +1,153 @@
+"""A profile with every setting in the field table, its avatar and its foreign fields."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from django.db import models
+
+from agentsettings.workspaces.access import Actor
+from profiles import avatars
+from profiles.choices import Agent, RunnableBy
+from profiles.effective import warnings_for
+from profiles.formats.native.folders import BOOLEAN, FILE, STRING, TEXT, FolderReader, FolderWriter, format_of, record_of
+from profiles.formats.reading import Destination, Draft, Skipped
+from profiles.formats.report import Kind, Status
+from profiles.formats.unmapped import leave_unmapped
+from profiles.models import SETTINGS, Avatar, Profile
+from profiles.selectors import get_profile
+from profiles.services.editing import Attachments, profile_create, profile_update
+from profiles.services.lifecycle import profile_promote
+from profiles.services.widening import promotion_gains, save_gains
+
+LONG_TEXTS = [name for name, s in SETTINGS.items() if isinstance(s.field, models.TextField)]
+JSON_TYPES = {
+    models.BooleanField: ["boolean"],
+    models.IntegerField: ["integer"],
+    models.FloatField: ["number"],
+    models.CharField: ["string"],
+    models.JSONField: ["array", "object"],
+}
+# What every file system keeps as it is. Windows reserves the names of its devices.
+PORTABLE_NAME = re.compile(r"(?ai)(memory/)?(?!(con|prn|aux|nul|com\d|lpt\d)$)\w[\w-]*")
+
+
+def write(profile: Profile, *, default: bool = False) -> dict[str, bytes]:
+    folder = FolderWriter(Kind.PROFILE, profile.slug)
+    settings = profile.values(SETTINGS)
+    settings |= {name: folder.text(name, settings[name]) for name in LONG_TEXTS}
+    spellings = Counter(name.lower() for name in profile.fragments)
+    for name, text in profile.fragments.items():
+        if PORTABLE_NAME.fullmatch(name) and spellings[name.lower()] == 1:
+            settings["fragments"][name] = folder.text(f"fragments/{name}", text)
+    document = {"settings": settings, "foreign": profile.foreign, "default": default}
+    if avatar := Avatar.objects.filter(profile=profile).first():
+        document["avatar"] = folder.file("avatar.png", bytes(avatar.png))
+    return folder.finish(document)
+
+
+def write_built_in_default(profile: Profile) -> dict[str, bytes]:
+    """Its settings belong to the release."""
+    document = {"settings": {"slug": profile.slug}, "built_in": True, "default": True}
+    return FolderWriter(Kind.PROFILE, profile.slug).finish(document)
+
+
+def _read(folder: FolderReader, into: Destination) -> Draft:
+    document = folder.document
+    slug, is_default = document["settings"]["slug"], document.get("default", False)
+    if document.get("built_in"):
+        return Draft(slug, partial(_save_built_in, into.actor, slug, is_default))
+
+    values = Profile().values(SETTINGS) | document["settings"]
+    values |= {name: folder.text(values[name]) for name in LONG_TEXTS}
+    values["fragments"] = {name: folder.text(text) for name, text in values["fragments"].items()}
+    image = folder.file(document["avatar"]).content if "avatar" in document else None
+    notes = list(_fit_to_catalog(values, into))
+    if values["runnable_by"] != RunnableBy.EVERYONE:
+        notes.append("Only some people may run it, and the file names no one. Check who.")
+    attachments = Attachments(image, foreign=document.get("foreign", {}))
+    return Draft(slug, partial(_save, into, values, attachments, is_default), notes)
+
+
+def _fit_to_catalog(values: dict[str, Any], into: Destination) -> Iterator[str]:
+    """A catalog belongs to its workspace, so this one may lack the file's models."""
+    agent = values["default_agent"]
+    if agent not in Agent.values:
+        return
+    usable = [None, *(entry.model_id for entry in into.catalog.current(agent))]
+    if saved := into.actor.workspace.profiles.filter(slug=values["slug"], default_agent=agent).first():
+        usable += [saved.fixed_model, *saved.candidate_models]
+    if unknown := [model for model in values["candidate_models"] if model not in usable]:
+        values["candidate_models"] = [m for m in values["candidate_models"] if m in usable]
+        yield f"Candidates that are not in the catalog: {', '.join(map(str, unknown))}."
+    if values["fixed_model"] not in usable:
+        yield from leave_unmapped(values["fixed_model"], values, into)
+
+
+def _save(
+    into: Destination, values: dict[str, Any], attachments: Attachments, is_default: bool
+) -> tuple[Status, list[str]]:
+    actor, note = into.actor, "Imported from an export"
+    existing = actor.workspace.profiles.filter(slug=values["slug"]).first()
+    if existing is None or existing.built_in:
+        profile = profile_create(actor, values, attachments=attachments, note=note)
+        notes = [*_gains(existing, profile), *_promote(actor, profile, is_default)]
+        return Status.CREATED, [*notes, *warnings_for(profile, into.catalog)]
+
+    avatar = Avatar.objects.filter(profile=existing).first()
+    if avatar and attachments.image and bytes(avatar.png) == avatars.reencode(attachments.image):
+        attachments = replace(attachments, image=None)
+    profile = profile_update(actor, existing, values, attachments=attachments, note=note)
+    changed = [n for n in [*values, "foreign"] if getattr(profile, n) != getattr(existing, n)]
+    changed += ["the avatar"] if attachments.image else []
+    notes = [f"Replaces {', '.join(changed)}.", *_gains(existing, profile)] if changed else []
+    notes += _promote(actor, profile, is_default)
+    return (Status.UPDATED if notes else Status.UNCHANGED), notes
+
+
+def _save_built_in(actor: Actor, slug: str, is_default: bool) -> tuple[Status, list[str]]:
+    profile = get_profile(actor, slug=slug)
+    if not profile.built_in:
+        raise Skipped(f"The file means the built-in “{slug}”, which this workspace has replaced.")
+    notes = _promote(actor, profile, is_default)
+    return (Status.UPDATED if notes else Status.UNCHANGED), notes
+
+
+def _gains(before: Profile | None, after: Profile) -> list[str]:
+    gains = save_gains(before, after) if before else []
+    return [f"Widens access: {', '.join(gains)}."] if gains else []
+
+
+def _promote(actor: Actor, profile: Profile, is_default: bool) -> list[str]:
+    if not is_default or profile.is_workspace_default:
+        return []
+    gains = promotion_gains(profile)
+    profile_promote(actor, profile)
+    widening = f", which widens access: {', '.join(gains)}" if gains else ""
+    return [f"Becomes the workspace default{widening}."]
+
+
+def _schema_of(name: str) -> dict[str, Any]:
+    """Only the type. Saving checks the rest."""
+    if name in LONG_TEXTS:
+        return TEXT
+    if name == "fragments":
+        return {"type": "object", "additionalProperties": TEXT}
+    if name == "slug":
+        return STRING | {"minLength": 1}
+    field = SETTINGS[name].field
+    types = next(types for kind, types in JSON_TYPES.items() if isinstance(field, kind))
+    return {"type": [*types, "null"] if field.null else types}
+
+
+DOCUMENT = {
+    "settings": record_of({name: _schema_of(name) for name in SETTINGS}, "slug"),
+    "avatar": FILE,
+    "foreign": {"type": "object", "additionalProperties": {"type": "object"}},
+    "default": BOOLEAN,
+    "built_in": BOOLEAN,
+}
+FORMAT = format_of(Kind.PROFILE, record_of(DOCUMENT, "settings"), _read)
