@@ -1,0 +1,1 @@
+"""What the formats of other systems have in common."""

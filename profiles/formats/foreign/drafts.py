@@ -1,0 +1,82 @@
+"""Saving another system's profile, with what it takes to export it again."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from profiles.formats.foreign.origin import Origin, fingerprints_of, without_private
+from profiles.formats.foreign.reading import naming
+from profiles.formats.profile_drafts import save_profile
+from profiles.formats.reading import Destination, Draft
+from profiles.formats.report import Status
+from profiles.formats.sources import SourceFile
+from profiles.models import SETTINGS, Profile
+from profiles.services.editing import Attachments
+
+MODEL = ("model_policy", "fixed_model", "unmapped_model")
+DELEGATION = ("allow_as_subagent", "can_delegate")
+
+
+@dataclass
+class Translation:
+    format_name: str
+    document: dict[str, Any]
+    values: dict[str, Any] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    image: bytes | None = None
+    fallback: dict[str, Any] | None = None
+    """For a partial document: what fills its gaps when there is no profile to lay it over."""
+
+
+def foreign_draft(into: Destination, file: SourceFile, found: Translation) -> Draft:
+    if not into.keep_subagents_callable:
+        if any(found.values.get(name) for name in DELEGATION):
+            found.notes.append(
+                "It is not allowed as a subagent and cannot delegate. "
+                "To carry that over, import it with subagents kept callable."
+            )
+        found.values |= dict.fromkeys(DELEGATION, False)
+    private: list[str] = []
+    found.document = without_private(found.document, private)
+    found.notes += naming("Not kept for export, as possible secrets or connections", private)
+    return Draft(found.values["slug"], partial(_save, into, file, found), found.notes)
+
+
+def _save(into: Destination, file: SourceFile, found: Translation) -> tuple[Status, list[str]]:
+    values, document = dict(found.values), found.document
+    existing = into.actor.workspace.profiles.filter(slug=values["slug"]).first()
+    current = existing or Profile()
+    earlier = Origin.of(current, found.format_name, {})
+    if found.fallback is not None and existing is None:
+        values = found.fallback | values
+    fingerprints = fingerprints_of(values)
+    if found.fallback is not None:
+        document, fingerprints = earlier.document | document, earlier.fingerprints | fingerprints
+        if current.built_in:
+            values = current.values(SETTINGS) | values
+
+    notes = list(_settle_model(values, earlier))
+    if current.built_in:
+        notes.append(f"Replaces the built-in {current}.")
+    kept = {found.format_name: {"document": document, "fingerprints": fingerprints}}
+    attachments = Attachments(image=found.image, foreign=current.foreign | kept)
+    status, more = save_profile(into, file, values, attachments)
+    return status, notes + more
+
+
+def _settle_model(values: dict[str, Any], earlier: Origin) -> Iterator[str]:
+    """Takes the file's model out of `values` if someone has chosen one here."""
+    if "unmapped_model" not in values:
+        return
+    unmapped, profile = values["unmapped_model"], earlier.profile
+    if "unmapped_model" in earlier.fingerprints:
+        is_chosen = not earlier.unedited(*MODEL) and not profile.unmapped_model
+    else:
+        is_chosen = bool(unmapped and profile.fixed_model)
+    if is_chosen:
+        for name in ("default_agent", *MODEL):
+            values.pop(name, None)
+        yield "The model chosen here is kept."
+    elif unmapped:
+        yield f"Requires configuration: the catalog has no model for “{unmapped}”. Choose one."

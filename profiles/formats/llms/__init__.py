@@ -1,0 +1,1 @@
+"""llms.py profile folders: config.json beside SYSTEM.md or SYSTEM.template."""

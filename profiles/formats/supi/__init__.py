@@ -1,0 +1,1 @@
+"""supi Profile Directories: profile.json, and perhaps SYSTEM.md."""

@@ -1,0 +1,1 @@
+"""TauriTavern agent profiles: one JSON object, alone or embedded in a preset or card."""

@@ -1,0 +1,140 @@
+"""From a valid TauriTavern profile to our settings."""
+
+from collections.abc import Iterator
+from copy import deepcopy
+from typing import Any
+
+from profiles.choices import Effort, FileRoot, Presentation, RootAccess
+from profiles.formats.foreign import reading
+from profiles.formats.foreign.drafts import Translation
+from profiles.formats.foreign.reading import naming
+from profiles.formats.reading import Destination
+from profiles.formats.tauritavern import schema
+from profiles.policy import grants
+
+EFFORTS = {"min": "minimal", "xhigh": "high"} | {effort: effort for effort in Effort.values}
+Keys = dict[str, Any]
+
+
+def translate(document: Keys, into: Destination) -> Translation:
+    found = Translation(schema.NAME, document)
+    # Each step takes its keys out of `rest`, so that what remains is what was not carried.
+    sections = [k for k, v in schema.SCHEMA["properties"].items() if v.get("type") == "object"]
+    rest = {section: {} for section in sections} | deepcopy(document)
+    tools = schema.visible_tools(rest["tools"])
+    found.values = values = {
+        "slug": reading.slug_of(rest.pop("id")),
+        "name": reading.fitted("name", rest.pop("displayName"), found.notes),
+        "description": reading.fitted("description", rest.pop("description", "") or "", found.notes),
+        "instructions": rest["instructions"].pop("agentSystemPrompt", "") or "",
+        "instructions_are_template": False,
+        **reading.model_values(_model(rest.pop("model")), into.catalog, found.notes),
+    }
+    found.notes += [
+        *_limits(rest, values),
+        *_run(rest, values),
+        *_delegation(rest["delegation"], tools, values),
+        *_tools(rest["tools"], tools, values, into.keep_subagents_callable),
+        *_skills(rest["skills"], tools, values),
+        *_files(rest, tools, values),
+        *naming("Not carried over", _remaining(rest)),
+    ]
+    return found
+
+
+def _model(model: Keys) -> str | None:
+    if model.get("mode", "currentPromptSnapshot") == "currentPromptSnapshot":
+        return None
+    return (model.get("modelId") or "").strip() or "a TauriTavern connection"
+
+
+def _limits(rest: Keys, values: Keys) -> Iterator[str]:
+    for limit in schema.LIMITS:
+        given = max(int(rest[limit.section].pop(limit.key, limit.default)), -1)
+        values[limit.setting] = taken = min(max(given, limit.least), limit.most)
+        if taken != given:
+            yield f"{limit.section}.{limit.key} became {taken:,}."
+
+
+def _run(rest: Keys, values: Keys) -> Iterator[str]:
+    run = rest["run"]
+    values["presentation"] = run.pop("presentation", Presentation.BACKGROUND.value)
+    values["subagent_only"] = not run.pop("directRunnable", True)
+    retry = run.get("modelRetry", {})
+    retries, interval = int(retry.pop("maxRetries", 3)), retry.pop("intervalMs", 3_000)
+    values["retry_policy"] = {
+        "attempts": min(retries + 1, 10),
+        "interval_seconds": min(interval, 3_600_000) / 1000,
+    }
+    if retries > 9 or interval > 3_600_000:
+        yield "run.modelRetry was cut to at most 10 attempts, an hour apart."
+    effort = rest["preset"].get("reasoningEffort")
+    values["reasoning_effort"] = EFFORTS.get(effort)
+    if effort in {*EFFORTS, "auto"}:
+        del rest["preset"]["reasoningEffort"]
+    if effort == "xhigh":
+        yield "The effort xhigh became high."
+
+
+def _delegation(keys: Keys, tools: list[str], values: Keys) -> Iterator[str]:
+    is_callable, is_subagent = keys.pop("callable", False), keys.pop("allowAsSubagent", False)
+    callers = [caller.strip() for caller in keys.pop("allowedCallers", ["*"]) if caller.strip()]
+    may_delegate = keys.pop("canDelegate", False)
+    values.update(
+        can_delegate=may_delegate and "agent.delegate" in tools,
+        allow_as_subagent=is_callable and is_subagent and bool(callers),
+        allowed_callers=[c if c == "*" else reading.slug_of(c) for c in callers],
+    )
+    if may_delegate and not values["can_delegate"]:
+        yield "It lacks the tool agent.delegate, so it cannot delegate."
+
+
+def _tools(keys: Keys, tools: list[str], values: Keys, may_delegate: bool) -> Iterator[str]:
+    """Its file tools reach only the run's own files, so it gets no native tool."""
+    keys.pop("allow"), keys.pop("deny", None)
+    delegates = may_delegate and values["can_delegate"]
+    granted = [tool for tool in schema.DELEGATION_TOOLS if delegates and tool in tools]
+    values.update(native_tools=[], capability_allowlist=granted or [grants.BASELINE])
+    carried = {*granted, *schema.BASELINE_TOOLS}
+    yield from naming("Tools not carried over", (tool for tool in tools if tool not in carried))
+    ungated = [tool for tool in schema.BASELINE_TOOLS if tool not in schema.SKILL_TOOLS]
+    yield from naming(
+        "Every run here has the baseline tools, which include the equivalents of",
+        (tool for tool in ungated if tool not in tools),
+    )
+
+
+def _skills(keys: Keys, tools: list[str], values: Keys) -> Iterator[str]:
+    visible = [name.strip() for name in keys.pop("visible")]
+    denied = [name.strip() for name in keys.pop("deny", [])]
+    odd = [n for n in visible + denied if n != "*" and not reading.SKILL_NAME.fullmatch(n.lower())]
+    yield from naming("Skills not carried over", odd)
+    if "*" in denied or "skill.read" not in tools:
+        visible = []
+    values.update(
+        visible_skills=[name for name in visible if name not in odd],
+        denied_skills=[name for name in denied if name not in {*odd, "*"}],
+    )
+
+
+def _files(rest: Keys, tools: list[str], values: Keys) -> Iterator[str]:
+    visible, writable = (rest["workspace"].pop(k) for k in ("visibleRoots", "writableRoots"))
+    if "workspace.write_file" not in tools:
+        writable = []
+    values["file_roots"] = (
+        dict.fromkeys(FileRoot.values, RootAccess.HIDDEN.value)
+        | dict.fromkeys(visible, RootAccess.VISIBLE.value)
+        | {root: RootAccess.WRITABLE.value for root in writable if root in visible}
+    )
+    if artifacts := [artifact["path"] for artifact in rest["output"].pop("artifacts", [])]:
+        values["output_artifact"] = artifacts[0]
+    yield from naming("Artifacts not carried over", artifacts[1:])
+
+
+def _remaining(keys: Keys, prefix: str = "") -> Iterator[str]:
+    """The keys that still say something, by dotted path."""
+    for key, value in keys.items():
+        if isinstance(value, dict):
+            yield from _remaining(value, f"{prefix}{key}.")
+        elif value not in (None, []) and prefix + key not in {"schemaVersion", "kind"}:
+            yield prefix + key

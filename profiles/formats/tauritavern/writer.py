@@ -1,0 +1,166 @@
+"""Writes schema 2, which refuses unknown keys and ties tools to flags."""
+
+from typing import Any
+
+from django.core.exceptions import ValidationError
+
+from profiles.choices import FileRoot, Presentation, RootAccess
+from profiles.formats.foreign import writing
+from profiles.formats.foreign.drafts import DELEGATION, MODEL
+from profiles.formats.foreign.origin import Origin
+from profiles.formats.foreign.reading import naming
+from profiles.formats.tauritavern import schema
+from profiles.formats.writing import Exported
+from profiles.models import Profile
+from profiles.policy import grants
+from profiles.resolution import resolve_access
+
+Keys = dict[str, Any]
+CARRIED = {
+    *DELEGATION,
+    *(limit.setting for limit in schema.LIMITS),
+    *["description", "unmapped_model", "presentation", "subagent_only", "retry_policy"],
+    *["allowed_callers", "visible_skills", "denied_skills", "file_roots", "output_artifact"],
+    *["fragments", "instructions_are_template", "native_tools"],
+}
+
+
+def write(profile: Profile) -> Exported:
+    origin = Origin.of(profile, schema.NAME, schema.SCHEMA)
+    source = origin.document
+    notes = [
+        *writing.left_behind(profile, CARRIED),
+        *naming("Native tools not exported", profile.native_tools),
+    ]
+    delegation = _delegation(origin)
+    run = _run(origin, delegation)
+    has_model = profile.fixed_model or profile.unmapped_model
+    document = {
+        "schemaVersion": 2,
+        "kind": schema.KIND,
+        "id": profile.slug,
+        "displayName": profile.name,
+        **({"description": profile.description} if profile.description else {}),
+        "preset": {"mode": "currentPromptSnapshot"}
+        | _kept(source, "preset", "mode", "ref", "required"),
+        "model": {"mode": "requiresConfiguration" if has_model else "currentPromptSnapshot"},
+        "run": run,
+        "context": _kept(source, "context", "includeActivatedWorldInfo"),
+        "delegation": delegation,
+        "instructions": {"agentSystemPrompt": writing.flat_prompt(profile) or None},
+        "tools": _tools(origin, delegation, run, notes),
+        "skills": _skills(origin),
+        **_files(origin),
+        "plan": {"mode": "none"} | _kept(source, "plan", "beta"),
+    }
+    _add_limits(document, origin)
+    if has_model and not origin.unedited(*MODEL):
+        notes.append("TauriTavern will ask for a model, since its connections are local.")
+    return Exported({profile.slug + schema.SUFFIX: writing.json_bytes(document)}, notes)
+
+
+def _kept(source: Keys, section: str, *keys: str) -> Keys:
+    return {key: value for key, value in source.get(section, {}).items() if key in keys}
+
+
+def _add_limits(document: Keys, origin: Origin) -> None:
+    for section, key, setting, default, *_ in schema.LIMITS:
+        value = getattr(origin.profile, setting)
+        if origin.unedited(setting):
+            value = origin.document.get(section, {}).get(key)
+        document[section][key] = default if value is None else int(value)
+    skills = document["skills"]
+    skills["maxReadCharsPerCall"] = min(skills["maxReadCharsPerCall"], skills["maxReadCharsPerRun"])
+
+
+def _delegation(origin: Origin) -> Keys:
+    profile = origin.profile
+    others = ["allowedCallers", "descriptionForAgents", "maxHandoffDepth"]
+    keys = dict.fromkeys(schema.FLAGS, False) | _kept(
+        origin.document, "delegation", *schema.FLAGS, *others
+    )
+    if not origin.unedited("can_delegate", "capability_allowlist"):
+        held = set(resolve_access(profile.workspace, profile).grants)
+        is_granted = bool(held & {"agent.delegate", "agent.*", "supacloud.ops.*", grants.FULL})
+        keys["canDelegate"] = profile.can_delegate and is_granted
+    if not origin.unedited("allow_as_subagent"):
+        keys["allowAsSubagent"] = profile.allow_as_subagent
+    if not origin.unedited("allowed_callers"):
+        keys["allowedCallers"] = profile.allowed_callers or ["*"]
+    if profile.allowed_callers == []:
+        # The list may not be empty there, so "nobody" is said with the flags.
+        keys.update(allowedCallers=["*"], allowAsSubagent=False, allowAsHandoffTarget=False)
+    return keys | {"callable": keys["allowAsSubagent"] or keys["allowAsHandoffTarget"]}
+
+
+def _run(origin: Origin, delegation: Keys) -> Keys:
+    profile = origin.profile
+    if profile.subagent_only and not delegation["callable"]:
+        raise ValidationError(
+            "TauriTavern refuses a profile that can be neither launched nor called. "
+            "Allow it as a subagent, or turn off Subagent only."
+        )
+    retry = {
+        "maxRetries": profile.retry_policy.get("attempts", 1) - 1,
+        "intervalMs": max(round(profile.retry_policy.get("interval_seconds", 3) * 1000), 1),
+    }
+    if origin.unedited("retry_policy"):
+        retry |= _kept(origin.document.get("run", {}), "modelRetry", *retry)
+    is_background = profile.subagent_only and not delegation["allowAsHandoffTarget"]
+    return {
+        "presentation": Presentation.BACKGROUND.value if is_background else profile.presentation,
+        "directRunnable": not profile.subagent_only,
+        "modelRetry": retry,
+    }
+
+
+def _tools(origin: Origin, delegation: Keys, run: Keys, notes: list[str]) -> Keys:
+    source = origin.document.get("tools", {"allow": schema.BASELINE_TOOLS})
+    wanted = {*schema.visible_tools(source), "workspace.write_file"}
+    notes += naming("Tools that schema 2 lacks", sorted(wanted.difference(schema.TOOLS)))
+    if run["directRunnable"]:
+        wanted.add("workspace.finish")
+    if run["presentation"] == Presentation.FOREGROUND:
+        wanted.add("workspace.commit")
+    if origin.profile.visible_skills != [] and not origin.unedited("visible_skills"):
+        wanted.update(schema.SKILL_TOOLS)
+    if not delegation["canDelegate"]:
+        wanted -= {"agent.delegate", "agent.await"}
+    elif not origin.unedited("can_delegate"):
+        wanted.update(schema.DELEGATION_TOOLS)
+    if not delegation["canHandoff"]:
+        wanted -= {"agent.handoff"} if delegation["canDelegate"] else {"agent.handoff", "agent.list"}
+    allow = [tool for tool in schema.TOOLS if tool in wanted]
+    per_tool = {
+        key: {schema.plain(t): v for t, v in source[key].items() if schema.plain(t) in allow}
+        for key in ("maxCallsPerTool", "toolDescriptions")
+        if key in source
+    }
+    return {"allow": allow, **per_tool}
+
+
+def _skills(origin: Origin) -> Keys:
+    profile = origin.profile
+    if origin.unedited("visible_skills", "denied_skills"):
+        kept = _kept(origin.document, "skills", "visible", "deny")
+        if kept["visible"]:
+            return kept
+    # `visible` may not be empty there, so "no skills" is a denial of them all.
+    denied = ["*"] if profile.visible_skills == [] else profile.denied_skills
+    return {"visible": profile.visible_skills or ["*"], "deny": denied}
+
+
+def _files(origin: Origin) -> Keys:
+    path, roots = origin.profile.output_artifact, origin.profile.file_roots
+    writable = [root for root in FileRoot.values if roots[root] == RootAccess.WRITABLE]
+    if path.partition("/")[0] not in writable:
+        raise ValidationError(f"TauriTavern needs the output artifact, {path}, in a writable root.")
+    artifact = {"id": "main", "kind": "markdown", "required": True}
+    if earlier := origin.document.get("output", {}).get("artifacts"):
+        keys = ("id", "kind", "required", "assemblyOrder")
+        artifact |= {"required": False} | {k: earlier[0][k] for k in keys if k in earlier[0]}
+    visible = [root for root in FileRoot.values if roots[root] != RootAccess.HIDDEN]
+    return {
+        "workspace": {"visibleRoots": visible, "writableRoots": writable},
+        "output": {"artifacts": [artifact | {"path": path, "target": "messageBody"}]},
+    }
