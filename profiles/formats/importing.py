@@ -11,14 +11,24 @@ from agentsettings.characters import storable
 from agentsettings.errors import Refusal, explain
 from agentsettings.workspaces.access import Actor, Right
 from profiles.formats import agent_skill, claude_agent
+from profiles.formats.llms import reader as llms
 from profiles.formats.mcp import files as mcp_files
 from profiles.formats.reading import Destination, Draft, Format, Skipped, Source
 from profiles.formats.report import Item, Kind, Status
 from profiles.formats.sources import SourceFile, unzip
+from profiles.formats.supi import reader as supi
+from profiles.formats.tauritavern import reader as tauritavern
 
 # The first to recognise a file gets it, so formats that own folders belong at the front.
 # Servers precede profiles, which may grant their tools.
-FORMATS = [agent_skill.FORMAT, mcp_files.FORMAT, claude_agent.FORMAT]
+FORMATS = [
+    agent_skill.FORMAT,
+    supi.FORMAT,
+    llms.FORMAT,
+    tauritavern.FORMAT,
+    mcp_files.FORMAT,
+    claude_agent.FORMAT,
+]
 
 NOT_IMPORTED = (Skipped, ValidationError, Refusal)
 

@@ -1,5 +1,6 @@
 """Creating and changing profiles. Every way in ends here."""
 
+import json
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -8,6 +9,7 @@ from django.core.exceptions import ValidationError
 from guardian.shortcuts import assign_perm
 
 from agentsettings.errors import Conflict
+from agentsettings.validation import require_storable
 from agentsettings.workspaces import audit
 from agentsettings.workspaces.access import Actor, Right, members_of, writing
 from agentsettings.workspaces.models import User
@@ -20,6 +22,8 @@ from profiles.services.built_ins import sync_built_ins
 from profiles.services.versions import write_version
 from profiles.services.widening import require_accepted, save_gains
 
+MAX_FOREIGN_BYTES = 256 * 1024
+
 
 @dataclass(frozen=True)
 class Attachments:
@@ -27,6 +31,7 @@ class Attachments:
 
     image: bytes | None = None
     runner_ids: Collection[int] | None = None
+    foreign: Mapping[str, Any] | None = None
 
 
 UNCHANGED = Attachments()
@@ -39,6 +44,7 @@ def profile_create(
     with writing(actor, Right.MANAGE):
         blank = Profile(workspace=actor.workspace)
         profile = rules.revised(blank, values, has_image=png is not None)
+        profile.foreign = _bounded(attachments.foreign or {})
         changed = _take_over_built_in(profile)
         profile.save()
         _attach(profile, png, attachments.runner_ids)
@@ -77,8 +83,10 @@ def profile_update(
         if attachments.runner_ids is not None:
             before["runner_ids"] = runner_ids(saved)
             after["runner_ids"] = sorted(attachments.runner_ids)
-        if png:
+        if png and not Avatar.objects.filter(profile=saved, png=png).exists():
             after["avatar_image"] = "a new upload"
+        if attachments.foreign is not None and attachments.foreign != saved.foreign:
+            draft.foreign, after["foreign"] = _bounded(attachments.foreign), "a new import"
         changes = audit.changes(before, after)
         if not changes:
             return saved
@@ -101,7 +109,9 @@ def profile_duplicate(actor: Actor, source: Profile) -> Profile:
     return profile_create(
         actor,
         source.values(SETTINGS) | {"name": name, "slug": ""},
-        attachments=Attachments(bytes(avatar.png) if avatar else None, runner_ids(source)),
+        attachments=Attachments(
+            bytes(avatar.png) if avatar else None, runner_ids(source), source.foreign
+        ),
         note=f"Duplicated from {source.slug} v{source.version}",
     )
 
@@ -141,6 +151,13 @@ def _reencoded(image: bytes | None) -> bytes | None:
         return None if image is None else avatars.reencode(image)
     except ValidationError as error:
         raise ValidationError({"avatar_image": error}) from None
+
+
+def _bounded(foreign: Mapping[str, Any]) -> dict[str, Any]:
+    require_storable(dict(foreign))
+    if len(json.dumps(dict(foreign), ensure_ascii=False).encode()) > MAX_FOREIGN_BYTES:
+        raise ValidationError("The fields kept for export are over 256 KB.")
+    return dict(foreign)
 
 
 def _attach(profile: Profile, png: bytes | None, user_ids: Collection[int] | None) -> None:

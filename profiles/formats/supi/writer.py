@@ -30,7 +30,9 @@ def write(profile: Profile) -> Exported:
     notes = list(writing.left_behind(profile, CARRIED))
     natives, prompt = writing.free_natives(profile), writing.flat_prompt(profile)
     if _length(prompt) > manifest.LONGEST_PROMPT:
-        raise ValidationError(f"supi takes prompts of up to {manifest.LONGEST_PROMPT:,} characters.")
+        raise ValidationError(
+            f"supi takes prompts of up to {manifest.LONGEST_PROMPT:,} characters."
+        )
     fresh: dict[str, Any] = {
         "description": _description(profile, notes),
         "tools": [tool for native in natives for tool in manifest.TOOLS.get(native, [])],

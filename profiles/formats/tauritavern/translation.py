@@ -25,7 +25,9 @@ def translate(document: Keys, into: Destination) -> Translation:
     found.values = values = {
         "slug": reading.slug_of(rest.pop("id")),
         "name": reading.fitted("name", rest.pop("displayName"), found.notes),
-        "description": reading.fitted("description", rest.pop("description", "") or "", found.notes),
+        "description": reading.fitted(
+            "description", rest.pop("description", "") or "", found.notes
+        ),
         "instructions": rest["instructions"].pop("agentSystemPrompt", "") or "",
         "instructions_are_template": False,
         **reading.model_values(_model(rest.pop("model")), into.catalog, found.notes),

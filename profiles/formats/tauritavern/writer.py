@@ -129,7 +129,9 @@ def _tools(origin: Origin, delegation: Keys, run: Keys, notes: list[str]) -> Key
     elif not origin.unedited("can_delegate"):
         wanted.update(schema.DELEGATION_TOOLS)
     if not delegation["canHandoff"]:
-        wanted -= {"agent.handoff"} if delegation["canDelegate"] else {"agent.handoff", "agent.list"}
+        wanted -= (
+            {"agent.handoff"} if delegation["canDelegate"] else {"agent.handoff", "agent.list"}
+        )
     allow = [tool for tool in schema.TOOLS if tool in wanted]
     per_tool = {
         key: {schema.plain(t): v for t, v in source[key].items() if schema.plain(t) in allow}
