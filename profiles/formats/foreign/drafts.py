@@ -37,6 +37,11 @@ def foreign_draft(into: Destination, file: SourceFile, found: Translation) -> Dr
                 "To carry that over, import it with subagents kept callable."
             )
         found.values |= dict.fromkeys(DELEGATION, False)
+    if found.values.get("subagent_only"):
+        is_callable = found.values["allow_as_subagent"]
+        found.values.update(subagent_only=is_callable, enabled=is_callable)
+        if not is_callable:
+            found.notes.append("It can be neither launched nor called, so it is disabled.")
     private: list[str] = []
     found.document = without_private(found.document, private)
     found.notes += naming("Not kept for export, as possible secrets or connections", private)

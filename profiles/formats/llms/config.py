@@ -3,11 +3,12 @@
 from profiles.schemas import Schema
 
 NAME = "llms"
+FLAG = {"type": "boolean"}
 TEXT = {"type": ["string", "null"]}
 NAMES = {"type": ["array", "null"], "items": {"type": "string"}}
 CONDITION = {
     "type": ["object", "null"],
-    "properties": {"type": TEXT, "glob": TEXT, "file": TEXT, "exists": {"type": "boolean"}},
+    "properties": {"type": TEXT, "glob": TEXT, "file": TEXT, "exists": FLAG},
 }
 ACTION = {
     "type": "object",
@@ -18,7 +19,7 @@ SCHEMA: Schema = {
     "type": "object",
     "properties": {
         **dict.fromkeys(["name", "model", "theme"], TEXT),
-        **dict.fromkeys(["enabled", "injectPrompt"], {"type": "boolean"}),
+        **dict.fromkeys(["enabled", "injectPrompt"], FLAG),
         **dict.fromkeys(["onlyTools", "onlySkills"], NAMES),
         "actions": {
             "type": ["object", "array", "null"],

@@ -20,7 +20,7 @@ def translate(document: Keys, into: Destination) -> Translation:
     found = Translation(schema.NAME, document)
     # Each step takes its keys out of `rest`, so that what remains is what was not carried.
     sections = [k for k, v in schema.SCHEMA["properties"].items() if v.get("type") == "object"]
-    rest = {section: {} for section in sections} | deepcopy(document)
+    rest: Keys = {section: {} for section in sections} | deepcopy(document)
     tools = schema.visible_tools(rest["tools"])
     found.values = values = {
         "slug": reading.slug_of(rest.pop("id")),

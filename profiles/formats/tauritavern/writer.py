@@ -95,7 +95,9 @@ def _delegation(origin: Origin) -> Keys:
 
 def _run(origin: Origin, delegation: Keys) -> Keys:
     profile = origin.profile
-    if profile.subagent_only and not delegation["callable"]:
+    # One that may not be called here was imported as disabled instead.
+    subagent_only = profile.subagent_only or origin.unedited("subagent_only", "enabled")
+    if subagent_only and not delegation["callable"]:
         raise ValidationError(
             "TauriTavern refuses a profile that can be neither launched nor called. "
             "Allow it as a subagent, or turn off Subagent only."
@@ -106,10 +108,10 @@ def _run(origin: Origin, delegation: Keys) -> Keys:
     }
     if origin.unedited("retry_policy"):
         retry |= _kept(origin.document.get("run", {}), "modelRetry", *retry)
-    is_background = profile.subagent_only and not delegation["allowAsHandoffTarget"]
+    is_background = subagent_only and not delegation["allowAsHandoffTarget"]
     return {
         "presentation": Presentation.BACKGROUND.value if is_background else profile.presentation,
-        "directRunnable": not profile.subagent_only,
+        "directRunnable": not subagent_only,
         "modelRetry": retry,
     }
 

@@ -241,12 +241,15 @@ def test_delegation_is_kept_when_asked_and_an_edit_takes_its_tools_away(owner):
 
 def test_a_subagent_only_profile_does_not_become_launchable(owner):
     [item] = bring(owner, {"a.json": TAVERN | {"run": {"directRunnable": False}}})
-    assert (item.status, scout().subagent_only) == ("created", True)
+    assert (item.status, scout().enabled) == ("created", False)
     assert exported("tauritavern")["run"]["directRunnable"] is False
 
 
 def test_schema_4_in_a_card_goes_back_as_schema_2(owner):
-    tools = {"allow": ["builtin:dice.roll", "extension/x:y"], "externalResultInlineCharLimit": 9}
+    tools = {
+        "allow": ["builtin:dice.roll", "builtin:workspace.write_file", "extension/x:y"],
+        "externalResultInlineCharLimit": 9,
+    }
     newer = TAVERN | {"schemaVersion": 4, "tools": tools, "preset": {"reasoningEffort": "min"}}
     package = {
         "version": 1,
