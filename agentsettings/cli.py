@@ -70,12 +70,30 @@ def login(url: str, scope: str, no_browser: bool) -> None:
 @main.command("import")
 @click.argument("paths", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
 @click.option("--dry-run", is_flag=True, help="Report what would happen, and change nothing.")
+@click.option("--keep-callable", is_flag=True, help="Let profiles delegate to imported subagents.")
 @click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
-def import_(paths: tuple[Path, ...], dry_run: bool, as_json: bool) -> None:
+def import_(paths: tuple[Path, ...], dry_run: bool, keep_callable: bool, as_json: bool) -> None:
     """Import files, folders or zips into the token's workspace."""
     from agentsettings.client import importing
 
-    items = importing.upload(paths, dry_run=dry_run)
+    items = importing.upload(paths, dry_run=dry_run, keep_callable=keep_callable)
     click.echo(json.dumps({"items": items}) if as_json else importing.describe(items, dry_run))
     if any(item["status"] == "failed" for item in items):
         raise SystemExit(1)
+
+
+@main.command()
+@click.argument("slug", required=False)
+@click.option(
+    "--format",
+    "format_",
+    default="native",
+    show_default=True,
+    type=click.Choice(["native", "claude-agent", "llms", "tauritavern", "supi"]),
+)
+@click.option("--out", required=True, type=click.Path(file_okay=False, path_type=Path))
+def export(slug: str | None, format_: str, out: Path) -> None:
+    """Write the profile SLUG, or the whole workspace, as files in a folder."""
+    from agentsettings.client import exporting
+
+    click.echo(exporting.download(slug, format_, out))

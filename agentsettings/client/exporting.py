@@ -41,7 +41,9 @@ def download(slug: str | None, format_: str, out: Path) -> str:
 def _inside(root: Path, relative: str) -> Path:
     path = (root / relative).resolve()
     if root not in path.parents:
-        raise click.ClickException(f"{printable(relative)} leads out of {root}. Nothing was written.")
+        raise click.ClickException(
+            f"{printable(relative)} leads out of {root}. Nothing was written."
+        )
     return path
 
 

@@ -1,8 +1,11 @@
 """`agentsettings import`: sends files to the server, which reads them."""
 
 import os
+import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +16,11 @@ from agentsettings.client.api import Api
 
 IGNORED_FOLDERS = {".git", ".venv", "node_modules", "__pycache__"}
 MAX_BYTES = 30 * 1024 * 1024
+POLL_SECONDS = 0.25
 COLORS = {"created": "green", "updated": "green", "skipped": "yellow", "failed": "red"}
 
 
-def upload(paths: Iterable[Path], *, dry_run: bool) -> list[dict[str, Any]]:
+def upload(paths: Iterable[Path], *, dry_run: bool, keep_callable: bool) -> list[dict[str, Any]]:
     files = list(dict.fromkeys(file for path in paths for file in _files_in(path)))
     if not files:
         raise click.ClickException("There are no files to import there.")
@@ -27,8 +31,25 @@ def upload(paths: Iterable[Path], *, dry_run: bool) -> list[dict[str, Any]]:
     except OSError as error:
         raise click.ClickException(f"Cannot read {error.filename}: {error.strerror}") from None
     labels = [click.format_filename(file) for file in files]
-    report = Api().post("/import", files=contents, data={"paths": labels, "dry_run": dry_run})
-    return list(report["items"])
+    options = {"paths": labels, "dry_run": dry_run, "keep_callable": keep_callable}
+    api = Api()
+    with ThreadPoolExecutor(1) as pool:
+        report = pool.submit(api.post, "/import", files=contents, data=options)
+        if sys.stderr.isatty():
+            _show_progress(api, report)
+    return list(report.result()["items"])
+
+
+def _show_progress(api: Api, report: Future[Any]) -> None:
+    """Everything goes in one request, which keeps folders whole and finds every duplicate."""
+    with click.progressbar(length=100, label="Importing", file=sys.stderr) as bar:
+        while not wait([report], POLL_SECONDS).done:
+            with suppress(click.ClickException):  # The import itself says what is wrong.
+                progress = api.get("/import/progress")
+                if progress["total"]:
+                    bar.update(100 * progress["done"] // progress["total"] - bar.pos)
+        if not report.exception():
+            bar.update(100 - bar.pos)
 
 
 def describe(items: list[dict[str, Any]], dry_run: bool) -> str:

@@ -1,3 +1,4 @@
+from base64 import b64encode
 from typing import Any
 
 from django.core.exceptions import ValidationError
@@ -5,17 +6,22 @@ from ninja import File, Form, Router, Schema, UploadedFile
 
 from agentsettings.api import ApiRequest, Page, Token
 from agentsettings.workspaces.access import Right
+from profiles.formats.exporting import NATIVE, export
 from profiles.formats.importing import import_files
+from profiles.formats.progress import Progress, progress_of
 from profiles.formats.report import Kind, Status
 from profiles.formats.sources import SourceFile
+from profiles.selectors import get_profile
 
-router = Router(tags=["import"])
+router = Router(tags=["import and export"])
 
 
 class ImportOptions(Schema):
     paths: list[str] = []
     """One for each file, since an upload's own name loses its folders."""
     dry_run: bool = False
+    keep_callable: bool = False
+    """Allows imported subagents as subagents here."""
 
 
 class ItemOut(Schema):
@@ -23,6 +29,17 @@ class ItemOut(Schema):
     kind: Kind
     name: str
     status: Status
+    notes: list[str]
+
+
+class ProgressOut(Schema):
+    done: int
+    total: int
+
+
+class ExportOut(Schema):
+    files: dict[str, str]
+    """Base64, by relative path."""
     notes: list[str]
 
 
@@ -34,5 +51,20 @@ def import_uploads(
     if len(paths) != len(files):
         raise ValidationError({"paths": "Give one path for each file, or none."})
     sources = [SourceFile(path, file.read()) for path, file in zip(paths, files, strict=True)]
-    items = import_files(request.auth, sources, dry_run=options.dry_run)
+    items = import_files(
+        request.auth, sources, dry_run=options.dry_run, keep_callable=options.keep_callable
+    )
     return {"items": items, "count": len(items)}
+
+
+@router.get("/import/progress", response=ProgressOut, auth=Token(Right.MANAGE))
+def import_progress(request: ApiRequest) -> Progress:
+    return progress_of(request.auth)
+
+
+@router.get("/export", response=ExportOut, auth=Token(Right.MANAGE))
+def export_files(request: ApiRequest, format: str = NATIVE, profile: str = "") -> dict[str, Any]:
+    chosen = get_profile(request.auth, slug=profile) if profile else None
+    exported = export(request.auth, format, chosen)
+    files = {path: b64encode(content).decode() for path, content in exported.files.items()}
+    return {"files": files, "notes": exported.notes}

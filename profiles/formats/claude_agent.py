@@ -1,20 +1,23 @@
 """Claude Code subagent files (`.claude/agents/*.md`)."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from django.core.exceptions import ValidationError
 
 from agentsettings.text import derive_slug, one_line
-from profiles.catalog import Catalog
+from agentsettings.validation import is_storable
 from profiles.choices import Agent, Effort, ModelPolicy
 from profiles.formats import claude_tools, frontmatter
-from profiles.formats.profile_drafts import profile_draft
+from profiles.formats.profile_drafts import save_profile
 from profiles.formats.reading import Destination, Draft, Format, Skipped, Source
-from profiles.formats.report import Kind
+from profiles.formats.report import Kind, Status
 from profiles.formats.sources import SourceFile
+from profiles.formats.unmapped import leave_unmapped
 from profiles.models import SETTINGS
 from profiles.models.settings.engine import MAX_TURNS
+from profiles.services.editing import Attachments
 
 COLORS = {
     "red": "#dc2626",
@@ -30,6 +33,13 @@ MODEL_ALIASES = {"sonnet", "opus", "haiku", "fable"}
 # Not subagent keys, but common in real files, and plainly meant to restrict.
 TOOLS_MISSPELLINGS = ["allowedTools", "allowed-tools", "allowed_tools", "Tools"]
 DENIAL_KEYS = ["disallowedTools", "disallowed-tools", "disallowed_tools"]
+READ_KEYS = {
+    *["name", "description", "color", "model", "effort", "maxTurns", "tools"],
+    *TOOLS_MISSPELLINGS,
+    *DENIAL_KEYS,
+}
+FOREIGN = "claude-agent"
+MAX_FOREIGN_VALUES = 2000
 
 
 def recognises(file: SourceFile) -> bool:
@@ -46,15 +56,44 @@ def read(source: Source, into: Destination) -> list[Draft]:
     notes = [
         *_identity(keys, values, source.file),
         *_tools(keys, values),
-        *_model(keys, values, into.catalog),
+        *_model(keys, values, into),
         *_effort_and_turns(keys, values),
     ]
     if keys:
         notes.append(f"Not carried over: {', '.join(map(str, keys))}.")
-    return [profile_draft(into, source.file, values, notes)]
+    if into.keep_subagents_callable:
+        values["allow_as_subagent"] = True
+    # A server's configuration may hold a credential.
+    kept = {key: value for key, value in keys.items() if key != "mcpServers"}
+    if not (_is_small(kept) and is_storable(kept)):
+        kept = {}
+        notes.append("Those keys cannot be stored, so an export will lack them.")
+    return [Draft(values["slug"], partial(_save, into, source.file, values, kept), notes)]
 
 
 FORMAT = Format(Kind.PROFILE, recognises, read)
+
+
+def _save(
+    into: Destination, file: SourceFile, values: dict[str, Any], kept: dict[str, Any]
+) -> tuple[Status, list[str]]:
+    saved = into.actor.workspace.profiles.filter(slug=values["slug"])
+    foreign = saved.values_list("foreign", flat=True).first() or {}
+    foreign.pop(FOREIGN, None)
+    attachments = Attachments(foreign=foreign | ({FOREIGN: kept} if kept else {}))
+    return save_profile(into, file, values, attachments)
+
+
+def _is_small(keys: dict[str, Any]) -> bool:
+    """YAML's aliases let a few lines stand for a value without end."""
+    waiting: list[Any] = [keys]
+    for _ in range(MAX_FOREIGN_VALUES):
+        value = waiting.pop()
+        if not isinstance(value, str):
+            waiting += value.values() if isinstance(value, dict) else value
+        if not waiting:
+            return True
+    return False
 
 
 def _take(keys: dict[str, Any], key: str) -> str:
@@ -101,18 +140,18 @@ def _tools(keys: dict[str, Any], values: dict[str, Any]) -> Iterator[str]:
     yield from access.notes
 
 
-def _model(keys: dict[str, Any], values: dict[str, Any], catalog: Catalog) -> Iterator[str]:
-    values |= {"model_policy": ModelPolicy.AUTO.value, "fixed_model": None}
+def _model(keys: dict[str, Any], values: dict[str, Any], into: Destination) -> Iterator[str]:
+    values |= {"model_policy": ModelPolicy.AUTO.value, "fixed_model": None, "unmapped_model": ""}
     wanted = _take(keys, "model").lower()
     if wanted in {"", "inherit"}:
         return
-    current = [entry.model_id for entry in catalog.current(Agent.CLAUDE)]
+    current = [entry.model_id for entry in into.catalog.current(Agent.CLAUDE)]
     if wanted in MODEL_ALIASES:
         model = next((model for model in current if f"-{wanted}-" in model), None)
     else:
         model = wanted if wanted in current else None
     if model is None:
-        yield f"The model “{wanted}” is not in the catalog, so the model policy is Auto."
+        yield from leave_unmapped(wanted, values, into)
         return
     values |= {"model_policy": ModelPolicy.FIXED.value, "fixed_model": model}
     if model != wanted:

@@ -48,7 +48,10 @@ def write(profile: Profile) -> Exported:
     front_matter = yaml.safe_dump(stated, sort_keys=False, allow_unicode=True, width=10**6)
     body = "\n\n".join(filter(None, [profile.persona, profile.instructions]))
 
-    carried = CARRIED | {"color" if color else "", *(["model_policy", "fixed_model"] if model else [])}
+    carried = CARRIED | {
+        "color" if color else "",
+        *(["model_policy", "fixed_model"] if model else []),
+    }
     blank = Profile()
     lost = [n for n in SETTINGS if n not in carried and getattr(profile, n) != getattr(blank, n)]
     omissions = {

@@ -2,14 +2,47 @@
 
 from collections.abc import Callable
 
+from django.core.exceptions import ValidationError
+
+from agentsettings.workspaces.access import Actor, Right
+from profiles.formats import claude_export
 from profiles.formats.llms import writer as llms
+from profiles.formats.native import workspace as native
 from profiles.formats.supi import writer as supi
 from profiles.formats.tauritavern import writer as tauritavern
 from profiles.formats.writing import Exported
 from profiles.models import Profile
 
+NATIVE = "native"
+LABELS = {
+    NATIVE: "Agent Settings",
+    "claude-agent": "Claude Code subagent",
+    "llms": "llms.py",
+    "tauritavern": "TauriTavern",
+    "supi": "supi",
+}
 WRITERS: dict[str, Callable[[Profile], Exported]] = {
+    NATIVE: native.write_profile,
+    "claude-agent": claude_export.write,
     "llms": llms.write,
     "tauritavern": tauritavern.write,
     "supi": supi.write,
 }
+
+
+def export(actor: Actor, format_: str, profile: Profile | None = None) -> Exported:
+    """With no profile, as much of the workspace as the format holds."""
+    actor.require(Right.MANAGE)
+    if format_ not in WRITERS:
+        raise ValidationError({"format": f"Choose one of {', '.join(WRITERS)}."})
+    if profile:
+        return WRITERS[format_](profile)
+    if format_ == NATIVE:
+        return native.write_workspace(actor.workspace)
+    files: dict[str, bytes] = {}
+    notes = []
+    for own in actor.workspace.profiles.filter(built_in=False):
+        exported = WRITERS[format_](own)
+        files |= exported.files
+        notes += [f"{own.slug}: {note}" for note in exported.notes]
+    return Exported(files, notes)

@@ -13,6 +13,8 @@ from agentsettings.workspaces.access import Actor, Right
 from profiles.formats import agent_skill, claude_agent
 from profiles.formats.llms import reader as llms
 from profiles.formats.mcp import files as mcp_files
+from profiles.formats.native import workspace as native
+from profiles.formats.progress import tracked
 from profiles.formats.reading import Destination, Draft, Format, Skipped, Source
 from profiles.formats.report import Item, Kind, Status
 from profiles.formats.sources import SourceFile, unzip
@@ -22,6 +24,7 @@ from profiles.formats.tauritavern import reader as tauritavern
 # The first to recognise a file gets it, so formats that own folders belong at the front.
 # Servers precede profiles, which may grant their tools.
 FORMATS = [
+    *native.FORMATS,
     agent_skill.FORMAT,
     supi.FORMAT,
     llms.FORMAT,
@@ -33,14 +36,19 @@ FORMATS = [
 NOT_IMPORTED = (Skipped, ValidationError, Refusal)
 
 
-def import_files(actor: Actor, files: Iterable[SourceFile], *, dry_run: bool) -> list[Item]:
+def import_files(
+    actor: Actor, files: Iterable[SourceFile], *, dry_run: bool, keep_callable: bool = False
+) -> list[Item]:
     """A dry run does the real work and rolls it back, so its report is the real one."""
     actor.require(Right.MANAGE)
-    batch = _Batch(Destination(actor), dry_run)
+    batch = _Batch(Destination(actor, keep_callable), dry_run)
     unclaimed, items = _unpacked(files)
+    work: list[tuple[Format, Source]] = []
     for format_ in FORMATS:
         sources, unclaimed = _claim(format_, unclaimed)
-        items += [item for source in sources for item in batch.take(format_, source)]
+        work += [(format_, source) for source in sources]
+    for format_, source in tracked(actor, work):
+        items += batch.take(format_, source)
     unknown = Skipped("Not a kind of file that can be imported.")
     return items + [_not_imported(f, Kind.PROFILE, f.location.stem, unknown) for f in unclaimed]
 

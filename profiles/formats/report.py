@@ -8,6 +8,7 @@ class Kind(StrEnum):
     PROFILE = "profile"
     SKILL = "skill"
     MCP = "mcp"
+    PRESET = "preset"
 
 
 class Status(StrEnum):

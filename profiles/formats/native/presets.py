@@ -1,9 +1,16 @@
 import zlib
 from functools import partial
 
-from agentsettings.text import derive_slug, unix_newlines
+from agentsettings.text import derive_slug
 from agentsettings.workspaces.access import Actor
-from profiles.formats.native.folders import STRING, TEXT, FolderReader, FolderWriter, format_of, record_of
+from profiles.formats.native.folders import (
+    STRING,
+    TEXT,
+    FolderReader,
+    FolderWriter,
+    format_of,
+    record_of,
+)
 from profiles.formats.reading import Destination, Draft
 from profiles.formats.report import Kind, Status
 from profiles.models import PromptPreset

@@ -3,17 +3,24 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from django.db import models
 
 from agentsettings.workspaces.access import Actor
-from profiles import avatars
 from profiles.choices import Agent, RunnableBy
 from profiles.effective import warnings_for
-from profiles.formats.native.folders import BOOLEAN, FILE, STRING, TEXT, FolderReader, FolderWriter, format_of, record_of
+from profiles.formats.native.folders import (
+    BOOLEAN,
+    FILE,
+    STRING,
+    TEXT,
+    FolderReader,
+    FolderWriter,
+    format_of,
+    record_of,
+)
 from profiles.formats.reading import Destination, Draft, Skipped
 from profiles.formats.report import Kind, Status
 from profiles.formats.unmapped import leave_unmapped
@@ -78,7 +85,9 @@ def _fit_to_catalog(values: dict[str, Any], into: Destination) -> Iterator[str]:
     if agent not in Agent.values:
         return
     usable = [None, *(entry.model_id for entry in into.catalog.current(agent))]
-    if saved := into.actor.workspace.profiles.filter(slug=values["slug"], default_agent=agent).first():
+    if saved := into.actor.workspace.profiles.filter(
+        slug=values["slug"], default_agent=agent
+    ).first():
         usable += [saved.fixed_model, *saved.candidate_models]
     if unknown := [model for model in values["candidate_models"] if model not in usable]:
         values["candidate_models"] = [m for m in values["candidate_models"] if m in usable]
@@ -97,13 +106,11 @@ def _save(
         notes = [*_gains(existing, profile), *_promote(actor, profile, is_default)]
         return Status.CREATED, [*notes, *warnings_for(profile, into.catalog)]
 
-    avatar = Avatar.objects.filter(profile=existing).first()
-    if avatar and attachments.image and bytes(avatar.png) == avatars.reencode(attachments.image):
-        attachments = replace(attachments, image=None)
     profile = profile_update(actor, existing, values, attachments=attachments, note=note)
-    changed = [n for n in [*values, "foreign"] if getattr(profile, n) != getattr(existing, n)]
-    changed += ["the avatar"] if attachments.image else []
-    notes = [f"Replaces {', '.join(changed)}.", *_gains(existing, profile)] if changed else []
+    notes = []
+    if profile.revision != existing.revision:
+        changed = [n for n in [*values, "foreign"] if getattr(profile, n) != getattr(existing, n)]
+        notes = [f"Replaces {', '.join(changed) or 'the avatar'}.", *_gains(existing, profile)]
     notes += _promote(actor, profile, is_default)
     return (Status.UPDATED if notes else Status.UNCHANGED), notes
 

@@ -10,7 +10,14 @@ from capabilities.mcps.selectors import missing_secrets, servers_of
 from capabilities.mcps.services import server_delete, server_disable, server_save
 from capabilities.models import McpServer, ServerTool
 from capabilities.references import referenced_names
-from profiles.formats.native.folders import BOOLEAN, STRING, FolderReader, FolderWriter, format_of, record_of
+from profiles.formats.native.folders import (
+    BOOLEAN,
+    STRING,
+    FolderReader,
+    FolderWriter,
+    format_of,
+    record_of,
+)
 from profiles.formats.reading import Destination, Draft, Skipped
 from profiles.formats.report import Kind, Status
 

@@ -6,7 +6,15 @@ from capabilities.models import Skill
 from capabilities.skills.presets import shipped_skills
 from capabilities.skills.selectors import skills_of
 from capabilities.skills.services import FIXED_WHEN_BUILT_IN, skill_create, skill_update
-from profiles.formats.native.folders import BOOLEAN, STRING, TEXT, FolderReader, FolderWriter, format_of, record_of
+from profiles.formats.native.folders import (
+    BOOLEAN,
+    STRING,
+    TEXT,
+    FolderReader,
+    FolderWriter,
+    format_of,
+    record_of,
+)
 from profiles.formats.reading import Destination, Draft
 from profiles.formats.report import Kind, Status
 

@@ -17,6 +17,8 @@ PAGES = {
     "w/{workspace}/settings/agents/profiles": SETTINGS_FORM,
     "w/{workspace}/settings/agents/profiles/preview": {"POST": MEMBER},
     "w/{workspace}/settings/agents/import": ADMIN_DIALOG,
+    "w/{workspace}/settings/agents/import/progress": {"GET": ADMIN},
+    "w/{workspace}/settings/agents/export": {"GET": ADMIN},
     "w/{workspace}/settings/agents/models": READ_ONLY,
     "w/{workspace}/settings/agents/models/new": ADMIN_DIALOG,
     "w/{workspace}/settings/agents/models/{agent}/{model_id}": ADMIN_DIALOG,
@@ -43,6 +45,8 @@ API = {
     "profiles/{profile}/access": READ_ONLY,
     "models": READ_ONLY,
     "import": {"POST": ADMIN},
+    "import/progress": {"GET": ADMIN},
+    "export": {"GET": ADMIN},
 }
 
 

@@ -1,0 +1,37 @@
+"""How long a large collection of subagents takes to import, from the command to the report."""
+
+import time
+
+import pytest
+
+from tests.support.commands import agentsettings
+
+pytestmark = pytest.mark.benchmark
+
+FILES, MOST_SECONDS = 500, 10
+BODY = "Read the change, and say what could break.\n" * 100
+
+
+def test_500_subagents_import_in_under_ten_seconds(deployed, tmp_path, report):
+    def seconds_to_import(name, count):
+        folder = tmp_path / name
+        folder.mkdir()
+        for number in range(count):
+            keys = f"name: {name}-{number}\ndescription: Reviews\ntools: Read, Bash\nmodel: sonnet"
+            (folder / f"{number}.md").write_text(f"---\n{keys}\n---\n{BODY}")
+        start = time.perf_counter()
+        result = agentsettings(
+            "import", folder, AGENTSETTINGS_URL=deployed.url, AGENTSETTINGS_TOKEN=deployed.token
+        )
+        assert result.stdout.endswith(f"{count} created.\n")
+        return time.perf_counter() - start
+
+    one, many = seconds_to_import("one", 1), seconds_to_import("many", FILES)
+    row = {
+        "Files": FILES,
+        "Seconds": f"{many:.1f}",
+        "One file, seconds": f"{one:.1f}",
+        "Ratio": f"{many / one:.1f}×",
+    }
+    report("Importing subagents", [row])
+    assert many < MOST_SECONDS

@@ -1,0 +1,147 @@
+import json
+
+import pytest
+from django.db import transaction
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from capabilities.mcps.selectors import servers_of
+from capabilities.mcps.services import server_disable, server_save
+from capabilities.models import ServerTool
+from capabilities.skills.selectors import skills_of
+from capabilities.skills.services import skill_create, skill_update
+from profiles.formats.exporting import export
+from profiles.formats.importing import import_files
+from profiles.formats.sources import SourceFile
+from profiles.models import SETTINGS
+from profiles.services.editing import Attachments, profile_create, profile_update
+from profiles.services.lifecycle import profile_promote
+from profiles.services.presets import preset_put
+from tests.profiles.formats.test_claude_agent import zipped
+from tests.support.images import picture
+
+DOCUMENT = "profiles/helper/profile.agentsettings.json"
+TEXT = st.text('aé🙂 \n\r\t\ufeff\u2028-#{}"\\', max_size=12)
+NAMES = st.lists(st.sampled_from(["a", "b"]), unique=True)
+VALUES = st.fixed_dictionaries(
+    {
+        **dict.fromkeys(["persona", "instructions", "pr_template", "custom_base_prompt"], TEXT),
+        **dict.fromkeys(
+            ["script_allowlist", "visible_skills", "allowed_callers"], st.none() | NAMES
+        ),
+        **dict.fromkeys(["require_review", "can_delegate", "allow_as_subagent"], st.booleans()),
+        "description": TEXT,
+        "fragments": st.dictionaries(st.sampled_from(["A", "a", "SKILL", "memory/x", "é ."]), TEXT),
+        "capability_allowlist": st.lists(st.sampled_from(["hub.Get", "supacloud.read.*"])),
+        "native_tools": st.lists(st.sampled_from(["read", "shell"])),
+        "max_turns": st.none() | st.integers(1, 99),
+        "success_value_usd": st.floats(0, 100),
+        "retry_policy": st.just({}) | st.just({"unknown": [1]}),
+    }
+)
+
+
+def bring(actor, files, dry_run=False):
+    return import_files(actor, [SourceFile(*file) for file in files.items()], dry_run=dry_run)
+
+
+def statuses(items):
+    return {item.status for item in items}
+
+
+def state(actor):
+    workspace = actor.workspace
+    return [
+        list(
+            workspace.profiles.values(*SETTINGS, "foreign", "is_workspace_default", "avatar__png")
+        ),
+        list(skills_of(workspace).values("name", "label", "instructions", "enabled")),
+        list(workspace.presets.values("name", "text")),
+        list(
+            servers_of(workspace)
+            .values("name", "config", "enabled", "tools__tier", "tools__enabled")
+            .order_by("name")
+        ),
+    ]
+
+
+def edited(files, settings=(), **changes):
+    document = json.loads(files[DOCUMENT]) | changes
+    document["settings"].update(settings)
+    return files | {DOCUMENT: json.dumps(document).encode()}
+
+
+@settings(max_examples=12)
+@given(VALUES, TEXT, st.booleans())
+def test_export_then_import_loses_nothing_and_again_changes_nothing(
+    owner, outsider, values, text, on
+):
+    with transaction.atomic():
+        attachments = Attachments(picture() if on else None, foreign={"llms": {"key": text}})
+        helper = profile_create(owner, values | {"name": "Helper"}, attachments=attachments)
+        profile_promote(owner, helper if on else owner.workspace.profiles.get(slug="coder"))
+        skill_create(owner, name="tidy", instructions=text, enabled=on)
+        skill_update(owner, skills_of(owner.workspace).filter(built_in=True)[0].name, enabled=on)
+        preset_put(owner, "House / style", f"{text}.")
+        server_disable(owner, "context7")
+        hub = server_save(owner, name="hub", config={"command": "hub"}, enabled=False)
+        ServerTool.objects.create(server=hub, name="Get", tier="deploy", enabled=on)
+        files = export(owner, "native").files
+
+        assert statuses(bring(outsider, files)) <= {"created", "updated"}
+        assert state(outsider) == state(owner)
+        assert export(outsider, "native").files == files
+        assert statuses(bring(outsider, files) + bring(owner, files)) == {"unchanged"}
+        transaction.set_rollback(True)
+
+
+def test_untouched_built_ins_are_left_out(owner):
+    assert export(owner, "native").files == {}
+
+
+def test_a_server_leaves_without_its_secret_and_arrives_disabled(owner, outsider):
+    config = {"command": "hub", "env": {"API_TOKEN": "hunter2-hunter2"}}
+    server_save(owner, name="hub", config=config, enabled=False)
+    server_save(owner, name="plain", config={"command": "plain"}, enabled=False)
+    servers_of(owner.workspace).filter(built_in=False).update(enabled=True, host_trusted=True)
+    files = export(owner, "native").files
+    assert b"hunter2" not in b"".join(files.values())
+    bring(outsider, files)
+    arrived = servers_of(outsider.workspace).filter(built_in=False)
+    assert list(arrived.values_list("enabled", "host_trusted")) == [(False, False)] * 2
+
+
+@pytest.mark.parametrize(
+    "resave",
+    [
+        lambda files: {path: b"\xef\xbb\xbf" + data for path, data in files.items()},
+        lambda files: {path: data.replace(b"\n", b"\r\n") for path, data in files.items()},
+        lambda files: {"a.zip": zipped({p.replace("/", "\\"): d for p, d in files.items()})},
+        lambda files: {"a.zip": zipped(files | {f"__MACOSX/{p}": b"\0" for p in files})},
+    ],
+)
+def test_files_as_other_systems_save_them_read_the_same(owner, profile, resave):
+    profile_update(owner, profile, {"instructions": "One\n\nTwo\n", "fragments": {"A": "é\n"}})
+    assert statuses(bring(owner, resave(export(owner, "native").files))) == {"unchanged"}
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"format_version": 2}, "Upgrade"),
+        ({"settings": {"persona": {"file": "../gone.md"}}}, "gone.md is missing"),
+        ({"settings": {"name": None}}, "name"),
+        ({"settings": {"colour": "red"}}, "colour"),
+    ],
+)
+def test_a_broken_folder_fails_alone(owner, outsider, profile, changes, cause):
+    skill_create(owner, name="tidy")
+    skill, broken = bring(outsider, edited(export(owner, "native").files, **changes))
+    assert (skill.status, broken.status) == ("created", "failed")
+    assert cause in broken.notes[0]
+
+
+def test_a_model_that_the_catalog_lacks_requires_configuration(owner, outsider, profile):
+    files = edited(export(owner, "native").files, {"model_policy": "fixed", "fixed_model": "own"})
+    bring(outsider, files)
+    assert outsider.workspace.profiles.get(slug="helper").unmapped_model == "own"
