@@ -8,7 +8,9 @@ from PIL import Image
 
 from profiles.formats.exporting import WRITERS
 from profiles.formats.importing import import_files
+from profiles.formats.reading import Destination, Source
 from profiles.formats.sources import SourceFile
+from profiles.formats.tauritavern import reader as tauritavern
 from profiles.models import SETTINGS, Profile
 from profiles.services.editing import profile_create, profile_duplicate, profile_update
 
@@ -74,9 +76,9 @@ def encoded(content):
     return content.encode() if isinstance(content, str) else content
 
 
-def bring(actor, files, folder="scout/", **options):
+def bring(actor, files, folder="scout/"):
     sources = [SourceFile(folder + path, encoded(content)) for path, content in files.items()]
-    return import_files(actor, sources, dry_run=False, **options)
+    return import_files(actor, sources, dry_run=False)
 
 
 def scout():
@@ -230,7 +232,9 @@ def test_a_tauritavern_profile_becomes_one_that_cannot_delegate(owner):
 
 
 def test_delegation_is_kept_when_asked_and_an_edit_takes_its_tools_away(owner):
-    bring(owner, FOLDERS["tauritavern"], keep_subagents_callable=True)
+    source = Source(SourceFile("scout.json", encoded(TAVERN)))
+    [draft] = tauritavern.read(source, Destination(owner, keep_subagents_callable=True))
+    draft.save()
     assert (scout().can_delegate, scout().allow_as_subagent) == (True, True)
     assert scout().capability_allowlist == ["agent.delegate"]
     profile_update(owner, scout(), {"can_delegate": False, "allow_as_subagent": False})
