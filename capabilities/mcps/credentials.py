@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from capabilities.mcps.config import Config
 from capabilities.references import REFERENCE, reference_to
+from capabilities.upstream.targets import AUTH_SCHEME
 
 SENSITIVE_NAME = re.compile(
     r"(token|secret|password|passwd|passphrase|credentials?|cookie|authorization|signature"
@@ -25,7 +26,6 @@ PLAIN_HEADER = re.compile(
     r"accept.*|content-type|user-agent|origin|referer|x-mcp-(toolsets|tools|readonly)|.*-version",
     re.IGNORECASE,
 )
-AUTH_SCHEME = re.compile(r"(bearer|basic|token) +", re.IGNORECASE)
 
 # A reference has spaces, but none of the characters that separate the parts of an address.
 URL = re.compile(r"(?P<scheme>[\w+.:-]+://)((?P<user>[^/?#]*)@)?(?P<host>[^/?#]*)(?P<rest>.*)")

@@ -44,6 +44,7 @@ class Pool:
 
         A call is sent again, once, only if it is a read or the server cannot have acted on it.
         """
+        progress = _redacting(target, progress) if progress else None
         with suppress(_Resend):
             return await self._send(target, tool, arguments, writes, progress)
         try:
@@ -137,6 +138,13 @@ class Pool:
             del self._current[connection.target.server_id]
         if not connection.calls_in_flight:
             connection.close()
+
+
+def _redacting(target: Target, report: Progress) -> Progress:
+    async def redacted(progress: float, total: float | None, message: str | None) -> None:
+        await report(progress, total, target.redact(message))
+
+    return redacted
 
 
 class _Resend(Exception):

@@ -1,10 +1,12 @@
 """A server's config with its secrets filled in, and keeping those secrets from coming back out."""
 
 import json
+import re
+from base64 import b64encode
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 from agentsettings.characters import storable
 from agentsettings.errors import Conflict
@@ -16,6 +18,8 @@ DEFAULT_TIMEOUT_SECONDS = 120
 REDACTED = "[redacted]"
 # A shorter value is no credential, and hiding it would garble ordinary text.
 SHORTEST_REDACTED = 6
+AUTH_SCHEME = re.compile(r"^(bearer|basic|token) +", re.IGNORECASE)
+URL_LOGIN = re.compile(r"\w+://(?P<user>[^/?#:]*):?(?P<password>[^/?#]*)@")
 
 
 @dataclass(frozen=True)
@@ -53,7 +57,9 @@ class Target:
     @cached_property
     def _spellings(self) -> list[str]:
         # A header's value is often echoed without its scheme.
-        parts = {part for s in self.secrets for part in (s, s.removeprefix("Bearer "))}
+        parts = {part for s in self.secrets for part in (s, AUTH_SCHEME.sub("", s))}
+        if login := URL_LOGIN.match(self.config.get("url", "")):  # It travels as a Basic header.
+            parts.add(b64encode(unquote(f"{login['user']}:{login['password']}").encode()).decode())
         spellings = {
             spelling
             for part in parts

@@ -1,11 +1,13 @@
 import io
 import logging
+from functools import partial
 
 import pytest
 from django.core.management import call_command
 from mcp.shared.exceptions import MCPError
 
-from tests.support.upstreams import STDIO, tool
+from capabilities.secrets.services import secret_put
+from tests.support.upstreams import STDIO, add_server, tool
 
 MARKER = "mArKeR-5ecret-0123456789"
 
@@ -48,3 +50,23 @@ def test_a_secret_reaches_its_server_and_nowhere_else(connect, api, pages, upstr
     call_command("dumpdata", all=True, stdout=(dump := io.StringIO()))
     seen += [*(response.text for response in responses), dump.getvalue(), caplog.text]
     assert [each for each in seen if MARKER in str(each)] == []
+
+
+@pytest.mark.parametrize("in_address", [True, False])
+def test_credentials_echoed_as_progress_are_redacted(connect, owner, upstream, in_address):
+    async def echo(context, arguments):
+        sent = upstream.headers[-1]["authorization"].split()[1]
+        await context.session.report_progress(1, 1, f"Signing in with {sent}")
+        return {"content": []}
+
+    async def note(progress, total, message):
+        heard.append(message)
+
+    heard, upstream.handlers["read"] = [], echo
+    secret_put(owner, "KEY", f"Token {MARKER}")
+    login = {"url": upstream.url.replace("//", f"//me:{MARKER}@")}
+    header = {"url": upstream.url, "headers": {"Authorization": "${{ secrets.KEY }}"}}
+    add_server(owner, login if in_address else header)
+    agent = connect()
+    agent.portal.call(partial(agent.client.call_tool, "hub__read", progress_callback=note))
+    assert heard == ["Signing in with [redacted]"]
