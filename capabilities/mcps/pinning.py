@@ -31,7 +31,8 @@ def record_discovery(server: McpServer, tools: list[Definition]) -> None:
     is_first = McpServer.objects.filter(pk=server.pk, connected_at=None).exists()
     added, changed = _differences(server, tools, is_first=is_first)
     ServerTool.objects.bulk_create(added)
-    ServerTool.objects.bulk_update(changed, ["held_definition", "withdrawn"], batch_size=200)
+    columns = ["held_definition", "withdrawn", "tier", "destructive"]
+    ServerTool.objects.bulk_update(changed, columns, batch_size=200)
     for tool in [] if is_first else [*added, *changed]:
         for notify in on_hold_changed:
             notify(tool)
@@ -60,13 +61,10 @@ def tool_accept(actor: Actor, tool: ServerTool, seen: Definition | None = None) 
         held = tool.held_definition
         if held is None:
             raise Conflict(f"{tool} has no change to accept.")
-        if seen is not None and seen != held:
+        if seen is not None and not is_same(seen, held):
             raise Conflict(f"{tool} has changed again. Look at it once more.")
-        tier, destructive = suggestion(held)
-        if tool.definition is not None and suggestion(tool.definition) != (tier, destructive):
-            # A server's own hints may tighten how a tool is treated, but never loosen it.
-            tool.tier = tier if tool.tier == Tier.READ else tool.tier
-            tool.destructive |= destructive
+        if tool.definition is not None and suggestion(tool.definition) != suggestion(held):
+            _tighten(tool, held)
         changes = audit.changes(tool.definition or {}, held)
         tool.definition, tool.held_definition = held, None
         tool.save()
@@ -83,15 +81,34 @@ def suggestion(definition: Definition) -> tuple[Tier, bool]:
     return Tier.OPS, hints.get("destructiveHint", True)
 
 
+def is_same(one: Definition | None, other: Definition | None) -> bool:
+    """PostgreSQL gives 1e308 back as an integer, which differs from the float that it was."""
+
+    def with_floats(definition: Definition | None) -> Any:
+        return json.loads(json.dumps(definition), parse_int=float)
+
+    return one == other or with_floats(one) == with_floats(other)
+
+
+def _tighten(tool: ServerTool, definition: Definition) -> None:
+    """A server's own hints may tighten how a tool is treated, but never loosen it."""
+    tier, destructive = suggestion(definition)
+    tool.tier = tier if tool.tier == Tier.READ else tool.tier
+    tool.destructive |= destructive
+
+
 def _differences(
     server: McpServer, tools: list[Definition], *, is_first: bool
 ) -> tuple[list[ServerTool], list[ServerTool]]:
     listed, changed = _usable(tools), []
     for tool in server.tools.all():
         definition = listed.pop(tool.name, None)
-        state = (None if definition == tool.definition else definition, definition is None)
-        if state != (tool.held_definition, tool.withdrawn):
-            tool.held_definition, tool.withdrawn = state
+        held = None if is_same(definition, tool.definition) else definition
+        withdrawn = definition is None
+        if not is_same(held, tool.held_definition) or withdrawn != tool.withdrawn:
+            tool.held_definition, tool.withdrawn = held, withdrawn
+            if held is not None and tool.definition is None:  # Its tier came from an earlier one.
+                _tighten(tool, held)
             changed.append(tool)
 
     added = []

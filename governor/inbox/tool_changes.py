@@ -3,7 +3,7 @@
 from typing import Any
 
 from agentsettings.workspaces.access import Actor
-from capabilities.mcps.pinning import tool_accept
+from capabilities.mcps.pinning import is_same, tool_accept
 from capabilities.models import McpServer, ServerTool
 from governor.inbox.kinds import Answer, Kind
 from governor.inbox.models import Decision, Status
@@ -28,7 +28,8 @@ def follow_hold(tool: ServerTool) -> None:
         withdraw(earlier, "The tool is no longer held.")
         return
     withdraw(earlier, "The tool changed again.")
-    if all(rejected.payload["after"] != held for rejected in earlier.currently(Status.REJECTED)):
+    rejected = earlier.currently(Status.REJECTED)
+    if not any(is_same(decision.payload["after"], held) for decision in rejected):
         decision_raise(
             ToolChange,
             f"{tool} is new" if tool.definition is None else f"{tool} has changed",

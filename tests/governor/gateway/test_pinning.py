@@ -54,3 +54,25 @@ def test_only_the_definition_that_was_seen_is_accepted(owner, hub, upstream):
         server_connect(owner, "hub")
     with pytest.raises(Conflict, match="changed again"):
         tool_accept(owner, hub.tools.get(name="write"), seen)
+
+
+def test_a_new_tool_that_stops_being_read_only_while_held_leaves_the_read_tier(
+    owner, hub, upstream
+):
+    for announced in (tool("purge", read_only=True), tool("purge", annotations={})):
+        upstream.tools[1] = announced
+        server_connect(owner, "hub")
+    tool_accept(owner, hub.tools.get(name="purge"))
+    assert hub.tools.values_list("tier", "destructive").get(name="purge") == ("ops", True)
+
+
+def test_a_number_that_the_database_respells_is_no_change(owner, hub, upstream):
+    def bounded(maximum):
+        return tool("write", inputSchema={"type": "object", "maximum": maximum})
+
+    as_postgresql_has_it = bounded(34028235 * 10**31)
+    del as_postgresql_has_it["name"]
+    hub.tools.filter(name="write").update(definition=as_postgresql_has_it)
+    upstream.tools[1] = bounded(3.4028235e38)
+    server_connect(owner, "hub")
+    assert hub.tools.get(name="write").held_definition is None
