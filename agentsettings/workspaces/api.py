@@ -151,4 +151,4 @@ def delete_project(request: ApiRequest, name: str) -> Status[None]:
 @router.get("/audit", response=Page[AuditEventOut], auth=manage)
 def list_audit_events(request: ApiRequest, query: Query[AuditQuery]) -> dict[str, Any]:
     filters = Filters(**query.model_dump(exclude=set(Window.model_fields), exclude_none=True))
-    return query.of(Search(request.auth.workspace, filters).everything())
+    return query.of(Search(request.auth, filters).everything())

@@ -24,6 +24,11 @@ class DecisionAction(audit.Action):
     REJECTED = "decision.rejected", "rejected"
 
 
+class OwnersAction(audit.Action):
+    APPROVED = "governor.proposal_approved", "approved"
+    REJECTED = "governor.proposal_rejected", "rejected"
+
+
 def decision_raise(kind: type[Kind], title: str, *, run: Any = None, **columns: Any) -> Decision:
     """A decision about a run takes its workspace, person and profile from the run."""
     if run:
@@ -102,9 +107,10 @@ def _require_pending(decision: Decision) -> None:
 def _record(actor: Actor, decision: Decision, kind: Kind) -> None:
     """Every admin reads the log, so it says no more than every member could see."""
     is_open = decision.audience == Audience.MEMBERS
+    actions = OwnersAction if decision.audience == Audience.OWNERS else DecisionAction
     audit.record(
         actor,
-        DecisionAction[decision.status.upper()],
+        actions[decision.status.upper()],
         f"{kind.label.lower()} {decision.pk}" + (f": {decision}" if is_open else ""),
         {"note": decision.note} if is_open and decision.note else {},
         run_id=decision.run_id,

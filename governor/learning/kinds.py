@@ -9,8 +9,9 @@ from governor.learning.freezing import freeze_lift, freeze_of
 from governor.learning.golden.summaries import comparison
 from governor.learning.least_privilege import ALLOWLIST, impact_of_keeping
 from governor.learning.proposals import DRIFT, KIND
+from profiles.fields import SETTINGS
 from profiles.selectors import get_profile
-from profiles.services.editing import profile_update
+from profiles.services.editing import profile_create, profile_update
 
 
 class ProfileProposal(Kind):
@@ -43,6 +44,10 @@ class ProfileProposal(Kind):
                 f"This was proposed for version {version}, and “{profile}” is now at "
                 f"{profile.version}. It would overwrite newer edits, so it can only be rejected."
             )
-        profile_update(actor, profile, decision.payload["values"], note=f"Proposal {decision.pk}")
+        values, note = decision.payload["values"], f"Proposal {decision.pk}"
+        if profile.built_in:  # It cannot be edited, so the workspace's own takes its place.
+            profile_create(actor, profile.values(SETTINGS) | values, note=note)
+        else:
+            profile_update(actor, profile, values, note=note)
         if decision.subject == DRIFT and freeze_of(profile):
             freeze_lift(actor, profile)

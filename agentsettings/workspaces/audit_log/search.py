@@ -10,8 +10,9 @@ from datetime import UTC, date, datetime, time, timedelta
 
 from django.db.models import Q, QuerySet
 
-from agentsettings.workspaces.models import AuditEvent, Workspace
-from agentsettings.workspaces.models.audit import NOTABLE, TOOL_CALLED, Outcome
+from agentsettings.workspaces.access import Actor
+from agentsettings.workspaces.models import AuditEvent, Role, Workspace
+from agentsettings.workspaces.models.audit import NOTABLE, OWNERS_ONLY, TOOL_CALLED, Outcome
 
 REACH = 100_000
 LARGEST_ID = 2**63 - 2
@@ -42,9 +43,12 @@ class Found:
 
 
 class Search:
-    def __init__(self, workspace: Workspace, filters: Filters) -> None:
+    def __init__(self, reader: Actor, filters: Filters) -> None:
+        workspace = reader.workspace
         self._candidates = _candidates(workspace, filters)
         self._conditions = _conditions(workspace, filters)
+        if reader.role is not Role.OWNER:
+            self._conditions &= ~Q(action__startswith=OWNERS_ONLY)
         self._first, self._last = _id_range(workspace.audit_events.all(), filters)
 
     def page(self, size: int, *, before: int | None = None, after: int | None = None) -> Found:

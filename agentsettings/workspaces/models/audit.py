@@ -5,6 +5,8 @@ from django.utils import timezone
 from agentsettings.workspaces.models.workspace import Workspace
 
 TOOL_CALLED = "tool.called"
+# Drift and proposals are for owners alone, and so are the actions that start with this.
+OWNERS_ONLY = "governor."
 
 
 class Outcome(models.TextChoices):

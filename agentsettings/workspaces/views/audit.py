@@ -20,7 +20,7 @@ def audit_log(request: HttpRequest, actor: Actor) -> HttpResponse:
     form = FilterForm(request.GET, profile_names)
     context: dict[str, Any] = {"form": form, "is_filtered": True}
     if form.is_valid():
-        found = Search(actor.workspace, form.filters()).page(
+        found = Search(actor, form.filters()).page(
             PAGE_SIZE, before=form.cleaned_data["before"], after=form.cleaned_data["after"]
         )
         for event in found.items:
@@ -40,7 +40,7 @@ def audit_export(request: HttpRequest, actor: Actor) -> StreamingHttpResponse:
         raise ValidationError(form.errors.as_data())
     return streamed_download(
         request,
-        csv_chunks(Search(actor.workspace, form.filters())),
+        csv_chunks(Search(actor, form.filters())),
         filename=f"{actor.workspace.slug}-audit.csv",
         content_type="text/csv; charset=utf-8",
     )

@@ -93,3 +93,24 @@ def test_turning_to_a_weak_dear_model_is_not_drift():
     detector, random = Detector(), Random(0)
     runs = [("strong", 0.9, 0.1)] * 200 + [("weak", 0.2, 3)] * 200
     assert not any(detector.observe(model, random.random() < p, cost) for model, p, cost in runs)
+
+
+def test_a_proposal_for_a_built_in_profile_replaces_it(owner, api):
+    coder = owner.workspace.profiles.get(slug="coder")
+    feed(coder, SONNET, STEADY + [0] * 20)
+    assert api.post(f"/decisions/{Decision.objects.get().pk}/approve").status_code == 200
+    coder.refresh_from_db()
+    assert (coder.built_in, coder.version, freeze_of(coder)) == (False, 2, None)
+    assert coder.candidate_models
+    assert SONNET not in coder.candidate_models
+
+
+def test_only_owners_read_of_drift_in_the_audit_log(owner, admin, api, drifted):
+    api.post(f"/decisions/{Decision.objects.first().pk}/reject")
+    freeze_lift(owner, drifted)
+
+    def actions(reader):
+        return {event["action"] for event in Api(reader).get("/audit").json()["items"]}
+
+    hidden = actions(owner) - actions(admin)
+    assert hidden == {"governor.proposal_rejected", "governor.freeze_lifted"}
