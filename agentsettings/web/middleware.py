@@ -3,7 +3,7 @@ from collections.abc import AsyncIterator, Callable, Iterable
 from django.conf import settings
 from django.core.exceptions import RequestDataTooBig, ValidationError
 from django.core.handlers.asgi import ASGIRequest
-from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.http import HttpRequest, HttpResponse, HttpResponseBase, RawPostDataException
 from django.template.defaultfilters import filesizeformat
 from django.utils.cache import patch_vary_headers
 from django_htmx.http import HttpResponseLocation
@@ -48,6 +48,8 @@ class RefusalMiddleware(Middleware):
             return refuse(request, error.status, explain(error))
         if isinstance(error, ValidationError):
             return refuse(request, 422, explain(error))
+        if isinstance(error, RawPostDataException):
+            return refuse(request, 422, "Send this as the body itself, not as a multipart form.")
         return None
 
     @staticmethod

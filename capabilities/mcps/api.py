@@ -107,14 +107,9 @@ def get_server(request: ApiRequest, name: str) -> McpServer:
 @router.patch("/mcps/{name}", response=ServerOut, auth=manage)
 def update_server(request: ApiRequest, name: str, body: ServerChanges) -> McpServer:
     values = body.model_dump(exclude_unset=True)
-    enabled = values.pop("enabled", None)
-    server = server_named(request.auth, name)
-    if values:
-        server = services.server_update(request.auth, name, **values)
-    if enabled is not None:
-        server = (services.server_enable if enabled else services.server_disable)(
-            request.auth, name
-        )
+    if values == {"enabled": False}:
+        return services.server_disable(request.auth, name)
+    server = services.server_update(request.auth, name, **values)
     return _discovered(request.auth, server) if "config" in values else server
 
 
@@ -149,7 +144,8 @@ def accept_tool(
 
 @router.patch("/mcps/{name}/tools/{path:tool}", response=ToolOut, auth=manage)
 def update_tool(request: ApiRequest, name: str, tool: str, body: ToolChanges) -> ServerTool:
-    return services.tool_update(request.auth, name, tool, body.model_dump(exclude_unset=True))
+    changes = body.model_dump(mode="json", exclude_unset=True)
+    return services.tool_update(request.auth, name, tool, changes)
 
 
 def _discovered(actor: Actor, server: McpServer) -> McpServer:

@@ -68,7 +68,7 @@ def _problems(config: Config) -> Iterator[str]:
 
 
 def _remote_problems(config: Config) -> Iterator[str]:
-    if not _is_web_address(config["url"]):
+    if not is_web_address(config["url"]):
         yield "url: Must be an http:// or https:// address, without spaces."
     if config.get("type", "http") not in ("http", "sse"):
         yield "type: Must be “http” or “sse”."
@@ -100,7 +100,7 @@ def _stdio_problems(config: Config) -> Iterator[str]:
         yield "env: A name has letters, digits and underscores, and does not start with a digit."
 
 
-def _is_web_address(url: Any) -> bool:
+def is_web_address(url: Any) -> bool:
     if not isinstance(url, str):
         return False
     if REFERENCE.match(url):  # The secret holds the scheme, and is checked on connecting.

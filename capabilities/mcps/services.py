@@ -63,8 +63,10 @@ def server_save(
     return server
 
 
-def server_update(actor: Actor, name: str, **values: Any) -> McpServer:
-    """Changes any of `label`, `description`, `group`, `beside_agent` and `config`."""
+def server_update(
+    actor: Actor, name: str, *, enabled: bool | None = None, **values: Any
+) -> McpServer:
+    """Changes any of `label`, `description`, `group`, `beside_agent`, `config` and `enabled`."""
     actor.require(Right.MANAGE)
     server = server_named(actor, name)
     if not actor.user.has_host_trust:
@@ -83,6 +85,11 @@ def server_update(actor: Actor, name: str, **values: Any) -> McpServer:
         if changed := audit.changes(before, {field: getattr(server, field) for field in before}):
             _store(server)
             audit.record(actor, ServerAction.UPDATED, server.name, changed)
+        if enabled:
+            _require_set_up(server)
+            trust.require_trust_for_secrets(actor, server)
+        if enabled is not None:
+            _switch(actor, server, enabled=enabled)
     return server
 
 

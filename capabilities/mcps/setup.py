@@ -33,8 +33,8 @@ def server_configure(
             except ValidationError as error:
                 raise ValidationError({f"paste_{reference}": error.messages}) from None
     renamed = {old: reference_to(picked.get(old, old)) for old in referenced_names(server.config)}
-    services.server_update(actor, name, config=filled_in(server.config, renamed))
-    return services.server_enable(actor, name)
+    config = filled_in(server.config, renamed)
+    return services.server_update(actor, name, config=config, enabled=True)
 
 
 def group_enable(actor: Actor, group: str) -> LeftDisabled:
@@ -49,6 +49,8 @@ def group_enable(actor: Actor, group: str) -> LeftDisabled:
                 services.server_enable(actor, server.name)
             except Forbidden:
                 left.needing_trust.append(server)
+            except ValidationError:
+                left.needing_setup.append(server)
     return left
 
 

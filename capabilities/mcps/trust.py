@@ -1,8 +1,10 @@
 """Which servers, and which of their secrets, only a holder of host trust may touch."""
 
+from django.core.exceptions import ValidationError
+
 from agentsettings.workspaces.access import Actor
 from capabilities import vault
-from capabilities.mcps.config import Config, is_stdio
+from capabilities.mcps.config import Config, is_stdio, is_web_address
 from capabilities.mcps.selectors import servers_of
 from capabilities.models import McpServer
 from capabilities.references import filled_in, referenced_names
@@ -40,8 +42,14 @@ def _reaches_host(actor: Actor, url: str) -> bool:
     names = referenced_names(url)
     secrets = actor.workspace.secrets.filter(name__in=names)
     values = {secret.name: vault.decrypt(secret.ciphertext) for secret in secrets}
-    # An address that waits for a secret cannot be enabled, and is checked once it can.
-    return len(values) == len(names) and addresses.reaches_host(filled_in(url, values))
+    if len(values) < len(names):  # It cannot be enabled yet, and is checked once it can.
+        return False
+    address = filled_in(url, values)
+    if not is_web_address(address):
+        raise ValidationError(
+            {"config": f"url: With {', '.join(names)} filled in, this is not a web address."}
+        )
+    return addresses.reaches_host(address)
 
 
 def _because(label: str, config: Config) -> str:

@@ -6,6 +6,7 @@ from agentsettings.workspaces.models import Workspace
 from capabilities.catalogue import tools_of
 from capabilities.models import McpServer, Script
 from capabilities.tools import Tool
+from capabilities.upstream.errors import UpstreamError
 from capabilities.upstream.targets import Target, target_of
 
 
@@ -28,5 +29,8 @@ class Toolbox:
     def target(self, server_id: int) -> Target:
         """Reads the database the first time."""
         if server_id not in self._targets:
-            self._targets[server_id] = target_of(McpServer.objects.get(pk=server_id))
+            server = McpServer.objects.filter(pk=server_id).first()
+            if server is None:
+                raise UpstreamError("It has just been deleted.")
+            self._targets[server_id] = target_of(server)
         return self._targets[server_id]

@@ -9,7 +9,7 @@ from governor.learning.freezing import freeze_lift, freeze_of
 from governor.learning.golden.summaries import comparison
 from governor.learning.least_privilege import ALLOWLIST, impact_of_keeping
 from governor.learning.proposals import DRIFT, KIND
-from profiles.fields import SETTINGS
+from profiles.models import SETTINGS
 from profiles.selectors import get_profile
 from profiles.services.editing import profile_create, profile_update
 

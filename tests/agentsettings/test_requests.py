@@ -70,3 +70,10 @@ def test_pages_have_a_strict_content_security_policy(pages):
     policy = pages.get("profiles")["Content-Security-Policy"]
     assert "default-src 'self'" in policy
     assert "unsafe" not in policy
+
+
+@pytest.mark.parametrize("path", ["/skills", "/profiles/helper/cases/import"])
+def test_a_multipart_form_is_refused_where_a_body_is_expected(api, profile, path):
+    response = api.client.post(f"/api/v1{path}", {"name": "notes"})
+    assert response.status_code == 422
+    assert "not as a multipart form" in response.json()["detail"]

@@ -142,3 +142,18 @@ def test_the_custom_form_saves_a_server_that_still_needs_set_up(pages):
     shown = text(pages.get("mcps"), "#group-custom")
     assert "0/1 active" in shown
     assert "Setup required" in shown
+
+
+def test_a_patch_that_cannot_enable_changes_nothing(api):
+    response = api.patch("/mcps/github", {"label": "Renamed", "enabled": True})
+    assert (response.status_code, api.get("/mcps/github").json()["label"]) == (409, "GitHub")
+
+
+@pytest.mark.parametrize("value", ["http://[made-up-marker", "made-up-marker/mcp"])
+def test_a_secret_that_is_no_address_is_named_but_not_quoted(owner, api, value):
+    secret_put(owner, "ADDRESS", value)
+    server_save(owner, name="wiki", config={"url": "${{ secrets.ADDRESS }}"}, enabled=True)
+    response = api.post("/mcps/wiki/refresh")
+    assert response.status_code == 422
+    assert "With ADDRESS filled in, this is not a web address" in response.text
+    assert MARKER not in response.text

@@ -2,7 +2,10 @@ import pytest
 
 from agentsettings.errors import Conflict
 from capabilities.mcps.pinning import tool_accept
-from capabilities.mcps.services import server_connect
+from capabilities.mcps.services import server_connect, server_delete
+from governor.gateway.calls import CallRefused, admit
+from governor.gateway.sessions import Sessions
+from tests.support.cast import launch
 from tests.support.server import eventually
 from tests.support.upstreams import tool
 
@@ -76,3 +79,10 @@ def test_a_number_that_the_database_respells_is_no_change(owner, hub, upstream):
     upstream.tools[1] = bounded(3.4028235e38)
     server_connect(owner, "hub")
     assert hub.tools.get(name="write").held_definition is None
+
+
+def test_a_call_that_races_its_servers_deletion_is_refused(owner, hub):
+    session = Sessions().for_token(launch(owner).token)
+    server_delete(owner, "hub")
+    with pytest.raises(CallRefused, match="just been deleted"):
+        admit(session, "hub.read", {})
