@@ -51,7 +51,7 @@ def read(source: Source, into: Destination) -> list[Draft]:
     if not {"name", "description"} & keys.keys():
         raise Skipped("No front matter with a name or description, so not a subagent file.")
 
-    values = {"default_agent": Agent.CLAUDE.value, "instructions": body}
+    values: dict[str, Any] = {"default_agent": Agent.CLAUDE.value, "instructions": body}
     # Each reader takes its keys out, fills in values, and yields notes on what it had to change.
     notes = [
         *_identity(keys, values, source.file),

@@ -1,21 +1,14 @@
 """Saving an imported profile, whichever format it came from."""
 
 from collections.abc import Mapping
-from functools import partial
 from typing import Any
 
 from profiles.effective import warnings_for
-from profiles.formats.reading import Destination, Draft
+from profiles.formats.reading import Destination
 from profiles.formats.report import Status
 from profiles.formats.sources import SourceFile
 from profiles.services.editing import UNCHANGED, Attachments, profile_create, profile_update
 from profiles.services.widening import save_gains
-
-
-def profile_draft(
-    into: Destination, file: SourceFile, values: Mapping[str, Any], notes: list[str]
-) -> Draft:
-    return Draft(values["slug"], partial(save_profile, into, file, values), notes)
 
 
 def save_profile(

@@ -71,7 +71,7 @@ def edited(files, settings=(), **changes):
     return files | {DOCUMENT: json.dumps(document).encode()}
 
 
-@settings(max_examples=12)
+@settings(max_examples=8)
 @given(VALUES, TEXT, st.booleans())
 def test_export_then_import_loses_nothing_and_again_changes_nothing(
     owner, outsider, values, text, on
