@@ -27,13 +27,13 @@ test-browser: install
 	$(BIN)/pytest --numprocesses 2 -m browser
 
 test-postgres: install
-	tests/with-postgres $(BIN)/pytest --numprocesses 4
+	tests/with-postgres $(BIN)/pytest --numprocesses 4 -m "not browser and not external and not benchmark"
 
 test-tools:
 	PYTHON=$(PYTHON) tests/external/tools/install $(TEST_TOOLS)
 
 test-external: install test-tools
-	tests/offline $(BIN)/pytest --numprocesses 2 --dist loadfile -m external $(ARGS)
+	tests/offline $(BIN)/pytest --numprocesses 2 --dist loadfile -m "external or processes" $(ARGS)
 
 test-all: test test-browser test-postgres test-external
 

@@ -29,7 +29,7 @@ def test_each_tool_has_a_verdict_and_a_reason(owner, pages):
 
     project_create(owner, name="frozen", autonomy_level="observe")
     frozen = pages.get("profile_access", profile.pk, project="frozen", q="TASK.", verdict="denied")
-    assert verdicts(frozen).keys() == {"task.create", "task.cancel", "task.get"}
+    assert verdicts(frozen).keys() == {"task.create", "task.cancel", "task.get", "task.return"}
     assert "Observe from the project" in text(frozen)
     assert pages.get("profile_access", profile.pk, project="missing").status_code == 404
 

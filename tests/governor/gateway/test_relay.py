@@ -104,7 +104,7 @@ def test_a_tool_that_differs_from_its_pin_is_not_called(start):
 )
 def test_the_person_at_the_terminal_is_asked(monkeypatch, tmp_path, typed, runs, stops):
     monkeypatch.setenv("AGENTSETTINGS_HOME", str(tmp_path))
-    link = SimpleNamespace(say=print, stopped=threading.Event())
+    link = SimpleNamespace(is_delegated=False, say=print, stopped=threading.Event())
     keyboard, device = os.openpty()
     with (
         os.fdopen(keyboard, "wb", 0) as keys,
@@ -121,7 +121,7 @@ def test_the_person_at_the_terminal_is_asked(monkeypatch, tmp_path, typed, runs,
 def test_a_command_is_confirmed_once_and_again_when_it_changes(monkeypatch, tmp_path):
     monkeypatch.setenv("AGENTSETTINGS_HOME", str(tmp_path))
     notices, configs = [], {"near": {"command": "serve", "args": ["\x1b[2K"]}}
-    link = SimpleNamespace(say=notices.append)
+    link = SimpleNamespace(is_delegated=False, say=notices.append)
     assert consent.confirmed(configs, link) == {}
     assert "serve '\\x1b[2K'" in notices[0].text
 

@@ -2,10 +2,14 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from tests.support.deployment import deployment
 from tests.support.mcp import post
 from tests.support.server import eventually
 from tests.support.upstreams import STDIO, have_ended
+
+pytestmark = pytest.mark.processes
 
 
 def call(deployed, token, name):

@@ -17,7 +17,7 @@ def try_launch(api):
 
 
 def test_unpriced_tokens_reach_the_cap_until_the_month_ends(api, owner, pages):
-    profile = make_profile(owner, monthly_token_cap=1_500)
+    profile = make_profile(owner, monthly_token_cap=1_500, model_policy="manual")
     for _ in range(2):
         finish(api, launch(owner, profile).run, input_tokens=700, output_tokens=50)
 

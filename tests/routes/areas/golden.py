@@ -28,6 +28,10 @@ API = {
     "profiles/{audited}/audits/{golden_audit}": {"GET": ADMIN},
     "profiles/{audited}/audits/{golden_audit}/results/{golden_result}": {"PATCH": ADMIN},
 }
+BODIES = {
+    "profiles/{audited}/cases": {"name": "New", "prompt": "Go."},
+    "profiles/{audited}/audits/{golden_audit}/results/{golden_result}": {"passed": True},
+}
 
 
 class Subjects:
