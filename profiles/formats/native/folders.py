@@ -55,7 +55,7 @@ class FolderReader:
         self.document = parse_json(source.file.text())
         version = isinstance(self.document, dict) and self.document.pop("format_version", None)
         if type(version) is not int or version < 1:
-            raise ValidationError("The file has no format_version.")
+            raise ValidationError("The file needs a format_version, as a whole number.")
         if version > VERSION:
             raise ValidationError(
                 f"The file is in format version {version}, and this release reads up to "
