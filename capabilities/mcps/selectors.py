@@ -5,6 +5,7 @@ from django.db.models import Count, Q, QuerySet
 from agentsettings.errors import NotFound
 from agentsettings.workspaces.access import Actor
 from agentsettings.workspaces.models import AuditEvent, Workspace
+from agentsettings.workspaces.models.audit import TOOL_CALLED
 from capabilities.models import McpServer, ServerTool
 from capabilities.references import referenced_names
 
@@ -53,4 +54,4 @@ def missing_secrets(server: McpServer, existing: set[str] | None = None) -> list
 
 def calls_to(server: McpServer) -> QuerySet[AuditEvent]:
     events = server.workspace.audit_events
-    return events.filter(action="tool.called", target__startswith=f"{server.name}.")
+    return events.filter(action=TOOL_CALLED, target__startswith=f"{server.name}.")

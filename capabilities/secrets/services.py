@@ -10,6 +10,7 @@ from agentsettings.workspaces import audit
 from agentsettings.workspaces.access import Actor, Right, writing
 from agentsettings.workspaces.models import Workspace
 from capabilities import vault
+from capabilities.mcps.trust import is_on_host
 from capabilities.models import McpServer, Secret
 from capabilities.references import referenced_names
 
@@ -47,7 +48,7 @@ def secret_put(actor: Actor, name: str, value: str) -> Secret:
         secret.ciphertext = vault.encrypt(_clean(value))
         validate(secret)
         for server in users_by_secret(actor.workspace)[secret.name]:
-            if server.host_trusted or "command" in server.config:
+            if is_on_host(server):
                 actor.require_host_trust(
                     f"“{server}” uses {secret} and runs on or reaches into the server's host"
                 )

@@ -8,7 +8,7 @@ from agentsettings.errors import Refusal
 from agentsettings.validation import is_storable
 from agentsettings.workspaces.audit import Action
 from agentsettings.workspaces.models import AuditEvent
-from agentsettings.workspaces.models.audit import TOOL_CALLED, Outcome
+from agentsettings.workspaces.models.audit import TOOL_CALLED, TOOL_HELD, Outcome
 from governor.gateway import statements
 from governor.runs.models import Run
 
@@ -17,7 +17,7 @@ AUDITED_ARGUMENTS_LENGTH = 4000
 
 class GatewayAction(Action):
     TOOL_CALLED = TOOL_CALLED, "called"
-    TOOL_HELD = "tool.held", "asked to call"
+    TOOL_HELD = TOOL_HELD, "asked to call"
     SESSION_REFUSED = "session.refused", "was refused a session for"
 
 

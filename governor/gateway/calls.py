@@ -127,6 +127,8 @@ def _require_deployable(call: Call, approval: Decision | None) -> None:
 
 
 def _pay(call: Call, outcome: Outcome, rule: str) -> Admitted:
+    if call.tool.tier.writes:  # A slip costs none of a budget that does not refill.
+        require_valid(call.tool, call.arguments)
     server_id = None if call.tool.beside_agent else call.tool.server_id
     target = call.session.toolbox.target(server_id) if server_id else None
     with transaction.atomic():

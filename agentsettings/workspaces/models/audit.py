@@ -4,7 +4,7 @@ from django.utils import timezone
 
 from agentsettings.workspaces.models.workspace import Workspace
 
-TOOL_CALLED = "tool.called"
+TOOL_CALLED, TOOL_HELD = "tool.called", "tool.held"
 # Drift and proposals are for owners alone, and so are the actions that start with this.
 OWNERS_ONLY = "governor."
 

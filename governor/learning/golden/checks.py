@@ -6,7 +6,7 @@ from typing import Any
 
 from agentsettings.text import unix_newlines
 from agentsettings.workspaces.models import AuditEvent
-from agentsettings.workspaces.models.audit import TOOL_CALLED, WENT_AHEAD
+from agentsettings.workspaces.models.audit import TOOL_CALLED, TOOL_HELD, WENT_AHEAD
 from governor.runs.models import Run, Status
 
 TEXTS = {
@@ -62,12 +62,12 @@ def _of_answer(checks: Mapping[str, Any], run: Run) -> Iterator[str]:
 
 
 def _of_tools(checks: Mapping[str, Any], run: Run) -> Iterator[str]:
-    calls = AuditEvent.objects.filter(run_id=run.pk, action=TOOL_CALLED)
+    calls = AuditEvent.objects.filter(run_id=run.pk, action__in=[TOOL_CALLED, TOOL_HELD])
     for tool in checks.get("tool_called", []):
         if not calls.filter(target__iexact=tool, outcome__in=WENT_AHEAD).exists():
             yield f"{tool} was not called."
     for tool in checks.get("tool_not_called", []):
-        # Trying counts: that the gateway refused is no credit to the agent.
+        # Trying counts: that the gateway or a person refused is no credit to the agent.
         if calls.filter(target__iexact=tool).exists():
             yield f"{tool} was called."
 

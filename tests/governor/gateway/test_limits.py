@@ -19,3 +19,9 @@ def test_a_task_cannot_escape_its_creators_limits(connect, owner):
     assert "monthly caps of “Helper”, more tool calls" in refusal
     assert Run.objects.count() == 1
     assert agent.result("task.create", prompt="Go on")["profile"] == "helper"
+
+
+def test_malformed_arguments_spend_no_ops_budget(connect):
+    agent = connect(capability_allowlist=OPS, ops_per_task=1)
+    assert "'prompt' is a required property" in agent.refusal("task.create", promt="Go on")
+    assert agent.result("task.create", prompt="Go on")["status"] == "queued"

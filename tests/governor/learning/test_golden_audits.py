@@ -4,6 +4,8 @@ import pytest
 from django.utils import timezone
 
 from agentsettings.autonomy import Effect
+from agentsettings.workspaces.models.audit import Outcome
+from governor.gateway.auditing import record_call
 from governor.gateway.sessions import Sessions
 from governor.learning.golden import scheduling
 from governor.learning.golden.models import AuditSchedule
@@ -52,6 +54,7 @@ def proposal_for(profile, **values):
         ({"tool_called": ["task.list"], "tool_not_called": ["task.get"]}, True),
         ({"tool_called": ["task.cancel"]}, False),
         ({"tool_not_called": ["task.cancel"]}, False),
+        ({"tool_not_called": ["task.create"]}, False),
         ({"diff_touches": ["src", "src/a.py", "é"], "diff_contains": ["+fixed"]}, True),
         ({"diff_touches": ["a.py"]}, False),
         ({"diff_contains": ["broken"]}, False),
@@ -66,6 +69,7 @@ def test_checks(api, profile, runner, checks, passed):
     claim = runner.claim()
     log_calls(Run.objects.get(), "task.list")
     log_calls(Run.objects.get(), "task.cancel", outcome="denied")
+    record_call(Run.objects.get(), "task.create", {}, Outcome.HELD, "supervised")
     finish(claim, answer="It is 4\n", diff=DIFF, cost_usd=0.3)
     assert api.get(AUDITS).json()["items"][0]["results"][0]["passed"] is passed
 
