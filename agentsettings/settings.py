@@ -95,6 +95,7 @@ INSTALLED_APPS = [
     "governor.inbox.notifications",
     "governor.runs",
     "governor.runs.delegation",
+    "governor.runs.files",
     "governor.runs.judging",
     "governor.runs.visual",
     "governor.runs.queue",

@@ -21,6 +21,7 @@ AREAS = [
     "governor.inbox.notifications",
     "governor.runs",
     "governor.runs.delegation",
+    "governor.runs.files",
     "governor.runs.visual",
     "governor.runs.queue",
     "governor.runs.backlog",

@@ -22,6 +22,7 @@ from profiles.choices import (
 from profiles.models import SETTINGS, Profile
 from profiles.policy import grants
 from profiles.policy.skills import EVERY_SKILL
+from profiles.run_files import artifact_problems
 
 Problems = Iterator[tuple[str, str]]
 
@@ -45,6 +46,7 @@ def revised(profile: Profile, values: Mapping[str, Any], *, has_image: bool) -> 
         *_identity_problems(draft, has_image),
         *([] if "default_agent" in errors else _engine_problems(draft, profile)),
         *([] if errors else _candidate_problems(draft, profile)),
+        *([] if errors else artifact_problems(draft)),
     ):
         errors.setdefault(name, problem)
     if errors:

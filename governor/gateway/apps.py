@@ -10,6 +10,7 @@ class GatewayConfig(AppConfig):
         from governor.gateway.builtins import (  # noqa: F401
             agents,
             backlog,
+            files,
             judging,
             memories,
             permissions,
@@ -19,4 +20,5 @@ class GatewayConfig(AppConfig):
             scripts,
             skills,
             tasks,
+            threads,
         )

@@ -10,6 +10,7 @@ from governor.runner.outcomes import Outcome
 from governor.runs.caps import add_usage
 from governor.runs.checks import post_flight
 from governor.runs.ending import end
+from governor.runs.files.artifacts import with_artifact
 from governor.runs.models import CostBasis, Run, Status
 from profiles.catalog import Catalog
 
@@ -22,12 +23,13 @@ REPORTED = [
 def run_finish(run: Run, by: str, outcome: Outcome, witness: str = "") -> None:
     """For the run's executor: see `executed_run`. A success still has its checks to pass."""
     cost, basis = _cost(run, outcome)
-    figures = {name: getattr(outcome, name) for name in REPORTED}
-    figures |= {"cost_usd": cost, "cost_basis": basis}
     if run.status == Status.QUEUED:
         raise Conflict(f"Run {run.pk} has not started.")
     with transaction.atomic():
         lock_workspace(run.workspace_id)
+        outcome = with_artifact(run, outcome)
+        figures = {name: getattr(outcome, name) for name in REPORTED}
+        figures |= {"cost_usd": cost, "cost_basis": basis}
         row = Run.objects.filter(pk=run.pk)
         is_first = row.filter(status=Status.RUNNING).update(
             token_digest=None, status_reason=outcome.reason, witness=witness, **figures

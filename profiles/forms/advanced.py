@@ -11,6 +11,7 @@ from profiles.forms.base import control, described
 from profiles.forms.delegation import DELEGATION_CONTROLS, DelegationControls
 from profiles.forms.detail import MEMORY_CONTROLS, DetailForm, checkboxes
 from profiles.forms.raw import RawForm
+from profiles.forms.run_files import RUN_FILE_CONTROLS, RUN_FILE_SETTINGS, RunFileControls
 from profiles.forms.skills import SKILL_CONTROLS, VisibleSkillsField
 from profiles.forms.visual_verify import VisualVerifyControls
 from profiles.models import Profile
@@ -20,13 +21,13 @@ from profiles.services.editing import Attachments
 LIMIT_CONTROLS = ["timeout_minutes", "max_tool_calls", "monthly_token_cap", "monthly_cost_cap_usd"]
 
 
-class AllControls(DelegationControls):
+class AllControls(RunFileControls, DelegationControls):
     shown = [
         *DetailForm.shown, "avatar_kind", "avatar_value", "reasoning_effort", "max_turns",
         "instructions", "native_tools", "pr_template", "allow_memory_create", "autonomy_level",
         "interactive_approvals", "require_review", "runnable_by", "candidate_models",
         "success_value_usd", *SKILL_CONTROLS, *LIMIT_CONTROLS,
-        *DELEGATION_CONTROLS,
+        *DELEGATION_CONTROLS, *RUN_FILE_SETTINGS,
     ]  # fmt: skip
     sections = {
         "Identity": DetailForm.sections["Identity"],
@@ -40,6 +41,7 @@ class AllControls(DelegationControls):
         "Memory policy": [*MEMORY_CONTROLS, "allow_memory_create"],
         "Autonomy and review": ["autonomy_level", "interactive_approvals", "require_review"],
         "Delegation": DELEGATION_CONTROLS,
+        "Run files and context": RUN_FILE_CONTROLS,
         "Limits": LIMIT_CONTROLS,
         "Who may run it": ["runnable_by", "runners"],
     }  # fmt: skip

@@ -69,6 +69,6 @@ def test_a_follow_up_carries_the_task_and_answer_without_the_conversation(member
     mine.submit(mine.get("run", run.pk), "#follow-up", prompt="List them")
     new = run.follow_ups.get()
     assert (new.status, new.profile, new.conversation) == ("queued", profile, "")
-    assert new.prompt.startswith("List them")
-    assert "Count the files" in new.prompt
-    assert "There are 12." in new.prompt
+    assert new.prompt == "List them"
+    assert "Count the files" in new.plan["system_prompt"]
+    assert "There are 12." in new.plan["system_prompt"]
