@@ -3,8 +3,8 @@ from tests.routes.roles import READ_ONLY
 from tests.support.cast import launch
 
 PAGES = {
-    "w/{workspace}/run-files/{file_id}": READ_ONLY,
-    "w/{workspace}/run-files/{file_id}/download": READ_ONLY,
+    "w/{workspace}/runs/files/{file_id}": READ_ONLY,
+    "w/{workspace}/runs/files/{file_id}/download": READ_ONLY,
 }
 API = {"runs/{run_id}/files": READ_ONLY, "run-files/{file_id}": READ_ONLY}
 
