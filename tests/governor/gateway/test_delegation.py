@@ -118,7 +118,9 @@ def test_results_are_ordered_attributed_and_bounded_as_a_whole(server, connect, 
     assert 1190 < len(json.dumps(reply, ensure_ascii=False).encode()) <= 1200
     assert reply["tasks"][0]["truncated_from"] == 10_000
     assert 'é"' * 5000 in text(Pages(member).get("run", long["id"]))
-    assert "$0.2500 Succeeded" in text(Pages(member).get("run", children()[0].parent_id), ".tree")
+    assert "$0.25 reported Succeeded" in text(
+        Pages(member).get("run", children()[0].parent_id), ".tree"
+    )
 
 
 @pytest.mark.parametrize("ending", ["cancel", "finish"])
