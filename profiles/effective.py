@@ -11,6 +11,7 @@ from profiles.choices import NativeTool
 from profiles.models import Profile
 from profiles.policy import Access, Verdict, decide, decide_native, grants
 from profiles.policy.skills import EVERY_SKILL
+from profiles.prompt import instructions_of
 
 STATES = ("allowed", "unattended", "asked", "denied")
 
@@ -58,6 +59,7 @@ def warnings_for(profile: Profile, catalog: Catalog | None = None) -> list[str]:
     warnings = [f"No tool matches {', '.join(unmatched)} yet."] if unmatched else []
     if unknown := _unknown_skills(profile):
         warnings.append(f"No skill is named {', '.join(unknown)} yet.")
+    warnings += instructions_of(profile).warnings
     catalog = catalog or Catalog(profile.workspace)
     if catalog.is_retired(profile.default_agent, profile.fixed_model):
         warnings.append(f"The fixed model {profile.fixed_model} has been retired. Choose another.")

@@ -23,6 +23,7 @@ from profiles.models import SETTINGS, Profile
 from profiles.policy import grants
 from profiles.policy.skills import EVERY_SKILL
 from profiles.run_files import artifact_problems
+from profiles.prompt.problems import prompt_problems
 
 Problems = Iterator[tuple[str, str]]
 
@@ -47,6 +48,7 @@ def revised(profile: Profile, values: Mapping[str, Any], *, has_image: bool) -> 
         *([] if "default_agent" in errors else _engine_problems(draft, profile)),
         *([] if errors else _candidate_problems(draft, profile)),
         *([] if errors else artifact_problems(draft)),
+        *([] if errors else prompt_problems(draft)),
     ):
         errors.setdefault(name, problem)
     if errors:
@@ -118,7 +120,9 @@ def _callers(value: Any) -> Any:
 _CANONICAL: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(["name", "description", "avatar_value"], _text(one_line)),
     **dict.fromkeys(["slug", "color"], _text(lambda text: text.strip().lower())),
-    **dict.fromkeys(["persona", "instructions", "pr_template"], _text(unix_newlines)),
+    **dict.fromkeys(
+        ["persona", "instructions", "custom_base_prompt", "pr_template"], _text(unix_newlines)
+    ),
     **dict.fromkeys(["tags", "script_allowlist", "required_worker_groups"], _words(_lower_unique)),
     **dict.fromkeys(
         ["fixed_model", "reasoning_effort", "autonomy_level", "theme"],

@@ -9,6 +9,7 @@ from profiles.views import (
     exporting,
     impact,
     importing,
+    presets,
     preview,
     server_gains,
     versions,
@@ -17,6 +18,7 @@ from profiles.views import (
 site_wide = [path("settings/profiles/<int:profile_id>", editor.shortcut, name="profile_shortcut")]
 
 below_a_profile = [
+    path("prompt", editor.prompt_view, name="profile_prompt"),
     path("raw", editor.raw_view, name="profile_raw"),
     path("access", access.access_view, name="profile_access"),
     path("impact", impact.impact, name="profile_impact"),
@@ -38,6 +40,14 @@ in_workspace: list[URLPattern | URLResolver] = [
     path("settings/agents/import/progress", importing.progress, name="import_progress"),
     path("settings/agents/export", exporting.dialog, name="export"),
     path("settings/agents/mcps/<slug:name>/gains", server_gains.gains, name="mcp_gains"),
+    path("settings/agents/prompts", presets.preset_list, name="prompt_presets"),
+    path("settings/agents/prompts/new", presets.preset_new, name="prompt_preset_new"),
+    path("settings/agents/prompts/<int:preset_id>", presets.preset_edit, name="prompt_preset_edit"),
+    path(
+        "settings/agents/prompts/<int:preset_id>/delete",
+        presets.delete,
+        name="prompt_preset_delete",
+    ),
     path("settings/agents/models", catalog.model_list, name="models"),
     path("settings/agents/models/new", catalog.model_new, name="model_new"),
     path("settings/agents/models/<agent>/<path:model_id>", catalog.model_edit, name="model_edit"),

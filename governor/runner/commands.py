@@ -42,11 +42,14 @@ def run(prompt: str | None, dry_run: bool, as_json: bool, **request: Any) -> Non
 @click.command()
 @click.argument("run_id", type=click.IntRange(min=1), metavar="RUN")
 @prompt_option
-def resume(run_id: int, prompt: str | None) -> None:
+@click.option(
+    "--action", type=click.IntRange(min=1), metavar="N", help="Take an action that it offers."
+)
+def resume(run_id: int, prompt: str | None, action: int | None) -> None:
     """Carry on the conversation of one of your runs, from the directory that it ran in."""
     from governor.runner import local
 
-    raise SystemExit(local.resume(run_id, _read(prompt, needs_terminal=True)))
+    raise SystemExit(local.resume(run_id, _read(prompt, needs_terminal=not action), action))
 
 
 @click.command()

@@ -7,6 +7,7 @@ from typing import Any
 from agentsettings.client.api import Api
 from governor.runner import terminal
 from governor.runner.git import GitError
+from governor.runner.globs import matched_globs
 from governor.runner.isolation import Sandbox
 from governor.runner.link import Link
 from governor.runner.outcomes import Failure, Line, Outcome
@@ -42,6 +43,8 @@ def _work(launch: dict[str, Any], link: Link, directory: Path, machine: Machine)
         what = f"{worktree.base_branch or 'the default branch'} of {worktree.repository}"
         return Outcome("failed", Failure.LAUNCH, f"Cannot check out {what}: {error}")
     outcome = work_in(directory, _confined(machine, worktree.mirror / "objects"), launch, link)
+    # Only a checkout's files outlive the run, for an action to work on.
+    outcome = replace(outcome, matched_globs=matched_globs(launch["plan"], directory))
     return _hand_over(launch, link, worktree, outcome, machine)
 
 

@@ -35,10 +35,11 @@ def run(request: dict[str, Any]) -> int:
     return _execute(api, api.post("/runs", json=request))
 
 
-def resume(run_id: int, prompt: str | None) -> int:
+def resume(run_id: int, prompt: str | None, action: int | None) -> int:
     api = Api()
     find_program(api.get(f"/runs/{run_id}")["plan"]["agent"], os.environ)
-    return _execute(api, api.post(f"/runs/{run_id}/resume", json={"prompt": prompt}))
+    request = {"prompt": prompt, "action": action}
+    return _execute(api, api.post(f"/runs/{run_id}/resume", json=request))
 
 
 def _execute(api: Api, launch: dict[str, Any]) -> int:
@@ -56,6 +57,7 @@ def _execute(api: Api, launch: dict[str, Any]) -> int:
         with on_signals(interrupt, signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             with changes_in(Path.cwd()) as diff:
                 outcome = replace(work_in(Path.cwd(), None, launch, link), diff=diff())
-            ended = link.finish(outcome)
+            matched = matched_globs(launch["plan"], Path.cwd())
+            ended = link.finish(replace(outcome, matched_globs=matched))
     terminal.conclude(ended)
     return EXIT_CODES.get(ended["status"], 1)

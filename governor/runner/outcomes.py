@@ -1,6 +1,6 @@
 """What a run says as it goes, and how it ends. The server shares these words."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any, Literal
 
@@ -39,6 +39,7 @@ class Outcome:
     branch: str = ""
     pull_request_body: str = ""
     pull_request_url: str = ""
+    matched_globs: list[str] = field(default_factory=list)
     turns: int | None = None
     input_tokens: int | None = None
     """Cached ones included."""

@@ -43,6 +43,9 @@ def conclude(run: dict[str, Any]) -> None:
     # A terminal has just shown the answer, as the agent's last message.
     if run["answer"] and not (sys.stdout.isatty() and sys.stderr.isatty()):
         click.echo(printable(run["answer"]))
+    for action in run["actions"]:
+        if action["command"]:
+            click.echo(f"{printable(action['label'])}: {action['command']}", err=True)
 
 
 def describe(plan: dict[str, Any]) -> str:

@@ -83,7 +83,8 @@ def finish_run(request: ExecutorRequest, run_id: int, body: OutcomeIn) -> Run:
 
 @router.post("/runs/{int:run_id}/resume", response={201: LaunchOut}, auth=launch)
 def resume_run(request: ApiRequest, run_id: int, body: Resumption) -> ninja.Status[dict[str, Any]]:
-    return ninja.Status(201, launch_reply(request, run_resume(request.auth, run_id, body.prompt)))
+    resumed = run_resume(request.auth, run_id, body.prompt, action=body.action)
+    return ninja.Status(201, launch_reply(request, resumed))
 
 
 @router.post("/runs/{int:run_id}/cancel", response=RunOut, auth=launch)

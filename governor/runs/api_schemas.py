@@ -8,6 +8,7 @@ from pydantic import AfterValidator, Field, StrictBool
 from agentsettings.api import Input
 from agentsettings.workspaces.placement import group_names
 from governor.runner.outcomes import Failure, LineKind
+from governor.runs.actions import Action, actions_of
 from governor.runs.models import Run, Status
 from profiles.choices import Agent, Effort
 from profiles.models.settings.engine import MAX_TURNS
@@ -36,6 +37,7 @@ class RunIn(Input):
 
 class Resumption(Input):
     prompt: str | None = None
+    action: Annotated[int, Field(strict=True, ge=1)] | None = None
 
 
 class LineIn(Input):
@@ -67,6 +69,7 @@ class OutcomeIn(Input):
     branch: str = Field("", max_length=200)
     pull_request_body: str = Field("", max_length=100_000)
     pull_request_url: str = Field("", max_length=500, pattern=r"^(https?://\S+)?$")
+    matched_globs: list[Annotated[str, Field(max_length=200)]] = Field([], max_length=40)
     turns: Annotated[int, Field(strict=True, ge=0, le=10**6)] | None = None
     cached_tokens: Count | None = None
     input_tokens: Count | None = None
@@ -100,6 +103,11 @@ class RunOut(Schema):
     cost_basis: str
     created_at: datetime
     ended_at: datetime | None
+    actions: list[Action]
+
+    @staticmethod
+    def resolve_actions(run: Run) -> list[Action]:
+        return actions_of(run)
 
     @staticmethod
     def resolve_profile_version(run: Run) -> int | None:

@@ -16,7 +16,7 @@ from profiles.catalog import Catalog
 
 REPORTED = [
     "answer", "diff", "branch", "pull_request_body", "pull_request_url", "turns", "input_tokens",
-    "output_tokens",
+    "output_tokens", "matched_globs",
 ]  # fmt: skip
 
 

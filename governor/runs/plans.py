@@ -28,6 +28,7 @@ RUNNER_DEFAULTS = {
 }
 AS_IN_THE_PROFILE = [
     "timeout_minutes", "pre_flight_checks", "post_flight_checks", "require_review", "pr_template",
+    "instruction_scopes", "actions", "theme",
 ]  # fmt: skip
 MODEL_REASONS = {
     "task": "The task named it.",
@@ -93,6 +94,7 @@ def resolve_plan(
         "model_reason": choice.reason if choice else MODEL_REASONS[origins["model"]],
         **abilities,
         "profile": profile and profile.slug,
+        "base_prompt": prompt.base_prompt_of(settings),
         "system_prompt": prompt.system_prompt([part for part in parts if not part.is_personal]),
         "personal_prompt": prompt.system_prompt([part for part in parts if part.is_personal]),
         "tools": [tool.name for tool in offered(access_of_run(access, abilities), tools)],
@@ -106,7 +108,7 @@ def resolve_plan(
     }
     warnings = _warnings(Catalog(workspace), profile, task, values)
     limits = unhonoured(plan, interactive=task.interactive)
-    return plan | {"warnings": [*warnings, *limits]}
+    return plan | {"warnings": [*warnings, *limits, *prompt.instructions_of(settings).warnings]}
 
 
 def resolve_audit_plan(

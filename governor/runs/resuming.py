@@ -2,24 +2,31 @@
 
 from datetime import timedelta
 
+from django.core.exceptions import ValidationError
 from django.utils import timezone
 
 from agentsettings.errors import Conflict, Forbidden
 from agentsettings.workspaces.access import Actor, Right, writing
 from governor.runner.outcomes import Failure
+from governor.runs.actions import get_action
 from governor.runs.ending import end
-from governor.runs.launching import Launch, run_launch
+from governor.runs.launching import Launch, bind_profile, run_launch
 from governor.runs.models import Run, Source, Status
 from governor.runs.plans import Task
 from governor.runs.selectors import get_run
+from profiles.choices import ModelPolicy
 from profiles.errors import ProfileUnavailable
 
 # Several missed heartbeats.
 SURELY_SILENT = timedelta(seconds=20)
 
 
-def run_resume(actor: Actor, run_id: int, prompt: str | None) -> Launch:
+def run_resume(
+    actor: Actor, run_id: int, prompt: str | None, *, action: int | None = None
+) -> Launch:
     """For a local run that has ended, or whose launcher died. With no prompt it is interactive."""
+    if prompt is not None and action:
+        raise ValidationError({"action": "Give a prompt or an action, not both."})
     with writing(actor, Right.RUN):
         run = get_run(actor, run_id)
         if run.source != Source.LOCAL or run.person != actor.user:
@@ -28,11 +35,21 @@ def run_resume(actor: Actor, run_id: int, prompt: str | None) -> Launch:
             if timezone.now() - run.last_seen_at < SURELY_SILENT:
                 raise Conflict(f"Run {run.pk} is still going. If it has died, wait a few seconds.")
             end(run, actor.user.email, Status.CANCELLED, "Resumed.", failure=Failure.ABANDONED)
-        return run_follow(actor, run, prompt, source=Source.LOCAL)
+        taken = get_action(run, action) if action else None
+        if taken and taken.profile:
+            run.conversation = ""  # It was had under another persona, and perhaps another CLI.
+            return run_follow(actor, run, taken.prompt, source=Source.LOCAL, hand_over_to=taken.profile)
+        return run_follow(actor, run, taken.prompt if taken else prompt, source=Source.LOCAL)
 
 
 def run_follow(
-    actor: Actor, run: Run, prompt: str | None, *, source: Source, queue: bool = False
+    actor: Actor,
+    run: Run,
+    prompt: str | None,
+    *,
+    source: Source,
+    queue: bool = False,
+    hand_over_to: str | None = None,
 ) -> Launch:
     """The same project, profile and choices, under the profile as it is now."""
     if run.lost_its_profile:
@@ -44,12 +61,24 @@ def run_follow(
         for name in ("model", "effort", "max_turns", "worker_groups")
         if run.plan["origins"][name] == "task"
     }
+    task = Task(prompt or "", run.plan["agent"], interactive=prompt is None, **chosen)
+    if hand_over_to:
+        agent = _agent_after_hand_over(actor, run, hand_over_to)
+        task = Task(task.prompt, agent, worker_groups=task.worker_groups)
     return run_launch(
         actor,
         project=run.project.name,
-        profile=run.profile.slug if run.profile else None,
-        task=Task(prompt or "", run.plan["agent"], interactive=prompt is None, **chosen),
+        profile=hand_over_to or (run.profile.slug if run.profile else None),
+        task=task,
         source=source,
         queue=queue,
         follows=run,
     )
+
+
+def _agent_after_hand_over(actor: Actor, run: Run, slug: str) -> str | None:
+    """Whoever chose a CLI over the profile's keeps it, unless the next profile's model is fixed."""
+    successor = bind_profile(actor, slug)
+    is_fixed = successor and successor.model_policy == ModelPolicy.FIXED
+    was_chosen = run.profile and run.profile.default_agent != run.plan["agent"]
+    return run.plan["agent"] if was_chosen and not is_fixed else None

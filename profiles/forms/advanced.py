@@ -6,10 +6,11 @@ from django import forms
 
 from agentsettings.web.forms import AutonomyField, ProseField, WordsField
 from agentsettings.workspaces.access import members_of
-from profiles.choices import AvatarKind, Effort, NativeTool
+from profiles.choices import AvatarKind, Effort, NativeTool, Theme
 from profiles.forms.base import control, described
 from profiles.forms.delegation import DELEGATION_CONTROLS, DelegationControls
 from profiles.forms.detail import MEMORY_CONTROLS, DetailForm, checkboxes
+from profiles.forms.prompt import PromptControls
 from profiles.forms.raw import RawForm
 from profiles.forms.run_files import RUN_FILE_CONTROLS, RUN_FILE_SETTINGS, RunFileControls
 from profiles.forms.skills import SKILL_CONTROLS, VisibleSkillsField
@@ -26,12 +27,12 @@ class AllControls(RunFileControls, DelegationControls):
         *DetailForm.shown, "avatar_kind", "avatar_value", "reasoning_effort", "max_turns",
         "instructions", "native_tools", "pr_template", "allow_memory_create", "autonomy_level",
         "interactive_approvals", "require_review", "runnable_by", "candidate_models",
-        "success_value_usd", *SKILL_CONTROLS, *LIMIT_CONTROLS,
+        "success_value_usd", "theme", *SKILL_CONTROLS, *LIMIT_CONTROLS,
         *DELEGATION_CONTROLS, *RUN_FILE_SETTINGS,
     ]  # fmt: skip
     sections = {
         "Identity": DetailForm.sections["Identity"],
-        "Avatar": ["avatar_kind", "avatar_value", "avatar_image"],
+        "Appearance": ["avatar_kind", "avatar_value", "avatar_image", "theme"],
         "Engine": [*DetailForm.sections["Engine"], "reasoning_effort", "max_turns"],
         "Model selection": ["candidate_models", "success_value_usd"],
         "Prompt and capabilities": [
@@ -54,6 +55,7 @@ class AllControls(RunFileControls, DelegationControls):
         widget=forms.FileInput({"accept": "image/*", "hx-preserve": True}),
         help_text="PNG, JPEG, WebP or GIF, up to 5 MB. It is cropped to a square.",
     )
+    theme = control("theme", choices=[("", "None"), *Theme.choices])
     reasoning_effort = control("reasoning_effort", choices=[("", "Inherit"), *Effort.choices])
     max_turns = control("max_turns", widget=forms.NumberInput({"placeholder": "500"}))
     candidate_models = checkboxes((), **described("candidate_models"))
@@ -117,8 +119,8 @@ class AdvancedForm(VisualVerifyControls, AllControls):
     sections = AllControls.sections | VisualVerifyControls.sections
 
 
-class RestoreForm(RawForm, AllControls):
-    """A restore also changes the Raw fields, and a form shows everything that it changes."""
+class RestoreForm(PromptControls, RawForm, AllControls):
+    """A restore also changes the other views' fields, and a form shows all that it changes."""
 
-    shown = [*AllControls.shown, *RawForm.shown]
-    sections = AllControls.sections | RawForm.sections
+    shown = [*AllControls.shown, *PromptControls.shown, *RawForm.shown]
+    sections = AllControls.sections | PromptControls.sections | RawForm.sections

@@ -1,18 +1,26 @@
 """Composing the system prompt. Runs and the preview both use this."""
 
+from profiles.prompt.base import base_prompt_of
 from profiles.prompt.memories import memory_parts
 from profiles.prompt.parts import Occasion, Part
 from profiles.prompt.skills import skills_for, skills_part
+from profiles.prompt.templates import instructions_of
 
-__all__ = ["SOURCES", "Occasion", "Part", "compose", "skills_for", "system_prompt"]
-
-SOURCES = ["persona", "instructions"]
+__all__ = [
+    "Occasion",
+    "Part",
+    "base_prompt_of",
+    "compose",
+    "instructions_of",
+    "skills_for",
+    "system_prompt",
+]
 
 
 def compose(occasion: Occasion) -> list[Part]:
     parts = [
         Part("Persona", occasion.profile.persona),
-        Part("Instructions", occasion.profile.instructions),
+        Part("Instructions", instructions_of(occasion.profile).text),
         skills_part(occasion),
         *memory_parts(occasion),
     ]

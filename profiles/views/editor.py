@@ -1,4 +1,4 @@
-"""The advanced editor's Form and Raw views."""
+"""The advanced editor's Form, Prompt and Raw views."""
 
 from typing import Any
 
@@ -14,6 +14,7 @@ from agentsettings.workspaces.access import Actor, Right, workspaces_of
 from agentsettings.workspaces.pages import page, signed_in_user
 from profiles.choices import AVATAR_ICONS
 from profiles.forms.advanced import AdvancedForm, RestoreForm
+from profiles.forms.prompt import PromptForm
 from profiles.forms.raw import RawForm
 from profiles.models import VERSIONED, Avatar, Profile
 from profiles.selectors import get_profile, get_version
@@ -24,6 +25,12 @@ from profiles.views.saving import Editing, edit
 def form_view(request: HttpRequest, actor: Actor, profile_id: int) -> HttpResponse:
     editing = edit(request, actor, AdvancedForm, get_profile(actor, pk=profile_id))
     return _respond(request, actor, editing, "profile_editor", {})
+
+
+@page(get=Right.READ, post=Right.MANAGE)
+def prompt_view(request: HttpRequest, actor: Actor, profile_id: int) -> HttpResponse:
+    editing = edit(request, actor, PromptForm, get_profile(actor, pk=profile_id))
+    return _respond(request, actor, editing, "profile_prompt", {})
 
 
 @page(get=Right.READ, post=Right.MANAGE)

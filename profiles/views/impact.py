@@ -10,12 +10,15 @@ from agentsettings.workspaces.access import Actor, Right
 from agentsettings.workspaces.pages import page
 from profiles.forms.advanced import AdvancedForm, RestoreForm
 from profiles.forms.detail import DetailForm
+from profiles.forms.prompt import PromptForm
 from profiles.forms.raw import RawForm
 from profiles.impact import impact_of
 from profiles.rules import revised
 from profiles.selectors import get_profile
 
-FORMS = {form.__name__: form for form in (DetailForm, AdvancedForm, RawForm, RestoreForm)}
+FORMS = {
+    form.__name__: form for form in (DetailForm, AdvancedForm, PromptForm, RawForm, RestoreForm)
+}
 
 
 @page(post=Right.MANAGE)

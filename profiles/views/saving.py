@@ -9,7 +9,6 @@ from django.http import HttpRequest
 from agentsettings.web.diff import FieldDiff, diff
 from agentsettings.web.forms import errors_beside_fields, submitted
 from agentsettings.workspaces.access import Actor
-from profiles import prompt
 from profiles.effective import warnings_for
 from profiles.errors import StaleRevision, WidensAccess
 from profiles.forms.base import ProfileForm
@@ -35,14 +34,13 @@ class Editing:
     def context(self) -> dict[str, Any]:
         """What `profiles/form.html` needs."""
         form, profile = self.form, self.form.profile
-        typed = {name: form[name].value() or "" for name in prompt.SOURCES if name in form.fields}
         return {
             "editing": self,
             "form": form,
             "form_kind": type(form).__name__,
             "profile": profile,
             "warnings": warnings_for(profile),
-            **preview_context(form.draft, typed),
+            **preview_context(form.draft, form.data),
         }
 
 

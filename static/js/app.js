@@ -3,6 +3,7 @@ import "./navigation.js";
 import "./forms.js";
 import "./widgets.js";
 import "./profile-form.js";
+import "./records.js";
 import "./polling.js";
 import "./inbox-list.js";
 import "./inbox-keys.js";

@@ -19,8 +19,10 @@ on("change", "#id_model_policy", ({ form, value: policy }) => {
   form.fixed_model.disabled = policy !== "fixed";
 });
 
-on("input", "#id_persona, #id_instructions", ({ form }) => {
-  form.dispatchEvent(new Event("prompt-changed"));
+const PROMPT_CONTROLS = '#id_persona, [id^="id_instructions"], [id*="base_prompt"], .records';
+
+on("input", PROMPT_CONTROLS, (control) => {
+  control.closest("form").dispatchEvent(new Event("prompt-changed"));
 });
 
 // A new profile's form is below the list, so take the person there.

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 from governor.runner.outcomes import Line, Outcome
 
@@ -29,6 +29,17 @@ class Job:
     """Folders to deny the agent, where its CLI can."""
     conversation: str | None = None
     """The CLI's id for a conversation to carry on."""
+
+    def loads(self, scope: Literal["global", "project"]) -> bool:
+        """Whether the CLI should read that scope's AGENTS.md or CLAUDE.md files."""
+        return scope in self.plan["instruction_scopes"]
+
+    def write_base_prompt(self) -> str | None:
+        """The path of the prompt that replaces the CLI's own, if the plan has one."""
+        if not self.plan["base_prompt"]:
+            return None
+        (path := self.scratch / "base-prompt.md").write_text(self.plan["base_prompt"], "utf-8")
+        return str(path)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Claude Code. It keeps the user's own config folder, and with it their login."""
 
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -23,6 +24,7 @@ PLANNING_TOOLS = ["Agent", "TaskCreate", "TaskGet", "TaskList", "TaskStop", "Tas
 QUOTA_ERRORS = {"rate_limit", "billing_error"}
 # Left to itself, Claude Code retries a rate limit for minutes.
 RETRIES_BEFORE_FALLBACK = 3
+INSTRUCTION_FILES = ["CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", "rules/**"]
 CALL_TIMEOUT_MS = 24 * 60 * 60 * 1000
 
 
@@ -34,6 +36,7 @@ class Claude(Adapter):
         super().__init__(job)
         self.conversation = job.conversation or str(uuid4())
         config = Path(job.environment.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
+        self.config = config.absolute()
         own, sub_agents = f"*/{self.conversation}.jsonl", f"*/{self.conversation}/**/*.jsonl"
         self.transcripts = Transcripts(config / "projects", own, sub_agents)
         self.results: list[dict[str, Any]] = []
@@ -51,6 +54,7 @@ class Claude(Adapter):
             "--resume" if job.conversation else "--session-id": self.conversation,
             "--model": plan["model"],
             "--effort": effort_of(plan),
+            "--system-prompt-file": job.write_base_prompt(),
             "--append-system-prompt-file": self._file("prompt.md", plan["system_prompt"]),
             "--system-prompt-snapshot": job.conversation and "off",
             "--mcp-config": self._file("mcp.json", json.dumps(self._servers())),
@@ -176,8 +180,26 @@ class Claude(Adapter):
             else:
                 # Claude Code reads its own directory unasked, and edits should stay there too.
                 rules["allow"] += {"read": [], "edit": ["Edit(./**)"]}.get(name, tools)
-        return {"permissions": rules, "ultracode": plan["execution_mode"] == "workflow"}
+        return {
+            "permissions": rules,
+            "ultracode": plan["execution_mode"] == "workflow",
+            "claudeMdExcludes": self._excluded_instructions(),
+        }
+
+    def _excluded_instructions(self) -> list[str]:
+        """Leaving out a source of settings would do it too, but would drop its deny rules."""
+        folders = [] if self.job.loads("global") else [_as_glob(self.config)]
+        if not self.job.loads("project"):
+            here = self.job.directory
+            above = [path for folder in here.parents for path in (folder, folder / ".claude")]
+            folders += [_as_glob(folder) for folder in above if folder != self.config]
+            folders += [f"{_as_glob(here)}/**"]
+        return [f"{folder}/{name}" for folder in folders for name in INSTRUCTION_FILES]
 
     def _file(self, name: str, text: str) -> Path:
         (path := self.job.scratch / name).write_text(text, encoding="utf-8")
         return path
+
+
+def _as_glob(folder: Path) -> str:
+    return re.sub(r"[][(){}*!+@|\\]", "?", str(folder)).rstrip("/")

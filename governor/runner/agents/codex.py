@@ -16,7 +16,6 @@ from governor.runner.agents.limits import effort_of, native_tools_of
 from governor.runner.agents.transcripts import Transcripts
 from governor.runner.outcomes import Failure, Line, Outcome
 
-BORROWED_FILES = ["auth.json", "AGENTS.md"]
 BORROWED_SETTINGS = [
     "analytics", "chatgpt_base_url", "forced_login_method", "model", "model_provider",
     "model_providers", "model_reasoning_effort", "notice", "openai_base_url", "tui",
@@ -41,12 +40,14 @@ class Codex(Adapter):
         job = self.job
         theirs = Path(job.environment.get("CODEX_HOME") or Path.home() / ".codex").absolute()
         self.home.mkdir(exist_ok=True)
-        for name in BORROWED_FILES:
+        for name, is_wanted in {"auth.json": True, "AGENTS.md": job.loads("global")}.items():
             # A link, not a copy: refreshing a login invalidates the old one.
             (self.home / name).unlink(missing_ok=True)
-            if (theirs / name).exists():
+            if is_wanted and (theirs / name).exists():
                 (self.home / name).symlink_to(theirs / name)
         config = _borrowed_settings(theirs / "config.toml") | self._settings() | self._access()
+        if not job.loads("project"):
+            config["project_doc_max_bytes"] = 0
         if job.interactive:
             config |= _trust(job, theirs)
         (self.home / "config.toml").write_text(tomli_w.dumps(config), encoding="utf-8")
@@ -119,6 +120,7 @@ class Codex(Adapter):
         settings = {
             "model": plan["model"],
             "model_reasoning_effort": effort_of(plan),
+            "model_instructions_file": self.job.write_base_prompt(),
             "developer_instructions": plan["system_prompt"],
             "mcp_servers": {name: server | {"url": url} for name, url in self.job.servers.items()},
             "shell_environment_policy": {"exclude": [TOKEN_VARIABLE]},
@@ -153,7 +155,11 @@ def _trust(job: Job, users_config: Path) -> dict[str, Any]:
         return {"projects": {str(folder): {"trust_level": "trusted"} for folder in folders}}
     # Without trust, Codex leaves out AGENTS.md as well.
     files = [file for folder in folders if (file := folder / "AGENTS.md").is_file()]
-    notes = [file.read_text(encoding="utf-8-sig", errors="replace") for file in files]
+    notes = [
+        file.read_text(encoding="utf-8-sig", errors="replace")
+        for file in files
+        if job.loads("project")
+    ]
     return {
         "projects": {str(folder): {"trust_level": "untrusted"} for folder in folders},
         "developer_instructions": "\n\n".join([job.plan["system_prompt"], *notes]),

@@ -44,13 +44,14 @@ class Gemini(Adapter):
         ours = home / ".gemini"
         homes.link_login(theirs, ours, LOGIN_FILES)
         homes.write_settings(ours / "settings.json", self._settings(homes.users_settings(theirs)))
-        homes.write_prompt(ours / "GEMINI.md", job)
+        homes.write_prompt(theirs, ours, "GEMINI.md", job)
         policy = ours / "policy.toml"
         policy.write_text(tomli_w.dumps({"rule": list(self._rules())}), "utf-8")
         return Invocation(
             [*homes.shared_arguments(job), "--skip-trust", f"--policy={policy}"],
             # Trusting the workspace would let its settings replace our servers.
-            {"GEMINI_CLI_HOME": str(home), "GEMINI_CLI_TRUST_WORKSPACE": ""},
+            {"GEMINI_CLI_HOME": str(home), "GEMINI_CLI_TRUST_WORKSPACE": ""}
+            | homes.base_prompt("GEMINI_SYSTEM_MD", job),
             job.prompt,
         )
 
@@ -111,7 +112,7 @@ class Gemini(Adapter):
             "security": {"auth": auth | theirs.get("security", {}).get("auth", {})},
             "model": theirs.get("model", {}) | {"maxSessionTurns": job.plan["max_turns"]},
             "modelConfigs": {"customOverrides": list(self._thinking())},
-            "context": {"fileName": ["GEMINI.md", "AGENTS.md"]},
+            "context": {"fileName": homes.context_files(job, "GEMINI.md")},
             "mcpServers": {
                 name: {"type": "http", "url": url, **homes.SERVER}
                 for name, url in job.servers.items()

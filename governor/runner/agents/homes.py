@@ -44,9 +44,24 @@ def write_settings(file: Path, settings: Mapping[str, Any]) -> None:
     file.write_text(json.dumps(settings, indent=2), "utf-8")
 
 
-def write_prompt(file: Path, job: Job) -> None:
-    """Unescaped, a word that starts with @ would be replaced by the file of that name."""
-    file.write_text(re.sub(r"(?<!\S)@", r"\\@", job.plan["system_prompt"]), "utf-8")
+def context_files(job: Job, own_name: str) -> list[str]:
+    """The CLI looks for these in its folder and in the project. The first holds our prompt."""
+    return [own_name, "AGENTS.md"] if job.loads("project") else ["AGENTSETTINGS-RUN.md"]
+
+
+def write_prompt(theirs: Path, ours: Path, own_name: str, job: Job) -> None:
+    """Our folder stands in for the user's, so their global instructions are copied into it."""
+    files = [theirs / own_name, theirs / "AGENTS.md"] if job.loads("global") else []
+    notes = [file.read_text("utf-8-sig", errors="replace") for file in files if file.is_file()]
+    # Unescaped, a word that starts with @ would be replaced by the file of that name.
+    text = re.sub(r"(?<!\S)@", r"\\@", "\n\n".join([*notes, job.plan["system_prompt"]]))
+    (ours / own_name).unlink(missing_ok=True)
+    (ours / context_files(job, own_name)[0]).write_text(text, "utf-8")
+
+
+def base_prompt(variable: str, job: Job) -> dict[str, str]:
+    path = job.write_base_prompt()
+    return {variable: path} if path else {}
 
 
 def native_tools(job: Job, names: Mapping[str, list[str]]) -> tuple[list[str], list[str]]:

@@ -33,6 +33,7 @@ class Qwen(Adapter):
     def __init__(self, job: Job) -> None:
         super().__init__(job)
         self.home = job.scratch / "qwen"
+        self.theirs = Path(job.environment.get("QWEN_HOME") or "~/.qwen").expanduser()
         self._result: dict[str, Any] = {}
         self._log = Transcripts(self.home, "projects/*/chats/*.jsonl")
         self._last_heard = time.monotonic()
@@ -52,7 +53,8 @@ class Qwen(Adapter):
         homes.write_settings(self.home / "settings.json", login)
         # Only system settings outrank the repository's.
         homes.write_settings(system := self.home / "system.json", self._settings())
-        homes.write_prompt(self.home / "QWEN.md", job)
+        homes.write_prompt(self.theirs, self.home, "QWEN.md", job)
+        variables |= homes.base_prompt("QWEN_SYSTEM_MD", job)
         variables |= {"QWEN_HOME": str(self.home), "QWEN_CODE_SYSTEM_SETTINGS_PATH": str(system)}
         variables["QWEN_RUNTIME_DIR"] = str(self.home)
         return Invocation(homes.shared_arguments(job), variables, job.prompt)
@@ -60,9 +62,8 @@ class Qwen(Adapter):
     def login(self) -> tuple[dict[str, Any], dict[str, str]]:
         """The settings and variables that reach the user's provider. Keys go in the variables."""
         environment = self.job.environment
-        folder = Path(environment.get("QWEN_HOME") or "~/.qwen").expanduser()
-        homes.link_login(folder, self.home, ["oauth_creds.json", ".env"])
-        theirs = homes.users_settings(folder)
+        homes.link_login(self.theirs, self.home, ["oauth_creds.json", ".env"])
+        theirs = homes.users_settings(self.theirs)
         auth, keys = theirs.get("security", {}).get("auth", {}), theirs.get("env", {})
         if "apiKey" in auth:
             keys["SAVED_API_KEY"], auth["apiKey"] = auth["apiKey"], "$SAVED_API_KEY"
@@ -131,7 +132,7 @@ class Qwen(Adapter):
             "tools": {"disabled": withheld + NEVER},
             "permissions": {"allow": free, "ask": asking, "deny": hidden},
             "disableAllHooks": True,
-            "context": {"fileName": ["QWEN.md", "AGENTS.md"]},
+            "context": {"fileName": homes.context_files(job, "QWEN.md")},
             "memory": dict.fromkeys(
                 ["enableManagedAutoMemory", "enableManagedAutoDream", "enableAutoSkill"], False
             ),

@@ -20,6 +20,7 @@ from governor.runs.plans import RUNNER_DEFAULTS
 from governor.runs.queue.selectors import lacks_a_runner
 from governor.runs.selectors import descendant_ids, get_run, visible_runs
 from governor.runs.terminal.follow_ups import takes_follow_up
+from governor.runs.views.actions import offers_to
 from governor.runs.views.starting import FollowUpForm
 
 
@@ -90,5 +91,6 @@ def _sections(request: HttpRequest, actor: Actor, run: Run) -> dict[str, Any]:
         "calls": paginate(request, calls, per_page=50),
         "thread": thread.defer("plan", "report", "answer").order_by("pk"),
         "can_resume": is_mine and run.project and not (run.is_unfinished or run.lost_its_profile),
+        "offers": offers_to(actor, run),
         "follow_up": FollowUpForm() if takes_follow_up(actor, run) else None,
     }
