@@ -13,6 +13,7 @@ from agentsettings.client.api import Api
 from governor.runner import terminal
 from governor.runner.attempts import find_program
 from governor.runner.git import changes_in
+from governor.runner.globs import matched_globs
 from governor.runner.link import Link
 from governor.runner.process import on_signals
 from governor.runner.work import work_in

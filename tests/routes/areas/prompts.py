@@ -13,5 +13,6 @@ API = {}
 
 
 class Subjects:
+    @property
     def preset_id(self):
         return preset_put(self.owner, "Terse", "Be terse.").pk
