@@ -22,8 +22,8 @@ from profiles.choices import (
 from profiles.models import SETTINGS, Profile
 from profiles.policy import grants
 from profiles.policy.skills import EVERY_SKILL
-from profiles.run_files import artifact_problems
 from profiles.prompt.problems import prompt_problems
+from profiles.run_files import artifact_problems
 
 Problems = Iterator[tuple[str, str]]
 

@@ -38,7 +38,9 @@ def run_resume(
         taken = get_action(run, action) if action else None
         if taken and taken.profile:
             run.conversation = ""  # It was had under another persona, and perhaps another CLI.
-            return run_follow(actor, run, taken.prompt, source=Source.LOCAL, hand_over_to=taken.profile)
+            return run_follow(
+                actor, run, taken.prompt, source=Source.LOCAL, hand_over_to=taken.profile
+            )
         return run_follow(actor, run, taken.prompt if taken else prompt, source=Source.LOCAL)
 
 
