@@ -10,5 +10,8 @@ class RunAdmin(ReadOnlyAdmin):
     list_filter = ["status", "source"]
     list_select_related = ["workspace", "profile", "person"]
     search_fields = ["=id", "workspace__slug", "person__email"]
-    # What a run was asked and what it said are for its person and the workspace's admins.
-    exclude = ["prompt", "plan", "report", "answer", "diff", "token_digest"]
+    # Listed, not excluded: what a run was asked and said is for its person and its own admins.
+    fields = [
+        "workspace", "project", "profile", "profile_version", "person", "parent", "source",
+        "status", "failure", "created_at", "ended_at", "input_tokens", "output_tokens", "cost_usd",
+    ]  # fmt: skip
