@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from agentsettings.errors import NotFound
+from agentsettings.errors import Conflict
 from governor.runs.models import Purpose, Run, Source, Status
 
 
@@ -39,4 +39,4 @@ def get_action(run: Run, number: int) -> Action:
     for action in actions_of(run):
         if action.number == number:
             return action
-    raise NotFound(f"Run {run.pk} does not offer action {number}.")
+    raise Conflict(f"Run {run.pk} does not offer action {number}.")

@@ -11,8 +11,8 @@ pytestmark = pytest.mark.external
 
 GLOBAL_FILES = [".claude/CLAUDE.md", ".codex/AGENTS.md", ".gemini/GEMINI.md", ".qwen/QWEN.md"]
 OWN_PROMPT = {
-    "claude": "software engineering tasks",
-    "codex": "Codex CLI",
+    "claude": "You are an agent working with the user",
+    "codex": "You are Codex",
     "gemini": "Core Mandates",
     "qwen": "Core Mandates",
 }
@@ -37,7 +37,9 @@ def test_the_model_gets_the_chosen_base_and_scope(agent, scope, base, developer,
 
     assert launcher.code == 0, launcher.stderr
     sent = f"{model.requests[0].system}\n{model.requests[0].prompt}"
-    assert set(re.findall(r"The (\w+) rule\.", sent)) == {scope}
+    leaks = {"project"} if agent == "gemini" and scope == "global" else set()
+    assert set(re.findall(r"The (\w+) rule\.", sent)) == {scope} | leaks
+    assert ("cannot leave out" in launcher.stderr) == bool(leaks)
     assert "The persona." in sent
     assert ("The custom base." in sent) == (base == "custom")
     assert (OWN_PROMPT[agent] in sent) == (base == "native")

@@ -85,7 +85,7 @@ def test_a_themed_run_page_offers_the_actions_whose_files_match(pages, owner):
     page = pages.get("run", run.pk)
     assert text(page, "#run-actions button") == "Build"
     assert html(page).select_one("[data-theme=nord]")
-    assert pages.post("run_action", run.pk, 1).status_code == 404
+    assert pages.post("run_action", run.pk, 1).status_code == 409
     pages.post("run_action", run.pk, 2)
     queued = Run.objects.get(status="queued")
     assert (queued.profile.slug, queued.thread) == ("coder", run.pk)

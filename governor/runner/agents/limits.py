@@ -41,3 +41,5 @@ def unhonoured(plan: Mapping[str, Any], *, interactive: bool) -> Iterator[str]:
         yield "Codex reads files through its shell, so it can read only if it has the shell."
     if agent == "codex" and "shell" in natives and "shell" in plan["native_tools_that_ask"]:
         yield "Codex asks only about commands that write or use the network."
+    if agent == "gemini" and "project" not in plan["instruction_scopes"]:
+        yield "Gemini CLI cannot leave out all of the project's instruction files."
