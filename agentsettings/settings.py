@@ -91,6 +91,7 @@ INSTALLED_APPS = [
     "agentsettings.workspaces",
     "capabilities",
     "profiles",
+    "profiles.overlays",
     "governor.inbox",
     "governor.inbox.notifications",
     "governor.runs",

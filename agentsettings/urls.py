@@ -17,6 +17,7 @@ AREAS = [
     "capabilities.memories",
     "capabilities.scripts",
     "profiles",
+    "profiles.overlays",
     "governor.inbox",
     "governor.inbox.notifications",
     "governor.runs",

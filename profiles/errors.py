@@ -18,6 +18,14 @@ class WidensAccess(Conflict):
         self.gains = gains
 
 
+class RequiresConfiguration(Conflict):
+    def __init__(self, profile: Profile) -> None:
+        super().__init__(
+            f"“{profile}” requires configuration: choose a model in place of "
+            f"“{profile.unmapped_model}”."
+        )
+
+
 class ProfileUnavailable(Forbidden):
     def __init__(self) -> None:
         super().__init__("Pinned agent profile is unavailable or disabled")

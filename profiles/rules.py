@@ -146,6 +146,9 @@ def _fill_in(draft: Profile, saved: Profile) -> None:
         )
     if draft.model_policy != ModelPolicy.FIXED and draft.fixed_model == saved.fixed_model:
         draft.fixed_model = None
+    chose_model = (draft.model_policy, draft.fixed_model) != (saved.model_policy, saved.fixed_model)
+    if chose_model and draft.unmapped_model == saved.unmapped_model:
+        draft.unmapped_model = ""
     if (
         draft.default_agent != saved.default_agent
         and draft.candidate_models == saved.candidate_models

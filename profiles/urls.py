@@ -29,6 +29,7 @@ below_a_profile = [
     path("preview", preview.preview, name="profile_preview"),
     path("duplicate", actions.duplicate, name="profile_duplicate"),
     path("customise", actions.customise, name="profile_customise"),
+    path("accept-auto", actions.accept_auto, name="profile_accept_auto"),
     path("promote", actions.promote, name="profile_promote"),
     path("delete", actions.delete, name="profile_delete"),
 ]

@@ -38,6 +38,7 @@ class ProjectChanges(Input):
     description: str = ""
     repository: str = ""
     base_branch: str = ""
+    trusted: bool = False
     required_worker_groups: Annotated[list[str], AfterValidator(group_names)] | None = None
     autonomy_level: Level | None = None
     autonomy_overrides: Overrides = None
@@ -52,6 +53,7 @@ class ProjectOut(Schema):
     description: str
     repository: str
     base_branch: str
+    trusted: bool
     required_worker_groups: list[str] | None
     autonomy_level: Level | None
     autonomy_overrides: Overrides

@@ -89,6 +89,11 @@ class ProjectForm(AutonomyForm):
     base_branch = forms.CharField(
         max_length=200, required=False, help_text="Blank uses the repository's default branch."
     )
+    trusted = forms.BooleanField(
+        label="Trust its checkout",
+        required=False,
+        help_text="Runs then take overlays from its .agentsettings/profiles folder.",
+    )
     required_worker_groups = WordsField(
         required=False, help_text="A runner must have them all. A profile's own win over these."
     )
@@ -99,7 +104,7 @@ class ProjectForm(AutonomyForm):
     )
 
     field_order = [
-        "name", "description", "repository", "base_branch", "required_worker_groups",
+        "name", "description", "repository", "base_branch", "trusted", "required_worker_groups",
         "autonomy_level",
     ]  # fmt: skip
 

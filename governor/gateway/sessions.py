@@ -14,10 +14,9 @@ from governor.gateway import statements
 from governor.gateway.toolbox import Toolbox
 from governor.runs.abilities import access_of_run
 from governor.runs.models import Run
-from governor.runs.trials import access_on_trial
+from governor.runs.overlays import access_now
 from profiles.errors import ProfileUnavailable
 from profiles.policy import Access
-from profiles.resolution import resolve_access
 from profiles.selectors import may_run
 
 # A session is read afresh at least this often, which is also when its run is marked as seen.
@@ -101,10 +100,7 @@ class Sessions:
         toolbox = self._toolboxes.get(run.workspace_id)
         if toolbox is None or toolbox.revision != run.workspace.revision:
             toolbox = self._toolboxes[run.workspace_id] = Toolbox(run.workspace)
-        if profile and (proposed := run.plan.get("proposed")):
-            access = access_on_trial(profile, run.project, proposed)
-        else:
-            access = resolve_access(run.workspace, profile, run.project)
+        access = access_now(run)
         return Session(run, actor, access_of_run(access, run.plan), toolbox, timezone.now())
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from agentsettings.client.api import Api
 from governor.runner import terminal
+from governor.runner.checkout_overlay import with_overlay
 from governor.runner.git import GitError
 from governor.runner.globs import matched_globs
 from governor.runner.isolation import Sandbox
@@ -42,6 +43,7 @@ def _work(launch: dict[str, Any], link: Link, directory: Path, machine: Machine)
     except GitError as error:
         what = f"{worktree.base_branch or 'the default branch'} of {worktree.repository}"
         return Outcome("failed", Failure.LAUNCH, f"Cannot check out {what}: {error}")
+    launch = with_overlay(launch, directory, link.post)
     outcome = work_in(directory, _confined(machine, worktree.mirror / "objects"), launch, link)
     # Only a checkout's files outlive the run, for an action to work on.
     outcome = replace(outcome, matched_globs=matched_globs(launch["plan"], directory))

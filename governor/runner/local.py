@@ -12,6 +12,7 @@ import click
 from agentsettings.client.api import Api
 from governor.runner import terminal
 from governor.runner.attempts import find_program
+from governor.runner.checkout_overlay import checkout_around, read_overlay, with_overlay
 from governor.runner.git import changes_in
 from governor.runner.globs import matched_globs
 from governor.runner.link import Link
@@ -22,7 +23,10 @@ EXIT_CODES = {"succeeded": 0, "needs_review": 0, "cancelled": 130}
 
 
 def print_plan(request: dict[str, Any], *, as_json: bool) -> None:
-    plan = Api().post("/runs/plan", json=request)
+    api = Api()
+    plan = api.post("/runs/plan", json=request)
+    if files := read_overlay(checkout_around(Path.cwd()), plan["profile"]):
+        plan = api.post("/runs/plan", json=request | {"checkout_overlay": files})
     click.echo(json.dumps(plan, indent=2) if as_json else terminal.describe(plan))
 
 
@@ -44,6 +48,10 @@ def resume(run_id: int, prompt: str | None, action: int | None) -> int:
 
 
 def _execute(api: Api, launch: dict[str, Any]) -> int:
+    def post(action: str, body: dict[str, Any]) -> Any:
+        return api.post(f"/runs/{launch['id']}/{action}", json=body)
+
+    launch = with_overlay(launch, checkout_around(Path.cwd()), post)
     terminal.announce(launch, api.url + launch["page"])
     if launch["status"] != "running":
         terminal.conclude(api.get(f"/runs/{launch['id']}"))

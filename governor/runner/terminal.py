@@ -53,6 +53,7 @@ def describe(plan: dict[str, Any]) -> str:
     rows = {
         "profile": plan["profile"] or "none",
         **{name: f"{plan[name] or 'not set'} ({origins[name]})" for name in SETTINGS},
+        "overlays": ", ".join(plan["overlays"]) or "none",
         "why this model": plan["model_reason"],
         "native tools": ", ".join(plan["native_tools"]) or "none",
         "tools": f"{', '.join(plan['tools'])} ({origins['tools']})",

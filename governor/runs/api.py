@@ -10,10 +10,12 @@ from agentsettings.web.rendering import absolute_url
 from agentsettings.workspaces.access import Actor, Right
 from governor.runner.outcomes import Line, Outcome
 from governor.runs.api_schemas import (
+    CheckoutOverlay,
     Fallback,
     Heartbeat,
     LaunchOut,
     OutcomeIn,
+    PlanIn,
     Pulse,
     Resumption,
     RunIn,
@@ -23,12 +25,14 @@ from governor.runs.ending import run_cancel
 from governor.runs.finishing import run_finish
 from governor.runs.launching import Launch, plan_without_launching, run_launch
 from governor.runs.models import Run, Source, Status, Witness
+from governor.runs.overlays import run_bind_checkout
 from governor.runs.plans import Task
 from governor.runs.progress import run_fall_back, run_heartbeat
 from governor.runs.queue.authentication import ExecutorRequest, TokenOrClaim
 from governor.runs.queue.models import Claim
 from governor.runs.resuming import run_resume
 from governor.runs.selectors import executed_run, get_run, visible_runs
+from profiles.overlays.checkout import Files
 
 router = Router(tags=["runs"])
 launch = Token(Right.RUN)
@@ -41,9 +45,10 @@ def launch_run(request: ApiRequest, body: RunIn) -> ninja.Status[dict[str, Any]]
 
 
 @router.post("/runs/plan", auth=launch)
-def plan_run(request: ApiRequest, body: RunIn) -> dict[str, Any]:
+def plan_run(request: ApiRequest, body: PlanIn) -> dict[str, Any]:
     """The plan that a launch would get. Starts nothing."""
-    return plan_without_launching(request.auth, **_launch_of(body))
+    files = Files(**body.checkout_overlay.model_dump()) if body.checkout_overlay else None
+    return plan_without_launching(request.auth, checkout=files, **_launch_of(body))
 
 
 @router.get("/runs", response=Page[RunOut])
@@ -66,6 +71,14 @@ def beat(request: ExecutorRequest, run_id: int, body: Heartbeat) -> Run:
     earlier = request.auth.first_line if isinstance(request.auth, Claim) else 0
     run_heartbeat(run, earlier + body.first, lines, body.conversation)
     return run
+
+
+@router.post("/runs/{int:run_id}/checkout-overlay", auth=executor)
+def bind_checkout(request: ExecutorRequest, run_id: int, body: CheckoutOverlay) -> dict[str, Any]:
+    """Returns the plan to start the agent with."""
+    run = executed_run(request.auth, run_id)
+    run_bind_checkout(run, Files(**body.model_dump()))
+    return run.plan_for(run.person)
 
 
 @router.post("/runs/{int:run_id}/fallback", response={204: None}, auth=executor)

@@ -35,6 +35,18 @@ class RunIn(Input):
     interactive: StrictBool = False
 
 
+class CheckoutOverlay(Input):
+    """The text of the files in `.agentsettings/profiles/<slug>/`, or why they are unreadable."""
+
+    overlay: str | None = None
+    instructions: str | None = None
+    problem: str | None = None
+
+
+class PlanIn(RunIn):
+    checkout_overlay: CheckoutOverlay | None = None
+
+
 class Resumption(Input):
     prompt: str | None = None
     action: Annotated[int, Field(strict=True, ge=1)] | None = None

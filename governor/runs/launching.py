@@ -19,12 +19,17 @@ from governor.runs.caps import require_under_caps
 from governor.runs.checks import pre_flight
 from governor.runs.ending import end
 from governor.runs.models import BacklogItem, Purpose, Run, Source, Status
+from governor.runs.overlays import limits_handed_on, run_bind_checkout
 from governor.runs.plans import Task, resolve_audit_plan, resolve_plan
-from profiles.errors import ProfileUnavailable
+from profiles.errors import ProfileUnavailable, RequiresConfiguration
 from profiles.models import Profile
+from profiles.overlays.active import active_for_launch
+from profiles.overlays.checkout import Files
+from profiles.overlays.layers import layers_for
 from profiles.selectors import default_profile, may_run
 
 MAX_PROMPT_LENGTH = 200_000
+BY_A_PERSON = {Source.API, Source.LOCAL, Source.TERMINAL, Source.CHAT}
 
 # Each may add to the plan of a run that has just been stored.
 on_created: list[Callable[[Run], None]] = []
@@ -62,6 +67,9 @@ def run_launch(
     token = None if queue else bearer.new_secret("run")
     with writing(actor, Right.RUN):
         place = project_named(actor, project)
+        notices: list[str] = []
+        if profile is None and source in BY_A_PERSON and not (parent or follows):
+            profile, notices = active_for_launch(actor)
         # A judge reads untrusted work, so it gets the floor and never the default.
         is_direct = source != Source.DELEGATION and purpose != Purpose.AUDIT
         bound = (
@@ -72,9 +80,13 @@ def run_launch(
         if bound and purpose == Purpose.AUDIT:
             plan = resolve_audit_plan(place, bound, actor.user, task, proposed or {})
         else:
+            limits = limits_handed_on(parent, follows) if purpose == Purpose.WORK else []
+            layers = layers_for(bound, place, actor.user)
+            ours = queue or source == Source.LOCAL
             plan = resolve_plan(
-                place, bound, actor.user, task, ours=queue or source == Source.LOCAL
+                place, bound, actor.user, task, ours=ours, overlays=layers, limits=limits
             )
+        plan["warnings"] += notices
         run = Run.objects.create(
             workspace=actor.workspace,
             project=place,
@@ -106,9 +118,14 @@ def run_launch(
 
 
 @transaction.atomic
-def plan_without_launching(actor: Actor, **launch: Any) -> dict[str, Any]:
+def plan_without_launching(
+    actor: Actor, *, checkout: Files | None = None, **launch: Any
+) -> dict[str, Any]:
     """A real launch that is rolled back, so it refuses exactly what a launch would."""
-    plan: dict[str, Any] = run_launch(actor, **launch).run.plan_for(actor.user)
+    run = run_launch(actor, **launch).run
+    if checkout:
+        run_bind_checkout(run, checkout)
+    plan = run.plan_for(actor.user)
     transaction.set_rollback(True)
     return plan
 
@@ -128,6 +145,8 @@ def bind_profile(actor: Actor, slug: str | None, *, directly: bool = True) -> Pr
         raise Forbidden(f"“{profile}” runs only as a subagent.")
     if profile and not may_run(actor.user, profile):
         raise Forbidden(f"“{profile}” can be run only by chosen people, and you are not one.")
+    if profile and profile.unmapped_model:
+        raise RequiresConfiguration(profile)
     return profile
 
 

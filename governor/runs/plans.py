@@ -1,7 +1,7 @@
 """Resolving what a run will use. Every value comes with its origin."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from django.core.exceptions import ValidationError
@@ -11,28 +11,42 @@ from agentsettings.workspaces.models import Project, User
 from capabilities.catalogue import tools_of
 from governor.runner.agents.limits import unhonoured
 from governor.runs.abilities import access_of_run, servers_beside
+from governor.runs.overlays import preferred
 from governor.runs.trials import access_on_trial, as_proposed
 from profiles import prompt
 from profiles.catalog import Catalog
 from profiles.choices import Agent, ExecutionMode, ModelPolicy
 from profiles.models import Profile
-from profiles.policy import Access, decide_native, offered
+from profiles.overlays.layers import (
+    PERSONAL,
+    PROJECT,
+    Layer,
+    layers_for,
+    limits_of,
+    narrowed,
+    winner,
+)
+from profiles.overlays.resolved import narrowing
+from profiles.policy import Access, decide_native, natives_offered, offered
 from profiles.resolution import resolve_access
 
 RUNNER_DEFAULTS = {
     "agent": Agent.CLAUDE.value,
     "model": None,
     "effort": None,
+    "theme": None,
     "max_turns": 500,
     "execution_mode": ExecutionMode.NORMAL.value,
 }
 AS_IN_THE_PROFILE = [
     "timeout_minutes", "pre_flight_checks", "post_flight_checks", "require_review", "pr_template",
-    "instruction_scopes", "actions", "theme",
+    "instruction_scopes", "actions",
 ]  # fmt: skip
 MODEL_REASONS = {
     "task": "The task named it.",
     "profile (fixed)": "The profile is fixed to it.",
+    PROJECT: "The project overlay prefers it.",
+    PERSONAL: "The personal overlay prefers it.",
     "runner default": "Nothing named a model, so the CLI uses its own default.",
 }
 RETRY_DEFAULTS = {"attempts": 1, "interval_seconds": 30, "model_fallback": []}
@@ -70,15 +84,26 @@ def resolve_plan(
     *,
     ours: bool = False,
     access: Access | None = None,
+    overlays: Sequence[Layer] = (),
+    limits: Sequence[Layer] = (),
 ) -> dict[str, Any]:
-    """`ours` says that our launcher will execute the run. `access` replaces the profile's."""
+    """`ours` says that our launcher will execute the run. `access` replaces the profile's.
+
+    `limits` narrow the run for good, whatever becomes of its `overlays`.
+    """
     workspace = project.workspace
     values, origins = _by_precedence(profile, task)
     values["worker_groups"], origins["worker_groups"] = _worker_groups(project, profile, task)
-    if choice := _learned_choice(profile, task, values["agent"]):
+    layers = [*limits, *overlays]
+    preferences, ignored = preferred(profile, values["agent"], layers)
+    for key, (value, origin) in preferences.items():
+        if origins[key] != "task":
+            values[key], origins[key] = value, origin
+    choice = None if "model" in preferences else _learned_choice(profile, task, values["agent"])
+    if choice:
         values["model"], origins["model"] = choice.model, "governor"
-    access = access or resolve_access(workspace, profile, project)
-    natives = [n for n in access.native_tools if decide_native(access, n).effect != Effect.DENY]
+    access = narrowed(access or resolve_access(workspace, profile, project), layers)
+    natives = natives_offered(access)
     asking = [n for n in natives if decide_native(access, n).effect is Effect.ASK]
     tools = tools_of(workspace)
     is_headless_claude = values["agent"] == Agent.CLAUDE and not task.interactive
@@ -89,6 +114,10 @@ def resolve_plan(
     settings = profile or Profile(workspace=workspace)
     occasion = prompt.Occasion(settings, values["agent"], project, person, task.prompt)
     parts = prompt.compose(occasion)
+    if extra := winner(layers, "instructions"):
+        text, origins["extra_instructions"] = extra.values["instructions"], extra.origin
+        parts.append(prompt.Part("Extra instructions", text, is_personal=extra.origin == PERSONAL))
+    origins["tools"] = narrowing(access.grants_origin, layers, "capability_allowlist")
     plan = {
         **values,
         "model_reason": choice.reason if choice else MODEL_REASONS[origins["model"]],
@@ -104,11 +133,16 @@ def resolve_plan(
         **settings.values(AS_IN_THE_PROFILE),
         "skills": [skill.name for skill in prompt.skills_for(occasion)],
         "autonomy": access.autonomy.value,
-        "origins": origins | {"tools": access.grants_origin, "autonomy": access.autonomy_origin},
+        "overlays": list(dict.fromkeys(layer.origin for layer in layers)),
+        "limits": list(map(asdict, limits)),
+        "trusts_checkout": project.trusted,
+        "origins": origins | {"autonomy": access.autonomy_origin},
     }
     warnings = _warnings(Catalog(workspace), profile, task, values)
-    limits = unhonoured(plan, interactive=task.interactive)
-    return plan | {"warnings": [*warnings, *limits, *prompt.instructions_of(settings).warnings]}
+    unmet = unhonoured(plan, interactive=task.interactive)
+    return plan | {
+        "warnings": [*warnings, *ignored, *unmet, *prompt.instructions_of(settings).warnings]
+    }
 
 
 def resolve_audit_plan(
@@ -117,8 +151,15 @@ def resolve_audit_plan(
     """An audit measures one model's work, which nobody is waiting to review."""
     access = access_on_trial(profile, project, proposed) if proposed else None
     task = replace(task, may_experiment=False)
+    narrowings = limits_of(layers_for(profile, project))
     plan = resolve_plan(
-        project, as_proposed(profile, proposed), person, task, ours=True, access=access
+        project,
+        as_proposed(profile, proposed),
+        person,
+        task,
+        ours=True,
+        access=access,
+        overlays=narrowings,
     )
     return plan | {
         "proposed": proposed,
@@ -136,6 +177,7 @@ def _by_precedence(profile: Profile | None, task: Task) -> tuple[dict[str, Any],
         layers["profile"] = {
             "agent": profile.default_agent,
             "effort": profile.reasoning_effort,
+            "theme": profile.theme,
             "max_turns": profile.max_turns,
             "execution_mode": profile.execution_mode,
         }

@@ -1,6 +1,23 @@
 """The one policy: pure functions from a resolved profile and a tool to allow, ask or deny."""
 
-from profiles.policy.access import Access, Verdict, decide, decide_native, offered
+from profiles.policy.access import (
+    Access,
+    Limit,
+    Verdict,
+    decide,
+    decide_native,
+    natives_offered,
+    offered,
+)
 from profiles.policy.widening import gains
 
-__all__ = ["Access", "Verdict", "decide", "decide_native", "gains", "offered"]
+__all__ = [
+    "Access",
+    "Limit",
+    "Verdict",
+    "decide",
+    "decide_native",
+    "gains",
+    "natives_offered",
+    "offered",
+]

@@ -1,4 +1,4 @@
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -9,6 +9,15 @@ from profiles.policy.skills import SkillAccess
 
 GATED_NATIVE_TOOLS = {"edit", "shell"}
 BESIDE_AGENT = "runs beside the agent, so only in runs whose launcher starts its server"
+
+
+@dataclass(frozen=True)
+class Limit:
+    """What an overlay leaves of a profile's access. None leaves all of it."""
+
+    origin: str
+    grants: frozenset[str] | None = None
+    native_tools: frozenset[str] | None = None
 
 
 @dataclass(frozen=True)
@@ -34,6 +43,7 @@ class Access:
     """The servers that a run has beside its agent. None when no one run is being judged."""
     ops_per_task: int = 10
     ops_per_hour: int = 30
+    limits: tuple[Limit, ...] = ()
 
     @cached_property
     def _granted(self) -> frozenset[str]:
@@ -41,6 +51,13 @@ class Access:
 
     def first_held(self, candidates: Iterable[str]) -> str | None:
         return next((grant for grant in candidates if grant in self._granted), None)
+
+    def limit_against(self, candidates: Collection[str]) -> Limit | None:
+        """The first limit that holds none of these grants. None can take away the baseline."""
+        if grants.BASELINE in candidates:
+            return None
+        narrowing = ((limit, limit.grants) for limit in self.limits if limit.grants is not None)
+        return next((limit for limit, held in narrowing if held.isdisjoint(candidates)), None)
 
 
 @dataclass(frozen=True)
@@ -56,7 +73,8 @@ class Verdict:
 
 def decide(access: Access, tool: Tool) -> Verdict:
     other_tiers = (grants.TIER_GRANTS[tier] for tier in tool.also_in)
-    grant = access.first_held([*grants.covering(tool), *other_tiers])
+    candidates = [*grants.covering(tool), *other_tiers]
+    grant = access.first_held(candidates)
     if grant is None:
         return Verdict(
             Effect.DENY,
@@ -64,6 +82,8 @@ def decide(access: Access, tool: Tool) -> Verdict:
             f"An admin can add {tool.name} or {grants.TIER_GRANTS[tool.tier]} "
             "to the profile's capability allowlist.",
         )
+    if limit := access.limit_against(candidates):
+        return Verdict(Effect.DENY, f"left out by {limit.origin}", f"Add it to {limit.origin}.")
     if tool.needs and tool.needs not in access.switches:
         return Verdict(Effect.DENY, f"needs {tool.needs}")
     if tool.unavailable:
@@ -95,6 +115,9 @@ def decide_native(access: Access, name: str) -> Verdict:
     """The verdict on one of the CLI's own tools, which the launcher enforces."""
     if name not in access.native_tools:
         return Verdict(Effect.DENY, "not among the profile's native tools")
+    for limit in access.limits:
+        if limit.native_tools is not None and name not in limit.native_tools:
+            return Verdict(Effect.DENY, f"left out by {limit.origin}")
     if name in GATED_NATIVE_TOOLS:
         return _by_autonomy(access, Axis.NATIVE, "native tool")
     return Verdict(Effect.ALLOW, "native tool")
@@ -103,6 +126,10 @@ def decide_native(access: Access, name: str) -> Verdict:
 def offered(access: Access, tools: Iterable[Tool]) -> list[Tool]:
     """The tools that a run is shown: those it may call, at once or after asking."""
     return [tool for tool in tools if decide(access, tool).effect is not Effect.DENY]
+
+
+def natives_offered(access: Access) -> list[str]:
+    return [n for n in access.native_tools if decide_native(access, n).effect is not Effect.DENY]
 
 
 def _axis_of(access: Access, tool: Tool) -> Axis:

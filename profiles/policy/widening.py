@@ -39,11 +39,17 @@ def _loosened(
 
 def _future_tools(before: Access, after: Access, tools: Sequence[Tool]) -> Iterator[str]:
     """A grant that matches nothing today starts to when such a tool is added."""
-    for grant in grants.unmatched(after.grants, tools):
+    in_limits = sorted(grant for limit in after.limits for grant in limit.grants or ())
+    for grant in grants.unmatched(grants.normalise([*after.grants, *in_limits]), tools):
         whole_server = f"{grant.partition('.')[0]}.*"
         wider = [] if whole_server == grants.BASELINE else [whole_server]
-        if not before.first_held([grant.lower(), *wider, grants.FULL]):
+        candidates = [grant.lower(), *wider, grants.FULL]
+        if _holds(after, candidates) and not _holds(before, candidates):
             yield f"any future tool that {grant} covers"
+
+
+def _holds(access: Access, candidates: list[str]) -> bool:
+    return bool(access.first_held(candidates)) and not access.limit_against(candidates)
 
 
 def _other_tiers(before: Access, after: Access, tools: Sequence[Tool]) -> Iterator[str]:

@@ -8,9 +8,10 @@ from agentsettings.web.rendering import render_dialog
 from agentsettings.workspaces.access import Actor, Right
 from agentsettings.workspaces.pages import page
 from profiles.built_ins import BUILT_INS
+from profiles.choices import ModelPolicy
 from profiles.errors import WidensAccess
 from profiles.selectors import get_profile
-from profiles.services.editing import profile_customise, profile_duplicate
+from profiles.services.editing import profile_customise, profile_duplicate, profile_update
 from profiles.services.lifecycle import profile_blockers, profile_delete, profile_promote
 from profiles.views.board import board_url
 
@@ -29,6 +30,14 @@ def customise(request: HttpRequest, actor: Actor, profile_id: int) -> HttpRespon
         request, f"“{own}” is now yours to edit. Deleting it brings the built-in back."
     )
     return redirect(actor.workspace.url("profile_editor", own.pk))
+
+
+@page(post=Right.MANAGE)
+def accept_auto(request: HttpRequest, actor: Actor, profile_id: int) -> HttpResponse:
+    values = {"model_policy": ModelPolicy.AUTO.value, "unmapped_model": ""}
+    profile = profile_update(actor, get_profile(actor, pk=profile_id), values)
+    messages.success(request, f"“{profile}” now leaves its model to Auto.")
+    return redirect(board_url(request, actor, profile))
 
 
 @page(post=Right.MANAGE)

@@ -74,6 +74,7 @@ class Project(models.Model):
     description = models.CharField(max_length=200, blank=True)
     repository = models.CharField(max_length=500, blank=True, validators=[validate_repository])
     base_branch = models.CharField(max_length=200, blank=True, validators=[validate_branch])
+    trusted = models.BooleanField(default=False, help_text="Its checkout may supply overlays.")
     required_worker_groups = SchemaField(schema=GROUPS_SCHEMA, null=True, blank=True)
     autonomy_level = models.CharField(max_length=16, choices=LEVEL_CHOICES, null=True, blank=True)
     autonomy_overrides = SchemaField(schema=OVERRIDES_SCHEMA, null=True, blank=True)

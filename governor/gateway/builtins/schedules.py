@@ -12,6 +12,8 @@ from governor.runs.cron import MAX_LENGTH
 from governor.runs.schedules.models import Schedule
 from governor.runs.triggers.models import MAX_PROMPT_LENGTH
 from governor.runs.triggers.services import trigger_create
+from profiles.overlays.layers import layers_for, narrowed
+from profiles.resolution import resolve_access
 
 
 @builtin(
@@ -39,7 +41,9 @@ def create_schedule(
     schedule = trigger_create(
         session.actor, Schedule, project=project or str(run.project), profile=pin, **values
     )
-    require_no_more_access(session, schedule.profile, schedule.project)
+    access = resolve_access(run.workspace, schedule.profile, schedule.project)
+    layers = layers_for(schedule.profile, schedule.project, schedule.author)
+    require_no_more_access(session, schedule.profile, narrowed(access, layers))
     return {
         "name": schedule.name,
         "project": schedule.project.name,

@@ -6,7 +6,6 @@ from django.db import transaction
 
 from agentsettings.errors import Forbidden
 from agentsettings.text import SLUG_LENGTH
-from agentsettings.workspaces.models import Project
 from capabilities.tools import Tier
 from governor.gateway.builtins.registry import builtin, text
 from governor.gateway.sessions import Session
@@ -14,11 +13,11 @@ from governor.runs.caps import caps_escaped
 from governor.runs.ending import run_cancel
 from governor.runs.launching import MAX_PROMPT_LENGTH, run_launch
 from governor.runs.models import Run, Source, Status
+from governor.runs.overlays import access_now
 from governor.runs.plans import Task
 from governor.runs.selectors import descendant_ids, get_run, visible_runs
 from profiles.models import Profile
-from profiles.policy import gains
-from profiles.resolution import resolve_access
+from profiles.policy import Access, gains
 
 TASK_ID = {"id": {"type": "integer", "description": "The task's id.", "minimum": 1}}
 
@@ -73,7 +72,7 @@ def create_task(
         queue=True,
         parent=parent,
     ).run
-    require_no_more_access(session, child.profile, child.project)
+    require_no_more_access(session, child.profile, access_now(child))
     return _summary(child)
 
 
@@ -85,11 +84,9 @@ def cancel_task(session: Session, id: int) -> dict[str, Any]:
     return _summary(run_cancel(session.actor, id))
 
 
-def require_no_more_access(
-    session: Session, profile: Profile | None, project: Project | None
-) -> None:
+def require_no_more_access(session: Session, profile: Profile | None, theirs: Access) -> None:
     """For work that a run has just set up. Raising rolls that back."""
-    mine, theirs = session.access, resolve_access(session.run.workspace, profile, project)
+    mine = session.access
     beyond = gains(mine, theirs, session.tools)
     if theirs.ops_per_task > mine.ops_per_task or theirs.ops_per_hour > mine.ops_per_hour:
         beyond.append("a larger ops budget")

@@ -31,7 +31,8 @@ class Engine(models.Model):
             null=True,
             blank=True,
             help_text="Under the Fixed policy, every run uses this model.",
-        )
+        ),
+        overlay=True,
     )
     candidate_models = runbook(
         SchemaField(
@@ -65,7 +66,8 @@ class Engine(models.Model):
             null=True,
             blank=True,
             help_text="A task's own effort overrides it. Inherit leaves the runner default.",
-        )
+        ),
+        overlay=True,
     )
     max_turns = runbook(
         models.IntegerField(

@@ -20,7 +20,8 @@ class Prompt(models.Model):
             blank=True,
             validators=[validators.validate_long_text],
             help_text="Longer guidance, up to 64 KB. It follows the persona in the prompt.",
-        )
+        ),
+        overlay=True,
     )
     fragments = runbook(SchemaField(schema=schemas.FRAGMENTS, default=dict, blank=True))
     instructions_are_template = runbook(

@@ -14,7 +14,8 @@ class Reach(models.Model):
             validators=[validators.validate_grants],
             help_text="Tool names or tiers, such as supacloud.read.*. Left empty, it falls "
             "through to the workspace default, then to the read-only floor.",
-        )
+        ),
+        overlay=True,
     )
     script_allowlist = runbook(SchemaField(schema=schemas.NAMES_OR_INHERIT, null=True, blank=True))
     native_tools = runbook(
@@ -24,7 +25,8 @@ class Reach(models.Model):
             blank=True,
             help_text="The CLI's own tools. The launcher passes these on; the gateway cannot see "
             "their calls.",
-        )
+        ),
+        overlay=True,
     )
     visible_skills = runbook(
         SchemaField(

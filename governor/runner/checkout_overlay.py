@@ -1,0 +1,64 @@
+"""Reading a profile's overlay from the checkout. The server decides whether it counts."""
+
+import io
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+FILES = {"overlay": "overlay.json", "instructions": "instructions.md"}
+MAX_BYTES = 128 * 1024
+
+
+class Unreadable(Exception):
+    pass
+
+
+def checkout_around(directory: Path) -> Path:
+    folders = (directory, *directory.parents)
+    return next((folder for folder in folders if (folder / ".git").exists()), directory)
+
+
+def read_overlay(checkout: Path, slug: str | None) -> dict[str, str]:
+    """The text of each file that is there, or else the problem with one."""
+    if slug is None:
+        return {}
+    folder = checkout / ".agentsettings" / "profiles" / slug
+    try:
+        texts = {key: _read(folder / name, checkout) for key, name in FILES.items()}
+    except Unreadable as problem:
+        return {"problem": str(problem)}
+    return {key: text for key, text in texts.items() if text is not None}
+
+
+def with_overlay(
+    launch: dict[str, Any], checkout: Path, post: Callable[[str, dict[str, Any]], Any]
+) -> dict[str, Any]:
+    """The launch, with the plan that the server makes of the checkout's overlay."""
+    files = read_overlay(checkout, launch["plan"]["profile"])
+    # A trusted project also reports that it has none, which clears an old diagnostic.
+    if launch["status"] == "running" and (files or launch["plan"].get("trusts_checkout")):
+        return launch | {"plan": post("checkout-overlay", files)}
+    return launch
+
+
+def _read(file: Path, checkout: Path) -> str | None:
+    try:
+        real = file.resolve(strict=True)
+        if not real.is_relative_to(checkout.resolve()):
+            raise Unreadable(f"{file.name} is a link that leads out of the checkout.")
+        if not real.is_file():
+            raise Unreadable(f"{file.name} is not a regular file.")
+        with real.open("rb") as stream:
+            content = stream.read(MAX_BYTES + 1)
+        if len(content) > MAX_BYTES:
+            raise Unreadable(f"{file.name} is larger than {MAX_BYTES // 1024} KB.")
+        text = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig").read()
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except UnicodeDecodeError:
+        raise Unreadable(f"{file.name} is not UTF-8 text.") from None
+    except (OSError, RuntimeError):  # Before Python 3.13, a loop of links is a RuntimeError.
+        raise Unreadable(f"{file.name} cannot be read.") from None
+    if "\x00" in text:
+        raise Unreadable(f"{file.name} is not UTF-8 text.")
+    return text
