@@ -12,8 +12,8 @@ from capabilities.tools import Tier, Tool
 from governor.gateway import statements
 from governor.gateway.models import CallCount, Charge, SkillReading
 from governor.gateway.sessions import Session
+from profiles.policy.access import FIXED_PER_TASK
 
-FIXED_PER_TASK = {Tier.SCAFFOLD: 5, Tier.DEPLOY: 3}
 # A run that is out of calls can still say how far it got.
 UNCOUNTED_TOOL = "run.report"
 

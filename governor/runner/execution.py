@@ -61,8 +61,10 @@ def _hand_over(
     launch: dict[str, Any], link: Link, worktree: Worktree, outcome: Outcome, machine: Machine
 ) -> Outcome:
     """Commits and pushes what the agent left, even if it failed. Only a success is proposed."""
-    if link.flush()["status"] != "running":
+    run = link.fetch()
+    if run["status"] != "running":
         return outcome
+    outcome = outcome.with_artifact(run["answer"], launch["plan"])
     title = title_of(launch)
     try:
         diff = worktree.commit(f"{title}\n\nRun {link.api.url}{launch['page']}\n")

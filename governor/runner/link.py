@@ -58,6 +58,10 @@ class Link:
     def post(self, action: str, body: dict[str, Any]) -> Any:
         return self._patiently(lambda: self.api.post(f"/runs/{self.run_id}/{action}", json=body))
 
+    def fetch(self) -> dict[str, Any]:
+        """The run as the server has it."""
+        return dict(self._patiently(lambda: self.api.get(f"/runs/{self.run_id}")))
+
     def finish(self, outcome: Outcome) -> dict[str, Any]:
         """Returns the run as the server has it, which may have ended it first."""
         self.flush()
@@ -72,7 +76,7 @@ class Link:
         except Refused as refusal:
             if refusal.status != 409:
                 raise
-            return dict(self.api.get(f"/runs/{self.run_id}"))
+            return self.fetch()
 
     def _tidy(self, text: str) -> str:
         return storable(text).replace(self.token, "[redacted]")

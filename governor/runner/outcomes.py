@@ -50,6 +50,15 @@ class Outcome:
     def failed(self, failure: Failure, reason: str) -> "Outcome":
         return replace(self, status="failed", failure=failure, reason=reason)
 
+    def with_artifact(self, committed: str, plan: dict[str, Any]) -> "Outcome":
+        """Corrected by what the agent committed as its answer, or failed to."""
+        if committed:
+            return replace(self, answer=committed)
+        if self.status == "succeeded" and (path := plan.get("required_artifact")):
+            reason = f"It is a foreground run, and never committed {path}."
+            return self.failed(Failure.AGENT, reason)
+        return self
+
     def after(self, earlier: "Outcome") -> "Outcome":
         """This attempt's outcome, with an earlier attempt's usage added."""
         totals: dict[str, Any] = {

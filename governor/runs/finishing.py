@@ -10,7 +10,7 @@ from governor.runner.outcomes import Outcome
 from governor.runs.caps import add_usage
 from governor.runs.checks import post_flight
 from governor.runs.ending import end
-from governor.runs.files.artifacts import with_artifact
+from governor.runs.files.artifacts import committed_by
 from governor.runs.models import CostBasis, Run, Status
 from profiles.catalog import Catalog
 
@@ -27,7 +27,7 @@ def run_finish(run: Run, by: str, outcome: Outcome, witness: str = "") -> None:
         raise Conflict(f"Run {run.pk} has not started.")
     with transaction.atomic():
         lock_workspace(run.workspace_id)
-        outcome = with_artifact(run, outcome)
+        outcome = outcome.with_artifact(committed_by(run), run.plan)
         figures = {name: getattr(outcome, name) for name in REPORTED}
         figures |= {"cost_usd": cost, "cost_basis": basis}
         row = Run.objects.filter(pk=run.pk)

@@ -7,6 +7,7 @@ from capabilities.tools import Tier, Tool
 from profiles.policy import grants
 from profiles.policy.skills import SkillAccess
 
+FIXED_PER_TASK = {Tier.SCAFFOLD: 5, Tier.DEPLOY: 3}
 GATED_NATIVE_TOOLS = {"edit", "shell"}
 BESIDE_AGENT = "runs beside the agent, so only in runs whose launcher starts its server"
 

@@ -35,8 +35,13 @@ def covering(tool: Tool) -> tuple[str, ...]:
     return (tool.name.lower(), f"{tool.server}.*", TIER_GRANTS[tool.tier], FULL)
 
 
+def offering(tool: Tool) -> tuple[str, ...]:
+    """Those that cover it, and those of the other tiers that its calls can be in."""
+    return (*covering(tool), *(TIER_GRANTS[tier] for tier in tool.also_in))
+
+
 def unmatched(grants: Iterable[str], tools: Iterable[Tool]) -> list[str]:
-    matched = {BASELINE, *(grant for tool in tools for grant in covering(tool))}
+    matched = {BASELINE, *(grant for tool in tools for grant in offering(tool))}
     return [grant for grant in grants if grant.lower() not in matched]
 
 

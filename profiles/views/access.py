@@ -11,6 +11,7 @@ from agentsettings.workspaces.pages import page
 from agentsettings.workspaces.services.projects import project_named
 from capabilities.catalogue import tools_of
 from profiles.effective import STATES, access_rows, warnings_for
+from profiles.policy.access import FIXED_PER_TASK
 from profiles.resolution import resolve_access
 from profiles.selectors import get_profile
 
@@ -30,6 +31,7 @@ def access_view(request: HttpRequest, actor: Actor, profile_id: int) -> HttpResp
         "view": "profile_access",
         "profile": profile,
         "access": access,
+        "fixed_per_task": FIXED_PER_TASK,
         "reads_per_minute": settings.READS_PER_MINUTE,
         "warnings": warnings_for(profile),
         "projects": actor.workspace.projects.all(),

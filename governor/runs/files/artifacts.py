@@ -1,9 +1,6 @@
 """The output artifact. Committing it sets the answer of a run that is still going."""
 
-from dataclasses import replace
-
 from agentsettings.errors import Conflict, Forbidden, TooLarge
-from governor.runner.outcomes import Failure, Outcome
 from governor.runs.files.models import Closure
 from governor.runs.files.mounts import PARENT, locate
 from governor.runs.files.selectors import content_at
@@ -39,7 +36,7 @@ def artifact_commit(run: Run, path: str, *, append: bool) -> int:
         answer = content_at(run, path)
         if not answer.strip():
             raise Conflict(f"“{path}” is empty.")
-        if append and (earlier := _committed(run)):
+        if append and (earlier := committed_by(run)):
             answer = f"{earlier.rstrip()}\n\n{answer}"
         if len(answer) > MAX_ANSWER_LENGTH:
             raise TooLarge(
@@ -53,23 +50,14 @@ def artifact_commit(run: Run, path: str, *, append: bool) -> int:
 def files_close(run: Run) -> bool:
     """Returns whether anything was committed. A run that still has to commit stays open."""
     with while_open(run):
-        has_committed = bool(_committed(run))
+        has_committed = bool(committed_by(run))
         if not has_committed and (path := run.plan.get("required_artifact")):
             raise Conflict(f"Nothing is committed, so this run would fail. {_how_to_commit(path)}")
         Closure.objects.update_or_create(run=run, defaults={"claims": run.claims.count()})
     return has_committed
 
 
-def with_artifact(run: Run, outcome: Outcome) -> Outcome:
-    """What the executor reported, corrected by what the agent committed or failed to."""
-    if answer := _committed(run):
-        return replace(outcome, answer=answer)
-    if outcome.status == "succeeded" and (path := run.plan.get("required_artifact")):
-        return outcome.failed(Failure.AGENT, f"It is a foreground run, and never committed {path}.")
-    return outcome
-
-
-def _committed(run: Run) -> str:
+def committed_by(run: Run) -> str:
     return Run.objects.values_list("answer", flat=True).get(pk=run.pk)
 
 

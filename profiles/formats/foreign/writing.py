@@ -1,7 +1,6 @@
 """Steps that every writer of another system's profiles takes."""
 
 import json
-import re
 from collections.abc import Collection, Iterator
 from typing import Any
 
@@ -10,6 +9,7 @@ from profiles.choices import BasePrompt
 from profiles.formats.foreign.reading import naming
 from profiles.models import SETTINGS, Profile
 from profiles.policy import decide_native, grants
+from profiles.prompt import instructions_of
 from profiles.resolution import resolve_access
 
 ALWAYS_CARRIED = {"name", "slug", "persona", "instructions", "custom_base_prompt"}
@@ -32,13 +32,7 @@ def prompt_text(profile: Profile, instructions: str) -> str:
 
 def flat_prompt(profile: Profile) -> str:
     """For a format without templates."""
-    if not profile.instructions_are_template:
-        return prompt_text(profile, profile.instructions)
-    variables = {"MEMORY_LATEST": ""} | profile.fragments
-    if notes := [name for name in profile.fragments if name.startswith("memory/")]:
-        variables["MEMORY_LATEST"] = profile.fragments[max(notes)]
-    filled = re.sub(r"\{([^{}]+)\}", lambda m: variables.get(m[1], m[0]), profile.instructions)
-    return prompt_text(profile, filled)
+    return prompt_text(profile, instructions_of(profile).text)
 
 
 def left_behind(profile: Profile, carried: Collection[str]) -> Iterator[str]:
