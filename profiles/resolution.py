@@ -8,6 +8,7 @@ from agentsettings.workspaces.models import Project, Workspace
 from profiles.memory import DIRECT_WRITES, ROUTES, scopes_of
 from profiles.models import Profile
 from profiles.policy import Access
+from profiles.run_files import file_reach
 from profiles.selectors import default_profile
 from profiles.skills import skill_access
 
@@ -33,7 +34,8 @@ def access_under(
     """The access that a profile would have if `default` were the workspace default."""
     access = _floor_with_autonomy({"profile": profile, "project": project, "workspace": workspace})
     if profile is None:
-        return replace(access, memory=frozenset(_memory_reach(Profile())))
+        blank = Profile()
+        return replace(access, memory=frozenset(_memory_reach(blank)), files=file_reach(blank))
 
     if profile.capability_allowlist:
         grants = tuple(profile.capability_allowlist)
@@ -49,8 +51,9 @@ def access_under(
         native_tools=tuple(profile.native_tools),
         scripts=None if profile.script_allowlist is None else frozenset(profile.script_allowlist),
         memory=frozenset(_memory_reach(profile)),
+        files=file_reach(profile),
         skills=skill_access(profile),
-        switches=frozenset(switch for switch, is_on in switches.items() if is_on),
+        switches=access.switches | {switch for switch, is_on in switches.items() if is_on},
         ops_per_task=profile.ops_per_task or FLOOR.ops_per_task,
         ops_per_hour=profile.ops_per_hour or FLOOR.ops_per_hour,
     )

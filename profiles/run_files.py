@@ -1,4 +1,4 @@
-"""What the path of a run's file may be."""
+"""Which run files a profile reaches, and what their paths may be."""
 
 from collections.abc import Iterator
 
@@ -8,6 +8,14 @@ from profiles.models import Profile
 MAX_PATH_LENGTH = 200
 # Where a run finds what its children wrote to their own summaries.
 CHILDREN = f"{FileRoot.SUMMARIES}/children/"
+
+
+def file_reach(profile: Profile) -> frozenset[str]:
+    roots = profile.file_roots.items()
+    return frozenset(
+        [f"reading run files in {root}/" for root, can in roots if can != RootAccess.HIDDEN]
+        + [f"writing run files in {root}/" for root, can in roots if can == RootAccess.WRITABLE]
+    )
 
 
 def path_problem(path: str) -> str | None:

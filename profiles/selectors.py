@@ -50,5 +50,17 @@ def may_run(user: User, profile: Profile) -> bool:
     return profile.runnable_by == RunnableBy.EVERYONE or profile.runners.filter(user=user).exists()
 
 
+def why_unusable(actor: Actor, profile: Profile | None) -> str | None:
+    if profile is None:
+        return "it was deleted"
+    reasons = {
+        "it is disabled": not profile.enabled,
+        "you are not among those who may run it": not may_run(actor.user, profile),
+        "it runs only as a subagent": profile.subagent_only,
+        "it requires configuration": profile.unmapped_model,
+    }
+    return next((reason for reason, holds in reasons.items() if holds), None)
+
+
 def runner_ids(profile: Profile) -> list[int]:
     return sorted(profile.runners.values_list("user_id", flat=True)) if profile.pk else []

@@ -77,7 +77,7 @@ def unused_grants(allowlist: Sequence[str], called: Iterable[str], tools: list[T
         # A tool that has left the catalogue may come back, in any tier.
         tool = known.get(name) or Tool(name, Tier.READ, {}, also_in=tuple(Tier))
         if tool.tier is not Tier.BASELINE:
-            used |= {*grants.covering(tool), *(grants.TIER_GRANTS[tier] for tier in tool.also_in)}
+            used.update(grants.covering(tool))
     return [grant for grant in allowlist if grant.lower() not in used]
 
 

@@ -7,6 +7,7 @@ from typing import Any
 from capabilities.models import McpServer
 from capabilities.tools import Tool
 from profiles.policy import Access
+from profiles.policy.access import RUN_FILES
 
 PERMISSION_PROMPTS = "a headless Claude Code run whose native tools ask"
 DELEGATED = "a run that another delegated a task to"
@@ -22,5 +23,7 @@ def servers_beside(tools: Iterable[Tool]) -> dict[str, dict[str, Any]]:
 def access_of_run(access: Access, plan: Mapping[str, Any]) -> Access:
     flags = {"prompts_to_inbox": PERMISSION_PROMPTS, "judges": JUDGING, "delegated": DELEGATED}
     switches = access.switches | {switch for flag, switch in flags.items() if plan.get(flag)}
+    if plan.get("judges"):
+        switches -= {RUN_FILES}
     relayed = frozenset(plan.get("beside_agent", ()))
     return replace(access, switches=switches, relayed=relayed)

@@ -94,7 +94,7 @@ def run_launch(
             parent=parent,
             source=source,
             purpose=purpose,
-            owners_only=bool(proposed or (parent and parent.owners_only)),
+            owners_only=bool(proposed) or any(run and run.owners_only for run in (parent, follows)),
             backlog_item=_item_of(place, backlog_item),
             interactive=task.interactive,
             first_in_thread_id=follows.thread if follows else None,

@@ -8,6 +8,7 @@ from django.db import transaction
 
 from agentsettings.workspaces.access import begin_change
 from capabilities.catalogue import tools_of
+from capabilities.tools import Tool
 from governor.runner.agents.limits import unhonoured
 from governor.runs.abilities import access_of_run
 from governor.runs.models import Purpose, Run, Status
@@ -40,6 +41,11 @@ def access_now(run: Run) -> Access:
     else:
         access = resolve_access(run.workspace, run.profile, run.project)
     return narrowed(access, _layers_of(run))
+
+
+def tools_now(run: Run) -> list[Tool]:
+    """What the gateway would offer the run, with its plan as it stands."""
+    return offered(access_of_run(access_now(run), run.plan), tools_of(run.workspace))
 
 
 def limits_handed_on(parent: Run | None, follows: Run | None) -> list[Layer]:
@@ -105,7 +111,7 @@ def _narrow(run: Run, layer: Layer) -> None:
     plan = run.plan
     plan["limits"] += [new for new in map(asdict, limits_of([layer])) if new not in plan["limits"]]
     access = access_now(run)
-    tools = offered(access_of_run(access, plan), tools_of(run.workspace))
+    tools = tools_now(run)
     left = {*(tool.name for tool in tools), *natives_offered(access)}
     for key in ("tools", "native_tools", "native_tools_that_ask"):
         plan[key] = [name for name in plan[key] if name in left]

@@ -93,7 +93,7 @@ def resolve_plan(
     """
     workspace = project.workspace
     values, origins = _by_precedence(profile, task)
-    values["worker_groups"], origins["worker_groups"] = _worker_groups(project, profile, task)
+    values["worker_groups"], origins["worker_groups"] = worker_groups_for(project, profile, task)
     layers = [*limits, *overlays]
     preferences, ignored = preferred(profile, values["agent"], layers)
     for key, (value, origin) in preferences.items():
@@ -194,7 +194,9 @@ def _by_precedence(profile: Profile | None, task: Task) -> tuple[dict[str, Any],
     return {key: layers[origin][key] for key, origin in origins.items()}, origins
 
 
-def _worker_groups(project: Project, profile: Profile | None, task: Task) -> tuple[list[str], str]:
+def worker_groups_for(
+    project: Project, profile: Profile | None, task: Task
+) -> tuple[list[str], str]:
     """The other way round from the rest, so that a task cannot leave the runners it is kept to."""
     if profile and profile.required_worker_groups is not None:
         return profile.required_worker_groups, "profile"

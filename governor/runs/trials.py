@@ -26,9 +26,11 @@ def access_on_trial(profile: Profile, project: Project | None, values: Mapping[s
     """What both the profile as it is and the profile as proposed allow."""
     now = resolve_access(profile.workspace, profile, project)
     then = resolve_access(profile.workspace, as_proposed(profile, values), project)
-    if (now.memory, now.skills) != (then.memory, then.skills):
+    if (now.memory, now.skills, now.files) != (then.memory, then.skills, then.files):
         # Their tools read the saved profile, so they could not be held to both.
-        raise Conflict("A proposal that changes access to memory or skills cannot be audited.")
+        raise Conflict(
+            "A proposal that changes access to memory, skills or run files cannot be audited."
+        )
     scripts = [each.scripts for each in (now, then) if each.scripts is not None]
     return replace(
         now,

@@ -6,7 +6,7 @@ from agentsettings.errors import Conflict
 from agentsettings.workspaces.access import Actor, Right, writing
 from profiles.models import Profile
 from profiles.overlays.models import ActiveProfile
-from profiles.selectors import get_profile, may_run
+from profiles.selectors import get_profile, why_unusable
 
 
 def active_set(actor: Actor, profile: Profile) -> None:
@@ -46,18 +46,6 @@ def active_for_launch(actor: Actor) -> tuple[str | None, list[str]]:
         return choice.profile.slug, []
     _own(actor).update(warned=True)
     return None, [choice.notice]
-
-
-def why_unusable(actor: Actor, profile: Profile | None) -> str | None:
-    if profile is None:
-        return "it was deleted"
-    reasons = {
-        "it is disabled": not profile.enabled,
-        "you are not among those who may run it": not may_run(actor.user, profile),
-        "it runs only as a subagent": profile.subagent_only,
-        "it requires configuration": profile.unmapped_model,
-    }
-    return next((reason for reason, holds in reasons.items() if holds), None)
 
 
 def _own(actor: Actor) -> QuerySet[ActiveProfile]:

@@ -9,6 +9,7 @@ from profiles.policy.skills import SkillAccess
 
 FIXED_PER_TASK = {Tier.SCAFFOLD: 5, Tier.DEPLOY: 3}
 GATED_NATIVE_TOOLS = {"edit", "shell"}
+RUN_FILES = "run files, which a judge has none of"
 BESIDE_AGENT = "runs beside the agent, so only in runs whose launcher starts its server"
 
 
@@ -38,7 +39,9 @@ class Access:
     skills: SkillAccess = field(default_factory=SkillAccess)
     memory: frozenset[str] = frozenset()
     """What memory the profile reaches, each entry worded for people."""
-    switches: frozenset[str] = frozenset()
+    files: frozenset[str] = frozenset()
+    """What it may do with each root of its run files, worded likewise."""
+    switches: frozenset[str] = frozenset({RUN_FILES})
     """Which of the things that tools need are on."""
     relayed: frozenset[str] | None = None
     """The servers that a run has beside its agent. None when no one run is being judged."""
@@ -73,8 +76,7 @@ class Verdict:
 
 
 def decide(access: Access, tool: Tool) -> Verdict:
-    other_tiers = (grants.TIER_GRANTS[tier] for tier in tool.also_in)
-    candidates = [*grants.covering(tool), *other_tiers]
+    candidates = grants.covering(tool)
     grant = access.first_held(candidates)
     if grant is None:
         return Verdict(

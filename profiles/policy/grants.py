@@ -32,16 +32,12 @@ def is_well_formed(grant: str) -> bool:
 
 def covering(tool: Tool) -> tuple[str, ...]:
     """The grants that would cover the tool, in lower case and most specific first."""
-    return (tool.name.lower(), f"{tool.server}.*", TIER_GRANTS[tool.tier], FULL)
-
-
-def offering(tool: Tool) -> tuple[str, ...]:
-    """Those that cover it, and those of the other tiers that its calls can be in."""
-    return (*covering(tool), *(TIER_GRANTS[tier] for tier in tool.also_in))
+    tiers = (TIER_GRANTS[tier] for tier in (tool.tier, *tool.also_in))
+    return (tool.name.lower(), f"{tool.server}.*", *tiers, FULL)
 
 
 def unmatched(grants: Iterable[str], tools: Iterable[Tool]) -> list[str]:
-    matched = {BASELINE, *(grant for tool in tools for grant in offering(tool))}
+    matched = {BASELINE, *(grant for tool in tools for grant in covering(tool))}
     return [grant for grant in grants if grant.lower() not in matched]
 
 

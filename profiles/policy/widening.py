@@ -23,6 +23,7 @@ def gains(before: Access, after: Access, tools: Sequence[Tool]) -> list[str]:
         *_scripts(before, after),
         *after.skills.gains_over(before.skills),
         *sorted(after.memory - before.memory),
+        *sorted(after.files - before.files),
     ]
 
 

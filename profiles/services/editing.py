@@ -142,6 +142,10 @@ def _take_over_built_in(profile: Profile) -> list[str]:
         return []
     if old.is_workspace_default and not profile.enabled:
         raise ValidationError({"enabled": "It replaces the workspace default, so must be enabled."})
+    if old.is_workspace_default and profile.subagent_only:
+        raise ValidationError(
+            {"subagent_only": "It replaces the workspace default, so must be launchable."}
+        )
     profile.pk, profile.created_at, profile._state.adding = old.pk, old.created_at, False
     profile.is_workspace_default = old.is_workspace_default
     profile.version, profile.revision = old.version + 1, old.revision + 1

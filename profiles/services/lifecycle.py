@@ -7,6 +7,7 @@ from agentsettings.workspaces import audit
 from agentsettings.workspaces.access import Actor, Right, writing
 from profiles.audit import ProfileAction
 from profiles.built_ins import BUILT_INS
+from profiles.errors import RequiresConfiguration
 from profiles.models import Profile
 from profiles.selectors import default_profile, get_profile
 from profiles.services.built_ins import reset_to_built_in
@@ -27,6 +28,8 @@ def profile_promote(
             raise Conflict("A disabled profile cannot be the workspace default. Enable it first.")
         if profile.subagent_only:
             raise Conflict("A subagent-only profile cannot be the workspace default.")
+        if profile.unmapped_model:
+            raise RequiresConfiguration(profile)
         if accepted_gains is not None:
             require_accepted(promotion_gains(profile), accepted_gains)
 

@@ -9,11 +9,13 @@ from profiles.policy import gains
 from profiles.resolution import access_under
 from profiles.selectors import default_profile
 
+ANY_CALLER = "*"
+
 
 def save_gains(saved: Profile, draft: Profile) -> list[str]:
     default = default_profile(saved.workspace)
     before, after = (access_under(default, saved.workspace, each) for each in (saved, draft))
-    own = gains(before, after, tools_of(saved.workspace))
+    own = [*gains(before, after, tools_of(saved.workspace)), *_new_callers(saved, draft)]
     return _merge(own, _inherited_gains(saved, draft) if saved.is_workspace_default else [])
 
 
@@ -28,6 +30,20 @@ def promotion_gains(profile: Profile) -> list[str]:
 def require_accepted(gained: list[str], accepted: Collection[str]) -> None:
     if not set(gained) <= set(accepted):
         raise WidensAccess(gained)
+
+
+def _new_callers(saved: Profile, draft: Profile) -> list[str]:
+    """Whoever may delegate to a profile gains all that it can do."""
+    before, after = _callers(saved), _callers(draft)
+    if ANY_CALLER in before:
+        return []
+    named = ("any profile" if slug == ANY_CALLER else slug for slug in sorted(after - before))
+    return [f"work delegated by {caller}" for caller in named]
+
+
+def _callers(profile: Profile) -> set[str]:
+    callers = [ANY_CALLER] if profile.allowed_callers is None else profile.allowed_callers
+    return set(callers) if profile.allow_as_subagent else set()
 
 
 def _inherited_gains(old_default: Profile | None, new_default: Profile) -> list[str]:

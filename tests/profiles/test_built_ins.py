@@ -44,3 +44,9 @@ def test_an_upgrade_updates_built_ins_and_leaves_your_own(api):
     provision_all()
     assert api.get("/profiles/coder").json()["persona"] == BUILT_INS["coder"]["persona"]
     assert api.get("/profiles/reviewer").json()["persona"] == "Mine"
+
+
+def test_a_subagent_only_profile_cannot_replace_the_default(api):
+    api.post("/profiles/coder/promote")
+    own = {"name": "Coder", "allow_as_subagent": True, "subagent_only": True}
+    assert api.post("/profiles", own).status_code == 422

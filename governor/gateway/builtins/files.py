@@ -1,15 +1,17 @@
 """A run's files, which the server keeps. They are not the project's."""
 
+from collections.abc import Callable, Sequence
 from itertools import islice
 from typing import Any
 
 from capabilities.tools import Tier
-from governor.gateway.builtins.registry import builtin, text
+from governor.gateway.builtins.registry import Handler, builtin, text
 from governor.gateway.sessions import Session
 from governor.runs import excerpts
 from governor.runs.files import artifacts, services
 from governor.runs.files.mounts import mounts_of
 from governor.runs.files.selectors import content_at, files_under
+from profiles.policy.access import RUN_FILES
 from profiles.run_files import MAX_PATH_LENGTH
 
 FILES_PER_PAGE = 200
@@ -21,7 +23,13 @@ OFFSET = {"type": "integer", "minimum": 0, "maximum": 1_000_000}
 QUERY = text("Plain text, matched in any letter case.", 200)
 
 
-@builtin("workspace.list_files", Tier.BASELINE, {"prefix": PREFIX, "offset": OFFSET})
+def file_tool(
+    name: str, arguments: dict[str, Any] | None = None, required: Sequence[str] = ()
+) -> Callable[[Handler], Handler]:
+    return builtin(name, Tier.BASELINE, arguments, required=required, needs=RUN_FILES)
+
+
+@file_tool("workspace.list_files", {"prefix": PREFIX, "offset": OFFSET})
 def list_files(session: Session, prefix: str = "", offset: int = 0) -> dict[str, Any]:
     """List this run's roots and files. They are kept on the server, apart from the project's.
 
@@ -37,26 +45,21 @@ def list_files(session: Session, prefix: str = "", offset: int = 0) -> dict[str,
     }
 
 
-@builtin(
-    "workspace.search_files", Tier.BASELINE, {"query": QUERY, "prefix": PREFIX}, required=["query"]
-)
+@file_tool("workspace.search_files", {"query": QUERY, "prefix": PREFIX}, required=["query"])
 def search_files(session: Session, query: str, prefix: str = "") -> dict[str, Any]:
     """Search this run's files, not the project's."""
     files = files_under(session.run, prefix)
     return excerpts.search((({"path": path}, file.content) for path, file in files), query)
 
 
-@builtin(
-    "workspace.read_file", Tier.BASELINE, {"path": SEEN_PATH, "offset": OFFSET}, required=["path"]
-)
+@file_tool("workspace.read_file", {"path": SEEN_PATH, "offset": OFFSET}, required=["path"])
 def read_file(session: Session, path: str, offset: int = 0) -> dict[str, Any]:
     """Read one of this run's files, a page at a time."""
     return excerpts.page_of(content_at(session.run, path), int(offset))
 
 
-@builtin(
+@file_tool(
     "workspace.write_file",
-    Tier.BASELINE,
     {"path": PATH, "content": {"type": "string"}},
     required=["path", "content"],
 )
@@ -65,9 +68,8 @@ def write_file(session: Session, path: str, content: str) -> dict[str, Any]:
     return {"bytes": services.file_write(session.run, path, content)}
 
 
-@builtin(
+@file_tool(
     "workspace.apply_patch",
-    Tier.BASELINE,
     {
         "path": PATH,
         "old": text("Text that is in the file exactly once.", services.MAX_FILE_BYTES),
@@ -80,9 +82,8 @@ def apply_patch(session: Session, path: str, old: str, new: str) -> dict[str, An
     return {"bytes": services.file_patch(session.run, path, old, new)}
 
 
-@builtin(
+@file_tool(
     "workspace.commit",
-    Tier.BASELINE,
     {
         "path": text("The output artifact, which is the default.", MAX_PATH_LENGTH),
         "mode": {"type": "string", "enum": ["replace", "append"]},
@@ -94,7 +95,7 @@ def commit(session: Session, path: str = "", mode: str = "replace") -> dict[str,
     return {"answer_length": artifacts.artifact_commit(session.run, path, append=mode == "append")}
 
 
-@builtin("workspace.finish", Tier.BASELINE)
+@file_tool("workspace.finish")
 def finish(session: Session) -> dict[str, Any]:
     """Close this run's files to any more changes, once its answer is committed. Then stop."""
     return {"closed": True, "committed": artifacts.files_close(session.run)}

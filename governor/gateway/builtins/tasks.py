@@ -6,11 +6,12 @@ from django.db import transaction
 
 from agentsettings.errors import Forbidden
 from agentsettings.text import SLUG_LENGTH
+from agentsettings.workspaces.models import Project
 from capabilities.tools import Tier
 from governor.gateway.builtins.registry import builtin, text
 from governor.gateway.sessions import Session
-from governor.runs.caps import caps_escaped
 from governor.runs.ending import run_cancel
+from governor.runs.escapes import escapes
 from governor.runs.launching import MAX_PROMPT_LENGTH, run_launch
 from governor.runs.models import Run, Source, Status
 from governor.runs.overlays import access_now
@@ -67,12 +68,13 @@ def create_task(
         session.actor,
         project=project or str(parent.project),
         profile=profile or (parent.profile.slug if parent.profile else None),
-        task=Task(prompt),
+        task=Task(prompt, worker_groups=parent.plan["worker_groups"]),
         source=Source.TOOL,
         queue=True,
         parent=parent,
     ).run
-    require_no_more_access(session, child.profile, access_now(child))
+    assert child.project is not None
+    require_no_more_access(session, child.profile, child.project, access_now(child))
     return _summary(child)
 
 
@@ -84,13 +86,15 @@ def cancel_task(session: Session, id: int) -> dict[str, Any]:
     return _summary(run_cancel(session.actor, id))
 
 
-def require_no_more_access(session: Session, profile: Profile | None, theirs: Access) -> None:
+def require_no_more_access(
+    session: Session, profile: Profile | None, project: Project, theirs: Access
+) -> None:
     """For work that a run has just set up. Raising rolls that back."""
     mine = session.access
     beyond = gains(mine, theirs, session.tools)
     if theirs.ops_per_task > mine.ops_per_task or theirs.ops_per_hour > mine.ops_per_hour:
         beyond.append("a larger ops budget")
-    beyond += caps_escaped(session.run.profile, profile)
+    beyond += escapes(session.run, profile, project)
     if beyond:
         raise Forbidden(f"The task would have more access than this run: {', '.join(beyond)}.")
 

@@ -5,7 +5,7 @@ from django import forms
 from agentsettings.web.forms import ProseField
 from agentsettings.workspaces.access import Actor
 from governor.runs.models import Readiness
-from profiles.selectors import default_profile, may_run, search_profiles
+from profiles.selectors import default_profile, search_profiles, why_unusable
 
 
 class ItemForm(forms.Form):
@@ -23,8 +23,8 @@ class DispatchForm(forms.Form):
     def __init__(self, data: Any, actor: Actor) -> None:
         super().__init__(data)
         default = default_profile(actor.workspace)
-        enabled = search_profiles(actor.workspace).filter(enabled=True)
+        usable = (p for p in search_profiles(actor.workspace) if not why_unusable(actor, p))
         self.fields["profile"].widget.choices = [
             ("", f"Workspace default ({default or 'no profile'})"),
-            *((profile.slug, profile.name) for profile in enabled if may_run(actor.user, profile)),
+            *((profile.slug, profile.name) for profile in usable),
         ]

@@ -14,6 +14,7 @@ from governor.runs.delegation.models import Assignment
 from governor.runs.ending import end
 from governor.runs.launching import run_launch
 from governor.runs.models import UNFINISHED, Purpose, Run, Source, Status
+from governor.runs.overlays import tools_now
 from governor.runs.plans import Task
 from profiles.models import Profile
 
@@ -130,7 +131,7 @@ def _launch_child(actor: Actor, parent: Run, request: Request) -> Run:
         # Its parent's launcher runs it, in the parent's directory, so no parent waits on the queue.
         "hosted": bool(has_launcher) and set(child.plan["worker_groups"]) <= set(groups),
         "system_prompt": f"{child.plan['system_prompt']}\n\n{BRIEFING}".lstrip(),
-        "tools": sorted([*child.plan["tools"], RETURN_TOOL]),
     }
+    child.plan["tools"] = [tool.name for tool in tools_now(child)]
     child.save(update_fields=["plan"])
     return child

@@ -39,10 +39,14 @@ def subagents_of(run: Run) -> list[Profile]:
 def why_not(caller: Run, callee: Profile) -> str | None:
     if not (callee.enabled and callee.allow_as_subagent) or callee.unmapped_model:
         return "it is not available as a subagent"
-    callers = callee.allowed_callers
-    if callers is not None and not {"*", caller.profile and caller.profile.slug} & set(callers):
+    if not takes_work_from(callee, caller.profile):
         return "this run's profile is not among its allowed callers"
     return None if may_run(caller.person, callee) else f"{caller.person} may not run it"
+
+
+def takes_work_from(callee: Profile, caller: Profile | None) -> bool:
+    callers = callee.allowed_callers
+    return callers is None or bool({"*", caller and caller.slug} & set(callers))
 
 
 def can_mutate(caller: Run, callee: Profile, tools: Sequence[Tool]) -> bool:

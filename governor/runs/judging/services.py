@@ -16,6 +16,7 @@ from governor.runs.ending import end
 from governor.runs.judging.models import Exhibit, Judgement
 from governor.runs.launching import run_launch
 from governor.runs.models import Purpose, Run, Source, Status
+from governor.runs.overlays import tools_now
 from governor.runs.plans import Task
 
 EVIDENCE_TOOL, VERDICT_TOOL = "run.evidence", "run.verdict"
@@ -57,11 +58,11 @@ def request_judgement(
         "system_prompt": ROLE,
         "personal_prompt": "",
         "skills": [],
-        "tools": [*judge.plan["tools"], EVIDENCE_TOOL, VERDICT_TOOL],
         "timeout_minutes": MINUTES_TO_JUDGE,
         "worker_groups": subject.plan["worker_groups"],
         "origins": judge.plan["origins"] | {"worker_groups": "judged run"},
     }
+    judge.plan["tools"] = [tool.name for tool in tools_now(judge)]
     judge.save()
     judgement = Judgement.objects.create(judge=judge, subject=subject, kind=kind)
     for exhibit in evidence:

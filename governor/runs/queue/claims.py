@@ -19,6 +19,7 @@ from governor.runs.ending import end
 from governor.runs.launching import Launch
 from governor.runs.models import Run, Status
 from governor.runs.queue.models import Claim, Runner, RunnerToken
+from profiles.errors import RequiresConfiguration
 from profiles.selectors import may_run
 
 
@@ -95,6 +96,8 @@ def _require_startable(run: Run) -> None:
     if profile := run.profile:
         if not profile.enabled:
             raise Conflict(f"“{profile}” was disabled while this run was queued.")
+        if profile.unmapped_model:
+            raise RequiresConfiguration(profile)
         if not may_run(run.person, profile):
             raise Forbidden(f"{run.person} may no longer run “{profile}”.")
         require_under_caps(profile)

@@ -7,7 +7,7 @@ from agentsettings.web.forms import ProseField
 from agentsettings.workspaces.access import Actor
 from governor.runs.triggers.models import Trigger
 from profiles.choices import Agent
-from profiles.selectors import may_run
+from profiles.selectors import why_unusable
 
 
 class TriggerForm(forms.Form):
@@ -28,7 +28,7 @@ class TriggerForm(forms.Form):
         profiles = [
             (profile.slug, f"{profile}{'' if profile.enabled else ' (disabled)'}")
             for profile in actor.workspace.profiles.all()
-            if profile == pinned or (profile.enabled and may_run(actor.user, profile))
+            if profile == pinned or not why_unusable(actor, profile)
         ]
         projects = actor.workspace.projects.values_list("name", "name")
         self.fields["profile"].choices = [("", "Workspace default"), *profiles]  # type: ignore[attr-defined]

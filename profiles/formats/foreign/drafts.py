@@ -62,8 +62,6 @@ def _save(into: Destination, file: SourceFile, found: Translation) -> tuple[Stat
             values = current.values(SETTINGS) | values
 
     notes = list(_settle_model(values, earlier))
-    if current.built_in:
-        notes.append(f"Replaces the built-in {current}.")
     kept = {found.format_name: {"document": document, "fingerprints": fingerprints}}
     attachments = Attachments(image=found.image, foreign=current.foreign | kept)
     status, more = save_profile(into, file, values, attachments)

@@ -81,3 +81,21 @@ def test_a_backlog_item_needs_the_scaffold_tier_and_starts_nothing(connect, work
     agent.result("backlog.create", title="Add tests", readiness="needs_info")
     item = workspace.projects.get().backlog.get()
     assert (item.title, item.readiness, item.runs.count()) == ("Add tests", "needs_info", 0)
+
+
+@pytest.mark.parametrize(
+    ("mine", "theirs", "gain"),
+    [
+        ({}, {"can_delegate": True}, "agent.delegate"),
+        ({"can_delegate": True}, {"can_delegate": True}, "delegating to picky"),
+        ({"file_roots": {"persist": "visible"}}, {}, "writing run files in persist/"),
+        ({"require_review": True}, {}, "without a review"),
+        ({"required_worker_groups": ["sandbox"]}, {}, "runners outside sandbox"),
+    ],
+)
+def test_a_task_escapes_nothing_that_holds_its_creator(connect, owner, mine, theirs, gain):
+    make_profile(owner, "Picky", allow_as_subagent=True, allowed_callers=["other"])
+    make_profile(owner, "Other", capability_allowlist=OPS, **theirs)
+    agent = connect(capability_allowlist=OPS, **mine)
+    assert gain in agent.refusal("task.create", prompt="Go", profile="other")
+    agent.result("task.create", prompt="Go")

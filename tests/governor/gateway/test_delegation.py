@@ -160,3 +160,10 @@ def test_a_subagent_only_profile_is_neither_launched_nor_promoted(owner, api, wr
     assert api.post("/runs", {"project": "default", "profile": "writer"}).status_code == 403
     assert api.post("/profiles/writer/promote").status_code == 409
     assert api.patch("/profiles/writer", {"allow_as_subagent": False}).status_code == 422
+
+
+def test_a_childs_plan_lists_what_it_is_offered(server, connect, owner):
+    connect(**LEAD).result("agent.delegate", tasks=tasks("explorer"))
+    claim = Claimant(owner).claim()
+    with connected(server, claim["token"]) as child:
+        assert list(child.tools()) == [name.replace(".", "__") for name in claim["plan"]["tools"]]

@@ -160,3 +160,9 @@ def test_a_project_takes_only_what_git_can_safely_be_given(api):
     assert [each for each in good + bad if accepts("repository", each)] == good
     branches = ["release/1.2", "-f", "a..b", "a b", "a:b", "a.lock", "a/", "*", "HEAD"]
     assert [each for each in branches if accepts("base_branch", each)] == ["release/1.2"]
+
+
+def test_a_follow_up_of_a_run_for_owners_only_is_one_too(owner):
+    run = queue(owner)
+    run.owners_only = True
+    assert run_follow(owner, run, "More", source="api", queue=True).run.owners_only

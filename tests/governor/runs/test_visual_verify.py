@@ -140,6 +140,8 @@ def test_only_a_judge_reads_evidence_and_gives_one_verdict(server, owner, api):
     assert "Friday" not in str(judge.plan)
 
     with connected(server, TOKEN) as agent:
+        assert list(agent.tools()) == [name.replace(".", "__") for name in judge.plan["tools"]]
+        assert "workspace__list_files" not in agent.tools()
         assert agent.result("memory.search") == {"memories": []}
         parts = [part for page in (1, 2) for part in agent.call("run.evidence", page=page).content]
         assert [b64decode(p.data)[:2] for p in parts if p.type == "image"] == [b"\xff\xd8"] * 6

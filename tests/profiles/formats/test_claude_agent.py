@@ -134,3 +134,9 @@ def test_an_upload_previews_before_it_imports(pages):
     assert not Profile.objects.filter(slug="log-reader").exists()
     pages.post("import", files=SimpleUploadedFile("a.md", AGENT.encode()), confirm="")
     assert imported().versions.get().note == "Imported from a.md"
+
+
+def test_replacing_a_built_in_is_said_with_what_it_gains(owner):
+    [item] = bring(owner, AGENT.replace("log-reader", "reviewer").replace("(git log:*)", ""))
+    assert "Replaces the built-in Reviewer." in item.notes
+    assert "the CLI's own shell tool" in item.notes[-1]

@@ -1,0 +1,55 @@
+"""A claimed run against the real server and a real repository, with a stand-in for the agent."""
+
+import json
+
+import pytest
+
+from agentsettings.client.api import Api
+from agentsettings.workspaces.services.projects import project_update
+from governor.runner import execution, work
+from governor.runner.link import Link
+from governor.runner.outcomes import Outcome
+from governor.runs.files import artifacts, services
+from governor.runs.models import Run
+from governor.runs.plans import Task
+from tests.support.cast import launch, make_profile
+from tests.support.runners import Claimant, make_repository
+
+
+def claimed(server, owner, **values):
+    launch(owner, make_profile(owner, **values), task=Task("Work."), queue=True)
+    claim = Claimant(owner).claim()
+    return Api(server, claim["claim_token"]), claim
+
+
+@pytest.mark.parametrize(
+    ("commits", "status", "summary"), [(True, "succeeded", "Committed."), (False, "failed", "")]
+)
+def test_a_foreground_run_is_proposed_only_with_its_artifact(
+    server, owner, tmp_path, monkeypatch, commits, status, summary
+):
+    def agent(directory, *_):
+        (directory / "new").write_text("Work.\n")
+        if commits:
+            services.file_write(Run.objects.get(), "output/main.md", "Committed.")
+            artifacts.artifact_commit(Run.objects.get(), "output/main.md", append=False)
+        return Outcome("succeeded", answer="Last message.")
+
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    monkeypatch.setattr(execution, "work_in", agent)
+    project_update(owner, "default", repository=str(make_repository(tmp_path / "origin")))
+    api, claim = claimed(server, owner, presentation="foreground", pr_template="{{summary}}")
+    run = execution.execute(api, claim, execution.Machine())
+    assert (run["status"], run["pull_request_body"]) == (status, summary)
+    assert "+Work." in run["diff"]
+
+
+def test_a_hosted_child_takes_its_overlay_from_the_checkout(server, owner, tmp_path, monkeypatch):
+    folder = make_repository(tmp_path / "checkout") / ".agentsettings/profiles/helper"
+    folder.mkdir(parents=True)
+    (folder / "overlay.json").write_text(json.dumps({"native_tools": ["read"]}))
+    project_update(owner, "default", trusted=True)
+    monkeypatch.setattr(work, "work_in", lambda directory, sandbox, launch, link: launch["plan"])
+    api, claim = claimed(server, owner)
+    plan = work._work_as_child(tmp_path / "checkout", None, claim, Link(api, claim, print))
+    assert plan["native_tools"] == ["read"]

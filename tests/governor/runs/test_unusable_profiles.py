@@ -1,0 +1,26 @@
+import pytest
+
+from governor.runs.backlog.forms import DispatchForm
+from governor.runs.models import Run
+from governor.runs.triggers.forms import TriggerForm
+from profiles.services.editing import profile_update
+from tests.support.cast import launch, make_profile
+from tests.support.runners import Claimant
+
+
+@pytest.mark.parametrize("form", [DispatchForm, TriggerForm])
+@pytest.mark.parametrize(
+    "values", [{"unmapped_model": "gpt-9"}, {"allow_as_subagent": True, "subagent_only": True}]
+)
+def test_it_is_neither_offered_nor_promoted(owner, api, form, values):
+    make_profile(owner, **values)
+    offered = dict(form(None, owner).fields["profile"].widget.choices)
+    assert ("coder" in offered, "helper" in offered) == (True, False)
+    assert api.post("/profiles/helper/promote").status_code == 409
+
+
+def test_a_queued_run_fails_if_its_profile_comes_to_require_configuration(owner, profile):
+    launch(owner, profile, queue=True)
+    profile_update(owner, profile, {"unmapped_model": "gpt-9"})
+    assert Claimant(owner).claim() is None
+    assert Run.objects.get().status == "failed"

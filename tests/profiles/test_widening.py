@@ -1,0 +1,30 @@
+import pytest
+
+from profiles.effective import warnings_for
+from profiles.rules import revised
+from profiles.services.widening import save_gains
+from tests.support.cast import make_profile
+
+PICKY = {"allow_as_subagent": True, "allowed_callers": ["coder"]}
+
+
+@pytest.mark.parametrize(
+    ("saved", "change", "gains"),
+    [
+        ({}, {"allow_as_subagent": True}, ["work delegated by any profile"]),
+        (PICKY, {"allowed_callers": ["coder", "planner"]}, ["work delegated by planner"]),
+        ({"allow_as_subagent": True}, PICKY, []),
+        (
+            {"file_roots": {"plan": "hidden"}},
+            {"file_roots": {"plan": "visible"}},
+            ["reading run files in plan/"],
+        ),
+    ],
+)
+def test_callers_and_run_files_count(owner, saved, change, gains):
+    profile = make_profile(owner, **saved)
+    assert save_gains(profile, revised(profile, change, has_image=False)) == gains
+
+
+def test_the_deploy_grant_matches_deploy_scripts(owner):
+    assert warnings_for(make_profile(owner, capability_allowlist=["supacloud.deploy.*"])) == []
