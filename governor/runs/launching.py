@@ -77,10 +77,10 @@ def run_launch(
         )
         if bound:
             require_under_caps(bound)
+        limits = [] if purpose == Purpose.JUDGE else limits_handed_on(parent, follows)
         if bound and purpose == Purpose.AUDIT:
-            plan = resolve_audit_plan(place, bound, actor.user, task, proposed or {})
+            plan = resolve_audit_plan(place, bound, actor.user, task, proposed or {}, limits)
         else:
-            limits = limits_handed_on(parent, follows) if purpose == Purpose.WORK else []
             layers = layers_for(bound, place, actor.user)
             ours = queue or source == Source.LOCAL
             plan = resolve_plan(

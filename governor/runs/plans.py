@@ -146,7 +146,12 @@ def resolve_plan(
 
 
 def resolve_audit_plan(
-    project: Project, profile: Profile, person: User, task: Task, proposed: dict[str, Any]
+    project: Project,
+    profile: Profile,
+    person: User,
+    task: Task,
+    proposed: dict[str, Any],
+    limits: Sequence[Layer] = (),
 ) -> dict[str, Any]:
     """An audit measures one model's work, which nobody is waiting to review."""
     access = access_on_trial(profile, project, proposed) if proposed else None
@@ -160,6 +165,7 @@ def resolve_audit_plan(
         ours=True,
         access=access,
         overlays=narrowings,
+        limits=limits,
     )
     return plan | {
         "proposed": proposed,

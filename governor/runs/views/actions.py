@@ -16,7 +16,7 @@ from governor.runs.views.starting import announce
 def offers_to(actor: Actor, run: Run) -> list[tuple[Action, str]]:
     """Each action, with the reason that this person cannot take it, if there is one."""
     actions = actions_of(run) if takes_follow_up(actor, run) else []
-    return [(action, _obstacle(actor, action)) for action in actions]
+    return [(action, _obstacle(actor, run, action)) for action in actions]
 
 
 @page(post=Right.RUN)
@@ -26,10 +26,9 @@ def take(request: HttpRequest, actor: Actor, run_id: int, number: int) -> HttpRe
     return redirect(actor.workspace.url("run", queued.pk))
 
 
-def _obstacle(actor: Actor, action: Action) -> str:
+def _obstacle(actor: Actor, run: Run, action: Action) -> str:
     try:
-        if action.profile:
-            bind_profile(actor, action.profile)
+        bind_profile(actor, action.profile or (run.profile.slug if run.profile else None))
     except Refusal as refusal:
         return str(refusal)
     return ""

@@ -167,3 +167,12 @@ def test_a_childs_plan_lists_what_it_is_offered(server, connect, owner):
     claim = Claimant(owner).claim()
     with connected(server, claim["token"]) as child:
         assert list(child.tools()) == [name.replace(".", "__") for name in claim["plan"]["tools"]]
+
+
+@pytest.mark.parametrize("purpose", ["work", "audit"])
+def test_a_child_keeps_its_parents_narrowing(owner, api, writer, purpose):
+    lead = make_profile(owner, **LEAD)
+    api.patch("/profiles/helper/overlays/projects/default", {"native_tools": ["read"]})
+    parent = launch(owner, lead, purpose=purpose).run
+    batch_start(owner, parent, [Request("a", "writer", "Edit.")], [])
+    assert children().get().plan["native_tools"] == ["read"]

@@ -3,6 +3,7 @@ import pytest
 from governor.runs.backlog.forms import DispatchForm
 from governor.runs.models import Run
 from governor.runs.triggers.forms import TriggerForm
+from governor.runs.views.actions import offers_to
 from profiles.services.editing import profile_update
 from tests.support.cast import launch, make_profile
 from tests.support.runners import Claimant
@@ -24,3 +25,11 @@ def test_a_queued_run_fails_if_its_profile_comes_to_require_configuration(owner,
     profile_update(owner, profile, {"unmapped_model": "gpt-9"})
     assert Claimant(owner).claim() is None
     assert Run.objects.get().status == "failed"
+
+
+def test_an_action_says_why_its_own_profile_cannot_take_it(owner, api):
+    profile = make_profile(owner, actions=[{"label": "Again", "prompt": "Once more."}])
+    api.post(f"/runs/{launch(owner, profile).run.pk}/finish", {"status": "succeeded"})
+    profile_update(owner, profile, {"allow_as_subagent": True, "subagent_only": True})
+    [(_, obstacle)] = offers_to(owner, Run.objects.get())
+    assert "only as a subagent" in obstacle
