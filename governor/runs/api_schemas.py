@@ -60,7 +60,9 @@ class LineIn(Input):
 class Heartbeat(Input):
     first: Annotated[int, Field(strict=True, ge=0, le=10**9)] = 0
     lines: list[LineIn] = Field([], max_length=100)
-    conversation: Annotated[str, Field(pattern=r"^\w[\w.-]{0,99}$")] | None = None
+    conversation: (
+        Annotated[str, Field(max_length=100, pattern=r"^[A-Za-z0-9_][A-Za-z0-9_.-]*$")] | None
+    ) = None
 
 
 class Pulse(Schema):

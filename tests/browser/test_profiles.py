@@ -29,7 +29,7 @@ def test_create_a_profile(visit):
     expect(page.locator("#persona-counter")).to_contain_text("201 / 200")
     expect(save).to_be_disabled()
     visit.field("Persona prompt").fill("Sort the night's failures.")
-    expect(page.locator("pre")).to_have_text("Sort the night's failures.")
+    expect(page.locator("pre").first).to_have_text("Sort the night's failures.")
 
     visit.field("Capability allowlist").fill("task.l")
     visit.press("task.list")

@@ -31,7 +31,7 @@ def test_set_up_then_invite_a_colleague(visit_as, server):
     second.field("Email").fill("member@example.com")
     second.field("Password").fill(PASSWORD)
     second.press("Sign in")
-    expect(second.page.get_by_text("Read-only")).to_be_visible()
+    expect(second.page.get_by_text("Read-only: only")).to_be_visible()
 
 
 @pytest.mark.parametrize(
