@@ -1,6 +1,7 @@
 """Django, with the MCP gateway beside it."""
 
 import asyncio
+import gc
 import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -40,4 +41,14 @@ def create_application() -> ASGIApp:
         else:
             await django(scope, receive, send)
 
+    return application
+
+
+def create_worker() -> ASGIApp:
+    """The application, for a process that does nothing else."""
+    application = create_application()
+    # What is loaded by now lasts as long as the process, so the collector need not keep walking it.
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(5_000)
     return application

@@ -2,6 +2,7 @@
 
 import os
 import socket
+from concurrent.futures import ProcessPoolExecutor
 
 import click
 import django
@@ -23,8 +24,9 @@ def prepare() -> None:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "agentsettings.settings")
     try:
         django.setup()
-        with FileLock(settings.HOME / "migrate.lock"):
-            call_command("migrate", verbosity=0, interactive=False)
+        # In another process, because Python would keep the memory that migrating takes.
+        with ProcessPoolExecutor(1) as child:
+            child.submit(_migrate).result()
     except (ImproperlyConfigured, OSError) as error:
         raise click.ClickException(str(error)) from None
     except OperationalError as error:
@@ -46,7 +48,7 @@ def serve(host: str, port: int, workers: int) -> None:
         click.echo(f"Create the first owner: {url}{reverse('setup', args=[secret])}")
     connections.close_all()
     uvicorn.run(
-        "agentsettings.asgi:create_application",
+        "agentsettings.asgi:create_worker",
         factory=True,
         host=host,
         port=port,
@@ -94,6 +96,13 @@ def rotate_key() -> str:
     except (Refusal, OSError) as error:
         raise click.ClickException(str(error)) from None
     return f"Secrets now under the new key: {count}. {advice}"
+
+
+def _migrate() -> None:
+    django.setup()
+    with FileLock(settings.HOME / "migrate.lock"):
+        call_command("migrate", verbosity=0, interactive=False)
+    connections.close_all()
 
 
 def _require_free_port(host: str, port: int) -> None:

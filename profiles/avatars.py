@@ -3,7 +3,6 @@
 import io
 
 from django.core.exceptions import ValidationError
-from PIL import Image, ImageOps
 
 FORMATS = ["PNG", "JPEG", "WEBP", "GIF"]
 MAX_BYTES = 5 * 1024 * 1024
@@ -12,6 +11,8 @@ SIDE = 128
 
 
 def reencode(upload: bytes) -> bytes:
+    from PIL import Image, ImageOps  # Large, and most workers never need it.
+
     if len(upload) > MAX_BYTES:
         raise ValidationError("The image is over 5 MB.")
     try:

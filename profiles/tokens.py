@@ -4,8 +4,10 @@ import base64
 import gzip
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import tiktoken
+if TYPE_CHECKING:
+    import tiktoken
 
 VOCABULARY = Path(__file__).parent / "data" / "o200k_base.tiktoken.gz"
 LONGEST_TOKEN_BYTES = 128
@@ -24,7 +26,9 @@ _SLICE = 70_000
 
 
 @cache
-def _encoding() -> tiktoken.Encoding:
+def _encoding() -> "tiktoken.Encoding":
+    import tiktoken
+
     with gzip.open(VOCABULARY) as lines:
         ranks = {base64.b64decode(token): int(rank) for token, rank in map(bytes.split, lines)}
     return tiktoken.Encoding(

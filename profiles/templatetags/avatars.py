@@ -1,7 +1,6 @@
 from typing import Any
 
 from django import template
-from PIL import ImageColor
 
 from profiles.models import Profile
 
@@ -11,7 +10,8 @@ register = template.Library()
 @register.inclusion_tag("profiles/avatar.html", takes_context=True)
 def avatar(context: template.Context, profile: Profile, size: int = 28) -> dict[str, Any]:
     """Drawn as SVG, whose colours are attributes: the content security policy bans inline style."""
-    is_light = ImageColor.getcolor(profile.color, "L") > 140  # type: ignore[operator]
+    red, green, blue = bytes.fromhex(profile.color[1:])
+    is_light = 0.299 * red + 0.587 * green + 0.114 * blue > 140
     return {
         "actor": context["actor"],
         "profile": profile,

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
-from PIL import Image
 
 from agentsettings.errors import Conflict, NotFound
 from agentsettings.workspaces.access import Actor, lock_workspace
@@ -67,6 +66,8 @@ def picture_for(actor: Actor, screenshot_id: int) -> bytes:
 
 def _redrawn(upload: bytes) -> bytes:
     """Only pixels survive."""
+    from PIL import Image  # Large, and most workers never need it.
+
     try:
         with Image.open(io.BytesIO(upload), formats=["JPEG", "PNG"]) as image:
             if max(image.size) > LONGEST_SIDE:
