@@ -20,8 +20,9 @@ $(INSTALLED): requirements.lock pyproject.toml
 run: install
 	$(BIN)/agentsettings serve $(ARGS)
 
+# Migrating is slow, so it is left to the other suites and the tests of `serve`.
 test: install
-	$(BIN)/pytest --numprocesses 4
+	$(BIN)/pytest --numprocesses 3 --no-migrations
 
 test-browser: install
 	$(BIN)/pytest --numprocesses 2 -m browser

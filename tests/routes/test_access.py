@@ -1,13 +1,14 @@
 import re
+from copy import deepcopy
+from itertools import product
 
 import pytest
 from django.db import transaction
 from django.test import Client
 from django.urls import URLResolver, get_resolver
 
-from agentsettings.workspaces.models import AuditEvent
 from tests.routes.roles import ADMIN, ANYONE, MEMBER, OWNER, RUNNER, SIGNED_IN
-from tests.routes.table import API, BODIES, PAGES, Subjects
+from tests.routes.table import API, AREAS, BODIES, PAGES, Subjects
 from tests.support.api import Api
 from tests.support.pages import Pages
 
@@ -40,36 +41,51 @@ def test_every_route_has_a_row():
     assert set(map(shape, served(get_resolver()))) == set(map(shape, ROUTES))
 
 
-@pytest.mark.parametrize("route", ROUTES)
-def test_route_admits_exactly_its_roles(route, owner, admin, member, outsider, subtests):
-    cast = {"owner": owner, "admin": admin, "member": member, "outsider": outsider}
-    for role, rank in RANKS.items():
-        for method in ["GET", "POST", "PATCH", "DELETE"]:
+@pytest.mark.parametrize("area", AREAS, ids=lambda area: area.__name__.rpartition(".")[2])
+def test_each_route_admits_exactly_its_roles(area, owner, admin, member, outsider):
+    cast = {
+        "anonymous": None,
+        "outsider": outsider,
+        "member": member,
+        "admin": admin,
+        "owner": owner,
+    }
+    routes = [*getattr(area, "PAGES", ()), *(API_ROOT + path for path in getattr(area, "API", ()))]
+    wrong = []
+    for role, actor in cast.items():
+        send, rank = sender(actor), RANKS[role]
+        for route, method in product(routes, ["GET", "POST", "PATCH", "DELETE"]):
             least = ROUTES[route].get(method)
             if least is None and role != "owner":
                 continue
-            with subtests.test(role=role, method=method), transaction.atomic():
-                actor = cast.get(role)
+            with transaction.atomic():
                 path = route.format_map(Subjects(owner, actor if rank >= MEMBER else owner))
-                send = sender(route, actor)
-                audited = AuditEvent.objects.filter(workspace=owner.workspace).count()
-                answer = outcome(send(method, path))
-                assert answer in expected(route, least, rank)
-                if answer != "served":
-                    assert AuditEvent.objects.filter(workspace=owner.workspace).count() == audited
+                audited = owner.workspace.audit_events.count()
+                answer = outcome(send(method, route, path))
+                left_a_trace = answer != "served" and owner.workspace.audit_events.count() > audited
+                if left_a_trace or answer not in expected(route, least, rank):
+                    wrong.append(f"{method} {route} as {role}: {answer}")
                 transaction.set_rollback(True)
+    assert wrong == []
 
 
-def sender(route, actor):
-    if actor and route.startswith(API_ROOT):
-        api, body = Api(actor), BODIES.get(route.removeprefix(API_ROOT), {})
-        return lambda method, path: api.request(method, path.removeprefix(API_ROOT[:-1]), body)
+def sender(actor):
+    api = actor and Api(actor)
     client = Pages(actor).client if actor else Client()
-    return lambda method, path: client.generic(method, f"/{path}")
+    signed_in = deepcopy(client.cookies)
+
+    def send(method, route, path):
+        if api and route.startswith(API_ROOT):
+            body = BODIES.get(route.removeprefix(API_ROOT), {})
+            return api.request(method, path.removeprefix(API_ROOT[:-1]), body)
+        client.cookies = deepcopy(signed_in)  # The last request may have signed out.
+        return client.generic(method, f"/{path}")
+
+    return send
 
 
 def outcome(response):
-    assert response.status_code < 500
+    assert response.status_code < 500, response.request
     if "?next=" in response.get("Location", ""):
         return 401
     return response.status_code if response.status_code in REFUSED else "served"

@@ -9,6 +9,7 @@ def plan(agent, effort=None, max_turns="runner default", ask=()):
         "effort": effort,
         "native_tools": ["read", "edit", "shell"],
         "native_tools_that_ask": ask,
+        "instruction_scopes": ["global", "project"],
         "origins": {"max_turns": max_turns},
     }
 
