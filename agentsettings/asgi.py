@@ -50,5 +50,4 @@ def create_worker() -> ASGIApp:
     # What is loaded by now lasts as long as the process, so the collector need not keep walking it.
     gc.collect()
     gc.freeze()
-    gc.set_threshold(5_000)
     return application

@@ -54,6 +54,7 @@ def serve(host: str, port: int, workers: int) -> None:
         port=port,
         workers=workers,
         lifespan="on",
+        ws="none",
         log_level="warning",
         access_log=False,
         timeout_graceful_shutdown=10,

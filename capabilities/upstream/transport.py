@@ -15,7 +15,7 @@ class Transport(httpx2.AsyncBaseTransport):
         """With `pinned_address`, every request goes there, which leaves DNS no second chance."""
         self.pinned_address = pinned_address
         self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(ssl=_trust_store(), limit=0, keepalive_timeout=4),
+            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=4),
             cookie_jar=aiohttp.DummyCookieJar(),
             auto_decompress=False,
             # Each call has its own deadline, and an event stream is idle for long stretches.
@@ -24,6 +24,7 @@ class Transport(httpx2.AsyncBaseTransport):
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
         url = URL(str(request.url), encoded=True).with_user(None)
+        is_secure = url.scheme == "https"
         with _as_transport_error():
             reply = await self._session.request(
                 request.method,
@@ -31,7 +32,8 @@ class Transport(httpx2.AsyncBaseTransport):
                 headers=request.headers.multi_items(),
                 data=await request.aread() or None,
                 allow_redirects=False,
-                server_hostname=url.raw_host if url.scheme == "https" else None,
+                ssl=_trust_store() if is_secure else True,
+                server_hostname=url.raw_host if is_secure else None,
             )
         return httpx2.Response(reply.status, headers=reply.raw_headers, stream=_Body(reply))
 

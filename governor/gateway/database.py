@@ -11,7 +11,7 @@ from django.db.backends.base.base import BaseDatabaseWrapper
 Args = TypeVarTuple("Args")
 Result = TypeVar("Result")
 
-THREADS = 4
+THREADS = 3
 
 
 class Database:
