@@ -13,8 +13,8 @@ GLOBAL_FILES = [".claude/CLAUDE.md", ".codex/AGENTS.md", ".gemini/GEMINI.md", ".
 OWN_PROMPT = {
     "claude": "You are an agent working with the user",
     "codex": "You are Codex",
-    "gemini": "Core Mandates",
-    "qwen": "Core Mandates",
+    "gemini": "# Core Mandates",
+    "qwen": "# Core Mandates",
 }
 
 
