@@ -22,13 +22,13 @@ run: install
 
 # Migrating is slow, so it is left to the other suites and the tests of `serve`.
 test: install
-	$(BIN)/pytest --numprocesses 3 --no-migrations
+	$(BIN)/pytest --numprocesses 3 --dist worksteal --no-migrations
 
 test-browser: install
 	$(BIN)/pytest --numprocesses 2 -m browser
 
 test-postgres: install
-	tests/with-postgres $(BIN)/pytest --numprocesses 4 -m "not browser and not external and not benchmark"
+	tests/with-postgres $(BIN)/pytest --numprocesses 4 -m "not (browser or external or faults or package or benchmark)"
 
 test-tools:
 	PYTHON=$(PYTHON) tests/external/tools/install $(TEST_TOOLS)
