@@ -74,7 +74,7 @@ TASKS = {"default": {"BACKEND": "django_tasks_db.DatabaseBackend"}}
 # Application
 
 INSTALLED_APPS = [
-    "django.contrib.admin",
+    "django.contrib.admin.apps.SimpleAdminConfig",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.humanize",
@@ -108,6 +108,7 @@ INSTALLED_APPS = [
     "governor.runs.automations",
     "governor.gateway",
     "governor.example",
+    "governor.support",
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",

@@ -1,8 +1,6 @@
 from importlib import import_module
 
 from allauth.account import views as account
-from allauth.account.decorators import secure_admin_login
-from django.contrib import admin
 from django.urls import include, path
 
 from agentsettings.api import create_api
@@ -39,9 +37,6 @@ site_wide, in_workspace = (
     for name in ("site_wide", "in_workspace")
 )
 
-admin.site.login = secure_admin_login(admin.site.login)  # type: ignore[method-assign]
-admin.site.site_header = admin.site.site_title = "Agent Settings support"
-
 urlpatterns = [
     *site_wide,
     path("w/<slug:workspace>/", include(in_workspace)),
@@ -49,7 +44,7 @@ urlpatterns = [
     path("accounts/logout/", account.logout, name="account_logout"),
     path("accounts/inactive/", account.account_inactive, name="account_inactive"),
     path("accounts/password/change/", account.password_change, name="account_change_password"),
-    path("admin/", admin.site.urls),
+    path("admin/", include("governor.support.urls")),
     path("api/v1/", api.urls),
     path("healthz", healthz, name="healthz"),
 ]

@@ -1,7 +1,7 @@
 import pytest
-from django.contrib.admin import site
 from django.urls import reverse
 
+from governor.support.urls import site
 from tests.support.cast import launch
 from tests.support.pages import Pages
 

@@ -1,10 +1,6 @@
-from django.contrib import admin
-
-from agentsettings.web.admin import ReadOnlyAdmin
-from governor.runs.models import Run
+from governor.support.admins.base import ReadOnlyAdmin
 
 
-@admin.register(Run)
 class RunAdmin(ReadOnlyAdmin):
     list_display = ["id", "workspace", "profile", "person", "status", "created_at"]
     list_filter = ["status", "source"]

@@ -1,10 +1,6 @@
-from django.contrib import admin
-
-from agentsettings.web.admin import ReadOnlyAdmin
-from profiles.models import Profile
+from governor.support.admins.base import ReadOnlyAdmin
 
 
-@admin.register(Profile)
 class ProfileAdmin(ReadOnlyAdmin):
     list_display = ["name", "slug", "workspace", "default_agent", "version", "enabled"]
     list_filter = ["enabled", "is_workspace_default", "default_agent"]
