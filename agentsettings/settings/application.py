@@ -1,0 +1,84 @@
+from agentsettings.settings.base import ASSETS
+
+INSTALLED_APPS = [
+    "django.contrib.admin.apps.SimpleAdminConfig",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.humanize",
+    "django.contrib.messages",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "django.forms",
+    "allauth",
+    "allauth.account",
+    "django_htmx",
+    "django_tasks_db",
+    "guardian",
+    "template_partials",
+    "agentsettings.web",
+    "agentsettings.workspaces",
+    "capabilities",
+    "profiles",
+    "profiles.overlays",
+    "governor.inbox",
+    "governor.inbox.notifications",
+    "governor.runs",
+    "governor.runs.delegation",
+    "governor.runs.files",
+    "governor.runs.judging",
+    "governor.runs.visual",
+    "governor.runs.queue",
+    "governor.runs.chat",
+    "governor.learning",
+    "governor.learning.golden",
+    "governor.runs.schedules",
+    "governor.runs.automations",
+    "governor.gateway",
+    "governor.example",
+    "governor.support",
+]
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "agentsettings.web.middleware.StaticFilesMiddleware",
+    "csp.middleware.CSPMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django_htmx.middleware.HtmxMiddleware",
+    "agentsettings.web.middleware.HtmxResponseMiddleware",
+    "agentsettings.web.middleware.RefusalMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "allauth.account.middleware.AccountMiddleware",
+]
+ROOT_URLCONF = "agentsettings.urls"
+TIME_ZONE = "UTC"
+USE_I18N = False
+
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [ASSETS / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+                "agentsettings.workspaces.pages.navigation",
+            ],
+            "builtins": [
+                "agentsettings.web.templatetags.ui",
+                "django.contrib.humanize.templatetags.humanize",
+                "template_partials.templatetags.partials",
+            ],
+        },
+    }
+]
+FORM_RENDERER = "agentsettings.web.forms.Renderer"
+MESSAGE_STORAGE = "django.contrib.messages.storage.session.SessionStorage"
+
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [ASSETS / "static"]
+WHITENOISE_USE_FINDERS = True
+WHITENOISE_MAX_AGE = 0
