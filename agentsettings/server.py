@@ -9,12 +9,11 @@ import django
 import uvicorn
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured, ValidationError
-from django.core.management import call_command
 from django.db import OperationalError, connections
 from django.urls import reverse
-from filelock import FileLock
 
 from agentsettings.errors import Refusal, explain
+from agentsettings.migrating import migrate
 
 BOOTSTRAP_TOKEN_DAYS = 365
 
@@ -26,7 +25,7 @@ def prepare() -> None:
         django.setup()
         # In another process, because Python would keep the memory that migrating takes.
         with ProcessPoolExecutor(1) as child:
-            child.submit(_migrate).result()
+            child.submit(migrate).result()
     except (ImproperlyConfigured, OSError) as error:
         raise click.ClickException(str(error)) from None
     except OperationalError as error:
@@ -97,13 +96,6 @@ def rotate_key() -> str:
     except (Refusal, OSError) as error:
         raise click.ClickException(str(error)) from None
     return f"Secrets now under the new key: {count}. {advice}"
-
-
-def _migrate() -> None:
-    django.setup()
-    with FileLock(settings.HOME / "migrate.lock"):
-        call_command("migrate", verbosity=0, interactive=False)
-    connections.close_all()
 
 
 def _require_free_port(host: str, port: int) -> None:

@@ -1,0 +1,23 @@
+"""Bringing the database up to date, one process at a time across all nodes."""
+
+import django
+from django.conf import settings
+from django.core.management import call_command
+from django.db import connection, connections
+from filelock import FileLock
+
+# Any number that nothing else in the database locks.
+ADVISORY_LOCK = int.from_bytes(b"migrate")
+
+
+def migrate() -> None:
+    django.setup()
+    with FileLock(settings.HOME / "migrate.lock"):
+        try:
+            if connection.vendor == "postgresql":
+                # Held until the connection closes, so a node that dies lets go.
+                with connection.cursor() as cursor:
+                    cursor.execute("SELECT pg_advisory_lock(%s)", [ADVISORY_LOCK])
+            call_command("migrate", verbosity=0, interactive=False)
+        finally:
+            connections.close_all()
