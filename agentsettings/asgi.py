@@ -1,4 +1,4 @@
-"""Django, with the MCP gateway beside it."""
+"""Django, with the MCP gateway and the metrics beside it."""
 
 import asyncio
 import gc
@@ -11,18 +11,24 @@ from django.core.asgi import get_asgi_application
 from starlette.routing import Router
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from agentsettings.operations import metrics, shutdown
+from agentsettings.operations.observing import observed
 from agentsettings.sweep import sweep_forever
+from agentsettings.web.sizes import with_bounded_body
 
 
 def create_application() -> ASGIApp:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "agentsettings.settings")
-    django = cast(ASGIApp, get_asgi_application())
+    django = observed(with_bounded_body(cast(ASGIApp, get_asgi_application())))
 
     # Their models need Django set up.
     from agentsettings.worker import working
     from governor.gateway.endpoint import Gateway
+    from governor.gauges import Gauges
 
     gateway = Gateway()
+    mcp = observed(gateway, "/mcp")
+    beside = {"/mcp": mcp, "/mcp/": mcp, "/metrics": metrics.endpoint(Gauges())}
 
     @asynccontextmanager
     async def lifespan(_: object) -> AsyncIterator[None]:
@@ -36,10 +42,8 @@ def create_application() -> ASGIApp:
     async def application(scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
             await lifespan_handler(scope, receive, send)
-        elif scope["type"] == "http" and scope["path"] in {"/mcp", "/mcp/"}:
-            await gateway(scope, receive, send)
         else:
-            await django(scope, receive, send)
+            await beside.get(scope["path"], django)(scope, receive, send)
 
     return application
 
@@ -47,6 +51,7 @@ def create_application() -> ASGIApp:
 def create_worker() -> ASGIApp:
     """The application, for a process that does nothing else."""
     application = create_application()
+    shutdown.watch_signals()
     # What is loaded by now lasts as long as the process, so the collector need not keep walking it.
     gc.collect()
     gc.freeze()

@@ -14,6 +14,7 @@ from django.urls import reverse
 
 from agentsettings.errors import Refusal, explain
 from agentsettings.migrating import migrate
+from agentsettings.operations import metrics, shutdown
 
 BOOTSTRAP_TOKEN_DAYS = 365
 
@@ -46,18 +47,20 @@ def serve(host: str, port: int, workers: int) -> None:
     if secret := setup_secret():
         click.echo(f"Create the first owner: {url}{reverse('setup', args=[secret])}")
     connections.close_all()
-    uvicorn.run(
-        "agentsettings.asgi:create_worker",
-        factory=True,
-        host=host,
-        port=port,
-        workers=workers,
-        lifespan="on",
-        ws="none",
-        log_level="warning",
-        access_log=False,
-        timeout_graceful_shutdown=10,
-    )
+    with metrics.shared_among(workers):
+        uvicorn.run(
+            "agentsettings.asgi:create_worker",
+            factory=True,
+            host=host,
+            port=port,
+            workers=workers,
+            lifespan="on",
+            http="agentsettings.web.sizes:BoundedHeadProtocol",
+            ws="none",
+            log_config=None,
+            access_log=False,
+            timeout_graceful_shutdown=shutdown.GRACE_SECONDS,
+        )
 
 
 def bootstrap(email: str, password: str, workspace: str, role: str) -> dict[str, str]:

@@ -13,6 +13,7 @@ from tests.support.api import Api
 from tests.support.cast import make_profile, make_user
 from tests.support.pages import Pages
 from tests.support.server import serving
+from tests.support.upstreams import Upstream
 
 settings.register_profile(
     "seeded",
@@ -75,6 +76,12 @@ def server(transactional_db):
     """The address of the whole application, served by uvicorn on loopback."""
     with serving() as url:
         yield url
+
+
+@pytest.fixture
+def upstream():
+    with Upstream() as running:
+        yield running
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -1,11 +1,34 @@
+import sys
+
+from agentsettings.settings.base import env
+
+ACCESS_LOG = env.bool("AGENTSETTINGS_ACCESS_LOG", default=False)
+METRICS_TOKEN = env.str("AGENTSETTINGS_METRICS_TOKEN", default="").strip()
+
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "{asctime} {levelname} {name}: {message}", "style": "{"}},
-    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "formatters": {
+        "plain": {"format": "{asctime} {levelname} {name}: {message}", "style": "{"},
+        "json": {
+            "()": "pythonjsonlogger.json.JsonFormatter",
+            "fmt": ["levelname", "name", "process", "message"],
+            "rename_fields": {"levelname": "level", "name": "logger", "exc_info": "exception"},
+            "timestamp": "time",
+        },
+    },
+    "filters": {"request": {"()": "agentsettings.operations.logs.RequestFilter"}},
+    "handlers": {
+        "console": {
+            "class": "logging.StreamHandler",
+            "formatter": "plain" if sys.stderr.isatty() else "json",
+            "filters": ["request"],
+        }
+    },
     "root": {"handlers": ["console"], "level": "WARNING"},
     "loggers": {
-        # Paths can hold invitation and set-up tokens, so ordinary 4xx replies are not logged.
+        "agentsettings": {"level": "INFO"},
+        # A 4xx reply is the client's business.
         "django.request": {"level": "ERROR"},
         # The MCP client quotes what servers say, which can hold secrets.
         "client": {"level": "CRITICAL"},

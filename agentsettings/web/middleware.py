@@ -4,7 +4,6 @@ from django.conf import settings
 from django.core.exceptions import RequestDataTooBig, ValidationError
 from django.core.handlers.asgi import ASGIRequest
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, RawPostDataException
-from django.template.defaultfilters import filesizeformat
 from django.utils.cache import patch_vary_headers
 from django_htmx.http import HttpResponseLocation
 from whitenoise.middleware import WhiteNoiseMiddleware
@@ -12,6 +11,7 @@ from whitenoise.middleware import WhiteNoiseMiddleware
 from agentsettings.errors import Refusal, explain
 from agentsettings.web.refusals import refuse
 from agentsettings.web.rendering import is_htmx
+from agentsettings.web.sizes import too_large
 
 
 class Middleware:
@@ -54,19 +54,11 @@ class RefusalMiddleware(Middleware):
 
     @staticmethod
     def _refuse_oversized(request: HttpRequest) -> HttpResponse | None:
-        is_upload = request.content_type == "multipart/form-data"
-        limit = settings.DATA_UPLOAD_MAX_MEMORY_SIZE
+        """An upload's fields have a smaller limit than its files. Reading makes Django apply it."""
         try:
-            if is_upload and int(request.headers.get("Content-Length") or 0) > (
-                settings.UPLOAD_MAX_SIZE
-            ):
-                limit = settings.UPLOAD_MAX_SIZE
-                raise RequestDataTooBig
-            # Reading is what makes Django apply its limit.
-            _ = request.POST if is_upload else request.body
+            _ = request.POST if request.content_type == "multipart/form-data" else request.body
         except RequestDataTooBig:
-            reason = f"That is too large to send: the limit is {filesizeformat(limit)}."
-            return refuse(request, 413, reason)
+            return refuse(request, 413, str(too_large(settings.DATA_UPLOAD_MAX_MEMORY_SIZE)))
         return None
 
 

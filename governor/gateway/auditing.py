@@ -3,8 +3,11 @@
 import json
 from typing import Any
 
+from prometheus_client import Counter
+
 from agentsettings.characters import storable
 from agentsettings.errors import Refusal
+from agentsettings.operations.metrics import REGISTRY
 from agentsettings.validation import is_storable
 from agentsettings.workspaces.audit import Action
 from agentsettings.workspaces.models import AuditEvent
@@ -13,6 +16,9 @@ from governor.gateway import statements
 from governor.runs.models import Run
 
 AUDITED_ARGUMENTS_LENGTH = 4000
+
+CALLS = Counter("agentsettings_tool_calls", "Calls decided.", ["outcome"], registry=REGISTRY)
+FAILURES = Counter("agentsettings_tool_failures", "Admitted calls that failed.", registry=REGISTRY)
 
 
 class GatewayAction(Action):
@@ -23,11 +29,14 @@ class GatewayAction(Action):
 
 def record_call(run: Run, name: str, arguments: dict[str, Any], outcome: Outcome, rule: str) -> int:
     action = GatewayAction.TOOL_HELD if outcome is Outcome.HELD else GatewayAction.TOOL_CALLED
-    return _record(run, action, name, outcome, rule, {"arguments": _auditable(arguments)})
+    event_id = _record(run, action, name, outcome, rule, {"arguments": _auditable(arguments)})
+    CALLS.labels(outcome.value).inc()
+    return event_id
 
 
 def record_failure(event_id: int, arguments: dict[str, Any], error: str) -> None:
     """An admitted call went wrong."""
+    FAILURES.inc()
     detail = {"arguments": _auditable(arguments), "error": storable(error[:1000])}
     AuditEvent.objects.filter(pk=event_id).update(outcome=Outcome.FAILED, detail=detail)
 

@@ -28,6 +28,10 @@ from governor.runner.relay import protocol
 from profiles.policy import decide
 
 
+class PostOnly(Refusal):
+    status = 405
+
+
 class Gateway:
     def __init__(self) -> None:
         self.database = Database()
@@ -73,6 +77,11 @@ class Gateway:
         except Refusal as refusal:
             await _http_refusal(refusal)(scope, receive, send)
             return
+        if scope["method"] != "POST":  # A GET would open a stream on which nothing is ever sent.
+            await _http_refusal(PostOnly("This is an MCP endpoint. Use POST."))(
+                scope, receive, send
+            )
+            return
         if (relayed := headers.get(protocol.HEADER)) is not None:
             session = replace(session, relay=frozenset(relayed.split(",")))
 
@@ -112,8 +121,8 @@ def _http_refusal(refusal: Refusal) -> JSONResponse:
     """`detail` matches the API; MCP clients show `error.message`."""
     error = {"code": types.INVALID_REQUEST, "message": str(refusal)}
     body = {"jsonrpc": "2.0", "id": None, "error": error, "detail": str(refusal)}
-    headers = {"WWW-Authenticate": "Bearer"} if refusal.status == 401 else None
-    return JSONResponse(body, refusal.status, headers)
+    headers = {401: {"WWW-Authenticate": "Bearer"}, 405: {"Allow": "POST"}}
+    return JSONResponse(body, refusal.status, headers.get(refusal.status))
 
 
 def _same_site_only() -> TransportSecuritySettings:

@@ -6,13 +6,17 @@ from contextlib import contextmanager
 import uvicorn
 
 from agentsettings.asgi import create_application
+from agentsettings.web.sizes import BoundedHeadProtocol
 
 
 @contextmanager
 def serving(application=None, port=0):
     """Serves an ASGI application, ours by default, from a thread. Yields its address."""
     config = uvicorn.Config(
-        application or create_application(), log_config=None, timeout_graceful_shutdown=0.1
+        application or create_application(),
+        http=BoundedHeadProtocol,
+        log_config=None,
+        timeout_graceful_shutdown=0.1,
     )
     server = uvicorn.Server(config)
     with socket.create_server(("127.0.0.1", port)) as listener:

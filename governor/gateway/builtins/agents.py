@@ -5,6 +5,7 @@ import time
 from typing import Any
 
 from agentsettings.errors import Conflict
+from agentsettings.operations import shutdown
 from agentsettings.text import SLUG_LENGTH
 from capabilities.tools import Tier
 from governor.gateway.builtins.registry import builtin, text
@@ -92,7 +93,8 @@ async def await_batch(
     deadline = time.monotonic() + timeout_seconds
     while True:
         tasks = await database(batches.batch_of, session.run, batch)
-        if time.monotonic() >= deadline or not any(each.run.is_unfinished for each in tasks):
+        is_time_up = time.monotonic() >= deadline or shutdown.begun.is_set()
+        if is_time_up or not any(each.run.is_unfinished for each in tasks):
             return bounded_results(tasks, session.run.profile.result_budget)
         await asyncio.sleep(POLL_SECONDS)
 

@@ -12,6 +12,7 @@ from django.utils import timezone
 from mcp.shared.dispatcher import ProgressFnT
 from mcp.shared.exceptions import MCPError
 
+from agentsettings.operations import shutdown
 from governor.gateway import results
 from governor.gateway.database import Database
 from governor.gateway.holds import ledger
@@ -24,6 +25,7 @@ OUTCOME_UNKNOWN = (
     "The call was approved and started, but the server stopped before it ended: outcome unknown. "
     "Check whether it took effect before you call again."
 )
+RESTARTING = "The server is restarting. Repeat this call in a moment: it keeps its place."
 
 logger = logging.getLogger(__name__)
 
@@ -53,6 +55,8 @@ class WaitingRoom:
         result = None
         while result is None:
             await self._until_ready(hold_id, progress)
+            if shutdown.begun.is_set():
+                return results.error(RESTARTING)
             result = await self._advance(hold_id, perform)
         await self.database.write(ledger.mark_delivered, hold_id)
         return result
@@ -103,7 +107,9 @@ class WaitingRoom:
                 if self._claims and time.monotonic() - renewed > RENEW_SECONDS:
                     renewed = time.monotonic()
                     await self.database(ledger.renew, set(self._claims.values()))
-                if self._waiters:
+                if shutdown.begun.is_set():
+                    self._wake(list(self._waiters.values()))
+                elif self._waiters:
                     self._wake(await self.database(ledger.ready_among, set(self._waiters.values())))
             except (DatabaseError, InterfaceError):
                 logger.exception("Could not look for decisions")
@@ -124,4 +130,5 @@ def _refusal(decision: Decision) -> str | None:
     is_stale = decision.decided_at and timezone.now() > decision.decided_at + ledger.lifetime()
     if status is Status.EXPIRED or is_stale:
         return "The request expired. Call again to ask anew, or carry on without it."
+    assert status is Status.APPROVED
     return None

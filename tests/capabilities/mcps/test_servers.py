@@ -12,16 +12,10 @@ from capabilities.models import Secret, ServerTool
 from capabilities.secrets.services import secret_put
 from tests.support.cast import make_profile
 from tests.support.pages import Pages, text
-from tests.support.upstreams import Upstream, tool
+from tests.support.upstreams import tool
 
 MARKER = "made-up-marker"
 STDIO = {"command": "no-such-launcher"}
-
-
-@pytest.fixture
-def upstream():
-    with Upstream() as running:
-        yield running
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import pytest
 from governor.runs.plans import Task
 from tests.support.cast import launch, make_profile
 from tests.support.mcp import connected
-from tests.support.upstreams import Upstream, add_server
+from tests.support.upstreams import add_server
 
 
 @pytest.fixture
@@ -18,12 +18,6 @@ def connect(server, owner, member):
             return clients.enter_context(connected(server, launched.token, mode))
 
         yield agent
-
-
-@pytest.fixture
-def upstream():
-    with Upstream() as running:
-        yield running
 
 
 @pytest.fixture

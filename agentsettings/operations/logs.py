@@ -1,0 +1,30 @@
+"""What every log record gains and loses. Loaded with the settings, so it imports no model."""
+
+import logging
+from contextvars import ContextVar
+
+from django.urls import Resolver404, resolve
+
+request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
+
+
+def route_of(path: str) -> str:
+    """The path's pattern. The path itself can hold an invitation or set-up token."""
+    if path.startswith("/static/"):
+        return "/static/<file>"
+    try:
+        return f"/{resolve(path).route}"
+    except Resolver404:
+        return "unknown"
+
+
+class RequestFilter(logging.Filter):
+    """Names the request in hand, and swaps the path that ends Django's messages for its route."""
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if current := request_id.get():
+            record.request_id = current
+        path = getattr(vars(record).pop("request", None), "path", None)
+        if path and isinstance(record.args, tuple) and record.args:
+            record.args = (*record.args[:-1], route_of(path))
+        return True

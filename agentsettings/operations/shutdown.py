@@ -1,0 +1,31 @@
+"""Stopping: work in hand gets time to finish, and requests that only wait are answered at once."""
+
+import logging
+import signal
+import threading
+from collections.abc import Callable
+from functools import partial
+from types import FrameType
+
+from sse_starlette.sse import AppStatus
+
+GRACE_SECONDS = 25
+
+logger = logging.getLogger(__name__)
+
+begun = threading.Event()
+
+
+def watch_signals() -> None:
+    """uvicorn tells an application of a stop only after its requests have ended."""
+    AppStatus.disable_automatic_graceful_drain()  # It would cut off calls that are under way.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        if callable(stop_server := signal.getsignal(number)):
+            signal.signal(number, partial(_begin, stop_server))
+
+
+def _begin(stop_server: Callable, number: int, frame: FrameType | None) -> None:
+    if not begun.is_set():
+        begun.set()
+        logger.info("Stopping. Requests under way have %s seconds.", GRACE_SECONDS)
+    stop_server(number, frame)

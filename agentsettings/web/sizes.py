@@ -1,0 +1,75 @@
+"""Refusing a request that is too large before it is read. Django would first store all of it."""
+
+from io import BytesIO
+
+from django.conf import settings
+from django.core.handlers.asgi import ASGIRequest
+from django.template.defaultfilters import filesizeformat
+from starlette.datastructures import Headers
+from starlette.responses import Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+from agentsettings.errors import TooLarge
+from agentsettings.web.refusals import refuse
+
+HEAD_BYTES = 64 * 1024
+
+
+def too_large(limit: int) -> TooLarge:
+    return TooLarge(f"That is too large to send: the limit is {filesizeformat(limit)}.")
+
+
+def with_bounded_body(application: ASGIApp) -> ASGIApp:
+    async def bounding(scope: Scope, receive: Receive, send: Send) -> None:
+        headers = Headers(scope=scope)
+        is_upload = headers.get("content-type", "").lower().startswith("multipart/form-data")
+        limit = settings.UPLOAD_MAX_SIZE if is_upload else settings.DATA_UPLOAD_MAX_MEMORY_SIZE
+        received = 0
+
+        async def receive_within_limit() -> Message:
+            nonlocal received
+            if int(headers.get("content-length", 0)) > limit:
+                raise too_large(limit)
+            message = await receive()
+            received += len(message.get("body", b""))
+            if received > limit:
+                raise too_large(limit)
+            return message
+
+        try:
+            await application(scope, receive_within_limit, send)
+        except TooLarge as refusal:
+            reply = refuse(ASGIRequest(scope, BytesIO()), refusal.status, str(refusal))
+            await Response(reply.content, reply.status_code, reply.headers)(scope, receive, send)
+
+    return bounding
+
+
+class BoundedHeadProtocol(HttpToolsProtocol):
+    """uvicorn's parser would collect a request's address and headers without end."""
+
+    _head_bytes: int | None = 0
+    """None while a body is arriving."""
+
+    def data_received(self, data: bytes) -> None:
+        if self._head_bytes is None:
+            super().data_received(data)
+            return
+        room = HEAD_BYTES - self._head_bytes
+        self._head_bytes += len(data[:room])
+        super().data_received(data[:room])
+        if self.transport.is_closing():
+            return
+        if self._head_bytes == HEAD_BYTES:
+            self.send_400_response(f"The address and headers exceed {HEAD_BYTES // 1024} KB.")
+        elif rest := data[room:]:
+            self.data_received(rest)
+
+    def on_headers_complete(self) -> None:
+        self._head_bytes = None
+        super().on_headers_complete()
+
+    def on_message_complete(self) -> None:
+        self._head_bytes = 0
+        super().on_message_complete()
