@@ -54,6 +54,7 @@ def serve(host: str, port: int, workers: int) -> None:
             host=host,
             port=port,
             workers=workers,
+            forwarded_allow_ips=settings.PROXIES,
             lifespan="on",
             http="agentsettings.web.sizes:BoundedHeadProtocol",
             ws="none",

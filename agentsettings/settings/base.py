@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import environ
@@ -12,7 +13,15 @@ PACKAGE = Path(__file__).resolve().parents[1]
 ASSETS = PACKAGE if (PACKAGE / "templates").is_dir() else PACKAGE.parent
 HOME = data_directory()
 DATABASE_URL = env.str("DATABASE_URL", default="")
-PUBLIC_URL = env.str("AGENTSETTINGS_PUBLIC_URL", default="").rstrip("/")
+
+LOOPBACK_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
+PUBLIC_URL = env.str("AGENTSETTINGS_PUBLIC_URL", default="").strip().rstrip("/").lower()
+_origin = re.fullmatch(r"https?://(?P<host>[a-z0-9][a-z0-9.-]*|\[[0-9a-f:]+\])(:\d+)?", PUBLIC_URL)
+if PUBLIC_URL and not _origin:
+    raise ImproperlyConfigured(
+        "AGENTSETTINGS_PUBLIC_URL must look like https://agents.example.com, with no path."
+    )
+PUBLIC_HOST = _origin["host"] if _origin else ""
 
 
 def deployment_key(name: str) -> str:

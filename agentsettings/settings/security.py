@@ -1,19 +1,33 @@
-from urllib.parse import urlsplit
+"""What browsers and proxies are trusted with. It follows from the public URL."""
+
+from ipaddress import ip_network
 
 from django.core.exceptions import ImproperlyConfigured
 
-from agentsettings.settings.base import PUBLIC_URL
+from agentsettings.settings.base import LOOPBACK_HOSTS, PUBLIC_HOST, PUBLIC_URL, env
 
-ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
-if PUBLIC_URL:
-    public = urlsplit(PUBLIC_URL)
-    if public.scheme not in {"http", "https"} or not public.hostname or public.path:
-        raise ImproperlyConfigured(
-            "AGENTSETTINGS_PUBLIC_URL must look like https://agents.example.com, with no path."
-        )
-    ALLOWED_HOSTS.append(public.hostname)
-    CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
-SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = PUBLIC_URL.startswith("https://")
+ALLOWED_HOSTS = [*LOOPBACK_HOSTS, PUBLIC_HOST] if PUBLIC_URL else LOOPBACK_HOSTS
+CSRF_TRUSTED_ORIGINS = [PUBLIC_URL] if PUBLIC_URL else []
+
+# Only these peers are believed when they say, in X-Forwarded-For, who the client is.
+try:
+    PROXIES = [
+        str(ip_network(proxy.strip(), strict=False))
+        for proxy in env.list("AGENTSETTINGS_PROXIES", default=[])
+    ] or (["127.0.0.1", "::1"] if PUBLIC_URL else [])
+except ValueError as error:
+    raise ImproperlyConfigured(f"AGENTSETTINGS_PROXIES: {error}.") from None
+
+if PUBLIC_URL.startswith("https://"):
+    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+    # From any peer: a client that lies in it gains only a reply that is not encrypted.
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_SSL_REDIRECT = True
+    SECURE_SSL_HOST = PUBLIC_URL.removeprefix("https://")
+    SECURE_REDIRECT_EXEMPT = ["^healthz$"]
+    SECURE_HSTS_SECONDS = 365 * 24 * 60 * 60
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
+
 CSRF_FAILURE_VIEW = "agentsettings.web.refusals.csrf_failure"
 CONTENT_SECURITY_POLICY = {
     "DIRECTIVES": {

@@ -1,9 +1,11 @@
 from collections.abc import AsyncIterator, Callable, Iterable
+from typing import Any
 
 from django.conf import settings
 from django.core.exceptions import RequestDataTooBig, ValidationError
 from django.core.handlers.asgi import ASGIRequest
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, RawPostDataException
+from django.middleware.common import CommonMiddleware
 from django.utils.cache import patch_vary_headers
 from django_htmx.http import HttpResponseLocation
 from whitenoise.middleware import WhiteNoiseMiddleware
@@ -17,6 +19,13 @@ from agentsettings.web.sizes import too_large
 class Middleware:
     def __init__(self, get_response: Callable[[HttpRequest], HttpResponseBase]) -> None:
         self.get_response = get_response
+
+
+class KnownHostMiddleware(CommonMiddleware):
+    """Django's check of the host name, except that a load balancer asks each node by address."""
+
+    def process_request(self, request: HttpRequest) -> Any:
+        return None if request.path == "/healthz" else super().process_request(request)
 
 
 class HtmxResponseMiddleware(Middleware):
