@@ -1,6 +1,7 @@
 """What a tool is, whoever provides it."""
 
 import hashlib
+import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -14,6 +15,8 @@ BUILTIN_PREFIXES = frozenset(
     "agent backlog memory project run schedule script skill task thread workspace".split()  # noqa: SIM905
 )
 RESERVED_SERVER_NAMES = BUILTIN_PREFIXES | {GRANT_NAMESPACE}
+
+Definition = dict[str, Any]
 
 
 class Tier(StrEnum):
@@ -68,3 +71,12 @@ class Tool:
             return plain
         suffix = "_" + hashlib.sha256(self.name.encode()).hexdigest()[:10]
         return re.sub(r"[^A-Za-z0-9_-]", "_", plain)[: ALIAS_LENGTH - len(suffix)] + suffix
+
+
+def is_same(one: Definition | None, other: Definition | None) -> bool:
+    """PostgreSQL gives 1e308 back as an integer, which differs from the float that it was."""
+
+    def with_floats(definition: Definition | None) -> Any:
+        return json.loads(json.dumps(definition), parse_int=float)
+
+    return one == other or with_floats(one) == with_floats(other)

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable
-from typing import Any
 
 from django.utils import timezone
 
@@ -11,12 +10,10 @@ from agentsettings.validation import is_storable
 from agentsettings.workspaces import audit
 from agentsettings.workspaces.access import Actor, Right, writing
 from capabilities.models import Health, McpServer, ServerTool
-from capabilities.tools import Tier
+from capabilities.tools import Definition, Tier, is_same
 
 MAX_NAME_LENGTH = 200
 MAX_DEFINITION_BYTES = 256 * 1024
-
-Definition = dict[str, Any]
 
 # Upper layers register here to hear that a tool's held definition has been set or cleared.
 on_hold_changed: list[Callable[[ServerTool], None]] = []
@@ -79,15 +76,6 @@ def suggestion(definition: Definition) -> tuple[Tier, bool]:
     if hints.get("readOnlyHint"):
         return Tier.READ, False
     return Tier.OPS, hints.get("destructiveHint", True)
-
-
-def is_same(one: Definition | None, other: Definition | None) -> bool:
-    """PostgreSQL gives 1e308 back as an integer, which differs from the float that it was."""
-
-    def with_floats(definition: Definition | None) -> Any:
-        return json.loads(json.dumps(definition), parse_int=float)
-
-    return one == other or with_floats(one) == with_floats(other)
 
 
 def _tighten(tool: ServerTool, definition: Definition) -> None:

@@ -3,8 +3,9 @@
 from typing import Any
 
 from agentsettings.workspaces.access import Actor
-from capabilities.mcps.pinning import is_same, tool_accept
+from capabilities.mcps.pinning import tool_accept
 from capabilities.models import McpServer, ServerTool
+from capabilities.tools import is_same
 from governor.inbox.kinds import Answer, Kind
 from governor.inbox.models import Decision, Status
 from governor.inbox.services import decision_raise, withdraw

@@ -17,9 +17,9 @@ for line in sys.stdin:
             info = {"name": "stdio", "version": "1"}
             result = {"protocolVersion": "2025-11-25", "capabilities": {}, "serverInfo": info}
         case "tools/list", _:
-            result = {
-                "tools": [{"name": n, "inputSchema": {"type": "object"}} for n in ("about", "die")]
-            }
+            # PostgreSQL stores this maximum as an integer, which is not equal to it.
+            schema = {"type": "object", "properties": {"size": {"maximum": sys.float_info.max}}}
+            result = {"tools": [{"name": name, "inputSchema": schema} for name in ("about", "die")]}
         case "tools/call", "about":
             about = {"pids": [os.getpid(), straggler.pid], "environment": dict(os.environ)}
             result = {"content": [], "structuredContent": about | {"calls": next(calls)}}

@@ -12,6 +12,7 @@ from mcp.client.stdio import stdio_client
 from mcp.shared.exceptions import MCPError
 
 from agentsettings.processes import tethered
+from capabilities.tools import is_same
 from governor.runner.isolation import Confine
 from governor.runner.relay.protocol import Ticket
 
@@ -44,7 +45,7 @@ class Child:
         try:
             async with asyncio.timeout(self.timeout):
                 client = await self._client()
-                if await _definition(client, ticket["tool"]) != ticket["definition"]:
+                if not is_same(await _definition(client, ticket["tool"]), ticket["definition"]):
                     raise ChildFailed(
                         f"does not define {ticket['tool']} as it is pinned, so it was not called. "
                         "An admin can press Connect on the server's page to review the change."
