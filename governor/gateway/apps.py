@@ -22,3 +22,7 @@ class GatewayConfig(AppConfig):
             tasks,
             threads,
         )
+        from governor.gateway.holds import ledger
+        from governor.runs.queue import recovery
+
+        recovery.on_requeued.append(ledger.forget_withdrawn)

@@ -106,6 +106,11 @@ def mark_delivered(hold_id: int) -> None:
     _hold(hold_id).update(delivered=True)
 
 
+def forget_withdrawn(run: Run) -> None:
+    """So that the run's next attempt asks anew. It still meets what was decided."""
+    HeldCall.objects.filter(run=run, decision__status=Status.WITHDRAWN).update(delivered=True)
+
+
 def _hold(hold_id: int) -> QuerySet[HeldCall]:
     return HeldCall.objects.filter(pk=hold_id)
 

@@ -80,6 +80,10 @@ def cancel_children(parent: Run) -> None:
         end(child, SYSTEM, Status.CANCELLED, f"Its parent, run {parent.pk}, ended.")
 
 
+def forget_result(run: Run) -> None:
+    Assignment.objects.filter(run=run).update(result=None)
+
+
 def _unresolved(
     parent: Run, requests: Sequence[Request], callees: dict[str, Profile]
 ) -> Iterator[str]:

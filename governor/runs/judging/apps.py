@@ -8,6 +8,8 @@ class JudgingConfig(AppConfig):
         from agentsettings import sweep
         from governor.runs import ending
         from governor.runs.judging import services
+        from governor.runs.queue import recovery
 
         ending.on_ended.append(services.hand_over)
+        recovery.on_requeued.append(services.forget_verdict)
         sweep.jobs.append(services.give_up_on_unclaimed)

@@ -87,6 +87,10 @@ def verdict_give(judge: Run, score: float, reason: str) -> None:
         raise Conflict("A verdict is given once, and this run has given its own.")
 
 
+def forget_verdict(run: Run) -> None:
+    Judgement.objects.filter(judge=run).update(score=None, reason="")
+
+
 def hand_over(run: Run) -> None:
     if run.purpose != Purpose.JUDGE:
         return

@@ -8,4 +8,4 @@ class QueueConfig(AppConfig):
         from agentsettings import sweep
         from governor.runs.queue import recovery
 
-        sweep.jobs += [recovery.recover_silent_runs, recovery.forget_old_runners]
+        sweep.jobs += [recovery.watch_runners, recovery.forget_old_runners]

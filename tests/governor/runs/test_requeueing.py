@@ -1,0 +1,90 @@
+"""What a run that is taken back from its runner forgets, and when silence counts."""
+
+from datetime import timedelta
+
+import pytest
+from django.core.cache import cache
+from django.utils import timezone
+
+from capabilities.catalogue import builtin_tools
+from governor.gateway.holds import ledger
+from governor.runs.delegation.batches import Request, batch_start
+from governor.runs.delegation.models import Assignment
+from governor.runs.files import artifacts, services
+from governor.runs.judging.models import Judgement
+from governor.runs.judging.services import verdict_give
+from governor.runs.models import Run
+from governor.runs.plans import Task
+from governor.runs.queue import recovery
+from governor.runs.queue.tokens import runner_token_revoke, runner_tokens
+from tests.support.cast import launch, make_profile
+from tests.support.runners import Bearer, Claimant
+
+RETRIES = {"retry_policy": {"attempts": 2}}
+LONG_AGO = timezone.now() - timedelta(minutes=2)
+
+
+def claimed(owner, **values):
+    launch(owner, make_profile(owner, **RETRIES, **values), task=Task("Work."), queue=True)
+    claim = Claimant(owner).claim()
+    return Run.objects.get(pk=claim["id"]), Bearer(claim["claim_token"])
+
+
+def requeue(run):
+    Run.objects.filter(pk=run.pk).update(last_seen_at=LONG_AGO)
+    recovery.recover_silent_runs()
+    run.refresh_from_db()
+    assert run.status == "queued"
+
+
+def test_the_next_attempt_must_commit_an_answer_of_its_own(owner):
+    run, _ = claimed(owner, presentation="foreground")
+    services.file_write(run, "output/main.md", "Half done.")
+    artifacts.artifact_commit(run, "output/main.md", append=False)
+    Run.objects.update(report={"summary": "Half done."})
+
+    requeue(run)
+
+    second = Bearer(Claimant(owner).claim()["claim_token"])
+    ended = second.post(f"/runs/{run.pk}/finish", {"status": "succeeded"}).json()
+    assert (ended["status"], ended["answer"], ended["report"]) == ("failed", "", {})
+
+
+def test_the_next_attempt_gives_its_own_verdict_and_result(owner):
+    run, _ = claimed(owner)
+    Judgement.objects.create(judge=run, subject=launch(owner).run, kind="any", score=0.1)
+    Assignment.objects.create(run=run, batch=1, mutates=False, result="Half done.")
+
+    requeue(run)
+
+    Claimant(owner).claim()
+    verdict_give(run, 0.9, "Good.")
+    assert (Judgement.objects.get().score, Assignment.objects.get().result) == (0.9, None)
+
+
+def test_the_next_attempt_asks_anew_about_what_was_withdrawn(owner):
+    (run, _), tool = claimed(owner), builtin_tools["task.create"]
+    ledger.open_hold(run, tool, {}, {}, "it asks")
+    requeue(run)
+    assert ledger.undelivered(run, tool, {}) is None
+
+
+def test_delegated_tasks_end_with_the_attempt_that_started_them(owner):
+    make_profile(owner, "Scout", allow_as_subagent=True, **RETRIES)
+    run, runner = claimed(owner, can_delegate=True)
+    batch_start(owner, run, [Request("look", "scout", "Look.")], [])
+    assert runner.post(f"/runs/{run.pk}/children/claim").status_code == 201
+
+    runner_token_revoke(owner, runner_tokens(owner).get().pk)
+
+    assert [each.status for each in Run.objects.order_by("pk")] == ["queued", "cancelled"]
+
+
+@pytest.mark.parametrize(("was_listening", "status"), [(True, "queued"), (False, "running")])
+def test_silence_during_an_outage_is_not_held_against_a_runner(owner, was_listening, status):
+    claimed(owner)
+    Run.objects.update(last_seen_at=LONG_AGO)
+    cache.set(recovery.LISTENING_SINCE, LONG_AGO, timeout=60 if was_listening else -1)
+    for _ in range(2):
+        recovery.watch_runners()
+    assert Run.objects.get().status == status
