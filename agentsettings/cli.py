@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 from governor.runner import commands as runner
+from governor.support.commands import support
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -18,6 +19,7 @@ def main() -> None:
 main.add_command(runner.run)
 main.add_command(runner.resume)
 main.add_command(runner.runner)
+main.add_command(support)
 
 
 @main.command()

@@ -16,6 +16,7 @@ from governor.gateway import statements
 from governor.runs.models import Run
 
 AUDITED_ARGUMENTS_LENGTH = 4000
+NO_SUCH_TOOL = "no such tool"
 
 CALLS = Counter("agentsettings_tool_calls", "Calls decided.", ["outcome"], registry=REGISTRY)
 FAILURES = Counter("agentsettings_tool_failures", "Admitted calls that failed.", registry=REGISTRY)

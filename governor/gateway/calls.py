@@ -16,7 +16,7 @@ from capabilities.tools import Tier, Tool
 from capabilities.upstream.errors import UpstreamError
 from capabilities.upstream.targets import Target
 from governor.gateway import budgets
-from governor.gateway.auditing import record_call
+from governor.gateway.auditing import NO_SUCH_TOOL, record_call
 from governor.gateway.builtins.registry import as_called, require_valid
 from governor.gateway.holds import ledger
 from governor.gateway.sessions import Session
@@ -108,7 +108,7 @@ def _find(session: Session, name: str, arguments: dict[str, Any]) -> Tool:
     if tool := session.toolbox.find(name):
         return as_called(session, tool, arguments)
     label = storable(name[:200])
-    record_call(session.run, label, arguments, Outcome.DENIED, "no such tool")
+    record_call(session.run, label, arguments, Outcome.DENIED, NO_SUCH_TOOL)
     raise UnknownTool(f"Unknown tool: {label}")
 
 

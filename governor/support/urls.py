@@ -1,19 +1,25 @@
-from allauth.account.decorators import secure_admin_login
 from django.urls import path
 
-from agentsettings.workspaces.models import User, Workspace
+from agentsettings.workspaces.models import ApiToken, AuditEvent, User, Workspace
 from governor.runs.models import Run
-from governor.support.admins.profiles import ProfileAdmin
+from governor.runs.queue.models import RunnerToken
+from governor.support.admins.audit import AuditEventAdmin
+from governor.support.admins.profiles import ProfileAdmin, ProfileVersionAdmin
 from governor.support.admins.runs import RunAdmin
+from governor.support.admins.tokens import ApiTokenAdmin, RunnerTokenAdmin
 from governor.support.admins.workspaces import UserAdmin, WorkspaceAdmin
 from governor.support.site import SupportSite
-from profiles.models import Profile
+from profiles.models import Profile, ProfileVersion
 
 site = SupportSite()
-site.login = secure_admin_login(site.login)  # type: ignore[method-assign]
+site.disable_action("delete_selected")
 site.register(Workspace, WorkspaceAdmin)
 site.register(User, UserAdmin)
 site.register(Profile, ProfileAdmin)
+site.register(ProfileVersion, ProfileVersionAdmin)
 site.register(Run, RunAdmin)
+site.register(ApiToken, ApiTokenAdmin)
+site.register(RunnerToken, RunnerTokenAdmin)
+site.register(AuditEvent, AuditEventAdmin)
 
 urlpatterns = [path("", site.urls)]

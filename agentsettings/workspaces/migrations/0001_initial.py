@@ -303,6 +303,7 @@ class Migration(migrations.Migration):
                 ),
             ],
             options={
+                "verbose_name": "API token",
                 "ordering": ["-id"],
                 "abstract": False,
             },

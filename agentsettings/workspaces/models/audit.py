@@ -70,3 +70,8 @@ class AuditEvent(models.Model):
     @property
     def wording(self) -> str:
         return action_wordings().get(self.action, self.action)
+
+    @property
+    def is_by_support(self) -> bool:
+        """Then `rule` holds the reason that they gave."""
+        return self.action.startswith("support.")

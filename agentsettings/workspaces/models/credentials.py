@@ -40,6 +40,9 @@ class ApiToken(Credential):
     scope = models.CharField(max_length=8, choices=Scope)
     last_used_at = models.DateTimeField(null=True, blank=True)
 
+    class Meta(Credential.Meta):
+        verbose_name = "API token"
+
     def __str__(self) -> str:
         return self.name
 

@@ -1,12 +1,88 @@
+from django.contrib import admin
+
+from agentsettings.workspaces.models import ApiToken, AuditEvent, Membership, User, Workspace
+from governor.runs.models import Run
+from governor.runs.queue.models import RunnerToken
+from governor.support import services
 from governor.support.admins.base import ReadOnlyAdmin
+from governor.support.links import in_a_row, link_to_list, with_roles
+from governor.support.operations import Operation, TransferForm
+from governor.support.staff import Power
+from profiles.models import Profile
 
 
 class WorkspaceAdmin(ReadOnlyAdmin):
     list_display = ["name", "slug", "autonomy_level", "created_at"]
-    search_fields = ["name", "slug"]
+    list_filter = ["autonomy_level", "is_example", "created_at"]
+    search_fields = ["name", "slug", "id__exact"]
+    search_help_text = "By name, slug or id."
+    is_searched_from_home = True
+    fields = [
+        "id", "name", "slug", "related", "members", "autonomy_level", "audit_retention_days",
+        "created_at",
+    ]  # fmt: skip
+    operation = Operation(
+        name="transfer",
+        title="Transfer ownership",
+        done="Transferred",
+        consequence="The member you choose becomes its only owner. Its other owners become admins.",
+        power=Power.TRANSFER_WORKSPACE,
+        service=services.transfer_ownership,
+        form=TransferForm,
+        in_bulk=False,
+    )
+
+    def members(self, workspace: Workspace) -> str:
+        rows = workspace.memberships.select_related("user", "permission").order_by("user__email")
+        return with_roles((each.user, _standing(each)) for each in rows)
+
+    @admin.display(description="See also")
+    def related(self, workspace: Workspace) -> str:
+        return in_a_row(
+            link_to_list(Profile, "Profiles", workspace=workspace.pk),
+            link_to_list(Run, "Runs", workspace=workspace.pk),
+            link_to_list(ApiToken, "API tokens", workspace=workspace.pk),
+            link_to_list(RunnerToken, "Runner tokens", workspace=workspace.pk),
+            link_to_list(AuditEvent, "Audit events", workspace=workspace.pk),
+        )
 
 
 class UserAdmin(ReadOnlyAdmin):
     list_display = ["email", "name", "is_active", "is_staff", "last_login"]
-    fields = ["email", "name", "is_active", "is_staff", "is_superuser", "last_login", "created_at"]
-    search_fields = ["email", "name"]
+    list_filter = ["is_active", "is_staff", "has_host_trust"]
+    search_fields = ["email", "name", "id__exact"]
+    search_help_text = "By address, name or id."
+    is_searched_from_home = True
+    fields = [
+        "id", "email", "name", "related", "workspaces", "is_active", "is_staff", "has_host_trust",
+        "last_login", "created_at",
+    ]  # fmt: skip
+    operation = Operation(
+        name="revoke",
+        title="Revoke API tokens",
+        done="Revoked the API tokens of",
+        consequence="Every API token of theirs stops working, in every workspace. "
+        "They can still sign in, and their runs carry on.",
+        power=Power.REVOKE_API_TOKEN,
+        service=services.revoke_api_tokens_of,
+        applies_to=lambda user: user.api_tokens.usable().exists(),
+    )
+
+    def workspaces(self, user: User) -> str:
+        rows = Membership.objects.filter(user=user).select_related("content_object", "permission")
+        return with_roles(
+            (each.content_object, each.role) for each in rows.order_by("content_object")
+        )
+
+    @admin.display(description="See also")
+    def related(self, user: User) -> str:
+        return in_a_row(
+            link_to_list(Run, "Runs", person=user.pk),
+            link_to_list(ApiToken, "API tokens", user=user.pk),
+            link_to_list(AuditEvent, "Audit events", q=user.email),
+        )
+
+
+def _standing(member: Membership) -> str:
+    marks = {"staff": member.user.is_staff, "deactivated": not member.user.is_active}
+    return ", ".join([member.role, *(mark for mark, applies in marks.items() if applies)])

@@ -1,0 +1,78 @@
+"""Filters and paging for tables of any size."""
+
+from typing import Any
+
+from django.contrib import admin
+from django.contrib.admin.options import IncorrectLookupParameters
+from django.contrib.admin.views.main import ChangeList
+from django.db.models import Model, QuerySet
+from django.http import HttpRequest
+
+from governor.support.links import as_id
+
+CURSOR = "before"
+
+
+class BelongsTo(admin.SimpleListFilter):
+    """Set by a link from the related row. It offers no other choice: there could be thousands."""
+
+    related: type[Model]
+    column: str
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        if not (typed := self.value()):
+            return []
+        pk = _require_id(typed)
+        return [(typed, str(self.related._default_manager.filter(pk=pk).first() or pk))]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet) -> QuerySet:
+        return queryset.filter(**{self.column: self.value()})
+
+
+def belongs_to(related: type[Model], name: str) -> type[BelongsTo]:
+    attributes = {"related": related, "column": f"{name}_id", "parameter_name": name, "title": name}
+    return type(f"BelongsTo{related.__name__}", (BelongsTo,), attributes)
+
+
+class NewestFirst(ChangeList):
+    """Pages by id and counts nothing, so that the millionth row costs what the first does."""
+
+    older: str | None
+    """The address of the next page, if there may be one."""
+
+    def get_filters_params(self, params: Any = None) -> dict[str, Any]:
+        filters = super().get_filters_params(params)
+        filters.pop(CURSOR, None)
+        return filters
+
+    def get_ordering(self, request: HttpRequest, queryset: QuerySet) -> list[Any]:
+        return ["-pk"]
+
+    def get_results(self, request: HttpRequest) -> None:
+        # Out of the parameters, so that a new search or filter starts again from the newest.
+        self.filter_params.pop(CURSOR, None)
+        cursor = self.params.pop(CURSOR, None)
+        start = {"pk__lt": _require_id(cursor)} if cursor else {}
+        last = self.horizon(request, start)
+        end = {"pk__gte": last} if last else {}
+
+        rows = list(self.queryset.filter(**start, **end)[: self.list_per_page + 1])
+        self.result_list = rows[: self.list_per_page]
+        self.stopped_short = bool(last) and len(rows) <= self.list_per_page
+        if len(rows) > self.list_per_page:
+            last = self.result_list[-1].pk
+        self.older = self.get_query_string({CURSOR: last}) if last else None
+        self.newest = self.get_query_string() if cursor else None
+        self.result_count = self.full_result_count = len(self.result_list)
+        self.show_admin_actions = bool(rows)
+        self.show_full_result_count = self.can_show_all = self.multi_page = False
+
+    def horizon(self, request: HttpRequest, start: dict[str, int]) -> int | None:
+        """The id at which one page stops looking, if it does."""
+        return None
+
+
+def _require_id(typed: str) -> int:
+    if (pk := as_id(typed)) is None:
+        raise IncorrectLookupParameters
+    return pk

@@ -1,0 +1,24 @@
+import pytest
+
+from agentsettings.workspaces.models import Scope
+from agentsettings.workspaces.services.tokens import token_create
+from governor.runs.queue.tokens import runner_token_issue
+from governor.support.urls import site
+from tests.support.cast import launch
+from tests.support.staff import Staff
+
+
+@pytest.fixture
+def staff(owner):
+    """In the Support group, and in no workspace."""
+    return Staff()
+
+
+@pytest.fixture
+def rows(owner, profile):
+    """A row of each model on the site, by model. Each can be acted on."""
+    launch(owner, profile)
+    token_create(owner, name="laptop", scope=Scope.RUN, days=1)
+    runner_token_issue(owner, name="builders", groups=[])
+    first = {model: model.objects.order_by("pk").first() for model in site._registry}
+    return first | {type(profile): profile}
