@@ -102,9 +102,9 @@ def lock_workspace(workspace_id: int) -> None:
     Workspace.objects.select_for_update(no_key=True).values("pk").get(pk=workspace_id)
 
 
-def begin_change(workspace_id: int) -> None:
-    """Locks the workspace, and outdates what gateways have cached about it."""
-    Workspace.objects.filter(pk=workspace_id).update(revision=F("revision") + 1)
+def begin_change(workspace_id: int) -> bool:
+    """Locks the workspace, and outdates what gateways have cached about it. False if it is gone."""
+    return bool(Workspace.objects.filter(pk=workspace_id).update(revision=F("revision") + 1))
 
 
 @contextmanager
@@ -116,5 +116,6 @@ def writing(actor: Actor, right: Right) -> Iterator[None]:
     """
     actor.require(right)
     with transaction.atomic():
-        begin_change(actor.workspace.pk)
+        if not begin_change(actor.workspace.pk):
+            raise NotFound("This workspace has been deleted.")
         yield

@@ -60,6 +60,16 @@ class WorkspaceForm(AutonomyForm):
     field_order = ["name", "autonomy_level", "autonomy_overrides"]
 
 
+class DeleteWorkspaceForm(forms.Form):
+    confirmation = forms.CharField(
+        widget=forms.TextInput({"autocomplete": "off", "autocapitalize": "none"})
+    )
+
+    def __init__(self, *args: Any, actor: Actor) -> None:
+        super().__init__(*args)
+        self.fields["confirmation"].label = f"Type {actor.workspace.slug} to confirm"
+
+
 class DeploySecretForm(forms.Form):
     secret = forms.CharField(
         label="New secret",

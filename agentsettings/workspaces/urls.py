@@ -13,6 +13,7 @@ site_wide = [
 in_workspace = [
     path("", general.workspace_home, name="workspace"),
     path("settings/general", general.general, name="general"),
+    path("settings/general/delete", general.workspace_delete, name="workspace_delete"),
     path("settings/general/deploy-secret", general.deploy_secret_set, name="deploy_secret_set"),
     path(
         "settings/general/deploy-secret/clear",

@@ -6,13 +6,14 @@ class RunsConfig(AppConfig):
 
     def ready(self) -> None:
         from agentsettings import sweep
-        from agentsettings.workspaces.services import members, projects
+        from agentsettings.workspaces.services import members, projects, workspaces
         from governor.runs import ending, selectors, skill_proposals
         from governor.runs.checks import post_flight
         from profiles.services import lifecycle
 
         lifecycle.deletion_blockers.append(selectors.runs_pinning_profile)
         projects.deletion_blockers.append(selectors.runs_pinning_project)
+        workspaces.deletion_blockers.append(selectors.runs_under_way)
         members.on_removal.append(ending.cancel_runs_of_member)
         ending.on_ended.append(post_flight.summarise_gates)
         ending.on_ended.append(skill_proposals.propose_skill)

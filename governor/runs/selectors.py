@@ -1,9 +1,10 @@
 from django.db.models import QuerySet
+from django.template.defaultfilters import pluralize
 
 from agentsettings.errors import Forbidden, NotFound
 from agentsettings.workspaces.access import Actor
-from agentsettings.workspaces.models import Project
-from governor.runs.models import Run
+from agentsettings.workspaces.models import Project, Workspace
+from governor.runs.models import Run, Status
 from governor.runs.queue.models import Claim
 from profiles.models import Profile
 
@@ -50,6 +51,17 @@ def runs_pinning_project(project: Project) -> list[str]:
     return _named(Run.objects.unfinished().filter(project=project))
 
 
+def runs_under_way(workspace: Workspace) -> list[str]:
+    """A run that only waits for its review has nothing left to cut off."""
+    runs = Run.objects.unfinished().filter(workspace=workspace)
+    counts = {s: runs.filter(status=s).count() for s in (Status.RUNNING, Status.QUEUED)}
+    return [
+        f"{count:,} {pluralize(count, 'run is,runs are')} {status}"
+        for status, count in counts.items()
+        if count
+    ]
+
+
 def _named(runs: QuerySet[Run]) -> list[str]:
     rows = runs.order_by("pk").values_list("pk", "status", "person__email")
-    return [f"run {pk} ({status}, {email})" for pk, status, email in rows]
+    return [f"run {pk} ({Status(status).label.lower()}, {email})" for pk, status, email in rows]

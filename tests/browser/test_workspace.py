@@ -41,3 +41,13 @@ def test_each_page_looks_right(visit, member, api, profile, route):
     launch(member, profile)
     visit.open(route)
     visit.check_looks(route)
+
+
+def test_delete_the_workspace(visit):
+    page = visit.open("general")
+    visit.press("Delete workspace")
+    visit.field("Type acme to confirm").fill("acme")
+    visit.check_looks("delete-workspace")
+    visit.press("Delete")
+    expect(page.locator(".toast")).to_have_text("Deleted “Acme”.")
+    expect(page).to_have_url(f"{visit.server}/workspaces/new")

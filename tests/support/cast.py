@@ -15,6 +15,5 @@ def make_profile(actor, name="Helper", **values):
 
 
 def launch(actor, profile=None, *, project="default", task=None, **options):
-    """Returns the run and its token."""
     slug = profile and profile.slug
     return run_launch(actor, project=project, profile=slug, task=task or Task(), **options)

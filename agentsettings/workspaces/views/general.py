@@ -2,14 +2,14 @@ from django.contrib import messages
 from django.forms import model_to_dict
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django_htmx.http import HttpResponseClientRedirect
 
 from agentsettings.web.forms import errors_beside_fields, submitted
-from agentsettings.web.rendering import form_status, render_dialog, render_page
+from agentsettings.web.rendering import form_status, is_htmx, render_dialog, render_page
 from agentsettings.workspaces.access import Actor, Right
-from agentsettings.workspaces.forms import DeploySecretForm, WorkspaceForm
+from agentsettings.workspaces.forms import DeleteWorkspaceForm, DeploySecretForm, WorkspaceForm
 from agentsettings.workspaces.pages import page
-from agentsettings.workspaces.services import deploy_secret
-from agentsettings.workspaces.services.workspaces import workspace_update
+from agentsettings.workspaces.services import deploy_secret, workspaces
 
 
 @page(get=Right.READ)
@@ -22,10 +22,27 @@ def general(request: HttpRequest, actor: Actor) -> HttpResponse:
     form = WorkspaceForm(submitted(request), initial=model_to_dict(actor.workspace))
     if form.is_valid():
         with errors_beside_fields(form):
-            workspace_update(actor, **form.cleaned_data)
+            workspaces.workspace_update(actor, **form.cleaned_data)
             messages.success(request, "Workspace saved.")
             return redirect(request.path)
     return render_page(request, "workspaces/general.html", {"form": form}, status=form_status(form))
+
+
+@page(get=Right.OWN, post=Right.OWN)
+def workspace_delete(request: HttpRequest, actor: Actor) -> HttpResponse:
+    form = DeleteWorkspaceForm(submitted(request), actor=actor)
+    if form.is_valid():
+        with errors_beside_fields(form):
+            workspaces.workspace_delete(actor, **form.cleaned_data)
+            messages.success(request, f"Deleted “{actor.workspace}”.")
+            # A full load, because where home leads may be a page outside any workspace.
+            return HttpResponseClientRedirect("/") if is_htmx(request) else redirect("home")
+    context = {
+        "form": form,
+        "subject": actor.workspace,
+        "blockers": workspaces.workspace_blockers(actor.workspace),
+    }
+    return render_dialog(request, "workspaces/delete.html", context, status=form_status(form))
 
 
 @page(get=Right.OWN, post=Right.OWN)

@@ -21,6 +21,7 @@ from tests.routes.roles import (
 from tests.support.cast import make_user
 
 PAGES = {
+    "w/{workspace}/settings/general/delete": {"GET": OWNER, "POST": OWNER},
     "w/{workspace}/settings/general/deploy-secret": {"GET": OWNER, "POST": OWNER},
     "w/{workspace}/settings/general/deploy-secret/clear": {"GET": OWNER, "POST": OWNER},
     # Outside any workspace

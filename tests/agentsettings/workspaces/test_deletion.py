@@ -1,0 +1,58 @@
+import pytest
+from django.apps import apps
+
+from agentsettings.errors import NotFound
+from agentsettings.workspaces.models import Workspace
+from agentsettings.workspaces.services.workspaces import workspace_create, workspace_delete
+from capabilities.secrets.services import secret_put
+from governor.runs.ending import run_cancel
+from governor.runs.schedules.models import Schedule
+from tests.support.api import Api
+from tests.support.cast import launch, make_profile
+from tests.support.pages import text
+
+
+def row_counts():
+    return {model: model._base_manager.count() for model in apps.get_models()}
+
+
+def test_it_leaves_nothing_behind_and_takes_nothing_else(owner, profile, caplog):
+    launch(owner, profile)
+    before = row_counts()
+    doomed = workspace_create(owner.user, name="Doomed")
+    pinned, api = make_profile(doomed), Api(doomed)
+    secret_put(doomed, name="TOKEN", value="a-secret-value")
+    schedule = {"name": "nightly", "cron": "0 3 * * *", "prompt": "Tidy.", "profile": pinned.slug}
+    api.post("/schedules", schedule | {"project": "default"})
+    assert Schedule.objects.exists()
+    run_cancel(doomed, launch(doomed, pinned).run.pk)
+
+    workspace_delete(doomed, confirmation="doomed")
+
+    assert row_counts() == before
+    assert api.get("/profiles").status_code == 401
+    assert "owner@example.com deleted the workspace doomed" in caplog.text
+    with pytest.raises(NotFound, match="has been deleted"):
+        make_profile(doomed, "Too late")
+
+
+def test_it_needs_the_slug_typed(pages):
+    refused = pages.post("workspace_delete", confirmation="acne")
+    assert (refused.status_code, text(refused, ".field-error")) == (422, "That is not “acme”.")
+    assert Workspace.objects.exists()
+
+    assert pages.post("workspace_delete", confirmation=" acme ").url == "/"
+    assert pages.client.get("/").url == "/workspaces/new"
+
+
+def test_runs_under_way_block_it(owner, member, pages):
+    runs = [launch(member).run, launch(owner).run, launch(owner, queue=True).run]
+    assert text(pages.get("workspace_delete"), "li") == "2 runs are running 1 run is queued"
+    refused = pages.post("workspace_delete", confirmation="acme")
+    assert refused.status_code == 409
+    assert "“Acme” cannot be deleted: 2 runs are running; 1 run is queued." in text(refused)
+
+    for run in runs:
+        run_cancel(owner, run.pk)
+    pages.post("workspace_delete", confirmation="acme")
+    assert not Workspace.objects.exists()
