@@ -13,8 +13,9 @@ from capabilities.skills.export import METADATA_PREFIX
 from capabilities.skills.selectors import skills_of
 from capabilities.skills.services import FIXED_WHEN_BUILT_IN, skill_create, skill_update
 from profiles.formats import frontmatter
+from profiles.formats.notes import naming
 from profiles.formats.reading import Destination, Draft, Format, Skipped, Source
-from profiles.formats.report import Kind, Status
+from profiles.formats.report import Kind, Outcome, Status
 from profiles.formats.sources import SourceFile
 
 MAX_LABEL, MAX_DESCRIPTION = 100, 1024
@@ -56,15 +57,10 @@ def _text(keys: dict[str, Any], key: str) -> str:
 
 def _our_metadata(keys: dict[str, Any]) -> dict[str, str]:
     metadata = keys.get("metadata")
-    return (
-        {
-            key.removeprefix(METADATA_PREFIX): _text(metadata, key)
-            for key in metadata
-            if key.startswith(METADATA_PREFIX)
-        }
-        if isinstance(metadata, dict)
-        else {}
-    )
+    if not isinstance(metadata, dict):
+        return {}
+    ours = (key for key in metadata if key.startswith(METADATA_PREFIX))
+    return {key.removeprefix(METADATA_PREFIX): _text(metadata, key) for key in ours}
 
 
 def _description(keys: dict[str, Any], body: str, notes: list[str]) -> str:
@@ -98,14 +94,12 @@ def _left_behind(source: Source, keys: dict[str, Any], ours: dict[str, str]) -> 
     dropped = [key for key in keys if key not in CARRIED]
     if len(keys.get("metadata", ())) > len(ours):
         dropped.append("metadata")
-    if dropped:
-        yield f"Not carried over: {', '.join(dropped)}."
-    folder = source.file.location.parent
-    if bundled := sorted(str(file.location.relative_to(folder)) for file in source.companions):
-        yield f"A skill is one document, so these files were left out: {', '.join(bundled)}."
+    yield from naming("Not carried over", dropped)
+    bundled = sorted(source.companions_by_path())
+    yield from naming("A skill is one document, so these files were left out", bundled)
 
 
-def _save(actor: Actor, name: str, title: str, values: dict[str, Any]) -> tuple[Status, list[str]]:
+def _save(actor: Actor, name: str, title: str, values: dict[str, Any]) -> Outcome:
     existing = skills_of(actor.workspace).filter(name=name).first()
     if existing is None:
         skill_create(actor, **{"name": name, "label": title[:MAX_LABEL], **values})

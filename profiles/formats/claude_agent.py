@@ -8,14 +8,14 @@ from django.core.exceptions import ValidationError
 
 from agentsettings.text import derive_slug, one_line
 from agentsettings.validation import is_storable
-from profiles.choices import Agent, Effort, ModelPolicy
+from profiles.choices import Agent, Effort
 from profiles.formats import claude_tools, frontmatter
-from profiles.formats.profile_drafts import save_profile
+from profiles.formats.model_choice import AUTO, fixed_to, unmapped, was_configured
+from profiles.formats.notes import fitted, naming
+from profiles.formats.profile_drafts import save_translated
 from profiles.formats.reading import Destination, Draft, Format, Skipped, Source
-from profiles.formats.report import Kind, Status
+from profiles.formats.report import Kind, Outcome
 from profiles.formats.sources import SourceFile
-from profiles.formats.unmapped import leave_unmapped
-from profiles.models import SETTINGS
 from profiles.models.settings.engine import MAX_TURNS
 from profiles.services.editing import Attachments
 
@@ -59,8 +59,7 @@ def read(source: Source, into: Destination) -> list[Draft]:
         *_model(keys, values, into),
         *_effort_and_turns(keys, values),
     ]
-    if keys:
-        notes.append(f"Not carried over: {', '.join(map(str, keys))}.")
+    notes += naming("Not carried over", keys)
     if into.keep_subagents_callable:
         values["allow_as_subagent"] = True
     # A server's configuration may hold a credential.
@@ -76,12 +75,13 @@ FORMAT = Format(Kind.PROFILE, recognises, read)
 
 def _save(
     into: Destination, file: SourceFile, values: dict[str, Any], kept: dict[str, Any]
-) -> tuple[Status, list[str]]:
-    saved = into.actor.workspace.profiles.filter(slug=values["slug"])
-    foreign = saved.values_list("foreign", flat=True).first() or {}
+) -> Outcome:
+    existing = into.profile(values["slug"])
+    foreign = dict(existing.foreign) if existing else {}
     foreign.pop(FOREIGN, None)
     attachments = Attachments(foreign=foreign | ({FOREIGN: kept} if kept else {}))
-    return save_profile(into, file, values, attachments)
+    keep_model = was_configured(existing, values)
+    return save_translated(into, file, values, attachments, keep_model=keep_model)
 
 
 def _is_small(keys: dict[str, Any]) -> bool:
@@ -110,12 +110,10 @@ def _identity(keys: dict[str, Any], values: dict[str, Any], file: SourceFile) ->
         yield "The file has no name, so it is named after the file."
     values |= {"name": name, "slug": derive_slug(name, fallback="profile")}
 
-    description = one_line(_take(keys, "description").replace("\\n", " "))
-    longest = SETTINGS["description"].field.max_length or 0
-    if len(description) > longest:
-        description = description[: longest - 1] + "…"
-        yield f"The description was cut to {longest:,} characters."
-    values["description"] = description
+    cuts: list[str] = []
+    description = _take(keys, "description").replace("\\n", " ")
+    values["description"] = fitted("description", description, cuts)
+    yield from cuts
 
     if color := _take(keys, "color").lower():
         if color in COLORS:
@@ -141,21 +139,18 @@ def _tools(keys: dict[str, Any], values: dict[str, Any]) -> Iterator[str]:
 
 
 def _model(keys: dict[str, Any], values: dict[str, Any], into: Destination) -> Iterator[str]:
-    values |= {"model_policy": ModelPolicy.AUTO.value, "fixed_model": None, "unmapped_model": ""}
     wanted = _take(keys, "model").lower()
     if wanted in {"", "inherit"}:
+        values |= AUTO
         return
-    current = [entry.model_id for entry in into.catalog.current(Agent.CLAUDE)]
-    if wanted in MODEL_ALIASES:
-        model = next((model for model in current if f"-{wanted}-" in model), None)
-    else:
-        model = wanted if wanted in current else None
-    if model is None:
-        yield from leave_unmapped(wanted, values, into)
-        return
-    values |= {"model_policy": ModelPolicy.FIXED.value, "fixed_model": model}
-    if model != wanted:
-        yield f"The model “{wanted}” became {model}."
+    for entry in into.catalog.current(Agent.CLAUDE):
+        is_alias = wanted in MODEL_ALIASES and f"-{wanted}-" in entry.model_id
+        if is_alias or wanted == entry.model_id:
+            values |= fixed_to(entry)
+            if is_alias:
+                yield f"The model “{wanted}” became {entry.model_id}."
+            return
+    values |= unmapped(wanted)
 
 
 def _effort_and_turns(keys: dict[str, Any], values: dict[str, Any]) -> Iterator[str]:

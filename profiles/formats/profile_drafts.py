@@ -1,43 +1,61 @@
 """Saving an imported profile, whichever format it came from."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from profiles.effective import warnings_for
+from profiles.formats.model_choice import settle_model
+from profiles.formats.notes import naming
 from profiles.formats.reading import Destination
-from profiles.formats.report import Status
+from profiles.formats.report import Outcome, Status
 from profiles.formats.sources import SourceFile
 from profiles.models import Profile
-from profiles.services.editing import UNCHANGED, Attachments, profile_create, profile_update
+from profiles.services.editing import Attachments, profile_create, profile_update
 from profiles.services.widening import save_gains
+
+
+def save_translated(
+    into: Destination,
+    file: SourceFile,
+    values: Mapping[str, Any],
+    attachments: Attachments,
+    *,
+    keep_model: bool,
+) -> Outcome:
+    """For another system's file, which says less than a profile does. An update keeps its name."""
+    values, existing = dict(values), into.profile(values["slug"])
+    if existing and not existing.built_in:
+        values.pop("name", None)
+    note = f"Imported from {file.location.name}"
+    return save_profile(into, values, attachments, note=note, keep_model=keep_model)
 
 
 def save_profile(
     into: Destination,
-    file: SourceFile,
     values: Mapping[str, Any],
-    attachments: Attachments = UNCHANGED,
-) -> tuple[Status, list[str]]:
-    note = f"Imported from {file.location.name}"
-    existing = into.actor.workspace.profiles.filter(slug=values["slug"]).first()
+    attachments: Attachments,
+    *,
+    note: str,
+    keep_model: bool,
+) -> Outcome:
+    values, existing = dict(values), into.profile(values["slug"])
+    notes = list(settle_model(values, keep_own=keep_model))
     if existing is None or existing.built_in:
         profile = profile_create(into.actor, values, attachments=attachments, note=note)
-        notes = warnings_for(profile, into.catalog)
+        notes += warnings_for(profile, into.catalog)
         if existing:
             role = ", the workspace default" if existing.is_workspace_default else ""
             notes += [f"Replaces the built-in {existing}{role}.", *_widening(existing, profile)]
         return Status.CREATED, notes
 
-    values = {name: value for name, value in values.items() if name != "name"}
     profile = profile_update(into.actor, existing, values, attachments=attachments, note=note)
     if profile.revision == existing.revision:
-        return Status.UNCHANGED, []
+        return Status.UNCHANGED, notes
     changed = [name for name in values if getattr(profile, name) != getattr(existing, name)]
     replaced = ", ".join(changed) or "the avatar or the fields kept for export"
-    notes = [f"Replaces {replaced}.", *warnings_for(profile, into.catalog)]
-    return Status.UPDATED, notes + _widening(existing, profile)
+    notes += [f"Replaces {replaced}.", *warnings_for(profile, into.catalog)]
+    return Status.UPDATED, [*notes, *_widening(existing, profile)]
 
 
-def _widening(before: Profile, after: Profile) -> list[str]:
-    gains = save_gains(before, after)
-    return [f"Widens access: {', '.join(gains)}."] if gains else []
+def _widening(before: Profile, after: Profile) -> Iterator[str]:
+    return naming("Widens access", save_gains(before, after))

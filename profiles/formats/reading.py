@@ -1,13 +1,15 @@
 """What a format provides to be imported. `importing.FORMATS` lists the formats."""
 
+import unicodedata
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from agentsettings.workspaces.access import Actor
 from profiles.catalog import Catalog
-from profiles.formats.report import Kind, Status
+from profiles.formats.report import Kind, Outcome
 from profiles.formats.sources import SourceFile
+from profiles.models import Profile
 
 
 class Skipped(Exception):
@@ -24,6 +26,9 @@ class Destination:
     def catalog(self) -> Catalog:
         return Catalog(self.actor.workspace)
 
+    def profile(self, slug: str) -> Profile | None:
+        return self.actor.workspace.profiles.filter(slug=slug).first()
+
 
 @dataclass(frozen=True)
 class Source:
@@ -31,13 +36,21 @@ class Source:
     companions: list[SourceFile] = field(default_factory=list)
     """The rest of its folder, for a format that owns one."""
 
+    def companions_by_path(self) -> dict[str, SourceFile]:
+        """Relative to the folder, and with accents composed, which macOS takes apart."""
+        folder = self.file.location.parent
+        return {
+            unicodedata.normalize("NFC", str(file.location.relative_to(folder))): file
+            for file in self.companions
+        }
+
 
 @dataclass(frozen=True)
 class Draft:
     """One thing found in a source. It is saved, or fails, alone."""
 
     name: str
-    save: Callable[[], tuple[Status, list[str]]]
+    save: Callable[[], Outcome]
     notes: list[str] = field(default_factory=list)
 
 

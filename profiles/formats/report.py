@@ -23,6 +23,10 @@ class Status(StrEnum):
         return self in {Status.CREATED, Status.UPDATED}
 
 
+Outcome = tuple[Status, list[str]]
+"""What saving did, and notes on it."""
+
+
 @dataclass(frozen=True)
 class Item:
     path: str

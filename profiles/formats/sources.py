@@ -41,6 +41,13 @@ class SourceFile:
         require_storable(text)
         return text
 
+    def companion_text(self, name: str) -> str:
+        """The report names only the folder's main file, so an error has to name this one."""
+        try:
+            return self.text()
+        except ValidationError as error:
+            raise ValidationError(f"{name}: {error.messages[0]}") from None
+
 
 def unzip(archive: SourceFile, *, room: int) -> list[SourceFile]:
     """The archive's files, if they fit in `room` bytes."""

@@ -1,20 +1,19 @@
 """Saving another system's profile, with what it takes to export it again."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 from profiles.formats.foreign.origin import Origin, fingerprints_of, without_private
-from profiles.formats.foreign.reading import naming
-from profiles.formats.profile_drafts import save_profile
+from profiles.formats.model_choice import MODEL
+from profiles.formats.notes import naming
+from profiles.formats.profile_drafts import save_translated
 from profiles.formats.reading import Destination, Draft
-from profiles.formats.report import Status
+from profiles.formats.report import Outcome
 from profiles.formats.sources import SourceFile
 from profiles.models import SETTINGS, Profile
 from profiles.services.editing import Attachments
 
-MODEL = ("model_policy", "fixed_model", "unmapped_model")
 DELEGATION = ("allow_as_subagent", "can_delegate")
 
 
@@ -48,9 +47,9 @@ def foreign_draft(into: Destination, file: SourceFile, found: Translation) -> Dr
     return Draft(found.values["slug"], partial(_save, into, file, found), found.notes)
 
 
-def _save(into: Destination, file: SourceFile, found: Translation) -> tuple[Status, list[str]]:
+def _save(into: Destination, file: SourceFile, found: Translation) -> Outcome:
     values, document = dict(found.values), found.document
-    existing = into.actor.workspace.profiles.filter(slug=values["slug"]).first()
+    existing = into.profile(values["slug"])
     current = existing or Profile()
     earlier = Origin.of(current, found.format_name, {})
     if found.fallback is not None and existing is None:
@@ -61,25 +60,16 @@ def _save(into: Destination, file: SourceFile, found: Translation) -> tuple[Stat
         if current.built_in:
             values = current.values(SETTINGS) | values
 
-    notes = list(_settle_model(values, earlier))
     kept = {found.format_name: {"document": document, "fingerprints": fingerprints}}
     attachments = Attachments(image=found.image, foreign=current.foreign | kept)
-    status, more = save_profile(into, file, values, attachments)
-    return status, notes + more
+    keep_model = _has_own_model(earlier, values)
+    return save_translated(into, file, values, attachments, keep_model=keep_model)
 
 
-def _settle_model(values: dict[str, Any], earlier: Origin) -> Iterator[str]:
-    """Takes the file's model out of `values` if someone has chosen one here."""
+def _has_own_model(earlier: Origin, values: dict[str, Any]) -> bool:
+    """Whether someone chose a model here, which the file's must not replace."""
     if "unmapped_model" not in values:
-        return
-    unmapped, profile = values["unmapped_model"], earlier.profile
+        return False
     if "unmapped_model" in earlier.fingerprints:
-        is_chosen = not earlier.unedited(*MODEL) and not profile.unmapped_model
-    else:
-        is_chosen = bool(unmapped and profile.fixed_model)
-    if is_chosen:
-        for name in ("default_agent", *MODEL):
-            values.pop(name, None)
-        yield "The model chosen here is kept."
-    elif unmapped:
-        yield f"Requires configuration: the catalog has no model for “{unmapped}”. Choose one."
+        return not earlier.unedited(*MODEL) and not earlier.profile.unmapped_model
+    return bool(values["unmapped_model"] and earlier.profile.fixed_model)

@@ -1,7 +1,6 @@
 """Steps that every reader of another system's profiles takes."""
 
 import re
-from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -10,9 +9,8 @@ from django.core.exceptions import ValidationError
 from agentsettings.text import derive_slug, one_line
 from agentsettings.validation import parse_json, require_schema
 from profiles.catalog import Catalog
-from profiles.choices import ModelPolicy
+from profiles.formats.model_choice import AUTO, fixed_to, unmapped
 from profiles.formats.sources import SourceFile
-from profiles.models import SETTINGS
 from profiles.schemas import Schema
 
 SKILL_NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,63}")
@@ -43,34 +41,19 @@ def slug_of(name: str) -> str:
     return derive_slug(name, fallback="profile")
 
 
-def fitted(setting: str, text: str, notes: list[str]) -> str:
-    text, longest = one_line(text), SETTINGS[setting].field.max_length or 0
-    if len(text) <= longest:
-        return text
-    notes.append(f"The {setting} was cut to {longest:,} characters.")
-    return text[: longest - 1] + "…"
-
-
-def naming(what: str, names: Iterable[str]) -> Iterator[str]:
-    if listed := ", ".join(names):
-        yield f"{what}: {listed}."
-
-
 def model_values(wanted: str | None, catalog: Catalog, notes: list[str]) -> dict[str, Any]:
     """`wanted` is a display name or an id, with or without a provider in front."""
     wanted = one_line(wanted or "")
-    unset = {"model_policy": ModelPolicy.AUTO.value, "fixed_model": None, "unmapped_model": ""}
     if not wanted:
-        return unset
+        return dict(AUTO)
     current = [entry for entry in catalog.entries() if not entry.retired]
     for spelling in map(_folded, [wanted, wanted.partition("/")[2]]):
         for entry in current:
             if spelling and spelling in {_folded(entry.model_id), _folded(entry.label)}:
                 if entry.model_id != wanted:
                     notes.append(f"The model “{wanted}” became {entry.model_id}.")
-                fixed = {"model_policy": ModelPolicy.FIXED.value, "fixed_model": entry.model_id}
-                return unset | fixed | {"default_agent": entry.agent}
-    return unset | {"unmapped_model": wanted[:256]}
+                return fixed_to(entry)
+    return unmapped(wanted)
 
 
 def _folded(model: str) -> str:

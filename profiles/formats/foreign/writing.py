@@ -6,7 +6,7 @@ from typing import Any
 
 from agentsettings.autonomy import Effect
 from profiles.choices import BasePrompt
-from profiles.formats.foreign.reading import naming
+from profiles.formats.notes import naming
 from profiles.models import SETTINGS, Profile
 from profiles.policy import decide_native, grants
 from profiles.prompt import instructions_of

@@ -3,7 +3,7 @@
 from typing import Any
 
 from agentsettings.text import derive_slug
-from profiles.formats.foreign.reading import naming
+from profiles.formats.notes import naming
 
 KNOWN_KEYS = {"label", "prompt", "message", "profile", "condition"}
 

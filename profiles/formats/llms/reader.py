@@ -1,5 +1,4 @@
 import re
-import unicodedata
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,9 +8,9 @@ from profiles import avatars, schemas
 from profiles.choices import AvatarKind, NativeTool, Theme
 from profiles.formats.foreign import reading
 from profiles.formats.foreign.drafts import Translation, foreign_draft
-from profiles.formats.foreign.reading import naming
 from profiles.formats.llms import config
 from profiles.formats.llms.actions import read_actions
+from profiles.formats.notes import fitted, naming
 from profiles.formats.reading import Destination, Draft, Format, Skipped, Source
 from profiles.formats.report import Kind
 from profiles.formats.sources import SourceFile
@@ -32,11 +31,7 @@ def recognises(file: SourceFile) -> bool:
 
 def read(source: Source, into: Destination) -> list[Draft]:
     document = reading.load(source.file, config.SCHEMA)
-    folder = source.file.location.parent
-    files = {
-        unicodedata.normalize("NFC", str(file.location.relative_to(folder))): file
-        for file in source.companions
-    }
+    files = source.companions_by_path()
     if files.keys().isdisjoint({"SYSTEM.template", "SYSTEM.md"}):
         if document.get("enabled") is False:
             raise Skipped("It has no prompt, and only hides another llms.py profile.")
@@ -48,7 +43,7 @@ def read(source: Source, into: Destination) -> list[Draft]:
     theme = document.get("theme")
     found.values = {
         "slug": slug,
-        "name": reading.fitted("name", name or slug.replace("-", " ").title(), found.notes),
+        "name": fitted("name", name or slug.replace("-", " ").title(), found.notes),
         "enabled": document.get("enabled", True),
         "theme": theme if theme in Theme.values else None,
         "actions": read_actions(document.get("actions") or {}, found.notes),
@@ -72,10 +67,7 @@ FORMAT = Format(Kind.PROFILE, recognises, read, owns_folder=True)
 
 
 def _take_text(files: Files, path: str) -> str:
-    try:
-        return files.pop(path).text()
-    except ValidationError as error:
-        raise ValidationError(f"{path}: {error.messages[0]}") from None
+    return files.pop(path).companion_text(path)
 
 
 def _prompt(document: dict[str, Any], files: Files, values: dict[str, Any]) -> Iterator[str]:

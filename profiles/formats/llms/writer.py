@@ -3,11 +3,11 @@ from typing import Any
 from capabilities.skills.selectors import skills_of
 from profiles.choices import AvatarKind
 from profiles.formats.foreign import writing
-from profiles.formats.foreign.drafts import MODEL
 from profiles.formats.foreign.origin import Origin
-from profiles.formats.foreign.reading import naming
 from profiles.formats.llms import config
 from profiles.formats.llms.actions import write_actions
+from profiles.formats.model_choice import MODEL
+from profiles.formats.notes import naming
 from profiles.formats.writing import Exported
 from profiles.models import Avatar, Profile
 from profiles.skills import skill_access

@@ -17,7 +17,7 @@ from capabilities.references import filled_in, map_text, reference_to, reference
 from capabilities.tools import RESERVED_SERVER_NAMES, Tier
 from profiles.formats.mcp.entries import Entry, translate
 from profiles.formats.reading import Draft, Skipped
-from profiles.formats.report import Status
+from profiles.formats.report import Outcome, Status
 
 BUILT_IN_NAMES = RESERVED_SERVER_NAMES | {preset.name for preset in PRESETS}
 
@@ -30,7 +30,7 @@ def server_draft(actor: Actor, title: str, entry: Any, file_notes: list[str]) ->
     return Draft(name, partial(_save, actor, name, label, entry), notes)
 
 
-def _save(actor: Actor, name: str, label: str, written: Any) -> tuple[Status, list[str]]:
+def _save(actor: Actor, name: str, label: str, written: Any) -> Outcome:
     entry = translate(name, written)
     existing = servers_of(actor.workspace).filter(name=name).first()
     if existing and _matches(existing, entry):

@@ -73,11 +73,7 @@ class FolderReader:
     def text(self, value: str | Mapping[str, str]) -> str:
         if isinstance(value, str):
             return value
-        file = self.file(value)
-        try:
-            return file.text()
-        except ValidationError as error:
-            raise ValidationError(f"{value['file']}: {error.messages[0]}") from None
+        return self.file(value).companion_text(value["file"])
 
 
 def format_of(

@@ -12,7 +12,7 @@ from profiles.formats.native.folders import (
     record_of,
 )
 from profiles.formats.reading import Destination, Draft
-from profiles.formats.report import Kind, Status
+from profiles.formats.report import Kind, Outcome, Status
 from profiles.models import PromptPreset
 from profiles.services.presets import preset_put
 
@@ -33,7 +33,7 @@ def _read(folder: FolderReader, into: Destination) -> Draft:
     return Draft(name, partial(_save, into.actor, name, text))
 
 
-def _save(actor: Actor, name: str, text: str) -> tuple[Status, list[str]]:
+def _save(actor: Actor, name: str, text: str) -> Outcome:
     existing = actor.workspace.presets.filter(name=name).first()
     saved = preset_put(actor, name, text)
     if existing is None:

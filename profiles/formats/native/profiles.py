@@ -10,7 +10,7 @@ from django.db import models
 
 from agentsettings.workspaces.access import Actor
 from profiles.choices import Agent, RunnableBy
-from profiles.effective import warnings_for
+from profiles.formats.model_choice import unmapped, was_configured
 from profiles.formats.native.folders import (
     BOOLEAN,
     FILE,
@@ -21,14 +21,16 @@ from profiles.formats.native.folders import (
     format_of,
     record_of,
 )
+from profiles.formats.notes import naming
+from profiles.formats.profile_drafts import save_profile
 from profiles.formats.reading import Destination, Draft, Skipped
-from profiles.formats.report import Kind, Status
-from profiles.formats.unmapped import leave_unmapped
+from profiles.formats.report import Kind, Outcome, Status
 from profiles.models import SETTINGS, Avatar, Profile
+from profiles.rules import canonical
 from profiles.selectors import get_profile
-from profiles.services.editing import Attachments, profile_create, profile_update
+from profiles.services.editing import Attachments
 from profiles.services.lifecycle import profile_promote
-from profiles.services.widening import promotion_gains, save_gains
+from profiles.services.widening import promotion_gains
 
 LONG_TEXTS = [name for name, s in SETTINGS.items() if isinstance(s.field, models.TextField)]
 JSON_TYPES = {
@@ -64,11 +66,12 @@ def write_built_in_default(profile: Profile) -> dict[str, bytes]:
 
 def _read(folder: FolderReader, into: Destination) -> Draft:
     document = folder.document
-    slug, is_default = document["settings"]["slug"], document.get("default", False)
+    slug = canonical("slug", document["settings"]["slug"])
+    is_default = document.get("default", False)
     if document.get("built_in"):
         return Draft(slug, partial(_save_built_in, into.actor, slug, is_default))
 
-    values = Profile().values(SETTINGS) | document["settings"]
+    values = Profile().values(SETTINGS) | document["settings"] | {"slug": slug}
     values |= {name: folder.text(values[name]) for name in LONG_TEXTS}
     values["fragments"] = {name: folder.text(text) for name, text in values["fragments"].items()}
     image = folder.file(document["avatar"]).content if "avatar" in document else None
@@ -85,47 +88,35 @@ def _fit_to_catalog(values: dict[str, Any], into: Destination) -> Iterator[str]:
     if agent not in Agent.values:
         return
     usable = [None, *(entry.model_id for entry in into.catalog.current(agent))]
-    if saved := into.actor.workspace.profiles.filter(
-        slug=values["slug"], default_agent=agent
-    ).first():
+    saved = into.profile(values["slug"])
+    if saved and saved.default_agent == agent:
         usable += [saved.fixed_model, *saved.candidate_models]
     if unknown := [model for model in values["candidate_models"] if model not in usable]:
         values["candidate_models"] = [m for m in values["candidate_models"] if m in usable]
-        yield f"Candidates that are not in the catalog: {', '.join(map(str, unknown))}."
+        yield from naming("Candidates that are not in the catalog", map(str, unknown))
     if values["fixed_model"] not in usable:
-        yield from leave_unmapped(values["fixed_model"], values, into)
+        values |= unmapped(values["fixed_model"])
 
 
 def _save(
     into: Destination, values: dict[str, Any], attachments: Attachments, is_default: bool
-) -> tuple[Status, list[str]]:
-    actor, note = into.actor, "Imported from an export"
-    existing = actor.workspace.profiles.filter(slug=values["slug"]).first()
-    if existing is None or existing.built_in:
-        profile = profile_create(actor, values, attachments=attachments, note=note)
-        notes = [*_gains(existing, profile), *_promote(actor, profile, is_default)]
-        return Status.CREATED, [*notes, *warnings_for(profile, into.catalog)]
-
-    profile = profile_update(actor, existing, values, attachments=attachments, note=note)
-    notes = []
-    if profile.revision != existing.revision:
-        changed = [n for n in [*values, "foreign"] if getattr(profile, n) != getattr(existing, n)]
-        notes = [f"Replaces {', '.join(changed) or 'the avatar'}.", *_gains(existing, profile)]
-    notes += _promote(actor, profile, is_default)
-    return (Status.UPDATED if notes else Status.UNCHANGED), notes
+) -> Outcome:
+    keep_model = was_configured(into.profile(values["slug"]), values)
+    status, notes = save_profile(
+        into, values, attachments, note="Imported from an export", keep_model=keep_model
+    )
+    promotion = _promote(into.actor, get_profile(into.actor, slug=values["slug"]), is_default)
+    if promotion and status is Status.UNCHANGED:
+        status = Status.UPDATED
+    return status, notes + promotion
 
 
-def _save_built_in(actor: Actor, slug: str, is_default: bool) -> tuple[Status, list[str]]:
+def _save_built_in(actor: Actor, slug: str, is_default: bool) -> Outcome:
     profile = get_profile(actor, slug=slug)
     if not profile.built_in:
         raise Skipped(f"The file means the built-in “{slug}”, which this workspace has replaced.")
     notes = _promote(actor, profile, is_default)
     return (Status.UPDATED if notes else Status.UNCHANGED), notes
-
-
-def _gains(before: Profile | None, after: Profile) -> list[str]:
-    gains = save_gains(before, after) if before else []
-    return [f"Widens access: {', '.join(gains)}."] if gains else []
 
 
 def _promote(actor: Actor, profile: Profile, is_default: bool) -> list[str]:
@@ -144,7 +135,7 @@ def _schema_of(name: str) -> dict[str, Any]:
     if name == "fragments":
         return {"type": "object", "additionalProperties": TEXT}
     if name == "slug":
-        return STRING | {"minLength": 1}
+        return STRING | {"pattern": r"\S"}
     field = SETTINGS[name].field
     types = next(types for kind, types in JSON_TYPES.items() if isinstance(field, kind))
     return {"type": [*types, "null"] if field.null else types}

@@ -19,7 +19,7 @@ from profiles.formats.native.folders import (
     record_of,
 )
 from profiles.formats.reading import Destination, Draft, Skipped
-from profiles.formats.report import Kind, Status
+from profiles.formats.report import Kind, Outcome, Status
 
 FIELDS = {
     **dict.fromkeys(["name", "label", "description", "group"], STRING),
@@ -53,9 +53,7 @@ def _read(folder: FolderReader, into: Destination) -> Draft:
     return Draft(folder.document["name"], partial(_save, into.actor, **folder.document))
 
 
-def _save(
-    actor: Actor, *, enabled: bool, tools: dict[str, Any], **values: Any
-) -> tuple[Status, list[str]]:
+def _save(actor: Actor, *, enabled: bool, tools: dict[str, Any], **values: Any) -> Outcome:
     existing = servers_of(actor.workspace).filter(name=values["name"]).first()
     if existing is None:
         return Status.CREATED, _add(actor, values, tools)

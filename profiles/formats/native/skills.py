@@ -16,7 +16,7 @@ from profiles.formats.native.folders import (
     record_of,
 )
 from profiles.formats.reading import Destination, Draft
-from profiles.formats.report import Kind, Status
+from profiles.formats.report import Kind, Outcome, Status
 
 FIELDS = {
     **dict.fromkeys(["name", "label", "description"], STRING),
@@ -45,7 +45,7 @@ def _read(folder: FolderReader, into: Destination) -> Draft:
     return Draft(values["name"], partial(_save, into.actor, values))
 
 
-def _save(actor: Actor, values: dict[str, Any]) -> tuple[Status, list[str]]:
+def _save(actor: Actor, values: dict[str, Any]) -> Outcome:
     existing = skills_of(actor.workspace).filter(name=values["name"]).first()
     if existing is None:
         skill_create(actor, **values)

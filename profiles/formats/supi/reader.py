@@ -6,7 +6,8 @@ from django.core.exceptions import ValidationError
 from profiles.choices import BasePrompt
 from profiles.formats.foreign import reading
 from profiles.formats.foreign.drafts import Translation, foreign_draft
-from profiles.formats.foreign.reading import naming
+from profiles.formats.model_choice import AUTO
+from profiles.formats.notes import fitted, naming
 from profiles.formats.reading import Destination, Draft, Format, Source
 from profiles.formats.report import Kind
 from profiles.formats.sources import SourceFile
@@ -24,9 +25,7 @@ def recognises(file: SourceFile) -> bool:
 def read(source: Source, into: Destination) -> list[Draft]:
     document = reading.load(source.file, manifest.SCHEMA)
     slug = reading.slug_of(reading.folder_name(source.file))
-    folder = source.file.location.parent
-    files = {str(file.location.relative_to(folder)): file for file in source.companions}
-
+    files = source.companions_by_path()
     found = Translation(manifest.NAME, document, {"slug": slug, "allow_as_subagent": True})
     narrowest = {
         "name": slug.replace("-", " ").title(),
@@ -39,7 +38,7 @@ def read(source: Source, into: Destination) -> list[Draft]:
         "instruction_scopes": [],
         "reasoning_effort": None,
         "timeout_minutes": None,
-        **reading.model_values(None, into.catalog, []),
+        **AUTO,
     }
     if missing := [key for key in manifest.REQUIRED if key not in document]:
         found.fallback = narrowest
@@ -52,9 +51,7 @@ def read(source: Source, into: Destination) -> list[Draft]:
     if "model" in document:
         found.values |= reading.model_values(document["model"], into.catalog, found.notes)
     if "description" in document:
-        found.values["description"] = reading.fitted(
-            "description", document["description"], found.notes
-        )
+        found.values["description"] = fitted("description", document["description"], found.notes)
     found.notes += [
         *_settings(document, found.values),
         *_prompt(document.get("systemPrompt"), files, found.values),
@@ -91,10 +88,7 @@ def _prompt(
     text = ""
     # A packaged profile's folder holds the prompt that bears its name.
     if choice in {"custom", f"supi:{values['slug']}"} and "SYSTEM.md" in files:
-        try:
-            text = files.pop("SYSTEM.md").text().strip()
-        except ValidationError as error:
-            raise ValidationError(f"SYSTEM.md: {error.messages[0]}") from None
+        text = files.pop("SYSTEM.md").companion_text("SYSTEM.md").strip()
     if choice == "custom" and not text:
         raise ValidationError("systemPrompt is custom, but SYSTEM.md is missing or blank.")
     if choice != "native" and not text:

@@ -6,9 +6,9 @@ from django.core.exceptions import ValidationError
 from profiles.catalog import PRICE_SOURCES
 from profiles.choices import Agent, BasePrompt
 from profiles.formats.foreign import writing
-from profiles.formats.foreign.drafts import MODEL
 from profiles.formats.foreign.origin import Origin
-from profiles.formats.foreign.reading import naming
+from profiles.formats.model_choice import MODEL
+from profiles.formats.notes import naming
 from profiles.formats.supi import manifest
 from profiles.formats.writing import Exported
 from profiles.models import Profile

@@ -7,7 +7,7 @@ from typing import Any
 from profiles.choices import Effort, FileRoot, Presentation, RootAccess
 from profiles.formats.foreign import reading
 from profiles.formats.foreign.drafts import Translation
-from profiles.formats.foreign.reading import naming
+from profiles.formats.notes import fitted, naming
 from profiles.formats.reading import Destination
 from profiles.formats.tauritavern import schema
 from profiles.policy import grants
@@ -24,10 +24,8 @@ def translate(document: Keys, into: Destination) -> Translation:
     tools = schema.visible_tools(rest["tools"])
     found.values = values = {
         "slug": reading.slug_of(rest.pop("id")),
-        "name": reading.fitted("name", rest.pop("displayName"), found.notes),
-        "description": reading.fitted(
-            "description", rest.pop("description", "") or "", found.notes
-        ),
+        "name": fitted("name", rest.pop("displayName"), found.notes),
+        "description": fitted("description", rest.pop("description", "") or "", found.notes),
         "instructions": rest["instructions"].pop("agentSystemPrompt", "") or "",
         "instructions_are_template": False,
         **reading.model_values(_model(rest.pop("model")), into.catalog, found.notes),

@@ -6,9 +6,10 @@ from django.core.exceptions import ValidationError
 
 from profiles.choices import FileRoot, Presentation, RootAccess
 from profiles.formats.foreign import writing
-from profiles.formats.foreign.drafts import DELEGATION, MODEL
+from profiles.formats.foreign.drafts import DELEGATION
 from profiles.formats.foreign.origin import Origin
-from profiles.formats.foreign.reading import naming
+from profiles.formats.model_choice import MODEL
+from profiles.formats.notes import naming
 from profiles.formats.tauritavern import schema
 from profiles.formats.writing import Exported
 from profiles.models import Profile

@@ -145,3 +145,19 @@ def test_a_model_that_the_catalog_lacks_requires_configuration(owner, outsider, 
     files = edited(export(owner, "native").files, {"model_policy": "fixed", "fixed_model": "own"})
     bring(outsider, files)
     assert outsider.workspace.profiles.get(slug="helper").unmapped_model == "own"
+
+
+@pytest.mark.parametrize(
+    "model", [{"model_policy": "fixed", "fixed_model": "own"}, {"unmapped_model": "own"}]
+)
+def test_importing_again_keeps_the_model_chosen_since(owner, profile, model):
+    files = edited(export(owner, "native").files, model)
+    bring(owner, files)
+    profile_update(owner, profile, {"model_policy": "fixed", "fixed_model": "claude-opus-5"})
+    [item] = bring(owner, files)
+    assert (item.status, item.notes) == ("unchanged", ["The model chosen here is kept."])
+
+
+def test_replacing_a_built_in_is_said(owner, profile):
+    [item] = bring(owner, edited(export(owner, "native").files, {"slug": "Reviewer"}))
+    assert "Replaces the built-in Reviewer." in item.notes

@@ -1,0 +1,21 @@
+"""Wording what an import or an export had to change or leave out."""
+
+from collections.abc import Iterable, Iterator
+
+from agentsettings.text import one_line
+from profiles.models import SETTINGS
+
+
+def naming(what: str, names: Iterable[str]) -> Iterator[str]:
+    """One note, or none if there are no names."""
+    if listed := ", ".join(names):
+        yield f"{what}: {listed}."
+
+
+def fitted(setting: str, text: str, notes: list[str]) -> str:
+    """The text on one line, cut to what the profile's setting holds."""
+    text, longest = one_line(text), SETTINGS[setting].field.max_length or 0
+    if len(text) <= longest:
+        return text
+    notes.append(f"The {setting} was cut to {longest:,} characters.")
+    return text[: longest - 1] + "…"
