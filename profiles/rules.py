@@ -1,15 +1,14 @@
 """From the values someone gave to a valid profile, whichever way they came in."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from copy import deepcopy
-from functools import wraps
 from typing import Any
 
 from django.core.exceptions import ValidationError
 
-from agentsettings.text import derive_slug, one_line, split_words, unix_newlines
+from agentsettings.text import derive_slug
 from agentsettings.validation import require_storable_fields
-from capabilities.models import MemoryKind, MemoryScope
+from profiles.canonical import canonical
 from profiles.catalog import Catalog
 from profiles.choices import (
     AVATAR_ICONS,
@@ -17,11 +16,8 @@ from profiles.choices import (
     AvatarKind,
     ExecutionMode,
     ModelPolicy,
-    NativeTool,
 )
 from profiles.models import SETTINGS, Profile
-from profiles.policy import grants
-from profiles.policy.skills import EVERY_SKILL
 from profiles.prompt.problems import prompt_problems
 from profiles.run_files import artifact_problems
 
@@ -67,75 +63,6 @@ def search_text_of(profile: Profile) -> str:
         profile.get_default_agent_display(),
     ]
     return "\n".join([*searched, *profile.tags]).casefold()
-
-
-def canonical(name: str, value: Any) -> Any:
-    """One spelling for each meaning, so that a save that changes nothing is seen as such."""
-    return _CANONICAL[name](value) if name in _CANONICAL else value
-
-
-def _text(tidy: Callable[[str], Any]) -> Callable[[Any], Any]:
-    """Values of the wrong type pass through untouched, for validation to refuse by name."""
-    return lambda value: tidy(value) if isinstance(value, str) else value
-
-
-def _words(tidy: Callable[[list[str]], list[str]]) -> Callable[[Any], Any]:
-    @wraps(tidy)
-    def apply(value: Any) -> Any:
-        if isinstance(value, list) and all(isinstance(word, str) for word in value):
-            return tidy(split_words(value))
-        return value
-
-    return apply
-
-
-def _lower_unique(words: list[str]) -> list[str]:
-    return list(dict.fromkeys(word.lower() for word in words))
-
-
-def _in_order_of(known: list[str]) -> Callable[[Any], Any]:
-    rank = {word: index for index, word in enumerate(known)}
-    return _words(lambda words: sorted(_lower_unique(words), key=lambda word: rank.get(word, -1)))
-
-
-def _visible_skills(names: Any) -> Any:
-    names = _words(_lower_unique)(names)
-    return None if isinstance(names, list) and EVERY_SKILL in names else names
-
-
-def _memory_policy(policy: Any) -> Any:
-    if not isinstance(policy, dict):
-        return policy
-    scopes, kinds = _in_order_of(MemoryScope.values), _in_order_of(MemoryKind.values)
-    return {
-        key: (scopes if key.endswith("_scopes") else kinds)(value) for key, value in policy.items()
-    }
-
-
-def _callers(value: Any) -> Any:
-    callers = _words(_lower_unique)(value)
-    return None if isinstance(callers, list) and "*" in callers else callers
-
-
-_CANONICAL: dict[str, Callable[[Any], Any]] = {
-    **dict.fromkeys(["name", "description", "avatar_value"], _text(one_line)),
-    **dict.fromkeys(["slug", "color"], _text(lambda text: text.strip().lower())),
-    **dict.fromkeys(
-        ["persona", "instructions", "custom_base_prompt", "pr_template"], _text(unix_newlines)
-    ),
-    **dict.fromkeys(["tags", "script_allowlist", "required_worker_groups"], _words(_lower_unique)),
-    **dict.fromkeys(
-        ["fixed_model", "reasoning_effort", "autonomy_level", "theme"],
-        _text(lambda text: text or None),
-    ),
-    "candidate_models": _words(lambda words: list(dict.fromkeys(words))),
-    "allowed_callers": _callers,
-    "capability_allowlist": _words(grants.normalise),
-    "native_tools": _in_order_of(NativeTool.values),
-    "visible_skills": _visible_skills,
-    "denied_skills": _words(_lower_unique),
-    "memory_policy": _memory_policy,
-}
 
 
 def _fill_in(draft: Profile, saved: Profile) -> None:

@@ -9,8 +9,8 @@ from typing import Any, ClassVar
 from django import forms
 from django.http import QueryDict
 
+from profiles.canonical import canonical
 from profiles.models import SETTINGS, Profile
-from profiles.rules import canonical
 from profiles.services.editing import UNCHANGED, Attachments
 
 

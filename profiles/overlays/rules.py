@@ -7,10 +7,10 @@ from django.core.exceptions import ValidationError
 from django.db import models
 
 from agentsettings.validation import require_storable
+from profiles.canonical import canonical
 from profiles.catalog import Catalog
 from profiles.choices import Agent, ModelPolicy
 from profiles.models import SETTINGS, Profile
-from profiles.rules import canonical
 
 # An overlay prefers a model. Only the profile can fix one.
 RENAMED = {"fixed_model": "model"}

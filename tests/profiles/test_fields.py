@@ -136,3 +136,14 @@ def test_admins_extend_and_price_the_catalog(api, pages):
     assert (added["id"], added["input_price"], added["output_price"]) == ("in/house", 1.5, 3)
     fixed = FIXED | {"default_agent": "qwen", "fixed_model": "in/house"}
     assert create(api, **fixed).status_code == 201
+
+
+def test_a_count_written_with_a_decimal_point_still_counts(api):
+    create(api, memory_policy={"auto_limit": 5.0})
+    launch = {"project": "default", "profile": "helper", "prompt": "Go"}
+    assert api.post("/runs", launch).status_code == 201
+
+
+def test_instruction_scopes_have_one_spelling(api):
+    created = create(api, instruction_scopes=["Project, global", "project"]).json()
+    assert created["instruction_scopes"] == ["global", "project"]

@@ -9,8 +9,8 @@ from typing import Any
 
 from jsonschema import Draft202012Validator
 
+from profiles.canonical import canonical
 from profiles.models import Profile
-from profiles.rules import canonical
 from profiles.schemas import Schema
 
 PRIVATE_KEY = re.compile(
