@@ -14,7 +14,7 @@ from capabilities.tools import Tool
 from profiles.models import Profile
 from profiles.policy import Access, Verdict, decide
 from profiles.resolution import access_under
-from profiles.selectors import default_profile
+from profiles.selectors import default_profile, heirs_under
 
 RECENT_CALLS = 1000
 
@@ -58,11 +58,11 @@ class Impact:
         return sum(len(each.calls) for each in self.affected if each.verdict.effect is effect)
 
 
-def impact_of(saved: Profile, draft: Profile, limit: int = RECENT_CALLS) -> Impact:
+def impact_of(saved: Profile, draft: Profile) -> Impact:
     """Replays recent calls under both. What `saved` already stops is not the draft's doing."""
     workspace = saved.workspace
     heirs = {heir.pk: heir for heir in heirs_of(saved)}
-    calls = _recent_calls([saved.pk, *heirs], limit)
+    calls = _recent_calls([saved.pk, *heirs])
     tools = {tool.name: tool for tool in tools_of(workspace)}
     projects = {project.pk: project for project in workspace.projects.all()}
     runs = workspace.runs.filter(pk__in={call.run_id for call in calls})
@@ -81,15 +81,13 @@ def impact_of(saved: Profile, draft: Profile, limit: int = RECENT_CALLS) -> Impa
 
 
 def heirs_of(profile: Profile) -> Iterable[Profile]:
-    if not profile.is_workspace_default:
-        return []
-    return profile.workspace.profiles.filter(capability_allowlist=[]).exclude(pk=profile.pk)
+    return heirs_under(profile) if profile.is_workspace_default else []
 
 
-def _recent_calls(profile_ids: list[int], limit: int) -> list[Call]:
+def _recent_calls(profile_ids: list[int]) -> list[Call]:
     events = AuditEvent.objects.filter(profile_id__in=profile_ids, action=TOOL_CALLED)
     rows = events.values_list("id", "target", "outcome", "profile_id", "run_id")
-    return [Call._make(row) for row in rows[:limit]]
+    return [Call._make(row) for row in rows[:RECENT_CALLS]]
 
 
 def _judge(

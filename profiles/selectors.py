@@ -36,6 +36,11 @@ def default_profile(workspace: Workspace) -> Profile | None:
     return workspace.profiles.filter(is_workspace_default=True).first()
 
 
+def heirs_under(default: Profile) -> QuerySet[Profile]:
+    """The profiles that take its allowlist, if it is or becomes the workspace default."""
+    return default.workspace.profiles.filter(capability_allowlist=[]).exclude(pk=default.pk)
+
+
 def search_profiles(workspace: Workspace, query: str = "", sort: str = "name") -> QuerySet[Profile]:
     """Profiles that contain every word of the query. `sort` is a column, with "-" to reverse."""
     profiles = workspace.profiles.all()

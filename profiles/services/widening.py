@@ -7,9 +7,17 @@ from profiles.errors import WidensAccess
 from profiles.models import Profile
 from profiles.policy import gains
 from profiles.resolution import access_under
-from profiles.selectors import default_profile
+from profiles.selectors import default_profile, heirs_under
 
 ANY_CALLER = "*"
+# Besides its grants, these decide which of the gateway's tools a profile is offered.
+DECIDING_SETTINGS = [
+    "autonomy_level",
+    "autonomy_overrides",
+    "interactive_approvals",
+    "can_delegate",
+    "allow_memory_create",
+]
 
 
 def save_gains(saved: Profile, draft: Profile) -> list[str]:
@@ -47,16 +55,15 @@ def _callers(profile: Profile) -> set[str]:
 
 
 def _inherited_gains(old_default: Profile | None, new_default: Profile) -> list[str]:
-    """An heir may have more autonomy than the default, and so gain what the default does not."""
+    """An heir's own autonomy and switches may let it gain what the default does not."""
     workspace = new_default.workspace
     tools = tools_of(workspace)
-    heirs = workspace.profiles.filter(capability_allowlist=[]).exclude(pk=new_default.pk)
-    one_per_autonomy = {
-        (heir.autonomy_level, str(heir.autonomy_overrides)): heir for heir in heirs
-    }.values()
+    one_of_each_kind = {
+        repr(heir.values(DECIDING_SETTINGS)): heir for heir in heirs_under(new_default)
+    }
     return [
         gain
-        for heir in one_per_autonomy
+        for heir in one_of_each_kind.values()
         for gain in gains(
             access_under(old_default, workspace, heir),
             access_under(new_default, workspace, heir),

@@ -2,6 +2,7 @@ import pytest
 
 from profiles.effective import warnings_for
 from profiles.rules import revised
+from profiles.services.lifecycle import profile_promote
 from profiles.services.widening import save_gains
 from tests.support.cast import make_profile
 
@@ -28,3 +29,12 @@ def test_callers_and_run_files_count(owner, saved, change, gains):
 
 def test_the_deploy_grant_matches_deploy_scripts(owner):
     assert warnings_for(make_profile(owner, capability_allowlist=["supacloud.deploy.*"])) == []
+
+
+@pytest.mark.parametrize("delegates", ["A", "B"])
+def test_what_any_heir_of_the_default_gains_counts(owner, delegates):
+    default = profile_promote(owner, make_profile(owner, capability_allowlist=["task.list"]))
+    for name in "AB":
+        make_profile(owner, name, can_delegate=name == delegates)
+    draft = revised(default, {"capability_allowlist": ["agent.delegate"]}, has_image=False)
+    assert save_gains(default, draft) == ["agent.delegate"]
