@@ -8,7 +8,7 @@ from agentsettings.workspaces.access import Actor, Right, writing
 from profiles.audit import ProfileAction
 from profiles.built_ins import BUILT_INS
 from profiles.errors import RequiresConfiguration
-from profiles.models import Profile
+from profiles.models import Avatar, Profile
 from profiles.selectors import default_profile, get_profile
 from profiles.services.built_ins import reset_to_built_in
 from profiles.services.widening import promotion_gains, require_accepted
@@ -49,9 +49,9 @@ def promote_coder(actor: Actor) -> Profile:
 
 
 def profile_blockers(profile: Profile) -> list[str]:
-    blockers = [blocker for find in deletion_blockers for blocker in find(profile)]
     if profile.built_in:
         return ["it is built in (save your own copy to change or disable it)"]
+    blockers = [blocker for find in deletion_blockers for blocker in find(profile)]
     if profile.is_workspace_default:
         blockers.insert(0, "it is the workspace default (set another one first)")
     return blockers
@@ -65,6 +65,7 @@ def profile_delete(actor: Actor, profile: Profile) -> None:
         audit.record(actor, ProfileAction.DELETED, profile.slug, profile_id=profile.pk)
         if profile.slug in BUILT_INS:
             profile.runners.all().delete()
+            Avatar.objects.filter(profile=profile).delete()
             reset_to_built_in(profile)
         else:
             profile.delete()

@@ -3,8 +3,11 @@ import pytest
 from agentsettings.workspaces.services.workspaces import provision_all
 from profiles import rules
 from profiles.built_ins import BUILT_INS
-from profiles.models import SETTINGS, Profile
+from profiles.models import SETTINGS, Avatar, Profile
 from profiles.services.built_ins import shipped
+from profiles.services.editing import Attachments, profile_create
+from profiles.services.lifecycle import profile_delete
+from tests.support.images import picture
 
 
 @pytest.mark.parametrize("slug", BUILT_INS)
@@ -50,3 +53,9 @@ def test_a_subagent_only_profile_cannot_replace_the_default(api):
     api.post("/profiles/coder/promote")
     own = {"name": "Coder", "allow_as_subagent": True, "subagent_only": True}
     assert api.post("/profiles", own).status_code == 422
+
+
+def test_deleting_your_own_deletes_its_picture(owner):
+    own = profile_create(owner, {"name": "Coder"}, attachments=Attachments(picture()))
+    profile_delete(owner, own)
+    assert not Avatar.objects.exists()
