@@ -1,5 +1,6 @@
 """Claude Code subagent files (`.claude/agents/*.md`)."""
 
+import re
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -7,7 +8,6 @@ from typing import Any
 from django.core.exceptions import ValidationError
 
 from agentsettings.text import derive_slug, one_line
-from agentsettings.validation import is_storable
 from profiles.choices import Agent, Effort
 from profiles.formats import claude_tools, frontmatter
 from profiles.formats.model_choice import AUTO, fixed_to, unmapped, was_configured
@@ -30,16 +30,15 @@ COLORS = {
     "cyan": "#0891b2",
 }
 MODEL_ALIASES = {"sonnet", "opus", "haiku", "fable"}
-# Not subagent keys, but common in real files, and plainly meant to restrict.
-TOOLS_MISSPELLINGS = ["allowedTools", "allowed-tools", "allowed_tools", "Tools"]
-DENIAL_KEYS = ["disallowedTools", "disallowed-tools", "disallowed_tools"]
-READ_KEYS = {
-    *["name", "description", "color", "model", "effort", "maxTurns", "tools"],
-    *TOOLS_MISSPELLINGS,
-    *DENIAL_KEYS,
-}
+# However they are spelt, these are plainly meant to restrict. Claude Code itself is stricter.
+TOOLS_KEY = re.compile(r"(allowed[-_]?)?tools", re.IGNORECASE)
+DENIAL_KEY = re.compile(r"disallowed[-_]?tools", re.IGNORECASE)
+OTHER_KEYS = {"name", "description", "color", "model", "effort", "maxTurns"}
 FOREIGN = "claude-agent"
-MAX_FOREIGN_VALUES = 2000
+
+
+def is_read(key: str) -> bool:
+    return key in OTHER_KEYS or bool(TOOLS_KEY.fullmatch(key) or DENIAL_KEY.fullmatch(key))
 
 
 def recognises(file: SourceFile) -> bool:
@@ -64,9 +63,6 @@ def read(source: Source, into: Destination) -> list[Draft]:
         values["allow_as_subagent"] = True
     # A server's configuration may hold a credential.
     kept = {key: value for key, value in keys.items() if key != "mcpServers"}
-    if not (_is_small(kept) and is_storable(kept)):
-        kept = {}
-        notes.append("Those keys cannot be stored, so an export will lack them.")
     return [Draft(values["slug"], partial(_save, into, source.file, values, kept), notes)]
 
 
@@ -82,18 +78,6 @@ def _save(
     attachments = Attachments(foreign=foreign | ({FOREIGN: kept} if kept else {}))
     keep_model = was_configured(existing, values)
     return save_translated(into, file, values, attachments, keep_model=keep_model)
-
-
-def _is_small(keys: dict[str, Any]) -> bool:
-    """YAML's aliases let a few lines stand for a value without end."""
-    waiting: list[Any] = [keys]
-    for _ in range(MAX_FOREIGN_VALUES):
-        value = waiting.pop()
-        if not isinstance(value, str):
-            waiting += value.values() if isinstance(value, dict) else value
-        if not waiting:
-            return True
-    return False
 
 
 def _take(keys: dict[str, Any], key: str) -> str:
@@ -124,11 +108,12 @@ def _identity(keys: dict[str, Any], values: dict[str, Any], file: SourceFile) ->
 
 def _tools(keys: dict[str, Any], values: dict[str, Any]) -> Iterator[str]:
     allowed = None
-    if key := next((key for key in ["tools", *TOOLS_MISSPELLINGS] if key in keys), None):
+    if key := "tools" if "tools" in keys else next(filter(TOOLS_KEY.fullmatch, keys), None):
         allowed = claude_tools.entries(key, keys.pop(key))
         if key != "tools":
             yield f"Claude Code ignores {key}. It was read as tools."
-    denied = [e for key in DENIAL_KEYS for e in claude_tools.entries(key, keys.pop(key, []))]
+    denial_keys = list(filter(DENIAL_KEY.fullmatch, keys))
+    denied = [entry for key in denial_keys for entry in claude_tools.entries(key, keys.pop(key))]
     if str(keys.get("permissionMode")).lower() == "plan":
         del keys["permissionMode"]
         denied += ["Edit", "Bash"]

@@ -5,13 +5,19 @@ from typing import Any
 
 import yaml
 
+from agentsettings.autonomy import Effect
+from capabilities.catalogue import as_tool
 from capabilities.mcps.selectors import servers_of
-from capabilities.tools import RESERVED_SERVER_NAMES
+from capabilities.tools import RESERVED_SERVER_NAMES, Tier, Tool
 from profiles.choices import Agent
-from profiles.formats.claude_agent import COLORS, FOREIGN, READ_KEYS
-from profiles.formats.writing import Exported
-from profiles.models import SETTINGS, Profile
-from profiles.policy import grants
+from profiles.formats.claude_agent import COLORS, FOREIGN, is_read
+from profiles.formats.model_choice import MODEL
+from profiles.formats.notes import naming
+from profiles.formats.writing import Exported, settings_in_use
+from profiles.models import Profile
+from profiles.policy import Access, decide, grants, natives_offered
+from profiles.prompt import instructions_of
+from profiles.resolution import resolve_access
 
 NATIVE_TOOLS = {
     "read": ["Read", "Glob", "Grep"],
@@ -26,11 +32,16 @@ NEEDS = {"hooks": {"shell"}, "memory": {"read", "edit"}, "isolation": {"edit"}}
 CARRIED = {
     *["slug", "description", "persona", "instructions", "native_tools", "capability_allowlist"],
     *["reasoning_effort", "max_turns", "unmapped_model", "allow_as_subagent", "name"],
+    *["fragments", "instructions_are_template"],
 }
 
 
 def write(profile: Profile) -> Exported:
-    tools, grants_left_out = _tools(profile)
+    access = resolve_access(profile.workspace, profile)
+    natives = natives_offered(access)
+    by_grant = {g: _mcp_tools(profile, access, g) for g in profile.capability_allowlist}
+    tools = [tool for native in natives for tool in NATIVE_TOOLS[native]]
+    tools += [tool for names in by_grant.values() for tool in names]
     color = next((name for name, value in COLORS.items() if value == profile.color), None)
     model = profile.fixed_model if profile.default_agent == Agent.CLAUDE else None
     keys = {
@@ -43,57 +54,53 @@ def write(profile: Profile) -> Exported:
         "color": color,
     }
     foreign = profile.foreign.get(FOREIGN, {})
-    kept = {key: _typed(foreign[key]) for key in sorted(foreign) if _is_safe(key, profile)}
+    kept = {key: _typed(v) for key, v in sorted(foreign.items()) if _is_safe(key, v, natives)}
     stated = {key: value for key, value in keys.items() if value} | kept
     front_matter = yaml.safe_dump(stated, sort_keys=False, allow_unicode=True, width=10**6)
-    body = "\n\n".join(filter(None, [profile.persona, profile.instructions]))
+    body = "\n\n".join(filter(None, [profile.persona, instructions_of(profile).text]))
 
-    carried = CARRIED | {
-        "color" if color else "",
-        *(["model_policy", "fixed_model"] if model else []),
-    }
-    blank = Profile()
-    lost = [n for n in SETTINGS if n not in carried and getattr(profile, n) != getattr(blank, n)]
-    omissions = {
-        "Not carried over": lost,
-        "Grants that Claude Code cannot hold": grants_left_out,
-        "Left out, since they could allow more than the profile": sorted(foreign.keys() - kept),
-    }
-    notes = [f"{lead}: {', '.join(names)}." for lead, names in omissions.items() if names]
+    carried = {*CARRIED, *(["color"] if color else []), *(MODEL if model else [])}
+    unheld = [grant for grant, names in by_grant.items() if not names and grant != grants.BASELINE]
+    unsafe = sorted(foreign.keys() - kept)
+    notes = [
+        *naming("Not exported", settings_in_use(profile, besides=carried)),
+        *naming("Native tools not exported", (n for n in profile.native_tools if n not in natives)),
+        *naming("Grants not exported", unheld),
+        *naming("Left out, since they could allow more than the profile", unsafe),
+    ]
     if any(tool.startswith("mcp__") for tool in tools):
         notes.append("Claude Code calls MCP tools directly, without approvals or budgets.")
     return Exported({f"{profile.slug}.md": f"---\n{front_matter}---\n\n{body}\n".encode()}, notes)
 
 
-def _tools(profile: Profile) -> tuple[list[str], list[str]]:
-    tools = [tool for native in profile.native_tools for tool in NATIVE_TOOLS[native]]
-    left_out = []
-    for grant in profile.capability_allowlist:
-        if names := _mcp_tools(profile, grant):
-            tools += names
-        elif grant != grants.BASELINE:
-            left_out.append(grant)
-    return tools, left_out
-
-
-def _mcp_tools(profile: Profile, grant: str) -> list[str]:
+def _mcp_tools(profile: Profile, access: Access, grant: str) -> list[str]:
     name, _, tool = grant.partition(".")
     server = servers_of(profile.workspace).filter(name=name).first()
     if name in RESERVED_SERVER_NAMES or "__" in name or (server and not server.enabled):
         return []
-    names = [tool]
-    known = list(server.tools.all()) if server else []
-    if off := {each.name.lower() for each in known if not each.enabled or each.held_definition}:
-        named = [each.name for each in known] if tool == "*" else names
-        names = [each for each in named if each.lower() not in off]
+    records = server.tools.all() if server else []
+    is_allowed = {record.name: _is_offered(access, as_tool(record)) for record in records}
+    # A tool that is not on record could be of any kind.
+    allows_others = _is_offered(access, Tool(grant, Tier.OPS, destructive=True))
+    if tool != "*":
+        verdicts = [allowed for each, allowed in is_allowed.items() if each.lower() == tool.lower()]
+        names = [tool] if all(verdicts or [allows_others]) else []
+    elif allows_others and all(is_allowed.values()):
+        names = ["*"]
+    else:
+        names = [each for each, allowed in is_allowed.items() if allowed and each != "*"]
     return [f"mcp__{name}__{each}" for each in names if re.fullmatch(r"[\w.-]+|\*", each)]
 
 
-def _is_safe(key: str, profile: Profile) -> bool:
+def _is_offered(access: Access, tool: Tool) -> bool:
+    return decide(access, tool).effect is not Effect.DENY
+
+
+def _is_safe(key: str, value: Any, natives: list[str]) -> bool:
     if key == "permissionMode":
-        return profile.foreign[FOREIGN][key] in ["default", "manual", "dontAsk"]
-    is_covered = NEEDS.get(key, set()) <= set(profile.native_tools)
-    return is_covered and key not in {*READ_KEYS, "mcpServers"}
+        return value in ["default", "manual", "dontAsk"]
+    is_covered = NEEDS.get(key, set()) <= set(natives)
+    return is_covered and key != "mcpServers" and not is_read(key)
 
 
 def _typed(value: Any) -> Any:

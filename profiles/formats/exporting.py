@@ -4,7 +4,9 @@ from collections.abc import Callable
 
 from django.core.exceptions import ValidationError
 
+from agentsettings.errors import explain
 from agentsettings.workspaces.access import Actor, Right
+from agentsettings.workspaces.models import Workspace
 from profiles.formats import claude_export
 from profiles.formats.llms import writer as llms
 from profiles.formats.native import workspace as native
@@ -39,10 +41,20 @@ def export(actor: Actor, format_: str, profile: Profile | None = None) -> Export
         return WRITERS[format_](profile)
     if format_ == NATIVE:
         return native.write_workspace(actor.workspace)
+    return _each_profile(actor.workspace, WRITERS[format_])
+
+
+def _each_profile(workspace: Workspace, write: Callable[[Profile], Exported]) -> Exported:
     files: dict[str, bytes] = {}
     notes = []
-    for own in actor.workspace.profiles.filter(built_in=False):
-        exported = WRITERS[format_](own)
-        files |= exported.files
-        notes += [f"{own.slug}: {note}" for note in exported.notes]
+    for profile in workspace.profiles.filter(built_in=False):
+        try:
+            exported = write(profile)
+            if taken := files.keys() & exported.files:
+                raise ValidationError(f"Another profile is written to {min(taken)}.")
+        except ValidationError as error:
+            notes.append(f"{profile.slug}: It is not exported. {explain(error)}")
+        else:
+            files |= exported.files
+            notes += [f"{profile.slug}: {note}" for note in exported.notes]
     return Exported(files, notes)

@@ -105,3 +105,30 @@ def test_the_command_follows_no_link_out_of_its_folder(command, profile, tmp_pat
     (tmp_path / "out/profiles").symlink_to(tmp_path)
     assert "Nothing was written" in command().output
     assert not (tmp_path / "helper").exists()
+
+
+def test_a_subagent_gets_no_tool_that_autonomy_withholds(owner, profile):
+    hub = server_save(owner, name="hub", config={"command": "hub"}, enabled=True)
+    for name, tier in {"get": "read", "put": "ops"}.items():
+        ServerTool.objects.create(server=hub, name=name, tier=tier)
+    values = {"capability_allowlist": ["hub.*", "unknown.*"], "autonomy_level": "observe"}
+    observer = profile_update(owner, profile, values)
+    assert tools(owner, observer) == "Read, Glob, Grep, mcp__hub__get"
+    assert "Native tools not exported: edit." in export(owner, "claude-agent", observer).notes
+
+
+def test_a_subagent_gets_its_template_filled_in(owner, profile):
+    template = {"instructions": "Be {A}.", "instructions_are_template": True}
+    filled = profile_update(owner, profile, template | {"fragments": {"A": "brief"}})
+    assert subagent(owner, filled).endswith("Be brief.\n")
+
+
+def test_a_profile_that_a_format_cannot_hold_is_named_and_the_rest_are_exported(owner):
+    profile_create(owner, {"name": "Long", "instructions": "x" * 40_000})
+    for slug in ("a-b", "a_b"):
+        profile_create(owner, {"name": slug})
+    exported = export(owner, "supi")
+    assert list(exported.files) == ["a-b/profile.json"]
+    left_out = {note.partition(":")[0] for note in exported.notes if "is not exported" in note}
+    assert len(left_out) == 2
+    assert "long" in left_out
