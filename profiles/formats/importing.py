@@ -81,7 +81,10 @@ def _claim(format_: Format, files: list[SourceFile]) -> tuple[list[Source], list
             sources.append(Source(file))
         else:
             others.append(file)
-    owners = {s.file.location.parent: s for s in sources if format_.owns_folder}
+    owners = {source.file.location.parent: source for source in sources if format_.owns_folder}
+    if format_.only_beside:
+        proven = {f.location.parent for f in others if f.location.name in format_.only_beside}
+        owners = {folder: source for folder, source in owners.items() if folder in proven}
     for file in others:
         owner = next((owners[folder] for folder in file.location.parents if folder in owners), None)
         (owner.companions if owner else left).append(file)
@@ -92,7 +95,7 @@ class _Batch:
     def __init__(self, destination: Destination, dry_run: bool) -> None:
         self.destination = destination
         self.dry_run = dry_run
-        self.defined_in: dict[tuple[Kind, str], str] = {}
+        self.saved: dict[tuple[Kind, str], tuple[SourceFile, Draft]] = {}
 
     def take(self, format_: Format, source: Source) -> Iterator[Item]:
         file, kind = source.file, format_.kind
@@ -108,13 +111,21 @@ class _Batch:
                 yield _not_imported(file, kind, draft.name, error)
 
     def _save(self, file: SourceFile, kind: Kind, draft: Draft) -> Item:
-        if earlier := self.defined_in.get((kind, draft.name)):
-            raise Skipped(f"{earlier} already defines “{draft.name}”.")
+        if earlier := self.saved.get((kind, draft.name)):
+            raise Skipped(f"{earlier[0].path} already defines “{draft.name}”.")
         with transaction.atomic():
+            if self.dry_run:
+                self._save_again(draft.refers_to)
             status, notes = draft.save()
             transaction.set_rollback(self.dry_run)
-        self.defined_in[kind, draft.name] = file.path
+        self.saved[kind, draft.name] = file, draft
         return Item(file.path, kind, draft.name, status, [*draft.notes, *notes])
+
+    def _save_again(self, references: list[tuple[Kind, str]]) -> None:
+        """A dry run rolls each draft back at once, so as not to hold the workspace's lock."""
+        for reference in self.saved.keys() & references:
+            _, draft = self.saved[reference]
+            draft.save()
 
 
 def _not_imported(

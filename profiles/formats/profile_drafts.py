@@ -6,12 +6,19 @@ from typing import Any
 from profiles.effective import warnings_for
 from profiles.formats.model_choice import settle_model
 from profiles.formats.notes import naming
+from profiles.formats.prompts import take_out_own_parts
 from profiles.formats.reading import Destination
-from profiles.formats.report import Outcome, Status
+from profiles.formats.report import Kind, Outcome, Status
 from profiles.formats.sources import SourceFile
 from profiles.models import Profile
 from profiles.services.editing import Attachments, profile_create, profile_update
 from profiles.services.widening import save_gains
+
+
+def references_in(values: Mapping[str, Any]) -> list[tuple[Kind, str]]:
+    skills = [*(values.get("visible_skills") or ()), *values.get("denied_skills", ())]
+    preset = (Kind.PRESET, values.get("base_prompt_preset", ""))
+    return [preset, *((Kind.SKILL, str(name)) for name in skills)]
 
 
 def save_translated(
@@ -26,6 +33,7 @@ def save_translated(
     values, existing = dict(values), into.profile(values["slug"])
     if existing and not existing.built_in:
         values.pop("name", None)
+        take_out_own_parts(values, existing)
     note = f"Imported from {file.location.name}"
     return save_profile(into, values, attachments, note=note, keep_model=keep_model)
 

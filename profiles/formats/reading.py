@@ -52,6 +52,8 @@ class Draft:
     name: str
     save: Callable[[], Outcome]
     notes: list[str] = field(default_factory=list)
+    refers_to: list[tuple[Kind, str]] = field(default_factory=list)
+    """What `save` looks for by name, and the same import may bring."""
 
 
 @dataclass(frozen=True)
@@ -62,3 +64,5 @@ class Format:
     read: Callable[[Source, Destination], Iterable[Draft]]
     owns_folder: bool = False
     """Whether the files beside and below a recognised one belong to it."""
+    only_beside: tuple[str, ...] = ()
+    """For a file name that other programs use too: it owns the folder only beside one of these."""

@@ -11,6 +11,8 @@ from django.core.exceptions import ValidationError
 
 from agentsettings.validation import require_storable
 
+BOUNDED_METHODS = {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED}
+
 
 @dataclass(frozen=True)
 class SourceFile:
@@ -59,6 +61,9 @@ def unzip(archive: SourceFile, *, room: int) -> list[SourceFile]:
                 raise ValidationError(f"The zip holds more than {most:,} files.")
             if sum(member.file_size for member in members) > room:
                 raise ValidationError("Unpacked, the import would be over 32 MB.")
+            # Python unpacks the other methods without regard to how much was asked for.
+            if any(member.compress_type not in BOUNDED_METHODS for member in members):
+                raise ValidationError("The zip is not compressed with Deflate. Zip it again.")
             # Reading only the declared size defeats an archive that understates it.
             return [
                 SourceFile(f"{archive.path}/{m.filename}", zipped.open(m).read(m.file_size))

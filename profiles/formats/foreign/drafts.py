@@ -1,5 +1,6 @@
 """Saving another system's profile, with what it takes to export it again."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 from profiles.formats.foreign.origin import Origin, fingerprints_of, without_private
 from profiles.formats.model_choice import MODEL
 from profiles.formats.notes import naming
-from profiles.formats.profile_drafts import save_translated
+from profiles.formats.profile_drafts import references_in, save_translated
 from profiles.formats.reading import Destination, Draft
 from profiles.formats.report import Outcome
 from profiles.formats.sources import SourceFile
@@ -29,22 +30,11 @@ class Translation:
 
 
 def foreign_draft(into: Destination, file: SourceFile, found: Translation) -> Draft:
-    if not into.keep_subagents_callable:
-        if any(found.values.get(name) for name in DELEGATION):
-            found.notes.append(
-                "It is not allowed as a subagent and cannot delegate. "
-                "To carry that over, import it with subagents kept callable."
-            )
-        found.values |= dict.fromkeys(DELEGATION, False)
-    if found.values.get("subagent_only"):
-        is_callable = found.values["allow_as_subagent"]
-        found.values.update(subagent_only=is_callable, enabled=is_callable)
-        if not is_callable:
-            found.notes.append("It can be neither launched nor called, so it is disabled.")
     private: list[str] = []
     found.document = without_private(found.document, private)
     found.notes += naming("Not kept for export, as possible secrets or connections", private)
-    return Draft(found.values["slug"], partial(_save, into, file, found), found.notes)
+    save = partial(_save, into, file, found)
+    return Draft(found.values["slug"], save, found.notes, references_in(found.values))
 
 
 def _save(into: Destination, file: SourceFile, found: Translation) -> Outcome:
@@ -54,6 +44,8 @@ def _save(into: Destination, file: SourceFile, found: Translation) -> Outcome:
     earlier = Origin.of(current, found.format_name, {})
     if found.fallback is not None and existing is None:
         values = found.fallback | values
+    changes_only_its_keys = found.fallback is not None and existing is not None
+    notes = [] if changes_only_its_keys else list(_settle_delegation(values, into))
     fingerprints = fingerprints_of(values)
     if found.fallback is not None:
         document, fingerprints = earlier.document | document, earlier.fingerprints | fingerprints
@@ -63,7 +55,23 @@ def _save(into: Destination, file: SourceFile, found: Translation) -> Outcome:
     kept = {found.format_name: {"document": document, "fingerprints": fingerprints}}
     attachments = Attachments(image=found.image, foreign=current.foreign | kept)
     keep_model = _has_own_model(earlier, values)
-    return save_translated(into, file, values, attachments, keep_model=keep_model)
+    status, more = save_translated(into, file, values, attachments, keep_model=keep_model)
+    return status, notes + more
+
+
+def _settle_delegation(values: dict[str, Any], into: Destination) -> Iterator[str]:
+    if not into.keep_subagents_callable:
+        if any(values.get(name) for name in DELEGATION):
+            yield (
+                "It is not allowed as a subagent and cannot delegate. "
+                "To carry that over, import it with subagents kept callable."
+            )
+        values |= dict.fromkeys(DELEGATION, False)
+    if values.get("subagent_only"):
+        is_callable = values["allow_as_subagent"]
+        values.update(subagent_only=is_callable, enabled=is_callable)
+        if not is_callable:
+            yield "It can be neither launched nor called, so it is disabled."
 
 
 def _has_own_model(earlier: Origin, values: dict[str, Any]) -> bool:

@@ -17,6 +17,7 @@ from profiles.formats.sources import SourceFile
 from profiles.policy import grants
 
 KEYS = config.SCHEMA["properties"].keys()
+PROMPTS = ("SYSTEM.template", "SYSTEM.md")
 AVATARS = [f"avatar.{suffix}" for suffix in ("png", "webp", "jpg", "jpeg")]
 FRAGMENT_NAME = re.compile(schemas.FRAGMENTS["propertyNames"]["pattern"])
 Files = dict[str, SourceFile]
@@ -32,7 +33,7 @@ def recognises(file: SourceFile) -> bool:
 def read(source: Source, into: Destination) -> list[Draft]:
     document = reading.load(source.file, config.SCHEMA)
     files = source.companions_by_path()
-    if files.keys().isdisjoint({"SYSTEM.template", "SYSTEM.md"}):
+    if files.keys().isdisjoint(PROMPTS):
         if document.get("enabled") is False:
             raise Skipped("It has no prompt, and only hides another llms.py profile.")
         raise ValidationError("There is no SYSTEM.md or SYSTEM.template beside it.")
@@ -63,7 +64,7 @@ def read(source: Source, into: Destination) -> list[Draft]:
     return [foreign_draft(into, source.file, found)]
 
 
-FORMAT = Format(Kind.PROFILE, recognises, read, owns_folder=True)
+FORMAT = Format(Kind.PROFILE, recognises, read, owns_folder=True, only_beside=PROMPTS)
 
 
 def _take_text(files: Files, path: str) -> str:

@@ -8,6 +8,7 @@ from profiles.formats.llms import config
 from profiles.formats.llms.actions import write_actions
 from profiles.formats.model_choice import MODEL
 from profiles.formats.notes import naming
+from profiles.formats.prompts import joined_prompt
 from profiles.formats.writing import Exported
 from profiles.models import Avatar, Profile
 from profiles.skills import skill_access
@@ -71,7 +72,7 @@ def _access(origin: Origin, notes: list[str]) -> dict[str, Any]:
 
 def _prompt_files(profile: Profile, document: dict[str, Any], notes: list[str]) -> dict[str, bytes]:
     fragments = dict(profile.fragments)
-    prompt = writing.prompt_text(profile, profile.instructions)
+    prompt = joined_prompt(profile, profile.instructions)
     if document.get("injectPrompt") is False:
         if prompt:
             del document["injectPrompt"]

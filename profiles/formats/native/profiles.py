@@ -9,6 +9,7 @@ from typing import Any
 from django.db import models
 
 from agentsettings.workspaces.access import Actor
+from profiles.canonical import canonical
 from profiles.choices import Agent, RunnableBy
 from profiles.formats.model_choice import unmapped, was_configured
 from profiles.formats.native.folders import (
@@ -22,11 +23,10 @@ from profiles.formats.native.folders import (
     record_of,
 )
 from profiles.formats.notes import naming
-from profiles.formats.profile_drafts import save_profile
+from profiles.formats.profile_drafts import references_in, save_profile
 from profiles.formats.reading import Destination, Draft, Skipped
 from profiles.formats.report import Kind, Outcome, Status
 from profiles.models import SETTINGS, Avatar, Profile
-from profiles.rules import canonical
 from profiles.selectors import get_profile
 from profiles.services.editing import Attachments
 from profiles.services.lifecycle import profile_promote
@@ -79,7 +79,8 @@ def _read(folder: FolderReader, into: Destination) -> Draft:
     if values["runnable_by"] != RunnableBy.EVERYONE:
         notes.append("Only some people may run it, and the file names no one. Check who.")
     attachments = Attachments(image, foreign=document.get("foreign", {}))
-    return Draft(slug, partial(_save, into, values, attachments, is_default), notes)
+    save = partial(_save, into, values, attachments, is_default)
+    return Draft(slug, save, notes, references_in(values))
 
 
 def _fit_to_catalog(values: dict[str, Any], into: Destination) -> Iterator[str]:

@@ -26,10 +26,11 @@ def read(source: Source, into: Destination) -> list[Draft]:
     document = reading.load(source.file, manifest.SCHEMA)
     slug = reading.slug_of(reading.folder_name(source.file))
     files = source.companions_by_path()
-    found = Translation(manifest.NAME, document, {"slug": slug, "allow_as_subagent": True})
-    narrowest = {
+    found = Translation(manifest.NAME, document, {"slug": slug})
+    unless_stated = {
         "name": slug.replace("-", " ").title(),
         "description": "",
+        "allow_as_subagent": True,
         "native_tools": [],
         "capability_allowlist": [grants.BASELINE],
         "visible_skills": [],
@@ -41,13 +42,13 @@ def read(source: Source, into: Destination) -> list[Draft]:
         **AUTO,
     }
     if missing := [key for key in manifest.REQUIRED if key not in document]:
-        found.fallback = narrowest
+        found.fallback = unless_stated
         found.notes.append(
             f"The manifest is partial: it has no {', '.join(missing)}. An existing profile keeps "
             "its own values for them, and a new one gets the narrowest."
         )
     else:
-        found.values |= narrowest
+        found.values |= unless_stated
     if "model" in document:
         found.values |= reading.model_values(document["model"], into.catalog, found.notes)
     if "description" in document:
@@ -75,7 +76,7 @@ def _settings(document: dict[str, Any], values: dict[str, Any]) -> Iterator[str]
     if "timeoutMinutes" in document:
         values["timeout_minutes"] = int(document["timeoutMinutes"])
     if "instructionScopes" in document:
-        values["instruction_scopes"] = sorted(set(document["instructionScopes"]))
+        values["instruction_scopes"] = document["instructionScopes"]
     if "enabled" in document:
         values["enabled"] = document["enabled"]
 

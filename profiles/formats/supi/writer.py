@@ -9,6 +9,7 @@ from profiles.formats.foreign import writing
 from profiles.formats.foreign.origin import Origin
 from profiles.formats.model_choice import MODEL
 from profiles.formats.notes import naming
+from profiles.formats.prompts import flat_prompt
 from profiles.formats.supi import manifest
 from profiles.formats.writing import Exported
 from profiles.models import Profile
@@ -28,7 +29,7 @@ CARRIED = {name for names in SETTINGS_OF.values() for name in names} | {"default
 def write(profile: Profile) -> Exported:
     origin = Origin.of(profile, manifest.NAME, manifest.SCHEMA)
     notes = list(writing.left_behind(profile, CARRIED))
-    natives, prompt = writing.free_natives(profile), writing.flat_prompt(profile)
+    natives, prompt = writing.free_natives(profile), flat_prompt(profile)
     if _length(prompt) > manifest.LONGEST_PROMPT:
         raise ValidationError(
             f"supi takes prompts of up to {manifest.LONGEST_PROMPT:,} characters."
@@ -37,7 +38,7 @@ def write(profile: Profile) -> Exported:
         "description": _description(profile, notes),
         "tools": [tool for native in natives for tool in manifest.TOOLS.get(native, [])],
         "systemPrompt": "custom" if prompt else "native",
-        "instructionScopes": sorted(set(profile.instruction_scopes)),
+        "instructionScopes": profile.instruction_scopes,
         "model": _model(profile),
         "thinking": profile.reasoning_effort,
         "timeoutMinutes": _timeout(profile, notes),

@@ -10,6 +10,7 @@ from profiles.formats.foreign.drafts import DELEGATION
 from profiles.formats.foreign.origin import Origin
 from profiles.formats.model_choice import MODEL
 from profiles.formats.notes import naming
+from profiles.formats.prompts import flat_prompt
 from profiles.formats.tauritavern import schema
 from profiles.formats.writing import Exported
 from profiles.models import Profile
@@ -48,7 +49,7 @@ def write(profile: Profile) -> Exported:
         "run": run,
         "context": _kept(source, "context", "includeActivatedWorldInfo"),
         "delegation": delegation,
-        "instructions": {"agentSystemPrompt": writing.flat_prompt(profile) or None},
+        "instructions": {"agentSystemPrompt": flat_prompt(profile) or None},
         "tools": _tools(origin, delegation, run, notes),
         "skills": _skills(origin),
         **_files(origin),

@@ -25,6 +25,9 @@ Say what broke — briefly.
 """
 
 
+ALIASES = "v0: &v0 x\n" + "".join(f"v{n + 1}: &v{n + 1} [{f'*v{n}, ' * 8}]\n" for n in range(7))
+
+
 def bring(actor, content, path="agent.md", dry_run=False):
     content = content.encode() if isinstance(content, str) else content
     return import_files(actor, [SourceFile(path, content)], dry_run=dry_run)
@@ -34,9 +37,9 @@ def imported():
     return Profile.objects.get(slug="log-reader")
 
 
-def zipped(files):
+def zipped(files, method=zipfile.ZIP_DEFLATED):
     archive = io.BytesIO()
-    with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as writer:
+    with zipfile.ZipFile(archive, "w", method) as writer:
         for name, content in files.items():
             writer.writestr(name, content)
     return archive.getvalue()
@@ -65,6 +68,8 @@ def test_a_subagent_becomes_a_profile(owner):
         ("tools: mcp__supacloud__full, mcp__task__*", [], ["supacloud.*"]),
         ("tools: mcp__hub__*\ndisallowedTools: mcp__hub__wipe", [], ["supacloud.*"]),
         ("disallowedTools: Write, Bash", ["read", "web"], ["supacloud.*", "supacloud.read.*"]),
+        ("Allowed-Tools: Read, Bash\nDisallowedTools: Bash", ["read"], ["supacloud.*"]),
+        ('description: Use when: x\n"tools": Read', ["read"], ["supacloud.*"]),
         ("tools: Read, Edit\npermissionMode: plan", ["read"], ["supacloud.*"]),
     ],
 )
@@ -98,9 +103,11 @@ def test_a_file_as_people_save_it_equals_a_clean_one(owner, saved):
         ("---\nname: a\n---\n\x00", "failed", "NUL"),
         ("---\nname: a\nmaxTurns: lots\n---\n", "failed", "maxTurns must be"),
         ("---\nname: a\n---\n" + "x" * 70_000, "failed", "limit is 64 KB"),
+        ('---\nname: a\ncolor: "\\ud800"\n---\n', "failed", "broken Unicode"),
+        (f"---\nname: a\n{ALIASES}permissionMode: *v7\n---\n", "failed", "aliases"),
         ("# A readme", "skipped", "No front matter"),
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_a_bad_file_is_named_with_its_cause(owner, content, status, cause):
     [item] = bring(owner, content)
@@ -118,6 +125,12 @@ def test_each_file_in_a_zip_stands_alone(owner):
 def test_a_zip_bomb_is_refused(owner):
     [item] = bring(owner, zipped({"big.md": b" " * 40_000_000}), "bomb.zip")
     assert item.notes == ["Unpacked, the import would be over 32 MB."]
+
+
+@pytest.mark.parametrize("method", [zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA])
+def test_a_zip_whose_unpacking_cannot_be_bounded_is_refused(owner, method):
+    [item] = bring(owner, zipped({"a.md": AGENT}, method), "agents.zip")
+    assert (item.status, "Deflate" in item.notes[0]) == ("failed", True)
 
 
 def test_an_update_says_what_it_replaces_and_widens(owner):

@@ -299,3 +299,25 @@ def test_a_broken_profile_fails_alone(owner, files, cause):
     [failed] = [item for item in items if item.status != "created"]
     assert (failed.status, failed.path[:4], len(items)) == ("failed", "bad/", 2)
     assert cause in failed.notes[0]
+
+
+@pytest.mark.parametrize("config", ["{}", '{"model": "x"}', "{ // Ours"])
+def test_another_programs_config_does_not_swallow_its_folder(owner, config):
+    files = {"config.json": config, "agents/a.md": "---\nname: scout\n---\nLook."}
+    assert [item.status for item in bring(owner, files)] == ["failed", "created"]
+
+
+def test_a_partial_manifest_leaves_delegation_alone(owner):
+    profile_create(owner, {"name": "Scout", "allow_as_subagent": True, "can_delegate": True})
+    [item] = bring(owner, {"profile.json": {"timeoutMinutes": 5}})
+    assert (scout().allow_as_subagent, scout().can_delegate) == (True, True)
+    assert "cannot delegate" not in " ".join(item.notes)
+
+
+@pytest.mark.parametrize("name", [*FOLDERS, "claude-agent"])
+def test_an_export_imported_over_its_profile_does_not_repeat_the_prompt(owner, name):
+    prompt = {"persona": "Be brief.", "instructions": "Look.\n\nReport."}
+    profile_create(owner, {"name": "Scout", **prompt})
+    [item] = bring(owner, WRITERS[name](scout()).files, folder="")
+    assert item.status == "updated"
+    assert (scout().values(prompt), scout().base_prompt) == (prompt, "native")

@@ -161,3 +161,16 @@ def test_importing_again_keeps_the_model_chosen_since(owner, profile, model):
 def test_replacing_a_built_in_is_said(owner, profile):
     [item] = bring(owner, edited(export(owner, "native").files, {"slug": "Reviewer"}))
     assert "Replaces the built-in Reviewer." in item.notes
+
+
+def test_a_preview_knows_the_preset_and_skills_that_come_with_a_profile(owner, outsider):
+    preset_put(owner, "Terse", "Be terse.")
+    skill_create(owner, name="tidy")
+    base = {"base_prompt": "preset", "base_prompt_preset": "Terse"}
+    profile_create(owner, base | {"name": "Helper", "visible_skills": ["tidy"]})
+    files, before = export(owner, "native").files, state(outsider)
+
+    preview = bring(outsider, files, dry_run=True)
+    assert state(outsider) == before
+    assert preview == bring(outsider, files)
+    assert statuses(preview) == {"created"}
