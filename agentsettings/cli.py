@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from agentsettings.backup import commands as backups
 from governor.runner import commands as runner
 from governor.support.commands import support
 
@@ -16,6 +17,8 @@ def main() -> None:
     """Define how your team's AI coding agents may work, and enforce it."""
 
 
+main.add_command(backups.backup)
+main.add_command(backups.restore)
 main.add_command(runner.run)
 main.add_command(runner.resume)
 main.add_command(runner.runner)

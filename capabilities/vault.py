@@ -8,6 +8,9 @@ from django.conf import settings
 
 from agentsettings.errors import Conflict
 
+# Every model keeps what it encrypts in a column of this name, which is how a backup finds it.
+COLUMN = "ciphertext"
+
 
 def keys() -> list[str]:
     """The key file is read each time, so that a running server follows a rotation."""
@@ -17,16 +20,16 @@ def keys() -> list[str]:
 
 
 def encrypt(value: str) -> str:
-    return _cipher().encrypt(value.encode()).decode()
+    return cipher().encrypt(value.encode()).decode()
 
 
 def decrypt(ciphertext: str) -> str:
     try:
-        return _cipher().decrypt(ciphertext).decode()
+        return cipher().decrypt(ciphertext).decode()
     except InvalidToken:
         raise Conflict("A secret was encrypted under a key that this server lacks.") from None
 
 
-def _cipher() -> MultiFernet:
+def cipher() -> MultiFernet:
     digests = (hashlib.sha256(key.encode()).digest() for key in keys())
     return MultiFernet([Fernet(base64.urlsafe_b64encode(digest)) for digest in digests])

@@ -6,6 +6,7 @@ class RunsConfig(AppConfig):
 
     def ready(self) -> None:
         from agentsettings import sweep
+        from agentsettings.backup import aftermath
         from agentsettings.workspaces.services import members, projects, workspaces
         from governor.runs import ending, selectors, skill_proposals
         from governor.runs.checks import post_flight
@@ -18,3 +19,4 @@ class RunsConfig(AppConfig):
         ending.on_ended.append(post_flight.summarise_gates)
         ending.on_ended.append(skill_proposals.propose_skill)
         sweep.jobs.append(ending.close_lapsed_runs)
+        aftermath.on_restored.append(ending.cancel_runs_in_flight)

@@ -42,6 +42,13 @@ def close_lapsed_runs() -> None:
             end(run, SYSTEM, Status.CANCELLED, reason, failure=Failure.ABANDONED)
 
 
+def cancel_runs_in_flight() -> None:
+    """After a restore: they may have gone on, and spent their approvals, since the backup."""
+    reason = "The deployment was restored from a backup."
+    for run in Run.objects.filter(status__in=[Status.QUEUED, Status.RUNNING]).order_by("pk"):
+        end(run, SYSTEM, Status.CANCELLED, reason, failure=Failure.ABANDONED)
+
+
 def end(run: Run, by: str, status: Status, reason: str = "", **figures: Any) -> bool:
     """False if someone else ended the run first."""
     still_open = Run.objects.filter(pk=run.pk, status__in=UNFINISHED)

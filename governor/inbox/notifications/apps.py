@@ -6,6 +6,7 @@ class NotificationsConfig(AppConfig):
 
     def ready(self) -> None:
         from agentsettings import sweep
+        from agentsettings.backup import aftermath
         from capabilities.secrets import rotation
         from governor.inbox import services
         from governor.inbox.notifications import delivery
@@ -14,3 +15,4 @@ class NotificationsConfig(AppConfig):
         services.on_raised.append(delivery.announce)
         rotation.encrypted_models.append(Channel)
         sweep.jobs.append(delivery.enqueue_due)
+        aftermath.on_restored.append(delivery.drop_unsent)

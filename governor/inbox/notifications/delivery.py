@@ -66,6 +66,11 @@ def enqueue_due() -> None:
         deliver.enqueue(pk)
 
 
+def drop_unsent() -> None:
+    """After a restore: they may have been sent since the backup."""
+    Delivery.objects.all().delete()
+
+
 def send(channel: Channel, title: str, body: str) -> bool:
     """Tries once, and notes the outcome on the channel."""
     channel.last_error = ""

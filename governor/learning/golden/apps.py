@@ -6,6 +6,7 @@ class GoldenConfig(AppConfig):
 
     def ready(self) -> None:
         from agentsettings import sweep
+        from agentsettings.backup import aftermath
         from governor.learning.golden import grading, scheduling
         from governor.runs import ending
         from governor.runs.judging import services as judging
@@ -13,3 +14,4 @@ class GoldenConfig(AppConfig):
         ending.on_ended.append(grading.grade_if_audited)
         judging.handlers[grading.RUBRIC] = grading.take_verdict
         sweep.jobs.append(scheduling.fire_due_audits)
+        aftermath.on_restored.append(scheduling.skip_due_audits)

@@ -44,6 +44,13 @@ def fire_due_audits() -> None:
             logger.exception("Could not fire audit schedule %s", schedule.pk)
 
 
+def skip_due_audits() -> None:
+    """After a restore: they may have fired since the backup."""
+    for schedule in AuditSchedule.objects.filter(next_firing_at__lte=now()):
+        schedule.next_firing_at = next_firing(schedule.cron, schedule.timezone, now())
+        schedule.save(update_fields=["next_firing_at"])
+
+
 @transaction.atomic
 def fire(schedule: AuditSchedule) -> None:
     """Whoever moves the next firing on owns this one."""

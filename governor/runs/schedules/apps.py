@@ -6,6 +6,7 @@ class SchedulesConfig(AppConfig):
 
     def ready(self) -> None:
         from agentsettings import sweep
+        from agentsettings.backup import aftermath
         from governor.runs import ending
         from governor.runs.schedules import services
         from governor.runs.schedules.models import Schedule
@@ -14,3 +15,4 @@ class SchedulesConfig(AppConfig):
         dependents.register(Schedule)
         ending.on_ended.append(services.announce_if_scheduled)
         sweep.jobs.append(services.fire_due_schedules)
+        aftermath.on_restored.append(services.skip_due_schedules)

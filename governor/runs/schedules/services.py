@@ -41,6 +41,13 @@ def fire_due_schedules() -> None:
             logger.exception("Could not fire schedule %s", schedule.pk)
 
 
+def skip_due_schedules() -> None:
+    """After a restore: they may have fired since the backup."""
+    for schedule in Schedule.objects.filter(next_firing_at__lte=timezone.now()):
+        schedule.next_firing_at = next_firing(schedule.cron, schedule.timezone, timezone.now())
+        schedule.save(update_fields=["next_firing_at"])
+
+
 def announce_if_scheduled(run: Run) -> None:
     if run.source == Source.SCHEDULE and (firing := Firing.objects.filter(run=run).first()):
         announce_ending(firing.schedule, run)

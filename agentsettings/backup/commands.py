@@ -1,0 +1,66 @@
+"""`backup` and `restore`, as they speak to whoever runs them."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import click
+
+
+@click.command()
+@click.argument("file", type=click.Path(path_type=Path))
+def backup(file: Path) -> None:
+    """Write the whole deployment, secrets included, to FILE. The server can keep running."""
+    with _on_the_database(f"Cannot write {file}"):
+        from agentsettings.backup.saving import save
+
+        manifest = save(file)
+    click.echo(f"Backed up {manifest.rows:,} rows to {file}.")
+    click.echo("Anyone who can read that file can read every secret. Keep it as you would a key.")
+
+
+@click.command()
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option(
+    "--keep-pending",
+    is_flag=True,
+    help="Cancel no runs. Only for a move, where the server has been stopped since the backup.",
+)
+def restore(file: Path, keep_pending: bool) -> None:
+    """Load the backup FILE into an empty database, SQLite or PostgreSQL."""
+    with _on_the_database(f"Cannot read {file}"):
+        from agentsettings.backup import restoring
+
+        manifest, altered = restoring.restore(file, keep_pending=keep_pending)
+    click.echo(f"Restored {manifest.rows:,} rows, as of {manifest.created_at}.")
+    for column, count in altered.items():
+        click.echo(f"Characters that PostgreSQL cannot store became ? in {column}. Rows: {count}.")
+    if not keep_pending:
+        click.echo("Queued and running runs were cancelled, and everyone must sign in again.")
+
+
+@contextmanager
+def _on_the_database(file_trouble: str) -> Iterator[None]:
+    """Loads Django without migrating, and words whatever goes wrong."""
+    import django
+    from django.core.exceptions import ImproperlyConfigured
+    from django.db import Error, connections
+
+    from agentsettings.errors import Refusal
+
+    os.environ.setdefault("DJANGO_SETTINGS_MODULE", "agentsettings.settings")
+    try:
+        django.setup()
+    except (ImproperlyConfigured, OSError) as error:
+        raise click.ClickException(str(error)) from None
+    try:
+        yield
+    except Refusal as error:
+        raise click.ClickException(str(error)) from None
+    except OSError as error:
+        raise click.ClickException(f"{file_trouble}: {error.strerror}.") from None
+    except Error as error:
+        raise click.ClickException(f"Nothing was changed. The database says: {error}") from None
+    finally:
+        connections.close_all()
