@@ -3,11 +3,11 @@
 from django.core.exceptions import ValidationError
 
 from agentsettings.workspaces.access import Actor
-from capabilities import vault
 from capabilities.mcps.config import Config, is_stdio, is_web_address
 from capabilities.mcps.selectors import servers_of
 from capabilities.models import McpServer
 from capabilities.references import filled_in, referenced_names
+from capabilities.secrets.values import secret_values
 from capabilities.upstream import addresses
 
 
@@ -40,8 +40,7 @@ def require_trust_for_secrets(actor: Actor, server: McpServer) -> None:
 
 def _reaches_host(actor: Actor, url: str) -> bool:
     names = referenced_names(url)
-    secrets = actor.workspace.secrets.filter(name__in=names)
-    values = {secret.name: vault.decrypt(secret.ciphertext) for secret in secrets}
+    values = secret_values(actor.workspace.pk, names)
     if len(values) < len(names):  # It cannot be enabled yet, and is checked once it can.
         return False
     address = filled_in(url, values)

@@ -10,8 +10,9 @@ from urllib.parse import quote, unquote
 
 from agentsettings.characters import storable
 from agentsettings.errors import Conflict
-from capabilities import references, vault
-from capabilities.models import Health, McpServer, Secret
+from capabilities import references
+from capabilities.models import Health, McpServer
+from capabilities.secrets.values import secret_values
 from capabilities.upstream.errors import UpstreamError
 
 DEFAULT_TIMEOUT_SECONDS = 120
@@ -71,9 +72,8 @@ class Target:
 
 def target_of(server: McpServer) -> Target:
     names = references.referenced_names(server.config)
-    secrets = Secret.objects.filter(workspace_id=server.workspace_id, name__in=names)
     try:
-        values = {secret.name: vault.decrypt(secret.ciphertext) for secret in secrets}
+        values = secret_values(server.workspace_id, names)
     except Conflict as unreadable:
         raise UpstreamError(str(unreadable), Health.NEEDS_SIGN_IN) from None
     if missing := [name for name in names if name not in values]:

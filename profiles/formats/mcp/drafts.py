@@ -6,7 +6,6 @@ from typing import Any
 
 from agentsettings.text import derive_slug, one_line
 from agentsettings.workspaces.access import Actor
-from capabilities import vault
 from capabilities.mcps.config import Config, is_stdio
 from capabilities.mcps.credentials import without_credentials
 from capabilities.mcps.presets import PRESETS
@@ -14,6 +13,7 @@ from capabilities.mcps.selectors import secret_names, servers_of
 from capabilities.mcps.services import server_delete, server_save
 from capabilities.models import McpServer, ServerTool
 from capabilities.references import filled_in, map_text, reference_to, referenced_names
+from capabilities.secrets.values import secret_values
 from capabilities.tools import RESERVED_SERVER_NAMES, Tier
 from profiles.formats.mcp.entries import Entry, translate
 from profiles.formats.reading import Draft, Skipped
@@ -71,8 +71,7 @@ def _as_written(server: McpServer, entry: Entry) -> Config:
     """The server's config, with the credentials that an earlier import moved out put back."""
     values = {name: reference_to(name) for name in referenced_names(server.config)}
     moved = values.keys() - referenced_names(entry.config)
-    for secret in server.workspace.secrets.filter(name__in=moved):
-        values[secret.name] = vault.decrypt(secret.ciphertext)
+    values |= secret_values(server.workspace_id, moved)
     return dict(map_text(filled_in(server.config, values), str.strip))
 
 
