@@ -11,15 +11,18 @@ from capabilities.mcps.credentials import without_credentials
 from capabilities.mcps.presets import PRESETS
 from capabilities.mcps.selectors import secret_names, servers_of
 from capabilities.mcps.services import server_delete, server_save
-from capabilities.models import McpServer, ServerTool
+from capabilities.models import McpServer
 from capabilities.references import filled_in, map_text, reference_to, referenced_names
 from capabilities.secrets.values import secret_values
 from capabilities.tools import RESERVED_SERVER_NAMES, Tier
 from profiles.formats.mcp.entries import Entry, translate
-from profiles.formats.reading import Draft, Skipped
+from profiles.formats.notes import naming
+from profiles.formats.reading import Draft
 from profiles.formats.report import Outcome, Status
+from profiles.formats.server_drafts import REPLACED, require_unused, secret_notes, set_tools
 
 BUILT_IN_NAMES = RESERVED_SERVER_NAMES | {preset.name for preset in PRESETS}
+SWITCHED_OFF = {"tier": Tier.OPS, "destructive": True, "enabled": False}
 
 
 def server_draft(actor: Actor, title: str, entry: Any, file_notes: list[str]) -> Draft:
@@ -35,12 +38,8 @@ def _save(actor: Actor, name: str, label: str, written: Any) -> Outcome:
     existing = servers_of(actor.workspace).filter(name=name).first()
     if existing and _matches(existing, entry):
         return Status.UNCHANGED, entry.notes
-    if existing and (existing.enabled or existing.connected_at):
-        raise Skipped(
-            f"“{name}” is already set up differently, and an import changes no server that is "
-            "enabled or has been connected. Edit it, or delete it and import again."
-        )
     if existing:
+        require_unused(existing)
         server_delete(actor, name)
 
     known = secret_names(actor.workspace)
@@ -54,10 +53,10 @@ def _save(actor: Actor, name: str, label: str, written: Any) -> Outcome:
         enabled=False,
         beside_agent=entry.uses_checkout and is_stdio(entry.config) and not has_secrets,
     )
-    _switch_off(server, entry.excluded_tools)
-    notes = [*_notes(server, entry, known), *entry.notes]
+    set_tools(server, dict.fromkeys(entry.excluded_tools, SWITCHED_OFF))
+    notes = [*secret_notes(server, entry.config, known), *_notes(server, entry), *entry.notes]
     if existing:
-        return Status.UPDATED, ["Replaces a server that was never connected.", *notes]
+        return Status.UPDATED, [REPLACED, *notes]
     return Status.CREATED, notes
 
 
@@ -75,29 +74,8 @@ def _as_written(server: McpServer, entry: Entry) -> Config:
     return dict(map_text(filled_in(server.config, values), str.strip))
 
 
-def _switch_off(server: McpServer, names: list[str]) -> None:
-    """Recorded as withdrawn tools, whose settings wait for the server to list them."""
-    tools = [
-        ServerTool(
-            server=server, name=name, tier=Tier.OPS, destructive=True, enabled=False, withdrawn=True
-        )
-        for name in names
-    ]
-    for tool in tools:
-        tool.clean_fields(exclude=["server", "definition", "held_definition"])
-    ServerTool.objects.bulk_create(tools)
-
-
-def _notes(server: McpServer, entry: Entry, known_secrets: set[str]) -> Iterator[str]:
-    asked_for = set(referenced_names(entry.config))
-    for lead, names in {
-        "Credentials in the file became secrets": set(referenced_names(server.config)) - asked_for,
-        "Once enabled, it is given these existing secrets": asked_for & known_secrets,
-        "Needs secrets before it can be enabled": asked_for - known_secrets,
-        "Tools switched off": set(entry.excluded_tools),
-    }.items():
-        if names:
-            yield f"{lead}: {', '.join(sorted(names))}."
+def _notes(server: McpServer, entry: Entry) -> Iterator[str]:
+    yield from naming("Tools switched off", entry.excluded_tools)
     if server.beside_agent:
         yield "It uses the project's folder, so it runs beside the agent."
     elif entry.uses_checkout:

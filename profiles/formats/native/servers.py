@@ -6,9 +6,9 @@ from typing import Any
 
 from agentsettings.workspaces.access import Actor
 from capabilities.mcps.presets import PRESETS
-from capabilities.mcps.selectors import missing_secrets, servers_of
+from capabilities.mcps.selectors import secret_names, servers_of
 from capabilities.mcps.services import server_delete, server_disable, server_save
-from capabilities.models import McpServer, ServerTool
+from capabilities.models import McpServer
 from capabilities.references import referenced_names
 from profiles.formats.native.folders import (
     BOOLEAN,
@@ -18,8 +18,9 @@ from profiles.formats.native.folders import (
     format_of,
     record_of,
 )
-from profiles.formats.reading import Destination, Draft, Skipped
+from profiles.formats.reading import Destination, Draft
 from profiles.formats.report import Kind, Outcome, Status
+from profiles.formats.server_drafts import REPLACED, require_unused, secret_notes, set_tools
 
 FIELDS = {
     **dict.fromkeys(["name", "label", "description", "group"], STRING),
@@ -64,37 +65,24 @@ def _save(actor: Actor, *, enabled: bool, tools: dict[str, Any], **values: Any) 
             server_disable(actor, existing.name)
             return Status.UPDATED, ["Disables it."]
         return Status.UNCHANGED, []
-    if not is_unused_preset and (existing.enabled or existing.connected_at):
-        raise Skipped(
-            f"“{existing.name}” is already set up differently, and an import changes no server "
-            "that is enabled or has been connected. Edit it instead."
-        )
+    if not is_unused_preset:
+        require_unused(existing)
     if is_unused_preset and _values(existing) == values:
         return Status.UPDATED, _set_tools(server_disable(actor, existing.name), tools)
     if not existing.built_in:
         server_delete(actor, existing.name)
     notes = _add(actor, values, tools)
-    return Status.UPDATED, ["Replaces a server that was never connected.", *notes]
+    return Status.UPDATED, [REPLACED, *notes]
 
 
 def _add(actor: Actor, values: dict[str, Any], tools: dict[str, Any]) -> list[str]:
+    known = secret_names(actor.workspace)
     server = server_save(actor, **values, enabled=False)
-    notes = _set_tools(server, tools)
-    missing = missing_secrets(server)
-    if given := sorted(set(referenced_names(server.config)).difference(missing)):
-        notes.append(f"Once enabled, it is given these existing secrets: {', '.join(given)}.")
-    if missing:
-        notes.append(f"Needs secrets before it can be enabled: {', '.join(missing)}.")
-    return notes
+    return [*_set_tools(server, tools), *secret_notes(server, values["config"], known)]
 
 
-def _set_tools(server: McpServer, settings: dict[str, Any]) -> list[str]:
-    """Recorded as withdrawn tools, whose settings wait for the server to list them."""
-    tools = [ServerTool(server=server, name=n, withdrawn=True, **s) for n, s in settings.items()]
-    for tool in tools:
-        tool.clean_fields(exclude=["server", "definition", "held_definition"])
-    server.tools.all().delete()
-    ServerTool.objects.bulk_create(tools)
+def _set_tools(server: McpServer, tools: dict[str, Any]) -> list[str]:
+    set_tools(server, tools)
     held = ["Once it is connected, accept its tools. They keep the file's tiers."] if tools else []
     return ["It is disabled until you enable it.", *held]
 
