@@ -17,10 +17,11 @@ from profiles.api_schemas import (
 )
 from profiles.catalog import Catalog
 from profiles.choices import Agent
-from profiles.effective import effective_access, warnings_for
+from profiles.effective import effective_access
 from profiles.formats import api as formats_api
 from profiles.models import Profile
 from profiles.resolution import resolve_access
+from profiles.save_warnings import warnings_for
 from profiles.selectors import get_profile, search_profiles
 from profiles.services.editing import profile_create, profile_update
 from profiles.services.lifecycle import profile_delete, profile_promote

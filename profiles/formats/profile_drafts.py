@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from profiles.effective import warnings_for
 from profiles.formats.model_choice import settle_model
 from profiles.formats.notes import naming
 from profiles.formats.prompts import take_out_own_parts
@@ -11,6 +10,7 @@ from profiles.formats.reading import Destination
 from profiles.formats.report import Kind, Outcome, Status
 from profiles.formats.sources import SourceFile
 from profiles.models import Profile
+from profiles.save_warnings import warnings_for
 from profiles.services.editing import Attachments, profile_create, profile_update
 from profiles.services.widening import save_gains
 

@@ -10,9 +10,10 @@ from agentsettings.workspaces.access import Actor, Right
 from agentsettings.workspaces.pages import page
 from agentsettings.workspaces.services.projects import project_named
 from capabilities.catalogue import tools_of
-from profiles.effective import STATES, access_rows, warnings_for
+from profiles.effective import STATES, access_rows
 from profiles.policy.access import FIXED_PER_TASK
 from profiles.resolution import resolve_access
+from profiles.save_warnings import warnings_for
 from profiles.selectors import get_profile
 
 

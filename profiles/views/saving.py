@@ -9,10 +9,10 @@ from django.http import HttpRequest
 from agentsettings.web.diff import FieldDiff, diff
 from agentsettings.web.forms import errors_beside_fields, submitted
 from agentsettings.workspaces.access import Actor
-from profiles.effective import warnings_for
 from profiles.errors import StaleRevision, WidensAccess
 from profiles.forms.base import ProfileForm
 from profiles.models import Profile
+from profiles.save_warnings import warnings_for
 from profiles.services.editing import profile_create, profile_update
 from profiles.views.preview import preview_context
 

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from profiles.effective import warnings_for
 from profiles.policy.skills import SkillAccess
+from profiles.save_warnings import warnings_for
 from tests.support.cast import make_profile
 
 names = st.frozensets(st.sampled_from("abc"))

@@ -1,7 +1,7 @@
 import pytest
 
-from profiles.effective import warnings_for
 from profiles.rules import revised
+from profiles.save_warnings import warnings_for
 from profiles.services.lifecycle import profile_promote
 from profiles.services.widening import save_gains
 from tests.support.cast import make_profile
