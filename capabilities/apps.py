@@ -10,6 +10,6 @@ class CapabilitiesConfig(AppConfig):
         from capabilities.memories.services import memories_in_project
         from capabilities.skills.presets import add_built_in_skills
 
-        workspaces.provisioners.append(lambda workspace: add_presets([workspace]))
-        workspaces.provisioners.append(lambda workspace: add_built_in_skills([workspace]))
+        workspaces.provisioners.append(add_presets)
+        workspaces.provisioners.append(add_built_in_skills)
         projects.deletion_blockers.append(memories_in_project)

@@ -1,6 +1,5 @@
 """The servers that every workspace starts with. Listing one downloads and contacts nothing."""
 
-from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -131,7 +130,7 @@ PRESETS = [
 ]
 
 
-def add_presets(workspaces: Iterable[Workspace]) -> None:
+def add_presets(workspace: Workspace) -> None:
     """Adds those that are missing. A name that is taken keeps its server, as its admins left it."""
     servers = [
         McpServer(
@@ -140,7 +139,6 @@ def add_presets(workspaces: Iterable[Workspace]) -> None:
             enabled=not referenced_names(preset.config),
             **asdict(preset),
         )
-        for workspace in workspaces
         for preset in PRESETS
     ]
     McpServer.objects.bulk_create(servers, ignore_conflicts=True)

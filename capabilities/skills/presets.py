@@ -1,6 +1,5 @@
 """The skills that every workspace starts with, from the folders in `built_in/`."""
 
-from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
@@ -12,13 +11,9 @@ from capabilities.models import Skill
 FOLDER = Path(__file__).with_name("built_in")
 
 
-def add_built_in_skills(workspaces: Iterable[Workspace]) -> None:
+def add_built_in_skills(workspace: Workspace) -> None:
     """Adds those that are missing. A name that is taken keeps its skill, as its admins left it."""
-    skills = [
-        Skill(workspace=workspace, built_in=True, **values)
-        for workspace in workspaces
-        for values in shipped_skills()
-    ]
+    skills = [Skill(workspace=workspace, built_in=True, **values) for values in shipped_skills()]
     Skill.objects.bulk_create(skills, ignore_conflicts=True)
 
 

@@ -9,6 +9,7 @@ from profiles.models import Profile
 NOTE_PREFIX = "memory/"
 LATEST_NOTE = "MEMORY_LATEST"
 MOST_INSERTED = 262_144
+MOST_NAMED = 10
 BRACED = re.compile(r"\{([^{}\n]{1,80})\}")
 
 
@@ -59,7 +60,7 @@ def expand(template: str, fragments: Mapping[str, str]) -> Expansion:
     )
 
 
-def _some_of(names: list[str], most: int = 10) -> str:
+def _some_of(names: list[str]) -> str:
     names = list(dict.fromkeys(names))
-    rest = len(names[most:])
-    return ", ".join(names[:most]) + (f" and {rest} more" if rest else "")
+    rest = len(names[MOST_NAMED:])
+    return ", ".join(names[:MOST_NAMED]) + (f" and {rest} more" if rest else "")

@@ -15,7 +15,6 @@ from agentsettings.workspaces.access import Actor, Right, members_of, writing
 from agentsettings.workspaces.models import User
 from profiles import avatars, rules
 from profiles.audit import ProfileAction
-from profiles.built_ins import BUILT_INS
 from profiles.errors import StaleRevision
 from profiles.models import SETTINGS, VERSIONED, Avatar, Profile
 from profiles.selectors import get_profile, runner_ids
@@ -136,8 +135,7 @@ def forget_runner(actor: Actor, user: User) -> None:
 
 def _take_over_built_in(profile: Profile) -> list[str]:
     """Puts a new profile in the row of the built-in of its slug. Returns what that changes."""
-    built_ins = profile.workspace.profiles.filter(built_in=True)
-    old = built_ins.filter(slug=profile.slug).first() if profile.slug in BUILT_INS else None
+    old = profile.workspace.profiles.filter(built_in=True, slug=profile.slug).first()
     if old is None:
         return []
     if old.is_workspace_default and not profile.enabled:

@@ -91,7 +91,8 @@ def _delegation(keys: Keys, tools: list[str], values: Keys) -> Iterator[str]:
 
 def _tools(keys: Keys, tools: list[str], values: Keys, may_delegate: bool) -> Iterator[str]:
     """Its file tools reach only the run's own files, so it gets no native tool."""
-    keys.pop("allow"), keys.pop("deny", None)
+    del keys["allow"]
+    keys.pop("deny", None)
     delegates = may_delegate and values["can_delegate"]
     granted = [tool for tool in schema.DELEGATION_TOOLS if delegates and tool in tools]
     values.update(native_tools=[], capability_allowlist=granted or [grants.BASELINE])
