@@ -22,10 +22,12 @@ def test_support_finds_a_workspace_steps_in_and_is_seen(visit_as, server, owner,
         page.locator("#content").get_by_role("link", name=name, exact=True).first.click()
         page.wait_for_load_state()
 
-    page.goto(f"{server}/admin/")
+    page.goto(server)
     page.locator("[name=login]").fill(Staff().user.email)
     page.locator("[name=password]").fill(PASSWORD)
     visit.press("Sign in")
+    visit.check_looks("support-no-workspace")
+    visit.press("Open the support admin", role="link")
     page.get_by_role("searchbox", name="Address, name").fill("acme")
     visit.press("Find")
     visit.check_looks("support-home")

@@ -63,6 +63,11 @@ def test_staff_are_outsiders_on_a_workspaces_own_pages(staff, workspace, profile
     assert staff.client.get(workspace.url("profiles")).status_code == 404
 
 
+def test_staff_with_no_workspace_are_shown_the_way(staff, member):
+    assert html(staff.client.get("/", follow=True)).select("a[href='/admin/']")
+    assert "/admin/" not in Pages(member).client.get("/workspaces/new").text
+
+
 def test_it_never_takes_a_password_itself(staff, client):
     typed = {"username": staff.user.email, "password": PASSWORD}
     assert client.post("/admin/login/", typed).url.startswith(reverse("account_login"))

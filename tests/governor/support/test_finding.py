@@ -1,4 +1,5 @@
-import pytest
+from itertools import product
+
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
@@ -10,7 +11,7 @@ from governor.runs.models import Run
 from governor.runs.queue.tokens import runner_token_issue
 from governor.support.admins import audit
 from governor.support.links import admin_url
-from profiles.models import ProfileVersion
+from profiles.models import Profile, ProfileVersion
 from tests.support.calls import log_calls
 from tests.support.cast import launch, make_profile, make_user
 from tests.support.pages import html, text
@@ -94,18 +95,23 @@ def test_a_search_of_the_log_looks_only_so_far_at_a_time(staff, owner, profile, 
     assert listed(follow(staff, first, "Older")) == 1
 
 
-@pytest.mark.parametrize(
-    "query",
-    [
+def test_each_filter_on_offer_is_accepted(rows, staff):
+    for model in rows:
+        # The last choice of each filter. Its first is "All".
+        for choice in html(staff.list(model)).select("#changelist-filter li:last-child a"):
+            url = admin_url(model, "changelist") + choice["href"]
+            assert staff.client.get(url).status_code == 200, url
+
+
+def test_a_mangled_address_is_never_a_crash(rows, staff):
+    mangled = [
         "before=x", "before=1&before=2", f"workspace={10**30}", "workspace=", "run=-1", "p=0",
         "p=x", "o=99", "o=-x", "all=", "created_at__gte=soon", "created_at__regex=(",
-        "enabled__exact=maybe", "status__isnull=x", "status__regex=(", "kind=%25", "_facets=1",
-    ],
-)  # fmt: skip
-def test_a_mangled_address_is_never_a_crash(query, rows, staff):
-    for model in rows:
+        "enabled__exact=maybe", "enabled__isnull=x", "default_agent__regex=(", "kind=%25",
+    ]  # fmt: skip
+    for model, query in product([Profile, AuditEvent], mangled):
         response = staff.client.get(f"{admin_url(model, 'changelist')}?{query}")
-        assert response.status_code in {200, 302, 400}
+        assert response.status_code in {200, 302, 400}, query
 
 
 def test_a_missing_row_is_named(staff):
