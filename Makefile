@@ -7,7 +7,7 @@ SCRATCH := DATABASE_URL= AGENTSETTINGS_HOME=$(CURDIR)/.venv/scratch
 export TEST_TOOLS ?= $(CURDIR)/.tools
 
 .PHONY: install run test test-browser test-postgres test-tools test-external test-all
-.PHONY: bench bench-peers check format lock
+.PHONY: test-fuzz bench bench-peers check format lock
 
 install: $(INSTALLED)
 
@@ -36,7 +36,10 @@ test-tools:
 test-external: install test-tools
 	tests/offline $(BIN)/pytest --numprocesses 2 --dist loadfile -m "external or processes" $(ARGS)
 
-test-all: test test-browser test-postgres test-external
+test-fuzz: install
+	tests/offline $(BIN)/pytest --numprocesses 2 --no-migrations -m fuzz $(ARGS)
+
+test-all: test test-fuzz test-browser test-postgres test-external
 
 bench: install
 	tests/offline $(BIN)/pytest -m benchmark tests/benchmarks $(ARGS)

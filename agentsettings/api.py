@@ -16,6 +16,8 @@ from agentsettings.validation import parse_json
 from agentsettings.workspaces.access import Actor, Right
 from agentsettings.workspaces.services.tokens import token_authenticate
 
+MAX_PROBLEMS = 50
+
 Item = TypeVar("Item")
 
 
@@ -95,7 +97,7 @@ def _invalid(request: HttpRequest, error: ValidationError) -> HttpResponse:
 
 def _malformed(request: HttpRequest, error: errors.ValidationError) -> HttpResponse:
     fields: dict[str, list[str]] = {}
-    for problem in error.errors:
+    for problem in error.errors[:MAX_PROBLEMS]:
         # A body's location starts with "body" and the name of the view's argument.
         location = problem["loc"][2 if problem["loc"][0] == "body" else 1 :]
         fields.setdefault(".".join(map(str, location)) or "body", []).append(f"{problem['msg']}.")

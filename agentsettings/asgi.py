@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import cast
 
+from django.conf import settings
 from django.core.asgi import get_asgi_application
 from starlette.routing import Router
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -14,12 +15,17 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from agentsettings.operations import metrics, shutdown
 from agentsettings.operations.observing import observed
 from agentsettings.sweep import sweep_forever
-from agentsettings.web.sizes import with_bounded_body
+from agentsettings.web.rates import with_bounded_rate
+from agentsettings.web.refusals import refuse_unread
+from agentsettings.web.sizes import limit_for_django, with_bounded_body
 
 
 def create_application() -> ASGIApp:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "agentsettings.settings")
-    django = observed(with_bounded_body(cast(ASGIApp, get_asgi_application())))
+    django = with_bounded_body(
+        cast(ASGIApp, get_asgi_application()), limit_for_django, refuse_unread
+    )
+    django = observed(with_bounded_rate(django, settings.REQUESTS_PER_MINUTE, refuse_unread))
 
     # Their models need Django set up.
     from agentsettings.worker import working
@@ -27,7 +33,7 @@ def create_application() -> ASGIApp:
     from governor.gauges import Gauges
 
     gateway = Gateway()
-    mcp = observed(gateway, "/mcp")
+    mcp = observed(gateway.within_limits(), "/mcp")
     beside = {"/mcp": mcp, "/mcp/": mcp, "/metrics": metrics.endpoint(Gauges())}
 
     @asynccontextmanager

@@ -4,6 +4,7 @@ import json
 import math
 import textwrap
 from collections.abc import Iterable, Mapping
+from itertools import islice
 from typing import Any
 
 from django.core.exceptions import ValidationError
@@ -14,6 +15,7 @@ from agentsettings.characters import UNSTORABLE
 
 MAX_JSON_DEPTH = 32
 MAX_SCHEMA_ERRORS = 5
+TOO_DEEP = f"Nested more than {MAX_JSON_DEPTH} levels deep."
 
 
 def validate(instance: models.Model) -> None:
@@ -35,7 +37,7 @@ def require_storable_fields(instance: models.Model) -> None:
 
 def require_storable(value: Any, path: tuple[str | int, ...] = ()) -> None:
     if len(path) > MAX_JSON_DEPTH:
-        raise _error_at(path[:1], f"Nested more than {MAX_JSON_DEPTH} levels deep.")
+        raise _error_at(path[:1], TOO_DEEP)
     if isinstance(value, str) and (found := UNSTORABLE.search(value)):
         what = "a NUL character" if found[0] == "\x00" else "a broken Unicode character"
         raise _error_at(path, f"Contains {what}.")
@@ -48,6 +50,13 @@ def require_storable(value: Any, path: tuple[str | int, ...] = ()) -> None:
     elif isinstance(value, list):
         for index, item in enumerate(value):
             require_storable(item, (*path, index))
+
+
+def is_too_deep(value: Any, room: int = MAX_JSON_DEPTH) -> bool:
+    children = value.values() if isinstance(value, dict) else value
+    if not isinstance(value, dict | list) or not children:
+        return False
+    return room == 0 or any(is_too_deep(child, room - 1) for child in children)
 
 
 def is_storable(value: Any) -> bool:
@@ -65,7 +74,7 @@ def parse_json(source: str | bytes) -> Any:
         where = f"line {error.lineno}, column {error.colno}"
         raise ValidationError(f"Invalid JSON at {where}: {error.msg}.") from None
     except RecursionError:
-        raise ValidationError(f"Nested more than {MAX_JSON_DEPTH} levels deep.") from None
+        raise ValidationError(TOO_DEEP) from None
     except ValueError as error:
         raise ValidationError(f"Invalid JSON: {error}.") from None
     require_storable(value)
@@ -73,11 +82,13 @@ def parse_json(source: str | bytes) -> Any:
 
 
 def require_schema(value: Any, schema: Mapping[str, Any]) -> None:
-    errors = list(Draft202012Validator(schema).iter_errors(value))[:MAX_SCHEMA_ERRORS]
+    errors = []
+    for error in islice(Draft202012Validator(schema).iter_errors(value), MAX_SCHEMA_ERRORS):
+        errors.append(_error_at(error.absolute_path, _elide(error.message) + "."))
+        if error.validator in {"maxItems", "maxProperties"}:
+            break  # Going on through its members could take seconds.
     if errors:
-        raise ValidationError(
-            [_error_at(error.absolute_path, _elide(error.message) + ".") for error in errors]
-        )
+        raise ValidationError(errors)
 
 
 def _elide(message: str) -> str:
@@ -97,13 +108,18 @@ class SchemaField(models.JSONField):
     # Django skips validation of empty values, which would let {} pass for a list.
     empty_values = []
 
-    def __init__(self, *args: Any, schema: Mapping[str, Any], **kwargs: Any) -> None:
-        self.schema = schema
+    def __init__(
+        self, *args: Any, schema: Mapping[str, Any], max_bytes: int | None = None, **kwargs: Any
+    ) -> None:
+        """`max_bytes` is for a schema that keeps unknown keys, and so has no bound of its own."""
+        self.schema, self.max_bytes = schema, max_bytes
         super().__init__(*args, **kwargs)
 
     def validate(self, value: Any, model_instance: models.Model | None) -> None:
         if value is not None or not self.null:
             require_schema(value, self.schema)
+        if self.max_bytes and len(json.dumps(value, ensure_ascii=False).encode()) > self.max_bytes:
+            raise ValidationError(f"This is over {self.max_bytes // 1024} KB.")
 
     def deconstruct(self) -> Any:
         """Migrations see a plain JSON column, so a schema can change without one."""

@@ -22,7 +22,7 @@ def words(*, most: int, longest: int, nullable: bool = False) -> Schema:
 
 
 def subset_of(values: Sequence[str]) -> Schema:
-    return {"type": "array", "items": {"enum": list(values)}}
+    return {"type": "array", "maxItems": 100, "items": {"enum": list(values)}}
 
 
 TAGS = words(most=20, longest=40)

@@ -49,11 +49,12 @@ class Api:
             )
         if response.status_code == 401:
             raise Refused(401, f"The token is not valid. Run: agentsettings login {self.url}")
-        if not response.is_success:
-            raise Refused(
-                response.status_code, response.json().get("detail", response.reason_phrase)
-            )
-        return response.json()
+        if response.is_success:
+            return response.json()
+        detail = response.json().get("detail", response.reason_phrase)
+        if response.status_code == 429:
+            raise Unreachable(printable(detail))
+        raise Refused(response.status_code, detail)
 
     get = partialmethod(request, "GET")
     post = partialmethod(request, "POST")

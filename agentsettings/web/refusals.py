@@ -1,12 +1,17 @@
 """Saying no in the form the caller reads: JSON, a toast over the current page, or a page."""
 
 from http import HTTPStatus
+from io import BytesIO
 
 from django.core.exceptions import DisallowedHost, TooManyFieldsSent, TooManyFilesSent
+from django.core.handlers.asgi import ASGIRequest
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.template.loader import render_to_string
 from django_htmx.http import push_url, reselect, reswap, retarget
+from starlette.responses import Response
+from starlette.types import Scope
 
+from agentsettings.errors import Refusal
 from agentsettings.web.rendering import is_htmx
 
 
@@ -20,6 +25,12 @@ def refuse(request: HttpRequest, status: int, reason: str) -> HttpResponse:
         return reswap(retarget(reselect(response, ".toast"), "#toasts"), "beforeend")
     context = {"status": status, "title": HTTPStatus(status).phrase, "reason": reason}
     return HttpResponse(render_to_string("refusal.html", context), status=status)
+
+
+def refuse_unread(scope: Scope, refusal: Refusal) -> Response:
+    """For a request that has not reached Django."""
+    reply = refuse(ASGIRequest(scope, BytesIO()), refusal.status, str(refusal))
+    return Response(reply.content, reply.status_code, reply.headers)
 
 
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:

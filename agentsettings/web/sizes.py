@@ -1,17 +1,14 @@
 """Refusing a request that is too large before it is read. Django would first store all of it."""
 
-from io import BytesIO
+from collections.abc import Callable
 
 from django.conf import settings
-from django.core.handlers.asgi import ASGIRequest
 from django.template.defaultfilters import filesizeformat
 from starlette.datastructures import Headers
-from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from agentsettings.errors import TooLarge
-from agentsettings.web.refusals import refuse
+from agentsettings.errors import Refusal, TooLarge
 
 HEAD_BYTES = 64 * 1024
 
@@ -20,12 +17,19 @@ def too_large(limit: int) -> TooLarge:
     return TooLarge(f"That is too large to send: the limit is {filesizeformat(limit)}.")
 
 
-def with_bounded_body(application: ASGIApp) -> ASGIApp:
+def limit_for_django(headers: Headers) -> int:
+    is_upload = headers.get("content-type", "").lower().startswith("multipart/form-data")
+    return settings.UPLOAD_MAX_SIZE if is_upload else settings.DATA_UPLOAD_MAX_MEMORY_SIZE
+
+
+def with_bounded_body(
+    application: ASGIApp,
+    limit_for: Callable[[Headers], int],
+    refuse: Callable[[Scope, Refusal], ASGIApp],
+) -> ASGIApp:
     async def bounding(scope: Scope, receive: Receive, send: Send) -> None:
         headers = Headers(scope=scope)
-        is_upload = headers.get("content-type", "").lower().startswith("multipart/form-data")
-        limit = settings.UPLOAD_MAX_SIZE if is_upload else settings.DATA_UPLOAD_MAX_MEMORY_SIZE
-        received = 0
+        limit, received = limit_for(headers), 0
 
         async def receive_within_limit() -> Message:
             nonlocal received
@@ -40,8 +44,7 @@ def with_bounded_body(application: ASGIApp) -> ASGIApp:
         try:
             await application(scope, receive_within_limit, send)
         except TooLarge as refusal:
-            reply = refuse(ASGIRequest(scope, BytesIO()), refusal.status, str(refusal))
-            await Response(reply.content, reply.status_code, reply.headers)(scope, receive, send)
+            await refuse(scope, refusal)(scope, receive, send)
 
     return bounding
 

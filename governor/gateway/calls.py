@@ -9,7 +9,7 @@ from django.db import transaction
 from agentsettings.autonomy import Effect
 from agentsettings.characters import storable
 from agentsettings.errors import Refusal, explain
-from agentsettings.validation import require_storable
+from agentsettings.validation import TOO_DEEP, is_too_deep, require_storable
 from agentsettings.workspaces.access import lock_workspace
 from agentsettings.workspaces.models.audit import Outcome
 from capabilities.tools import Tier, Tool
@@ -115,6 +115,8 @@ def _find(session: Session, name: str, arguments: dict[str, Any]) -> Tool:
 def _require_open(call: Call, verdict: Verdict) -> None:
     if verdict.effect is Effect.DENY:
         call.refuse(verdict.rule, verdict.remedy)
+    if is_too_deep(call.arguments):
+        call.refuse("its arguments are not valid", TOO_DEEP, Outcome.FAILED)
     if not call.session.reaches(call.tool):
         call.refuse("its server is not running here", "Call only the tools that are listed.")
 

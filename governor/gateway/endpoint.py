@@ -15,9 +15,11 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from mcp.server.transport_security import TransportSecuritySettings
 from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
-from starlette.types import Message, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from agentsettings.errors import Refusal
+from agentsettings.web.rates import with_bounded_rate
+from agentsettings.web.sizes import with_bounded_body
 from governor.gateway import auditing, calls
 from governor.gateway.builtins.permissions import PERMIT
 from governor.gateway.builtins.registry import may_take_long
@@ -26,6 +28,8 @@ from governor.gateway.handlers import SESSION, Handlers
 from governor.gateway.sessions import Session, SessionRefused, Sessions, Unauthenticated
 from governor.runner.relay import protocol
 from profiles.policy import decide
+
+MAX_REQUEST_BYTES = 4 * 1024 * 1024
 
 
 class PostOnly(Refusal):
@@ -67,20 +71,23 @@ class Gateway:
         finally:
             await asyncio.to_thread(self.database.close)
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+    def within_limits(self) -> ASGIApp:
+        bounded = with_bounded_body(self._serve, lambda _: MAX_REQUEST_BYTES, _refuse)
+        # On top of the read budget, so that raising that one is enough.
+        per_minute = settings.READS_PER_MINUTE + settings.REQUESTS_PER_MINUTE
+        return with_bounded_rate(bounded, per_minute, _refuse)
+
+    async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers = Headers(scope=scope)
         scheme, _, token = headers.get("authorization", "").partition(" ")
         try:
             if scheme.lower() != "bearer":
                 raise Unauthenticated
             session = await self.database(self._session_for, token.strip())
+            if scope["method"] != "POST":  # A GET would open a stream on which nothing is sent.
+                raise PostOnly("This is an MCP endpoint. Use POST.")
         except Refusal as refusal:
-            await _http_refusal(refusal)(scope, receive, send)
-            return
-        if scope["method"] != "POST":  # A GET would open a stream on which nothing is ever sent.
-            await _http_refusal(PostOnly("This is an MCP endpoint. Use POST."))(
-                scope, receive, send
-            )
+            await _refuse(scope, refusal)(scope, receive, send)
             return
         if (relayed := headers.get(protocol.HEADER)) is not None:
             session = replace(session, relay=frozenset(relayed.split(",")))
@@ -117,7 +124,7 @@ def _needs_stream(session: Session, first: Message) -> bool:
     return is_slow or calls.needs_a_person(session, tool, decide(session.access, tool))
 
 
-def _http_refusal(refusal: Refusal) -> JSONResponse:
+def _refuse(scope: Scope, refusal: Refusal) -> JSONResponse:
     """`detail` matches the API; MCP clients show `error.message`."""
     error = {"code": types.INVALID_REQUEST, "message": str(refusal)}
     body = {"jsonrpc": "2.0", "id": None, "error": error, "detail": str(refusal)}

@@ -61,7 +61,7 @@ def _chromium() -> Iterator["Browser"]:
     try:
         from playwright.sync_api import Error, sync_playwright
     except ImportError:
-        raise CannotCapture("Screenshots need: pip install 'agentsettings[visual]'") from None
+        raise CannotCapture("Screenshots need: pip install playwright") from None
     if not (path := next(filter(None, map(shutil.which, PROGRAMS)), None)):
         raise CannotCapture("Screenshots need chromium on the PATH.")
     with sync_playwright() as playwright:

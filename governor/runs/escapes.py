@@ -8,6 +8,7 @@ from governor.runs.delegation.catalogue import takes_work_from
 from governor.runs.models import Run
 from governor.runs.plans import Task, worker_groups_for
 from profiles.models import Profile
+from profiles.visual_checks import visual_entries
 
 
 def escapes(run: Run, profile: Profile | None, project: Project) -> Iterator[str]:
@@ -15,6 +16,8 @@ def escapes(run: Run, profile: Profile | None, project: Project) -> Iterator[str
     yield from caps_escaped(run.profile, profile)
     if mine.require_review and not theirs.require_review:
         yield "ending without a review"
+    if any(check not in visual_entries(vars(theirs)) for check in visual_entries(vars(mine))):
+        yield "ending without its visual checks"
     if run.project:
         kept_to, _ = worker_groups_for(run.project, run.profile, Task())
         groups, _ = worker_groups_for(project, profile, Task())

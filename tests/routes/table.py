@@ -4,6 +4,7 @@ An area lists its PAGES and API routes, BODIES for the routes that validate thei
 for their object, and a Subjects class that makes a real object in Acme for each placeholder.
 """
 
+import re
 from importlib import import_module
 from pathlib import Path
 
@@ -15,6 +16,10 @@ PAGES, API, BODIES = (
     {route: row for area in AREAS for route, row in getattr(area, name, {}).items()}
     for name in ("PAGES", "API", "BODIES")
 )
+
+
+def shape(route):
+    return re.sub(r"<[^>]+>|{[^}]+}", "*", route)
 
 
 class Subjects(*(area.Subjects for area in AREAS if hasattr(area, "Subjects"))):

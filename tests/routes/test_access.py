@@ -1,4 +1,3 @@
-import re
 from copy import deepcopy
 from itertools import product
 
@@ -8,7 +7,7 @@ from django.test import Client
 from django.urls import URLResolver, get_resolver
 
 from tests.routes.roles import ADMIN, ANYONE, MEMBER, OWNER, RUNNER, SIGNED_IN
-from tests.routes.table import API, AREAS, BODIES, PAGES, Subjects
+from tests.routes.table import API, AREAS, BODIES, PAGES, Subjects, shape
 from tests.support.api import Api
 from tests.support.pages import Pages
 
@@ -31,10 +30,6 @@ def served(resolver, prefix=""):
             yield path
         elif entry.app_name != "admin":  # It goes by staff status, and has its own tests.
             yield from served(entry, path)
-
-
-def shape(route):
-    return re.sub(r"<[^>]+>|{[^}]+}", "*", route)
 
 
 def test_every_route_has_a_row():

@@ -5,6 +5,11 @@ from agentsettings import autonomy
 from agentsettings.validation import SchemaField
 from profiles import choices, schemas
 from profiles.fields import from_one_to, routing, runbook
+from profiles.validators import LONG_TEXT_BYTES
+
+
+def _open_ended(schema: schemas.Schema, default: type) -> SchemaField:
+    return SchemaField(schema=schema, max_bytes=LONG_TEXT_BYTES, default=default, blank=True)
 
 
 class Gates(models.Model):
@@ -21,9 +26,9 @@ class Gates(models.Model):
             "go ahead and are audited as unattended.",
         )
     )
-    pre_flight_checks = runbook(SchemaField(schema=schemas.CHECKS, default=list, blank=True))
-    post_flight_checks = runbook(SchemaField(schema=schemas.CHECKS, default=list, blank=True))
-    retry_policy = runbook(SchemaField(schema=schemas.RETRY_POLICY, default=dict, blank=True))
+    pre_flight_checks = runbook(_open_ended(schemas.CHECKS, list))
+    post_flight_checks = runbook(_open_ended(schemas.CHECKS, list))
+    retry_policy = runbook(_open_ended(schemas.RETRY_POLICY, dict))
     timeout_minutes = runbook(
         models.IntegerField(
             "Timeout (minutes)",

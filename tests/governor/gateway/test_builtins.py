@@ -90,6 +90,7 @@ def test_a_backlog_item_needs_the_scaffold_tier_and_starts_nothing(connect, work
         ({"can_delegate": True}, {"can_delegate": True}, "delegating to picky"),
         ({"file_roots": {"persist": "visible"}}, {}, "writing run files in persist/"),
         ({"require_review": True}, {}, "without a review"),
+        ({"post_flight_checks": [{"kind": "visual_verify"}]}, {}, "without its visual checks"),
         ({"required_worker_groups": ["sandbox"]}, {}, "runners outside sandbox"),
     ],
 )

@@ -1,5 +1,7 @@
+import httpx2
+
 from governor.runs.models import Run
-from tests.support.cast import make_profile
+from tests.support.cast import launch, make_profile
 
 OPS = ["supacloud.ops.*"]
 
@@ -25,3 +27,25 @@ def test_malformed_arguments_spend_no_ops_budget(connect):
     agent = connect(capability_allowlist=OPS, ops_per_task=1)
     assert "'prompt' is a required property" in agent.refusal("task.create", promt="Go on")
     assert agent.result("task.create", prompt="Go on")["status"] == "queued"
+
+
+def test_a_huge_or_deep_request_is_refused_with_its_cause(server, owner, profile):
+    headers = {
+        "Authorization": f"Bearer {launch(owner, profile).token}",
+        "Accept": "application/json, text/event-stream",
+        "Content-Type": "application/json",
+    }
+
+    def call(value):
+        params = f'{{"name": "run.context", "arguments": {{"value": {value}}}}}'
+        body = f'{{"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {params}}}'
+        return httpx2.post(
+            f"{server}/mcp", content=body, headers=headers, verify=False, trust_env=False
+        ).text
+
+    assert "the limit is 4.0" in call("1" * 4 * 1024 * 1024)
+    assert "Nested more" not in call("[" * 32 + "]" * 32)
+    for depth in (33, 150):
+        assert "Nested more than 32 levels" in call("[" * depth + "]" * depth)
+    for depth in (300, 900, 100_000):
+        assert "Parse error" in call("[" * depth + "]" * depth)
