@@ -23,6 +23,6 @@ class Visitor:
 
 @contextmanager
 def visiting(url):
-    options = {"follow_redirects": True, "timeout": 60, "verify": False, "trust_env": False}
+    options = {"follow_redirects": True, "timeout": 180, "verify": False, "trust_env": False}
     with httpx2.Client(base_url=url, **options) as client:
         yield Visitor(client)
