@@ -7,7 +7,7 @@ SCRATCH := DATABASE_URL= AGENTSETTINGS_HOME=$(CURDIR)/.venv/scratch
 export TEST_TOOLS ?= $(CURDIR)/.tools
 
 .PHONY: install run test test-browser test-postgres test-tools test-external test-all
-.PHONY: test-fuzz bench bench-peers check format lock
+.PHONY: test-fuzz test-package bench bench-peers check format lock
 
 install: $(INSTALLED)
 
@@ -39,7 +39,10 @@ test-external: install test-tools
 test-fuzz: install
 	tests/offline $(BIN)/pytest --numprocesses 2 --no-migrations -m fuzz $(ARGS)
 
-test-all: test test-fuzz test-browser test-postgres test-external
+test-package: install
+	PYTHON=$(PYTHON) tests/package/with-installs tests/offline $(BIN)/pytest -m package tests/package
+
+test-all: test test-fuzz test-browser test-postgres test-external test-package
 
 bench: install
 	tests/offline $(BIN)/pytest -m benchmark tests/benchmarks $(ARGS)
