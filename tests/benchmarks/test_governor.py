@@ -16,19 +16,18 @@ from governor.learning.selection import choose_model
 from governor.learning.statistics import bandit
 from governor.learning.statistics.drift import Detector
 from tests.support.cast import make_profile
-from tests.support.commands import ROOT
 from tests.support.outcomes import feed
 
 pytestmark = pytest.mark.benchmark
 
-OUTCOMES = Path(os.environ.get("MODEL_OUTCOMES") or ROOT.parent / "shared/data/model-outcomes.csv")
+OUTCOMES = os.environ.get("MODEL_OUTCOMES")
 WORTH, SETS, CANDIDATES, HISTORIES = 5, 200, 4, 2000
 
 
-@pytest.mark.skipif(not OUTCOMES.exists(), reason="MODEL_OUTCOMES names no file of results.")
+@pytest.mark.skipif(not OUTCOMES, reason="MODEL_OUTCOMES is not set.")
 def test_selection_on_real_results(report):
     results = defaultdict(dict)
-    with OUTCOMES.open(newline="", encoding="utf-8-sig") as file:
+    with Path(OUTCOMES).open(newline="", encoding="utf-8-sig") as file:
         for row in csv.DictReader(file):
             results[row["model"]][row["task"]] = int(row["resolved"]), float(row["cost_usd"])
 
