@@ -58,6 +58,24 @@ class Window(Schema):
         return {"items": list(rows[self.offset : self.offset + self.limit]), "count": count}
 
 
+class Feed(Schema, Generic[Item]):
+    """A history, newest first. Unlike a `Page`, it never reads what it does not return."""
+
+    items: list[Item]
+    older: int | None = Field(description="The `before` of the next page, if there may be one.")
+
+
+class Cursor(Schema):
+    limit: int = Field(100, ge=1, le=1000)
+    before: int | None = Field(None, ge=1, le=2**63 - 1)
+
+    def of(self, rows: QuerySet) -> dict[str, Any]:
+        earlier = rows.filter(pk__lt=self.before) if self.before else rows
+        found = list(earlier.order_by("-pk")[: self.limit + 1])
+        items = found[: self.limit]
+        return {"items": items, "older": items[-1].pk if len(found) > self.limit else None}
+
+
 class JsonObjectParser(Parser):
     def parse_body(self, request: HttpRequest) -> Any:
         body = parse_json(request.body)

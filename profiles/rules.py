@@ -50,19 +50,7 @@ def revised(profile: Profile, values: Mapping[str, Any], *, has_image: bool) -> 
     if errors:
         raise ValidationError(errors)
 
-    draft.search_text = search_text_of(draft)
     return draft
-
-
-def search_text_of(profile: Profile) -> str:
-    """Folded here because SQLite ignores case in ASCII only."""
-    searched = [
-        profile.name,
-        profile.slug,
-        profile.description,
-        profile.get_default_agent_display(),
-    ]
-    return "\n".join([*searched, *profile.tags]).casefold()
 
 
 def _fill_in(draft: Profile, saved: Profile) -> None:

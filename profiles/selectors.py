@@ -2,22 +2,13 @@
 
 from typing import Any
 
-from django.db.models import QuerySet
-from django.db.models.functions import Lower
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from agentsettings.errors import NotFound
 from agentsettings.workspaces.access import Actor
 from agentsettings.workspaces.models import User, Workspace
 from profiles.choices import RunnableBy
-from profiles.models import Profile, ProfileVersion
-
-SORT_COLUMNS = {
-    "name": Lower("name"),
-    "agent": Lower("default_agent"),
-    "mode": Lower("execution_mode"),
-    "version": "version",
-    "status": "enabled",
-}
+from profiles.models import SORT_COLUMNS, Profile, ProfilePermission, ProfileVersion, SearchText
 
 
 def get_profile(actor: Actor, **lookup: Any) -> Profile:
@@ -44,9 +35,10 @@ def heirs_under(default: Profile) -> QuerySet[Profile]:
 def search_profiles(workspace: Workspace, query: str = "", sort: str = "name") -> QuerySet[Profile]:
     """Profiles that contain every word of the query. `sort` is a column, with "-" to reverse."""
     profiles = workspace.profiles.all()
-    for word in query.casefold().split()[:10]:
-        profiles = profiles.filter(search_text__contains=word[:200])
-    ordered = profiles.order_by(SORT_COLUMNS.get(sort.lstrip("-"), SORT_COLUMNS["name"]), "slug")  # type: ignore[arg-type]
+    if words := [Q(text__contains=word[:200]) for word in query.casefold().split()[:10]]:
+        matching = SearchText.objects.filter(*words, workspace=workspace)
+        profiles = profiles.filter(pk__in=matching.values("profile"))
+    ordered = profiles.order_by(SORT_COLUMNS.get(sort.lstrip("-"), SORT_COLUMNS["name"]), "slug")
     return ordered.reverse() if sort.startswith("-") else ordered
 
 
@@ -65,6 +57,15 @@ def why_unusable(actor: Actor, profile: Profile | None) -> str | None:
         "it requires configuration": profile.unmapped_model,
     }
     return next((reason for reason, holds in reasons.items() if holds), None)
+
+
+def usable_by(actor: Actor) -> Q:
+    """The profiles against which `why_unusable` has nothing."""
+    is_chosen = Exists(
+        ProfilePermission.objects.filter(content_object=OuterRef("pk"), user=actor.user)
+    )
+    is_open = Q(runnable_by=RunnableBy.EVERYONE) | is_chosen
+    return Q(is_open, enabled=True, subagent_only=False, unmapped_model="")
 
 
 def runner_ids(profile: Profile) -> list[int]:

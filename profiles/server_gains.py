@@ -11,6 +11,8 @@ from profiles.policy import offered
 from profiles.resolution import access_under
 from profiles.selectors import default_profile
 
+PROFILES_AT_A_TIME = 100
+
 
 @dataclass(frozen=True)
 class Gain:
@@ -19,13 +21,16 @@ class Gain:
     tools: list[Tool]
 
 
-def gains_by(server: McpServer) -> list[Gain]:
+def gains_by(server: McpServer, after: str = "") -> tuple[list[Gain], str | None]:
+    """Among the profiles that follow the slug `after`. Also the next `after`, if any are left."""
     workspace = server.workspace
     records = listed_tools(server).filter(enabled=True)
     tools = [replace(as_tool(record), unavailable="") for record in records]
     default = default_profile(workspace)
+    rows = list(workspace.profiles.filter(enabled=True, slug__gt=after)[: PROFILES_AT_A_TIME + 1])
+    judged, left = rows[:PROFILES_AT_A_TIME], rows[PROFILES_AT_A_TIME:]
     gains = (
         Gain(profile, offered(access_under(default, workspace, profile), tools))
-        for profile in [None, *Profile.objects.filter(workspace=workspace, enabled=True)]
+        for profile in (judged if after else [None, *judged])
     )
-    return [gain for gain in gains if gain.tools]
+    return [gain for gain in gains if gain.tools], judged[-1].slug if left else None

@@ -9,6 +9,7 @@ from profiles.views import (
     exporting,
     impact,
     importing,
+    options,
     presets,
     preview,
     server_gains,
@@ -37,6 +38,7 @@ below_a_profile = [
 in_workspace: list[URLPattern | URLResolver] = [
     path("settings/agents/profiles", board.board, name="profiles"),
     path("settings/agents/profiles/preview", preview.preview, name="new_profile_preview"),
+    path("settings/agents/profiles/options", options.matches, name="profile_options"),
     path("settings/agents/import", importing.upload, name="import"),
     path("settings/agents/import/progress", importing.progress, name="import_progress"),
     path("settings/agents/export", exporting.dialog, name="export"),

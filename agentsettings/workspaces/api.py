@@ -6,7 +6,7 @@ from django.http import HttpRequest
 from ninja import Field, Query, Router, Schema, Status
 from pydantic import AfterValidator
 
-from agentsettings.api import ApiRequest, Input, Page, Token, Window
+from agentsettings.api import ApiRequest, Cursor, Feed, Input, Page, Token, Window
 from agentsettings.autonomy import Axis, Effect, Level
 from agentsettings.workspaces.access import Right
 from agentsettings.workspaces.audit_log.search import LARGEST_ID, Filters, Search
@@ -73,7 +73,7 @@ class AuditEventOut(Schema):
     outcome: str
 
 
-class AuditQuery(Window):
+class AuditQuery(Cursor):
     q: str = Field("", max_length=200)
     person: str = ""
     action: str = ""
@@ -150,7 +150,8 @@ def delete_project(request: ApiRequest, name: str) -> Status[None]:
     return Status(204, None)
 
 
-@router.get("/audit", response=Page[AuditEventOut], auth=manage)
+@router.get("/audit", response=Feed[AuditEventOut], auth=manage)
 def list_audit_events(request: ApiRequest, query: Query[AuditQuery]) -> dict[str, Any]:
-    filters = Filters(**query.model_dump(exclude=set(Window.model_fields), exclude_none=True))
-    return query.of(Search(request.auth, filters).everything())
+    filters = Filters(**query.model_dump(exclude=set(Cursor.model_fields), exclude_none=True))
+    found = Search(request.auth, filters).page(query.limit, before=query.before)
+    return {"items": found.items, "older": found.older}

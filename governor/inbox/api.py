@@ -5,7 +5,7 @@ from django.core.exceptions import ValidationError
 from ninja import Query, Router, Schema
 from pydantic import StrictBool
 
-from agentsettings.api import ApiRequest, Input, Page, Token, Window
+from agentsettings.api import ApiRequest, Cursor, Feed, Input, Token
 from agentsettings.workspaces.access import Actor, Right
 from governor.inbox.kinds import KINDS, Answer
 from governor.inbox.models import Decision, Status
@@ -38,13 +38,13 @@ class DecisionOut(Schema):
     note: str | None
 
 
-@router.get("/decisions", response=Page[DecisionOut])
+@router.get("/decisions", response=Feed[DecisionOut])
 def list_decisions(
-    request: ApiRequest, window: Query[Window], status: Status | None = None, kind: str = ""
+    request: ApiRequest, cursor: Query[Cursor], status: Status | None = None, kind: str = ""
 ) -> dict[str, Any]:
     if kind and kind not in KINDS:
         raise ValidationError({"kind": f"Must be one of {', '.join(sorted(KINDS))}."})
-    found = window.of(visible_decisions(request.auth, status=status or "", kind=kind))
+    found = cursor.of(visible_decisions(request.auth, status=status or "", kind=kind))
     return found | {"items": [_described(request.auth, decision) for decision in found["items"]]}
 
 

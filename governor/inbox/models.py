@@ -9,6 +9,8 @@ from agentsettings.workspaces.access import Actor
 from agentsettings.workspaces.models import Role, User, Workspace
 from profiles.models import Profile
 
+LATEST_ENDED = [Coalesce("decided_at", "expires_at").desc(), models.F("id").desc()]
+
 
 class Status(models.TextChoices):
     PENDING = "pending"
@@ -45,7 +47,7 @@ class DecisionQuerySet(models.QuerySet["Decision"]):
     def history(self) -> Self:
         """The latest to end comes first."""
         ended = self.filter(~Q(status=Status.PENDING) | _overdue())
-        return ended.order_by(Coalesce("decided_at", "expires_at").desc(), "-id")
+        return ended.order_by(*LATEST_ENDED)
 
     def visible_to(self, actor: Actor) -> Self:
         audiences = [Audience.MEMBERS, *([Audience.OWNERS] if actor.role is Role.OWNER else [])]
@@ -88,6 +90,15 @@ class Decision(models.Model):
             models.Index(
                 fields=["workspace", "-id"], condition=Q(status="pending"), name="pending_decisions"
             ),
+            models.Index("workspace", *LATEST_ENDED, name="ended_decisions"),
+            # Each again, for a list of one kind.
+            models.Index(fields=["workspace", "kind", "-id"], name="decisions_by_kind"),
+            models.Index(
+                fields=["workspace", "kind", "-id"],
+                condition=Q(status="pending"),
+                name="pending_decisions_by_kind",
+            ),
+            models.Index("workspace", "kind", *LATEST_ENDED, name="ended_decisions_by_kind"),
         ]
 
     def __str__(self) -> str:

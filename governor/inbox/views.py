@@ -10,7 +10,8 @@ from django_htmx.http import reswap, trigger_client_event
 
 from agentsettings.errors import Refusal, explain
 from agentsettings.web.forms import errors_beside_fields
-from agentsettings.web.rendering import is_htmx, paginate, render_page
+from agentsettings.web.histories import paginate_history
+from agentsettings.web.rendering import is_htmx, render_page
 from agentsettings.workspaces.access import Actor, Right
 from agentsettings.workspaces.pages import page
 from governor.inbox.forms import AnswerForm, FilterForm, VerdictForm
@@ -32,7 +33,7 @@ def inbox(request: HttpRequest, actor: Actor) -> HttpResponse:
         if request.headers.get("Inbox-Version") == version:
             return HttpResponse(status=204)
         context |= {"pending_ids": pending_ids, "version": version}
-    shown = paginate(request, decisions)
+    shown = paginate_history(request, decisions)
     context |= {"page": shown, "rows": [Row(actor, decision) for decision in shown]}
     return render_page(request, "inbox/list.html", context, partials=["inbox-poll"])
 

@@ -5,7 +5,7 @@ from django.core.exceptions import ValidationError
 from django.http import HttpRequest
 from ninja import Query, Router
 
-from agentsettings.api import ApiRequest, Page, Token, Window
+from agentsettings.api import ApiRequest, Cursor, Feed, Token
 from agentsettings.web.rendering import absolute_url
 from agentsettings.workspaces.access import Actor, Right
 from governor.runner.outcomes import Line, Outcome
@@ -51,12 +51,12 @@ def plan_run(request: ApiRequest, body: PlanIn) -> dict[str, Any]:
     return plan_without_launching(request.auth, checkout=files, **_launch_of(body))
 
 
-@router.get("/runs", response=Page[RunOut])
+@router.get("/runs", response=Feed[RunOut])
 def list_runs(
-    request: ApiRequest, window: Query[Window], status: Status | None = None
+    request: ApiRequest, cursor: Query[Cursor], status: Status | None = None
 ) -> dict[str, Any]:
     runs = visible_runs(request.auth)
-    return window.of(runs.filter(status=status) if status else runs)
+    return cursor.of(runs.filter(status=status) if status else runs)
 
 
 @router.get("/runs/{int:run_id}", response=RunOut, auth=TokenOrClaim(Right.READ))

@@ -44,11 +44,16 @@ def descendant_ids(run: Run) -> list[int]:
 
 
 def runs_pinning_profile(profile: Profile) -> list[str]:
-    return _named(Run.objects.unfinished().filter(profile=profile))
+    return _named(_unfinished_in(profile.workspace_id).filter(profile=profile))
 
 
 def runs_pinning_project(project: Project) -> list[str]:
-    return _named(Run.objects.unfinished().filter(project=project))
+    return _named(_unfinished_in(project.workspace_id).filter(project=project))
+
+
+def _unfinished_in(workspace_id: int) -> QuerySet[Run]:
+    """A subquery, so that these few lead and no profile's or project's past is read."""
+    return Run.objects.filter(pk__in=Run.objects.unfinished().filter(workspace=workspace_id))
 
 
 def runs_under_way(workspace: Workspace) -> list[str]:

@@ -6,7 +6,6 @@ from django.core.exceptions import ValidationError
 
 from agentsettings.errors import explain
 from agentsettings.workspaces.access import Actor, Right
-from agentsettings.workspaces.models import Workspace
 from profiles.formats import claude_export
 from profiles.formats.llms import writer as llms
 from profiles.formats.native import workspace as native
@@ -32,22 +31,25 @@ WRITERS: dict[str, Callable[[Profile], Exported]] = {
 }
 
 
-def export(actor: Actor, format_: str, profile: Profile | None = None) -> Exported:
-    """With no profile, as much of the workspace as the format holds."""
+def export(
+    actor: Actor, format_: str, profile: Profile | None = None, *, most: int | None = None
+) -> Exported:
+    """With no profile, as much of the workspace as the format holds, up to `most` profiles."""
     actor.require(Right.MANAGE)
     if format_ not in WRITERS:
         raise ValidationError({"format": f"Choose one of {', '.join(WRITERS)}."})
     if profile:
         return WRITERS[format_](profile)
+    profiles = list(actor.workspace.profiles.filter(built_in=False)[:most])
     if format_ == NATIVE:
-        return native.write_workspace(actor.workspace)
-    return _each_profile(actor.workspace, WRITERS[format_])
+        return native.write_workspace(actor.workspace, profiles)
+    return _each_profile(profiles, WRITERS[format_])
 
 
-def _each_profile(workspace: Workspace, write: Callable[[Profile], Exported]) -> Exported:
+def _each_profile(profiles: list[Profile], write: Callable[[Profile], Exported]) -> Exported:
     files: dict[str, bytes] = {}
     notes = []
-    for profile in workspace.profiles.filter(built_in=False):
+    for profile in profiles:
         try:
             exported = write(profile)
             if taken := files.keys() & exported.files:

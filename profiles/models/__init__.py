@@ -1,11 +1,12 @@
-from profiles.models.attachments import Avatar, ProfilePermission, ProfileVersion
+from profiles.models.attachments import Avatar, ProfilePermission, ProfileVersion, SearchText
 from profiles.models.catalog import CatalogEntry
 from profiles.models.presets import PromptPreset
-from profiles.models.profile import SETTINGS, SNAPSHOT, VERSIONED, Profile
+from profiles.models.profile import SETTINGS, SNAPSHOT, SORT_COLUMNS, VERSIONED, Profile
 
 __all__ = [
     "SETTINGS",
     "SNAPSHOT",
+    "SORT_COLUMNS",
     "VERSIONED",
     "Avatar",
     "CatalogEntry",
@@ -13,4 +14,5 @@ __all__ = [
     "ProfilePermission",
     "ProfileVersion",
     "PromptPreset",
+    "SearchText",
 ]

@@ -1,10 +1,11 @@
-"""What hangs off a profile: its versions, its picture and who may run it."""
+"""What hangs off a profile: its versions, its picture, its search text and who may run it."""
 
 from typing import Any
 
 from django.db import models
 from guardian.models import UserObjectPermissionBase
 
+from agentsettings.workspaces.models import Workspace
 from profiles.models.profile import Profile
 
 
@@ -38,6 +39,19 @@ class Avatar(models.Model):
 
     def __str__(self) -> str:
         return f"Avatar of {self.profile}"
+
+
+class SearchText(models.Model):
+    """Apart from the profile, so that a search reads a line of each and not its prompts."""
+
+    profile = models.OneToOneField(
+        Profile, on_delete=models.CASCADE, primary_key=True, related_name="+"
+    )
+    workspace = models.ForeignKey(Workspace, on_delete=models.CASCADE, related_name="+")
+    text = models.TextField()
+
+    def __str__(self) -> str:
+        return self.text
 
 
 class ProfilePermission(UserObjectPermissionBase):

@@ -3,6 +3,8 @@ from copy import deepcopy
 from typing import Any
 
 from django.db import models
+from django.db.models.expressions import Combinable
+from django.db.models.functions import Lower
 
 from agentsettings.workspaces.models import Workspace
 from profiles.fields import settings_of
@@ -13,6 +15,14 @@ from profiles.models.settings.identity import Identity
 from profiles.models.settings.prompt import Prompt
 from profiles.models.settings.reach import Reach
 
+SORT_COLUMNS: dict[str, Combinable] = {
+    "name": Lower("name"),
+    "agent": models.F("default_agent"),
+    "mode": models.F("execution_mode"),
+    "version": models.F("version"),
+    "status": models.F("enabled"),
+}
+
 
 class Profile(Identity, Engine, Prompt, Reach, Gates, Delegation):
     workspace = models.ForeignKey(Workspace, on_delete=models.CASCADE, related_name="profiles")
@@ -22,7 +32,6 @@ class Profile(Identity, Engine, Prompt, Reach, Gates, Delegation):
     revision = models.PositiveIntegerField(default=1, help_text="Counts every change.")
     created_at = models.DateTimeField(auto_now_add=True)
     updated_at = models.DateTimeField(auto_now=True)
-    search_text = models.TextField(blank=True, editable=False)
     foreign = models.JSONField(
         default=dict, blank=True, help_text="What an import could not carry, by format, for export."
     )
@@ -30,6 +39,10 @@ class Profile(Identity, Engine, Prompt, Reach, Gates, Delegation):
     class Meta:
         ordering = ["slug"]
         permissions = [("run_profile", "Can run the profile")]
+        indexes = [
+            models.Index("workspace", column, "slug", name=f"profiles_by_{name}")
+            for name, column in SORT_COLUMNS.items()
+        ]
         constraints = [
             models.UniqueConstraint(fields=["workspace", "slug"], name="unique_profile_slug"),
             models.UniqueConstraint(

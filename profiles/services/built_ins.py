@@ -8,7 +8,7 @@ from typing import Any
 from agentsettings.workspaces.models import Workspace
 from profiles.built_ins import BUILT_INS
 from profiles.models import SETTINGS, VERSIONED, Profile
-from profiles.rules import search_text_of
+from profiles.services.search import index_for_search
 from profiles.services.versions import write_version
 
 AUTHOR = "built in"
@@ -29,11 +29,12 @@ def reset_to_built_in(profile: Profile) -> None:
     for name, value in values.items():
         setattr(profile, name, value)
     is_new = profile.pk is None
-    profile.built_in, profile.foreign, profile.search_text = True, {}, search_text_of(profile)
+    profile.built_in, profile.foreign = True, {}
     if not is_new:
         profile.revision += 1
         profile.version += bool(changed)
     profile.save()
+    index_for_search(profile)
     if is_new or changed:
         write_version(profile, AUTHOR, changed=[] if is_new else changed, note="As it ships")
 

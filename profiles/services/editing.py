@@ -19,6 +19,7 @@ from profiles.errors import StaleRevision
 from profiles.models import SETTINGS, VERSIONED, Avatar, Profile
 from profiles.selectors import get_profile, runner_ids
 from profiles.services.built_ins import sync_built_ins
+from profiles.services.search import index_for_search
 from profiles.services.versions import write_version
 from profiles.services.widening import require_accepted, save_gains
 
@@ -47,6 +48,7 @@ def profile_create(
         profile.foreign = _bounded(attachments.foreign or {})
         changed = _take_over_built_in(profile)
         profile.save()
+        index_for_search(profile)
         _attach(profile, png, attachments.runner_ids)
         write_version(profile, actor.user.email, changed=changed, note=note)
         _record(actor, ProfileAction.CREATED, profile)
@@ -96,6 +98,7 @@ def profile_update(
             draft.version += 1
             write_version(draft, actor.user.email, changed=changed, note=note)
         draft.save()
+        index_for_search(draft)
         _attach(draft, png, attachments.runner_ids)
         _record(actor, ProfileAction.UPDATED, draft, changes)
         if "slug" in changes["after"]:

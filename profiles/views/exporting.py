@@ -10,16 +10,25 @@ from agentsettings.workspaces.pages import page
 from profiles.formats.exporting import LABELS, NATIVE, export
 from profiles.selectors import get_profile
 
+PREVIEWED = 50
+
 
 @page(get=Right.MANAGE)
 def dialog(request: HttpRequest, actor: Actor) -> HttpResponse:
     """Says what the chosen format leaves out, or with `download`, sends the zip."""
     slug, chosen = request.GET.get("profile"), request.GET.get("format", NATIVE)
     profile = get_profile(actor, slug=slug) if slug else None
-    exported = export(actor, chosen, profile)
     if "download" in request.GET:
-        return _zip(exported.files, f"{slug or actor.workspace.slug}-{chosen}.zip")
-    context = {"profile": profile, "formats": LABELS, "chosen": chosen, "exported": exported}
+        files = export(actor, chosen, profile).files
+        return _zip(files, f"{slug or actor.workspace.slug}-{chosen}.zip")
+    has_more = not profile and actor.workspace.profiles.filter(built_in=False)[PREVIEWED:].exists()
+    context = {
+        "profile": profile,
+        "formats": LABELS,
+        "chosen": chosen,
+        "exported": export(actor, chosen, profile, most=PREVIEWED),
+        "only_previewed": PREVIEWED if has_more else None,
+    }
     return render_dialog(request, "profiles/export.html", context)
 
 

@@ -11,4 +11,6 @@ from profiles.server_gains import gains_by
 def gains(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
     """A part of the server's page, which is served by a layer that knows nothing of profiles."""
     server = server_named(actor, name)
-    return render_page(request, "mcps/gains.html", {"server": server, "gains": gains_by(server)})
+    found, after = gains_by(server, request.GET.get("after", ""))
+    context = {"server": server, "gains": found, "after": after, "follows": "more" in request.GET}
+    return render_page(request, "mcps/gains.html", context)

@@ -11,7 +11,7 @@ from tests.support.server import free_port
 TABLES = pytest.StashKey[list]()
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def report(request):
     """Takes a title and rows, as dicts, for a Markdown table that is printed after the run."""
     tables = request.config.stash.setdefault(TABLES, [])
@@ -33,7 +33,7 @@ def pytest_terminal_summary(terminalreporter, config):
 def upstream(tmp_path):
     command = [sys.executable, Path(__file__).with_name("echo.py"), port := free_port()]
     with Program(command, port, tmp_path / "echo.log", {}) as program:
-        yield Target(f"{program.url}/mcp", "none", program.pid)
+        yield Target(f"{program.url}/mcp", ["none"], program.pid)
 
 
 @pytest.fixture

@@ -7,6 +7,7 @@ import time
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 
 import uvloop
 
@@ -16,7 +17,8 @@ from tests.benchmarks.caller import calling
 @dataclass(frozen=True)
 class Target:
     url: str
-    token: str
+    tokens: list[str]
+    """Callers take them in turn."""
     pid: int
 
 
@@ -26,9 +28,18 @@ class Sample:
     calls_per_second: float
     cpu_ms_per_call: float
 
+    @property
+    def cores(self):
+        return self.calls_per_second * self.cpu_ms_per_call / 1000
+
 
 def measure(target, callers, seconds):
     return uvloop.run(_measure(target, callers, seconds))
+
+
+def ratio(numerators, denominators):
+    """Paired by round, so that a busy moment on the host counts against both sides."""
+    return median(a / b for a, b in zip(numerators, denominators, strict=True))
 
 
 def memory_mb(pid):
@@ -45,8 +56,8 @@ def cpu_seconds(pid):
 async def _measure(target, callers, seconds):
     async with AsyncExitStack() as stack:
         sessions = [
-            await stack.enter_async_context(calling(target.url, target.token))
-            for _ in range(callers)
+            await stack.enter_async_context(calling(target.url, token))
+            for token in itertools.islice(itertools.cycle(target.tokens), callers)
         ]
         tools = (await sessions[0].request("tools/list", {}))["tools"]
         [name] = [tool["name"] for tool in tools if tool["name"].endswith("echo")]

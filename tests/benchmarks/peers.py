@@ -74,7 +74,7 @@ def contextforge(directory, upstream):
         tools = [tool["id"] for tool in api.get("/tools").raise_for_status().json()]
         profile = {"server": {"name": "profile", "associated_tools": tools}}
         server = api.post("/servers", json=profile).raise_for_status().json()
-        yield Target(f"{program.url}/servers/{server['id']}/mcp", token, program.pid)
+        yield Target(f"{program.url}/servers/{server['id']}/mcp", [token], program.pid)
 
 
 @contextmanager
@@ -86,7 +86,7 @@ def litellm(directory, upstream):
     command = [TOOLS / "litellm/bin/litellm", "--config", config, "--num_workers", 1]
     command += ["--host", "127.0.0.1", "--port", port]
     with Program(command, port, directory / "litellm.log", variables) as program:
-        yield Target(f"{program.url}/mcp/", key, program.pid)
+        yield Target(f"{program.url}/mcp/", [key], program.pid)
 
 
 def _environment(directory):

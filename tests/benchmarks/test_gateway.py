@@ -6,7 +6,7 @@ from statistics import median
 
 import pytest
 
-from tests.benchmarks.load import Target, measure, memory_mb
+from tests.benchmarks.load import Target, measure, memory_mb, ratio
 from tests.benchmarks.peers import installed_peers
 
 pytestmark = pytest.mark.benchmark
@@ -22,7 +22,7 @@ def targets(tmp_path, upstream, deployed):
     with ExitStack() as stack:
         yield {
             "Direct": upstream,
-            OURS: Target(f"{deployed.url}/mcp", token, deployed.pid),
+            OURS: Target(f"{deployed.url}/mcp", [token], deployed.pid),
             **{
                 name: stack.enter_context(peer(tmp_path, upstream.url))
                 for name, peer in installed_peers().items()
@@ -51,7 +51,7 @@ def test_a_read_tier_call(targets, deployed, report):
     ]
     report("A read-tier call" + ("" if faster else " (`make bench-peers` adds others)"), rows)
 
-    audited = deployed.api.get("/audit", params={"q": "up.echo"}).json()["count"]
+    audited = len(deployed.everything("/audit", q="up.echo"))
     assert audited >= sum(sample.calls for sample in alone[OURS] + crowded[OURS])
     assert memory[OURS] < MOST_MEMORY_MB
     for name in faster:
@@ -68,8 +68,3 @@ def interleaved(targets):
             alone[name].append(measure(targets[name], 1, SECONDS))
             crowded[name].append(measure(targets[name], CALLERS, SECONDS))
     return alone, crowded
-
-
-def ratio(numerators, denominators):
-    """Paired by round, so that a busy moment on the host counts against both sides."""
-    return median(a / b for a, b in zip(numerators, denominators, strict=True))

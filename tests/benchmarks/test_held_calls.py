@@ -42,11 +42,11 @@ async def idle_then_holding(deployed):
 
     idle = await median_ms(url, ordinary)
     held = [asyncio.create_task(wait_for_a_person(number)) for number in range(HELD)]
-    while (pending := deployed.api.get("/decisions?status=pending&limit=1").json())["count"] < HELD:
+    while len(pending := deployed.everything("/decisions", status="pending")) < HELD:
         await asyncio.sleep(0.2)
     holding = await median_ms(url, ordinary)
     assert not any(call.done() for call in held)
-    deployed.post(f"/runs/{pending['items'][0]['run']}/cancel")
+    deployed.post(f"/runs/{pending[0]['run']}/cancel")
     await asyncio.gather(*held)
     return idle, holding
 

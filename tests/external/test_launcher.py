@@ -39,6 +39,10 @@ def newest_run(deployed):
     return deployed.api.get("/runs?limit=1").json()["items"][0]
 
 
+def latest_run_ids(deployed):
+    return [run["id"] for run in deployed.api.get("/runs").json()["items"]]
+
+
 def test_ctrl_c_cancels_the_run_and_still_bills_it(developer, pause):
     with developer.running("claude") as launcher:
         launcher.until(pause.reached.is_set)
@@ -128,7 +132,7 @@ def test_a_lasting_rate_limit_moves_to_the_fallback_model(developer, model):
 
 
 def test_what_stops_a_launch_is_said_before_anything_starts(developer, deployed, tmp_path):
-    before = deployed.api.get("/runs").json()["count"]
+    before = latest_run_ids(deployed)
     nowhere = f"http://127.0.0.1:{free_port()}"
     for options, variables, message in [
         ([], {"PATH": str(tmp_path)}, "npm install -g @anthropic-ai/claude-code"),
@@ -139,11 +143,11 @@ def test_what_stops_a_launch_is_said_before_anything_starts(developer, deployed,
         launcher = developer.command("run", "default", "claude", "-p", "Go.", *options, **variables)
         assert launcher.code == 1
         assert message in launcher.stderr
-    assert deployed.api.get("/runs").json()["count"] == before
+    assert latest_run_ids(deployed) == before
 
 
 def test_a_dry_run_prints_the_plan_and_starts_nothing(developer, deployed):
-    before = deployed.api.get("/runs").json()["count"]
+    before = latest_run_ids(deployed)
     slug = developer.profile(persona="You are terse.", max_turns=7)
     arguments = ["run", "default", "codex", "--profile", slug, "--dry-run"]
 
@@ -153,4 +157,4 @@ def test_a_dry_run_prints_the_plan_and_starts_nothing(developer, deployed):
     assert "7 (profile)" in text
     assert "You are terse." in text
     assert "Codex has no turn limit, so max turns is ignored." in plan["warnings"]
-    assert deployed.api.get("/runs").json()["count"] == before
+    assert latest_run_ids(deployed) == before

@@ -3,7 +3,8 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from profiles.models import Profile, ProfileVersion
-from tests.support.pages import text
+from tests.support.cast import launch
+from tests.support.pages import html, text
 
 
 def grow(profile, rows):
@@ -32,3 +33,16 @@ def test_queries_do_not_grow_with_rows(pages, profile, route, proof):
         counts.append(len(queries))
     assert counts[0] == counts[1]
     assert proof in text(response)
+
+
+@pytest.mark.parametrize("route", ["runs", "audit", "schedule_new"])
+def test_a_picker_costs_the_same_for_any_number_of_profiles(owner, pages, profile, route):
+    launch(owner, profile)
+    costs = []
+    for rows in (60, 120):
+        grow(profile, rows)
+        with CaptureQueriesContext(connection) as queries:
+            response = pages.get(route)
+        costs.append((len(queries), len(html(response).select("[name=profile] option"))))
+    assert costs[0] == costs[1]
+    assert costs[0][1] > 50

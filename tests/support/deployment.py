@@ -47,6 +47,16 @@ class Deployment(Program):
         assert response.is_success, f"{response.text}\n{self.log()}"
         return response.json()
 
+    def everything(self, path, **filters):
+        """Every item of `/runs`, `/decisions` or `/audit`."""
+        items, query = [], filters | {"limit": 1000}
+        while True:
+            page = self.api.get(path, params=query).raise_for_status().json()
+            items += page["items"]
+            if not page["older"]:
+                return items
+            query["before"] = page["older"]
+
     def launch(self, **profile):
         """Starts a run under a new profile with these fields, and returns the run's token."""
         slug = self.post("/profiles", name=f"Profile {secrets.token_hex(4)}", **profile)["slug"]

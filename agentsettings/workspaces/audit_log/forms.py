@@ -1,9 +1,11 @@
-from collections.abc import Mapping
 from typing import Any
 
 from django import forms
+from django.db.models.functions import Lower
 
+from agentsettings.web.pickers import Picker
 from agentsettings.workspaces.audit_log.search import LARGEST_ID, Filters
+from agentsettings.workspaces.models import Workspace
 from agentsettings.workspaces.models.audit import Outcome, action_wordings
 
 ANY = ("", "Any")
@@ -26,18 +28,21 @@ class FilterForm(forms.Form):
     person = forms.CharField(required=False, max_length=254)
     action = forms.ChoiceField(required=False, choices=_actions)
     outcome = forms.ChoiceField(required=False, choices=[ANY, *Outcome.choices])
-    profile = _id_field(widget=forms.Select)
+    profile = _id_field()
     run = _id_field()
     since = _day_field("From (UTC)")
     until = _day_field("To (UTC)")
     before = _id_field(widget=forms.HiddenInput)
     after = _id_field(widget=forms.HiddenInput)
 
-    def __init__(self, query: Mapping[str, Any], profile_names: Mapping[int, str]) -> None:
-        super().__init__(query)
-        choices = dict([ANY, *((str(pk), name) for pk, name in profile_names.items())])
-        choices.setdefault(query.get("profile", ""), "A deleted profile")
-        self.fields["profile"].widget.choices = list(choices.items())
+    def list_profiles(self, workspace: Workspace) -> None:
+        """By id, which outlives a profile. Call it after validation."""
+        rows = workspace.profiles.order_by(Lower("name"), "slug").values_list("pk", "name")
+        kept = dict([ANY])
+        if chosen := self.cleaned_data.get("profile"):
+            kept[str(chosen)] = dict(rows.filter(pk=chosen)).get(chosen, "A deleted profile")
+        search_url = f"{workspace.url('profile_options')}?ids"
+        self.fields["profile"].widget = Picker(rows, kept=kept, search_url=search_url)
 
     def clean(self) -> None:
         since, until = self.cleaned_data.get("since"), self.cleaned_data.get("until")

@@ -1,12 +1,13 @@
 """Finding events at a cost that does not grow with the log.
 
 Every index slows every tool call, so few filters have one. Instead a page starts from an event's id
-and looks at no more than `REACH` rows; if it is not full by then, it says where to go on from.
+and looks through `REACH` events at most; if it is not full by then, it says where to go on from.
 """
 
 from bisect import bisect_left
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time, timedelta
+from typing import Any
 
 from django.db.models import Q, QuerySet
 
@@ -45,11 +46,13 @@ class Found:
 class Search:
     def __init__(self, reader: Actor, filters: Filters) -> None:
         workspace = reader.workspace
-        self._candidates = _candidates(workspace, filters)
+        self._log = workspace.audit_events.all()
+        self._candidates, indexed = _candidates(workspace, filters)
+        self._must_sift = replace(filters, since=None, until=None) != indexed
         self._conditions = _conditions(workspace, filters)
         if reader.role is not Role.OWNER:
             self._conditions &= ~Q(action__startswith=OWNERS_ONLY)
-        self._first, self._last = _id_range(workspace.audit_events.all(), filters)
+        self._first, self._last = _id_range(self._log, filters)
 
     def page(self, size: int, *, before: int | None = None, after: int | None = None) -> Found:
         if after is not None:
@@ -67,23 +70,38 @@ class Search:
     ) -> tuple[list[AuditEvent], int | None]:
         """Matches between two ids, and the id at which it stopped if that was short of the end."""
         rows = self._candidates.order_by(order)
-        ids = rows.filter(id__range=(first, last)).values_list("id", flat=True)
-        horizon = ids[REACH - 1 :].first()
+        horizon = self._horizon(order, first, last) if self._must_sift else None
         if horizon is not None:
             first, last = (first, horizon) if order == "id" else (horizon, last)
         events = list(rows.filter(self._conditions, id__range=(first, last))[: size + 1])
         return events[:size], events[size - 1].pk if len(events) > size else horizon
 
+    def _horizon(self, order: str, first: int, last: int) -> int | None:
+        """The id `REACH` events on from the first candidate, unless the candidates end sooner."""
 
-def _candidates(workspace: Workspace, filters: Filters) -> QuerySet[AuditEvent]:
-    """The narrowest set of rows that one index lists in order."""
+        def ids(events: QuerySet[AuditEvent], start: int | None = None) -> QuerySet[Any, int]:
+            span = (start or first, last) if order == "id" else (first, start or last)
+            return events.filter(id__range=span).order_by(order).values_list("id", flat=True)
+
+        start = ids(self._candidates).first()
+        horizon = start and ids(self._log, start)[REACH - 1 :].first()
+        return horizon if horizon and ids(self._candidates, horizon).exists() else None
+
+
+def _candidates(workspace: Workspace, filters: Filters) -> tuple[QuerySet[AuditEvent], Filters]:
+    """The narrowest set of rows that one index lists in order, and the filter that it settles."""
+    log = workspace.audit_events
     if filters.run and workspace.runs.filter(pk=filters.run).exists():
-        return AuditEvent.objects.filter(run_id=filters.run)
-    if filters.outcome not in {"", Outcome.ALLOWED} or filters.action not in {"", TOOL_CALLED}:
-        return workspace.audit_events.filter(NOTABLE)
+        return AuditEvent.objects.filter(run_id=filters.run), Filters(run=filters.run)
+    if filters.action not in {"", TOOL_CALLED}:
+        return log.filter(NOTABLE, action=filters.action), Filters(action=filters.action)
+    if filters.outcome not in {"", Outcome.ALLOWED}:
+        return log.filter(NOTABLE, outcome=filters.outcome), Filters(outcome=filters.outcome)
     if filters.profile and workspace.profiles.filter(pk=filters.profile).exists():
-        return AuditEvent.objects.filter(profile_id=filters.profile)
-    return workspace.audit_events.all()
+        return AuditEvent.objects.filter(profile_id=filters.profile), Filters(
+            profile=filters.profile
+        )
+    return log.all(), Filters()
 
 
 def _conditions(workspace: Workspace, filters: Filters) -> Q:

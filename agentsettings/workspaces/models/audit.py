@@ -61,7 +61,12 @@ class AuditEvent(models.Model):
             models.Index(fields=["workspace", "-id"], name="audit_by_workspace"),
             models.Index(fields=["run_id", "-id"], name="audit_by_run"),
             models.Index(fields=["profile_id", "-id"], name="audit_by_profile"),
-            models.Index(fields=["workspace", "-id"], condition=NOTABLE, name="audit_notable"),
+            models.Index(
+                fields=["workspace", "action", "-id"], condition=NOTABLE, name="audit_by_action"
+            ),
+            models.Index(
+                fields=["workspace", "outcome", "-id"], condition=NOTABLE, name="audit_by_outcome"
+            ),
         ]
 
     def __str__(self) -> str:

@@ -16,13 +16,14 @@ PAGE_SIZE = 50
 
 @page(get=Right.MANAGE)
 def audit_log(request: HttpRequest, actor: Actor) -> HttpResponse:
-    profile_names = dict(actor.workspace.profiles.order_by("name").values_list("pk", "name"))
-    form = FilterForm(request.GET, profile_names)
+    form = FilterForm(request.GET)
     context: dict[str, Any] = {"form": form, "is_filtered": True}
     if form.is_valid():
         found = Search(actor, form.filters()).page(
             PAGE_SIZE, before=form.cleaned_data["before"], after=form.cleaned_data["after"]
         )
+        profiles = actor.workspace.profiles.filter(pk__in={each.profile_id for each in found.items})
+        profile_names = dict(profiles.order_by().values_list("pk", "name"))
         for event in found.items:
             event.profile_name = profile_names.get(event.profile_id or 0, "")
         context |= {
@@ -30,12 +31,13 @@ def audit_log(request: HttpRequest, actor: Actor) -> HttpResponse:
             "is_filtered": form.filters() != Filters(),
             "stopped_short": found.older and len(found.items) < PAGE_SIZE,
         }
+    form.list_profiles(actor.workspace)
     return render_page(request, "workspaces/audit.html", context, status=form_status(form))
 
 
 @page(get=Right.MANAGE)
 def audit_export(request: HttpRequest, actor: Actor) -> StreamingHttpResponse:
-    form = FilterForm(request.GET, {})
+    form = FilterForm(request.GET)
     if not form.is_valid():
         raise ValidationError(form.errors.as_data())
     return streamed_download(

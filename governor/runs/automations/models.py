@@ -38,6 +38,7 @@ class Delivery(Occurrence):
     digest = models.CharField(max_length=64, help_text="Of its body, which is not kept.")
 
     class Meta(Occurrence.Meta):
+        indexes = [models.Index(fields=["automation", "-at", "-id"], name="latest_deliveries")]
         constraints = [
             models.UniqueConstraint(fields=["automation", "digest"], name="unique_delivery_body"),
             models.UniqueConstraint(fields=["automation", "sender_id"], name="unique_delivery_id"),

@@ -2,7 +2,8 @@ from django.http import HttpRequest, HttpResponse
 from django.views.decorators.cache import never_cache
 
 from agentsettings.web.forms import errors_beside_fields, submitted
-from agentsettings.web.rendering import absolute_url, paginate, render_dialog, render_page
+from agentsettings.web.histories import paginate_history
+from agentsettings.web.rendering import absolute_url, render_dialog, render_page
 from agentsettings.workspaces.access import Actor, Right
 from agentsettings.workspaces.pages import page
 from governor.runs.automations.models import Automation
@@ -29,7 +30,7 @@ def automation_detail(request: HttpRequest, actor: Actor, name: str) -> HttpResp
         "trigger": automation,
         "is_open": automation.is_open_to(actor),
         "url": absolute_url(request, automation.hook_path),
-        "page": paginate(request, automation.deliveries.select_related("run")),
+        "page": paginate_history(request, automation.deliveries.select_related("run")),
     }
     return render_page(request, "automations/detail.html", context)
 

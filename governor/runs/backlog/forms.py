@@ -5,7 +5,8 @@ from django import forms
 from agentsettings.web.forms import ProseField
 from agentsettings.workspaces.access import Actor
 from governor.runs.models import Readiness
-from profiles.selectors import default_profile, search_profiles, why_unusable
+from profiles.pickers import profile_picker
+from profiles.selectors import default_profile
 
 
 class ItemForm(forms.Form):
@@ -18,13 +19,11 @@ class ItemForm(forms.Form):
 
 class DispatchForm(forms.Form):
     # Not a ChoiceField: the launch says why a profile that has since been disabled is refused.
-    profile = forms.CharField(required=False, empty_value=None, widget=forms.Select)
+    profile = forms.CharField(required=False, empty_value=None)
 
     def __init__(self, data: Any, actor: Actor) -> None:
         super().__init__(data)
         default = default_profile(actor.workspace)
-        usable = (p for p in search_profiles(actor.workspace) if not why_unusable(actor, p))
-        self.fields["profile"].widget.choices = [
-            ("", f"Workspace default ({default or 'no profile'})"),
-            *((profile.slug, profile.name) for profile in usable),
-        ]
+        kept = {"": f"Workspace default ({default or 'no profile'})"}
+        picker = profile_picker(actor, self["profile"].value(), kept=kept, only_usable=True)
+        self.fields["profile"].widget = picker

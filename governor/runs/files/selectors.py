@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from agentsettings.errors import NotFound
 from agentsettings.workspaces.access import Actor
@@ -16,7 +16,8 @@ def own_files(run: Run) -> QuerySet[RunFile]:
 
 
 def file_for(actor: Actor, file_id: int) -> RunFile:
-    if file := RunFile.objects.filter(pk=file_id, run__in=Run.objects.visible_to(actor)).first():
+    is_visible = Exists(Run.objects.visible_to(actor).filter(pk=OuterRef("run")))
+    if file := RunFile.objects.filter(is_visible, pk=file_id).first():
         return file
     raise NotFound(f"There is no file {file_id} that you can see.")
 

@@ -39,3 +39,6 @@ class Schedule(Trigger):
 
 class Firing(Occurrence):
     schedule = models.ForeignKey(Schedule, on_delete=models.CASCADE, related_name="firings")
+
+    class Meta(Occurrence.Meta):
+        indexes = [models.Index(fields=["schedule", "-at", "-id"], name="latest_firings")]

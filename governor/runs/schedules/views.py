@@ -3,7 +3,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
 from agentsettings.web.forms import errors_beside_fields, submitted
-from agentsettings.web.rendering import paginate, render_page
+from agentsettings.web.histories import paginate_history
+from agentsettings.web.rendering import render_page
 from agentsettings.workspaces.access import Actor, Right
 from agentsettings.workspaces.pages import page
 from governor.runs.schedules.forms import ScheduleForm
@@ -30,7 +31,7 @@ def schedule_detail(request: HttpRequest, actor: Actor, name: str) -> HttpRespon
     context = {
         "trigger": schedule,
         "is_open": schedule.is_open_to(actor),
-        "page": paginate(request, schedule.firings.select_related("run")),
+        "page": paginate_history(request, schedule.firings.select_related("run")),
     }
     return render_page(request, "schedules/detail.html", context)
 

@@ -7,7 +7,7 @@ from agentsettings.web.forms import ProseField
 from agentsettings.workspaces.access import Actor
 from governor.runs.triggers.models import Trigger
 from profiles.choices import Agent
-from profiles.selectors import why_unusable
+from profiles.pickers import profile_picker
 
 
 class TriggerForm(forms.Form):
@@ -16,7 +16,7 @@ class TriggerForm(forms.Form):
     )
     prompt = ProseField(help_text="Only you and admins can read it.")
     project = forms.ChoiceField()
-    profile = forms.TypedChoiceField(required=False, empty_value=None)
+    profile = forms.CharField(required=False, empty_value=None, strip=False)
     agent = forms.TypedChoiceField(
         choices=[("", "The profile's choice"), *Agent.choices], required=False, empty_value=None
     )
@@ -24,16 +24,20 @@ class TriggerForm(forms.Form):
     def __init__(self, data: Any, actor: Actor, trigger: Trigger | None = None) -> None:
         super().__init__(data)
         pinned = trigger.profile if trigger else None
-        # A pin that has become unusable stays listed, or saving would quietly drop it.
-        profiles = [
-            (profile.slug, f"{profile}{'' if profile.enabled else ' (disabled)'}")
-            for profile in actor.workspace.profiles.all()
-            if profile == pinned or not why_unusable(actor, profile)
-        ]
         projects = actor.workspace.projects.values_list("name", "name")
-        self.fields["profile"].choices = [("", "Workspace default"), *profiles]  # type: ignore[attr-defined]
         self.fields["project"].choices = list(projects)  # type: ignore[attr-defined]
         if trigger:
             del self.fields["name"]
             self.initial = {name: getattr(trigger, name) for name in self.fields}
             self.initial |= {"project": trigger.project.name, "profile": pinned and pinned.slug}
+        kept = {"": "Workspace default"}
+        if pinned:  # Even if it has become unusable, or saving would quietly drop it.
+            kept[pinned.slug] = f"{pinned}{'' if pinned.enabled else ' (disabled)'}"
+        picker = profile_picker(actor, self["profile"].value(), kept=kept, only_usable=True)
+        self.fields["profile"].widget = picker
+
+    def clean_profile(self) -> str | None:
+        slug: str | None = self.cleaned_data["profile"]
+        if slug and slug not in self.fields["profile"].widget.kept:
+            raise forms.ValidationError("That profile is gone, or you can no longer run it.")
+        return slug

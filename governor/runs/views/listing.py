@@ -7,6 +7,7 @@ from agentsettings.workspaces.access import Actor, Right, members_of
 from agentsettings.workspaces.pages import page
 from governor.runs.models import Source, Status
 from governor.runs.search import find_runs
+from profiles.pickers import profile_picker
 
 
 class RunFilters(forms.Form):
@@ -18,7 +19,10 @@ class RunFilters(forms.Form):
     def __init__(self, data: QueryDict, actor: Actor) -> None:
         super().__init__(data)
         workspace = actor.workspace
-        self.fields["profile"] = _one_of(workspace.profiles.only("name", "slug"), "slug")
+        self.fields["profile"] = _one_of(workspace.profiles.all(), "slug")
+        self.fields["profile"].widget = profile_picker(
+            actor, data.get("profile"), kept={"": "Any"}, only_usable=False
+        )
         self.fields["project"] = _one_of(workspace.projects.all(), "name")
         if actor.is_admin:
             self.fields["person"] = _one_of(members_of(workspace), "email")

@@ -8,8 +8,9 @@ from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
+from agentsettings.web.histories import paginate_history
 from agentsettings.web.markdown import render_markdown
-from agentsettings.web.rendering import absolute_url, paginate, render_page
+from agentsettings.web.rendering import absolute_url, render_page
 from agentsettings.workspaces.access import Actor, Right
 from agentsettings.workspaces.pages import page
 from governor.inbox.models import Decision
@@ -88,7 +89,7 @@ def _sections(request: HttpRequest, actor: Actor, run: Run) -> dict[str, Any]:
         "server_url": absolute_url(request, "/").rstrip("/"),
         "children": tree_below(run),
         "waiting": _waiting(actor, run),
-        "calls": paginate(request, calls, per_page=50),
+        "calls": paginate_history(request, calls, per_page=50),
         "thread": thread.defer("plan", "report", "answer").order_by("pk"),
         "can_resume": is_mine and run.project and not (run.is_unfinished or run.lost_its_profile),
         "offers": offers_to(actor, run),

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
+from django.db.models import Exists, OuterRef
 
 from agentsettings.errors import Conflict, NotFound
 from agentsettings.workspaces.access import Actor, lock_workspace
@@ -58,7 +59,8 @@ def pairs_of(run: Run, views: list[View]) -> list[Pair]:
 
 
 def picture_for(actor: Actor, screenshot_id: int) -> bytes:
-    visible = Screenshot.objects.filter(run__in=Run.objects.visible_to(actor), pk=screenshot_id)
+    is_visible = Exists(Run.objects.visible_to(actor).filter(pk=OuterRef("run")))
+    visible = Screenshot.objects.filter(is_visible, pk=screenshot_id)
     if jpeg := visible.values_list("jpeg", flat=True).first():
         return bytes(jpeg)
     raise NotFound("There is no such screenshot that you can see.")

@@ -15,8 +15,7 @@ from profiles.models import Profile
 FORMATS = [presets.FORMAT, skills.FORMAT, servers.FORMAT, profiles.FORMAT]
 
 
-def write_workspace(workspace: Workspace) -> Exported:
-    own = list(workspace.profiles.filter(built_in=False))
+def write_workspace(workspace: Workspace, own: list[Profile]) -> Exported:
     built_in_default = workspace.profiles.filter(built_in=True, is_workspace_default=True)
     mcps = [server for server in servers_of(workspace) if not servers.is_as_shipped(server)]
     folders = [

@@ -104,6 +104,16 @@ def test_a_search_that_reaches_its_limit_goes_on_from_there(workspace, pages, mo
     assert len(exported(pages.get("audit_export", q="needle").getvalue())) == 1
 
 
+def test_the_limit_starts_at_the_first_event_that_could_match(workspace, api, monkeypatch):
+    monkeypatch.setattr(search, "REACH", 5)
+    for target in ["needle", *["hay"] * 7, "needle", *["hay"] * 7]:
+        log(workspace, target, outcome="denied" if target == "needle" else "allowed")
+    first = api.get("/audit?outcome=denied&q=needle").json()
+    second = api.get(f"/audit?outcome=denied&q=needle&before={first['older']}").json()
+    assert (len(first["items"]), len(second["items"]), second["older"]) == (1, 1, None)
+    assert len(api.get("/audit?outcome=denied").json()["items"]) == 2
+
+
 def test_exported_text_is_never_a_formula(workspace, pages):
     cells = {
         "=1+1": "'=1+1", "+1": "'+1", "-1": "'-1", "@A1": "'@A1", "  =1": "'  =1", "\tx": "'\tx",

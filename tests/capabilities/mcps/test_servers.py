@@ -10,8 +10,9 @@ from capabilities.mcps.selectors import server_named
 from capabilities.mcps.services import server_save, server_update
 from capabilities.models import Secret, ServerTool
 from capabilities.secrets.services import secret_put
+from profiles import server_gains
 from tests.support.cast import make_profile
-from tests.support.pages import Pages, text
+from tests.support.pages import Pages, html, text
 from tests.support.upstreams import tool
 
 MARKER = "made-up-marker"
@@ -121,6 +122,18 @@ def test_the_preview_names_who_gains_which_tools(pages, owner, wiki):
     assert gains.startswith("The floor (runs with no profile) gains 1 tool wiki.search")
     assert "Editor gains 2 tools wiki.edit wiki.search" in gains
     assert "Stranger" not in gains
+
+
+def test_gains_come_a_few_profiles_at_a_time(owner, pages, wiki, monkeypatch):
+    monkeypatch.setattr(server_gains, "PROFILES_AT_A_TIME", 2)
+    for name in ("A", "X", "Y", "Z"):
+        make_profile(owner, name, capability_allowlist=["task.list" if name == "X" else "wiki.*"])
+    parts = [pages.get("mcp_gains", "wiki")]
+    while more := html(parts[-1]).select_one("[hx-get]"):
+        parts.append(pages.client.get(more["hx-get"]))
+    names = [link.text for part in parts for link in html(part).select("li a")]
+    assert [name for name in names if len(name) == 1] == ["A", "Y", "Z"]
+    assert [bool(text(part, "li strong")) for part in parts] == [True, False, False, False]
 
 
 def test_only_admins_see_calls_and_only_this_servers(pages, member, workspace, wiki):

@@ -132,7 +132,7 @@ def test_a_proposal_is_audited_beside_the_current_version_for_owners_alone(
     assert latest_summary(profile).pass_rate.value == 0
     assert [each["id"] for each in admins.get(AUDITS).json()["items"]] == [audit["baseline_id"]]
     assert admins.get(f"{AUDITS}/{audit['id']}").status_code == 404
-    assert (admins.get("/runs").json()["count"], api.get("/runs").json()["count"]) == (2, 4)
+    assert [len(each.get("/runs").json()["items"]) for each in (admins, api)] == [2, 4]
     assert "Proposal" not in text(Pages(admin).get("golden_set", profile.pk), "main")
 
 

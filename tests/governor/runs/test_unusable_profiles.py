@@ -15,8 +15,8 @@ from tests.support.runners import Claimant
 )
 def test_it_is_neither_offered_nor_promoted(owner, api, form, values):
     make_profile(owner, **values)
-    offered = dict(form(None, owner).fields["profile"].widget.choices)
-    assert ("coder" in offered, "helper" in offered) == (True, False)
+    offered = str(form(None, owner)["profile"])
+    assert ('"coder"' in offered, '"helper"' in offered) == (True, False)
     assert api.post("/profiles/helper/promote").status_code == 409
 
 

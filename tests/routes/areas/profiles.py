@@ -16,6 +16,7 @@ from tests.support.images import picture
 PAGES = {
     "w/{workspace}/settings/agents/profiles": SETTINGS_FORM,
     "w/{workspace}/settings/agents/profiles/preview": {"POST": MEMBER},
+    "w/{workspace}/settings/agents/profiles/options": READ_ONLY,
     "w/{workspace}/settings/agents/import": ADMIN_DIALOG,
     "w/{workspace}/settings/agents/import/progress": {"GET": ADMIN},
     "w/{workspace}/settings/agents/export": {"GET": ADMIN},
