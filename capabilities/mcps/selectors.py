@@ -9,6 +9,8 @@ from agentsettings.workspaces.models.audit import TOOL_CALLED
 from capabilities.models import McpServer, ServerTool
 from capabilities.references import referenced_names
 
+RECENT_EVENTS = 20_000
+
 
 def servers_of(workspace: Workspace) -> QuerySet[McpServer]:
     return McpServer.objects.filter(workspace=workspace)
@@ -53,5 +55,7 @@ def missing_secrets(server: McpServer, existing: set[str] | None = None) -> list
 
 
 def calls_to(server: McpServer) -> QuerySet[AuditEvent]:
+    """Only among the latest events, or an idle server would have the whole log read."""
     events = server.workspace.audit_events
-    return events.filter(action=TOOL_CALLED, target__startswith=f"{server.name}.")
+    edge = events.values_list("pk", flat=True)[RECENT_EVENTS:].first() or 0
+    return events.filter(pk__gt=edge, action=TOOL_CALLED, target__startswith=f"{server.name}.")

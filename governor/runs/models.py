@@ -164,6 +164,11 @@ class Run(models.Model):
             models.Index(fields=["workspace", "person", "-id"], name="runs_listed_by_person"),
             models.Index(fields=["workspace", "status", "-id"], name="runs_listed_by_status"),
             models.Index(fields=["workspace", "source", "-id"], name="runs_listed_by_source"),
+            models.Index(
+                fields=["workspace", "person", "source", "-id"],
+                condition=Q(source=Source.TERMINAL.value),
+                name="runs_typed_by_person",
+            ),
             models.Index(fields=["status"], name="runs_by_status"),
         ]
 

@@ -98,9 +98,8 @@ def _candidates(workspace: Workspace, filters: Filters) -> tuple[QuerySet[AuditE
     if filters.outcome not in {"", Outcome.ALLOWED}:
         return log.filter(NOTABLE, outcome=filters.outcome), Filters(outcome=filters.outcome)
     if filters.profile and workspace.profiles.filter(pk=filters.profile).exists():
-        return AuditEvent.objects.filter(profile_id=filters.profile), Filters(
-            profile=filters.profile
-        )
+        events = AuditEvent.objects.filter(profile_id=filters.profile)
+        return events, Filters(profile=filters.profile)
     return log.all(), Filters()
 
 

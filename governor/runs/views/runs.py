@@ -4,7 +4,7 @@ from typing import Any
 
 from django import forms
 from django.contrib import messages
-from django.db.models import Q, QuerySet
+from django.db.models import Max, Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
@@ -12,6 +12,7 @@ from agentsettings.web.histories import paginate_history
 from agentsettings.web.markdown import render_markdown
 from agentsettings.web.rendering import absolute_url, render_page
 from agentsettings.workspaces.access import Actor, Right
+from agentsettings.workspaces.models import AuditEvent
 from agentsettings.workspaces.pages import page
 from governor.inbox.models import Decision
 from governor.runs.delegation.tree import tree_below
@@ -64,8 +65,7 @@ def cancel(request: HttpRequest, actor: Actor, run_id: int) -> HttpResponse:
 def _state(actor: Actor, run: Run) -> str:
     """Changes whenever a section other than the output would."""
     family = [run.pk, *descendant_ids(run)]
-    events = actor.workspace.audit_events.filter(run_id__in=family).order_by("-id")
-    latest = events.values_list("pk", flat=True).first()
+    latest = AuditEvent.objects.filter(run_id__in=family).aggregate(id=Max("pk"))["id"]
     return f"{run.status}-{latest}-{_waiting(actor, run).count()}-{lacks_a_runner(run)}"
 
 
@@ -75,8 +75,10 @@ def _waiting(actor: Actor, run: Run) -> QuerySet[Decision]:
 
 def _sections(request: HttpRequest, actor: Actor, run: Run) -> dict[str, Any]:
     plan = run.plan_for(actor.user)
-    calls = actor.workspace.audit_events.filter(run_id=run.pk, action__startswith="tool.")
-    thread = visible_runs(actor).filter(Q(pk=run.thread) | Q(first_in_thread=run.thread))
+    calls = AuditEvent.objects.filter(run_id=run.pk, action__startswith="tool.")
+    # Apart from the workspace's condition, whose index would otherwise be read from end to end.
+    in_thread = Run.objects.filter(Q(pk=run.thread) | Q(first_in_thread=run.thread))
+    thread = visible_runs(actor).filter(pk__in=in_thread)
     is_mine = run.source == Source.LOCAL and run.person == actor.user
     return {
         "plan": plan,

@@ -164,3 +164,10 @@ def test_a_secret_that_is_no_address_is_named_but_not_quoted(owner, api, value):
     assert response.status_code == 422
     assert "With ADDRESS filled in, this is not a web address" in response.text
     assert MARKER not in response.text
+
+
+def test_calls_are_looked_for_only_among_the_latest_events(pages, workspace, wiki, monkeypatch):
+    monkeypatch.setattr("capabilities.mcps.selectors.RECENT_EVENTS", 2)
+    for target in ("wiki.edit", "wiki.search", "task.list"):
+        workspace.audit_events.create(actor="run", action="tool.called", target=target)
+    assert text(pages.get("mcp", "wiki"), "#calls strong") == "wiki.search"
