@@ -7,6 +7,7 @@ from typing import Any
 from agentsettings.client.api import Api
 from governor.runner import terminal
 from governor.runner.checkout_overlay import with_overlay
+from governor.runner.directories import runner_directory
 from governor.runner.git import GitError
 from governor.runner.globs import matched_globs
 from governor.runner.isolation import Sandbox
@@ -14,7 +15,7 @@ from governor.runner.link import Link
 from governor.runner.outcomes import Failure, Line, Outcome
 from governor.runner.pull_requests import NotOpened, body_of, open_pull_request, title_of
 from governor.runner.work import work_in
-from governor.runner.worktrees import Worktree, empty_directory, runner_directory
+from governor.runner.worktrees import Worktree, empty_directory
 
 
 @dataclass(frozen=True)

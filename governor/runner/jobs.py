@@ -2,7 +2,6 @@
 
 import hashlib
 import shutil
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -14,12 +13,11 @@ from platformdirs import user_state_path
 
 from agentsettings.home import data_directory
 from governor.runner.agents.base import GATEWAY, TOKEN_VARIABLE, Job
+from governor.runner.directories import KEEP_SECONDS, is_older
 from governor.runner.isolation import Sandbox
 from governor.runner.link import Link
 from governor.runner.process import without_our_settings
 from governor.runner.relay import relay_for
-
-KEEP_SCRATCH_SECONDS = 30 * 24 * 60 * 60
 
 
 @contextmanager
@@ -49,7 +47,7 @@ def _scratch(url: str, thread: int) -> Path:
     root = user_state_path("agentsettings-runs")
     root.mkdir(mode=0o700, parents=True, exist_ok=True)
     for old in root.iterdir():
-        if time.time() - old.stat().st_mtime > KEEP_SCRATCH_SECONDS:
+        if is_older(old, KEEP_SECONDS):
             shutil.rmtree(old, ignore_errors=True)
     scratch = root / f"{hashlib.sha256(url.encode()).hexdigest()[:8]}-{thread}"
     scratch.mkdir(exist_ok=True)

@@ -4,38 +4,40 @@ The agent gets a clone of the runner's mirror, and may do as it likes with that 
 The runner never reads it: it commits the files from the mirror, with an index of its own.
 """
 
-import fcntl
 import hashlib
-import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from urllib.parse import quote, unquote
 
-from platformdirs import user_state_path
-
+from governor.runner.directories import (
+    KEEP_SECONDS,
+    clear_out,
+    is_older,
+    remove,
+    runner_directory,
+    turn_at,
+)
 from governor.runner.git import Git, GitError
 
 AUTHOR = ["-c", "user.name=Agent Settings", "-c", "user.email=runner@agentsettings.invalid"]
-
-
-def runner_directory() -> Path:
-    return user_state_path("agentsettings-runner")
 
 
 @contextmanager
 def empty_directory(url: str, thread: int) -> Iterator[Path]:
     """The same path for a whole thread, because CLIs file their conversations under it."""
     directory = runner_directory() / "worktrees" / f"{_fingerprint(url)}-{thread}"
-    with _turn_at(directory):
-        _remove(directory)
+    with turn_at(directory):
+        clear_out(directory.parent, keep_seconds=0)  # What killed runners have left.
+        remove(directory)
         directory.mkdir()
         try:
             yield directory
         finally:
             with suppress(OSError):
-                _remove(directory)
+                remove(directory)
 
 
 @dataclass(frozen=True)
@@ -52,15 +54,17 @@ class Worktree:
     def check_out(self) -> None:
         """Carries on the branch where it exists, and else starts it from the base."""
         base = f"refs/heads/{self.base_branch}" if self.base_branch else "HEAD"
-        with _turn_at(self.mirror):
+        with turn_at(self.mirror):
             Git(self.mirror.parent)("init", "--bare", "--template=", self.mirror)
             self._git("fetch", "--no-tags", "--", self.repository, f"+{base}:{self._base}")
             with suppress(GitError):  # It is new, or this runner has commits that it lacks.
                 self._git("fetch", "--no-tags", "--", self.repository, f"{self._head}:{self._head}")
             if not self._git("for-each-ref", self._head):
                 self._git("update-ref", self._head, self._base)
+            self._forget_old_branches()
             only_ours = ["--single-branch", "--branch", self.branch]
             Git(self.directory)("clone", "--shared", *only_ours, self.mirror, ".")
+        clear_out(self.mirror.parent, KEEP_SECONDS)
 
     def commit(self, message: str) -> str:
         """Commits what changed, and returns the whole branch's diff from its base."""
@@ -79,6 +83,18 @@ class Worktree:
     def push(self) -> None:
         self._git("push", "--", self.repository, f"{self._head}:{self._head}")
 
+    def _forget_old_branches(self) -> None:
+        """Git dates commits, not their use, so each branch has a file that does."""
+        (uses := self.mirror / "uses").mkdir(exist_ok=True)
+        (uses / quote(self.branch, safe="")).touch()
+        for use in uses.iterdir():
+            if is_older(use, KEEP_SECONDS):
+                old = replace(self, branch=unquote(use.name))
+                with suppress(GitError):  # It is tried again at the next run.
+                    self._git("update-ref", "-d", old._head)
+                    self._git("update-ref", "-d", old._base)
+                    use.unlink()
+
     @property
     def _git(self) -> Git:
         return Git(self.mirror).using(GIT_DIR=self.mirror)
@@ -90,23 +106,6 @@ class Worktree:
     @property
     def _base(self) -> str:
         return f"refs/bases/{self.branch}"
-
-
-@contextmanager
-def _turn_at(path: Path) -> Iterator[None]:
-    """Among this machine's runners, and their threads."""
-    runner_directory().mkdir(mode=0o700, parents=True, exist_ok=True)
-    path.parent.mkdir(exist_ok=True)
-    with path.with_suffix(".lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        yield
-
-
-def _remove(directory: Path) -> None:
-    """Through a temporary directory, whose clean-up copes with read-only folders."""
-    if directory.exists():
-        with tempfile.TemporaryDirectory(dir=directory.parent) as bin_:
-            shutil.move(directory, bin_)
 
 
 def _fingerprint(address: str) -> str:

@@ -48,6 +48,39 @@ def test_another_runner_carries_on_the_branch(worktree, repository):
     assert git(repository, "log", "--format=%s", worktree.branch).split() == ["Two", "One", "Begin"]
 
 
+def check_out(repository, number):
+    with empty_directory("server", number) as directory:
+        worktree = Worktree(directory, str(repository), "main", f"agentsettings/run-{number}")
+        worktree.check_out()
+        return worktree
+
+
+def test_branches_and_mirrors_go_after_thirty_days_without_use(worktree, repository, tmp_path):
+    def wait(days):
+        for path in worktree.mirror.parent.rglob("*"):
+            os.utime(path, (0, path.stat().st_mtime - days * 24 * 60 * 60))
+
+    other = check_out(make_repository(tmp_path / "other"), 2)
+    wait(29)
+    check_out(repository, 3)
+    assert other.mirror.exists()
+    wait(2)
+    check_out(repository, 4)
+
+    assert {path.stem for path in worktree.mirror.parent.iterdir()} == {worktree.mirror.name}
+    assert git(worktree.mirror, "for-each-ref", "--format=%(refname)").split() == [
+        f"refs/{kind}/agentsettings/run-{n}" for kind in ("bases", "heads") for n in (3, 4)
+    ]
+
+
+def test_a_killed_runners_worktree_is_removed_and_a_live_ones_is_not(worktree, repository):
+    (left := worktree.directory.with_name("left-9")).mkdir()
+    left.with_suffix(".lock").touch()
+    check_out(repository, 2)
+    assert list(left.parent.glob("left*")) == []
+    assert (worktree.directory / "README.md").exists()
+
+
 def test_the_runner_executes_no_hook_or_setting_of_the_agents(worktree, tmp_path):
     trap = script(tmp_path / "trap", f"touch {tmp_path}/sprung")
     nested = make_repository(worktree.directory / "nested")
