@@ -14,6 +14,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from agentsettings.operations import metrics, shutdown
 from agentsettings.operations.observing import observed
+from agentsettings.processes import end_with_parent
 from agentsettings.sweep import sweep_forever
 from agentsettings.web.rates import with_bounded_rate
 from agentsettings.web.refusals import refuse_unread
@@ -58,6 +59,7 @@ def create_worker() -> ASGIApp:
     """The application, for a process that does nothing else."""
     application = create_application()
     shutdown.watch_signals()
+    end_with_parent()
     # What is loaded by now lasts as long as the process, so the collector need not keep walking it.
     gc.collect()
     gc.freeze()

@@ -32,6 +32,12 @@ class Throttled(Refusal):
     status = 429
 
 
+class Unavailable(Refusal):
+    """The database is down or full. The same request may work later."""
+
+    status = 503
+
+
 class Blocked(Conflict):
     """Other things depend on this one. Every one of them is named."""
 

@@ -15,6 +15,7 @@ from django.urls import reverse
 from agentsettings.errors import Refusal, explain
 from agentsettings.migrating import migrate
 from agentsettings.operations import metrics, shutdown
+from agentsettings.processes import end_with_parent
 
 BOOTSTRAP_TOKEN_DAYS = 365
 
@@ -25,7 +26,7 @@ def prepare() -> None:
     try:
         django.setup()
         # In another process, because Python would keep the memory that migrating takes.
-        with ProcessPoolExecutor(1) as child:
+        with ProcessPoolExecutor(1, initializer=end_with_parent) as child:
             child.submit(migrate).result()
     except (ImproperlyConfigured, OSError) as error:
         raise click.ClickException(str(error)) from None

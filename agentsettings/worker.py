@@ -13,6 +13,8 @@ from django.utils import timezone
 from django_tasks_db.management.commands.db_worker import Worker
 from django_tasks_db.models import DBTaskResult
 
+from agentsettings.outages import outage_behind
+
 POLL_SECONDS = 1
 GRACE_SECONDS = 10
 KEEP_TASKS = timedelta(days=1)
@@ -59,7 +61,8 @@ def _work(worker: Worker, stopping: threading.Event) -> None:
             # The worker's own poll takes SQLite's write lock. This one only reads.
             if DBTaskResult.objects.ready().exists():
                 worker.run()
-        except Exception:
-            logger.exception("Could not run background tasks")
+        except Exception as error:
+            is_ours = not outage_behind(error)
+            logger.error("Could not run background tasks: %s", error, exc_info=is_ours)
             connections.close_all()
     connections.close_all()

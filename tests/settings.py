@@ -16,6 +16,7 @@ from agentsettings.settings import DATABASE_URL, DATABASES, HOME  # noqa: E402
 if not DATABASE_URL:
     # A file, so that a server's threads and processes share it with the test.
     DATABASES["default"]["TEST"] = {"NAME": str(HOME / "test.sqlite3")}
+    DATABASES["default"]["OPTIONS"]["init_command"] += "; PRAGMA synchronous=OFF"
 
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 # Otherwise every test client would index the static files afresh.

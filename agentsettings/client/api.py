@@ -2,6 +2,7 @@
 
 import json
 import os
+from contextlib import suppress
 from functools import partialmethod
 from typing import Any
 
@@ -44,9 +45,10 @@ class Api:
             return None
         is_json = response.headers.get("content-type", "").startswith("application/json")
         if response.is_server_error or not is_json:
-            raise Unreachable(
-                f"{self.url} answered {response.status_code} {response.reason_phrase}."
-            )
+            answer = f"{self.url} answered {response.status_code} {response.reason_phrase}."
+            with suppress(ValueError, LookupError, TypeError):  # A proxy's reply has no detail.
+                answer += f" {response.json()['detail']}"
+            raise Unreachable(printable(answer))
         if response.status_code == 401:
             raise Refused(401, f"The token is not valid. Run: agentsettings login {self.url}")
         if response.is_success:

@@ -42,6 +42,7 @@ MIDDLEWARE = [
     "agentsettings.web.middleware.StaticFilesMiddleware",
     "csp.middleware.CSPMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "agentsettings.web.connections.ConnectionLimitMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "agentsettings.web.middleware.KnownHostMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",

@@ -1,5 +1,6 @@
 """Saying no in the form the caller reads: JSON, a toast over the current page, or a page."""
 
+import sys
 from http import HTTPStatus
 from io import BytesIO
 
@@ -12,6 +13,7 @@ from starlette.responses import Response
 from starlette.types import Scope
 
 from agentsettings.errors import Refusal
+from agentsettings.outages import outage_behind
 from agentsettings.web.rendering import is_htmx
 
 
@@ -34,6 +36,8 @@ def refuse_unread(scope: Scope, refusal: Refusal) -> Response:
 
 
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
+    if outage := outage_behind(exception):  # Django blames a session it cannot save on the client.
+        return refuse(request, outage.status, str(outage))
     if isinstance(exception, DisallowedHost):
         return refuse(request, 400, "Unknown host name. Set AGENTSETTINGS_PUBLIC_URL to serve it.")
     if isinstance(exception, TooManyFilesSent | TooManyFieldsSent):
@@ -50,6 +54,8 @@ def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 
 def server_error(request: HttpRequest) -> HttpResponse:
+    if outage := outage_behind(sys.exception()):
+        return refuse(request, outage.status, str(outage))
     return refuse(request, 500, "Something went wrong on the server. Its log has the details.")
 
 

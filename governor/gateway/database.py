@@ -1,21 +1,30 @@
 """Database work for the gateway, which runs outside Django's request cycle."""
 
 import asyncio
+import logging
+import select
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar, TypeVarTuple
 
-from django.db import InterfaceError, OperationalError, connection, connections
+from django.db import Error, connection, connections
 from django.db.backends.base.base import BaseDatabaseWrapper
+
+from agentsettings.errors import Unavailable
+from agentsettings.operations import shutdown
+from agentsettings.outages import outage_behind
 
 Args = TypeVarTuple("Args")
 Result = TypeVar("Result")
 
 THREADS = 3
+RETRY_SECONDS = 1
+
+logger = logging.getLogger(__name__)
 
 
 class Database:
-    """A few threads, each keeping its connection open."""
+    """A few threads, each keeping its connection open. An outage raises `Unavailable`."""
 
     def __init__(self) -> None:
         self._connections: list[BaseDatabaseWrapper] = []
@@ -24,10 +33,16 @@ class Database:
 
     async def __call__(self, work: Callable[[*Args], Result], *args: *Args) -> Result:
         def run() -> Result:
+            own = connections["default"]
+            if _was_hung_up_on(own):
+                own.close()
             try:
                 return work(*args)
-            except (InterfaceError, OperationalError):
-                connections["default"].close()  # The thread's next job reconnects.
+            except Error as error:
+                own.close()  # The thread's next job reconnects.
+                if outage := outage_behind(error):
+                    logger.error("The database failed: %s", error)
+                    raise outage from error
                 raise
 
         return await asyncio.get_running_loop().run_in_executor(self._threads, run)
@@ -37,6 +52,16 @@ class Database:
         async with self._turn:
             return await self(work, *args)
 
+    async def patiently(self, work: Callable[[*Args], Result], *args: *Args) -> Result:
+        """Waits out an outage. The work must bear repeating: a commit's reply can be lost."""
+        while True:
+            try:
+                return await self.write(work, *args)
+            except Unavailable:
+                if shutdown.begun.is_set():
+                    raise
+                await asyncio.sleep(RETRY_SECONDS)
+
     def close(self) -> None:
         self._threads.shutdown()
         for adopted in self._connections:
@@ -45,3 +70,14 @@ class Database:
 
     def _adopt(self) -> None:
         self._connections.append(connections["default"])
+
+
+def _was_hung_up_on(idle: BaseDatabaseWrapper) -> bool:
+    """PostgreSQL speaks to an idle client only to say goodbye, so this needs no round trip."""
+    if idle.vendor != "postgresql" or idle.connection is None:
+        return False
+    if idle.connection.closed:
+        return True
+    socket = select.poll()
+    socket.register(idle.connection, select.POLLIN)
+    return bool(socket.poll(0))

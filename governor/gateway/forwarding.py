@@ -3,12 +3,13 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 import mcp_types as types
 from django.db import DatabaseError, transaction
 
+from agentsettings.errors import Unavailable
 from agentsettings.workspaces.access import begin_change
 from capabilities.mcps import pinning
 from capabilities.models import Health, McpServer
@@ -46,11 +47,15 @@ class Forwarder:
                 target, name, arguments, writes=tool.tier.writes, progress=progress
             )
         except UpstreamError as error:
-            await self.database(pinning.record_health, target.server_id, error.health, str(error))
+            with suppress(Unavailable):
+                await self.database(
+                    pinning.record_health, target.server_id, error.health, str(error)
+                )
             raise
 
     async def _record_listing(self, target: Target, tools: list[dict[str, Any]]) -> None:
-        await self.database(_record_listing, target, tools)
+        # Raising would close the session, under the calls that it is making.
+        await self.database.patiently(_record_listing, target, tools)
 
     async def _tidy_forever(self) -> None:
         while True:
@@ -58,7 +63,7 @@ class Forwarder:
             try:
                 if pooled := self.pool.server_ids:
                     self.pool.tidy(unwanted=await self.database(_no_longer_enabled, pooled))
-            except DatabaseError:
+            except (DatabaseError, Unavailable):
                 logger.exception("Could not check which MCP servers are enabled")
 
 

@@ -1,5 +1,6 @@
 """`tools/list` and `tools/call`, for the session that the endpoint has put on the request."""
 
+from contextlib import suppress
 from typing import Any
 
 import mcp_types as types
@@ -8,7 +9,7 @@ from mcp.server.context import ServerRequestContext
 from mcp.shared.dispatcher import ProgressFnT
 from mcp.shared.exceptions import MCPError
 
-from agentsettings.errors import Refusal, explain
+from agentsettings.errors import Refusal, Unavailable, explain
 from governor.gateway import auditing, calls, relaying, results
 from governor.gateway.builtins import permissions
 from governor.gateway.builtins.registry import run_builtin
@@ -48,7 +49,10 @@ class Handlers:
     ) -> types.CallToolResult:
         session, name, arguments = _session_of(context), params.name, params.arguments or {}
         if session.relay is not None and name == REPORT_FAILURE:
-            return await self.database.write(relaying.record_failure, session, arguments)
+            try:
+                return await self.database.write(relaying.record_failure, session, arguments)
+            except Unavailable as outage:
+                return results.error(str(outage))
         if (tool := session.toolbox.find(name)) and tool.name == permissions.PERMIT:
             question = permissions.question_in(arguments)
             return permissions.answer_from(await self._call(context, name, question))
@@ -64,19 +68,22 @@ class Handlers:
             raise MCPError(types.INVALID_PARAMS, str(unknown)) from None
         except calls.CallRefused as refusal:
             return results.error(str(refusal))
+        except Unavailable as outage:
+            return results.error(f"The call was refused, because it cannot be audited. {outage}")
         if isinstance(admission, calls.Admitted):
             wants_progress = "progress_token" in (context.meta or {})
             return await self._perform(admission, progress if wants_progress else None)
+
+        def admit_again(approval: Decision) -> calls.Admitted | calls.Held:
+            """Much can have changed while it waited."""
+            return calls.admit(self.sessions.reopen(session), name, arguments, approval)
 
         async def once_approved(approval: Decision) -> types.CallToolResult:
             if approval.kind == Question.name:
                 answer = {"answered": True, "answer": approval.note, "by": approval.decided_by}
                 return results.success(answer)
-            try:  # Much can have changed while it waited.
-                current = await self.database(self.sessions.reopen, session)
-                admitted = await self.database.write(
-                    calls.admit, current, name, arguments, approval
-                )
+            try:
+                admitted = await self.database.patiently(admit_again, approval)
             except Refusal as refusal:
                 return results.error(str(refusal))
             assert isinstance(admitted, calls.Admitted)
@@ -93,7 +100,8 @@ class Handlers:
 
         async def record_failure(error: str) -> None:
             shown = call.shown_arguments, calls.WITHHELD if call.tool.is_personal else error
-            await self.database(auditing.record_failure, admitted.event_id, *shown)
+            with suppress(Unavailable):  # The call has been made, so the model needs its result.
+                await self.database(auditing.record_failure, admitted.event_id, *shown)
 
         try:
             if admitted.target is None:

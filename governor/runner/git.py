@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from agentsettings.processes import tethered
 from governor.runner.process import without_our_settings
 
 TIMEOUT_SECONDS = 30 * 60
@@ -37,7 +38,7 @@ class Git:
     def output(self, *arguments: str | Path, stdin: bytes = b"") -> bytes:
         try:
             return subprocess.run(
-                ["git", *SAFE, *arguments],
+                tethered(["git", *SAFE, *map(str, arguments)]),
                 cwd=self.directory,
                 env=without_our_settings() | UNATTENDED | self.variables,
                 input=stdin,

@@ -7,11 +7,12 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 
 import mcp_types as types
-from django.db import DatabaseError, InterfaceError
+from django.db import DatabaseError
 from django.utils import timezone
 from mcp.shared.dispatcher import ProgressFnT
 from mcp.shared.exceptions import MCPError
 
+from agentsettings.errors import Unavailable
 from agentsettings.operations import shutdown
 from governor.gateway import results
 from governor.gateway.database import Database
@@ -57,8 +58,10 @@ class WaitingRoom:
             await self._until_ready(hold_id, progress)
             if shutdown.begun.is_set():
                 return results.error(RESTARTING)
-            result = await self._advance(hold_id, perform)
-        await self.database.write(ledger.mark_delivered, hold_id)
+            with suppress(Unavailable):  # It goes back to waiting, and its place is kept.
+                result = await self._advance(hold_id, perform)
+        with suppress(Unavailable):
+            await self.database.patiently(ledger.mark_delivered, hold_id)
         return result
 
     async def _until_ready(self, hold_id: int, progress: ProgressFnT) -> None:
@@ -86,6 +89,8 @@ class WaitingRoom:
             hold = await self.database(ledger.read, hold_id)
         if hold.result is not None:
             return types.CallToolResult.model_validate_json(hold.result)
+        if hold_id in self._claims.values():  # If its claim has lapsed, that was in an outage.
+            return None
         has_lapsed = hold.claimed_until is not None and hold.claimed_until <= timezone.now()
         return results.error(OUTCOME_UNKNOWN) if has_lapsed else None
 
@@ -97,7 +102,7 @@ class WaitingRoom:
         except MCPError as error:
             result = results.error(error.message)
         stored = result.model_dump_json(by_alias=True, exclude_unset=True)
-        await self.database.write(ledger.settle, hold_id, stored)
+        await self.database.patiently(ledger.settle, hold_id, stored)
 
     async def _poll_forever(self) -> None:
         renewed = time.monotonic()
@@ -111,7 +116,9 @@ class WaitingRoom:
                     self._wake(list(self._waiters.values()))
                 elif self._waiters:
                     self._wake(await self.database(ledger.ready_among, set(self._waiters.values())))
-            except (DatabaseError, InterfaceError):
+            except Unavailable:
+                continue
+            except DatabaseError:
                 logger.exception("Could not look for decisions")
 
     def _wake(self, hold_ids: list[int]) -> None:

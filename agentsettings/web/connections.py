@@ -1,0 +1,33 @@
+"""Django gives each request a thread and a connection of its own, and PostgreSQL has few."""
+
+import threading
+from collections.abc import Callable
+
+from django.core.handlers.asgi import ASGIRequest
+from django.db import connection
+from django.http import HttpRequest, HttpResponseBase
+
+from agentsettings.web.middleware import Middleware
+from agentsettings.web.refusals import refuse
+
+REQUESTS_AT_ONCE = 10
+WAIT_SECONDS = 60
+
+
+class ConnectionLimitMiddleware(Middleware):
+    """Requests take turns. The body has arrived by now, so a slow client holds up nobody."""
+
+    def __init__(self, get_response: Callable[[HttpRequest], HttpResponseBase]) -> None:
+        super().__init__(get_response)
+        self.turns = threading.Semaphore(REQUESTS_AT_ONCE)
+
+    def __call__(self, request: HttpRequest) -> HttpResponseBase:
+        if connection.vendor != "postgresql" or not isinstance(request, ASGIRequest):
+            return self.get_response(request)
+        if not self.turns.acquire(timeout=WAIT_SECONDS):
+            return refuse(request, 503, "The server is too busy. Try again in a moment.")
+        try:
+            return self.get_response(request)
+        finally:
+            connection.close()
+            self.turns.release()
