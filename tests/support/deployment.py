@@ -12,20 +12,25 @@ from django.conf import settings
 from tests.support.cast import PASSWORD
 from tests.support.commands import COMMAND, agentsettings, environment
 from tests.support.programs import Program
-from tests.support.server import free_port
+from tests.support.server import lasting_port
 
 EMAIL = "owner@example.com"
 
 
 class Deployment(Program):
     def __init__(self, directory, workers, variables):
-        self.home, self.token, port = directory / "home", None, free_port()
+        self.home, self.token, port = directory / "home", None, lasting_port()
         variables = {name: str(value) for name, value in variables.items()}
         variables = environment(AGENTSETTINGS_HOME=str(self.home), **variables)
         command = [*COMMAND, "serve", "--port", port, "--workers", workers]
         super().__init__(command, port, directory / "serve.log", variables)
         self.api = httpx2.Client(
-            base_url=f"{self.url}/api/v1", timeout=60, verify=False, trust_env=False
+            base_url=f"{self.url}/api/v1",
+            timeout=60,
+            verify=False,
+            trust_env=False,
+            # On a busy machine, the server can close an idle connection just as it is reused.
+            limits=httpx2.Limits(max_keepalive_connections=0),
         )
 
     def bootstrap(self):

@@ -1,7 +1,8 @@
+import secrets
 import socket
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import uvicorn
 
@@ -37,10 +38,18 @@ def free_port():
         return listener.getsockname()[1]
 
 
-def eventually(condition, seconds=30):
+def lasting_port():
+    """Below those that the system hands out, so that it stays free while its server restarts."""
+    while True:
+        port = 10_000 + secrets.randbelow(20_000)
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+
+
+def eventually(condition, seconds=30, pause=0.02):
     """The condition's first true value. The limit only stops a broken test from hanging."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "The condition never held."
-        time.sleep(0.02)
+        time.sleep(pause)
     return value

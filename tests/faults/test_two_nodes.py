@@ -1,0 +1,154 @@
+"""Two nodes and two runners on one database. Each race is lined up, so that it does happen."""
+
+from collections import Counter
+from contextlib import ExitStack
+
+import pytest
+
+from agentsettings.web.connections import REQUESTS_AT_ONCE
+from tests.faults.clients import ASKS, PATIENCE, WRITES, audited, call, every, made, pending
+from tests.faults.machinery import postgres
+from tests.faults.runners import ended, queue, runner
+from tests.support.deployment import Deployment
+from tests.support.server import eventually
+from tests.support.upstreams import Upstream
+
+pytestmark = [pytest.mark.faults, pytest.mark.xdist_group("two nodes")]
+
+# What docs/faults.md tells operators to allow for.
+CONNECTIONS_PER_WORKER = 16
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with postgres() as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def upstream():
+    with Upstream() as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def nodes(cluster, upstream, tmp_path_factory):
+    """Each has a runner."""
+    pair = [Deployment(tmp_path_factory.mktemp("node"), 1, cluster.variables) for _ in range(2)]
+    pair[0].bootstrap()
+    pair[1].api.headers = pair[0].api.headers
+    with ExitStack() as stack:
+        for node in pair:
+            stack.enter_context(node)
+            stack.enter_context(runner(node, tmp_path_factory.mktemp("runner")))
+        pair[0].post("/mcps", name="hub", config={"url": upstream.url})
+        eventually(lambda: cluster.value("SELECT count(*) FROM queue_runner") == 2, PATIENCE)
+        yield pair
+
+
+@pytest.fixture(autouse=True)
+def no_earlier_calls(upstream):
+    upstream.calls.clear()
+
+
+@pytest.mark.parametrize("budget", ["ops_per_task", "ops_per_hour", "max_tool_calls"])
+def test_one_budget(nodes, cluster, upstream, threads, budget):
+    token = nodes[0].launch(**WRITES | {budget: 10})
+    for node in nodes * 4:
+        call(node, token, "hub.write", key=budget)
+
+    with cluster.lining_up(6):
+        calls = [threads.submit(call, n, token, "hub.write", key=budget) for n in nodes * 15]
+
+    answers = [each.result() for each in calls]
+    assert (answers.count("write done"), sum(budget in each for each in answers)) == (2, 28)
+    assert len(upstream.calls) == audited(nodes[1]).count(budget) == 10
+
+
+def test_one_default(nodes, cluster, threads):
+    slugs = [nodes[0].post("/profiles", name=f"Rival {n}")["slug"] for n in range(10)]
+
+    with cluster.lining_up(10):
+        promotions = [
+            threads.submit(node.post, f"/profiles/{slug}/promote")
+            for node, slug in zip(nodes * 5, slugs, strict=True)
+        ]
+
+    assert all(each.result()["is_workspace_default"] for each in promotions)
+    first, second = (
+        [each["slug"] for each in every(node, "/profiles") if each["is_workspace_default"]]
+        for node in nodes
+    )
+    assert first == second
+    assert len(first) == 1
+
+
+@pytest.mark.parametrize("verbs", [("approve", "approve"), ("approve", "reject")], ids="-".join)
+def test_one_decision(nodes, cluster, upstream, threads, verbs):
+    token = nodes[0].launch(**ASKS)
+    held = lambda: len(every(nodes[0], "/audit", outcome="held"))  # noqa: E731
+    before = held()
+    calls = [threads.submit(call, node, token, "hub.write", key="held") for node in nodes * 2]
+    eventually(lambda: held() == before + 4, PATIENCE)
+    path = f"/decisions/{pending(nodes[1])}"
+
+    with cluster.lining_up(6):
+        answers = [
+            threads.submit(node.api.post, f"{path}/{verb}", json={})
+            for node, verb in zip(nodes * 3, verbs * 3, strict=True)
+        ]
+
+    assert Counter(each.result().status_code for each in answers) == {200: 1, 409: 5}
+    [said] = {each.result() for each in calls}
+    if nodes[0].api.get(path).json()["status"] == "approved":
+        assert (said, made(upstream)) == ("write done", ["held"])
+    else:
+        assert ("rejected" in said, made(upstream)) == (True, [])
+
+
+def test_one_claim(nodes, cluster, upstream):
+    with cluster.connect() as connection:
+        # The runners pass it by, until both join its group at once.
+        nodes[0].post("/projects", name="far", required_worker_groups=["far"])
+        profile = nodes[0].post("/profiles", name="Wanted", **WRITES)["slug"]
+        wanted = nodes[0].post("/runs", project="far", profile=profile, prompt="wanted", queue=True)
+        with cluster.lining_up(2):
+            connection.execute("""UPDATE queue_runnertoken SET groups = '["far"]'""")
+    prompts = [f"run {n}" for n in range(8)]
+    runs = [wanted["id"], *map(queue, nodes * 4, prompts)]
+
+    assert {ended(nodes[1], run)["status"] for run in runs} == {"succeeded"}
+    assert sorted(made(upstream)) == [*prompts, "wanted"]
+    assert {len(every(nodes[0], "/audit", run=run, action="run.claimed")) for run in runs} == {1}
+
+
+def test_one_firing(nodes, cluster, upstream):
+    profile = nodes[0].post("/profiles", name="Yearly", **WRITES)["slug"]
+    schedule = {"project": "default", "profile": profile, "prompt": "fired", "cron": "0 0 1 1 *"}
+    nodes[0].post("/schedules", name="yearly", **schedule)
+
+    # The first node's sweep waits so long that its lease lapses, and the other sweeps too.
+    with cluster.connect() as connection, cluster.lining_up(2):
+        connection.execute("UPDATE schedules_schedule SET next_firing_at = now()")
+
+    fired = lambda: [r for r in every(nodes[1], "/runs") if r["source"] == "schedule"]  # noqa: E731
+    assert ended(nodes[0], eventually(fired, PATIENCE)[0]["id"])["status"] == "succeeded"
+    assert (len(fired()), made(upstream)) == (1, ["fired"])
+    assert cluster.value("SELECT count(*) FROM schedules_firing") == 1
+
+
+def test_a_crowd_takes_turns_at_a_few_connections(nodes, cluster, threads):
+    assert cluster.value("SHOW max_connections") == "100"
+    clients = "SELECT count(*) FROM pg_stat_activity WHERE backend_type = 'client backend'"
+
+    with cluster.lining_up(2 * REQUESTS_AT_ONCE):
+        saves = [
+            threads.submit(node.api.patch, "/workspace", json={"name": "Acme"}, timeout=PATIENCE)
+            for node in nodes * 75
+        ]
+    counts = [cluster.value(clients)]
+    while not all(save.done() for save in saves):
+        counts.append(cluster.value(clients))
+
+    assert {save.result().status_code for save in saves} == {200}
+    assert max(counts) <= 2 * CONNECTIONS_PER_WORKER + 2  # Two are this test's.
