@@ -18,6 +18,7 @@ from profiles.models import Profile
 from profiles.policy import Access, decide, grants, natives_offered
 from profiles.prompt import instructions_of
 from profiles.resolution import resolve_access
+from profiles.validators import MODEL_ID
 
 NATIVE_TOOLS = {
     "read": ["Read", "Glob", "Grep"],
@@ -31,7 +32,7 @@ HARMLESS_TOOL = "TodoWrite"
 NEEDS = {"hooks": {"shell"}, "memory": {"read", "edit"}, "isolation": {"edit"}}
 CARRIED = {
     *["slug", "description", "persona", "instructions", "native_tools", "capability_allowlist"],
-    *["reasoning_effort", "max_turns", "unmapped_model", "allow_as_subagent", "name"],
+    *["reasoning_effort", "max_turns", "allow_as_subagent", "name"],
     *["fragments", "instructions_are_template"],
 }
 
@@ -43,12 +44,12 @@ def write(profile: Profile) -> Exported:
     tools = [tool for native in natives for tool in NATIVE_TOOLS[native]]
     tools += [tool for names in by_grant.values() for tool in names]
     color = next((name for name, value in COLORS.items() if value == profile.color), None)
-    model = profile.fixed_model if profile.default_agent == Agent.CLAUDE else None
+    model = _model(profile)
     keys = {
         "name": profile.slug,
         "description": profile.description or profile.name,
         "tools": ", ".join(tools or [HARMLESS_TOOL]),
-        "model": profile.unmapped_model or model,
+        "model": model,
         "effort": profile.reasoning_effort,
         "maxTurns": profile.max_turns,
         "color": color,
@@ -71,6 +72,13 @@ def write(profile: Profile) -> Exported:
     if any(tool.startswith("mcp__") for tool in tools):
         notes.append("Claude Code calls MCP tools directly, without approvals or budgets.")
     return Exported({f"{profile.slug}.md": f"---\n{front_matter}---\n\n{body}\n".encode()}, notes)
+
+
+def _model(profile: Profile) -> str | None:
+    """Another system may have called a model by its display name, which Claude Code cannot run."""
+    if re.fullmatch(MODEL_ID, profile.unmapped_model):
+        return profile.unmapped_model
+    return profile.fixed_model if profile.default_agent == Agent.CLAUDE else None
 
 
 def _mcp_tools(profile: Profile, access: Access, grant: str) -> list[str]:

@@ -24,7 +24,7 @@ Files = dict[str, SourceFile]
 
 
 def recognises(file: SourceFile) -> bool:
-    if file.location.name != "config.json" or b'"mcpServers"' in file.content:
+    if file.location.name.lower() != "config.json" or b'"mcpServers"' in file.content:
         return False
     document = reading.peek(file)
     return not document or not KEYS.isdisjoint(document)

@@ -16,7 +16,7 @@ from profiles.policy import grants
 
 
 def recognises(file: SourceFile) -> bool:
-    if file.location.name != "profile.json":
+    if file.location.name.lower() != "profile.json":
         return False
     document = reading.peek(file)
     return not document or not manifest.PROPERTIES.keys().isdisjoint(document)

@@ -132,3 +132,11 @@ def test_a_profile_that_a_format_cannot_hold_is_named_and_the_rest_are_exported(
     left_out = {note.partition(":")[0] for note in exported.notes if "is not exported" in note}
     assert len(left_out) == 2
     assert "long" in left_out
+
+
+@pytest.mark.parametrize(("model", "written"), [("claude-9", "claude-9"), ("Some Model 9", None)])
+def test_a_subagent_names_an_unmapped_model_only_by_its_id(owner, profile, model, written):
+    keys, _ = frontmatter.split(
+        subagent(owner, profile_update(owner, profile, {"unmapped_model": model}))
+    )
+    assert keys.get("model") == written

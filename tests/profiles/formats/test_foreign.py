@@ -104,12 +104,13 @@ def test_a_zip_from_another_system_imports_as_the_clean_folder_did(owner, name, 
 
 
 @pytest.mark.parametrize("name", FOLDERS)
-def test_an_export_imports_as_the_same_profile(owner, name):
+def test_an_export_imports_elsewhere_as_the_same_profile(owner, outsider, name):
     bring(owner, FOLDERS[name])
-    before = scout().values(SETTINGS.keys() - {"unmapped_model"})
-    [item] = bring(owner, WRITERS[name](scout()).files, folder="")
-    assert item.status in {"unchanged", "updated"}
-    assert scout().values(before) == before
+    original = scout()
+    bring(outsider, WRITERS[name](original).files, folder="")
+    compared = SETTINGS.keys() - {"unmapped_model"}
+    copy = outsider.workspace.profiles.get(slug="scout")
+    assert copy.values(compared) == original.values(compared)
 
 
 def test_an_llms_folder_becomes_a_profile_and_goes_back_whole(owner):
@@ -321,3 +322,9 @@ def test_an_export_imported_over_its_profile_does_not_repeat_the_prompt(owner, n
     [item] = bring(owner, WRITERS[name](scout()).files, folder="")
     assert item.status == "updated"
     assert (scout().values(prompt), scout().base_prompt) == (prompt, "native")
+
+
+@pytest.mark.parametrize("name", FOLDERS)
+def test_the_case_of_a_suffix_does_not_matter(owner, name):
+    files = {path.replace(".json", ".JSON"): content for path, content in FOLDERS[name].items()}
+    assert [item.status for item in bring(owner, files)] == ["created"]
