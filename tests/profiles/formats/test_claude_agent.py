@@ -1,4 +1,3 @@
-import io
 import zipfile
 
 import pytest
@@ -7,6 +6,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from profiles.formats.importing import import_files
 from profiles.formats.sources import SourceFile
 from profiles.models import SETTINGS, Profile
+from tests.support.archives import zipped
 from tests.support.pages import text
 
 AGENT = """---
@@ -35,14 +35,6 @@ def bring(actor, content, path="agent.md", dry_run=False):
 
 def imported():
     return Profile.objects.get(slug="log-reader")
-
-
-def zipped(files, method=zipfile.ZIP_DEFLATED):
-    archive = io.BytesIO()
-    with zipfile.ZipFile(archive, "w", method) as writer:
-        for name, content in files.items():
-            writer.writestr(name, content)
-    return archive.getvalue()
 
 
 def test_a_subagent_becomes_a_profile(owner):

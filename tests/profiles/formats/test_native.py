@@ -17,7 +17,7 @@ from profiles.models import SETTINGS
 from profiles.services.editing import Attachments, profile_create, profile_update
 from profiles.services.lifecycle import profile_promote
 from profiles.services.presets import preset_put
-from tests.profiles.formats.test_claude_agent import zipped
+from tests.support.archives import zipped
 from tests.support.images import picture
 
 DOCUMENT = "profiles/helper/profile.agentsettings.json"
