@@ -7,13 +7,27 @@ from django import forms
 from django.forms import model_to_dict
 
 from agentsettings.text import SLUG_LENGTH
+from agentsettings.validation import parse_json
 from agentsettings.web.forms import JsonObjectField
+from capabilities.mcps.config import clean_config
+from capabilities.mcps.credentials import without_credentials
 from capabilities.models import McpServer, ServerTool
 
 CONFIG_EXAMPLE = """{
   "url": "https://mcp.example.com/mcp",
   "headers": {"Authorization": "Bearer ${{ secrets.TOKEN }}"}
 }"""
+
+
+class ConfigTextarea(forms.Textarea):
+    """Sends back no credential that was typed. htmx keeps the browser's own copy of the text."""
+
+    def format_value(self, value: Any) -> str:
+        try:
+            config, _ = without_credentials(clean_config(parse_json(value or "")), server="pasted")
+        except forms.ValidationError:
+            return ""  # There is no telling which part of it is a credential.
+        return json.dumps(config, indent=2, ensure_ascii=False)
 
 
 class ServerForm(forms.Form):
@@ -32,12 +46,17 @@ class ServerForm(forms.Form):
         help_text="Either url and headers, or command, args and env. "
         "A credential pasted here is moved into a secret.",
     )
-    config.widget.attrs["placeholder"] = CONFIG_EXAMPLE
+    config.widget.attrs |= {"placeholder": CONFIG_EXAMPLE, "hx-preserve": True}
     beside_agent = forms.BooleanField(
         label="Runs beside the agent",
         required=False,
         help_text="For a command that needs the agent's checkout or localhost. It gets no secret.",
     )
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        if self.is_bound:
+            self.fields["config"].widget = ConfigTextarea(self.fields["config"].widget.attrs)
 
 
 class EditForm(ServerForm):
@@ -86,8 +105,10 @@ class ConfigureForm(forms.Form):
                 pasted[name] = value
             elif secret := self.cleaned_data.get(f"pick_{name}"):
                 picked[name] = secret
-            else:
+            elif f"pick_{name}" in self.fields:
                 self.add_error(f"paste_{name}", "Pick a secret or paste a value.")
+            else:
+                self.add_error(f"paste_{name}", "Paste a value.")
         return {"picked": picked, "pasted": pasted}
 
 

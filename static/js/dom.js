@@ -25,6 +25,12 @@ export function each(selector, setUp) {
   document.addEventListener("htmx:afterSettle", scan);
 }
 
+/** Takes the person to what a form came back to tell them. */
+export function focusProblem(form) {
+  const invalid = ".field:has(.field-error) :is(input, select, textarea)";
+  form.querySelector(`[role="alert"][tabindex], ${invalid}`)?.focus();
+}
+
 export function create(tag, properties) {
   return Object.assign(document.createElement(tag), properties);
 }

@@ -1,5 +1,5 @@
 // Forms that know when they have unsaved changes, and when they cannot be saved.
-import { create, each, on } from "./dom.js";
+import { create, each, focusProblem, on } from "./dom.js";
 
 const UNSAVED = "form[data-dirty]:not([data-saving])";
 
@@ -21,9 +21,7 @@ addEventListener("beforeunload", (event) => {
   if (document.querySelector(UNSAVED)) event.preventDefault();
 });
 
-each("form[data-tracks-changes]", (form) => {
-  form.querySelector('[role="alert"][tabindex], [aria-invalid="true"]')?.focus();
-});
+each("form[data-tracks-changes]", focusProblem);
 
 function updateSaveButtons() {
   for (const button of document.querySelectorAll("[data-save]")) {

@@ -1,5 +1,5 @@
 // Menus, dialogs and toasts.
-import { create, each, on } from "./dom.js";
+import { create, each, focusProblem, on } from "./dom.js";
 
 const TOAST_MILLISECONDS = 5000;
 const toasts = document.getElementById("toasts");
@@ -8,7 +8,7 @@ on("click", ".menu :is(a, button)", (item) => item.closest(".menu").hidePopover(
 
 each("#dialog dialog", (dialog) => {
   dialog.showModal();
-  dialog.querySelector('[aria-invalid="true"]')?.focus();
+  focusProblem(dialog);
   dialog.addEventListener("close", () => {
     // Removed, not hidden, because it may hold a secret that is shown once.
     dialog.remove();
@@ -29,11 +29,13 @@ each(".toast", (toast) => {
 });
 on("click", "[data-dismiss]", (button) => button.closest(".toast").remove());
 
-function clearErrors(event) {
+function clearToasts(event) {
   if (event.target.matches("[data-quiet]")) return;
-  for (const toast of toasts.querySelectorAll(".error")) toast.remove();
+  // A write brings its own result, which earlier ones would only crowd or contradict.
+  const isWrite = event.detail.requestConfig.verb === "post";
+  for (const toast of toasts.querySelectorAll(isWrite ? ".toast" : ".error")) toast.remove();
 }
-document.addEventListener("htmx:beforeRequest", clearErrors);
+document.addEventListener("htmx:beforeRequest", clearToasts);
 
 for (const type of ["htmx:sendError", "htmx:responseError"]) {
   document.addEventListener(type, (event) => {

@@ -56,3 +56,25 @@ def test_add_a_server_and_review_a_change(visit, profile):
     page.locator("dialog").get_by_role("button", name="Delete").click()
     expect(page.locator("#group-custom")).to_contain_text("0/0 active")
     assert not McpServer.objects.filter(name="wiki").exists()
+
+
+def test_a_refused_form_keeps_the_config_in_the_browser_alone(visit):
+    page = visit.open("mcps")
+    typed = json.dumps({"env": {"TOKEN": "made-up-token"}})
+    config = visit.field("Configuration (JSON)")
+    visit.field("Internal name").fill("wiki")
+    config.fill(typed)
+    with page.expect_response(page.url) as reply:
+        visit.press("Save preset")
+    assert "made-up-token" not in reply.value.text()
+    expect(page.locator(".field-error")).to_contain_text("Give either")
+    expect(config).to_have_value(typed)
+    expect(config).to_be_focused()
+
+    page.on("dialog", lambda dialog: dialog.accept())
+    visit.open("mcp", "github")
+    visit.press("Edit")
+    config.fill(typed)
+    visit.press("Save server")
+    expect(page.locator(".field-error")).to_contain_text("Give either")
+    expect(config).to_have_value(typed)

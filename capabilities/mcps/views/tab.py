@@ -21,9 +21,11 @@ def tab(request: HttpRequest, actor: Actor) -> HttpResponse:
     if form.is_valid():
         with errors_beside_fields(form):
             server = services.server_save(actor, **form.cleaned_data, enabled=True)
-            messages.success(request, f"“{server}” saved.")
             if server.enabled:
+                messages.success(request, f"“{server}” saved.")
                 connect_and_report(request, actor, server)
+            else:
+                messages.info(request, f"“{server}” saved. Configure its secrets to enable it.")
             return redirect(actor.workspace.url("mcp", server.name))
 
     existing = secret_names(actor.workspace)

@@ -74,6 +74,22 @@ def test_a_refused_server_leaves_no_secret_behind(api, wrong):
     assert not Secret.objects.exists()
 
 
+@pytest.mark.parametrize("route", [["mcps"], ["mcp_edit", "github"]])
+@pytest.mark.parametrize(
+    ("config", "shown"),
+    [
+        (json.dumps(STDIO | {"env": {"TOKEN": MARKER}}), "${{ secrets.PASTED_TOKEN }}"),
+        (json.dumps({"env": {"TOKEN": MARKER}}), "at most 100 characters"),
+        (f'{{"env": {{"TOKEN": "{MARKER}"', "Invalid JSON"),
+    ],
+)
+def test_a_refused_form_sends_no_credential_back(pages, route, config, shown):
+    refused = pages.post(*route, name="wiki", label="a" * 101, config=config)
+    assert refused.status_code == 422
+    assert MARKER not in refused.text
+    assert shown in text(refused)
+
+
 def test_a_preset_is_set_up_before_it_is_enabled_and_is_never_deleted(api):
     assert api.get("/mcps/github").json()["missing_secrets"] == ["GITHUB_TOKEN"]
     assert api.patch("/mcps/github", {"enabled": True}).status_code == 409
