@@ -34,7 +34,9 @@ class SkillForm(SummaryForm):
         widget=forms.CheckboxSelectMultiple,
         help_text="Select none and it applies to every agent.",
     )
-    enabled = forms.BooleanField(label="Available to agents", required=False)
+    enabled = forms.BooleanField(
+        label="Available to agents", required=False, help_text="When off, no run sees or reads it."
+    )
     instructions = ProseField(
         label="Instructions (Markdown)",
         required=False,

@@ -26,6 +26,7 @@ TRIAGER = {
     "fixed_model": SONNET,
     "capability_allowlist": ["memory.search", "task.list", "task.cancel", "project.create"],
     "tags": ["support"],
+    "color": "#0e7490",
 }
 RELEASE_WRITER = {
     "name": "Release writer",
@@ -33,6 +34,7 @@ RELEASE_WRITER = {
     "persona": "You write short release notes for customers.",
     "require_review": True,
     "tags": ["docs"],
+    "color": "#be185d",
 }
 
 BUGS = [

@@ -69,7 +69,11 @@ class AllControls(RunFileControls, DelegationControls):
     skill_chars_per_run = control("skill_chars_per_run")
     allow_memory_create = control("allow_memory_create")
     autonomy_level = AutonomyField(
-        inherits=True, label="Autonomy", help_text=described("autonomy_level")["help_text"]
+        inherits=True,
+        label="Autonomy",
+        help_text="Observe denies every write. Supervised asks before each. Trusted asks before "
+        "destructive and scaffold calls. Autonomous asks only before deploys. "
+        + described("autonomy_level")["help_text"],
     )
     interactive_approvals = control("interactive_approvals")
     require_review = control("require_review")

@@ -8,7 +8,7 @@ from profiles.forms.detail import DetailForm
 
 ANY_CALLER = "*"
 DELEGATION_CONTROLS = [
-    "can_delegate", "result_budget", "max_concurrent_children", "max_children_per_run",
+    "can_delegate", "max_concurrent_children", "max_children_per_run", "result_budget",
     "allow_as_subagent", "subagent_only", "allowed_callers",
 ]  # fmt: skip
 

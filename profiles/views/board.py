@@ -17,6 +17,7 @@ PER_PAGE = 10
 NEW = "new"
 COLUMNS = {
     "name": "Name",
+    "tags": "Tags",
     "agent": "Default agent",
     "mode": "Execution mode",
     "version": "Version",

@@ -9,6 +9,7 @@ from agentsettings.web.diff import diff
 from agentsettings.web.rendering import form_status, paginate, render_page
 from agentsettings.workspaces.access import Actor, Right
 from agentsettings.workspaces.pages import page
+from profiles.forms.advanced import RestoreForm
 from profiles.models import SNAPSHOT, ProfileVersion
 from profiles.selectors import get_profile, get_version
 
@@ -53,6 +54,7 @@ def snapshot(request: HttpRequest, actor: Actor, profile_id: int, number: int) -
 
 
 def _in_order(version: ProfileVersion) -> dict[str, Any]:
-    """PostgreSQL does not keep the order of keys."""
-    known = {name: version.snapshot[name] for name in SNAPSHOT if name in version.snapshot}
+    """As the forms have them. PostgreSQL does not keep the order of keys."""
+    order = [*RestoreForm.shown, *SNAPSHOT]
+    known = {name: version.snapshot[name] for name in order if name in version.snapshot}
     return {**known, **version.snapshot}

@@ -172,3 +172,31 @@ def test_a_member_looks_on(visit_as, member, profile):
     visit.open("profiles")
     expect(visit.field("Name")).to_be_disabled()
     visit.check_looks("profiles-member")
+
+
+def test_saving_keeps_your_place(visit, profile):
+    page = visit.open("profile_editor", profile.pk)
+    visit.press("Engine", "link")
+    for turns in ("30", "40"):
+        visit.field("Max turns").fill(turns)
+        place = page.evaluate("scrollY")
+        box = page.locator("[data-save]").bounding_box()
+        page.mouse.click(box["x"] + 5, box["y"] + 5)  # A locator's click would scroll.
+        expect(page.get_by_text("Unsaved changes")).to_be_hidden()
+        assert page.evaluate("scrollY") == place > 0
+        expect(page.locator("[data-save]")).to_be_focused()
+    expect(page.locator(".toast")).to_have_text(["Saved “Helper” as version 3."])
+
+
+def test_controls_appear_once_they_would_do_something(visit, profile):
+    visit.open("profile_editor", profile.pk)
+    threshold, person = visit.field("Judge threshold"), visit.field("owner@example.com")
+    expect(threshold.or_(person).filter(visible=True)).to_have_count(0)
+    visit.field("Runnable by").select_option("Only chosen people")
+    expect(person).to_be_visible()
+
+    visit.page.get_by_role("checkbox", name="Visual verify").check()
+    threshold.fill("7")
+    visit.page.get_by_role("checkbox", name="Visual verify").uncheck()
+    visit.press("Save changes")
+    expect(threshold).to_be_focused()

@@ -171,6 +171,13 @@ def test_the_list_is_searched_sorted_and_paged(owner, pages):
     assert "Nothing matches" in text(pages.get("profiles", q="%"))
 
 
+def test_sorting_by_tags_puts_untagged_profiles_last(owner, pages):
+    make_profile(owner, "Able", tags=["web", "api"])
+    make_profile(owner, "Zed", tags=["docs"])
+    assert text(pages.get("profiles", sort="tags"), ".row-link").startswith("Zed Able Coder")
+    assert text(pages.get("profiles", sort="-tags"), ".row-link").endswith("Coder Able Zed")
+
+
 def test_a_member_sees_disabled_controls_and_why(member, profile):
     response = Pages(member).get("profile_editor", profile.pk)
     assert html(response).select_one("#id_name").find_parent("fieldset").has_attr("disabled")
