@@ -40,9 +40,9 @@ class RawForm(ProfileForm):
     runbook = JsonObjectField(
         label="Checks and retry policy (JSON)",
         schema=_object_of(RUNBOOK, required=True),
-        help_text='A check looks like {"kind": "readiness_guard"} before a run, and is a '
-        "gate_summary or visual_verify after it. Retries take attempts, interval_seconds and "
-        "model_fallback. Unknown kinds and retry keys are kept and ignored.",
+        help_text='Each check is like {"kind": "readiness_guard"}, which is for pre-flight. '
+        "Post-flight kinds are gate_summary and visual_verify. Retries take attempts, "
+        "interval_seconds and model_fallback. Unknown kinds and retry keys are kept and ignored.",
     )
     limits = JsonObjectField(
         label="Limits and routing (JSON)",

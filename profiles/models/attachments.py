@@ -3,10 +3,11 @@
 from typing import Any
 
 from django.db import models
+from django.utils.text import capfirst
 from guardian.models import UserObjectPermissionBase
 
 from agentsettings.workspaces.models import Workspace
-from profiles.models.profile import Profile
+from profiles.models.profile import SETTINGS, Profile
 
 
 class ProfileVersion(models.Model):
@@ -31,6 +32,13 @@ class ProfileVersion(models.Model):
         if not self._state.adding:
             raise TypeError("A profile version is immutable.")
         super().save(*args, **kwargs)
+
+    @property
+    def changed_labels(self) -> list[str]:
+        return [
+            capfirst(str(SETTINGS[name].field.verbose_name)) if name in SETTINGS else name
+            for name in self.changed
+        ]
 
 
 class Avatar(models.Model):

@@ -17,6 +17,8 @@ from profiles.models.settings.reach import Reach
 
 SORT_COLUMNS: dict[str, Combinable] = {
     "name": Lower("name"),
+    # Cut short to fit an index, and without parameters, which would keep SQLite from using it.
+    "tags": models.Func("tags", template="substr(CAST(%(expressions)s AS text), 1, 100)"),
     "agent": models.F("default_agent"),
     "mode": models.F("execution_mode"),
     "version": models.F("version"),

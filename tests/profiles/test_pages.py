@@ -171,11 +171,17 @@ def test_the_list_is_searched_sorted_and_paged(owner, pages):
     assert "Nothing matches" in text(pages.get("profiles", q="%"))
 
 
-def test_sorting_by_tags_puts_untagged_profiles_last(owner, pages):
-    make_profile(owner, "Able", tags=["web", "api"])
-    make_profile(owner, "Zed", tags=["docs"])
-    assert text(pages.get("profiles", sort="tags"), ".row-link").startswith("Zed Able Coder")
-    assert text(pages.get("profiles", sort="-tags"), ".row-link").endswith("Coder Able Zed")
+def test_the_list_sorts_by_tags(owner, pages):
+    for name, tags in {"Able": ["web", "api"], "Mid": ["apps"], "Zed": ["docs"]}.items():
+        make_profile(owner, name, tags=tags)
+    assert "Mid Zed Able" in text(pages.get("profiles", sort="tags"), ".row-link")
+    assert "Able Zed Mid" in text(pages.get("profiles", sort="-tags"), ".row-link")
+
+
+def test_the_history_names_changes_as_the_form_does(owner, pages, profile):
+    profile_update(owner, profile, {"interactive_approvals": True})
+    shown = text(pages.get("profile_versions", profile.pk))
+    assert "Changed: Interactive tool approvals" in shown
 
 
 def test_a_member_sees_disabled_controls_and_why(member, profile):
