@@ -51,6 +51,15 @@ def bootstrap(email: str, workspace: str, role: str) -> None:
     click.echo(json.dumps(server.bootstrap(email, password, workspace, role)))
 
 
+@main.command("reset-password")
+@click.argument("email")
+def reset_password(email: str) -> None:
+    """Print a link where the person with this EMAIL can choose a new password."""
+    from agentsettings import server
+
+    click.echo(server.reset_link(email))
+
+
 @main.command("rotate-key")
 def rotate_key() -> None:
     """Encrypt every secret under a new key. The server can keep running."""

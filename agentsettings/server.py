@@ -81,6 +81,19 @@ def bootstrap(email: str, password: str, workspace: str, role: str) -> dict[str,
     return {"workspace": actor.workspace.slug, "token": token}
 
 
+def reset_link(email: str) -> str:
+    prepare()
+    from agentsettings.workspaces.services.passwords import reset_path_for
+
+    try:
+        path = reset_path_for(email)
+    except Refusal as error:
+        raise click.ClickException(str(error)) from None
+    if not settings.PUBLIC_URL:
+        click.echo("AGENTSETTINGS_PUBLIC_URL is not set, so check the host and port.", err=True)
+    return (settings.PUBLIC_URL or "http://127.0.0.1:8000") + path
+
+
 def rotate_key() -> str:
     prepare()
     from capabilities import vault

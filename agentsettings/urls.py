@@ -1,6 +1,5 @@
 from importlib import import_module
 
-from allauth.account import views as account
 from django.urls import include, path
 
 from agentsettings.api import create_api
@@ -40,10 +39,7 @@ site_wide, in_workspace = (
 urlpatterns = [
     *site_wide,
     path("w/<slug:workspace>/", include(in_workspace)),
-    path("accounts/login/", account.login, name="account_login"),
-    path("accounts/logout/", account.logout, name="account_logout"),
-    path("accounts/inactive/", account.account_inactive, name="account_inactive"),
-    path("accounts/password/change/", account.password_change, name="account_change_password"),
+    path("accounts/", include("agentsettings.workspaces.account_urls")),
     path("admin/", include("governor.support.urls")),
     path("api/v1/", api.urls),
     path("healthz", healthz, name="healthz"),

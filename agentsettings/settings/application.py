@@ -1,4 +1,5 @@
 from agentsettings.settings.base import ASSETS
+from agentsettings.settings.sso import OIDC_ISSUER, SSO_APPS
 
 INSTALLED_APPS = [
     "django.contrib.admin.apps.SimpleAdminConfig",
@@ -11,6 +12,7 @@ INSTALLED_APPS = [
     "django.forms",
     "allauth",
     "allauth.account",
+    *(SSO_APPS if OIDC_ISSUER else []),  # They take memory in every worker.
     "django_htmx",
     "django_tasks_db",
     "guardian",
@@ -68,6 +70,7 @@ TEMPLATES = [
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
                 "agentsettings.workspaces.pages.navigation",
+                "agentsettings.workspaces.pages.single_sign_on",
             ],
             "builtins": [
                 "agentsettings.web.templatetags.ui",

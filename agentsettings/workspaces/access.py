@@ -83,6 +83,12 @@ def actor_in(user: User, slug: str) -> Actor:
     raise NotFound("There is no such workspace, or you are not a member of it.")
 
 
+def actors_of(user: User) -> list[Actor]:
+    """In one order, so that two changes that span workspaces never wait for each other."""
+    rows = memberships().filter(user=user).order_by("content_object_id")
+    return [Actor(user, row.content_object, row.role) for row in rows]
+
+
 def workspaces_of(user: User) -> QuerySet[Workspace]:
     return Workspace.objects.filter(memberships__user=user)
 

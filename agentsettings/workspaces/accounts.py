@@ -1,7 +1,17 @@
+from typing import Any
+
 from allauth.account.adapter import DefaultAccountAdapter
 from django.http import HttpRequest
 
+from agentsettings.web.rendering import absolute_url
+from agentsettings.workspaces.mail import mail_reset_link
+from agentsettings.workspaces.models import User
 
-class InvitationOnlyAdapter(DefaultAccountAdapter):
+
+class AccountAdapter(DefaultAccountAdapter):
     def is_open_for_signup(self, request: HttpRequest) -> bool:
         return False
+
+    def send_password_reset_mail(self, user: User, email: str, context: dict[str, Any]) -> None:
+        # In the background, so that the reply does not tell whether the address has an account.
+        mail_reset_link.enqueue(user.pk, absolute_url(self.request, "/").removesuffix("/"))

@@ -5,8 +5,10 @@ from django import forms
 from agentsettings.text import SLUG_LENGTH
 from agentsettings.web.forms import AutonomyField, AutonomyForm, WordsField
 from agentsettings.workspaces.access import Actor, workspaces_of
+from agentsettings.workspaces.addresses import Pasted, read_addresses
 from agentsettings.workspaces.models import Role, Scope, User
 from agentsettings.workspaces.placement import group_names
+from agentsettings.workspaces.services.invitations import MOST_AT_ONCE
 
 
 class SignUpForm(forms.Form):
@@ -133,9 +135,27 @@ class RoleForm(forms.Form):
 
 
 class InvitationForm(RoleForm):
-    email = forms.EmailField(required=False, help_text="If given, only this address can join.")
+    emails = forms.CharField(
+        label="Email addresses",
+        required=False,
+        max_length=50_000,
+        widget=forms.Textarea({"rows": 5, "spellcheck": "false"}),
+        help_text="Paste them from anywhere: names and punctuation are ignored. "
+        "Leave this empty for one link that anybody can use.",
+    )
 
-    field_order = ["email", "role"]
+    field_order = ["emails", "role"]
+
+    def clean_emails(self) -> Pasted:
+        pasted = read_addresses(self.cleaned_data["emails"])
+        count = len(pasted.addresses)
+        if self.cleaned_data["emails"] and not count:
+            raise forms.ValidationError("There is no email address in this.")
+        if count > MOST_AT_ONCE:
+            raise forms.ValidationError(
+                f"That is {count} people. The most at once is {MOST_AT_ONCE}."
+            )
+        return pasted
 
 
 class TokenForm(forms.Form):

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, cast
 
+from django.conf import settings
 from django.contrib.auth.decorators import login_required
 from django.http import HttpRequest, HttpResponseBase
 from django.views.decorators.http import require_http_methods
@@ -45,3 +46,8 @@ def navigation(request: HttpRequest) -> dict[str, Any]:
     """Template context for the sidebar."""
     actor = getattr(request, "actor", None)
     return {"actor": actor, "my_workspaces": workspaces_of(actor.user)} if actor else {}
+
+
+def single_sign_on(request: HttpRequest) -> dict[str, str]:
+    """Template context: what the provider is called, if there is one."""
+    return {"sso": settings.OIDC_NAME if settings.OIDC_ISSUER else ""}

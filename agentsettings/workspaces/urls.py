@@ -1,17 +1,30 @@
 from django.urls import path
 
-from agentsettings.workspaces.views import audit, entry, general, logins, members, projects, tokens
+from agentsettings.workspaces.views import (
+    admission,
+    audit,
+    entry,
+    general,
+    get_started,
+    logins,
+    members,
+    projects,
+    tokens,
+)
 
 site_wide = [
     path("", entry.home, name="home"),
     path("setup/<str:secret>", entry.setup, name="setup"),
     path("join/<str:secret>", entry.join, name="join"),
     path("workspaces/new", entry.workspace_new, name="workspace_new"),
+    path("workspaces/join", entry.workspace_join, name="workspace_join"),
+    path("install/<str:ticket>/<str:filename>", get_started.package, name="package"),
     path("terminal", logins.terminal_login, name="terminal_login"),
 ]
 
 in_workspace = [
     path("", general.workspace_home, name="workspace"),
+    path("get-started", get_started.get_started, name="get_started"),
     path("settings/general", general.general, name="general"),
     path("settings/general/delete", general.workspace_delete, name="workspace_delete"),
     path("settings/general/deploy-secret", general.deploy_secret_set, name="deploy_secret_set"),
@@ -24,11 +37,17 @@ in_workspace = [
     path("settings/members/<int:user_id>/role", members.member_role, name="member_role"),
     path("settings/members/<int:user_id>/remove", members.member_remove, name="member_remove"),
     path("settings/members/<int:user_id>/host-trust", members.member_trust, name="member_trust"),
-    path("settings/members/invitations/new", members.invitation_new, name="invitation_new"),
+    path("settings/members/invitations/new", admission.invitation_new, name="invitation_new"),
     path(
         "settings/members/invitations/<int:invitation_id>/revoke",
-        members.invitation_revoke,
+        admission.invitation_revoke,
         name="invitation_revoke",
+    ),
+    path("settings/members/domains/open", admission.domain_open, name="domain_open"),
+    path(
+        "settings/members/domains/<int:domain_id>/close",
+        admission.domain_close,
+        name="domain_close",
     ),
     path("settings/projects", projects.project_list, name="projects"),
     path("settings/projects/new", projects.project_new, name="project_new"),

@@ -15,7 +15,7 @@ def test_set_up_then_invite_a_colleague(visit_as, server):
     first.press("Create workspace")
     first.press("Members", "link")
     first.press("Invite")
-    first.press("Create link")
+    first.press("Create invitations")
     link = first.page.locator("dialog pre").inner_text()
     first.press("Done")
     expect(first.page.get_by_text("Open invitations")).to_be_visible()

@@ -1,5 +1,6 @@
 from agentsettings.workspaces.models.audit import AuditEvent
 from agentsettings.workspaces.models.credentials import ApiToken, Invitation, LoginRequest, Scope
+from agentsettings.workspaces.models.domains import OpenDomain, Removal
 from agentsettings.workspaces.models.user import User
 from agentsettings.workspaces.models.workspace import Membership, Project, Role, Workspace
 
@@ -9,7 +10,9 @@ __all__ = [
     "Invitation",
     "LoginRequest",
     "Membership",
+    "OpenDomain",
     "Project",
+    "Removal",
     "Role",
     "Scope",
     "User",

@@ -1,3 +1,4 @@
+from django.conf import settings
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.contrib.auth.models import PermissionsMixin
 from django.db import models
@@ -13,6 +14,8 @@ class User(AbstractBaseUser, PermissionsMixin):
     has_host_trust = models.BooleanField(
         default=False, help_text="May set up what runs on, or reaches into, the server's host."
     )
+    sso_issuer = models.CharField(max_length=500, null=True, blank=True, editable=False)
+    sso_subject = models.CharField(max_length=255, null=True, blank=True, editable=False)
     created_at = models.DateTimeField(auto_now_add=True)
 
     USERNAME_FIELD = "email"
@@ -21,6 +24,20 @@ class User(AbstractBaseUser, PermissionsMixin):
 
     class Meta:
         ordering = ["email"]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["sso_issuer", "sso_subject"], name="one_user_per_identity"
+            )
+        ]
 
     def __str__(self) -> str:
         return self.email
+
+    @property
+    def uses_sso(self) -> bool:
+        """Only then is the address verified: any other was typed by whoever held an invitation."""
+        return bool(self.sso_issuer == settings.OIDC_ISSUER)
+
+    @property
+    def domain(self) -> str:
+        return self.email.rpartition("@")[2]

@@ -23,7 +23,7 @@ on_coder_chosen: list[Callable[[Actor], object]] = []
 @transaction.atomic
 def user_create(*, email: str, password: str, name: str = "") -> User:
     """The first user runs the deployment, and so gets Django admin and host trust."""
-    _lock_accounts()
+    lock_accounts()
     is_first = not User.objects.exists()
     user = User(email=email.strip().lower(), name=one_line(name))
     user.is_staff = user.is_superuser = user.has_host_trust = is_first
@@ -62,7 +62,7 @@ def deployment_set_up(
     example: bool = False,
 ) -> Actor:
     """Returns the owner in the workspace to open first."""
-    _lock_accounts()
+    lock_accounts()
     require_setup_secret(secret)
     user = user_create(email=email, password=password, name=name)
     owner = workspace_create(user, name=workspace_name)
@@ -74,7 +74,7 @@ def deployment_set_up(
 @transaction.atomic
 def deployment_bootstrap(*, email: str, password: str, workspace_name: str, role: Role) -> Actor:
     """Creates whichever of the user, the workspace and the membership is missing."""
-    _lock_accounts()
+    lock_accounts()
     user = User.objects.filter(email=email.strip().lower()).first()
     if user is None and not password:
         raise ValidationError("Set AGENTSETTINGS_PASSWORD to the new user's password.")
@@ -101,6 +101,6 @@ def _only_workspace_called(name: str) -> Workspace | None:
     return namesakes[0] if namesakes else None
 
 
-def _lock_accounts() -> None:
+def lock_accounts() -> None:
     # An empty table has no row to lock, so account creators queue on one that always exists.
     Permission.objects.select_for_update(no_key=True).get(codename="add_user")

@@ -1,10 +1,11 @@
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from datetime import timedelta
 
-from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.utils import timezone
 
-from agentsettings.errors import Forbidden, NotFound
+from agentsettings.errors import Forbidden, NotFound, Throttled
 from agentsettings.validation import validate
 from agentsettings.workspaces import audit, bearer
 from agentsettings.workspaces.access import (
@@ -17,16 +18,32 @@ from agentsettings.workspaces.access import (
 )
 from agentsettings.workspaces.audit import WorkspaceAction
 from agentsettings.workspaces.models import Invitation, Role, User
+from agentsettings.workspaces.models.credentials import CredentialQuerySet
 from agentsettings.workspaces.services.accounts import user_create
 from agentsettings.workspaces.services.members import member_add, right_to_grant
 
 LIFETIME = timedelta(days=7)
+MOST_AT_ONCE = 200
+# Anyone can own a workspace, and invitations are mailed, so the limit is the sender's.
+MOST_PER_DAY = 1_000
+
+
+@dataclass
+class Batch:
+    """By address: the secret for its link, or why it needs none."""
+
+    secrets: dict[str, str] = field(default_factory=dict)
+    skipped: dict[str, str] = field(default_factory=dict)
 
 
 def invitation_create(actor: Actor, *, role: Role, email: str = "") -> str:
     """Returns the secret for the link, which works once."""
     secret = bearer.new_secret("invite")
     with writing(actor, right_to_grant(role)):
+        since = timezone.now() - timedelta(days=1)
+        sent = Invitation.objects.filter(invited_by=actor.user, created_at__gt=since)
+        if sent.count() >= MOST_PER_DAY:
+            raise Throttled(f"You can invite {MOST_PER_DAY:,} people a day. Nobody was invited.")
         invitation = Invitation(
             workspace=actor.workspace,
             invited_by=actor.user,
@@ -36,11 +53,27 @@ def invitation_create(actor: Actor, *, role: Role, email: str = "") -> str:
             expires_at=timezone.now() + LIFETIME,
         )
         validate(invitation)
-        if members_of(actor.workspace).filter(email=invitation.email).exists():
-            raise ValidationError({"email": "This person is already a member."})
         invitation.save()
         audit.record(actor, WorkspaceAction.INVITATION_CREATED, invitation, {"role": role})
     return secret
+
+
+def invitations_create(actor: Actor, *, role: Role, emails: Sequence[str]) -> Batch:
+    """A list can be pasted again as it grows: nobody is invited twice."""
+    batch = Batch()
+    with writing(actor, right_to_grant(role)):
+        members = {user.email for user in members_of(actor.workspace).filter(email__in=emails)}
+        invited = {
+            each.email for each in _open(actor.workspace.invitations.filter(email__in=emails))
+        }
+        for email in emails:
+            if email in members:
+                batch.skipped[email] = "Already a member"
+            elif email in invited:
+                batch.skipped[email] = "Already invited"
+            else:
+                batch.secrets[email] = invitation_create(actor, role=role, email=email)
+    return batch
 
 
 def invitation_revoke(actor: Actor, invitation_id: int) -> None:
@@ -53,32 +86,51 @@ def invitation_revoke(actor: Actor, invitation_id: int) -> None:
 
 
 def open_invitation(secret: str) -> Invitation:
-    """An invitation is only as good as its sender's role is now."""
-    invitation: Invitation | None = (
-        Invitation.objects.usable().filter(digest=bearer.digest(secret)).first()
-    )
-    if invitation:
-        sender = find_actor(invitation.invited_by, invitation.workspace.slug)
-        if sender and sender.can(right_to_grant(Role(invitation.role))):
-            return invitation
-    raise NotFound("This invitation has expired, been used or been revoked. Ask for a new one.")
+    return _still_open(digest=bearer.digest(secret))
+
+
+def invitations_for(user: User) -> list[Invitation]:
+    """A verified address does as well as the link that was sent to it."""
+    return _open(Invitation.objects.filter(email=user.email)) if user.uses_sso else []
+
+
+def invitation_accept(secret: str, user: User) -> Actor:
+    return invitation_redeem(open_invitation(secret), user)
 
 
 @transaction.atomic
-def invitation_accept(secret: str, user: User) -> Actor:
-    lock_workspace(open_invitation(secret).workspace_id)
-    invitation = open_invitation(secret)  # Again, now that nobody else can be using it.
+def invitation_redeem(invitation: Invitation, user: User) -> Actor:
+    """For callers that have checked its link, or that it is one of `invitations_for` the user."""
+    lock_workspace(invitation.workspace_id)
+    invitation = _still_open(pk=invitation.pk)  # Again, now that nobody else can be using it.
     if member := find_actor(user, invitation.workspace.slug):
         return member
     if invitation.email and invitation.email != user.email:
         raise Forbidden(f"This invitation is for {invitation.email}, not {user.email}.")
     _end(invitation)
-    return member_add(user, invitation.workspace, Role(invitation.role))
+    role, sender = Role(invitation.role), invitation.invited_by.email
+    return member_add(user, invitation.workspace, role, invited_by=sender)
 
 
 @transaction.atomic
 def invitation_sign_up(secret: str, *, email: str, password: str, name: str) -> Actor:
     return invitation_accept(secret, user_create(email=email, password=password, name=name))
+
+
+def _open(invitations: CredentialQuerySet) -> list[Invitation]:
+    """An invitation is only as good as its sender's role is now."""
+    return [
+        invitation
+        for invitation in invitations.usable().select_related("invited_by", "workspace")
+        if (sender := find_actor(invitation.invited_by, invitation.workspace.slug))
+        and sender.can(right_to_grant(Role(invitation.role)))
+    ]
+
+
+def _still_open(**lookup: object) -> Invitation:
+    if found := _open(Invitation.objects.filter(**lookup)):
+        return found[0]
+    raise NotFound("This invitation has expired, been used or been revoked. Ask for a new one.")
 
 
 def _end(invitation: Invitation) -> None:

@@ -25,11 +25,12 @@ def membership_of(actor: Actor, user_id: int) -> Membership:
     raise NotFound("There is no such member.")
 
 
-def member_add(user: User, workspace: Workspace, role: Role) -> Actor:
-    """For callers that have checked an invitation, or that run on the server itself."""
+def member_add(user: User, workspace: Workspace, role: Role, **how: str) -> Actor:
+    """For callers that have checked an invitation or a domain, or that run on the server itself."""
     set_role(user, workspace, role)
+    workspace.removals.filter(user=user).delete()
     member = Actor(user, workspace, role)
-    audit.record(member, WorkspaceAction.MEMBER_JOINED, role)
+    audit.record(member, WorkspaceAction.MEMBER_JOINED, role, how)
     return member
 
 
@@ -53,7 +54,7 @@ def standing_work_of(actor: Actor, user: User) -> list[str]:
 
 
 def member_remove(actor: Actor, user_id: int, *, take_over: bool = False) -> None:
-    """Anyone may leave. Their tokens and runs end with their membership."""
+    """Anyone may leave. Their tokens, runs and unused invitations end with their membership."""
     with writing(actor, Right.RUN):
         membership = membership_of(actor, user_id)
         require_may_remove(actor, membership)
@@ -65,7 +66,11 @@ def member_remove(actor: Actor, user_id: int, *, take_over: bool = False) -> Non
             end_their_work(actor, membership.user)
         tokens = ApiToken.objects.usable().filter(workspace=actor.workspace, user_id=user_id)
         tokens.update(ended_at=timezone.now())
+        invitations = actor.workspace.invitations.usable().filter(email=membership.user.email)
+        invitations.update(ended_at=timezone.now())
         set_role(membership.user, actor.workspace, None)
+        if membership.user != actor.user:
+            actor.workspace.removals.get_or_create(user=membership.user)
         audit.record(actor, WorkspaceAction.MEMBER_REMOVED, membership.user)
 
 

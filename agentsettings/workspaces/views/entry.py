@@ -1,4 +1,4 @@
-"""The ways into a workspace: set-up, an invitation, or a new one."""
+"""The ways into a workspace: set-up, an invitation, an open domain, or a new one."""
 
 from django.conf import settings
 from django.contrib import auth, messages
@@ -19,6 +19,7 @@ from agentsettings.workspaces.services.invitations import (
     invitation_sign_up,
     open_invitation,
 )
+from agentsettings.workspaces.services.offers import offer_accept, offers_to
 from agentsettings.workspaces.services.workspaces import workspace_create
 
 get_or_post = require_http_methods(["GET", "HEAD", "POST"])
@@ -31,7 +32,7 @@ def home(request: HttpRequest) -> HttpResponse:
             return redirect("account_login")
         return render(request, "workspaces/awaiting_setup.html")
     workspace = workspaces_of(request.user).first()
-    return redirect(workspace.url("profiles") if workspace else "workspace_new")
+    return redirect(workspace.url("profiles") if workspace else "workspace_join")
 
 
 @get_or_post
@@ -40,7 +41,7 @@ def setup(request: HttpRequest, secret: str) -> HttpResponse:
     form = SetupForm(submitted(request))
     if form.is_valid():
         with errors_beside_fields(form):
-            return _enter(request, deployment_set_up(secret=secret, **form.cleaned_data))
+            return enter(request, deployment_set_up(secret=secret, **form.cleaned_data))
     return render(request, "workspaces/setup.html", {"form": form}, status=form_status(form))
 
 
@@ -48,13 +49,13 @@ def setup(request: HttpRequest, secret: str) -> HttpResponse:
 def join(request: HttpRequest, secret: str) -> HttpResponse:
     invitation = open_invitation(secret)
     if request.method == "POST" and request.user.is_authenticated:
-        return _enter(request, invitation_accept(secret, request.user))
+        return enter(request, invitation_accept(secret, request.user))
     form = SignUpForm(submitted(request), initial={"email": invitation.email})
     form.fields["email"].disabled = bool(invitation.email)
     if form.is_valid():
         with errors_beside_fields(form):
-            return _enter(request, invitation_sign_up(secret, **form.cleaned_data))
-    context = {"form": form, "invitation": invitation}
+            return enter(request, invitation_sign_up(secret, **form.cleaned_data))
+    context = {"form": form, "invitation": invitation, "secret": secret}
     return render(request, "workspaces/join.html", context, status=form_status(form))
 
 
@@ -64,12 +65,27 @@ def workspace_new(request: HttpRequest) -> HttpResponse:
     form = NewWorkspaceForm(submitted(request))
     if form.is_valid():
         with errors_beside_fields(form):
-            return _enter(request, workspace_create(signed_in_user(request), **form.cleaned_data))
+            return enter(request, workspace_create(signed_in_user(request), **form.cleaned_data))
     return render(request, "workspaces/new.html", {"form": form}, status=form_status(form))
 
 
-def _enter(request: HttpRequest, actor: Actor) -> HttpResponse:
+@login_required
+@get_or_post
+def workspace_join(request: HttpRequest) -> HttpResponse:
+    """Joining is never automatic: anyone can create a workspace and ask people into it."""
+    user = signed_in_user(request)
+    if request.method == "POST":
+        return enter(request, offer_accept(user, request.POST.get("workspace", "")))
+    context = {"offers": offers_to(user), "has_workspace": workspaces_of(user).exists()}
+    return render(request, "workspaces/offers.html", context)
+
+
+def sign_in(request: HttpRequest, user: User) -> None:
+    auth.login(request, user, backend=settings.AUTHENTICATION_BACKENDS[0])
+
+
+def enter(request: HttpRequest, actor: Actor) -> HttpResponse:
     if request.user != actor.user:
-        auth.login(request, actor.user, backend=settings.AUTHENTICATION_BACKENDS[0])
+        sign_in(request, actor.user)
     messages.success(request, f"Welcome to {actor.workspace}.")
-    return redirect(actor.workspace.url("profiles"))
+    return redirect(actor.workspace.url("profiles" if actor.is_admin else "get_started"))

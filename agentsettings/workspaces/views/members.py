@@ -1,21 +1,18 @@
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.urls import reverse
-from django.views.decorators.cache import never_cache
 
-from agentsettings.web.forms import errors_beside_fields, submitted
+from agentsettings.web.forms import submitted
 from agentsettings.web.rendering import (
-    absolute_url,
     form_status,
     paginate,
     render_dialog,
     render_page,
 )
 from agentsettings.workspaces.access import Actor, Right, memberships
-from agentsettings.workspaces.forms import InvitationForm, RoleForm
+from agentsettings.workspaces.forms import RoleForm
 from agentsettings.workspaces.pages import page
-from agentsettings.workspaces.services import host_trust, invitations, members
+from agentsettings.workspaces.services import host_trust, members
 
 
 @page(get=Right.READ)
@@ -24,6 +21,10 @@ def member_list(request: HttpRequest, actor: Actor) -> HttpResponse:
     context = {
         "page": paginate(request, rows, per_page=50),
         "invitations": actor.workspace.invitations.usable().select_related("invited_by"),
+        "domains": actor.workspace.open_domains.all(),
+        "is_open_to_own_domain": actor.workspace.open_domains.filter(
+            name=actor.user.domain
+        ).exists(),
     }
     if actor.can_manage and actor.user.has_host_trust:
         context["other_holders"] = host_trust.holders().exclude(pk__in=rows.values("user"))
@@ -64,23 +65,3 @@ def member_remove(request: HttpRequest, actor: Actor, user_id: int) -> HttpRespo
     members.member_remove(actor, user_id, take_over="take_over" in request.POST)
     messages.success(request, f"{membership.user} is no longer a member of {actor.workspace}.")
     return redirect("home" if membership.user == actor.user else actor.workspace.url("members"))
-
-
-@never_cache
-@page(get=Right.MANAGE, post=Right.MANAGE)
-def invitation_new(request: HttpRequest, actor: Actor) -> HttpResponse:
-    form = InvitationForm(submitted(request))
-    if form.is_valid():
-        with errors_beside_fields(form):
-            secret = invitations.invitation_create(actor, **form.cleaned_data)
-            link = absolute_url(request, reverse("join", args=[secret]))
-            return render_dialog(request, "workspaces/invitation_link.html", {"link": link})
-    template = "workspaces/invitation_new.html"
-    return render_dialog(request, template, {"form": form}, status=form_status(form))
-
-
-@page(post=Right.MANAGE)
-def invitation_revoke(request: HttpRequest, actor: Actor, invitation_id: int) -> HttpResponse:
-    invitations.invitation_revoke(actor, invitation_id)
-    messages.success(request, "Invitation revoked.")
-    return redirect(actor.workspace.url("members"))

@@ -33,11 +33,19 @@ PAGES = {
     "accounts/logout/": {"GET": ANYONE, "POST": ANYONE},
     "accounts/inactive/": {"GET": ANYONE},
     "accounts/password/change/": {"GET": SIGNED_IN, "POST": SIGNED_IN},
+    "accounts/password/reset/": {"GET": ANYONE, "POST": ANYONE},
+    "accounts/password/reset/sent/": {"GET": ANYONE},
+    "accounts/password/reset/{setup_secret}/{setup_secret}/": {"GET": ANYONE, "POST": ANYONE},
+    "accounts/sso/": {},  # Nobody's, without a provider.
+    "accounts/sso/callback/": {},
+    "install/{setup_secret}/{setup_secret}": {},  # Nobody's, without a ticket.
+    "workspaces/join": {"GET": SIGNED_IN},  # A post needs an offer.
     "workspaces/new": {"GET": SIGNED_IN, "POST": SIGNED_IN},
     "terminal": {"GET": SIGNED_IN, "POST": SIGNED_IN},
     "settings/profiles/{profile_id}": READ_ONLY,
     # The workspace
     "w/{workspace}/": READ_ONLY,
+    "w/{workspace}/get-started": READ_ONLY,
     "w/{workspace}/settings/general": SETTINGS_FORM,
     "w/{workspace}/settings/audit": {"GET": ADMIN},
     "w/{workspace}/settings/audit/export": {"GET": ADMIN},
@@ -46,6 +54,8 @@ PAGES = {
     "w/{workspace}/settings/members/{user_id}/remove": ADMIN_DIALOG,
     "w/{workspace}/settings/members/invitations/new": ADMIN_DIALOG,
     "w/{workspace}/settings/members/invitations/{invitation_id}/revoke": {"POST": ADMIN},
+    "w/{workspace}/settings/members/domains/open": {"GET": OWNER, "POST": OWNER},
+    "w/{workspace}/settings/members/domains/{domain_id}/close": {"POST": OWNER},
     "w/{workspace}/settings/projects": READ_ONLY,
     "w/{workspace}/settings/projects/new": ADMIN_DIALOG,
     "w/{workspace}/settings/projects/{project}/edit": ADMIN_DIALOG,
@@ -77,6 +87,10 @@ class Subjects:
     @property
     def invitation_id(self):
         return open_invitation(self.invitation_secret).pk
+
+    @property
+    def domain_id(self):
+        return self.owner.workspace.open_domains.create(name="example.com").pk
 
     @property
     def user_id(self):

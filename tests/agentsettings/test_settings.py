@@ -5,10 +5,13 @@ import httpx2
 import pytest
 
 from agentsettings.workspaces.services.logins import MOST_PER_ADDRESS
-from tests.support.commands import ROOT, environment
-from tests.support.deployment import deployment
+from tests.support.commands import ROOT, agentsettings, environment
+from tests.support.deployment import EMAIL, deployment
+from tests.support.pages import html, text
+from tests.support.sso import providing
 
 PUBLIC_URL = "https://agents.example.com"
+OIDC = {"AGENTSETTINGS_OIDC_CLIENT_ID": "a", "AGENTSETTINGS_OIDC_CLIENT_SECRET": "b"}
 PROXIED = {"Host": "agents.example.com", "X-Forwarded-Proto": "https"}
 
 
@@ -30,6 +33,9 @@ def test_the_deployment_check_is_clean_under_https(tmp_path):
         ({"AGENTSETTINGS_PUBLIC_URL": "agents.example.com"}, "must look like https://"),
         ({"AGENTSETTINGS_PUBLIC_URL": f"{PUBLIC_URL}?a"}, "must look like https://"),
         ({"AGENTSETTINGS_PROXIES": "*"}, "AGENTSETTINGS_PROXIES: '*' does not"),
+        ({"EMAIL_URL": "mail.example.com:587"}, "EMAIL_URL must look like"),
+        ({"AGENTSETTINGS_OIDC_CLIENT_ID": "a"}, "needs both"),
+        (OIDC | {"AGENTSETTINGS_OIDC_ISSUER": "http://id.example.com"}, "must start with https"),
     ],
 )
 def test_a_wrong_variable_stops_the_start(tmp_path, variables, complaint):
@@ -67,3 +73,31 @@ def test_a_peer_that_is_not_the_proxy_cannot_choose_its_address(tmp_path):
     with deployment(tmp_path, **variables) as server:
         claims = [f"198.51.100.{n}" for n in range(MOST_PER_ADDRESS + 1)]
         assert [ask_to_log_in(server, claim) for claim in claims][-2:] == [201, 429]
+
+
+@pytest.mark.processes
+def test_without_a_provider_its_libraries_stay_out_of_memory(tmp_path):
+    code = "import sys, agentsettings.urls; print([m for m in sys.modules if 'socialaccount' in m])"
+    result = python(tmp_path, "manage.py", "shell", "--no-imports", "--command", code)
+    assert result.stdout == "[]\n", result.stderr
+
+
+@pytest.mark.processes
+def test_a_real_server_resets_a_password_by_command_and_links_a_provider(tmp_path):
+    with (
+        providing() as provider,
+        deployment(tmp_path, AGENTSETTINGS_OIDC_ISSUER=f"{provider.url}/", **OIDC) as server,
+        httpx2.Client(base_url=server.url, follow_redirects=True, trust_env=False) as browser,
+    ):
+
+        def submit(url, **data):
+            return browser.post(
+                url, data=data, headers={"X-CSRFToken": browser.cookies["csrftoken"]}
+            )
+
+        variables = server.environment | {"AGENTSETTINGS_PUBLIC_URL": server.url}
+        form = browser.get(agentsettings("reset-password", EMAIL, **variables).stdout.strip())
+        submit(form.url, password1="a much better secret", password2="a much better secret")
+        provider.knows("owner", EMAIL)
+        url = html(submit("/accounts/sso/", link="")).select_one("a.button")["href"]
+        assert "From now on, you sign in with" in text(browser.post(url, data={"sub": "owner"}))

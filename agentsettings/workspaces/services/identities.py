@@ -1,0 +1,113 @@
+"""Deciding whose account it is when the identity provider vouches for someone."""
+
+from dataclasses import dataclass
+
+from django.db import transaction
+
+from agentsettings.errors import Conflict, Forbidden
+from agentsettings.text import one_line
+from agentsettings.validation import validate
+from agentsettings.workspaces import audit
+from agentsettings.workspaces.access import Actor, Right, actors_of, writing
+from agentsettings.workspaces.audit import WorkspaceAction
+from agentsettings.workspaces.models import User
+from agentsettings.workspaces.services.accounts import lock_accounts
+from agentsettings.workspaces.services.domains import domains_admitting
+from agentsettings.workspaces.services.invitations import invitation_accept, invitations_for
+
+NAME_LENGTH = 100
+
+
+@dataclass(frozen=True)
+class Identity:
+    issuer: str
+    subject: str
+    email: str
+    """Verified by the issuer, and in lower case."""
+    name: str
+
+
+@transaction.atomic
+def identity_sign_in(identity: Identity) -> User:
+    """A stranger gets an account only if some workspace would have them."""
+    lock_accounts()
+    if user := _account_of(identity):
+        return user
+    user = _account_create(identity)
+    if not (invitations_for(user) or domains_admitting(user)):
+        raise Forbidden(
+            f"No workspace has invited {user} or is open to {user.domain}. "
+            "Ask a workspace admin for an invitation."
+        )
+    return user
+
+
+@transaction.atomic
+def identity_accept_invitation(identity: Identity, secret: str) -> Actor:
+    lock_accounts()
+    return invitation_accept(secret, _account_of(identity) or _account_create(identity))
+
+
+@transaction.atomic
+def identity_link(identity: Identity, user: User) -> None:
+    """The password goes, and with it every session that the provider did not vouch for."""
+    lock_accounts()
+    if identity.email != user.email:
+        raise Forbidden(f"Your provider knows you as {identity.email}, but this account is {user}.")
+    if (holder := _holder_of(identity)) and holder != user:
+        raise Conflict(f"That identity already signs in as {holder}.")
+    _bind(user, identity, WorkspaceAction.SSO_LINKED)
+
+
+def _holder_of(identity: Identity) -> User | None:
+    return User.objects.filter(sso_issuer=identity.issuer, sso_subject=identity.subject).first()
+
+
+def _account_of(identity: Identity) -> User | None:
+    namesake = User.objects.filter(email=identity.email).first()
+    user = _holder_of(identity) or namesake
+    if user is None:
+        return None
+    if not user.is_active:
+        raise Forbidden("This account is deactivated. Ask whoever runs this server to restore it.")
+    if user.sso_issuer is None:
+        # Whoever typed this address need not own it, and would share the account from now on.
+        raise Conflict(
+            f"{user} already has an account with a password. Sign in with that, or reset it, "
+            "and then choose “Link single sign-on” in the account menu."
+        )
+    if user.sso_issuer != identity.issuer:  # The server has moved to another provider.
+        _bind(user, identity, WorkspaceAction.SSO_LINKED)
+    elif user.sso_subject != identity.subject or (namesake and namesake != user):
+        raise Conflict(
+            f"{identity.email} belongs to another account here. "
+            "Whoever runs this server can hand it over with `agentsettings reset-password`."
+        )
+    elif user.email != identity.email:
+        _bind(user, identity, WorkspaceAction.ADDRESS_CHANGED)
+    return user
+
+
+def _account_create(identity: Identity) -> User:
+    user = User(name=one_line(identity.name)[:NAME_LENGTH])
+    _save_as(user, identity)
+    return user
+
+
+def _bind(user: User, identity: Identity, action: WorkspaceAction) -> None:
+    changed = audit.changes({"email": user.email}, {"email": identity.email})
+    _save_as(user, identity)
+    for actor in actors_of(user):
+        with writing(actor, Right.READ):
+            audit.record(actor, action, user, changed)
+
+
+def _save_as(user: User, identity: Identity) -> None:
+    user.email, user.sso_issuer, user.sso_subject = (
+        identity.email,
+        identity.issuer,
+        identity.subject,
+    )
+    user.set_unusable_password()
+    validate(user)
+    user.save()

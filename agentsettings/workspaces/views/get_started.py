@@ -1,0 +1,48 @@
+from datetime import timedelta
+
+from django.core import signing
+from django.http import HttpRequest, HttpResponse
+from django.urls import reverse
+from django.views.decorators.http import require_safe
+
+from agentsettings import wheel
+from agentsettings.errors import NotFound
+from agentsettings.web.rendering import absolute_url, render_page
+from agentsettings.workspaces.access import Actor, Right
+from agentsettings.workspaces.pages import page
+from agentsettings.workspaces.services.projects import DEFAULT_PROJECT
+
+TICKET_LIFETIME = timedelta(days=7)
+
+
+def _signer() -> signing.TimestampSigner:
+    return signing.TimestampSigner(salt="package", sep=".")
+
+
+def package_path() -> str:
+    """Installers cannot sign in, so the path itself shows that a member was given it."""
+    return reverse("package", args=[_signer().sign("v1"), wheel.filename()])
+
+
+@page(get=Right.READ)
+def get_started(request: HttpRequest, actor: Actor) -> HttpResponse:
+    projects = actor.workspace.projects
+    project = projects.filter(name=DEFAULT_PROJECT).first() or projects.first()
+    context = {
+        "install": f"pipx install {absolute_url(request, package_path())}",
+        "login": f"agentsettings login {absolute_url(request, '/').removesuffix('/')}",
+        "run": f"agentsettings run {project or 'PROJECT'} claude",
+    }
+    return render_page(request, "workspaces/get_started.html", context)
+
+
+@require_safe
+def package(request: HttpRequest, ticket: str, filename: str) -> HttpResponse:
+    out_of_date = NotFound("This link is out of date. The Get started page has a new one.")
+    try:
+        _signer().unsign(ticket, max_age=TICKET_LIFETIME)
+    except signing.BadSignature:
+        raise out_of_date from None
+    if filename != wheel.filename():
+        raise out_of_date
+    return HttpResponse(wheel.build(), content_type="application/zip")
