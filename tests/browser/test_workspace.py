@@ -50,4 +50,4 @@ def test_delete_the_workspace(visit):
     visit.check_looks("delete-workspace")
     visit.press("Delete")
     expect(page.locator(".toast")).to_have_text("Deleted “Acme”.")
-    expect(page).to_have_url(f"{visit.server}/workspaces/new")
+    expect(page).to_have_url(f"{visit.server}/workspaces/join")

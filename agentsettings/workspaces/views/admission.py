@@ -31,11 +31,12 @@ def invitation_new(request: HttpRequest, actor: Actor) -> HttpResponse:
     batch = invitations.invitations_create(actor, role=role, emails=pasted.addresses)
     links = {email: _link(request, secret) for email, secret in batch.secrets.items()}
     mailed = mail_invitations(actor, role, links) if settings.EMAIL_URL and links else set()
-    unsent = [f"{email}\t{link}" for email, link in links.items() if email not in mailed]
+    unsent = {email: link for email, link in links.items() if email not in mailed}
     context = {
         "count": len(links),
         "mailed": sorted(mailed),
-        "unsent": "\n".join(unsent),
+        "unsent": list(unsent.items()),
+        "listing": "\n".join(f"{email} {link}" for email, link in unsent.items()),
         "sends_mail": bool(settings.EMAIL_URL),
         "skipped": [*batch.skipped.items(), *((text, "No address") for text in pasted.ignored)],
     }

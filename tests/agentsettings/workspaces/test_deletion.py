@@ -42,7 +42,7 @@ def test_it_needs_the_slug_typed(pages):
     assert Workspace.objects.exists()
 
     assert pages.post("workspace_delete", confirmation=" acme ").url == "/"
-    assert pages.client.get("/").url == "/workspaces/new"
+    assert pages.client.get("/").url == "/workspaces/join"
 
 
 def test_runs_under_way_block_it(owner, member, pages):

@@ -39,7 +39,7 @@ def invite(pages, emails):
 
 
 def links(response):
-    return dict(line.split("\t") for line in html(response).pre.get_text().splitlines())
+    return {row.strong.text: row.pre.text for row in html(response).select(".invitation")}
 
 
 def test_each_person_gets_their_own_link_once(pages, member, client):

@@ -65,7 +65,7 @@ def test_staff_are_outsiders_on_a_workspaces_own_pages(staff, workspace, profile
 
 def test_staff_with_no_workspace_are_shown_the_way(staff, member):
     assert html(staff.client.get("/", follow=True)).select("a[href='/admin/']")
-    assert "/admin/" not in Pages(member).client.get("/workspaces/new").text
+    assert "/admin/" not in Pages(member).client.get("/workspaces/join").text
 
 
 def test_it_never_takes_a_password_itself(staff, client):
