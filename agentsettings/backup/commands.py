@@ -44,7 +44,6 @@ def restore(file: Path, keep_pending: bool) -> None:
 def _on_the_database(file_trouble: str) -> Iterator[None]:
     """Loads Django without migrating, and words whatever goes wrong."""
     import django
-    from django.conf import settings
     from django.core.exceptions import ImproperlyConfigured
     from django.db import Error, connections
 
@@ -52,8 +51,6 @@ def _on_the_database(file_trouble: str) -> Iterator[None]:
 
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "agentsettings.settings")
     try:
-        # The database may have their tables, though this environment names no provider.
-        settings.INSTALLED_APPS = list(dict.fromkeys(settings.INSTALLED_APPS + settings.SSO_APPS))
         django.setup()
     except (ImproperlyConfigured, OSError) as error:
         raise click.ClickException(str(error)) from None

@@ -12,10 +12,13 @@ from django.db.migrations.state import ProjectState
 from django.db.models import Field, Model
 
 Tables = dict[str, type[Model]]
+# Installed only where single sign-on is set, and its tables stay empty. A backup leaves it out.
+OPTIONAL_APP = "socialaccount"
 
 
 def applied_migrations() -> list[list[str]]:
-    return sorted(map(list, MigrationRecorder(connection).applied_migrations()))
+    applied = MigrationRecorder(connection).applied_migrations()
+    return sorted([app, name] for app, name in applied if app != OPTIONAL_APP)
 
 
 def unknown_among(migrations: Iterable[Sequence[str]]) -> list[str]:
@@ -75,4 +78,6 @@ def _applied_in_order(executor: MigrationExecutor) -> list[Migration]:
 def _tables(state: ProjectState) -> Tables:
     models = state.apps.get_models(include_auto_created=True)
     stored = [model for model in models if model._meta.managed and not model._meta.proxy]
-    return {model._meta.db_table: model for model in stored}
+    return {
+        model._meta.db_table: model for model in stored if model._meta.app_label != OPTIONAL_APP
+    }

@@ -102,9 +102,10 @@ def test_a_real_server_resets_a_password_by_command_and_links_a_provider(tmp_pat
         url = html(submit("/accounts/sso/", link="")).select_one("a.button")["href"]
         assert "From now on, you sign in with" in text(browser.post(url, data={"sub": "owner"}))
 
-        # Its tables are no obstacle where no provider is set.
-        backup = tmp_path / "backup"
-        plain = {name: value for name, value in variables.items() if "OIDC" not in name}
-        assert agentsettings("backup", backup, **plain).stderr == ""
-    restored = agentsettings("restore", backup, AGENTSETTINGS_HOME=str(tmp_path / "elsewhere"))
-    assert restored.returncode == 0, restored.stderr
+        # A backup moves between environments with and without a provider.
+        sso = {name: value for name, value in variables.items() if "OIDC" in name}
+        plain = {name: value for name, value in variables.items() if name not in sso}
+        for name, source, target in [("from", variables, {}), ("to", plain, sso)]:
+            backup, home = tmp_path / f"{name}.zip", str(tmp_path / name)
+            assert agentsettings("backup", backup, **source).stderr == ""
+            assert agentsettings("restore", backup, AGENTSETTINGS_HOME=home, **target).stderr == ""
