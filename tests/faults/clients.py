@@ -32,13 +32,13 @@ def call(node, token, name, **arguments):
 
 
 def every(node, path, **query):
-    items = []
+    items, query["limit"] = [], 1000
     while True:
-        window = {"limit": 1000, "offset": len(items)}
-        page = node.api.get(path, params=query | window).raise_for_status().json()
+        page = node.api.get(path, params=query).raise_for_status().json()
         items += page["items"]
-        if len(items) >= page["count"]:
+        if len(page["items"]) < query["limit"] or not page.get("older", True):
             return items
+        query |= {"before": page["older"]} if "older" in page else {"offset": len(items)}
 
 
 def pending(node):

@@ -1,11 +1,10 @@
 """What the tests break: a PostgreSQL cluster and a disk, each of their own."""
 
-import errno
 import os
 import shutil
 import subprocess
 import tempfile
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psycopg
@@ -60,9 +59,7 @@ class Cluster:
         with self.connect() as connection, connection.transaction():
             connection.execute("SELECT 1 FROM workspaces_workspace FOR UPDATE")
             yield
-            with self.connect() as watcher:
-                count = lambda: watcher.execute(WAITING_FOR_A_LOCK).fetchone()[0]  # noqa: E731
-                eventually(lambda: count() >= rivals, seconds=120)
+            eventually(lambda: self.value(WAITING_FOR_A_LOCK) >= rivals, seconds=120, pause=0.2)
 
 
 @contextmanager
@@ -91,10 +88,10 @@ class Disk:
     @contextmanager
     def full(self):
         ballast = self.from_outside / "ballast"
-        with ballast.open("wb", buffering=0) as file, pytest.raises(OSError) as stop:  # noqa: PT011, PT012
+        with ballast.open("wb", buffering=0) as file, suppress(OSError):
             while True:
                 file.write(bytes(2**20))
-        assert stop.value.errno == errno.ENOSPC
+        assert shutil.disk_usage(self.from_outside).free == 0
         try:
             yield
         finally:

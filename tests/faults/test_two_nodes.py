@@ -85,9 +85,10 @@ def test_one_default(nodes, cluster, threads):
 
 @pytest.mark.parametrize("verbs", [("approve", "approve"), ("approve", "reject")], ids="-".join)
 def test_one_decision(nodes, cluster, upstream, threads, verbs):
-    token = nodes[0].launch(**ASKS)
-    held = lambda: len(every(nodes[0], "/audit", outcome="held"))  # noqa: E731
-    before = held()
+    def held():
+        return len(every(nodes[0], "/audit", outcome="held"))
+
+    token, before = nodes[0].launch(**ASKS), held()
     calls = [threads.submit(call, node, token, "hub.write", key="held") for node in nodes * 2]
     eventually(lambda: held() == before + 4, PATIENCE)
     path = f"/decisions/{pending(nodes[1])}"
@@ -131,7 +132,9 @@ def test_one_firing(nodes, cluster, upstream):
     with cluster.connect() as connection, cluster.lining_up(2):
         connection.execute("UPDATE schedules_schedule SET next_firing_at = now()")
 
-    fired = lambda: [r for r in every(nodes[1], "/runs") if r["source"] == "schedule"]  # noqa: E731
+    def fired():
+        return [run for run in every(nodes[1], "/runs") if run["source"] == "schedule"]
+
     assert ended(nodes[0], eventually(fired, PATIENCE)[0]["id"])["status"] == "succeeded"
     assert (len(fired()), made(upstream)) == (1, ["fired"])
     assert cluster.value("SELECT count(*) FROM schedules_firing") == 1
@@ -151,4 +154,4 @@ def test_a_crowd_takes_turns_at_a_few_connections(nodes, cluster, threads):
         counts.append(cluster.value(clients))
 
     assert {save.result().status_code for save in saves} == {200}
-    assert max(counts) <= 2 * CONNECTIONS_PER_WORKER + 2  # Two are this test's.
+    assert max(counts) <= 2 * CONNECTIONS_PER_WORKER + 1  # One is counting.
