@@ -6,7 +6,7 @@ SCRATCH := DATABASE_URL= AGENTSETTINGS_HOME=$(CURDIR)/.venv/scratch
 # Where third-party programs for tests and benchmarks are installed. Checkouts can share one.
 export TEST_TOOLS ?= $(CURDIR)/.tools
 
-.PHONY: install run test test-browser test-postgres test-tools test-external test-all
+.PHONY: install run test test-browser test-postgres test-tools test-external test-faults test-all
 .PHONY: test-fuzz test-package bench bench-peers check format lock
 
 install: $(INSTALLED)
@@ -42,7 +42,11 @@ test-fuzz: install
 test-package: install
 	PYTHON=$(PYTHON) tests/package/with-installs tests/offline $(BIN)/pytest -m package tests/package
 
-test-all: test test-fuzz test-browser test-postgres test-external test-package
+# On a busy machine, fifty restarts outlast the usual limit for one test.
+test-faults: install
+	$(BIN)/pytest --numprocesses 3 --dist loadgroup -m faults -o faulthandler_timeout=1800 $(ARGS)
+
+test-all: test test-fuzz test-browser test-postgres test-external test-package test-faults
 
 bench: install
 	tests/offline $(BIN)/pytest -m benchmark tests/benchmarks $(ARGS)
