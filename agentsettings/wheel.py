@@ -6,7 +6,7 @@ import io
 from base64 import urlsafe_b64encode
 from collections.abc import Iterator
 from importlib.metadata import distribution
-from pathlib import Path
+from tempfile import TemporaryFile
 from zipfile import ZIP_DEFLATED, ZipFile
 
 from django.conf import settings
@@ -21,36 +21,37 @@ def filename() -> str:
     return f"{_stem()}-py3-none-any.whl"
 
 
-def build() -> bytes:
-    info, installed = f"{_stem()}.dist-info", distribution("agentsettings")
-    files = {name: path.read_bytes() for name, path in _sources()}
-    for name in ("METADATA", "entry_points.txt"):
-        files[f"{info}/{name}"] = str(installed.read_text(name)).encode()
-    files[f"{info}/WHEEL"] = WHEEL
-
-    record = io.StringIO()
-    rows = [(name, _digest(content), len(content)) for name, content in files.items()]
-    csv.writer(record).writerows([*rows, (f"{info}/RECORD", "", "")])
-    files[f"{info}/RECORD"] = record.getvalue().encode()
-
-    wheel = io.BytesIO()
-    with ZipFile(wheel, "w", ZIP_DEFLATED) as archive:
-        for name, content in files.items():
-            archive.writestr(name, content)
-    return wheel.getvalue()
+def chunks() -> Iterator[bytes]:
+    """Built on disk, a file at a time, because a worker would keep the memory."""
+    record, rows = f"{_stem()}.dist-info/RECORD", io.StringIO()
+    listing = csv.writer(rows)
+    with TemporaryFile() as wheel:
+        with ZipFile(wheel, "w", ZIP_DEFLATED) as archive:
+            for name, content in _files():
+                archive.writestr(name, content)
+                listing.writerow([name, _digest(content), len(content)])
+            listing.writerow([record, "", ""])
+            archive.writestr(record, rows.getvalue())
+        wheel.seek(0)
+        while chunk := wheel.read(64 * 1024):
+            yield chunk
 
 
 def _stem() -> str:
     return f"agentsettings-{distribution('agentsettings').version}"
 
 
-def _sources() -> Iterator[tuple[str, Path]]:
+def _files() -> Iterator[tuple[str, bytes]]:
     folders = {name: settings.PACKAGE.parent / name for name in PACKAGES}
     folders |= {f"agentsettings/{name}": settings.ASSETS / name for name in ("templates", "static")}
     for name, folder in folders.items():
         for path in sorted(folder.rglob("*")):
             if path.suffix in SHIPPED and path.is_file():
-                yield f"{name}/{path.relative_to(folder).as_posix()}", path
+                yield f"{name}/{path.relative_to(folder).as_posix()}", path.read_bytes()
+    info = f"{_stem()}.dist-info"
+    for name in ("METADATA", "entry_points.txt"):
+        yield f"{info}/{name}", str(distribution("agentsettings").read_text(name)).encode()
+    yield f"{info}/WHEEL", WHEEL
 
 
 def _digest(content: bytes) -> str:

@@ -1,12 +1,13 @@
 from datetime import timedelta
 
 from django.core import signing
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from django.urls import reverse
 from django.views.decorators.http import require_safe
 
 from agentsettings import wheel
 from agentsettings.errors import NotFound
+from agentsettings.web.downloads import streamed_download
 from agentsettings.web.rendering import absolute_url, render_page
 from agentsettings.workspaces.access import Actor, Right
 from agentsettings.workspaces.pages import page
@@ -37,7 +38,7 @@ def get_started(request: HttpRequest, actor: Actor) -> HttpResponse:
 
 
 @require_safe
-def package(request: HttpRequest, ticket: str, filename: str) -> HttpResponse:
+def package(request: HttpRequest, ticket: str, filename: str) -> StreamingHttpResponse:
     out_of_date = NotFound("This link is out of date. The Get started page has a new one.")
     try:
         _signer().unsign(ticket, max_age=TICKET_LIFETIME)
@@ -45,4 +46,6 @@ def package(request: HttpRequest, ticket: str, filename: str) -> HttpResponse:
         raise out_of_date from None
     if filename != wheel.filename():
         raise out_of_date
-    return HttpResponse(wheel.build(), content_type="application/zip")
+    return streamed_download(
+        request, wheel.chunks(), filename=filename, content_type="application/zip"
+    )

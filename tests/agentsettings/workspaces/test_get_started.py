@@ -28,7 +28,7 @@ def test_the_commands_name_this_server(member, settings):
 
 def test_the_link_gives_every_file_of_the_product_for_a_week(pages, client):
     link = commands(pages)[0][-1]
-    names = set(ZipFile(io.BytesIO(client.get(link).content)).namelist())
+    names = set(ZipFile(io.BytesIO(client.get(link).getvalue())).namelist())
     sources = {
         path.relative_to(ROOT).as_posix()
         for folder in [*wheel.PACKAGES, "templates", "static"]
@@ -59,4 +59,4 @@ def test_a_clean_machine_installs_from_the_link_and_plans_a_run(
         [*run, "--dry-run"], env=variables, cwd=tmp_path, capture_output=True, text=True
     )
     assert plan.returncode == 0, plan.stderr
-    assert f"{server}/mcp" in plan.stdout
+    assert "- writing-tests: " in plan.stdout  # A skill that the server has.
