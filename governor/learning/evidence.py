@@ -1,6 +1,7 @@
 """Which outcomes the governor believes, and what it does with each."""
 
 from django.db.models import F, QuerySet
+from django.db.models.functions import Greatest, Least
 from django.utils import timezone
 
 from agentsettings.errors import Conflict
@@ -39,7 +40,9 @@ def run_rate(actor: Actor, run_id: int, *, success: bool) -> None:
                 "Only a profile's run that succeeded or failed on its merits can be rated."
             )
         if earlier := Observation.objects.filter(run=run).first():
-            _arm_of(earlier).update(successes=F("successes") + (success - earlier.success))
+            # A lifted freeze scales the totals down, so a whole run may no longer fit in them.
+            successes = Greatest(F("successes") + (success - earlier.success), 0.0)
+            _arm_of(earlier).update(successes=Least(successes, F("runs")))
             Observation.objects.filter(pk=earlier.pk).update(success=success)
         else:
             _observe(run, success=success)

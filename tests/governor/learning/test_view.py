@@ -2,7 +2,7 @@ import pytest
 from django.utils import timezone
 
 from governor.learning import charts
-from governor.learning.models import Observation
+from governor.learning.models import Observation, Watch
 from profiles.services.editing import profile_update
 from tests.support.api import Api
 from tests.support.cast import launch, make_profile
@@ -90,3 +90,20 @@ def test_an_admin_rates_an_ended_run(owner, member, api, pages, profile):
     assert api.post(f"/runs/{run.pk}/rate", {"success": "maybe"}).status_code == 422
     api.post(f"/runs/{run.pk}/rate", {"success": True})
     assert Observation.objects.get().success is True
+
+
+@pytest.mark.parametrize("success", [True, False])
+def test_rating_runs_from_before_a_lifted_freeze_keeps_the_rate_a_share(api, profile, success):
+    task = {"project": "default", "profile": "helper", "model": SONNET}
+    runs = [api.post("/runs", task).json()["id"] for _ in range(3)]
+    for run in runs:
+        api.post(f"/runs/{run}/finish", {"status": "failed" if success else "succeeded"})
+    feed(profile, SONNET, [success] * 30)
+    Watch.objects.update(frozen_at=timezone.now())
+    api.post("/profiles/helper/governor/lift")
+
+    for run in runs:
+        api.post(f"/runs/{run}/rate", {"success": success})
+
+    incumbent = api.get("/profiles/helper/governor").json()["models"][0]
+    assert (incumbent["runs"], incumbent["success"]["value"]) == (10, int(success))
