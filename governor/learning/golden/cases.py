@@ -27,6 +27,9 @@ def case_save(actor: Actor, case: Case, **values: Any) -> bool:
     """Creates or updates it. False if there was nothing to change."""
     require_storable(values)
     with writing(actor, Right.MANAGE):
+        if case.pk:  # Saving it as it was read would undo an edit, or a deletion, made since.
+            get_case(case.profile, case.pk)
+            case.refresh_from_db()
         if "project" in values:
             values["project"] = project_named(actor, values["project"])
         if "name" in values:

@@ -1,6 +1,9 @@
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
+from agentsettings.errors import NotFound
+from governor.learning.golden.cases import case_delete, case_save
+from governor.learning.golden.models import Case
 from governor.runs.plans import Task
 from tests.support.cast import launch
 from tests.support.pages import text
@@ -57,3 +60,16 @@ def test_a_case_is_made_from_a_run_and_survives_its_form(owner, api, pages, prof
 
     pages.submit(pages.get("case_edit", profile.pk, case["id"]), form, name="Fix")
     assert api.get(CASES).json()["items"] == [case | {"name": "Fix"}]
+
+
+def test_saving_a_case_undoes_nothing_done_since_it_was_read(owner, profile):
+    case_save(owner, Case(profile=profile), name="Sum", project="default", prompt="2 + 2?")
+    stale = Case.objects.get()
+
+    case_save(owner, Case.objects.get(), prompt="3 + 3?")
+    case_save(owner, stale, rubric="Is right.")
+    assert Case.objects.values_list("prompt", "rubric").get() == ("3 + 3?", "Is right.")
+
+    case_delete(owner, Case.objects.get())
+    with pytest.raises(NotFound):
+        case_save(owner, stale, rubric="Is short.")
