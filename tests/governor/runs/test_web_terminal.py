@@ -35,6 +35,7 @@ def test_a_line_is_queued_under_the_profile_it_names(pages, profile):
         ("run default claude", "needs a prompt"),
         ("run default claude -p -", "no standard input"),
         ("run default claude -p “open", "not closed"),
+        ("run default claude --prompt=‘open", "not closed"),
         ("run default hal -p x", "'hal' is not one of"),
         ("run nowhere claude -p x", "no project “nowhere”"),
         ("run default claude -p x --max-turns 99999999999", "--max-turns"),
