@@ -53,6 +53,12 @@ def staff_add(email: str, password: str = "") -> User:
     user = _with_address(email)
     if user is None and not password:
         raise NotFound(f"{email} has no account. To create one, set AGENTSETTINGS_PASSWORD.")
+    if user and password and not user.check_password(password):
+        # Anyone with an invitation can sign up under any address.
+        raise Conflict(
+            f"{user} already has an account, with another password. "
+            "If you know whose it is, unset AGENTSETTINGS_PASSWORD to make it staff."
+        )
     user = user or user_create(email=email, password=password)
     if not user.is_active:
         raise Conflict(f"The account {user} is deactivated.")

@@ -125,6 +125,14 @@ def test_who_cannot_be_added(member):
         staff_add(member.user.email)
 
 
+def test_an_account_that_someone_else_made_first_is_not_taken_for_a_new_one(member):
+    with pytest.raises(Conflict, match="already has an account"):
+        staff_add(member.user.email, "the operator's own choice")
+    assert member.user not in everyone()
+
+    assert staff_add(member.user.email, PASSWORD).is_staff
+
+
 def test_staff_cannot_be_the_first_user_who_is_trusted_with_the_host(db):
     with pytest.raises(Conflict, match="first owner"):
         staff_add("support@example.com", PASSWORD)
