@@ -7,7 +7,7 @@ from decimal import Decimal
 from django.utils import timezone
 
 from agentsettings.errors import Conflict
-from governor.runs.models import MonthlyUsage, Run
+from governor.runs.models import MonthlyUsage, Purpose, Run
 from profiles.models import Profile
 
 PER_RUN_LIMITS = {"max_tool_calls": "more tool calls", "timeout_minutes": "a longer timeout"}
@@ -19,10 +19,11 @@ def usage_this_month(profile: Profile) -> MonthlyUsage:
 
 
 def add_usage(run: Run) -> None:
-    """Once for each run, with the workspace locked."""
-    if run.profile is None:
+    """Once for each run, with the workspace locked. A judge spends for the run that it judges."""
+    payer = run.parent if run.purpose == Purpose.JUDGE else run
+    if payer is None or payer.profile is None:
         return
-    usage = usage_this_month(run.profile)
+    usage = usage_this_month(payer.profile)
     tokens = (run.input_tokens or 0) + (run.output_tokens or 0)
     usage.tokens += tokens
     if run.cost_usd is None:

@@ -4,10 +4,11 @@ from collections.abc import Callable
 from typing import Any
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from agentsettings.errors import Conflict
-from agentsettings.workspaces.access import Actor, Right, writing
+from agentsettings.workspaces.access import Actor, Right, lock_workspace, writing
 from agentsettings.workspaces.models import User
 from governor.inbox.services import withdraw_those_ending_with
 from governor.runner.outcomes import Failure
@@ -25,32 +26,34 @@ def run_cancel(actor: Actor, run_id: int) -> Run:
         run = get_run(actor, run_id)
         if not end(run, actor.user.email, Status.CANCELLED):
             raise Conflict(f"Run {run.pk} has already ended.")
-        for child in Run.objects.unfinished().filter(pk__in=descendant_ids(run)):
-            end(child, actor.user.email, Status.CANCELLED, f"Run {run.pk} was cancelled.")
+        started = Run.objects.unfinished().filter(pk__in=descendant_ids(run))
+        _cancel_all(started, actor.user.email, f"Run {run.pk} was cancelled.")
     return get_run(actor, run_id)
 
 
 def cancel_runs_of_member(actor: Actor, user: User) -> None:
-    for run in Run.objects.unfinished().filter(workspace=actor.workspace, person=user):
-        end(run, actor.user.email, Status.CANCELLED, "Its person left the workspace.")
+    theirs = Run.objects.unfinished().filter(workspace=actor.workspace, person=user)
+    _cancel_all(theirs, actor.user.email, "Its person left the workspace.")
 
 
 def close_lapsed_runs() -> None:
     for run in Run.objects.lapsed():
         reason = "Its token expired." if run.expires_at else "Abandoned: silent for 24 hours."
         with transaction.atomic():
-            end(run, SYSTEM, Status.CANCELLED, reason, failure=Failure.ABANDONED)
+            lock_workspace(run.workspace_id)
+            if Run.objects.lapsed().filter(pk=run.pk).exists():  # It may have just reported.
+                end(run, SYSTEM, Status.CANCELLED, reason, failure=Failure.ABANDONED)
 
 
 def cancel_runs_in_flight() -> None:
     """After a restore: they may have gone on, and spent their approvals, since the backup."""
+    going = Run.objects.filter(status__in=[Status.QUEUED, Status.RUNNING])
     reason = "The deployment was restored from a backup."
-    for run in Run.objects.filter(status__in=[Status.QUEUED, Status.RUNNING]).order_by("pk"):
-        end(run, SYSTEM, Status.CANCELLED, reason, failure=Failure.ABANDONED)
+    _cancel_all(going, SYSTEM, reason, failure=Failure.ABANDONED)
 
 
 def end(run: Run, by: str, status: Status, reason: str = "", **figures: Any) -> bool:
-    """False if someone else ended the run first."""
+    """Call it with the workspace locked. False if someone else ended the run first."""
     still_open = Run.objects.filter(pk=run.pk, status__in=UNFINISHED)
     ended = still_open.update(
         status=status, status_reason=reason, ended_at=timezone.now(), token_digest=None, **figures
@@ -62,3 +65,9 @@ def end(run: Run, by: str, status: Status, reason: str = "", **figures: Any) -> 
         for react in on_ended:
             react(run)
     return bool(ended)
+
+
+def _cancel_all(runs: QuerySet[Run], by: str, reason: str, **figures: Any) -> None:
+    """Oldest first: a judge that ended before the run it judges would block that run."""
+    for run in runs.order_by("pk"):
+        end(run, by, Status.CANCELLED, reason, **figures)

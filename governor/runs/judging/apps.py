@@ -10,6 +10,6 @@ class JudgingConfig(AppConfig):
         from governor.runs.judging import services
         from governor.runs.queue import recovery
 
-        ending.on_ended.append(services.hand_over)
+        ending.on_ended += [services.deliver_judgement, services.dismiss_judges]
         recovery.on_requeued.append(services.forget_verdict)
         sweep.jobs.append(services.give_up_on_unclaimed)

@@ -15,7 +15,7 @@ from governor.runs.audit import SYSTEM
 from governor.runs.ending import end
 from governor.runs.judging.models import Exhibit, Judgement
 from governor.runs.launching import run_launch
-from governor.runs.models import Purpose, Run, Source, Status
+from governor.runs.models import UNFINISHED, Purpose, Run, Source, Status
 from governor.runs.overlays import tools_now
 from governor.runs.plans import Task
 
@@ -91,7 +91,13 @@ def forget_verdict(run: Run) -> None:
     Judgement.objects.filter(judge=run).update(score=None, reason="")
 
 
-def hand_over(run: Run) -> None:
+def dismiss_judges(run: Run) -> None:
+    if run.status == Status.CANCELLED:
+        for judge in run.children.filter(purpose=Purpose.JUDGE, status__in=UNFINISHED):
+            end(judge, SYSTEM, Status.CANCELLED, f"Run {run.pk} was cancelled.")
+
+
+def deliver_judgement(run: Run) -> None:
     if run.purpose != Purpose.JUDGE:
         return
     lock_workspace(run.workspace_id)

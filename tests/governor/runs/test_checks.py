@@ -1,8 +1,10 @@
 import pytest
+from django.utils import timezone
 
 from agentsettings.workspaces.models import AuditEvent
 from governor.inbox.models import Decision
-from governor.runs.models import BacklogItem, Run
+from governor.runs import ending
+from governor.runs.models import SILENCE_LIMIT, BacklogItem, Run
 from profiles.services.editing import profile_update
 from tests.support.cast import make_profile
 from tests.support.pages import text
@@ -68,3 +70,14 @@ def test_cancelling_withdraws_the_review(owner, api):
     finish(api, run := start(api))
     assert api.post(f"/runs/{run['id']}/cancel").json()["status"] == "cancelled"
     assert Decision.objects.get().status == "withdrawn"
+
+
+def test_a_report_that_beats_the_sweep_to_a_silent_run_keeps_its_review(owner, api, monkeypatch):
+    make_profile(owner, require_review=True)
+    run = start(api)
+    Run.objects.update(last_seen_at=timezone.now() - SILENCE_LIMIT)
+    monkeypatch.setattr(ending, "lock_workspace", lambda _: finish(api, run))
+
+    ending.close_lapsed_runs()
+
+    assert (Run.objects.get().status, Decision.objects.get().status) == ("needs_review", "pending")

@@ -7,12 +7,15 @@ from django.utils import timezone
 
 from agentsettings.workspaces import bearer
 from agentsettings.workspaces.models import AuditEvent
+from agentsettings.workspaces.services.members import member_remove
 from governor.inbox.models import Decision
 from governor.runner.outcomes import Outcome
+from governor.runs.caps import usage_this_month
+from governor.runs.ending import end
 from governor.runs.finishing import run_finish
 from governor.runs.judging.models import Exhibit
 from governor.runs.judging.services import give_up_on_unclaimed, verdict_give
-from governor.runs.models import Run
+from governor.runs.models import Run, Status
 from governor.runs.visual.models import Screenshot
 from tests.support.api import Api
 from tests.support.cast import launch, make_profile
@@ -119,6 +122,32 @@ def test_with_approvals_on_a_person_decides_a_low_score(owner, api, pages, verb,
         assert page.content.count(b'<img src="/w/acme/screenshots/') == 2
     api.post(f"/decisions/{Decision.objects.get().pk}/{verb}")
     assert verdicts(run) == expected
+
+
+def test_a_judge_spends_for_the_profile_of_the_run_it_judges(owner, api):
+    judge = take(queued_judge(api, run := start(owner)))
+    judge.refresh_from_db()
+
+    run_finish(judge, "runner", Outcome("succeeded", output_tokens=40, cost_usd=2))
+
+    usage = usage_this_month(run.profile)
+    assert (usage.tokens, usage.cost_usd) == (40, 2)
+
+
+@pytest.mark.parametrize("cause", ["its parent is cancelled", "its person leaves", "it alone ends"])
+def test_a_run_is_cancelled_with_its_judge_and_not_blocked_by_it(owner, admin, cause):
+    parent, api = launch(admin).run, Api(admin)
+    judge = queued_judge(api, run := start(admin))
+    Run.objects.filter(pk=run.pk).update(parent=parent)
+
+    if cause == "its parent is cancelled":
+        api.post(f"/runs/{parent.pk}/cancel")
+    elif cause == "its person leaves":
+        member_remove(owner, admin.user.pk)
+    else:
+        end(run, "system", Status.CANCELLED)
+
+    assert verdicts(run) == verdicts(judge) == ("cancelled", [])
 
 
 def test_cancelling_the_run_cancels_its_judge_and_asks_nobody(owner, api):
