@@ -17,6 +17,8 @@ from governor.runner.outcomes import Failure, Line, Outcome
 
 # Takes the command that starts the CLI, and may put a sandbox in front of it.
 Wrap = Callable[[list[str], Job], list[str]]
+# A CLI's formats change between its versions. That must not cost the run's work, or the runner.
+UNEXPECTED_SHAPE = (AttributeError, LookupError, TypeError)
 
 
 def find_program(agent: str, environment: Mapping[str, str]) -> str:
@@ -59,8 +61,11 @@ def _attempt(job: Job, link: Link, wrap: Wrap | None, deadline: float) -> Outcom
         return link.stopped.is_set() or adapter.out_of_quota() or time.monotonic() > deadline
 
     def on_event(event: dict[str, Any]) -> None:
-        for line in adapter.read(event):
-            link.say(line)
+        try:
+            for line in adapter.read(event):
+                link.say(line)
+        except UNEXPECTED_SHAPE:
+            link.say(Line("notice", f"A line from {adapter.program} was not understood."))
         link.conversation = adapter.conversation
 
     try:
@@ -78,6 +83,9 @@ def _attempt(job: Job, link: Link, wrap: Wrap | None, deadline: float) -> Outcom
             )
     except (OSError, click.ClickException) as error:
         return Outcome("failed", Failure.LAUNCH, str(error))
+    except UNEXPECTED_SHAPE as error:
+        reason = f"The settings or the result of {adapter.program} were not understood: {error!r}"
+        return Outcome("failed", Failure.LAUNCH, reason)
     link.conversation = adapter.conversation
 
     if link.stopped.is_set():

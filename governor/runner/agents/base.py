@@ -1,5 +1,6 @@
 """What an adapter is given, and what it gives back. It starts no process itself."""
 
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -10,6 +11,8 @@ from governor.runner.outcomes import Line, Outcome
 
 TOKEN_VARIABLE = "AGENTSETTINGS_RUN_TOKEN"
 GATEWAY = "gw"
+# A call can be held for as long as an approval takes.
+CALL_TIMEOUT_SECONDS = 24 * 60 * 60
 
 
 @dataclass(frozen=True)
@@ -77,3 +80,7 @@ class Adapter(ABC):
     @abstractmethod
     def outcome(self, exit_code: int, stderr: str) -> Outcome:
         """An exit code of 0 is no proof of success."""
+
+
+def tool_line(name: str, arguments: Any) -> Line:
+    return Line("tool", f"{name} {json.dumps(arguments, ensure_ascii=False)}")

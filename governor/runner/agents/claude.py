@@ -8,9 +8,17 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-from governor.runner.agents.base import GATEWAY, TOKEN_VARIABLE, Adapter, Invocation, Job
+from governor.runner.agents.base import (
+    CALL_TIMEOUT_SECONDS,
+    GATEWAY,
+    TOKEN_VARIABLE,
+    Adapter,
+    Invocation,
+    Job,
+    tool_line,
+)
 from governor.runner.agents.limits import effort_of
-from governor.runner.agents.transcripts import Transcripts
+from governor.runner.agents.transcripts import Transcripts, total
 from governor.runner.outcomes import Failure, Line, Outcome
 
 NATIVE_TOOLS = {
@@ -25,7 +33,6 @@ QUOTA_ERRORS = {"rate_limit", "billing_error"}
 # Left to itself, Claude Code retries a rate limit for minutes.
 RETRIES_BEFORE_FALLBACK = 3
 INSTRUCTION_FILES = ["CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", "rules/**"]
-CALL_TIMEOUT_MS = 24 * 60 * 60 * 1000
 
 
 class Claude(Adapter):
@@ -85,13 +92,11 @@ class Claude(Adapter):
                         yield Line("message", block["text"])
                     elif block["type"] == "tool_use":
                         name = block["name"].removeprefix(f"mcp__{GATEWAY}__")
-                        yield Line(
-                            "tool", f"{name} {json.dumps(block['input'], ensure_ascii=False)}"
-                        )
+                        yield tool_line(name, block["input"])
             case {"type": "system", "subtype": "api_retry"}:
                 yield Line("notice", f"The provider failed ({event.get('error')}). Trying again.")
                 if event.get("error") in QUOTA_ERRORS and self._can_fall_back():
-                    self._gave_up = event["attempt"] >= RETRIES_BEFORE_FALLBACK
+                    self._gave_up |= event["attempt"] >= RETRIES_BEFORE_FALLBACK
 
     def outcome(self, exit_code: int, stderr: str) -> Outcome:
         outcome = self._usage()
@@ -121,43 +126,38 @@ class Claude(Adapter):
             return self._usage_in_transcript()
         # Workflow mode prints several results. The last has the totals, sub-agents included.
         models = self.results[-1].get("modelUsage", {}).values()
-        fresh, written, cached, output = (
-            sum(model.get(f"{name}Tokens", 0) for model in models)
-            for name in ("input", "cacheCreationInput", "cacheReadInput", "output")
-        )
+        cached = total(models, "cacheReadInputTokens")
         is_priced = all(model.get("costBasis") != "unknown" for model in models)
         return Outcome(
             "succeeded",
             turns=sum(result["num_turns"] for result in self.results),
-            input_tokens=fresh + written + cached,
+            input_tokens=total(models, "inputTokens", "cacheCreationInputTokens") + cached,
             cached_tokens=cached,
-            output_tokens=output,
+            output_tokens=total(models, "outputTokens"),
             cost_usd=self.results[-1].get("total_cost_usd") if is_priced else None,
         )
 
     def _usage_in_transcript(self) -> Outcome:
-        replies = {
-            event["message"]["id"]: event["message"]["usage"]
-            for event in self.transcripts.new_events()
-            if event.get("type") == "assistant"
-        }
-        fresh, written, cached, output = (
-            sum(usage.get(f"{name}_tokens") or 0 for usage in replies.values())
-            for name in ("input", "cache_creation_input", "cache_read_input", "output")
-        )
+        replies = {}
+        for event in self.transcripts.new_events():
+            match event:
+                case {"type": "assistant", "message": {"id": str(reply), "usage": dict(usage)}}:
+                    replies[reply] = usage
+        usages = replies.values()
+        cached = total(usages, "cache_read_input_tokens")
         return Outcome(
             "succeeded",
-            turns=len(replies),
-            input_tokens=fresh + written + cached,
+            turns=len(usages),
+            input_tokens=total(usages, "input_tokens", "cache_creation_input_tokens") + cached,
             cached_tokens=cached,
-            output_tokens=output,
+            output_tokens=total(usages, "output_tokens"),
         )
 
     def _servers(self) -> dict[str, Any]:
         shared = {
             "type": "http",
             "headers": {"Authorization": f"Bearer ${{{TOKEN_VARIABLE}}}"},
-            "timeout": CALL_TIMEOUT_MS,
+            "timeout": CALL_TIMEOUT_SECONDS * 1000,
             "alwaysLoad": True,
         }
         return {"mcpServers": {n: shared | {"url": url} for n, url in self.job.servers.items()}}

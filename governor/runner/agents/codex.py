@@ -1,6 +1,5 @@
 """Codex. It gets a config folder of its own, which borrows the user's login and provider."""
 
-import json
 import re
 import tomllib
 from collections.abc import Iterator
@@ -11,9 +10,16 @@ from typing import Any
 import click
 import tomli_w
 
-from governor.runner.agents.base import TOKEN_VARIABLE, Adapter, Invocation, Job
+from governor.runner.agents.base import (
+    CALL_TIMEOUT_SECONDS,
+    TOKEN_VARIABLE,
+    Adapter,
+    Invocation,
+    Job,
+    tool_line,
+)
 from governor.runner.agents.limits import effort_of, native_tools_of
-from governor.runner.agents.transcripts import Transcripts
+from governor.runner.agents.transcripts import Transcripts, total
 from governor.runner.outcomes import Failure, Line, Outcome
 
 BORROWED_SETTINGS = [
@@ -23,7 +29,6 @@ BORROWED_SETTINGS = [
 # Each brings tools that the gateway would not see.
 FEATURES_OFF = ["apps", "browser_use", "computer_use", "image_generation", "plugins"]
 QUOTA_ERROR = re.compile(r"quota|usage limit|rate limit|\b429\b", re.IGNORECASE)
-CALL_TIMEOUT_SECONDS = 24 * 60 * 60
 
 
 class Codex(Adapter):
@@ -71,7 +76,7 @@ class Codex(Adapter):
                 self.answer = text
                 yield Line("message", text)
             case "item.started", {"type": "mcp_tool_call", "tool": tool, "arguments": arguments}:
-                yield Line("tool", f"{tool} {json.dumps(arguments, ensure_ascii=False)}")
+                yield tool_line(tool, arguments)
             case "item.started", {"type": "command_execution", "command": command}:
                 yield Line("tool", f"shell {command}")
             case "item.completed", {"type": "file_change", "changes": changes}:
@@ -91,22 +96,25 @@ class Codex(Adapter):
         """From the transcript, since Codex prints no usage for a run that fails or is stopped."""
         replies = {}
         for event in self.transcripts.new_events():
-            match event:
-                case {"type": "session_meta", "payload": {"id": conversation}}:
+            match event.get("type"), event.get("payload"):
+                case "session_meta", {"id": str(conversation)}:
                     self.conversation = self.conversation or conversation
-                case {"payload": {"type": "token_count", "info": dict(info)}}:
+                case _, {
+                    "type": "token_count",
+                    "info": {
+                        "total_token_usage": {"total_tokens": int(so_far)},
+                        "last_token_usage": dict(usage),
+                    },
+                }:
                     # A count is repeated whenever the rate limits change.
-                    replies[info["total_token_usage"]["total_tokens"]] = info["last_token_usage"]
-        total, cached, output = (
-            sum(usage[f"{name}_tokens"] for usage in replies.values())
-            for name in ("input", "cached_input", "output")
-        )
+                    replies[so_far] = usage
+        usages = replies.values()
         return Outcome(
             "succeeded",
-            turns=len(replies),
-            input_tokens=total,
-            cached_tokens=cached,
-            output_tokens=output,
+            turns=len(usages),
+            input_tokens=total(usages, "input_tokens"),
+            cached_tokens=total(usages, "cached_input_tokens"),
+            output_tokens=total(usages, "output_tokens"),
         )
 
     def _settings(self) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -10,9 +11,9 @@ from typing import Any
 import tomli_w
 
 from governor.runner.agents import homes
-from governor.runner.agents.base import Adapter, Invocation, Job
+from governor.runner.agents.base import Adapter, Invocation, Job, tool_line
 from governor.runner.agents.limits import effort_of
-from governor.runner.agents.transcripts import Transcripts
+from governor.runner.agents.transcripts import Transcripts, total
 from governor.runner.outcomes import Failure, Line, Outcome
 
 NATIVE_TOOLS = {
@@ -23,7 +24,6 @@ NATIVE_TOOLS = {
 }
 LOGIN_FILES = ["oauth_creds.json", "google_accounts.json", "gemini-credentials.json", ".env"]
 THINKING_BUDGETS = {"low": 2048, "high": 24576}
-EXIT_CODES = {41: Failure.LAUNCH, 52: Failure.LAUNCH, 53: Failure.TURNS}
 QUOTA = re.compile(r"quota|RESOURCE_EXHAUSTED|exhausted your|rate.?limit", re.IGNORECASE)
 
 
@@ -35,8 +35,9 @@ class Gemini(Adapter):
         super().__init__(job)
         self._saying = self._answer = self._error = ""
         self._result: dict[str, Any] = {}
-        self._log = Transcripts(job.scratch, "gemini/.gemini/tmp/*/chats/*.jsonl")
-        self._began = datetime.now(UTC)
+        self._transcripts = Transcripts(job.scratch, "gemini/.gemini/tmp/*/chats/*.jsonl")
+        # As the transcript writes its times, which sort as text.
+        self._began = datetime.now(UTC).isoformat(timespec="milliseconds")
 
     def prepare(self) -> Invocation:
         job, home = self.job, self.job.scratch / "gemini"
@@ -66,7 +67,7 @@ class Gemini(Adapter):
             case {"type": "init", "session_id": session}:
                 self.conversation = session
             case {"type": "tool_use", "tool_name": name, "parameters": arguments}:
-                yield Line("tool", f"{name} {json.dumps(arguments, ensure_ascii=False)}")
+                yield tool_line(name, arguments)
             case {"type": "error", "message": message}:
                 self._error = message if event.get("severity") == "error" else self._error
                 yield Line("notice", message)
@@ -74,34 +75,36 @@ class Gemini(Adapter):
                 self._result = event
 
     def outcome(self, exit_code: int, stderr: str) -> Outcome:
-        sessions = [each["sessionId"] for each in self._log.new_events() if "sessionId" in each]
-        self.conversation = self.conversation or next(reversed(sessions), None)
-        outcome = Outcome("succeeded", answer=self._answer, **self._usage())
+        self.conversation = self.conversation or homes.latest_session(self._transcripts)
+        outcome = replace(self._usage(), answer=self._answer)
         finished = self.job.interactive or self._result.get("status") == "success"
         if exit_code == 0 and finished and not self._error:
             return outcome
         error = self._result.get("error", {}).get("message")
         reason = error or self._error or stderr[-400:] or f"Gemini CLI exited with {exit_code}."
-        if exit_code in EXIT_CODES:
-            return outcome.failed(EXIT_CODES[exit_code], reason)
+        if exit_code in homes.EXIT_CODES:
+            return outcome.failed(homes.EXIT_CODES[exit_code], reason)
         if error:
             return outcome.failed(Failure.QUOTA if QUOTA.search(error) else Failure.PROVIDER, error)
         return outcome.failed(Failure.AGENT if self.conversation else Failure.LAUNCH, reason)
 
-    def _usage(self) -> dict[str, Any]:
+    def _usage(self) -> Outcome:
         """From the transcript, since an interactive or interrupted CLI prints none."""
-        # A reply is written again whenever one of its calls moves on, and on resuming.
-        replies = {
-            record["id"]: record["tokens"]
-            for record in self._log.new_events()
-            if record.get("tokens") and datetime.fromisoformat(record["timestamp"]) >= self._began
-        }.values()
-        return {
-            "turns": len(replies),
-            "input_tokens": sum(tokens["input"] for tokens in replies),
-            "cached_tokens": sum(tokens["cached"] for tokens in replies),
-            "output_tokens": sum(tokens["output"] + tokens["thoughts"] for tokens in replies),
-        }
+        replies = {}
+        for event in self._transcripts.new_events():
+            match event:
+                # A reply is written again whenever one of its calls moves on, and on resuming.
+                case {"id": str(reply), "tokens": dict(usage), "timestamp": str(at)}:
+                    if at >= self._began:
+                        replies[reply] = usage
+        usages = replies.values()
+        return Outcome(
+            "succeeded",
+            turns=len(usages),
+            input_tokens=total(usages, "input"),
+            cached_tokens=total(usages, "cached"),
+            output_tokens=total(usages, "output", "thoughts"),
+        )
 
     def _settings(self, theirs: dict[str, Any]) -> dict[str, Any]:
         job = self.job

@@ -9,26 +9,31 @@ from typing import Any
 import click
 import json5
 
-from governor.runner.agents.base import TOKEN_VARIABLE, Job
+from governor.runner.agents.base import CALL_TIMEOUT_SECONDS, TOKEN_VARIABLE, Job
+from governor.runner.agents.transcripts import Transcripts
+from governor.runner.outcomes import Failure
 
-# A call can be held for as long as an approval takes.
-CALL_TIMEOUT_MS = 24 * 60 * 60 * 1000
 SERVER = {
     "headers": {"Authorization": f"Bearer ${{{TOKEN_VARIABLE}}}"},
     "trust": True,
-    "timeout": CALL_TIMEOUT_MS,
+    "timeout": CALL_TIMEOUT_SECONDS * 1000,
 }
+EXIT_CODES = {41: Failure.LAUNCH, 52: Failure.LAUNCH, 53: Failure.TURNS}
 QUIET = {"privacy": {"usageStatisticsEnabled": False}, "general": {"enableAutoUpdate": False}}
 
 
 def users_settings(folder: Path) -> dict[str, Any]:
     file = folder / "settings.json"
     try:
-        return dict(json5.loads(file.read_text("utf-8-sig")))
+        settings = dict(json5.loads(file.read_text("utf-8-sig")))
     except FileNotFoundError:
         return {}
     except (ValueError, TypeError) as error:
         raise click.ClickException(f"Cannot read {file}: {error}") from None
+    for name in ("security", "model", "ui", "env"):
+        if not isinstance(settings.get(name, {}), dict):
+            raise click.ClickException(f"Cannot read {file}: “{name}” must be an object.")
+    return settings
 
 
 def link_login(theirs: Path, ours: Path, names: Iterable[str]) -> None:
@@ -37,7 +42,7 @@ def link_login(theirs: Path, ours: Path, names: Iterable[str]) -> None:
     for name in names:
         if (theirs / name).exists():
             (ours / name).unlink(missing_ok=True)
-            (ours / name).symlink_to(theirs / name)
+            (ours / name).symlink_to(theirs.absolute() / name)
 
 
 def write_settings(file: Path, settings: Mapping[str, Any]) -> None:
@@ -75,7 +80,6 @@ def shared_arguments(job: Job) -> list[str]:
     optional = {
         "model": job.plan["model"],
         "resume": job.conversation,
-        "prompt-interactive": job.interactive and job.prompt,
         "output-format": not job.interactive and "stream-json",
     }
     return [
@@ -83,3 +87,8 @@ def shared_arguments(job: Job) -> list[str]:
         *(f"--allowed-mcp-server-names={name}" for name in job.servers),
         *(f"--{flag}={value}" for flag, value in optional.items() if value),
     ]
+
+
+def latest_session(transcripts: Transcripts) -> str | None:
+    ids = [event.get("sessionId") for event in transcripts.new_events()]
+    return next((each for each in reversed(ids) if isinstance(each, str)), None)

@@ -1,6 +1,5 @@
 """Qwen Code."""
 
-import json
 import re
 import time
 from collections.abc import Iterable
@@ -8,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from governor.runner.agents import homes
-from governor.runner.agents.base import Adapter, Invocation, Job
+from governor.runner.agents.base import Adapter, Invocation, Job, tool_line
 from governor.runner.agents.limits import effort_of
-from governor.runner.agents.transcripts import Transcripts
+from governor.runner.agents.transcripts import Transcripts, total
 from governor.runner.outcomes import Failure, Line, Outcome
 
 NATIVE_TOOLS = {
@@ -21,7 +20,6 @@ NATIVE_TOOLS = {
 }
 # These change the checkout, publish, or start work that the profile has not allowed.
 NEVER = ["agent", "skill", "workflow", "artifact", "enter_worktree", "exit_worktree", "cron_create"]
-EXIT_CODES = {41: Failure.LAUNCH, 52: Failure.LAUNCH, 53: Failure.TURNS}
 SILENCE_SECONDS = 2
 QUOTA = re.compile(r"\b(402|429)\b|quota|credits|rate.?limit", re.IGNORECASE)
 
@@ -35,7 +33,7 @@ class Qwen(Adapter):
         self.home = job.scratch / "qwen"
         self.theirs = Path(job.environment.get("QWEN_HOME") or "~/.qwen").expanduser()
         self._result: dict[str, Any] = {}
-        self._log = Transcripts(self.home, "projects/*/chats/*.jsonl")
+        self._transcripts = Transcripts(self.home, "projects/*/chats/*.jsonl")
         self._last_heard = time.monotonic()
         self._gave_up = False
 
@@ -83,35 +81,38 @@ class Qwen(Adapter):
                 case {"type": "text", "text": text} if text.strip():
                     yield Line("message", text)
                 case {"type": "tool_use", "name": name, "input": arguments}:
-                    yield Line("tool", f"{name} {json.dumps(arguments, ensure_ascii=False)}")
+                    yield tool_line(name, arguments)
 
     def outcome(self, exit_code: int, stderr: str) -> Outcome:
-        if records := list(self._log.new_events()):
-            self.conversation = records[-1]["sessionId"]
+        self.conversation = homes.latest_session(self._transcripts) or self.conversation
         result, replies = self._result, self._requests("api_response")
         outcome = Outcome(
             "succeeded",
             answer=result.get("result", ""),
             turns=len(replies),
-            input_tokens=sum(reply["input_token_count"] for reply in replies),
-            cached_tokens=sum(reply["cached_content_token_count"] for reply in replies),
-            output_tokens=sum(reply["output_token_count"] for reply in replies),
+            input_tokens=total(replies, "input_token_count"),
+            cached_tokens=total(replies, "cached_content_token_count"),
+            output_tokens=total(replies, "output_token_count"),
         )
         if exit_code == 0 and (self.job.interactive or result.get("is_error") is False):
             return outcome
         error = self._refusal()
         said = result.get("error", {}).get("message")
         reason = said or stderr[-400:] or f"Qwen Code exited with {exit_code}."
-        if exit_code in EXIT_CODES:
-            return outcome.failed(EXIT_CODES[exit_code], reason)
+        if exit_code in homes.EXIT_CODES:
+            return outcome.failed(homes.EXIT_CODES[exit_code], reason)
         if error:
             return outcome.failed(Failure.QUOTA if QUOTA.search(error) else Failure.PROVIDER, error)
         return outcome.failed(Failure.AGENT if self.conversation else Failure.LAUNCH, reason)
 
     def _requests(self, *endings: str) -> list[dict[str, Any]]:
         """From the transcript, since an interactive or stopped CLI prints no usage."""
-        events = (r.get("systemPayload", {}).get("uiEvent", {}) for r in self._log.new_events())
-        return [event for event in events if event.get("event.name", "").endswith(endings)]
+        requests = []
+        for event in self._transcripts.new_events():
+            match event.get("systemPayload"):
+                case {"uiEvent": {"event.name": str(name)} as request} if name.endswith(endings):
+                    requests.append(dict(request))
+        return requests
 
     def _refusal(self) -> str:
         """The provider's error, if that is how the latest request ended."""

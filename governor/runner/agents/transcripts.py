@@ -1,7 +1,11 @@
-"""The files in which a CLI records its conversations, and so what an interactive run used."""
+"""The files in which a CLI records its conversations, and so what an interactive run used.
+
+The agent can write to them too, so nothing in them is sure to have its usual shape.
+"""
 
 import json
-from collections.abc import Iterator
+import os
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
@@ -16,16 +20,22 @@ class Transcripts:
 
     def new_events(self) -> Iterator[dict[str, Any]]:
         for path in self._paths():
-            with path.open("rb") as file:
+            with suppress(OSError), path.open("rb") as file:
                 file.seek(self.sizes.get(path, 0))
                 yield from events_in(file)
 
     def _paths(self) -> list[Path]:
-        return sorted(path for pattern in self.patterns for path in self.folder.glob(pattern))
+        found = (path for pattern in self.patterns for path in self.folder.glob(pattern))
+        return sorted(filter(os.path.isfile, found))
 
 
 def events_in(stream: IO[bytes] | None) -> Iterator[dict[str, Any]]:
     for line in stream or ():
-        with suppress(ValueError):
+        with suppress(ValueError, RecursionError):
             if isinstance(event := json.loads(line), dict):
                 yield event
+
+
+def total(usages: Iterable[Mapping[str, Any]], *keys: str) -> int:
+    counts = (usage.get(key) for usage in usages for key in keys)
+    return sum(count for count in counts if isinstance(count, int) and count > 0)

@@ -1,0 +1,125 @@
+"""What the real CLIs do not write, but another version or the agent itself could."""
+
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+from governor.runner.agents import ADAPTERS
+from governor.runner.agents.base import Job
+from governor.runner.attempts import attempt_until_done
+from governor.runner.link import Link
+from tests.support.cast import launch
+
+# Where each CLI keeps a transcript, and a reply of 10 tokens in and 2 out as it records one.
+TRANSCRIPTS = {
+    "claude": (
+        ".claude/projects/p/talk/subagents",
+        {
+            "type": "assistant",
+            "message": {"id": "m", "usage": {"input_tokens": 10, "output_tokens": 2}},
+        },
+    ),
+    "codex": (
+        "codex/sessions",
+        {
+            "payload": {
+                "type": "token_count",
+                "info": {
+                    "total_token_usage": {"total_tokens": 12},
+                    "last_token_usage": {"input_tokens": 10, "output_tokens": 2},
+                },
+            }
+        },
+    ),
+    "gemini": (
+        "gemini/.gemini/tmp/p/chats",
+        {"id": "m", "timestamp": "2999-01-01T00:00:00.000Z", "tokens": {"input": 10, "output": 2}},
+    ),
+    "qwen": (
+        "qwen/projects/p/chats",
+        {
+            "systemPayload": {
+                "uiEvent": {
+                    "event.name": "qwen-code.api_response",
+                    "input_token_count": 10,
+                    "output_token_count": 2,
+                }
+            }
+        },
+    ),
+}
+MISSHAPEN = [
+    {"type": "assistant", "message": {"id": []}, "systemPayload": None, "sessionId": 7},
+    {"payload": {"type": "token_count", "info": {}}, "tokens": {"input": "many"}},
+]
+
+
+@pytest.fixture
+def job_for(owner, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    plan = launch(owner).run.plan
+
+    def job(agent):
+        environment = {"PATH": str(tmp_path / "bin"), "HOME": str(tmp_path)}
+        return Job(
+            plan | {"agent": agent}, "Work.", False, tmp_path, tmp_path, {}, environment, (), "talk"
+        )
+
+    return job
+
+
+def attempt(job, *events):
+    """With a stand-in for the CLI that prints these events. Returns the outcome and the output."""
+    program = Path(job.environment["PATH"], ADAPTERS[job.plan["agent"]].program)
+    program.parent.mkdir()
+    program.write_text("\n".join(["#!/bin/sh", *(f"echo '{json.dumps(e)}'" for e in events)]))
+    program.chmod(0o700)
+    shown = []
+    link = Link(None, {"id": 1, "token": "secret", "interactive": False}, shown.append)
+    link.flush = lambda: {"connected": True}
+    return attempt_until_done(job, link), [line.text for line in shown]
+
+
+@pytest.mark.parametrize("agent", TRANSCRIPTS)
+def test_usage_is_read_past_whatever_else_lies_among_the_transcripts(job_for, tmp_path, agent):
+    place, reply = TRANSCRIPTS[agent]
+    (folder := tmp_path / place).mkdir(parents=True)
+    (folder / "dangling.jsonl").symlink_to("nowhere")
+    adapter = ADAPTERS[agent](job_for(agent))
+    os.mkfifo(folder / "pipe.jsonl")
+    lines = [*map(json.dumps, [*MISSHAPEN, reply]), "[" * 100_000, '{"cut']
+    (folder / "talk.jsonl").write_text("\n".join(lines))
+
+    outcome = adapter.outcome(1, "")
+
+    assert (outcome.turns, outcome.input_tokens, outcome.output_tokens) == (1, 10, 2)
+    assert adapter.conversation == "talk"
+
+
+def test_a_line_of_another_shape_is_passed_over(job_for):
+    odd = {"type": "assistant", "message": {"content": "Not a list of blocks."}}
+
+    outcome, shown = attempt(
+        job_for("claude"), odd, {"type": "result", "is_error": False, "result": "Done."}
+    )
+
+    assert (outcome.status, outcome.answer) == ("succeeded", "Done.")
+    assert shown == ["A line from claude was not understood."]
+
+
+def test_a_result_of_another_shape_fails_the_run_and_not_the_runner(job_for):
+    outcome, _ = attempt(job_for("claude"), {"type": "result"})
+
+    assert (outcome.status, outcome.failure) == ("failed", "launch")
+    assert "is_error" in outcome.reason
+
+
+def test_a_setting_in_an_older_form_is_named(job_for):
+    (folder := Path.home() / ".gemini").mkdir()
+    (folder / "settings.json").write_text('{"model": "gemini-2.5-pro"}')
+
+    outcome, _ = attempt(job_for("gemini"))
+
+    assert outcome.reason == f"Cannot read {folder}/settings.json: “model” must be an object."
