@@ -10,7 +10,7 @@ from pathlib import Path
 from platformdirs import user_data_path
 
 from governor.runner.agents.base import Job
-from governor.runner.agents.homes import link_login
+from governor.runner.agents.gemini_family import link_login
 
 # A process namespace of its own hides the runner, whose environment holds its token.
 CONFINED = [

@@ -70,8 +70,8 @@ def run_launch(
         notices: list[str] = []
         if profile is None and source in BY_A_PERSON and not (parent or follows):
             profile, notices = active_for_launch(actor)
-        # A judge reads untrusted work, so it gets the floor and never the default.
         is_direct = source != Source.DELEGATION and purpose != Purpose.AUDIT
+        # A judge reads untrusted work, so it gets the floor and never the default.
         bound = (
             None if purpose == Purpose.JUDGE else bind_profile(actor, profile, directly=is_direct)
         )

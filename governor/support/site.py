@@ -36,13 +36,11 @@ class SupportSite(AdminSite):
     def _search(self, request: HttpRequest, query: str) -> list[dict[str, Any]]:
         found = []
         for admin in self._registry.values():
-            if getattr(admin, "is_searched_from_home", False) and admin.has_view_permission(
-                request
-            ):
-                matches, _ = admin.get_search_results(request, admin.get_queryset(request), query)
-                if rows := list(matches[: FOUND_PER_KIND + 1]):
-                    links = [link(row, label(row)) for row in rows[:FOUND_PER_KIND]]
-                    found.append(
-                        {"opts": admin.opts, "links": links, "more": rows[FOUND_PER_KIND:]}
-                    )
+            is_searched = getattr(admin, "is_searched_from_home", False)
+            if not (is_searched and admin.has_view_permission(request)):
+                continue
+            matches, _ = admin.get_search_results(request, admin.get_queryset(request), query)
+            if rows := list(matches[: FOUND_PER_KIND + 1]):
+                links = [link(row, label(row)) for row in rows[:FOUND_PER_KIND]]
+                found.append({"opts": admin.opts, "links": links, "more": rows[FOUND_PER_KIND:]})
         return found

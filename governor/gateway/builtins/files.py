@@ -5,9 +5,9 @@ from itertools import islice
 from typing import Any
 
 from capabilities.tools import Tier
+from governor.gateway.builtins import excerpts
 from governor.gateway.builtins.registry import Handler, builtin, text
 from governor.gateway.sessions import Session
-from governor.runs import excerpts
 from governor.runs.files import artifacts, services
 from governor.runs.files.mounts import mounts_of
 from governor.runs.files.selectors import content_at, files_under

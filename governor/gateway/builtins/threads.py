@@ -4,10 +4,10 @@ from typing import Any
 
 from agentsettings.errors import NotFound
 from capabilities.tools import Tier
+from governor.gateway.builtins import excerpts
 from governor.gateway.builtins.files import OFFSET, QUERY
 from governor.gateway.builtins.registry import builtin
 from governor.gateway.sessions import Session
-from governor.runs import excerpts
 from governor.runs.threads import KINDS, messages_before
 
 

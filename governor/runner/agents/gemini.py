@@ -10,7 +10,7 @@ from typing import Any
 
 import tomli_w
 
-from governor.runner.agents import homes
+from governor.runner.agents import gemini_family
 from governor.runner.agents.base import Adapter, Invocation, Job, tool_line
 from governor.runner.agents.limits import effort_of
 from governor.runner.agents.transcripts import Transcripts, total
@@ -43,16 +43,18 @@ class Gemini(Adapter):
         job, home = self.job, self.job.scratch / "gemini"
         theirs = Path(job.environment.get("GEMINI_CLI_HOME") or Path.home()) / ".gemini"
         ours = home / ".gemini"
-        homes.link_login(theirs, ours, LOGIN_FILES)
-        homes.write_settings(ours / "settings.json", self._settings(homes.users_settings(theirs)))
-        homes.write_prompt(theirs, ours, "GEMINI.md", job)
+        gemini_family.link_login(theirs, ours, LOGIN_FILES)
+        gemini_family.write_settings(
+            ours / "settings.json", self._settings(gemini_family.users_settings(theirs))
+        )
+        gemini_family.write_prompt(theirs, ours, "GEMINI.md", job)
         policy = ours / "policy.toml"
         policy.write_text(tomli_w.dumps({"rule": list(self._rules())}), "utf-8")
         return Invocation(
-            [*homes.shared_arguments(job), "--skip-trust", f"--policy={policy}"],
+            [*gemini_family.shared_arguments(job), "--skip-trust", f"--policy={policy}"],
             # Trusting the workspace would let its settings replace our servers.
             {"GEMINI_CLI_HOME": str(home), "GEMINI_CLI_TRUST_WORKSPACE": ""}
-            | homes.base_prompt("GEMINI_SYSTEM_MD", job),
+            | gemini_family.base_prompt("GEMINI_SYSTEM_MD", job),
             job.prompt,
         )
 
@@ -75,15 +77,15 @@ class Gemini(Adapter):
                 self._result = event
 
     def outcome(self, exit_code: int, stderr: str) -> Outcome:
-        self.conversation = self.conversation or homes.latest_session(self._transcripts)
+        self.conversation = self.conversation or gemini_family.latest_session(self._transcripts)
         outcome = replace(self._usage(), answer=self._answer)
         finished = self.job.interactive or self._result.get("status") == "success"
         if exit_code == 0 and finished and not self._error:
             return outcome
         error = self._result.get("error", {}).get("message")
         reason = error or self._error or stderr[-400:] or f"Gemini CLI exited with {exit_code}."
-        if exit_code in homes.EXIT_CODES:
-            return outcome.failed(homes.EXIT_CODES[exit_code], reason)
+        if exit_code in gemini_family.EXIT_CODES:
+            return outcome.failed(gemini_family.EXIT_CODES[exit_code], reason)
         if error:
             return outcome.failed(Failure.QUOTA if QUOTA.search(error) else Failure.PROVIDER, error)
         return outcome.failed(Failure.AGENT if self.conversation else Failure.LAUNCH, reason)
@@ -110,14 +112,14 @@ class Gemini(Adapter):
         job = self.job
         has_key = "GEMINI_API_KEY" in job.environment
         auth = {"selectedType": "gemini-api-key"} if has_key else {}
-        return homes.QUIET | {
+        return gemini_family.QUIET | {
             "ui": theirs.get("ui", {}),
             "security": {"auth": auth | theirs.get("security", {}).get("auth", {})},
             "model": theirs.get("model", {}) | {"maxSessionTurns": job.plan["max_turns"]},
             "modelConfigs": {"customOverrides": list(self._thinking())},
-            "context": {"fileName": homes.context_files(job, "GEMINI.md")},
+            "context": {"fileName": gemini_family.context_files(job, "GEMINI.md")},
             "mcpServers": {
-                name: {"type": "http", "url": url, **homes.SERVER}
+                name: {"type": "http", "url": url, **gemini_family.SERVER}
                 for name, url in job.servers.items()
             },
         }
@@ -134,7 +136,7 @@ class Gemini(Adapter):
 
     def _rules(self) -> Iterator[dict[str, object]]:
         """A tool that no later rule names is denied, and so never offered."""
-        free, asking = homes.native_tools(self.job, NATIVE_TOOLS)
+        free, asking = gemini_family.native_tools(self.job, NATIVE_TOOLS)
         yield _rule("deny", 960, toolName="*")
         for server in self.job.servers:
             yield _rule("allow", 970, toolName="*", mcpName=server)

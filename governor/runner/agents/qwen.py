@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from governor.runner.agents import homes
+from governor.runner.agents import gemini_family
 from governor.runner.agents.base import Adapter, Invocation, Job, tool_line
 from governor.runner.agents.limits import effort_of
 from governor.runner.agents.transcripts import Transcripts, total
@@ -48,20 +48,20 @@ class Qwen(Adapter):
         job = self.job
         self.home.mkdir(mode=0o700, exist_ok=True)
         login, variables = self.login()
-        homes.write_settings(self.home / "settings.json", login)
+        gemini_family.write_settings(self.home / "settings.json", login)
         # Only system settings outrank the repository's.
-        homes.write_settings(system := self.home / "system.json", self._settings())
-        homes.write_prompt(self.theirs, self.home, "QWEN.md", job)
-        variables |= homes.base_prompt("QWEN_SYSTEM_MD", job)
+        gemini_family.write_settings(system := self.home / "system.json", self._settings())
+        gemini_family.write_prompt(self.theirs, self.home, "QWEN.md", job)
+        variables |= gemini_family.base_prompt("QWEN_SYSTEM_MD", job)
         variables |= {"QWEN_HOME": str(self.home), "QWEN_CODE_SYSTEM_SETTINGS_PATH": str(system)}
         variables["QWEN_RUNTIME_DIR"] = str(self.home)
-        return Invocation(homes.shared_arguments(job), variables, job.prompt)
+        return Invocation(gemini_family.shared_arguments(job), variables, job.prompt)
 
     def login(self) -> tuple[dict[str, Any], dict[str, str]]:
         """The settings and variables that reach the user's provider. Keys go in the variables."""
         environment = self.job.environment
-        homes.link_login(self.theirs, self.home, ["oauth_creds.json", ".env"])
-        theirs = homes.users_settings(self.theirs)
+        gemini_family.link_login(self.theirs, self.home, ["oauth_creds.json", ".env"])
+        theirs = gemini_family.users_settings(self.theirs)
         auth, keys = theirs.get("security", {}).get("auth", {}), theirs.get("env", {})
         if "apiKey" in auth:
             keys["SAVED_API_KEY"], auth["apiKey"] = auth["apiKey"], "$SAVED_API_KEY"
@@ -84,7 +84,7 @@ class Qwen(Adapter):
                     yield tool_line(name, arguments)
 
     def outcome(self, exit_code: int, stderr: str) -> Outcome:
-        self.conversation = homes.latest_session(self._transcripts) or self.conversation
+        self.conversation = gemini_family.latest_session(self._transcripts) or self.conversation
         result, replies = self._result, self._requests("api_response")
         outcome = Outcome(
             "succeeded",
@@ -99,8 +99,8 @@ class Qwen(Adapter):
         error = self._refusal()
         said = result.get("error", {}).get("message")
         reason = said or stderr[-400:] or f"Qwen Code exited with {exit_code}."
-        if exit_code in homes.EXIT_CODES:
-            return outcome.failed(homes.EXIT_CODES[exit_code], reason)
+        if exit_code in gemini_family.EXIT_CODES:
+            return outcome.failed(gemini_family.EXIT_CODES[exit_code], reason)
         if error:
             return outcome.failed(Failure.QUOTA if QUOTA.search(error) else Failure.PROVIDER, error)
         return outcome.failed(Failure.AGENT if self.conversation else Failure.LAUNCH, reason)
@@ -121,19 +121,19 @@ class Qwen(Adapter):
 
     def _settings(self) -> dict[str, Any]:
         job = self.job
-        free, asking = homes.native_tools(job, NATIVE_TOOLS)
+        free, asking = gemini_family.native_tools(job, NATIVE_TOOLS)
         withheld = [t for tools in NATIVE_TOOLS.values() for t in tools if t not in free + asking]
         hidden = [f"{verb}(/{folder}/**)" for folder in job.hidden for verb in ("Read", "Edit")]
         model = {"maxSessionTurns": job.plan["max_turns"]}
         if effort := effort_of(job.plan):
             model["reasoningEffort"] = effort
-        server = homes.SERVER | {"alwaysLoadTools": True, "discoveryTimeoutMs": 60_000}
-        return homes.QUIET | {
+        server = gemini_family.SERVER | {"alwaysLoadTools": True, "discoveryTimeoutMs": 60_000}
+        return gemini_family.QUIET | {
             "model": model,
             "tools": {"disabled": withheld + NEVER},
             "permissions": {"allow": free, "ask": asking, "deny": hidden},
             "disableAllHooks": True,
-            "context": {"fileName": homes.context_files(job, "QWEN.md")},
+            "context": {"fileName": gemini_family.context_files(job, "QWEN.md")},
             "memory": dict.fromkeys(
                 ["enableManagedAutoMemory", "enableManagedAutoDream", "enableAutoSkill"], False
             ),

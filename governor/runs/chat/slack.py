@@ -34,8 +34,9 @@ class Sender(forms.Form):
     user_name = forms.CharField(max_length=100, required=False)
 
     def as_user(self) -> SlackUser:
-        team_id, user_id, domain, name = self.cleaned_data.values()
-        return SlackUser(team_id, user_id, f"@{name or user_id} in {domain or team_id}")
+        sent = self.cleaned_data
+        name, team = sent["user_name"] or sent["user_id"], sent["team_domain"] or sent["team_id"]
+        return SlackUser(sent["team_id"], sent["user_id"], f"@{name} in {team}")
 
 
 @csrf_exempt

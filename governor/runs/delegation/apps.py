@@ -9,6 +9,6 @@ class DelegationConfig(AppConfig):
         from governor.runs.delegation import batches, catalogue
         from governor.runs.queue import recovery
 
-        launching.on_created.append(catalogue.fix_catalogue)
+        launching.on_created.append(catalogue.record_catalogue)
         ending.on_ended.append(batches.cancel_children)
         recovery.on_requeued += [batches.cancel_children, batches.forget_result]

@@ -15,7 +15,7 @@ MAX_SUBAGENTS = 32
 MAX_DEPTH = 3
 
 
-def fix_catalogue(run: Run) -> None:
+def record_catalogue(run: Run) -> None:
     """At launch. What is left out goes in the plan's warnings, which no model reads."""
     if run.profile is None or not run.profile.can_delegate or depth_of(run) >= MAX_DEPTH:
         return

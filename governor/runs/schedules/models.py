@@ -30,7 +30,7 @@ class Schedule(Trigger):
     def in_words(self) -> str:
         return in_words(self.cron)
 
-    def follow(self, changed: Collection[str]) -> None:
+    def update_derived(self, changed: Collection[str]) -> None:
         if self.paused:
             self.next_firing_at = None
         elif {"cron", "timezone", "paused"} & set(changed):

@@ -49,8 +49,8 @@ class Trigger(models.Model):
         """Whether they may read its prompt and change it."""
         return actor.is_admin or actor.user.pk == self.author_id
 
-    def follow(self, changed: Collection[str]) -> None:
-        """Updates what is derived from the changed fields, which are valid."""
+    def update_derived(self, changed: Collection[str]) -> None:
+        """Called before each save, once the changed fields are known to be valid."""
 
 
 class Result(models.TextChoices):

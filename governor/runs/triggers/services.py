@@ -40,7 +40,7 @@ def trigger_create(actor: Actor, kind: type[T], *, name: str, **values: Any) -> 
         if triggers_of(actor, kind).filter(name=trigger.name).exists():
             raise ValidationError({"name": f"The name “{trigger}” is taken."})
         _require_launchable(actor, trigger)
-        trigger.follow(values)
+        trigger.update_derived(values)
         trigger.save()
         detail = {"project": trigger.project.name}
         audit.record(actor, kind.actions.CREATED, trigger, detail, profile_id=trigger.profile_id)
@@ -73,7 +73,7 @@ def trigger_delete(actor: Actor, kind: type[T], name: str) -> None:
 def save_changes(actor: Actor, trigger: Trigger, changed: dict[str, Any]) -> None:
     if not changed:
         return
-    trigger.follow(changed["after"])
+    trigger.update_derived(changed["after"])
     trigger.save()
     detail = {
         side: {name: None if value is None else str(value) for name, value in values.items()}

@@ -16,7 +16,7 @@ from agentsettings.workspaces.services.projects import DEFAULT_PROJECT
 from governor.runs.launching import bind_profile, run_launch
 from governor.runs.models import Source
 from governor.runs.plans import Task
-from governor.runs.snippets import client_snippets
+from governor.runs.views.snippets import client_snippets
 from profiles.selectors import get_profile
 
 

@@ -3,8 +3,8 @@ from functools import partial
 import pytest
 from django.core.exceptions import ValidationError
 
+from governor.gateway.builtins import excerpts
 from governor.runner.outcomes import Outcome
-from governor.runs import excerpts
 from governor.runs.delegation.batches import Request, batch_start
 from governor.runs.files import artifacts, services
 from governor.runs.files.models import RunFile
