@@ -1,7 +1,5 @@
 """Audits on a cron schedule. They act for whoever last saved it."""
 
-import logging
-
 from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.utils.timezone import now
@@ -14,9 +12,8 @@ from agentsettings.workspaces.access import Actor, Right, find_actor, lock_works
 from governor.learning.golden.audits import audit_start
 from governor.learning.golden.models import AuditSchedule, GoldenAction
 from governor.runs.cron import next_firing
+from governor.runs.recurring import claim_firing, fire_due, skip_due
 from profiles.models import Profile
-
-logger = logging.getLogger(__name__)
 
 
 def schedule_of(profile: Profile) -> AuditSchedule | None:
@@ -37,30 +34,21 @@ def schedule_set(actor: Actor, profile: Profile, *, cron: str, timezone: str) ->
 
 
 def fire_due_audits() -> None:
-    for schedule in AuditSchedule.objects.filter(next_firing_at__lte=now()):
-        try:
-            fire(schedule)
-        except Exception:  # It stays due, and must not hold up the others.
-            logger.exception("Could not fire audit schedule %s", schedule.pk)
+    fire_due(AuditSchedule, fire)
 
 
 def skip_due_audits() -> None:
-    """After a restore: they may have fired since the backup."""
-    for schedule in AuditSchedule.objects.filter(next_firing_at__lte=now()):
-        schedule.next_firing_at = next_firing(schedule.cron, schedule.timezone, now())
-        schedule.save(update_fields=["next_firing_at"])
+    skip_due(AuditSchedule)
 
 
 @transaction.atomic
 def fire(schedule: AuditSchedule) -> None:
-    """Whoever moves the next firing on owns this one."""
     workspace = schedule.profile.workspace
     lock_workspace(workspace.pk)
-    row = AuditSchedule.objects.filter(pk=schedule.pk)
-    unclaimed = row.filter(next_firing_at=schedule.next_firing_at)
-    following = next_firing(schedule.cron, schedule.timezone, now())
-    if not unclaimed.update(next_firing_at=following, refusal=""):
+    if not claim_firing(schedule):
         return
+    row = AuditSchedule.objects.filter(pk=schedule.pk)
+    row.update(refusal="")
     try:
         actor = find_actor(schedule.author, workspace.slug)
         if actor is None:

@@ -1,24 +1,19 @@
 """Firing schedules. Saving them is in `triggers.services`."""
 
-import logging
-
 from django.core.exceptions import ValidationError
 from django.db import transaction
-from django.utils import timezone
 
 from agentsettings.errors import Conflict, Refusal, explain
 from agentsettings.workspaces import audit
 from agentsettings.workspaces.access import Actor, Right, lock_workspace, writing
-from governor.runs.cron import next_firing
 from governor.runs.models import UNFINISHED, Run, Source
+from governor.runs.recurring import claim_firing, fire_due, skip_due
 from governor.runs.schedules.models import Firing, Schedule, ScheduleAction
 from governor.runs.triggers.firing import announce_ending, announce_refusal, launch
 from governor.runs.triggers.models import Result
 from governor.runs.triggers.services import own_trigger
 
 FIRINGS_KEPT = 100
-
-logger = logging.getLogger(__name__)
 
 
 class Overlap(Conflict):
@@ -34,18 +29,11 @@ def schedule_run_now(actor: Actor, name: str) -> Run:
 
 
 def fire_due_schedules() -> None:
-    for schedule in Schedule.objects.filter(next_firing_at__lte=timezone.now()):
-        try:
-            _fire(schedule)
-        except Exception:  # It stays due, and must not hold up the others.
-            logger.exception("Could not fire schedule %s", schedule.pk)
+    fire_due(Schedule, _fire)
 
 
 def skip_due_schedules() -> None:
-    """After a restore: they may have fired since the backup."""
-    for schedule in Schedule.objects.filter(next_firing_at__lte=timezone.now()):
-        schedule.next_firing_at = next_firing(schedule.cron, schedule.timezone, timezone.now())
-        schedule.save(update_fields=["next_firing_at"])
+    skip_due(Schedule)
 
 
 def announce_if_scheduled(run: Run) -> None:
@@ -55,11 +43,8 @@ def announce_if_scheduled(run: Run) -> None:
 
 @transaction.atomic
 def _fire(schedule: Schedule) -> None:
-    """Whoever moves the next firing on owns this one. However many were missed, it fires once."""
     lock_workspace(schedule.workspace_id)
-    following = next_firing(schedule.cron, schedule.timezone, timezone.now())
-    unclaimed = Schedule.objects.filter(pk=schedule.pk, next_firing_at=schedule.next_firing_at)
-    if not unclaimed.update(next_firing_at=following):
+    if not claim_firing(schedule):
         return
     schedule.refresh_from_db()
     try:
