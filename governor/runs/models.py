@@ -185,6 +185,9 @@ class Run(models.Model):
             plan["profile"] = None
         return plan
 
+    def add_to_system_prompt(self, *paragraphs: str) -> None:
+        self.plan["system_prompt"] = "\n\n".join([self.plan["system_prompt"], *paragraphs]).lstrip()
+
     @property
     def thread(self) -> int:
         return self.first_in_thread_id or self.pk

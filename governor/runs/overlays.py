@@ -102,8 +102,8 @@ def _prefer(run: Run, layer: Layer) -> list[str]:
         chain = plan["retry"]["model_fallback"]
         plan["retry"]["model_fallback"] = [model for model in chain if model != plan["model"]]
     if "instructions" in layer.values and "extra_instructions" not in origins:
-        prompt = f"{plan['system_prompt']}\n\n{layer.values['instructions']}"
-        plan["system_prompt"], origins["extra_instructions"] = prompt.lstrip(), layer.origin
+        run.add_to_system_prompt(layer.values["instructions"])
+        origins["extra_instructions"] = layer.origin
     return warnings
 
 

@@ -46,7 +46,7 @@ def give_initial_context(run: Run) -> None:
     if wanted != EVERY_MESSAGE:
         run.conversation, messages = "", islice(messages, wanted)
     quoted = [] if run.conversation else _quoted(messages)
-    run.plan["system_prompt"] = "\n\n".join([run.plan["system_prompt"], BRIEFING, *quoted]).lstrip()
+    run.add_to_system_prompt(BRIEFING, *quoted)
     run.save(update_fields=["plan", "conversation"])
 
 

@@ -134,8 +134,8 @@ def _launch_child(actor: Actor, parent: Run, request: Request) -> Run:
         "delegated": True,
         # Its parent's launcher runs it, in the parent's directory, so no parent waits on the queue.
         "hosted": bool(has_launcher) and set(child.plan["worker_groups"]) <= set(groups),
-        "system_prompt": f"{child.plan['system_prompt']}\n\n{BRIEFING}".lstrip(),
     }
+    child.add_to_system_prompt(BRIEFING)
     child.plan["tools"] = [tool.name for tool in tools_now(child)]
     child.save(update_fields=["plan"])
     return child

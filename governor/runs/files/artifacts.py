@@ -16,8 +16,7 @@ def demand_artifact(run: Run) -> None:
     """At launch, so that a run is held only to what its prompt told it."""
     if run.profile and run.profile.presentation == Presentation.FOREGROUND:
         path = run.plan["required_artifact"] = run.profile.output_artifact
-        briefing = f"{_how_to_commit(path)} The run fails without that."
-        run.plan["system_prompt"] = f"{run.plan['system_prompt']}\n\n{briefing}".lstrip()
+        run.add_to_system_prompt(f"{_how_to_commit(path)} The run fails without that.")
         run.save(update_fields=["plan"])
 
 
