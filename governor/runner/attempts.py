@@ -4,13 +4,14 @@ import shutil
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import click
 
 from governor.runner import process
 from governor.runner.agents import ADAPTERS
-from governor.runner.agents.base import Job
+from governor.runner.agents.base import Adapter, Job
 from governor.runner.isolation import remove_links
 from governor.runner.link import Link
 from governor.runner.outcomes import Failure, Line, Outcome
@@ -56,17 +57,10 @@ def attempt_until_done(job: Job, link: Link, wrap: Wrap | None = None) -> Outcom
 
 def _attempt(job: Job, link: Link, wrap: Wrap | None, deadline: float) -> Outcome:
     adapter = ADAPTERS[job.plan["agent"]](job)
+    on_event = partial(_pass_on, adapter, link)
 
     def should_stop() -> bool:
         return link.stopped.is_set() or adapter.out_of_quota() or time.monotonic() > deadline
-
-    def on_event(event: dict[str, Any]) -> None:
-        try:
-            for line in adapter.read(event):
-                link.say(line)
-        except UNEXPECTED_SHAPE:
-            link.say(Line("notice", f"A line from {adapter.program} was not understood."))
-        link.conversation = adapter.conversation
 
     try:
         if wrap:
@@ -97,3 +91,12 @@ def _attempt(job: Job, link: Link, wrap: Wrap | None, deadline: float) -> Outcom
             Failure.LAUNCH, "The agent never reached the gateway, so had no tools."
         )
     return outcome
+
+
+def _pass_on(adapter: Adapter, link: Link, event: dict[str, Any]) -> None:
+    try:
+        for line in adapter.read(event):
+            link.say(line)
+    except UNEXPECTED_SHAPE:
+        link.say(Line("notice", f"A line from {adapter.program} was not understood."))
+    link.conversation = adapter.conversation
