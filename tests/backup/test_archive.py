@@ -1,4 +1,4 @@
-"""Files that must be refused before the database is touched, which these tests cannot reach."""
+"""Files that must be refused. Most are before the database is touched, so their tests have none."""
 
 import json
 from zipfile import ZipFile
@@ -88,3 +88,14 @@ def test_a_backup_is_private_and_nameless_until_it_is_whole(tmp_path):
         [draft] = tmp_path.iterdir()
         assert (draft.suffix, draft.stat().st_mode & 0o777) == (".partial", 0o600)
     assert [path.name for path in tmp_path.iterdir()] == ["backup.zip"]
+
+
+@pytest.mark.processes
+def test_rows_that_do_not_fit_together_leave_the_database_empty(site, tmp_path):
+    def renumber(users):
+        return b"[99" + users.removeprefix(b"[1")
+
+    file = rewritten(tmp_path / "backup.zip", "tables/workspaces_user.jsonl", renumber)
+    target = site()
+    assert "foreign key" in target.refusal("restore", file)
+    assert "class " not in target.manage("inspectdb")
