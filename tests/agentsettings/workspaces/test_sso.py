@@ -86,6 +86,7 @@ def test_a_stranger_gets_no_account(provider, owner, client):
         ({"email_verified": "false"}, False),
         ({"email_verified": None}, False),
         ({"email_verified": "true"}, True),
+        ({"email_verified": None, "xms_edov": True}, True),
     ],
 )
 def test_only_a_verified_address_counts(provider, invitation, client, claims, admitted):
