@@ -43,6 +43,7 @@ class Visit:
 
         With SCREENSHOTS set to a folder, also saves a picture of each.
         """
+        self.page.wait_for_load_state()
         for look, (scheme, width) in LOOKS.items():
             self.page.emulate_media(color_scheme=scheme)
             self.page.set_viewport_size({"width": width, "height": 900})
