@@ -55,7 +55,8 @@ class Window(Schema):
 
     def of(self, rows: QuerySet | Sequence[Any]) -> dict[str, Any]:
         count = rows.count() if isinstance(rows, QuerySet) else len(rows)
-        return {"items": list(rows[self.offset : self.offset + self.limit]), "count": count}
+        end = min(self.offset + self.limit, count)  # An empty slice saves a second search.
+        return {"items": list(rows[self.offset : end]), "count": count}
 
 
 class Feed(Schema, Generic[Item]):

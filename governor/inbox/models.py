@@ -90,14 +90,11 @@ class Decision(models.Model):
             models.Index(
                 fields=["workspace", "-id"], condition=Q(status="pending"), name="pending_decisions"
             ),
+            models.Index(fields=["workspace", "status", "-id"], name="decisions_by_status"),
             models.Index("workspace", *LATEST_ENDED, name="ended_decisions"),
-            # Each again, for a list of one kind.
+            # For lists of one kind.
             models.Index(fields=["workspace", "kind", "-id"], name="decisions_by_kind"),
-            models.Index(
-                fields=["workspace", "kind", "-id"],
-                condition=Q(status="pending"),
-                name="pending_decisions_by_kind",
-            ),
+            models.Index(fields=["workspace", "kind", "status", "-id"], name="decisions_by_both"),
             models.Index("workspace", "kind", *LATEST_ENDED, name="ended_decisions_by_kind"),
         ]
 

@@ -161,7 +161,9 @@ class Run(models.Model):
             models.Index(fields=["workspace", "-id"], name="runs_by_workspace"),
             models.Index(fields=["workspace", "profile", "-id"], name="runs_listed_by_profile"),
             models.Index(fields=["workspace", "project", "-id"], name="runs_listed_by_project"),
-            models.Index(fields=["workspace", "person", "-id"], name="runs_listed_by_person"),
+            models.Index(
+                fields=["workspace", "person", "-id", "owners_only"], name="runs_listed_by_person"
+            ),
             models.Index(fields=["workspace", "status", "-id"], name="runs_listed_by_status"),
             models.Index(fields=["workspace", "source", "-id"], name="runs_listed_by_source"),
             models.Index(
