@@ -7,7 +7,7 @@ SCRATCH := DATABASE_URL= AGENTSETTINGS_HOME=$(CURDIR)/.venv/scratch
 export TEST_TOOLS ?= $(CURDIR)/.tools
 
 .PHONY: install run test test-browser test-postgres test-tools test-external test-faults test-all
-.PHONY: test-fuzz test-package bench bench-peers check format lock
+.PHONY: test-fuzz test-package bench bench-sqlite bench-postgres bench-peers check format lock
 
 install: $(INSTALLED)
 
@@ -48,8 +48,13 @@ test-faults: install
 
 test-all: test test-fuzz test-browser test-postgres test-external test-package test-faults
 
-bench: install
+bench: bench-sqlite bench-postgres
+
+bench-sqlite: install
 	tests/offline $(BIN)/pytest -m benchmark tests/benchmarks $(ARGS)
+
+bench-postgres: install
+	tests/with-postgres $(BIN)/pytest -m benchmark tests/benchmarks/scale $(ARGS)
 
 # Needs uv.
 bench-peers:

@@ -55,10 +55,11 @@ def cpu_seconds(pid):
 
 async def _measure(target, callers, seconds):
     async with AsyncExitStack() as stack:
-        sessions = [
-            await stack.enter_async_context(calling(target.url, token))
-            for token in itertools.islice(itertools.cycle(target.tokens), callers)
-        ]
+        tokens = itertools.islice(itertools.cycle(target.tokens), callers)
+        # All at once, or the server could close the first as idle before the last is open.
+        sessions = await asyncio.gather(
+            *(stack.enter_async_context(calling(target.url, token)) for token in tokens)
+        )
         tools = (await sessions[0].request("tools/list", {}))["tools"]
         [name] = [tool["name"] for tool in tools if tool["name"].endswith("echo")]
         numbers = itertools.count()

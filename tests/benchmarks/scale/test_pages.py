@@ -1,0 +1,96 @@
+"""Every page in a large workspace, and in one ten times as large."""
+
+from itertools import product
+from statistics import quantiles
+
+import pytest
+from django.db import connection
+
+from governor.support.admins.profiles import ProfileAdmin
+from profiles.views import board
+from tests.benchmarks.scale.addresses import addresses
+from tests.routes.roles import MEMBER
+
+pytestmark = [pytest.mark.benchmark, pytest.mark.django_db(transaction=True)]
+
+MOST_GROWTH = 1.5
+REQUESTS, MOST_BATCHES = 20, 10
+ROWS_REPORTED = 15
+PROFILE_LIST, ADMIN_LIST = "w/{workspace}/settings/agents/profiles", "admin/profiles/profile/"
+# Our page also holds the selected profile's form, and the admin's has ten times the rows.
+COMPARISONS = {
+    "The page": ({}, ProfileAdmin.list_per_page),
+    "The list alone": ({"HX-Request": "true", "HX-Target": "profile-list"}, board.PER_PAGE),
+}
+CASES = [
+    (address, role)
+    for address, least in addresses()
+    # A member's lists are narrowed by other queries than an owner's.
+    for role in (["owner", "member"] if least == MEMBER else ["owner"])
+]
+
+
+@pytest.fixture(scope="module")
+def results(report):
+    yield (found := [])
+    rows = [
+        {
+            "Address": address.removeprefix("w/{workspace}"),
+            "As": role,
+            "p95 ms": f"{before:.1f}",
+            "At ten times": f"{after:.1f}",
+            "Growth": f"{after / before:.2f}×",
+        }
+        for address, role, before, after in sorted(found, key=lambda row: row[2] / row[3])
+    ]
+    title = f"Of {len(rows)} requests on {connection.display_name}, those that grew most"
+    report(title, rows[:ROWS_REPORTED])
+
+
+@pytest.mark.parametrize(("address", "role"), CASES)
+def test_a_page_does_not_slow_as_the_workspace_grows(sites, clients, results, address, role):
+    small, large = (site.visitor(clients[role], address) for site in sites)
+    few, many = small(), large()
+    assert few.status == many.status < 400
+
+    before, after = p95s(small, large, MOST_GROWTH)
+    results.append((address, role, before, after))
+    assert after / before <= MOST_GROWTH, max(many.statements)
+
+
+def test_the_profile_list_is_no_slower_than_the_admins(sites, clients, report, monkeypatch):
+    rows, ratios = [], []
+    for (size, site), query, (part, (headers, admin_rows)) in product(
+        zip(("1,000", "10,000"), sites, strict=True), ("", "?q=billing"), COMPARISONS.items()
+    ):
+        monkeypatch.setattr(ProfileAdmin, "list_per_page", admin_rows)
+        theirs = site.visitor(clients["staff"], ADMIN_LIST + query)
+        ours = site.visitor(clients["owner"], PROFILE_LIST + query, headers)
+        assert theirs().status == ours().status == 200
+        admin_ms, our_ms = p95s(theirs, ours, 1)
+        ratios.append(our_ms / admin_ms)
+        rows.append(
+            {
+                "Ours": f"{part}{', searched' if query else ''}",
+                "Profiles": size,
+                "p95 ms": f"{our_ms:.0f}",
+                "Admin's rows": admin_rows,
+                "Admin's p95 ms": f"{admin_ms:.0f}",
+                "Ratio": f"{ratios[-1]:.2f}×",
+            }
+        )
+    report(f"The profile list beside Django admin's, on {connection.display_name}", rows)
+    assert max(ratios) <= 1
+
+
+def p95s(first, second, most_ratio):
+    """They take turns. One hiccup moves the p95 of a few, so a miss is given more; none is cut."""
+    times = {first: [], second: []}
+    for _ in range(MOST_BATCHES):
+        for number in range(REQUESTS):
+            for visit in (first, second) if number % 2 else (second, first):
+                times[visit].append(visit().ms)
+        one, other = (quantiles(ms, n=20, method="inclusive")[-1] for ms in times.values())
+        if other / one <= most_ratio:
+            break
+    return one, other
