@@ -58,7 +58,7 @@ class Visit:
         self.page.set_viewport_size({"width": 1280, "height": 900})
 
     def _note(self, message):
-        # A page's poll can arrive just after its person has signed out.
-        is_late_poll = "401" in message.text and "/inbox/count" in message.location["url"]
+        # A page's poll can arrive just after its person has signed out or deleted the workspace.
+        is_late_poll = re.search("40[14]", message.text) and "/inbox/count" in message.location["url"]
         if message.type == "error" and not (EXPECTED.search(message.text) or is_late_poll):
             self.errors.append(message.text)
