@@ -59,6 +59,7 @@ class Visit:
 
     def _note(self, message):
         # A page's poll can arrive just after its person has signed out or deleted the workspace.
-        is_late_poll = re.search("40[14]", message.text) and "/inbox/count" in message.location["url"]
+        is_poll = "/inbox/count" in message.location["url"]
+        is_late_poll = is_poll and re.search("40[14]", message.text)
         if message.type == "error" and not (EXPECTED.search(message.text) or is_late_poll):
             self.errors.append(message.text)
