@@ -10,6 +10,8 @@ from agentsettings.workspaces.models import User, Workspace
 from profiles.choices import RunnableBy
 from profiles.models import SORT_COLUMNS, Profile, ProfilePermission, ProfileVersion, SearchText
 
+FEW_MATCHES = 100
+
 
 def get_profile(actor: Actor, **lookup: Any) -> Profile:
     if profile := actor.workspace.profiles.filter(**lookup).first():
@@ -36,8 +38,12 @@ def search_profiles(workspace: Workspace, query: str = "", sort: str = "name") -
     """Profiles that contain every word of the query. `sort` is a column, with "-" to reverse."""
     profiles = workspace.profiles.all()
     if words := [Q(text__contains=word[:200]) for word in query.casefold().split()[:10]]:
-        matching = SearchText.objects.filter(*words, workspace=workspace)
-        profiles = profiles.filter(pk__in=matching.values("profile"))
+        matching = SearchText.objects.filter(*words, workspace=workspace).values_list(
+            "pk", flat=True
+        )
+        # A rare word takes a whole scan, which counting and listing should not each repeat.
+        few = list(matching[:FEW_MATCHES])
+        profiles = profiles.filter(pk__in=few if len(few) < FEW_MATCHES else matching)
     ordered = profiles.order_by(SORT_COLUMNS.get(sort.lstrip("-"), SORT_COLUMNS["name"]), "slug")
     return ordered.reverse() if sort.startswith("-") else ordered
 

@@ -1,8 +1,10 @@
+from itertools import product
+
 import pytest
 
 from agentsettings.web import pickers
 from governor.runs.backlog.services import item_create
-from profiles.selectors import usable_by, why_unusable
+from profiles.selectors import search_profiles, usable_by, why_unusable
 from profiles.services.editing import Attachments, profile_create, profile_update
 from tests.support.cast import make_profile
 from tests.support.pages import filled_in, html
@@ -66,3 +68,11 @@ def test_the_query_for_usable_profiles_agrees_with_the_rule(owner, member):
     usable = [each for each in profiles if not why_unusable(member, each)]
     assert list(profiles.filter(usable_by(member))) == usable
     assert len(profiles) - len(usable) == 4
+
+
+@pytest.mark.parametrize("few", [1, 100])
+def test_a_search_finds_the_same_whether_matches_are_few_or_many(owner, outsider, monkeypatch, few):
+    monkeypatch.setattr("profiles.selectors.FEW_MATCHES", few)
+    for actor, name in product((owner, outsider), ("Zebra b", "Zebra a")):
+        make_profile(actor, name)
+    assert [each.slug for each in search_profiles(owner.workspace, "zeb")] == ["zebra-a", "zebra-b"]

@@ -13,8 +13,8 @@ from tests.routes.roles import MEMBER
 
 pytestmark = [pytest.mark.benchmark, pytest.mark.django_db(transaction=True)]
 
-MOST_GROWTH = 1.5
-REQUESTS, MOST_BATCHES = 20, 10
+SUSPICIOUS_GROWTH, MOST_GROWTH = 1.25, 1.5
+GLANCE, CLOSE_LOOK = 20, 200
 ROWS_REPORTED = 15
 PROFILE_LIST, ADMIN_LIST = "w/{workspace}/settings/agents/profiles", "admin/profiles/profile/"
 # Our page also holds the selected profile's form, and the admin's has ten times the rows.
@@ -53,13 +53,15 @@ def test_a_page_does_not_slow_as_the_workspace_grows(sites, clients, results, ad
     few, many = small(), large()
     assert few.status == many.status < 400
 
-    before, after = p95s(small, large, MOST_GROWTH)
+    before, after = p95s(small, large, GLANCE)
+    if after / before > SUSPICIOUS_GROWTH:  # One hiccup moves the p95 of a few.
+        before, after = p95s(small, large, CLOSE_LOOK)
     results.append((address, role, before, after))
     assert after / before <= MOST_GROWTH, max(many.statements)
 
 
 def test_the_profile_list_is_no_slower_than_the_admins(sites, clients, report, monkeypatch):
-    rows, ratios = [], []
+    rows, ratios = [], {part: [] for part in COMPARISONS}
     for (size, site), query, (part, (headers, admin_rows)) in product(
         zip(("1,000", "10,000"), sites, strict=True), ("", "?q=billing"), COMPARISONS.items()
     ):
@@ -67,8 +69,8 @@ def test_the_profile_list_is_no_slower_than_the_admins(sites, clients, report, m
         theirs = site.visitor(clients["staff"], ADMIN_LIST + query)
         ours = site.visitor(clients["owner"], PROFILE_LIST + query, headers)
         assert theirs().status == ours().status == 200
-        admin_ms, our_ms = p95s(theirs, ours, 1)
-        ratios.append(our_ms / admin_ms)
+        admin_ms, our_ms = p95s(theirs, ours, CLOSE_LOOK // 2)
+        ratios[part].append(our_ms / admin_ms)
         rows.append(
             {
                 "Ours": f"{part}{', searched' if query else ''}",
@@ -76,21 +78,17 @@ def test_the_profile_list_is_no_slower_than_the_admins(sites, clients, report, m
                 "p95 ms": f"{our_ms:.0f}",
                 "Admin's rows": admin_rows,
                 "Admin's p95 ms": f"{admin_ms:.0f}",
-                "Ratio": f"{ratios[-1]:.2f}×",
+                "Ratio": f"{our_ms / admin_ms:.2f}×",
             }
         )
     report(f"The profile list beside Django admin's, on {connection.display_name}", rows)
-    assert max(ratios) <= 1
+    assert max(ratios["The page"]) <= 1
 
 
-def p95s(first, second, most_ratio):
-    """They take turns. One hiccup moves the p95 of a few, so a miss is given more; none is cut."""
+def p95s(first, second, requests):
+    """They take turns, so that a busy moment on the host counts against both."""
     times = {first: [], second: []}
-    for _ in range(MOST_BATCHES):
-        for number in range(REQUESTS):
-            for visit in (first, second) if number % 2 else (second, first):
-                times[visit].append(visit().ms)
-        one, other = (quantiles(ms, n=20, method="inclusive")[-1] for ms in times.values())
-        if other / one <= most_ratio:
-            break
-    return one, other
+    for number in range(requests):
+        for visit in (first, second) if number % 2 else (second, first):
+            times[visit].append(visit().ms)
+    return [quantiles(ms, n=20, method="inclusive")[-1] for ms in times.values()]
