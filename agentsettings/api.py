@@ -49,10 +49,12 @@ class Page(Schema, Generic[Item]):
     count: int
 
 
-class Window(Schema):
+class Slice(Schema):
     limit: int = Field(100, ge=1, le=1000)
     offset: int = Field(0, ge=0, le=2**31)
 
+
+class Window(Slice):
     def of(self, rows: QuerySet | Sequence[Any]) -> dict[str, Any]:
         count = rows.count() if isinstance(rows, QuerySet) else len(rows)
         end = min(self.offset + self.limit, count)  # An empty slice saves a second search.
@@ -60,21 +62,26 @@ class Window(Schema):
 
 
 class Feed(Schema, Generic[Item]):
-    """A history, newest first. Unlike a `Page`, it never reads what it does not return."""
+    """A page of a history, newest first."""
 
     items: list[Item]
+    count: int | None
     older: int | None = Field(description="The `before` of the next page, if there may be one.")
 
 
-class Cursor(Schema):
-    limit: int = Field(100, ge=1, le=1000)
+class Cursor(Slice):
     before: int | None = Field(None, ge=1, le=2**63 - 1)
+    count: bool = Field(True, description="Counting reads every match, so it slows as they grow.")
 
     def of(self, rows: QuerySet) -> dict[str, Any]:
         earlier = rows.filter(pk__lt=self.before) if self.before else rows
-        found = list(earlier.order_by("-pk")[: self.limit + 1])
+        found = list(earlier.order_by("-pk")[self.offset : self.offset + self.limit + 1])
         items = found[: self.limit]
-        return {"items": items, "older": items[-1].pk if len(found) > self.limit else None}
+        return {
+            "items": items,
+            "count": earlier.count() if self.count else None,
+            "older": items[-1].pk if len(found) > self.limit else None,
+        }
 
 
 class JsonObjectParser(Parser):

@@ -153,5 +153,8 @@ def delete_project(request: ApiRequest, name: str) -> Status[None]:
 @router.get("/audit", response=Feed[AuditEventOut], auth=manage)
 def list_audit_events(request: ApiRequest, query: Query[AuditQuery]) -> dict[str, Any]:
     filters = Filters(**query.model_dump(exclude=set(Cursor.model_fields), exclude_none=True))
-    found = Search(request.auth, filters).page(query.limit, before=query.before)
-    return {"items": found.items, "older": found.older}
+    search = Search(request.auth, filters)
+    if query.count or query.offset:
+        return query.of(search.everything())
+    found = search.page(query.limit, before=query.before)
+    return {"items": found.items, "count": None, "older": found.older}

@@ -16,7 +16,7 @@ class SignUpForm(forms.Form):
     email = forms.EmailField(widget=forms.EmailInput({"autocomplete": "email"}))
     password = forms.CharField(
         strip=False,
-        widget=forms.PasswordInput({"autocomplete": "new-password"}, render_value=True),
+        widget=forms.PasswordInput({"autocomplete": "new-password"}),
         help_text="At least 8 characters, and not a common password.",
     )
 

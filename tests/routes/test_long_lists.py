@@ -65,8 +65,10 @@ def test_a_feed_loses_and_repeats_nothing_as_it_grows(owner, api, path):
     for _ in range(4):
         add()
     whole, paged, before = api.get(path).json()["items"], [], ""
+    middle = api.get(f"{path}?limit=2&offset=1").json()
+    assert (middle["items"], middle["count"]) == (whole[1:3], len(whole))
     while before is not None:
-        page = api.get(f"{path}?limit=2{before}").json()
+        page = api.get(f"{path}?limit=2&count=false{before}").json()
         paged += page["items"]
         before = page["older"] and f"&before={page['older']}"
         add()

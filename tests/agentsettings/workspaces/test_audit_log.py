@@ -108,10 +108,11 @@ def test_the_limit_starts_at_the_first_event_that_could_match(workspace, api, mo
     monkeypatch.setattr(search, "REACH", 5)
     for target in ["needle", *["hay"] * 7, "needle", *["hay"] * 7]:
         log(workspace, target, outcome="denied" if target == "needle" else "allowed")
-    first = api.get("/audit?outcome=denied&q=needle").json()
-    second = api.get(f"/audit?outcome=denied&q=needle&before={first['older']}").json()
+    first = api.get("/audit?outcome=denied&q=needle&count=false").json()
+    second = api.get(f"/audit?outcome=denied&q=needle&count=false&before={first['older']}").json()
     assert (len(first["items"]), len(second["items"]), second["older"]) == (1, 1, None)
-    assert len(api.get("/audit?outcome=denied").json()["items"]) == 2
+    assert len(api.get("/audit?outcome=denied&count=false").json()["items"]) == 2
+    assert api.get("/audit?q=needle").json()["count"] == 2
 
 
 def test_exported_text_is_never_a_formula(workspace, pages):

@@ -19,6 +19,8 @@ UNMEASURED = {
     f"{API}export",
     "w/{workspace}/settings/slack/link",  # It takes an offer that only Slack's user is sent.
 }
+# Their exact count reads every row.
+FEEDS = {f"{API}runs", f"{API}decisions", f"{API}audit"}
 ROUTES = {
     route: methods["GET"]
     for route, methods in (table.PAGES | {API + r: row for r, row in table.API.items()}).items()
@@ -139,8 +141,9 @@ def addresses():
     """Each with its placeholders, and the least role that may ask for it."""
     assert QUERIES.keys() <= ROUTES.keys()
     for route, least in ROUTES.items():
-        yield route, least
-        yield from ((f"{route}?{query}", least) for query in QUERIES.get(route, ()))
+        always = ["count=false"] if route in FEEDS else []
+        for query in ("", *QUERIES.get(route, ())):
+            yield f"{route}?{'&'.join(filter(None, [query, *always]))}".rstrip("?"), least
     yield from IDLE.items()
 
 
