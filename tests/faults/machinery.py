@@ -54,10 +54,10 @@ class Cluster:
             return connection.execute(query).fetchone()[0]
 
     @contextmanager
-    def lining_up(self, rivals):
-        """Holds the workspace until so many wait for it, so that a race is sure to happen."""
+    def lining_up(self, rivals, table="workspaces_workspace"):
+        """Holds the rows until so many wait for them, so that a race is sure to happen."""
         with self.connect() as connection, connection.transaction():
-            connection.execute("SELECT 1 FROM workspaces_workspace FOR UPDATE")
+            connection.execute(f"SELECT 1 FROM {table} FOR UPDATE")
             yield
             eventually(lambda: self.value(WAITING_FOR_A_LOCK) >= rivals, seconds=120, pause=0.2)
 

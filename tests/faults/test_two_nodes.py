@@ -93,13 +93,15 @@ def test_one_decision(nodes, cluster, upstream, threads, verbs):
     eventually(lambda: held() == before + 4, PATIENCE)
     path = f"/decisions/{pending(nodes[1])}"
 
-    with cluster.lining_up(6):
-        answers = [
-            threads.submit(node.api.post, f"{path}/{verb}", json={})
-            for node, verb in zip(nodes * 3, verbs * 3, strict=True)
-        ]
+    # People race to decide, and then the waiting calls race to act on it.
+    with cluster.lining_up(4, "gateway_heldcall"):
+        with cluster.lining_up(6):
+            answers = [
+                threads.submit(node.api.post, f"{path}/{verb}", json={})
+                for node, verb in zip(nodes * 3, verbs * 3, strict=True)
+            ]
+        assert Counter(each.result().status_code for each in answers) == {200: 1, 409: 5}
 
-    assert Counter(each.result().status_code for each in answers) == {200: 1, 409: 5}
     [said] = {each.result() for each in calls}
     if nodes[0].api.get(path).json()["status"] == "approved":
         assert (said, made(upstream)) == ("write done", ["held"])
