@@ -15,3 +15,7 @@ class AccountAdapter(DefaultAccountAdapter):
     def send_password_reset_mail(self, user: User, email: str, context: dict[str, Any]) -> None:
         # In the background, so that the reply does not tell whether the address has an account.
         mail_reset_link.enqueue(user.pk, absolute_url(self.request, "/").removesuffix("/"))
+
+    def _get_login_attempts_cache_key(self, request: HttpRequest, **credentials: Any) -> str:
+        # allauth adds the Host header, where each made-up port would earn five more guesses.
+        return str(credentials.get("email", credentials.get("username", ""))).lower()

@@ -18,8 +18,9 @@ from tests.support.races import race, winners
 FIRST = {"email": "First@Example.com", "password": PASSWORD, "workspace_name": "Équipe 7"}
 
 
-def sign_in(client, password, email="owner@example.com"):
-    return client.post(reverse("account_login"), {"login": email, "password": password})
+def sign_in(client, password, email="owner@example.com", **headers):
+    typed = {"login": email, "password": password}
+    return client.post(reverse("account_login"), typed, headers=headers)
 
 
 def test_the_setup_link_creates_one_owner_and_then_dies(db, client):
@@ -60,9 +61,9 @@ def test_sign_in_ignores_the_case_of_the_address(owner, client):
     assert client.get("/").url == owner.workspace.url("profiles")
 
 
-def test_sign_in_is_throttled(owner, client):
-    for _ in range(5):
-        sign_in(client, "wrong")
+def test_sign_in_is_throttled_under_any_host_header(owner, client):
+    for port in range(8001, 8006):
+        sign_in(client, "wrong", host=f"localhost:{port}")
     assert "Too many failed login attempts" in text(sign_in(client, PASSWORD))
 
 
