@@ -1,21 +1,19 @@
 import re
 from pathlib import Path
 
-import environ
 from django.core.exceptions import ImproperlyConfigured
 
 from agentsettings.home import data_directory, generated_key
-
-env = environ.Env()
+from agentsettings.settings import variables
 
 PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries templates/ and static/ inside the package; a checkout has them beside it.
 ASSETS = PACKAGE if (PACKAGE / "templates").is_dir() else PACKAGE.parent
 HOME = data_directory()
-DATABASE_URL = env.str("DATABASE_URL", default="")
+DATABASE_URL = variables.text("DATABASE_URL")
 
 LOOPBACK_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
-PUBLIC_URL = env.str("AGENTSETTINGS_PUBLIC_URL", default="").strip().rstrip("/").lower()
+PUBLIC_URL = variables.text("AGENTSETTINGS_PUBLIC_URL").rstrip("/").lower()
 _origin = re.fullmatch(r"https?://(?P<host>[a-z0-9][a-z0-9.-]*|\[[0-9a-f:]+\])(:\d+)?", PUBLIC_URL)
 if PUBLIC_URL and not _origin:
     raise ImproperlyConfigured(
@@ -27,8 +25,8 @@ PUBLIC_HOST = _origin["host"] if _origin else ""
 def deployment_key(name: str) -> str:
     """Nodes that share a database must share their keys, so only SQLite generates them."""
     variable = f"AGENTSETTINGS_{name.upper()}_KEY"
-    if key := env.str(variable, default=""):
-        return str(key)
+    if key := variables.text(variable):
+        return key
     if DATABASE_URL:
         raise ImproperlyConfigured(
             f"With DATABASE_URL, set {variable} to a long random string, the same on every node."
@@ -36,9 +34,9 @@ def deployment_key(name: str) -> str:
     return generated_key(HOME / f"{name}.key")
 
 
-DEBUG = env.bool("AGENTSETTINGS_DEBUG", default=False)
+DEBUG = variables.flag("AGENTSETTINGS_DEBUG")
 SECRET_KEY = deployment_key("secret")
 ENCRYPTION_KEY = deployment_key("encryption")
 ENCRYPTION_KEY_FILE = (
-    None if env.str("AGENTSETTINGS_ENCRYPTION_KEY", default="") else HOME / "encryption.key"
+    None if variables.text("AGENTSETTINGS_ENCRYPTION_KEY") else HOME / "encryption.key"
 )

@@ -1,9 +1,9 @@
 import sys
 
-from agentsettings.settings.base import env
+from agentsettings.settings import variables
 
-ACCESS_LOG = env.bool("AGENTSETTINGS_ACCESS_LOG", default=False)
-METRICS_TOKEN = env.str("AGENTSETTINGS_METRICS_TOKEN", default="").strip()
+ACCESS_LOG = variables.flag("AGENTSETTINGS_ACCESS_LOG")
+METRICS_TOKEN = variables.text("AGENTSETTINGS_METRICS_TOKEN")
 
 LOGGING = {
     "version": 1,

@@ -1,11 +1,13 @@
 from django.core.exceptions import ImproperlyConfigured
+from environ import Env
 
-from agentsettings.settings.base import PUBLIC_HOST, env
+from agentsettings.settings import variables
+from agentsettings.settings.base import PUBLIC_HOST
 
-EMAIL_URL = env.str("EMAIL_URL", default="").strip()
+EMAIL_URL = variables.text("EMAIL_URL")
 if EMAIL_URL:
     try:
-        vars().update(env.email_url_config(EMAIL_URL))
+        vars().update(Env.email_url_config(EMAIL_URL))
     except (ImproperlyConfigured, ValueError):
         raise ImproperlyConfigured(
             "EMAIL_URL must look like smtp+tls://user:password@mail.example.com:587, "
@@ -13,6 +15,6 @@ if EMAIL_URL:
         ) from None
 EMAIL_TIMEOUT = 10
 DEFAULT_FROM_EMAIL = (
-    env.str("AGENTSETTINGS_EMAIL_FROM", default="")
+    variables.text("AGENTSETTINGS_EMAIL_FROM")
     or f"Agent Settings <agentsettings@{PUBLIC_HOST or 'localhost'}>"
 )

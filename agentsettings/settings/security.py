@@ -4,7 +4,8 @@ from ipaddress import ip_network
 
 from django.core.exceptions import ImproperlyConfigured
 
-from agentsettings.settings.base import LOOPBACK_HOSTS, PUBLIC_HOST, PUBLIC_URL, env
+from agentsettings.settings import variables
+from agentsettings.settings.base import LOOPBACK_HOSTS, PUBLIC_HOST, PUBLIC_URL
 
 ALLOWED_HOSTS = [*LOOPBACK_HOSTS, PUBLIC_HOST] if PUBLIC_URL else LOOPBACK_HOSTS
 CSRF_TRUSTED_ORIGINS = [PUBLIC_URL] if PUBLIC_URL else []
@@ -12,8 +13,8 @@ CSRF_TRUSTED_ORIGINS = [PUBLIC_URL] if PUBLIC_URL else []
 # Only these peers are believed when they say, in X-Forwarded-For, who the client is.
 try:
     PROXIES = [
-        str(ip_network(proxy.strip(), strict=False))
-        for proxy in env.list("AGENTSETTINGS_PROXIES", default=[])
+        str(ip_network(proxy, strict=False))
+        for proxy in variables.text("AGENTSETTINGS_PROXIES").replace(",", " ").split()
     ] or (["127.0.0.1", "::1"] if PUBLIC_URL else [])
 except ValueError as error:
     raise ImproperlyConfigured(f"AGENTSETTINGS_PROXIES: {error}.") from None

@@ -4,10 +4,10 @@ from urllib.parse import urlsplit
 
 from django.core.exceptions import ImproperlyConfigured
 
-from agentsettings.settings.base import env
+from agentsettings.settings import variables
 
 OIDC_ISSUER, OIDC_CLIENT_ID, OIDC_CLIENT_SECRET, _name = (
-    env.str(f"AGENTSETTINGS_OIDC_{part}", default="").strip()
+    variables.text(f"AGENTSETTINGS_OIDC_{part}")
     for part in ("ISSUER", "CLIENT_ID", "CLIENT_SECRET", "NAME")
 )
 OIDC_ISSUER = OIDC_ISSUER.removesuffix("/.well-known/openid-configuration").rstrip("/")

@@ -1,7 +1,18 @@
-from agentsettings.settings.base import DATABASE_URL, HOME, env
+from django.core.exceptions import ImproperlyConfigured
+from environ import Env
+
+from agentsettings.settings.base import DATABASE_URL, HOME
 
 if DATABASE_URL:
-    DATABASES = {"default": env.db_url_config(DATABASE_URL)}
+    try:
+        if not DATABASE_URL.startswith(("postgres://", "postgresql://", "sqlite://")):
+            raise ValueError
+        DATABASES = {"default": Env.db_url_config(DATABASE_URL)}
+    except ValueError:
+        raise ImproperlyConfigured(
+            "DATABASE_URL must look like postgres://user:password@db.example.com/agents, "
+            "with special characters in the user and password percent-encoded."
+        ) from None
 else:
     DATABASES = {
         "default": {"ENGINE": "django.db.backends.sqlite3", "NAME": HOME / "agentsettings.sqlite3"}

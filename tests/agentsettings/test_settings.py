@@ -12,6 +12,7 @@ from tests.support.sso import providing
 
 PUBLIC_URL = "https://agents.example.com"
 OIDC = {"AGENTSETTINGS_OIDC_CLIENT_ID": "a", "AGENTSETTINGS_OIDC_CLIENT_SECRET": "b"}
+KEYS = {"AGENTSETTINGS_SECRET_KEY": "$a key", "AGENTSETTINGS_ENCRYPTION_KEY": "$another"}
 PROXIED = {"Host": "agents.example.com", "X-Forwarded-Proto": "https"}
 
 
@@ -33,6 +34,10 @@ def test_the_deployment_check_is_clean_under_https(tmp_path):
         ({"AGENTSETTINGS_PUBLIC_URL": "agents.example.com"}, "must look like https://"),
         ({"AGENTSETTINGS_PUBLIC_URL": f"{PUBLIC_URL}?a"}, "must look like https://"),
         ({"AGENTSETTINGS_PROXIES": "*"}, "AGENTSETTINGS_PROXIES: '*' does not"),
+        ({"AGENTSETTINGS_REQUESTS_PER_MINUTE": "6,000"}, "above zero, such as 6000."),
+        ({"AGENTSETTINGS_APPROVAL_MINUTES": "0"}, "above zero, such as 30."),
+        (KEYS | {"DATABASE_URL": "db.example.com/agents"}, "DATABASE_URL must look like"),
+        (KEYS | {"DATABASE_URL": "postgres://a:b/c@db/agents"}, "DATABASE_URL must look like"),
         ({"EMAIL_URL": "mail.example.com:587"}, "EMAIL_URL must look like"),
         ({"AGENTSETTINGS_OIDC_CLIENT_ID": "a"}, "needs both"),
         (OIDC | {"AGENTSETTINGS_OIDC_ISSUER": "http://id.example.com"}, "must start with https"),
@@ -40,6 +45,12 @@ def test_the_deployment_check_is_clean_under_https(tmp_path):
 )
 def test_a_wrong_variable_stops_the_start(tmp_path, variables, complaint):
     assert complaint in python(tmp_path, "-c", "import agentsettings.settings", **variables).stderr
+
+
+def test_a_key_may_start_with_a_dollar_and_a_blank_variable_is_none(tmp_path):
+    code = "from agentsettings.settings import *; print(SECRET_KEY, READS_PER_MINUTE)"
+    result = python(tmp_path, "-c", code, **KEYS, AGENTSETTINGS_READS_PER_MINUTE="")
+    assert result.stdout == "$a key 600\n", result.stderr
 
 
 def test_only_the_health_check_answers_under_any_host_name(db, client):
