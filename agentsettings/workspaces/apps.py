@@ -10,11 +10,14 @@ class WorkspacesConfig(AppConfig):
     name = "agentsettings.workspaces"
 
     def ready(self) -> None:
+        from django.contrib.sessions.backends.db import SessionStore
+
         from agentsettings import sweep, worker
         from agentsettings.workspaces.audit_log import retention
 
         sweep.jobs.append(retention.delete_expired_events)
         sweep.jobs.append(worker.prune_tasks)
+        sweep.jobs.append(SessionStore.clear_expired)
         post_migrate.connect(_provision_after_upgrade, sender=self)
 
 

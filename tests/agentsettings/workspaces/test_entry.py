@@ -2,10 +2,12 @@ from datetime import timedelta
 
 import pytest
 import time_machine
+from django.contrib.sessions.models import Session
 from django.urls import reverse
 from django.utils import timezone
 
 from agentsettings.errors import Forbidden, NotFound
+from agentsettings.sweep import sweep
 from agentsettings.workspaces.access import find_actor
 from agentsettings.workspaces.models import Role, User, Workspace
 from agentsettings.workspaces.services import invitations
@@ -65,6 +67,14 @@ def test_sign_in_is_throttled_under_any_host_header(owner, client):
     for port in range(8001, 8006):
         sign_in(client, "wrong", host=f"localhost:{port}")
     assert "Too many failed login attempts" in text(sign_in(client, PASSWORD))
+
+
+def test_the_sweep_deletes_sessions_once_they_expire(owner, client):
+    sign_in(client, PASSWORD)
+    for days, kept in [(13, 1), (15, 0)]:
+        with time_machine.travel(timezone.now() + timedelta(days=days)):
+            sweep()
+        assert Session.objects.count() == kept
 
 
 def test_changing_the_password(pages, client):
