@@ -5,12 +5,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import IntEnum
 
+from django.contrib.auth.models import Permission
 from django.db import transaction
 from django.db.models import F, QuerySet
 from guardian.shortcuts import assign_perm
 
 from agentsettings.errors import Forbidden, NotFound
 from agentsettings.workspaces.models import Membership, Role, Scope, User, Workspace
+
+DELETED = "This workspace has been deleted."
 
 
 class Right(IntEnum):
@@ -103,9 +106,16 @@ def set_role(user: User, workspace: Workspace, role: Role | None) -> None:
         assign_perm(role.value, user, workspace)
 
 
+def lock_deployment() -> None:
+    """Makes others who create people or workspaces wait. Take it before any workspace's lock."""
+    # An empty table has no row to lock, so they queue on one that always exists.
+    Permission.objects.select_for_update(no_key=True).get(codename="add_user")
+
+
 def lock_workspace(workspace_id: int) -> None:
     """Makes the workspace's other writers wait for the current transaction."""
-    Workspace.objects.select_for_update(no_key=True).values("pk").get(pk=workspace_id)
+    if not Workspace.objects.select_for_update(no_key=True).filter(pk=workspace_id).values("pk"):
+        raise NotFound(DELETED)
 
 
 def begin_change(workspace_id: int) -> bool:
@@ -123,5 +133,5 @@ def writing(actor: Actor, right: Right) -> Iterator[None]:
     actor.require(right)
     with transaction.atomic():
         if not begin_change(actor.workspace.pk):
-            raise NotFound("This workspace has been deleted.")
+            raise NotFound(DELETED)
         yield

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-from django.contrib.auth.models import Permission
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 from django.db import transaction
@@ -11,7 +10,7 @@ from django.utils.crypto import constant_time_compare, salted_hmac
 from agentsettings.errors import NotFound
 from agentsettings.text import one_line
 from agentsettings.validation import validate
-from agentsettings.workspaces.access import Actor, find_actor, lock_workspace
+from agentsettings.workspaces.access import Actor, find_actor, lock_deployment, lock_workspace
 from agentsettings.workspaces.models import Role, User, Workspace
 from agentsettings.workspaces.services.members import member_add
 from agentsettings.workspaces.services.workspaces import example_create, workspace_create
@@ -23,7 +22,7 @@ on_coder_chosen: list[Callable[[Actor], object]] = []
 @transaction.atomic
 def user_create(*, email: str, password: str, name: str = "") -> User:
     """The first user runs the deployment, and so gets Django admin and host trust."""
-    lock_accounts()
+    lock_deployment()
     is_first = not User.objects.exists()
     user = User(email=email.strip().lower(), name=one_line(name))
     user.is_staff = user.is_superuser = user.has_host_trust = is_first
@@ -62,7 +61,7 @@ def deployment_set_up(
     example: bool = False,
 ) -> Actor:
     """Returns the owner in the workspace to open first."""
-    lock_accounts()
+    lock_deployment()
     require_setup_secret(secret)
     user = user_create(email=email, password=password, name=name)
     owner = workspace_create(user, name=workspace_name)
@@ -74,7 +73,7 @@ def deployment_set_up(
 @transaction.atomic
 def deployment_bootstrap(*, email: str, password: str, workspace_name: str, role: Role) -> Actor:
     """Creates whichever of the user, the workspace and the membership is missing."""
-    lock_accounts()
+    lock_deployment()
     user = User.objects.filter(email=email.strip().lower()).first()
     if user is None and not password:
         raise ValidationError("Set AGENTSETTINGS_PASSWORD to the new user's password.")
@@ -99,8 +98,3 @@ def _only_workspace_called(name: str) -> Workspace | None:
         slugs = ", ".join(workspace.slug for workspace in namesakes)
         raise ValidationError(f"Several workspaces are called “{name}”. Give a slug: {slugs}.")
     return namesakes[0] if namesakes else None
-
-
-def lock_accounts() -> None:
-    # An empty table has no row to lock, so account creators queue on one that always exists.
-    Permission.objects.select_for_update(no_key=True).get(codename="add_user")

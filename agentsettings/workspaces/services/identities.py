@@ -8,10 +8,9 @@ from agentsettings.errors import Conflict, Forbidden
 from agentsettings.text import one_line
 from agentsettings.validation import validate
 from agentsettings.workspaces import audit
-from agentsettings.workspaces.access import Actor, Right, actors_of, writing
+from agentsettings.workspaces.access import Actor, Right, actors_of, lock_deployment, writing
 from agentsettings.workspaces.audit import WorkspaceAction
 from agentsettings.workspaces.models import User
-from agentsettings.workspaces.services.accounts import lock_accounts
 from agentsettings.workspaces.services.domains import domains_admitting
 from agentsettings.workspaces.services.invitations import invitation_accept, invitations_for
 
@@ -30,7 +29,7 @@ class Identity:
 @transaction.atomic
 def identity_sign_in(identity: Identity) -> User:
     """A stranger gets an account only if some workspace would have them."""
-    lock_accounts()
+    lock_deployment()
     if user := _account_of(identity):
         return user
     user = _account_create(identity)
@@ -44,14 +43,14 @@ def identity_sign_in(identity: Identity) -> User:
 
 @transaction.atomic
 def identity_accept_invitation(identity: Identity, secret: str) -> Actor:
-    lock_accounts()
+    lock_deployment()
     return invitation_accept(secret, _account_of(identity) or _account_create(identity))
 
 
 @transaction.atomic
 def identity_link(identity: Identity, user: User) -> None:
     """The password goes, and with it every session that the provider did not vouch for."""
-    lock_accounts()
+    lock_deployment()
     if identity.email != user.email:
         raise Forbidden(f"Your provider knows you as {identity.email}, but this account is {user}.")
     if (holder := _holder_of(identity)) and holder != user:

@@ -9,7 +9,14 @@ from agentsettings.errors import Blocked
 from agentsettings.text import derive_slug, one_line
 from agentsettings.validation import validate
 from agentsettings.workspaces import audit
-from agentsettings.workspaces.access import Actor, Right, begin_change, set_role, writing
+from agentsettings.workspaces.access import (
+    Actor,
+    Right,
+    begin_change,
+    lock_deployment,
+    set_role,
+    writing,
+)
 from agentsettings.workspaces.audit import WorkspaceAction
 from agentsettings.workspaces.models import Role, User, Workspace
 from agentsettings.workspaces.services.projects import DEFAULT_PROJECT, project_create
@@ -26,6 +33,7 @@ deletion_blockers: list[Callable[[Workspace], Iterable[str]]] = []
 
 @transaction.atomic
 def workspace_create(user: User, *, name: str, is_example: bool = False) -> Actor:
+    lock_deployment()
     slug = derive_slug(
         name, fallback="workspace", taken=lambda slug: Workspace.objects.filter(slug=slug).exists()
     )

@@ -2,7 +2,12 @@ import pytest
 from django.apps import apps
 
 from agentsettings.errors import NotFound
-from agentsettings.workspaces.models import Workspace
+from agentsettings.workspaces.models import Role, Workspace
+from agentsettings.workspaces.services.invitations import (
+    invitation_create,
+    invitation_redeem,
+    open_invitation,
+)
 from agentsettings.workspaces.services.workspaces import workspace_create, workspace_delete
 from capabilities.secrets.services import secret_put
 from governor.runs.ending import run_cancel
@@ -34,6 +39,13 @@ def test_it_leaves_nothing_behind_and_takes_nothing_else(owner, profile, caplog)
     assert "owner@example.com deleted the workspace doomed" in caplog.text
     with pytest.raises(NotFound, match="has been deleted"):
         make_profile(doomed, "Too late")
+
+
+def test_someone_who_is_joining_just_then_is_told(owner, outsider):
+    invitation = open_invitation(invitation_create(owner, role=Role.MEMBER))
+    workspace_delete(owner, confirmation="acme")
+    with pytest.raises(NotFound, match="has been deleted"):
+        invitation_redeem(invitation, outsider.user)
 
 
 def test_it_needs_the_slug_typed(pages):

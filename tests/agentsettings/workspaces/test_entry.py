@@ -13,6 +13,7 @@ from agentsettings.workspaces.models import Role, User, Workspace
 from agentsettings.workspaces.services import invitations
 from agentsettings.workspaces.services.accounts import deployment_set_up, setup_secret
 from agentsettings.workspaces.services.members import member_set_role
+from agentsettings.workspaces.services.workspaces import workspace_create
 from tests.support.cast import PASSWORD
 from tests.support.pages import text
 from tests.support.races import race, winners
@@ -56,6 +57,11 @@ def test_racing_setups_make_one_owner(transactional_db):
     shared = {"secret": setup_secret(), "password": PASSWORD, "name": "", "workspace_name": "Acme"}
     jobs = [lambda n=n: deployment_set_up(email=f"{n}@example.com", **shared) for n in range(4)]
     assert len(winners(race(*jobs))) == User.objects.count() == 1
+
+
+def test_racing_workspaces_of_one_name_each_get_a_slug(transactional_db, owner):
+    made = race(*[lambda: workspace_create(owner.user, name="Twin")] * 3)
+    assert sorted(each.workspace.slug for each in made) == ["twin", "twin-2", "twin-3"]
 
 
 def test_sign_in_ignores_the_case_of_the_address(owner, client):
