@@ -1,12 +1,13 @@
 """The `agentsettings` command. Each subcommand imports what it needs, so that help is instant."""
 
 import json
-import os
 from pathlib import Path
 
 import click
 
 from agentsettings.backup import commands as backups
+from agentsettings.workspaces import commands as people
+from capabilities.secrets.commands import rotate_key
 from governor.runner import commands as runner
 from governor.support.commands import support
 
@@ -19,6 +20,9 @@ def main() -> None:
 
 main.add_command(backups.backup)
 main.add_command(backups.restore)
+main.add_command(people.bootstrap)
+main.add_command(people.reset_password)
+main.add_command(rotate_key)
 main.add_command(runner.run)
 main.add_command(runner.resume)
 main.add_command(runner.runner)
@@ -34,38 +38,6 @@ def serve(host: str, port: int, workers: int) -> None:
     from agentsettings import server
 
     server.serve(host, port, workers)
-
-
-@main.command()
-@click.option("--email", required=True)
-@click.option("--workspace", required=True, metavar="NAME")
-@click.option("--role", default="owner", type=click.Choice(["owner", "admin", "member"]))
-def bootstrap(email: str, workspace: str, role: str) -> None:
-    """Create whichever of a user, workspace and membership is missing, and print an API token.
-
-    A new user's password comes from AGENTSETTINGS_PASSWORD.
-    """
-    from agentsettings import server
-
-    password = os.environ.get("AGENTSETTINGS_PASSWORD", "")
-    click.echo(json.dumps(server.bootstrap(email, password, workspace, role)))
-
-
-@main.command("reset-password")
-@click.argument("email")
-def reset_password(email: str) -> None:
-    """Print a link where the person with this EMAIL can choose a new password."""
-    from agentsettings import server
-
-    click.echo(server.reset_link(email))
-
-
-@main.command("rotate-key")
-def rotate_key() -> None:
-    """Encrypt every secret under a new key. The server can keep running."""
-    from agentsettings import server
-
-    click.echo(server.rotate_key())
 
 
 @main.command()

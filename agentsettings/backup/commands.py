@@ -1,11 +1,12 @@
 """`backup` and `restore`, as they speak to whoever runs them."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import click
+
+from agentsettings.host import on_the_server
 
 
 @click.command()
@@ -42,25 +43,12 @@ def restore(file: Path, keep_pending: bool) -> None:
 
 @contextmanager
 def _on_the_database(file_trouble: str) -> Iterator[None]:
-    """Loads Django without migrating, and words whatever goes wrong."""
-    import django
-    from django.core.exceptions import ImproperlyConfigured
-    from django.db import Error, connections
+    from django.db import Error
 
-    from agentsettings.errors import Refusal
-
-    os.environ.setdefault("DJANGO_SETTINGS_MODULE", "agentsettings.settings")
-    try:
-        django.setup()
-    except (ImproperlyConfigured, OSError) as error:
-        raise click.ClickException(str(error)) from None
-    try:
-        yield
-    except Refusal as error:
-        raise click.ClickException(str(error)) from None
-    except OSError as error:
-        raise click.ClickException(f"{file_trouble}: {error.strerror}.") from None
-    except Error as error:
-        raise click.ClickException(f"Nothing was changed. The database says: {error}") from None
-    finally:
-        connections.close_all()
+    with on_the_server(migrated=False):
+        try:
+            yield
+        except OSError as error:
+            raise click.ClickException(f"{file_trouble}: {error.strerror}.") from None
+        except Error as error:
+            raise click.ClickException(f"Nothing was changed. The database says: {error}") from None

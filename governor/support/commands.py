@@ -1,10 +1,10 @@
-"""`agentsettings support`. Django loads only once a subcommand runs, so that help is instant."""
+"""`agentsettings support`."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 import click
+
+from agentsettings.host import on_the_server
 
 
 @click.group()
@@ -19,7 +19,7 @@ def add(email: str) -> None:
 
     If they have no account, one is created with the password in AGENTSETTINGS_PASSWORD.
     """
-    with _on_the_server():
+    with on_the_server():
         from governor.support.staff import staff_add
 
         user = staff_add(email, os.environ.get("AGENTSETTINGS_PASSWORD", ""))
@@ -30,7 +30,7 @@ def add(email: str) -> None:
 @click.argument("email")
 def remove(email: str) -> None:
     """Take the support admin from a person. Their account and workspaces stay."""
-    with _on_the_server():
+    with on_the_server():
         from governor.support.staff import staff_remove
 
         click.echo(f"{staff_remove(email)} is no longer support staff.")
@@ -39,22 +39,8 @@ def remove(email: str) -> None:
 @support.command("list")
 def list_() -> None:
     """Print the address of each member of staff."""
-    with _on_the_server():
+    with on_the_server():
         from governor.support.staff import everyone
 
         for user in everyone():
             click.echo(user.email)
-
-
-@contextmanager
-def _on_the_server() -> Iterator[None]:
-    from django.core.exceptions import ValidationError
-
-    from agentsettings import server
-    from agentsettings.errors import Refusal, explain
-
-    server.prepare()
-    try:
-        yield
-    except (Refusal, ValidationError) as error:
-        raise click.ClickException(explain(error)) from None

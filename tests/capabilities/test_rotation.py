@@ -1,7 +1,7 @@
 import pytest
 from click.testing import CliRunner
 
-from agentsettings import cli, server
+from agentsettings import cli, host
 from capabilities import vault
 from capabilities.models import Secret
 from capabilities.secrets import rotation
@@ -12,7 +12,7 @@ pytestmark = pytest.mark.django_db(transaction=True)
 
 @pytest.fixture(autouse=True)
 def secret(owner, settings, monkeypatch):
-    monkeypatch.setattr(server, "prepare", lambda: None)  # The test run has done it.
+    monkeypatch.setattr(host, "migrate_in_a_child", lambda: None)  # The test run has done it.
     settings.ENCRYPTION_KEY, settings.ENCRYPTION_KEY_FILE = "old", None
     secret_put(owner, "KEY", "made-up")
 
