@@ -49,3 +49,7 @@ def paginate(request: HttpRequest, rows: QuerySet | Sequence[Any], per_page: int
 
 def absolute_url(request: HttpRequest, path: str) -> str:
     return settings.PUBLIC_URL + path if settings.PUBLIC_URL else request.build_absolute_uri(path)
+
+
+def server_url(request: HttpRequest) -> str:
+    return absolute_url(request, "/").removesuffix("/")

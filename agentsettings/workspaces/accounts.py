@@ -3,7 +3,7 @@ from typing import Any
 from allauth.account.adapter import DefaultAccountAdapter
 from django.http import HttpRequest
 
-from agentsettings.web.rendering import absolute_url
+from agentsettings.web.rendering import server_url
 from agentsettings.workspaces.mail import mail_reset_link
 from agentsettings.workspaces.models import User
 
@@ -14,7 +14,7 @@ class AccountAdapter(DefaultAccountAdapter):
 
     def send_password_reset_mail(self, user: User, email: str, context: dict[str, Any]) -> None:
         # In the background, so that the reply does not tell whether the address has an account.
-        mail_reset_link.enqueue(user.pk, absolute_url(self.request, "/").removesuffix("/"))
+        mail_reset_link.enqueue(user.pk, server_url(self.request))
 
     def _get_login_attempts_cache_key(self, request: HttpRequest, **credentials: Any) -> str:
         # allauth adds the Host header, where each made-up port would earn five more guesses.

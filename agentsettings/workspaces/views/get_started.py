@@ -8,7 +8,7 @@ from django.views.decorators.http import require_safe
 from agentsettings import wheel
 from agentsettings.errors import NotFound
 from agentsettings.web.downloads import streamed_download
-from agentsettings.web.rendering import absolute_url, render_page
+from agentsettings.web.rendering import absolute_url, render_page, server_url
 from agentsettings.workspaces.access import Actor, Right
 from agentsettings.workspaces.pages import page
 from agentsettings.workspaces.services.projects import DEFAULT_PROJECT
@@ -31,7 +31,7 @@ def get_started(request: HttpRequest, actor: Actor) -> HttpResponse:
     project = projects.filter(name=DEFAULT_PROJECT).first() or projects.first()
     context = {
         "install": f"pipx install {absolute_url(request, package_path())}",
-        "login": f"agentsettings login {absolute_url(request, '/').removesuffix('/')}",
+        "login": f"agentsettings login {server_url(request)}",
         "run": f"agentsettings run {project or 'PROJECT'} claude",
     }
     return render_page(request, "workspaces/get_started.html", context)

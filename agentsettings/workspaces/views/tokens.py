@@ -5,11 +5,11 @@ from django.views.decorators.cache import never_cache
 
 from agentsettings.web.forms import errors_beside_fields, submitted
 from agentsettings.web.rendering import (
-    absolute_url,
     form_status,
     paginate,
     render_dialog,
     render_page,
+    server_url,
 )
 from agentsettings.workspaces.access import Actor, Right
 from agentsettings.workspaces.forms import TokenForm
@@ -30,7 +30,7 @@ def token_new(request: HttpRequest, actor: Actor) -> HttpResponse:
     if form.is_valid():
         with errors_beside_fields(form):
             secret = tokens.token_create(actor, **form.cleaned_data)
-            url = absolute_url(request, "/").rstrip("/")
+            url = server_url(request)
             shell = f"export AGENTSETTINGS_URL={url}\nexport AGENTSETTINGS_TOKEN={secret}"
             context = {"secret": secret, "shell": shell}
             return render_dialog(request, "workspaces/token_secret.html", context)

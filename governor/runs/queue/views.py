@@ -6,11 +6,11 @@ from django.views.decorators.cache import never_cache
 
 from agentsettings.web.forms import WordsField, errors_beside_fields, submitted
 from agentsettings.web.rendering import (
-    absolute_url,
     form_status,
     paginate,
     render_dialog,
     render_page,
+    server_url,
 )
 from agentsettings.workspaces.access import Actor, Right
 from agentsettings.workspaces.pages import page
@@ -40,7 +40,7 @@ def token_new(request: HttpRequest, actor: Actor) -> HttpResponse:
     if form.is_valid():
         with errors_beside_fields(form):
             secret = tokens.runner_token_issue(actor, **form.cleaned_data)
-            url = absolute_url(request, "/").rstrip("/")
+            url = server_url(request)
             shell = (
                 f"export AGENTSETTINGS_URL={url}\nexport AGENTSETTINGS_TOKEN={secret}\n"
                 "agentsettings runner"

@@ -2,7 +2,7 @@ from django import forms
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, QueryDict
 
-from agentsettings.web.rendering import absolute_url, form_status, render_page
+from agentsettings.web.rendering import form_status, render_page, server_url
 from agentsettings.workspaces.access import Actor, Right, members_of
 from agentsettings.workspaces.pages import page
 from governor.runs.models import Source, Status
@@ -38,6 +38,6 @@ def run_list(request: HttpRequest, actor: Actor) -> HttpResponse:
     context = {
         "form": form,
         "found": find_runs(actor, form.cleaned_data) if form.is_valid() else None,
-        "login": f"agentsettings login {absolute_url(request, '/')}".rstrip("/"),
+        "login": f"agentsettings login {server_url(request)}",
     }
     return render_page(request, "runs/list.html", context, status=form_status(form))

@@ -10,7 +10,7 @@ from django.shortcuts import redirect
 
 from agentsettings.web.histories import paginate_history
 from agentsettings.web.markdown import render_markdown
-from agentsettings.web.rendering import absolute_url, render_page
+from agentsettings.web.rendering import render_page, server_url
 from agentsettings.workspaces.access import Actor, Right
 from agentsettings.workspaces.models import AuditEvent
 from agentsettings.workspaces.pages import page
@@ -88,7 +88,7 @@ def _sections(request: HttpRequest, actor: Actor, run: Run) -> dict[str, Any]:
         ],
         "answer": render_markdown(run.answer),
         "lacks_a_runner": lacks_a_runner(run),
-        "server_url": absolute_url(request, "/").rstrip("/"),
+        "server_url": server_url(request),
         "children": tree_below(run),
         "waiting": _waiting(actor, run),
         "calls": paginate_history(request, calls, per_page=50),
