@@ -36,6 +36,12 @@ def cancel_runs_of_member(actor: Actor, user: User) -> None:
     _cancel_all(theirs, actor.user.email, "Its person left the workspace.")
 
 
+def cancel_own_local_runs(actor: Actor) -> None:
+    """Those that no runner executes, whose tokens were handed to whoever held the account."""
+    local = actor.workspace.runs.filter(person=actor.user, status=Status.RUNNING, claims=None)
+    _cancel_all(local, actor.user.email, "Its person's password was reset.")
+
+
 def close_lapsed_runs() -> None:
     for run in Run.objects.lapsed():
         reason = "Its token expired." if run.expires_at else "Abandoned: silent for 24 hours."

@@ -1,3 +1,5 @@
+from collections.abc import Callable
+
 from allauth.account.utils import user_pk_to_url_str
 from django.contrib.auth.tokens import default_token_generator
 from django.db import transaction
@@ -6,10 +8,13 @@ from django.utils import timezone
 
 from agentsettings.errors import Conflict, NotFound
 from agentsettings.workspaces import audit
-from agentsettings.workspaces.access import Right, actors_of, writing
+from agentsettings.workspaces.access import Actor, Right, actors_of, writing
 from agentsettings.workspaces.audit import WorkspaceAction
 from agentsettings.workspaces.models import LoginRequest, User
 from agentsettings.workspaces.services.tokens import token_revoke
+
+# Upper layers register here to end the person's other credentials in a workspace.
+on_reset: list[Callable[[Actor], None]] = []
 
 
 def reset_path(user: User) -> str:
@@ -38,4 +43,6 @@ def password_reset(user: User, password: str) -> None:
             audit.record(actor, WorkspaceAction.PASSWORD_RESET, user)
             for token in user.api_tokens.usable().filter(workspace=actor.workspace):
                 token_revoke(actor, token.pk)
+            for shut_out in on_reset:
+                shut_out(actor)
     LoginRequest.objects.usable().filter(answered_by=user).update(ended_at=timezone.now())

@@ -11,8 +11,9 @@ from agentsettings.errors import Conflict, NotFound
 from agentsettings.worker import batch_worker
 from agentsettings.workspaces.models import User
 from agentsettings.workspaces.services.passwords import reset_path_for
-from tests.support.cast import PASSWORD
+from tests.support.cast import PASSWORD, launch
 from tests.support.pages import text
+from tests.support.runners import Claimant
 
 OWNER, NEW_PASSWORD = "owner@example.com", "a much better secret"
 
@@ -62,6 +63,18 @@ def test_a_reset_shuts_out_whoever_held_the_account(owner, pages, api, client):
     assert api.get("/workspace").status_code == 401
     assert not User.objects.get().check_password(PASSWORD)
     assert owner.workspace.audit_events.filter(action="account.password_reset").count() == 1
+
+
+def test_a_reset_ends_the_runs_whose_tokens_the_holder_has(owner, member, client):
+    on_a_runner = launch(owner, queue=True).run
+    assert Claimant(owner).claim()["id"] == on_a_runner.pk
+    local, anothers = launch(owner).run, launch(member).run
+    choose(client, reset_path_for(OWNER))
+    assert dict(owner.workspace.runs.values_list("pk", "status")) == {
+        on_a_runner.pk: "running",
+        local.pk: "cancelled",
+        anothers.pk: "running",
+    }
 
 
 def test_the_command_takes_an_account_back_from_the_provider(provider, pages, client):
