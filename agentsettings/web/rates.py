@@ -38,8 +38,7 @@ def with_bounded_rate(
 
 def _caller(request: Request) -> str | None:
     """Unchecked: a made-up credential gets its own count, but opens nothing."""
-    return (
-        request.headers.get("authorization")
-        or request.cookies.get(settings.SESSION_COOKIE_NAME)
-        or (request.client and request.client.host)
-    )
+    if words := request.headers.get("authorization", "").split():
+        return words[-1]  # The token alone, however the scheme is spelt or spaced.
+    session = request.cookies.get(settings.SESSION_COOKIE_NAME)
+    return session or (request.client and request.client.host)

@@ -43,9 +43,12 @@ def test_each_caller_has_its_own_requests_each_minute(web, clock, api, owner, me
 
 
 def test_refused_calls_cannot_fill_the_audit_log(web, owner, profile):
-    headers = {"Authorization": f"Bearer {launch(owner, profile).token}", "Accept": "*/*"}
+    token = launch(owner, profile).token
     call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "made_up"}}
-    replies = [web.post("/mcp", json=call, headers=headers) for _ in range(5)]
+    replies = [
+        web.post("/mcp", json=call, headers={"Authorization": f"{scheme} {token}", "Accept": "*/*"})
+        for scheme in ["Bearer", "bearer", "BEARER", "Bearer ", "Bearer  "]
+    ]
     assert [reply.status_code for reply in replies] == [200, 200, 200, 429, 429]
     assert "the limit is 3 a minute" in replies[-1].json()["error"]["message"]
     assert owner.workspace.audit_events.filter(rule="no such tool").count() == 3
