@@ -79,6 +79,11 @@ def _read(prompt: str | None, *, needs_terminal: bool) -> str | None:
         if needs_terminal and not sys.stdin.isatty():
             raise click.UsageError("An interactive run needs a terminal. Give a prompt with -p.")
         return None
-    if not (prompt := sys.stdin.read() if prompt == "-" else prompt).strip():
+    if prompt == "-":
+        try:
+            prompt = click.open_file("-", encoding="utf-8-sig").read()
+        except UnicodeDecodeError:
+            raise click.UsageError("The prompt on standard input is not UTF-8 text.") from None
+    if not prompt.strip():
         raise click.UsageError("The prompt is empty.")
     return prompt

@@ -1,0 +1,21 @@
+import pytest
+from click.testing import CliRunner
+
+from agentsettings.cli import main
+from governor.runner import local
+
+FROM_STANDARD_INPUT = ["run", "default", "claude", "--dry-run", "-p", "-"]
+
+
+@pytest.mark.parametrize(("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n")])
+def test_a_prompt_is_read_as_editors_save_it(monkeypatch, encoding, newline):
+    asked = []
+    monkeypatch.setattr(local, "print_plan", lambda request, as_json: asked.append(request))
+    CliRunner().invoke(main, FROM_STANDARD_INPUT, f"Café{newline}menu".encode(encoding))
+    assert [request["prompt"] for request in asked] == ["Café\nmenu"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+def test_a_prompt_in_another_encoding_is_named(encoding):
+    result = CliRunner().invoke(main, FROM_STANDARD_INPUT, "Café menu".encode(encoding))
+    assert (result.exit_code, "is not UTF-8 text" in result.output) == (2, True)
