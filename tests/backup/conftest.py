@@ -5,7 +5,7 @@ import pytest
 from django.db import connection
 
 from tests.backup.sites import Site
-from tests.support.deployment import Deployment, _database
+from tests.support.deployment import Deployment, fresh_database
 
 
 @pytest.fixture
@@ -21,7 +21,7 @@ def site(tmp_path_factory, stack):
     def new(engine=connection.vendor):
         if engine == "postgresql" and not os.environ.get("TEST_DATABASE_URL"):
             pytest.skip("`make test-postgres` runs this")
-        database = stack.enter_context(_database()) if engine == "postgresql" else {}
+        database = stack.enter_context(fresh_database()) if engine == "postgresql" else {}
         return Site(tmp_path_factory.mktemp("site"), **database)
 
     return new

@@ -3,12 +3,10 @@
 import re
 from contextlib import contextmanager
 
-import httpx2
-
 from tests.support.cast import PASSWORD
 from tests.support.deployment import EMAIL
-from tests.support.pages import filled_in, html
 from tests.support.server import eventually
+from tests.support.visitor import visiting
 
 # Only stops a broken test from hanging.
 PATIENCE = 180
@@ -31,19 +29,9 @@ def call(node, token, name, **arguments):
     return reply.json()["result"]["content"][0]["text"]
 
 
-def every(node, path, **query):
-    items, query["limit"] = [], 1000
-    while True:
-        page = node.api.get(path, params=query).raise_for_status().json()
-        items += page["items"]
-        if len(page["items"]) < query["limit"] or not page.get("older", True):
-            return items
-        query |= {"before": page["older"]} if "older" in page else {"offset": len(items)}
-
-
 def pending(node):
     """The one decision that is waiting, once there is one."""
-    [decision] = eventually(lambda: every(node, "/decisions", status="pending"), PATIENCE)
+    [decision] = eventually(lambda: node.everything("/decisions", status="pending"), PATIENCE)
     return decision["id"]
 
 
@@ -54,25 +42,21 @@ def made(upstream):
 
 def audited(node):
     """The `key` of each call that the audit log says was let through."""
-    events = every(node, "/audit", action="tool.called")
+    events = node.everything("/audit", action="tool.called")
     let_through = [each for each in events if each["outcome"] in {"allowed", "unattended"}]
     return [each["detail"]["arguments"]["key"] for each in let_through]
 
 
 @contextmanager
 def signed_in(node):
-    options = {"timeout": PATIENCE, "verify": False, "trust_env": False}
-    with httpx2.Client(base_url=node.url, **options) as browser:
-        assert submit(browser, "/accounts/login/", login=EMAIL, password=PASSWORD).is_redirect
-        yield browser
-
-
-def submit(browser, path, **typed):
-    form = html(browser.get(path)).select_one(f"form:has([name={next(iter(typed))}])")
-    return browser.post(path, data=filled_in(form) | typed)
+    with visiting(node.url) as owner:
+        form = owner.get("/accounts/login/")
+        owner.submit(form, "form:has([name=login])", login=EMAIL, password=PASSWORD)
+        yield owner
 
 
 def runner_token(node):
-    with signed_in(node) as browser:
-        page = submit(browser, "/w/acme/settings/runners/tokens/new", name="Box")
+    with signed_in(node) as owner:
+        form = owner.get("/w/acme/settings/runners/tokens/new")
+        page = owner.submit(form, "form:has([name=name])", name="Box")
     return re.search(r"as_runner_[\w-]+", page.text)[0]

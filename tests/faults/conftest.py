@@ -7,18 +7,11 @@ import pytest
 from tests.faults.clients import PATIENCE
 from tests.faults.machinery import postgres
 from tests.support.deployment import Deployment
-from tests.support.upstreams import Upstream
 
 
 @pytest.fixture
 def cluster():
     with postgres() as running:
-        yield running
-
-
-@pytest.fixture
-def upstream():
-    with Upstream() as running:
         yield running
 
 

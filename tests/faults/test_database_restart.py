@@ -19,7 +19,7 @@ def test_a_crash_is_reported_and_everything_carries_on(cluster, upstream, gate, 
     node = start(cluster.variables)
     free, asking = node.launch(**WRITES), node.launch(**ASKS)
     with (
-        signed_in(node) as browser,
+        signed_in(node) as owner,
         connected(node.url, asking) as agent,
         runner(node, tmp_path / "runner"),
     ):
@@ -35,14 +35,14 @@ def test_a_crash_is_reported_and_everything_carries_on(cluster, upstream, gate, 
 
         save = node.api.post("/profiles", json={"name": "Lost"})
         assert (save.status_code, save.json()) == (503, {"detail": DOWN})
-        page = browser.get("/w/acme/inbox")
+        page = owner.client.get("/w/acme/inbox")
         assert (page.status_code, DOWN in text(page)) == (503, True)
-        assert browser.get("/healthz").status_code == 503
+        assert owner.client.get("/healthz").status_code == 503
         assert {call(node, free, "hub.write", key="refused") for _ in range(5)} == {f"503: {DOWN}"}
 
         cluster.start()
 
-        assert browser.get("/w/acme/inbox").status_code == 200
+        assert owner.get("/w/acme/inbox").url.path == "/w/acme/inbox"
         node.post(f"/decisions/{decision}/approve")
         assert (said(under_way), said(waiting)) == ("write done", "write done")
         assert ended(node, run)["answer"] == "write done"

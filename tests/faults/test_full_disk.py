@@ -4,7 +4,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.faults.clients import ASKS, PATIENCE, WRITES, audited, call, every, made, pending
+from tests.faults.clients import ASKS, PATIENCE, WRITES, audited, call, made, pending
 from tests.faults.machinery import postgres, small_disk
 from tests.support.server import eventually
 
@@ -73,7 +73,7 @@ def test_writes_and_calls_are_refused_until_there_is_space(node, disk, upstream,
             assert FULL in refusal
             called += fitted
         gate.set()
-        assert set(saved) <= {each["name"] for each in every(node, "/profiles")}
+        assert set(saved) <= {each["name"] for each in node.everything("/profiles")}
         assert sorted(made(upstream)) == sorted(audited(node)) == sorted([*called, "slow approved"])
 
     assert save("After") is None

@@ -13,7 +13,7 @@ from contextlib import ExitStack, suppress
 import httpx2
 import pytest
 
-from tests.faults.clients import ASKS, PATIENCE, WRITES, audited, call, every, made
+from tests.faults.clients import ASKS, PATIENCE, WRITES, audited, call, made
 from tests.faults.restarts import restarter
 from tests.faults.runners import descendants
 from tests.support.commands import environment
@@ -76,7 +76,7 @@ class Traffic:
 
     def decide(self):
         """Like a person, it approves each call once, and rejects it if it is asked again."""
-        decisions = sorted(every(self.node, "/decisions"), key=lambda each: each["id"])
+        decisions = sorted(self.node.everything("/decisions"), key=lambda each: each["id"])
         keys = [each["payload"]["arguments"]["key"] for each in decisions]
         for place, decision in enumerate(decisions):
             if decision["status"] != "pending":
@@ -130,15 +130,15 @@ def test_nothing_acknowledged_is_lost_and_no_approved_call_runs_twice(
     traffic.over.set()
     deciding.result(PATIENCE)
 
-    history = every(node, "/profiles/edited/versions")
+    history = node.everything("/profiles/edited/versions")
     stored = {each["version"]: each["snapshot"]["instructions"] for each in history}
     assert traffic.versions.items() <= stored.items()
     profile = node.api.get("/profiles/edited").json()
     assert sorted(stored) == list(range(1, profile["version"] + 1))
     assert profile["instructions"] == stored[profile["version"]]
-    assert len(every(node, "/audit", profile=profile["id"])) == len(stored)
+    assert len(node.everything("/audit", profile=profile["id"])) == len(stored)
 
-    approved = every(node, "/decisions", status="approved")
+    approved = node.everything("/decisions", status="approved")
     assert set(traffic.approvals) <= {each["id"] for each in approved}
 
     executions = Counter(made(upstream))

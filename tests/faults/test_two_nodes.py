@@ -6,7 +6,7 @@ from contextlib import ExitStack
 import pytest
 
 from agentsettings.web.connections import REQUESTS_AT_ONCE
-from tests.faults.clients import ASKS, PATIENCE, WRITES, audited, call, every, made, pending
+from tests.faults.clients import ASKS, PATIENCE, WRITES, audited, call, made, pending
 from tests.faults.machinery import postgres
 from tests.faults.runners import ended, queue, runner
 from tests.support.deployment import Deployment
@@ -76,7 +76,7 @@ def test_one_default(nodes, cluster, threads):
 
     assert all(each.result()["is_workspace_default"] for each in promotions)
     first, second = (
-        [each["slug"] for each in every(node, "/profiles") if each["is_workspace_default"]]
+        [each["slug"] for each in node.everything("/profiles") if each["is_workspace_default"]]
         for node in nodes
     )
     assert first == second
@@ -86,7 +86,7 @@ def test_one_default(nodes, cluster, threads):
 @pytest.mark.parametrize("verbs", [("approve", "approve"), ("approve", "reject")], ids="-".join)
 def test_one_decision(nodes, cluster, upstream, threads, verbs):
     def held():
-        return len(every(nodes[0], "/audit", outcome="held"))
+        return len(nodes[0].everything("/audit", outcome="held"))
 
     token, before = nodes[0].launch(**ASKS), held()
     calls = [threads.submit(call, node, token, "hub.write", key="held") for node in nodes * 2]
@@ -122,7 +122,8 @@ def test_one_claim(nodes, cluster, upstream):
 
     assert {ended(nodes[1], run)["status"] for run in runs} == {"succeeded"}
     assert sorted(made(upstream)) == [*prompts, "wanted"]
-    assert {len(every(nodes[0], "/audit", run=run, action="run.claimed")) for run in runs} == {1}
+    claims = [nodes[0].everything("/audit", run=run, action="run.claimed") for run in runs]
+    assert set(map(len, claims)) == {1}
 
 
 def test_one_firing(nodes, cluster, upstream):
@@ -135,7 +136,7 @@ def test_one_firing(nodes, cluster, upstream):
         connection.execute("UPDATE schedules_schedule SET next_firing_at = now()")
 
     def fired():
-        return [run for run in every(nodes[1], "/runs") if run["source"] == "schedule"]
+        return [run for run in nodes[1].everything("/runs") if run["source"] == "schedule"]
 
     assert ended(nodes[0], eventually(fired, PATIENCE)[0]["id"])["status"] == "succeeded"
     assert (len(fired()), made(upstream)) == (1, ["fired"])

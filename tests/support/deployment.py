@@ -53,14 +53,17 @@ class Deployment(Program):
         return response.json()
 
     def everything(self, path, **filters):
-        """Every item of `/runs`, `/decisions` or `/audit`."""
+        """Every item of a list. A history may grow meanwhile, so it is followed by `older`."""
         items, query = [], filters | {"limit": 1000}
         while True:
             page = self.api.get(path, params=query).raise_for_status().json()
             items += page["items"]
-            if not page["older"]:
+            if page.get("older"):
+                query["before"] = page["older"]
+            elif "older" not in page and len(items) < page["count"]:
+                query["offset"] = len(items)
+            else:
                 return items
-            query["before"] = page["older"]
 
     def launch(self, **profile):
         """Starts a run under a new profile with these fields, and returns the run's token."""
@@ -70,7 +73,7 @@ class Deployment(Program):
 
 @contextmanager
 def deployment(directory, workers=1, *, bootstrap=True, **variables):
-    with _database() as database, ExitStack() as stack:
+    with fresh_database() as database, ExitStack() as stack:
         deployed = Deployment(directory, workers, database | variables)
         stack.enter_context(deployed.api)
         if bootstrap:
@@ -79,7 +82,7 @@ def deployment(directory, workers=1, *, bootstrap=True, **variables):
 
 
 @contextmanager
-def _database():
+def fresh_database():
     """The variables that select a fresh database: none for SQLite, which lives in the home."""
     if not (url := os.environ.get("TEST_DATABASE_URL")):
         yield {}
