@@ -1,5 +1,7 @@
 """One cast for every test: an owner, an admin and a member of Acme, and an outsider."""
 
+import gc
+
 import pytest
 from django.core.cache import cache
 from django.db import connection, transaction
@@ -24,6 +26,12 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    """What is loaded by now stays, and the collector would spend much of the run walking it."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 @pytest.fixture

@@ -10,9 +10,10 @@ def read_only(api, pages):
     api.client.raise_request_exception = pages.client.raise_request_exception = False
     api.get("/workspace")  # A token's first use is recorded.
     is_sqlite = connection.vendor == "sqlite"
-    with connection.cursor() as cursor:
+    with transaction.atomic(), connection.cursor() as cursor:
         cursor.execute("PRAGMA query_only=ON" if is_sqlite else "SET TRANSACTION READ ONLY")
-    yield
+        yield
+        transaction.set_rollback(True)  # Which ends PostgreSQL's read-only mode.
     if is_sqlite:
         connection.connection.execute("PRAGMA query_only=OFF")
 
