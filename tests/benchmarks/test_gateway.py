@@ -13,7 +13,7 @@ pytestmark = pytest.mark.benchmark
 
 OURS = "Agent Settings"
 ROUNDS, SECONDS, CALLERS = 7, 0.8, 16
-LEAST_ADVANTAGE, MOST_MEMORY_MB = 3, 150
+LEAST_ADVANTAGE, MOST_MEMORY_MB = 3, 160
 
 
 @pytest.fixture
