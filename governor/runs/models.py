@@ -165,6 +165,9 @@ class Run(models.Model):
                 fields=["workspace", "person", "-id", "owners_only"], name="runs_listed_by_person"
             ),
             models.Index(fields=["workspace", "status", "-id"], name="runs_listed_by_status"),
+            models.Index(
+                fields=["workspace", "person", "status", "-id"], name="runs_by_person_and_status"
+            ),
             models.Index(fields=["workspace", "source", "-id"], name="runs_listed_by_source"),
             models.Index(
                 fields=["workspace", "person", "source", "-id"],

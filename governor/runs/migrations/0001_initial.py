@@ -333,6 +333,12 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="run",
+            index=models.Index(
+                fields=["workspace", "person", "status", "-id"], name="runs_by_person_and_status"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="run",
             index=models.Index(fields=["workspace", "source", "-id"], name="runs_listed_by_source"),
         ),
         migrations.AddIndex(
