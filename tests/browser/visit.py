@@ -9,6 +9,11 @@ from tests.support.pages import Pages
 
 # Chromium logs every 4xx reply, including the ones that carry a form's errors.
 EXPECTED = re.compile(r"Failed to load resource.* status of (403|409|413|422)")
+# axe would judge a colour half-way between two schemes. Finishing one can start a child's.
+FINISH_TRANSITIONS = """() => {
+  const running = () => document.getAnimations().filter(each => each instanceof CSSTransition);
+  while (running().length) running().forEach(each => each.finish());
+}"""
 LOOKS = {"light": ("light", 1280), "dark": ("dark", 1280), "phone": ("light", 390)}
 
 
@@ -47,6 +52,7 @@ class Visit:
         for look, (scheme, width) in LOOKS.items():
             self.page.emulate_media(color_scheme=scheme)
             self.page.set_viewport_size({"width": width, "height": 900})
+            self.page.evaluate(FINISH_TRANSITIONS)
             if folder := os.environ.get("SCREENSHOTS"):
                 self.page.screenshot(path=Path(folder, f"{name}-{look}.png"), full_page=True)
             assert self.page.evaluate("document.documentElement.scrollWidth") <= width, look
