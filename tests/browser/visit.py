@@ -36,7 +36,12 @@ class Visit:
         return self.page
 
     def press(self, name, role="button"):
-        self.page.get_by_role(role, name=name, exact=True).click()
+        control = self.page.get_by_role(role, name=name, exact=True)
+        # A control shows before htmx listens to it, both in a loading page and in a fresh swap.
+        control.wait_for()
+        self.page.wait_for_load_state()
+        self.page.locator(".htmx-settling").first.wait_for(state="detached")
+        control.click()
         self.page.wait_for_load_state()
         self.page.locator(".htmx-request:not([data-quiet])").first.wait_for(state="detached")
 
