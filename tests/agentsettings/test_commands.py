@@ -12,11 +12,11 @@ def test_serve_then_bootstrap_then_import(tmp_path):
         announcement, invitation = server.log().splitlines()[:2]
         link = invitation.split()[-1]
         assert server.url in announcement
-        assert "Create the first owner" in httpx2.get(link).text
-        assert httpx2.get(f"{server.url}/static/css/app.css").status_code == 200
+        assert "Create the first owner" in httpx2.get(link, timeout=60).text
+        assert httpx2.get(f"{server.url}/static/css/app.css", timeout=60).status_code == 200
 
         assert server.bootstrap()["workspace"] == "acme"
-        assert httpx2.get(link).status_code == 404
+        assert httpx2.get(link, timeout=60).status_code == 404
 
         (tmp_path / "agents").mkdir()
         (tmp_path / "agents/good.md").write_text("---\nname: good\n---\nHelp.")

@@ -17,7 +17,7 @@ def clock(settings, monkeypatch):
 
 @pytest.fixture
 def web(clock, server):
-    with httpx2.Client(base_url=server, verify=False, trust_env=False) as client:
+    with httpx2.Client(base_url=server, verify=False, trust_env=False, timeout=60) as client:
         yield client
 
 

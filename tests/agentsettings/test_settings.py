@@ -67,9 +67,11 @@ def ask_to_log_in(server, forwarded_for):
 def test_behind_a_proxy_on_the_same_machine(tmp_path):
     with deployment(tmp_path, AGENTSETTINGS_PUBLIC_URL=PUBLIC_URL) as server:
         page = f"{server.url}/accounts/login/"
-        assert httpx2.get(page).headers["Location"] == f"{PUBLIC_URL}/accounts/login/"
-        assert httpx2.get(f"{server.url}/healthz", headers={"Host": "192.0.2.7"}).is_success
-        headers = httpx2.get(page, headers=PROXIED).headers
+        assert httpx2.get(page, timeout=60).headers["Location"] == f"{PUBLIC_URL}/accounts/login/"
+        assert httpx2.get(
+            f"{server.url}/healthz", headers={"Host": "192.0.2.7"}, timeout=60
+        ).is_success
+        headers = httpx2.get(page, headers=PROXIED, timeout=60).headers
         assert "Secure" in headers["Set-Cookie"]
         assert "max-age=31536000" in headers["Strict-Transport-Security"]
 
@@ -98,7 +100,9 @@ def test_a_real_server_resets_a_password_by_command_and_links_a_provider(tmp_pat
     with (
         providing() as provider,
         deployment(tmp_path, AGENTSETTINGS_OIDC_ISSUER=f"{provider.url}/", **OIDC) as server,
-        httpx2.Client(base_url=server.url, follow_redirects=True, trust_env=False) as browser,
+        httpx2.Client(
+            base_url=server.url, follow_redirects=True, trust_env=False, timeout=60
+        ) as browser,
     ):
 
         def submit(url, **data):

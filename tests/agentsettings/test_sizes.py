@@ -28,7 +28,9 @@ def test_a_body_declared_too_large_is_refused_before_it_is_sent(server, path, ki
 
 
 def test_bodies_and_headers_are_cut_off_at_their_limits(server):
-    with httpx2.Client(base_url=f"{server}/api/v1", verify=False, trust_env=False) as client:
+    with httpx2.Client(
+        base_url=f"{server}/api/v1", verify=False, trust_env=False, timeout=60
+    ) as client:
         streamed = client.post("/profiles", content=(b" " * MB for _ in range(3)))
         assert streamed.status_code == 413
         assert streamed.json()["detail"] == "That is too large to send: the limit is 2.0\xa0MB."

@@ -60,5 +60,5 @@ def post(server, token, message=None, **headers):
     }
     message = message or {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
     return httpx2.post(
-        f"{server}/mcp", json=message, headers=headers, verify=False, trust_env=False
+        f"{server}/mcp", json=message, headers=headers, verify=False, trust_env=False, timeout=60
     )

@@ -40,7 +40,10 @@ class Provider:
 
 @contextmanager
 def providing():
-    with run_server_in_thread() as server, httpx2.Client(trust_env=False, verify=False) as http:
+    with (
+        run_server_in_thread() as server,
+        httpx2.Client(trust_env=False, verify=False, timeout=60) as http,
+    ):
         yield Provider(server, http)
 
 

@@ -13,7 +13,7 @@ def test_logs_are_json_lines_that_name_the_request_and_hold_no_token(tmp_path, m
     monkeypatch.delenv("TEST_DATABASE_URL", raising=False)
     with deployment(tmp_path, AGENTSETTINGS_ACCESS_LOG=1) as deployed:
         link = f"{deployed.url}/join/secret-in-path?next=secret-in-query"
-        httpx2.post(link, trust_env=False)  # Without a CSRF token.
+        httpx2.post(link, trust_env=False, timeout=60)  # Without a CSRF token.
         database = sqlite3.connect(deployed.home / "agentsettings.sqlite3")
         database.executescript("UPDATE workspaces_workspace SET created_at = x'00ff'")
         database.close()

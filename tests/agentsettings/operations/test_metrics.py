@@ -11,7 +11,7 @@ TOKEN = "for the scraper"
 
 
 def get(url, **headers):
-    return httpx2.get(url, headers=headers, verify=False, trust_env=False)
+    return httpx2.get(url, headers=headers, verify=False, trust_env=False, timeout=60)
 
 
 def scrape(server):

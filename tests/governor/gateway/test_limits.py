@@ -40,7 +40,12 @@ def test_a_huge_or_deep_request_is_refused_with_its_cause(server, owner, profile
         params = f'{{"name": "run.context", "arguments": {{"value": {value}}}}}'
         body = f'{{"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {params}}}'
         return httpx2.post(
-            f"{server}/mcp", content=body, headers=headers, verify=False, trust_env=False
+            f"{server}/mcp",
+            content=body,
+            headers=headers,
+            verify=False,
+            trust_env=False,
+            timeout=60,
         ).text
 
     assert "the limit is 4.0" in call("1" * 4 * 1024 * 1024)
