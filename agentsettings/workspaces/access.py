@@ -36,6 +36,8 @@ class Actor:
     role: Role
     scope: Scope = Scope.ADMIN
     """What the token in use allows. A browser session is limited by the role alone."""
+    token_id: int | None = None
+    """The API token in use, if there is one."""
 
     def can(self, right: Right) -> bool:
         return right <= min(ROLE_RIGHTS[self.role], SCOPE_RIGHTS[self.scope])

@@ -104,7 +104,8 @@ class ProjectForm(AutonomyForm):
     trusted = forms.BooleanField(
         label="Trust its checkout",
         required=False,
-        help_text="Runs then take overlays from its .agentsettings/profiles folder.",
+        help_text="Runs then take overlays from its .agentsettings/profiles folder, and Claude "
+        "Code and Qwen Code load its settings, which can run commands.",
     )
     required_worker_groups = WordsField(
         required=False, help_text="A runner must have them all. A profile's own win over these."

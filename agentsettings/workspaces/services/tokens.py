@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import timedelta
 
 from django.db.models import QuerySet
@@ -54,4 +55,5 @@ def token_authenticate(secret: str) -> Actor | None:
     now = timezone.now()
     if token.last_used_at is None or now - token.last_used_at > LAST_USED_PRECISION:
         ApiToken.objects.filter(pk=token.pk).update(last_used_at=now)
-    return find_actor(token.user, token.workspace.slug, Scope(token.scope))
+    actor = find_actor(token.user, token.workspace.slug, Scope(token.scope))
+    return actor and replace(actor, token_id=token.pk)
