@@ -5,11 +5,12 @@ from typing import Any
 
 from django.db.models import Model
 
+from agentsettings.masks import mask
 from agentsettings.workspaces.access import Actor
-from agentsettings.workspaces.models import AuditEvent
+from agentsettings.workspaces.models import AuditEvent, Workspace
 from agentsettings.workspaces.models.audit import Action
 
-__all__ = ["Action", "WorkspaceAction", "assign", "changes", "record"]
+__all__ = ["Action", "WorkspaceAction", "assign", "changes", "record", "record_in"]
 
 
 class WorkspaceAction(Action):
@@ -45,12 +46,28 @@ def record(
     detail: Mapping[str, Any] | None = None,
     **columns: Any,
 ) -> AuditEvent:
+    return record_in(actor.workspace, actor.user.email, action, target, detail, **columns)
+
+
+def record_in(
+    workspace: Workspace,
+    by: str,
+    action: Action,
+    target: object,
+    detail: Mapping[str, Any] | None = None,
+    *,
+    rule: str = "",
+    **columns: Any,
+) -> AuditEvent:
+    """For what a runner or the server itself did, as well as a person."""
+    secrets = workspace.secrets.to_mask() if detail or rule else ()
     return AuditEvent.objects.create(
-        workspace=actor.workspace,
-        actor=actor.user.email,
+        workspace=workspace,
+        actor=by,
         action=action.value,
-        target=str(target),
-        detail=detail or {},
+        target=mask(str(target)),  # A name stays whole, even if part of it is some secret's value.
+        detail=mask(dict(detail or {}), secrets),
+        rule=mask(rule, secrets),
         **columns,
     )
 

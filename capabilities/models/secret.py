@@ -1,9 +1,23 @@
+from contextlib import suppress
+
 from django.core.validators import RegexValidator
 from django.db import models
 
+from agentsettings.errors import Conflict
 from agentsettings.workspaces.models import Workspace
+from capabilities import vault
 
 SECRET_NAME = r"[A-Za-z_][A-Za-z0-9_]*"
+
+
+class SecretQuerySet(models.QuerySet):
+    def to_mask(self) -> tuple[str, ...]:
+        """Their values. One whose key is lost is left out: nothing can have used it."""
+        values = []
+        for ciphertext in self.values_list("ciphertext", flat=True):
+            with suppress(Conflict):
+                values.append(vault.decrypt(ciphertext))
+        return tuple(values)
 
 
 class Secret(models.Model):
@@ -18,6 +32,8 @@ class Secret(models.Model):
     )
     ciphertext = models.TextField()
     updated_at = models.DateTimeField(auto_now=True)
+
+    objects = SecretQuerySet.as_manager()
 
     class Meta:
         ordering = ["name"]

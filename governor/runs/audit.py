@@ -1,8 +1,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from agentsettings.workspaces.audit import Action
-from agentsettings.workspaces.models import AuditEvent
+from agentsettings.workspaces.audit import Action, record_in
 from governor.runs.models import Run
 
 SYSTEM = "system"
@@ -19,12 +18,12 @@ class RunAction(Action):
 
 
 def record_on(run: Run, by: str, action: Action, detail: Mapping[str, Any], **columns: str) -> None:
-    AuditEvent.objects.create(
-        workspace_id=run.workspace_id,
-        actor=by,
-        action=action.value,
-        target=str(run),
-        detail=detail,
+    record_in(
+        run.workspace,
+        by,
+        action,
+        run,
+        detail,
         run_id=run.pk,
         profile_id=run.profile_id,
         profile_version=run.profile_version,

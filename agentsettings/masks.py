@@ -1,0 +1,239 @@
+"""Hiding credentials in what is stored or sent on. Pure, so that a client can run it too.
+
+A credential is known by its value (a stored secret), its shape (`ghp_…`) or its name (`password`).
+Text is never masked for looking random, so hashes and ids stay readable. Every pattern takes
+linear time, and none swallows a shell command, which would hide it from whoever reads the log.
+"""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from typing import Any, TypeVar, cast
+from urllib.parse import quote
+
+MASK = "[redacted]"
+# A shorter secret is no credential, and hiding it would garble ordinary text.
+SHORTEST_SECRET = 6
+LONGEST_TOKEN = 8192
+
+AUTH_SCHEME = re.compile(r"^(bearer|basic|token) +", re.IGNORECASE)
+TOKEN = re.compile(
+    r"""
+    (?: (?<![A-Za-z0-9]) | (?<=\\[nrt]) | (?<=%[23][0-9A-F]) )  # Not inside a word.
+    (?: as_(?:api|run|runner|claim|invite|login)_[\w-]{43}      # Our own.
+      | gh[pousr]_[A-Za-z0-9]{20,} | github_pat_\w{22,}
+      | gl(?:pat|ptt|rt|dt|cbt|oas)-[\w.-]{20,} | gl(?:sa|c)_[\w+/=]{32,}
+      | xox[a-z]-[\w-]{10,} | xapp-\d-[\w-]{10,}
+      | sk-(?=[\w-]{0,60}?[A-Za-z0-9_]{20})[\w-]{20,}           # Not "sk-learn-is-a-library".
+      | [sr]k_(?:live|test)_\w{16,} | whsec_[\w+/=]{24,}
+      | (?:AKIA|ASIA)[A-Z0-9]{16}\b | AIza[\w-]{35} | ya29\.[\w.-]{20,} | GOCSPX-[\w-]{20,}
+      | (?:npm|hf|gsk|ntn|lin_api|sbp|dop_v1|shpat|pplx|xai)[_-][A-Za-z0-9]{30,}
+      | pypi-AgE[\w-]{50,} | dckr_pat_[\w-]{20,} | sntry[su]_[\w+/=]{30,} | ctx7sk-[\w-]{20,}
+      | SG\.[\w-]{22}\.[\w-]{43} | hvs\.[\w-]{24,} | ATATT3[\w=-]{30,} | AGE-SECRET-KEY-1\w{58}
+      | (?<![_-])eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*              # A JSON Web Token.
+    )
+    """,
+    re.VERBOSE | re.ASCII,
+)
+# In these, the group `secret` is masked and the rest stays.
+IN_CONTEXT = [
+    re.compile(pattern, re.ASCII)
+    for pattern in (
+        r"PRIVATE KEY(?: BLOCK)?-----(?P<secret>(?:(?:\s|\\+[nr])*+"
+        r"(?:[\w+/=]{16,}+|(?:Proc-Type|DEK-Info): [\w,-]++|[\w+/=]++(?=\s*-----|\\+n)"
+        r"))++(?:\s|\\+[nr])*+)",
+        r"://[^\s/?#:@\"']*+:(?P<secret>[^\s/?#\"'`;|]{1,256})@",
+        r"(?:Bearer|bearer|Basic) (?=[\w.~+/=-]{0,64}?(?:[0-9=]|[a-z][A-Z]))"
+        r"(?P<secret>[\w.~+/=-]{16,})",
+        r"curl (?:(?!curl )\S++ ){0,20}?(?:-u|--user)[ =]?[^\s:]{1,100}:(?P<secret>[^\s\"'`;|&]++)",
+        r"(?i:password|identified by) '(?P<secret>[^'\s]++)'",
+        r"[?&](?i:key|sig|[\w-]{0,12}signature)=(?P<secret>[\w%+/=.-]{20,})",
+        r"hooks\.slack\.com/\w++/(?P<secret>[\w/]{20,})",
+        r"/api/webhooks/\d++/(?P<secret>[\w-]{20,})",
+    )
+]
+
+CREDENTIAL_NAME = re.compile(
+    r"(password|passwd|passphrase|secret|token|credential|cookie|authorization|connection_?string"
+    r"|(api|access|private|secret|license|signing|encryption|master|account|subscription)_?key"
+    r"|(^|_)(auth|bearer|pass|pwd|pat|jwt|otp))s?(_(value|base|\d+))?$"
+)
+OTHER_NAME = re.compile(
+    r"(page|next|continuation|pagination|progress|sync)_?token$"
+    r"|^(max|min|num|no|use|has|is)_|(^|_)tokens$(?<!access_tokens)(?<!api_tokens)"
+)
+# Beside a credential, these say what it is or whose.
+DESCRIPTIVE_KEYS = frozenset(
+    {"type", "kind", "name", "title", "description", "format", "id", "user", "username", "email"}
+)
+PAIR_NAME_KEYS = ("name", "key", "Name", "Key")
+# A value that only says where the credential is kept, or that there is none.
+REFERENCE = re.compile(
+    rf"(\w+ )?(\$\{{\{{ *[\w.]+ *\}}\}}|\$\{{[\w:]+\}}|\$[A-Z_]+|{re.escape(MASK)})|\s*"
+)
+
+# `name=value`, `"name": "value"` and `--name value`, where the name might be a credential's.
+SETTING = re.compile(
+    r"""
+    (?<![\w.-])
+    (?P<name> (?=[\w.-]{0,64}?(?i:pass|pwd|secret|token|key|auth|credential|cookie|jwt|_pat|string))
+              [\w.-]{1,80}+ )
+    (?P<sign> \\{0,3}["']?[ ]{0,8}(?::=|=>|=(?!=)|:(?!:))[ ]{0,8} | [ ] )
+    """,
+    re.VERBOSE | re.ASCII,
+)
+QUOTED = re.compile(r"""(\\{0,3}["'])(?P<secret>(?=\S)(?:\\.|[^\n\\]){0,4096}?)(?:\1|\Z)""")
+BARE = re.compile(
+    r"(?P<scheme>(?i:bearer|basic|token) )?(?![\w.$]++[(\[{])"  # Not a call or a lookup.
+    r"""(?P<secret>(?:[^\s"'`\\;|&<>,()\[\]{}]|&(?![&\s]|[\w.-]{1,40}=))++)"""
+)
+COMMAND = re.compile(r"\$\(|`|[;|&]\s|\s[;|&]")
+CODE_OR_PROSE = re.compile(r"[A-Za-z_.]+[!?:]?|\d{1,3}")
+NO_VALUE = re.compile(r"true|false|null|none|nil|str|string|int|bool|bytes|\$|-.*", re.IGNORECASE)
+LINE_START = re.compile(r"(\A|\n|\\n)[ \t-]*\Z")
+LINE_END = re.compile(r"[ \t\r]*(\Z|\n|\\n)")
+
+Value = TypeVar("Value")
+
+
+def mask(value: Value, secrets: Iterable[str] = (), *, shown: int | None = None) -> Value:
+    """A copy of a text or any JSON value, without its credentials and without `secrets`.
+
+    A caller that keeps only the first `shown` characters says so. Then the copy stops a little past
+    them, so a huge value costs no more than a small one, and no credential is cut in half.
+    """
+    hidden = spellings(tuple(secrets))
+    if shown is not None:
+        value, _ = _start_of(value, shown + max([LONGEST_TOKEN, *map(len, hidden)]))
+    return cast(Value, _mask(value, hidden, is_credential=False))
+
+
+@lru_cache(maxsize=256)
+def spellings(secrets: tuple[str, ...]) -> tuple[str, ...]:
+    """The ways in which these secrets turn up in text, longest first."""
+    # A header's value is often echoed without its scheme.
+    parts = {part for secret in secrets for part in (secret, AUTH_SCHEME.sub("", secret).strip())}
+    found = {
+        spelling
+        for part in parts
+        if len(part) >= SHORTEST_SECRET
+        for spelling in (part, json.dumps(part)[1:-1], quote(part, safe=""), quote(part))
+    }
+    return tuple(sorted(found, key=len, reverse=True))
+
+
+def snake_case(name: str) -> str:
+    """`X-Api-Key`, `--api-key` and `apiKey` in one spelling."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)
+    return "_".join(re.findall(r"[a-z0-9]+", spaced.lower()))
+
+
+def _start_of(value: Any, room: int) -> tuple[Any, int]:
+    """About `room` characters of the value, and the room that is left."""
+    if isinstance(value, str):
+        return value[: max(room, 0)], room - len(value) - 1
+    if not isinstance(value, dict | list):
+        return value, room - 1
+    kept = {}
+    for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+        if room <= 0:
+            break
+        short_key, room = _start_of(key, room)
+        kept[short_key], room = _start_of(item, room)
+    return kept if isinstance(value, dict) else list(kept.values()), room
+
+
+def _mask(value: Any, hidden: tuple[str, ...], *, is_credential: bool) -> Any:
+    if isinstance(value, dict):
+        # As in {"name": "DB_PASSWORD", "value": "…"}.
+        is_pair = any(_is_credential_name(value.get(key)) for key in PAIR_NAME_KEYS)
+        return {
+            _mask(key, hidden, is_credential=False): _mask(
+                item,
+                hidden,
+                is_credential=_is_credential_name(key)
+                or (is_credential and key not in DESCRIPTIVE_KEYS)
+                or (is_pair and key in {"value", "Value"}),
+            )
+            for key, item in value.items()
+        }
+    if isinstance(value, list | tuple):
+        return [
+            _mask(item, hidden, is_credential=is_credential or _is_option_value(before, item))
+            for before, item in zip([None, *value], value, strict=False)
+        ]
+    if isinstance(value, str):
+        is_hidden = is_credential and not REFERENCE.fullmatch(value)
+        return MASK if is_hidden else _mask_text(value, hidden)
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        return MASK if is_credential or str(value) in hidden else value
+    return value
+
+
+def _is_credential_name(name: object) -> bool:
+    return isinstance(name, str) and len(name) <= 80 and _names_a_credential(name)
+
+
+@lru_cache(maxsize=4096)
+def _names_a_credential(name: str) -> bool:
+    words = snake_case(name)
+    if name == "PWD" or OTHER_NAME.search(words):
+        return False
+    is_key_variable = re.fullmatch(r"[A-Z\d_]+_KEY(?<!PROJECT_KEY)(?<!PUBLIC_KEY)", name)
+    return bool(CREDENTIAL_NAME.search(words) or is_key_variable)
+
+
+def _is_option_value(before: object, item: object) -> bool:
+    """As in ["--password", "…"]."""
+    is_option = isinstance(before, str) and before.startswith("--") and "=" not in before
+    return is_option and _is_credential_name(before) and not str(item).startswith("-")
+
+
+def _mask_text(text: str, hidden: tuple[str, ...]) -> str:
+    if len(text) < SHORTEST_SECRET:
+        return text
+    for spelling in hidden:
+        text = text.replace(spelling, MASK)
+    text = TOKEN.sub(MASK, text)
+    for pattern in IN_CONTEXT:
+        text = _without(text, pattern.finditer(text))
+    return _without(text, _named_credentials(text))
+
+
+def _named_credentials(text: str) -> Iterator[re.Match[str]]:
+    position = 0
+    while setting := SETTING.search(text, position):
+        credential = _credential_after(setting)
+        position = (credential or setting).end()
+        if credential:
+            yield credential
+
+
+def _credential_after(setting: re.Match[str]) -> re.Match[str] | None:
+    """The value of a setting, if it is a credential and not code or prose that speaks of one."""
+    text, name, sign = setting.string, setting["name"], setting["sign"]
+    if not _is_credential_name(name) or (sign == " " and not name.startswith("--")):
+        return None
+    if quoted := QUOTED.match(text, setting.end()):
+        return None if COMMAND.search(quoted["secret"]) else quoted
+    bare = BARE.match(text, setting.end())
+    if bare is None:
+        return None
+    value = bare["secret"]
+    if NO_VALUE.fullmatch(value) or value == name or AUTH_SCHEME.match(f"{value} "):
+        return None
+    if sign in {"=", " "} or bare["scheme"] or not CODE_OR_PROSE.fullmatch(value):
+        return bare
+    # "password: swordfish" on a line of its own, but not "Invalid token: expired".
+    starts_line = LINE_START.search(text[max(setting.start() - 40, 0) : setting.start()])
+    return bare if starts_line and LINE_END.match(text, bare.end()) else None
+
+
+def _without(text: str, matches: Iterable[re.Match[str]]) -> str:
+    kept, position = [], 0
+    for match in matches:
+        if not REFERENCE.fullmatch(match["secret"]):
+            kept.append(text[position : match.start("secret")])
+            position = match.end("secret")
+    return MASK.join([*kept, text[position:]])
