@@ -14,12 +14,13 @@ PRESUMED_DEAD = timedelta(seconds=60)
 
 
 class RunnerToken(models.Model):
-    """The workspace's, so it outlasts the admin who issued it."""
+    """The workspace's. The admin who issued it has seen it, so it ends when their role does."""
 
     workspace = models.ForeignKey(Workspace, on_delete=models.CASCADE, related_name="runner_tokens")
     name = models.CharField(max_length=100)
     groups = SchemaField(schema=GROUPS_SCHEMA, default=list, blank=True)
     digest = models.CharField(max_length=64, unique=True)
+    issued_by = models.ForeignKey(User, on_delete=models.PROTECT, null=True, related_name="+")
     created_at = models.DateTimeField(auto_now_add=True)
     revoked_at = models.DateTimeField(null=True, blank=True)
 
@@ -44,6 +45,9 @@ class Runner(models.Model):
     groups = models.JSONField()
     agents = models.JSONField()
     isolates = models.BooleanField()
+    unisolated = models.BooleanField(
+        default=False, help_text="Started with --unisolated, so it takes any run without a sandbox."
+    )
     last_seen_at = models.DateTimeField()
 
     objects = RunnerQuerySet.as_manager()

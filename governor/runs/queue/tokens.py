@@ -17,7 +17,7 @@ class RunnerTokenAction(audit.Action):
 
 
 def runner_tokens(actor: Actor) -> QuerySet[RunnerToken]:
-    return actor.workspace.runner_tokens.filter(revoked_at=None)
+    return actor.workspace.runner_tokens.filter(revoked_at=None).select_related("issued_by")
 
 
 def runner_token_issue(actor: Actor, *, name: str, groups: list[str]) -> str:
@@ -29,6 +29,7 @@ def runner_token_issue(actor: Actor, *, name: str, groups: list[str]) -> str:
             name=name,
             groups=group_names(groups),
             digest=bearer.digest(secret),
+            issued_by=actor.user,
         )
         validate(token)
         token.save()
