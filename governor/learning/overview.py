@@ -10,6 +10,8 @@ from governor.inbox.models import Status
 from governor.inbox.selectors import Row, visible_decisions
 from governor.learning import charts, proposals
 from governor.learning.freezing import freeze_of
+from governor.learning.golden.audits import audit_under_way
+from governor.learning.golden.models import Audit
 from governor.learning.golden.summaries import Summary, latest_summary
 from governor.learning.models import Watch
 from governor.learning.standings import Standing, standings_of
@@ -41,6 +43,10 @@ class Overview:
     @cached_property
     def audit(self) -> Summary | None:
         return latest_summary(self.profile)
+
+    @cached_property
+    def audit_under_way(self) -> Audit | None:
+        return audit_under_way(self.profile)
 
     @cached_property
     def models(self) -> list[Standing]:

@@ -1,6 +1,6 @@
 """Ending runs. A run ends once, and its token dies with it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from django.db import transaction
@@ -20,26 +20,32 @@ from governor.runs.selectors import descendant_ids, get_run
 on_ended: list[Callable[[Run], None]] = []
 
 
-def run_cancel(actor: Actor, run_id: int) -> Run:
-    """Also cancels the unfinished work that the run started."""
+def run_cancel(actor: Actor, run_id: int, *, through: Run | None = None) -> Run:
+    """Also cancels the unfinished work that it started. `through` is the run whose agent asks."""
+    who = through or actor.user.email
     with writing(actor, Right.RUN):
         run = get_run(actor, run_id)
-        if not end(run, actor.user.email, Status.CANCELLED):
+        if not end(run, actor.user.email, Status.CANCELLED, f"Cancelled by {who}."):
             raise Conflict(f"Run {run.pk} has already ended.")
-        started = Run.objects.unfinished().filter(pk__in=descendant_ids(run))
-        _cancel_all(started, actor.user.email, f"Run {run.pk} was cancelled.")
+        cancel_with_descendants([run], actor.user.email, f"Run {run.pk} was cancelled by {who}.")
     return get_run(actor, run_id)
+
+
+def cancel_with_descendants(runs: Iterable[Run], by: str, reason: str) -> None:
+    """Call it with the workspace locked. Those that have ended stay as they are."""
+    family = [pk for run in runs for pk in (run.pk, *descendant_ids(run))]
+    cancel_all(Run.objects.filter(pk__in=family, status__in=UNFINISHED), by, reason)
 
 
 def cancel_runs_of_member(actor: Actor, user: User) -> None:
     theirs = Run.objects.unfinished().filter(workspace=actor.workspace, person=user)
-    _cancel_all(theirs, actor.user.email, "Its person left the workspace.")
+    cancel_all(theirs, actor.user.email, "Its person left the workspace.")
 
 
 def cancel_own_local_runs(actor: Actor) -> None:
     """Those that no runner executes, whose tokens were handed to whoever held the account."""
     local = actor.workspace.runs.filter(person=actor.user, status=Status.RUNNING, claims=None)
-    _cancel_all(local, actor.user.email, "Its person's password was reset.")
+    cancel_all(local, actor.user.email, "Its person's password was reset.")
 
 
 def close_lapsed_runs() -> None:
@@ -55,7 +61,7 @@ def cancel_runs_in_flight() -> None:
     """After a restore: they may have gone on, and spent their approvals, since the backup."""
     going = Run.objects.filter(status__in=[Status.QUEUED, Status.RUNNING])
     reason = "The deployment was restored from a backup."
-    _cancel_all(going, SYSTEM, reason, failure=Failure.ABANDONED)
+    cancel_all(going, SYSTEM, reason, failure=Failure.ABANDONED)
 
 
 def end(run: Run, by: str, status: Status, reason: str = "", **figures: Any) -> bool:
@@ -73,7 +79,7 @@ def end(run: Run, by: str, status: Status, reason: str = "", **figures: Any) -> 
     return bool(ended)
 
 
-def _cancel_all(runs: QuerySet[Run], by: str, reason: str, **figures: Any) -> None:
+def cancel_all(runs: QuerySet[Run], by: str, reason: str, **figures: Any) -> None:
     """Oldest first: a judge that ended before the run it judges would block that run."""
     for run in runs.order_by("pk"):
         end(run, by, Status.CANCELLED, reason, **figures)

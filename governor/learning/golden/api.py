@@ -57,6 +57,7 @@ class ResultOut(Schema):
     judge_passed: bool | None
     judge_reason: str
     person_passed: bool | None
+    verdict: bool | None = Field(description="`passed`, or false if a person failed it.")
 
 
 class AuditOut(Schema):
@@ -64,6 +65,7 @@ class AuditOut(Schema):
     proposal_id: int | None
     baseline_id: int | None
     created_at: datetime
+    cancelled_by: str
     summary: Summary
     results: list[ResultOut]
 
@@ -124,6 +126,11 @@ def start_audit(request: ApiRequest, slug: str, body: AuditIn | None = None) -> 
 @router.get("/profiles/{slug}/audits/{int:audit_id}", response=AuditOut)
 def read_audit(request: ApiRequest, slug: str, audit_id: int) -> Audit:
     return audits.get_audit(request.auth, _profile(request, slug), audit_id)
+
+
+@router.post("/profiles/{slug}/audits/{int:audit_id}/cancel", response=AuditOut)
+def cancel_audit(request: ApiRequest, slug: str, audit_id: int) -> Audit:
+    return audits.audit_cancel(request.auth, _profile(request, slug), audit_id)
 
 
 @router.patch("/profiles/{slug}/audits/{int:audit_id}/results/{int:result_id}", response=ResultOut)

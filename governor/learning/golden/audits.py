@@ -1,6 +1,7 @@
-"""Starting audits, and a person's word on their results."""
+"""Starting and cancelling audits, and a person's word on their results."""
 
 from django.db.models import QuerySet
+from django.utils import timezone
 
 from agentsettings.errors import Conflict, NotFound
 from agentsettings.workspaces import audit as log
@@ -10,6 +11,7 @@ from governor.inbox.models import Decision
 from governor.learning.golden.grading import grade_if_audited
 from governor.learning.golden.models import Audit, GoldenAction, Result
 from governor.learning.proposals import KIND
+from governor.runs.ending import cancel_with_descendants
 from governor.runs.launching import run_launch
 from governor.runs.models import Purpose, Run, Source
 from governor.runs.plans import Task
@@ -27,11 +29,15 @@ def get_audit(actor: Actor, profile: Profile, audit_id: int) -> Audit:
     raise NotFound(f"“{profile}” has no audit {audit_id}.")
 
 
+def audit_under_way(profile: Profile) -> Audit | None:
+    return profile.audits.filter(proposal=None, finished_at=None).first()
+
+
 def audit_start(actor: Actor, profile: Profile) -> Audit:
     with writing(actor, Right.MANAGE):
         profile.refresh_from_db()
-        if profile.audits.filter(proposal=None, finished_at=None).exists():
-            raise Conflict("An audit is under way. Wait for it, or cancel its runs.")
+        if audit_under_way(profile):
+            raise Conflict("An audit is under way. Wait for it, or cancel it.")
         return _start(actor, Audit(profile=profile))
 
 
@@ -51,6 +57,18 @@ def proposal_audit(actor: Actor, profile: Profile, decision_id: int) -> Audit:
         return _start(actor, Audit(profile=profile, proposal=proposal, baseline=baseline))
 
 
+def audit_cancel(actor: Actor, profile: Profile, audit_id: int) -> Audit:
+    """A proposal's audit takes its baseline with it, which was started only to stand beside it."""
+    with writing(actor, Right.MANAGE):
+        audit = get_audit(actor, profile, audit_id)
+        if audit.finished_at:
+            raise Conflict("This audit has already ended.")
+        both = profile.audits.filter(pk__in=[audit.pk, audit.baseline_id or audit.pk])
+        for each in both.filter(finished_at=None):
+            _cancel(actor, each)
+    return get_audit(actor, profile, audit_id)
+
+
 def result_mark(actor: Actor, audit: Audit, result_id: int, *, passed: bool | None) -> Result:
     """None takes the mark back."""
     with writing(actor, Right.MANAGE):
@@ -59,11 +77,24 @@ def result_mark(actor: Actor, audit: Audit, result_id: int, *, passed: bool | No
             raise NotFound(f"This audit has no result {result_id}.")
         if not result.is_settled:
             raise Conflict("This case is still being run or judged.")
+        if passed is not None and not result.can_be_marked:
+            raise Conflict("This case was not counted, so there is nothing to mark.")
         result.person_passed = passed
         result.save(update_fields=["person_passed"])
         detail = {"passed": passed}
         log.record(actor, GoldenAction.MARKED, result, detail, profile_id=audit.profile_id)
     return result
+
+
+def _cancel(actor: Actor, audit: Audit) -> None:
+    by = actor.user.email
+    Audit.objects.filter(pk=audit.pk).update(cancelled_by=by, finished_at=timezone.now())
+    runs = Run.objects.filter(pk__in=audit.results.values("run"))
+    cancel_with_descendants(runs, by, f"Its audit was cancelled by {by}.")
+    if audit.proposal_id is None:  # Admins read the log, and proposals are for owners.
+        log.record(
+            actor, GoldenAction.AUDIT_CANCELLED, audit.profile.slug, profile_id=audit.profile_id
+        )
 
 
 def _start(actor: Actor, audit: Audit) -> Audit:

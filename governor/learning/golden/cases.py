@@ -6,11 +6,13 @@ from django.core.exceptions import ValidationError
 
 from agentsettings.errors import Conflict, NotFound
 from agentsettings.text import one_line
-from agentsettings.validation import require_storable, validate
+from agentsettings.validation import require_schema, require_storable, validate
 from agentsettings.workspaces import audit
 from agentsettings.workspaces.access import Actor, Right, writing
 from agentsettings.workspaces.services.projects import project_named
+from governor.learning.golden.checks import SCHEMA, TOOL_CHECKS, has_a_check
 from governor.learning.golden.models import Case, GoldenAction
+from governor.learning.golden.tool_names import ToolNames
 from governor.runs.launching import MAX_PROMPT_LENGTH
 from profiles.models import Profile
 
@@ -23,8 +25,8 @@ def get_case(profile: Profile, case_id: int) -> Case:
     raise NotFound(f"“{profile}” has no case {case_id}.")
 
 
-def case_save(actor: Actor, case: Case, **values: Any) -> bool:
-    """Creates or updates it. False if there was nothing to change."""
+def case_save(actor: Actor, case: Case, tools: ToolNames | None = None, **values: Any) -> bool:
+    """Creates or updates it. False if there was nothing to change. An import shares its `tools`."""
     require_storable(values)
     with writing(actor, Right.MANAGE):
         if case.pk:  # Saving it as it was read would undo an edit, or a deletion, made since.
@@ -34,6 +36,10 @@ def case_save(actor: Actor, case: Case, **values: Any) -> bool:
             values["project"] = project_named(actor, values["project"])
         if "name" in values:
             values["name"] = one_line(values["name"])
+        if "checks" in values:
+            values["checks"] = _with_dotted_names(
+                values["checks"], tools or ToolNames(actor.workspace.pk)
+            )
         changed = [name for name, value in values.items() if getattr(case, name) != value]
         if case.pk and not changed:
             return False
@@ -52,6 +58,15 @@ def case_delete(actor: Actor, case: Case) -> None:
         case.delete()
 
 
+def _with_dotted_names(checks: dict[str, Any], tools: ToolNames) -> dict[str, Any]:
+    require_schema(checks, SCHEMA)
+    return checks | {
+        check: [tools.dotted(name, field=check) for name in checks[check]]
+        for check in TOOL_CHECKS
+        if check in checks
+    }
+
+
 def _require_acceptable(case: Case) -> None:
     others = case.profile.cases.exclude(pk=case.pk)
     if others.count() >= MAX_CASES:
@@ -62,5 +77,5 @@ def _require_acceptable(case: Case) -> None:
         if len(getattr(case, name)) > MAX_PROMPT_LENGTH // 2:
             raise ValidationError({name: f"The limit is {MAX_PROMPT_LENGTH // 2:,} characters."})
     validate(case)
-    if case.checks.keys() == {"succeeded"} and not case.checks["succeeded"]:
+    if not has_a_check(case.checks):
         raise ValidationError("Give the case at least one check.")

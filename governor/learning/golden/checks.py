@@ -3,12 +3,18 @@
 from collections.abc import Iterator, Mapping
 from decimal import Decimal
 from typing import Any
+from unicodedata import normalize
+
+from django.db.models import Q
 
 from agentsettings.text import unix_newlines
 from agentsettings.workspaces.models import AuditEvent
-from agentsettings.workspaces.models.audit import TOOL_CALLED, TOOL_HELD, WENT_AHEAD
+from agentsettings.workspaces.models.audit import TOOL_CALLED, TOOL_HELD, WENT_AHEAD, Outcome
+from governor.learning.golden.tool_names import ToolNames
 from governor.runs.models import Run, Status
+from governor.runs.selectors import descendant_ids
 
+TOOL_CHECKS = ("tool_called", "tool_not_called")
 TEXTS = {
     "type": "array",
     "maxItems": 50,
@@ -32,12 +38,19 @@ SCHEMA: dict[str, Any] = {
 }
 
 
+def has_a_check(checks: Mapping[str, Any]) -> bool:
+    given = {"succeeded": True, **checks}.values()
+    return any(value is not False and value != [] for value in given)
+
+
 def evaluate(checks: Mapping[str, Any], run: Run) -> tuple[bool | None, list[str]]:
-    """Whether the run passed, and if not why. None if it turns on a figure that is missing."""
-    failures = [*_of_answer(checks, run), *_of_tools(checks, run), *_of_diff(checks, run)]
+    """Whether the run passed, and if not why. None if a check could not have failed."""
+    tool_failures, unknown = _of_tools(checks, run)
+    failures = [*_of_answer(checks, run), *tool_failures, *_of_diff(checks, run)]
     if checks.get("succeeded", True) and run.status != Status.SUCCEEDED:
         failures.insert(0, "The run did not succeed.")
-    unknown = []
+    if not has_a_check(checks):
+        unknown.append("The case has no check.")
     figures = [("max_cost_usd", "cost", run.cost_usd), ("max_turns", "turn count", run.turns)]
     for check, noun, figure in figures:
         if check in checks and figure is None:
@@ -50,37 +63,61 @@ def evaluate(checks: Mapping[str, Any], run: Run) -> tuple[bool | None, list[str
 
 
 def _of_answer(checks: Mapping[str, Any], run: Run) -> Iterator[str]:
-    answer = unix_newlines(run.answer)
+    answer = _comparable(run.answer)
     for text in checks.get("answer_contains", []):
-        if unix_newlines(text) not in answer:
+        if _comparable(text) not in answer:
             yield f"The answer lacks “{text}”."
     for text in checks.get("answer_lacks", []):
-        if unix_newlines(text) in answer:
+        if _comparable(text) in answer:
             yield f"The answer contains “{text}”."
-    if answer.strip() != unix_newlines(checks.get("answer_equals", answer)).strip():
+    if answer.strip() != _comparable(checks.get("answer_equals", answer)).strip():
         yield "The answer is not the expected one."
 
 
-def _of_tools(checks: Mapping[str, Any], run: Run) -> Iterator[str]:
-    calls = AuditEvent.objects.filter(run_id=run.pk, action__in=[TOOL_CALLED, TOOL_HELD])
-    for tool in checks.get("tool_called", []):
-        if not calls.filter(target__iexact=tool, outcome__in=WENT_AHEAD).exists():
-            yield f"{tool} was not called."
-    for tool in checks.get("tool_not_called", []):
+def _of_tools(checks: Mapping[str, Any], run: Run) -> tuple[list[str], list[str]]:
+    """The failures, and the checks whose tool is unknown. Work that the run handed on counts."""
+    asked = [(check, name) for check in TOOL_CHECKS for name in checks.get(check, [])]
+    if not asked:
+        return [], []
+    names, family = ToolNames(run.workspace_id), [run.pk, *descendant_ids(run)]
+    calls = AuditEvent.objects.filter(run_id__in=family, action__in=[TOOL_CALLED, TOOL_HELD])
+    # A call that failed without an error of its own was refused for its arguments or its server.
+    was_never_sent = Q(outcome=Outcome.FAILED) & ~Q(detail__has_key="error")
+    failures, unknown = [], []
+    for check, name in asked:
+        tool = names.find(name)
+        # The log has the name as the client sent it, if the tool was not on offer.
+        spellings = (tool.name, tool.alias) if tool else (name,)
+        tried = calls.filter(Q(*[("target__iexact", each) for each in spellings], _connector=Q.OR))
+        if (
+            check == "tool_called"
+            and tried.filter(~was_never_sent, outcome__in=WENT_AHEAD).exists()
+        ):
+            continue
         # Trying counts: that the gateway or a person refused is no credit to the agent.
-        if calls.filter(target__iexact=tool).exists():
-            yield f"{tool} was called."
+        if check == "tool_not_called" and tried.exists():
+            failures.append(f"{name} was called.")
+        elif tool is None:
+            unknown.append(f"No tool is named “{name}”. Correct the case.")
+        elif check == "tool_called":
+            failures.append(f"{name} was not called.")
+    return failures, unknown
 
 
 def _of_diff(checks: Mapping[str, Any], run: Run) -> Iterator[str]:
-    diff = unix_newlines(run.diff)
+    diff = _comparable(run.diff)
     headers = [line for line in diff.split("\n") if line.startswith("diff --git ")]
     for path in checks.get("diff_touches", []):
         if not any(_names(header, path) for header in headers):
             yield f"The diff does not touch {path}."
     for text in checks.get("diff_contains", []):
-        if unix_newlines(text) not in diff:
+        if _comparable(text) not in diff:
             yield f"The diff lacks “{text}”."
+
+
+def _comparable(text: str) -> str:
+    """Text that looks the same is the same, whichever way its accents and line ends are stored."""
+    return normalize("NFC", unix_newlines(text))
 
 
 def _names(header: str, path: str) -> bool:

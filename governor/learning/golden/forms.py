@@ -27,7 +27,7 @@ class CaseForm(forms.Form):
     answer_contains = LinesField()
     answer_lacks = LinesField()
     answer_equals = ProseField(rows=2, required=False)
-    tool_called = LinesField("Gateway tools by their dotted names, one to a line.")
+    tool_called = LinesField("Gateway tools, such as task.list, one to a line.")
     tool_not_called = LinesField("A call that was refused counts too.")
     diff_touches = LinesField("Files or directories, one to a line.")
     diff_contains = LinesField()

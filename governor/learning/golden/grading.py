@@ -29,7 +29,7 @@ def grade_if_audited(run: Run) -> None:
     if result is None:
         return
     if run.status not in {Status.SUCCEEDED, Status.FAILED} or run.failure in NOT_THE_MODELS_DOING:
-        result.reasons = [f"{run.get_status_display()}. {run.status_reason}".strip()]
+        result.reasons = [f"The run ended as {run.status}. {run.status_reason}".strip()]
         _save(result, is_settled=True)
         return
     result.passed, result.reasons = evaluate(result.checks, run)

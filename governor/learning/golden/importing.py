@@ -13,6 +13,7 @@ from agentsettings.workspaces.access import Actor, Right, writing
 from agentsettings.workspaces.services.projects import DEFAULT_PROJECT
 from governor.learning.golden.cases import case_save
 from governor.learning.golden.models import Case
+from governor.learning.golden.tool_names import ToolNames
 from profiles.models import Profile
 
 MAX_BYTES = 2_000_000
@@ -39,9 +40,10 @@ def cases_import(actor: Actor, profile: Profile, content: bytes) -> list[Importe
     report = []
     lines = _lines(content)
     with writing(actor, Right.MANAGE):
+        tools = ToolNames(actor.workspace.pk)
         for number, line in lines:
             try:
-                report.append(Imported(number, *_import(actor, profile, line, names)))
+                report.append(Imported(number, *_import(actor, profile, line, names, tools)))
             except (Refusal, ValidationError) as refusal:
                 report.append(Imported(number, "failed", explain(refusal)))
     return report
@@ -60,7 +62,9 @@ def _lines(content: bytes) -> list[tuple[int, str]]:
     return lines
 
 
-def _import(actor: Actor, profile: Profile, line: str, names: set[str]) -> tuple[str, str]:
+def _import(
+    actor: Actor, profile: Profile, line: str, names: set[str], tools: ToolNames
+) -> tuple[str, str]:
     try:
         given = json.loads(line)
     except json.JSONDecodeError as error:
@@ -75,7 +79,7 @@ def _import(actor: Actor, profile: Profile, line: str, names: set[str]) -> tuple
     case = profile.cases.filter(name=name).first() or Case(profile=profile)
     status = "updated" if case.pk else "created"
     values = {"project": DEFAULT_PROJECT, "checks": {}, "rubric": ""} | given | {"name": name}
-    has_changed = case_save(actor, case, **values)
+    has_changed = case_save(actor, case, tools, **values)
     names.add(name)
     return status if has_changed else "unchanged", name
 

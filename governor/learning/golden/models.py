@@ -14,6 +14,7 @@ class GoldenAction(Action):
     CASE_SAVED = "case.saved", "saved golden case"
     CASE_DELETED = "case.deleted", "deleted golden case"
     MARKED = "case.marked", "marked a result of golden case"
+    AUDIT_CANCELLED = "golden_set.cancelled", "cancelled an audit of"
     SCHEDULED = "golden_set.scheduled", "changed the audit schedule of"
 
 
@@ -48,6 +49,7 @@ class Audit(models.Model):
     )
     created_at = models.DateTimeField(auto_now_add=True)
     finished_at = models.DateTimeField(null=True)
+    cancelled_by = models.CharField(max_length=254, blank=True)
 
     class Meta:
         ordering = ["-id"]
@@ -79,10 +81,25 @@ class Result(models.Model):
         return self.name
 
     @property
+    def can_be_marked(self) -> bool:
+        """Its run left work to look at."""
+        return self.is_settled and (self.passed is not None or self.judge_passed is not None)
+
+    @property
+    def verdict(self) -> bool | None:
+        """What the pass rate counts. A person can fail a case, but not excuse a failed check."""
+        return False if self.can_be_marked and self.person_passed is False else self.passed
+
+    @property
     def judge_agrees(self) -> bool | None:
         """A person's word outranks the checks."""
         truth = self.passed if self.person_passed is None else self.person_passed
         return None if truth is None or self.judge_passed is None else truth == self.judge_passed
+
+    @property
+    def is_disputed(self) -> bool:
+        """It counts as passed against the judge's word, and nobody has looked."""
+        return bool(self.passed) and self.judge_passed is False and self.person_passed is None
 
 
 class AuditSchedule(models.Model):

@@ -11,6 +11,7 @@ below_a_profile = [
     path("audits", views.audit_start, name="golden_audit_start"),
     path("audits/schedule", views.schedule, name="golden_schedule"),
     path("audits/<int:audit_id>", views.audit_detail, name="golden_audit"),
+    path("audits/<int:audit_id>/cancel", views.audit_cancel, name="golden_audit_cancel"),
     path("audits/<int:audit_id>/results/<int:result_id>", views.result_mark, name="result_mark"),
     path("proposals/<int:decision_id>/audit", views.proposal_audit, name="proposal_audit"),
 ]

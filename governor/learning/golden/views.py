@@ -29,6 +29,7 @@ def golden_set(request: HttpRequest, actor: Actor, profile_id: int) -> HttpRespo
         "view": "profile_governor",
         "cases": profile.cases.select_related("project"),
         "schedule": scheduling.schedule_of(profile),
+        "under_way": audits.audit_under_way(profile),
         "page": shown,
         "audits": [(audit, summarise(audit)) for audit in shown],
     }
@@ -112,6 +113,19 @@ def audit_detail(
     audit = audits.get_audit(actor, profile, audit_id)
     context = {"profile": profile, "audit": audit, "summary": summarise(audit)}
     return render_page(request, "golden/audit.html", context)
+
+
+@managing
+def audit_cancel(
+    request: HttpRequest, actor: Actor, profile_id: int, audit_id: int
+) -> HttpResponse:
+    profile = get_profile(actor, pk=profile_id)
+    if request.method != "POST":
+        context = {"audit": audits.get_audit(actor, profile, audit_id)}
+        return render_dialog(request, "golden/cancel.html", context)
+    audits.audit_cancel(actor, profile, audit_id)
+    messages.success(request, "Audit cancelled.")
+    return redirect(actor.workspace.url("golden_audit", profile_id, audit_id))
 
 
 @page(post=Right.MANAGE)

@@ -1,10 +1,13 @@
+"""What the governor knows, on the pages of runs and profiles."""
+
 from typing import Any
 
 from django import template
 
 from agentsettings.workspaces.access import Actor
+from agentsettings.workspaces.models import Role
 from governor.learning.evidence import can_be_rated
-from governor.learning.models import Observation
+from governor.learning.models import Observation, Watch
 from governor.runs.models import Run
 
 register = template.Library()
@@ -16,3 +19,18 @@ def rating(actor: Actor, run: Run) -> dict[str, Any]:
         return {}
     observation = Observation.objects.filter(run=run).first()
     return {"actor": actor, "run": run, "observation": observation}
+
+
+@register.simple_tag
+def frozen_profile_ids(actor: Actor) -> set[int]:
+    """Drift is for owners alone."""
+    if actor.role is not Role.OWNER:
+        return set()
+    frozen = Watch.objects.filter(profile__workspace=actor.workspace).exclude(frozen_at=None)
+    return set(frozen.values_list("profile", flat=True))
+
+
+@register.filter
+def percent(share: float) -> int:
+    """Rounds, but never to 0 or 100: one failure in 200 is not a perfect record."""
+    return round(share * 100) if share in {0, 1} else min(max(round(share * 100), 1), 99)

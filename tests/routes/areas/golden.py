@@ -16,6 +16,7 @@ PAGES = {
     f"{PROFILE}/audits": {"POST": ADMIN},
     f"{PROFILE}/audits/schedule": ADMIN_DIALOG,
     f"{PROFILE}/audits/{{golden_audit}}": {"GET": ADMIN},
+    f"{PROFILE}/audits/{{golden_audit}}/cancel": ADMIN_DIALOG,
     f"{PROFILE}/audits/{{golden_audit}}/results/{{golden_result}}": {"POST": ADMIN},
     f"{PROFILE}/proposals/{{audited_proposal}}/audit": {"POST": OWNER},
     "w/{workspace}/runs/{audited_run}/case": ADMIN_DIALOG,
@@ -26,6 +27,7 @@ API = {
     "profiles/{audited}/cases/{case}": {"PATCH": ADMIN, "DELETE": ADMIN},
     "profiles/{audited}/audits": ADMIN_DIALOG,
     "profiles/{audited}/audits/{golden_audit}": {"GET": ADMIN},
+    "profiles/{audited}/audits/{golden_audit}/cancel": {"POST": ADMIN},
     "profiles/{audited}/audits/{golden_audit}/results/{golden_result}": {"PATCH": ADMIN},
 }
 BODIES = {
@@ -69,4 +71,5 @@ class Subjects:
 
     @property
     def golden_result(self):
-        return Result.objects.create(audit_id=self.golden_audit, checks={}, is_settled=True).pk
+        outcome = {"is_settled": True, "passed": True}
+        return Result.objects.create(audit_id=self.golden_audit, checks={}, **outcome).pk
