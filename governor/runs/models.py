@@ -5,8 +5,9 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
+from agentsettings.text import SLUG_LENGTH
 from agentsettings.workspaces.access import Actor
-from agentsettings.workspaces.models import Project, Role, User, Workspace
+from agentsettings.workspaces.models import ApiToken, Project, Role, User, Workspace
 from profiles.models import Profile
 
 SILENCE_LIMIT = timedelta(hours=24)
@@ -56,6 +57,7 @@ class Source(models.TextChoices):
     AUTOMATION = "automation"
     BACKLOG = "backlog"
     AUDIT = "audit", "Golden set"
+    BROWSER = "browser", "Runs page"
 
 
 class CostBasis(models.TextChoices):
@@ -90,6 +92,7 @@ class BacklogItem(models.Model):
     title = models.CharField(max_length=200)
     body = models.TextField(blank=True)
     readiness = models.CharField(max_length=16, choices=Readiness, default=Readiness.READY.value)
+    done = models.BooleanField(default=False)
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:
@@ -105,10 +108,20 @@ class Run(models.Model):
     )
     project = models.ForeignKey(Project, on_delete=models.SET_NULL, null=True, related_name="runs")
     person = models.ForeignKey(User, on_delete=models.PROTECT, related_name="runs")
+    api_token = models.ForeignKey(
+        ApiToken,
+        on_delete=models.SET_NULL,
+        null=True,
+        related_name="runs",
+        help_text="What launched it, or its parent. Revoking that ends it.",
+    )
     parent = models.ForeignKey(
         "self", on_delete=models.SET_NULL, null=True, related_name="children"
     )
     source = models.CharField(max_length=16, choices=Source)
+    trigger = models.CharField(
+        max_length=SLUG_LENGTH, blank=True, help_text="The name of its schedule or automation."
+    )
     purpose = models.CharField(max_length=8, choices=Purpose, default=Purpose.WORK.value)
     backlog_item = models.ForeignKey(
         BacklogItem, on_delete=models.SET_NULL, null=True, related_name="runs"

@@ -4,6 +4,7 @@ from governor.runs.views import actions, connect, listing, runs, starting
 
 in_workspace = [
     path("runs", listing.run_list, name="runs"),
+    path("runs/new", starting.run_new, name="run_new"),
     path("runs/<int:run_id>", runs.run_detail, name="run"),
     path("runs/<int:run_id>/cancel", runs.cancel, name="run_cancel"),
     path("runs/<int:run_id>/follow-up", starting.follow_up, name="run_follow_up"),

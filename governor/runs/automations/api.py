@@ -1,8 +1,9 @@
+from datetime import datetime
 from typing import Any
 from uuid import UUID
 
 from django.http import HttpRequest
-from ninja import Query, Router, Schema, Status
+from ninja import Field, Query, Router, Schema, Status
 
 from agentsettings.api import ApiRequest, Page, Token, Window
 from agentsettings.errors import Conflict
@@ -11,7 +12,6 @@ from agentsettings.workspaces.access import Right
 from governor.runs.automations.deliveries import receive
 from governor.runs.automations.models import Automation
 from governor.runs.automations.services import automation_create, automation_replace_secret
-from governor.runs.automations.webhooks import Webhook
 from governor.runs.triggers import services
 from governor.runs.triggers.api_schemas import TriggerChange, TriggerIn, TriggerOut
 from governor.runs.triggers.models import Result
@@ -22,6 +22,10 @@ launch = Token(Right.RUN)
 
 class AutomationOut(TriggerOut):
     url: str
+    unverified_at: datetime | None = Field(
+        description="When a request was last turned away for its signature or headers."
+    )
+    unverified_reason: str
 
     @staticmethod
     def resolve_url(automation: Automation, context: dict[str, Any]) -> str:
@@ -75,7 +79,7 @@ def replace_automation_secret(request: ApiRequest, name: str) -> dict[str, Any]:
 @router.post("/hooks/{uuid:hook}", response={200: Receipt, 201: Receipt}, auth=None)
 def deliver(request: HttpRequest, hook: UUID) -> Status[dict[str, Any]]:
     """The signature stands in for a token."""
-    delivery, is_duplicate = receive(hook, Webhook.of(request))
+    delivery, is_duplicate = receive(hook, request)
     if delivery.result == Result.REFUSED:
         raise Conflict(delivery.reason)
     status = 201 if delivery.run_id and not is_duplicate else 200

@@ -1,12 +1,15 @@
 """Turning each signed delivery into at most one run."""
 
+from datetime import timedelta
 from uuid import UUID
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.db.models import Q
+from django.http import HttpRequest
+from django.utils import timezone
 
-from agentsettings.errors import Conflict, NotFound, Refusal, explain
+from agentsettings.errors import Conflict, Forbidden, NotFound, Refusal, explain
 from agentsettings.workspaces.access import lock_workspace
 from capabilities import vault
 from governor.runs.automations.models import Automation, Delivery
@@ -15,13 +18,20 @@ from governor.runs.models import Run, Source
 from governor.runs.triggers.firing import announce_ending, announce_refusal, launch
 from governor.runs.triggers.models import Result
 
+BETWEEN_NOTES = timedelta(seconds=5)
 
-def receive(hook: UUID, webhook: Webhook) -> tuple[Delivery, bool]:
+
+def receive(hook: UUID, request: HttpRequest) -> tuple[Delivery, bool]:
     """Returns the delivery and whether it is a duplicate. One that was refused may be sent again.
 
     The id is not signed, so a body that has been seen is a duplicate under any id.
     """
-    workspace_id = _signed_for(hook, webhook).workspace_id  # A stranger never takes the lock.
+    try:
+        webhook = Webhook.of(request)
+        workspace_id = _signed_for(hook, webhook).workspace_id  # A stranger never takes the lock.
+    except (Forbidden, ValidationError) as refusal:
+        _note_unverified(hook, explain(refusal))
+        raise
     with transaction.atomic():
         lock_workspace(workspace_id)
         automation = _signed_for(hook, webhook)
@@ -57,6 +67,14 @@ def _signed_for(hook: UUID, webhook: Webhook) -> Automation:
         raise NotFound("There is no automation at this address.")
     webhook.require_signed_with(vault.decrypt(automation.ciphertext))
     return automation
+
+
+def _note_unverified(hook: UUID, reason: str) -> None:
+    """Nothing that the sender wrote is stored, and a flood of requests is only reads."""
+    now = timezone.now()
+    due = Automation.objects.filter(hook=hook).exclude(unverified_at__gt=now - BETWEEN_NOTES)
+    if due.exists():
+        due.update(unverified_at=now, unverified_reason=reason)
 
 
 def _act_on(delivery: Delivery, webhook: Webhook) -> None:

@@ -4,6 +4,7 @@ from django.db import models
 from django.urls import reverse
 
 from agentsettings.workspaces.audit import Action
+from agentsettings.workspaces.models import User
 from governor.runs.models import Source
 from governor.runs.triggers.models import Occurrence, Trigger
 
@@ -18,6 +19,17 @@ class AutomationAction(Action):
 class Automation(Trigger):
     hook = models.UUIDField(default=uuid.uuid4, unique=True, help_text="Names it in its URL.")
     ciphertext = models.TextField(blank=True, help_text="The secret that signs its deliveries.")
+    secret_holder = models.ForeignKey(
+        User,
+        on_delete=models.SET_NULL,
+        null=True,
+        blank=True,
+        related_name="+",
+        help_text="Who was shown the secret. Null if nobody knows the present one.",
+    )
+    # Only the latest is kept, because anyone who knows the address can send one.
+    unverified_at = models.DateTimeField(null=True, blank=True)
+    unverified_reason = models.TextField(blank=True)
 
     source = Source.AUTOMATION
     actions = AutomationAction

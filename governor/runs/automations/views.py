@@ -30,6 +30,7 @@ def automation_detail(request: HttpRequest, actor: Actor, name: str) -> HttpResp
         "trigger": automation,
         "is_open": automation.is_open_to(actor),
         "url": absolute_url(request, automation.hook_path),
+        "latest": automation.deliveries.first(),
         "page": paginate_history(request, automation.deliveries.select_related("run")),
     }
     return render_page(request, "automations/detail.html", context)

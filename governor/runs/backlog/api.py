@@ -2,6 +2,7 @@ from datetime import datetime
 from typing import Any
 
 from ninja import Field, Query, Router, Schema, Status
+from pydantic import StrictBool
 
 from agentsettings.api import ApiRequest, Input, Page, Token, Window
 from agentsettings.workspaces.access import Right
@@ -18,6 +19,7 @@ class ItemChanges(Input):
     title: str = ""
     body: str = ""
     readiness: Readiness = Readiness.READY
+    done: StrictBool = False
 
 
 class ItemIn(ItemChanges):
@@ -31,11 +33,13 @@ class ItemOut(Schema):
     title: str
     body: str
     readiness: Readiness
+    done: bool
     created_at: datetime
 
 
 class ItemQuery(Window):
     project: str | None = None
+    done: bool | None = None
 
 
 class Dispatch(Input):
@@ -47,6 +51,8 @@ def list_items(request: ApiRequest, query: Query[ItemQuery]) -> dict[str, Any]:
     items = services.backlog_of(request.auth)
     if query.project:
         items = items.filter(project=project_named(request.auth, query.project))
+    if query.done is not None:
+        items = items.filter(done=query.done)
     return query.of(items)
 
 

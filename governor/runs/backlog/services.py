@@ -62,6 +62,8 @@ def item_dispatch(actor: Actor, item_id: int, profile: str | None) -> Run:
     """Whether an item that needs info may go ahead is up to the profile's readiness guard."""
     with writing(actor, Right.RUN):
         item = get_item(actor, item_id)
+        if item.done:
+            raise Conflict(f"“{item}” is done. Reopen it first.")
         if Run.objects.unfinished().filter(backlog_item=item).exists():
             raise Conflict(f"“{item}” already has a run that has not ended.")
         return run_launch(

@@ -11,8 +11,9 @@ from agentsettings.workspaces.models import Project
 from agentsettings.workspaces.pages import page
 from agentsettings.workspaces.services.projects import project_named
 from governor.runs.backlog import services
-from governor.runs.backlog.forms import DispatchForm, ItemForm
+from governor.runs.backlog.forms import ItemForm
 from governor.runs.models import BacklogItem, Run
+from governor.runs.views.forms import DispatchForm
 from governor.runs.views.starting import announce, refusals_on
 
 
@@ -21,11 +22,15 @@ def item_list(request: HttpRequest, actor: Actor) -> HttpResponse:
     projects = actor.workspace.projects.all()
     name = request.GET.get("project")
     project = project_named(actor, name) if name else projects[0]
-    items = paginate(request, project.backlog.all())
+    shows_done = request.GET.get("show") == "done"
+    items = paginate(request, project.backlog.filter(done=shows_done))
     latest = _latest_runs(actor, list(items))
     context = {
         "projects": projects,
         "project": project,
+        "shows_done": shows_done,
+        "open_count": project.backlog.filter(done=False).count(),
+        "done_count": project.backlog.filter(done=True).count(),
         "page": items,
         "rows": [(item, latest.get(item.pk)) for item in items],
     }
@@ -52,7 +57,7 @@ def item_edit(request: HttpRequest, actor: Actor, item_id: int) -> HttpResponse:
         with errors_beside_fields(form):
             item = services.item_update(actor, item_id, **form.cleaned_data)
             messages.success(request, f"“{item}” saved.")
-            return _back_to(item.project)
+            return _back_to(item.project, done=item.done)
     context = {"form": form, "item": item}
     return render_dialog(request, "backlog/form.html", context, status=form_status(form))
 
@@ -64,13 +69,20 @@ def item_mark(request: HttpRequest, actor: Actor, item_id: int) -> HttpResponse:
     return _back_to(item.project)
 
 
+@page(post=Right.RUN)
+def item_done(request: HttpRequest, actor: Actor, item_id: int) -> HttpResponse:
+    item = services.item_update(actor, item_id, done="reopen" not in request.POST)
+    messages.success(request, f"“{item}” {'marked as done' if item.done else 'reopened'}.")
+    return _back_to(item.project)
+
+
 @page(get=Right.RUN, post=Right.RUN)
 def item_delete(request: HttpRequest, actor: Actor, item_id: int) -> HttpResponse:
     item = services.get_item(actor, item_id)
     if request.method == "POST":
         services.item_delete(actor, item_id)
         messages.success(request, f"“{item}” deleted.")
-        return _back_to(item.project)
+        return _back_to(item.project, done=item.done)
     context = {"subject": item, "consequence": "Its runs carry on, and keep their history."}
     return render_dialog(request, "components/confirm_delete.html", context)
 
@@ -94,5 +106,6 @@ def _latest_runs(actor: Actor, items: list[BacklogItem]) -> dict[int | None, Run
     return {run.backlog_item_id: run for run in runs.defer("plan", "prompt", "answer", "diff")}
 
 
-def _back_to(project: Project) -> HttpResponse:
-    return redirect(f"{project.workspace.url('backlog')}?project={project.name}")
+def _back_to(project: Project, *, done: bool = False) -> HttpResponse:
+    show = "&show=done" if done else ""
+    return redirect(f"{project.workspace.url('backlog')}?project={project.name}{show}")

@@ -9,6 +9,8 @@ from governor.runs.models import Readiness, Run
 def readiness_guard(run: Run) -> Result:
     if (item := run.backlog_item) is None:
         return Result(True, "No backlog item is linked, which counts as ready.")
+    if item.done:
+        return Result(False, f"Backlog item {item.pk} is done.")
     is_ready = item.readiness == Readiness.READY
     return Result(is_ready, f"Backlog item {item.pk} {'is ready' if is_ready else 'needs info'}.")
 

@@ -26,6 +26,8 @@ def launch(trigger: Trigger, prompt: str) -> Run:
         source=trigger.source,
         queue=True,
     ).run
+    run.trigger = trigger.name
+    run.save(update_fields=["trigger"])
     announce_ending(trigger, run)  # A pre-flight check may have blocked it already.
     return run
 

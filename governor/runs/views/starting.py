@@ -1,4 +1,4 @@
-"""The web terminal and follow-ups, and what pages that queue a run share."""
+"""New run, the web terminal and follow-ups, and what pages that queue a run share."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,10 +13,13 @@ from agentsettings.web.forms import ProseField, errors_beside_fields, submitted
 from agentsettings.web.rendering import form_status, render_dialog, render_page
 from agentsettings.workspaces.access import Actor, Right
 from agentsettings.workspaces.pages import page
+from governor.runs.launching import run_launch
 from governor.runs.models import Run, Source, Status
+from governor.runs.plans import Task
 from governor.runs.selectors import get_run, visible_runs
 from governor.runs.terminal.follow_ups import follow_up_queue
 from governor.runs.terminal.lines import announcement, line_execute
+from governor.runs.views.forms import NewRunForm
 
 EXAMPLE = 'run default claude -p "Fix the failing test"'
 
@@ -60,6 +63,24 @@ def refusals_on(form: forms.BaseForm, field: str | None = None) -> Iterator[None
 def announce(request: HttpRequest, run: Run) -> None:
     level = messages.ERROR if run.status == Status.BLOCKED else messages.SUCCESS
     messages.add_message(request, level, announcement(run))
+
+
+@page(get=Right.RUN, post=Right.RUN)
+def run_new(request: HttpRequest, actor: Actor) -> HttpResponse:
+    form = NewRunForm(submitted(request), actor)
+    if form.is_valid():
+        with refusals_on(form):
+            run = run_launch(
+                actor,
+                project=form.cleaned_data["project"],
+                profile=form.cleaned_data["profile"],
+                task=Task(form.cleaned_data["prompt"]),
+                source=Source.BROWSER,
+                queue=True,
+            ).run
+            announce(request, run)
+            return redirect(actor.workspace.url("run", run.pk))
+    return render_dialog(request, "runs/new.html", {"form": form}, status=form_status(form))
 
 
 @page(get=Right.RUN, post=Right.RUN)

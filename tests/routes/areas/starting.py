@@ -5,10 +5,12 @@ from tests.routes.roles import ADMIN, ADMIN_DIALOG, ANYONE, MEMBER, MEMBER_DIALO
 PAGES = {
     "w/{workspace}/terminal": MEMBER_DIALOG,
     "w/{workspace}/runs/{run_id}/follow-up": {"POST": MEMBER},
+    "w/{workspace}/runs/new": MEMBER_DIALOG,
     "w/{workspace}/backlog": READ_ONLY,
     "w/{workspace}/backlog/{backlog_project}/new": MEMBER_DIALOG,
     "w/{workspace}/backlog/{item_id}/edit": MEMBER_DIALOG,
     "w/{workspace}/backlog/{item_id}/mark": {"POST": MEMBER},
+    "w/{workspace}/backlog/{item_id}/done": {"POST": MEMBER},
     "w/{workspace}/backlog/{item_id}/delete": MEMBER_DIALOG,
     "w/{workspace}/backlog/{item_id}/dispatch": MEMBER_DIALOG,
     "w/{workspace}/chat/slack": {"POST": ANYONE},  # It goes by signature, not by role.
