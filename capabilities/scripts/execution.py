@@ -1,4 +1,4 @@
-"""Running a script as a child process. It is contained, but not sandboxed."""
+"""Running a script as a child process."""
 
 import asyncio
 import json
@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from agentsettings.processes import tethered
+from agentsettings.sandbox import sandboxed
 from capabilities.models import Script
 
 MAX_OUTPUT_BYTES = 64 * 1024
@@ -38,7 +39,8 @@ async def execute(script: Script, arguments: dict[str, Any]) -> Ending:
             given.write_bytes(json.dumps(arguments, ensure_ascii=False).encode() + b"\n")
             home.mkdir()
             command = [*_interpreter(script.body), str(source)]
-            return await _supervise(command, given, home, script.timeout_seconds)
+            with sandboxed(command, scratch=Path(scratch), start_in=home) as command:
+                return await _supervise(command, given, home, script.timeout_seconds)
 
 
 def _interpreter(body: str) -> list[str]:

@@ -11,6 +11,7 @@ from typing import Any, TextIO
 from mcp.client.stdio import StdioServerParameters, stdio_client
 
 from agentsettings.processes import tethered
+from agentsettings.sandbox import sandboxed
 from capabilities.models import Health
 from capabilities.upstream.targets import Target
 
@@ -25,19 +26,16 @@ async def child_streams(target: Target, stderr: TextIO) -> AsyncIterator[Any]:
     command, env = target.config["command"], target.config.get("env", {})
     if os.sep not in command and not shutil.which(command, path=env.get("PATH")):
         raise target.error(f"needs {command}, which is not installed.", Health.MISSING_LAUNCHER)
-    shell, *arguments = tethered([command, *target.config.get("args", [])])
+    line = [command, *target.config.get("args", [])]
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        directory = target.config.get("cwd", scratch)
+        directory = Path(target.config.get("cwd", scratch))
         if target.beside_agent:
             directory = _empty_checkout(Path(scratch))
-        parameters = StdioServerParameters(
-            command=shell,
-            args=arguments,
-            env=env,
-            cwd=directory,
-        )
-        async with stdio_client(parameters, stderr) as streams:
-            yield streams
+        with sandboxed(line, scratch=Path(scratch), start_in=directory) as line:
+            shell, *args = tethered(line)
+            parameters = StdioServerParameters(command=shell, args=args, env=env, cwd=directory)
+            async with stdio_client(parameters, stderr) as streams:
+                yield streams
 
 
 def _empty_checkout(directory: Path) -> Path:

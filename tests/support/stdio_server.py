@@ -3,10 +3,13 @@
 import itertools
 import json
 import os
+import secrets
 import subprocess
 import sys
 
-straggler = subprocess.Popen(["sleep", "600"], stdout=subprocess.DEVNULL)
+# Our process ids mean nothing outside the sandbox, so tests look for this argument.
+seconds = f"600.{secrets.randbelow(10**12)}"
+straggler = subprocess.Popen(["sleep", seconds], stdout=subprocess.DEVNULL)
 print("starting with", os.environ.get("TOKEN"), file=sys.stderr, flush=True)
 calls = itertools.count(1)
 
@@ -21,7 +24,8 @@ for line in sys.stdin:
             schema = {"type": "object", "properties": {"size": {"maximum": sys.float_info.max}}}
             result = {"tools": [{"name": name, "inputSchema": schema} for name in ("about", "die")]}
         case "tools/call", "about":
-            about = {"pids": [os.getpid(), straggler.pid], "environment": dict(os.environ)}
+            about = {"straggler": f"sleep {seconds}", "environment": dict(os.environ)}
+            about["pids"] = [os.getpid(), straggler.pid]
             result = {"content": [], "structuredContent": about | {"calls": next(calls)}}
         case "tools/call", "die":
             sys.exit("out of memory")

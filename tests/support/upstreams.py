@@ -102,6 +102,14 @@ STDIO = {
 }
 
 
+def pids_of(about):
+    """Those of a living stdio server and its straggler, given its reply to `about`."""
+    listing = subprocess.check_output(["ps", "-e", "-o", "ppid=,pid=,args="], text=True)
+    rows = (line.split(maxsplit=2) for line in listing.splitlines())
+    [pids] = [row[:2] for row in rows if row[2:] == [about["straggler"]]]
+    return list(map(int, pids))
+
+
 def have_ended(pids):
     """A process that has ended may linger as a zombie, where nothing reaps orphans."""
     listing = ["ps", "-o", "stat=", "-p", ",".join(map(str, pids))]

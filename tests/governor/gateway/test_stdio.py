@@ -8,7 +8,7 @@ from capabilities.upstream import pool
 from capabilities.upstream.errors import UpstreamError
 from governor.gateway import forwarding
 from tests.support.server import eventually
-from tests.support.upstreams import STDIO, add_server, have_ended
+from tests.support.upstreams import STDIO, add_server, have_ended, pids_of
 
 FULL = {"capability_allowlist": ["supacloud.full"], "ops_per_task": 100}
 
@@ -30,7 +30,7 @@ def test_runs_share_one_child_whose_whole_group_ends_when_it_is_disabled(connect
     calls = [
         agent.start("hub__about") for agent in (connect(**FULL), connect(**FULL)) for _ in range(10)
     ]
-    [pids] = {tuple(call.result().structured_content["pids"]) for call in calls}
+    [pids] = {tuple(pids_of(call.result().structured_content)) for call in calls}
     assert not have_ended(pids)
     server_disable(owner, "hub")
     eventually(lambda: have_ended(pids))
@@ -41,7 +41,7 @@ def test_children_are_bounded_and_expire_when_idle(connect, owner, monkeypatch):
     for name in ("first", "second"):
         add_server(owner, STDIO, name)
     agent = connect(**FULL)
-    first, second = (agent.result(f"{name}__about")["pids"][:1] for name in ("first", "second"))
+    first, second = (pids_of(agent.result(f"{name}__about")) for name in ("first", "second"))
     eventually(lambda: have_ended(first))
     assert not have_ended(second)
     monkeypatch.setattr(pool, "IDLE_SECONDS", 0)
@@ -53,10 +53,10 @@ def test_a_child_that_dies_is_explained_and_replaced(connect, owner):
     agent = connect(**FULL)
     refusal = agent.refusal("hub__die")
     assert "starting with [redacted] out of memory" in refusal
-    pids = agent.result("hub__about")["pids"]
+    pids = pids_of(agent.result("hub__about"))
     os.kill(pids[0], signal.SIGKILL)
     eventually(lambda: have_ended(pids))
-    assert agent.result("hub__about")["pids"] != pids
+    assert pids_of(agent.result("hub__about")) != pids
 
 
 def test_a_missing_launcher_is_named(owner):

@@ -7,7 +7,7 @@ import pytest
 from tests.support.deployment import deployment
 from tests.support.mcp import post
 from tests.support.server import eventually
-from tests.support.upstreams import STDIO, have_ended
+from tests.support.upstreams import STDIO, have_ended, pids_of
 
 pytestmark = pytest.mark.processes
 
@@ -30,6 +30,6 @@ def test_children_die_with_a_server_that_is_killed(tmp_path):
     with deployment(tmp_path) as deployed:
         deployed.post("/mcps", name="hub", config=STDIO)
         token = deployed.launch(capability_allowlist=["hub.*"])
-        pids = call(deployed, token, "hub.about")["structuredContent"]["pids"]
+        pids = pids_of(call(deployed, token, "hub.about")["structuredContent"])
         deployed.kill()
         eventually(lambda: have_ended(pids))
