@@ -6,12 +6,13 @@ from agentsettings.characters import storable
 from agentsettings.web.pickers import Picker
 from agentsettings.workspaces.access import Actor
 from profiles.models import Profile
-from profiles.selectors import search_profiles, usable_by
+from profiles.runnable import launchable_by
+from profiles.selectors import search_profiles
 
 
 def offered(actor: Actor, query: str = "", *, only_usable: bool) -> QuerySet[Profile]:
     profiles = search_profiles(actor.workspace, query)
-    return profiles.filter(usable_by(actor)) if only_usable else profiles
+    return profiles.filter(launchable_by(actor.user)) if only_usable else profiles
 
 
 def profile_picker(

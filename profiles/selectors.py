@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Q, QuerySet
 
 from agentsettings.errors import NotFound
 from agentsettings.workspaces.access import Actor
 from agentsettings.workspaces.models import User, Workspace
 from profiles.choices import RunnableBy
-from profiles.models import SORT_COLUMNS, Profile, ProfilePermission, ProfileVersion, SearchText
+from profiles.models import SORT_COLUMNS, Profile, ProfileVersion, SearchText
 
 FEW_MATCHES = 100
 
@@ -51,27 +51,6 @@ def search_profiles(workspace: Workspace, query: str = "", sort: str = "name") -
 def may_run(user: User, profile: Profile) -> bool:
     # Not `has_perm`, which would say yes to every superuser.
     return profile.runnable_by == RunnableBy.EVERYONE or profile.runners.filter(user=user).exists()
-
-
-def why_unusable(actor: Actor, profile: Profile | None) -> str | None:
-    if profile is None:
-        return "it was deleted"
-    reasons = {
-        "it is disabled": not profile.enabled,
-        "you are not among those who may run it": not may_run(actor.user, profile),
-        "it runs only as a subagent": profile.subagent_only,
-        "it requires configuration": profile.unmapped_model,
-    }
-    return next((reason for reason, holds in reasons.items() if holds), None)
-
-
-def usable_by(actor: Actor) -> Q:
-    """The profiles against which `why_unusable` has nothing."""
-    is_chosen = Exists(
-        ProfilePermission.objects.filter(content_object=OuterRef("pk"), user=actor.user)
-    )
-    is_open = Q(runnable_by=RunnableBy.EVERYONE) | is_chosen
-    return Q(is_open, enabled=True, subagent_only=False, unmapped_model="")
 
 
 def runner_ids(profile: Profile) -> list[int]:

@@ -8,7 +8,6 @@ from typing import Any
 from django.core.exceptions import ValidationError
 from django.db import transaction
 
-from agentsettings.errors import Forbidden
 from agentsettings.validation import require_storable
 from agentsettings.workspaces import bearer
 from agentsettings.workspaces.access import Actor, Right, writing
@@ -21,12 +20,12 @@ from governor.runs.ending import end
 from governor.runs.models import BacklogItem, Purpose, Run, Source, Status
 from governor.runs.overlays import limits_handed_on, run_bind_checkout
 from governor.runs.plans import Task, resolve_audit_plan, resolve_plan
-from profiles.errors import ProfileUnavailable, RequiresConfiguration
 from profiles.models import Profile
 from profiles.overlays.active import active_for_launch
 from profiles.overlays.checkout import Files
 from profiles.overlays.layers import layers_for
-from profiles.selectors import default_profile, may_run
+from profiles.runnable import Stage, require_runnable
+from profiles.selectors import default_profile
 
 MAX_PROMPT_LENGTH = 200_000
 BY_A_PERSON = {Source.API, Source.LOCAL, Source.TERMINAL, Source.CHAT}
@@ -137,16 +136,11 @@ def bind_profile(actor: Actor, slug: str | None, *, directly: bool = True) -> Pr
     """
     if slug is None:
         profile = default_profile(actor.workspace)
-    else:
-        profile = actor.workspace.profiles.filter(slug=slug.lower(), enabled=True).first()
         if profile is None:
-            raise ProfileUnavailable
-    if profile and profile.subagent_only and directly:
-        raise Forbidden(f"“{profile}” runs only as a subagent.")
-    if profile and not may_run(actor.user, profile):
-        raise Forbidden(f"“{profile}” can be run only by chosen people, and you are not one.")
-    if profile and profile.unmapped_model:
-        raise RequiresConfiguration(profile)
+            return None
+    else:
+        profile = actor.workspace.profiles.filter(slug=slug.lower()).first()
+    require_runnable(profile, actor.user, Stage.LAUNCH if directly else Stage.START)
     return profile
 
 

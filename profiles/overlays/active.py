@@ -6,13 +6,14 @@ from agentsettings.errors import Conflict
 from agentsettings.workspaces.access import Actor, Right, writing
 from profiles.models import Profile
 from profiles.overlays.models import ActiveProfile
-from profiles.selectors import get_profile, why_unusable
+from profiles.runnable import obstacle_to
+from profiles.selectors import get_profile
 
 
 def active_set(actor: Actor, profile: Profile) -> None:
     with writing(actor, Right.RUN):
         profile = get_profile(actor, pk=profile.pk)
-        if reason := why_unusable(actor, profile):
+        if reason := obstacle_to(profile, actor.user):
             raise Conflict(f"“{profile}” cannot be your active profile, because {reason}.")
         _own(actor).delete()
         _own(actor).create(
@@ -29,7 +30,7 @@ def active_clear(actor: Actor) -> None:
 def active_of(actor: Actor) -> ActiveProfile | None:
     """Resets a choice that has become unusable."""
     choice = _own(actor).select_related("profile").first()
-    if choice and not choice.notice and (reason := why_unusable(actor, choice.profile)):
+    if choice and not choice.notice and (reason := obstacle_to(choice.profile, actor.user)):
         name = choice.profile or choice.name
         choice.notice = f"“{name}” is no longer your active profile, because {reason}."
         choice.profile = None

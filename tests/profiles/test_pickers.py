@@ -4,7 +4,8 @@ import pytest
 
 from agentsettings.web import pickers
 from governor.runs.backlog.services import item_create
-from profiles.selectors import search_profiles, usable_by, why_unusable
+from profiles.runnable import launchable_by, obstacle_to
+from profiles.selectors import search_profiles
 from profiles.services.editing import Attachments, profile_create, profile_update
 from tests.support.cast import make_profile
 from tests.support.pages import filled_in, html
@@ -65,8 +66,8 @@ def test_the_query_for_usable_profiles_agrees_with_the_rule(owner, member):
         values = {"name": str(person.user), "runnable_by": "chosen"}
         profile_create(owner, values, attachments=Attachments(runner_ids=[person.user.pk]))
     profiles = owner.workspace.profiles.all()
-    usable = [each for each in profiles if not why_unusable(member, each)]
-    assert list(profiles.filter(usable_by(member))) == usable
+    usable = [each for each in profiles if not obstacle_to(each, member.user)]
+    assert list(profiles.filter(launchable_by(member.user))) == usable
     assert len(profiles) - len(usable) == 4
 
 

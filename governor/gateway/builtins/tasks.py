@@ -83,7 +83,7 @@ def cancel_task(session: Session, id: int) -> dict[str, Any]:
     """Cancel a task that this run started, directly or through other tasks."""
     if id not in descendant_ids(session.run):
         raise Forbidden(f"Task {id} was not started by this run.")
-    return _summary(run_cancel(session.actor, id))
+    return _summary(run_cancel(session.actor, id, through=session.run))
 
 
 def require_no_more_access(

@@ -9,7 +9,7 @@ from profiles.models import Profile
 from profiles.policy import decide_native, offered
 from profiles.policy.access import GATED_NATIVE_TOOLS
 from profiles.resolution import resolve_access
-from profiles.selectors import may_run
+from profiles.runnable import Stage, obstacle_to
 
 MAX_SUBAGENTS = 32
 MAX_DEPTH = 3
@@ -37,11 +37,11 @@ def subagents_of(run: Run) -> list[Profile]:
 
 
 def why_not(caller: Run, callee: Profile) -> str | None:
-    if not (callee.enabled and callee.allow_as_subagent) or callee.unmapped_model:
+    if not callee.allow_as_subagent:
         return "it is not available as a subagent"
     if not takes_work_from(callee, caller.profile):
         return "this run's profile is not among its allowed callers"
-    return None if may_run(caller.person, callee) else f"{caller.person} may not run it"
+    return obstacle_to(callee, caller.person, Stage.START)
 
 
 def takes_work_from(callee: Profile, caller: Profile | None) -> bool:
