@@ -91,6 +91,7 @@ def run_launch(
             project=place,
             person=actor.user,
             parent=parent,
+            api_token_id=parent.api_token_id if parent else actor.token_id,
             source=source,
             purpose=purpose,
             owners_only=bool(proposed) or any(run and run.owners_only for run in (parent, follows)),
