@@ -70,7 +70,7 @@ class ToolAccessOut(Schema):
     tier: str
     effect: str
     rule: str
-    unattended: bool
+    pauses: bool = True
 
 
 class ModelOut(Schema):

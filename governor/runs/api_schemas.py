@@ -97,6 +97,8 @@ class RunOut(Schema):
     status_reason: str
     failure: str
     source: str
+    trigger: str = Field(description="The name of the schedule or automation that started it.")
+    backlog_item_id: int | None
     project: str | None = Field(None, alias="project.name")
     profile: str | None = Field(None, alias="profile.slug")
     profile_version: int | None
