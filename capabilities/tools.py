@@ -60,6 +60,11 @@ class Tool:
     def server(self) -> str:
         return self.name.partition(".")[0]
 
+    @property
+    def writes(self) -> bool:
+        """Whether making a call twice could do harm."""
+        return self.tier.writes or self.destructive
+
     @cached_property
     def alias(self) -> str:
         """The name that clients see, since model APIs reject dots and long names."""

@@ -7,7 +7,7 @@ from capabilities.tools import Tool
 from profiles.choices import NativeTool
 from profiles.policy import Access, Verdict, decide, decide_native
 
-STATES = ("allowed", "unattended", "asked", "denied")
+STATES = ("allowed", "asked", "denied")
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Row:
     @property
     def state(self) -> str:
         if self.verdict.effect is Effect.ALLOW:
-            return "unattended" if self.verdict.unattended else "allowed"
+            return "allowed"
         return "asked" if self.verdict.effect is Effect.ASK else "denied"
 
     def matches(self, query: str) -> bool:

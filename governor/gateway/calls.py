@@ -20,7 +20,7 @@ from governor.gateway.auditing import NO_SUCH_TOOL, record_call
 from governor.gateway.builtins.registry import as_called, require_valid
 from governor.gateway.holds import ledger
 from governor.gateway.sessions import Session
-from governor.inbox.models import Decision
+from governor.inbox.models import Decision, Status
 from profiles.policy import Verdict, decide
 
 WITHHELD = "It concerns personal memory."
@@ -66,6 +66,8 @@ class Admitted:
 @dataclass(frozen=True)
 class Held:
     hold_id: int
+    is_refused_for_now: bool
+    """Nobody has decided yet, and the run does not pause for them."""
 
 
 def admit(
@@ -88,9 +90,7 @@ def admit(
             )
         if approval:
             return _pay(call, Outcome.ALLOWED, f"{verdict.rule}; {approval.decided_by} approved it")
-        return _pay(
-            call, Outcome.UNATTENDED if verdict.unattended else Outcome.ALLOWED, verdict.rule
-        )
+        return _pay(call, Outcome.ALLOWED, verdict.rule)
     except budgets.OverBudget as spent:
         call.refuse(spent.rule, spent.remedy, Outcome.OVER_BUDGET)
     except UpstreamError as error:
@@ -154,4 +154,5 @@ def _hold(call: Call, verdict: Verdict) -> Held:
             session.run, tool, call.arguments, call.shown_arguments, verdict.rule
         )
     call.record(Outcome.HELD, verdict.rule)
-    return Held(hold.pk)
+    is_pending = hold.decision.current_status is Status.PENDING
+    return Held(hold.pk, is_refused_for_now=is_pending and not verdict.pauses)

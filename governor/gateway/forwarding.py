@@ -44,7 +44,7 @@ class Forwarder:
         name = tool.name.partition(".")[2]
         try:
             return await self.pool.call(
-                target, name, arguments, writes=tool.tier.writes, progress=progress
+                target, name, arguments, writes=tool.writes, progress=progress
             )
         except UpstreamError as error:
             with suppress(Unavailable):

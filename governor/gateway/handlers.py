@@ -4,6 +4,7 @@ from contextlib import suppress
 from typing import Any
 
 import mcp_types as types
+from django.conf import settings
 from django.core.exceptions import ValidationError
 from mcp.server.context import ServerRequestContext
 from mcp.shared.dispatcher import ProgressFnT
@@ -23,6 +24,10 @@ from governor.runner.relay.protocol import REPORT_FAILURE
 from profiles.policy import offered
 
 SESSION = "agentsettings.session"
+NEEDS_APPROVAL = (
+    "This call was not made: it needs a person's approval, and a request is waiting at {link} . "
+    "Pass that link on. Once it is approved, repeat the call with the same arguments."
+)
 
 Context = ServerRequestContext[Any]
 
@@ -73,6 +78,9 @@ class Handlers:
         if isinstance(admission, calls.Admitted):
             wants_progress = "progress_token" in (context.meta or {})
             return await self._perform(admission, progress if wants_progress else None)
+        if admission.is_refused_for_now:
+            link = _link_to_request(context, admission.hold_id)
+            return results.error(NEEDS_APPROVAL.format(link=link))
 
         def admit_again(approval: Decision) -> calls.Admitted | calls.Held:
             """Much can have changed while it waited."""
@@ -121,3 +129,9 @@ class Handlers:
 def _session_of(context: Context) -> Session:
     session: Session = context.request.scope[SESSION]  # type: ignore[union-attr]
     return session
+
+
+def _link_to_request(context: Context, decision_id: int) -> str:
+    address = context.request.url  # type: ignore[union-attr]
+    origin = settings.PUBLIC_URL or f"{address.scheme}://{address.netloc}"
+    return origin + _session_of(context).run.workspace.url("decision", decision_id)

@@ -31,7 +31,7 @@ def record_failure(session: Session, report: dict[str, Any]) -> types.CallToolRe
         pk=ticket_id,
         run_id=session.run.pk,
         action=TOOL_CALLED,
-        outcome__in=[Outcome.ALLOWED, Outcome.UNATTENDED],
+        outcome=Outcome.ALLOWED,
     )
     event = admitted.first()
     if event is None or event.target.partition(".")[0] not in (session.access.relayed or ()):

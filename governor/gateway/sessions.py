@@ -15,9 +15,8 @@ from governor.gateway.toolbox import Toolbox
 from governor.runs.abilities import access_of_run
 from governor.runs.models import Run
 from governor.runs.overlays import access_now
-from profiles.errors import ProfileUnavailable
 from profiles.policy import Access
-from profiles.selectors import may_run
+from profiles.runnable import Stage, require_runnable
 
 # A session is read afresh at least this often, which is also when its run is marked as seen.
 SESSION_LIFETIME = timedelta(minutes=1)
@@ -92,11 +91,11 @@ class Sessions:
         actor = find_actor(run.person, run.workspace.slug, Scope.RUN)
         if actor is None:
             raise Unauthenticated
-        profile = run.profile
-        if run.lost_its_profile or (profile and not profile.enabled):
-            raise SessionRefused(run, ProfileUnavailable())
-        if profile and not may_run(run.person, profile):
-            raise SessionRefused(run, f"{run.person} may no longer run the profile “{profile}”.")
+        if run.profile or run.lost_its_profile:
+            try:
+                require_runnable(run.profile, run.person, Stage.UNDER_WAY)
+            except Forbidden as refusal:
+                raise SessionRefused(run, refusal) from None
         toolbox = self._toolboxes.get(run.workspace_id)
         if toolbox is None or toolbox.revision != run.workspace.revision:
             toolbox = self._toolboxes[run.workspace_id] = Toolbox(run.workspace)

@@ -46,6 +46,10 @@ class Kind:
         """Fields to show beside the note, or in its place. Each is named after one of `Answer`."""
         return {}
 
+    def obstacle(self, decision: Decision) -> str:
+        """Why a pending decision can only be rejected now, if that is so."""
+        return ""
+
     def check(self, actor: Actor, decision: Decision, answer: Answer) -> None:
         """Refuses an answer that will not do. It runs before the transaction opens."""
 

@@ -48,6 +48,10 @@ class Row:
         right = self.kind.right_to_decide(self.actor, self.decision)
         return self.is_pending and self.actor.can(right)
 
+    @cached_property
+    def obstacle(self) -> str:
+        return self.kind.obstacle(self.decision) if self.is_pending else ""
+
     @property
     def details(self) -> dict[str, Any]:
         return self.kind.details(self.decision)

@@ -58,6 +58,10 @@ def decision_take(actor: Actor, decision_id: int, answer: Answer) -> Decision:
     kind.check(actor, decision, answer)
 
     with writing(actor, right):
+        decision.refresh_from_db()
+        _require_pending(decision)
+        if answer.approves and (obstacle := kind.obstacle(decision)):
+            raise Conflict(obstacle)
         taken = (
             Decision.objects.pending()
             .filter(pk=decision.pk)

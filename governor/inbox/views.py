@@ -12,7 +12,7 @@ from agentsettings.errors import Refusal, explain
 from agentsettings.web.forms import errors_beside_fields
 from agentsettings.web.histories import paginate_history
 from agentsettings.web.rendering import is_htmx, render_page
-from agentsettings.workspaces.access import Actor, Right
+from agentsettings.workspaces.access import Actor, Right, writing
 from agentsettings.workspaces.pages import page
 from governor.inbox.forms import AnswerForm, FilterForm, VerdictForm
 from governor.inbox.models import Decision, Status
@@ -70,11 +70,13 @@ def decide_selected(request: HttpRequest, actor: Actor) -> HttpResponse:
     ids = [int(text) for text in request.POST.getlist("selected") if _is_id(text)]
     if not ids:
         raise ValidationError("Select at least one proposal.")
-    for selected in visible_decisions(actor).filter(pk__in=ids).order_by("pk"):
-        try:
-            taken.append(proposal_take(actor, selected, form.answer()))
-        except (Refusal, ValidationError) as error:
-            messages.error(request, f"{selected}: {explain(error)}")
+    # One change, so that widening access is asked about once, before any is approved.
+    with writing(actor, Right.MANAGE):
+        for selected in visible_decisions(actor).filter(pk__in=ids).order_by("pk"):
+            try:
+                taken.append(proposal_take(actor, selected, form.answer()))
+            except (Refusal, ValidationError) as error:
+                messages.error(request, f"{selected}: {explain(error)}")
     if taken:
         outcome = taken[0].get_status_display()
         messages.success(request, f"{outcome} {len(taken)} proposal{pluralize(len(taken))}.")

@@ -5,6 +5,7 @@ from functools import cached_property
 from agentsettings.autonomy import EFFECTS, Axis, Effect, Level
 from capabilities.tools import Tier, Tool
 from profiles.policy import grants
+from profiles.policy.restraints import Restraints
 from profiles.policy.skills import SkillAccess
 
 FIXED_PER_TASK = {Tier.SCAFFOLD: 5, Tier.DEPLOY: 3}
@@ -48,6 +49,7 @@ class Access:
     ops_per_task: int = 10
     ops_per_hour: int = 30
     limits: tuple[Limit, ...] = ()
+    restraints: Restraints = field(default_factory=Restraints)
 
     @cached_property
     def _granted(self) -> frozenset[str]:
@@ -71,8 +73,8 @@ class Verdict:
     """What decided, worded for the audit log and the effective-access view."""
     remedy: str = ""
     """What would change a denial."""
-    unattended: bool = False
-    """The autonomy level would have asked, but the profile has approvals off."""
+    pauses: bool = True
+    """Whether an ask waits for the answer. If not, the call is refused until it is approved."""
 
 
 def decide(access: Access, tool: Tool) -> Verdict:
@@ -99,7 +101,7 @@ def decide(access: Access, tool: Tool) -> Verdict:
             granted += f"; {BESIDE_AGENT}"
         elif tool.server not in access.relayed:
             return Verdict(Effect.DENY, BESIDE_AGENT, "Start a new run with `agentsettings run`.")
-    return _by_tier(access, tool, granted)
+    return (_as_destructive if tool.destructive else _by_tier)(access, tool, granted)
 
 
 def _by_tier(access: Access, tool: Tool, granted: str) -> Verdict:
@@ -111,7 +113,17 @@ def _by_tier(access: Access, tool: Tool, granted: str) -> Verdict:
         if access.autonomy is Level.OBSERVE:
             return _by_level(access, Effect.DENY, "deploy", granted)
         return Verdict(Effect.ASK, f"{granted}; deploy calls always wait for a person")
-    return _by_autonomy(access, _axis_of(access, tool), granted)
+    return _by_autonomy(access, Axis.SCAFFOLD if tool.tier is Tier.SCAFFOLD else Axis.OPS, granted)
+
+
+def _as_destructive(access: Access, tool: Tool, granted: str) -> Verdict:
+    """The mark counts in every tier. In the ops tier it takes the place of the ops axis."""
+    verdicts = [_by_autonomy(access, Axis.DESTRUCTIVE, granted)]
+    if tool.tier in {Tier.SCAFFOLD, Tier.DEPLOY}:
+        verdicts.insert(0, _by_tier(access, tool, granted))
+    elif Axis.OPS in access.overrides:  # Tightening ops tightens destructive calls too.
+        verdicts.append(_by_autonomy(access, Axis.OPS, granted))
+    return min(verdicts, key=lambda each: (list(Effect).index(each.effect), not each.pauses))
 
 
 def decide_native(access: Access, name: str) -> Verdict:
@@ -135,16 +147,6 @@ def natives_offered(access: Access) -> list[str]:
     return [n for n in access.native_tools if decide_native(access, n).effect is not Effect.DENY]
 
 
-def _axis_of(access: Access, tool: Tool) -> Axis:
-    if tool.tier is Tier.SCAFFOLD:
-        return Axis.SCAFFOLD
-    # A destructive call is still an ops call, so tightening ops tightens it too.
-    ops_override = access.overrides.get(Axis.OPS)
-    own = access.overrides.get(Axis.DESTRUCTIVE, EFFECTS[access.autonomy][Axis.DESTRUCTIVE])
-    ops_is_tighter = ops_override not in {None, Effect.ALLOW} and own is not Effect.DENY
-    return Axis.DESTRUCTIVE if tool.destructive and not ops_is_tighter else Axis.OPS
-
-
 def _by_autonomy(access: Access, axis: Axis, granted: str) -> Verdict:
     if override := access.overrides.get(axis):
         origin = access.override_origins.get(axis, "profile")
@@ -154,7 +156,10 @@ def _by_autonomy(access: Access, axis: Axis, granted: str) -> Verdict:
 
 
 def _by_level(access: Access, effect: Effect, kind: str, granted: str) -> Verdict:
-    rule = f"{granted}; {access.autonomy} autonomy ({access.autonomy_origin}) says {effect}"
-    if effect is Effect.ASK and not access.interactive_approvals:
-        return Verdict(Effect.ALLOW, f"{rule} for {kind}, but approvals are off", unattended=True)
-    return Verdict(effect, f"{rule} for {kind}", "An admin can raise the autonomy level.")
+    level = f"{access.autonomy} autonomy ({access.autonomy_origin})"
+    return Verdict(
+        effect,
+        f"{granted}; {level} says {effect} for {kind}",
+        "An admin can raise the autonomy level.",
+        pauses=effect is not Effect.ASK or access.interactive_approvals,
+    )

@@ -34,7 +34,9 @@ def test_held_calls_leave_ordinary_ones_alone(deployed, upstream, report):
 
 async def idle_then_holding(deployed):
     url, ordinary = f"{deployed.url}/mcp", deployed.launch(capability_allowlist=["up.echo"])
-    gated = deployed.launch(capability_allowlist=["gated.echo"], interactive_approvals=True)
+    gated = deployed.launch(
+        capability_allowlist=["gated.echo"], autonomy_level="supervised", interactive_approvals=True
+    )
 
     async def wait_for_a_person(number):
         async with calling(url, gated) as caller:

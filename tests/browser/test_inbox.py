@@ -24,7 +24,11 @@ def upstream(server, owner):
 
 @pytest.fixture
 def agent(server, owner, member, upstream):
-    asks = {"capability_allowlist": ["supacloud.full"], "interactive_approvals": True}
+    asks = {
+        "capability_allowlist": ["supacloud.full"],
+        "autonomy_level": "supervised",
+        "interactive_approvals": True,
+    }
     with connected(server, launch(member, make_profile(owner, **asks)).token) as client:
         yield client
 

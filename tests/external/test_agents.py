@@ -34,6 +34,7 @@ def test_a_run_gets_what_its_profile_says_and_no_more(agent, developer, deployed
         prompt="Publish the tides.",
         persona=PERSONA,
         capability_allowlist=["hub.lookup", "hub.publish"],
+        autonomy_level="supervised",
         interactive_approvals=True,
     ) as launcher:
         [held] = launcher.until(

@@ -11,7 +11,7 @@ from tests.support.visitor import visiting
 # Only stops a broken test from hanging.
 PATIENCE = 180
 WRITES = {"capability_allowlist": ["hub.*"], "ops_per_task": 500, "ops_per_hour": 1000}
-ASKS = WRITES | {"interactive_approvals": True}
+ASKS = WRITES | {"autonomy_level": "supervised", "interactive_approvals": True}
 
 
 def call(node, token, name, **arguments):
@@ -43,7 +43,7 @@ def made(upstream):
 def audited(node):
     """The `key` of each call that the audit log says was let through."""
     events = node.everything("/audit", action="tool.called")
-    let_through = [each for each in events if each["outcome"] in {"allowed", "unattended"}]
+    let_through = [each for each in events if each["outcome"] == "allowed"]
     return [each["detail"]["arguments"]["key"] for each in let_through]
 
 

@@ -21,7 +21,7 @@ def test_each_tool_has_a_verdict_and_a_reason(owner, pages):
     )
     response = pages.get("profile_access", profile.pk)
     expected = {
-        "task.list": "Allowed", "task.create": "Unattended", "task.cancel": "Denied",
+        "task.list": "Allowed", "task.create": "Allowed", "task.cancel": "Denied",
         "read": "Allowed", "edit": "Asked", "shell": "Denied",
     }  # fmt: skip
     assert expected.items() <= verdicts(response).items()

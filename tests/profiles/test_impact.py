@@ -42,10 +42,10 @@ def test_only_recent_calls_that_the_change_itself_stops_count(owner, worker, pro
 
 
 def test_each_call_is_judged_in_its_project(owner, worker):
-    project_create(owner, name="sandbox", autonomy_level="autonomous")
+    project_create(owner, name="sandbox", autonomy_overrides={"ops": "ask"})
     log_calls(launch(owner, worker, project="sandbox").run, "task.create", 3)
-    log_calls(launch(owner, worker).run, "task.create", 2, "unattended")
-    attended = impact(worker, interactive_approvals=True)
+    log_calls(launch(owner, worker).run, "task.create", 2)
+    attended = impact(worker, autonomy_level="supervised")
     assert (attended.blocked, attended.asked) == (0, 2)
 
 

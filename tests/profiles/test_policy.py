@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -48,9 +49,42 @@ def test_autonomy_levels(level, effects):
     assert [verdict.effect for verdict in verdicts] == effects.split()
 
 
-def test_with_approvals_off_a_levels_ask_goes_ahead_unattended():
-    verdict = decide(Access(FULL), BY_NAME["hub.ops"])
-    assert (verdict.effect, verdict.unattended) == (Effect.ALLOW, True)
+@pytest.mark.parametrize(
+    ("values", "pauses"),
+    [
+        ({}, False),
+        ({"interactive_approvals": True}, True),
+        ({"overrides": {Axis.OPS: Effect.ASK}}, True),
+    ],
+)
+@pytest.mark.parametrize("name", ["hub.ops", "hub.wipe"])
+def test_approvals_decide_only_whether_a_levels_ask_pauses(values, pauses, name):
+    verdict = decide(Access(FULL, autonomy=Level.SUPERVISED, **values), BY_NAME[name])
+    assert (verdict.effect, verdict.pauses) == (Effect.ASK, pauses)
+
+
+@pytest.mark.parametrize("tier", Tier)
+@pytest.mark.parametrize(
+    ("level", "overrides", "effect"),
+    [
+        (Level.OBSERVE, {}, Effect.DENY),
+        (Level.TRUSTED, {}, Effect.ASK),
+        (Level.TRUSTED, {Axis.OPS: Effect.ALLOW, Axis.SCAFFOLD: Effect.ALLOW}, Effect.ASK),
+        (Level.AUTONOMOUS, {Axis.DESTRUCTIVE: Effect.DENY}, Effect.DENY),
+    ],
+)
+def test_a_destructive_tool_is_destructive_in_any_tier(tier, level, overrides, effect):
+    access = Access(FULL, autonomy=level, overrides=overrides)
+    assert decide(access, Tool("hub.wipe", tier, destructive=True)).effect is effect
+
+
+@pytest.mark.parametrize(
+    ("tier", "effect"),
+    [("read", "allow"), ("ops", "allow"), ("scaffold", "ask"), ("deploy", "ask")],
+)
+def test_allowing_destructive_calls_does_not_loosen_their_tier(tier, effect):
+    access = Access(FULL, autonomy=Level.TRUSTED, overrides={Axis.DESTRUCTIVE: Effect.ALLOW})
+    assert decide(access, Tool("hub.wipe", Tier(tier), destructive=True)).effect == effect
 
 
 @pytest.mark.parametrize("effect", [Effect.ASK, Effect.DENY])
@@ -69,6 +103,12 @@ accesses = st.builds(
     overrides=st.dictionaries(st.sampled_from(Axis), st.sampled_from(Effect)),
     interactive_approvals=st.booleans(),
 )
+
+
+@given(accesses, st.sampled_from(TOOLS))
+def test_switching_approvals_off_never_changes_an_effect(access, tool):
+    on, off = (replace(access, interactive_approvals=value) for value in (True, False))
+    assert decide(on, tool).effect is decide(off, tool).effect
 
 
 @given(accesses, accesses)

@@ -13,8 +13,9 @@ class Outcome(models.TextChoices):
     """How a tool call or a check ended."""
 
     ALLOWED = "allowed"
-    UNATTENDED = "unattended"
+    UNATTENDED = "unattended"  # Only in rows that earlier releases wrote.
     HELD = "held"
+    APPROVED = "approved"
     DENIED = "denied"
     OVER_BUDGET = "over_budget", "Over budget"
     FAILED = "failed"

@@ -20,7 +20,7 @@ class Workspace(models.Model):
     name = models.CharField(max_length=100)
     slug = models.CharField(max_length=SLUG_LENGTH, unique=True, validators=[validate_slug])
     autonomy_level = models.CharField(
-        max_length=16, choices=LEVEL_CHOICES, default=Level.SUPERVISED.value
+        max_length=16, choices=LEVEL_CHOICES, default=Level.TRUSTED.value
     )
     autonomy_overrides = SchemaField(schema=OVERRIDES_SCHEMA, null=True, blank=True)
     deploy_secret = models.CharField(

@@ -22,8 +22,8 @@ class Gates(models.Model):
         models.BooleanField(
             "Interactive tool approvals",
             default=False,
-            help_text="Pauses for a person where the autonomy level asks. When off, those calls "
-            "go ahead and are audited as unattended.",
+            help_text="Pauses for a person where the autonomy level asks. When off, such a call "
+            "is refused, and goes ahead if it is repeated after approval in the inbox.",
         )
     )
     pre_flight_checks = runbook(_open_ended(schemas.CHECKS, list))

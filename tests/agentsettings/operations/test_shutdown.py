@@ -25,7 +25,9 @@ def test_stopping_finishes_calls_under_way_and_keeps_held_ones(tmp_path, upstrea
     upstream.handlers["write"] = slowly
     with deployment(tmp_path, workers) as deployed:
         deployed.post("/mcps", name="hub", config={"url": upstream.url})
-        token = deployed.launch(capability_allowlist=["hub.*"], interactive_approvals=True)
+        token = deployed.launch(
+            capability_allowlist=["hub.*"], autonomy_level="supervised", interactive_approvals=True
+        )
         with connected(deployed.url, token, mode) as agent:
             agent.tools()
             under_way = agent.start("hub__write", n=1)

@@ -59,7 +59,7 @@ def test_the_general_page_and_the_api_edit_the_same_overrides(pages, api):
 
 def test_a_project_has_its_own_overrides(pages, api):
     dialog = pages.get("project_edit", "default")
-    assert text(dialog, "[data-effect-at-stop]") == "Ask Ask Ask Ask"
+    assert text(dialog, "[data-effect-at-stop]") == "Allow Ask Ask Allow"
     pages.submit(dialog, "form.stack", autonomy_overrides_scaffold="allow")
     assert api.get("/projects/default").json()["autonomy_overrides"] == {"scaffold": "allow"}
 

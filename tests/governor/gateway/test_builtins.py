@@ -42,7 +42,8 @@ def test_a_task_cannot_gain_autonomy_through_another_project(connect, owner):
 
 
 def test_a_run_cancels_only_its_descendants(connect, member):
-    agent, sibling = connect(capability_allowlist=OPS), launch(member).run
+    agent = connect(capability_allowlist=OPS, autonomy_level="autonomous")
+    sibling = launch(member).run
     child = agent.result("task.create", prompt="Go")
     assert "not started by this run" in agent.refusal("task.cancel", id=sibling.pk)
     assert agent.result("task.cancel", id=child["id"])["status"] == "cancelled"
@@ -58,7 +59,7 @@ def test_parallel_calls_cannot_overspend(connect, budget):
 
 
 def test_scaffold_has_its_own_budget(connect):
-    agent = connect(capability_allowlist=["supacloud.scaffold.*"])
+    agent = connect(capability_allowlist=["supacloud.scaffold.*"], autonomy_level="autonomous")
     for number in range(5):
         agent.result("project.create", name=f"project-{number}")
     assert "budget of 5 scaffold calls" in agent.refusal("project.create", name="one-more")
@@ -77,7 +78,9 @@ def test_a_backlog_item_needs_the_scaffold_tier_and_starts_nothing(connect, work
     assert "backlog.create" in connect(capability_allowlist=OPS).refusal(
         "backlog.create", title="A"
     )
-    agent = connect(name="Planner", capability_allowlist=["supacloud.scaffold.*"])
+    agent = connect(
+        name="Planner", capability_allowlist=["supacloud.scaffold.*"], autonomy_level="autonomous"
+    )
     agent.result("backlog.create", title="Add tests", readiness="needs_info")
     item = workspace.projects.get().backlog.get()
     assert (item.title, item.readiness, item.runs.count()) == ("Add tests", "needs_info", 0)

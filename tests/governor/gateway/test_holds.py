@@ -22,7 +22,11 @@ from tests.support.mcp import connected
 from tests.support.races import race, winners
 from tests.support.server import eventually, serving
 
-ASKS = {"capability_allowlist": ["supacloud.full"], "interactive_approvals": True}
+ASKS = {
+    "capability_allowlist": ["supacloud.full"],
+    "autonomy_level": "supervised",
+    "interactive_approvals": True,
+}
 YES = Answer(approves=True)
 
 

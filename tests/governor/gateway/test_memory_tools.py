@@ -55,6 +55,7 @@ def test_admins_never_see_a_personal_call(connect, admin, member):
     agent = connect(
         capability_allowlist=["supacloud.full"],
         allow_memory_create=True,
+        autonomy_level="supervised",
         interactive_approvals=True,
         memory_policy={"read_scopes": ["personal"], "allow_personal": True},
     )

@@ -20,7 +20,12 @@ MAKE = {"command": "make"}
 
 @pytest.fixture
 def profile(owner):
-    return make_profile(owner, interactive_approvals=True, native_tools=["read", "edit", "shell"])
+    return make_profile(
+        owner,
+        autonomy_level="supervised",
+        interactive_approvals=True,
+        native_tools=["read", "edit", "shell"],
+    )
 
 
 @pytest.fixture

@@ -31,6 +31,7 @@ def start(server, owner, member, tmp_path):
     with ExitStack() as stack:
 
         def agent(*grants, mode="auto", **values):
+            values = {"autonomy_level": "autonomous"} | values  # Its tools are destructive.
             profile = make_profile(owner, capability_allowlist=list(grants), **values)
             launched = launch(member, profile, source=Source.LOCAL)
             relay = relayed(server, launched.token, launched.run.plan, tmp_path, mode)
@@ -56,7 +57,7 @@ def test_only_granted_tools_run_and_the_child_ends_with_the_run(start, owner, mo
     assert "not granted" in agent.refusal("near__die")
     profile_update(owner, agent.profile, {"capability_allowlist": ["supacloud.*"]})
     assert "not granted" in agent.refusal("near__about")
-    assert [outcome for _, outcome in audited()] == ["unattended", "denied", "denied"]
+    assert [outcome for _, outcome in audited()] == ["allowed", "denied", "denied"]
     agent.end()
     eventually(lambda: have_ended(about["pids"]))
 
@@ -75,7 +76,7 @@ def test_the_relay_is_the_only_way_in_and_needs_the_token(start, server, member)
 
 def test_two_waiters_on_one_approval_make_one_call(start, admin, monkeypatch):
     monkeypatch.setattr(waiting, "POLL_SECONDS", 0.03)
-    agent = start("near.*", interactive_approvals=True)
+    agent = start("near.*", autonomy_level="supervised", interactive_approvals=True)
     calls = [agent.start("near__about") for _ in range(2)]
     eventually(lambda: AuditEvent.objects.filter(action="tool.held").count() == 2)
     decision_take(admin, Decision.objects.get().pk, Answer(approves=True))
@@ -87,7 +88,7 @@ def test_a_crash_is_audited_and_the_next_call_starts_afresh(start):
     agent = start("near.*")
     assert "out of memory). The call may have taken effect." in agent.refusal("near__die")
     assert agent.result("near__about")["calls"] == 1
-    assert audited() == [("near.die", "failed"), ("near.about", "unattended")]
+    assert audited() == [("near.die", "failed"), ("near.about", "allowed")]
 
 
 def test_a_tool_that_differs_from_its_pin_is_not_called(start):

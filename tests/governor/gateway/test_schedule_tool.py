@@ -4,7 +4,7 @@ from tests.support.cast import make_profile
 
 def test_a_schedule_is_pinned_and_has_no_more_access_than_its_creator(connect, owner):
     make_profile(owner, "Wide", capability_allowlist=["supacloud.full"])
-    agent = connect(capability_allowlist=["schedule.create"])
+    agent = connect(capability_allowlist=["schedule.create"], autonomy_level="autonomous")
     work = {"name": "tidy", "prompt": "Tidy up", "cron": "0 9 * * *"}
     assert "more access" in agent.refusal("schedule.create", profile="wide", **work)
     agent.result("schedule.create", **work)

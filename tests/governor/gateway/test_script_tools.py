@@ -75,7 +75,7 @@ def test_a_call_is_in_its_scripts_tier(connect, owner, admin):
 
 def test_an_approval_does_not_cover_a_changed_script(connect, owner, admin):
     script_create(owner, name="tidy", body="echo before")
-    agent = connect(interactive_approvals=True, **FULL)
+    agent = connect(autonomy_level="supervised", interactive_approvals=True, **FULL)
     call, asked = agent.start("script.run", name="tidy"), pending()
     script_update(owner, "tidy", body="echo after")
     decision_take(admin, asked.pk, Answer(approves=True, for_rest_of_run=True))

@@ -34,7 +34,7 @@ def test_a_secret_reaches_its_server_and_nowhere_else(connect, api, pages, upstr
         api.post("/mcps", {"name": "hub", "config": remote}).text,
         api.post("/mcps", {"name": "child", "config": STDIO | {"env": {"TOKEN": MARKER}}}).text,
     ]
-    agent = connect(capability_allowlist=["supacloud.full"])
+    agent = connect(capability_allowlist=["supacloud.full"], autonomy_level="autonomous")
     assert agent.refusal("hub__echo") == "Your key is [redacted]"
     assert upstream.headers[-1]["authorization"] == f"Bearer {MARKER}"
     with pytest.raises(MCPError, match=r"Bad key \[redacted\]") as raised:

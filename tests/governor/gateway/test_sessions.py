@@ -86,7 +86,7 @@ def test_every_call_is_audited_with_its_rule(server, owner):
         assert "NUL" in agent.refusal("run.report", summary="a\x00b")
     calls = AuditEvent.objects.filter(action="tool.called", run_id=launched.run.pk).order_by("pk")
     assert [(call.target, call.outcome, call.profile_version) for call in calls] == [
-        ("task.create", "unattended", 1),
+        ("task.create", "allowed", 1),
         ("task.list", "denied", 1),
         ("run.report", "failed", 1),
     ]

@@ -63,7 +63,7 @@ def test_autonomy_resolves_profile_then_project_then_workspace(owner, api, profi
         resolved = plan(api, profile="helper")
         return resolved["autonomy"], resolved["origins"]["autonomy"]
 
-    assert autonomy() == ("supervised", "workspace")
+    assert autonomy() == ("trusted", "workspace")
     project_update(owner, "default", autonomy_level="observe")
     assert autonomy() == ("observe", "project")
     profile_update(owner, profile, {"autonomy_level": "trusted"})

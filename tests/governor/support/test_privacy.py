@@ -51,6 +51,7 @@ def spread_a_personal_memory(owner, server):
         owner,
         capability_allowlist=["supacloud.full"],
         allow_memory_create=True,
+        autonomy_level="autonomous",
         memory_policy={
             "auto_scopes": ["personal"],
             "read_scopes": ["personal"],
