@@ -1,8 +1,8 @@
 """Who is acting, in which workspace, and what they may do. Superuser status counts for nothing."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 
 from django.contrib.auth.models import Permission
@@ -38,6 +38,14 @@ class Actor:
     """What the token in use allows. A browser session is limited by the role alone."""
     token_id: int | None = None
     """The API token in use, if there is one."""
+    guard: Callable[["Actor"], AbstractContextManager[object]] = field(
+        default=nullcontext, compare=False, repr=False
+    )
+    """Wraps every change. A page's guard asks its person before a change widens access."""
+
+    def unasked(self) -> "Actor":
+        """For a change that is only a preview, or that nobody could have been asked about."""
+        return replace(self, guard=nullcontext)
 
     def can(self, right: Right) -> bool:
         return right <= min(ROLE_RIGHTS[self.role], SCOPE_RIGHTS[self.scope])
@@ -136,4 +144,5 @@ def writing(actor: Actor, right: Right) -> Iterator[None]:
     with transaction.atomic():
         if not begin_change(actor.workspace.pk):
             raise NotFound(DELETED)
-        yield
+        with actor.guard(actor):
+            yield
