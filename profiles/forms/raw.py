@@ -2,9 +2,13 @@
 
 from typing import Any
 
+from django.core.exceptions import ValidationError
+
 from agentsettings.validation import SchemaField
 from agentsettings.web.forms import JsonObjectField
+from profiles.canonical import canonical
 from profiles.forms.base import ProfileForm
+from profiles.forms.scripts import script_names
 from profiles.models import SETTINGS, Profile
 
 RUNBOOK = ["pre_flight_checks", "post_flight_checks", "retry_policy"]
@@ -55,6 +59,18 @@ class RawForm(ProfileForm):
     def controls_for(self, draft: Profile) -> dict[str, Any]:
         editors = {"runbook": draft.values(RUNBOOK), "limits": draft.values(LIMITS)}
         return super().controls_for(draft) | editors
+
+    def clean_limits(self) -> dict[str, Any]:
+        """A name that was already there may stay, although its script has been deleted."""
+        limits: dict[str, Any] = self.cleaned_data["limits"]
+        typed = canonical("script_allowlist", limits.get("script_allowlist")) or ()
+        known = {*script_names(self.profile), *(self.draft.script_allowlist or ())}
+        if unknown := [f"“{name}”" for name in typed if name not in known]:
+            raise ValidationError(
+                f"script_allowlist: No script is named {', '.join(unknown)}. "
+                "The Form view lists the scripts."
+            )
+        return limits
 
     def values(self) -> dict[str, Any]:
         limits = dict.fromkeys(LIMITS) | self.cleaned_data["limits"]

@@ -10,6 +10,11 @@ from agentsettings.workspaces.models import Workspace
 from profiles.models.profile import SETTINGS, Profile
 
 
+def label_of(name: str) -> str:
+    """A snapshot may name a setting that no longer exists."""
+    return capfirst(str(SETTINGS[name].field.verbose_name)) if name in SETTINGS else name
+
+
 class ProfileVersion(models.Model):
     profile = models.ForeignKey(Profile, on_delete=models.CASCADE, related_name="versions")
     number = models.PositiveIntegerField()
@@ -35,10 +40,7 @@ class ProfileVersion(models.Model):
 
     @property
     def changed_labels(self) -> list[str]:
-        return [
-            capfirst(str(SETTINGS[name].field.verbose_name)) if name in SETTINGS else name
-            for name in self.changed
-        ]
+        return [label_of(name) for name in self.changed]
 
 
 class Avatar(models.Model):

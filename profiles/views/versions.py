@@ -5,13 +5,13 @@ from typing import Any
 from django import forms
 from django.http import HttpRequest, HttpResponse
 
-from agentsettings.web.diff import diff
 from agentsettings.web.rendering import form_status, paginate, render_page
 from agentsettings.workspaces.access import Actor, Right
 from agentsettings.workspaces.pages import page
 from profiles.forms.advanced import RestoreForm
 from profiles.models import SNAPSHOT, ProfileVersion
 from profiles.selectors import get_profile, get_version
+from profiles.settings_diff import settings_diff
 
 PER_PAGE = 20
 
@@ -35,7 +35,8 @@ def version_list(request: HttpRequest, actor: Actor, profile_id: int) -> HttpRes
     }
     if form.is_valid():
         old, new = (get_version(profile, form.cleaned_data[end]) for end in ("old", "new"))
-        context |= {"old": old, "new": new, "changes": diff(_in_order(old), _in_order(new))}
+        changes = settings_diff(_in_order(old), _in_order(new))
+        context |= {"old": old, "new": new, "changes": changes}
     return render_page(request, "profiles/versions.html", context, status=form_status(form))
 
 

@@ -1,5 +1,6 @@
-"""The run page. While the run is unfinished it polls its own address for what is new."""
+"""The run page. While the run may report more, it polls its own address for what is new."""
 
+from datetime import timedelta
 from typing import Any
 
 from django import forms
@@ -7,6 +8,7 @@ from django.contrib import messages
 from django.db.models import Max, Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.utils import timezone
 
 from agentsettings.web.histories import paginate_history
 from agentsettings.web.markdown import render_markdown
@@ -15,15 +17,22 @@ from agentsettings.workspaces.access import Actor, Right
 from agentsettings.workspaces.models import AuditEvent
 from agentsettings.workspaces.pages import page
 from governor.inbox.models import Decision
+from governor.runs.automations.models import Automation
 from governor.runs.delegation.tree import tree_below
 from governor.runs.ending import run_cancel
-from governor.runs.models import Run, Source
+from governor.runs.models import Run, Source, Status
 from governor.runs.plans import RUNNER_DEFAULTS
 from governor.runs.queue.selectors import lacks_a_runner
+from governor.runs.schedules.models import Schedule
 from governor.runs.selectors import descendant_ids, get_run, visible_runs
 from governor.runs.terminal.follow_ups import takes_follow_up
+from governor.runs.triggers.models import Trigger
 from governor.runs.views.actions import offers_to
 from governor.runs.views.starting import FollowUpForm
+
+# A cancelled run's launcher still has to stop the agent, and send its last output and its cost.
+LAST_REPORT_WAIT = timedelta(minutes=2)
+TRIGGERS: dict[str, type[Trigger]] = {Source.SCHEDULE: Schedule, Source.AUTOMATION: Automation}
 
 
 class Shown(forms.Form):
@@ -46,6 +55,7 @@ def run_detail(request: HttpRequest, actor: Actor, run_id: int) -> HttpResponse:
         "run": run,
         "lines": lines,
         "last_line": lines[-1].number if lines else last_line,
+        "is_followed": _may_report_more(run),
         "state": _state(actor, run),
     }
     if context["state"] != state:
@@ -66,7 +76,23 @@ def _state(actor: Actor, run: Run) -> str:
     """Changes whenever a section other than the output would."""
     family = [run.pk, *descendant_ids(run)]
     latest = AuditEvent.objects.filter(run_id__in=family).aggregate(id=Max("pk"))["id"]
-    return f"{run.status}-{latest}-{_waiting(actor, run).count()}-{lacks_a_runner(run)}"
+    waiting = _waiting(actor, run).count()
+    return f"{run.status}-{latest}-{waiting}-{lacks_a_runner(run)}-{_may_report_more(run)}"
+
+
+def _may_report_more(run: Run) -> bool:
+    if run.ended_at is None:
+        return run.is_unfinished
+    has_usage = any(f is not None for f in (run.input_tokens, run.output_tokens, run.cost_usd))
+    is_recent = timezone.now() - run.ended_at < LAST_REPORT_WAIT
+    return run.status == Status.CANCELLED and is_recent and not has_usage
+
+
+def _trigger_of(run: Run) -> Trigger | None:
+    kind = TRIGGERS.get(run.source)
+    return (
+        kind.objects.filter(workspace=run.workspace_id, name=run.trigger).first() if kind else None
+    )
 
 
 def _waiting(actor: Actor, run: Run) -> QuerySet[Decision]:
@@ -82,6 +108,7 @@ def _sections(request: HttpRequest, actor: Actor, run: Run) -> dict[str, Any]:
     is_mine = run.source == Source.LOCAL and run.person == actor.user
     return {
         "plan": plan,
+        "trigger": _trigger_of(run),
         "choices": [
             (name.replace("_", " "), plan[name], plan["origins"][name])
             for name in [*RUNNER_DEFAULTS, "autonomy"]

@@ -8,16 +8,17 @@ from agentsettings.workspaces.models.audit import Outcome
 from governor.gateway.auditing import record_call
 from governor.gateway.sessions import Sessions
 from governor.learning.golden import scheduling
-from governor.learning.golden.models import AuditSchedule
+from governor.learning.golden.models import AuditSchedule, Case
 from governor.learning.golden.summaries import latest_summary
 from governor.learning.models import Observation
 from governor.learning.proposals import propose
+from governor.learning.templatetags.ratings import percent
 from governor.runs.judging.services import verdict_give
 from governor.runs.models import Run
 from profiles.policy import decide_native, offered
 from tests.support.api import Api
 from tests.support.calls import log_calls
-from tests.support.cast import make_profile
+from tests.support.cast import launch, make_profile
 from tests.support.pages import Pages, text
 from tests.support.runners import Bearer, Claimant
 
@@ -55,6 +56,10 @@ def proposal_for(profile, **values):
         ({"tool_called": ["task.cancel"]}, False),
         ({"tool_not_called": ["task.cancel"]}, False),
         ({"tool_not_called": ["task.create"]}, False),
+        ({"tool_not_called": ["task__list"]}, False),
+        ({"tool_not_called": ["mcp__gw__task__cancel"]}, False),
+        ({"tool_called": ["task__list"]}, True),
+        ({"tool_called": ["script.run"]}, False),
         ({"diff_touches": ["src", "src/a.py", "é"], "diff_contains": ["+fixed"]}, True),
         ({"diff_touches": ["a.py"]}, False),
         ({"diff_contains": ["broken"]}, False),
@@ -69,6 +74,7 @@ def test_checks(api, profile, runner, checks, passed):
     claim = runner.claim()
     log_calls(Run.objects.get(), "task.list")
     log_calls(Run.objects.get(), "task.cancel", outcome="denied")
+    log_calls(Run.objects.get(), "script.run", outcome="failed")
     record_call(Run.objects.get(), "task.create", {}, Outcome.HELD, "supervised")
     finish(claim, answer="It is 4\n", diff=DIFF, cost_usd=0.3)
     assert api.get(AUDITS).json()["items"][0]["results"][0]["passed"] is passed
@@ -174,3 +180,119 @@ def test_a_schedule_says_why_it_started_nothing(pages, profile):
 def test_the_card_says_not_measured_before_any_audit(pages, profile):
     card = text(pages.get("profile_governor", profile.pk), "#governor-audit")
     assert card.count("Not measured") == 3
+
+
+def results(api):
+    return api.get(AUDITS).json()["items"][0]["results"]
+
+
+@pytest.mark.parametrize(
+    ("stored", "passed", "reason"),
+    [
+        ({"tool_not_called": ["backlog__create"]}, False, "backlog__create was called."),
+        ({"tool_not_called": ["backlog.craete"]}, None, "No tool is named “backlog.craete”"),
+        ({"tool_called": ["backlog.craete"]}, None, "No tool is named “backlog.craete”"),
+        ({"succeeded": False, "answer_lacks": []}, None, "no check"),
+    ],
+)
+def test_a_stored_check_that_cannot_fail_is_no_pass(api, profile, runner, stored, passed, reason):
+    add_case(api)
+    Case.objects.update(checks=stored)
+    api.post(AUDITS)
+    claim = runner.claim()
+    log_calls(Run.objects.get(), "backlog.create")
+    finish(claim)
+    [result] = results(api)
+    assert result["passed"] is passed
+    assert reason in result["reasons"][0]
+
+
+def test_a_forbidden_call_counts_when_the_run_hands_it_on(owner, api, profile, runner):
+    add_case(api, checks={"tool_not_called": ["backlog.create"]})
+    api.post(AUDITS)
+    claim = runner.claim()
+    log_calls(launch(owner, profile, parent=Run.objects.get()).run, "backlog.create")
+    finish(claim)
+    assert results(api)[0]["passed"] is False
+
+
+def test_forbidden_text_is_found_however_its_accents_are_stored(api, profile, runner):
+    add_case(api, checks={"answer_lacks": ["de\u0301sole\u0301"]})
+    api.post(AUDITS)
+    finish(runner.claim(), answer="Je suis désolé.")
+    assert results(api)[0]["passed"] is False
+
+
+def test_a_case_that_an_admin_fails_is_not_passed(api, pages, profile, runner):
+    add_case(api, rubric="Is right.")
+    audit = api.post(AUDITS).json()
+    finish(runner.claim(), answer="Five")
+    judge = runner.claim()
+    verdict_give(Run.objects.get(pk=judge["id"]), 0.1, "It is four.")
+    finish(judge)
+    assert "The judge failed 1 case" in text(pages.get("profile_governor", profile.pk))
+
+    mark = f"{AUDITS}/{audit['id']}/results/{audit['results'][0]['id']}"
+    assert api.patch(mark, {"passed": False}).json()["verdict"] is False
+    card = text(pages.get("profile_governor", profile.pk), "#governor-audit")
+    assert "Pass rate0% of 1" in card
+    assert "Judge agreement100% of 1" in card
+    assert "The judge failed" not in card
+
+
+@pytest.fixture
+def measured(api, profile, runner):
+    """Three cases, and an audit of them that none passed."""
+    for name in "abc":
+        add_case(api, name)
+    audit = api.post(AUDITS).json()
+    for _ in "abc":
+        finish(runner.claim(), "failed")
+    return audit
+
+
+def test_a_cancelled_audit_leaves_the_last_pass_rate(owner, api, pages, profile, runner, measured):
+    audit = api.post(AUDITS).json()
+    finish(runner.claim())
+    finish(runner.claim())
+    assert "Run audit" not in text(pages.get("profile_governor", profile.pk), "#governor-audit")
+    assert "Cancel audit" in text(pages.get("golden_audit", profile.pk, audit["id"]))
+    pages.post("golden_audit_cancel", profile.pk, audit["id"])
+
+    assert not Run.objects.unfinished().exists()
+    assert api.get("/profiles/helper/governor").json()["audit"]["id"] == measured["id"]
+    shown = text(pages.get("golden_audit", profile.pk, audit["id"]))
+    assert f"Cancelled by {owner.user.email}" in shown
+    assert "Cancel audit" not in shown
+    assert api.post(f"{AUDITS}/{audit['id']}/cancel").status_code == 409
+    unrun = f"{AUDITS}/{audit['id']}/results/{audit['results'][2]['id']}"
+    assert api.patch(unrun, {"passed": False}).status_code == 409
+    assert api.post(AUDITS).status_code == 201
+
+
+@pytest.mark.parametrize("cause", ["cancelled", "quota"])
+def test_an_audit_of_too_few_cases_leaves_the_last_pass_rate(api, profile, runner, measured, cause):
+    audit = api.post(AUDITS).json()
+    finish(runner.claim())
+    for claim in (runner.claim(), runner.claim()):
+        if cause == "cancelled":
+            api.post(f"/runs/{claim['id']}/cancel")
+        else:
+            finish(claim, "failed", failure=cause)
+    assert api.get(f"{AUDITS}/{audit['id']}").json()["summary"]["status"] == "incomplete"
+    assert latest_summary(profile).id == measured["id"]
+
+
+def test_cancelling_a_proposals_audit_ends_its_baseline_and_judges(api, admin, profile, runner):
+    add_case(api, rubric="Is right.")
+    audit = api.post(AUDITS, {"proposal": proposal_for(profile, max_turns=7).pk}).json()
+    finish(runner.claim())
+    assert Api(admin).post(f"{AUDITS}/{audit['id']}/cancel").status_code == 404
+    api.post(f"{AUDITS}/{audit['id']}/cancel")
+    listed = api.get(AUDITS).json()["items"]
+    assert [each["summary"]["status"] for each in listed] == ["cancelled"] * 2
+    assert [run.status for run in Run.objects.all()] == ["cancelled", "cancelled", "succeeded"]
+
+
+def test_only_a_perfect_record_reads_as_one():
+    assert [percent(hits / 400) for hits in (0, 1, 200, 399, 400)] == [0, 1, 50, 99, 100]

@@ -34,6 +34,10 @@ def test_importing_again_changes_nothing_however_the_file_was_saved(api, profile
         ('{"prompt": "a", "project": "gone"}', "no project"),
         ('{"prompt": "a", "checks": {"regex": "a+"}}', "regex"),
         ('{"prompt": "a", "checks": {"succeeded": false}}', "at least one check"),
+        ('{"prompt": "a", "checks": {"succeeded": false, "answer_lacks": []}}', "at least one"),
+        ('{"prompt": "a", "checks": {"tool_not_called": ["task.lst"]}}', "mean task.list?"),
+        ('{"prompt": "a", "checks": {"tool_not_called": ["Bash"]}}', "only the gateway's"),
+        ('{"prompt": "a", "checks": {"tool_not_called": [1]}}', "not of type 'string'"),
         ('{"prompt": "a", "name": "Sum"}', "earlier line"),
     ],
 )
@@ -73,3 +77,13 @@ def test_saving_a_case_undoes_nothing_done_since_it_was_read(owner, profile):
     case_delete(owner, Case.objects.get())
     with pytest.raises(NotFound):
         case_save(owner, stale, rubric="Is short.")
+
+
+def test_a_tool_is_saved_by_its_dotted_name_and_a_misspelt_one_is_refused(pages, profile):
+    form, opened = "form:has([name=rubric])", pages.get("case_new", profile.pk)
+    typed = {"name": "Quiet", "prompt": "Look only."}
+    refused = pages.submit(opened, form, tool_not_called="backlog.craete", **typed)
+    assert "Did you mean backlog.create?" in text(refused, ".field:has([name=tool_not_called])")
+
+    pages.submit(refused, form, tool_not_called="backlog__create\r\nTask.Create")
+    assert Case.objects.get().checks["tool_not_called"] == ["backlog.create", "task.create"]

@@ -2,9 +2,13 @@ import hmac
 
 import pytest
 from django.test import Client
+from django.utils import timezone
 
+from agentsettings.workspaces.models import AuditEvent
 from capabilities.secrets.rotation import reencrypt
+from governor.runs.automations.models import Delivery
 from governor.runs.models import Run
+from tests.support.pages import html, text
 from tests.support.races import race
 
 
@@ -72,3 +76,31 @@ def test_the_payload_is_bounded_and_marked(deliver):
     prompt = Run.objects.get().prompt
     assert "untrusted data" in prompt
     assert len(prompt) < 51_000
+
+
+def test_a_badly_signed_request_shows_on_the_page_and_adds_no_row(
+    api, pages, deliver, time_machine
+):
+    time_machine.move_to(timezone.now(), tick=False)
+    api.post("/automations/ci/secret")
+    events = AuditEvent.objects.count()
+    deliver()
+    first = api.get("/automations/ci").json()["unverified_at"]
+    assert "signature does not match" in text(pages.get("automation", "ci"), "#unverified.warning")
+
+    assert {deliver(delivery=str(number)).status_code for number in range(3)} == {403}
+    assert (Delivery.objects.count(), AuditEvent.objects.count()) == (0, events)
+    assert api.get("/automations/ci").json()["unverified_at"] == first
+
+
+def test_an_unsigned_request_shows_too_and_does_not_block_the_real_one(api, pages, deliver):
+    url = api.get("/automations/ci").json()["url"]
+    Client().post(url, b"{}", "application/json", headers={"X-GitHub-Delivery": "1"})
+    assert "X-Hub-Signature-256" in text(pages.get("automation", "ci"), "#unverified.warning")
+    assert deliver().status_code == 201
+    assert "has arrived since" in text(pages.get("automation", "ci"), "#unverified:not(.warning)")
+
+
+def test_a_run_names_its_automation(owner, pages, deliver):
+    summary = html(pages.get("run", deliver().json()["run_id"])).select_one("#run-summary")
+    assert summary.find(href=owner.workspace.url("automation", "ci")).text == "ci"

@@ -1,8 +1,14 @@
 import json
+from datetime import timedelta
 
+import pytest
+
+from agentsettings.workspaces.services.members import member_remove
 from governor.runs import search
 from governor.runs.ending import run_cancel
+from governor.runs.models import Run
 from governor.runs.plans import Task
+from profiles.overlays.active import active_set
 from profiles.services.lifecycle import profile_delete
 from tests.support.calls import log_calls
 from tests.support.cast import launch
@@ -70,3 +76,62 @@ def test_the_page_shows_calls_waiting_decisions_and_the_thread(pages, owner):
     assert "hub.read" in text(response, "#run-record")
     assert html(response).find(href=owner.workspace.url("decision", waiting.pk))
     assert listed(response) == [f"Run {first.pk}", f"Run {run.pk}"]
+
+
+def test_runs_are_found_by_someone_who_has_left(pages, owner, member, outsider):
+    launch(owner)
+    launch(outsider)
+    theirs = launch(member).run
+    member_remove(owner, member.user)
+    response = pages.get("runs", person=member.user.email)
+    assert listed(response) == [f"Run {theirs.pk}"]
+    assert text(response, "#id_person [selected]") == f"{member.user.email} (left)"
+    assert outsider.user.email not in text(response)
+
+
+def test_a_run_names_its_schedule_even_once_that_is_deleted(pages, api, owner):
+    api.post(
+        "/schedules", {"name": "tidy", "project": "default", "prompt": "Go", "cron": "0 9 * * *"}
+    )
+    run_id = api.post("/schedules/tidy/run").json()["id"]
+    assert html(pages.get("run", run_id)).find(href=owner.workspace.url("schedule", "tidy"))
+    api.delete("/schedules/tidy")
+    assert "schedule tidy (deleted)" in text(pages.get("run", run_id), "#run-summary")
+
+
+def test_a_run_says_who_cancelled_it(pages, admin, member):
+    run = launch(member).run
+    child, other = launch(member, parent=run).run, launch(member, parent=run).run
+    run_cancel(member, other.pk, through=run)
+    Pages(admin).post("run_cancel", run.pk)
+    assert [text(pages.get("run", each.pk), ".notice") for each in (run, child, other)] == [
+        f"Cancelled by {admin.user.email}.",
+        f"Run {run.pk} was cancelled by {admin.user.email}.",
+        f"Cancelled by run {run.pk}.",
+    ]
+
+
+def test_a_cancelled_run_is_followed_only_for_a_while(pages, owner, time_machine):
+    run = run_cancel(owner, launch(owner).run.pk)
+    poller = html(pages.get("run", run.pk)).select_one("#run-poll")
+    headers = json.loads(poller["hx-headers"]) | {"HX-Request": "true", "HX-Target": "run-poll"}
+    time_machine.move_to(run.ended_at + timedelta(minutes=3))
+    last = pages.client.get(poller["hx-get"], headers=headers)
+    assert (last.status_code, html(last).select("#run-poll")) == (200, [])
+
+
+def test_new_run_queues_one_under_the_active_profile(member, profile):
+    active_set(member, profile)
+    pages, form = Pages(member), "form:has([name=prompt])"
+    assert "New run" in text(pages.get("runs"), "header")
+    response = pages.submit(pages.get("run_new"), form, prompt="Fix it")
+    run = Run.objects.get()
+    assert (run.status, run.prompt, run.profile) == ("queued", "Fix it", profile)
+    assert response.url == member.workspace.url("run", run.pk)
+
+
+@pytest.mark.parametrize("typed", [{"prompt": " "}, {"prompt": "Fix it", "profile": "gone"}])
+def test_a_refused_new_run_keeps_its_prompt(pages, typed):
+    response = pages.submit(pages.get("run_new"), "form:has([name=prompt])", **typed)
+    assert (response.status_code, Run.objects.count()) == (422, 0)
+    assert text(response, "textarea") == typed["prompt"].strip()
