@@ -1,12 +1,15 @@
 """What every API route shares: authentication, strict input, lists and errors."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import wraps
+from itertools import islice
 from typing import Any, Generic, TypeVar
 
 from django.core.exceptions import ValidationError
 from django.db.models import QuerySet
-from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.http import HttpRequest, HttpResponse, JsonResponse, QueryDict
 from ninja import NinjaAPI, Router, Schema, errors
+from ninja.operation import Operation
 from ninja.parser import Parser
 from ninja.security import HttpBearer
 from pydantic import ConfigDict, Field
@@ -102,6 +105,9 @@ def create_api(*routers: Router) -> NinjaAPI:
         docs_url=None,
     )
     for router in routers:
+        for operation in _operations_of(router):
+            if operation.auth_param is not None:  # A webhook's sender may add its own.
+                operation.view_func = _with_strict_parameters(operation)
         api.add_router("", router)
     api.exception_handler(Refusal)(_refused)
     api.exception_handler(ValidationError)(_invalid)
@@ -109,6 +115,43 @@ def create_api(*routers: Router) -> NinjaAPI:
     api.exception_handler(errors.HttpError)(_unreadable)
     api.exception_handler(errors.AuthenticationError)(_unauthenticated)
     return api
+
+
+def _operations_of(router: Router) -> Iterator[Operation]:
+    for mount in router.build_routers(""):
+        for path in mount.template.path_operations.values():
+            yield from path.operations
+
+
+def _with_strict_parameters(operation: Operation) -> Callable[..., Any]:
+    """Ninja drops parameters that it does not know, so a misspelt filter would list everything."""
+    view = operation.view_func
+    # For each source, the names that it takes and whether each may be repeated.
+    known: dict[str, dict[str, bool]] = {"query": {}, "form": {}}
+    for model in operation.models:
+        if (names := known.get(model.__ninja_param_source__)) is not None:
+            lists = model.__ninja_collection_fields__
+            names |= {name: name in lists for name in model.__ninja_flatten_map__}
+
+    @wraps(view)
+    def strict_view(request: HttpRequest, **arguments: Any) -> Any:
+        _require_known(request.GET, known["query"])
+        if known["form"]:
+            _require_known(request.POST, known["form"])
+        return view(request, **arguments)
+
+    return strict_view
+
+
+def _require_known(sent: QueryDict, known: dict[str, bool]) -> None:
+    problems = {}
+    for name, values in islice(sent.lists(), MAX_PROBLEMS):
+        if name not in known:
+            problems[name[:100]] = f"Unknown parameter. This takes {', '.join(known) or 'none'}."
+        elif len(values) > 1 and not known[name]:
+            problems[name] = "Give this only once."
+    if problems:
+        raise ValidationError(problems)
 
 
 def _refused(request: HttpRequest, error: Refusal) -> HttpResponse:

@@ -23,7 +23,7 @@ Overrides = dict[Axis, Effect] | None
 
 class WorkspaceChanges(Input):
     name: str = ""
-    autonomy_level: Level = Level.SUPERVISED
+    autonomy_level: Level = Level.TRUSTED
     autonomy_overrides: Overrides = None
 
 

@@ -1,6 +1,7 @@
 """What every request gets, whichever page or route it is for."""
 
 import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
 from django.test import Client
 
 from tests.support.pages import Pages, text
@@ -26,6 +27,29 @@ def test_a_bad_body_is_refused_with_its_cause(api, body, cause):
     response = api.post("/profiles", body)
     assert response.status_code == 422
     assert cause in response.json()["detail"]
+
+
+@pytest.mark.parametrize(
+    ("path", "cause"),
+    [
+        ("/runs?since=2026-01-01", "since: Unknown parameter. This takes limit, offset"),
+        ("/audit?project=default", "project: Unknown parameter"),
+        ("/workspace?limit=1", "limit: Unknown parameter. This takes none."),
+        ("/runs?status=failed&status=blocked", "status: Give this only once."),
+    ],
+)
+def test_a_filter_that_would_be_ignored_is_refused(api, path, cause):
+    response = api.get(path)
+    assert response.status_code == 422
+    assert cause in response.json()["detail"]
+
+
+def test_a_misspelt_option_stops_the_change_that_it_came_with(api, profile):
+    file = SimpleUploadedFile("tester.md", b"---\nname: tester\ndescription: Tests.\n---\nTest.")
+    assert api.client.post("/api/v1/import", {"files": file, "dryrun": "1"}).status_code == 422
+    assert api.delete(f"/profiles/{profile.slug}?dry_run=true").status_code == 422
+    assert api.get("/profiles/tester").status_code == 404
+    assert api.get(f"/profiles/{profile.slug}").status_code == 200
 
 
 def test_a_huge_body_is_refused_with_the_limit(api, pages):
