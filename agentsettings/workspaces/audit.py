@@ -26,6 +26,7 @@ class WorkspaceAction(Action):
     DOMAIN_OPENED = "domain.opened", "opened the workspace to"
     DOMAIN_CLOSED = "domain.closed", "closed the workspace to"
     PASSWORD_RESET = "account.password_reset", "reset the password of"
+    PASSWORD_CHANGED = "account.password_changed", "changed the password of"
     SSO_LINKED = "account.sso_linked", "linked single sign-on to"
     ADDRESS_CHANGED = "account.address_changed", "changed their address to"
     TRUST_GRANTED = "host_trust.granted", "gave host trust to"
@@ -36,6 +37,7 @@ class WorkspaceAction(Action):
     PROJECT_UPDATED = "project.updated", "updated project"
     PROJECT_DELETED = "project.deleted", "deleted project"
     TOKEN_CREATED = "token.created", "created API token"
+    TOKEN_NARROWED = "token.narrowed", "narrowed the scope of API token"
     TOKEN_REVOKED = "token.revoked", "revoked API token"
 
 

@@ -1,12 +1,14 @@
 """What whoever executes a run tells the server while it goes."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.utils import timezone
 
 from agentsettings.errors import Conflict
+from agentsettings.masks import mask
 from governor.runner.outcomes import Line
 from governor.runs.audit import RunAction, record_on
 from governor.runs.models import OutputLine, Run, Status
@@ -22,9 +24,11 @@ def run_heartbeat(run: Run, first: int, lines: Sequence[Line], conversation: str
         Run.objects.filter(pk=run.pk).update(
             last_seen_at=timezone.now(), conversation=conversation or run.conversation
         )
+    secrets = run.workspace.secrets.to_mask() if lines else ()
+    masked = (replace(line, text=mask(line.text, secrets)) for line in lines)
     rows = (
         OutputLine(run=run, number=number, **vars(line if number < MAX_LINES else CUT_SHORT))
-        for number, line in enumerate(lines, first)
+        for number, line in enumerate(masked, first)
         if number <= MAX_LINES
     )
     OutputLine.objects.bulk_create(rows, ignore_conflicts=True)
