@@ -4,6 +4,7 @@ Every index slows every tool call, so few filters have one. Instead a page start
 and looks through `REACH` events at most; if it is not full by then, it says where to go on from.
 """
 
+import re
 from bisect import bisect_left
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time, timedelta
@@ -19,6 +20,10 @@ REACH = 100_000
 LARGEST_ID = 2**63 - 2
 # Ids follow time, but only as closely as the clocks of two nodes agree.
 CLOCK_SLACK = timedelta(minutes=5)
+# Clients show `hub.read` as `hub__read`, some after their own name for the gateway.
+ALIAS = re.compile(r"(mcp__?(gw|agentsettings)__?|mcp__\S+?__(?=\S+__))?(?P<alias>[\w-]+__[\w-]+)")
+# The alias of a long or odd name is its start, with `_` for each odd character, and then a hash.
+HASHED_ALIAS = re.compile(r"(.+)_[0-9a-f]{10}")
 
 
 @dataclass(frozen=True)
@@ -115,8 +120,19 @@ def _conditions(workspace: Workspace, filters: Filters) -> Q:
     }
     conditions = Q(workspace=workspace, **{name: value for name, value in lookups.items() if value})
     for word in filters.q.split():
-        conditions &= Q(target__icontains=word) | Q(rule__icontains=word)
+        conditions &= _mentions(word)
     return conditions
+
+
+def _mentions(word: str) -> Q:
+    anywhere = Q(target__icontains=word) | Q(rule__icontains=word)
+    anywhere |= Q(target="script.run", detail__arguments__icontains=word)
+    if shown := ALIAS.fullmatch(word):
+        name = shown["alias"].replace("__", ".", 1)
+        anywhere |= Q(target__icontains=name)
+        if hashed := HASHED_ALIAS.fullmatch(shown["alias"]):
+            anywhere |= Q(target__regex="^" + re.sub("_+", "[^A-Za-z0-9]+", hashed[1]))
+    return anywhere
 
 
 def _id_range(events: QuerySet[AuditEvent], filters: Filters) -> tuple[int, int]:

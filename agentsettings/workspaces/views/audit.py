@@ -1,6 +1,5 @@
 from typing import Any
 
-from django.core.exceptions import ValidationError
 from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 
 from agentsettings.web.downloads import streamed_download
@@ -16,7 +15,10 @@ PAGE_SIZE = 50
 
 @page(get=Right.MANAGE)
 def audit_log(request: HttpRequest, actor: Actor) -> HttpResponse:
-    form = FilterForm(request.GET)
+    return _log_page(request, actor, FilterForm(request.GET))
+
+
+def _log_page(request: HttpRequest, actor: Actor, form: FilterForm) -> HttpResponse:
     context: dict[str, Any] = {"form": form, "is_filtered": True}
     if form.is_valid():
         found = Search(actor, form.filters()).page(
@@ -36,10 +38,10 @@ def audit_log(request: HttpRequest, actor: Actor) -> HttpResponse:
 
 
 @page(get=Right.MANAGE)
-def audit_export(request: HttpRequest, actor: Actor) -> StreamingHttpResponse:
+def audit_export(request: HttpRequest, actor: Actor) -> HttpResponse | StreamingHttpResponse:
     form = FilterForm(request.GET)
     if not form.is_valid():
-        raise ValidationError(form.errors.as_data())
+        return _log_page(request, actor, form)
     return streamed_download(
         request,
         csv_chunks(Search(actor, form.filters())),

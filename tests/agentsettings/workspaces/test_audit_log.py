@@ -13,6 +13,7 @@ from django.utils import timezone
 from agentsettings import sweep
 from agentsettings.workspaces.audit_log import export, retention, search
 from agentsettings.workspaces.models import AuditEvent
+from capabilities.tools import Tier, Tool
 from tests.support.cast import launch
 from tests.support.pages import html, text
 
@@ -74,6 +75,21 @@ def test_a_bad_filter_is_refused_not_ignored(pages, api, query):
     assert pages.get("audit", **query).status_code == 422
     assert pages.get("audit_export", **query).status_code == 422
     assert api.get(f"/audit?{urlencode(query)}").status_code == 422
+
+
+@pytest.mark.parametrize("name", ["hub.read", "hub.files/read.all", f"hub.{'long_' * 12}name"])
+@pytest.mark.parametrize("prefix", ["", "mcp__gw__", "mcp_agentsettings_", "mcp__our-gateway__"])
+def test_a_tool_is_found_by_the_name_that_a_client_shows(workspace, pages, name, prefix):
+    log(workspace, name)
+    log(workspace, "hub.write")
+    assert targets(pages.get("audit", q=prefix + Tool(name, Tier.READ).alias)) == [name]
+
+
+def test_a_script_is_found_and_shown_by_its_name(workspace, pages):
+    for name in ("release", "tidy"):
+        log(workspace, "script.run", detail={"arguments": {"name": name}})
+    found = html(pages.get("audit", q="release"))
+    assert [each.get_text() for each in found.select("td > code")] == ["release"]
 
 
 def test_paging_loses_nothing_as_the_log_grows_and_never_counts(workspace, pages):
