@@ -23,16 +23,16 @@ from agentsettings.web.sizes import limit_for_django, with_bounded_body
 
 def create_application() -> ASGIApp:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "agentsettings.settings")
-    django = with_bounded_body(
-        cast(ASGIApp, get_asgi_application()), limit_for_django, refuse_unread
-    )
-    django = observed(with_bounded_rate(django, settings.REQUESTS_PER_MINUTE, refuse_unread))
+    django = cast(ASGIApp, get_asgi_application())
 
     # Their models need Django set up.
+    from agentsettings.web.repeats import with_posts_finished
     from agentsettings.worker import working
     from governor.gateway.endpoint import Gateway
     from governor.gauges import Gauges
 
+    django = with_bounded_body(with_posts_finished(django), limit_for_django, refuse_unread)
+    django = observed(with_bounded_rate(django, settings.REQUESTS_PER_MINUTE, refuse_unread))
     gateway = Gateway()
     mcp = observed(gateway.within_limits(), "/mcp")
     beside = {"/mcp": mcp, "/mcp/": mcp, "/metrics": metrics.endpoint(Gauges())}

@@ -60,4 +60,5 @@ def server_error(request: HttpRequest) -> HttpResponse:
 
 
 def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
-    return refuse(request, 403, "This page's security token is out of date. Reload and try again.")
+    advice = "Sign in again in a new tab, then try again here."
+    return refuse(request, 403, f"This page's security token is out of date. {advice}")

@@ -1,3 +1,5 @@
+import "./double-clicks.js";
+import "./submitting.js";
 import "./overlays.js";
 import "./navigation.js";
 import "./forms.js";

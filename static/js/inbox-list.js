@@ -44,13 +44,23 @@ function insert(row) {
   htmx.process(row);
 }
 
-each("#inbox-poll template", ({ content, dataset }) => {
-  const pending = new Set(dataset.pending.split(" "));
+let shiftTimer;
+
+/** Changes the list. If that moves the row under the pointer, its buttons rest for a moment. */
+function shifting(change) {
   const shown = list();
   const hovered = shown.querySelector(".decision:hover");
   const top = hovered?.getBoundingClientRect().top;
+  change();
+  if (!hovered || hovered.getBoundingClientRect().top === top) return;
+  shown.toggleAttribute("data-shifting", true);
+  clearTimeout(shiftTimer);
+  shiftTimer = setTimeout(() => shown.removeAttribute("data-shifting"), SHIFT_MILLISECONDS);
+}
 
-  for (const row of [...shown.children]) {
+function merge({ content, dataset }) {
+  const pending = new Set(dataset.pending.split(" "));
+  for (const row of [...list().children]) {
     if (!content.getElementById(row.id)) retire(row, pending.has(row.dataset.id));
   }
   for (const row of content.querySelectorAll(".decision")) {
@@ -58,19 +68,15 @@ each("#inbox-poll template", ({ content, dataset }) => {
   }
   const [end, newEnd] = [document, content].map((root) => root.getElementById("inbox-end"));
   if (!end.matches(":focus-within")) end.replaceWith(newEnd);
-
-  if (hovered && hovered.getBoundingClientRect().top !== top) {
-    shown.toggleAttribute("data-shifting", true);
-    setTimeout(() => shown.removeAttribute("data-shifting"), SHIFT_MILLISECONDS);
-  }
-});
+}
+each("#inbox-poll template", (template) => shifting(() => merge(template)));
 
 document.addEventListener("decided", ({ detail, target }) => {
   for (const id of detail.ids) decidedHere.add(id);
   for (const row of detail.ids.map(rowOf).filter(Boolean)) {
     const neighbour = row.nextElementSibling ?? row.previousElementSibling;
     if (row.matches(":focus-within")) (neighbour ?? list()).focus({ preventScroll: true });
-    row.remove();
+    shifting(() => row.remove());
   }
   if (target.id === "selected" && !list().querySelector('[form="selected"]:checked')) {
     target.reset();

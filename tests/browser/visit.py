@@ -41,6 +41,7 @@ class Visit:
         control.wait_for()
         self.page.wait_for_load_state()
         self.page.locator(".htmx-settling").first.wait_for(state="detached")
+        self.page.mouse.move(0, 0)  # Or a press at the last one's place would be a double click.
         control.click()
         self.page.wait_for_load_state()
         self.page.locator(".htmx-request:not([data-quiet])").first.wait_for(state="detached")
