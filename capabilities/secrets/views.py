@@ -53,7 +53,7 @@ def secret_delete(request: HttpRequest, actor: Actor, name: str) -> HttpResponse
         messages.success(request, f"Secret “{secret}” deleted.")
         return redirect(actor.workspace.url("secrets"))
     context = {
-        "subject": secret.name,
+        "subject": secret,
         "blockers": services.secret_blockers(secret),
         "consequence": "The credential still works wherever it was issued, until you revoke it.",
     }

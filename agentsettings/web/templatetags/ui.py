@@ -14,9 +14,12 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 from lucide.templatetags.lucide import lucide
 
+from agentsettings.sandbox import has_sandbox
+from agentsettings.web.deletions import effects_of_deleting
 from agentsettings.web.diff import FieldDiff, diff, read_patch
 
 register = template.Library()
+register.simple_tag(has_sandbox, name="server_has_sandbox")
 
 BADGE_TONES = {
     "success": {
@@ -112,3 +115,4 @@ def diff_to(before: Mapping[str, Any], after: Mapping[str, Any]) -> list[FieldDi
 
 
 register.filter("patch_lines", read_patch)
+register.simple_tag(effects_of_deleting)

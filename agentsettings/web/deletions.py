@@ -1,0 +1,88 @@
+"""What a deletion takes with it, read from the database's relations so that none is forgotten."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from django.db.models import CASCADE, SET_NULL, Model, QuerySet
+from django.db.models.deletion import get_candidate_relations_to_delete
+
+# Rows that people never see by themselves. Every other model is listed.
+BOOKKEEPING = {
+    "delegation.Assignment", "files.Closure", "gateway.CallCount", "gateway.Charge",
+    "gateway.HeldCall", "gateway.ReadWindow", "gateway.SkillReading", "judging.Exhibit",
+    "learning.Arm", "learning.Watch", "overlays.Diagnostic", "profiles.SearchText", "queue.Claim",
+    "runs.MonthlyUsage", "runs.OutputLine", "workspaces.LoginRequest", "workspaces.Removal",
+}  # fmt: skip
+# One and many, where pages do not call a model by its own name.
+NAMES = {
+    "automations.Delivery": ("webhook delivery", "webhook deliveries"),
+    "capabilities.Capability": ("MCP server or skill", "MCP servers and skills"),
+    "chat.SlackApp": ("Slack connection", "Slack connections"),
+    "chat.SlackLink": ("linked Slack account", "linked Slack accounts"),
+    "golden.Audit": ("golden-set audit", "golden-set audits"),
+    "golden.Case": ("golden case", "golden cases"),
+    "golden.Result": ("audit result", "audit results"),
+    "learning.Observation": (
+        "outcome in the governor's record",
+        "outcomes in the governor's record",
+    ),
+    "notifications.Channel": ("notification channel", "notification channels"),
+    "notifications.Delivery": ("unsent notification", "unsent notifications"),
+    "overlays.ActiveProfile": ("person's active profile", "people's active profiles"),
+    "overlays.Overlay": ("project's or person's overlay", "overlays of projects and people"),
+    "profiles.CatalogEntry": ("added or edited model", "added or edited models"),
+    "profiles.ProfilePermission": ("permission to run a profile", "permissions to run a profile"),
+    "schedules.Firing": ("entry in a schedule's history", "entries in a schedule's history"),
+}
+# What losing the link means, where that is more than a blank on a page.
+ONCE_UNLINKED = {
+    "golden.Case": "which cannot run until given another project",
+    "overlays.ActiveProfile": "which the workspace default replaces",
+}
+
+Rows = dict[type[Model], list[QuerySet]]
+
+
+def effects_of_deleting(subject: object) -> dict[str, list[str]]:
+    """Lines such as “3 backlog items”, under their headings. Rows are counted, never loaded."""
+    if not isinstance(subject, Model):
+        return {}
+    deleted: Rows = defaultdict(list)
+    unlinked: Rows = defaultdict(list)
+    for rows, is_deleted in _dependents(type(subject)._base_manager.filter(pk=subject.pk), ()):
+        (deleted if is_deleted else unlinked)[rows.model].append(rows.order_by().values("pk"))
+
+    gone, kept = [], []
+    for model, routes in deleted.items():
+        if line := _counted(model, routes, []):
+            gone.append(line)
+    for model, routes in unlinked.items():
+        if line := _counted(model, routes, deleted.get(model, [])):
+            note = ONCE_UNLINKED.get(model._meta.label)
+            kept.append(f"{line}, {note}" if note else line)
+    effects = {"Deleted with it:": gone, "Kept, but no longer linked to it:": kept}
+    return {heading: lines for heading, lines in effects.items() if lines}
+
+
+def _dependents(rows: QuerySet, path: tuple[type[Model], ...]) -> Iterator[tuple[QuerySet, bool]]:
+    """The rows that point at these, however far off, and whether each set is deleted too."""
+    path = (*path, rows.model)
+    for relation in get_candidate_relations_to_delete(rows.model._meta):
+        model, field = relation.related_model, relation.field
+        pointing = model._base_manager.filter(**{f"{field.name}__in": rows})
+        if field.remote_field.on_delete is SET_NULL:
+            yield pointing, False
+        elif field.remote_field.on_delete is CASCADE and model not in path:
+            yield pointing, True
+            yield from _dependents(pointing, path)
+
+
+def _counted(model: type[Model], routes: list[QuerySet], apart_from: list[QuerySet]) -> str:
+    """A row that several relations lead to counts once. Empty if there is nothing to say."""
+    meta = model._meta
+    if meta.label in BOOKKEEPING:
+        return ""
+    rows = routes[0].union(*routes[1:])
+    count = (rows.difference(*apart_from) if apart_from else rows).count()
+    one, many = NAMES.get(meta.label, (meta.verbose_name, meta.verbose_name_plural))
+    return f"{count:,} {one if count == 1 else many}" if count else ""
