@@ -11,6 +11,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django_htmx.http import reselect, reswap, retarget
 
+from agentsettings.web.edits import has_conflict
+
 
 def is_htmx(request: HttpRequest) -> bool:
     return request.headers.get("HX-Request") == "true"
@@ -40,6 +42,8 @@ def render_dialog(
 
 
 def form_status(form: BaseForm) -> int:
+    if has_conflict(form):
+        return 409
     return 422 if form.errors else 200
 
 

@@ -1,24 +1,28 @@
 """What every page inside a workspace shares."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from functools import wraps
 from typing import Any, cast
 
 from django.conf import settings
 from django.contrib.auth.decorators import login_required
+from django.db import transaction
 from django.http import HttpRequest, HttpResponseBase
 from django.views.decorators.http import require_http_methods
 
-from agentsettings.workspaces.access import Right, actor_in, workspaces_of
+from agentsettings.workspaces.access import Actor, Right, actor_in, lock_workspace, workspaces_of
 from agentsettings.workspaces.models import User
 
 View = Callable[..., HttpResponseBase]
 
 
-def page(*, get: Right | None = None, post: Right | None = None) -> Callable[[View], View]:
+def page(
+    *, get: Right | None = None, post: Right | None = None, edits: bool = False
+) -> Callable[[View], View]:
     """Declares the right each method needs, and hands the view its actor.
 
-    A method with no right is not served.
+    A method with no right is not served. A view that `edits` runs inside `taking_turn`.
     """
     declared = {"GET": get, "HEAD": get, "POST": post}
     rights = {method: right for method, right in declared.items() if right}
@@ -31,11 +35,28 @@ def page(*, get: Right | None = None, post: Right | None = None) -> Callable[[Vi
             actor = actor_in(signed_in_user(request), workspace)
             actor.require(rights[str(request.method)])
             request.actor = actor  # type: ignore[attr-defined]
-            return view(request, actor, **kwargs)
+            with taking_turn(request, actor) if edits else nullcontext():
+                return view(request, actor, **kwargs)
 
         return guarded
 
     return decorate
+
+
+@contextmanager
+def taking_turn(request: HttpRequest, actor: Actor) -> Iterator[None]:
+    """On a POST, nobody else writes between this block's reading and its saving.
+
+    The workspace's other writers wait meanwhile, so contact no other server inside it.
+    """
+    if request.method != "POST":
+        yield
+        return
+    with transaction.atomic():
+        lock_workspace(actor.workspace.pk)
+        actor.workspace.refresh_from_db()
+        request.has_turn = True  # type: ignore[attr-defined]
+        yield
 
 
 def signed_in_user(request: HttpRequest) -> User:

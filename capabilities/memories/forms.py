@@ -28,3 +28,9 @@ class MemoryForm(forms.Form):
         else:
             del self.fields["project"]
             self.fields["scope"].widget.choices = [(MemoryScope.PERSONAL.value, "Personal")]
+
+    def clean(self) -> None:
+        """Leaving the project scope leaves the project, though its box still shows it."""
+        was_in_project = self.initial.get("scope") == MemoryScope.PROJECT
+        if was_in_project and self.cleaned_data.get("scope") != MemoryScope.PROJECT:
+            self.cleaned_data["project"] = ""

@@ -3,6 +3,7 @@ from django.forms import model_to_dict
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
+from agentsettings.web.edits import merged
 from agentsettings.web.forms import errors_beside_fields, submitted
 from agentsettings.web.rendering import form_status, paginate, render_dialog, render_page
 from agentsettings.workspaces.access import Actor, Right
@@ -37,13 +38,13 @@ def memory_new(request: HttpRequest, actor: Actor) -> HttpResponse:
     return render_dialog(request, "memories/form.html", {"form": form}, status=form_status(form))
 
 
-@page(get=Right.RUN, post=Right.RUN)
+@page(get=Right.RUN, post=Right.RUN, edits=True)
 def memory_edit(request: HttpRequest, actor: Actor, memory_id: int) -> HttpResponse:
     memory = get_memory(actor, memory_id)
     actor.require(services.right_to_change(memory))
     initial = model_to_dict(memory) | {"project": memory.project and memory.project.name}
     form = MemoryForm(submitted(request), actor=actor, initial=initial)
-    if form.is_valid():
+    if merged(request, form).is_valid():
         with errors_beside_fields(form):
             memory = services.memory_update(actor, memory_id, **form.cleaned_data)
             messages.success(request, f"Memory “{memory}” saved.")

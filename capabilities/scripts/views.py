@@ -3,6 +3,7 @@ from django.forms import model_to_dict
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
+from agentsettings.web.edits import merged
 from agentsettings.web.forms import errors_beside_fields, submitted
 from agentsettings.web.rendering import form_status, paginate, render_dialog, render_page
 from agentsettings.workspaces.access import Actor, Right
@@ -32,13 +33,13 @@ def script_new(request: HttpRequest, actor: Actor) -> HttpResponse:
     return render_dialog(request, "scripts/form.html", {"form": form}, status=form_status(form))
 
 
-@page(get=Right.MANAGE, post=Right.MANAGE)
+@page(get=Right.MANAGE, post=Right.MANAGE, edits=True)
 def script_edit(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
     script = services.script_named(actor, name)
     services.require_trust(actor)
     form = ScriptForm(submitted(request), initial=model_to_dict(script))
     del form.fields["name"]
-    if form.is_valid():
+    if merged(request, form).is_valid():
         with errors_beside_fields(form):
             services.script_update(actor, name, **form.cleaned_data)
             messages.success(request, f"Script “{script}” saved.")

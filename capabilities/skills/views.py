@@ -2,6 +2,7 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
+from agentsettings.web.edits import merged
 from agentsettings.web.forms import errors_beside_fields, submitted
 from agentsettings.web.markdown import render_markdown
 from agentsettings.web.rendering import form_status, paginate, render_dialog, render_page
@@ -41,11 +42,11 @@ def skill_new(request: HttpRequest, actor: Actor) -> HttpResponse:
     return render_dialog(request, "skills/new.html", {"form": form}, status=form_status(form))
 
 
-@page(get=Right.READ, post=Right.MANAGE)
+@page(get=Right.READ, post=Right.MANAGE, edits=True)
 def editor(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
     skill = skill_named(actor.workspace, name)
     form = SkillForm(skill, submitted(request))
-    if form.is_valid():
+    if merged(request, form).is_valid():
         with errors_beside_fields(form):
             saved = services.skill_update(actor, name, **form.cleaned_data)
             messages.success(request, f"Skill “{saved}” saved.")
@@ -68,7 +69,7 @@ def skill_delete(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
         messages.success(request, f"Skill “{skill}” deleted.")
         return redirect(actor.workspace.url("skills"))
     context = {
-        "subject": skill.label,
+        "subject": skill,
         "blockers": ["it is built in, so it can only be disabled"] if skill.built_in else [],
         "consequence": "Runs can no longer read it, including those under way.",
     }

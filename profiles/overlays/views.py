@@ -4,6 +4,7 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
+from agentsettings.web.edits import merged
 from agentsettings.web.forms import errors_beside_fields, submitted
 from agentsettings.web.rendering import form_status, render_dialog, render_page
 from agentsettings.workspaces.access import Actor, Right
@@ -36,12 +37,12 @@ def overlays(request: HttpRequest, actor: Actor, profile_id: int) -> HttpRespons
     return render_page(request, "overlays/overlays.html", context)
 
 
-@page(get=Right.RUN, post=Right.RUN)
+@page(get=Right.RUN, post=Right.RUN, edits=True)
 def personal_edit(request: HttpRequest, actor: Actor, profile_id: int) -> HttpResponse:
     return _edit(request, actor, profile_id, None)
 
 
-@page(get=Right.MANAGE, post=Right.MANAGE)
+@page(get=Right.MANAGE, post=Right.MANAGE, edits=True)
 def project_edit(request: HttpRequest, actor: Actor, profile_id: int, name: str) -> HttpResponse:
     return _edit(request, actor, profile_id, project_named(actor, name))
 
@@ -66,7 +67,7 @@ def _edit(
 ) -> HttpResponse:
     profile = get_profile(actor, pk=profile_id)
     form = OverlayForm(overlay_for(actor, profile, project), submitted(request))
-    if form.is_valid():
+    if merged(request, form).is_valid():
         with errors_beside_fields(form):
             overlay_update(actor, profile, project, form.values())
             messages.success(request, "Overlay saved.")

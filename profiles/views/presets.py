@@ -2,6 +2,7 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
+from agentsettings.web.edits import merged
 from agentsettings.web.forms import errors_beside_fields, submitted
 from agentsettings.web.rendering import form_status, render_dialog, render_page
 from agentsettings.workspaces.access import Actor, Right
@@ -28,11 +29,11 @@ def preset_new(request: HttpRequest, actor: Actor) -> HttpResponse:
     return render_dialog(request, FORM, {"form": form}, status=form_status(form))
 
 
-@page(get=Right.MANAGE, post=Right.MANAGE)
+@page(get=Right.MANAGE, post=Right.MANAGE, edits=True)
 def preset_edit(request: HttpRequest, actor: Actor, preset_id: int) -> HttpResponse:
     preset = get_preset(actor, preset_id)
     form = PresetTextForm(submitted(request), initial={"text": preset.text})
-    if form.is_valid():
+    if merged(request, form).is_valid():
         with errors_beside_fields(form):
             preset_put(actor, preset.name, form.cleaned_data["text"])
             messages.success(request, f"Saved “{preset}”.")

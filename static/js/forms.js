@@ -1,22 +1,54 @@
 // Forms that know when they have unsaved changes, and when they cannot be saved.
 import { create, each, focusProblem, on } from "./dom.js";
 
-const UNSAVED = "form[data-dirty]:not([data-saving])";
+const UNSAVED = "form[data-dirty]:not([data-leaving])";
+const WRITE = "[hx-post]:not([data-quiet])";
 
-on("input", "form[data-tracks-changes]", (form) => form.toggleAttribute("data-dirty", true));
+on("input", "form[data-tracks-changes]", (form) => {
+  form.toggleAttribute("data-dirty", true);
+  form.removeAttribute("data-leaving");
+});
 
-for (const type of ["submit", "htmx:afterRequest"]) {
-  document.addEventListener(type, ({ target, detail }) => {
-    if (!target.matches("form[data-tracks-changes]")) return;
-    // A save that succeeds is followed by a fresh page, which must not ask about discarding.
-    target.toggleAttribute("data-saving", type === "submit" || detail.xhr.status === 200);
-  });
+// A form is leaving once it has been sent, or its person has agreed to discard it.
+function markAsLeaving(area, isLeaving) {
+  for (const form of area.querySelectorAll("form[data-dirty]")) {
+    form.toggleAttribute("data-leaving", isLeaving);
+  }
 }
 
-document.addEventListener("htmx:beforeSwap", (event) => {
-  const wouldDiscard = event.detail.target.querySelector(UNSAVED);
-  if (wouldDiscard && !confirm("Discard your unsaved changes?")) event.preventDefault();
+/** Asks, if `area` holds unsaved changes in any form but `saved`. */
+function mayDiscard(area, saved) {
+  const wouldLose = [...area.querySelectorAll(UNSAVED)].some((form) => form !== saved);
+  if (wouldLose && !confirm("Discard your unsaved changes?")) return false;
+  markAsLeaving(area, true);
+  return true;
+}
+
+// A write ends in a fresh page. Asking only then would be too late to call the write off.
+on("htmx:beforeRequest", WRITE, (sender, event) => {
+  if (event.target !== sender) return;
+  const hasAsked = "Accepted-Gains" in event.detail.requestConfig.headers;
+  if (hasAsked) markAsLeaving(document, true);
+  else if (!mayDiscard(document, sender)) event.preventDefault();
 });
+on("htmx:afterRequest", WRITE, (sender, { target, detail }) => {
+  if (target === sender && detail.xhr.status !== 200) markAsLeaving(document, false);
+});
+
+document.addEventListener("htmx:beforeSwap", (event) => {
+  if (!mayDiscard(event.detail.target)) event.preventDefault();
+});
+
+// A browser lets `cancel` be refused only once in a row, so Esc is caught as a key too.
+for (const type of ["keydown", "cancel"]) {
+  const guard = (event) => {
+    const dialog = [...document.querySelectorAll("dialog[open]")].at(-1);
+    const wouldClose = dialog && (type === "cancel" || event.key === "Escape");
+    if (wouldClose && event.cancelable && !mayDiscard(dialog)) event.preventDefault();
+  };
+  document.addEventListener(type, guard, { capture: true });
+}
+
 addEventListener("beforeunload", (event) => {
   if (document.querySelector(UNSAVED)) event.preventDefault();
 });

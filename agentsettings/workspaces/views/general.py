@@ -4,6 +4,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django_htmx.http import HttpResponseClientRedirect
 
+from agentsettings.web.edits import merged
 from agentsettings.web.forms import errors_beside_fields, submitted
 from agentsettings.web.rendering import form_status, is_htmx, render_dialog, render_page
 from agentsettings.workspaces.access import Actor, Right
@@ -17,10 +18,10 @@ def workspace_home(request: HttpRequest, actor: Actor) -> HttpResponse:
     return redirect(actor.workspace.url("profiles"))
 
 
-@page(get=Right.READ, post=Right.MANAGE)
+@page(get=Right.READ, post=Right.MANAGE, edits=True)
 def general(request: HttpRequest, actor: Actor) -> HttpResponse:
     form = WorkspaceForm(submitted(request), initial=model_to_dict(actor.workspace))
-    if form.is_valid():
+    if merged(request, form).is_valid():
         with errors_beside_fields(form):
             workspaces.workspace_update(actor, **form.cleaned_data)
             messages.success(request, "Workspace saved.")
@@ -41,6 +42,7 @@ def workspace_delete(request: HttpRequest, actor: Actor) -> HttpResponse:
         "form": form,
         "subject": actor.workspace,
         "blockers": workspaces.workspace_blockers(actor.workspace),
+        "consequence": "It is deleted for everyone. People keep their accounts.",
     }
     return render_dialog(request, "workspaces/delete.html", context, status=form_status(form))
 

@@ -3,6 +3,7 @@ from django.forms import model_to_dict
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
+from agentsettings.web.edits import merged
 from agentsettings.web.forms import errors_beside_fields, submitted
 from agentsettings.web.rendering import form_status, paginate, render_dialog, render_page
 from agentsettings.workspaces.access import Actor, Right
@@ -29,14 +30,14 @@ def project_new(request: HttpRequest, actor: Actor) -> HttpResponse:
     return render_dialog(request, template, {"form": form}, status=form_status(form))
 
 
-@page(get=Right.MANAGE, post=Right.MANAGE)
+@page(get=Right.MANAGE, post=Right.MANAGE, edits=True)
 def project_edit(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
     project = projects.project_named(actor, name)
     form = ProjectForm(
         submitted(request), initial=model_to_dict(project), inherited=actor.workspace.autonomy_level
     )
     del form.fields["name"]
-    if form.is_valid():
+    if merged(request, form).is_valid():
         with errors_beside_fields(form):
             projects.project_update(actor, name, **form.cleaned_data)
             messages.success(request, f"Project “{project}” saved.")
@@ -52,9 +53,5 @@ def project_delete(request: HttpRequest, actor: Actor, name: str) -> HttpRespons
         projects.project_delete(actor, name)
         messages.success(request, f"Project “{project}” deleted.")
         return redirect(actor.workspace.url("projects"))
-    context = {
-        "subject": project,
-        "blockers": projects.project_blockers(project),
-        "consequence": "Runs that have ended keep their history.",
-    }
+    context = {"subject": project, "blockers": projects.project_blockers(project)}
     return render_dialog(request, "components/confirm_delete.html", context)

@@ -6,6 +6,7 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
+from agentsettings.web.edits import merged
 from agentsettings.web.forms import errors_beside_fields, submitted
 from agentsettings.web.rendering import form_status, paginate, render_dialog, render_page
 from agentsettings.workspaces.access import Actor, Right
@@ -21,7 +22,7 @@ def trigger_list(request: HttpRequest, actor: Actor, kind: type[Trigger]) -> Htt
     return render_page(request, f"{kind.source}s/list.html", context)
 
 
-@page(get=Right.RUN, post=Right.RUN)
+@page(get=Right.RUN, post=Right.RUN, edits=True)
 def trigger_edit(
     request: HttpRequest,
     actor: Actor,
@@ -31,7 +32,7 @@ def trigger_edit(
 ) -> HttpResponse:
     trigger = services.own_trigger(actor, kind, name)
     form = form_class(submitted(request), actor, trigger)
-    if form.is_valid():
+    if merged(request, form).is_valid():
         with errors_beside_fields(form):
             services.trigger_update(actor, kind, name, **form.cleaned_data)
             messages.success(request, f"{kind.source.label} “{trigger}” saved.")

@@ -1,0 +1,96 @@
+"""Two people editing one thing: a save changes only the controls that its person changed.
+
+The form carries a fingerprint of each value that it opened with. That tells this person's edits
+from the ones that others have saved since.
+"""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from django import forms
+from django.core.exceptions import ImproperlyConfigured, ValidationError
+from django.http import HttpRequest, QueryDict
+from django.utils.http import urlencode
+
+from agentsettings.text import unix_newlines
+from agentsettings.web.diff import diff
+
+CONFLICT = "Someone else changed this too."
+
+AnyForm = TypeVar("AnyForm", bound=forms.Form)
+
+
+def merged(request: HttpRequest, form: AnyForm, saved: Mapping[str, Any] | None = None) -> AnyForm:
+    """Lays what was typed over what is saved now, which is the form's `initial` unless given.
+
+    A control that both sides changed gets an error. Call this once the form has all its fields.
+    """
+    if form.is_bound and not hasattr(request, "has_turn"):
+        raise ImproperlyConfigured("A view that edits needs `edits=True` or `taking_turn`.")
+    saved = form.initial if saved is None else saved
+    opened = QueryDict(form.data.get("opened"))
+    fingerprints, theirs, mine, contested = {}, {}, {}, []
+    for control in filter(_is_shared, form):
+        field, name = control.field, control.name
+        current = field.prepare_value(saved.get(name, field.initial))
+        fingerprints[name] = _fingerprint(field, current)
+        if name not in opened:
+            continue
+        typed = _fingerprint(field, control.data)
+        if typed == opened[name]:
+            _fill(field.widget, current)
+        elif fingerprints[name] not in (opened[name], typed):
+            contested.append(name)
+            theirs[str(control.label)] = _readable(field, current)
+            mine[str(control.label)] = _readable(field, control.data)
+    for name in contested:
+        form.add_error(name, CONFLICT)
+    # For `forms/merging.html`. The person has now seen their values, so the next save goes through.
+    vars(form).update(opened=urlencode(fingerprints), conflicts=diff(theirs, mine))
+    return form
+
+
+def has_conflict(form: forms.BaseForm) -> bool:
+    return any(CONFLICT in errors for errors in form.errors.values())
+
+
+def _is_shared(control: forms.BoundField) -> bool:
+    """Whether the control shows a saved value that this person can change."""
+    is_write_only = isinstance(control.field.widget, forms.PasswordInput | forms.FileInput)
+    return not (control.field.disabled or control.is_hidden or is_write_only)
+
+
+def _fill(widget: forms.Widget, value: Any) -> None:
+    """Makes the control act as if the value had been typed. Each form has its own widgets."""
+    vars(widget)["value_from_datadict"] = lambda *_: value
+    widget.attrs.pop("hx-preserve", None)  # The browser's own copy may be out of date.
+
+
+def _fingerprint(field: forms.Field, value: Any) -> str:
+    """The same for a saved value and for what a browser sends back after showing it."""
+    if isinstance(value, str):
+        value = unix_newlines(value)
+        if isinstance(field.widget, forms.TextInput):
+            value = value.replace("\n", "")
+    with suppress(ValidationError):
+        value = field.to_python(value)
+    if getattr(field.widget, "allow_multiple_selected", False):
+        value = sorted(map(str, value or ()))
+    text = json.dumps(None if value in field.empty_values else value, sort_keys=True, default=str)
+    return hashlib.sha256(text.encode()).hexdigest()[:12]
+
+
+def _readable(field: forms.Field, value: Any) -> Any:
+    if isinstance(field, forms.BooleanField):
+        return "On" if value else "Off"
+    if isinstance(field, forms.ChoiceField):
+        labels = {str(choice): str(label) for choice, label in field.widget.choices}
+        chosen = value if isinstance(value, list) else [value or ""]
+        return "\n".join(labels.get(str(choice), str(choice)) for choice in chosen)
+    if isinstance(field.widget, forms.Textarea | forms.widgets.Input):
+        # Through the widget, which may leave out a credential that was typed.
+        return unix_newlines(field.widget.format_value(value) or "")
+    return value or ""
