@@ -10,14 +10,6 @@ class StaleRevision(Conflict):
         self.current = current
 
 
-class WidensAccess(Conflict):
-    """The change gives more access than the caller said they had seen."""
-
-    def __init__(self, gains: list[str]) -> None:
-        super().__init__(f"This widens access: {', '.join(gains)}.")
-        self.gains = gains
-
-
 class RequiresConfiguration(Conflict):
     def __init__(self, profile: Profile) -> None:
         super().__init__(

@@ -8,9 +8,11 @@ from agentsettings.workspaces.models import Project, Workspace
 from profiles.memory import DIRECT_WRITES, ROUTES, scopes_of
 from profiles.models import Profile
 from profiles.policy import Access
+from profiles.policy.restraints import Restraints
 from profiles.run_files import file_reach
 from profiles.selectors import default_profile
 from profiles.skills import skill_access
+from profiles.visual_checks import VISUAL_VERIFY, views_of, with_defaults
 
 FLOOR = Access()
 DELEGATION = "Can delegate, on its profile"
@@ -33,6 +35,7 @@ def access_under(
 ) -> Access:
     """The access that a profile would have if `default` were the workspace default."""
     access = _floor_with_autonomy({"profile": profile, "project": project, "workspace": workspace})
+    access = replace(access, restraints=_restraints(profile or Profile(), project or Project()))
     if profile is None:
         blank = Profile()
         return replace(access, memory=frozenset(_memory_reach(blank)), files=file_reach(blank))
@@ -92,3 +95,39 @@ def _memory_reach(profile: Profile) -> Iterator[str]:
             yield from (f"{scope} {kind} memories" for kind in kinds)
     if profile.allow_memory_create:
         yield "writing memories without review"
+
+
+def _restraints(profile: Profile, project: Project) -> Restraints:
+    delegates = profile.can_delegate
+    ceilings = {
+        "more tool calls": profile.max_tool_calls,
+        "a longer timeout": profile.timeout_minutes,
+        "more tokens a month": profile.monthly_token_cap,
+        "a higher cost a month": profile.monthly_cost_cap_usd,
+        "more subagents": profile.max_children_per_run if delegates else 0,
+        "more subagents at once": profile.max_concurrent_children if delegates else 0,
+    }
+    requirements: dict[str, float] = {}
+    for gain, mark in _requirements(profile, project):
+        requirements[gain] = max(mark, requirements.get(gain, 0))
+    limited = {gain: most for gain, most in ceilings.items() if most is not None}
+    return Restraints(limited, requirements)
+
+
+def _requirements(profile: Profile, project: Project) -> Iterator[tuple[str, float]]:
+    if profile.require_review:
+        yield "ending without a review", 0
+    for check in profile.pre_flight_checks:
+        yield f"starting without its {check['kind']} check", 0
+    for check in profile.post_flight_checks:
+        if check["kind"] != VISUAL_VERIFY:
+            yield f"ending without its {check['kind']} check", 0
+            continue
+        mark = with_defaults(check)["judge_threshold"]
+        for route, viewport in views_of(check):
+            yield f"ending without its visual checks of {route} at {viewport} as they are", mark
+    groups = profile.required_worker_groups
+    for group in (project.required_worker_groups if groups is None else groups) or ():
+        yield f"runners outside {group}", 0
+    if not project.trusted:
+        yield "settings from the project's checkout", 0

@@ -53,6 +53,23 @@ def revised(profile: Profile, values: Mapping[str, Any], *, has_image: bool) -> 
     return draft
 
 
+def problems_as_default(profile: Profile) -> Problems:
+    """Every launch that names no profile depends on the default, so it must stay runnable."""
+    if not profile.enabled:
+        yield "enabled", "The workspace default cannot be disabled. Set another default first."
+    if profile.subagent_only:
+        yield (
+            "subagent_only",
+            "The workspace default must be launchable. Set another default first.",
+        )
+    if model := profile.unmapped_model:
+        yield (
+            "unmapped_model",
+            f"The workspace default must stay runnable, and “{model}” is not in the catalog. "
+            "Add it on the Models tab, name another model, or set another default first.",
+        )
+
+
 def _fill_in(draft: Profile, saved: Profile) -> None:
     """The values that follow from the others."""
     if not draft.slug:
@@ -85,15 +102,10 @@ def _slug_is_taken(draft: Profile, slug: str) -> bool:
 def _identity_problems(draft: Profile, has_image: bool) -> Problems:
     if _slug_is_taken(draft, draft.slug):
         yield "slug", f"Another profile already has the slug “{draft.slug}”."
-    if draft.is_workspace_default and not draft.enabled:
-        yield "enabled", "The workspace default cannot be disabled. Set another default first."
     if draft.subagent_only and not draft.allow_as_subagent:
         yield "subagent_only", "Allow it as a subagent too, or nothing could run it."
-    if draft.subagent_only and draft.is_workspace_default:
-        yield (
-            "subagent_only",
-            "The workspace default must be launchable. Set another default first.",
-        )
+    if draft.is_workspace_default:
+        yield from problems_as_default(draft)
     if draft.avatar_kind == AvatarKind.ICON and draft.avatar_value not in AVATAR_ICONS:
         yield "avatar_value", f"Name one of these icons: {', '.join(AVATAR_ICONS)}."
     if draft.avatar_kind == AvatarKind.INITIAL and len(draft.avatar_value) > 2:

@@ -108,7 +108,8 @@ def server_connect(actor: Actor, name: str, *, pin: bool = True) -> list[dict[st
     except UpstreamError as error:
         pinning.record_health(server.pk, error.health, str(error))
         raise
-    with _writing_as_checked(actor, server) as server:
+    # What a server lists is not its admin's choice. Its page shows who gains the tools.
+    with _writing_as_checked(actor.unasked(), server) as server:
         if pin:
             pinning.record_discovery(server, tools)
         else:

@@ -1,13 +1,59 @@
-"""What one access has that another lacks."""
+"""The one rule for "more access": what one side allows that the other does not.
+
+Pages ask about what it finds, imports report it, and `task.create` refuses it.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
-from agentsettings.autonomy import Effect
-from capabilities.tools import Tool
+from agentsettings.autonomy import EFFECTS, Axis, Effect, Level
+from capabilities.tools import Tier, Tool
 from profiles.policy import grants
-from profiles.policy.access import Access, Verdict, decide, decide_native
+from profiles.policy.access import (
+    GATED_NATIVE_TOOLS,
+    Access,
+    Verdict,
+    decide,
+    decide_native,
+    offered,
+)
+
+ANY_CALLER = "*"
+KINDS_OF_CALL = [
+    Tool("ops calls", Tier.OPS),
+    Tool("destructive calls", Tier.OPS, destructive=True),
+    Tool("scaffold calls", Tier.SCAFFOLD),
+    Tool("deploy calls", Tier.DEPLOY),
+]
+
+
+@dataclass(frozen=True)
+class Audience:
+    """Who may start a run under a profile."""
+
+    enabled: bool
+    launchable: bool
+    people: frozenset[str] | None
+    """None is every member."""
+    callers: frozenset[str]
+
+
+@dataclass(frozen=True)
+class ToolChange:
+    label: str
+    before: Tool | None
+    after: Tool
+    script: str | None = None
+    """The script that the call runs, if it runs one."""
+
+    def eased(self) -> Iterator[str]:
+        """Even where no verdict moves, it sheds a budget, the deploy secret or a later check."""
+        old, new, tiers = self.before, self.after, list(Tier)
+        if old and tiers.index(new.tier) < tiers.index(old.tier):
+            yield f"{self.label} in the {new.tier} tier, down from {old.tier}"
+        if old and old.destructive and not new.destructive:
+            yield f"{self.label}, no longer treated as destructive"
 
 
 def gains(before: Access, after: Access, tools: Sequence[Tool]) -> list[str]:
@@ -15,6 +61,9 @@ def gains(before: Access, after: Access, tools: Sequence[Tool]) -> list[str]:
     natives = ((f"the CLI's own {name} tool", name) for name in after.native_tools)
     # A tool that is unavailable today is gained all the same.
     named = ((t.name, replace(t, unavailable="") if t.unavailable else t) for t in tools)
+    spends_more = (
+        after.ops_per_task > before.ops_per_task or after.ops_per_hour > before.ops_per_hour
+    )
     return [
         *_loosened(named, partial(decide, before), partial(decide, after)),
         *_loosened(natives, partial(decide_native, before), partial(decide_native, after)),
@@ -24,7 +73,69 @@ def gains(before: Access, after: Access, tools: Sequence[Tool]) -> list[str]:
         *after.skills.gains_over(before.skills),
         *sorted(after.memory - before.memory),
         *sorted(after.files - before.files),
+        *(["a larger ops budget"] if spends_more else []),
+        *after.restraints.gains_over(before.restraints),
     ]
+
+
+def gains_in_kind(before: Access, after: Access) -> list[str]:
+    """By kind of call, whatever is granted: a workspace's autonomy also governs later grants."""
+    natives = tuple(sorted(GATED_NATIVE_TOOLS))
+    old, new = (replace(a, grants=(grants.FULL,), native_tools=natives) for a in (before, after))
+    return gains(old, new, KINDS_OF_CALL)
+
+
+def tool_gains(access: Access, changes: Iterable[ToolChange]) -> list[str]:
+    """What an access that stays the same gains when the tools change."""
+
+    def verdict(tool: Tool | None) -> Verdict:
+        return decide(access, tool) if tool else Verdict(Effect.DENY, "there is no such tool")
+
+    in_reach = (
+        (change.label, change)
+        for change in changes
+        if change.script is None or access.scripts is None or change.script in access.scripts
+    )
+    return list(_loosened(in_reach, lambda c: verdict(c.before), lambda c: verdict(c.after)))
+
+
+def newcomers(before: Audience, after: Audience) -> list[str]:
+    """Whoever may run a profile, or delegate to it, gains all that it can do."""
+    found = []
+    if after.enabled and not before.enabled:
+        found.append("runs, by being enabled")
+    if after.launchable and not before.launchable:
+        found.append("direct launches")
+    if before.people is not None:
+        people = ["every member"] if after.people is None else sorted(after.people - before.people)
+        found += [f"runs by {person}" for person in people]
+    if ANY_CALLER not in before.callers:
+        for slug in sorted(after.callers - before.callers):
+            found.append(f"work delegated by {'any profile' if slug == ANY_CALLER else slug}")
+    return found
+
+
+def common_calls(one: Access, other: Access, tools: Sequence[Tool]) -> Access:
+    """`one`, with every call that it may make held to `other` as well."""
+    both = (one, other)
+    scripts = [each.scripts for each in both if each.scripts is not None]
+
+    def strictest(axis: Axis) -> Effect:
+        effects = (each.overrides.get(axis, EFFECTS[each.autonomy][axis]) for each in both)
+        return min(effects, key=list(Effect).index)
+
+    return replace(
+        one,
+        grants=tuple(tool.name for tool in offered(other, offered(one, tools))),
+        autonomy=min(one.autonomy, other.autonomy, key=list(Level).index),
+        # A level's ask is left to the level, because an override's ask always pauses.
+        overrides={axis: strictest(axis) for axis in {**one.overrides, **other.overrides}},
+        native_tools=tuple(name for name in one.native_tools if name in other.native_tools),
+        scripts=frozenset.intersection(*scripts) if scripts else None,
+        switches=one.switches & other.switches,
+        ops_per_task=min(one.ops_per_task, other.ops_per_task),
+        ops_per_hour=min(one.ops_per_hour, other.ops_per_hour),
+    )
 
 
 def _loosened(

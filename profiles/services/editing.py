@@ -21,7 +21,6 @@ from profiles.selectors import get_profile, runner_ids
 from profiles.services.built_ins import sync_built_ins
 from profiles.services.search import index_for_search
 from profiles.services.versions import write_version
-from profiles.services.widening import require_accepted, save_gains
 
 MAX_FOREIGN_BYTES = 256 * 1024
 
@@ -61,14 +60,12 @@ def profile_update(
     values: Mapping[str, Any],
     *,
     revision: int | None = None,
-    accepted_gains: Collection[str] | None = None,
     attachments: Attachments = UNCHANGED,
     note: str = "",
 ) -> Profile:
     """Changes only the fields in `values`.
 
-    `revision` makes the save fail if someone else saved first. `accepted_gains` makes it fail if
-    it widens access by anything not listed there.
+    `revision` makes the save fail if someone else saved first.
     """
     png = _reencoded(attachments.image)
     with writing(actor, Right.MANAGE):
@@ -78,8 +75,6 @@ def profile_update(
             raise StaleRevision(saved)
         has_image = png is not None or Avatar.objects.filter(profile=saved).exists()
         draft = rules.revised(saved, values, has_image=has_image)
-        if accepted_gains is not None:
-            require_accepted(save_gains(saved, draft), accepted_gains)
 
         before, after = saved.values(SETTINGS), draft.values(SETTINGS)
         if attachments.runner_ids is not None:
@@ -102,7 +97,9 @@ def profile_update(
         _attach(draft, png, attachments.runner_ids)
         _record(actor, ProfileAction.UPDATED, draft, changes)
         if "slug" in changes["after"]:
+            _follow_rename(actor, saved.slug, draft.slug)
             sync_built_ins(actor.workspace)
+            draft.refresh_from_db()  # It may have named itself.
     return draft
 
 
@@ -136,17 +133,31 @@ def forget_runner(actor: Actor, user: User) -> None:
     user.profilepermission_set.filter(content_object__workspace=actor.workspace).delete()
 
 
+def _follow_rename(actor: Actor, old: str, new: str) -> None:
+    """Allowed callers and hand-overs name a profile by its slug."""
+    own = actor.workspace.profiles.filter(built_in=False)
+    for other in own.only("allowed_callers", "actions"):
+        values: dict[str, Any] = {}
+        if old in (other.allowed_callers or ()):
+            values["allowed_callers"] = [
+                new if slug == old else slug for slug in other.allowed_callers
+            ]
+        if any(action.get("profile") == old for action in other.actions):
+            values["actions"] = [
+                action | {"profile": new} if action.get("profile") == old else action
+                for action in other.actions
+            ]
+        if values:
+            profile_update(actor, other, values, note=f"{old} was renamed to {new}")
+
+
 def _take_over_built_in(profile: Profile) -> list[str]:
     """Puts a new profile in the row of the built-in of its slug. Returns what that changes."""
     old = profile.workspace.profiles.filter(built_in=True, slug=profile.slug).first()
     if old is None:
         return []
-    if old.is_workspace_default and not profile.enabled:
-        raise ValidationError({"enabled": "It replaces the workspace default, so must be enabled."})
-    if old.is_workspace_default and profile.subagent_only:
-        raise ValidationError(
-            {"subagent_only": "It replaces the workspace default, so must be launchable."}
-        )
+    if old.is_workspace_default and (problems := dict(rules.problems_as_default(profile))):
+        raise ValidationError(problems)
     profile.pk, profile.created_at, profile._state.adding = old.pk, old.created_at, False
     profile.is_workspace_default = old.is_workspace_default
     profile.version, profile.revision = old.version + 1, old.revision + 1

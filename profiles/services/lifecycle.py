@@ -1,6 +1,6 @@
 """Promoting and deleting profiles."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable
 
 from agentsettings.errors import Blocked, Conflict
 from agentsettings.workspaces import audit
@@ -11,15 +11,12 @@ from profiles.errors import RequiresConfiguration
 from profiles.models import Avatar, Profile
 from profiles.selectors import default_profile, get_profile
 from profiles.services.built_ins import reset_to_built_in
-from profiles.services.widening import promotion_gains, require_accepted
 
 # Upper layers register here to name the future work that pins a profile.
 deletion_blockers: list[Callable[[Profile], Iterable[str]]] = []
 
 
-def profile_promote(
-    actor: Actor, profile: Profile, *, accepted_gains: Collection[str] | None = None
-) -> Profile:
+def profile_promote(actor: Actor, profile: Profile) -> Profile:
     with writing(actor, Right.MANAGE):
         profile = get_profile(actor, pk=profile.pk)
         if profile.is_workspace_default:
@@ -30,8 +27,6 @@ def profile_promote(
             raise Conflict("A subagent-only profile cannot be the workspace default.")
         if profile.unmapped_model:
             raise RequiresConfiguration(profile)
-        if accepted_gains is not None:
-            require_accepted(promotion_gains(profile), accepted_gains)
 
         previous = default_profile(actor.workspace)
         actor.workspace.profiles.filter(is_workspace_default=True).update(

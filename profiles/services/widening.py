@@ -1,9 +1,6 @@
 """What a save or a promotion would let runs do that they could not before."""
 
-from collections.abc import Collection
-
 from capabilities.catalogue import tools_of
-from profiles.errors import WidensAccess
 from profiles.models import Profile
 from profiles.policy import gains
 from profiles.resolution import access_under
@@ -33,11 +30,6 @@ def promotion_gains(profile: Profile) -> list[str]:
     current = default_profile(workspace)
     before, after = (access_under(each, workspace, each) for each in (current, profile))
     return _merge(gains(before, after, tools_of(workspace)), _inherited_gains(current, profile))
-
-
-def require_accepted(gained: list[str], accepted: Collection[str]) -> None:
-    if not set(gained) <= set(accepted):
-        raise WidensAccess(gained)
 
 
 def _new_callers(saved: Profile, draft: Profile) -> list[str]:

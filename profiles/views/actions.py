@@ -9,7 +9,6 @@ from agentsettings.workspaces.access import Actor, Right
 from agentsettings.workspaces.pages import page
 from profiles.built_ins import BUILT_INS
 from profiles.choices import ModelPolicy
-from profiles.errors import WidensAccess
 from profiles.selectors import get_profile
 from profiles.services.editing import profile_customise, profile_duplicate, profile_update
 from profiles.services.lifecycle import profile_blockers, profile_delete, profile_promote
@@ -42,12 +41,7 @@ def accept_auto(request: HttpRequest, actor: Actor, profile_id: int) -> HttpResp
 
 @page(post=Right.MANAGE)
 def promote(request: HttpRequest, actor: Actor, profile_id: int) -> HttpResponse:
-    profile = get_profile(actor, pk=profile_id)
-    try:
-        profile_promote(actor, profile, accepted_gains=request.POST.getlist("accepted_gains"))
-    except WidensAccess as widening:
-        context = {"profile": profile, "gains": widening.gains}
-        return render_dialog(request, "profiles/confirm_promote.html", context, status=409)
+    profile = profile_promote(actor, get_profile(actor, pk=profile_id))
     messages.success(request, f"“{profile}” is now the workspace default.")
     return redirect(board_url(request, actor, profile))
 

@@ -9,7 +9,8 @@ from django.http import HttpRequest
 from agentsettings.web.diff import FieldDiff, diff
 from agentsettings.web.forms import errors_beside_fields, submitted
 from agentsettings.workspaces.access import Actor
-from profiles.errors import StaleRevision, WidensAccess
+from profiles.access.asking import WidensAccess
+from profiles.errors import StaleRevision
 from profiles.forms.base import ProfileForm
 from profiles.models import Profile
 from profiles.save_warnings import warnings_for
@@ -21,13 +22,13 @@ from profiles.views.preview import preview_context
 class Editing:
     form: ProfileForm
     saved: Profile | None = None
-    gains: list[str] = field(default_factory=list)
+    question: WidensAccess | None = None
     is_stale: bool = False
     their_changes: list[FieldDiff] = field(default_factory=list)
 
     @property
     def status(self) -> int:
-        if self.is_stale or self.gains:
+        if self.is_stale or self.question:
             return 409
         return 422 if self.form.errors else 200
 
@@ -59,8 +60,8 @@ def edit(
         try:
             with errors_beside_fields(form):
                 return Editing(form, saved=_save(request, actor, form, note))
-        except WidensAccess as widening:
-            return Editing(form, gains=widening.gains)
+        except WidensAccess as question:  # Asked in the form, beside the impact preview.
+            return Editing(form, question=question)
         except StaleRevision as stale:
             return _rebase(form, stale.current)
     return Editing(form)
@@ -77,7 +78,6 @@ def _save(request: HttpRequest, actor: Actor, form: ProfileForm, note: str) -> P
         before,
         form.values(),
         revision=form.cleaned_data["revision"],
-        accepted_gains=request.POST.getlist("accepted_gains"),
         attachments=form.attachments(),
         note=note,
     )

@@ -43,7 +43,7 @@ def create_schedule(
     )
     access = resolve_access(run.workspace, schedule.profile, schedule.project)
     layers = layers_for(schedule.profile, schedule.project, schedule.author)
-    require_no_more_access(session, schedule.profile, schedule.project, narrowed(access, layers))
+    require_no_more_access(session, schedule.profile, narrowed(access, layers))
     return {
         "name": schedule.name,
         "project": schedule.project.name,

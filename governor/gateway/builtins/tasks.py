@@ -1,17 +1,17 @@
 """Runs, which agents know as tasks."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from django.db import transaction
 
 from agentsettings.errors import Forbidden
 from agentsettings.text import SLUG_LENGTH
-from agentsettings.workspaces.models import Project
 from capabilities.tools import Tier
 from governor.gateway.builtins.registry import builtin, text
 from governor.gateway.sessions import Session
+from governor.runs.delegation.catalogue import takes_work_from
 from governor.runs.ending import run_cancel
-from governor.runs.escapes import escapes
 from governor.runs.launching import MAX_PROMPT_LENGTH, run_launch
 from governor.runs.models import Run, Source, Status
 from governor.runs.overlays import access_now
@@ -73,8 +73,7 @@ def create_task(
         queue=True,
         parent=parent,
     ).run
-    assert child.project is not None
-    require_no_more_access(session, child.profile, child.project, access_now(child))
+    require_no_more_access(session, child.profile, access_now(child))
     return _summary(child)
 
 
@@ -86,17 +85,22 @@ def cancel_task(session: Session, id: int) -> dict[str, Any]:
     return _summary(run_cancel(session.actor, id, through=session.run))
 
 
-def require_no_more_access(
-    session: Session, profile: Profile | None, project: Project, theirs: Access
-) -> None:
+def require_no_more_access(session: Session, profile: Profile | None, theirs: Access) -> None:
     """For work that a run has just set up. Raising rolls that back."""
-    mine = session.access
-    beyond = gains(mine, theirs, session.tools)
-    if theirs.ops_per_task > mine.ops_per_task or theirs.ops_per_hour > mine.ops_per_hour:
-        beyond.append("a larger ops budget")
-    beyond += escapes(session.run, profile, project)
-    if beyond:
+    by_policy = gains(session.access, theirs, session.tools)
+    if beyond := [*_gains_by_name(session.run, profile), *by_policy]:
         raise Forbidden(f"The task would have more access than this run: {', '.join(beyond)}.")
+
+
+def _gains_by_name(run: Run, theirs: Profile | None) -> Iterator[str]:
+    """What comes of being another profile, even one with the very same settings."""
+    mine = run.profile
+    if mine and mine != theirs and (mine.monthly_token_cap or mine.monthly_cost_cap_usd):
+        yield f"usage outside the monthly caps of “{mine}”"
+    if theirs and theirs.can_delegate:
+        for callee in run.workspace.profiles.filter(allow_as_subagent=True):
+            if takes_work_from(callee, theirs) and not takes_work_from(callee, mine):
+                yield f"delegating to {callee.slug}"
 
 
 def _summary(run: Run) -> dict[str, Any]:

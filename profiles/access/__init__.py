@@ -1,0 +1,1 @@
+"""Noticing that a change gives runs more access, and asking first."""

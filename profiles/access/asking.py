@@ -1,0 +1,79 @@
+"""Asking before any change made in the browser widens access.
+
+Every page's actor carries a `Guard`, and every change goes through `writing`, which enters it. So a
+view or service does nothing to take part, and one that knows nothing of this still asks.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.shortcuts import render
+
+from agentsettings.web.middleware import Middleware
+from agentsettings.web.rendering import is_htmx
+from agentsettings.workspaces.access import Actor
+from profiles.access.changes import Widening, noticing
+
+FIELD, HEADER = "accepted_gains", "Accepted-Gains"
+
+
+class WidensAccess(Exception):
+    """A question, and not a `Refusal`, so that a view which words refusals lets it through."""
+
+    def __init__(self, widening: Widening, accepted: list[str]) -> None:
+        super().__init__(f"This widens access: {', '.join(widening.gains)}.")
+        self.widening = widening
+        self.answer = " ".join([*accepted, widening.digest])
+        """What the request must carry to go ahead. It may have been asked about other changes."""
+
+
+class Guard:
+    """Undoes a change that widens access, unless the request says yes to exactly that."""
+
+    def __init__(self, request: HttpRequest) -> None:
+        self.request = request
+        self.is_watching = False
+
+    @contextmanager
+    def __call__(self, actor: Actor) -> Iterator[None]:
+        if self.is_watching:  # Part of a larger change, which is judged whole.
+            yield
+            return
+        self.is_watching = True
+        try:
+            with noticing(actor) as widening:
+                yield
+        finally:
+            self.is_watching = False
+        if widening and widening.digest not in (accepted := self._accepted()):
+            raise WidensAccess(widening, accepted)
+
+    def _accepted(self) -> list[str]:
+        answers = [self.request.headers.get(HEADER, ""), *self.request.POST.getlist(FIELD)]
+        return list(dict.fromkeys(" ".join(answers).split()))
+
+
+class AskFirstMiddleware(Middleware):
+    def __call__(self, request: HttpRequest) -> HttpResponseBase:
+        request.guard = Guard(request)  # type: ignore[attr-defined]
+        return self.get_response(request)
+
+    def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        if not isinstance(error, WidensAccess):
+            return None
+        if is_htmx(request):  # widening.js shows it, and sends the request again.
+            response = render(request, "profiles/widening.html#dialog", {"question": error})
+            response.status_code, response["Widens-Access"] = 409, "true"
+            return response
+        context = {"question": error, "sent": _to_send_again(request)}
+        return render(request, "profiles/widening.html", context, status=409)
+
+
+def _to_send_again(request: HttpRequest) -> list[tuple[str, str]]:
+    """A secret is never written into a page, so its form will ask for it again."""
+    if getattr(request, "sensitive_post_parameters", None):
+        return []
+    renewed = {"csrfmiddlewaretoken", "submission", FIELD}
+    sent = ((name, values) for name, values in request.POST.lists() if name not in renewed)
+    return [(name, value) for name, values in sent for value in values]

@@ -1,0 +1,221 @@
+"""What a change lets runs do that they could not before.
+
+The stored state is compared before and after, so it does not matter which service made the change.
+"""
+
+import hashlib
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+from django.db import connection
+
+from agentsettings.workspaces.access import Actor, members_of
+from agentsettings.workspaces.models import Project, Workspace
+from capabilities.models import Capability, Script
+from profiles.access.stored import PARTS, Stored
+from profiles.choices import RunnableBy
+from profiles.models import Profile
+from profiles.overlays.layers import Layer, narrowed
+from profiles.policy import widening
+
+WRITE = re.compile(r'(?P<verb>INSERT|UPDATE|DELETE)\b[^"]*"(?P<table>\w+)"')
+MODELS = {model._meta.db_table: model for model in PARTS}
+# A new one has no earlier self to exceed, and the form that makes it shows all that it may do.
+NEW_IS_NO_GAIN = {Profile, Script, Capability}
+
+Found = Iterator[tuple[str, Iterable[str]]]
+"""Who gains, and what."""
+
+
+@dataclass
+class Widening:
+    groups: list[tuple[list[str], list[str]]] = field(default_factory=list)
+    """Those who gain the same, and what they gain."""
+
+    @property
+    def gains(self) -> list[str]:
+        return list(dict.fromkeys(gain for _, gains in self.groups for gain in gains))
+
+    @property
+    def digest(self) -> str:
+        """Stands for exactly these gains, so that a yes to them is not a yes to more."""
+        return hashlib.sha256(json.dumps(self.groups).encode()).hexdigest()[:20] if self else ""
+
+    def __bool__(self) -> bool:
+        return bool(self.groups)
+
+
+@contextmanager
+def noticing(actor: Actor) -> Iterator[Widening]:
+    """Filled in when the block ends. A block that writes none of the tables reads nothing."""
+    before, written, noticed = Stored(actor), set[str](), Widening()
+
+    def read_first(execute: Callable[..., Any], sql: str, *args: Any) -> Any:
+        # Not model signals, which bulk updates skip.
+        if (write := WRITE.match(sql)) and (model := MODELS.get(write["table"])):
+            is_new = write["verb"] == "INSERT" and model in NEW_IS_NO_GAIN
+            for part in [] if is_new else PARTS[model]:
+                getattr(before, part)
+                written.add(part)
+        return execute(sql, *args)
+
+    with connection.execute_wrapper(read_first):
+        yield noticed
+    # Someone who has just left the workspace, or deleted it, has no runs there to gain anything.
+    if written and members_of(actor.workspace).contains(actor.user):
+        noticed.groups = Change(before, Stored(actor), written).grouped_gains()
+
+
+@dataclass
+class Change:
+    before: Stored
+    after: Stored
+    written: set[str]
+    """The parts that may differ. Any other reads the same on both sides."""
+
+    def grouped_gains(self) -> list[tuple[list[str], list[str]]]:
+        comparisons = {
+            "workspace": self._workspace,
+            "projects": self._projects,
+            "default_id": self._default,
+            "profiles": self._profiles,
+            "overlays": self._overlays,
+            "tools": self._tools,
+            "scripts": self._scripts,
+        }
+        groups: dict[tuple[str, ...], list[str]] = {}
+        for part, compare in comparisons.items():
+            for who, gains in compare() if part in self.written else ():
+                if unique := tuple(dict.fromkeys(gains)):
+                    groups.setdefault(unique, []).append(who)
+        return [(who, list(gains)) for gains, who in groups.items()]
+
+    def _workspace(self) -> Found:
+        if _autonomy(self.before.workspace) != _autonomy(self.after.workspace):
+            for_each = (self._autonomy_gains(place, place) for place in self._places)
+            yield "Runs in this workspace", [gain for gains in for_each for gain in gains]
+
+    def _projects(self) -> Found:
+        """A new project is compared with one that inherits everything."""
+        for project_id, project in self.after.projects.items():
+            old = self.before.projects.get(project_id)
+            if _kind_of(old or Project()) != _kind_of(project):
+                yield f"Runs in the project {project}", self._autonomy_gains(old, project)
+
+    def _autonomy_gains(self, old: Project | None, new: Project | None) -> Iterator[str]:
+        """Overrides hold back even a profile that has a level of its own."""
+        profiles = (self.after.profile(ids[0]) for ids in self.after.alike_profiles)
+        for profile in [Profile(), *{_autonomy(each): each for each in profiles}.values()]:
+            before, after = self.before.access(profile, old), self.after.access(profile, new)
+            yield from widening.gains_in_kind(before, after)
+
+    def _default(self) -> Found:
+        if self.before.default_id != self.after.default_id:
+            yield "Runs that name no profile", self._gains(self.before.default, self.after.default)
+
+    def _profiles(self) -> Found:
+        """Those that were edited, and those that take their allowlist from the default."""
+        before, after = self.before, self.after
+        inherited = [each.default and each.default.capability_allowlist for each in (before, after)]
+        edited = [i for i, row in after.profiles.items() if before.profiles.get(i, row) != row]
+        for profile_id in edited:
+            gains = self._gains(before.profile(profile_id), after.profile(profile_id))
+            yield self._name(profile_id), [*gains, *self._newcomers(profile_id)]
+        for ids in after.alike_profiles if inherited[0] != inherited[1] else ():
+            profile = after.profile(ids[0])
+            gains = [] if profile.capability_allowlist else self._gains(profile, profile)
+            yield from ((self._name(i), gains) for i in ids if i not in edited)
+
+    def _gains(self, old: Profile | None, new: Profile | None) -> list[str]:
+        """In any project, since one may hold back what another lets through."""
+        pairs = ((self.before.access(old, p), self.after.access(new, p)) for p in self._places)
+        return [
+            gain
+            for before, after in pairs
+            if before != after
+            for gain in widening.gains(before, after, list(self.after.tools.values()))
+        ]
+
+    def _newcomers(self, profile_id: int) -> list[str]:
+        old, new = (_audience(stored, profile_id) for stored in (self.before, self.after))
+        if old.callers:  # A caller that has been renamed is the same caller.
+            now = self.after.profiles
+            slugs = {row.slug: now[i].slug for i, row in self.before.profiles.items() if i in now}
+            old = replace(old, callers=frozenset(slugs.get(slug, slug) for slug in old.callers))
+        return widening.newcomers(old, new)
+
+    def _overlays(self) -> Found:
+        for (profile_id, project_id), old in self.before.overlays.items():
+            new = self.after.overlays.get((profile_id, project_id), {})
+            project = self.after.projects.get(project_id or 0)
+            is_gone = profile_id not in self.after.profiles or (project_id and not project)
+            if new != old and not is_gone:
+                access = self.after.access(self.after.profile(profile_id), project)
+                before, after = (narrowed(access, [Layer("", values)]) for values in (old, new))
+                where = f"in the project {project}" if project else "in your own runs"
+                gains = widening.gains(before, after, list(self.after.tools.values()))
+                yield f"{self._name(profile_id)}, {where}", gains
+
+    def _tools(self) -> Found:
+        changes = [
+            widening.ToolChange(name, self.before.tools.get(name), tool)
+            for name, tool in self.after.tools.items()
+            if tool != self.before.tools.get(name)
+        ]
+        return self._gains_by(changes)
+
+    def _scripts(self) -> Found:
+        changes = [
+            widening.ToolChange(f"the script {name}", self.before.scripts[name], tool, script=name)
+            for name, tool in self.after.scripts.items()
+            if tool != self.before.scripts.get(name, tool)
+        ]
+        return self._gains_by(changes)
+
+    def _gains_by(self, changes: list[widening.ToolChange]) -> Found:
+        def gains_of(profile: Profile | None) -> list[str]:
+            accesses = (self.after.access(profile, place) for place in self._places)
+            return [gain for access in accesses for gain in widening.tool_gains(access, changes)]
+
+        if not changes:
+            return
+        yield "Every run that may call it", [gain for c in changes for gain in c.eased()]
+        yield "The floor", gains_of(None)
+        for ids in self.after.alike_profiles:
+            gains = gains_of(self.after.profile(ids[0]))
+            yield from ((self._name(profile_id), gains) for profile_id in ids)
+
+    @cached_property
+    def _places(self) -> list[Project | None]:
+        """One project of each kind. None is one that inherits everything, as a new one does."""
+        kinds = {_kind_of(project): project for project in self.after.projects.values()}
+        return [None, *(p for kind, p in kinds.items() if kind != _kind_of(Project()))]
+
+    def _name(self, profile_id: int) -> str:
+        role = " (the workspace default)" if profile_id == self.after.default_id else ""
+        return self.after.profiles[profile_id].name + role
+
+
+def _audience(stored: Stored, profile_id: int) -> widening.Audience:
+    profile = stored.profile(profile_id)
+    is_open = profile.runnable_by == RunnableBy.EVERYONE
+    callers = [widening.ANY_CALLER] if profile.allowed_callers is None else profile.allowed_callers
+    return widening.Audience(
+        enabled=profile.enabled,
+        launchable=not profile.subagent_only,
+        people=None if is_open else frozenset(stored.chosen_people[profile_id]),
+        callers=frozenset(callers if profile.allow_as_subagent else ()),
+    )
+
+
+def _autonomy(scope: Profile | Project | Workspace) -> str:
+    return repr((scope.autonomy_level, scope.autonomy_overrides))
+
+
+def _kind_of(project: Project) -> str:
+    return repr((_autonomy(project), project.required_worker_groups, project.trusted))

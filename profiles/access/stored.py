@@ -1,0 +1,129 @@
+"""Everything stored in a workspace that decides what its runs may do."""
+
+import json
+from collections import defaultdict
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from django.db.models import JSONField, Model, Q, TextField
+from django.db.models.functions import Cast
+
+from agentsettings.workspaces.access import Actor
+from agentsettings.workspaces.models import Project, Workspace
+from capabilities.catalogue import tools_of
+from capabilities.models import Capability, Script, ServerTool
+from capabilities.tools import Tier, Tool
+from profiles.models import SETTINGS, Profile, ProfilePermission
+from profiles.overlays.models import Overlay
+from profiles.policy import Access
+from profiles.resolution import access_under
+
+# These hold no run back. Every other setting is compared, so a new one is until it is listed here.
+HARMLESS = {
+    "name", "slug", "color", "avatar_kind", "avatar_value", "description", "tags", "theme",
+    "default_agent", "model_policy", "fixed_model", "candidate_models", "success_value_usd",
+    "execution_mode", "reasoning_effort", "max_turns", "unmapped_model", "retry_policy",
+    "persona", "instructions", "fragments", "instructions_are_template", "base_prompt",
+    "base_prompt_preset", "custom_base_prompt", "instruction_scopes", "actions", "pr_template",
+    "interactive_approvals", "result_budget", "output_artifact", "presentation", "initial_context",
+}  # fmt: skip
+DECIDING = [name for name in SETTINGS if name not in HARMLESS]
+AS_JSON = {name for name in DECIDING if isinstance(SETTINGS[name].field, JSONField)}
+
+
+class Row(NamedTuple):
+    slug: str
+    name: str
+    revision: int
+    settings: tuple[Any, ...]
+    """The deciding ones, with JSON left as text: quick to read, and equal in alike profiles."""
+
+
+class Stored:
+    """Each part is read when it is first used, and then stays as it was."""
+
+    def __init__(self, actor: Actor) -> None:
+        self.actor = actor
+
+    @cached_property
+    def workspace(self) -> Workspace:
+        return Workspace.objects.get(pk=self.actor.workspace.pk)
+
+    @cached_property
+    def projects(self) -> dict[int, Project]:
+        return {project.pk: project for project in self.actor.workspace.projects.all()}
+
+    @cached_property
+    def profiles(self) -> dict[int, Row]:
+        columns = [Cast(name, TextField()) if name in AS_JSON else name for name in DECIDING]
+        rows = self.actor.workspace.profiles.values_list("pk", "slug", "name", "revision", *columns)
+        return {row[0]: Row(row[1], row[2], row[3], row[4:]) for row in rows}
+
+    @cached_property
+    def default_id(self) -> int | None:
+        defaults = self.actor.workspace.profiles.filter(is_workspace_default=True)
+        return defaults.values_list("pk", flat=True).first()
+
+    @cached_property
+    def chosen_people(self) -> dict[int, set[str]]:
+        rows = ProfilePermission.objects.filter(content_object__workspace=self.actor.workspace)
+        people = defaultdict(set)
+        for profile_id, email in rows.values_list("content_object", "user__email"):
+            people[profile_id].add(email)
+        return people
+
+    @cached_property
+    def overlays(self) -> dict[tuple[int, int | None], dict[str, Any]]:
+        """By profile and project. With no project it is the actor's own: others' are private."""
+        visible = Q(person=None) | Q(person=self.actor.user)
+        rows = Overlay.objects.filter(visible, profile__workspace=self.actor.workspace)
+        return {(row.profile_id, row.project_id): row.values for row in rows.order_by("pk")}
+
+    @cached_property
+    def tools(self) -> dict[str, Tool]:
+        return {tool.name: tool for tool in tools_of(self.actor.workspace)}
+
+    @cached_property
+    def scripts(self) -> dict[str, Tool]:
+        """Each as the call that runs it."""
+        rows = self.actor.workspace.scripts.values_list("name", "tier", "destructive")
+        return {
+            name: Tool("script.run", Tier(tier), destructive=destructive)
+            for name, tier, destructive in rows
+        }
+
+    @cached_property
+    def default(self) -> Profile | None:
+        return None if self.default_id is None else self.profile(self.default_id)
+
+    @cached_property
+    def alike_profiles(self) -> list[list[int]]:
+        """Their ids, grouped so that judging the first of a group judges all of it."""
+        groups = defaultdict(list)
+        for profile_id, row in self.profiles.items():
+            groups[row.settings].append(profile_id)
+        return list(groups.values())
+
+    def profile(self, profile_id: int) -> Profile:
+        """With its deciding settings only, so it must never be saved."""
+        values = {
+            name: json.loads(value) if name in AS_JSON and value is not None else value
+            for name, value in zip(DECIDING, self.profiles[profile_id].settings, strict=True)
+        }
+        return Profile(pk=profile_id, **values)
+
+    def access(self, profile: Profile | None, project: Project | None) -> Access:
+        return access_under(self.default, self.workspace, profile, project)
+
+
+PARTS: dict[type[Model], list[str]] = {
+    Workspace: ["workspace"],
+    Project: ["projects"],
+    Profile: ["profiles", "default_id"],
+    ProfilePermission: ["chosen_people"],
+    Overlay: ["overlays"],
+    Capability: ["tools"],
+    ServerTool: ["tools"],
+    Script: ["scripts"],
+}
+"""The parts of `Stored` that writing to each table can change."""
