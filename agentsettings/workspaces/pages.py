@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from functools import wraps
 from typing import Any, cast
 
@@ -33,6 +34,7 @@ def page(
         @require_http_methods(list(rights))
         def guarded(request: HttpRequest, workspace: str, **kwargs: Any) -> HttpResponseBase:
             actor = actor_in(signed_in_user(request), workspace)
+            actor = replace(actor, guard=request.guard)  # type: ignore[attr-defined]
             actor.require(rights[str(request.method)])
             request.actor = actor  # type: ignore[attr-defined]
             with taking_turn(request, actor) if edits else nullcontext():

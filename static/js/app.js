@@ -10,3 +10,4 @@ import "./polling.js";
 import "./inbox-list.js";
 import "./inbox-keys.js";
 import "./autonomy.js";
+import "./widening.js";
