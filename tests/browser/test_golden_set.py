@@ -19,7 +19,13 @@ def test_write_a_case_and_follow_its_audit(visit, owner, profile):
     outcome = {"status": "succeeded", "answer": "Five", "cost_usd": 0.04}
     Bearer(claim["claim_token"]).post(f"/runs/{claim['id']}/finish", outcome)
     expect(page.get_by_text("The answer lacks “4”.")).to_be_visible()
+    expect(page.get_by_role("button", name="Cancel audit")).to_have_count(0)
     visit.check_looks("golden-audit")
 
     visit.open("golden_set", profile.pk)
     visit.check_looks("golden-set")
+
+    visit.press("Run audit")
+    visit.press("Cancel audit")
+    page.get_by_role("dialog").get_by_role("button", name="Cancel audit").click()
+    expect(page.get_by_text(f"Cancelled by {owner.user.email}.", exact=False).first).to_be_visible()

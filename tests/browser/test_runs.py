@@ -2,6 +2,7 @@ from playwright.sync_api import expect
 
 from governor.runs.plans import Task
 from tests.support.cast import launch
+from tests.support.runners import Bearer, Claimant
 
 
 def test_follow_a_run_to_its_end(visit, api, owner, profile):
@@ -27,3 +28,24 @@ def test_follow_a_run_to_its_end(visit, api, owner, profile):
     visit.open("runs")
     expect(page.get_by_text("$0.42 reported")).to_be_visible()
     visit.check_looks("runs")
+
+
+def test_start_a_run_cancel_it_and_see_its_last_report(visit, owner):
+    page = visit.open("runs")
+    visit.press("New run")
+    visit.field("Prompt").fill("Fix the build")
+    visit.check_looks("run-new")
+    visit.press("Queue run")
+    expect(page.locator("#run-status")).to_have_text("Queued")
+    claim = Claimant(owner).claim()
+
+    page.once("dialog", lambda dialog: dialog.accept())
+    visit.press("Cancel run")
+    expect(page.get_by_text(f"Cancelled by {owner.user.email}.")).to_be_visible()
+    visit.field("What next?").fill("Try again")
+    outcome = {"status": "cancelled", "answer": "Half done", "cost_usd": 0.42}
+    Bearer(claim["claim_token"]).post(f"/runs/{claim['id']}/finish", outcome)
+    expect(page.get_by_text("$0.42 reported")).to_be_visible()
+    expect(page.locator("#run-poll")).to_have_count(0)
+    expect(visit.field("What next?")).to_have_value("Try again")
+    expect(visit.field("What next?")).to_be_focused()

@@ -30,8 +30,7 @@ def test_a_built_in_offers_no_restore(pages, owner):
     assert "Restore" in text(pages.get("profile_versions", own.pk), ".rows")
     profile_delete(owner, own)
     built_in = Profile.objects.get(slug="coder")
-    built_in.versions.create(number=built_in.version + 1, snapshot={})
-    Profile.objects.filter(pk=built_in.pk).update(version=built_in.version + 1)
+    assert built_in.versions.count() > 1
     assert "Restore" not in text(pages.get("profile_versions", built_in.pk), ".rows")
 
 
