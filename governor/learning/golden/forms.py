@@ -38,10 +38,20 @@ class CaseForm(forms.Form):
     def __init__(self, *args: Any, workspace: Workspace, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         projects = [(project.name, project.name) for project in workspace.projects.all()]
+        if self.initial.get("project") == "":  # It was deleted.
+            projects.insert(0, ("", "Choose a project"))
         self.fields["project"] = forms.ChoiceField(choices=projects)
 
     def values(self) -> dict[str, Any]:
         values = dict(self.cleaned_data)
+        for name, field in self.fields.items():
+            # An imported text may span lines, which the control would save as several texts.
+            stored = self.initial.get(name)
+            if (
+                isinstance(stored, list)
+                and field.clean(field.prepare_value(stored)) == values[name]
+            ):
+                values[name] = stored
         checks = {name: values.pop(name) for name in SCHEMA["properties"]}
         return values | {"checks": {n: v for n, v in checks.items() if v not in (None, "", [])}}
 

@@ -6,6 +6,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
 from agentsettings.errors import Conflict
+from agentsettings.web.edits import merged
 from agentsettings.web.forms import errors_beside_fields, submitted
 from agentsettings.web.rendering import form_status, paginate, render_dialog, render_page
 from agentsettings.workspaces.access import Actor, Right
@@ -18,6 +19,7 @@ from governor.runs.selectors import get_run
 from profiles.selectors import get_profile
 
 managing = page(get=Right.MANAGE, post=Right.MANAGE)
+editing = page(get=Right.MANAGE, post=Right.MANAGE, edits=True)
 
 
 @page(get=Right.MANAGE)
@@ -46,14 +48,14 @@ def case_from_run(request: HttpRequest, actor: Actor, run_id: int) -> HttpRespon
     run = get_run(actor, run_id)
     if run.profile is None:
         raise Conflict(f"Run {run.pk} has no profile to add a case to.")
-    initial = {"name": f"Run {run.pk}", "project": str(run.project), "prompt": run.prompt}
+    initial = {"name": f"Run {run.pk}", "project": str(run.project or ""), "prompt": run.prompt}
     return _case_dialog(request, actor, Case(profile=run.profile), initial)
 
 
-@managing
+@editing
 def case_edit(request: HttpRequest, actor: Actor, profile_id: int, case_id: int) -> HttpResponse:
     case = cases.get_case(get_profile(actor, pk=profile_id), case_id)
-    initial = model_to_dict(case) | case.checks | {"project": str(case.project)}
+    initial = model_to_dict(case) | case.checks | {"project": str(case.project or "")}
     return _case_dialog(request, actor, case, initial)
 
 
@@ -79,12 +81,12 @@ def case_import(request: HttpRequest, actor: Actor, profile_id: int) -> HttpResp
     return render_dialog(request, "golden/import.html", context, status=form_status(form))
 
 
-@managing
+@editing
 def schedule(request: HttpRequest, actor: Actor, profile_id: int) -> HttpResponse:
     profile = get_profile(actor, pk=profile_id)
     saved = scheduling.schedule_of(profile)
     form = ScheduleForm(submitted(request), initial=model_to_dict(saved) if saved else None)
-    if form.is_valid():
+    if merged(request, form).is_valid():
         with errors_beside_fields(form):
             scheduling.schedule_set(actor, profile, **form.cleaned_data)
             return _back(request, actor, profile_id, "Schedule saved.")
@@ -143,7 +145,7 @@ def _case_dialog(
     request: HttpRequest, actor: Actor, case: Case, initial: dict[str, Any]
 ) -> HttpResponse:
     form = CaseForm(submitted(request), initial=initial, workspace=actor.workspace)
-    if form.is_valid():
+    if (merged(request, form) if case.pk else form).is_valid():
         with errors_beside_fields(form):
             cases.case_save(actor, case, **form.values())
             return _back(request, actor, case.profile_id, f"Case “{case}” saved.")

@@ -4,6 +4,7 @@ from django.forms import model_to_dict
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
+from agentsettings.web.edits import merged
 from agentsettings.web.forms import errors_beside_fields, submitted
 from agentsettings.web.rendering import form_status, paginate, render_dialog, render_page
 from agentsettings.workspaces.access import Actor, Right
@@ -49,11 +50,11 @@ def item_new(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
     return render_dialog(request, "backlog/form.html", context, status=form_status(form))
 
 
-@page(get=Right.RUN, post=Right.RUN)
+@page(get=Right.RUN, post=Right.RUN, edits=True)
 def item_edit(request: HttpRequest, actor: Actor, item_id: int) -> HttpResponse:
     item = services.get_item(actor, item_id)
     form = ItemForm(submitted(request), initial=model_to_dict(item))
-    if form.is_valid():
+    if merged(request, form).is_valid():
         with errors_beside_fields(form):
             item = services.item_update(actor, item_id, **form.cleaned_data)
             messages.success(request, f"“{item}” saved.")
@@ -83,7 +84,7 @@ def item_delete(request: HttpRequest, actor: Actor, item_id: int) -> HttpRespons
         services.item_delete(actor, item_id)
         messages.success(request, f"“{item}” deleted.")
         return _back_to(item.project, done=item.done)
-    context = {"subject": item, "consequence": "Its runs carry on, and keep their history."}
+    context = {"subject": item, "consequence": "A run that is under way carries on."}
     return render_dialog(request, "components/confirm_delete.html", context)
 
 

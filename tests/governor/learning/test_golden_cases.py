@@ -87,3 +87,19 @@ def test_a_tool_is_saved_by_its_dotted_name_and_a_misspelt_one_is_refused(pages,
 
     pages.submit(refused, form, tool_not_called="backlog__create\r\nTask.Create")
     assert Case.objects.get().checks["tool_not_called"] == ["backlog.create", "task.create"]
+
+
+def test_the_form_keeps_an_imported_text_that_spans_lines(api, pages, profile):
+    checks = {"succeeded": True, "answer_contains": ["if x:\n    return"]}
+    case = api.post(CASES, {"name": "Code", "prompt": "Write.", "checks": checks}).json()
+    opened = pages.get("case_edit", profile.pk, case["id"])
+    pages.submit(opened, "form:has([name=rubric])", name="Renamed")
+    assert Case.objects.values_list("name", "checks").get() == ("Renamed", checks)
+
+
+def test_a_case_whose_project_is_gone_is_not_moved_unasked(api, pages, profile):
+    case = api.post(CASES, {"name": "Sum", "prompt": "2 + 2?"}).json()
+    Case.objects.update(project=None)
+    opened = pages.get("case_edit", profile.pk, case["id"])
+    assert pages.submit(opened, "form:has([name=rubric])").status_code == 422
+    assert Case.objects.get().project is None
