@@ -10,7 +10,11 @@ from governor.gateway import forwarding
 from tests.support.server import eventually
 from tests.support.upstreams import STDIO, add_server, have_ended, pids_of
 
-FULL = {"capability_allowlist": ["supacloud.full"], "ops_per_task": 100}
+FULL = {
+    "capability_allowlist": ["supacloud.full"],
+    "ops_per_task": 100,
+    "autonomy_level": "autonomous",
+}
 
 
 @pytest.fixture(autouse=True)

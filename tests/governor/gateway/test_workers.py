@@ -29,7 +29,7 @@ def test_two_workers_share_one_budget(tmp_path, upstream):
 def test_children_die_with_a_server_that_is_killed(tmp_path):
     with deployment(tmp_path) as deployed:
         deployed.post("/mcps", name="hub", config=STDIO)
-        token = deployed.launch(capability_allowlist=["hub.*"])
+        token = deployed.launch(capability_allowlist=["hub.*"], autonomy_level="autonomous")
         pids = pids_of(call(deployed, token, "hub.about")["structuredContent"])
         deployed.kill()
         eventually(lambda: have_ended(pids))
