@@ -6,7 +6,6 @@ import socket
 import threading
 import uuid
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import click
@@ -15,25 +14,23 @@ from agentsettings.client.api import Api, Refused, Unreachable
 from governor.runner import terminal
 from governor.runner.agents import ADAPTERS
 from governor.runner.execution import Machine, execute
-from governor.runner.isolation import find_sandbox
 from governor.runner.outcomes import Line
 from governor.runner.process import on_signals
 
 POLL_SECONDS = 2
-NOT_ISOLATED = (
-    "Bubblewrap is missing or cannot work here, so runs are not isolated: an agent can reach all "
-    "that this user can, the runner's token included."
+NO_SANDBOX = "Bubblewrap is missing or cannot work here, so runs are not isolated."
+TAKES_ANY = "An agent can reach all that this user can, the runner's token included."
+TAKES_NO_SHELL = (
+    "Those with a shell or a serve command are left for other runners. To take them anyway, on a "
+    "machine that holds nothing else, start with --unisolated."
 )
 
 
-def serve(
-    groups: list[str], *, once: bool, opens_pull_requests: bool, hidden: tuple[Path, ...]
-) -> None:
-    api, machine = Api(), Machine(find_sandbox(hidden), opens_pull_requests)
-    runner = _describe(groups, machine)
+def serve(machine: Machine, groups: list[str], *, once: bool, unisolated: bool) -> None:
+    api, runner = Api(), _describe(groups, machine) | {"unisolated": unisolated}
     click.echo(f"Taking {', '.join(runner['agents'])} runs from {api.url}", err=True)
     if not machine.sandbox:
-        _warn(NOT_ISOLATED)
+        _warn(f"{NO_SANDBOX} {TAKES_ANY if unisolated else TAKES_NO_SHELL}")
     stopping = threading.Event()
 
     def stop() -> None:

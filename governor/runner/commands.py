@@ -64,14 +64,32 @@ def resume(run_id: int, prompt: str | None, action: int | None) -> None:
     type=click.Path(exists=True, resolve_path=True, path_type=Path),
     help="Another file or folder to keep out of isolated runs' sight.",
 )
-def runner(groups: tuple[str, ...], once: bool, open_pr: bool, hide: tuple[Path, ...]) -> None:
+@click.option(
+    "--show",
+    multiple=True,
+    type=click.Path(exists=True, path_type=Path),
+    help="A file or folder in this user's home that isolated runs may read.",
+)
+@click.option(
+    "--unisolated", is_flag=True, help="Take runs with a shell even if there is no sandbox here."
+)
+def runner(
+    groups: tuple[str, ...],
+    once: bool,
+    open_pr: bool,
+    hide: tuple[Path, ...],
+    show: tuple[Path, ...],
+    unisolated: bool,
+) -> None:
     """Claim and execute queued runs.
 
     Set AGENTSETTINGS_URL, and AGENTSETTINGS_TOKEN to a token from the Runners page.
     """
-    from governor.runner import claiming
+    from governor.runner import claiming, execution, isolation
 
-    claiming.serve(list(groups), once=once, opens_pull_requests=open_pr, hidden=hide)
+    sandbox = isolation.find_sandbox(hide, [path.absolute() for path in show])
+    machine = execution.Machine(sandbox, opens_pull_requests=open_pr)
+    claiming.serve(machine, list(groups), once=once, unisolated=unisolated)
 
 
 def _read(prompt: str | None, *, needs_terminal: bool) -> str | None:

@@ -1,21 +1,22 @@
 """Bubblewrap around an agent: it writes only to its worktree and scratch, and cannot see us."""
 
 import os
-import shutil
-import subprocess
-from collections.abc import Callable
+import pwd
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from platformdirs import user_data_path
 
+from agentsettings.bubblewrap import OWN_PROCESSES, hiding, working_bubblewrap
 from governor.runner.agents.base import Job
 from governor.runner.agents.gemini_family import link_login
+from governor.runner.installs import installs_of, links_to, way_to
 
-# A process namespace of its own hides the runner, whose environment holds its token.
 CONFINED = [
-    "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--unshare-pid", "--unshare-ipc",
-    "--cap-drop", "ALL", "--die-with-parent",
+    "--ro-bind", "/", "/", "--dev", "/dev", *OWN_PROCESSES, "--unshare-ipc", "--cap-drop", "ALL",
+    "--die-with-parent",
 ]  # fmt: skip
 # Root without its capabilities cannot nest a sandbox, as Codex does, so it goes by another name.
 AS_NOBODY = ["--unshare-user", "--uid", "65534", "--gid", "65534"]
@@ -23,6 +24,8 @@ AS_NOBODY = ["--unshare-user", "--uid", "65534", "--gid", "65534"]
 PRIVATE = [Path("/tmp"), Path("/run")]
 # The presets start with npx or uvx, which stop if they cannot write to these.
 CACHES = ["npm_config_cache", "UV_CACHE_DIR", "UV_TOOL_DIR"]
+# Behind a company's proxy, a CLI cannot reach its model without the certificates that these name.
+CERTIFICATES = ["NODE_EXTRA_CA_CERTS", "SSL_CERT_DIR", "SSL_CERT_FILE"]
 
 # Puts a sandbox in front of a server's command, given the folder that it starts in.
 Confine = Callable[[list[str], Path], list[str]]
@@ -30,74 +33,104 @@ Confine = Callable[[list[str], Path], list[str]]
 
 @dataclass(frozen=True)
 class Sandbox:
-    program: str
+    bubblewrap: tuple[str, ...]
     hidden: tuple[Path, ...] = ()
+    shown: tuple[Path, ...] = ()
+    """Inside the home. What is `hidden` stays so."""
     readable: tuple[Path, ...] = ()
     """Inside what is hidden."""
 
     def wrap(self, command: list[str], job: Job) -> list[str]:
-        return self._around(command, job, [job.directory, job.scratch], job.directory)
+        """For the CLI, after `remove_links` and its adapter, whose links then lead to its login."""
+        if job.plan["agent"] == "claude":
+            theirs = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
+            link_login(theirs, job.scratch / "claude", [".credentials.json"])
+        logins = [link.readlink() for link in _links_in(job.scratch)]
+        sandbox = replace(self, shown=(*self.shown, *logins))
+        return [*sandbox._around(command, job, job.directory, job.scratch), *command]
 
     def wrap_server(self, job: Job, command: list[str], start_in: Path) -> list[str]:
         """No scratch: a server outlives each attempt, so it could race `remove_links`."""
         caches = [f"{name}={PRIVATE[0] / name.lower()}" for name in CACHES]
-        return self._around(["/usr/bin/env", *caches, *command], job, [job.directory], start_in)
+        around = self._around(command, job, job.directory, start_in=start_in)
+        return [*around, "/usr/bin/env", *caches, *command]
+
+    def wrap_browser(self, job: Job, program: str) -> list[str]:
+        return [*self._around([program], job, start_in=PRIVATE[0]), program]
 
     def _around(
-        self, command: list[str], job: Job, writable: list[Path], start_in: Path
+        self, command: list[str], job: Job, *writable: Path, start_in: Path | None = None
     ) -> list[str]:
-        arguments: list[str | Path] = [*_confining(self.program)]
-        for folder in PRIVATE:
-            arguments += ["--tmpfs", folder]
-        for path in _needed_from_private(job):
-            arguments += ["--ro-bind-try", path, path]
+        """Each mount lies over those before it."""
+        homes = _homes()
+        emptied = {*(folder.resolve() for folder in PRIVATE), *homes}
+        # A folder on the PATH may be the home itself, or hold it.
+        needed = {
+            path
+            for path in _needed_by(command, job, homes)
+            if not any(folder.is_relative_to(path) for folder in emptied)
+        }
+        needed.update(step for path in self.shown for step in way_to(path))
+        needed.update(link for path in [*writable, *self.readable] for link in links_to(path))
         secret = [*self.hidden, *job.hidden, user_data_path("agentsettings"), job.scratch.parent]
-        for path in sorted({path.resolve() for path in secret if path.exists()}):
-            arguments += ["--tmpfs", path] if path.is_dir() else ["--ro-bind", os.devnull, path]
+
+        options = [*hiding(emptied), *_showing(needed, emptied), *hiding(secret)]
         for path in self.readable:
-            arguments += ["--ro-bind", path.resolve(), path.resolve()]
+            options += ["--ro-bind", path.resolve(), path.resolve()]
         for path in writable:
-            arguments += ["--bind", path.resolve(), path.resolve()]
-        arguments += ["--setenv", "TMPDIR", PRIVATE[0], "--chdir", start_in, "--"]
-        return [*map(str, arguments), *command]
+            options += ["--bind", path.resolve(), path.resolve()]
+        options += ["--setenv", "TMPDIR", PRIVATE[0], "--chdir", start_in or job.directory, "--"]
+        return [*self.bubblewrap, *map(str, options)]
 
 
-def find_sandbox(hidden: tuple[Path, ...]) -> Sandbox | None:
-    """Tried out, since many containers and some kernels refuse the namespaces that it needs."""
-    if program := shutil.which("bwrap"):
-        trial = subprocess.run([*_confining(program), "true"], capture_output=True, check=False)
-        if trial.returncode == 0:
-            return Sandbox(program, hidden)
+def find_sandbox(hidden: Sequence[Path] = (), shown: Sequence[Path] = ()) -> Sandbox | None:
+    if bubblewrap := working_bubblewrap([*CONFINED, *(AS_NOBODY if os.geteuid() == 0 else [])]):
+        return Sandbox(tuple(bubblewrap), tuple(hidden), tuple(shown))
     return None
 
 
 def with_own_state(job: Job) -> Job:
-    """Claude Code alone keeps its conversations in the user's home, which is read-only here."""
-    theirs = Path(job.environment.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
-    ours = job.scratch / "claude"
-    remove_links(job.scratch)
-    link_login(theirs, ours, [".credentials.json"])
-    return replace(job, environment={**job.environment, "CLAUDE_CONFIG_DIR": str(ours)})
+    """Claude Code alone keeps its conversations in the user's home, which is hidden here."""
+    own = {"CLAUDE_CONFIG_DIR": str(job.scratch / "claude")}
+    return replace(job, environment={**job.environment, **own})
 
 
 def remove_links(scratch: Path) -> None:
-    """An agent could leave one where an adapter is about to write, outside the sandbox."""
+    """An agent could leave one where an adapter is about to write, or to a file that it wants."""
+    for link in _links_in(scratch):
+        link.unlink()
+
+
+def _links_in(scratch: Path) -> Iterator[Path]:
     for folder, folders, files in os.walk(scratch):
-        for path in (Path(folder, name) for name in [*folders, *files]):
-            if path.is_symlink() and path != scratch / "claude/.credentials.json":
-                path.unlink()
+        yield from filter(Path.is_symlink, (Path(folder, name) for name in [*folders, *files]))
 
 
-def _confining(program: str) -> list[str]:
-    return [program, *CONFINED, *(AS_NOBODY if os.geteuid() == 0 else [])]
+def _homes() -> set[Path]:
+    """The account's too, since ssh goes by that whatever HOME says."""
+    homes = {Path.home()}
+    with suppress(KeyError):
+        homes.add(Path(pwd.getpwuid(os.getuid()).pw_dir))
+    return {home.resolve() for home in homes} - {Path("/")}
 
 
-def _needed_from_private(job: Job) -> set[Path]:
-    """The resolver's settings, and whatever holds the user's home or programs."""
-    folders = [job.environment.get("HOME", ""), *job.environment.get("PATH", "").split(os.pathsep)]
-    return {Path("/etc/resolv.conf").resolve()} | {
-        private / path.relative_to(private).parts[0]
-        for path in map(Path, folders)
-        for private in PRIVATE
-        if private in path.parents
-    }
+def _needed_by(command: list[str], job: Job, homes: set[Path]) -> set[Path]:
+    files = [Path("/etc/resolv.conf"), Path.home() / ".tool-versions"]
+    files += [Path(file) for name in CERTIFICATES if (file := job.environment.get(name))]
+    programs = installs_of(Path(command[0]), job.environment.get("PATH", ""), homes)
+    return programs.union(*map(way_to, files))
+
+
+def _showing(paths: Iterable[Path], emptied: set[Path]) -> list[str | Path]:
+    """The options that put back, read-only, those of the paths that are in an emptied folder."""
+    options: list[str | Path] = []
+    last = None
+    for path in sorted(paths):
+        if emptied.isdisjoint([path, *path.parents]) or last in path.parents:
+            continue
+        if path.is_symlink():
+            options += ["--symlink", path.readlink(), path]
+        else:
+            options += ["--ro-bind", path, path]
+        last = path
+    return options

@@ -12,14 +12,13 @@ from contextlib import contextmanager, suppress
 
 from agentsettings.processes import tethered
 from governor.runner.agents.base import Job
-from governor.runner.attempts import Wrap
+from governor.runner.isolation import Sandbox
 from governor.runner.link import Link
 from governor.runner.relay.consent import confirmed
 
 HOST = "127.0.0.1"
 START_SECONDS = 120
 LOG_TAIL_BYTES = 300
-# The command runs code that the agent wrote, so it gets no key and no token.
 PASSED_ON = ("PATH", "HOME", "LANG", "LC_ALL", "TMPDIR")
 
 
@@ -27,17 +26,21 @@ class CannotCapture(Exception):
     pass
 
 
+def without_keys(job: Job) -> dict[str, str]:
+    """The environment for what runs code that the agent wrote."""
+    return {name: job.environment[name] for name in PASSED_ON if name in job.environment}
+
+
 @contextmanager
-def previewing(serve_command: str, job: Job, link: Link, wrap: Wrap | None) -> Iterator[str]:
+def previewing(serve_command: str, job: Job, link: Link, sandbox: Sandbox | None) -> Iterator[str]:
     """Yields the origin. Plain files are served from the sandbox too, as one may be a link."""
     port = _free_port()
     command = _command(serve_command, port, link)
-    environment = {name: job.environment[name] for name in PASSED_ON if name in job.environment}
     with tempfile.TemporaryFile() as log:
         process = subprocess.Popen(
-            tethered(wrap(command, job) if wrap else command),
+            tethered(sandbox.wrap_server(job, command, job.directory) if sandbox else command),
             cwd=job.directory,
-            env=environment | {"HOST": HOST, "PORT": str(port)},
+            env=without_keys(job) | {"HOST": HOST, "PORT": str(port)},
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,

@@ -26,7 +26,7 @@ def work_in(
             job = replace(job, conversation=None)
         if sandbox:
             job = with_own_state(job)
-        return attempt_between_captures(job, link, sandbox.wrap if sandbox else None)
+        return attempt_between_captures(job, link, sandbox)
 
 
 def _work_as_child(

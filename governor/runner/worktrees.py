@@ -22,6 +22,7 @@ from governor.runner.directories import (
 )
 from governor.runner.git import Git, GitError
 
+# Also the clone's, since the agent cannot see its user's git settings.
 AUTHOR = ["-c", "user.name=Agent Settings", "-c", "user.email=runner@agentsettings.invalid"]
 
 
@@ -63,7 +64,7 @@ class Worktree:
                 self._git("update-ref", self._head, self._base)
             self._forget_old_branches()
             only_ours = ["--single-branch", "--branch", self.branch]
-            Git(self.directory)("clone", "--shared", *only_ours, self.mirror, ".")
+            Git(self.directory)("clone", "--shared", *only_ours, *AUTHOR, self.mirror, ".")
         clear_out(self.mirror.parent, KEEP_SECONDS)
 
     def commit(self, message: str) -> str:

@@ -31,7 +31,7 @@ pytestmark = pytest.mark.external
 SHELLS = {"claude": ("Bash", "command"), "codex": ("exec_command", "cmd")}
 HANDS = {"native_tools": ["read", "edit", "shell"]}
 
-isolating = pytest.mark.skipif(not find_sandbox(()), reason="Bubblewrap cannot work here.")
+isolating = pytest.mark.skipif(not find_sandbox(), reason="Bubblewrap cannot work here.")
 
 
 class Box:
@@ -49,7 +49,7 @@ class Box:
 
     @contextmanager
     def runner(self, *options):
-        command = [*COMMAND, "runner", *options]
+        command = [*COMMAND, "runner", "--unisolated", *options]
         with subprocess.Popen(command, env=self.environment, stdin=subprocess.DEVNULL) as process:
             try:
                 yield process
@@ -137,7 +137,10 @@ def test_a_missing_branch_fails_the_run_by_name(box, repository, owner):
 def test_an_isolated_agent_has_only_its_worktree(agent, box, repository, model, owner):
     box.data.mkdir()
     (box.data / "key").write_text("The server's key.")
-    look = f"cat /proc/*/environ {box.data}/key | tr '\\0' '\\n' > seen; git log >> seen"
+    (box.home / ".ssh").mkdir()
+    (box.home / ".ssh/id_ed25519").write_text("The user's key.")
+    keys = f"{box.data}/key {box.home}/.ssh/id_ed25519"
+    look = f"cat /proc/*/environ {keys} | tr '\\0' '\\n' > seen; git log >> seen"
     # In a script, or the CLI's own rules would refuse before the sandbox had to.
     (repository / "look.sh").write_text(f"touch {box.home}/outside; {look}")
     git(repository, "add", ".")
@@ -151,6 +154,7 @@ def test_an_isolated_agent_has_only_its_worktree(agent, box, repository, model, 
     assert "Begin" in run.diff
     assert box.token not in run.diff
     assert "The server's key." not in run.diff
+    assert "The user's key." not in run.diff
     assert not (box.home / "outside").exists()
 
 

@@ -47,7 +47,7 @@ def verify(server, owner, model, tmp_path):
         "AGENTSETTINGS_TOKEN": runner_token_issue(owner, name="box", groups=["web"]),
     }
     (site := tmp_path / "site").mkdir()
-    (site / "index.html").write_text(PAGE)
+    (site / "index.html").write_text(f"{PAGE}<img src='{server}/healthz'>")
     commit = "git init -q && git add . && git -c user.name=t -c user.email=t@test commit -qm Page"
     subprocess.run(commit, shell=True, cwd=site, env=environment, check=True)
     owner.workspace.projects.update(repository=str(site))
@@ -67,7 +67,7 @@ def verify(server, owner, model, tmp_path):
         task = Task("Edit the page.", agent, MODELS[agent][0])
         run = launch(owner, profile, task=task, queue=True).run
         for _ in ("the run", "its judge"):
-            command = [*COMMAND, "runner", "--once"]
+            command = [*COMMAND, "runner", "--once", "--unisolated"]
             subprocess.run(command, env=environment | (variables or {}), check=True, timeout=120)
         run.refresh_from_db()
         return run
@@ -75,13 +75,15 @@ def verify(server, owner, model, tmp_path):
     return run_with
 
 
-def test_a_visibly_broken_page_blocks_the_run(verify):
+def test_a_visibly_broken_page_blocks_the_run(verify, server):
     run = verify(BREAK)
     judgement = run.judgements.get()
     assert run.status == "blocked"
     assert judgement.score < 0.1
     assert "[(800, 600), (800, 600), (390, 844), (390, 844)]" in run.status_reason
     assert judgement.judge.plan["worker_groups"] == ["web"]
+    left_out = f"lack what comes from {server.removeprefix('http://')}."
+    assert run.output.filter(text__endswith=left_out).exists()
 
 
 def test_a_sound_change_passes_when_served_by_a_command(verify):

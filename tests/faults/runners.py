@@ -26,7 +26,8 @@ def runner(node, home, *, isolated=False):
         AGENTSETTINGS_URL=node.url,
         AGENTSETTINGS_TOKEN=runner_token(node),
     )
-    with subprocess.Popen([*COMMAND, "runner"], env=variables, stdin=subprocess.DEVNULL) as process:
+    command = [*COMMAND, "runner", "--unisolated"]
+    with subprocess.Popen(command, env=variables, stdin=subprocess.DEVNULL) as process:
         try:
             yield process
         finally:

@@ -31,9 +31,10 @@ class Bearer(Api):
 
 
 class Claimant(Bearer):
-    def __init__(self, actor, groups=(), agents=("claude",)):
+    def __init__(self, actor, groups=(), agents=("claude",), isolates=True):
         super().__init__(runner_token_issue(actor, name="Build box", groups=list(groups)))
         self.description = {"key": str(uuid.uuid4()), "name": "box", "agents": list(agents)}
+        self.description["isolates"] = isolates
 
     def claim(self):
         response = self.post("/claims", self.description)

@@ -21,6 +21,7 @@ class RunnerIn(Input):
     agents: list[Agent] = Field(max_length=len(Agent))
     groups: Groups = []
     isolates: StrictBool = False
+    unisolated: StrictBool = Field(False, description="Takes runs with a shell without isolating.")
 
 
 class Checkout(Schema):

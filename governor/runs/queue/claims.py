@@ -9,7 +9,7 @@ from django.db import transaction
 from django.db.models import Q
 from django.utils import timezone
 
-from agentsettings.errors import Conflict, Forbidden, Refusal
+from agentsettings.errors import Forbidden, Refusal
 from agentsettings.workspaces import bearer
 from agentsettings.workspaces.access import find_actor, lock_workspace
 from governor.runner.outcomes import Failure
@@ -19,8 +19,12 @@ from governor.runs.ending import end
 from governor.runs.launching import Launch
 from governor.runs.models import Run, Status
 from governor.runs.queue.models import Claim, Runner, RunnerToken
-from profiles.errors import RequiresConfiguration
-from profiles.selectors import may_run
+from governor.runs.queue.selectors import can_contain, can_run
+from governor.runs.revoking import why_revoked
+from profiles.runnable import Stage
+
+# The rest of a plan is large, and every idle runner reads the queue.
+DECIDES_WHO_TAKES_IT = ["agent", "worker_groups", "hosted", "native_tools", "post_flight_checks"]
 
 
 @dataclass(frozen=True)
@@ -54,6 +58,10 @@ def child_claim(parent: Run, runner: Runner | None) -> Claimed | None:
         return None
     with transaction.atomic():
         lock_workspace(parent.workspace_id)
+        for child in waiting.all():
+            if runner and not can_contain(runner, child.plan):  # It waits for one that can.
+                child.plan["hosted"] = False
+                child.save(update_fields=["plan"])
         return _start_first(waiting, runner)
 
 
@@ -69,9 +77,9 @@ def _next_for(runner: Runner) -> Run | None:
     going = runs.filter(status=Status.RUNNING)
     busy = Q(first_in_thread__in=going) | Q(first_in_thread__follow_ups__in=going)
     queued = runs.filter(status=Status.QUEUED).exclude(pk__in=runs.filter(busy)).order_by("pk")
-    rows = queued.values_list("pk", "plan__agent", "plan__worker_groups", "plan__hosted")
-    for pk, agent, groups, is_hosted_by_parent in rows:
-        if not is_hosted_by_parent and runner.can_take(agent, groups):
+    for pk, *values in queued.values_list("pk", *(f"plan__{key}" for key in DECIDES_WHO_TAKES_IT)):
+        plan = dict(zip(DECIDES_WHO_TAKES_IT, values, strict=True))
+        if not plan["hosted"] and can_run(runner, plan):
             return runs.get(pk=pk)
     return None
 
@@ -91,16 +99,10 @@ def _require_startable(run: Run) -> None:
     """What held at the launch may not hold now."""
     if find_actor(run.person, run.workspace.slug) is None:
         raise Forbidden(f"{run.person} is no longer an active member.")
-    if run.lost_its_profile:
-        raise Conflict("Its profile was deleted while it was queued.")
-    if profile := run.profile:
-        if not profile.enabled:
-            raise Conflict(f"“{profile}” was disabled while this run was queued.")
-        if profile.unmapped_model:
-            raise RequiresConfiguration(profile)
-        if not may_run(run.person, profile):
-            raise Forbidden(f"{run.person} may no longer run “{profile}”.")
-        require_under_caps(profile)
+    if reason := why_revoked(run, Stage.START):
+        raise Forbidden(reason)
+    if run.profile:
+        require_under_caps(run.profile)
 
 
 def _start(run: Run, runner: Runner | None) -> Claimed:
@@ -117,6 +119,6 @@ def _start(run: Run, runner: Runner | None) -> Claimed:
         digest=bearer.digest(secret),
         first_line=last_line.number + 1 if last_line else 0,
     )
-    detail = {"token": runner.token.name, "isolated": runner.isolates}
+    detail = {"token_name": runner.token.name, "isolated": runner.isolates}
     record_on(run, str(runner), RunAction.CLAIMED, detail)
     return Claimed(Launch(run, token), secret)

@@ -71,7 +71,7 @@ def test_a_claim_reaches_its_run_and_nothing_else(owner, api):
 @pytest.mark.parametrize(
     ("change", "reason"),
     [
-        ({"enabled": False}, "was disabled"),
+        ({"enabled": False}, "it is disabled"),
         ({"runnable_by": "chosen"}, "may no longer run"),
         ({"monthly_token_cap": 5}, "10 of its 5 tokens"),
         (None, "was deleted"),
