@@ -33,7 +33,10 @@ def read_overlay(checkout: Path, slug: str | None) -> dict[str, str]:
 def with_overlay(
     launch: dict[str, Any], checkout: Path, post: Callable[[str, dict[str, Any]], Any]
 ) -> dict[str, Any]:
-    """The launch, with the plan that the server makes of the checkout's overlay."""
+    """The launch, with the plan that the server makes of the checkout's overlay.
+
+    An invalid overlay is `Refused`, and the server has then ended the run.
+    """
     files = read_overlay(checkout, launch["plan"]["profile"])
     # A trusted project also reports that it has none, which clears an old diagnostic.
     if launch["status"] == "running" and (files or launch["plan"].get("trusts_checkout")):
@@ -54,6 +57,8 @@ def _read(file: Path, checkout: Path) -> str | None:
             raise Unreadable(f"{file.name} is larger than {MAX_BYTES // 1024} KB.")
         text = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig").read()
     except (FileNotFoundError, NotADirectoryError):
+        if any(path.is_symlink() and not path.exists() for path in (file, *file.parents)):
+            raise Unreadable(f"{file.name} is behind a link that leads nowhere.") from None
         return None
     except UnicodeDecodeError:
         raise Unreadable(f"{file.name} is not UTF-8 text.") from None

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from agentsettings.client.api import Api
+from agentsettings.client.api import Api, Refused
 from governor.runner import terminal
 from governor.runner.checkout_overlay import with_overlay
 from governor.runner.directories import runner_directory
@@ -32,6 +32,8 @@ def execute(api: Api, launch: dict[str, Any], machine: Machine) -> dict[str, Any
                 outcome = _work(launch, link, directory, machine)
         except OSError as error:
             outcome = Outcome("failed", Failure.LAUNCH, f"The runner failed: {error}")
+        except Refused as refusal:
+            outcome = Outcome("failed", Failure.LAUNCH, refusal.message)
         return link.finish(outcome)
 
 

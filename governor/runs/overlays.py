@@ -11,10 +11,12 @@ from capabilities.catalogue import tools_of
 from capabilities.tools import Tool
 from governor.runner.agents.limits import unhonoured
 from governor.runs.abilities import access_of_run
+from governor.runs.audit import SYSTEM
+from governor.runs.ending import end
 from governor.runs.models import Purpose, Run, Status
 from governor.runs.trials import access_on_trial
 from profiles.models import Profile
-from profiles.overlays.checkout import Files, checkout_layer
+from profiles.overlays.checkout import Files, InvalidOverlay, checkout_layer
 from profiles.overlays.layers import (
     PERSONAL,
     PROJECT,
@@ -70,8 +72,17 @@ def preferred(
     return found, []
 
 
-@transaction.atomic
 def run_bind_checkout(run: Run, files: Files) -> None:
+    """An invalid overlay blocks the run, and is then raised."""
+    with transaction.atomic():
+        try:
+            return _bind(run, files)
+        except InvalidOverlay as error:
+            end(run, SYSTEM, Status.BLOCKED, str(refusal := error))
+    raise refusal
+
+
+def _bind(run: Run, files: Files) -> None:
     """Once, and only before the agent has connected. An audit measures the profile as stored."""
     begin_change(run.workspace_id)
     run.refresh_from_db()

@@ -6,6 +6,8 @@ from typing import Any
 from django.core.exceptions import ValidationError
 
 from agentsettings.characters import printable
+from agentsettings.errors import Conflict
+from agentsettings.masks import mask
 from agentsettings.validation import parse_json
 from agentsettings.workspaces.models import Project
 from profiles.models import SETTINGS, Profile
@@ -25,8 +27,12 @@ class Files:
     """Why the launcher could not read them."""
 
 
+class InvalidOverlay(Conflict):
+    """It may have been meant to narrow the run, so the run cannot start without it."""
+
+
 def checkout_layer(profile: Profile, project: Project, files: Files) -> tuple[Layer, list[str]]:
-    """The layer, which is empty if the files were skipped, and what to warn of."""
+    """The layer, which is empty if the files do not count, and what to warn of."""
     nothing, what = Layer(CHECKOUT, {}), f"The overlay in .agentsettings/profiles/{profile.slug}"
     profile.diagnostics.filter(project=project).delete()
     if files == Files():
@@ -36,9 +42,10 @@ def checkout_layer(profile: Profile, project: Project, files: Files) -> tuple[La
     try:
         return Layer(CHECKOUT, _values(files)), []
     except ValidationError as error:
-        message = f"{what} was skipped. {printable(' '.join(error.messages))}"[:MAX_DIAGNOSTIC]
+        cause = printable(" ".join(error.messages))
+        message = f"{what} is not valid, so the run cannot start. {cause}"[:MAX_DIAGNOSTIC]
         profile.diagnostics.create(project=project, message=message)
-        return nothing, [message]
+        raise InvalidOverlay(message) from None
 
 
 def _values(files: Files) -> dict[str, Any]:
@@ -60,9 +67,9 @@ def _values(files: Files) -> dict[str, Any]:
 
 
 def _fault_in(name: str) -> str:
-    """Quotes nothing of the file: it may hold a secret, and every member reads diagnostics."""
+    """Quotes no value: the file may hold a secret, and every member reads diagnostics."""
     if name in FIELDS:
         return f"The value of {name} is not valid."
     if name in SETTINGS:
         return f"An overlay cannot set {name}."
-    return f"It has a key that is none of {', '.join(FIELDS)}."
+    return f"Its key “{mask(name, shown=40)[:40]}” is none of {', '.join(FIELDS)}."

@@ -61,19 +61,21 @@ def test_files_saved_on_windows_read_the_same(folder):
     ("content", "cause"),
     [
         (b'{"native_tools": ["hunter2"]}', "native_tools is not valid"),
-        (b'{"hunter2": 1, "require_review": false}', "cannot set require_review"),
+        (b'{"require_review": false}', "cannot set require_review"),
+        (b'{"native_tools": [], "efort": "hunter2"}', "Its key “efort” is none of"),
+        (b'{"ghp_hunter2hunter2hunter2hunter2": 1}', "Its key “[redacted]”"),
         (b'{"theme": hunter2', "Invalid JSON at line 1"),
         ("{}".encode("utf-16"), "not UTF-8"),
         pytest.param(b" " * (MAX_BYTES + 1), "larger than 128 KB", id="large"),
     ],
 )
-def test_an_invalid_overlay_is_skipped_whole(api, pages, profile, folder, content, cause):
+def test_an_invalid_overlay_blocks_the_run(api, pages, profile, folder, content, cause):
     (folder / "overlay.json").write_bytes(content)
-    plan = start(api, folder)["plan"]
-    assert cause in plan["warnings"][0]
-    assert "hunter2" not in str(plan)
-    plain = api.post("/runs/plan", {"project": "default", "profile": "helper"}).json()
-    assert (plan["system_prompt"], plan["overlays"]) == (plain["system_prompt"], [])
+    refusal = start(api, folder)["plan"]["detail"]
+    assert cause in refusal
+    assert "hunter2" not in refusal
+    run = Run.objects.get()
+    assert (run.status, run.status_reason, run.token_digest) == ("blocked", refusal, None)
     assert cause in text(pages.get("profile_overlays", profile.pk), ".notice")
 
     (folder / "overlay.json").write_text("{}")
@@ -87,6 +89,12 @@ def test_a_link_out_of_the_checkout_is_not_followed(tmp_path, folder):
     (folder / "instructions.md").symlink_to(tmp_path / "private")
     problem = "instructions.md is a link that leads out of the checkout."
     assert read_overlay(folder.parents[2], "helper") == {"problem": problem}
+
+
+def test_a_broken_link_is_not_taken_for_no_overlay(folder):
+    (folder / "overlay.json").unlink()
+    (folder / "overlay.json").symlink_to("moved.json")
+    assert "leads nowhere" in read_overlay(folder.parents[2], "helper")["problem"]
 
 
 def test_a_dry_run_shows_it(server, api, folder):
