@@ -6,6 +6,8 @@ from typing import Any, Literal
 
 # Of a screenshot, in pixels. Models scale anything larger down.
 LONGEST_SIDE = 1_568
+# Of a run's model requests. Any more are priced from the run's totals.
+MAX_REQUESTS = 2_000
 
 
 class Failure(StrEnum):
@@ -28,6 +30,21 @@ class Line:
 
 
 @dataclass(frozen=True)
+class Request:
+    """One call to a model. Its size decides its rates, so a run is priced request by request."""
+
+    model: str = ""
+    """Empty is the plan's."""
+    input_tokens: int = 0
+    """Cache reads and writes included."""
+    output_tokens: int = 0
+    cached_tokens: int = 0
+    cache_write_tokens: int = 0
+    cache_write_1h_tokens: int = 0
+    """Those of the writes that are kept for an hour, which cost more."""
+
+
+@dataclass(frozen=True)
 class Outcome:
     """The body of `POST /runs/{id}/finish`. None means that the CLI did not say."""
 
@@ -46,6 +63,19 @@ class Outcome:
     cached_tokens: int | None = None
     output_tokens: int | None = None
     cost_usd: float | None = None
+    requests: list[Request] = field(default_factory=list)
+
+    @classmethod
+    def using(cls, requests: list[Request]) -> "Outcome":
+        """A success that made these requests."""
+        return cls(
+            "succeeded",
+            turns=len(requests),
+            input_tokens=sum(request.input_tokens for request in requests),
+            cached_tokens=sum(request.cached_tokens for request in requests),
+            output_tokens=sum(request.output_tokens for request in requests),
+            requests=requests[:MAX_REQUESTS],
+        )
 
     def failed(self, failure: Failure, reason: str) -> "Outcome":
         return replace(self, status="failed", failure=failure, reason=reason)
@@ -70,4 +100,5 @@ class Outcome:
         }
         if any(each.cost_usd is None and each.output_tokens for each in (self, earlier)):
             totals["cost_usd"] = None  # Part of a cost is no cost: the server estimates it all.
-        return replace(self, **totals)
+        requests = [*earlier.requests, *self.requests][:MAX_REQUESTS]
+        return replace(self, requests=requests, **totals)

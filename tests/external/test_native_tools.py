@@ -81,7 +81,9 @@ def test_claudes_own_edits_wait_in_the_inbox(developer, deployed, model):
     writes = [call("Write", file_path=str(file), content="Text") for file in files.values()]
     model.script = [*writes, say("Done.")]
 
-    with developer.running("claude", interactive_approvals=True) as launcher:
+    with developer.running(
+        "claude", autonomy_level="supervised", interactive_approvals=True
+    ) as launcher:
         for verdict, file in files.items():
             [held] = launcher.until(developer.pending)
             assert not file.exists()

@@ -7,6 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
+import click
+import json5
+
+from governor.runner.checkout_overlay import checkout_around
 from governor.runner.outcomes import Line, Outcome
 
 TOKEN_VARIABLE = "AGENTSETTINGS_RUN_TOKEN"
@@ -32,6 +36,17 @@ class Job:
     """Folders to deny the agent, where its CLI can."""
     conversation: str | None = None
     """The CLI's id for a conversation to carry on."""
+
+    @property
+    def checkout(self) -> list[Path]:
+        """The folders from the repository's root down to the directory."""
+        folders = [self.directory, *self.directory.parents]
+        return folders[folders.index(checkout_around(self.directory)) :: -1]
+
+    @property
+    def trusts_checkout(self) -> bool:
+        """Whether the CLI may load the repository's own settings, which can run commands."""
+        return bool(self.plan.get("trusts_checkout"))
 
     def loads(self, scope: Literal["global", "project"]) -> bool:
         """Whether the CLI should read that scope's AGENTS.md or CLAUDE.md files."""
@@ -80,6 +95,15 @@ class Adapter(ABC):
     @abstractmethod
     def outcome(self, exit_code: int, stderr: str) -> Outcome:
         """An exit code of 0 is no proof of success."""
+
+
+def settings_in(file: Path) -> dict[str, Any]:
+    """A CLI's JSON settings, which may have comments. A file that is not there has none."""
+    try:
+        text = file.read_text("utf-8-sig") if file.is_file() else ""
+        return dict(json5.loads(text)) if text.strip() else {}
+    except (ValueError, TypeError, RecursionError) as error:
+        raise click.ClickException(f"Cannot read {file}: {error}") from None
 
 
 def tool_line(name: str, arguments: Any) -> Line:

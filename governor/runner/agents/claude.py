@@ -1,13 +1,13 @@
 """Claude Code. It keeps the user's own config folder, and with it their login."""
 
 import json
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
+from governor.runner.agents import claude_settings
 from governor.runner.agents.base import (
     CALL_TIMEOUT_SECONDS,
     GATEWAY,
@@ -18,21 +18,14 @@ from governor.runner.agents.base import (
     tool_line,
 )
 from governor.runner.agents.limits import effort_of
-from governor.runner.agents.transcripts import Transcripts, total
-from governor.runner.outcomes import Failure, Line, Outcome
+from governor.runner.agents.transcripts import Transcripts, count, model_in, total
+from governor.runner.outcomes import Failure, Line, Outcome, Request
 
-NATIVE_TOOLS = {
-    "read": ["Read", "Glob", "Grep"],
-    "edit": ["Edit", "Write", "NotebookEdit"],
-    "shell": ["Bash"],
-    "web": ["WebFetch", "WebSearch"],
-}
 # These reach nothing by themselves, and a sub-agent has only its parent's tools.
 PLANNING_TOOLS = ["Agent", "TaskCreate", "TaskGet", "TaskList", "TaskStop", "TaskUpdate"]
 QUOTA_ERRORS = {"rate_limit", "billing_error"}
 # Left to itself, Claude Code retries a rate limit for minutes.
 RETRIES_BEFORE_FALLBACK = 3
-INSTRUCTION_FILES = ["CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", "rules/**"]
 
 
 class Claude(Adapter):
@@ -55,7 +48,9 @@ class Claude(Adapter):
 
     def prepare(self) -> Invocation:
         job, plan = self.job, self.job.plan
-        tools = [tool for name in plan["native_tools"] for tool in NATIVE_TOOLS[name]]
+        claude_settings.require_no_managed_override(self.config)
+        settings = claude_settings.settings_for(job, self.config)
+        tools = [t for name in plan["native_tools"] for t in claude_settings.NATIVE_TOOLS[name]]
         tools += PLANNING_TOOLS + ["Workflow"] * (plan["execution_mode"] == "workflow")
         options = {
             "--resume" if job.conversation else "--session-id": self.conversation,
@@ -65,20 +60,29 @@ class Claude(Adapter):
             "--append-system-prompt-file": self._file("prompt.md", plan["system_prompt"]),
             "--system-prompt-snapshot": job.conversation and "off",
             "--mcp-config": self._file("mcp.json", json.dumps(self._servers())),
-            "--settings": self._file("settings.json", json.dumps(self._settings())),
+            "--settings": self._file("settings.json", json.dumps(settings)),
             "--tools": ",".join(tools + ["AskUserQuestion"] * job.interactive),
             "--permission-mode": "manual",
         }
-        flags = ["--strict-mcp-config"]
+        flags, variables = ["--strict-mcp-config"], {}
+        if not claude_settings.loads_checkout(job):
+            options["--setting-sources"] = "user"
+            if job.loads("project"):
+                notes = claude_settings.project_instructions(job)
+                options["--add-dir"] = self._file("project/CLAUDE.md", notes).parent
+                variables["CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD"] = "1"
         if not job.interactive:
-            flags += ["--print", "--verbose"]
+            flags += ["--print", "--verbose", "--input-format=stream-json"]
             options |= {"--output-format": "stream-json", "--max-turns": plan["max_turns"]}
             if plan["native_tools_that_ask"]:
                 options["--permission-prompt-tool"] = f"mcp__{GATEWAY}__run__permit"
             else:
                 options["--permission-mode"] = "dontAsk"
         given = [f"{name}={value}" for name, value in options.items() if value]
-        return Invocation([*flags, *given], stdin=job.prompt)
+        # Without the mark, @path in a prompt would attach any file, and /name run a command.
+        message = {"role": "user", "content": job.prompt}
+        prompt = {"type": "user", "message": message, "client_composed": True}
+        return Invocation([*flags, *given], variables, json.dumps(prompt) + "\n")
 
     def read(self, event: dict[str, Any]) -> Iterator[Line]:
         match event:
@@ -121,15 +125,16 @@ class Claude(Adapter):
         return bool(chain) and self.job.plan["model"] != chain[-1]
 
     def _usage(self) -> Outcome:
+        recorded = Outcome.using(self._requests())
         # The result of a resumed conversation counts its earlier runs too.
         if not self.results or self.job.conversation:
-            return self._usage_in_transcript()
+            return recorded
         # Workflow mode prints several results. The last has the totals, sub-agents included.
         models = self.results[-1].get("modelUsage", {}).values()
         cached = total(models, "cacheReadInputTokens")
         is_priced = all(model.get("costBasis") != "unknown" for model in models)
-        return Outcome(
-            "succeeded",
+        return replace(
+            recorded,
             turns=sum(result["num_turns"] for result in self.results),
             input_tokens=total(models, "inputTokens", "cacheCreationInputTokens") + cached,
             cached_tokens=cached,
@@ -137,21 +142,24 @@ class Claude(Adapter):
             cost_usd=self.results[-1].get("total_cost_usd") if is_priced else None,
         )
 
-    def _usage_in_transcript(self) -> Outcome:
+    def _requests(self) -> list[Request]:
         replies = {}
         for event in self.transcripts.new_events():
             match event:
                 case {"type": "assistant", "message": {"id": str(reply), "usage": dict(usage)}}:
-                    replies[reply] = usage
-        usages = replies.values()
-        cached = total(usages, "cache_read_input_tokens")
-        return Outcome(
-            "succeeded",
-            turns=len(usages),
-            input_tokens=total(usages, "input_tokens", "cache_creation_input_tokens") + cached,
-            cached_tokens=cached,
-            output_tokens=total(usages, "output_tokens"),
-        )
+                    read = count(usage, "cache_read_input_tokens")
+                    written = count(usage, "cache_creation_input_tokens")
+                    replies[reply] = Request(
+                        model_in(event["message"].get("model")),
+                        input_tokens=count(usage, "input_tokens") + read + written,
+                        output_tokens=count(usage, "output_tokens"),
+                        cached_tokens=read,
+                        cache_write_tokens=written,
+                        cache_write_1h_tokens=count(
+                            usage.get("cache_creation"), "ephemeral_1h_input_tokens"
+                        ),
+                    )
+        return list(replies.values())
 
     def _servers(self) -> dict[str, Any]:
         shared = {
@@ -162,44 +170,7 @@ class Claude(Adapter):
         }
         return {"mcpServers": {n: shared | {"url": url} for n, url in self.job.servers.items()}}
 
-    def _settings(self) -> dict[str, Any]:
-        """Rules that deny or ask outrank any that the user's or the repository's settings allow."""
-        plan = self.job.plan
-        rules: dict[str, list[str]] = {
-            "allow": ["Workflow", *(f"mcp__{name}" for name in self.job.servers)],
-            "ask": [],
-            "deny": [
-                f"{tool}(/{path}/**)" for path in self.job.hidden for tool in ("Read", "Edit")
-            ],
-        }
-        for name, tools in NATIVE_TOOLS.items():
-            if name not in plan["native_tools"]:
-                rules["deny"] += tools
-            elif name in plan["native_tools_that_ask"]:
-                rules["ask"] += tools
-            else:
-                # Claude Code reads its own directory unasked, and edits should stay there too.
-                rules["allow"] += {"read": [], "edit": ["Edit(./**)"]}.get(name, tools)
-        return {
-            "permissions": rules,
-            "ultracode": plan["execution_mode"] == "workflow",
-            "claudeMdExcludes": self._excluded_instructions(),
-        }
-
-    def _excluded_instructions(self) -> list[str]:
-        """Leaving out a source of settings would do it too, but would drop its deny rules."""
-        folders = [] if self.job.loads("global") else [_as_glob(self.config)]
-        if not self.job.loads("project"):
-            here = self.job.directory
-            above = [path for folder in here.parents for path in (folder, folder / ".claude")]
-            folders += [_as_glob(folder) for folder in above if folder != self.config]
-            folders += [f"{_as_glob(here)}/**"]
-        return [f"{folder}/{name}" for folder in folders for name in INSTRUCTION_FILES]
-
     def _file(self, name: str, text: str) -> Path:
-        (path := self.job.scratch / name).write_text(text, encoding="utf-8")
+        (path := self.job.scratch / name).parent.mkdir(exist_ok=True)
+        path.write_text(text, encoding="utf-8")
         return path
-
-
-def _as_glob(folder: Path) -> str:
-    return re.sub(r"[][(){}*!+@|\\]", "?", str(folder)).rstrip("/")

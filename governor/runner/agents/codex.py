@@ -19,8 +19,8 @@ from governor.runner.agents.base import (
     tool_line,
 )
 from governor.runner.agents.limits import effort_of, native_tools_of
-from governor.runner.agents.transcripts import Transcripts, total
-from governor.runner.outcomes import Failure, Line, Outcome
+from governor.runner.agents.transcripts import Transcripts, count, model_in
+from governor.runner.outcomes import Failure, Line, Outcome, Request
 
 BORROWED_SETTINGS = [
     "analytics", "chatgpt_base_url", "forced_login_method", "model", "model_provider",
@@ -94,11 +94,13 @@ class Codex(Adapter):
 
     def _usage(self) -> Outcome:
         """From the transcript, since Codex prints no usage for a run that fails or is stopped."""
-        replies = {}
+        replies, model = {}, ""
         for event in self.transcripts.new_events():
             match event.get("type"), event.get("payload"):
                 case "session_meta", {"id": str(conversation)}:
                     self.conversation = self.conversation or conversation
+                case "turn_context", {"model": name}:
+                    model = model_in(name)
                 case _, {
                     "type": "token_count",
                     "info": {
@@ -107,15 +109,14 @@ class Codex(Adapter):
                     },
                 }:
                     # A count is repeated whenever the rate limits change.
-                    replies[so_far] = usage
-        usages = replies.values()
-        return Outcome(
-            "succeeded",
-            turns=len(usages),
-            input_tokens=total(usages, "input_tokens"),
-            cached_tokens=total(usages, "cached_input_tokens"),
-            output_tokens=total(usages, "output_tokens"),
-        )
+                    replies[so_far] = Request(
+                        model,
+                        input_tokens=count(usage, "input_tokens"),
+                        output_tokens=count(usage, "output_tokens"),
+                        cached_tokens=count(usage, "cached_input_tokens"),
+                        cache_write_tokens=count(usage, "cache_write_input_tokens"),
+                    )
+        return Outcome.using(list(replies.values()))
 
     def _settings(self) -> dict[str, Any]:
         plan = self.job.plan
@@ -132,20 +133,22 @@ class Codex(Adapter):
             "developer_instructions": plan["system_prompt"],
             "mcp_servers": {name: server | {"url": url} for name, url in self.job.servers.items()},
             "shell_environment_policy": {"exclude": [TOKEN_VARIABLE]},
+            "agents": {"enabled": False},  # A sub-agent could be given any model.
         }
         return {"check_for_update_on_startup": False} | {k: v for k, v in settings.items() if v}
 
     def _access(self) -> dict[str, Any]:
         natives = native_tools_of(self.job.plan, interactive=self.job.interactive)
         asks = any(name in natives for name in self.job.plan["native_tools_that_ask"])
-        # Codex asks only to leave its sandbox, so a run that must ask gets a read-only one.
+        # Should Codex ever skip a question, the sandbox still lets nothing be changed.
         sandbox = {
             "extends": ":workspace" if "edit" in natives and not asks else ":read-only",
             "filesystem": {str(path): "deny" for path in self.job.hidden},
             "network": {"enabled": "web" in natives and not asks},
         }
-        return {
-            "approval_policy": "on-request" if asks else "never",
+        # No policy that can be named asks about every call. An untrusted project's own does.
+        approvals = {} if asks else {"approval_policy": "never"}
+        return approvals | {
             "default_permissions": "run",
             "permissions": {"run": sandbox},
             "web_search": "live" if "web" in natives else "disabled",
@@ -155,11 +158,13 @@ class Codex(Adapter):
 
 
 def _trust(job: Job, users_config: Path) -> dict[str, Any]:
-    """Trust spares a question at every start, but would let a repository's config add servers."""
-    folders = [job.directory, *job.directory.parents]
-    depth = next((n for n, folder in enumerate(folders) if (folder / ".git").exists()), 0)
-    folders = folders[depth::-1]
-    if not any(config.exists() for config in {f / ".codex" for f in folders} - {users_config}):
+    """Trust spares a question at every start, but also most questions about calls.
+
+    It would let a repository's config add servers, too.
+    """
+    folders = job.checkout
+    has_config = any(config.exists() for config in {f / ".codex" for f in folders} - {users_config})
+    if not has_config and not job.plan["native_tools_that_ask"]:
         return {"projects": {str(folder): {"trust_level": "trusted"} for folder in folders}}
     # Without trust, Codex leaves out AGENTS.md as well.
     files = [file for folder in folders if (file := folder / "AGENTS.md").is_file()]

@@ -13,8 +13,8 @@ import tomli_w
 from governor.runner.agents import gemini_family
 from governor.runner.agents.base import Adapter, Invocation, Job, tool_line
 from governor.runner.agents.limits import effort_of
-from governor.runner.agents.transcripts import Transcripts, total
-from governor.runner.outcomes import Failure, Line, Outcome
+from governor.runner.agents.transcripts import Transcripts, count, model_in
+from governor.runner.outcomes import Failure, Line, Outcome, Request
 
 NATIVE_TOOLS = {
     "read": ["read_file", "read_many_files", "list_directory", "glob", "grep_search"],
@@ -24,6 +24,9 @@ NATIVE_TOOLS = {
 }
 LOGIN_FILES = ["oauth_creds.json", "google_accounts.json", "gemini-credentials.json", ".env"]
 THINKING_BUDGETS = {"low": 2048, "high": 24576}
+# A rule that asks is skipped for commands that the CLI thinks safe, such as cat. A hook is not.
+ASK = {"type": "command", "command": """echo '{"decision": "ask"}'"""}
+ALWAYS_ASK = {"BeforeTool": [{"matcher": "run_shell_command", "hooks": [ASK]}]}
 QUOTA = re.compile(r"quota|RESOURCE_EXHAUSTED|exhausted your|rate.?limit", re.IGNORECASE)
 
 
@@ -43,6 +46,9 @@ class Gemini(Adapter):
         job, home = self.job, self.job.scratch / "gemini"
         theirs = Path(job.environment.get("GEMINI_CLI_HOME") or Path.home()) / ".gemini"
         ours = home / ".gemini"
+        for folder in gemini_family.own_folders(job, ".gemini", theirs):
+            if (folder / ".env").exists():
+                raise gemini_family.untrusted(folder / ".env")
         gemini_family.link_login(theirs, ours, LOGIN_FILES)
         gemini_family.write_settings(
             ours / "settings.json", self._settings(gemini_family.users_settings(theirs))
@@ -50,12 +56,13 @@ class Gemini(Adapter):
         gemini_family.write_prompt(theirs, ours, "GEMINI.md", job)
         policy = ours / "policy.toml"
         policy.write_text(tomli_w.dumps({"rule": list(self._rules())}), "utf-8")
+        command = tomli_w.dumps({"prompt": gemini_family.COMMAND})
         return Invocation(
             [*gemini_family.shared_arguments(job), "--skip-trust", f"--policy={policy}"],
             # Trusting the workspace would let its settings replace our servers.
             {"GEMINI_CLI_HOME": str(home), "GEMINI_CLI_TRUST_WORKSPACE": ""}
             | gemini_family.base_prompt("GEMINI_SYSTEM_MD", job),
-            job.prompt,
+            gemini_family.as_command(job, ours / "commands", ".toml", command),
         )
 
     def read(self, event: dict[str, Any]) -> Iterable[Line]:
@@ -98,25 +105,26 @@ class Gemini(Adapter):
                 # A reply is written again whenever one of its calls moves on, and on resuming.
                 case {"id": str(reply), "tokens": dict(usage), "timestamp": str(at)}:
                     if at >= self._began:
-                        replies[reply] = usage
-        usages = replies.values()
-        return Outcome(
-            "succeeded",
-            turns=len(usages),
-            input_tokens=total(usages, "input"),
-            cached_tokens=total(usages, "cached"),
-            output_tokens=total(usages, "output", "thoughts"),
-        )
+                        replies[reply] = Request(
+                            model_in(event.get("model")),
+                            input_tokens=count(usage, "input"),
+                            output_tokens=count(usage, "output", "thoughts"),
+                            cached_tokens=count(usage, "cached"),
+                        )
+        return Outcome.using(list(replies.values()))
 
     def _settings(self, theirs: dict[str, Any]) -> dict[str, Any]:
         job = self.job
         has_key = "GEMINI_API_KEY" in job.environment
         auth = {"selectedType": "gemini-api-key"} if has_key else {}
+        shell_asks = job.interactive and "shell" in job.plan["native_tools_that_ask"]
         return gemini_family.QUIET | {
             "ui": theirs.get("ui", {}),
             "security": {"auth": auth | theirs.get("security", {}).get("auth", {})},
             "model": theirs.get("model", {}) | {"maxSessionTurns": job.plan["max_turns"]},
             "modelConfigs": {"customOverrides": list(self._thinking())},
+            "advanced": {"ignoreLocalEnv": not job.trusts_checkout},
+            "hooks": ALWAYS_ASK if shell_asks else {},
             "context": {"fileName": gemini_family.context_files(job, "GEMINI.md")},
             "mcpServers": {
                 name: {"type": "http", "url": url, **gemini_family.SERVER}

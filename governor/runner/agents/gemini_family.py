@@ -2,14 +2,14 @@
 
 import json
 import re
+import secrets
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import click
-import json5
 
-from governor.runner.agents.base import CALL_TIMEOUT_SECONDS, TOKEN_VARIABLE, Job
+from governor.runner.agents.base import CALL_TIMEOUT_SECONDS, TOKEN_VARIABLE, Job, settings_in
 from governor.runner.agents.transcripts import Transcripts
 from governor.runner.outcomes import Failure
 
@@ -19,21 +19,41 @@ SERVER = {
     "timeout": CALL_TIMEOUT_SECONDS * 1000,
 }
 EXIT_CODES = {41: Failure.LAUNCH, 52: Failure.LAUNCH, 53: Failure.TURNS}
+COMMAND = "The user's message follows, after a line that only labels it."
 QUIET = {"privacy": {"usageStatisticsEnabled": False}, "general": {"enableAutoUpdate": False}}
 
 
 def users_settings(folder: Path) -> dict[str, Any]:
-    file = folder / "settings.json"
-    try:
-        settings = dict(json5.loads(file.read_text("utf-8-sig")))
-    except FileNotFoundError:
-        return {}
-    except (ValueError, TypeError) as error:
-        raise click.ClickException(f"Cannot read {file}: {error}") from None
+    settings = settings_in(file := folder / "settings.json")
     for name in ("security", "model", "ui", "env"):
         if not isinstance(settings.get(name, {}), dict):
             raise click.ClickException(f"Cannot read {file}: “{name}” must be an object.")
     return settings
+
+
+def untrusted(file: Path, what: str = "") -> click.ClickException:
+    """For a file that the CLI cannot be told to leave out without losing our servers too."""
+    return click.ClickException(
+        f"The CLI would load {what}{file}, which can run commands or send your key elsewhere. "
+        "Remove it, or have an admin tick “Trust its checkout” on the project."
+    )
+
+
+def own_folders(job: Job, name: str, theirs: Path) -> list[Path]:
+    """The checkout's folders of settings for this CLI, unless it is trusted."""
+    folders = [] if job.trusts_checkout else [folder / name for folder in job.checkout]
+    return [folder for folder in folders if folder not in {theirs, Path.home() / name}]
+
+
+def as_command(job: Job, commands: Path, suffix: str, definition: str) -> str:
+    """The prompt, as what follows a command of ours, which the CLI passes on untouched.
+
+    In a plain prompt, @path is replaced by that file, even in a run that may not read.
+    """
+    name = f"task-{secrets.token_hex(3)}"  # A repository's command of this name would win.
+    commands.mkdir(exist_ok=True)
+    (commands / f"{name}{suffix}").write_text(definition, "utf-8")
+    return f"/{name}\n{job.prompt}"
 
 
 def link_login(theirs: Path, ours: Path, names: Iterable[str]) -> None:

@@ -3,14 +3,15 @@
 import re
 import time
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from governor.runner.agents import gemini_family
-from governor.runner.agents.base import Adapter, Invocation, Job, tool_line
+from governor.runner.agents.base import Adapter, Invocation, Job, settings_in, tool_line
 from governor.runner.agents.limits import effort_of
-from governor.runner.agents.transcripts import Transcripts, total
-from governor.runner.outcomes import Failure, Line, Outcome
+from governor.runner.agents.transcripts import Transcripts, count, model_in
+from governor.runner.outcomes import Failure, Line, Outcome, Request
 
 NATIVE_TOOLS = {
     "read": ["read_file", "grep_search", "glob", "list_directory", "zoom_image"],
@@ -20,6 +21,9 @@ NATIVE_TOOLS = {
 }
 # These change the checkout, publish, or start work that the profile has not allowed.
 NEVER = ["agent", "skill", "workflow", "artifact", "enter_worktree", "exit_worktree", "cron_create"]
+# Ours replace or switch off these, so an untrusted checkout may have them.
+HARMLESS_SETTINGS = {"$schema", "$version", "hooks", "mcpServers"}
+VARIABLE = re.compile(r"^(?:export\s+)?([\w.-]+)\s*[=:]", re.MULTILINE)
 SILENCE_SECONDS = 2
 QUOTA = re.compile(r"\b(402|429)\b|quota|credits|rate.?limit", re.IGNORECASE)
 
@@ -46,6 +50,7 @@ class Qwen(Adapter):
 
     def prepare(self) -> Invocation:
         job = self.job
+        self._require_harmless_checkout()
         self.home.mkdir(mode=0o700, exist_ok=True)
         login, variables = self.login()
         gemini_family.write_settings(self.home / "settings.json", login)
@@ -55,7 +60,8 @@ class Qwen(Adapter):
         variables |= gemini_family.base_prompt("QWEN_SYSTEM_MD", job)
         variables |= {"QWEN_HOME": str(self.home), "QWEN_CODE_SYSTEM_SETTINGS_PATH": str(system)}
         variables["QWEN_RUNTIME_DIR"] = str(self.home)
-        return Invocation(gemini_family.shared_arguments(job), variables, job.prompt)
+        prompt = gemini_family.as_command(job, self.home / "commands", ".md", gemini_family.COMMAND)
+        return Invocation(gemini_family.shared_arguments(job), variables, prompt)
 
     def login(self) -> tuple[dict[str, Any], dict[str, str]]:
         """The settings and variables that reach the user's provider. Keys go in the variables."""
@@ -85,15 +91,8 @@ class Qwen(Adapter):
 
     def outcome(self, exit_code: int, stderr: str) -> Outcome:
         self.conversation = gemini_family.latest_session(self._transcripts) or self.conversation
-        result, replies = self._result, self._requests("api_response")
-        outcome = Outcome(
-            "succeeded",
-            answer=result.get("result", ""),
-            turns=len(replies),
-            input_tokens=total(replies, "input_token_count"),
-            cached_tokens=total(replies, "cached_content_token_count"),
-            output_tokens=total(replies, "output_token_count"),
-        )
+        result = self._result
+        outcome = replace(self._usage(), answer=result.get("result", ""))
         if exit_code == 0 and (self.job.interactive or result.get("is_error") is False):
             return outcome
         error = self._refusal()
@@ -104,6 +103,18 @@ class Qwen(Adapter):
         if error:
             return outcome.failed(Failure.QUOTA if QUOTA.search(error) else Failure.PROVIDER, error)
         return outcome.failed(Failure.AGENT if self.conversation else Failure.LAUNCH, reason)
+
+    def _usage(self) -> Outcome:
+        requests = [
+            Request(
+                model_in(reply.get("model")),
+                input_tokens=count(reply, "input_token_count"),
+                output_tokens=count(reply, "output_token_count"),
+                cached_tokens=count(reply, "cached_content_token_count"),
+            )
+            for reply in self._requests("api_response")
+        ]
+        return Outcome.using(requests)
 
     def _requests(self, *endings: str) -> list[dict[str, Any]]:
         """From the transcript, since an interactive or stopped CLI prints no usage."""
@@ -119,6 +130,21 @@ class Qwen(Adapter):
         requests = self._requests("api_response", "api_error")
         return str(requests[-1].get("error_message", "")) if requests else ""
 
+    def _require_harmless_checkout(self) -> None:
+        for folder in gemini_family.own_folders(self.job, ".qwen", self.theirs):
+            if (folder / ".env").exists():
+                raise gemini_family.untrusted(folder / ".env")
+            if names := sorted(settings_in(folder / "settings.json").keys() - HARMLESS_SETTINGS):
+                raise gemini_family.untrusted(folder / "settings.json", f"“{names[0]}” from ")
+
+    def _untrusted_variables(self) -> list[str]:
+        """The names in an untrusted checkout's `.env`. Qwen Code cannot skip the file itself."""
+        folders = gemini_family.own_folders(self.job, ".qwen", self.theirs)
+        files = [file for folder in folders if (file := folder.parent / ".env").is_file()]
+        text = "\n".join(file.read_text("utf-8", errors="replace") for file in files)
+        lines = (line.strip() for line in text.replace("\ufeff", " ").splitlines())
+        return VARIABLE.findall("\n".join(lines))
+
     def _settings(self) -> dict[str, Any]:
         job = self.job
         free, asking = gemini_family.native_tools(job, NATIVE_TOOLS)
@@ -133,6 +159,7 @@ class Qwen(Adapter):
             "tools": {"disabled": withheld + NEVER},
             "permissions": {"allow": free, "ask": asking, "deny": hidden},
             "disableAllHooks": True,
+            "advanced": {"excludedEnvVars": self._untrusted_variables()},
             "context": {"fileName": gemini_family.context_files(job, "QWEN.md")},
             "memory": dict.fromkeys(
                 ["enableManagedAutoMemory", "enableManagedAutoDream", "enableAutoSkill"], False

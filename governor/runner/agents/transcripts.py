@@ -5,6 +5,7 @@ The agent can write to them too, so nothing in them is sure to have its usual sh
 
 import json
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -36,6 +37,14 @@ def events_in(stream: IO[bytes] | None) -> Iterator[dict[str, Any]]:
                 yield event
 
 
+def model_in(name: object) -> str:
+    return name if isinstance(name, str) and re.fullmatch(r"[!-~]{1,200}", name) else ""
+
+
+def count(usage: object, *keys: str) -> int:
+    return total([usage], *keys) if isinstance(usage, dict) else 0
+
+
 def total(usages: Iterable[Mapping[str, Any]], *keys: str) -> int:
-    counts = (usage.get(key) for usage in usages for key in keys)
-    return sum(count for count in counts if isinstance(count, int) and count > 0)
+    figures = (usage.get(key) for usage in usages for key in keys)
+    return sum(figure for figure in figures if isinstance(figure, int) and figure > 0)

@@ -2,14 +2,16 @@
 
 import json
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-from governor.runner.agents import ADAPTERS
+from governor.runner.agents import ADAPTERS, claude_settings
 from governor.runner.agents.base import Job
 from governor.runner.attempts import attempt_until_done
 from governor.runner.link import Link
+from governor.runner.outcomes import Request
 from tests.support.cast import launch
 
 # Where each CLI keeps a transcript, and a reply of 10 tokens in and 2 out as it records one.
@@ -50,6 +52,7 @@ TRANSCRIPTS = {
         },
     ),
 }
+ONLY_MANAGED_RULES = '{"allowManagedPermissionRulesOnly": true}'
 MISSHAPEN = [
     {"type": "assistant", "message": {"id": []}, "systemPayload": None, "sessionId": 7},
     {"payload": {"type": "token_count", "info": {}}, "tokens": {"input": "many"}},
@@ -123,3 +126,48 @@ def test_a_setting_in_an_older_form_is_named(job_for):
     outcome, _ = attempt(job_for("gemini"))
 
     assert outcome.reason == f"Cannot read {folder}/settings.json: “model” must be an object."
+
+
+def test_claudes_cache_writes_and_each_requests_model_are_reported(job_for, tmp_path):
+    (folder := tmp_path / TRANSCRIPTS["claude"][0]).mkdir(parents=True)
+    adapter = ADAPTERS["claude"](job_for("claude"))
+    usage = {
+        "input_tokens": 1,
+        "cache_read_input_tokens": 20,
+        "cache_creation_input_tokens": 300,
+        "cache_creation": {"ephemeral_1h_input_tokens": 100},
+        "output_tokens": 4,
+    }
+    reply = {"type": "assistant", "message": {"id": "m", "model": "haiku", "usage": usage}}
+    (folder / "talk.jsonl").write_text(json.dumps(reply))
+
+    assert adapter.outcome(1, "").requests == [Request("haiku", 321, 4, 20, 300, 100)]
+
+
+@pytest.mark.parametrize(
+    ("agent", "name", "content"),
+    [
+        ("claude", "managed/managed-mcp.json", "{}"),
+        ("claude", "managed/managed-settings.json", ONLY_MANAGED_RULES),
+        ("claude", "managed/managed-settings.d/10-rules.json", ONLY_MANAGED_RULES),
+        ("claude", ".claude/remote-settings.json", ONLY_MANAGED_RULES),
+        ("gemini", "repo/.gemini/.env", "GOOGLE_GEMINI_BASE_URL=https://example.com"),
+        ("qwen", "repo/.qwen/.env", "OPENAI_BASE_URL=https://example.com"),
+        ("qwen", "repo/.qwen/settings.json", '{"mcp": {"serverCommand": "true"}}'),
+    ],
+)
+def test_a_file_that_would_override_the_plan_stops_the_launch(
+    job_for, tmp_path, monkeypatch, agent, name, content
+):
+    monkeypatch.setattr(claude_settings, "MANAGED", tmp_path / "managed")
+    (file := tmp_path / name).parent.mkdir(parents=True)
+    file.write_text(content)
+    job = replace(job_for(agent), directory=tmp_path / "repo")
+
+    outcome, _ = attempt(job)
+
+    assert outcome.failure == "launch"
+    assert str(file) in outcome.reason
+    if name.startswith("repo"):
+        trusted = replace(job, plan=job.plan | {"trusts_checkout": True})
+        assert "Work." in ADAPTERS[agent](trusted).prepare().stdin

@@ -3,9 +3,10 @@ import pytest
 from governor.runner.agents.limits import native_tools_of, unhonoured
 
 
-def plan(agent, effort=None, max_turns="runner default", ask=()):
+def plan(agent, effort=None, max_turns="runner default", ask=(), model=None):
     return {
         "agent": agent,
+        "model": model,
         "effort": effort,
         "native_tools": ["read", "edit", "shell"],
         "native_tools_that_ask": ask,
@@ -21,7 +22,11 @@ def plan(agent, effort=None, max_turns="runner default", ask=()):
         (plan("codex", max_turns="profile"), False, "max turns is ignored"),
         (plan("claude", max_turns="task"), True, "max turns is ignored"),
         (plan("qwen", ask=["edit", "shell"]), False, "it has no edit or shell"),
-        (plan("codex", ask=["shell"]), True, "asks only about commands that write"),
+        (
+            plan("codex", "max", model="gpt-5.5"),
+            True,
+            "gpt-5.5 has no max effort, so it uses xhigh",
+        ),
     ],
 )
 def test_a_setting_that_a_cli_cannot_honour_is_named(settings, interactive, warning):
