@@ -100,6 +100,7 @@ def list_models(
             "label": str(entry),
             "retired": entry.retired,
             "input_price": (price := catalog.price(entry.agent, entry.model_id)) and price.input,
+            "cached_input_price": price and price.cached_input,
             "output_price": price and price.output,
         }
         for entry in catalog.entries(agent)

@@ -79,4 +79,5 @@ class ModelOut(Schema):
     label: str
     retired: bool
     input_price: float | None
+    cached_input_price: float | None
     output_price: float | None

@@ -1,12 +1,15 @@
 """The models that a workspace can pick from: a short built-in list, plus its own entries."""
 
-from dataclasses import dataclass
-from decimal import Decimal
-from functools import lru_cache
+from typing import TYPE_CHECKING
 
 from agentsettings.workspaces.models import Workspace
 from profiles.choices import Agent
 from profiles.models import CatalogEntry
+
+if TYPE_CHECKING:
+    from genai_prices.types import ModelInfo
+
+    from profiles.prices import Price
 
 # Newest first within a family, because an alias such as "sonnet" takes the first match.
 BUILT_IN = {
@@ -54,21 +57,6 @@ PRICE_SOURCES = {
 }
 
 
-@dataclass(frozen=True)
-class Price:
-    """US dollars per million tokens."""
-
-    input: Decimal
-    output: Decimal
-    cached_input: Decimal | None = None
-
-    def of(self, input_tokens: int, output_tokens: int, cached_tokens: int = 0) -> Decimal:
-        """The input tokens include the cached ones."""
-        saving = 0 if self.cached_input is None else self.input - self.cached_input
-        full = self.input * input_tokens + self.output * output_tokens
-        return (full - saving * min(cached_tokens, input_tokens)) / 1_000_000
-
-
 class Catalog:
     def __init__(self, workspace: Workspace) -> None:
         built_in = (
@@ -94,26 +82,26 @@ class Catalog:
         entry = self.find(agent, model_id)
         return entry is not None and entry.retired
 
-    def price(self, agent: str, model_id: str) -> Price | None:
+    def price(self, agent: str, model_id: str) -> "Price | None":
         """None means unpriced, which is not the same as free."""
-        entry = self.find(agent, model_id)
+        from profiles.prices import Price  # Slow to load, and most requests never need it.
+
+        model, entry = _listed(agent, model_id), self.find(agent, model_id)
+        price = Price.listed(model) if model else None
         if entry and entry.input_price is not None and entry.output_price is not None:
-            return Price(entry.input_price, entry.output_price)
-        return list_price(agent, model_id)
+            own = entry.input_price, entry.output_price, entry.cached_input_price
+            return (price or Price({})).repriced(*own)
+        return price
+
+    def price_as_used(self, agent: str, reported: str, planned: str) -> "Price | None":
+        """For a model as a provider reports it, which may be another name for the planned one."""
+        same = None, _listed(agent, planned)
+        is_other = self.find(agent, reported) or _listed(agent, reported) not in same
+        return self.price(agent, reported if is_other else planned)
 
 
-@lru_cache(1024)
-def list_price(agent: str, model_id: str) -> Price | None:
-    from genai_prices import Usage, calc_price  # Slow to load, and most requests never need it.
+def _listed(agent: str, model_id: str) -> "ModelInfo | None":
+    from profiles.prices import listed_model
 
     provider, prefix = PRICE_SOURCES[Agent(agent)]
-    # A small sample stays below the long-context surcharges.
-    samples = [
-        Usage(input_tokens=1000, output_tokens=1000),
-        Usage(input_tokens=1000, cache_read_tokens=1000),
-    ]
-    try:
-        fresh, cached = (calc_price(s, prefix + model_id, provider_id=provider) for s in samples)
-    except LookupError:
-        return None
-    return Price(fresh.input_price * 1000, fresh.output_price * 1000, cached.input_price * 1000)
+    return listed_model(provider, prefix + model_id) if model_id else None

@@ -7,6 +7,7 @@ from datetime import datetime
 from statistics import fmean
 from typing import NamedTuple
 
+from agentsettings.money import dollars
 from profiles.models import Profile
 
 LATEST = 2_000
@@ -62,8 +63,8 @@ def history_of(profile: Profile, *, with_drift: bool) -> History | None:
     cost = _means(groups, lambda outcome: outcome.cost)
     dearest = _rounded_up(max(cost.values(), default=0))
     charts = [
-        _chart("Success", groups, success, 1, "{:.0%}"),
-        _chart("Mean cost", groups, cost, dearest, "${:,.2f}"),
+        _chart("Success", groups, success, 1, "{:.0%}".format),
+        _chart("Mean cost", groups, cost, dearest, dollars),
     ]
     signals = [index for index, each in enumerate(outcomes) if each.signal and with_drift]
     drifts = [Mark(_percent(index + 0.5, len(outcomes)), "Drift") for index in signals]
@@ -88,10 +89,16 @@ def _means(groups: list[Group], read: Callable[[Outcome], float | None]) -> dict
     return {index: fmean(values) for index, values in enumerate(readings) if values}
 
 
-def _chart(title: str, groups: list[Group], means: dict[int, float], top: float, as_: str) -> Chart:
-    ticks = [(y, as_.format(top * (100 - y) / 100)) for y in (0, 50, 100)]
+def _chart(
+    title: str,
+    groups: list[Group],
+    means: dict[int, float],
+    top: float,
+    as_: Callable[[float], str],
+) -> Chart:
+    ticks = [(y, as_(top * (100 - y) / 100)) for y in (0, 50, 100)]
     points = [
-        Point(x, _percent(top - means[i], top), as_.format(means[i]), len(of), of[-1].created_at)
+        Point(x, _percent(top - means[i], top), as_(means[i]), len(of), of[-1].created_at)
         for i, (x, of) in enumerate(groups)
         if i in means
     ]

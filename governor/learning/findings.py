@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
 
+from agentsettings.money import dollars
 from governor.learning.models import Observation
 from governor.learning.statistics.drift import Signal
 from profiles.models import Profile
@@ -21,7 +22,7 @@ def describe(profile: Profile, signal: Signal, runs_since: int) -> dict[str, Any
     if signal == "success":
         change = f"Success fell from {then['success']:.0%} to {now['success']:.0%}"
     else:
-        change = f"Mean cost rose from ${then['cost'] or 0:.2f} to ${now['cost'] or 0:.2f}"
+        change = f"Mean cost rose from {dollars(then['cost'] or 0)} to {dollars(now['cost'] or 0)}"
     return {
         "signal": signal,
         "summary": f"{change} over the last {len(since)} runs, against the {len(before)} before.",

@@ -2,6 +2,7 @@
 
 from random import Random
 
+from agentsettings.money import dollars
 from governor.learning.models import Watch
 from governor.learning.statistics import bandit
 from governor.runs.plans import Choice
@@ -25,7 +26,8 @@ def choose_model(profile: Profile, agent: str, *, may_experiment: bool) -> Choic
         return Choice(frozen.frozen_model, "The incumbent, which is being kept for now.")
     best = bandit.incumbent(records, profile.success_value_usd)
     if frozen or not may_experiment:
-        return Choice(best, f"The incumbent, not an experiment: {_summary(records[best])}.")
+        reason = f"The incumbent, not an experiment: {_summary(records[best])}."
+        return Choice(best, reason, [] if frozen else [model for model in records if model != best])
     model = bandit.choose(records, profile.success_value_usd, random)
     role = "The best value so far" if model == best and records[model].runs else "Being tried out"
     return Choice(model, f"{role} among {len(records)} candidates: {_summary(records[model])}.")
@@ -45,7 +47,7 @@ def records_of(profile: Profile, agent: str) -> dict[str, bandit.Record]:
 
     def record(model: str) -> bandit.Record:
         price = catalog.price(agent, model)
-        list_cost = float(price.of(*TYPICAL_RUN)) if price else None
+        list_cost = float(price.of_total(*TYPICAL_RUN)) if price else None
         if arm := arms.get(model):
             return bandit.Record(
                 arm.runs, arm.successes, arm.priced_runs, arm.total_cost, list_cost
@@ -61,4 +63,4 @@ def _summary(record: bandit.Record) -> str:
     success = f"{record.successes / record.runs:.0%} success in {record.runs:.0f} runs"
     if not record.priced_runs:
         return f"{success}, unpriced"
-    return f"{success}, at ${record.total_cost / record.priced_runs:.2f} a run"
+    return f"{success}, at {dollars(record.total_cost / record.priced_runs)} a run"

@@ -9,13 +9,14 @@ from typing import Any
 
 import click
 
-from agentsettings.client.api import Api
+from agentsettings.client.api import Api, Refused, Unreachable
 from governor.runner import terminal
 from governor.runner.attempts import find_program
 from governor.runner.checkout_overlay import checkout_around, read_overlay, with_overlay
 from governor.runner.git import changes_in
 from governor.runner.globs import matched_globs
 from governor.runner.link import Link
+from governor.runner.outcomes import Failure, Outcome
 from governor.runner.process import on_signals
 from governor.runner.work import work_in
 
@@ -24,7 +25,7 @@ EXIT_CODES = {"succeeded": 0, "needs_review": 0, "cancelled": 130}
 
 def print_plan(request: dict[str, Any], *, as_json: bool) -> None:
     api = Api()
-    plan = api.post("/runs/plan", json=request)
+    plan = _ask(api, "/runs/plan", request)
     if files := read_overlay(checkout_around(Path.cwd()), plan["profile"]):
         plan = api.post("/runs/plan", json=request | {"checkout_overlay": files})
     click.echo(json.dumps(plan, indent=2) if as_json else terminal.describe(plan))
@@ -35,9 +36,9 @@ def run(request: dict[str, Any]) -> int:
     try:
         find_program(request["agent"], os.environ)
     except click.ClickException:
-        api.post("/runs/plan", json=request)  # What is wrong with the request matters more.
+        _ask(api, "/runs/plan", request)  # What is wrong with the request matters more.
         raise
-    return _execute(api, api.post("/runs", json=request))
+    return _execute(api, _ask(api, "/runs", request))
 
 
 def resume(run_id: int, prompt: str | None, action: int | None) -> int:
@@ -47,13 +48,21 @@ def resume(run_id: int, prompt: str | None, action: int | None) -> int:
     return _execute(api, api.post(f"/runs/{run_id}/resume", json=request))
 
 
-def _execute(api: Api, launch: dict[str, Any]) -> int:
-    def post(action: str, body: dict[str, Any]) -> Any:
-        return api.post(f"/runs/{launch['id']}/{action}", json=body)
+def _ask(api: Api, path: str, request: dict[str, Any]) -> Any:
+    try:
+        return api.post(path, json=request)
+    except Refused as refusal:
+        if not (request["profile"] and refusal.message.startswith("Pinned agent profile")):
+            raise
+        profiles = api.get("/profiles", params={"limit": 500})["items"]
+        enabled = [profile["slug"] for profile in profiles if profile["enabled"]]
+        message = terminal.naming_profile(refusal.message, request["profile"], enabled)
+        raise Refused(refusal.status, message) from None
 
-    launch = with_overlay(launch, checkout_around(Path.cwd()), post)
-    terminal.announce(launch, api.url + launch["page"])
+
+def _execute(api: Api, launch: dict[str, Any]) -> int:
     if launch["status"] != "running":
+        terminal.announce(launch, api.url + launch["page"])
         terminal.conclude(api.get(f"/runs/{launch['id']}"))
         return 1
     with Link(api, launch, terminal.show) as link:
@@ -64,9 +73,24 @@ def _execute(api: Api, launch: dict[str, Any]) -> int:
             link.stopped.set()
 
         with on_signals(interrupt, signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            with changes_in(Path.cwd()) as diff:
-                outcome = replace(work_in(Path.cwd(), None, launch, link), diff=diff())
-            matched = matched_globs(launch["plan"], Path.cwd())
-            ended = link.finish(replace(outcome, matched_globs=matched))
+            # However it goes, the server is told, or it would take the run for a live one.
+            try:
+                outcome = _work(launch, link)
+            except Unreachable:
+                raise
+            except click.Abort:
+                outcome = Outcome("cancelled", reason="Interrupted.")
+            except Exception as error:
+                outcome = Outcome("failed", Failure.LAUNCH, f"The launcher failed: {error}")
+            ended = link.finish(outcome)
     terminal.conclude(ended)
     return EXIT_CODES.get(ended["status"], 1)
+
+
+def _work(launch: dict[str, Any], link: Link) -> Outcome:
+    here = Path.cwd()
+    launch = with_overlay(launch, checkout_around(here), link.post)
+    terminal.announce(launch, link.api.url + launch["page"])
+    with changes_in(here) as diff:
+        outcome = replace(work_in(here, None, launch, link), diff=diff())
+    return replace(outcome, matched_globs=matched_globs(launch["plan"], here))

@@ -2,11 +2,14 @@
 
 import sys
 import textwrap
+from collections.abc import Iterable
+from difflib import get_close_matches
 from typing import Any
 
 import click
 
 from agentsettings.characters import printable
+from agentsettings.money import dollars
 from governor.runner.outcomes import Line
 
 MARKS = {"message": ("●", None), "tool": ("→", "cyan"), "notice": ("!", "yellow")}
@@ -36,7 +39,7 @@ def conclude(run: dict[str, Any]) -> None:
     if run["input_tokens"] is not None:
         facts.append(f"{run['input_tokens']:,} tokens in, {run['output_tokens'] or 0:,} out")
     cost = run["cost_usd"]
-    facts.append("unpriced" if cost is None else f"${cost:.4f} {run['cost_basis']}")
+    facts.append("unpriced" if cost is None else f"{dollars(cost)} {run['cost_basis']}")
     click.echo(f"Run {run['id']} {' · '.join(facts)}", err=True)
     if run["status_reason"]:
         click.echo(printable(run["status_reason"]), err=True)
@@ -46,6 +49,13 @@ def conclude(run: dict[str, Any]) -> None:
     for action in run["actions"]:
         if action["command"]:
             click.echo(f"{printable(action['label'])}: {action['command']}", err=True)
+
+
+def naming_profile(refusal: str, slug: str, enabled: Iterable[str]) -> str:
+    """The server's refusal of a --profile is one fixed sentence, which does not name it."""
+    guesses = get_close_matches(slug[:100].lower(), list(enabled), n=1)
+    hint = f" Did you mean “{guesses[0]}”?" if guesses else ""
+    return printable(f"{refusal}: no enabled profile is called “{slug[:100]}”.{hint}")
 
 
 def describe(plan: dict[str, Any]) -> str:

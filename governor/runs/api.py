@@ -8,7 +8,7 @@ from ninja import Query, Router
 from agentsettings.api import ApiRequest, Cursor, Feed, Token
 from agentsettings.web.rendering import absolute_url
 from agentsettings.workspaces.access import Actor, Right
-from governor.runner.outcomes import Line, Outcome
+from governor.runner.outcomes import Line, Outcome, Request
 from governor.runs.api_schemas import (
     CheckoutOverlay,
     Fallback,
@@ -31,6 +31,7 @@ from governor.runs.progress import run_fall_back, run_heartbeat
 from governor.runs.queue.authentication import ExecutorRequest, TokenOrClaim
 from governor.runs.queue.models import Claim
 from governor.runs.resuming import run_resume
+from governor.runs.revoking import stop_if_revoked
 from governor.runs.selectors import executed_run, get_run, visible_runs
 from profiles.overlays.checkout import Files
 
@@ -70,6 +71,7 @@ def beat(request: ExecutorRequest, run_id: int, body: Heartbeat) -> Run:
     lines = [Line(line.kind, line.text) for line in body.lines]
     earlier = request.auth.first_line if isinstance(request.auth, Claim) else 0
     run_heartbeat(run, earlier + body.first, lines, body.conversation)
+    stop_if_revoked(run)
     return run
 
 
@@ -90,7 +92,9 @@ def fall_back(request: ExecutorRequest, run_id: int, body: Fallback) -> ninja.St
 @router.post("/runs/{int:run_id}/finish", response=RunOut, auth=executor)
 def finish_run(request: ExecutorRequest, run_id: int, body: OutcomeIn) -> Run:
     run = executed_run(request.auth, run_id)
-    run_finish(run, _name(request.auth), Outcome(**body.model_dump()), _witness(request.auth))
+    requests = [Request(**each.model_dump()) for each in body.requests]
+    outcome = Outcome(**body.model_dump(exclude={"requests"}), requests=requests)
+    run_finish(run, _name(request.auth), outcome, _witness(request.auth))
     return get_run(request.auth, run_id)
 
 
@@ -136,6 +140,6 @@ def _launch_of(body: RunIn) -> dict[str, Any]:
     )
     return {
         **body.model_dump(include={"project", "profile", "queue", "backlog_item"}),
-        "task": Task(body.prompt or "", **choices),
+        "task": Task(body.prompt or "", is_preview=isinstance(body, PlanIn), **choices),
         "source": Source.LOCAL if body.local else Source.API,
     }

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field, StrictBool
 
 from agentsettings.api import Input
 from agentsettings.workspaces.placement import group_names
-from governor.runner.outcomes import Failure, LineKind
+from governor.runner.outcomes import MAX_REQUESTS, Failure, LineKind
 from governor.runs.actions import Action, actions_of
 from governor.runs.models import Run, Status
 from profiles.choices import Agent, Effort
@@ -74,6 +74,17 @@ class Fallback(Input):
     model: str
 
 
+class RequestIn(Input):
+    """One call to a model. The input includes cache reads and writes."""
+
+    model: str = Field("", max_length=200, description="Empty is the plan's.")
+    input_tokens: Count = 0
+    output_tokens: Count = 0
+    cached_tokens: Count = 0
+    cache_write_tokens: Count = 0
+    cache_write_1h_tokens: Count = Field(0, description="Those of the writes kept for an hour.")
+
+
 class OutcomeIn(Input):
     status: Literal["succeeded", "failed", "blocked", "cancelled"]
     failure: Failure | None = None
@@ -89,6 +100,7 @@ class OutcomeIn(Input):
     input_tokens: Count | None = None
     output_tokens: Count | None = None
     cost_usd: Annotated[Decimal, Field(ge=0, le=10**6)] | None = None
+    requests: list[RequestIn] = Field([], max_length=MAX_REQUESTS)
 
 
 class RunOut(Schema):

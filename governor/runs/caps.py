@@ -7,6 +7,7 @@ from decimal import Decimal
 from django.utils import timezone
 
 from agentsettings.errors import Conflict
+from agentsettings.money import dollars
 from governor.runs.models import MonthlyUsage, Purpose, Run
 from profiles.models import Profile
 
@@ -57,11 +58,11 @@ def caps_escaped(mine: Profile | None, theirs: Profile | None) -> Iterator[str]:
 
 
 def _reached(profile: Profile, usage: MonthlyUsage) -> Iterator[str]:
-    tokens, dollars = profile.monthly_token_cap, profile.monthly_cost_cap_usd
+    tokens, cost = profile.monthly_token_cap, profile.monthly_cost_cap_usd
     if tokens and usage.tokens >= tokens:
         yield f"{usage.tokens:,} of its {tokens:,} tokens"
-    if dollars and usage.cost_usd >= Decimal(str(dollars)):
-        yield f"${usage.cost_usd:,.2f} of its ${dollars:,.2f}"
+    if cost and usage.cost_usd >= Decimal(str(cost)):
+        yield f"{dollars(usage.cost_usd)} of its {dollars(cost)}"
 
 
 def _has_monthly_cap(profile: Profile) -> bool:

@@ -1,10 +1,12 @@
 """Taking the report of whoever executed a run."""
 
+from dataclasses import astuple, replace
 from decimal import Decimal
 
 from django.db import transaction
 
 from agentsettings.errors import Conflict
+from agentsettings.masks import mask
 from agentsettings.workspaces.access import lock_workspace
 from governor.runner.outcomes import Outcome
 from governor.runs.caps import add_usage
@@ -14,6 +16,7 @@ from governor.runs.files.artifacts import committed_by
 from governor.runs.models import CostBasis, Run, Status
 from profiles.catalog import Catalog
 
+MAX_COST = Decimal(10**6)
 REPORTED = [
     "answer", "diff", "branch", "pull_request_body", "pull_request_url", "turns", "input_tokens",
     "output_tokens", "matched_globs",
@@ -23,6 +26,10 @@ REPORTED = [
 def run_finish(run: Run, by: str, outcome: Outcome, witness: str = "") -> None:
     """For the run's executor: see `executed_run`. A success still has its checks to pass."""
     cost, basis = _cost(run, outcome)
+    if outcome.reason:  # Often the CLI's own error output.
+        outcome = replace(
+            outcome, reason=mask(outcome.reason, run.workspace.secrets.to_mask())[:500]
+        )
     if run.status == Status.QUEUED:
         raise Conflict(f"Run {run.pk} has not started.")
     with transaction.atomic():
@@ -52,9 +59,21 @@ def run_finish(run: Run, by: str, outcome: Outcome, witness: str = "") -> None:
 def _cost(run: Run, outcome: Outcome) -> tuple[Decimal | None, CostBasis]:
     if outcome.cost_usd is not None:
         return Decimal(str(outcome.cost_usd)), CostBasis.REPORTED
-    tokens = (outcome.input_tokens or 0, outcome.output_tokens or 0, outcome.cached_tokens or 0)
-    if run.plan["model"] and any(tokens):
-        price = Catalog(run.workspace).price(run.plan["agent"], run.plan["model"])
-        if price:
-            return price.of(*tokens), CostBasis.ESTIMATED
-    return None, CostBasis.UNPRICED
+    catalog, agent, planned = Catalog(run.workspace), run.plan["agent"], run.plan["model"] or ""
+    models = {"", *(request.model for request in outcome.requests)}
+    prices = {model: catalog.price_as_used(agent, model, planned) for model in models}
+    costs = []
+    for request in outcome.requests:
+        model, *tokens = astuple(request)
+        if any(tokens):
+            costs.append((price := prices[model]) and price.of_request(*tokens))
+    # What the listed requests do not account for. A client may send totals alone.
+    rest = [
+        max((getattr(outcome, kind) or 0) - sum(getattr(r, kind) for r in outcome.requests), 0)
+        for kind in ("input_tokens", "output_tokens", "cached_tokens")
+    ]
+    if any(rest):
+        costs.append((price := prices[""]) and price.of_total(*rest))
+    if not costs or None in costs:
+        return None, CostBasis.UNPRICED
+    return min(sum(filter(None, costs), Decimal(0)), MAX_COST), CostBasis.ESTIMATED

@@ -63,6 +63,8 @@ class Task:
     max_turns: int | None = None
     interactive: bool = False
     may_experiment: bool = True
+    is_preview: bool = False
+    """A dry run, which cannot foretell an experiment: those are drawn at launch."""
     worker_groups: list[str] | None = None
 
 
@@ -70,6 +72,8 @@ class Task:
 class Choice:
     model: str
     reason: str
+    alternatives: Sequence[str] = ()
+    """The models that an experiment could have drawn instead."""
 
 
 # The learning layer registers here. It takes a profile, an agent and `may_experiment`.
@@ -214,9 +218,15 @@ def worker_groups_for(
 def _learned_choice(profile: Profile | None, task: Task, agent: str) -> Choice | None:
     if profile is None or profile.model_policy != ModelPolicy.AUTO or task.model:
         return None
-    may_experiment = task.may_experiment and not task.interactive
+    may_experiment = task.may_experiment and not (task.interactive or task.is_preview)
     choices = (choose(profile, agent, may_experiment=may_experiment) for choose in model_choosers)
-    return next(choices, None)
+    choice = next(choices, None)
+    if choice and choice.alternatives and task.is_preview:
+        others = " or ".join(choice.alternatives)
+        kept = "An interactive run gets it" if task.interactive else "It is the best so far"
+        reason = f"{kept}, but a headless run (-p) may try {others}. --model makes sure of one."
+        return replace(choice, reason=reason)
+    return choice
 
 
 def _retry(profile: Profile, model: str | None) -> dict[str, Any]:

@@ -8,6 +8,7 @@ _FIELDS = forms.fields_for_model(CatalogEntry)
 class ModelChangesForm(forms.Form):
     label = _FIELDS["label"]
     input_price = _FIELDS["input_price"]
+    cached_input_price = _FIELDS["cached_input_price"]
     output_price = _FIELDS["output_price"]
     retired = _FIELDS["retired"]
 

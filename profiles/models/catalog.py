@@ -6,7 +6,7 @@ from profiles.choices import Agent
 from profiles.validators import validate_model_id
 
 
-def _price(label: str) -> models.DecimalField:
+def _price(label: str, if_empty: str = "the list price, if one is known") -> models.DecimalField:
     return models.DecimalField(
         label,
         max_digits=10,
@@ -14,7 +14,7 @@ def _price(label: str) -> models.DecimalField:
         null=True,
         blank=True,
         validators=[MinValueValidator(0)],
-        help_text="US dollars per million tokens. Empty uses the list price, if one is known.",
+        help_text=f"US dollars per million tokens. Empty uses {if_empty}.",
     )
 
 
@@ -31,6 +31,9 @@ class CatalogEntry(models.Model):
     )
     label = models.CharField(max_length=100, blank=True, help_text="Empty shows the id.")
     input_price = _price("Input price")
+    cached_input_price = _price(
+        "Cached input price", "the model's usual cache discount, if one is known"
+    )
     output_price = _price("Output price")
     retired = models.BooleanField(
         default=False, help_text="It can no longer be picked, and profiles fixed to it are flagged."

@@ -40,5 +40,7 @@ def _save(entry: CatalogEntry) -> None:
     if (entry.input_price is None) != (entry.output_price is None):
         missing = "input_price" if entry.input_price is None else "output_price"
         raise ValidationError({missing: "Give both prices, or neither."})
+    if entry.input_price is None and entry.cached_input_price is not None:
+        raise ValidationError({"cached_input_price": "Give an input and an output price too."})
     validate(entry)
     entry.save()

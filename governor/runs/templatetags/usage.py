@@ -1,19 +1,13 @@
 from datetime import timedelta
-from decimal import Decimal
 
 from django import template
 
+from agentsettings.money import dollars
 from governor.runs.caps import usage_this_month
 
 register = template.Library()
 register.simple_tag(usage_this_month)
-
-
-@register.filter
-def dollars(amount: Decimal | float) -> str:
-    if amount < 0:
-        return f"-${-amount:,.2f}"
-    return "< $0.01" if 0 < amount < 0.005 else f"${amount:,.2f}"
+register.filter(dollars)
 
 
 @register.filter

@@ -8,15 +8,17 @@ import click
 import pydantic
 from django.core.exceptions import ValidationError
 
+from agentsettings.errors import Forbidden
 from agentsettings.validation import require_storable
 from agentsettings.workspaces.access import Actor
 from governor.runner import commands
-from governor.runner.terminal import describe
+from governor.runner.terminal import describe, naming_profile
 from governor.runs.api_schemas import RunIn
 from governor.runs.launching import MAX_PROMPT_LENGTH, plan_without_launching, run_launch
 from governor.runs.models import Run, Source, Status
 from governor.runs.plans import Task
 from governor.runs.terminal.words import split_line
+from profiles.errors import ProfileUnavailable
 
 HELP = {"help", "-h", "--help"}
 NO_PROMPT = 'A queued run needs a prompt: add -p "what to do".'
@@ -36,11 +38,17 @@ def line_execute(actor: Actor, line: str, source: Source) -> Reply:
         raise ValidationError("There is no standard input here. Put the prompt after -p.")
     if not dry_run and not (options["prompt"] or "").strip():
         raise ValidationError(NO_PROMPT)
-    launch = {**_launch_of(options), "source": source, "queue": True}
-    if dry_run:
-        plan = plan_without_launching(actor, **launch)
-        return Reply(json.dumps(plan, indent=2) if as_json else click.unstyle(describe(plan)))
-    run = run_launch(actor, **launch).run
+    launch = {**_launch_of(options, is_preview=dry_run), "source": source, "queue": True}
+    try:
+        if dry_run:
+            plan = plan_without_launching(actor, **launch)
+            return Reply(json.dumps(plan, indent=2) if as_json else click.unstyle(describe(plan)))
+        run = run_launch(actor, **launch).run
+    except ProfileUnavailable as refusal:
+        if not options["profile"]:
+            raise
+        slugs = actor.workspace.profiles.filter(enabled=True).values_list("slug", flat=True)
+        raise Forbidden(naming_profile(str(refusal), options["profile"], slugs)) from None
     return Reply(announcement(run), run)
 
 
@@ -88,7 +96,7 @@ def _parse(line: str) -> dict[str, Any] | None:
     return context.params
 
 
-def _launch_of(options: dict[str, Any]) -> dict[str, Any]:
+def _launch_of(options: dict[str, Any], *, is_preview: bool) -> dict[str, Any]:
     """Held to the same limits as the request that the command would send."""
     try:
         body = RunIn(**options)
@@ -97,5 +105,5 @@ def _launch_of(options: dict[str, Any]) -> dict[str, Any]:
             [f"--{str(e['loc'][0]).replace('_', '-')}: {e['msg']}." for e in error.errors()]
         ) from None
     choices = body.model_dump(mode="json", include={"agent", "model", "effort", "max_turns"})
-    task = Task(body.prompt or "", **choices)
+    task = Task(body.prompt or "", is_preview=is_preview, **choices)
     return {"project": body.project, "profile": body.profile, "task": task}
