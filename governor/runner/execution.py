@@ -13,7 +13,13 @@ from governor.runner.globs import matched_globs
 from governor.runner.isolation import Sandbox
 from governor.runner.link import Link
 from governor.runner.outcomes import Failure, Line, Outcome
-from governor.runner.pull_requests import NotOpened, body_of, open_pull_request, title_of
+from governor.runner.pull_requests import (
+    NotOpened,
+    awaits_gates,
+    body_of,
+    open_pull_request,
+    title_of,
+)
 from governor.runner.work import work_in
 from governor.runner.worktrees import Worktree, empty_directory
 
@@ -79,12 +85,13 @@ def _hand_over(
         return replace(outcome, diff=diff)
     outcome = replace(outcome, diff=diff, branch=worktree.branch)
     if outcome.status == "succeeded":
-        body = body_of(launch, link.api.url, outcome.answer).replace(link.token, "[redacted]")
+        body = body_of(launch, link.api.url, outcome.answer)
         outcome = replace(outcome, pull_request_body=body)
     try:
         worktree.push()
         if outcome.pull_request_body and machine.opens_pull_requests:
-            url = open_pull_request(worktree, title, outcome.pull_request_body)
+            draft = awaits_gates(launch["plan"])
+            url = open_pull_request(worktree, title, outcome.pull_request_body, draft=draft)
             outcome = replace(outcome, pull_request_url=url)
     except GitError as error:
         reason = f"The branch stays on the runner, in {worktree.mirror}. Cannot push it: {error}"

@@ -11,8 +11,6 @@ from agentsettings.money import dollars
 from governor.runs.models import MonthlyUsage, Purpose, Run
 from profiles.models import Profile
 
-PER_RUN_LIMITS = {"max_tool_calls": "more tool calls", "timeout_minutes": "a longer timeout"}
-
 
 def usage_this_month(profile: Profile) -> MonthlyUsage:
     key = {"profile": profile, "month": _this_month()}
@@ -35,7 +33,7 @@ def add_usage(run: Run) -> None:
 
 
 def require_under_caps(profile: Profile) -> None:
-    if not _has_monthly_cap(profile):
+    if not (profile.monthly_token_cap or profile.monthly_cost_cap_usd):
         return
     usage = usage_this_month(profile)
     if reached := " and ".join(_reached(profile, usage)):
@@ -45,28 +43,12 @@ def require_under_caps(profile: Profile) -> None:
         )
 
 
-def caps_escaped(mine: Profile | None, theirs: Profile | None) -> Iterator[str]:
-    """What a run would get round by handing its work to another profile."""
-    if mine is None or mine == theirs:
-        return
-    if _has_monthly_cap(mine):
-        yield f"usage outside the monthly caps of “{mine}”"
-    for name, excess in PER_RUN_LIMITS.items():
-        limit, other = getattr(mine, name), getattr(theirs, name, None)
-        if limit and (other is None or other > limit):
-            yield excess
-
-
 def _reached(profile: Profile, usage: MonthlyUsage) -> Iterator[str]:
     tokens, cost = profile.monthly_token_cap, profile.monthly_cost_cap_usd
     if tokens and usage.tokens >= tokens:
         yield f"{usage.tokens:,} of its {tokens:,} tokens"
     if cost and usage.cost_usd >= Decimal(str(cost)):
         yield f"{dollars(usage.cost_usd)} of its {dollars(cost)}"
-
-
-def _has_monthly_cap(profile: Profile) -> bool:
-    return bool(profile.monthly_token_cap or profile.monthly_cost_cap_usd)
 
 
 def _this_month() -> date:

@@ -3,6 +3,7 @@ from django.forms import model_to_dict
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
+from agentsettings.web.edits import merged
 from agentsettings.web.forms import errors_beside_fields, submitted
 from agentsettings.web.rendering import form_status, render_dialog, render_page
 from agentsettings.workspaces.access import Actor, Right
@@ -30,11 +31,11 @@ def model_new(request: HttpRequest, actor: Actor) -> HttpResponse:
     return render_dialog(request, template, {"form": form}, status=form_status(form))
 
 
-@page(get=Right.MANAGE, post=Right.MANAGE)
+@page(get=Right.MANAGE, post=Right.MANAGE, edits=True)
 def model_edit(request: HttpRequest, actor: Actor, agent: str, model_id: str) -> HttpResponse:
     entry = get_model(actor, agent, model_id)
     form = ModelChangesForm(submitted(request), initial=model_to_dict(entry))
-    if form.is_valid():
+    if merged(request, form).is_valid():
         with errors_beside_fields(form):
             entry = model_update(actor, agent, model_id, **form.cleaned_data)
             messages.success(request, f"Saved {entry}.")
