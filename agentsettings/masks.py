@@ -9,6 +9,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from itertools import chain
 from typing import Any, TypeVar, cast
 from urllib.parse import quote
 
@@ -193,12 +194,19 @@ def _is_option_value(before: object, item: object) -> bool:
 def _mask_text(text: str, hidden: tuple[str, ...]) -> str:
     if len(text) < SHORTEST_SECRET:
         return text
-    for spelling in hidden:
-        text = text.replace(spelling, MASK)
-    text = TOKEN.sub(MASK, text)
-    for pattern in IN_CONTEXT:
-        text = _without(text, pattern.finditer(text))
-    return _without(text, _named_credentials(text))
+    # All are found in the text as it came, since masking one would break up another around it.
+    spans = [token.span() for token in TOKEN.finditer(text)]
+    for spelling in filter(text.__contains__, hidden):
+        spans += [found.span() for found in re.finditer(re.escape(spelling), text)]
+    for found in chain(_named_credentials(text), *(each.finditer(text) for each in IN_CONTEXT)):
+        if not REFERENCE.fullmatch(found["secret"]):
+            spans.append(found.span("secret"))
+    kept, position = [], 0
+    for start, end in sorted(spans):
+        if start >= position:
+            kept.append(text[position:start])
+        position = max(position, end)
+    return MASK.join([*kept, text[position:]])
 
 
 def _named_credentials(text: str) -> Iterator[re.Match[str]]:
@@ -228,12 +236,3 @@ def _credential_after(setting: re.Match[str]) -> re.Match[str] | None:
     # "password: swordfish" on a line of its own, but not "Invalid token: expired".
     starts_line = LINE_START.search(text[max(setting.start() - 40, 0) : setting.start()])
     return bare if starts_line and LINE_END.match(text, bare.end()) else None
-
-
-def _without(text: str, matches: Iterable[re.Match[str]]) -> str:
-    kept, position = [], 0
-    for match in matches:
-        if not REFERENCE.fullmatch(match["secret"]):
-            kept.append(text[position : match.start("secret")])
-            position = match.end("secret")
-    return MASK.join([*kept, text[position:]])

@@ -3,15 +3,16 @@
 import re
 from collections.abc import Iterable, Iterator
 
+from agentsettings.masks import AUTH_SCHEME, TOKEN, snake_case
 from capabilities.mcps.config import Config
 from capabilities.references import REFERENCE, reference_to
-from capabilities.upstream.targets import AUTH_SCHEME
 
 SENSITIVE_NAME = re.compile(
     r"(token|secret|password|passwd|passphrase|credentials?|cookie|authorization|signature"
     r"|(api|access|private|secret|license)key|(^|_)(key|auth|bearer|pass|pwd|pat|sig|dsn|jwt))"
     r"s?(_(?!(file|path|dir|url|uri|endpoint|type|mode|method|name|limit)$)|$)"
 )
+# Looser than a mask, since a harmless value that becomes a secret still works.
 KNOWN_TOKEN = re.compile(
     r"(gh[pousr]_|github_pat_|glpat-|glsa_|sntry[su]_|ctx7sk-|xox[a-z]-|sk[-_]|AKIA|AIza|eyJ)"
     r"[\w.-]{16,}"
@@ -64,7 +65,7 @@ class _Mover:
         return self._move(name, value)
 
     def setting(self, name: str, value: str) -> str:
-        if _is_sensitive(name) or AUTH_SCHEME.match(value) or KNOWN_TOKEN.match(value):
+        if _is_sensitive(name) or AUTH_SCHEME.match(value) or _is_token(value):
             return self._move(name, value)
         if url := URL.fullmatch(value):
             return self._address(url)
@@ -109,7 +110,7 @@ class _Mover:
         return scheme + reference_to(name)
 
     def _free_name(self, hint: str) -> str:
-        server, hint = _words(self.server), _words(hint)[:50]
+        server, hint = snake_case(self.server), snake_case(hint)[:50]
         stem = (hint if hint.startswith(f"{server}_") else f"{server}_{hint}").upper()
         stem = f"MCP_{stem}" if stem[0].isdigit() else stem
         name, number = stem, 1
@@ -119,12 +120,10 @@ class _Mover:
         return name
 
 
+def _is_token(value: str) -> bool:
+    return bool(TOKEN.match(value) or KNOWN_TOKEN.match(value))
+
+
 def _is_sensitive(name: str) -> bool:
-    words = _words(name)
+    words = snake_case(name)
     return SENSITIVE_NAME.search(words) is not None and not words.startswith(("no_", "max_"))
-
-
-def _words(name: str) -> str:
-    """`X-Api-Key`, `--api-key` and `apiKey` in one spelling."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)
-    return "_".join(re.findall(r"[a-z0-9]+", spaced.lower()))

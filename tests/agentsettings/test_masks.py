@@ -152,6 +152,12 @@ def test_a_stored_secret_is_masked_however_it_is_spelt():
     assert masked == [MASK, f'"{MASK}"', MASK, MASK, MASK, MASK]
 
 
+def test_a_credential_that_holds_a_stored_secret_is_masked_whole():
+    assert mask(f"password=blue-moon-rising {TOKENS[6]}", ["blue-moon", BODY[5:15]]) == (
+        f"password={MASK} {MASK}"
+    )
+
+
 def test_a_secret_too_short_to_be_a_credential_garbles_nothing():
     assert mask("production is on", ["on", "prod"]) == "production is on"
 

@@ -16,7 +16,8 @@ def mask_what_was_stored_in_clear(apps: Any, editor: Any) -> None:
         secrets = SecretQuerySet(apps.get_model("capabilities", "Secret"))
         return secrets.filter(workspace_id=workspace_id).to_mask()
 
-    events = apps.get_model("workspaces", "AuditEvent").objects
+    # A claim's "token" is the name of the runner's token, not the token.
+    events = apps.get_model("workspaces", "AuditEvent").objects.exclude(action="run.claimed")
     for pk, workspace_id, target, rule, detail in _rows(
         events, "workspace_id", "target", "rule", "detail"
     ):
