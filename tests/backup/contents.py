@@ -10,7 +10,7 @@ from django.apps import apps
 from django.db import connection, models, transaction
 from django.db.models import Value
 
-from agentsettings.workspaces.models import Project, Workspace
+from agentsettings.workspaces.models import Project, User, Workspace
 from agentsettings.workspaces.services.accounts import user_create
 from agentsettings.workspaces.services.workspaces import example_create
 from capabilities import vault
@@ -44,12 +44,20 @@ def fill_example():
     secret_put(owner, "TOKEN", SECRET)
 
 
-@transaction.atomic
-def fill_every_table():
-    """The example, then a row of awkward values in each table that it leaves empty."""
-    fill_example()
+def owner():
+    return User.objects.get(email=EMAIL)
+
+
+def fill_empty_tables():
+    """With a row of awkward values each."""
     for model in _models():
         _some_row_of(model)
+
+
+@transaction.atomic
+def fill_every_table():
+    fill_example()
+    fill_empty_tables()
     Run.objects.filter(pk=1).update(
         answer=TEXT * 50_000,
         cost_usd=Decimal("123456789.000001"),

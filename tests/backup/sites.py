@@ -31,9 +31,9 @@ class Site:
         assert result.returncode == 0, result.stderr
         return result.stdout
 
-    def call(self, function):
-        """Runs a function of `contents` there."""
-        code = f"from tests.backup import contents; contents.{function}()"
+    def call(self, function, module="contents"):
+        """Runs a function of a module of this folder there."""
+        code = f"from tests.backup.{module} import {function}; {function}()"
         return self.manage("shell", "--command", code)
 
     def tables(self):

@@ -1,11 +1,17 @@
 """What one release stored opens, whole, in every later one."""
 
+import re
+import shutil
+import sqlite3
+from contextlib import closing
+
 import pytest
 from cryptography.fernet import Fernet
 
 from agentsettings.backup import archive
 from tests.backup.contents import SECRET
-from tests.backup.pin import CURRENT, PINNED
+from tests.backup.lived_in import ORDINARY, PASSWORD_SENT, STORED_SECRET, TOKEN_SENT
+from tests.backup.pin import CURRENT, CURRENT_DATA, PINNED, TOKEN_FILE
 from tests.backup.sites import Site
 from tests.support.cast import PASSWORD
 from tests.support.deployment import EMAIL
@@ -14,6 +20,8 @@ from tests.support.visitor import visiting
 
 # Restoring counts as a change to a workspace.
 MOVES_ON = {("workspaces_workspace", "revision")}
+CREDENTIAL = re.compile(rf"{STORED_SECRET}|{PASSWORD_SENT}|{TOKEN_SENT}|as_run_[\w-]{{43}}")
+MASKED = {("workspaces_auditevent", "detail"), ("runs_outputline", "text")}
 
 
 def rows_in(path):
@@ -30,19 +38,86 @@ def rows_in(path):
     return tables
 
 
-def test_this_release_has_a_pinned_backup():
+def rows_of(home):
+    """As `rows_in`, straight from a data directory's database."""
+    with closing(sqlite3.connect(home / "agentsettings.sqlite3")) as database:
+        database.row_factory = sqlite3.Row
+        names = database.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
+        return {
+            name: {row[0]: dict(row) for row in database.execute(f"SELECT * FROM {name}")}
+            for [name] in names
+            if name not in {"cache", "sqlite_sequence"}
+        }
+
+
+def test_this_release_is_pinned():
+    assert CURRENT_DATA.exists()
     [secret] = rows_in(CURRENT)["capabilities_secret"].values()
     assert secret["ciphertext"] == SECRET
 
 
 def assert_no_value_is_lost(pinned, today):
-    """A migration that moves or rewrites values says here what becomes of them."""
+    lost = []
     for table, rows in pinned.items():
         for key, row in rows.items():
             assert key in today[table], table
             if not row.get("built_in"):  # Each release brings those up to date.
-                kept = {name: value for name, value in row.items() if (table, name) not in MOVES_ON}
-                assert {name: today[table][key][name] for name in kept} == kept, table
+                lost += [
+                    (table, key, column, today[table][key][column], value)
+                    for column, value in migrated(table, row).items()
+                    if today[table][key][column] != value
+                ]
+    assert not lost, "\n".join(map(str, lost))
+
+
+def migrated(table, row):
+    """A migration that moves or rewrites values says here what becomes of them."""
+    return {
+        column: CREDENTIAL.sub("[redacted]", value) if (table, column) in MASKED else value
+        for column, value in row.items()
+        if (table, column) not in MOVES_ON
+    }
+
+
+def pages_reached(visitor, start):
+    """The text of one page of each kind that links lead to. Every one must open."""
+    waiting, seen = [start], {}
+    while waiting:
+        path = waiting.pop()
+        if (kind := re.sub(r"\d+|(?<==)[^&]{12,}", "*", path)) not in seen:
+            page = visitor.get(path)
+            is_page = page.headers["Content-Type"].startswith("text/html")
+            seen[kind] = text(page) if is_page else ""
+            if is_page:
+                waiting += [link["href"] for link in html(page).select(f"a[href^='{start}']")]
+    return " ".join(seen.values())
+
+
+@pytest.mark.processes
+@pytest.mark.parametrize("pinned", sorted(PINNED.glob("*.tar.xz")), ids=lambda path: path.name)
+def test_a_pinned_data_directory_opens_whole(pinned, site, serve):
+    target = site("sqlite")
+    shutil.unpack_archive(pinned, target.directory, filter="data")
+    before = rows_of(target.directory / "home")
+    assert [table for table, rows in before.items() if not rows] == []
+
+    target.manage("migrate")
+    after = rows_of(target.directory / "home")
+    assert_no_value_is_lost(before, after)
+    assert [table for table, rows in after.items() if CREDENTIAL.search(str(rows))] == []
+
+    server = serve(target)
+    token = (target.directory / TOKEN_FILE).read_text().strip()
+    server.api.headers["Authorization"] = f"Bearer {token}"
+    assert server.api.get("/workspace").json()["autonomy_level"] == "supervised"
+    assert ORDINARY in server.api.get("/audit", params={"outcome": "failed"}).text
+    with visiting(server.url) as owner:
+        owner.submit(owner.get("/"), "main form", login=EMAIL, password=PASSWORD)
+        everything = pages_reached(owner, "/w/acme/") + pages_reached(
+            owner, "/w/example-simulated/"
+        )
+    for stored in ["Bug fixer: go back to version 2", "WAREHOUSE", "rack-1", "invited@example.com"]:
+        assert stored in everything
 
 
 @pytest.mark.processes
