@@ -7,7 +7,6 @@ class StaleRevision(Conflict):
         super().__init__(
             f"“{current}” changed since you read it, and is now at revision {current.revision}."
         )
-        self.current = current
 
 
 class RequiresConfiguration(Conflict):

@@ -1,4 +1,3 @@
-import hashlib
 import json
 from collections.abc import Collection
 from typing import Any
@@ -60,22 +59,9 @@ class ServerForm(forms.Form):
 
 
 class EditForm(ServerForm):
-    """Refuses to undo what someone else has saved since it was opened."""
-
-    seen = forms.CharField(widget=forms.HiddenInput, required=False)
-
     def __init__(self, data: Any, *, server: McpServer) -> None:
-        saved = model_to_dict(server, ServerForm.base_fields)
-        seen = hashlib.sha256(json.dumps(saved, sort_keys=True).encode()).hexdigest()
-        super().__init__(data, initial={**saved, "seen": seen})
+        super().__init__(data, initial=model_to_dict(server, ServerForm.base_fields))
         del self.fields["name"]
-
-    def clean(self) -> None:
-        if self.cleaned_data.pop("seen", "") != self.initial["seen"]:
-            raise forms.ValidationError(
-                "Someone changed this server after you opened it. "
-                "Copy what you need from here, then cancel and edit it again."
-            )
 
 
 class ConfigureForm(forms.Form):

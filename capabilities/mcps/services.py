@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import asdict
 from typing import Any
 
 from django.core.exceptions import ValidationError
+from django.forms import model_to_dict
 
 from agentsettings.errors import Conflict
 from agentsettings.validation import require_storable_fields, validate
@@ -14,6 +16,7 @@ from capabilities.mcps import pinning, trust
 from capabilities.mcps.audit import ServerAction
 from capabilities.mcps.config import Config, clean_config, is_stdio
 from capabilities.mcps.credentials import without_credentials
+from capabilities.mcps.presets import PRESETS
 from capabilities.mcps.selectors import (
     missing_secrets,
     secret_names,
@@ -175,10 +178,18 @@ def _claim_name(server: McpServer) -> None:
     server.clean_fields()
     if server.name in RESERVED_SERVER_NAMES:
         raise ValidationError({"name": f"“{server.name}” is reserved for built-in tools."})
-    namesakes = servers_of(server.workspace).filter(name=server.name)
-    namesakes.filter(built_in=True, connected_at=None).delete()  # An unused preset gives way.
-    if namesakes.exists():
-        raise ValidationError({"name": f"There is already an MCP server “{server.name}”."})
+    namesake = servers_of(server.workspace).filter(name=server.name).first()
+    if namesake and _is_untouched_preset(namesake):
+        namesake.delete()  # It gives way, since nobody's work goes with it.
+    elif namesake:
+        taken = f"There is already an MCP server “{server.name}”. Edit it, or choose another name."
+        raise ValidationError({"name": taken})
+
+
+def _is_untouched_preset(server: McpServer) -> bool:
+    shipped = (asdict(preset) for preset in PRESETS)
+    is_as_shipped = any(values == model_to_dict(server, values) for values in shipped)
+    return server.built_in and is_as_shipped and not (server.connected_at or server.tools.exists())
 
 
 def _require_set_up(server: McpServer) -> None:

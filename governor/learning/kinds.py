@@ -1,7 +1,5 @@
 from typing import Any
 
-from agentsettings.errors import Conflict
-from agentsettings.web.diff import diff
 from agentsettings.workspaces.access import Actor, Right
 from governor.inbox.kinds import Answer, Kind
 from governor.inbox.models import Decision, Status
@@ -12,6 +10,7 @@ from governor.learning.proposals import DRIFT, KIND
 from profiles.models import SETTINGS
 from profiles.selectors import get_profile
 from profiles.services.editing import profile_create, profile_update
+from profiles.settings_diff import settings_diff
 
 
 class ProfileProposal(Kind):
@@ -29,21 +28,25 @@ class ProfileProposal(Kind):
             "comparison": comparison(decision),
             "impact": impact,
             "evidence": payload["evidence"],
-            "changes": diff(payload["before"], payload["values"]),
-            "is_outdated": profile is None or profile.version != payload["version"],
+            "changes": settings_diff(payload["before"], payload["values"]),
+            "is_outdated": bool(self.obstacle(decision)),
         }
+
+    def obstacle(self, decision: Decision) -> str:
+        profile, version = decision.profile, decision.payload["version"]
+        if profile is None:
+            return "The profile has been deleted. Reject this proposal."
+        if profile.version != version:
+            return (
+                f"This was proposed for version {version}, and “{profile}” is now at "
+                f"{profile.version}. It would overwrite newer edits, so it can only be rejected."
+            )
+        return ""
 
     def apply(self, actor: Actor, decision: Decision, answer: Answer) -> None:
         if not answer.approves:
             return
-        if decision.profile_id is None:
-            raise Conflict("The profile has been deleted. Reject this proposal.")
-        profile, version = get_profile(actor, pk=decision.profile_id), decision.payload["version"]
-        if profile.version != version:
-            raise Conflict(
-                f"This was proposed for version {version}, and “{profile}” is now at "
-                f"{profile.version}. It would overwrite newer edits, so it can only be rejected."
-            )
+        profile = get_profile(actor, pk=decision.profile_id)
         values, note = decision.payload["values"], f"Proposal {decision.pk}"
         if profile.built_in:  # It cannot be edited, so the workspace's own takes its place.
             profile_create(actor, profile.values(SETTINGS) | values, note=note)

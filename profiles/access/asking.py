@@ -9,6 +9,7 @@ from contextlib import contextmanager
 
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import render
+from django.utils.http import url_has_allowed_host_and_scheme
 
 from agentsettings.web.middleware import Middleware
 from agentsettings.web.rendering import is_htmx
@@ -66,7 +67,7 @@ class AskFirstMiddleware(Middleware):
             response = render(request, "profiles/widening.html#dialog", {"question": error})
             response.status_code, response["Widens-Access"] = 409, "true"
             return response
-        context = {"question": error, "sent": _to_send_again(request)}
+        context = {"question": error, "sent": _to_send_again(request), "back": _came_from(request)}
         return render(request, "profiles/widening.html", context, status=409)
 
 
@@ -77,3 +78,8 @@ def _to_send_again(request: HttpRequest) -> list[tuple[str, str]]:
     renewed = {"csrfmiddlewaretoken", "submission", FIELD}
     sent = ((name, values) for name, values in request.POST.lists() if name not in renewed)
     return [(name, value) for name, values in sent for value in values]
+
+
+def _came_from(request: HttpRequest) -> str:
+    page = request.headers.get("Referer", "")
+    return page if url_has_allowed_host_and_scheme(page, request.get_host()) else "/"

@@ -13,6 +13,7 @@ from profiles.forms.detail import MEMORY_CONTROLS, DetailForm, checkboxes
 from profiles.forms.prompt import PromptControls
 from profiles.forms.raw import RawForm
 from profiles.forms.run_files import RUN_FILE_CONTROLS, RUN_FILE_SETTINGS, RunFileControls
+from profiles.forms.scripts import ScriptControls
 from profiles.forms.skills import SKILL_CONTROLS, VisibleSkillsField
 from profiles.forms.visual_verify import VisualVerifyControls
 from profiles.models import Profile
@@ -94,13 +95,16 @@ class AllControls(RunFileControls, DelegationControls):
         super().__init__(*args, **kwargs)
         # The service judges them, by the agent that this very save may change.
         self.fields["candidate_models"].valid_value = bool  # type: ignore[attr-defined]
+        people = members_of(self.profile.workspace).values_list("pk", "email")
+        self.fields["runners"].choices = list(people)  # type: ignore[attr-defined]
+
+    def layout(self) -> list[tuple[str, list[forms.BoundField]]]:
         self.fields["candidate_models"].widget.choices = [
             (entry.model_id, str(entry))
             for entry in self.catalog.entries(self["default_agent"].value())
             if not entry.retired or entry.model_id in self.draft.candidate_models
         ]
-        people = members_of(self.profile.workspace).values_list("pk", "email")
-        self.fields["runners"].choices = list(people)  # type: ignore[attr-defined]
+        return super().layout()
 
     def controls_for(self, draft: Profile) -> dict[str, Any]:
         return super().controls_for(draft) | {"runners": runner_ids(draft)}
@@ -118,9 +122,9 @@ class AllControls(RunFileControls, DelegationControls):
         return Attachments(upload.read() if upload else None, self.cleaned_data["runners"])
 
 
-class AdvancedForm(VisualVerifyControls, AllControls):
-    shown = [*AllControls.shown, *VisualVerifyControls.shown]
-    sections = AllControls.sections | VisualVerifyControls.sections
+class AdvancedForm(VisualVerifyControls, ScriptControls, AllControls):
+    shown = [*AllControls.shown, *ScriptControls.shown, *VisualVerifyControls.shown]
+    sections = AllControls.sections | ScriptControls.sections | VisualVerifyControls.sections
 
 
 class RestoreForm(PromptControls, RawForm, AllControls):

@@ -85,11 +85,15 @@ class DetailForm(ProfileForm):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.catalog = Catalog(self.profile.workspace)
+
+    def layout(self) -> list[tuple[str, list[forms.BoundField]]]:
+        """These follow other controls, which a merge with someone else's save may have changed."""
         agent, policy = self["default_agent"].value(), self["model_policy"].value()
         picker = self.fields["fixed_model"].widget
         picker.choices = self._model_choices(agent)
         picker.attrs["disabled"] = policy != ModelPolicy.FIXED
         self.fields["execution_mode"].widget.attrs["disabled"] = agent != Agent.CLAUDE
+        return super().layout()
 
     def models_by_agent(self) -> dict[str, list[tuple[str, str]]]:
         return {agent: self._model_choices(agent) for agent in Agent.values}

@@ -53,11 +53,8 @@ def delete(request: HttpRequest, actor: Actor, profile_id: int) -> HttpResponse:
         profile_delete(actor, profile)
         messages.success(request, f"Deleted “{profile}”.")
         return redirect(board_url(request, actor, None))
-    context = {
-        "subject": profile,
-        "blockers": profile_blockers(profile),
-        "consequence": "The built-in profile of the same slug comes back in its place."
-        if profile.slug in BUILT_INS
-        else "Its versions go with it. Past runs stay, without the attribution.",
-    }
+    context = {"subject": profile, "blockers": profile_blockers(profile)}
+    if profile.slug in BUILT_INS:  # Its row stays, so nothing goes with it.
+        comes_back = "The built-in profile of the same slug comes back in its place."
+        context |= {"subject": profile.name, "consequence": comes_back}
     return render_dialog(request, "components/confirm_delete.html", context)

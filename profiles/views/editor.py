@@ -18,6 +18,7 @@ from profiles.forms.prompt import PromptForm
 from profiles.forms.raw import RawForm
 from profiles.models import VERSIONED, Avatar, Profile
 from profiles.selectors import get_profile, get_version
+from profiles.services.editing import require_own
 from profiles.views.saving import Editing, edit
 
 
@@ -43,6 +44,7 @@ def raw_view(request: HttpRequest, actor: Actor, profile_id: int) -> HttpRespons
 def restore(request: HttpRequest, actor: Actor, profile_id: int, number: int) -> HttpResponse:
     """The Form, filled from an old version. Saving it adds a version; history is never rewound."""
     profile = get_profile(actor, pk=profile_id)
+    require_own(profile)
     version = get_version(profile, number)
     # A setting newer than the snapshot had its default then.
     runbook = {name: version.snapshot.get(name, getattr(Profile(), name)) for name in VERSIONED}

@@ -1,19 +1,21 @@
 """Submitting any profile form: a save, errors, a conflict, or a question about widening."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from django.contrib import messages
 from django.http import HttpRequest
 
-from agentsettings.web.diff import FieldDiff, diff
+from agentsettings.web.edits import merged
 from agentsettings.web.forms import errors_beside_fields, submitted
+from agentsettings.web.rendering import form_status
 from agentsettings.workspaces.access import Actor
+from agentsettings.workspaces.pages import taking_turn
 from profiles.access.asking import WidensAccess
-from profiles.errors import StaleRevision
 from profiles.forms.base import ProfileForm
 from profiles.models import Profile
 from profiles.save_warnings import warnings_for
+from profiles.selectors import get_profile
 from profiles.services.editing import profile_create, profile_update
 from profiles.views.preview import preview_context
 
@@ -23,14 +25,10 @@ class Editing:
     form: ProfileForm
     saved: Profile | None = None
     question: WidensAccess | None = None
-    is_stale: bool = False
-    their_changes: list[FieldDiff] = field(default_factory=list)
 
     @property
     def status(self) -> int:
-        if self.is_stale or self.question:
-            return 409
-        return 422 if self.form.errors else 200
+        return 409 if self.question else form_status(self.form)
 
     def context(self) -> dict[str, Any]:
         """What `profiles/form.html` needs."""
@@ -55,32 +53,28 @@ def edit(
     note: str = "",
 ) -> Editing:
     """Shows the form, or on a POST tries to save it. `profile` is unsaved when it is new."""
-    form = form_class(profile, submitted(request), request.FILES or None, edits=edits)
-    if form.is_valid():
-        try:
-            with errors_beside_fields(form):
-                return Editing(form, saved=_save(request, actor, form, note))
-        except WidensAccess as question:  # Asked in the form, beside the impact preview.
-            return Editing(form, question=question)
-        except StaleRevision as stale:
-            return _rebase(form, stale.current)
+    with taking_turn(request, actor):
+        if profile.pk and request.method == "POST":
+            profile = get_profile(actor, pk=profile.pk)  # Someone may have saved just before.
+        form = form_class(profile, submitted(request), request.FILES or None, edits=edits)
+        if profile.pk:
+            merged(request, form, saved=form.controls_for(profile))
+        if form.is_valid():
+            try:
+                with errors_beside_fields(form):
+                    return Editing(form, saved=_save(request, actor, form, note))
+            except WidensAccess as question:  # Asked in the form, beside the impact preview.
+                return Editing(form, question=question)
     return Editing(form)
 
 
 def _save(request: HttpRequest, actor: Actor, form: ProfileForm, note: str) -> Profile:
-    before = form.profile
+    before, attachments = form.profile, form.attachments()
     if before.pk is None:
-        profile = profile_create(actor, form.values(), attachments=form.attachments())
+        profile = profile_create(actor, form.values(), attachments=attachments)
         messages.success(request, f"Created “{profile}”.")
         return profile
-    profile = profile_update(
-        actor,
-        before,
-        form.values(),
-        revision=form.cleaned_data["revision"],
-        attachments=form.attachments(),
-        note=note,
-    )
+    profile = profile_update(actor, before, form.values(), attachments=attachments, note=note)
     if profile.revision == before.revision:
         messages.info(request, "No changes to save.")
     elif profile.version == before.version:
@@ -88,12 +82,3 @@ def _save(request: HttpRequest, actor: Actor, form: ProfileForm, note: str) -> P
     else:
         messages.success(request, f"Saved “{profile}” as version {profile.version}.")
     return profile
-
-
-def _rebase(form: ProfileForm, current: Profile) -> Editing:
-    """The form again, on top of the other person's save, keeping only what this one edited."""
-    typed = form.values()
-    theirs = form.moved_from_baseline(current.values(form.shown))
-    rebased = type(form)(current, edits=form.moved_from_baseline(typed))
-    their_changes = diff({name: typed[name] for name in theirs}, theirs)
-    return Editing(rebased, is_stale=True, their_changes=their_changes)

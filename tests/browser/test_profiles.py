@@ -63,7 +63,7 @@ def test_search_edit_promote_and_delete(visit, owner):
 
     visit.press("Set as workspace default")
     visit.check_looks("profiles-promote")
-    visit.press("Promote and widen access")
+    visit.press("Widen access")
     expect(page.get_by_text("This is the workspace-default profile.")).to_be_visible()
     expect(page.locator("tr[aria-current]")).to_contain_text("Default")
 

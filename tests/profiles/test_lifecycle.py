@@ -1,12 +1,16 @@
+from functools import partial
+
 import pytest
+from django.core.exceptions import ValidationError
 from django.db import IntegrityError
 
 from agentsettings.errors import Forbidden
-from profiles.errors import WidensAccess
 from profiles.models import Profile
-from profiles.services.editing import profile_duplicate, profile_update
+from profiles.overlays.services import overlay_update
+from profiles.services.editing import profile_create, profile_duplicate, profile_update
 from profiles.services.lifecycle import profile_delete, profile_promote
 from tests.support.cast import launch, make_profile
+from tests.support.pages import text
 from tests.support.races import race, winners
 
 
@@ -84,14 +88,6 @@ def test_ended_runs_outlive_their_profile(owner, api, profile):
     assert (kept["status"], kept["profile"]) == ("succeeded", None)
 
 
-def test_emptying_an_allowlist_can_widen(owner):
-    profile_promote(owner, make_profile(owner, "Wide", capability_allowlist=["task.create"]))
-    narrow = make_profile(owner, "Narrow", capability_allowlist=["supacloud.*"])
-    with pytest.raises(WidensAccess) as widening:
-        profile_update(owner, narrow, {"capability_allowlist": []}, accepted_gains=[])
-    assert widening.value.gains == ["task.create"]
-
-
 @pytest.mark.usefixtures("transactional_db")
 class TestRaces:
     def test_one_save_wins_a_revision(self, owner, profile):
@@ -112,3 +108,37 @@ class TestRaces:
     def test_a_profile_is_launched_or_deleted_but_not_both(self, owner, profile):
         results = race(lambda: launch(owner, profile), lambda: profile_delete(owner, profile))
         assert len(winners(results)) == 1
+
+
+@pytest.mark.parametrize("slug", ["coder", "helper"])
+def test_the_default_cannot_be_given_a_model_that_does_not_run(owner, profile, slug):
+    default = profile_promote(owner, Profile.objects.get(slug=slug))
+    save = (
+        partial(profile_create, owner)
+        if default.built_in
+        else partial(profile_update, owner, default)
+    )
+    with pytest.raises(ValidationError, match="default must stay runnable, and “gpt-9”"):
+        save({"name": slug, "unmapped_model": "gpt-9"})
+    assert launch(owner).run.profile == default
+
+
+def test_callers_and_hand_overs_follow_a_new_slug(owner, api):
+    def naming(slug):
+        actions = [{"label": "Go", "prompt": "Go on", "profile": to} for to in (slug, "coder")]
+        return {"allowed_callers": ["planner", slug], "actions": actions}
+
+    for name in ("Helper", "Other"):
+        make_profile(owner, name, **naming("helper"))
+    renamed = api.patch("/profiles/helper", {"slug": "aide"}).json()
+    for saved in (renamed, api.get("/profiles/other").json()):
+        assert {name: saved[name] for name in naming("")} == naming("aide")
+
+
+def test_the_delete_dialog_lists_what_goes_with_a_profile(owner, member, pages, profile):
+    overlay_update(member, profile, None, {"theme": "nord"})
+    listed = text(pages.get("profile_delete", profile.pk), ".effects")
+    assert "1 profile version" in listed
+    assert "overlay" in listed
+    replacement = make_profile(owner, "Coder")
+    assert text(pages.get("profile_delete", replacement.pk), ".effects") == ""

@@ -6,6 +6,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from PIL import Image
 
 from profiles.models import SETTINGS, Profile
+from profiles.selectors import runner_ids
 from profiles.services.editing import profile_update
 from tests.support.cast import make_profile
 from tests.support.images import picture
@@ -107,13 +108,47 @@ def test_a_stale_save_keeps_both_peoples_edits(owner, pages):
     opened = pages.get("profile_editor", profile.pk)
     profile_update(owner, profile, {"capability_allowlist": ["task.list"]})
 
-    conflict = pages.submit(opened, persona="Mine")
-    assert (conflict.status_code, text(conflict, "del")) == (409, "task.create")
-    assert reloaded(profile).persona == ""
+    assert pages.submit(opened, persona="Mine").status_code == 302
+    saved = reloaded(profile)
+    assert (saved.persona, saved.capability_allowlist) == ("Mine", ["task.list"])
+
+
+def test_a_conflict_keeps_all_that_was_typed_and_ticked(owner, member, pages, profile):
+    opened = pages.get("profile_editor", profile.pk)
+    profile_update(owner, profile, {"persona": "Theirs", "description": "Theirs too"})
+
+    conflict = pages.submit(opened, persona="Mine", runnable_by="chosen", runners=[member.user.pk])
+    assert conflict.status_code == 409
+    assert (text(conflict, "del"), text(conflict, "ins")) == ("Theirs", "Mine")
+    assert reloaded(profile).persona == "Theirs"
 
     pages.submit(conflict)
     saved = reloaded(profile)
-    assert (saved.persona, saved.capability_allowlist) == ("Mine", ["task.list"])
+    assert (saved.persona, saved.description) == ("Mine", "Theirs too")
+    assert runner_ids(saved) == [member.user.pk]
+
+
+def test_a_stale_save_leaves_the_people_whom_someone_else_chose(member, pages, profile):
+    mine, theirs = (pages.get("profile_editor", profile.pk) for _ in range(2))
+    pages.submit(theirs, runnable_by="chosen", runners=[member.user.pk])
+    assert pages.submit(mine, persona="Mine").status_code == 302
+    assert (reloaded(profile).runnable_by, runner_ids(profile)) == ("chosen", [member.user.pk])
+
+
+def test_two_controls_of_the_memory_policy_are_both_kept(pages, profile):
+    mine, theirs = (pages.get("profile_editor", profile.pk) for _ in range(2))
+    pages.submit(theirs, read_scopes=["project"])
+    pages.submit(mine, auto_limit=2)
+    policy = reloaded(profile).memory_policy
+    assert (policy["read_scopes"], policy["auto_limit"]) == (["project"], 2)
+
+
+def test_a_form_that_comes_back_offers_the_model_that_someone_else_fixed(owner, pages, profile):
+    opened = pages.get("profile_editor", profile.pk)
+    fixed = {"model_policy": "fixed", "fixed_model": "claude-opus-5-5"}
+    profile_update(owner, profile, fixed)
+    pages.submit(pages.submit(opened, name=""), name="Mine")
+    assert reloaded(profile).values(["name", *fixed]) == fixed | {"name": "Mine"}
 
 
 def test_widening_lists_the_gains_and_asks(pages, profile):

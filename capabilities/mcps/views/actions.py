@@ -4,6 +4,7 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.template.defaultfilters import pluralize
+from django.views.decorators.debug import sensitive_post_parameters
 
 from agentsettings.web.forms import errors_beside_fields, submitted
 from agentsettings.web.rendering import form_status, render_dialog
@@ -31,6 +32,7 @@ def disable(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
     return _back(request, actor, server)
 
 
+@sensitive_post_parameters()
 @page(get=Right.MANAGE, post=Right.MANAGE)
 def configure(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
     server = server_named(actor, name)

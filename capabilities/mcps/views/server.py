@@ -6,10 +6,11 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
 from agentsettings.validation import parse_json
+from agentsettings.web.edits import merged
 from agentsettings.web.forms import errors_beside_fields, submitted
 from agentsettings.web.rendering import form_status, paginate, render_dialog, render_page
 from agentsettings.workspaces.access import Actor, Right
-from agentsettings.workspaces.pages import page
+from agentsettings.workspaces.pages import page, taking_turn
 from capabilities.mcps import pinning, services
 from capabilities.mcps.forms import EditForm, ToolForm
 from capabilities.mcps.selectors import calls_to, listed_tools, secret_names, server_named, tool_of
@@ -45,11 +46,14 @@ def check(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
 
 @page(get=Right.MANAGE, post=Right.MANAGE)
 def edit(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
-    server = server_named(actor, name)
-    form = EditForm(submitted(request), server=server)
+    with taking_turn(request, actor):
+        server = server_named(actor, name)
+        form = merged(request, EditForm(submitted(request), server=server))
+    # Saving looks up the server's address, which must not hold up the workspace.
     if form.is_valid():
         with errors_beside_fields(form):
-            saved = services.server_update(actor, name, **form.cleaned_data)
+            changed = {k: v for k, v in form.cleaned_data.items() if v != form.initial[k]}
+            saved = services.server_update(actor, name, **changed)
             messages.success(request, f"“{saved}” saved.")
             if saved.enabled and saved.connected_at and saved.config != server.config:
                 connect_and_report(request, actor, saved)

@@ -113,11 +113,27 @@ def test_a_stale_edit_keeps_both_peoples_work(pages, owner, wiki):
     pages.submit(pages.get("mcp_edit", "wiki"), "form", label="Wiki")
     dialog = pages.get("mcp_edit", "wiki")
     server_update(owner, "wiki", config=STDIO | {"args": ["--read-only"]})
-    reply = pages.submit(dialog, "form", description="Mine")
-    assert "Someone changed this server" in text(reply)
-    assert b'value="Mine"' in reply.content
+    pages.submit(dialog, "form", description="Mine")
     wiki.refresh_from_db()
-    assert (wiki.label, wiki.config["args"]) == ("Wiki", ["--read-only"])
+    assert (wiki.label, wiki.description, wiki.config["args"]) == ("Wiki", "Mine", ["--read-only"])
+
+    conflict = pages.submit(dialog, "form", description="Other")
+    assert (conflict.status_code, text(conflict, "del")) == (409, "Mine")
+    assert b'value="Other"' in conflict.content
+
+
+@pytest.mark.parametrize("edit", [{"label": "Our Git"}, {"config": STDIO}])
+def test_an_edited_preset_keeps_its_name(api, owner, edit):
+    edited = server_update(owner, "git", **edit)
+    reply = api.post("/mcps", {"name": "git", "config": STDIO})
+    assert reply.status_code == 422
+    assert "already an MCP server “git”" in reply.json()["detail"]
+    assert server_named(owner, "git").pk == edited.pk
+
+
+def test_an_untouched_preset_gives_up_its_name(owner):
+    server_save(owner, name="git", config=STDIO, enabled=False)
+    assert server_named(owner, "git").config == STDIO
 
 
 def test_accept_applies_only_to_the_definition_that_was_shown(pages, wiki):
@@ -126,8 +142,8 @@ def test_accept_applies_only_to_the_definition_that_was_shown(pages, wiki):
     shown = pages.get("mcp", "wiki")
     assert text(shown, "#held ins") == "New."
     search.update(held_definition={"description": "Newer."})
-    assert pages.submit(shown, "#held form").status_code == 409
-    pages.submit(pages.get("mcp", "wiki"), "#held form")
+    assert "has changed again" in text(pages.submit(shown, "#held form"))
+    pages.submit(pages.submit(pages.get("mcp", "wiki"), "#held form"), "form")
     assert search.get().definition == {"description": "Newer."}
 
 
