@@ -82,8 +82,10 @@ def _learn_then_drift(agent: Agent) -> None:
 
 def _audit(agent: Agent, profile: Profile) -> None:
     for bug in content.BUGS:
-        values = {"name": bug[:-1], "prompt": bug, "checks": {"answer_contains": ["Done"]}}
-        case_save(agent.owner, Case(profile=profile), project=content.PROJECT, **values)
+        case, checks = Case(profile=profile), {"answer_contains": ["Done"]}
+        case_save(
+            agent.owner, case, project=content.PROJECT, name=bug[:-1], prompt=bug, checks=checks
+        )
     audit_start(agent.owner, profile)
     for run in profile.runs.filter(status=Status.QUEUED):
         run.status = Status.RUNNING  # As a runner's claim would.

@@ -1,6 +1,9 @@
 import hmac
+from importlib import import_module
 
 import pytest
+from django.apps import apps
+from django.db import connection
 from django.test import Client
 from django.utils import timezone
 
@@ -8,6 +11,7 @@ from agentsettings.workspaces.models import AuditEvent
 from capabilities.secrets.rotation import reencrypt
 from governor.runs.automations.models import Delivery
 from governor.runs.models import Run
+from tests.support.cast import launch
 from tests.support.pages import html, text
 from tests.support.races import race
 
@@ -104,3 +108,20 @@ def test_an_unsigned_request_shows_too_and_does_not_block_the_real_one(api, page
 def test_a_run_names_its_automation(owner, pages, deliver):
     summary = html(pages.get("run", deliver().json()["run_id"])).select_one("#run-summary")
     assert summary.find(href=owner.workspace.url("automation", "ci")).text == "ci"
+
+
+def test_upgrading_names_the_triggers_of_earlier_runs(api, owner, deliver):
+    deliver()
+    api.post(
+        "/schedules", {"name": "tidy", "project": "default", "prompt": "Go", "cron": "0 9 * * *"}
+    )
+    api.post("/schedules/tidy/run")
+    launch(owner)
+    Run.objects.update(trigger="")
+    for step in (
+        "automations.migrations.0003_fill_in_holders_and_names",
+        "schedules.migrations.0002_name_scheduled_runs",
+    ):
+        [operation] = import_module(f"governor.runs.{step}").Migration.operations
+        operation.code(apps, connection.schema_editor())
+    assert [run.trigger for run in Run.objects.all()] == ["", "tidy", "ci"]
