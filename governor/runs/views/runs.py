@@ -22,7 +22,7 @@ from governor.runs.delegation.tree import tree_below
 from governor.runs.ending import run_cancel
 from governor.runs.models import Run, Source, Status
 from governor.runs.plans import RUNNER_DEFAULTS
-from governor.runs.queue.selectors import lacks_a_runner
+from governor.runs.queue.selectors import lacks_a_runner, needs_sandbox
 from governor.runs.schedules.models import Schedule
 from governor.runs.selectors import descendant_ids, get_run, visible_runs
 from governor.runs.terminal.follow_ups import takes_follow_up
@@ -115,6 +115,7 @@ def _sections(request: HttpRequest, actor: Actor, run: Run) -> dict[str, Any]:
         ],
         "answer": render_markdown(run.answer),
         "lacks_a_runner": lacks_a_runner(run),
+        "needs_sandbox": needs_sandbox(run.plan),
         "server_url": server_url(request),
         "children": tree_below(run),
         "waiting": _waiting(actor, run),
