@@ -27,7 +27,9 @@ if PUBLIC_URL.startswith("https://"):
     SECURE_SSL_HOST = PUBLIC_URL.removeprefix("https://")
     SECURE_REDIRECT_EXEMPT = ["^healthz$"]
     SECURE_HSTS_SECONDS = 365 * 24 * 60 * 60
-    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
+    # These ask for HSTS on subdomains and in browsers' preload lists, which only the domain's
+    # owner can promise, and which is hard to take back.
+    SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
 
 CSRF_FAILURE_VIEW = "agentsettings.web.refusals.csrf_failure"
 CONTENT_SECURITY_POLICY = {

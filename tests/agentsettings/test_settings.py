@@ -25,7 +25,7 @@ def python(tmp_path, *arguments, **variables):
 def test_the_deployment_check_is_clean_under_https(tmp_path):
     check = ["manage.py", "check", "--deploy", "--fail-level", "WARNING"]
     result = python(tmp_path, *check, AGENTSETTINGS_PUBLIC_URL=PUBLIC_URL)
-    assert "no issues (0 silenced)" in result.stdout, result.stderr
+    assert "no issues (2 silenced)" in result.stdout, result.stderr
 
 
 @pytest.mark.parametrize(
@@ -73,7 +73,7 @@ def test_behind_a_proxy_on_the_same_machine(tmp_path):
         ).is_success
         headers = httpx2.get(page, headers=PROXIED, timeout=60).headers
         assert "Secure" in headers["Set-Cookie"]
-        assert "max-age=31536000" in headers["Strict-Transport-Security"]
+        assert headers["Strict-Transport-Security"] == "max-age=31536000"
 
         claims = [f"198.51.100.{n}, 192.0.2.1" for n in range(MOST_PER_ADDRESS + 1)]
         assert [ask_to_log_in(server, claim) for claim in claims][-2:] == [201, 429]
