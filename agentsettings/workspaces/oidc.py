@@ -102,8 +102,8 @@ def _identity(replies: Mapping[str, Mapping[str, Any]]) -> Identity:
 
 
 def _is_verified(claims: Mapping[str, Any]) -> bool:
-    """Amazon Cognito says so with a string, and Microsoft Entra with a claim of its own."""
-    return claims.get("email_verified", claims.get("xms_edov")) in (True, "true")
+    """Amazon Cognito says so with a string. Microsoft Entra has a claim of its own, often "1"."""
+    return str(claims.get("email_verified", claims.get("xms_edov"))).lower() in {"true", "1"}
 
 
 @contextmanager
