@@ -8,6 +8,24 @@ from urllib.parse import urlsplit
 CARRY_IPV4 = [ip_network(prefix) for prefix in ("::/96", "::ffff:0:0/96", "64:ff9b::/96")]
 
 
+class Unresolved(Exception):
+    pass
+
+
+class Private(Exception):
+    pass
+
+
+def public_address(host: str) -> str:
+    """Connect to the address that this returns: a second lookup could give another answer."""
+    found = resolve(host)
+    if not found:
+        raise Unresolved
+    if not all(map(is_public, found)):
+        raise Private
+    return found[0]
+
+
 def resolve(host: str) -> list[str]:
     """Empty if the name does not resolve."""
     try:

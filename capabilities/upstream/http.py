@@ -75,11 +75,12 @@ async def remote_streams(target: Target) -> AsyncIterator[Any]:
 
 
 async def _public_address(target: Target) -> str:
-    found = await asyncio.to_thread(addresses.resolve, httpx2.URL(target.config["url"]).host)
-    if not found:
-        raise target.error("has a host name that does not resolve.")
-    if not all(map(addresses.is_public, found)):
+    host = httpx2.URL(target.config["url"]).host
+    try:
+        return await asyncio.to_thread(addresses.public_address, host)
+    except addresses.Unresolved:
+        raise target.error("has a host name that does not resolve.") from None
+    except addresses.Private:
         raise target.error(
             "resolves to a private address. Someone with the host trust permission must connect it."
-        )
-    return found[0]
+        ) from None

@@ -10,6 +10,7 @@ from django_tasks import task
 from agentsettings.errors import Conflict, explain
 from agentsettings.text import one_line
 from capabilities import vault
+from capabilities.upstream import addresses
 from governor.inbox.kinds import KINDS
 from governor.inbox.models import Audience, Decision, Status
 from governor.inbox.notifications.destinations import Destination, Undelivered
@@ -76,9 +77,10 @@ def send(channel: Channel, title: str, body: str) -> bool:
     channel.last_error = ""
     try:
         destination = Destination(vault.decrypt(channel.ciphertext))
-        if not channel.host_trusted and destination.is_private():
-            raise Undelivered("The host now has a private address, which needs host trust.")
-        destination.send(title, body)
+        address = None if channel.host_trusted else destination.public_address()
+        destination.send(title, body, address)
+    except addresses.Private:
+        channel.last_error = "The host now has a private address, which needs host trust."
     except Undelivered as error:
         channel.last_error = str(error)
     except (Conflict, ValidationError) as error:

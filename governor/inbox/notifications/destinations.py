@@ -9,6 +9,7 @@ from django.core.exceptions import ValidationError
 
 from capabilities.upstream import addresses
 from governor.inbox.notifications.models import Service
+from governor.inbox.notifications.senders import SENDERS
 
 SLACK_WEBHOOKS = "https://hooks.slack.com/services/"
 SCHEMES = {
@@ -39,25 +40,19 @@ class Destination:
         self.service = SCHEMES[scheme]
         self._plugin = self._load(url)
 
-    def addresses(self) -> list[str] | None:
-        """What the host resolves to right now. None for Slack, whose host the URL cannot choose."""
+    def public_address(self) -> str | None:
+        """None for Slack, whose host the URL cannot choose. Raises `addresses.Private`."""
         if self.service is Service.SLACK:
             return None
         host = self._plugin.smtp_host if self.service is Service.EMAIL else self._plugin.host
-        return addresses.resolve(host.strip("[]"))
+        try:
+            return addresses.public_address(host.strip("[]"))
+        except addresses.Unresolved:
+            raise Undelivered("The host's name does not resolve.") from None
 
-    def is_private(self) -> bool:
-        """Raises if the host does not resolve, since nothing can then be said about it."""
-        found = self.addresses()
-        if found == []:
-            raise Undelivered("The host's name does not resolve.")
-        return not all(map(addresses.is_public, found or []))
-
-    def send(self, title: str, body: str) -> None:
-        from apprise import Apprise, NotifyFormat
-
-        # Declared as text, it is escaped for Slack, which reads <…> as a mention or a link.
-        if not Apprise(self._plugin).notify(body, title, body_format=NotifyFormat.TEXT):
+    def send(self, title: str, body: str, address: str | None) -> None:
+        """With an `address`, the message goes there, whatever the host's name now resolves to."""
+        if not SENDERS[self.service](self._plugin, title, body, address):
             raise Undelivered("The service could not be reached, or refused the message.")
 
     def _load(self, url: str) -> Any:

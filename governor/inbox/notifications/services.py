@@ -6,6 +6,7 @@ from agentsettings.validation import require_storable, validate
 from agentsettings.workspaces import audit
 from agentsettings.workspaces.access import Actor, Right, writing
 from capabilities import vault
+from capabilities.upstream import addresses
 from governor.inbox.notifications import delivery
 from governor.inbox.notifications.destinations import Destination, Undelivered
 from governor.inbox.notifications.models import Channel
@@ -29,11 +30,13 @@ def channel_add(actor: Actor, *, name: str, url: str) -> Channel:
     actor.require(Right.MANAGE)
     require_storable({"name": name, "url": url})
     destination = Destination(url)
+    is_private = False
     try:
-        is_private = destination.is_private()
+        destination.public_address()
     except Undelivered as error:
         raise ValidationError({"url": str(error)}) from None
-    if is_private:
+    except addresses.Private:
+        is_private = True
         actor.require_host_trust(IS_PRIVATE)
     with writing(actor, Right.MANAGE):
         channel = Channel(

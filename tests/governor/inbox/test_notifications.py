@@ -1,9 +1,8 @@
-import json
-import threading
+import socket
 from datetime import timedelta
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
+from aiosmtpd.controller import Controller
 from django.core.exceptions import ValidationError
 from django.utils import timezone
 from django_tasks_db.models import DBTaskResult
@@ -20,34 +19,18 @@ from governor.inbox.notifications.destinations import Destination
 from governor.inbox.notifications.models import Delivery
 from governor.inbox.notifications.services import channel_add, channel_test
 from governor.inbox.services import decision_raise, withdraw
+from tests.support.mail import Mailbox
 from tests.support.pages import text
-from tests.support.server import eventually
+from tests.support.server import eventually, free_port
+from tests.support.webhooks import receiving
 
 TOKEN = "made-up-token"
 
 
-class Webhook(BaseHTTPRequestHandler):
-    def do_POST(self):
-        body = self.rfile.read(int(self.headers["Content-Length"]))
-        self.server.received.append(json.loads(body))
-        self.server.headers = self.headers
-        self.send_response(self.server.status)
-        self.send_header("Location", "/elsewhere")
-        self.end_headers()
-        self.wfile.write(b"ok")
-
-    def log_message(self, *args):
-        pass
-
-
 @pytest.fixture
 def webhook():
-    with HTTPServer(("127.0.0.1", 0), Webhook) as server:
-        server.received, server.status = [], 200
-        server.address = f"127.0.0.1:{server.server_port}"
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+    with receiving() as server:
         yield server
-        server.shutdown()
 
 
 @pytest.fixture
@@ -144,7 +127,7 @@ def test_a_settled_decision_is_not_announced(workspace, channel, webhook):
 def test_slack_gets_no_mentions_or_links(webhook, monkeypatch):
     destination = Destination("https://hooks.slack.com/services/T0000/B0000/madeup")
     monkeypatch.setattr(destination._plugin, "webhook_url", f"http://{webhook.address}")
-    destination.send("<!channel> & co", "<@U1> <https://example.com|here>")
+    destination.send("<!channel> & co", "<@U1> <https://example.com|here>", None)
     [message] = webhook.received
     assert message["mrkdwn"] is False
     assert message["attachments"][0]["title"] == "&lt;!channel&gt; &amp; co"
@@ -187,6 +170,50 @@ def test_a_private_address_needs_host_trust_when_added_and_when_sent(admin, url,
     channel = channel_add(admin, name="Ops", url=url)
     found["inside.test"].append("10.0.0.1")
     assert "host trust" in channel_test(admin, channel.pk).last_error
+
+
+@pytest.fixture
+def checked_host(monkeypatch):
+    """A name that only the check can resolve, to our own server, which passes for a public one."""
+
+    def numeric_only(host, *args, real=socket.getaddrinfo, **kwargs):
+        assert host == "127.0.0.1", f"{host} was looked up again."
+        return real(host, *args, **kwargs)
+
+    monkeypatch.setattr(addresses, "resolve", {"hooks.test": ["127.0.0.1"]}.get)
+    monkeypatch.setattr(addresses, "is_public", lambda address: True)
+    monkeypatch.setattr(socket, "getaddrinfo", numeric_only)
+    monkeypatch.setattr(socket, "getfqdn", lambda: "tests")
+    return "hooks.test"
+
+
+def test_a_webhook_is_sent_to_the_address_that_was_checked(admin, webhook, checked_host):
+    host = f"{checked_host}:{webhook.server_port}"
+    channel = channel_add(admin, name="Ops", url=f"json://me:pw@{host}/a%20b?-team=ops")
+    assert (channel.host_trusted, channel_test(admin, channel.pk).last_error) == (False, "")
+    assert (webhook.headers["Host"], webhook.path) == (host, "/a%20b?team=ops")
+    assert webhook.headers["Authorization"] == "Basic bWU6cHc="
+    assert set(webhook.received[0]) == {"version", "title", "message", "attachments", "type"}
+
+
+def test_mail_is_sent_to_the_address_that_was_checked(admin, checked_host):
+    server = Controller(Mailbox(), hostname="127.0.0.1", port=free_port(), server_hostname="mail")
+    url = f"mailto://{checked_host}:{server.port}?from=bot@example.com&name=Bot&to=ops@example.com"
+    channel = channel_add(admin, name="Ops", url=f"{url}&bcc=log@example.com")
+    insisting_on_tls = channel_add(admin, name="Safe", url=f"{url}&mode=starttls")
+    server.start()
+    try:
+        assert "refused" in channel_test(admin, insisting_on_tls.pk).last_error
+        assert not server.handler
+        assert channel_test(admin, channel.pk).last_error == ""
+    finally:
+        server.stop()
+    assert set(server.handler) == {"ops@example.com", "log@example.com"}
+    message = server.handler["ops@example.com"]
+    assert (message["From"], message["Subject"]) == (
+        "Bot <bot@example.com>",
+        "A test from Agent Settings",
+    )
 
 
 def test_the_url_is_write_only(pages, api, channel, webhook, caplog):
