@@ -11,7 +11,7 @@ from django.db.models import F, QuerySet
 from guardian.shortcuts import assign_perm
 
 from agentsettings.errors import Forbidden, NotFound
-from agentsettings.workspaces.models import Membership, Role, Scope, User, Workspace
+from agentsettings.workspaces.models import ApiToken, Membership, Role, Scope, User, Workspace
 
 DELETED = "This workspace has been deleted."
 
@@ -79,9 +79,19 @@ class Actor:
         return self.can(Right.OWN)
 
 
+def right_to_grant(*roles: Role) -> Right:
+    return Right.OWN if Role.OWNER in roles else Right.MANAGE
+
+
 def memberships() -> QuerySet[Membership]:
     rows: QuerySet[Membership] = Membership.objects.filter(user__is_active=True)
     return rows.select_related("content_object", "permission", "user")
+
+
+def membership_of(actor: Actor, user_id: int) -> Membership:
+    if found := memberships().filter(content_object=actor.workspace, user_id=user_id).first():
+        return found
+    raise NotFound("There is no such member.")
 
 
 def find_actor(user: User, slug: str, scope: Scope = Scope.ADMIN) -> Actor | None:
@@ -144,5 +154,7 @@ def writing(actor: Actor, right: Right) -> Iterator[None]:
     with transaction.atomic():
         if not begin_change(actor.workspace.pk):
             raise NotFound(DELETED)
+        if actor.token_id and not ApiToken.objects.usable().filter(pk=actor.token_id).exists():
+            raise Forbidden("This token has just been revoked.")
         with actor.guard(actor):
             yield

@@ -1,7 +1,7 @@
 from allauth.account import views as allauth
 from django.urls import path
 
-from agentsettings.workspaces.views import passwords, sso
+from agentsettings.workspaces.views import passwords, sso, verification
 
 urlpatterns = [
     path("login/", allauth.login, name="account_login"),
@@ -15,6 +15,7 @@ urlpatterns = [
         passwords.reset,
         name="account_reset_password_from_key",
     ),
+    path("verify/", verification.verify_address, name="verify_address"),
     path("sso/", sso.start, name="sso"),
     path("sso/callback/", sso.callback, name="sso_callback"),
 ]

@@ -4,11 +4,12 @@ from django import forms
 
 from agentsettings.text import SLUG_LENGTH
 from agentsettings.web.forms import AutonomyField, AutonomyForm, WordsField
-from agentsettings.workspaces.access import Actor, workspaces_of
+from agentsettings.workspaces.access import Actor, actors_of, right_to_grant
 from agentsettings.workspaces.addresses import Pasted, read_addresses
-from agentsettings.workspaces.models import Role, Scope, User
+from agentsettings.workspaces.models import LoginRequest, Role, Scope, User
 from agentsettings.workspaces.placement import group_names
 from agentsettings.workspaces.services.invitations import MOST_AT_ONCE
+from agentsettings.workspaces.services.logins import right_to_confirm
 
 
 class SignUpForm(forms.Form):
@@ -134,6 +135,12 @@ class RoleForm(forms.Form):
         "Owners also appoint owners.",
     )
 
+    def __init__(self, *args: Any, actor: Actor, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        # The widget alone, so that a forced choice meets the service's refusal.
+        offered = [(role.value, role.label) for role in Role if actor.can(right_to_grant(role))]
+        self.fields["role"].widget.choices = offered
+
 
 class InvitationForm(RoleForm):
     emails = forms.CharField(
@@ -183,7 +190,10 @@ class LoginCodeForm(forms.Form):
 class LoginConfirmForm(forms.Form):
     workspace = forms.ChoiceField()
 
-    def __init__(self, *args: Any, user: User, **kwargs: Any) -> None:
+    def __init__(self, *args: Any, user: User, login: LoginRequest, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        offered = list(workspaces_of(user).values_list("slug", "name"))
-        self.fields["workspace"].choices = offered  # type: ignore[attr-defined]
+        actors = sorted(actors_of(user), key=lambda a: (a.workspace.is_example, a.workspace.name))
+        choices = {a.workspace.slug: f"{a.workspace} ({a.workspace.slug})" for a in actors}
+        allowed = [a.workspace.slug for a in actors if a.can(right_to_confirm(login))]
+        self.fields["workspace"].choices = choices  # type: ignore[attr-defined]
+        self.fields["workspace"].widget.choices = [(slug, choices[slug]) for slug in allowed]

@@ -9,7 +9,7 @@ from django.db.models import Model, QuerySet
 
 from agentsettings.errors import Conflict, NotFound
 from agentsettings.workspaces.models import ApiToken, AuditEvent, User, Workspace
-from agentsettings.workspaces.services.accounts import user_create
+from agentsettings.workspaces.services.accounts import require_rightful_owner, user_create
 from governor.runs.models import Run
 from governor.runs.queue.models import RunnerToken
 from profiles.models import Profile, ProfileVersion
@@ -54,12 +54,12 @@ def staff_add(email: str, password: str = "") -> User:
     if user is None and not password:
         raise NotFound(f"{email} has no account. To create one, set AGENTSETTINGS_PASSWORD.")
     if user and password and not user.check_password(password):
-        # Anyone with an invitation can sign up under any address.
         raise Conflict(
             f"{user} already has an account, with another password. "
             "If you know whose it is, unset AGENTSETTINGS_PASSWORD to make it staff."
         )
-    user = user or user_create(email=email, password=password)
+    user = user or user_create(email=email, password=password, verified=True)
+    require_rightful_owner(user, password)
     if not user.is_active:
         raise Conflict(f"The account {user} is deactivated.")
     user.is_staff = True

@@ -7,7 +7,7 @@ PASSWORD = "correct horse battery"
 
 
 def make_user(name):
-    return user_create(email=f"{name}@example.com", password=PASSWORD)
+    return user_create(email=f"{name}@example.com", password=PASSWORD, verified=True)
 
 
 def make_profile(actor, name="Helper", **values):

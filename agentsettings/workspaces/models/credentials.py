@@ -32,6 +32,10 @@ class Credential(models.Model):
         abstract = True
         ordering = ["-id"]
 
+    def end(self) -> None:
+        self.ended_at = timezone.now()
+        self.save(update_fields=["ended_at"])
+
 
 class ApiToken(Credential):
     workspace = models.ForeignKey(Workspace, on_delete=models.CASCADE, related_name="api_tokens")
@@ -52,6 +56,9 @@ class Invitation(Credential):
     invited_by = models.ForeignKey(User, on_delete=models.CASCADE, related_name="+")
     email = models.EmailField(blank=True)
     role = models.CharField(max_length=8, choices=Role)
+    mailed = models.BooleanField(
+        default=False, help_text="Its link went only to the address, so using it proves that."
+    )
 
     def __str__(self) -> str:
         return self.email or "anyone with the link"

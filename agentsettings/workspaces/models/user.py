@@ -8,6 +8,10 @@ class User(AbstractBaseUser, PermissionsMixin):
     email = models.EmailField(
         unique=True, error_messages={"unique": "This address already has an account."}
     )
+    email_verified = models.BooleanField(
+        default=False,
+        help_text="Mail, single sign-on or the server's operator has vouched for the address.",
+    )
     name = models.CharField(max_length=100, blank=True)
     is_active = models.BooleanField(default=True)
     is_staff = models.BooleanField(default=False, help_text="May open Django admin.")
@@ -34,8 +38,12 @@ class User(AbstractBaseUser, PermissionsMixin):
         return self.email
 
     @property
+    def label(self) -> str:
+        """For whoever is about to trust this person by their address."""
+        return self.email if self.email_verified else f"{self.email} (unverified)"
+
+    @property
     def uses_sso(self) -> bool:
-        """Only then is the address verified: any other was typed by whoever held an invitation."""
         return bool(self.sso_issuer == settings.OIDC_ISSUER)
 
     @property

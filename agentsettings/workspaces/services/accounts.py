@@ -1,13 +1,15 @@
-"""Creating people, beginning with the first."""
+"""Creating people, beginning with the first, and knowing whose address each has."""
 
 from collections.abc import Callable
+from datetime import timedelta
 
 from django.contrib.auth.password_validation import validate_password
+from django.core import signing
 from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.utils.crypto import constant_time_compare, salted_hmac
 
-from agentsettings.errors import NotFound
+from agentsettings.errors import Conflict, Forbidden, NotFound
 from agentsettings.text import one_line
 from agentsettings.validation import validate
 from agentsettings.workspaces.access import Actor, find_actor, lock_deployment, lock_workspace
@@ -15,16 +17,18 @@ from agentsettings.workspaces.models import Role, User, Workspace
 from agentsettings.workspaces.services.members import member_add
 from agentsettings.workspaces.services.workspaces import example_create, workspace_create
 
+PROOF_LIFETIME = timedelta(days=1)
+
 # Profiles are an upper layer, which registers here.
 on_coder_chosen: list[Callable[[Actor], object]] = []
 
 
 @transaction.atomic
-def user_create(*, email: str, password: str, name: str = "") -> User:
+def user_create(*, email: str, password: str, name: str = "", verified: bool = False) -> User:
     """The first user runs the deployment, and so gets Django admin and host trust."""
     lock_deployment()
     is_first = not User.objects.exists()
-    user = User(email=email.strip().lower(), name=one_line(name))
+    user = User(email=email.strip().lower(), name=one_line(name), email_verified=verified)
     user.is_staff = user.is_superuser = user.has_host_trust = is_first
     try:
         validate_password(password, user)
@@ -34,6 +38,39 @@ def user_create(*, email: str, password: str, name: str = "") -> User:
     validate(user)
     user.save()
     return user
+
+
+def address_verify(user: User) -> None:
+    user.email_verified = True
+    user.save(update_fields=["email_verified"])
+
+
+def address_proof(user: User) -> str:
+    """For a link that is mailed to the address."""
+    return _proof_signer(user).sign(str(user.pk))
+
+
+def address_prove(user: User, proof: str) -> None:
+    """It takes the account as well as the mail, so an idle click vouches for no impostor."""
+    try:
+        _proof_signer(user).unsign(proof, max_age=PROOF_LIFETIME)
+    except signing.BadSignature:
+        raise Forbidden(f"This link has expired, or was not sent to {user}.") from None
+    address_verify(user)
+
+
+def _proof_signer(user: User) -> signing.TimestampSigner:
+    return signing.TimestampSigner(salt=f"address:{user.email}")
+
+
+def require_rightful_owner(user: User, password: str) -> None:
+    """Before a command gives an account something by its address, which anyone may have typed."""
+    if not (user.email_verified or user.check_password(password)):
+        raise Conflict(
+            f"{user} has an account, but nothing proves that the address is its holder's. Set "
+            "AGENTSETTINGS_PASSWORD to its password, or have the address's owner verify it or "
+            "use a link from `agentsettings reset-password`."
+        )
 
 
 def setup_secret() -> str | None:
@@ -63,7 +100,7 @@ def deployment_set_up(
     """Returns the owner in the workspace to open first."""
     lock_deployment()
     require_setup_secret(secret)
-    user = user_create(email=email, password=password, name=name)
+    user = user_create(email=email, password=password, name=name, verified=True)
     owner = workspace_create(user, name=workspace_name)
     for promote in on_coder_chosen if coder_as_default else []:
         promote(owner)
@@ -77,7 +114,8 @@ def deployment_bootstrap(*, email: str, password: str, workspace_name: str, role
     user = User.objects.filter(email=email.strip().lower()).first()
     if user is None and not password:
         raise ValidationError("Set AGENTSETTINGS_PASSWORD to the new user's password.")
-    user = user or user_create(email=email, password=password)
+    user = user or user_create(email=email, password=password, verified=True)
+    require_rightful_owner(user, password)
     if not user.is_active:
         raise ValidationError(f"The account {user} is deactivated.")
 

@@ -4,10 +4,9 @@ from django.db.models import QuerySet
 
 from agentsettings.errors import Conflict
 from agentsettings.workspaces import audit
-from agentsettings.workspaces.access import Actor, Right, writing
+from agentsettings.workspaces.access import Actor, Right, membership_of, workspaces_of, writing
 from agentsettings.workspaces.audit import WorkspaceAction
 from agentsettings.workspaces.models import User
-from agentsettings.workspaces.services.members import membership_of
 
 
 def holders() -> QuerySet[User]:
@@ -30,7 +29,31 @@ def host_trust_set(actor: Actor, user_id: int, *, trusted: bool) -> None:
             return
         if current == [user]:
             raise Conflict("Someone must hold host trust. Pass it on first.")
-        user.has_host_trust = trusted
-        user.save(update_fields=["has_host_trust"])
-        action = WorkspaceAction.TRUST_GRANTED if trusted else WorkspaceAction.TRUST_REVOKED
-        audit.record(actor, action, user)
+        _save(actor, user, trusted=trusted)
+
+
+def ends_with_role(actor: Actor, person: User) -> bool:
+    """Whether removing or demoting the person takes their host trust too.
+
+    Someone with another workspace may need it there, so only another holder takes it from them.
+    """
+    others = holders().exclude(pk=person.pk)
+    if not (person.has_host_trust and others.exists()):
+        return False
+    return others.filter(pk=actor.user.pk).exists() or workspaces_of(person).count() == 1
+
+
+def host_trust_withdraw(actor: Actor, person: User, *, keep: bool) -> None:
+    """Part of removing or demoting the person. Only a holder may choose that they `keep` it."""
+    if not person.has_host_trust:
+        return
+    current = list(holders().select_for_update(no_key=True))
+    if ends_with_role(actor, person) and not (keep and actor.user in current):
+        _save(actor, person, trusted=False)
+
+
+def _save(actor: Actor, user: User, *, trusted: bool) -> None:
+    user.has_host_trust = trusted
+    user.save(update_fields=["has_host_trust"])
+    action = WorkspaceAction.TRUST_GRANTED if trusted else WorkspaceAction.TRUST_REVOKED
+    audit.record(actor, action, user)

@@ -107,6 +107,7 @@ def _save_as(user: User, identity: Identity) -> None:
         identity.issuer,
         identity.subject,
     )
+    user.email_verified = True
     user.set_unusable_password()
     validate(user)
     user.save()

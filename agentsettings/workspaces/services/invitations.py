@@ -1,6 +1,7 @@
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
+from functools import cache
 
 from django.db import transaction
 from django.utils import timezone
@@ -14,13 +15,14 @@ from agentsettings.workspaces.access import (
     find_actor,
     lock_workspace,
     members_of,
+    right_to_grant,
     writing,
 )
 from agentsettings.workspaces.audit import WorkspaceAction
-from agentsettings.workspaces.models import Invitation, Role, User
+from agentsettings.workspaces.models import Invitation, Role, User, Workspace
 from agentsettings.workspaces.models.credentials import CredentialQuerySet
-from agentsettings.workspaces.services.accounts import user_create
-from agentsettings.workspaces.services.members import member_add, right_to_grant
+from agentsettings.workspaces.services.accounts import address_verify, user_create
+from agentsettings.workspaces.services.members import member_add
 
 LIFETIME = timedelta(days=7)
 MOST_AT_ONCE = 200
@@ -62,13 +64,13 @@ def invitations_create(actor: Actor, *, role: Role, emails: Sequence[str]) -> Ba
     """A list can be pasted again as it grows: nobody is invited twice."""
     batch = Batch()
     with writing(actor, right_to_grant(role)):
-        members = {user.email for user in members_of(actor.workspace).filter(email__in=emails)}
-        invited = {
-            each.email for each in _open(actor.workspace.invitations.filter(email__in=emails))
-        }
+        members = members_of(actor.workspace).filter(email__in=emails)
+        is_verified = dict(members.values_list("email", "email_verified"))
+        invited = {each.email for each in open_invitations(actor.workspace)}
         for email in emails:
-            if email in members:
-                batch.skipped[email] = "Already a member"
+            if email in is_verified:
+                doubt = "" if is_verified[email] else ", unverified"
+                batch.skipped[email] = f"Already a member{doubt}"
             elif email in invited:
                 batch.skipped[email] = "Already invited"
             else:
@@ -76,13 +78,22 @@ def invitations_create(actor: Actor, *, role: Role, emails: Sequence[str]) -> Ba
     return batch
 
 
+def invitations_mark_mailed(secrets: Iterable[str]) -> None:
+    """For links that the sender is never shown."""
+    Invitation.objects.filter(digest__in=map(bearer.digest, secrets)).update(mailed=True)
+
+
 def invitation_revoke(actor: Actor, invitation_id: int) -> None:
     with writing(actor, Right.MANAGE):
         invitation = actor.workspace.invitations.usable().filter(pk=invitation_id).first()
         if invitation is None:
             raise NotFound("There is no such open invitation.")
-        _end(invitation)
+        invitation.end()
         audit.record(actor, WorkspaceAction.INVITATION_REVOKED, invitation)
+
+
+def open_invitations(workspace: Workspace) -> list[Invitation]:
+    return _open(workspace.invitations.usable())
 
 
 def open_invitation(secret: str) -> Invitation:
@@ -107,7 +118,9 @@ def invitation_redeem(invitation: Invitation, user: User) -> Actor:
         return member
     if invitation.email and invitation.email != user.email:
         raise Forbidden(f"This invitation is for {invitation.email}, not {user.email}.")
-    _end(invitation)
+    invitation.end()
+    if invitation.mailed:
+        address_verify(user)
     role, sender = Role(invitation.role), invitation.invited_by.email
     return member_add(user, invitation.workspace, role, invited_by=sender)
 
@@ -119,10 +132,11 @@ def invitation_sign_up(secret: str, *, email: str, password: str, name: str) -> 
 
 def _open(invitations: CredentialQuerySet) -> list[Invitation]:
     """An invitation is only as good as its sender's role is now."""
+    actor_of = cache(find_actor)
     return [
         invitation
         for invitation in invitations.usable().select_related("invited_by", "workspace")
-        if (sender := find_actor(invitation.invited_by, invitation.workspace.slug))
+        if (sender := actor_of(invitation.invited_by, invitation.workspace.slug))
         and sender.can(right_to_grant(Role(invitation.role)))
     ]
 
@@ -131,8 +145,3 @@ def _still_open(**lookup: object) -> Invitation:
     if found := _open(Invitation.objects.filter(**lookup)):
         return found[0]
     raise NotFound("This invitation has expired, been used or been revoked. Ask for a new one.")
-
-
-def _end(invitation: Invitation) -> None:
-    invitation.ended_at = timezone.now()
-    invitation.save(update_fields=["ended_at"])

@@ -60,8 +60,12 @@ def waiting_login(code: str) -> LoginRequest | None:
     return _waiting().filter(code=_as_code(code)).first()
 
 
+def right_to_confirm(login: LoginRequest) -> Right:
+    return Right.MANAGE if login.scope == Scope.ADMIN else Right.RUN
+
+
 def login_confirm(actor: Actor, login: LoginRequest) -> None:
-    actor.require(Right.MANAGE if login.scope == Scope.ADMIN else Right.RUN)
+    actor.require(right_to_confirm(login))
     _answer(login, actor.user, actor.workspace)
 
 
@@ -79,7 +83,7 @@ def login_collect(secret: str) -> Answer:
         if login is None or not found.update(ended_at=timezone.now()):
             return Answer("expired")
         actor = login.workspace and find_actor(login.answered_by, login.workspace.slug)
-        if not actor:
+        if not (actor and actor.can(right_to_confirm(login))):
             return Answer("denied")
         token = token_create(actor, name=login.machine, scope=Scope(login.scope), days=TOKEN_DAYS)
     return Answer("confirmed", token, actor.user.email, actor.workspace.name)

@@ -1,28 +1,23 @@
 from collections.abc import Callable
 
-from django.utils import timezone
-
-from agentsettings.errors import Conflict, NotFound
+from agentsettings.errors import Conflict
 from agentsettings.workspaces import audit
-from agentsettings.workspaces.access import Actor, Right, memberships, set_role, writing
+from agentsettings.workspaces.access import (
+    Actor,
+    Right,
+    membership_of,
+    memberships,
+    right_to_grant,
+    set_role,
+    writing,
+)
 from agentsettings.workspaces.audit import WorkspaceAction
-from agentsettings.workspaces.models import ApiToken, Membership, Role, User, Workspace
+from agentsettings.workspaces.models import Membership, Role, User, Workspace
+from agentsettings.workspaces.services.holdings import Change, end_all, holdings, lost_as
+from agentsettings.workspaces.services.host_trust import host_trust_withdraw
 
-# Upper layers register here to end what a removed member had going.
+# Upper layers register here to forget a removed member's own settings.
 on_removal: list[Callable[[Actor, User], None]] = []
-# And here to name the work that keeps starting for a member, and to pass it to the actor.
-standing_work: list[Callable[[Actor, User], list[str]]] = []
-on_take_over: list[Callable[[Actor, User], None]] = []
-
-
-def right_to_grant(*roles: Role) -> Right:
-    return Right.OWN if Role.OWNER in roles else Right.MANAGE
-
-
-def membership_of(actor: Actor, user_id: int) -> Membership:
-    if found := memberships().filter(content_object=actor.workspace, user_id=user_id).first():
-        return found
-    raise NotFound("There is no such member.")
 
 
 def member_add(user: User, workspace: Workspace, role: Role, **how: str) -> Actor:
@@ -34,49 +29,56 @@ def member_add(user: User, workspace: Workspace, role: Role, **how: str) -> Acto
     return member
 
 
-def member_set_role(actor: Actor, user_id: int, role: Role) -> None:
+def member_set_role(
+    actor: Actor, user_id: int, role: Role, *, take_over: bool = False, keep_trust: bool = False
+) -> None:
+    """A demotion ends what the person could no longer create."""
     with writing(actor, Right.MANAGE):
         membership = membership_of(actor, user_id)
+        person = membership.user
         actor.require(right_to_grant(role, membership.role))
         if changed := audit.changes({"role": membership.role}, {"role": role}):
-            _keep_an_owner(membership)
-            set_role(membership.user, actor.workspace, role)
-            audit.record(actor, WorkspaceAction.MEMBER_ROLE_CHANGED, membership.user, changed)
+            require_another_owner(membership)
+            change = Change(actor, person, f"Its person's role was changed to {role}.")
+            end_all(lost_as(role, change), take_over=take_over and person != actor.user)
+            if role is Role.MEMBER:
+                host_trust_withdraw(actor, person, keep=keep_trust)
+            set_role(person, actor.workspace, role)
+            audit.record(actor, WorkspaceAction.MEMBER_ROLE_CHANGED, person, changed)
+
+
+def member_remove(
+    actor: Actor, user_id: int, *, take_over: bool = False, keep_trust: bool = False
+) -> None:
+    """Anyone may leave. All that they hold ends with their membership."""
+    with writing(actor, Right.RUN):
+        membership = membership_of(actor, user_id)
+        person = membership.user
+        require_may_remove(actor, membership)
+        change = Change(actor, person, "Its person left the workspace.")
+        end_all(holdings(change), take_over=take_over and person != actor.user)
+        host_trust_withdraw(actor, person, keep=keep_trust)
+        for forget in on_removal:
+            forget(actor, person)
+        for way_back in actor.workspace.invitations.usable().filter(email=person.email):
+            way_back.end()
+        set_role(person, actor.workspace, None)
+        if person != actor.user:
+            actor.workspace.removals.get_or_create(user=person)
+        audit.record(actor, WorkspaceAction.MEMBER_REMOVED, person)
 
 
 def require_may_remove(actor: Actor, membership: Membership) -> None:
     if membership.user != actor.user:
         actor.require(right_to_grant(membership.role))
+    require_another_owner(membership)
 
 
-def standing_work_of(actor: Actor, user: User) -> list[str]:
-    return [name for find in standing_work for name in find(actor, user)]
-
-
-def member_remove(actor: Actor, user_id: int, *, take_over: bool = False) -> None:
-    """Anyone may leave. Their tokens, runs and unused invitations end with their membership."""
-    with writing(actor, Right.RUN):
-        membership = membership_of(actor, user_id)
-        require_may_remove(actor, membership)
-        _keep_an_owner(membership)
-        if take_over:
-            for reassign in on_take_over:
-                reassign(actor, membership.user)
-        for end_their_work in on_removal:
-            end_their_work(actor, membership.user)
-        tokens = ApiToken.objects.usable().filter(workspace=actor.workspace, user_id=user_id)
-        tokens.update(ended_at=timezone.now())
-        invitations = actor.workspace.invitations.usable().filter(email=membership.user.email)
-        invitations.update(ended_at=timezone.now())
-        set_role(membership.user, actor.workspace, None)
-        if membership.user != actor.user:
-            actor.workspace.removals.get_or_create(user=membership.user)
-        audit.record(actor, WorkspaceAction.MEMBER_REMOVED, membership.user)
-
-
-def _keep_an_owner(leaving: Membership) -> None:
-    owners = memberships().filter(
-        content_object=leaving.content_object, permission__codename=Role.OWNER
-    )
-    if leaving.role is Role.OWNER and owners.count() == 1:
+def require_another_owner(leaving: Membership) -> None:
+    if leaving.role is Role.OWNER and has_one_owner(leaving.content_object):
         raise Conflict("A workspace needs an owner. Make someone else an owner first.")
+
+
+def has_one_owner(workspace: Workspace) -> bool:
+    owners = memberships().filter(content_object=workspace, permission__codename=Role.OWNER)
+    return owners.count() == 1

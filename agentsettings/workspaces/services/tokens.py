@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from dataclasses import replace
 from datetime import timedelta
 
@@ -12,6 +13,9 @@ from agentsettings.workspaces.audit import WorkspaceAction
 from agentsettings.workspaces.models import ApiToken, Scope
 
 LAST_USED_PRECISION = timedelta(minutes=5)
+
+# Runs are an upper layer, which registers here to end those that a token launched.
+on_revoked: list[Callable[[Actor, ApiToken], None]] = []
 
 
 def visible_tokens(actor: Actor) -> QuerySet[ApiToken]:
@@ -42,9 +46,10 @@ def token_revoke(actor: Actor, token_id: int) -> None:
         token = visible_tokens(actor).filter(pk=token_id).first()
         if token is None:
             raise NotFound("There is no such token.")
-        token.ended_at = timezone.now()
-        token.save(update_fields=["ended_at"])
+        token.end()
         audit.record(actor, WorkspaceAction.TOKEN_REVOKED, token, {"user": token.user.email})
+        for end_its_work in on_revoked:
+            end_its_work(actor, token)
 
 
 def token_authenticate(secret: str) -> Actor | None:

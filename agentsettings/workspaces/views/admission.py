@@ -19,7 +19,7 @@ from agentsettings.workspaces.services import domains, invitations
 @never_cache
 @page(get=Right.MANAGE, post=Right.MANAGE)
 def invitation_new(request: HttpRequest, actor: Actor) -> HttpResponse:
-    form = InvitationForm(submitted(request))
+    form = InvitationForm(submitted(request), actor=actor)
     if not form.is_valid():
         template = "workspaces/invitation_new.html"
         return render_dialog(request, template, {"form": form}, status=form_status(form))
@@ -31,6 +31,7 @@ def invitation_new(request: HttpRequest, actor: Actor) -> HttpResponse:
     batch = invitations.invitations_create(actor, role=role, emails=pasted.addresses)
     links = {email: _link(request, secret) for email, secret in batch.secrets.items()}
     mailed = mail_invitations(actor, role, links) if settings.EMAIL_URL and links else set()
+    invitations.invitations_mark_mailed(batch.secrets[email] for email in mailed)
     unsent = {email: link for email, link in links.items() if email not in mailed}
     context = {
         "count": len(links),

@@ -9,7 +9,7 @@ from django.views.decorators.http import require_http_methods, require_safe
 
 from agentsettings.web.forms import errors_beside_fields, submitted
 from agentsettings.web.rendering import form_status
-from agentsettings.workspaces.access import Actor, workspaces_of
+from agentsettings.workspaces.access import Actor, find_actor, workspaces_of
 from agentsettings.workspaces.forms import NewWorkspaceForm, SetupForm, SignUpForm
 from agentsettings.workspaces.models import User
 from agentsettings.workspaces.pages import signed_in_user
@@ -55,7 +55,9 @@ def join(request: HttpRequest, secret: str) -> HttpResponse:
     if form.is_valid():
         with errors_beside_fields(form):
             return enter(request, invitation_sign_up(secret, **form.cleaned_data))
-    context = {"form": form, "invitation": invitation, "secret": secret}
+    context: dict[str, object] = {"form": form, "invitation": invitation, "secret": secret}
+    if request.user.is_authenticated:
+        context["member"] = find_actor(request.user, invitation.workspace.slug)
     return render(request, "workspaces/join.html", context, status=form_status(form))
 
 

@@ -30,7 +30,7 @@ def terminal_login(request: HttpRequest) -> HttpResponse:
     if "deny" in request.POST:
         logins.login_deny(user, login)
         return render(request, "workspaces/login_answered.html", {"login": login})
-    form = LoginConfirmForm(submitted(request), user=user)
+    form = LoginConfirmForm(submitted(request), user=user, login=login)
     if form.is_valid():
         with errors_beside_fields(form):
             actor = actor_in(user, form.cleaned_data["workspace"])

@@ -6,11 +6,11 @@ class ChatConfig(AppConfig):
 
     def ready(self) -> None:
         from agentsettings import sweep
-        from agentsettings.workspaces.services import members
+        from agentsettings.workspaces.services import holdings
         from capabilities.secrets import rotation
         from governor.runs.chat import services, slack
         from governor.runs.chat.models import SlackApp
 
-        members.on_removal.append(services.unlink_member)
+        holdings.finders.append(services.held_in_slack)
         rotation.encrypted_models.append(SlackApp)
         sweep.jobs.append(slack.forget_old_requests)

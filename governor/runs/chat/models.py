@@ -1,11 +1,16 @@
 from django.db import models
 
 from agentsettings.workspaces.models import User, Workspace
+from governor.runs.models import Run
 
 
 class SlackApp(models.Model):
     workspace = models.OneToOneField(Workspace, on_delete=models.CASCADE, related_name="+")
     ciphertext = models.TextField(help_text="The signing secret.")
+    set_by = models.ForeignKey(User, on_delete=models.PROTECT, null=True, related_name="+")
+    is_suspended = models.BooleanField(
+        default=False, help_text="Someone who knows the secret may no longer use it."
+    )
 
     def __str__(self) -> str:
         return "Slack's signing secret"
@@ -36,6 +41,8 @@ class SeenRequest(models.Model):
 
     signature = models.CharField(max_length=67, unique=True)
     seen_at = models.DateTimeField(auto_now_add=True)
+    command = models.CharField(max_length=64, blank=True, help_text="A digest of who typed what.")
+    run = models.ForeignKey(Run, on_delete=models.SET_NULL, null=True, related_name="+")
 
     def __str__(self) -> str:
         return f"Slack request {self.pk}"

@@ -1,7 +1,9 @@
 """Connecting a workspace to a Slack app, and people to their Slack users."""
 
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from datetime import timedelta
+from functools import partial
 
 from django.core import signing
 from django.core.exceptions import ValidationError
@@ -11,7 +13,7 @@ from agentsettings.errors import Conflict, NotFound
 from agentsettings.validation import require_storable
 from agentsettings.workspaces import audit
 from agentsettings.workspaces.access import Actor, Right, writing
-from agentsettings.workspaces.models import User
+from agentsettings.workspaces.services.holdings import Change, Holding
 from capabilities import vault
 from governor.runs.chat.models import SlackApp, SlackLink
 
@@ -21,6 +23,7 @@ BAD_OFFER = "This link has expired or is not valid. Use the command in Slack to 
 
 class ChatAction(audit.Action):
     SECRET_SET = "slack.secret_set", "set the Slack signing secret of"
+    SUSPENDED = "slack.suspended", "suspended Slack commands in"
     DISCONNECTED = "slack.disconnected", "disconnected Slack from"
     LINKED = "slack.linked", "linked Slack user"
     UNLINKED = "slack.unlinked", "unlinked Slack user"
@@ -45,7 +48,7 @@ def visible_links(actor: Actor) -> QuerySet[SlackLink]:
 def signing_secret_set(actor: Actor, secret: str) -> None:
     require_storable({"secret": secret})
     with writing(actor, Right.MANAGE):
-        stored = {"ciphertext": vault.encrypt(secret)}
+        stored = {"ciphertext": vault.encrypt(secret), "set_by": actor.user, "is_suspended": False}
         SlackApp.objects.update_or_create(workspace=actor.workspace, defaults=stored)
         audit.record(actor, ChatAction.SECRET_SET, actor.workspace)
 
@@ -94,8 +97,23 @@ def link_delete(actor: Actor, link_id: int) -> None:
         link.delete()
 
 
-def unlink_member(actor: Actor, person: User) -> None:
-    SlackLink.objects.filter(app__workspace=actor.workspace, person=person).delete()
+def held_in_slack(change: Change) -> Iterator[Holding]:
+    actor = change.actor
+    if (app := app_of(actor)) is None:
+        return
+    for link in app.links.filter(person=change.person):
+        unlink = partial(link_delete, actor, link.pk)
+        yield Holding(f"The Slack user {link} is unlinked.", unlink, is_personal=True)
+    # Whoever knows the signing secret can send commands as anyone who is linked.
+    if app.set_by == change.person and not app.is_suspended:
+        fate = "Slack commands stop until an admin sets a new signing secret."
+        yield Holding(fate, partial(_suspend, actor, app), Right.MANAGE)
+
+
+def _suspend(actor: Actor, app: SlackApp) -> None:
+    app.is_suspended = True
+    app.save(update_fields=["is_suspended"])
+    audit.record(actor, ChatAction.SUSPENDED, actor.workspace)
 
 
 def _salt(app: SlackApp) -> str:

@@ -1,30 +1,43 @@
 """The endpoint that Slack posts a slash command to."""
 
+import hashlib
 import hmac
+import logging
 import re
 import time
 from datetime import timedelta
+from typing import Any
 from xml.sax.saxutils import escape, unescape
 
+import httpx2
 from django import forms
 from django.core.exceptions import ValidationError
+from django.db import transaction
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.utils import timezone
 from django.utils.crypto import constant_time_compare
 from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_POST
+from django_tasks import task
 
 from agentsettings.errors import Forbidden, Refusal, explain
 from agentsettings.web.rendering import absolute_url
-from agentsettings.workspaces.access import find_actor
+from agentsettings.workspaces.access import Actor, find_actor, lock_workspace
 from capabilities import vault
 from governor.runs.chat.models import SeenRequest, SlackApp
 from governor.runs.chat.services import SlackUser, offer_for
-from governor.runs.models import Source
-from governor.runs.terminal.lines import line_execute
+from governor.runs.models import Source, Status
+from governor.runs.terminal.lines import Reply, line_execute
 
 WINDOW = timedelta(minutes=5)
+# Slack then tells the sender that the command failed, and people send it again.
+PATIENCE_SECONDS = 3
+REPEAT_WINDOW = timedelta(minutes=2)
+WORTH_REPEATING = [Status.BLOCKED, Status.FAILED, Status.CANCELLED]
+RESPONSE_URLS = "https://hooks.slack.com/"
 FORM = "application/x-www-form-urlencoded"
+
+logger = logging.getLogger(__name__)
 
 
 class Sender(forms.Form):
@@ -54,7 +67,21 @@ def slash_command(request: HttpRequest, workspace: str) -> HttpResponse:
         text = _answer(request, app, sender.as_user())
     except (Refusal, ValidationError) as error:  # Slack shows a reply only if its status is 200.
         text = explain(error)
-    return JsonResponse({"response_type": "ephemeral", "text": escape(text), "mrkdwn": False})
+    message = {"response_type": "ephemeral", "text": escape(text), "mrkdwn": False}
+    waited = time.time() - int(request.headers["X-Slack-Request-Timestamp"])
+    url = request.POST.get("response_url", "")
+    if waited > PATIENCE_SECONDS and url.startswith(RESPONSE_URLS) and url.isprintable():
+        reply_late.enqueue(url, message)
+    return JsonResponse(message)
+
+
+@task()
+def reply_late(response_url: str, message: dict[str, Any]) -> None:
+    try:
+        httpx2.post(response_url, json=message, timeout=10).raise_for_status()
+    except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+        # Not its text, which quotes a URL that can post to the channel.
+        logger.warning("Could not send Slack a late reply: %s", type(error).__name__)
 
 
 def signature_of(secret: str, timestamp: str, body: bytes) -> str:
@@ -81,7 +108,9 @@ def _authenticate(request: HttpRequest, workspace: str) -> SlackApp:
 
 
 def _answer(request: HttpRequest, app: SlackApp, user: SlackUser) -> str:
-    _, is_new = SeenRequest.objects.get_or_create(signature=request.headers["X-Slack-Signature"])
+    if app.is_suspended:
+        raise Forbidden("Commands are suspended until an admin sets a new signing secret.")
+    seen, is_new = SeenRequest.objects.get_or_create(signature=request.headers["X-Slack-Signature"])
     if not is_new:
         return "This command has already been handled."
     workspace = app.workspace
@@ -91,7 +120,24 @@ def _answer(request: HttpRequest, app: SlackApp, user: SlackUser) -> str:
         return f"Link your Slack user within ten minutes, then send the command again: {url}"
     if (actor := find_actor(link.person, workspace.slug)) is None:
         raise Forbidden("The account that your Slack user is linked to is no longer active.")
-    reply = line_execute(actor, unescape(request.POST.get("text", "")), Source.CHAT)
+    reply = _execute_once(actor, unescape(request.POST.get("text", "")), seen)
     if reply.run is None:
         return reply.text
     return f"{reply.text} {absolute_url(request, workspace.url('run', reply.run.pk))}"
+
+
+@transaction.atomic
+def _execute_once(actor: Actor, line: str, seen: SeenRequest) -> Reply:
+    """A repeat waits for the first to finish, and is then pointed to its run."""
+    lock_workspace(actor.workspace.pk)
+    command = hashlib.sha256(repr([actor.workspace.pk, actor.user.pk, line]).encode()).hexdigest()
+    recent = SeenRequest.objects.filter(command=command, seen_at__gt=timezone.now() - REPEAT_WINDOW)
+    first = recent.exclude(run__status__in=WORTH_REPEATING).first()
+    if first and first.run:
+        text = f"You sent this a moment ago, and it started {first.run}. No other was started."
+        return Reply(text, first.run)
+    reply = line_execute(actor, line, Source.CHAT)
+    if reply.run:
+        seen.command, seen.run = command, reply.run
+        seen.save(update_fields=["command", "run"])
+    return reply

@@ -30,7 +30,7 @@ class SecretForm(forms.Form):
 @page(get=Right.READ)
 def overview(request: HttpRequest, actor: Actor) -> HttpResponse:
     context = {
-        "is_connected": services.app_of(actor) is not None,
+        "app": services.app_of(actor),
         "endpoint": absolute_url(request, actor.workspace.url("slack_command")),
         "page": paginate(request, services.visible_links(actor)),
     }

@@ -6,6 +6,8 @@ class QueueConfig(AppConfig):
 
     def ready(self) -> None:
         from agentsettings import sweep
-        from governor.runs.queue import recovery
+        from agentsettings.workspaces.services import holdings
+        from governor.runs.queue import recovery, tokens
 
+        holdings.finders.append(tokens.runner_tokens_held)
         sweep.jobs += [recovery.watch_runners, recovery.forget_old_runners]

@@ -25,7 +25,8 @@ class ExecutorRequest(HttpRequest):
 
 class RunnerBearer(HttpBearer):
     def authenticate(self, request: HttpRequest, token: str) -> RunnerToken | None:
-        return RunnerToken.objects.filter(digest=bearer.digest(token), revoked_at=None).first()
+        tokens = RunnerToken.objects.filter(digest=bearer.digest(token), revoked_at=None)
+        return tokens.exclude(issued_by__is_active=False).first()
 
 
 class TokenOrClaim(HttpBearer):

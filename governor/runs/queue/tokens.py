@@ -1,11 +1,15 @@
+from collections.abc import Iterator
+from functools import partial
+
 from django.db.models import QuerySet
 from django.utils import timezone
 
 from agentsettings.errors import NotFound
 from agentsettings.validation import validate
 from agentsettings.workspaces import audit, bearer
-from agentsettings.workspaces.access import Actor, Right, writing
+from agentsettings.workspaces.access import Actor, Right, actor_in, writing
 from agentsettings.workspaces.placement import group_names
+from agentsettings.workspaces.services.holdings import Change, Holding
 from governor.runs.queue.models import RunnerToken
 from governor.runs.queue.recovery import take_back
 from governor.runs.queue.selectors import held_claims
@@ -24,6 +28,8 @@ def runner_token_issue(actor: Actor, *, name: str, groups: list[str]) -> str:
     """Returns the secret, which cannot be recovered later."""
     secret = bearer.new_secret("runner")
     with writing(actor, Right.MANAGE):
+        # Again: a demotion that took its turn first could not see this token to end it.
+        actor_in(actor.user, actor.workspace.slug).require(Right.MANAGE)
         token = RunnerToken(
             workspace=actor.workspace,
             name=name,
@@ -47,3 +53,9 @@ def runner_token_revoke(actor: Actor, token_id: int) -> None:
         audit.record(actor, RunnerTokenAction.REVOKED, token)
         for claim in held_claims().filter(runner__token=token):
             take_back(claim, f"The token of {claim.runner} was revoked.")
+
+
+def runner_tokens_held(change: Change) -> Iterator[Holding]:
+    for token in runner_tokens(change.actor).filter(issued_by=change.person):
+        fate = f"The runner token “{token}” is revoked, and its runners stop."
+        yield Holding(fate, partial(runner_token_revoke, change.actor, token.pk), Right.MANAGE)

@@ -28,7 +28,8 @@ class ApiTokenAdmin(ReadOnlyAdmin):
         name="revoke",
         title="Revoke token",
         done="Revoked",
-        consequence="It stops working at once. Its person can make another.",
+        consequence="It stops working at once, and the runs that it launched are cancelled. "
+        "Its person can make another.",
         power=Power.REVOKE_API_TOKEN,
         service=services.revoke_api_token,
         applies_to=_is_usable,
@@ -45,7 +46,7 @@ class RunnerTokenAdmin(ReadOnlyAdmin):
     list_select_related = ["workspace"]
     search_fields = ["name", "workspace__slug"]
     search_help_text = "By name, or its workspace's slug."
-    fields = ["name", "workspace", "groups", "usable", "created_at", "revoked_at"]
+    fields = ["name", "workspace", "groups", "issued_by", "usable", "created_at", "revoked_at"]
     operation = Operation(
         name="revoke",
         title="Revoke token",

@@ -54,15 +54,15 @@ class UserAdmin(ReadOnlyAdmin):
     search_help_text = "By address, name or id."
     is_searched_from_home = True
     fields = [
-        "id", "email", "name", "related", "workspaces", "is_active", "is_staff", "has_host_trust",
-        "last_login", "created_at",
+        "id", "email", "email_verified", "name", "related", "workspaces", "is_active", "is_staff",
+        "has_host_trust", "last_login", "created_at",
     ]  # fmt: skip
     operation = Operation(
         name="revoke",
         title="Revoke API tokens",
         done="Revoked the API tokens of",
         consequence="Every API token of theirs stops working, in every workspace. "
-        "They can still sign in, and their runs carry on.",
+        "The runs that those launched are cancelled. They can still sign in.",
         power=Power.REVOKE_API_TOKEN,
         service=services.revoke_api_tokens_of,
         applies_to=lambda user: user.api_tokens.usable().exists(),
@@ -84,5 +84,9 @@ class UserAdmin(ReadOnlyAdmin):
 
 
 def _standing(member: Membership) -> str:
-    marks = {"staff": member.user.is_staff, "deactivated": not member.user.is_active}
+    marks = {
+        "staff": member.user.is_staff,
+        "deactivated": not member.user.is_active,
+        "unverified": not member.user.email_verified,
+    }
     return ", ".join([member.role, *(mark for mark, applies in marks.items() if applies)])

@@ -25,7 +25,7 @@ def join(client):
 
 def test_a_colleague_joins_as_a_member(provider, domain, workspace, client):
     offer = text(provider.sign_in(client, NEW), ".offer")
-    assert offer == "Acme Open to example.com. Owned by owner@example.com. Join"
+    assert offer == "Acme acme Open to example.com. Owned by owner@example.com. Join"
     assert join(client).role is Role.MEMBER
     events = workspace.audit_events.order_by("-id").values_list("action", "actor", "detail")
     assert list(events[:2]) == [

@@ -126,4 +126,4 @@ def test_an_invitation_dies_with_its_senders_role(owner, admin):
 def test_a_person_can_have_several_workspaces(pages):
     response = pages.client.post(reverse("workspace_new"), {"name": "Acme"}, follow=True)
     assert response.request["PATH_INFO"].startswith("/w/acme-2/")
-    assert text(response, "#workspace-menu .truncate") == "Acme Acme"
+    assert text(response, "#workspace-menu .truncate") == "Acme acme Acme acme-2"

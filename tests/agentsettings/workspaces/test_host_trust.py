@@ -17,7 +17,8 @@ def test_trust_is_passed_on_and_taken_back(owner, admin, pages):
         host_trust_set(owner, owner.user.pk, trusted=True)
 
 
-def test_the_last_holder_keeps_it(owner):
+def test_the_last_holder_keeps_it(owner, pages):
+    assert text(pages.get("member_trust", owner.user.pk), "button[disabled]") == "Take it back"
     with pytest.raises(Conflict):
         host_trust_set(owner, owner.user.pk, trusted=False)
     assert list(holders()) == [owner.user]
@@ -25,7 +26,7 @@ def test_the_last_holder_keeps_it(owner):
 
 def test_it_can_be_taken_from_someone_who_has_left_but_not_given_to_them(owner, admin, pages):
     host_trust_set(owner, admin.user.pk, trusted=True)
-    member_remove(owner, admin.user.pk)
+    member_remove(owner, admin.user.pk, keep_trust=True)
     assert admin.user.email in text(pages.get("members"), "section.panel")
     pages.post("member_trust", admin.user.pk)
     assert list(holders()) == [owner.user]

@@ -8,8 +8,10 @@ from agentsettings.errors import Conflict, Forbidden
 from agentsettings.workspaces.access import find_actor, memberships
 from agentsettings.workspaces.models import ApiToken, Role, Scope
 from agentsettings.workspaces.services.invitations import invitation_create
+from agentsettings.workspaces.services.logins import login_start
 from agentsettings.workspaces.services.members import member_remove, member_set_role
 from agentsettings.workspaces.services.tokens import token_revoke
+from agentsettings.workspaces.services.workspaces import workspace_create
 from tests.support.api import Api
 from tests.support.cast import launch
 from tests.support.pages import Pages, text
@@ -96,3 +98,35 @@ def test_the_audit_log_says_who_changed_what(owner, member, pages):
     log = pages.get("audit")
     assert "owner@example.com changed the role of member@example.com" in text(log)
     assert (text(log, "del"), text(log, "ins")) == ("member", "admin")
+
+
+def test_only_an_owner_is_offered_the_owner_role(pages, admin, member):
+    theirs = Pages(admin)
+    for dialog in [("member_role", member.user.pk), ("invitation_new",)]:
+        assert text(pages.get(*dialog), "option") == "Owner Admin Member"
+        assert text(theirs.get(*dialog), "option") == "Admin Member"
+        assert theirs.post(*dialog, role="owner").status_code == 403
+
+
+def test_the_last_owner_is_not_offered_leaving_or_stepping_down(owner, admin, pages):
+    assert text(pages.get("members"), "td button").count("Change role") == 1
+    assert "Leave" not in text(pages.get("members"), "td button")
+    member_set_role(owner, admin.user.pk, Role.OWNER)
+    assert "Leave" in text(pages.get("members"), "td button")
+
+
+def test_admin_scope_is_offered_only_where_the_role_allows_it(member):
+    login, _ = login_start(machine="laptop", scope=Scope.ADMIN, address="192.0.2.1")
+    client = Pages(member).client
+    page = client.get("/terminal", {"code": login.code})
+    assert text(page, "form button") == "Deny"
+    assert "without --scope admin" in text(page)
+    workspace_create(member.user, name="Acme")
+    assert text(client.get("/terminal", {"code": login.code}), "option") == "Acme (acme-2)"
+
+
+def test_an_invitation_promises_a_member_no_role(owner, member):
+    link = f"/join/{invitation_create(owner, role=Role.ADMIN)}"
+    page = text(Pages(member).client.get(link))
+    assert "You already belong to Acme, as member" in page
+    assert "invited you as" not in page

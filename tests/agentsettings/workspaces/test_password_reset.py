@@ -6,9 +6,11 @@ from django.contrib.auth import get_user
 from django.test import Client
 from django.urls import reverse
 from django.utils import timezone
+from django_tasks_db.models import DBTaskResult
 
 from agentsettings.errors import Conflict, NotFound
 from agentsettings.worker import batch_worker
+from agentsettings.workspaces.mail import RETRY_AFTER
 from agentsettings.workspaces.models import User
 from agentsettings.workspaces.services.passwords import reset_path_for
 from tests.support.cast import PASSWORD, launch
@@ -96,3 +98,33 @@ def test_there_is_no_link_for_a_stranger_or_a_deactivated_account(owner):
         reset_path_for(OWNER)
     with pytest.raises(NotFound, match="Nobody has an account"):
         reset_path_for("stranger@example.com")
+
+
+def test_a_reset_lifts_the_sign_in_lock(owner, client):
+    def sign_in(password):
+        return Client().post(reverse("account_login"), {"login": OWNER, "password": password})
+
+    for _ in range(5):
+        sign_in("a wrong guess")
+    assert "Too many failed" in text(sign_in(PASSWORD))
+    choose(client, reset_path_for(OWNER))
+    assert sign_in(NEW_PASSWORD).status_code == 302
+
+
+def test_mail_is_retried_a_few_times(transactional_db, owner, mailbox, settings):
+    def work_later():
+        DBTaskResult.objects.update(run_after=timezone.now())
+        batch_worker().run()
+
+    settings.EMAIL_USE_TLS = True  # Which this server does not offer.
+    ask(OWNER)
+    for _ in range(len(RETRY_AFTER) + 1):
+        work_later()
+    assert DBTaskResult.objects.count() == len(RETRY_AFTER) + 1
+
+    ask(OWNER)
+    settings.EMAIL_USE_TLS = False
+    batch_worker().run()
+    assert not mailbox
+    work_later()
+    assert "/accounts/password/reset/" in mailbox.link(OWNER)

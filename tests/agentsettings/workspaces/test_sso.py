@@ -53,6 +53,7 @@ def test_the_code_is_bound_by_pkce_and_returns_to_the_public_url(
 
 
 def test_an_invited_address_needs_no_link_but_chooses_to_join(provider, invitation, client):
+    User.objects.update(email_verified=False)
     page = provider.sign_in(client, NEW)
     assert "owner@example.com (unverified) invited you as admin" in text(page, ".offer")
     assert not find_actor(get_user(client), "acme")
@@ -87,6 +88,9 @@ def test_a_stranger_gets_no_account(provider, owner, client):
         ({"email_verified": None}, False),
         ({"email_verified": "true"}, True),
         ({"email_verified": None, "xms_edov": True}, True),
+        ({"email_verified": None, "xms_edov": "1"}, True),
+        ({"email_verified": None, "xms_edov": "0"}, False),
+        ({"email_verified": False, "xms_edov": "1"}, False),
     ],
 )
 def test_only_a_verified_address_counts(provider, invitation, client, claims, admitted):

@@ -5,21 +5,30 @@ from itertools import count
 from urllib.parse import urlencode
 
 import pytest
+import time_machine
 from django.test import Client
+from django.utils import timezone
+from django_tasks_db.models import DBTaskResult
 
-from agentsettings.workspaces.services.members import member_remove
-from governor.runs.chat import services
+from agentsettings.worker import batch_worker
+from agentsettings.workspaces.models import Role
+from agentsettings.workspaces.services.members import member_remove, member_set_role
+from governor.runs.chat import services, slack
 from governor.runs.chat.models import SlackApp, SlackLink
+from governor.runs.ending import run_cancel
 from governor.runs.models import Run
 from tests.support.pages import Pages, text
+from tests.support.races import race
+from tests.support.webhooks import receiving
 
 SECRET = "a-signing-secret-for-tests"
 LINE = "run default claude -p “a &amp; b”"
 triggers = count()
 
 
-def signed(line, *, secret=SECRET, age=0, team="T1"):
-    body = urlencode({"team_id": team, "user_id": "U1", "text": line, "trigger_id": next(triggers)})
+def signed(line, *, secret=SECRET, age=0, team="T1", **more):
+    sender = {"team_id": team, "user_id": "U1"}
+    body = urlencode({**sender, "text": line, "trigger_id": next(triggers), **more})
     at = str(int(time.time()) - age)
     digest = hmac.new(secret.encode(), f"v0:{at}:{body}".encode(), "sha256").hexdigest()
     return body, {"X-Slack-Request-Timestamp": at, "X-Slack-Signature": f"v0={digest}"}
@@ -83,3 +92,51 @@ def test_a_link_ends_by_unlinking_or_with_membership(linked, offer, owner):
     assert mine.client.post(offer).status_code == 302
     member_remove(owner, linked.user.pk)
     assert not SlackLink.objects.exists()
+
+
+def test_sending_a_command_again_points_to_its_run(linked):
+    send(*signed(LINE))
+    again = send(*signed(LINE)).json()["text"]
+    run = Run.objects.get()
+    assert "No other was started" in again
+    assert again.endswith(f"/w/acme/runs/{run.pk}")
+
+
+def test_a_repeat_that_overtakes_the_first_starts_no_second_run(transactional_db, linked):
+    race(*(lambda request=request: send(*request) for request in [signed(LINE), signed(LINE)]))
+    assert Run.objects.count() == 1
+
+
+def test_a_command_can_be_repeated_after_a_cancel_or_a_while(linked):
+    send(*signed(LINE))
+    run_cancel(linked, Run.objects.get().pk)
+    send(*signed(LINE))
+    with time_machine.travel(timezone.now() + slack.REPEAT_WINDOW):
+        send(*signed(LINE))
+    assert Run.objects.count() == 3
+
+
+def test_a_reply_that_slack_no_longer_waits_for_is_posted(transactional_db, linked, monkeypatch):
+    with receiving() as hooks:
+        url = f"http://{hooks.address}/commands/1"
+        send(*signed("help", age=4, response_url=url))
+        assert not DBTaskResult.objects.exists()  # Only Slack's own address is written to.
+        monkeypatch.setattr(slack, "RESPONSE_URLS", f"http://{hooks.address}/")
+        with time_machine.travel(timezone.now(), tick=False):
+            send(*signed("help", response_url=url))
+        reply = send(*signed(LINE, age=4, response_url=url)).json()
+        batch_worker().run()
+    assert hooks.received == [reply]
+
+
+def test_a_signing_secret_stops_working_with_the_role_of_whoever_set_it(
+    linked, admin, pages, owner
+):
+    Pages(admin).post("slack_secret", secret=SECRET)
+    assert "Slack commands stop" in text(pages.get("member_role", admin.user.pk))
+    member_set_role(owner, admin.user.pk, Role.MEMBER)
+    assert "suspended" in send(*signed(LINE)).json()["text"]
+    assert "Regenerate it in Slack" in text(pages.get("slack"))
+    pages.post("slack_secret", secret=SECRET.upper())
+    assert "queued" in send(*signed(LINE, secret=SECRET.upper())).json()["text"]
+    assert Run.objects.count() == 1

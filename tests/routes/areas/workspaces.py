@@ -36,6 +36,7 @@ PAGES = {
     "accounts/password/reset/": {"GET": ANYONE, "POST": ANYONE},
     "accounts/password/reset/sent/": {"GET": ANYONE},
     "accounts/password/reset/{setup_secret}/{setup_secret}/": {"GET": ANYONE, "POST": ANYONE},
+    "accounts/verify/": {"GET": SIGNED_IN, "POST": SIGNED_IN},
     "accounts/sso/": {},  # Nobody's, without a provider.
     "accounts/sso/callback/": {},
     "install/{setup_secret}/{setup_secret}": {},  # Nobody's, without a ticket.

@@ -1,0 +1,100 @@
+"""What works in a person's name, and so must end when their role or their password does.
+
+A dialog lists the same holdings that its service then ends, so the two cannot differ.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+from django.db.models import QuerySet
+
+from agentsettings.workspaces import audit
+from agentsettings.workspaces.access import ROLE_RIGHTS, Actor, Right, right_to_grant
+from agentsettings.workspaces.audit import WorkspaceAction
+from agentsettings.workspaces.models import ApiToken, Invitation, Role, Scope, User
+from agentsettings.workspaces.services.tokens import token_revoke
+
+
+@dataclass(frozen=True)
+class Change:
+    """The actor is about to remove or demote the person, or is the person, with a new password."""
+
+    actor: Actor
+    person: User
+    reason: str = ""
+    """For the runs that it cancels."""
+
+
+@dataclass(frozen=True)
+class Holding:
+    fate: str
+    """What ending it does, as a sentence."""
+    end: Callable[[], object]
+    needs: Right = Right.RUN
+    """The right that its holder must keep."""
+    is_personal: bool = False
+    """It is a way to act as its holder, and nobody else's work depends on it."""
+    take_over: Callable[[], object] | None = None
+    """Passes it to the actor, instead of ending it."""
+
+
+# Upper layers register here to name what a person holds of theirs.
+finders: list[Callable[[Change], Iterable[Holding]]] = []
+
+
+def holdings(change: Change) -> list[Holding]:
+    return [each for find in (_tokens, _invitations, *finders) for each in find(change)]
+
+
+def lost_as(role: Role, change: Change) -> list[Holding]:
+    """What the person holds, and could not create with this role."""
+    lost = [each for each in holdings(change) if each.needs > ROLE_RIGHTS[role]]
+    return [*_admin_scopes(change), *lost] if role is Role.MEMBER else lost
+
+
+def end_all(ending: Iterable[Holding], *, take_over: bool = False) -> None:
+    """Call it while `writing`."""
+    for each in ending:
+        if take_over and each.take_over:
+            each.take_over()
+        else:
+            each.end()
+
+
+def _tokens(change: Change) -> Iterator[Holding]:
+    for token in _tokens_of(change):
+        revoke = partial(token_revoke, change.actor, token.pk)
+        yield Holding(f"The API token “{token}” is revoked.", revoke, is_personal=True)
+
+
+def _admin_scopes(change: Change) -> Iterator[Holding]:
+    for token in _tokens_of(change).filter(scope=Scope.ADMIN):
+        narrow = partial(_narrow, change.actor, token)
+        yield Holding(f"The API token “{token}” drops to run scope.", narrow)
+
+
+def _tokens_of(change: Change) -> QuerySet[ApiToken]:
+    tokens: QuerySet[ApiToken] = change.actor.workspace.api_tokens.usable()
+    return tokens.filter(user=change.person)
+
+
+def _narrow(actor: Actor, token: ApiToken) -> None:
+    changed = audit.assign(token, {"scope": Scope.RUN})
+    token.save(update_fields=["scope"])
+    audit.record(actor, WorkspaceAction.TOKEN_NARROWED, token, changed)
+
+
+def _invitations(change: Change) -> Iterator[Holding]:
+    for invitation in change.actor.workspace.invitations.usable().filter(invited_by=change.person):
+        yield Holding(
+            f"The invitation for {invitation} is revoked.",
+            partial(_revoke_invitation, change.actor, invitation),
+            needs=right_to_grant(Role(invitation.role)),
+            is_personal=True,
+        )
+
+
+def _revoke_invitation(actor: Actor, invitation: Invitation) -> None:
+    invitation.end()
+    audit.record(actor, WorkspaceAction.INVITATION_REVOKED, invitation)
