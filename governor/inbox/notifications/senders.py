@@ -5,6 +5,7 @@ cannot be held to an address that has been checked.
 """
 
 import asyncio
+import smtplib
 import socket
 from email.utils import formataddr
 from typing import Any
@@ -82,7 +83,7 @@ class _PinnedMailServer(EmailBackend):
     @property
     def connection_class(self) -> Any:
         address = self.address
-        client: Any = super().connection_class
+        client: Any = smtplib.SMTP_SSL if self.use_ssl else smtplib.SMTP
 
         class Pinned(client):
             def _get_socket(self, host: str, port: int, timeout: float) -> socket.socket:

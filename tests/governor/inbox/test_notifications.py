@@ -1,8 +1,13 @@
 import socket
+import ssl
 from datetime import timedelta
 
 import pytest
 from aiosmtpd.controller import Controller
+from cryptography import x509
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 from django.core.exceptions import ValidationError
 from django.utils import timezone
 from django_tasks_db.models import DBTaskResult
@@ -231,3 +236,40 @@ def test_a_channel_follows_a_key_rotation(transactional_db, channel, settings):
     settings.ENCRYPTION_KEY = "new"
     channel.refresh_from_db()
     assert TOKEN in vault.decrypt(channel.ciphertext)
+
+
+@pytest.mark.parametrize("mode", ["ssl", "starttls"])
+@pytest.mark.parametrize("certified", ["hooks.test", "other.test"])
+def test_the_mail_servers_certificate_must_be_for_the_hosts_name(
+    admin, checked_host, mode, certified, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("SSL_CERT_FILE", str(pem := self_signed(certified, tmp_path)))
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(pem)
+    secured = {"ssl_context" if mode == "ssl" else "tls_context": context}
+    server = Controller(
+        Mailbox(), hostname="127.0.0.1", port=free_port(), server_hostname="mail", **secured
+    )
+    url = f"mailtos://{checked_host}:{server.port}?from=bot@example.com&mode={mode}"
+    channel = channel_add(admin, name="Ops", url=url)
+    server.start()
+    try:
+        channel_test(admin, channel.pk)
+    finally:
+        server.stop()
+    assert bool(server.handler) is (certified == checked_host)
+
+
+def self_signed(host, directory):
+    """The path of a file with a key and its certificate."""
+    key, now = ec.generate_private_key(ec.SECP256R1()), timezone.now()
+    name = x509.Name.from_rfc4514_string(f"CN={host}")
+    unsigned = x509.CertificateBuilder(
+        name, name, key.public_key(), 1, now - timedelta(days=1), now + timedelta(days=1)
+    ).add_extension(x509.SubjectAlternativeName([x509.DNSName(host)]), critical=False)
+    path = directory / "server.pem"
+    path.write_bytes(
+        key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
+        + unsigned.sign(key, SHA256()).public_bytes(Encoding.PEM)
+    )
+    return path
