@@ -9,7 +9,6 @@ from django.utils import timezone
 
 from agentsettings.errors import Conflict
 from agentsettings.workspaces.access import Actor, Right, lock_workspace, writing
-from agentsettings.workspaces.models import User
 from governor.inbox.services import withdraw_those_ending_with
 from governor.runner.outcomes import Failure
 from governor.runs.audit import SYSTEM, RunAction, record_on
@@ -35,17 +34,6 @@ def cancel_with_descendants(runs: Iterable[Run], by: str, reason: str) -> None:
     """Call it with the workspace locked. Those that have ended stay as they are."""
     family = [pk for run in runs for pk in (run.pk, *descendant_ids(run))]
     cancel_all(Run.objects.filter(pk__in=family, status__in=UNFINISHED), by, reason)
-
-
-def cancel_runs_of_member(actor: Actor, user: User) -> None:
-    theirs = Run.objects.unfinished().filter(workspace=actor.workspace, person=user)
-    cancel_all(theirs, actor.user.email, "Its person left the workspace.")
-
-
-def cancel_own_local_runs(actor: Actor) -> None:
-    """Those that no runner executes, whose tokens were handed to whoever held the account."""
-    local = actor.workspace.runs.filter(person=actor.user, status=Status.RUNNING, claims=None)
-    cancel_all(local, actor.user.email, "Its person's password was reset.")
 
 
 def close_lapsed_runs() -> None:

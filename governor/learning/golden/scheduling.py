@@ -1,5 +1,8 @@
 """Audits on a cron schedule. They act for whoever last saved it."""
 
+from collections.abc import Iterator
+from functools import partial
+
 from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.utils.timezone import now
@@ -9,6 +12,7 @@ from agentsettings.text import one_line
 from agentsettings.validation import validate
 from agentsettings.workspaces import audit
 from agentsettings.workspaces.access import Actor, Right, find_actor, lock_workspace, writing
+from agentsettings.workspaces.services.holdings import Change, Holding
 from governor.learning.golden.audits import audit_start
 from governor.learning.golden.models import AuditSchedule, GoldenAction
 from governor.runs.cron import next_firing
@@ -31,6 +35,17 @@ def schedule_set(actor: Actor, profile: Profile, *, cron: str, timezone: str) ->
             new.next_firing_at = next_firing(new.cron, new.timezone, now())
             new.save()
         audit.record(actor, GoldenAction.SCHEDULED, profile.slug, values, profile_id=profile.pk)
+
+
+def schedules_held(change: Change) -> Iterator[Holding]:
+    actor = change.actor
+    theirs = AuditSchedule.objects.filter(profile__workspace=actor.workspace, author=change.person)
+    for each in theirs:
+        save = partial(schedule_set, actor, each.profile, timezone=each.timezone)
+        fate = f"The audit schedule of “{each.profile}” is deleted."
+        yield Holding(
+            fate, partial(save, cron=""), Right.MANAGE, take_over=partial(save, cron=each.cron)
+        )
 
 
 def fire_due_audits() -> None:
