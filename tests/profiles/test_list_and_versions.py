@@ -32,6 +32,7 @@ def test_a_built_in_offers_no_restore(pages, owner):
     built_in = Profile.objects.get(slug="coder")
     assert built_in.versions.count() > 1
     assert "Restore" not in text(pages.get("profile_versions", built_in.pk), ".rows")
+    assert pages.get("profile_restore", built_in.pk, 1).status_code == 409
 
 
 def test_a_diff_speaks_in_the_forms_labels_and_words(pages, owner, profile):

@@ -42,3 +42,20 @@ def test_the_api_and_imports_are_told_of_names_that_match_nothing(api, profile):
 
 def test_the_kinds_that_raise_no_warning_are_those_that_run():
     assert list(CHECK_KINDS.values()) == [set(pre_flight.CHECKS), set(post_flight.CHECKS)]
+
+
+@pytest.mark.parametrize(("ticked", "saved"), [(["lint"], ["lint"]), ([], [])])
+def test_the_form_chooses_among_the_workspaces_scripts(pages, profile, ticked, saved):
+    opened = pages.get("profile_editor", profile.pk)
+    assert text(opened, "#id_chosen_scripts") == "deploy lint"
+    pages.submit(opened, script_scope="chosen", chosen_scripts=ticked)
+    assert allowlist_of(profile) == saved
+
+
+def test_saving_something_else_leaves_the_allowlist_as_it_is(pages, owner):
+    profile = make_profile(owner, script_allowlist=["lint", "gone", "deploy"])
+    opened = pages.get("profile_editor", profile.pk)
+    assert "gone (no such script)" in text(opened, "#id_chosen_scripts")
+    pages.submit(opened, description="New")
+    assert allowlist_of(profile) == ["lint", "gone", "deploy"]
+    assert (profile.description, profile.version) == ("New", 1)
