@@ -6,8 +6,7 @@ from django.db.models import Q, QuerySet
 
 from agentsettings.errors import NotFound
 from agentsettings.workspaces.access import Actor
-from agentsettings.workspaces.models import User, Workspace
-from profiles.choices import RunnableBy
+from agentsettings.workspaces.models import Workspace
 from profiles.models import SORT_COLUMNS, Profile, ProfileVersion, SearchText
 
 FEW_MATCHES = 100
@@ -46,11 +45,6 @@ def search_profiles(workspace: Workspace, query: str = "", sort: str = "name") -
         profiles = profiles.filter(pk__in=few if len(few) < FEW_MATCHES else matching)
     ordered = profiles.order_by(SORT_COLUMNS.get(sort.lstrip("-"), SORT_COLUMNS["name"]), "slug")
     return ordered.reverse() if sort.startswith("-") else ordered
-
-
-def may_run(user: User, profile: Profile) -> bool:
-    # Not `has_perm`, which would say yes to every superuser.
-    return profile.runnable_by == RunnableBy.EVERYONE or profile.runners.filter(user=user).exists()
 
 
 def runner_ids(profile: Profile) -> list[int]:

@@ -5,9 +5,8 @@ from dataclasses import dataclass, replace
 from capabilities.catalogue import as_tool
 from capabilities.mcps.selectors import listed_tools
 from capabilities.models import McpServer
-from capabilities.tools import Tool
 from profiles.models import Profile
-from profiles.policy import offered
+from profiles.policy.widening import ToolChange, tool_gains
 from profiles.resolution import access_under
 from profiles.selectors import default_profile
 
@@ -18,19 +17,19 @@ PROFILES_AT_A_TIME = 100
 class Gain:
     profile: Profile | None
     """None is the floor."""
-    tools: list[Tool]
+    tools: list[str]
 
 
 def gains_by(server: McpServer, after: str = "") -> tuple[list[Gain], str | None]:
     """Among the profiles that follow the slug `after`. Also the next `after`, if any are left."""
     workspace = server.workspace
     records = listed_tools(server).filter(enabled=True)
-    tools = [replace(as_tool(record), unavailable="") for record in records]
+    added = [ToolChange(str(r), None, replace(as_tool(r), unavailable="")) for r in records]
     default = default_profile(workspace)
     rows = list(workspace.profiles.filter(enabled=True, slug__gt=after)[: PROFILES_AT_A_TIME + 1])
     judged, left = rows[:PROFILES_AT_A_TIME], rows[PROFILES_AT_A_TIME:]
     gains = (
-        Gain(profile, offered(access_under(default, workspace, profile), tools))
+        Gain(profile, tool_gains(access_under(default, workspace, profile), added))
         for profile in (judged if after else [None, *judged])
     )
     return [gain for gain in gains if gain.tools], judged[-1].slug if left else None
