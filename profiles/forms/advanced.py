@@ -95,8 +95,8 @@ class AllControls(RunFileControls, DelegationControls):
         super().__init__(*args, **kwargs)
         # The service judges them, by the agent that this very save may change.
         self.fields["candidate_models"].valid_value = bool  # type: ignore[attr-defined]
-        people = members_of(self.profile.workspace).values_list("pk", "email")
-        self.fields["runners"].choices = list(people)  # type: ignore[attr-defined]
+        people = [(person.pk, person.label) for person in members_of(self.profile.workspace)]
+        self.fields["runners"].choices = people  # type: ignore[attr-defined]
 
     def layout(self) -> list[tuple[str, list[forms.BoundField]]]:
         self.fields["candidate_models"].widget.choices = [

@@ -68,7 +68,7 @@ def gains(before: Access, after: Access, tools: Sequence[Tool]) -> list[str]:
         *_loosened(named, partial(decide, before), partial(decide, after)),
         *_loosened(natives, partial(decide_native, before), partial(decide_native, after)),
         *_future_tools(before, after, tools),
-        *_other_tiers(before, after, tools),
+        *_other_calls(before, after, tools),
         *_scripts(before, after),
         *after.skills.gains_over(before.skills),
         *sorted(after.memory - before.memory),
@@ -156,24 +156,36 @@ def _future_tools(before: Access, after: Access, tools: Sequence[Tool]) -> Itera
         whole_server = f"{grant.partition('.')[0]}.*"
         wider = [] if whole_server == grants.BASELINE else [whole_server]
         candidates = [grant.lower(), *wider, grants.FULL]
-        if _holds(after, candidates) and not _holds(before, candidates):
+        if not _holds(after, candidates):
+            continue
+        if not _holds(before, candidates):
             yield f"any future tool that {grant} covers"
+        else:
+            yield from (f"{kind}, under {grant}" for kind in _kinds_loosened(before, after))
+
+
+def _kinds_loosened(before: Access, after: Access) -> Iterator[str]:
+    old, new = (
+        partial(decide, replace(a, grants=(grants.FULL,), limits=())) for a in (before, after)
+    )
+    return _loosened(((kind.name, kind) for kind in KINDS_OF_CALL), old, new)
 
 
 def _holds(access: Access, candidates: list[str]) -> bool:
     return bool(access.first_held(candidates)) and not access.limit_against(candidates)
 
 
-def _other_tiers(before: Access, after: Access, tools: Sequence[Tool]) -> Iterator[str]:
-    """A tool that was offered already can still gain the calls of another tier."""
-    calls = (
-        (f"{tool.name} in the {tier} tier", replace(tool, tier=tier, also_in=()))
-        for tool in tools
-        if tool.also_in and tool.tier.writes and decide(before, tool).effect is not Effect.DENY
-        for tier in (tool.tier, *tool.also_in)
-    )
-    denied = [(label, call) for label, call in calls if decide(before, call).effect is Effect.DENY]
-    return _loosened(denied, partial(decide, before), partial(decide, after))
+def _other_calls(before: Access, after: Access, tools: Sequence[Tool]) -> Iterator[str]:
+    """Where its arguments pick a call's tier and mark, a tool that was offered can still gain."""
+    old, new = partial(decide, before), partial(decide, after)
+    for tool in tools:
+        if not (tool.also_in and tool.tier.writes) or old(tool).effect is Effect.DENY:
+            continue
+        for tier in (tool.tier, *tool.also_in):
+            label, call = f"{tool.name} in the {tier} tier", replace(tool, tier=tier, also_in=())
+            if old(call).effect is not Effect.DENY:
+                label, call = f"destructive calls to {label}", replace(call, destructive=True)
+            yield from _loosened([(label, call)], old, new)
 
 
 def _scripts(before: Access, after: Access) -> Iterator[str]:

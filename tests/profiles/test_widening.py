@@ -3,6 +3,7 @@
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
+from hypothesis import given
 
 from agentsettings.workspaces.services.projects import project_create, project_named, project_update
 from agentsettings.workspaces.services.workspaces import workspace_update
@@ -11,9 +12,11 @@ from capabilities.models import Script
 from profiles.access.changes import noticing
 from profiles.access.stored import DECIDING
 from profiles.overlays.services import overlay_delete, overlay_update
+from profiles.policy.widening import common_calls, gains
 from profiles.save_warnings import warnings_for
 from profiles.services.editing import Attachments, profile_update
 from profiles.services.lifecycle import profile_delete, profile_promote
+from tests.profiles.test_policy import TOOLS, accesses
 from tests.support.cast import launch, make_profile
 
 VISUAL = {"kind": "visual_verify"}
@@ -65,7 +68,7 @@ def gained(actor, service, *args, **values):
     """What each one gains, by name."""
     with noticing(actor) as widening:
         service(actor, *args, **values)
-    return {name: gains for who, gains in widening.groups for name in who}
+    return {name: what for who, what in widening.groups for name in who}
 
 
 @pytest.fixture
@@ -84,6 +87,25 @@ def test_loosening_widens_and_tightening_does_not(owner, name, tight, loose, gai
     profile = make_profile(owner, **BASE | {name: tight})
     assert gain in "; ".join(gained(owner, profile_update, profile, {name: loose})["Helper"])
     assert gained(owner, profile_update, profile, {name: tight}) == {}
+
+
+@pytest.mark.parametrize(
+    ("grant", "gain"),
+    [
+        ("script.run", "destructive calls to script.run in the ops tier, without asking"),
+        ("later.*", "destructive calls, without asking, under later.*"),
+    ],
+)
+def test_autonomy_counts_for_calls_that_no_listed_tool_stands_for(owner, grant, gain):
+    profile = make_profile(owner, capability_allowlist=[grant])
+    change = {"autonomy_overrides": {"destructive": "allow"}}
+    assert gained(owner, profile_update, profile, change) == {"Helper": [gain]}
+
+
+@given(accesses, accesses)
+def test_an_audit_of_a_proposal_gains_nothing_over_either_side(now, proposed):
+    common = common_calls(now, proposed, TOOLS)
+    assert gains(now, common, TOOLS) == gains(proposed, common, TOOLS) == []
 
 
 def test_choosing_another_person_widens(owner, member):
@@ -168,8 +190,8 @@ def test_removing_an_overlay_widens_unless_its_profile_goes_too(owner, profile, 
     project = None if is_personal else project_named(owner, "default")
     narrow = {"native_tools": ["read"]}
     assert gained(owner, overlay_update, profile, project, narrow) == {}
-    [gains] = gained(owner, overlay_delete, profile, project).values()
-    assert gains == ["the CLI's own edit tool"]
+    [found] = gained(owner, overlay_delete, profile, project).values()
+    assert found == ["the CLI's own edit tool"]
     overlay_update(owner, profile, project, narrow)
     assert gained(owner, profile_delete, profile) == {}
 
