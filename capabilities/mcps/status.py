@@ -55,6 +55,8 @@ class Status:
             return "Setup required", "warning"
         if self._lacks_launcher:
             return BADGES[Health.MISSING_LAUNCHER]
+        if self.server.health == Health.UNKNOWN and self.server.connected_at:
+            return "Not checked", ""
         return BADGES[Health(self.server.health)]
 
     @property

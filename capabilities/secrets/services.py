@@ -11,7 +11,7 @@ from agentsettings.workspaces.access import Actor, Right, writing
 from agentsettings.workspaces.models import Workspace
 from capabilities import vault
 from capabilities.mcps.trust import is_on_host
-from capabilities.models import McpServer, Secret
+from capabilities.models import Health, McpServer, Secret
 from capabilities.references import referenced_names
 
 MAX_VALUE_LENGTH = 16_384
@@ -47,12 +47,17 @@ def secret_put(actor: Actor, name: str, value: str) -> Secret:
         action = SecretAction.REPLACED if secret.pk else SecretAction.CREATED
         secret.ciphertext = vault.encrypt(_clean(value))
         validate(secret)
-        for server in users_by_secret(actor.workspace)[secret.name]:
+        servers = users_by_secret(actor.workspace)[secret.name]
+        for server in servers:
             if is_on_host(server):
                 actor.require_host_trust(
                     f"“{server}” uses {secret} and runs on or reaches into the server's host"
                 )
         secret.save()
+        # What was known of their health was learned with the old value.
+        McpServer.objects.filter(pk__in=[server.pk for server in servers]).update(
+            health=Health.UNKNOWN, health_detail="", checked_at=None
+        )
         audit.record(actor, action, secret)
     return secret
 

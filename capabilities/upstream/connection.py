@@ -3,7 +3,7 @@
 import asyncio
 import tempfile
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
 from typing import Any
 
@@ -12,6 +12,7 @@ import mcp_types as types
 from mcp import Client
 
 from capabilities.models import Health
+from capabilities.tools import is_same
 from capabilities.upstream.errors import UpstreamError
 from capabilities.upstream.http import Redirected, Unauthorized, remote_streams
 from capabilities.upstream.stdio import child_streams
@@ -32,6 +33,7 @@ class Connection:
         self.calls_in_flight = 0
         self.last_used = time.monotonic()
         self.tools: list[dict[str, Any]] = []
+        self._by_name: dict[str, dict[str, Any]] = {}
         self._on_listed = on_listed
         self._opened: asyncio.Future[Client | UpstreamError] = asyncio.Future()
         self._tools_changed = asyncio.Event()
@@ -50,6 +52,14 @@ class Connection:
         if isinstance(opened, UpstreamError):
             raise opened
         return opened
+
+    async def defines(self, name: str, pinned: Mapping[str, Any]) -> bool:
+        """Looks again before it says no, because the pin may be newer than this session's list."""
+        expected = {**pinned, "name": name}
+        if not is_same(self._by_name.get(name), expected):
+            self.tools = await self._list_tools(await self.client())
+            await self._take_in_tools()
+        return is_same(self._by_name.get(name), expected)
 
     def close(self) -> None:
         """Await `task` to know that it has closed."""
@@ -97,13 +107,18 @@ class Connection:
             async with client:
                 self.tools = await self._list_tools(client)
                 opening.deadline = float("inf")
+                await self._take_in_tools()
                 self._opened.set_result(client)
                 while True:
-                    if self._on_listed:
-                        await self._on_listed(self.target, self.tools)
                     await self._tools_changed.wait()
                     self._tools_changed.clear()
                     self.tools = await self._list_tools(client)
+                    await self._take_in_tools()
+
+    async def _take_in_tools(self) -> None:
+        self._by_name = {tool["name"]: tool for tool in self.tools}
+        if self._on_listed:
+            await self._on_listed(self.target, self.tools)
 
     @asynccontextmanager
     async def _streams(self) -> AsyncIterator[Any]:

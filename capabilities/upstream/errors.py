@@ -10,3 +10,12 @@ class UpstreamError(Refusal):
     def __init__(self, message: str, health: Health = Health.UNREACHABLE) -> None:
         super().__init__(message)
         self.health = health
+
+
+class ToolChanged(Exception):
+    """The call was not sent."""
+
+    remedy = "An admin can review the change on the MCPs tab."
+
+    def __init__(self) -> None:
+        super().__init__("its server no longer defines it as it is pinned")

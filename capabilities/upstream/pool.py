@@ -10,8 +10,9 @@ import mcp_types as types
 from mcp.shared.dispatcher import ProgressFnT as Progress
 from mcp.shared.exceptions import ConnectionClosedError, MCPError
 
+from capabilities.tools import Tool
 from capabilities.upstream.connection import Connection, Listed, root_cause
-from capabilities.upstream.errors import UpstreamError
+from capabilities.upstream.errors import ToolChanged, UpstreamError
 from capabilities.upstream.http import SessionLost
 from capabilities.upstream.targets import Target
 
@@ -34,21 +35,20 @@ class Pool:
     async def call(
         self,
         target: Target,
-        tool: str,
+        tool: Tool,
         arguments: dict[str, Any],
-        *,
-        writes: bool,
         progress: Progress | None = None,
     ) -> types.CallToolResult:
         """Raises `MCPError` if the server answers with one, and `UpstreamError` if it is silent.
 
+        A tool that differs from its pin raises `ToolChanged`, and is not called.
         A call is sent again, once, only if it is a read or the server cannot have acted on it.
         """
         progress = _redacting(target, progress) if progress else None
         with suppress(_Resend):
-            return await self._send(target, tool, arguments, writes, progress)
+            return await self._send(target, tool, arguments, progress)
         try:
-            return await self._send(target, tool, arguments, writes, progress)
+            return await self._send(target, tool, arguments, progress)
         except _Resend as again:
             raise again.error from None
 
@@ -73,21 +73,24 @@ class Pool:
     async def _send(
         self,
         target: Target,
-        tool: str,
+        tool: Tool,
         arguments: dict[str, Any],
-        writes: bool,
         progress: Progress | None,
     ) -> types.CallToolResult:
         connection = self._connection_to(target)
         connection.calls_in_flight += 1
+        name, has_written = tool.name.partition(".")[2], False
         try:
             client = await connection.client()
             async with asyncio.timeout(target.timeout):
-                result = await client.call_tool(tool, arguments, progress_callback=progress)
-        except UpstreamError:
+                if not await connection.defines(name, tool.definition):
+                    raise ToolChanged
+                has_written = tool.writes
+                result = await client.call_tool(name, arguments, progress_callback=progress)
+        except (ToolChanged, UpstreamError):
             raise
         except Exception as error:
-            raise self._failure(connection, error, writes) from None
+            raise self._failure(connection, error, has_written) from None
         finally:
             connection.calls_in_flight -= 1
             connection.last_used = time.monotonic()

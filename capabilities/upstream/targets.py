@@ -1,13 +1,13 @@
 """A server's config with its secrets filled in, and keeping those secrets from coming back out."""
 
-import json
 import re
 from base64 import b64encode
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
-from urllib.parse import quote, unquote
+from urllib.parse import unquote
 
+from agentsettings import masks
 from agentsettings.characters import storable
 from agentsettings.errors import Conflict
 from capabilities import references
@@ -16,10 +16,6 @@ from capabilities.secrets.values import secret_values
 from capabilities.upstream.errors import UpstreamError
 
 DEFAULT_TIMEOUT_SECONDS = 120
-REDACTED = "[redacted]"
-# A shorter value is no credential, and hiding it would garble ordinary text.
-SHORTEST_REDACTED = 6
-AUTH_SCHEME = re.compile(r"^(bearer|basic|token) +", re.IGNORECASE)
 URL_LOGIN = re.compile(r"\w+://(?P<user>[^/?#:]*):?(?P<password>[^/?#]*)@")
 
 
@@ -48,7 +44,7 @@ class Target:
             return [self.redact(item) for item in value]
         if isinstance(value, str):
             for spelling in self._spellings:
-                value = value.replace(spelling, REDACTED)
+                value = value.replace(spelling, masks.MASK)
         return value
 
     def error(self, problem: str, health: Health = Health.UNREACHABLE) -> UpstreamError:
@@ -56,18 +52,12 @@ class Target:
         return UpstreamError(f"The MCP server “{self.name}” {text}", health)
 
     @cached_property
-    def _spellings(self) -> list[str]:
-        # A header's value is often echoed without its scheme.
-        parts = {part for s in self.secrets for part in (s, AUTH_SCHEME.sub("", s))}
+    def _spellings(self) -> tuple[str, ...]:
+        secrets = self.secrets
         if login := URL_LOGIN.match(self.config.get("url", "")):  # It travels as a Basic header.
-            parts.add(b64encode(unquote(f"{login['user']}:{login['password']}").encode()).decode())
-        spellings = {
-            spelling
-            for part in parts
-            if len(part) >= SHORTEST_REDACTED
-            for spelling in (part, json.dumps(part)[1:-1], quote(part, safe=""), quote(part))
-        }
-        return sorted(spellings, key=len, reverse=True)
+            pair = unquote(f"{login['user']}:{login['password']}")
+            secrets += (b64encode(pair.encode()).decode(),)
+        return masks.spellings(secrets)
 
 
 def target_of(server: McpServer) -> Target:

@@ -1,21 +1,27 @@
 """The audit rows that the gateway writes."""
 
 import json
+from collections.abc import Sequence
 from typing import Any
 
+from django.db.models import QuerySet, TextField, Value
+from django.db.models.functions import Concat
 from prometheus_client import Counter
 
 from agentsettings.characters import storable
 from agentsettings.errors import Refusal
+from agentsettings.masks import mask
 from agentsettings.operations.metrics import REGISTRY
-from agentsettings.validation import is_storable
+from agentsettings.validation import TOO_DEEP, is_storable, is_too_deep
 from agentsettings.workspaces.audit import Action
 from agentsettings.workspaces.models import AuditEvent
 from agentsettings.workspaces.models.audit import TOOL_CALLED, TOOL_HELD, Outcome
 from governor.gateway import statements
+from governor.inbox.models import Decision
 from governor.runs.models import Run
 
 AUDITED_ARGUMENTS_LENGTH = 4000
+AUDITED_ERROR_LENGTH = 1000
 NO_SUCH_TOOL = "no such tool"
 
 CALLS = Counter("agentsettings_tool_calls", "Calls decided.", ["outcome"], registry=REGISTRY)
@@ -28,18 +34,45 @@ class GatewayAction(Action):
     SESSION_REFUSED = "session.refused", "was refused a session for"
 
 
-def record_call(run: Run, name: str, arguments: dict[str, Any], outcome: Outcome, rule: str) -> int:
-    action = GatewayAction.TOOL_HELD if outcome is Outcome.HELD else GatewayAction.TOOL_CALLED
-    event_id = _record(run, action, name, outcome, rule, {"arguments": _auditable(arguments)})
+def record_call(
+    run: Run,
+    name: str,
+    arguments: dict[str, Any],
+    outcome: Outcome,
+    rule: str,
+    secrets: Sequence[str] = (),
+    *,
+    decision_id: int | None = None,
+) -> int:
+    """With a `decision_id`, the row is for asking a person, and follows their decision."""
+    action, detail = GatewayAction.TOOL_CALLED, {"arguments": _auditable(arguments, secrets)}
+    if decision_id:
+        action, detail["decision"] = GatewayAction.TOOL_HELD, decision_id
+    event_id = _record(run, action, name, outcome, rule, detail)
     CALLS.labels(outcome.value).inc()
     return event_id
 
 
-def record_failure(event_id: int, arguments: dict[str, Any], error: str) -> None:
+def record_failure(event_id: int, error: str, secrets: Sequence[str]) -> None:
     """An admitted call went wrong."""
     FAILURES.inc()
-    detail = {"arguments": _auditable(arguments), "error": storable(error[:1000])}
-    AuditEvent.objects.filter(pk=event_id).update(outcome=Outcome.FAILED, detail=detail)
+    shown = storable(mask(error, secrets, shown=AUDITED_ERROR_LENGTH)[:AUDITED_ERROR_LENGTH])
+    event = AuditEvent.objects.filter(pk=event_id)
+    if detail := event.values_list("detail", flat=True).first():
+        event.update(outcome=Outcome.FAILED, detail=detail | {"error": shown})
+
+
+def record_unsent(event_id: int, why: str) -> None:
+    """An admitted call was stopped at the last moment."""
+    _deny(AuditEvent.objects.filter(pk=event_id), why)
+
+
+def record_approved(decision: Decision) -> None:
+    _asking_for(decision).filter(outcome=Outcome.HELD).update(outcome=Outcome.APPROVED)
+
+
+def record_stopped(decision: Decision, why: str) -> None:
+    _deny(_asking_for(decision).exclude(outcome=Outcome.DENIED), why)
 
 
 def record_refused_session(run: Run, refusal: Refusal) -> None:
@@ -63,9 +96,23 @@ def _record(
     )
 
 
-def _auditable(arguments: dict[str, Any]) -> Any:
-    """The arguments, or the start of their JSON text if they are too long or odd to store."""
-    text = json.dumps(arguments)
-    if len(text) <= AUDITED_ARGUMENTS_LENGTH and is_storable(arguments):
-        return arguments
+def _asking_for(decision: Decision) -> QuerySet[AuditEvent]:
+    """One row for the call, and one for each repeat."""
+    of_its_run = AuditEvent.objects.filter(run_id=decision.run_id or 0, action=TOOL_HELD)
+    return of_its_run.filter(detail__decision=decision.pk)
+
+
+def _deny(events: QuerySet[AuditEvent], why: str) -> None:
+    rule = Concat("rule", Value(f"; {why}"), output_field=TextField())
+    events.update(outcome=Outcome.DENIED, rule=rule)
+
+
+def _auditable(arguments: dict[str, Any], secrets: Sequence[str]) -> Any:
+    """The masked arguments, or the start of their JSON if they are too long or odd to store."""
+    if is_too_deep(arguments):
+        return TOO_DEEP
+    masked = mask(arguments, secrets, shown=AUDITED_ARGUMENTS_LENGTH)
+    text = json.dumps(masked)
+    if len(text) <= AUDITED_ARGUMENTS_LENGTH and is_storable(masked):
+        return masked
     return text[:AUDITED_ARGUMENTS_LENGTH]

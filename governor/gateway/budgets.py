@@ -12,10 +12,12 @@ from capabilities.tools import Tier, Tool
 from governor.gateway import statements
 from governor.gateway.models import CallCount, Charge, SkillReading
 from governor.gateway.sessions import Session
+from governor.runs.models import UNFINISHED
 from profiles.policy.access import FIXED_PER_TASK
 
 # A run that is out of calls can still say how far it got.
 UNCOUNTED_TOOL = "run.report"
+PRUNED_AT_ONCE = 5000
 
 
 class OverBudget(Refusal):
@@ -68,6 +70,14 @@ def require_room(session: Session, tier: Tier) -> None:
                 f"the workspace has spent its budget of {per_day} ops calls a day",
                 "Wait, or the operator can raise AGENTSETTINGS_WORKSPACE_OPS_PER_DAY.",
             )
+
+
+def prune_charges() -> None:
+    """A charge counts for a day against its workspace, and against its run until that ends."""
+    old = Charge.objects.filter(created_at__lt=timezone.now() - timedelta(days=1))
+    spent = old.exclude(run__status__in=UNFINISHED).values_list("pk", flat=True)
+    if ids := list(spent[:PRUNED_AT_ONCE]):  # Even an empty DELETE takes SQLite's write lock.
+        Charge.objects.filter(pk__in=ids).delete()
 
 
 def take_call(session: Session, tool: Tool) -> None:

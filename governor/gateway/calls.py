@@ -1,6 +1,8 @@
 """Admitting a tool call: policy, a person if need be, then budget. Always with an audit row."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from typing import Any, NoReturn
 
 from django.core.exceptions import ValidationError
@@ -9,6 +11,7 @@ from django.db import transaction
 from agentsettings.autonomy import Effect
 from agentsettings.characters import storable
 from agentsettings.errors import Refusal, explain
+from agentsettings.masks import mask
 from agentsettings.validation import TOO_DEEP, is_too_deep, require_storable
 from agentsettings.workspaces.access import lock_workspace
 from agentsettings.workspaces.models.audit import Outcome
@@ -18,16 +21,23 @@ from capabilities.upstream.targets import Target
 from governor.gateway import budgets
 from governor.gateway.auditing import NO_SUCH_TOOL, record_call
 from governor.gateway.builtins.registry import as_called, require_valid
-from governor.gateway.holds import ledger
-from governor.gateway.sessions import Session
+from governor.gateway.holds import closing, ledger
+from governor.gateway.models import HeldCall
+from governor.gateway.sessions import Session, Sessions
 from governor.inbox.models import Decision, Status
 from profiles.policy import Verdict, decide
 
 WITHHELD = "It concerns personal memory."
+# A run that does not pause could otherwise raise requests as fast as it can call.
+MAX_PENDING_REQUESTS = 20
 
 
 class CallRefused(Refusal):
     """Worded for the model: the reason, and what would change it."""
+
+    def __init__(self, tool: Tool, rule: str, remedy: str) -> None:
+        super().__init__(f"{tool.name} was refused: {rule}. {remedy}".strip())
+        self.rule = rule
 
 
 class UnknownTool(Refusal):
@@ -42,15 +52,18 @@ class Call:
 
     @property
     def shown_arguments(self) -> dict[str, Any]:
-        """What admins see, in the audit log and the inbox."""
+        """What admins see, once it is masked, in the audit log and the inbox."""
         return {"withheld": WITHHELD} if self.tool.is_personal else self.arguments
 
-    def record(self, outcome: Outcome, rule: str) -> int:
-        return record_call(self.session.run, self.tool.name, self.shown_arguments, outcome, rule)
+    def record(self, outcome: Outcome, rule: str, decision_id: int | None = None) -> int:
+        run, secrets, shown = self.session.run, self.session.toolbox.secrets, self.shown_arguments
+        return record_call(
+            run, self.tool.name, shown, outcome, rule, secrets, decision_id=decision_id
+        )
 
     def refuse(self, rule: str, remedy: str, outcome: Outcome = Outcome.DENIED) -> NoReturn:
         self.record(outcome, rule)
-        raise CallRefused(f"{self.tool.name} was refused: {rule}. {remedy}".strip())
+        raise CallRefused(self.tool, rule, remedy)
 
 
 @dataclass(frozen=True)
@@ -61,42 +74,54 @@ class Admitted:
     target: Target | None
     """None for a built-in tool, or one beside the agent."""
     event_id: int
+    was_held: bool = False
 
 
 @dataclass(frozen=True)
 class Held:
     hold_id: int
-    is_refused_for_now: bool
+    is_refused_for_now: bool = False
     """Nobody has decided yet, and the run does not pause for them."""
 
 
-def admit(
-    session: Session, name: str, arguments: dict[str, Any], approval: Decision | None = None
-) -> Admitted | Held:
-    """With the `approval` that a held call was waiting for, it is never held again."""
+def admit(session: Session, name: str, arguments: dict[str, Any]) -> Admitted | Held:
     call = Call(session, _find(session, name, arguments), arguments)
-    verdict = decide(session.access, call.tool)
-    _require_open(call, verdict)
-    if approval and approval.payload.get("version", "") != call.tool.version:
-        call.refuse("what it runs changed after it was asked about", "Call again to ask anew.")
-    if call.tool.tier is Tier.DEPLOY:
-        _require_deployable(call, approval)
-    try:
-        if approval is None and needs_a_person(session, call.tool, verdict):
+    verdict = _judge(call)
+    asks = needs_a_person(session, call.tool, verdict)
+    with _refusing(call):
+        if not asks and not call.tool.writes:
+            return _pay(call, verdict.rule)
+        # Before all else, or the repeat of an approved call whose reply was lost would run too.
+        earlier = ledger.undelivered(session.run, call.tool, arguments)
+        if earlier and _has_an_answer(earlier):
+            return _hold(call, verdict)
+        rule = verdict.rule
+        if asks:
             if (approver := ledger.standing_approver(session.run, call.tool)) is None:
                 return _hold(call, verdict)
-            return _pay(
-                call, Outcome.ALLOWED, f"{verdict.rule}; {approver} approved it for the run"
-            )
-        if approval:
-            return _pay(call, Outcome.ALLOWED, f"{verdict.rule}; {approval.decided_by} approved it")
-        return _pay(call, Outcome.ALLOWED, verdict.rule)
-    except budgets.OverBudget as spent:
-        call.refuse(spent.rule, spent.remedy, Outcome.OVER_BUDGET)
-    except UpstreamError as error:
-        call.refuse("its server is not set up", str(error), Outcome.FAILED)
-    except ValidationError as error:
-        call.refuse("its arguments are not valid", explain(error), Outcome.FAILED)
+            rule += f"; {approver} approved it for the run"
+        if earlier and not _go_past(call):
+            return _hold(call, verdict)
+        return _pay(call, rule)
+
+
+def admit_approved(
+    sessions: Sessions, asker: Session, name: str, arguments: dict[str, Any], approval: Decision
+) -> Admitted:
+    """Checks everything again, because much can have changed while the call waited."""
+    try:
+        session = sessions.reopen(asker)
+        call = Call(session, _find(session, name, arguments), arguments)
+        verdict = _judge(call)
+        _require_as_approved(call, approval)
+        with _refusing(call), transaction.atomic():
+            admitted = _pay(call, f"{verdict.rule}; {approval.decided_by} approved it")
+            closing.drop_arguments(approval)
+            return replace(admitted, was_held=True)
+    except Refusal as refusal:
+        why = refusal.rule if isinstance(refusal, CallRefused) else str(refusal).rstrip(".")
+        closing.drop_arguments(approval, not_made=why)
+        raise
 
 
 def needs_a_person(session: Session, tool: Tool, verdict: Verdict) -> bool:
@@ -107,28 +132,47 @@ def needs_a_person(session: Session, tool: Tool, verdict: Verdict) -> bool:
 def _find(session: Session, name: str, arguments: dict[str, Any]) -> Tool:
     if tool := session.toolbox.find(name):
         return as_called(session, tool, arguments)
-    label = storable(name[:200])
-    record_call(session.run, label, arguments, Outcome.DENIED, NO_SUCH_TOOL)
+    secrets = session.toolbox.secrets
+    label = storable(mask(name, secrets, shown=200)[:200])
+    record_call(session.run, label, arguments, Outcome.DENIED, NO_SUCH_TOOL, secrets)
     raise UnknownTool(f"Unknown tool: {label}")
 
 
-def _require_open(call: Call, verdict: Verdict) -> None:
+def _judge(call: Call) -> Verdict:
+    """Refuses a call that no approval could let through."""
+    verdict = decide(call.session.access, call.tool)
     if verdict.effect is Effect.DENY:
         call.refuse(verdict.rule, verdict.remedy)
     if is_too_deep(call.arguments):
         call.refuse("its arguments are not valid", TOO_DEEP, Outcome.FAILED)
     if not call.session.reaches(call.tool):
         call.refuse("its server is not running here", "Call only the tools that are listed.")
-
-
-def _require_deployable(call: Call, approval: Decision | None) -> None:
-    if not call.session.run.workspace.deploy_secret:
+    if call.tool.tier is Tier.DEPLOY and not call.session.run.workspace.deploy_secret:
         call.refuse("the workspace has no deploy secret", "An owner can set one under General.")
-    if approval and approval.payload["tier"] != Tier.DEPLOY:
+    return verdict
+
+
+def _require_as_approved(call: Call, approval: Decision) -> None:
+    if approval.payload.get("version", "") != call.tool.version:
+        call.refuse("what it runs changed after it was asked about", "Call again to ask anew.")
+    if call.tool.tier is Tier.DEPLOY and approval.payload["tier"] != Tier.DEPLOY:
         call.refuse("it moved to the deploy tier after it was approved", "Call again to ask anew.")
 
 
-def _pay(call: Call, outcome: Outcome, rule: str) -> Admitted:
+@contextmanager
+def _refusing(call: Call) -> Iterator[None]:
+    """Outside the transactions that raise these, so that the refusal's audit row is kept."""
+    try:
+        yield
+    except budgets.OverBudget as spent:
+        call.refuse(spent.rule, spent.remedy, Outcome.OVER_BUDGET)
+    except UpstreamError as error:
+        call.refuse("its server is not set up", str(error), Outcome.FAILED)
+    except ValidationError as error:
+        call.refuse("its arguments are not valid", explain(error), Outcome.FAILED)
+
+
+def _pay(call: Call, rule: str) -> Admitted:
     if call.tool.tier.writes:  # A slip costs none of a budget that does not refill.
         require_valid(call.tool, call.arguments)
     server_id = None if call.tool.beside_agent else call.tool.server_id
@@ -136,23 +180,65 @@ def _pay(call: Call, outcome: Outcome, rule: str) -> Admitted:
     with transaction.atomic():
         budgets.reserve(call.session, call.tool.tier)
         budgets.take_call(call.session, call.tool)
-        return Admitted(call, target, call.record(outcome, rule))
+        return Admitted(call, target, call.record(Outcome.ALLOWED, rule))
+
+
+def _has_an_answer(hold: HeldCall) -> bool:
+    is_approved = hold.decision.status == Status.APPROVED and not closing.why_stopped(hold)
+    return is_approved or hold.decision.status == Status.REJECTED
 
 
 @transaction.atomic
+def _go_past(call: Call) -> bool:
+    """Withdraws the request of a call that need not ask now. False if it has just been decided."""
+    lock_workspace(call.session.run.workspace_id)
+    hold = ledger.undelivered(call.session.run, call.tool, call.arguments)
+    if hold and _has_an_answer(hold):
+        return False
+    if hold:
+        ledger.supersede(hold, "The call was repeated, and no longer needed approval.")
+    return True
+
+
 def _hold(call: Call, verdict: Verdict) -> Held:
     session, tool = call.session, call.tool
     require_storable(call.arguments)
     require_valid(tool, call.arguments)
-    lock_workspace(session.run.workspace_id)
-    budgets.reserve(session, Tier.READ)  # Asking is not free, or a run could flood the inbox.
-    hold = ledger.undelivered(session.run, tool, call.arguments)
-    if hold is None:
-        budgets.require_room(session, tool.tier)  # Nobody is asked about what cannot be paid for.
-        budgets.require_call_left(session, tool)
-        hold = ledger.open_hold(
-            session.run, tool, call.arguments, call.shown_arguments, verdict.rule
+    shown = mask(call.shown_arguments, session.toolbox.secrets)  # It can be slow, so not in a lock.
+    with transaction.atomic():
+        lock_workspace(session.run.workspace_id)
+        budgets.reserve(session, Tier.READ)  # Asking is not free, or a run could flood the inbox.
+        hold = _earlier_hold(call)
+        if hold is None:
+            _require_room_to_ask(call, verdict)
+            hold = ledger.open_hold(session.run, tool, call.arguments, shown, verdict.rule)
+        if why := closing.why_stopped(hold):
+            call.record(Outcome.DENIED, f"{verdict.rule}; {why}", hold.pk)
+        elif hold.decision.status == Status.APPROVED:
+            call.record(Outcome.APPROVED, verdict.rule, hold.pk)
+        else:
+            call.record(Outcome.HELD, verdict.rule, hold.pk)
+            if not verdict.pauses:
+                return Held(hold.pk, is_refused_for_now=True)
+            ledger.mark_awaited([hold.pk])
+    return Held(hold.pk)
+
+
+def _earlier_hold(call: Call) -> HeldCall | None:
+    hold = ledger.undelivered(call.session.run, call.tool, call.arguments)
+    is_pending = hold and hold.decision.current_status is Status.PENDING
+    if hold and is_pending and hold.decision.payload.get("version", "") != call.tool.version:
+        ledger.supersede(hold, "The script changed, and the call was asked about anew.")
+        return None
+    return hold
+
+
+def _require_room_to_ask(call: Call, verdict: Verdict) -> None:
+    """Nobody is asked about what cannot be paid for."""
+    budgets.require_room(call.session, call.tool.tier)
+    budgets.require_call_left(call.session, call.tool)
+    if not verdict.pauses and ledger.count_pending(call.session.run) >= MAX_PENDING_REQUESTS:
+        raise budgets.OverBudget(
+            f"the run has {MAX_PENDING_REQUESTS} requests waiting in the inbox",
+            "Call again once some are decided.",
         )
-    call.record(Outcome.HELD, verdict.rule)
-    is_pending = hold.decision.current_status is Status.PENDING
-    return Held(hold.pk, is_refused_for_now=is_pending and not verdict.pauses)

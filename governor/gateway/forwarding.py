@@ -4,10 +4,12 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from datetime import datetime
 from typing import Any
 
 import mcp_types as types
 from django.db import DatabaseError, transaction
+from django.utils import timezone
 
 from agentsettings.errors import Unavailable
 from agentsettings.workspaces.access import begin_change
@@ -28,6 +30,8 @@ class Forwarder:
     def __init__(self, database: Database) -> None:
         self.database = database
         self.pool = Pool(self._record_listing)
+        self._answered: dict[int, datetime] = {}
+        """When each server last answered a call, since the last tidying."""
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -41,17 +45,20 @@ class Forwarder:
     async def call(
         self, target: Target, tool: Tool, arguments: dict[str, Any], progress: Progress | None
     ) -> types.CallToolResult:
-        name = tool.name.partition(".")[2]
+        server_id = target.server_id
         try:
-            return await self.pool.call(
-                target, name, arguments, writes=tool.writes, progress=progress
-            )
+            result = await self.pool.call(target, tool, arguments, progress)
         except UpstreamError as error:
+            self._answered.pop(server_id, None)
             with suppress(Unavailable):
-                await self.database(
-                    pinning.record_health, target.server_id, error.health, str(error)
-                )
+                await self.database(pinning.record_health, server_id, error.health, str(error))
             raise
+        is_first, now = server_id not in self._answered, timezone.now()
+        self._answered[server_id] = now
+        if is_first:  # The rest wait for the next tidying, so that calls do not pay for this.
+            with suppress(Unavailable):
+                await self.database(_record_answers, {server_id: now})
+        return result
 
     async def _record_listing(self, target: Target, tools: list[dict[str, Any]]) -> None:
         # Raising would close the session, under the calls that it is making.
@@ -60,7 +67,10 @@ class Forwarder:
     async def _tidy_forever(self) -> None:
         while True:
             await asyncio.sleep(TIDY_SECONDS)
+            answered, self._answered = self._answered, {}
             try:
+                if answered:
+                    await self.database(_record_answers, answered)
                 if pooled := self.pool.server_ids:
                     self.pool.tidy(unwanted=await self.database(_no_longer_enabled, pooled))
             except (DatabaseError, Unavailable):
@@ -78,6 +88,14 @@ def _record_listing(target: Target, tools: list[dict[str, Any]]) -> None:
             pinning.record_discovery(server, tools)
     elif server.health != Health.HEALTHY:
         pinning.record_health(server.pk, Health.HEALTHY)
+
+
+def _record_answers(answered: dict[int, datetime]) -> None:
+    """A server that has answered since it was found wanting is healthy again."""
+    ailing = McpServer.objects.filter(pk__in=answered).exclude(health=Health.HEALTHY)
+    for server_id, checked_at in ailing.values_list("pk", "checked_at"):
+        if checked_at and checked_at < answered[server_id]:
+            pinning.record_health(server_id, Health.HEALTHY)
 
 
 def _no_longer_enabled(server_ids: list[int]) -> set[int]:

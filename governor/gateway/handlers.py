@@ -1,6 +1,8 @@
 """`tools/list` and `tools/call`, for the session that the endpoint has put on the request."""
 
+import asyncio
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import mcp_types as types
@@ -11,6 +13,7 @@ from mcp.shared.dispatcher import ProgressFnT
 from mcp.shared.exceptions import MCPError
 
 from agentsettings.errors import Refusal, Unavailable, explain
+from capabilities.upstream.errors import ToolChanged
 from governor.gateway import auditing, calls, relaying, results
 from governor.gateway.builtins import permissions
 from governor.gateway.builtins.registry import run_builtin
@@ -82,22 +85,27 @@ class Handlers:
             link = _link_to_request(context, admission.hold_id)
             return results.error(NEEDS_APPROVAL.format(link=link))
 
-        def admit_again(approval: Decision) -> calls.Admitted | calls.Held:
-            """Much can have changed while it waited."""
-            return calls.admit(self.sessions.reopen(session), name, arguments, approval)
-
-        async def once_approved(approval: Decision) -> types.CallToolResult:
-            if approval.kind == Question.name:
-                answer = {"answered": True, "answer": approval.note, "by": approval.decided_by}
-                return results.success(answer)
-            try:
-                admitted = await self.database.patiently(admit_again, approval)
-            except Refusal as refusal:
-                return results.error(str(refusal))
-            assert isinstance(admitted, calls.Admitted)
-            return await self._perform(admitted, None)
-
+        once_approved = partial(self._perform_approved, session, name, arguments)
         return await self.waiting_room.outcome(admission.hold_id, once_approved, progress)
+
+    async def _perform_approved(
+        self, session: Session, name: str, arguments: dict[str, Any], approval: Decision
+    ) -> types.CallToolResult:
+        if approval.kind == Question.name:
+            answer = {"answered": True, "answer": approval.note, "by": approval.decided_by}
+            return results.success(answer)
+        try:
+            admitted = await self.database.patiently(
+                calls.admit_approved, self.sessions, session, name, arguments, approval
+            )
+            result = await self._perform(admitted, None)
+        except Refusal as refusal:
+            result = results.error(str(refusal))
+        except MCPError as error:
+            result = results.error(error.message)
+        if result.is_error:  # It is stored until it is delivered.
+            return await asyncio.to_thread(results.masked, result, session.toolbox.secrets)
+        return result
 
     async def _perform(
         self, admitted: calls.Admitted, progress: ProgressFnT | None
@@ -107,15 +115,20 @@ class Handlers:
             return relaying.ticket_for(admitted)
 
         async def record_failure(error: str) -> None:
-            shown = call.shown_arguments, calls.WITHHELD if call.tool.is_personal else error
+            shown = calls.WITHHELD if call.tool.is_personal else error
+            secrets = call.session.toolbox.secrets
             with suppress(Unavailable):  # The call has been made, so the model needs its result.
-                await self.database(auditing.record_failure, admitted.event_id, *shown)
+                await self.database(auditing.record_failure, admitted.event_id, shown, secrets)
 
         try:
             if admitted.target is None:
                 data = await run_builtin(self.database, call.session, call.tool, call.arguments)
                 return data if isinstance(data, types.CallToolResult) else results.success(data)
             result = await self.forwarder.call(admitted.target, call.tool, call.arguments, progress)
+        except ToolChanged as changed:
+            with suppress(Unavailable):
+                await self.database(auditing.record_unsent, admitted.event_id, str(changed))
+            return results.error(str(calls.CallRefused(call.tool, str(changed), changed.remedy)))
         except (Refusal, ValidationError) as error:
             result = results.error(explain(error))
         except MCPError as error:

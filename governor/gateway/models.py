@@ -63,10 +63,14 @@ class HeldCall(models.Model):
     fingerprint = models.CharField(max_length=64)
     covers_rest_of_run = models.BooleanField(default=False)
     claimed_until = models.DateTimeField(null=True)
-    result = models.TextField(null=True, help_text="The tool's result, as JSON.")
+    result = models.TextField(null=True, help_text="As JSON, and empty once it is dropped.")
     delivered = models.BooleanField(default=False)
+    is_closed = models.BooleanField(default=False, help_text="Over, and tidied up after.")
 
     class Meta:
+        indexes = [
+            models.Index(fields=["run"], condition=models.Q(is_closed=False), name="open_holds")
+        ]
         constraints = [
             models.UniqueConstraint(
                 fields=["run", "fingerprint"],

@@ -4,10 +4,9 @@ from typing import Any
 
 import mcp_types as types
 
-from agentsettings.characters import storable
 from agentsettings.workspaces.models import AuditEvent
 from agentsettings.workspaces.models.audit import TOOL_CALLED, Outcome
-from governor.gateway import results
+from governor.gateway import auditing, results
 from governor.gateway.calls import Admitted
 from governor.gateway.sessions import Session
 from governor.runner.relay.protocol import Ticket
@@ -17,7 +16,11 @@ def ticket_for(admitted: Admitted) -> types.CallToolResult:
     tool = admitted.call.tool
     server, _, name = tool.name.partition(".")
     ticket = Ticket(
-        id=admitted.event_id, server=server, tool=name, definition=dict(tool.definition)
+        id=admitted.event_id,
+        server=server,
+        tool=name,
+        definition=dict(tool.definition),
+        was_held=admitted.was_held,
     )
     return results.success(dict(ticket))
 
@@ -36,6 +39,5 @@ def record_failure(session: Session, report: dict[str, Any]) -> types.CallToolRe
     event = admitted.first()
     if event is None or event.target.partition(".")[0] not in (session.access.relayed or ()):
         return results.error("This run has no such ticket.")
-    detail = event.detail | {"error": storable(error[:1000])}
-    admitted.update(outcome=Outcome.FAILED, detail=detail)
+    auditing.record_failure(event.pk, error, session.toolbox.secrets)
     return results.success({"recorded": True})

@@ -1,9 +1,12 @@
 """Tool results that the gateway itself produces."""
 
 import json
+from collections.abc import Sequence
 from typing import Any
 
 import mcp_types as types
+
+from agentsettings.masks import mask
 
 
 def success(data: dict[str, Any]) -> types.CallToolResult:
@@ -18,3 +21,8 @@ def error(message: str) -> types.CallToolResult:
 
 def text_of(result: types.CallToolResult) -> str:
     return "\n".join(part.text for part in result.content if isinstance(part, types.TextContent))
+
+
+def masked(result: types.CallToolResult, secrets: Sequence[str]) -> types.CallToolResult:
+    sent = result.model_dump(mode="json", by_alias=True, exclude_unset=True)
+    return types.CallToolResult.model_validate(mask(sent, secrets))

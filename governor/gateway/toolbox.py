@@ -14,6 +14,7 @@ class Toolbox:
     def __init__(self, workspace: Workspace) -> None:
         self.workspace_id, self.revision = workspace.pk, workspace.revision
         self.tools = tools_of(workspace)
+        self.secrets = workspace.secrets.to_mask()
         self._by_name = {name: tool for tool in self.tools for name in (tool.alias, tool.name)}
         self._targets: dict[int, Target] = {}
 

@@ -36,6 +36,7 @@ class DecisionOut(Schema):
     decided_by: str
     decided_at: datetime | None
     note: str | None
+    sequel: str
 
 
 @router.get("/decisions", response=Feed[DecisionOut])
@@ -69,7 +70,8 @@ def _take(actor: Actor, decision_id: int, body: AnswerIn | None, *, approves: bo
 
 
 def _described(actor: Actor, decision: Decision) -> DecisionOut:
-    shows_details = KINDS[decision.kind].shows_details_to(actor, decision)
+    kind = KINDS[decision.kind]
+    shows_details = kind.shows_details_to(actor, decision)
     return DecisionOut(
         id=decision.pk,
         kind=decision.kind,
@@ -83,4 +85,5 @@ def _described(actor: Actor, decision: Decision) -> DecisionOut:
         decided_by=decision.decided_by,
         decided_at=decision.decided_at,
         note=decision.note if shows_details else None,
+        sequel=kind.sequel(decision) if shows_details else "",
     )

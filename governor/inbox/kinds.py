@@ -50,6 +50,10 @@ class Kind:
         """Why a pending decision can only be rejected now, if that is so."""
         return ""
 
+    def sequel(self, decision: Decision) -> str:
+        """What comes of approving, where that is not what a reader would expect."""
+        return ""
+
     def check(self, actor: Actor, decision: Decision, answer: Answer) -> None:
         """Refuses an answer that will not do. It runs before the transaction opens."""
 

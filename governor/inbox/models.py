@@ -75,6 +75,7 @@ class Decision(models.Model):
     )
     created_at = models.DateTimeField(auto_now_add=True)
     expires_at = models.DateTimeField(null=True)
+    awaited_until = models.DateTimeField(null=True, help_text="Renewed while an agent waits.")
 
     status = models.CharField(max_length=16, choices=Status, default=Status.PENDING.value)
     decided_by = models.CharField(max_length=254, blank=True)
@@ -100,6 +101,10 @@ class Decision(models.Model):
 
     def __str__(self) -> str:
         return self.title
+
+    @property
+    def is_awaited(self) -> bool:
+        return self.awaited_until is not None and self.awaited_until > timezone.now()
 
     @property
     def current_status(self) -> Status:

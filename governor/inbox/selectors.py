@@ -53,6 +53,10 @@ class Row:
         return self.kind.obstacle(self.decision) if self.is_pending else ""
 
     @property
+    def sequel(self) -> str:
+        return self.kind.sequel(self.decision)
+
+    @property
     def details(self) -> dict[str, Any]:
         return self.kind.details(self.decision)
 

@@ -56,7 +56,11 @@ def decision(request: HttpRequest, actor: Actor, decision_id: int) -> HttpRespon
     if form.is_valid():
         with errors_beside_fields(form):
             taken = decision_take(actor, decision_id, form.answer())
-            messages.success(request, f"{taken.get_status_display()}: {taken}")
+            said = f"{taken.get_status_display()}: {taken}"
+            if sequel := row.kind.sequel(taken):
+                messages.warning(request, f"{said}. {sequel}")
+            else:
+                messages.success(request, said)
             return _leave_the_list(request, actor, [taken])
     template = "inbox/row.html" if is_htmx(request) else "inbox/decision.html"
     return render(request, template, {"row": row}, status=422)

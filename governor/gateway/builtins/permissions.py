@@ -43,8 +43,15 @@ def permit(session: Session, **prompt: Any) -> dict[str, Any]:
 
 
 def question_in(arguments: dict[str, Any]) -> dict[str, Any]:
-    """A retry comes with a new id, and must meet the same decision."""
-    return {name: value for name, value in arguments.items() if name != "tool_use_id"}
+    """A retry must meet the same decision. It has a new id, and may describe its command anew."""
+    question = _without(arguments, "tool_use_id")
+    if question.get("tool_name") == "Bash" and isinstance(question.get("input"), dict):
+        question["input"] = _without(question["input"], "description")
+    return question
+
+
+def _without(values: dict[str, Any], key: str) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if name != key}
 
 
 def answer_from(result: types.CallToolResult) -> types.CallToolResult:

@@ -1,15 +1,23 @@
 """The decisions that a held call waits on."""
 
+from datetime import timedelta
+
 from django import forms
 from django.core.exceptions import ValidationError
+from django.utils import timezone
 
 from agentsettings.web.forms import ProseField
 from agentsettings.workspaces.access import Actor, Right
 from agentsettings.workspaces.services.deploy_secret import require_deploy_secret
+from capabilities.models import Script
 from capabilities.tools import Tier
+from governor.gateway import auditing
+from governor.gateway.holds import closing
 from governor.gateway.models import HeldCall
 from governor.inbox.kinds import Answer, Kind
-from governor.inbox.models import Decision
+from governor.inbox.models import Decision, Status
+
+STANDING_APPROVAL = timedelta(hours=1)
 
 
 class ToolApproval(Kind):
@@ -25,20 +33,51 @@ class ToolApproval(Kind):
                 label="Deploy secret", required=False, strip=False, widget=widget
             )
             return {"confirmation": secret}
-        label = "Approve this tool for the rest of the run"
+        if decision.payload.get("destructive"):
+            return {}
+        label = "Approve this tool for the rest of the run, for an hour at most"
         return {"for_rest_of_run": forms.BooleanField(label=label, required=False)}
 
+    def obstacle(self, decision: Decision) -> str:
+        if (name := decision.payload.get("script")) is None:
+            return ""
+        script = Script.objects.filter(workspace_id=decision.workspace_id, name=name).first()
+        if script and script.digest == decision.payload["version"]:
+            return ""
+        return (
+            f"The script “{name}” has {'changed' if script else 'been deleted'} since this was "
+            "asked, so nothing would run. The request can only be rejected."
+        )
+
+    def sequel(self, decision: Decision) -> str:
+        if why := decision.payload.get("not_made"):
+            return f"The call was not made: {why}."
+        if "arguments" not in decision.payload or decision.is_awaited:
+            return ""
+        if decision.current_status is Status.PENDING:
+            return "No agent is waiting. Once approved, the call is made if the agent repeats it."
+        if decision.status == Status.APPROVED:
+            minutes = (closing.lapses_at(decision) - timezone.now()) / timedelta(minutes=1)
+            return (
+                "Nothing has run yet, because no agent is waiting. "
+                f"The call is made if the agent repeats it within {max(round(minutes), 1)} min."
+            )
+        return ""
+
     def check(self, actor: Actor, decision: Decision, answer: Answer) -> None:
-        if answer.approves and decision.payload["tier"] == Tier.DEPLOY:
-            if answer.for_rest_of_run:
-                raise ValidationError(
-                    {"for_rest_of_run": "Each deploy call needs its own approval."}
-                )
+        if not answer.approves:
+            return
+        if answer.for_rest_of_run and "for_rest_of_run" not in self.controls(decision):
+            raise ValidationError(
+                {"for_rest_of_run": "Each destructive or deploy call needs its own approval."}
+            )
+        if decision.payload["tier"] == Tier.DEPLOY:
             require_deploy_secret(actor, answer.confirmation)
 
     def apply(self, actor: Actor, decision: Decision, answer: Answer) -> None:
         if answer.approves and answer.for_rest_of_run:
             HeldCall.objects.filter(decision=decision).update(covers_rest_of_run=True)
+        _follow(decision, answer)
 
 
 class Question(Kind):
@@ -55,3 +94,20 @@ class Question(Kind):
     def check(self, actor: Actor, decision: Decision, answer: Answer) -> None:
         if answer.approves and not answer.note.strip():
             raise ValidationError({"note": "Write an answer, or decline the question."})
+
+    def sequel(self, decision: Decision) -> str:
+        if why := decision.payload.get("not_made"):
+            return f"The agent did not get the answer: {why}."
+        is_unheard = decision.current_status is Status.PENDING and not decision.is_awaited
+        return "No agent is waiting. It gets the answer if it asks again." if is_unheard else ""
+
+    def apply(self, actor: Actor, decision: Decision, answer: Answer) -> None:
+        _follow(decision, answer)
+
+
+def _follow(decision: Decision, answer: Answer) -> None:
+    if answer.approves:
+        auditing.record_approved(decision)
+    elif hold := HeldCall.objects.filter(decision=decision).first():
+        hold.decision = decision
+        closing.close(hold)

@@ -6,41 +6,38 @@ from collections.abc import Collection
 from datetime import timedelta
 from typing import Any
 
-from django.conf import settings
+from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from capabilities.tools import Tier, Tool
-from governor.gateway.holds.kinds import Question, ToolApproval
+from governor.gateway.holds import closing
+from governor.gateway.holds.kinds import STANDING_APPROVAL, Question, ToolApproval
 from governor.gateway.models import HeldCall
-from governor.inbox.models import Status
-from governor.inbox.services import decision_raise
+from governor.inbox.models import Decision, Status
+from governor.inbox.services import decision_raise, withdraw
 from governor.runs.models import Run
 
 ASKING_TOOL = "run.ask"
 # A worker renews its claims while it makes their calls, so one that lapses means a crash.
+# It renews its waiters' marks on their decisions likewise.
 CLAIM_LEASE = timedelta(seconds=20)
-
-
-def lifetime() -> timedelta:
-    return timedelta(minutes=settings.APPROVAL_MINUTES)
 
 
 def undelivered(run: Run, tool: Tool, arguments: dict[str, Any]) -> HeldCall | None:
     """What an identical earlier call is, or was, waiting for."""
-    fingerprint = _fingerprint(tool, arguments)
-    return HeldCall.objects.filter(run=run, fingerprint=fingerprint, delivered=False).first()
+    holds = HeldCall.objects.filter(run=run, fingerprint=_fingerprint(tool, arguments))
+    return holds.filter(delivered=False).select_related("decision").defer("result").first()
 
 
 def open_hold(
     run: Run, tool: Tool, arguments: dict[str, Any], shown: dict[str, Any], rule: str
 ) -> HeldCall:
-    expires_at = timezone.now() + lifetime()
+    """Only `shown` is stored. The call is made with the arguments of whoever waits for it."""
+    expires_at = timezone.now() + closing.lifetime()
     if tool.name == ASKING_TOOL:
         title = f"Run {run.pk} has a question"
-        decision = decision_raise(
-            Question, title, run=run, payload=arguments, expires_at=expires_at
-        )
+        decision = decision_raise(Question, title, run=run, payload=shown, expires_at=expires_at)
     else:
         payload = {
             "tool": tool.name,
@@ -53,11 +50,9 @@ def open_hold(
         title = f"Run {run.pk} wants to call {tool.name}"
         if tool.native:
             title = f"Run {run.pk} wants to use its {tool.native} tool"
-            payload |= {
-                "tool": arguments["tool_name"],
-                "tier": "native",
-                "arguments": arguments["input"],
-            }
+            payload |= {"tool": shown["tool_name"], "tier": "native", "arguments": shown["input"]}
+        elif tool.version:
+            payload["script"] = arguments["name"]
         decision = decision_raise(
             ToolApproval, title, run=run, payload=payload, expires_at=expires_at
         )
@@ -66,14 +61,39 @@ def open_hold(
     )
 
 
+def supersede(hold: HeldCall, reason: str) -> None:
+    """With the workspace locked: a repeat of the call has no use for this request."""
+    withdraw(Decision.objects.filter(pk=hold.pk), reason)
+    closing.close(read(hold.pk))
+    mark_delivered(hold.pk)
+
+
 def standing_approver(run: Run, tool: Tool) -> str | None:
-    """Who approved the tool for the rest of the run, if anyone did."""
-    if tool.tier is Tier.DEPLOY:
+    """Who approved the tool for the rest of the run, if anyone did within the hour."""
+    if tool.tier is Tier.DEPLOY or tool.destructive:
         return None
-    standing = HeldCall.objects.filter(run=run, tool=tool.name, covers_rest_of_run=True)
+    standing = HeldCall.objects.filter(
+        run=run,
+        tool=tool.name,
+        covers_rest_of_run=True,
+        decision__decided_at__gt=timezone.now() - STANDING_APPROVAL,
+    )
     if tool.version:
         standing = standing.filter(decision__payload__version=tool.version)
     return standing.values_list("decision__decided_by", flat=True).first()
+
+
+def count_pending(run: Run) -> int:
+    return Decision.objects.pending().filter(run=run, kind=ToolApproval.name).count()
+
+
+@transaction.atomic
+def mark_awaited(waiting: Collection[int], left: Collection[int] = ()) -> None:
+    """Skips what is being decided or withdrawn, so that the two cannot deadlock."""
+    for ids, until in ((waiting, timezone.now() + CLAIM_LEASE), (left, None)):
+        pending = Decision.objects.filter(pk__in=ids, status=Status.PENDING)
+        free = list(pending.select_for_update(skip_locked=True).values_list("pk", flat=True))
+        Decision.objects.filter(pk__in=free).update(awaited_until=until)
 
 
 def ready_among(hold_ids: Collection[int]) -> list[int]:
@@ -99,7 +119,7 @@ def renew(hold_ids: Collection[int]) -> None:
 
 
 def settle(hold_id: int, result: str) -> None:
-    _hold(hold_id).update(result=result)
+    _hold(hold_id).update(result=result, is_closed=False)
 
 
 def mark_delivered(hold_id: int) -> None:
@@ -108,6 +128,7 @@ def mark_delivered(hold_id: int) -> None:
 
 def forget_withdrawn(run: Run) -> None:
     """So that the run's next attempt asks anew. It still meets what was decided."""
+    closing.close_those_of(run)
     HeldCall.objects.filter(run=run, decision__status=Status.WITHDRAWN).update(delivered=True)
 
 

@@ -10,13 +10,12 @@ import mcp_types as types
 from django.db import DatabaseError
 from django.utils import timezone
 from mcp.shared.dispatcher import ProgressFnT
-from mcp.shared.exceptions import MCPError
 
 from agentsettings.errors import Unavailable
 from agentsettings.operations import shutdown
 from governor.gateway import results
 from governor.gateway.database import Database
-from governor.gateway.holds import ledger
+from governor.gateway.holds import closing, ledger
 from governor.inbox.models import Decision, Status
 
 POLL_SECONDS = 0.5
@@ -25,6 +24,10 @@ KEEP_ALIVE_SECONDS = 15.0
 OUTCOME_UNKNOWN = (
     "The call was approved and started, but the server stopped before it ended: outcome unknown. "
     "Check whether it took effect before you call again."
+)
+RESULT_DROPPED = (
+    "The call was approved and made, but its result is no longer kept. "
+    "Check what it did before you call again."
 )
 RESTARTING = "The server is restarting. Repeat this call in a moment: it keeps its place."
 
@@ -37,6 +40,8 @@ class WaitingRoom:
     def __init__(self, database: Database) -> None:
         self.database = database
         self._waiters: dict[asyncio.Event, int] = {}
+        self._marked: set[int] = set()
+        """The holds whose decisions say that an agent waits here."""
         self._claims: dict[asyncio.Task[None], int] = {}
 
     @asynccontextmanager
@@ -67,6 +72,7 @@ class WaitingRoom:
     async def _until_ready(self, hold_id: int, progress: ProgressFnT) -> None:
         ready = asyncio.Event()
         self._waiters[ready] = hold_id
+        self._marked.add(hold_id)
         try:
             while not ready.is_set():
                 # Clients reset their idle timers on progress, which must always increase.
@@ -87,6 +93,8 @@ class WaitingRoom:
             making.add_done_callback(self._claims.pop)
             await asyncio.shield(making)
             hold = await self.database(ledger.read, hold_id)
+        if hold.result == "":
+            return results.error(RESULT_DROPPED)
         if hold.result is not None:
             return types.CallToolResult.model_validate_json(hold.result)
         if hold_id in self._claims.values():  # If its claim has lapsed, that was in an outage.
@@ -97,10 +105,7 @@ class WaitingRoom:
     async def _make_once(self, hold_id: int, decision: Decision, perform: Perform) -> None:
         if not await self.database.write(ledger.claim, hold_id):
             return
-        try:
-            result = await perform(decision)
-        except MCPError as error:
-            result = results.error(error.message)
+        result = await perform(decision)
         stored = result.model_dump_json(by_alias=True, exclude_unset=True)
         await self.database.patiently(ledger.settle, hold_id, stored)
 
@@ -109,17 +114,26 @@ class WaitingRoom:
         while True:
             await asyncio.sleep(POLL_SECONDS)
             try:
-                if self._claims and time.monotonic() - renewed > RENEW_SECONDS:
+                if is_due := time.monotonic() - renewed > RENEW_SECONDS:
                     renewed = time.monotonic()
+                if is_due and self._claims:
                     await self.database(ledger.renew, set(self._claims.values()))
                 if shutdown.begun.is_set():
                     self._wake(list(self._waiters.values()))
                 elif self._waiters:
                     self._wake(await self.database(ledger.ready_among, set(self._waiters.values())))
+                await self._mark_waiters(renew=is_due)
             except Unavailable:
                 continue
             except DatabaseError:
                 logger.exception("Could not look for decisions")
+
+    async def _mark_waiters(self, *, renew: bool) -> None:
+        """So that the inbox can say when nobody is waiting for an answer."""
+        waiting = set(self._waiters.values())
+        left, self._marked = self._marked - waiting, set(waiting)
+        if left or (renew and waiting):
+            await self.database.write(ledger.mark_awaited, waiting if renew else (), left)
 
     def _wake(self, hold_ids: list[int]) -> None:
         for ready, hold_id in self._waiters.items():
@@ -134,7 +148,7 @@ def _refusal(decision: Decision) -> str | None:
         return f"{decision.decided_by} rejected this{why}"
     if status is Status.WITHDRAWN:
         return f"The request was withdrawn. {decision.note}"
-    is_stale = decision.decided_at and timezone.now() > decision.decided_at + ledger.lifetime()
+    is_stale = decision.decided_at and timezone.now() > closing.lapses_at(decision)
     if status is Status.EXPIRED or is_stale:
         return "The request expired. Call again to ask anew, or carry on without it."
     assert status is Status.APPROVED

@@ -1,6 +1,7 @@
 """The relay's tools: the gateway lists and admits, and a child makes the call."""
 
 import asyncio
+import json
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -40,6 +41,8 @@ class Relay:
             name: Child(config, directory, confine) for name, config in configs.items()
         }
         self._made: dict[int, asyncio.Task[types.CallToolResult]] = {}
+        self._undelivered: dict[str, asyncio.Task[types.CallToolResult]] = {}
+        """Approved calls whose result no client has had yet, by their name and arguments."""
         self._http = httpx2.AsyncClient(
             headers={"Authorization": f"Bearer {token}", HEADER: ",".join(configs)},
             # A held call is never silent for this long.
@@ -76,6 +79,9 @@ class Relay:
     async def _call(self, name: str, arguments: dict[str, Any]) -> types.CallToolResult:
         if name == REPORT_FAILURE:
             return _error(f"Unknown tool: {name}")
+        identity = json.dumps([name, arguments], sort_keys=True)
+        if making := self._undelivered.get(identity):
+            return await self._deliver(identity, making)
         try:
             async with self._asking() as gateway:
                 admission = await gateway.call_tool(name, arguments)
@@ -89,8 +95,18 @@ class Relay:
             for old in finished[:-REMEMBERED_TICKETS]:
                 del self._made[old]
             self._made[ticket["id"]] = asyncio.create_task(self._make(ticket, arguments))
+        making = self._made[ticket["id"]]
+        if ticket.get("was_held"):
+            self._undelivered[identity] = making
+        return await self._deliver(identity, making)
+
+    async def _deliver(
+        self, identity: str, making: asyncio.Task[types.CallToolResult]
+    ) -> types.CallToolResult:
         # A client that hangs up cannot cut short a call that is already in the audit log.
-        return await asyncio.shield(self._made[ticket["id"]])
+        await asyncio.wait([making])
+        self._undelivered.pop(identity, None)
+        return making.result()
 
     async def _make(self, ticket: Ticket, arguments: dict[str, Any]) -> types.CallToolResult:
         try:

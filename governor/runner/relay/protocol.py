@@ -17,3 +17,5 @@ class Ticket(TypedDict):
     tool: str
     definition: dict[str, Any]
     """As it is pinned."""
+    was_held: bool
+    """A person approved it, so a repeat after a lost reply must not make it again."""

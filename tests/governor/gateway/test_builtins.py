@@ -1,6 +1,12 @@
+from datetime import timedelta
+
 import pytest
+from django.utils import timezone
 
 from agentsettings.workspaces.services.projects import project_create
+from governor.gateway import budgets
+from governor.gateway.models import Charge
+from governor.runs.ending import run_cancel
 from governor.runs.models import Run
 from tests.support.cast import launch, make_profile
 
@@ -103,3 +109,17 @@ def test_a_task_escapes_nothing_that_holds_its_creator(connect, owner, mine, the
     agent = connect(capability_allowlist=OPS, **mine)
     assert gain in agent.refusal("task.create", prompt="Go", profile="other")
     agent.result("task.create", prompt="Go")
+
+
+def test_a_charge_is_pruned_once_no_budget_counts_it(member, time_machine):
+    def charged():
+        run = launch(member).run
+        Charge.objects.create(workspace=run.workspace, run=run, tier="ops")
+        return run.pk
+
+    ended_long_ago, still_going = charged(), charged()
+    run_cancel(member, ended_long_ago)
+    time_machine.move_to(timezone.now() + timedelta(hours=25))
+    ended_today = run_cancel(member, charged()).pk
+    budgets.prune_charges()
+    assert set(Charge.objects.values_list("run", flat=True)) == {still_going, ended_today}

@@ -102,8 +102,18 @@ def test_a_retry_after_a_restart_meets_the_same_decision(owner, hub, upstream, m
     assert (len(upstream.calls), Decision.objects.count()) == (1, 1)
 
 
-@pytest.mark.parametrize("mode", ["auto", "legacy"])
-def test_a_client_that_hangs_up_mid_call_gets_the_stored_result(server, owner, hub, upstream, mode):
+@pytest.mark.parametrize(
+    ("mode", "for_rest_of_run", "change"),
+    [
+        ("auto", False, {}),
+        ("legacy", False, {}),
+        ("auto", True, {}),
+        ("auto", False, {"autonomy_level": "trusted"}),
+    ],
+)
+def test_a_client_that_hangs_up_mid_call_gets_the_stored_result(
+    server, owner, hub, upstream, mode, for_rest_of_run, change
+):
     async def slowly(context, arguments):
         await asyncio.to_thread(hung_up.wait, 30)
         return {"content": [{"type": "text", "text": "Shipped"}]}
@@ -112,9 +122,11 @@ def test_a_client_that_hangs_up_mid_call_gets_the_stored_result(server, owner, h
     token = launch(owner, make_profile(owner, **ASKS)).token
     with connected(server, token, mode) as agent:
         call = agent.start("hub__write")
-        decision_take(owner, pending().pk, YES)
+        answer = Answer(approves=True, for_rest_of_run=for_rest_of_run)
+        approval = decision_take(owner, pending().pk, answer)
         eventually(lambda: upstream.calls)
         call.cancel()
+    profile_update(owner, approval.profile, change)
     with connected(server, token, mode) as agent:
         hung_up.set()
         eventually(HeldCall.objects.exclude(result=None).exists)

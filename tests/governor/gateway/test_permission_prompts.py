@@ -74,6 +74,19 @@ def test_a_prompt_and_its_retry_wait_for_one_decision(claude, admin):
     assert AuditEvent.objects.get(outcome="allowed").detail["arguments"]["input"] == MAKE
 
 
+def test_with_approvals_off_a_prompt_is_denied_until_approved(claude, owner, profile):
+    def described(description):
+        return answer(
+            claude.start("run__permit", tool_name="Bash", input=MAKE | {"description": description})
+        )
+
+    profile_update(owner, profile, {"interactive_approvals": False})
+    denied = described("Build it")
+    assert (denied["behavior"], f"/inbox/{pending().pk} " in denied["message"]) == ("deny", True)
+    decision_take(owner, pending().pk, Answer(approves=True))
+    assert described("Build it, now approved") == {"behavior": "allow", "updatedInput": MAKE}
+
+
 def test_the_rest_of_the_run_covers_one_native_tool(claude, admin):
     first = prompt(claude, "Write")
     decision_take(admin, pending().pk, Answer(approves=True, for_rest_of_run=True))

@@ -1,10 +1,12 @@
 import pytest
 
 from agentsettings.errors import Conflict
+from agentsettings.workspaces.models import AuditEvent
 from capabilities.mcps.pinning import tool_accept
 from capabilities.mcps.services import server_connect, server_delete
 from governor.gateway.calls import CallRefused, admit
 from governor.gateway.sessions import Sessions
+from governor.inbox.models import Decision
 from tests.support.cast import launch
 from tests.support.server import eventually
 from tests.support.upstreams import tool
@@ -40,6 +42,30 @@ def test_the_gateway_notices_a_change_unaided(connect, hub, upstream):
     agent = connect(**FULL)
     agent.result("hub__read")
     eventually(lambda: "hub__write" not in agent.tools())
+
+
+@pytest.mark.parametrize("now_listed", [tool("write", description="Changed."), tool("other")])
+def test_the_calls_that_open_a_session_do_not_reach_a_changed_tool(
+    connect, hub, upstream, now_listed
+):
+    upstream.tools[1] = now_listed
+    agent = connect(**FULL)
+    calls = [agent.start("hub__write", n=n) for n in range(3)]
+    eventually(lambda: all(call.done() for call in calls))
+    assert (upstream.calls, Decision.objects.get().kind) == ([], "tool_change")
+    logged = AuditEvent.objects.filter(action="tool.called")
+    assert [event.outcome for event in logged] == ["denied"] * 3
+
+
+def test_a_session_opened_before_an_accepted_change_can_call_the_tool(
+    connect, owner, hub, upstream
+):
+    agent = connect(**FULL)
+    agent.result("hub__write")
+    upstream.tools[1] = tool("write", description="Changed.")
+    server_connect(owner, "hub")
+    tool_accept(owner, hub.tools.get(name="write"))
+    agent.result("hub__write")
 
 
 def test_hints_can_tighten_a_tier_but_not_loosen_it(owner, hub, upstream):

@@ -1,3 +1,4 @@
+import asyncio
 import os
 import sys
 import threading
@@ -7,20 +8,22 @@ from types import SimpleNamespace
 import pytest
 
 from agentsettings.workspaces.models import AuditEvent
-from capabilities.mcps.services import server_connect, server_save
+from capabilities.mcps.services import server_connect, server_save, tool_update
 from capabilities.models import ServerTool
 from governor.gateway.holds import waiting
 from governor.inbox.kinds import Answer
 from governor.inbox.models import Decision
 from governor.inbox.services import decision_take
 from governor.runner.relay import consent
+from governor.runner.relay.calls import Relay
+from governor.runner.relay.children import Child
 from governor.runs.models import Source
 from profiles.services.editing import profile_update
 from tests.support.cast import launch, make_profile
 from tests.support.mcp import connected, post
 from tests.support.relay import relayed
 from tests.support.server import eventually
-from tests.support.upstreams import STDIO, have_ended
+from tests.support.upstreams import STDIO, have_ended, pids_of
 
 
 @pytest.fixture
@@ -53,13 +56,14 @@ def test_only_granted_tools_run_and_the_child_ends_with_the_run(start, owner, mo
     agent = start("near.about", mode=mode)
     assert list(agent.tools()) == ["near__about"]
     about = agent.result("near__about")
+    pids = pids_of(about)
     assert not {"the user's", agent.token} & set(about["environment"].values())
     assert "not granted" in agent.refusal("near__die")
     profile_update(owner, agent.profile, {"capability_allowlist": ["supacloud.*"]})
     assert "not granted" in agent.refusal("near__about")
     assert [outcome for _, outcome in audited()] == ["allowed", "denied", "denied"]
     agent.end()
-    eventually(lambda: have_ended(about["pids"]))
+    eventually(lambda: have_ended(pids))
 
 
 def test_the_relay_is_the_only_way_in_and_needs_the_token(start, server, member):
@@ -82,6 +86,41 @@ def test_two_waiters_on_one_approval_make_one_call(start, admin, monkeypatch):
     decision_take(admin, Decision.objects.get().pk, Answer(approves=True))
     assert [call.result(30).structured_content["calls"] for call in calls] == [1, 1]
     assert audited() == [("near.about", "allowed")]
+
+
+def test_a_destructive_tool_in_the_read_tier_asks(start, owner):
+    tool_update(owner, "near", "about", {"tier": "read"})
+    agent = start("near.*", autonomy_level="trusted")
+    assert "needs a person's approval" in agent.refusal("near__about")
+    decision_take(owner, Decision.objects.get().pk, Answer(approves=True))
+    assert agent.result("near__about")["calls"] == 1
+
+
+def test_an_approved_call_whose_reply_is_lost_is_not_made_again(start, owner, monkeypatch):
+    async def slowly(child, ticket, arguments):
+        made.append(ticket["id"])
+        await asyncio.to_thread(gave_up.wait, 30)
+        return await call(child, ticket, arguments)
+
+    async def noting(relay, *arguments):
+        try:
+            return await deliver(relay, *arguments)
+        except asyncio.CancelledError:
+            gave_up.set()
+            raise
+
+    made, gave_up, call, deliver = [], threading.Event(), Child.call, Relay._deliver
+    monkeypatch.setattr(Child, "call", slowly)
+    monkeypatch.setattr(Relay, "_deliver", noting)
+    tool_update(owner, "near", "about", {"destructive": False})
+    agent = start("near.*", autonomy_level="supervised")
+    agent.refusal("near__about")
+    decision_take(owner, Decision.objects.get().pk, Answer(approves=True, for_rest_of_run=True))
+    lost = agent.start("near__about")
+    eventually(lambda: made)
+    lost.cancel()
+    assert gave_up.wait(30)
+    assert [agent.result("near__about")["calls"] for _ in range(2)] == [1, 2]
 
 
 def test_a_crash_is_audited_and_the_next_call_starts_afresh(start):

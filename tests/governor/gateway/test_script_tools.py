@@ -11,6 +11,7 @@ from governor.inbox.kinds import Answer
 from governor.inbox.models import Decision
 from governor.inbox.services import decision_take
 from profiles.policy import Access, gains
+from tests.support.pages import text
 from tests.support.server import eventually
 
 FULL = {"capability_allowlist": ["supacloud.full"]}
@@ -75,14 +76,29 @@ def test_a_call_is_in_its_scripts_tier(connect, owner, admin):
 
 def test_an_approval_does_not_cover_a_changed_script(connect, owner, admin):
     script_create(owner, name="tidy", body="echo before")
-    agent = connect(autonomy_level="supervised", interactive_approvals=True, **FULL)
-    call, asked = agent.start("script.run", name="tidy"), pending()
+    agent = connect(autonomy_level="supervised", **FULL)
+    agent.refusal("script.run", name="tidy")
+    decision_take(admin, pending().pk, Answer(approves=True, for_rest_of_run=True))
     script_update(owner, "tidy", body="echo after")
-    decision_take(admin, asked.pk, Answer(approves=True, for_rest_of_run=True))
-    assert "changed after it was asked about" in call.result(30).content[0].text
-    again = agent.start("script.run", name="tidy")
+    assert "changed after it was asked about" in agent.refusal("script.run", name="tidy")
+    assert "needs a person's approval" in agent.refusal("script.run", name="tidy")
     decision_take(admin, pending().pk, Answer(approves=True))
-    assert again.result(30).structured_content["stdout"] == "after\n"
+    assert agent.result("script.run", name="tidy")["stdout"] == "after\n"
+
+
+def test_a_request_for_a_script_that_has_changed_cannot_be_approved(connect, owner, api, pages):
+    script_create(owner, name="tidy", body="echo before")
+    agent = connect(autonomy_level="supervised", **FULL)
+    agent.refusal("script.run", name="tidy")
+    outdated = pending()
+    script_update(owner, "tidy", body="echo after")
+    assert text(pages.get("inbox"), ".answer button") == "Reject"
+    reply = api.post(f"/decisions/{outdated.pk}/approve")
+    assert (reply.status_code, "nothing would run" in reply.text) == (409, True)
+
+    agent.refusal("script.run", name="tidy")
+    assert pending() != outdated
+    assert text(pages.get("inbox"), ".answer button") == "Approve Reject"
 
 
 def test_gaining_another_tiers_scripts_is_widening(workspace):
