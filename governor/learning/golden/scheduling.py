@@ -41,11 +41,9 @@ def schedules_held(change: Change) -> Iterator[Holding]:
     actor = change.actor
     theirs = AuditSchedule.objects.filter(profile__workspace=actor.workspace, author=change.person)
     for each in theirs:
-        save = partial(schedule_set, actor, each.profile, timezone=each.timezone)
+        keep = partial(schedule_set, actor, each.profile, cron=each.cron, timezone=each.timezone)
         fate = f"The audit schedule of “{each.profile}” is deleted."
-        yield Holding(
-            fate, partial(save, cron=""), Right.MANAGE, take_over=partial(save, cron=each.cron)
-        )
+        yield Holding(fate, partial(_end, actor, each), Right.MANAGE, take_over=keep)
 
 
 def fire_due_audits() -> None:
@@ -71,3 +69,10 @@ def fire(schedule: AuditSchedule) -> None:
         audit_start(actor, schedule.profile)
     except (Refusal, ValidationError) as refusal:
         row.update(refusal=explain(refusal))
+
+
+def _end(actor: Actor, schedule: AuditSchedule) -> None:
+    """Needs no right: its author may be leaving as a member."""
+    schedule.delete()
+    profile = schedule.profile
+    audit.record(actor, GoldenAction.SCHEDULED, profile.slug, {"cron": ""}, profile_id=profile.pk)

@@ -89,10 +89,9 @@ def _may_report_more(run: Run) -> bool:
 
 
 def _trigger_of(run: Run) -> Trigger | None:
-    kind = TRIGGERS.get(run.source)
-    return (
-        kind.objects.filter(workspace=run.workspace_id, name=run.trigger).first() if kind else None
-    )
+    if kind := TRIGGERS.get(run.source):
+        return kind.objects.filter(workspace=run.workspace_id, name=run.trigger).first()
+    return None
 
 
 def _waiting(actor: Actor, run: Run) -> QuerySet[Decision]:
