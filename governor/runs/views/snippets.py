@@ -1,6 +1,10 @@
-"""What to paste into each MCP client so that it reaches the gateway."""
+"""What to paste into each MCP client so that it reaches the gateway.
+
+Each holds a token, so it goes in the user's own settings and never in a checkout's.
+"""
 
 import json
+import shlex
 from dataclasses import dataclass
 
 SERVER = "agentsettings"
@@ -11,6 +15,7 @@ class Snippet:
     client: str
     file: str
     text: str
+    hint: str = ""
 
 
 def client_snippets(url: str, token: str) -> list[Snippet]:
@@ -25,10 +30,22 @@ def client_snippets(url: str, token: str) -> list[Snippet]:
         f"[mcp_servers.{SERVER}]\nurl = {json.dumps(url)}\n"
         f"http_headers = {{ Authorization = {json.dumps(authorization)} }}"
     )
+    claude = ["claude", "mcp", "add", "--scope", "user", "--transport", "http", SERVER, url]
     return [
-        Snippet("Claude Code", ".mcp.json", config("mcpServers", typed)),
+        Snippet(
+            "Claude Code",
+            "~/.claude.json",
+            shlex.join([*claude, "--header", f"Authorization: {authorization}"]),
+            "Run this in a terminal. To replace an earlier token, first run "
+            f"“claude mcp remove {SERVER}”.",
+        ),
         Snippet("Codex", "~/.codex/config.toml", codex),
         Snippet("Gemini CLI", "~/.gemini/settings.json", config("mcpServers", typed)),
         Snippet("Cursor", "~/.cursor/mcp.json", config("mcpServers", plain)),
-        Snippet("VS Code", ".vscode/mcp.json", config("servers", typed)),
+        Snippet(
+            "VS Code",
+            "User/mcp.json",
+            config("servers", typed),
+            "Open it from the Command Palette, with “MCP: Open User Configuration”.",
+        ),
     ]
