@@ -53,7 +53,7 @@ def awaits_gates(plan: Mapping[str, Any]) -> bool:
     return bool(plan["require_review"] or visual_entries(plan))
 
 
-def open_pull_request(worktree: Worktree, title: str, body: str, *, draft: bool = False) -> str:
+def open_pull_request(worktree: Worktree, title: str, body: str, *, draft: bool) -> str:
     """Returns its address. A follow-up finds the one that its branch already has."""
     head = f"--head={worktree.branch}"
     if existing := _gh(worktree, "list", head, "--json=url", "--jq=.[].url"):

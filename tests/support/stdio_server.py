@@ -9,7 +9,7 @@ import sys
 
 # Our process ids mean nothing outside the sandbox, so tests look for this argument.
 seconds = f"600.{secrets.randbelow(10**12)}"
-straggler = subprocess.Popen(["sleep", seconds], stdout=subprocess.DEVNULL)
+subprocess.Popen(["sleep", seconds], stdout=subprocess.DEVNULL)
 print("starting with", os.environ.get("TOKEN"), file=sys.stderr, flush=True)
 calls = itertools.count(1)
 
@@ -25,7 +25,6 @@ for line in sys.stdin:
             result = {"tools": [{"name": name, "inputSchema": schema} for name in ("about", "die")]}
         case "tools/call", "about":
             about = {"straggler": f"sleep {seconds}", "environment": dict(os.environ)}
-            about["pids"] = [os.getpid(), straggler.pid]
             result = {"content": [], "structuredContent": about | {"calls": next(calls)}}
         case "tools/call", "die":
             sys.exit("out of memory")

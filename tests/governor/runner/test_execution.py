@@ -44,6 +44,27 @@ def test_a_foreground_run_is_proposed_only_with_its_artifact(
     assert "+Work." in run["diff"]
 
 
+@pytest.mark.parametrize("require_review", [True, False])
+def test_a_run_that_awaits_review_is_proposed_as_a_draft(
+    server, owner, tmp_path, monkeypatch, require_review
+):
+    def agent(directory, *_):
+        (directory / "new").write_text("Work.\n")
+        return Outcome("succeeded", answer="Done.")
+
+    gh = f'[ "$2" = list ] && exit; echo "$@" > {tmp_path}/asked; echo https://example.com/pull/1'
+    (tmp_path / "gh").write_text(f"#!/bin/sh\n{gh}\n")
+    (tmp_path / "gh").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    monkeypatch.setattr(execution, "work_in", agent)
+    project_update(owner, "default", repository=str(make_repository(tmp_path / "origin")))
+    api, claim = claimed(server, owner, require_review=require_review)
+    run = execution.execute(api, claim, execution.Machine(opens_pull_requests=True))
+    assert run["pull_request_url"] == "https://example.com/pull/1"
+    assert ("--draft" in (tmp_path / "asked").read_text()) == require_review
+
+
 def test_a_hosted_child_takes_its_overlay_from_the_checkout(server, owner, tmp_path, monkeypatch):
     folder = make_repository(tmp_path / "checkout") / ".agentsettings/profiles/helper"
     folder.mkdir(parents=True)

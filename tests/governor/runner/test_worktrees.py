@@ -113,13 +113,14 @@ def test_gh_is_given_the_title_and_body_as_text(worktree, tmp_path, monkeypatch)
     path = os.environ["PATH"]
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(NotOpened, match="not installed"):
-        open_pull_request(worktree, "Title", "Body")
+        open_pull_request(worktree, "Title", "Body", draft=False)
 
     monkeypatch.setenv("PATH", f"{tmp_path}:{path}")
     note = f'(echo "$@"; cat) > {tmp_path}/asked; echo https://example.com/pull/1'
     script(tmp_path / "gh", f'[ "$2" = list ] && exit; {note}')
 
-    assert open_pull_request(worktree, "--web", "$(id)") == "https://example.com/pull/1"
+    url = open_pull_request(worktree, "--web", "$(id)", draft=False)
+    assert url == "https://example.com/pull/1"
     asked = (tmp_path / "asked").read_text()
     assert "--base=main --title=--web" in asked
     assert asked.endswith("\n$(id)")

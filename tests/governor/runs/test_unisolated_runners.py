@@ -27,7 +27,7 @@ def test_a_run_that_executes_code_waits_for_a_runner_that_may_take_it(owner, pag
 
     assert bare.claim()["id"] == plain.pk
     assert bare.claim() is None
-    assert "No runner can take this run" in text(pages.get("run", risky.pk))
+    assert "or be started with --unisolated" in text(pages.get("run", risky.pk))
 
     bare.description[able] = True
     assert bare.claim()["id"] == risky.pk
