@@ -16,7 +16,7 @@ class Preset:
     description: str
     config: dict[str, Any]
     beside_agent: bool = False
-    """Then "." is the agent's checkout."""
+    """Then "." is the agent's directory."""
 
 
 def _npx(package: str, *args: str) -> dict[str, Any]:
@@ -61,7 +61,8 @@ PRESETS = [
         "Git",
         Group.CODE.value,
         "Status, diffs, history, branches and commits in the agent's checkout.",
-        _uvx("mcp-server-git@2026.10.19", "--repository", "."),
+        # Its tools take "." only if that is the top of the repository.
+        _uvx("mcp-server-git@2026.10.19", "--repository", ".") | {"cwd": "{{checkout}}"},
         beside_agent=True,
     ),
     Preset(
@@ -96,7 +97,13 @@ PRESETS = [
         "Playwright",
         Group.BROWSER.value,
         "Drives a headless browser with a fresh profile.",
-        _npx("@playwright/mcp@0.0.86", "--headless", "--isolated"),
+        _npx(
+            "@playwright/mcp@0.0.86",
+            "--headless",
+            "--isolated",
+            "--executable-path={{browser}}",
+            "{{no_sandbox}}",
+        ),
         beside_agent=True,
     ),
     Preset(
@@ -110,6 +117,8 @@ PRESETS = [
             "--isolated",
             "--no-usage-statistics",
             "--no-performance-crux",
+            "--executable-path={{browser}}",
+            "--chrome-arg={{no_sandbox}}",
         ),
         beside_agent=True,
     ),

@@ -13,6 +13,7 @@ from mcp.client.stdio import StdioServerParameters, stdio_client
 from agentsettings.processes import tethered
 from agentsettings.sandbox import sandboxed
 from capabilities.models import Health
+from capabilities.placeholders import for_this_machine
 from capabilities.upstream.targets import Target
 
 
@@ -26,9 +27,9 @@ async def child_streams(target: Target, stderr: TextIO) -> AsyncIterator[Any]:
     command, env = target.config["command"], target.config.get("env", {})
     if os.sep not in command and not shutil.which(command, path=env.get("PATH")):
         raise target.error(f"needs {command}, which is not installed.", Health.MISSING_LAUNCHER)
-    line = [command, *target.config.get("args", [])]
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        directory = Path(target.config.get("cwd", scratch))
+        config = for_this_machine(target.config, checkout=Path(scratch))
+        line, directory = [command, *config["args"]], Path(config.get("cwd", scratch))
         if target.beside_agent:
             directory = _empty_checkout(Path(scratch))
         with sandboxed(line, scratch=Path(scratch), start_in=directory) as line:

@@ -1,7 +1,6 @@
 """The Chromium that photographs a preview. An agent wrote the pages, so it reaches nothing else."""
 
 import shlex
-import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,18 +8,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
+from capabilities.placeholders import find_browser
 from governor.runner.agents.base import Job
 from governor.runner.isolation import Sandbox
 from governor.runner.preview import CannotCapture, without_keys
 
 if TYPE_CHECKING:
     from playwright.sync_api import Browser
-
-PROGRAMS = ["chromium", "chromium-browser", "google-chrome"]
-
-
-def find_browser() -> str | None:
-    return next(filter(None, map(shutil.which, PROGRAMS)), None)
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """The presets that run beside the agent, from their pinned installs, on a real checkout."""
 
-import shutil
 import subprocess
 
 import pytest
@@ -17,16 +16,18 @@ from tests.support.tools import PATH, installed
 pytestmark = pytest.mark.external
 
 
-def add_preset(deployed, name, program, *more):
+def add_preset(deployed, name, program):
     """With its arguments, but an installed program in place of npx or uvx."""
-    arguments = next(preset for preset in PRESETS if preset.name == name).config["args"]
-    own = [argument for argument in arguments if argument != "-y"][1:]
-    config = {"command": installed(program), "args": [*own, *more], "env": {"PATH": PATH}}
+    config = next(preset for preset in PRESETS if preset.name == name).config
+    own = [argument for argument in config["args"] if argument != "-y"][1:]
+    config = config | {"command": installed(program), "args": own, "env": {"PATH": PATH}}
     deployed.post("/mcps", name=name, label=name.title(), config=config, beside_agent=True)
 
 
 def beside(deployed, name, directory):
-    slug = deployed.post("/profiles", name=name, capability_allowlist=[f"{name}.*"])["slug"]
+    slug = deployed.post(
+        "/profiles", name=name, capability_allowlist=[f"{name}.*"], autonomy_level="autonomous"
+    )["slug"]
     run = deployed.post("/runs", project="default", profile=slug, local=True)
     return relayed(deployed.url, run["token"], run["plan"], directory)
 
@@ -54,10 +55,11 @@ def git(deployed):
     add_preset(deployed, "git", "mcp-server-git")
 
 
-def test_git_finds_the_checkout(deployed, git, tmp_path):
+def test_git_finds_the_checkout_from_a_subfolder(deployed, git, tmp_path):
     subprocess.run(["git", "init", "-q", tmp_path], check=True)
     (tmp_path / "notes.txt").touch()
-    with beside(deployed, "git", tmp_path) as agent:
+    (tmp_path / "docs").mkdir()
+    with beside(deployed, "git", tmp_path / "docs") as agent:
         assert "notes.txt" in agent.call("git__git_status", repo_path=".").content[0].text
 
 
@@ -71,8 +73,7 @@ def test_files_are_those_of_the_checkout_and_no_others(deployed, tmp_path):
 
 
 def test_playwright_keeps_one_browser_on_a_localhost_page(deployed, tmp_path):
-    browser = ["--no-sandbox", "--executable-path", shutil.which("chromium")]
-    add_preset(deployed, "playwright", "playwright-mcp", *browser)
+    add_preset(deployed, "playwright", "playwright-mcp")
     site = Router([Route("/", lambda _: HTMLResponse("<h1>Under construction</h1>"))])
     with serving(site) as url, beside(deployed, "playwright", tmp_path) as agent:
         agent.result("playwright__browser_navigate", url=url)

@@ -12,7 +12,9 @@ from mcp.client.stdio import stdio_client
 from mcp.shared.exceptions import MCPError
 
 from agentsettings.processes import tethered
+from capabilities.placeholders import for_this_machine
 from capabilities.tools import is_same
+from governor.runner.checkout_overlay import checkout_around
 from governor.runner.isolation import Confine
 from governor.runner.relay.protocol import Ticket
 
@@ -26,7 +28,8 @@ class ChildFailed(Exception):
 
 class Child:
     def __init__(self, config: dict[str, Any], directory: Path, confine: Confine | None) -> None:
-        command = [config["command"], *config.get("args", [])]
+        config = for_this_machine(config, checkout_around(directory))
+        command = [config["command"], *config["args"]]
         directory /= config.get("cwd", ".")
         if confine:
             # The tether is outside the sandbox, where a relative PATH must not find agents' files.
