@@ -12,7 +12,7 @@ import click
 from agentsettings.characters import printable
 from agentsettings.client.api import Api
 
-NATIVE_KINDS = ["profile", "skill", "mcp", "preset"]
+NATIVE_KINDS = ["profile", "skill", "mcp", "preset", "model", "workspace"]
 
 
 def download(slug: str | None, format_: str, out: Path) -> str:

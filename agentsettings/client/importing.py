@@ -1,9 +1,8 @@
 """`agentsettings import`: sends files to the server, which reads them."""
 
-import os
 import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from pathlib import Path
@@ -15,29 +14,44 @@ from agentsettings.characters import printable
 from agentsettings.client.api import Api
 
 IGNORED_FOLDERS = {".git", ".venv", "node_modules", "__pycache__"}
+MAX_FILES = 2000
 MAX_BYTES = 30 * 1024 * 1024
 POLL_SECONDS = 0.25
 COLORS = {"created": "green", "updated": "green", "skipped": "yellow", "failed": "red"}
 
 
 def upload(paths: Iterable[Path], *, dry_run: bool, keep_callable: bool) -> list[dict[str, Any]]:
-    files = list(dict.fromkeys(file for path in paths for file in _files_in(path)))
-    if not files:
-        raise click.ClickException("There are no files to import there.")
+    search = _Search()
     try:
+        for path in paths:
+            search.add(path, within=path.resolve())
+        files = list(search.files)
+        if not files:
+            raise click.ClickException("There are no files to import there.")
         if sum(file.stat().st_size for file in files) > MAX_BYTES:
             raise click.ClickException("That is over 30 MB. Import it in parts.")
         contents = [("files", ("file", file.read_bytes())) for file in files]
     except OSError as error:
         raise click.ClickException(f"Cannot read {error.filename}: {error.strerror}") from None
-    labels = [click.format_filename(file) for file in files]
+    # A file's folder says what it is, and the working directory may be that folder.
+    here = click.format_filename(f"../{Path.cwd().name}/")
+    labels = [
+        ("" if file.is_absolute() or file.parts[0] == ".." else here) + click.format_filename(file)
+        for file in files
+    ]
     options = {"paths": labels, "dry_run": dry_run, "keep_callable": keep_callable}
     api = Api()
     with ThreadPoolExecutor(1) as pool:
         report = pool.submit(api.post, "/import", files=contents, data=options)
         if sys.stderr.isatty():
             _show_progress(api, report)
-    return list(report.result()["items"])
+    as_typed = dict(zip(labels, map(click.format_filename, files), strict=True))
+    items = list(report.result()["items"])
+    for item in items:
+        item["path"] = as_typed.get(item["path"], item["path"].removeprefix(here))
+        item["notes"] = [note.replace(here, "") for note in item["notes"]]
+        item["notes"] += search.links_on_the_way_to(Path(item["path"]))
+    return items + search.passed_over
 
 
 def _show_progress(api: Api, report: Future[Any]) -> None:
@@ -66,10 +80,46 @@ def describe(items: list[dict[str, Any]], dry_run: bool) -> str:
     return "\n".join(lines)
 
 
-def _files_in(path: Path) -> Iterator[Path]:
-    if not path.is_dir():
-        yield path
-        return
-    for folder, subfolders, names in os.walk(path):
-        subfolders[:] = sorted(set(subfolders) - IGNORED_FOLDERS)
-        yield from (file for name in sorted(names) if (file := Path(folder, name)).is_file())
+class _Search:
+    """Finds the files below some paths. Collections are often put together from links."""
+
+    def __init__(self) -> None:
+        self.files: dict[Path, None] = {}
+        self.passed_over: list[dict[str, Any]] = []
+        self._linked_folders: set[Path] = set()
+        self._links_out: set[Path] = set()
+
+    def add(self, path: Path, *, within: Path) -> None:
+        if path.exists() and path.is_symlink() and not path.resolve().is_relative_to(within):
+            self._links_out.add(path)
+        if path.is_dir():
+            self._add_folder(path, within)
+        elif path.exists():
+            self.files[path] = None
+        else:
+            self._pass_over(path, "It is a link that leads nowhere.")
+        if len(self.files) > MAX_FILES:
+            raise click.ClickException(f"That is over {MAX_FILES:,} files. Import it in parts.")
+
+    def links_on_the_way_to(self, path: Path) -> list[str]:
+        links = (each for each in (path, *path.parents) if each in self._links_out)
+        return [click.format_filename(f"{link} is a link to {link.resolve()}.") for link in links]
+
+    def _add_folder(self, folder: Path, within: Path) -> None:
+        if folder.is_symlink():
+            target = folder.resolve()
+            if target in self._linked_folders or folder.parent.resolve().is_relative_to(target):
+                self._pass_over(folder, "It links to a folder above it, or to one read already.")
+                return
+            self._linked_folders.add(target)
+        for entry in sorted(folder.iterdir(), key=lambda entry: (entry.is_dir(), entry.name)):
+            if entry.is_dir() and entry.name in IGNORED_FOLDERS:
+                self._pass_over(entry, "This folder is never searched.")
+            elif entry.is_file() or entry.is_dir() or not entry.exists():
+                self.add(entry, within=within)
+
+    def _pass_over(self, path: Path, cause: str) -> None:
+        label, name = click.format_filename(path), click.format_filename(path.name)
+        self.passed_over.append(
+            {"path": label, "kind": "profile", "name": name, "status": "skipped", "notes": [cause]}
+        )

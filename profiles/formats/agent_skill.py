@@ -7,7 +7,7 @@ from typing import Any
 
 from django.core.exceptions import ValidationError
 
-from agentsettings.text import derive_slug, one_line
+from agentsettings.text import one_line
 from agentsettings.workspaces.access import Actor
 from capabilities.skills.export import METADATA_PREFIX
 from capabilities.skills.selectors import skills_of
@@ -30,22 +30,31 @@ def _recognises(file: SourceFile) -> bool:
 def _read(source: Source, into: Destination) -> Iterator[Draft]:
     text = source.file.text()
     keys, body = frontmatter.split(text) or ({}, text.strip())
+    if not keys and re.fullmatch(r"\S+/\S+", body):
+        raise ValidationError(f"It holds only a path, as a link does. Import {body} instead.")
     notes: list[str] = []
     ours = _our_metadata(keys)
     title = _text(keys, "name") or source.file.location.parent.name.removesuffix(".zip")
     values = {"description": _description(keys, body, notes), "instructions": body}
-    name = ours.get("name") or derive_slug(title, fallback="")
-    if not name:
-        raise Skipped("It has no name. Add one to its front matter, or import its folder.")
-    if not ours and skills_of(into.actor.workspace).filter(name=name, built_in=True).exists():
-        notes.append(f"“{name}” is built in, so this one is “{name}-imported”.")
-        name = f"{name}-imported"
-    elif not ours and name != title:
-        notes.append(f"Its internal name is “{name}”.")
+    name = ours.get("name") or _name(title, into, notes)
+    if not _text(keys, "name"):
+        notes.append("The file has no name, so it is named after its folder.")
+    if len(title) > MAX_LABEL:
+        notes.append(f"The label was cut to {MAX_LABEL} characters.")
 
     settings = _settings(keys, ours, notes)
     notes += _left_behind(source, keys, ours)
     yield Draft(name, partial(_save, into.actor, name, title, values | settings), notes)
+
+
+def _name(title: str, into: Destination, notes: list[str]) -> str:
+    if not title:
+        raise ValidationError("It has no name. Add one to its front matter, or import its folder.")
+    name = into.skill_names.claim(title, notes)
+    if skills_of(into.actor.workspace).filter(name=name, built_in=True).exists():
+        notes.append(f"“{name}” is built in, so this one is “{name}-imported”.")
+        return f"{name}-imported"
+    return name
 
 
 def _text(keys: dict[str, Any], key: str) -> str:

@@ -7,13 +7,14 @@ from typing import Any
 
 from django.core.exceptions import ValidationError
 
-from agentsettings.text import derive_slug, one_line
+from agentsettings.text import one_line
 from profiles.choices import Agent, Effort
-from profiles.formats import claude_tools, frontmatter
-from profiles.formats.model_choice import AUTO, fixed_to, unmapped, was_configured
+from profiles.formats import claude_tools, frontmatter, markdown_kinds
+from profiles.formats.agent_limits import take_limits
+from profiles.formats.model_choice import AUTO, fixed_to, model_values, was_configured
 from profiles.formats.notes import fitted, naming
 from profiles.formats.profile_drafts import save_translated
-from profiles.formats.reading import Destination, Draft, Format, Skipped, Source
+from profiles.formats.reading import Destination, Draft, Format, Source
 from profiles.formats.report import Kind, Outcome
 from profiles.formats.sources import SourceFile
 from profiles.models.settings.engine import MAX_TURNS
@@ -33,6 +34,8 @@ MODEL_ALIASES = {"sonnet", "opus", "haiku", "fable"}
 # However they are spelt, these are plainly meant to restrict. Claude Code itself is stricter.
 TOOLS_KEY = re.compile(r"(allowed[-_]?)?tools", re.IGNORECASE)
 DENIAL_KEY = re.compile(r"disallowed[-_]?tools", re.IGNORECASE)
+SERVERS_KEY = re.compile(r"mcp[-_]?servers", re.IGNORECASE)
+TURNS_KEYS = ("maxTurns", "max_turns", "max-turns", "maxSteps", "steps")
 OTHER_KEYS = {"name", "description", "color", "model", "effort", "maxTurns"}
 FOREIGN = "claude-agent"
 
@@ -46,23 +49,25 @@ def recognises(file: SourceFile) -> bool:
 
 
 def read(source: Source, into: Destination) -> list[Draft]:
+    markdown_kinds.require_agent_location(source.file.location)
     keys, body = frontmatter.split(source.file.text()) or ({}, "")
-    if not {"name", "description"} & keys.keys():
-        raise Skipped("No front matter with a name or description, so not a subagent file.")
+    markdown_kinds.require_agent_keys(source.file.location, keys)
 
     values: dict[str, Any] = {"default_agent": Agent.CLAUDE.value, "instructions": body}
     # Each reader takes its keys out, fills in values, and yields notes on what it had to change.
     notes = [
-        *_identity(keys, values, source.file),
+        *_identity(keys, values, source.file, into),
         *_tools(keys, values),
         *_model(keys, values, into),
         *_effort_and_turns(keys, values),
     ]
     notes += naming("Not carried over", keys)
+    if "PreToolUse" in str(keys.get("hooks")):
+        notes.append("Its PreToolUse hooks do not run here, so they block nothing.")
     if into.keep_subagents_callable:
         values["allow_as_subagent"] = True
     # A server's configuration may hold a credential.
-    kept = {key: value for key, value in keys.items() if key != "mcpServers"}
+    kept = {key: value for key, value in keys.items() if not SERVERS_KEY.fullmatch(key)}
     return [Draft(values["slug"], partial(_save, into, source.file, values, kept), notes)]
 
 
@@ -87,55 +92,70 @@ def _take(keys: dict[str, Any], key: str) -> str:
     return one_line(value)
 
 
-def _identity(keys: dict[str, Any], values: dict[str, Any], file: SourceFile) -> Iterator[str]:
-    name = _take(keys, "name")
-    if not name:
-        name = file.location.stem
+def _identity(
+    keys: dict[str, Any], values: dict[str, Any], file: SourceFile, into: Destination
+) -> Iterator[str]:
+    if client := markdown_kinds.other_client(file.location):
+        yield f"It is an agent of {client}, and was read as a Claude Code subagent."
+    title = _take(keys, "name")
+    if not title:
+        title = re.sub(r"\.(agent|chatmode)$", "", file.location.stem)
         yield "The file has no name, so it is named after the file."
-    values |= {"name": name, "slug": derive_slug(name, fallback="profile")}
 
-    cuts: list[str] = []
+    changes: list[str] = []
+    values["name"] = fitted("name", title, changes)
+    values["slug"] = into.profile_slugs.claim(title, changes, name=values["name"])
     description = _take(keys, "description").replace("\\n", " ")
-    values["description"] = fitted("description", description, cuts)
-    yield from cuts
+    values["description"] = fitted("description", description, changes)
+    yield from changes
 
     if color := _take(keys, "color").lower():
-        if color in COLORS:
-            values["color"] = COLORS[color]
+        if color in COLORS or re.fullmatch(r"#[0-9a-f]{6}", color):
+            values["color"] = COLORS.get(color, color)
         else:
             yield f"The colour “{color}” is not one of Claude Code's."
+    for key, off in [("disable", "true"), ("disabled", "true"), ("enabled", "false")]:
+        if str(keys.get(key)).lower() == off:
+            values["enabled"] = False
+            yield f"With {key}: {keys.pop(key)}, it is disabled."
 
 
 def _tools(keys: dict[str, Any], values: dict[str, Any]) -> Iterator[str]:
-    allowed = None
+    limits = take_limits(keys)
+    yield from limits.notes
+    allowed = limits.only
     if key := "tools" if "tools" in keys else next(filter(TOOLS_KEY.fullmatch, keys), None):
-        allowed = claude_tools.entries(key, keys.pop(key))
+        listed = claude_tools.entries(key, keys.pop(key))
         if key != "tools":
             yield f"Claude Code ignores {key}. It was read as tools."
+        if not listed:
+            yield f"{key} is empty, so it gets no tools."
+        allowed = listed if allowed is None else [t for t in listed if t.lower() in allowed]
     denial_keys = list(filter(DENIAL_KEY.fullmatch, keys))
     denied = [entry for key in denial_keys for entry in claude_tools.entries(key, keys.pop(key))]
-    if str(keys.get("permissionMode")).lower() == "plan":
-        del keys["permissionMode"]
-        denied += ["Edit", "Bash"]
-        yield "Plan mode became a profile without the edit and shell tools."
-    access = claude_tools.translate(allowed, denied)
+    access = claude_tools.translate(allowed, denied + limits.denied)
     values |= {"native_tools": access.native_tools, "capability_allowlist": access.allowlist}
     yield from access.notes
 
 
 def _model(keys: dict[str, Any], values: dict[str, Any], into: Destination) -> Iterator[str]:
+    if isinstance(choices := keys.get("model"), list) and choices:
+        keys["model"] = choices[0]
+        yield "Only the first of its models is used."
     wanted = _take(keys, "model").lower()
     if wanted in {"", "inherit"}:
         values |= AUTO
         return
     for entry in into.catalog.current(Agent.CLAUDE):
-        is_alias = wanted in MODEL_ALIASES and f"-{wanted}-" in entry.model_id
-        if is_alias or wanted == entry.model_id:
+        if wanted in MODEL_ALIASES and f"-{wanted}-" in entry.model_id:
             values |= fixed_to(entry)
-            if is_alias:
-                yield f"The model “{wanted}” became {entry.model_id}."
+            yield f"The model “{wanted}” became {entry.model_id}."
             return
-    values |= unmapped(wanted)
+    changes: list[str] = []
+    values |= model_values(wanted, into.catalog, changes)
+    yield from changes
+    if values["default_agent"] != Agent.CLAUDE:
+        yield f"For that model, its agent is {Agent(values['default_agent']).label}."
 
 
 def _effort_and_turns(keys: dict[str, Any], values: dict[str, Any]) -> Iterator[str]:
@@ -147,8 +167,9 @@ def _effort_and_turns(keys: dict[str, Any], values: dict[str, Any]) -> Iterator[
         yield f"The effort “{effort}” is unknown, so effort is inherited."
     values["reasoning_effort"] = effort if effort in Effort.values else None
 
-    turns = _take(keys, "maxTurns")
+    key = next((key for key in TURNS_KEYS if isinstance(keys.get(key), str)), "maxTurns")
+    turns = _take(keys, key)
     # Dropping a limit that cannot be read would allow more than the file meant to.
     if turns and not (turns.isdecimal() and len(turns) < 9 and 1 <= int(turns) <= MAX_TURNS):
-        raise ValidationError(f"maxTurns must be a whole number from 1 to {MAX_TURNS}.")
+        raise ValidationError(f"{key} must be a whole number from 1 to {MAX_TURNS}.")
     values["max_turns"] = int(turns) if turns else None

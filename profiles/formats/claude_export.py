@@ -9,13 +9,13 @@ from agentsettings.autonomy import Effect
 from capabilities.catalogue import as_tool
 from capabilities.mcps.selectors import servers_of
 from capabilities.tools import RESERVED_SERVER_NAMES, Tier, Tool
-from profiles.choices import Agent
-from profiles.formats.claude_agent import COLORS, FOREIGN, is_read
+from profiles.choices import Agent, Effort
+from profiles.formats.claude_agent import COLORS, FOREIGN, SERVERS_KEY, is_read
 from profiles.formats.model_choice import MODEL
 from profiles.formats.notes import naming
 from profiles.formats.writing import Exported, settings_in_use
 from profiles.models import Profile
-from profiles.policy import Access, decide, grants, natives_offered
+from profiles.policy import Access, decide, decide_native, grants, natives_offered
 from profiles.prompt import instructions_of
 from profiles.resolution import resolve_access
 from profiles.validators import MODEL_ID
@@ -26,8 +26,9 @@ NATIVE_TOOLS = {
     "shell": ["Bash"],
     "web": ["WebFetch", "WebSearch"],
 }
-# A file that lists no tool gets them all, so one that reaches nothing stands in.
-HARMLESS_TOOL = "TodoWrite"
+# A subagent that lists no tool gets them all, and one whose tools do not exist does not start.
+# This one is always there, and can only stop a task that was started in the background.
+HARMLESS_TOOL = "TaskStop"
 # Keys that give powers beyond `tools`, and the native tools that must already cover those.
 NEEDS = {"hooks": {"shell"}, "memory": {"read", "edit"}, "isolation": {"edit"}}
 CARRIED = {
@@ -45,12 +46,15 @@ def write(profile: Profile) -> Exported:
     tools += [tool for names in by_grant.values() for tool in names]
     color = next((name for name, value in COLORS.items() if value == profile.color), None)
     model = _model(profile)
+    effort = (
+        Effort.LOW.value if profile.reasoning_effort == Effort.MINIMAL else profile.reasoning_effort
+    )
     keys = {
         "name": profile.slug,
         "description": profile.description or profile.name,
         "tools": ", ".join(tools or [HARMLESS_TOOL]),
         "model": model,
-        "effort": profile.reasoning_effort,
+        "effort": effort,
         "maxTurns": profile.max_turns,
         "color": color,
     }
@@ -69,6 +73,10 @@ def write(profile: Profile) -> Exported:
         *naming("Grants not exported", unheld),
         *naming("Left out, since they could allow more than the profile", unsafe),
     ]
+    if effort != profile.reasoning_effort:
+        notes.append("The effort minimal became low, which is Claude Code's lowest.")
+    asking = (native for native in natives if decide_native(access, native).effect is Effect.ASK)
+    notes += naming("These ask first here, and follow Claude Code's own settings there", asking)
     if any(tool.startswith("mcp__") for tool in tools):
         notes.append("Claude Code calls MCP tools directly, without approvals or budgets.")
     return Exported({f"{profile.slug}.md": f"---\n{front_matter}---\n\n{body}\n".encode()}, notes)
@@ -108,7 +116,7 @@ def _is_safe(key: str, value: Any, natives: list[str]) -> bool:
     if key == "permissionMode":
         return value in ["default", "manual", "dontAsk"]
     is_covered = NEEDS.get(key, set()) <= set(natives)
-    return is_covered and key != "mcpServers" and not is_read(key)
+    return is_covered and not SERVERS_KEY.fullmatch(key) and not is_read(key)
 
 
 def _typed(value: Any) -> Any:

@@ -1,5 +1,6 @@
 """Claude Code's tool names, as native tools and grants that never allow more than they did."""
 
+import fnmatch
 import re
 from dataclasses import dataclass
 from typing import Any
@@ -44,7 +45,10 @@ def entries(key: str, value: Any) -> list[str]:
 
 def translate(allowed: list[str] | None, denied: list[str]) -> ToolAccess:
     """`allowed` is None when the file inherits every tool."""
-    denied_natives = {FAMILY_OF.get(entry.partition("(")[0].strip().lower()) for entry in denied}
+    patterns = [entry.partition("(")[0].strip().lower() for entry in denied]
+    denied_natives = {
+        FAMILY_OF[tool] for each in patterns for tool in fnmatch.filter(FAMILY_OF, each)
+    }
     denied_mcp = [entry for entry in denied if _is_mcp(entry)]
     if "*" in denied:
         return ToolAccess([], [grants.BASELINE], ["The file denies every tool."])
@@ -52,7 +56,10 @@ def translate(allowed: list[str] | None, denied: list[str]) -> ToolAccess:
         natives = [native for native in FAMILIES if native not in denied_natives]
         # The read tier could include a tool that the file denies.
         allowlist = [grants.BASELINE] if denied_mcp else list(grants.FLOOR)
-        note = f"The file does not limit its tools. Of MCP tools, it gets only {allowlist[-1]}."
+        note = (
+            f"The file does not list its tools. Of the CLI's own, it gets "
+            f"{', '.join(natives) or 'none'}. Of MCP tools, it gets only {allowlist[-1]}."
+        )
         return ToolAccess(natives, allowlist, [note])
 
     named = {entry.lower() for entry in allowed}

@@ -1,6 +1,8 @@
 """Markdown with YAML front matter, as people write it."""
 
+import json
 import re
+from collections.abc import Iterable
 from typing import Any
 
 import yaml
@@ -13,7 +15,12 @@ MAX_FRONT_MATTER = 64 * 1024
 MAX_EXPANDED = 4 * MAX_FRONT_MATTER
 OPENING = re.compile(r"\s*---[^\S\n]*\n")
 CLOSING = re.compile(r"^---[^\S\n]*$", re.MULTILINE)
-ENTRY_START = re.compile(r"""^(?=["']?[A-Za-z_][\w-]*["']?[ \t]*:)""", re.MULTILINE)
+# The examples in a description have lines that start like this, often with no indent.
+EXAMPLE_WORDS = re.compile(r"Context|Examples?|[Uu]ser|[Aa]ssistant|[Cc]ommentary")
+ENTRY_START = re.compile(
+    rf"""^(?!(?:{EXAMPLE_WORDS.pattern}):)(?=["']?[A-Za-z_][\w-]*["']?[ \t]*:)""", re.MULTILINE
+)
+INDENTED_LIMIT = re.compile(r"(?im)^[^\S\n]+([\w-]*tools|permission\w*|readonly):")
 
 
 def split(text: str) -> tuple[dict[str, Any], str] | None:
@@ -30,12 +37,28 @@ def split(text: str) -> tuple[dict[str, Any], str] | None:
     source = text[opening.end() : closing.start()]
     if len(source) > MAX_FRONT_MATTER:
         raise ValidationError("The front matter is over 64 KB.")
-    keys = _mapping(source)
+    before, *entries = ENTRY_START.split(source)
+    entries = [_with_prose_quoted(entry) for entry in entries]
+    keys = _mapping(before + "".join(entries))
     if keys is None:
-        keys = _entry_by_entry(source)
+        keys = _entry_by_entry(before, entries)
     _require_bounded(keys)
     require_storable(keys)  # An escape can spell what the file's own text may not hold.
     return keys, text[closing.end() :].strip()
+
+
+def _with_prose_quoted(entry: str) -> str:
+    """Left bare, YAML would cut a sentence at “ #”, and take a leading “!” or “&” for markup."""
+    key, _, rest = entry.partition(":")
+    key, lines = key.strip(), rest.strip().split("\n")
+    is_prose = key in {"description", "when_to_use"} or (key == "name" and re.search(r"#\S", rest))
+    if not is_prose or lines[0].startswith(('"', "'", "|", ">")):
+        return entry
+    if swallowed := INDENTED_LIMIT.search("\n".join(lines[1:])):
+        raise ValidationError(f"“{swallowed[1]}” is indented, which makes it part of the {key}.")
+    while len(lines) > 1 and lines[-1][:1] in {"#", ""}:
+        lines.pop()
+    return f"{key}: {json.dumps(one_line(' '.join(lines)), ensure_ascii=False)}\n"
 
 
 def _require_bounded(keys: dict[str, Any]) -> None:
@@ -51,20 +74,38 @@ def _require_bounded(keys: dict[str, Any]) -> None:
             waiting += [*value, *value.values()] if isinstance(value, dict) else value
 
 
+class _Loader(yaml.BaseLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        mapping = super().construct_mapping(node, deep)
+        _require_once(key.value for key, _ in node.value)
+        return mapping
+
+
+def _require_once(keys: Iterable[str]) -> None:
+    """YAML would keep the last, and the first may be the stricter."""
+    seen = set()
+    for key in keys:
+        if key in seen and not EXAMPLE_WORDS.fullmatch(key):
+            raise ValidationError(f"The front matter has “{key}” twice. Keep one.")
+        seen.add(key)
+
+
 def _mapping(source: str) -> dict[str, Any] | None:
     try:
-        loaded = yaml.load(source, yaml.BaseLoader)
+        loaded = yaml.load(source, _Loader)
     except (yaml.YAMLError, RecursionError):
         return None
     return loaded if isinstance(loaded, dict) else None
 
 
-def _entry_by_entry(source: str) -> dict[str, Any]:
-    """An unquoted colon in a description is common, and must not take the other keys with it."""
-    keys: dict[str, Any] = {}
-    for entry in ENTRY_START.split(source)[1:]:
-        key, _, rest = entry.partition(":")
-        keys |= _mapping(entry) or {key.strip("\"' \t"): one_line(rest)}
-    if not keys:
+def _entry_by_entry(before: str, entries: list[str]) -> dict[str, Any]:
+    """One value that is not valid YAML must not take the other keys with it."""
+    if not entries or re.sub(r"#.*", "", before).strip():
         raise ValidationError("The front matter is not a list of “key: value” lines.")
-    return keys
+    pairs: list[tuple[str, Any]] = []
+    for entry in entries:
+        key, _, rest = entry.partition(":")
+        as_written = {key.strip("\"' \t"): one_line(re.sub(r"\A *[|>][+-]? *\n", "", rest))}
+        pairs += (_mapping(entry) or as_written).items()
+    _require_once(key for key, _ in pairs)
+    return dict(pairs)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from pathlib import PurePosixPath
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
@@ -15,7 +16,7 @@ from profiles.formats.llms import reader as llms
 from profiles.formats.mcp import files as mcp_files
 from profiles.formats.native import workspace as native
 from profiles.formats.progress import tracked
-from profiles.formats.reading import Destination, Draft, Format, Skipped, Source
+from profiles.formats.reading import Destination, Draft, Format, Skipped, Source, Unread
 from profiles.formats.report import Item, Kind, Status
 from profiles.formats.sources import SourceFile, unzip
 from profiles.formats.supi import reader as supi
@@ -47,6 +48,7 @@ def import_files(
     for format_ in FORMATS:
         sources, unclaimed = _claim(format_, unclaimed)
         work += [(format_, source) for source in sources]
+    batch.destination.arriving = {format_.kind for format_, _ in work}
     for format_, source in tracked(actor, work):
         items += batch.take(format_, source)
     unknown = Skipped("Not a kind of file that can be imported.")
@@ -54,7 +56,7 @@ def import_files(
 
 
 def _unpacked(uploads: Iterable[SourceFile]) -> tuple[list[SourceFile], list[Item]]:
-    """The files, with each zip replaced by its members, and the zips that could not be."""
+    """The files, with each zip replaced by its members, and what could not be unpacked."""
     files, failures, room = [], [], settings.UPLOAD_MAX_SIZE
     for upload in uploads:
         file = replace(upload, path=storable(upload.path))
@@ -62,12 +64,16 @@ def _unpacked(uploads: Iterable[SourceFile]) -> tuple[list[SourceFile], list[Ite
             files.append(file)
             continue
         try:
-            members = unzip(file, room=room)
+            members, passed_over = unzip(file, room=room)
         except ValidationError as error:
             failures.append(_not_imported(file, Kind.PROFILE, file.location.stem, error))
         else:
             room -= sum(len(member.content) for member in members)
             files += members
+            failures += [
+                Item(path, Kind.PROFILE, PurePosixPath(path).stem, Status.SKIPPED, [cause])
+                for path, cause in passed_over.items()
+            ]
     return [file for file in files if not file.is_litter], failures
 
 
@@ -105,25 +111,33 @@ class _Batch:
             yield _not_imported(file, kind, file.location.stem, error)
             return
         for draft in drafts:
+            if isinstance(draft, Unread):
+                yield _not_imported(file, draft.kind, draft.name, draft.cause)
+                continue
             try:
                 yield self._save(file, kind, draft)
             except NOT_IMPORTED as error:
                 yield _not_imported(file, kind, draft.name, error)
 
     def _save(self, file: SourceFile, kind: Kind, draft: Draft) -> Item:
-        if earlier := self.saved.get((kind, draft.name)):
-            raise Skipped(f"{earlier[0].path} already defines “{draft.name}”.")
+        earlier = self.saved.get((kind, draft.name))
         with transaction.atomic():
             if self.dry_run:
-                self._save_again(draft.refers_to)
+                self._save_again([*draft.refers_to, (kind, draft.name)])
             status, notes = draft.save()
-            transaction.set_rollback(self.dry_run)
+            # A second definition is saved only to see whether it differs from the first.
+            transaction.set_rollback(self.dry_run or earlier is not None)
+        if earlier:
+            defined = f"{earlier[0].path} already defines “{draft.name}”"
+            if status is Status.UNCHANGED:
+                raise Skipped(f"{defined} in the same way.")
+            raise ValidationError(f"{defined} differently. Rename one, or import only one.")
         self.saved[kind, draft.name] = file, draft
         return Item(file.path, kind, draft.name, status, [*draft.notes, *notes])
 
     def _save_again(self, references: list[tuple[Kind, str]]) -> None:
         """A dry run rolls each draft back at once, so as not to hold the workspace's lock."""
-        for reference in self.saved.keys() & references:
+        for reference in filter(self.saved.__contains__, dict.fromkeys(references)):
             _, draft = self.saved[reference]
             draft.save()
 

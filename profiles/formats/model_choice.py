@@ -3,11 +3,14 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from agentsettings.text import one_line
+from profiles.catalog import Catalog
 from profiles.choices import ModelPolicy
 from profiles.models import CatalogEntry, Profile
 
 AUTO = {"model_policy": ModelPolicy.AUTO.value, "fixed_model": None, "unmapped_model": ""}
 MODEL = tuple(AUTO)
+ENGINE = (*MODEL, "default_agent", "candidate_models")
 
 
 def fixed_to(entry: CatalogEntry) -> dict[str, Any]:
@@ -19,6 +22,25 @@ def unmapped(model: str) -> dict[str, Any]:
     return AUTO | {"unmapped_model": model[:256]}
 
 
+def model_values(wanted: str | None, catalog: Catalog, notes: list[str]) -> dict[str, Any]:
+    """`wanted` is a display name or an id, with or without a provider in front."""
+    wanted = one_line(wanted or "")
+    if not wanted:
+        return dict(AUTO)
+    current = [entry for entry in catalog.entries() if not entry.retired]
+    for spelling in map(_folded, [wanted, wanted.partition("/")[2]]):
+        for entry in current:
+            if spelling and spelling in {_folded(entry.model_id), _folded(entry.label)}:
+                if entry.model_id != wanted:
+                    notes.append(f"The model “{wanted}” became {entry.model_id}.")
+                return fixed_to(entry)
+    return unmapped(wanted)
+
+
+def _folded(model: str) -> str:
+    return model.casefold().replace(" ", "-")
+
+
 def was_configured(existing: Profile | None, values: Mapping[str, Any]) -> bool:
     """Whether the profile once lacked this very model, and has been given another."""
     model = values.get("unmapped_model")
@@ -27,11 +49,19 @@ def was_configured(existing: Profile | None, values: Mapping[str, Any]) -> bool:
     return existing.versions.filter(snapshot__unmapped_model=model).exists()
 
 
-def settle_model(values: dict[str, Any], *, keep_own: bool) -> Iterator[str]:
-    """With `keep_own`, takes the file's model out of `values`."""
+def settle_model(
+    values: dict[str, Any], existing: Profile | None, *, keep_own: bool, becomes_default: bool
+) -> Iterator[str]:
+    """Takes the file's model out of `values` where it must not replace the profile's."""
+    model = values.get("unmapped_model")
+    missing = f"The model “{model}” is not in the catalog."
     if keep_own:
-        for name in (*MODEL, "default_agent", "candidate_models"):
+        for name in ENGINE:
             values.pop(name, None)
         yield "The model chosen here is kept."
-    elif model := values.get("unmapped_model"):
-        yield f"The model “{model}” is not in the catalog. It will not run until you choose one."
+    elif model and (becomes_default or (existing and existing.is_workspace_default)):
+        values |= existing.values(ENGINE) if existing and not existing.unmapped_model else AUTO
+        instead = values["fixed_model"] or ModelPolicy(values["model_policy"]).label
+        yield f"{missing} The workspace default must be able to run, so it uses {instead}."
+    elif model:
+        yield f"{missing} It will not run until you choose one."

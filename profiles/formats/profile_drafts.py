@@ -45,9 +45,10 @@ def save_profile(
     *,
     note: str,
     keep_model: bool,
+    becomes_default: bool = False,
 ) -> Outcome:
     values, existing = dict(values), into.profile(values["slug"])
-    notes = list(settle_model(values, keep_own=keep_model))
+    notes = [*settle_model(values, existing, keep_own=keep_model, becomes_default=becomes_default)]
     if existing is None or existing.built_in:
         profile = profile_create(into.actor, values, attachments=attachments, note=note)
         notes += warnings_for(profile, into.catalog)

@@ -5,15 +5,20 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from django.core.exceptions import ValidationError
+
 from agentsettings.workspaces.access import Actor
+from capabilities.mcps.selectors import servers_of
+from capabilities.skills.selectors import skills_of
 from profiles.catalog import Catalog
+from profiles.formats.handles import Handles
 from profiles.formats.report import Kind, Outcome
 from profiles.formats.sources import SourceFile
 from profiles.models import Profile
 
 
 class Skipped(Exception):
-    """Nothing is wrong, but nothing is imported. The message says why."""
+    """The file holds nothing that could be imported. What could be, and was not, has failed."""
 
 
 @dataclass
@@ -21,10 +26,27 @@ class Destination:
     actor: Actor
     keep_subagents_callable: bool = False
     """Whether what was a subagent in its own system may be called as one here."""
+    arriving: set[Kind] = field(default_factory=set)
+    """The kinds of thing that this import brings."""
 
     @cached_property
     def catalog(self) -> Catalog:
         return Catalog(self.actor.workspace)
+
+    @cached_property
+    def profile_slugs(self) -> Handles:
+        profiles = self.actor.workspace.profiles
+        return Handles(profiles.values_list("slug", "name"), fallback="profile")
+
+    @cached_property
+    def skill_names(self) -> Handles:
+        skills = skills_of(self.actor.workspace)
+        return Handles(skills.values_list("name", "label"), fallback="skill")
+
+    @cached_property
+    def server_names(self) -> Handles:
+        servers = servers_of(self.actor.workspace)
+        return Handles(servers.values_list("name", "label"), fallback="server")
 
     def profile(self, slug: str) -> Profile | None:
         return self.actor.workspace.profiles.filter(slug=slug).first()
@@ -57,11 +79,20 @@ class Draft:
 
 
 @dataclass(frozen=True)
+class Unread:
+    """Something in a source that is reported, since it cannot be imported."""
+
+    kind: Kind
+    name: str
+    cause: Skipped | ValidationError
+
+
+@dataclass(frozen=True)
 class Format:
     kind: Kind
     recognises: Callable[[SourceFile], bool]
     """A quick look, which never raises. `read` may still raise `Skipped`."""
-    read: Callable[[Source, Destination], Iterable[Draft]]
+    read: Callable[[Source, Destination], Iterable[Draft | Unread]]
     owns_folder: bool = False
     """Whether the files beside and below a recognised one belong to it."""
     only_beside: tuple[str, ...] = ()

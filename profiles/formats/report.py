@@ -9,6 +9,8 @@ class Kind(StrEnum):
     SKILL = "skill"
     MCP = "mcp"
     PRESET = "preset"
+    MODEL = "model"
+    WORKSPACE = "workspace"
 
 
 class Status(StrEnum):

@@ -3,20 +3,21 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from agentsettings.errors import Conflict
 from capabilities.mcps.config import Config
 from capabilities.models import McpServer, ServerTool
 from capabilities.references import referenced_names
 from profiles.formats.notes import naming
-from profiles.formats.reading import Skipped
 
 REPLACED = "Replaces a server that was never connected."
+ARRIVES_DISABLED = "It is disabled until you enable it."
 
 
-def require_unused(server: McpServer) -> None:
+def require_unused(server: McpServer, differences: list[str]) -> None:
     if server.enabled or server.connected_at:
-        raise Skipped(
-            f"“{server.name}” is already set up differently, and an import changes no server that "
-            "is enabled or has been connected. Edit it instead."
+        raise Conflict(
+            f"The file differs from “{server.name}” in {', '.join(differences)}. An import changes "
+            "no server that is enabled or has been connected, so make the change on the MCPs tab."
         )
 
 

@@ -1,6 +1,8 @@
 """The files handed to an import."""
 
 import io
+import re
+import stat
 import zipfile
 import zlib
 from dataclasses import dataclass
@@ -12,6 +14,7 @@ from django.core.exceptions import ValidationError
 from agentsettings.validation import require_storable
 
 BOUNDED_METHODS = {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED}
+TOOLING_FOLDER = re.compile(r"(^|/)(\.git|\.venv|node_modules|__pycache__)/")
 
 
 @dataclass(frozen=True)
@@ -51,13 +54,13 @@ class SourceFile:
             raise ValidationError(f"{name}: {error.messages[0]}") from None
 
 
-def unzip(archive: SourceFile, *, room: int) -> list[SourceFile]:
-    """The archive's files, if they fit in `room` bytes."""
+def unzip(archive: SourceFile, *, room: int) -> tuple[list[SourceFile], dict[str, str]]:
+    """The archive's files, if they fit in `room` bytes, and why any path was passed over."""
     most = settings.DATA_UPLOAD_MAX_NUMBER_FILES
     try:
         with zipfile.ZipFile(io.BytesIO(archive.content)) as zipped:
-            members = [member for member in zipped.infolist() if not member.is_dir()]
-            if len(members) > most:
+            members, passed_over = _sorted_out(zipped.infolist())
+            if len(members) + len(passed_over) > most:
                 raise ValidationError(f"The zip holds more than {most:,} files.")
             if sum(member.file_size for member in members) > room:
                 raise ValidationError("Unpacked, the import would be over 32 MB.")
@@ -65,9 +68,22 @@ def unzip(archive: SourceFile, *, room: int) -> list[SourceFile]:
             if any(member.compress_type not in BOUNDED_METHODS for member in members):
                 raise ValidationError("The zip is not compressed with Deflate. Zip it again.")
             # Reading only the declared size defeats an archive that understates it.
-            return [
+            files = [
                 SourceFile(f"{archive.path}/{m.filename}", zipped.open(m).read(m.file_size))
                 for m in members
             ]
+            return files, {f"{archive.path}/{path}": why for path, why in passed_over.items()}
     except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError):
         raise ValidationError("The zip is damaged or encrypted.") from None
+
+
+def _sorted_out(entries: list[zipfile.ZipInfo]) -> tuple[list[zipfile.ZipInfo], dict[str, str]]:
+    members, passed_over = [], {}
+    for entry in entries:
+        if tooling := TOOLING_FOLDER.search(entry.filename):
+            passed_over[entry.filename[: tooling.end() - 1]] = "This folder is never searched."
+        elif stat.S_ISLNK(entry.external_attr >> 16):
+            passed_over[entry.filename] = "It is a link, and the zip holds only where it leads."
+        elif not entry.is_dir():
+            members.append(entry)
+    return members, passed_over

@@ -52,6 +52,11 @@ def _save(into: Destination, file: SourceFile, found: Translation) -> Outcome:
         if current.built_in:
             values = current.values(SETTINGS) | values
 
+    # Only what an import switched off may an import switch on again.
+    if values.get("enabled") and not current.enabled and not earlier.unedited("enabled"):
+        values["enabled"] = False
+        notes.append("It was disabled here, and stays so.")
+
     kept = {found.format_name: {"document": document, "fingerprints": fingerprints}}
     attachments = Attachments(image=found.image, foreign=current.foreign | kept)
     keep_model = _has_own_model(earlier, values)

@@ -10,6 +10,7 @@ from profiles.formats.foreign import reading
 from profiles.formats.foreign.drafts import Translation, foreign_draft
 from profiles.formats.llms import config
 from profiles.formats.llms.actions import read_actions
+from profiles.formats.model_choice import model_values
 from profiles.formats.notes import fitted, naming
 from profiles.formats.reading import Destination, Draft, Format, Skipped, Source
 from profiles.formats.report import Kind
@@ -39,16 +40,16 @@ def read(source: Source, into: Destination) -> list[Draft]:
         raise ValidationError("There is no SYSTEM.md or SYSTEM.template beside it.")
 
     found = Translation(config.NAME, document)
-    name = (document.get("name") or "").strip()
-    slug = reading.slug_of(reading.folder_name(source.file) or name)
+    stated, folder = (document.get("name") or "").strip(), reading.folder_name(source.file)
+    name = fitted("name", stated or folder.replace("-", " ").title(), found.notes)
     theme = document.get("theme")
     found.values = {
-        "slug": slug,
-        "name": fitted("name", name or slug.replace("-", " ").title(), found.notes),
+        "slug": reading.slug_of(folder or stated, name, into, found.notes),
+        "name": name,
         "enabled": document.get("enabled", True),
         "theme": theme if theme in Theme.values else None,
         "actions": read_actions(document.get("actions") or {}, found.notes),
-        **reading.model_values(document.get("model"), into.catalog, found.notes),
+        **model_values(document.get("model"), into.catalog, found.notes),
     }
     # Each step fills in values, takes the files that it uses, and yields notes.
     found.notes += [

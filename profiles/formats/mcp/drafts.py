@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import chain, count
 from typing import Any
 
-from agentsettings.text import derive_slug, one_line
+from agentsettings.text import one_line
 from agentsettings.workspaces.access import Actor
 from capabilities.mcps.config import Config, is_stdio
 from capabilities.mcps.credentials import without_credentials
@@ -16,30 +17,38 @@ from capabilities.references import filled_in, map_text, reference_to, reference
 from capabilities.secrets.values import secret_values
 from capabilities.tools import RESERVED_SERVER_NAMES, Tier
 from profiles.formats.mcp.entries import Entry, translate
+from profiles.formats.mcp.variables import secret_name
 from profiles.formats.notes import naming
-from profiles.formats.reading import Draft
+from profiles.formats.reading import Destination, Draft
 from profiles.formats.report import Outcome, Status
-from profiles.formats.server_drafts import REPLACED, require_unused, secret_notes, set_tools
+from profiles.formats.server_drafts import (
+    ARRIVES_DISABLED,
+    REPLACED,
+    require_unused,
+    secret_notes,
+    set_tools,
+)
 
 BUILT_IN_NAMES = RESERVED_SERVER_NAMES | {preset.name for preset in PRESETS}
 SWITCHED_OFF = {"tier": Tier.OPS, "destructive": True, "enabled": False}
 
 
-def server_draft(actor: Actor, title: str, entry: Any, file_notes: list[str]) -> Draft:
-    name, label, notes = derive_slug(title, fallback="server"), one_line(title), [*file_notes]
+def server_draft(into: Destination, title: str, entry: Any, file_notes: list[str]) -> Draft:
+    label, notes = one_line(title), [*file_notes]
+    name = into.server_names.claim(label, notes)
     if name in BUILT_IN_NAMES:
         notes.append(f"“{name}” is built in, so this one is “{name}-imported”, in grants too.")
         name, label = f"{name}-imported", f"{label} (imported)"
-    return Draft(name, partial(_save, actor, name, label, entry), notes)
+    return Draft(name, partial(_save, into.actor, name, label, entry), notes)
 
 
 def _save(actor: Actor, name: str, label: str, written: Any) -> Outcome:
-    entry = translate(name, written)
     existing = servers_of(actor.workspace).filter(name=name).first()
-    if existing and _matches(existing, entry):
-        return Status.UNCHANGED, entry.notes
+    entry = translate(written, partial(_own_secret, actor, name, existing))
+    if existing and not (differences := _differences(existing, entry)):
+        return Status.UNCHANGED, [*_kept(existing, entry), *entry.notes]
     if existing:
-        require_unused(existing)
+        require_unused(existing, differences)
         server_delete(actor, name)
 
     known = secret_names(actor.workspace)
@@ -60,10 +69,33 @@ def _save(actor: Actor, name: str, label: str, written: Any) -> Outcome:
     return Status.CREATED, notes
 
 
-def _matches(server: McpServer, entry: Entry) -> bool:
-    switched_off = server.tools.filter(enabled=False, name__in=entry.excluded_tools).count()
-    is_as_narrow = switched_off == len(entry.excluded_tools)
-    return is_as_narrow and _as_written(server, entry) == map_text(entry.config, str.strip)
+def _own_secret(actor: Actor, server: str, existing: McpServer | None, hint: str) -> str:
+    """A name that no other server uses, and that has no value unless this server gave it one."""
+    own, plain = set(referenced_names(existing.config if existing else {})), secret_name(hint)
+    if existing and plain in own and (existing.enabled or existing.connected_at):
+        return plain
+    configs = list(servers_of(actor.workspace).values_list("config", flat=True))
+    taken = secret_names(actor.workspace).union(referenced_names(configs)) - own
+    prefix = secret_name(f"{server.removesuffix('-imported')}_")
+    stem = (prefix + plain.strip("_").removeprefix(prefix))[:120]
+    numbered = (f"{stem}_{number}" for number in count(2))
+    return next(name for name in chain([stem], numbered) if name not in taken)
+
+
+def _differences(server: McpServer, entry: Entry) -> list[str]:
+    ours, theirs = _as_written(server, entry), map_text(entry.config, str.strip)
+    switched_off = set(server.tools.filter(enabled=False).values_list("name", flat=True))
+    return [
+        *(key for key in ours | theirs if ours.get(key) != theirs.get(key)),
+        *(f"the tool {tool}" for tool in entry.excluded_tools if tool not in switched_off),
+    ]
+
+
+def _kept(server: McpServer, entry: Entry) -> Iterator[str]:
+    if entry.is_disabled and server.enabled:
+        yield "The file disables it, but it stays enabled here."
+    if _fitted("description", entry.description) not in {"", server.description}:
+        yield "It keeps the description that it has here."
 
 
 def _as_written(server: McpServer, entry: Entry) -> Config:
@@ -78,8 +110,16 @@ def _notes(server: McpServer, entry: Entry) -> Iterator[str]:
     yield from naming("Tools switched off", entry.excluded_tools)
     if server.beside_agent:
         yield "It uses the project's folder, so it runs beside the agent."
+    elif entry.uses_checkout and not is_stdio(entry.config):
+        yield "The project's folder became “.”, which means nothing to a remote server."
     elif entry.uses_checkout:
-        yield "The project's folder became “.”, which behind the gateway is not a checkout."
+        yield (
+            "Its paths are relative to the project's folder. But it needs a secret, so it runs "
+            "behind the gateway, in an empty folder. Make them absolute."
+        )
+    if server.description != entry.description:
+        yield f"The description was cut to {len(server.description):,} characters."
+    yield ARRIVES_DISABLED
 
 
 def _fitted(field: str, text: str) -> str:

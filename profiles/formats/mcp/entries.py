@@ -2,7 +2,9 @@
 
 import json
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 from django.core.exceptions import ValidationError
@@ -10,10 +12,15 @@ from django.core.exceptions import ValidationError
 from agentsettings.text import one_line
 from capabilities.mcps.config import MAX_TIMEOUT, Config, clean_config
 from capabilities.references import map_text
-from profiles.formats.mcp.variables import Variables, secret_for, without_placeholder
-from profiles.formats.reading import Skipped
+from profiles.formats.mcp import paths
+from profiles.formats.mcp.variables import Variables, secret_for
+from profiles.formats.notes import naming
 
 TRANSPORTS = {"stdio": "stdio", "sse": "sse", "http": "http", "streamablehttp": "http"}
+# A child process has these without being told.
+INHERITED = {"HOME", "LOGNAME", "PATH", "SHELL", "TERM", "USER"}
+# Cline and Roo Code count seconds, up to this. No one gives a call so few milliseconds.
+MOST_SECONDS = 3600
 
 Keys = dict[str, Any]
 
@@ -23,39 +30,44 @@ class Entry:
     config: Config
     description: str
     uses_checkout: bool
+    is_disabled: bool
     excluded_tools: list[str]
     notes: list[str]
 
 
-def translate(name: str, entry: Any) -> Entry:
+def translate(entry: Any, own_secret: Callable[[str], str]) -> Entry:
     """Each step takes its keys out, so those that remain are the ones not carried over."""
     if not isinstance(entry, dict):
         raise ValidationError("A server must be an object, with a command or a url.")
     keys = {key: value for key, value in entry.items() if value is not None}
     _refuse_to_widen(keys)
-    transport = _transport(keys)
-    config = _stdio(keys) if keys.get("command") else _remote(name, keys, transport)
-    variables = Variables()
-    config = clean_config(map_text(config | _timeout(keys), variables.translate))
+    notes: list[str] = []
+    variables, transport = Variables(own_secret), _transport(keys)
+    if keys.get("command"):
+        config = _stdio(keys, variables, notes)
+    else:
+        config = _remote(keys, transport, variables, notes)
+    config = clean_config(map_text(config | _timeout(keys, notes), variables.translate))
     description = one_line(_text("description", keys.pop("description", "")))
     excluded = [
         tool
         for key in ("excludeTools", "disabled_tools", "disabledTools")
         for tool in _list(keys, key)
     ]
+    is_disabled = any([keys.pop("disabled", False), not keys.pop("enabled", True)])
 
-    notes = []
+    notes += paths.leading_nowhere(config, variables.unfilled)
     if variables.lost_defaults:
         notes.append(f"Not carried over: the default of {', '.join(variables.lost_defaults)}.")
-    if left := [key for key in keys if key not in {"enabled", "disabled"} and key[:1] != "_"]:
-        notes.append(f"Not carried over: {', '.join(left)}.")
-    return Entry(config, description, variables.uses_checkout, sorted(set(excluded)), notes)
+    notes += naming("Not carried over", (key for key in keys if key[:1] != "_"))
+    uses_checkout = variables.uses_checkout or paths.are_relative(config)
+    return Entry(config, description, uses_checkout, is_disabled, sorted(set(excluded)), notes)
 
 
 def _refuse_to_widen(keys: Keys) -> None:
     for key in ("includeTools", "enabled_tools"):
         if key in keys:
-            raise Skipped(
+            raise ValidationError(
                 f"{key} allows only [{', '.join(_list(keys, key))}], and a server added here "
                 "offers all its tools. Import it without that key, then switch the others off."
             )
@@ -69,42 +81,69 @@ def _transport(keys: Keys) -> str | None:
     raise ValidationError("type must be stdio, http or sse.")
 
 
-def _stdio(keys: Keys) -> Config:
+def _stdio(keys: Keys, variables: Variables, notes: list[str]) -> Config:
     command, args = _text("command", keys.pop("command")).strip(), _list(keys, "args")
     if re.fullmatch(r"[\w.-]+ [^\"']+", command):  # Cursor takes a whole command line.
         command, *inline = command.split()
         args = inline + args
-    env = {name: without_placeholder(name, value) for name, value in _map(keys, "env").items()}
+        notes.append(f"The command has spaces, so it was read as “{command}” and arguments.")
+    args = [
+        variables.without_placeholder(_argument_name(before, number), arg) if arg else arg
+        for number, (before, arg) in enumerate(pairwise(["", *args]), 1)
+    ]
+    env = _map(keys, "env")
     inherited = keys.pop("env_vars", [])
     for variable in inherited if isinstance(inherited, list) else [inherited]:
         name = _text("env_vars", variable.get("name") if isinstance(variable, dict) else variable)
-        env.setdefault(name, secret_for(name))
+        env.setdefault(name, f"${{{name}}}")
+    env = {
+        name: variables.without_placeholder(name, value)
+        for name, value in env.items()
+        if not (name in INHERITED and re.fullmatch(rf"\$(\{{(env:)?)?{name}\}}?", value))
+    }
+    if command in {"docker", "podman"}:
+        passed_on = (arg for flag, arg in pairwise(args) if flag in {"-e", "--env"})
+        unset = (name for name in passed_on if "=" not in name and name not in env)
+        notes += naming("Add to its env what the container took from your shell", unset)
     cwd = _text("cwd", keys.pop("cwd", ""))
     return {"command": command} | _present(args=args, env=env, cwd=cwd)
 
 
-def _remote(server: str, keys: Keys, transport: str | None) -> Config:
+def _argument_name(before: str, number: int) -> str:
+    return before if re.fullmatch(r"--[\w-]+", before) else f"argument {number}"
+
+
+def _remote(keys: Keys, transport: str | None, variables: Variables, notes: list[str]) -> Config:
     key = next((key for key in ("httpUrl", "url", "serverUrl") if key in keys), None)
     if key is None:
         raise ValidationError("The server has neither a command nor a url.")
-    url = _text(key, keys.pop(key)).strip()
+    url = variables.without_placeholder("url", _text(key, keys.pop(key)).strip())
     headers = {
-        name: without_placeholder(f"{server}_{name}", value)
+        name: variables.without_placeholder(name, value)
         for name, value in (_map(keys, "headers") | _map(keys, "http_headers")).items()
     }
     headers |= {name: secret_for(v) for name, v in _map(keys, "env_http_headers").items()}
     if variable := _text("bearer_token_env_var", keys.pop("bearer_token_env_var", "")):
         headers["Authorization"] = f"Bearer {secret_for(variable)}"
     # Clients that need no `type` try both transports. Only the address can tell us without asking.
-    looks_like_sse = key != "httpUrl" and re.search(r"/sse/?(\?|$)", url)
-    is_sse = transport == "sse" or (transport is None and looks_like_sse)
-    return {"url": url} | _present(headers=headers, type="sse" if is_sse else None)
+    if transport is None and key != "httpUrl" and re.search(r"/sse/?(\?|$)", url):
+        transport = "sse"
+        notes.append("It has no type, and its address ends in /sse, so it was read as SSE.")
+    return {"url": url} | _present(headers=headers, type="sse" if transport == "sse" else None)
 
 
-def _timeout(keys: Keys) -> Config:
-    for key, per_second in [("tool_timeout_sec", 1), ("timeout", 1000)]:
-        if type(keys.get(key)) in {int, float} and keys[key] >= per_second:
-            return {"timeout": min(keys.pop(key), MAX_TIMEOUT * per_second) / per_second}
+def _timeout(keys: Keys, notes: list[str]) -> Config:
+    for key in ("tool_timeout_sec", "timeout"):
+        if type(keys.get(key)) not in {int, float} or keys[key] <= 0:
+            continue
+        seconds = keys.pop(key)
+        if key == "timeout" and seconds > MOST_SECONDS:
+            seconds = min(seconds, 10**12) / 1000
+        elif key == "timeout":
+            notes.append(f"The timeout of {seconds} was read as seconds, not milliseconds.")
+        if seconds > MAX_TIMEOUT:
+            notes.append(f"The timeout was cut to {MAX_TIMEOUT:,} seconds.")
+        return {"timeout": min(seconds, MAX_TIMEOUT)}
     return {}
 
 

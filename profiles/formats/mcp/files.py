@@ -3,7 +3,7 @@
 import json
 import re
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -12,15 +12,20 @@ from django.core.exceptions import ValidationError
 
 from agentsettings.validation import MAX_JSON_DEPTH, require_storable
 from profiles.formats.mcp.drafts import server_draft
-from profiles.formats.reading import Destination, Draft, Format, Skipped, Source
+from profiles.formats.notes import naming
+from profiles.formats.reading import Destination, Draft, Format, Skipped, Source, Unread
 from profiles.formats.report import Kind
 from profiles.formats.sources import SourceFile
 
 MAX_SERVERS = 200
 # The parser that allows comments is hundreds of times slower than the one that does not.
 MAX_COMMENTED_LENGTH = 64 * 1024
-USUAL_NAME = re.compile(r"mcp|claude_desktop_config|settings\.json|config\.toml", re.IGNORECASE)
-USUAL_CONTENT = re.compile(rb'mcpServers|mcp_servers|"servers"|"command"|"(http|sse)"')
+USUAL_NAME = re.compile(r"mcp|claude_desktop_config|settings\.json|config\.toml|^opencode\.", re.I)
+USUAL_CONTENT = re.compile(
+    rb'mcpServers|mcp_servers|"servers"|"command"|"(http|sse)"|developer_instructions'
+)
+TABLES = ("mcpServers", "mcp_servers", "servers")
+COMMENT = ("_", "$", "//")
 
 
 def recognises(file: SourceFile) -> bool:
@@ -29,16 +34,21 @@ def recognises(file: SourceFile) -> bool:
     )
 
 
-def read(source: Source, into: Destination) -> list[Draft]:
+def read(source: Source, into: Destination) -> list[Draft | Unread]:
     document = _table(_parse(source.file))
-    entries = list(_entries(document))
-    if not entries:
+    entries, unread = list(_entries(document)), list(_unread(source.file, document))
+    if not entries and not unread:
         raise Skipped("The file lists no MCP servers.")
-    if len(entries) > MAX_SERVERS:
+    if len(entries) + len(unread) > MAX_SERVERS:
         raise ValidationError(f"The file lists more than {MAX_SERVERS} servers.")
     filters = sorted({"allowed", "excluded"} & _table(document.get("mcp")).keys())  # Gemini's
     notes = [f"Not carried over: mcp.{key}. Check it before enabling this." for key in filters]
-    return [server_draft(into.actor, title, entry, notes) for title, entry in entries]
+    drafts = [server_draft(into, title, entry, notes) for title, entry in entries]
+    if drafts and not unread:
+        known = {*TABLES, "mcp", "inputs", *(title for title, _ in entries)}
+        rest = (key for key in document if key not in known and not key.startswith(COMMENT))
+        drafts[0].notes.extend(naming("The file's other settings are not imported", rest))
+    return [*drafts, *unread]
 
 
 FORMAT = Format(Kind.MCP, recognises, read)
@@ -61,15 +71,24 @@ def _parse(file: SourceFile) -> Any:
 
 def _parse_commented_json(text: str) -> Any:
     if len(text) > MAX_COMMENTED_LENGTH:
-        return json.loads(text)
+        return json.loads(text, object_pairs_hook=_without_repeats)
     with suppress(ValueError):
-        return json.loads(text)
-    return json5.loads(text)
+        return json.loads(text, object_pairs_hook=_without_repeats)
+    return json5.loads(text, object_pairs_hook=_without_repeats)
+
+
+def _without_repeats(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    """A parser keeps the last of two servers with one name, and says nothing."""
+    table: dict[str, Any] = {}
+    for key, value in pairs:
+        if table.setdefault(key, value) != value and not key.startswith(COMMENT):
+            raise ValidationError(f"The file has “{key}” twice. Keep one.")
+    return table
 
 
 def _entries(root: dict[str, Any]) -> Iterator[tuple[str, Any]]:
     tables = [
-        *(root.get(key) for key in ("mcpServers", "mcp_servers", "servers")),
+        *(root.get(key) for key in TABLES),
         _table(root.get("mcp")).get("servers"),  # VS Code's settings.json
         *(_table(p).get("mcpServers") for p in _table(root.get("projects")).values()),  # Claude's
     ]
@@ -79,9 +98,26 @@ def _entries(root: dict[str, Any]) -> Iterator[tuple[str, Any]]:
         tables = [{key: value for key, value in root.items() if isinstance(value, dict)}]
     for table in tables:
         for title, entry in _table(table).items():
-            is_comment = title.startswith(("_", "$", "//")) and not isinstance(entry, dict)
+            is_comment = title.startswith(COMMENT) and not isinstance(entry, dict)
             if not is_comment:
                 yield title, entry
+
+
+def _unread(file: SourceFile, root: dict[str, Any]) -> Iterator[Unread]:
+    """What Codex and OpenCode keep in these files besides, which has no importer."""
+    is_codex_agent = "developer_instructions" in root and file.location.name != "config.toml"
+    agents = [str(root.get("name", file.location.stem))] if is_codex_agent else []
+    if file.suffix == ".toml" or file.location.stem == "opencode":
+        tables = _table(root.get("agents")) | _table(root.get("agent"))
+        agents += [name for name, agent in tables.items() if isinstance(agent, dict)]
+    client = "Codex" if file.suffix == ".toml" else "OpenCode"
+    for name in agents:
+        cause = f"An agent in {client}'s configuration cannot be imported. Create it as a profile."
+        yield Unread(Kind.PROFILE, name, Skipped(cause))
+    for name, entry in _table(root.get("mcp")).items():
+        if _table(entry).get("type") in ("local", "remote"):
+            cause = "OpenCode's servers cannot be imported. Add it on the MCPs tab."
+            yield Unread(Kind.MCP, name, Skipped(cause))
 
 
 def _table(value: Any) -> dict[str, Any]:

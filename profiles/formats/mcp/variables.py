@@ -1,30 +1,53 @@
 """Each client's way of leaving a value out of a file, as a reference to a secret."""
 
 import re
+from collections.abc import Callable
 
 from capabilities.references import reference_to
 
 VARIABLE = re.compile(
-    r"\$\{(?:env:|input:|process\.env\.)?"
+    r"\$\{(?:env[:.]|input:|process\.env\.)?"
     r"(?P<braced>[^{}]{1,120}?)(?::-(?P<default>[^{}]*))?\}"
     # Without braces, only where it cannot be part of a password, a script or an escaped address.
     r"|(?:^|(?<=[=/])|(?<=Bearer ))\$(?P<bare>[A-Z_][A-Z0-9_]*)\b"
     r"|(?:^|(?<=Bearer ))%(?P<windows>[A-Za-z_]\w+)%"
 )
-CHECKOUT = {"workspaceFolder", "workspaceRoot", "workspacePath", "CLAUDE_PROJECT_DIR"}
-PLACEHOLDER = re.compile(r"(Bearer )?(<[^<>]+>|your[-_ ][\w -]+)", re.IGNORECASE)
+CHECKOUT = {"workspaceFolder", "workspaceRoot", "workspacePath", "CLAUDE_PROJECT_DIR", "cwd", "PWD"}
+# What the editor or the person's own machine fills in. None of it is a secret.
+OF_THE_MACHINE = re.compile(
+    r"userHome|workspace[A-Z]\w*(:.*)?|(config|command):.*|(relativeF|f)ile([A-Z]\w*)?"
+    r"|(exec|extension)Path|__dirname|(CLAUDE_|CURSOR_)?PLUGIN_(ROOT|DATA)"
+    r"|HOME|PATH|USER(NAME|PROFILE)?|(LOCAL)?APPDATA|TMPDIR|TEMP|XDG_\w+"
+)
+PLACEHOLDER = re.compile(
+    r"(Bearer |Token |Basic )?(<[^<>]+>|([a-z]+[-_])?(your[-_ ][\w -]+|x{4,}|\.\.\.)"
+    r"|[\w -]+[-_ ]here|(change|replace)[-_ ]?(me|this|with[\w -]+))",
+    re.IGNORECASE,
+)
+PARAMETER = re.compile(r"(?<![\w-])([\w-]++)=([^&=]++)(?=&|$)")
 CREDENTIAL_NAME = re.compile(r"(TOKEN|KEY|SECRET|PASSWORD|CONNECTION_STRING)$", re.IGNORECASE)
 
 
 class Variables:
     """Translates one server's text, and remembers what it met."""
 
-    def __init__(self) -> None:
+    def __init__(self, own_secret: Callable[[str], str]) -> None:
+        self.own_secret = own_secret
+        """Names a secret for this server alone, given what the file calls the value."""
         self.uses_checkout = False
         self.lost_defaults: list[str] = []
+        self.unfilled: list[str] = []
 
     def translate(self, text: str) -> str:
         return VARIABLE.sub(self._replacement, text)
+
+    def without_placeholder(self, name: str, value: str) -> str:
+        """A template's blank or `<your token>` is a secret still to be given, not its value."""
+        if found := PLACEHOLDER.fullmatch(value):
+            return (found[1] or "") + reference_to(self.own_secret(name))
+        if not value and CREDENTIAL_NAME.search(name):
+            return reference_to(self.own_secret(name))
+        return PARAMETER.sub(lambda p: f"{p[1]}={self.without_placeholder(p[1], p[2])}", value)
 
     def _replacement(self, found: re.Match[str]) -> str:
         name = found["braced"] or found["bare"] or found["windows"]
@@ -33,18 +56,18 @@ class Variables:
             return "."
         if name in {"/", "pathSeparator"}:
             return "/"
+        if OF_THE_MACHINE.fullmatch(name):
+            self.unfilled.append(found[0])
+            return found[0]
         if found["default"]:
             self.lost_defaults.append(name)
         return secret_for(name)
 
 
-def secret_for(variable: str) -> str:
+def secret_name(variable: str) -> str:
     name = re.sub(r"[^A-Za-z0-9_]", "_", variable).upper()[:127]
-    return reference_to(name if re.match("[A-Z_]", name) else f"_{name}")
+    return name if re.match("[A-Z_]", name) else f"_{name}"
 
 
-def without_placeholder(name: str, value: str) -> str:
-    """A template's blank or `<your token>` is a secret still to be given, not its value."""
-    if found := PLACEHOLDER.fullmatch(value):
-        return (found[1] or "") + secret_for(name)
-    return secret_for(name) if not value and CREDENTIAL_NAME.search(name) else value
+def secret_for(variable: str) -> str:
+    return reference_to(secret_name(variable))

@@ -1,11 +1,13 @@
 """Our own format gives each thing a folder: one JSON file, and its long texts beside it."""
 
 import json
+import zlib
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from django.core.exceptions import ValidationError
 
+from agentsettings.text import derive_slug
 from agentsettings.validation import parse_json, require_schema
 from profiles.formats.reading import Destination, Draft, Format, Source
 from profiles.formats.report import Kind
@@ -25,6 +27,12 @@ def record_of(properties: Mapping[str, Any], *required: str) -> dict[str, Any]:
         "required": list(required or properties),
         "additionalProperties": False,
     }
+
+
+def folder_name(name: str) -> str:
+    """For a name that is free text, so that two may have one slug."""
+    slug = derive_slug(name, fallback="preset")
+    return slug if slug == name else f"{slug}.{zlib.crc32(name.encode()):08x}"
 
 
 class FolderWriter:

@@ -1,13 +1,12 @@
-import zlib
 from functools import partial
 
-from agentsettings.text import derive_slug
 from agentsettings.workspaces.access import Actor
 from profiles.formats.native.folders import (
     STRING,
     TEXT,
     FolderReader,
     FolderWriter,
+    folder_name,
     format_of,
     record_of,
 )
@@ -18,14 +17,8 @@ from profiles.services.presets import preset_put
 
 
 def write(preset: PromptPreset) -> dict[str, bytes]:
-    folder = FolderWriter(Kind.PRESET, _folder_name(preset.name))
+    folder = FolderWriter(Kind.PRESET, folder_name(preset.name))
     return folder.finish({"name": preset.name, "text": folder.text("text", preset.text)})
-
-
-def _folder_name(name: str) -> str:
-    """A name is free text, and two may have one slug."""
-    slug = derive_slug(name, fallback="preset")
-    return slug if slug == name else f"{slug}.{zlib.crc32(name.encode()):08x}"
 
 
 def _read(folder: FolderReader, into: Destination) -> Draft:

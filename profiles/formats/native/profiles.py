@@ -8,10 +8,13 @@ from typing import Any
 
 from django.db import models
 
+from agentsettings.errors import Conflict
 from agentsettings.workspaces.access import Actor
 from profiles.canonical import canonical
+from profiles.catalog import Catalog
 from profiles.choices import Agent, RunnableBy
 from profiles.formats.model_choice import unmapped, was_configured
+from profiles.formats.native import autonomy, catalog
 from profiles.formats.native.folders import (
     BOOLEAN,
     FILE,
@@ -24,7 +27,7 @@ from profiles.formats.native.folders import (
 )
 from profiles.formats.notes import naming
 from profiles.formats.profile_drafts import references_in, save_profile
-from profiles.formats.reading import Destination, Draft, Skipped
+from profiles.formats.reading import Destination, Draft
 from profiles.formats.report import Kind, Outcome, Status
 from profiles.models import SETTINGS, Avatar, Profile
 from profiles.selectors import get_profile
@@ -75,12 +78,14 @@ def _read(folder: FolderReader, into: Destination) -> Draft:
     values |= {name: folder.text(values[name]) for name in LONG_TEXTS}
     values["fragments"] = {name: folder.text(text) for name, text in values["fragments"].items()}
     image = folder.file(document["avatar"]).content if "avatar" in document else None
-    notes = list(_fit_to_catalog(values, into))
+    notes = []
     if values["runnable_by"] != RunnableBy.EVERYONE:
         notes.append("Only some people may run it, and the file names no one. Check who.")
     attachments = Attachments(image, foreign=document.get("foreign", {}))
     save = partial(_save, into, values, attachments, is_default)
-    return Draft(slug, save, notes, references_in(values))
+    wanted = [values["fixed_model"], *values["candidate_models"]]
+    named = [(Kind.MODEL, catalog.name_of(values["default_agent"], model)) for model in wanted]
+    return Draft(slug, save, notes, [*references_in(values), *named])
 
 
 def _fit_to_catalog(values: dict[str, Any], into: Destination) -> Iterator[str]:
@@ -88,7 +93,8 @@ def _fit_to_catalog(values: dict[str, Any], into: Destination) -> Iterator[str]:
     agent = values["default_agent"]
     if agent not in Agent.values:
         return
-    usable = [None, *(entry.model_id for entry in into.catalog.current(agent))]
+    current = Catalog(into.actor.workspace).current(agent)  # With those that this import added.
+    usable = [None, *(entry.model_id for entry in current)]
     saved = into.profile(values["slug"])
     if saved and saved.default_agent == agent:
         usable += [saved.fixed_model, *saved.candidate_models]
@@ -102,20 +108,32 @@ def _fit_to_catalog(values: dict[str, Any], into: Destination) -> Iterator[str]:
 def _save(
     into: Destination, values: dict[str, Any], attachments: Attachments, is_default: bool
 ) -> Outcome:
-    keep_model = was_configured(into.profile(values["slug"]), values)
+    values = dict(values)
+    unusable = list(_fit_to_catalog(values, into))
     status, notes = save_profile(
-        into, values, attachments, note="Imported from an export", keep_model=keep_model
+        into,
+        values,
+        attachments,
+        note="Imported from an export",
+        keep_model=was_configured(into.profile(values["slug"]), values),
+        becomes_default=is_default,
     )
+    inherits = not values["autonomy_level"] and Kind.WORKSPACE not in into.arriving
+    if inherits and status is Status.CREATED:
+        notes.append(
+            f"It takes this workspace's autonomy, {autonomy.describe(into.actor.workspace)}. "
+            "The files do not say what it had."
+        )
     promotion = _promote(into.actor, get_profile(into.actor, slug=values["slug"]), is_default)
     if promotion and status is Status.UNCHANGED:
         status = Status.UPDATED
-    return status, notes + promotion
+    return status, unusable + notes + promotion
 
 
 def _save_built_in(actor: Actor, slug: str, is_default: bool) -> Outcome:
     profile = get_profile(actor, slug=slug)
     if not profile.built_in:
-        raise Skipped(f"The file means the built-in “{slug}”, which this workspace has replaced.")
+        raise Conflict(f"The file means the built-in “{slug}”, which this workspace has replaced.")
     notes = _promote(actor, profile, is_default)
     return (Status.UPDATED if notes else Status.UNCHANGED), notes
 

@@ -20,7 +20,13 @@ from profiles.formats.native.folders import (
 )
 from profiles.formats.reading import Destination, Draft
 from profiles.formats.report import Kind, Outcome, Status
-from profiles.formats.server_drafts import REPLACED, require_unused, secret_notes, set_tools
+from profiles.formats.server_drafts import (
+    ARRIVES_DISABLED,
+    REPLACED,
+    require_unused,
+    secret_notes,
+    set_tools,
+)
 
 FIELDS = {
     **dict.fromkeys(["name", "label", "description", "group"], STRING),
@@ -60,19 +66,33 @@ def _save(actor: Actor, *, enabled: bool, tools: dict[str, Any], **values: Any) 
         return Status.CREATED, _add(actor, values, tools)
 
     is_unused_preset = existing.built_in and not existing.connected_at
-    if _values(existing) == values and tools.items() <= _tools(existing).items():
-        if is_unused_preset and existing.enabled and not enabled:
-            server_disable(actor, existing.name)
-            return Status.UPDATED, ["Disables it."]
-        return Status.UNCHANGED, []
+    differences = _differences(existing, values, tools)
+    if not differences and (enabled or not existing.enabled):
+        stays_off = enabled and not existing.enabled
+        return Status.UNCHANGED, [ARRIVES_DISABLED] if stays_off else []
     if not is_unused_preset:
-        require_unused(existing)
+        require_unused(existing, differences or ["being disabled"])
+    if not differences:
+        server_disable(actor, existing.name)
+        return Status.UPDATED, ["Disables it."]
     if is_unused_preset and _values(existing) == values:
         return Status.UPDATED, _set_tools(server_disable(actor, existing.name), tools)
     if not existing.built_in:
         server_delete(actor, existing.name)
     notes = _add(actor, values, tools)
     return Status.UPDATED, [REPLACED, *notes]
+
+
+def _differences(server: McpServer, values: dict[str, Any], tools: dict[str, Any]) -> list[str]:
+    own_tools = _tools(server)
+    return [
+        *(name for name, value in values.items() if value != getattr(server, name)),
+        *(
+            f"the tool {name}"
+            for name, settings in tools.items()
+            if settings != own_tools.get(name)
+        ),
+    ]
 
 
 def _add(actor: Actor, values: dict[str, Any], tools: dict[str, Any]) -> list[str]:
@@ -84,7 +104,7 @@ def _add(actor: Actor, values: dict[str, Any], tools: dict[str, Any]) -> list[st
 def _set_tools(server: McpServer, tools: dict[str, Any]) -> list[str]:
     set_tools(server, tools)
     held = ["Once it is connected, accept its tools. They keep the file's tiers."] if tools else []
-    return ["It is disabled until you enable it.", *held]
+    return [ARRIVES_DISABLED, *held]
 
 
 FORMAT = format_of(Kind.MCP, record_of(FIELDS | {"enabled": BOOLEAN, "tools": TOOLS}), _read)

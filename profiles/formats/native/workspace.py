@@ -7,12 +7,13 @@ from capabilities.mcps.selectors import servers_of
 from capabilities.references import referenced_names
 from capabilities.skills.selectors import skills_of
 from profiles.choices import RunnableBy
-from profiles.formats.native import presets, profiles, servers, skills
+from profiles.formats.native import autonomy, catalog, presets, profiles, servers, skills
+from profiles.formats.notes import naming
 from profiles.formats.writing import Exported
 from profiles.models import Profile
 
-# Profiles come last, since they refer to the rest.
-FORMATS = [presets.FORMAT, skills.FORMAT, servers.FORMAT, profiles.FORMAT]
+# Profiles come after what they refer to.
+FORMATS = [each.FORMAT for each in (presets, catalog, skills, servers, profiles, autonomy)]
 
 
 def write_workspace(workspace: Workspace, own: list[Profile]) -> Exported:
@@ -24,17 +25,39 @@ def write_workspace(workspace: Workspace, own: list[Profile]) -> Exported:
         *(skills.write(skill) for skill in skills_of(workspace) if not skills.is_as_shipped(skill)),
         *map(servers.write, mcps),
         *map(presets.write, workspace.presets.all()),
+        *map(catalog.write, workspace.catalog.all()),
     ]
-    notes = list(_people_left_out(own))
+    notes = [*_people_left_out(own), *_projects_left_out(workspace)]
+    if autonomy.is_as_shipped(workspace):
+        notes.append(
+            f"The workspace's autonomy is {autonomy.describe(workspace)}, as in a new workspace, "
+            "so it is left out. The workspace that imports this keeps its own."
+        )
+    else:
+        folders.append(autonomy.write(workspace))
     if secrets := referenced_names([server.config for server in mcps]):
         notes.append(f"Secrets are named, but their values stay here: {', '.join(secrets)}.")
     return Exported(_merged(folders), notes)
 
 
 def write_profile(profile: Profile) -> Exported:
-    base_prompts = profile.workspace.presets.filter(name=profile.base_prompt_preset)
-    folders = [profiles.write(profile), *map(presets.write, base_prompts)]
-    return Exported(_merged(folders), list(_people_left_out([profile])))
+    workspace, models = profile.workspace, [profile.fixed_model, *profile.candidate_models]
+    base_prompts = workspace.presets.filter(name=profile.base_prompt_preset)
+    entries = workspace.catalog.filter(agent=profile.default_agent, model_id__in=models)
+    folders = [
+        profiles.write(profile),
+        *map(presets.write, base_prompts),
+        *map(catalog.write, entries),
+    ]
+    notes = [*_people_left_out([profile]), *_projects_left_out(workspace)]
+    if not profile.autonomy_level or workspace.autonomy_overrides:
+        notes.append(
+            f"Not carried over: this workspace's autonomy, {autonomy.describe(workspace)}. "
+            "A copy is held by that of the workspace that imports it, and may be allowed more."
+        )
+    if not profile.capability_allowlist:
+        notes.append("Its allowlist is empty, so a copy inherits that workspace's default's.")
+    return Exported(_merged(folders), notes)
 
 
 def _merged(folders: Iterable[dict[str, bytes]]) -> dict[str, bytes]:
@@ -44,3 +67,8 @@ def _merged(folders: Iterable[dict[str, bytes]]) -> dict[str, bytes]:
 def _people_left_out(exported: Iterable[Profile]) -> Iterator[str]:
     if limited := [each.slug for each in exported if each.runnable_by != RunnableBy.EVERYONE]:
         yield f"Not carried over: who may run {', '.join(limited)}."
+
+
+def _projects_left_out(workspace: Workspace) -> Iterator[str]:
+    held = (p.name for p in workspace.projects.all() if p.autonomy_level or p.autonomy_overrides)
+    return naming("Not carried over: the autonomy of these projects", held)

@@ -6,7 +6,7 @@ from django.core.exceptions import ValidationError
 from profiles.choices import BasePrompt
 from profiles.formats.foreign import reading
 from profiles.formats.foreign.drafts import Translation, foreign_draft
-from profiles.formats.model_choice import AUTO
+from profiles.formats.model_choice import AUTO, model_values
 from profiles.formats.notes import fitted, naming
 from profiles.formats.reading import Destination, Draft, Format, Source
 from profiles.formats.report import Kind
@@ -24,11 +24,13 @@ def recognises(file: SourceFile) -> bool:
 
 def read(source: Source, into: Destination) -> list[Draft]:
     document = reading.load(source.file, manifest.SCHEMA)
-    slug = reading.slug_of(reading.folder_name(source.file))
     files = source.companions_by_path()
-    found = Translation(manifest.NAME, document, {"slug": slug})
+    found = Translation(manifest.NAME, document)
+    folder = reading.folder_name(source.file)
+    name = fitted("name", folder.replace("-", " ").title(), found.notes)
+    found.values["slug"] = reading.slug_of(folder, name, into, found.notes)
     unless_stated = {
-        "name": slug.replace("-", " ").title(),
+        "name": name,
         "description": "",
         "allow_as_subagent": True,
         "native_tools": [],
@@ -50,7 +52,7 @@ def read(source: Source, into: Destination) -> list[Draft]:
     else:
         found.values |= unless_stated
     if "model" in document:
-        found.values |= reading.model_values(document["model"], into.catalog, found.notes)
+        found.values |= model_values(document["model"], into.catalog, found.notes)
     if "description" in document:
         found.values["description"] = fitted("description", document["description"], found.notes)
     found.notes += [

@@ -1,13 +1,12 @@
 from collections.abc import Iterator
-from functools import partial
-from typing import Any, NoReturn
+from typing import Any
 
 from django.core.exceptions import ValidationError
 
 from agentsettings.validation import require_schema
 from profiles.formats.foreign import reading
 from profiles.formats.foreign.drafts import foreign_draft
-from profiles.formats.reading import Destination, Draft, Format, Skipped, Source
+from profiles.formats.reading import Destination, Draft, Format, Skipped, Source, Unread
 from profiles.formats.report import Kind
 from profiles.formats.sources import SourceFile
 from profiles.formats.tauritavern import schema
@@ -23,7 +22,7 @@ def recognises(file: SourceFile) -> bool:
     return document is None or document.get("kind") == schema.KIND or bool(_package(document))
 
 
-def read(source: Source, into: Destination) -> Iterator[Draft]:
+def read(source: Source, into: Destination) -> Iterator[Draft | Unread]:
     document = reading.load(source.file, {"type": "object"})
     match _package(document):
         case None:
@@ -36,7 +35,7 @@ def read(source: Source, into: Destination) -> Iterator[Draft]:
                     require_schema(item, {"type": "object", "required": ["profile"]})
                     yield _draft(item["profile"], source.file, into)
                 except ValidationError as error:
-                    yield Draft(f"embedded profile {number}", partial(_fail, error))
+                    yield Unread(Kind.PROFILE, f"embedded profile {number}", error)
         case _:
             raise ValidationError("Embedded profiles must be a package of version 1, with items.")
 
@@ -56,7 +55,3 @@ def _package(document: dict[str, Any]) -> Any:
 def _draft(document: Any, file: SourceFile, into: Destination) -> Draft:
     require_schema(document, schema.SCHEMA)
     return foreign_draft(into, file, translate(document, into))
-
-
-def _fail(error: ValidationError) -> NoReturn:
-    raise error

@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from copy import deepcopy
 from typing import Any
 
+from agentsettings.text import derive_slug
 from profiles.choices import Effort, FileRoot, Presentation, RootAccess
 from profiles.formats.foreign import reading
 from profiles.formats.foreign.drafts import Translation
+from profiles.formats.model_choice import model_values
 from profiles.formats.notes import fitted, naming
 from profiles.formats.reading import Destination
 from profiles.formats.tauritavern import schema
@@ -22,13 +24,14 @@ def translate(document: Keys, into: Destination) -> Translation:
     sections = [k for k, v in schema.SCHEMA["properties"].items() if v.get("type") == "object"]
     rest: Keys = {section: {} for section in sections} | deepcopy(document)
     tools = schema.visible_tools(rest["tools"])
+    name = fitted("name", rest.pop("displayName"), found.notes)
     found.values = values = {
-        "slug": reading.slug_of(rest.pop("id")),
-        "name": fitted("name", rest.pop("displayName"), found.notes),
+        "slug": reading.slug_of(rest.pop("id").strip(), name, into, found.notes),
+        "name": name,
         "description": fitted("description", rest.pop("description", "") or "", found.notes),
         "instructions": rest["instructions"].pop("agentSystemPrompt", "") or "",
         "instructions_are_template": False,
-        **reading.model_values(_model(rest.pop("model")), into.catalog, found.notes),
+        **model_values(_model(rest.pop("model")), into.catalog, found.notes),
     }
     found.notes += [
         *_limits(rest, values),
@@ -83,7 +86,7 @@ def _delegation(keys: Keys, tools: list[str], values: Keys) -> Iterator[str]:
     values.update(
         can_delegate=may_delegate and "agent.delegate" in tools,
         allow_as_subagent=is_callable and is_subagent and bool(callers),
-        allowed_callers=[c if c == "*" else reading.slug_of(c) for c in callers],
+        allowed_callers=[c if c == "*" else derive_slug(c, fallback="profile") for c in callers],
     )
     if may_delegate and not values["can_delegate"]:
         yield "It lacks the tool agent.delegate, so it cannot delegate."

@@ -75,3 +75,8 @@ def test_an_export_is_valid_and_imports_as_it_was(owner, outsider, api, tmp_path
         for actor in (owner, outsider)
     )
     assert theirs == ours
+
+
+def test_a_link_that_git_checked_out_as_text_is_not_a_skill(owner):
+    [item] = bring(owner, {"triage/SKILL.md": "../../shared/triage/SKILL.md"})
+    assert (item.status, "only a path" in item.notes[0]) == ("failed", True)

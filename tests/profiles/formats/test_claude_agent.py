@@ -6,7 +6,10 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from profiles.formats.importing import import_files
 from profiles.formats.sources import SourceFile
 from profiles.models import SETTINGS, Profile
+from profiles.services.editing import profile_customise, profile_update
+from profiles.services.lifecycle import promote_coder
 from tests.support.archives import zipped
+from tests.support.cast import launch
 from tests.support.pages import text
 
 AGENT = """---
@@ -145,3 +148,122 @@ def test_replacing_a_built_in_is_said_with_what_it_gains(owner):
     [item] = bring(owner, AGENT.replace("log-reader", "reviewer").replace("(git log:*)", ""))
     assert "Replaces the built-in Reviewer." in item.notes
     assert "the CLI's own shell tool" in item.notes[-1]
+
+
+@pytest.mark.parametrize(
+    ("path", "keys"),
+    [
+        ("x.instructions.md", "description: Style"),
+        ("x.prompt.md", "name: x\ndescription: Do it\ntools: [search]"),
+        (".claude/commands/x.md", "name: x\ndescription: Do it\ntools: Bash"),
+        (".claude/commands/agents/x.md", "description: Do it"),
+        ("plugin/commands/git/x.md", "name: x\ndescription: Do it\nallowed-tools: Bash"),
+        (".cursor/rules/x.md", "description: Style"),
+        (".github/ISSUE_TEMPLATE/x.md", "name: Bug report"),
+        ("agents/README.md", "name: x\ndescription: Our agents"),
+        ("x.md", "name: x\ndescription: Do it\nargument-hint: file"),
+        ("x.md", "name: x\ndescription: Style\napplyTo: '**'"),
+        ("x.md", "description: Do it\nallowed-tools: Bash"),
+        ("docs/x.md", "title: Setup\ndescription: How to begin"),
+    ],
+)
+def test_markdown_that_is_not_an_agent_is_not_a_profile(owner, path, keys):
+    [item] = bring(owner, f"---\n{keys}\n---\nText", path)
+    assert (item.status, "agent" in item.notes[0]) == ("skipped", True)
+    assert not Profile.objects.filter(built_in=False).exists()
+
+
+@pytest.mark.parametrize(
+    ("path", "keys"),
+    [
+        ("x.md", "name: x\ndescription: Helps"),
+        ("plugin/agents/x.md", "description: Helps"),
+        (".claude/agents/commands/x.md", "name: x\ndescription: Helps"),
+        ("prompts/x.md", "name: x\ndescription: Helps\ntools: Read"),
+        ("x.md", "description: Helps\nmode: subagent"),
+        ("x.agent.md", "description: Helps\nargument-hint: file\nmodel: [Claude Opus 5, GPT-5.5]"),
+    ],
+)
+def test_an_agent_is_known_by_its_place_or_its_keys(owner, path, keys):
+    [item] = bring(owner, f"---\n{keys}\n---\nText", path)
+    assert (item.status, item.name) == ("created", "x")
+
+
+@pytest.mark.parametrize(
+    ("keys", "natives"),
+    [
+        ("readonly: true", ["read", "web"]),
+        ("readonly: false", ["read", "edit", "shell", "web"]),
+        ("tools: Read, Write, Bash\nread_only: yes", ["read"]),
+        ("sandbox_mode: read-only", ["read", "web"]),
+        ("permission: {edit: deny}", ["read", "web"]),
+        ("permission:\n  edit: ask\n  webfetch: deny", ["read"]),
+        ("permission:\n  bash:\n    '*': deny\n    git log: allow", ["read", "edit", "web"]),
+        ("permission: {'*': deny, read: allow, bash: {ls: allow}}", ["read"]),
+        ("permission: deny", []),
+        ("permissions: [{action: shell, resource: '*', effect: deny}]", ["read", "edit", "web"]),
+        ("tools: {write: false, bash: true}", ["read", "web"]),
+        ("tools: {'*': false, read: true}", ["read"]),
+        ("disallowedTools: Web*", ["read", "edit", "shell"]),
+    ],
+)
+def test_another_clients_limits_hold(owner, keys, natives):
+    bring(owner, f"---\nname: log-reader\n{keys}\n---\nText")
+    assert imported().native_tools == natives
+
+
+def test_another_clients_agent_is_named_as_such_and_keeps_its_switches(owner):
+    keys = "description: Reads\ndisable: true\nsteps: 5\ntools: {hub_*: false}"
+    keys += "\nmodel: openai/gpt-5.5\nmcp-servers: {hub: {token: hunter2}}"
+    [item] = bring(owner, f"---\n{keys}\n---\nText", ".opencode/agents/log-reader.md")
+    profile = imported()
+    assert (profile.enabled, profile.max_turns, profile.default_agent) == (False, 5, "codex")
+    assert (profile.capability_allowlist, profile.foreign) == (["supacloud.*"], {})
+    assert "an agent of OpenCode" in item.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("written", "description"),
+    [
+        ("Fixes issues such as #123", "Fixes issues such as #123"),
+        ("!important & brief 🙂", "!important & brief 🙂"),
+        ("[WIP]", "[WIP]"),
+        ("Helps\n# color: red", "Helps"),
+        ("Such as:\nContext: Lost\nuser: 'Help'", "Such as: Context: Lost user: 'Help'"),
+        ("A\n\n<example>\nContext: B\n</example>", "A <example> Context: B </example>"),
+        ("|\n  A\n<example>\nContext: B", "A <example> Context: B"),
+        ('"A\nNote: B"', "A Note: B"),
+    ],
+)
+def test_a_description_arrives_whole(owner, written, description):
+    bring(owner, f"---\nname: log-reader # ours\ndescription: {written}\ntools: Read\n---\nText")
+    assert (imported().description, imported().native_tools) == (description, ["read"])
+
+
+@pytest.mark.parametrize(
+    ("keys", "cause"),
+    [
+        ("tools: Read\ntools: Bash", "“tools” twice"),
+        ("color: a: b\ntools: Read\ntools: Bash", "“tools” twice"),
+        ("description: Helps\n tools: Read", "“tools” is indented"),
+        ("permission:\nedit: deny", "allow, ask or deny"),
+    ],
+)
+def test_a_limit_that_could_be_read_two_ways_is_refused(owner, keys, cause):
+    [item] = bring(owner, f"---\nname: log-reader\n{keys}\n---\nText")
+    assert (item.status, cause in item.notes[0]) == ("failed", True)
+
+
+@pytest.mark.parametrize("own", [False, True], ids=["built in", "own"])
+def test_the_default_stays_runnable_when_the_files_model_is_unknown(owner, own):
+    coder = promote_coder(owner)
+    if own:
+        fixed = {"model_policy": "fixed", "fixed_model": "claude-opus-5"}
+        coder = profile_update(owner, profile_customise(owner, coder), fixed)
+    content = "---\nname: coder\nmodel: gpt-9\n---\nCode."
+    [item] = bring(owner, content, "coder.md")
+    assert f"must be able to run, so it uses {coder.fixed_model or 'Auto'}." in " ".join(item.notes)
+    coder.refresh_from_db()
+    assert (coder.instructions, coder.unmapped_model) == ("Code.", "")
+    assert launch(owner).run.profile == coder
+    assert bring(owner, content, "coder.md")[0].status == "unchanged"

@@ -5,12 +5,14 @@ import pytest
 from click.testing import CliRunner
 
 from agentsettings.cli import main
+from agentsettings.workspaces.services.workspaces import workspace_update
 from capabilities.mcps.services import server_save
 from capabilities.models import McpServer, ServerTool
 from profiles.formats import frontmatter, progress
 from profiles.formats.exporting import export
 from profiles.formats.importing import import_files
 from profiles.formats.sources import SourceFile
+from profiles.models import Profile
 from profiles.services.editing import profile_create, profile_update
 from profiles.services.lifecycle import profile_delete
 from tests.profiles.formats.test_claude_agent import AGENT, bring, imported
@@ -47,7 +49,7 @@ def test_a_subagent_goes_back_with_its_keys_but_none_that_widen(owner):
 
 
 def test_a_profile_with_no_tools_does_not_inherit_them_all(owner, profile):
-    assert tools(owner, profile_update(owner, profile, {"native_tools": []})) == "TodoWrite"
+    assert tools(owner, profile_update(owner, profile, {"native_tools": []})) == "TaskStop"
 
 
 def test_a_tool_that_is_switched_off_is_not_exported(owner, profile):
@@ -140,3 +142,15 @@ def test_a_subagent_names_an_unmapped_model_only_by_its_id(owner, profile, model
         subagent(owner, profile_update(owner, profile, {"unmapped_model": model}))
     )
     assert keys.get("model") == written
+
+
+def test_a_subagent_gets_an_effort_that_claude_code_has(owner, profile):
+    minimal = profile_update(owner, profile, {"reasoning_effort": "minimal"})
+    assert "effort: low\n" in subagent(owner, minimal)
+    assert "minimal became low" in " ".join(export(owner, "claude-agent", minimal).notes)
+
+
+def test_a_subagent_export_says_which_tools_asked_first(owner, profile):
+    workspace_update(owner, autonomy_level="supervised")
+    notes = export(owner, "claude-agent", Profile.objects.get(pk=profile.pk)).notes
+    assert "These ask first here, and follow Claude Code's own settings there: edit." in notes

@@ -1,7 +1,17 @@
+import io
+import json
+import stat
+import zipfile
+
+import pytest
+
+from capabilities.models import McpServer, Skill
 from profiles.formats import importing
 from profiles.formats.reading import Draft, Format
 from profiles.formats.report import Kind, Status
 from profiles.formats.sources import SourceFile
+from profiles.models import Profile
+from tests.support.cast import make_profile
 
 
 def test_a_folder_format_gets_the_files_nearest_to_it_and_no_others(owner, monkeypatch):
@@ -14,3 +24,71 @@ def test_a_folder_format_gets_the_files_nearest_to_it_and_no_others(owner, monke
     paths = ["a/docs/x.md", "a/index", "a/b/index", "a/b/y.md", "ab/z.md"]
     a, b, z = importing.import_files(owner, [SourceFile(p, b"") for p in paths], dry_run=False)
     assert (a.notes, b.notes, z.path) == (["a/docs/x.md"], ["a/b/y.md"], "ab/z.md")
+
+
+def document(name, text):
+    return f"---\nname: {name}\ndescription: {text}\n---\nText".encode()
+
+
+def server(name, text):
+    return json.dumps({"mcpServers": {name: {"command": text, "description": text}}}).encode()
+
+
+KINDS = {
+    "a.md": (document, Profile),
+    "SKILL.md": (document, Skill),
+    "mcp.json": (server, McpServer),
+}
+
+
+@pytest.mark.parametrize("path", KINDS)
+@pytest.mark.parametrize(
+    "names",
+    [("C# Expert", "C++ Expert", "c-expert"), ("张伟", "章伟"), ("x" * 70 + "1", "x" * 70 + "2")],
+    ids=["symbols", "one sound", "long"],
+)
+def test_names_that_would_share_a_slug_stay_apart(owner, path, names):
+    write, model = KINDS[path]
+    texts = [f"text-{number}" for number in range(len(names))]
+    files = [SourceFile(f"{t}/{path}", write(n, t)) for n, t in zip(names, texts, strict=True)]
+    preview = importing.import_files(owner, files, dry_run=True)
+    one_by_one = [importing.import_files(owner, [file], dry_run=False)[0] for file in files]
+
+    assert preview == one_by_one
+    assert sorted(row.description for row in model.objects.filter(built_in=False)) == texts
+    assert f"Its internal name is “{preview[1].name}”." in preview[1].notes
+    again = importing.import_files(owner, files[::-1], dry_run=False)
+    assert {item.status for item in again} == {"unchanged"}
+
+
+def test_a_profile_is_found_by_its_name_under_a_shorter_slug(owner):
+    make_profile(owner, "C# Expert", slug="c-expert")
+    files = [SourceFile("a.md", document("C# Expert", "New"))]
+    [item] = importing.import_files(owner, files, dry_run=False)
+    assert (item.name, item.status) == ("c-expert", "updated")
+
+
+@pytest.mark.parametrize("dry_run", [False, True])
+@pytest.mark.parametrize("path", KINDS)
+def test_a_second_definition_fails_if_it_differs_and_changes_nothing(owner, path, dry_run):
+    write, model = KINDS[path]
+    texts = ["first", "first", "other"]
+    files = [SourceFile(f"{n}/{path}", write("hub", text)) for n, text in enumerate(texts)]
+    items = importing.import_files(owner, files, dry_run=dry_run)
+    assert [item.status for item in items] == ["created", "skipped", "failed"]
+    saved = [row.description for row in model.objects.filter(built_in=False)]
+    assert saved == ([] if dry_run else ["first"])
+
+
+def test_a_zips_links_and_dependencies_are_named_and_not_read(owner):
+    link = zipfile.ZipInfo("triage/SKILL.md")
+    link.external_attr = (stat.S_IFLNK | 0o777) << 16
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
+        archive.writestr(link, "elsewhere.md")
+        for name in ("a", "b"):
+            archive.writestr(f"node_modules/{name}/agents/a.md", document(name, "Theirs"))
+    items = importing.import_files(owner, [SourceFile("a.zip", content.getvalue())], dry_run=False)
+    assert [(item.path, item.status) for item in items] == [
+        ("a.zip/triage/SKILL.md", "skipped"),
+        ("a.zip/node_modules", "skipped"),
+    ]

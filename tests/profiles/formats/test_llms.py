@@ -4,7 +4,7 @@ import pytest
 from PIL import Image
 
 from profiles.formats.exporting import WRITERS
-from profiles.services.editing import profile_duplicate
+from profiles.services.editing import profile_duplicate, profile_update
 from tests.support.foreign_profiles import (
     CONFIG,
     LLMS,
@@ -69,3 +69,20 @@ def test_a_prompt_that_llms_does_not_inject_is_set_aside(owner):
 def test_another_programs_config_does_not_swallow_its_folder(owner, config):
     files = {"config.json": config, "agents/a.md": "---\nname: scout\n---\nLook."}
     assert [item.status for item in bring(owner, files)] == ["failed", "created"]
+
+
+@pytest.mark.parametrize("config", [{"name": "Scout"}, {"enabled": True}])
+def test_importing_again_leaves_a_disabled_profile_disabled(owner, config):
+    files = {"config.json": config, "SYSTEM.md": "Look."}
+    bring(owner, files)
+    profile_update(owner, scout(), {"enabled": False})
+    for prompt in ("Look again.", "And again."):
+        [item] = bring(owner, files | {"SYSTEM.md": prompt})
+        assert (scout().enabled, scout().instructions) == (False, prompt)
+        assert "It was disabled here, and stays so." in item.notes
+
+
+def test_a_profile_that_its_file_disabled_is_enabled_by_its_file(owner):
+    for enabled in (False, True):
+        bring(owner, {"config.json": {"enabled": enabled}, "SYSTEM.md": "Look."})
+        assert scout().enabled is enabled

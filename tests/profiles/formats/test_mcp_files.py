@@ -10,6 +10,8 @@ from agentsettings.workspaces.models import AuditEvent
 from capabilities import vault
 from capabilities.mcps.pinning import record_discovery
 from capabilities.models import McpServer, Secret
+from capabilities.references import referenced_names
+from capabilities.secrets.services import secret_put
 from profiles.formats.importing import import_files
 from profiles.formats.sources import SourceFile
 from tests.support.pages import text
@@ -83,7 +85,7 @@ FILES = {
     "desktop template": (
         "claude_desktop_config.json",
         listing(hub={"command": "npx hub", "args": [80], "env": {"KEY": "<your key>"}}),
-        STDIO,
+        STDIO | {"env": {"KEY": "${{ secrets.HUB_KEY }}"}},
     ),
 }
 
@@ -114,7 +116,7 @@ def test_only_a_server_that_was_never_in_use_is_replaced(owner):
     bring(owner, listing(hub={"command": "first"}))
     assert bring(owner, listing(hub={"command": "second"}))[0].status == "updated"
     McpServer.objects.filter(name="hub").update(enabled=True)
-    assert bring(owner, listing(hub={"command": "third"}))[0].status == "skipped"
+    assert bring(owner, listing(hub={"command": "third"}))[0].status == "failed"
     assert hub().config == {"command": "second"}
 
 
@@ -127,9 +129,9 @@ def test_built_in_names_are_left_alone(owner):
 
 def test_tool_lists_are_never_widened(owner, api):
     narrow = {"url": URL, "excludeTools": ["drop"], "trust": True}
-    kept, skipped = bring(owner, listing(hub=narrow, other={"url": URL, "includeTools": ["get"]}))
+    kept, refused = bring(owner, listing(hub=narrow, other={"url": URL, "includeTools": ["get"]}))
     assert "Not carried over: trust." in kept.notes
-    assert (skipped.status, "includeTools" in skipped.notes[0]) == ("skipped", True)
+    assert (refused.status, "includeTools" in refused.notes[0]) == ("failed", True)
     record_discovery(hub(), [{"name": "drop"}, {"name": "get"}])
     assert dict(hub().tools.values_list("name", "enabled")) == {"drop": False, "get": True}
     assert api.get("/mcps/hub/tools").json()["count"] == 2
@@ -171,3 +173,127 @@ def test_a_file_without_servers_says_why(owner, path, content, status, cause):
     [item] = bring(owner, content, path)
     assert item.status == status
     assert cause in item.notes[0]
+
+
+def test_each_servers_placeholder_is_a_secret_of_its_own_still_to_be_set(owner):
+    secret_put(owner, "API_KEY", MARKER)
+    secret_put(owner, "HUB_API_KEY", MARKER)
+    entry = {"command": "run", "env": {"API_KEY": "<your key>"}}
+    content = listing(hub=entry, maps=entry)
+    first, second = bring(owner, content)
+    assert "Needs secrets before it can be enabled: HUB_API_KEY_2." in first.notes
+    assert "Needs secrets before it can be enabled: MAPS_API_KEY." in second.notes
+    secret_put(owner, "MAPS_API_KEY", MARKER)
+    assert [item.status for item in bring(owner, content)] == ["unchanged"] * 2
+
+
+def test_a_server_in_use_keeps_the_secret_that_its_placeholder_became(owner):
+    bring(owner, listing(hub=STDIO))
+    McpServer.objects.filter(name="hub").update(enabled=True)
+    [item] = bring(owner, listing(hub=STDIO | {"env": {"KEY": "<your key>"}}))
+    assert item.status == "unchanged"
+
+
+@pytest.mark.parametrize(
+    ("entry", "secret"),
+    [
+        ({"command": "run", "args": ["--api-key", "YOUR_KEY"]}, "HUB_API_KEY"),
+        ({"command": "run", "args": ["--project=<id>"]}, "HUB_PROJECT"),
+        ({"command": "run", "env": {"HUB_TOKEN": "sk-your-key-here"}}, "HUB_TOKEN"),
+        ({"command": "run", "env": {"TOKEN": "ghp_xxxxxxxxxxxx"}}, "HUB_TOKEN"),
+        ({"url": f"{URL}?v=2&key=<your key>"}, "HUB_KEY"),
+        (bearer("REPLACE_ME"), "HUB_AUTHORIZATION"),
+    ],
+)
+def test_a_placeholder_is_never_stored_as_a_value(owner, entry, secret):
+    [item] = bring(owner, listing(hub=entry))
+    assert f"Needs secrets before it can be enabled: {secret}." in item.notes
+    assert not Secret.objects.exists()
+
+
+@pytest.mark.parametrize(
+    ("entry", "note", "beside_agent"),
+    [
+        ({"args": ["./tools/server.py"]}, "“./tools/server.py” will not be found", True),
+        ({"args": ["dist/index.js"]}, "“dist/index.js” will not be found", True),
+        ({"command": ".venv/bin/hub"}, "“.venv/bin/hub” will not be found", True),
+        ({"args": ["--data", "./notes"]}, "so it runs beside the agent", True),
+        ({"args": ["."], "env": {"KEY": "${KEY}"}}, "Make them absolute", False),
+        ({"args": ["${userHome}/notes"]}, "write their values out: ${userHome}.", False),
+        ({"args": ["${workspaceFolderBasename}"]}, "out: ${workspaceFolderBasename}.", False),
+        ({"args": ["${CLAUDE_PLUGIN_ROOT}/a.js"]}, "out: ${CLAUDE_PLUGIN_ROOT}.", False),
+        ({"args": ["~/notes"]}, "write their values out: ~.", False),
+        ({"args": ["/path/to/notes"]}, "write the real paths: /path/to/notes.", False),
+        ({"command": "docker", "args": ["run", "-e", "KEY", "hub"]}, "your shell: KEY.", False),
+    ],
+)
+def test_what_would_not_work_as_it_did_in_the_client_is_said(owner, entry, note, beside_agent):
+    [item] = bring(owner, listing(hub={"command": "run"} | entry))
+    assert note in " ".join(item.notes)
+    assert hub().beside_agent is beside_agent
+    assert set(referenced_names(hub().config)) <= {"KEY"}
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [
+        {"command": "python", "args": ["server.py"], "cwd": "/srv/hub"},
+        {"command": "uv", "args": ["--directory", "/srv/hub", "run", "server.py"]},
+        {"command": "npx", "args": ["-y", "hub.js", "@acme/hub"]},
+        {"command": "/srv/hub", "env": {"HOME": "${env:HOME}"}},
+    ],
+)
+def test_paths_that_work_here_raise_no_doubt(owner, entry):
+    [item] = bring(owner, listing(hub=entry))
+    assert (item.notes, hub().beside_agent) == (["It is disabled until you enable it."], False)
+
+
+@pytest.mark.parametrize(
+    ("written", "seconds", "note"),
+    [
+        (60, 60, "read as seconds"),
+        (3600, 3600, "read as seconds"),
+        (30_000, 30, ""),
+        (10**400, 3600, "cut to 3,600 seconds"),
+    ],
+    ids=range(4),
+)
+def test_a_timeout_is_read_in_the_unit_that_was_meant(owner, written, seconds, note):
+    [item] = bring(owner, listing(hub={"url": URL, "timeout": written}))
+    assert hub().config["timeout"] == seconds
+    assert [note in each for each in item.notes if "timeout" in each] == ([True] if note else [])
+
+
+def test_a_change_that_a_connected_server_does_not_get_is_a_failure(owner):
+    bring(owner, listing(hub={"url": URL}))
+    record_discovery(hub(), [{"name": "drop"}])
+    [item] = bring(owner, listing(hub={"url": URL, "disabledTools": ["drop"]}))
+    assert (item.status, "in the tool drop." in item.notes[0]) == ("failed", True)
+
+
+def test_a_codex_agent_is_named_beside_its_server(owner):
+    agent = f'name = "scout"\ndeveloper_instructions = "Look."\n[mcp_servers.hub]\nurl = "{URL}"'
+    items = bring(owner, agent, ".codex/agents/a.toml")
+    assert [(item.kind, item.name, item.status) for item in items] == [
+        ("mcp", "hub", "created"),
+        ("profile", "scout", "skipped"),
+    ]
+
+
+def test_what_opencode_configures_is_named(owner):
+    config = {"agent": {"scout": {}}, "mcp": {"hub": {"type": "remote", "url": URL}}}
+    items = bring(owner, json.dumps(config), "opencode.json")
+    assert {item.name: item.status for item in items} == {"scout": "skipped", "hub": "skipped"}
+
+
+def test_the_rest_of_a_settings_file_is_named(owner):
+    settings = {"permissions": {"deny": ["mcp__hub__drop"]}, "mcpServers": {"hub": {"url": URL}}}
+    [item] = bring(owner, json.dumps(settings), "settings.json")
+    assert "The file's other settings are not imported: permissions." in item.notes
+
+
+@pytest.mark.parametrize("comment", ["", "// Ours\n"])
+def test_a_name_that_one_file_has_twice_is_refused(owner, comment):
+    twice = '{"servers": {"hub": {"command": "a"}, "hub": {"command": "b"}}}'
+    [item] = bring(owner, comment + twice)
+    assert (item.status, item.notes) == ("failed", ["The file has “hub” twice. Keep one."])

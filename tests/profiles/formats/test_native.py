@@ -1,10 +1,16 @@
 import json
+import zipfile
+from dataclasses import replace
+from decimal import Decimal
+from pathlib import Path
 
 import pytest
 from django.db import transaction
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from agentsettings.workspaces.models import Workspace
+from agentsettings.workspaces.services.workspaces import workspace_update
 from capabilities.mcps.selectors import servers_of
 from capabilities.mcps.services import server_disable, server_save
 from capabilities.models import ServerTool
@@ -14,12 +20,15 @@ from profiles.formats.exporting import export
 from profiles.formats.importing import import_files
 from profiles.formats.sources import SourceFile
 from profiles.models import SETTINGS
+from profiles.services.catalog import model_add
 from profiles.services.editing import Attachments, profile_create, profile_update
 from profiles.services.lifecycle import profile_promote
 from profiles.services.presets import preset_put
 from tests.support.archives import zipped
+from tests.support.cast import launch
 from tests.support.images import picture
 
+PINNED = Path(__file__).with_name("pinned")
 DOCUMENT = "profiles/helper/profile.agentsettings.json"
 TEXT = st.text('aé🙂 \n\r\t\ufeff\u2028-#{}"\\', max_size=12)
 NAMES = st.lists(st.sampled_from(["a", "b"]), unique=True)
@@ -174,3 +183,84 @@ def test_a_preview_knows_the_preset_and_skills_that_come_with_a_profile(owner, o
     assert state(outsider) == before
     assert preview == bring(outsider, files)
     assert statuses(preview) == {"created"}
+
+
+def test_the_workspaces_autonomy_travels_with_it(owner, outsider, profile):
+    held = {"autonomy_level": "supervised", "autonomy_overrides": {"destructive": "deny"}}
+    owner = replace(owner, workspace=workspace_update(owner, **held))
+    files = export(owner, "native").files
+    items = bring(outsider, files)
+    assert Workspace.objects.filter(pk=outsider.workspace.pk, **held).exists()
+    assert items[-1].notes == ["Changes it from Trusted to Supervised (destructive: deny)."]
+    assert statuses(bring(outsider, files)) == {"unchanged"}
+
+
+def test_autonomy_that_does_not_travel_is_named_at_both_ends(owner, outsider, profile):
+    owner.workspace.projects.update(autonomy_level="observe")
+    whole, alone = export(owner, "native"), export(owner, "native", profile)
+    assert "autonomy is Trusted" in " ".join(whole.notes)
+    assert "Not carried over: the autonomy of these projects: default." in whole.notes
+    assert "may be allowed more" in " ".join(alone.notes)
+    [item] = bring(outsider, alone.files)
+    assert "It takes this workspace's autonomy, Trusted." in item.notes[-1]
+
+
+@pytest.fixture
+def own_model(owner, profile):
+    prices = {"input_price": Decimal("1.5"), "output_price": Decimal(6)}
+    model_add(owner, agent="claude", model_id="acme/own", **prices)
+    fixed = profile_update(owner, profile, {"model_policy": "fixed", "fixed_model": "acme/own"})
+    return profile_promote(owner, fixed)
+
+
+def test_a_default_brings_the_model_that_an_admin_added(owner, outsider, own_model):
+    files = export(owner, "native").files
+    preview = bring(outsider, files, dry_run=True)
+    assert preview == bring(outsider, files)
+    assert state(outsider) == state(owner)
+    assert outsider.workspace.catalog.get().input_price == Decimal("1.5")
+    assert statuses(bring(outsider, files)) == {"unchanged"}
+    assert export(owner, "native", own_model).files.keys() == files.keys()
+
+
+def test_a_default_whose_model_is_not_in_the_files_can_still_run(owner, outsider, own_model):
+    [item] = bring(outsider, {DOCUMENT: export(owner, "native").files[DOCUMENT]})
+    assert "“acme/own” is not in the catalog" in item.notes[0]
+    assert launch(outsider).run.profile.slug == "helper"
+
+
+@pytest.mark.parametrize(
+    ("change", "difference"),
+    [
+        (lambda document: document["tools"]["get"].update(enabled=False), "the tool get"),
+        (lambda document: document.update(enabled=False), "being disabled"),
+    ],
+)
+def test_a_change_that_a_server_in_use_does_not_get_is_a_failure(owner, change, difference):
+    hub = server_save(owner, name="hub", config={"command": "hub"}, enabled=True)
+    ServerTool.objects.create(server=hub, name="get", tier="ops")
+    [(path, content)] = export(owner, "native").files.items()
+    change(document := json.loads(content))
+    [item] = bring(owner, {path: json.dumps(document).encode()})
+    assert (item.status, f"in {difference}." in item.notes[0]) == ("failed", True)
+
+
+@pytest.mark.parametrize("pinned", sorted(PINNED.glob("*.zip")), ids=lambda path: path.stem)
+def test_an_export_from_an_earlier_release_imports_whole(owner, pinned):
+    items = bring(owner, {pinned.name: pinned.read_bytes()})
+    assert statuses(items) == {"created", "updated"}
+
+    files, archive = export(owner, "native").files, zipfile.ZipFile(pinned)
+    assert sorted(files) == sorted(archive.namelist())
+    for path, content in files.items():
+        if path.endswith(".json"):
+            assert holds(json.loads(content), json.loads(archive.read(path))), path
+        elif not path.endswith(".png"):
+            assert content == archive.read(path)
+
+
+def holds(now, then):
+    """A later release may add keys."""
+    if isinstance(then, dict):
+        return all(key in now and holds(now[key], value) for key, value in then.items())
+    return now == then
