@@ -10,11 +10,13 @@ from django.db import transaction
 
 from agentsettings.characters import storable
 from agentsettings.errors import Refusal, explain
-from agentsettings.workspaces.access import Actor, Right
+from agentsettings.workspaces.access import Actor, Right, writing
+from profiles.access.changes import noticing
 from profiles.formats import agent_skill, claude_agent
 from profiles.formats.llms import reader as llms
 from profiles.formats.mcp import files as mcp_files
 from profiles.formats.native import workspace as native
+from profiles.formats.notes import naming
 from profiles.formats.progress import tracked
 from profiles.formats.reading import Destination, Draft, Format, Skipped, Source, Unread
 from profiles.formats.report import Item, Kind, Status
@@ -42,7 +44,7 @@ def import_files(
 ) -> list[Item]:
     """A dry run does the real work and rolls it back, so its report is the real one."""
     actor.require(Right.MANAGE)
-    batch = _Batch(Destination(actor, keep_callable), dry_run)
+    batch = _Batch(Destination(actor.unasked() if dry_run else actor, keep_callable), dry_run)
     unclaimed, items = _unpacked(files)
     work: list[tuple[Format, Source]] = []
     for format_ in FORMATS:
@@ -120,26 +122,31 @@ class _Batch:
                 yield _not_imported(file, kind, draft.name, error)
 
     def _save(self, file: SourceFile, kind: Kind, draft: Draft) -> Item:
-        earlier = self.saved.get((kind, draft.name))
+        actor, earlier = self.destination.actor, self.saved.get((kind, draft.name))
         with transaction.atomic():
             if self.dry_run:
                 self._save_again([*draft.refers_to, (kind, draft.name)])
-            status, notes = draft.save()
-            # A second definition is saved only to see whether it differs from the first.
-            transaction.set_rollback(self.dry_run or earlier is not None)
-        if earlier:
-            defined = f"{earlier[0].path} already defines “{draft.name}”"
-            if status is Status.UNCHANGED:
-                raise Skipped(f"{defined} in the same way.")
-            raise ValidationError(f"{defined} differently. Rename one, or import only one.")
+            with noticing(actor) as widening, writing(actor, Right.MANAGE):
+                status, notes = draft.save()
+                if earlier:  # It was saved only to see whether it differs, and this undoes that.
+                    raise _defined_twice(earlier[0], draft.name, differs=status.writes)
+            transaction.set_rollback(self.dry_run)
         self.saved[kind, draft.name] = file, draft
-        return Item(file.path, kind, draft.name, status, [*draft.notes, *notes])
+        notes = [*draft.notes, *notes, *naming("Widens access", widening.gains)]
+        return Item(file.path, kind, draft.name, status, notes, widening.digest)
 
     def _save_again(self, references: list[tuple[Kind, str]]) -> None:
         """A dry run rolls each draft back at once, so as not to hold the workspace's lock."""
         for reference in filter(self.saved.__contains__, dict.fromkeys(references)):
             _, draft = self.saved[reference]
             draft.save()
+
+
+def _defined_twice(first: SourceFile, name: str, *, differs: bool) -> Exception:
+    defined = f"{first.path} already defines “{name}”"
+    if differs:
+        return ValidationError(f"{defined} differently. Rename one, or import only one.")
+    return Skipped(f"{defined} in the same way.")
 
 
 def _not_imported(

@@ -1,18 +1,15 @@
 """Saving an imported profile, whichever format it came from."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from profiles.formats.model_choice import settle_model
-from profiles.formats.notes import naming
 from profiles.formats.prompts import take_out_own_parts
 from profiles.formats.reading import Destination
 from profiles.formats.report import Kind, Outcome, Status
 from profiles.formats.sources import SourceFile
-from profiles.models import Profile
 from profiles.save_warnings import warnings_for
 from profiles.services.editing import Attachments, profile_create, profile_update
-from profiles.services.widening import save_gains
 
 
 def references_in(values: Mapping[str, Any]) -> list[tuple[Kind, str]]:
@@ -54,7 +51,7 @@ def save_profile(
         notes += warnings_for(profile, into.catalog)
         if existing:
             role = ", the workspace default" if existing.is_workspace_default else ""
-            notes += [f"Replaces the built-in {existing}{role}.", *_widening(existing, profile)]
+            notes.append(f"Replaces the built-in {existing}{role}.")
         return Status.CREATED, notes
 
     profile = profile_update(into.actor, existing, values, attachments=attachments, note=note)
@@ -63,8 +60,4 @@ def save_profile(
     changed = [name for name in values if getattr(profile, name) != getattr(existing, name)]
     replaced = ", ".join(changed) or "the avatar or the fields kept for export"
     notes += [f"Replaces {replaced}.", *warnings_for(profile, into.catalog)]
-    return Status.UPDATED, [*notes, *_widening(existing, profile)]
-
-
-def _widening(before: Profile, after: Profile) -> Iterator[str]:
-    return naming("Widens access", save_gains(before, after))
+    return Status.UPDATED, notes

@@ -36,3 +36,5 @@ class Item:
     name: str
     status: Status
     notes: list[str] = field(default_factory=list)
+    gains_digest: str = field(default="", compare=False)
+    """If it widens access: what a page sends back to say yes to exactly that."""

@@ -26,3 +26,26 @@ def test_export_a_profile_and_import_it_again(visit, profile, tmp_path):
     expect(page.get_by_text("Preview: nothing has changed yet")).to_be_visible()
     expect(page.get_by_role("progressbar")).to_be_hidden()
     visit.check_looks("import")
+
+
+def test_a_folder_is_imported_with_its_paths_and_widens_on_one_press(visit, owner, tmp_path):
+    files = {
+        ".claude/agents/reviewer.md": "---\nname: reviewer\ntools: Read, Bash\n---\nReview.",
+        ".claude/agents/broken.md": "---\nname: broken",
+        ".claude/commands/ship.md": "---\nname: ship\ndescription: Ships\n---\nShip.",
+        "scout/config.json": "{}",
+        "scout/SYSTEM.md": "Look.",
+        "node_modules/kit/agents/theirs.md": "---\nname: theirs\n---\nHelp.",
+    }
+    for path, text in files.items():
+        (tmp_path / "kit" / path).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "kit" / path).write_text(text)
+    page = visit.open("import")
+    page.get_by_label("Or a folder").set_input_files(tmp_path / "kit")
+    expect(page.locator("#import-report details")).to_contain_text("kit/.claude/commands/ship.md")
+    visit.check_looks("import-folder")
+
+    page.get_by_role("button", name="Import 2 items and widen access").dblclick()
+    expect(page.get_by_text("Imported 2 items. 1 failed")).to_be_visible()
+    own = owner.workspace.profiles.filter(built_in=False)
+    assert sorted(own.values_list("slug", flat=True)) == ["reviewer", "scout"]

@@ -33,7 +33,6 @@ from profiles.models import SETTINGS, Avatar, Profile
 from profiles.selectors import get_profile
 from profiles.services.editing import Attachments
 from profiles.services.lifecycle import profile_promote
-from profiles.services.widening import promotion_gains
 
 LONG_TEXTS = [name for name, s in SETTINGS.items() if isinstance(s.field, models.TextField)]
 JSON_TYPES = {
@@ -141,10 +140,8 @@ def _save_built_in(actor: Actor, slug: str, is_default: bool) -> Outcome:
 def _promote(actor: Actor, profile: Profile, is_default: bool) -> list[str]:
     if not is_default or profile.is_workspace_default:
         return []
-    gains = promotion_gains(profile)
     profile_promote(actor, profile)
-    widening = f", which widens access: {', '.join(gains)}" if gains else ""
-    return [f"Becomes the workspace default{widening}."]
+    return ["Becomes the workspace default."]
 
 
 def _schema_of(name: str) -> dict[str, Any]:

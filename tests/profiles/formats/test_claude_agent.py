@@ -10,7 +10,7 @@ from profiles.services.editing import profile_customise, profile_update
 from profiles.services.lifecycle import promote_coder
 from tests.support.archives import zipped
 from tests.support.cast import launch
-from tests.support.pages import text
+from tests.support.pages import html, text
 
 AGENT = """---
 name: log-reader
@@ -142,6 +142,19 @@ def test_an_upload_previews_before_it_imports(pages):
     assert not Profile.objects.filter(slug="log-reader").exists()
     pages.post("import", files=SimpleUploadedFile("a.md", AGENT.encode()), confirm="")
     assert imported().versions.get().note == "Imported from a.md"
+
+
+def test_an_upload_widens_access_only_by_what_its_preview_showed(owner, pages):
+    def post(tools, **answer):
+        content = f"---\nname: log-reader\ntools: {tools}\n---\n".encode()
+        return pages.post("import", files=SimpleUploadedFile("a.md", content), **answer)
+
+    post("Read", confirm="")
+    shown = html(post("Read, Edit")).select_one("[name=accepted_gains]")["value"]
+    assert post("Read, Edit, Bash", confirm="", accepted_gains=shown).status_code == 409
+    assert imported().native_tools == ["read"]
+    post("Read, Edit", confirm="", accepted_gains=shown)
+    assert imported().native_tools == ["read", "edit"]
 
 
 def test_replacing_a_built_in_is_said_with_what_it_gains(owner):

@@ -264,3 +264,9 @@ def holds(now, then):
     if isinstance(then, dict):
         return all(key in now and holds(now[key], value) for key, value in then.items())
     return now == then
+
+
+def test_more_autonomy_is_reported_as_wider_access(owner, outsider):
+    owner = replace(owner, workspace=workspace_update(owner, autonomy_level="autonomous"))
+    [item] = bring(outsider, export(owner, "native").files, dry_run=True)
+    assert item.notes[-1].startswith("Widens access")
