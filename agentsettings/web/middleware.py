@@ -6,6 +6,7 @@ from django.core.exceptions import RequestDataTooBig, ValidationError
 from django.core.handlers.asgi import ASGIRequest
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, RawPostDataException
 from django.middleware.common import CommonMiddleware
+from django.shortcuts import resolve_url
 from django.utils.cache import patch_vary_headers
 from django_htmx.http import HttpResponseLocation
 from whitenoise.middleware import WhiteNoiseMiddleware
@@ -29,7 +30,10 @@ class KnownHostMiddleware(CommonMiddleware):
 
 
 class HtmxResponseMiddleware(Middleware):
-    """Lets views redirect as usual: htmx then swaps in the new page without a reload."""
+    """Lets views redirect as usual: htmx then swaps in the new page without a reload.
+
+    A form is never sent on to the sign-in page, which would drop what was typed.
+    """
 
     def __call__(self, request: HttpRequest) -> HttpResponseBase:
         response = self.get_response(request)
@@ -40,8 +44,16 @@ class HtmxResponseMiddleware(Middleware):
                 )
             else:
                 response = refuse(request, 401, "You are signed out. Sign in again in a new tab.")
+        elif _leads_to_sign_in(response) and "submission" in request.POST:
+            advice = "Sign in again in a new tab, then go back here: what you typed is still there."
+            response = refuse(request, 401, f"You are signed out. {advice}")
         patch_vary_headers(response, ["HX-Request", "HX-Target"])
         return response
+
+
+def _leads_to_sign_in(response: HttpResponseBase) -> bool:
+    location = response.get("Location") or ""
+    return location.startswith(f"{resolve_url(settings.LOGIN_URL)}?next=")
 
 
 class RefusalMiddleware(Middleware):
