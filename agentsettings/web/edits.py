@@ -35,14 +35,19 @@ def merged(request: HttpRequest, form: AnyForm, saved: Mapping[str, Any] | None 
     fingerprints, theirs, mine, contested = {}, {}, {}, []
     for control in filter(_is_shared, form):
         field, name = control.field, control.name
-        current = field.prepare_value(saved.get(name, field.initial))
+        stored = saved.get(name, field.initial)
+        current = field.prepare_value(stored)
         fingerprints[name] = _fingerprint(field, current)
+        if isinstance(stored, dict):
+            fingerprints |= {f"{name}.{key}": _digest(value) for key, value in stored.items()}
         if name not in opened:
             continue
         typed = _fingerprint(field, control.data)
         if typed == opened[name]:
             _fill(field.widget, current)
         elif fingerprints[name] not in (opened[name], typed):
+            if isinstance(stored, dict) and _merge_by_key(control, stored, opened):
+                continue
             contested.append(name)
             theirs[str(control.label)] = _readable(field, current)
             mine[str(control.label)] = _readable(field, control.data)
@@ -55,6 +60,23 @@ def merged(request: HttpRequest, form: AnyForm, saved: Mapping[str, Any] | None 
 
 def has_conflict(form: forms.BaseForm) -> bool:
     return any(CONFLICT in errors for errors in form.errors.values())
+
+
+def _merge_by_key(control: forms.BoundField, stored: dict[str, Any], opened: QueryDict) -> bool:
+    """For a control that holds several named values. False if both sides changed one of them."""
+    try:
+        typed = control.field.clean(control.data) or {}
+    except ValidationError:
+        return False
+    values, is_settled = {}, True
+    for key in typed | stored:
+        was = opened.get(f"{control.name}.{key}")
+        mine, theirs = (_digest(side[key]) if key in side else None for side in (typed, stored))
+        is_settled &= mine == was or theirs in (was, mine)
+        if key in (side := stored if mine == was else typed):
+            values[key] = side[key]
+    _fill(control.field.widget, control.field.prepare_value(values))
+    return is_settled
 
 
 def _is_shared(control: forms.BoundField) -> bool:
@@ -79,7 +101,11 @@ def _fingerprint(field: forms.Field, value: Any) -> str:
         value = field.to_python(value)
     if getattr(field.widget, "allow_multiple_selected", False):
         value = sorted(map(str, value or ()))
-    text = json.dumps(None if value in field.empty_values else value, sort_keys=True, default=str)
+    return _digest(None if value in field.empty_values else value)
+
+
+def _digest(value: Any) -> str:
+    text = json.dumps(value, sort_keys=True, default=str)
     return hashlib.sha256(text.encode()).hexdigest()[:12]
 
 
