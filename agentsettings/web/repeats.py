@@ -75,7 +75,7 @@ class ActOnceMiddleware(Middleware):
 
         reply = self.get_response(request)
         with suppress(DatabaseError):  # The view has acted, so its reply must still go out.
-            if isinstance(reply, HttpResponse) and reply.status_code < 400:
+            if isinstance(reply, HttpResponse) and not _is_refusal(request, reply):
                 _keep(reply, contents, request.COOKIES)
             else:
                 submission.delete()  # It was refused, so it may be tried again.
@@ -117,6 +117,13 @@ def _contents(request: HttpRequest) -> str | None:
             files.append([name, upload.name, hashlib.sha256(upload.read()).hexdigest()])
             upload.seek(0)
     return json.dumps([submission_id, request.get_full_path(), fields, files])
+
+
+def _is_refusal(request: HttpRequest, reply: HttpResponse) -> bool:
+    """The sign-in form comes back with its errors as a 200."""
+    if reply.status_code == 200:
+        return not request.user.is_authenticated
+    return reply.status_code >= 400
 
 
 def _keep(reply: HttpResponse, contents: str, cookies: Mapping[str, str]) -> None:

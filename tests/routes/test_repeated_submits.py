@@ -99,7 +99,8 @@ def test_signing_up_twice_signs_in(db, request, way_in, has_new_cookies):
     first = client.post(path, data)
     if not has_new_cookies:
         client.cookies = cookies
-    assert seen(client.post(path, data)) == seen(first)
+    again = client.post(path, data)
+    assert (seen(again), again.cookies.output()) == (seen(first), first.cookies.output())
     assert text(client.get(first.url), ".toast") == "Welcome to Acme."
     assert User.objects.filter(email=NEWCOMER["email"]).count() == 1
 
@@ -152,6 +153,12 @@ def test_a_refused_submit_can_be_tried_again(owner):
     assert client.post(path, data).status_code == 422
     taken.delete()
     assert client.post(path, data).status_code == 302
+
+
+def test_a_failed_sign_in_stores_nothing(owner):
+    client, path = browser(), reverse("account_login")
+    reply = client.post(path, form_at(client, path, login=owner.user.email, password="wrong"))
+    assert (reply.status_code, Submission.objects.count()) == (200, 0)
 
 
 def test_an_upload_is_a_repeat_only_with_the_same_bytes(owner, profile):
