@@ -6,6 +6,7 @@ The stored state is compared before and after, so it does not matter which servi
 import hashlib
 import json
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -16,8 +17,7 @@ from django.db import connection
 
 from agentsettings.workspaces.access import Actor, members_of
 from agentsettings.workspaces.models import Project, Workspace
-from capabilities.models import Capability, Script
-from profiles.access.stored import PARTS, Stored
+from profiles.access.stored import PARTS, PARTS_ON_INSERT, Stored
 from profiles.choices import RunnableBy
 from profiles.models import Profile
 from profiles.overlays.layers import Layer, narrowed
@@ -25,8 +25,6 @@ from profiles.policy import widening
 
 WRITE = re.compile(r'(?P<verb>INSERT|UPDATE|DELETE)\b[^"]*"(?P<table>\w+)"')
 MODELS = {model._meta.db_table: model for model in PARTS}
-# A new one has no earlier self to exceed, and the form that makes it shows all that it may do.
-NEW_IS_NO_GAIN = {Profile, Script, Capability}
 
 Found = Iterator[tuple[str, Iterable[str]]]
 """Who gains, and what."""
@@ -58,8 +56,7 @@ def noticing(actor: Actor) -> Iterator[Widening]:
     def read_first(execute: Callable[..., Any], sql: str, *args: Any) -> Any:
         # Not model signals, which bulk updates skip.
         if (write := WRITE.match(sql)) and (model := MODELS.get(write["table"])):
-            is_new = write["verb"] == "INSERT" and model in NEW_IS_NO_GAIN
-            for part in [] if is_new else PARTS[model]:
+            for part in (PARTS_ON_INSERT if write["verb"] == "INSERT" else PARTS)[model]:
                 getattr(before, part)
                 written.add(part)
         return execute(sql, *args)
@@ -84,16 +81,19 @@ class Change:
             "projects": self._projects,
             "default_id": self._default,
             "profiles": self._profiles,
+            "chosen_people": self._chosen_people,
             "overlays": self._overlays,
             "tools": self._tools,
             "scripts": self._scripts,
         }
-        groups: dict[tuple[str, ...], list[str]] = {}
+        gained: dict[str, list[str]] = defaultdict(list)
         for part, compare in comparisons.items():
             for who, gains in compare() if part in self.written else ():
-                if unique := tuple(dict.fromkeys(gains)):
-                    groups.setdefault(unique, []).append(who)
-        return [(who, list(gains)) for gains, who in groups.items()]
+                gained[who] += gains
+        groups: dict[tuple[str, ...], list[str]] = defaultdict(list)
+        for who, gains in gained.items():
+            groups[tuple(dict.fromkeys(gains))].append(who)
+        return [(who, list(gains)) for gains, who in groups.items() if gains]
 
     def _workspace(self) -> Found:
         if _autonomy(self.before.workspace) != _autonomy(self.after.workspace):
@@ -126,10 +126,25 @@ class Change:
         for profile_id in edited:
             gains = self._gains(before.profile(profile_id), after.profile(profile_id))
             yield self._name(profile_id), [*gains, *self._newcomers(profile_id)]
+        yield from self._slugs_taken_over()
         for ids in after.alike_profiles if inherited[0] != inherited[1] else ():
             profile = after.profile(ids[0])
             gains = [] if profile.capability_allowlist else self._gains(profile, profile)
             yield from ((self._name(i), gains) for i in ids if i not in edited)
+
+    def _slugs_taken_over(self) -> Found:
+        """Renaming the replacement of a built-in brings the built-in back under the old slug."""
+        held_by = {row.slug: i for i, row in self.before.profiles.items()}
+        for profile_id, row in self.after.profiles.items():
+            if (old_id := held_by.get(row.slug, profile_id)) != profile_id:
+                old, new = self.before.profile(old_id), self.after.profile(profile_id)
+                yield f"Runs that name {row.slug}", self._gains(old, new)
+
+    def _chosen_people(self) -> Found:
+        for profile_id, people in self.after.chosen_people.items():
+            is_new = profile_id > self.before.newest_profile_id
+            if not is_new and people != self.before.chosen_people.get(profile_id):
+                yield self._name(profile_id), self._newcomers(profile_id)
 
     def _gains(self, old: Profile | None, new: Profile | None) -> list[str]:
         """In any project, since one may hold back what another lets through."""
@@ -208,7 +223,7 @@ def _audience(stored: Stored, profile_id: int) -> widening.Audience:
     return widening.Audience(
         enabled=profile.enabled,
         launchable=not profile.subagent_only,
-        people=None if is_open else frozenset(stored.chosen_people[profile_id]),
+        people=None if is_open else frozenset(stored.chosen_people.get(profile_id, ())),
         callers=frozenset(callers if profile.allow_as_subagent else ()),
     )
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from django.db.models import JSONField, Model, Q, TextField
+from django.db.models import JSONField, Max, Model, Q, TextField
 from django.db.models.functions import Cast
 
 from agentsettings.workspaces.access import Actor
@@ -34,7 +34,6 @@ AS_JSON = {name for name in DECIDING if isinstance(SETTINGS[name].field, JSONFie
 class Row(NamedTuple):
     slug: str
     name: str
-    revision: int
     settings: tuple[Any, ...]
     """The deciding ones, with JSON left as text: quick to read, and equal in alike profiles."""
 
@@ -56,13 +55,17 @@ class Stored:
     @cached_property
     def profiles(self) -> dict[int, Row]:
         columns = [Cast(name, TextField()) if name in AS_JSON else name for name in DECIDING]
-        rows = self.actor.workspace.profiles.values_list("pk", "slug", "name", "revision", *columns)
-        return {row[0]: Row(row[1], row[2], row[3], row[4:]) for row in rows}
+        rows = self.actor.workspace.profiles.values_list("pk", "slug", "name", *columns)
+        return {row[0]: Row(row[1], row[2], row[3:]) for row in rows}
 
     @cached_property
     def default_id(self) -> int | None:
         defaults = self.actor.workspace.profiles.filter(is_workspace_default=True)
         return defaults.values_list("pk", flat=True).first()
+
+    @cached_property
+    def newest_profile_id(self) -> int:
+        return self.actor.workspace.profiles.aggregate(newest=Max("pk"))["newest"] or 0
 
     @cached_property
     def chosen_people(self) -> dict[int, set[str]]:
@@ -127,3 +130,6 @@ PARTS: dict[type[Model], list[str]] = {
     Script: ["scripts"],
 }
 """The parts of `Stored` that writing to each table can change."""
+
+# A new row has no earlier self to exceed, and the form that makes it shows all that it may do.
+PARTS_ON_INSERT = PARTS | {Profile: ["newest_profile_id"], Script: [], Capability: []}

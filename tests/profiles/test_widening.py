@@ -14,7 +14,7 @@ from profiles.access.stored import DECIDING
 from profiles.overlays.services import overlay_delete, overlay_update
 from profiles.policy.widening import common_calls, gains
 from profiles.save_warnings import warnings_for
-from profiles.services.editing import Attachments, profile_update
+from profiles.services.editing import Attachments, profile_duplicate, profile_update
 from profiles.services.lifecycle import profile_delete, profile_promote
 from tests.profiles.test_policy import TOOLS, accesses
 from tests.support.cast import launch, make_profile
@@ -114,6 +114,13 @@ def test_choosing_another_person_widens(owner, member):
     assert gained(owner, profile_update, profile, {}, attachments=chosen) == {
         "Helper": ["runs by member@example.com"]
     }
+    assert gained(owner, profile_duplicate, profile) == {}
+
+
+def test_renaming_a_replacement_brings_back_a_built_in_that_may_do_more(owner):
+    own = make_profile(owner, "Coder", native_tools=["read"])
+    found = gained(owner, profile_update, own, {"slug": "careful"})
+    assert "the CLI's own shell tool" in found["Runs that name coder"]
 
 
 def test_a_gain_in_one_project_alone_counts(owner):
