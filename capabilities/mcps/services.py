@@ -67,9 +67,17 @@ def server_save(
 
 
 def server_update(
-    actor: Actor, name: str, *, enabled: bool | None = None, **values: Any
+    actor: Actor,
+    name: str,
+    *,
+    enabled: bool | None = None,
+    as_read: Mapping[str, Any] | None = None,
+    **values: Any,
 ) -> McpServer:
-    """Changes any of `label`, `description`, `group`, `beside_agent`, `config` and `enabled`."""
+    """Changes any of `label`, `description`, `group`, `beside_agent`, `config` and `enabled`.
+
+    `as_read` makes it fail if any of those fields no longer has that value.
+    """
     actor.require(Right.MANAGE)
     server = server_named(actor, name)
     if not actor.user.has_host_trust:
@@ -77,6 +85,10 @@ def server_update(
     config = clean_config(values.pop("config")) if "config" in values else server.config
     needs_host = config != server.config and trust.require_trust_to_use(actor, server.label, config)
     with _writing_as_checked(actor, server) as server:
+        if any(getattr(server, field) != value for field, value in (as_read or {}).items()):
+            raise Conflict(
+                "Someone else has just saved this server. Save again to see their change."
+            )
         before = {field: getattr(server, field) for field in [*values, "config", "enabled"]}
         audit.assign(server, values)
         server.label = server.label.strip() or server.name

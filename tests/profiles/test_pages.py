@@ -143,6 +143,28 @@ def test_two_controls_of_the_memory_policy_are_both_kept(pages, profile):
     assert (policy["read_scopes"], policy["auto_limit"]) == (["project"], 2)
 
 
+def test_two_fragments_are_both_kept(owner, pages):
+    profile = make_profile(owner, fragments={"A": "Old", "B": "Old", "C": "Old"})
+    opened = pages.get("profile_prompt", profile.pk)
+    profile_update(owner, profile, {"fragments": {"A": "Theirs", "B": "Old", "NEW": "Theirs"}})
+    assert pages.submit(opened, fragments_text=["Old", "Mine", "Old"]).status_code == 302
+    assert reloaded(profile).fragments == {"A": "Theirs", "B": "Mine", "NEW": "Theirs"}
+
+    conflict = pages.submit(opened, fragments_text=["Mine", "Old", "Old"])
+    assert conflict.status_code == 409
+    pages.submit(conflict)
+    assert reloaded(profile).fragments == {"A": "Mine", "B": "Mine", "NEW": "Theirs"}
+
+
+def test_two_settings_in_one_raw_editor_are_both_kept(owner, pages, profile):
+    opened = pages.get("profile_raw", profile.pk)
+    profile_update(owner, profile, {"autonomy_overrides": {"ops": "deny"}})
+    limits = json.loads(filled_in(html(opened))["limits"][0]) | {"ops_per_task": 3}
+    assert pages.submit(opened, limits=json.dumps(limits)).status_code == 302
+    saved = reloaded(profile)
+    assert (saved.ops_per_task, saved.autonomy_overrides) == (3, {"ops": "deny"})
+
+
 def test_a_form_that_comes_back_offers_the_model_that_someone_else_fixed(owner, pages, profile):
     opened = pages.get("profile_editor", profile.pk)
     fixed = {"model_policy": "fixed", "fixed_model": "claude-opus-5-5"}
@@ -169,6 +191,17 @@ def test_restoring_adds_a_version(owner, pages):
     saved = reloaded(profile)
     assert (saved.version, saved.persona, saved.retry_policy) == (3, "First", {"old": 1})
     assert saved.name == "Renamed"
+
+
+def test_a_stale_restore_keeps_a_newer_edit_or_says_that_it_would_not(owner, pages):
+    profile = make_profile(owner, persona="First")
+    profile_update(owner, profile, {"persona": "Second"})
+    opened = pages.get("profile_restore", profile.pk, 1)
+    profile_update(owner, profile, {"persona": "Third", "max_tool_calls": 5})
+    conflict = pages.submit(opened)
+    assert (conflict.status_code, text(conflict, "del")) == (409, "Third")
+    pages.submit(conflict)
+    assert (reloaded(profile).persona, reloaded(profile).max_tool_calls) == ("First", 5)
 
 
 def test_any_two_versions_can_be_compared(owner, pages, profile):

@@ -53,7 +53,8 @@ def edit(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
     if form.is_valid():
         with errors_beside_fields(form):
             changed = {k: v for k, v in form.cleaned_data.items() if v != form.initial[k]}
-            saved = services.server_update(actor, name, **changed)
+            as_read = {field: form.initial[field] for field in changed}
+            saved = services.server_update(actor, name, as_read=as_read, **changed)
             messages.success(request, f"“{saved}” saved.")
             if saved.enabled and saved.connected_at and saved.config != server.config:
                 connect_and_report(request, actor, saved)

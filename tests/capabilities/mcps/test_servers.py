@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from agentsettings.errors import Conflict
 from agentsettings.workspaces.models import AuditEvent
 from capabilities import vault
 from capabilities.mcps.selectors import server_named
@@ -120,6 +121,13 @@ def test_a_stale_edit_keeps_both_peoples_work(pages, owner, wiki):
     conflict = pages.submit(dialog, "form", description="Other")
     assert (conflict.status_code, text(conflict, "del")) == (409, "Mine")
     assert b'value="Other"' in conflict.content
+
+
+def test_an_edit_does_not_overwrite_one_that_came_in_while_it_was_checked(owner, wiki):
+    server_update(owner, "wiki", label="Theirs")
+    with pytest.raises(Conflict, match="just saved"):
+        server_update(owner, "wiki", as_read={"label": wiki.label}, label="Mine")
+    assert server_named(owner, "wiki").label == "Theirs"
 
 
 @pytest.mark.parametrize("edit", [{"label": "Our Git"}, {"config": STDIO}])
