@@ -10,18 +10,14 @@ from cryptography.fernet import Fernet
 
 from agentsettings.backup import archive
 from tests.backup.contents import SECRET
-from tests.backup.lived_in import ORDINARY, PASSWORD_SENT, STORED_SECRET, TOKEN_SENT
+from tests.backup.lived_in import ORDINARY
 from tests.backup.pin import CURRENT, CURRENT_DATA, PINNED, TOKEN_FILE
+from tests.backup.rewrites import CREDENTIAL, expected_today, is_same
 from tests.backup.sites import Site
 from tests.support.cast import PASSWORD
 from tests.support.deployment import EMAIL
 from tests.support.pages import html, text
 from tests.support.visitor import visiting
-
-# Restoring counts as a change to a workspace.
-MOVES_ON = {("workspaces_workspace", "revision")}
-CREDENTIAL = re.compile(rf"{STORED_SECRET}|{PASSWORD_SENT}|{TOKEN_SENT}|as_run_[\w-]{{43}}")
-MASKED = {("workspaces_auditevent", "detail"), ("runs_outputline", "text")}
 
 
 def rows_in(path):
@@ -61,22 +57,12 @@ def assert_no_value_is_lost(pinned, today):
     for table, rows in pinned.items():
         for key, row in rows.items():
             assert key in today[table], table
-            if not row.get("built_in"):  # Each release brings those up to date.
-                lost += [
-                    (table, key, column, today[table][key][column], value)
-                    for column, value in migrated(table, row).items()
-                    if today[table][key][column] != value
-                ]
+            lost += [
+                (table, key, column, today[table][key][column], value)
+                for column, value in expected_today(table, row).items()
+                if not is_same(today[table][key][column], value)
+            ]
     assert not lost, "\n".join(map(str, lost))
-
-
-def migrated(table, row):
-    """A migration that moves or rewrites values says here what becomes of them."""
-    return {
-        column: CREDENTIAL.sub("[redacted]", value) if (table, column) in MASKED else value
-        for column, value in row.items()
-        if (table, column) not in MOVES_ON
-    }
 
 
 def pages_reached(visitor, start):

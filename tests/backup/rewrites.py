@@ -1,0 +1,44 @@
+"""What becomes of a stored value, where a migration moves or rewrites it."""
+
+import json
+import re
+
+from tests.backup.lived_in import PASSWORD_SENT, STORED_SECRET, TOKEN_SENT
+
+CREDENTIAL = re.compile(rf"{STORED_SECRET}|{PASSWORD_SENT}|{TOKEN_SENT}|as_run_[\w-]{{43}}")
+
+
+def expected_today(table, row):
+    """The columns of a pinned row that must still be there, with the values that they must have."""
+    if row.get("built_in"):  # Each release brings those up to date.
+        return {}
+    row = dict(row)
+    match table:
+        case "workspaces_workspace":
+            del row["revision"]  # Restoring counts as a change.
+        case "runs_outputline":
+            row["text"] = _masked(row["text"])
+        case "workspaces_auditevent":
+            row["detail"] = _masked(row["detail"])
+            if row["action"] == "tool.held":  # It gains the id of its request in the inbox.
+                row["detail"] = json.loads(row["detail"]) | {"decision": AnyId()}
+        case "inbox_decision" if row["kind"] == "tool_approval":
+            row["payload"] = json.loads(_masked(row["payload"]))
+            if row["status"] == "rejected":
+                del row["payload"]["arguments"]
+        case "gateway_heldcall" if row["delivered"]:
+            row["result"] = ""
+    return row
+
+
+def is_same(stored, expected):
+    return (json.loads(stored) if isinstance(expected, dict) else stored) == expected
+
+
+class AnyId:
+    def __eq__(self, other):
+        return isinstance(other, int)
+
+
+def _masked(text):
+    return CREDENTIAL.sub("[redacted]", text)

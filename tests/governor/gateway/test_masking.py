@@ -1,0 +1,54 @@
+"""A credential in a call reaches its tool, and is stored nowhere."""
+
+import io
+
+from django.core.management import call_command
+
+from capabilities.scripts.services import script_create
+from capabilities.secrets.services import secret_put
+from governor.runner.outcomes import Line
+from governor.runs.progress import run_heartbeat
+from tests.support.cast import launch, make_profile
+from tests.support.mcp import connected
+
+STORED, TYPED, SHAPED = "blue-moon-rising", "hunter2!x", "ghp_" + "madeUp0" * 5
+COMMIT = "9fceb02d0ae598e95dc970b74767f19372d61af8"
+
+
+def everything_stored():
+    call_command("dumpdata", all=True, stdout=(dump := io.StringIO()))
+    return dump.getvalue()
+
+
+def test_in_arguments_and_errors(server, owner, hub, upstream, pages, api):
+    def complain(context, arguments):
+        received.append(arguments)
+        return {"content": [{"type": "text", "text": f"Cannot use {arguments}"}], "isError": True}
+
+    received, upstream.handlers["read"] = [], complain
+    secret_put(owner, "WAREHOUSE", STORED)
+    token = launch(owner, make_profile(owner, capability_allowlist=["hub.*"])).token
+    short = {"note": f"{COMMIT} {STORED} {SHAPED} {token}", "password": TYPED}
+    long = short | {"padding": f"{'x ' * 1900}{SHAPED} " * 3}
+    with connected(server, token) as agent:
+        for arguments in (short, long):
+            agent.refusal("hub__read", **arguments)
+
+    assert received == [short, long]
+    export = pages.get("audit_export").getvalue().decode()
+    for shown in (pages.get("audit").text, api.get("/audit").text, export, everything_stored()):
+        assert COMMIT in shown
+        assert [each for each in (STORED, TYPED, "ghp_", token) if each in shown] == []
+
+
+def test_in_a_runs_output(owner):
+    secret_put(owner, "WAREHOUSE", STORED)
+    run = launch(owner).run
+    run_heartbeat(run, 0, [Line("tool", f"Bash: show {COMMIT} {STORED} --token {TYPED}")], None)
+    assert run.output.get().text == f"Bash: show {COMMIT} [redacted] --token [redacted]"
+
+
+def test_in_the_record_of_a_change(owner):
+    script_create(owner, name="push", body=f"GITHUB_TOKEN={SHAPED} push {COMMIT}")
+    detail = owner.workspace.audit_events.first().detail
+    assert detail["after"]["body"] == f"GITHUB_TOKEN=[redacted] push {COMMIT}"
