@@ -1,7 +1,9 @@
 """Taking the report of whoever executed a run."""
 
+from collections.abc import Iterator
 from dataclasses import astuple, replace
 from decimal import Decimal
+from functools import cache
 
 from django.db import transaction
 
@@ -59,21 +61,25 @@ def run_finish(run: Run, by: str, outcome: Outcome, witness: str = "") -> None:
 def _cost(run: Run, outcome: Outcome) -> tuple[Decimal | None, CostBasis]:
     if outcome.cost_usd is not None:
         return Decimal(str(outcome.cost_usd)), CostBasis.REPORTED
+    parts = list(_estimates(run, outcome))
+    priced = [part for part in parts if part is not None]
+    if priced and len(priced) == len(parts):
+        return min(sum(priced, Decimal(0)), MAX_COST), CostBasis.ESTIMATED
+    return None, CostBasis.UNPRICED
+
+
+def _estimates(run: Run, outcome: Outcome) -> Iterator[Decimal | None]:
+    """The cost of each request, then of the tokens that none accounts for. None is unpriced."""
     catalog, agent, planned = Catalog(run.workspace), run.plan["agent"], run.plan["model"] or ""
-    models = {"", *(request.model for request in outcome.requests)}
-    prices = {model: catalog.price_as_used(agent, model, planned) for model in models}
-    costs = []
-    for request in outcome.requests:
-        model, *tokens = astuple(request)
+    price_of = cache(lambda model: catalog.price_as_used(agent, model, planned))
+    for model, *tokens in map(astuple, outcome.requests):
         if any(tokens):
-            costs.append((price := prices[model]) and price.of_request(*tokens))
-    # What the listed requests do not account for. A client may send totals alone.
+            price = price_of(model)
+            yield price.of_request(*tokens) if price else None
     rest = [
         max((getattr(outcome, kind) or 0) - sum(getattr(r, kind) for r in outcome.requests), 0)
         for kind in ("input_tokens", "output_tokens", "cached_tokens")
     ]
     if any(rest):
-        costs.append((price := prices[""]) and price.of_total(*rest))
-    if not costs or None in costs:
-        return None, CostBasis.UNPRICED
-    return min(sum(filter(None, costs), Decimal(0)), MAX_COST), CostBasis.ESTIMATED
+        price = price_of(planned)
+        yield price.of_total(*rest) if price else None

@@ -20,7 +20,10 @@ NATIVE_TOOLS = {
     "web": ["web_fetch", "web_search"],
 }
 # These change the checkout, publish, or start work that the profile has not allowed.
-NEVER = ["agent", "skill", "workflow", "artifact", "enter_worktree", "exit_worktree", "cron_create"]
+NEVER = [
+    "agent", "artifact", "cron_create", "enter_worktree", "exit_worktree", "loop_wakeup",
+    "send_message", "skill", "workflow",
+]  # fmt: skip
 # Ours replace or switch off these, so an untrusted checkout may have them.
 HARMLESS_SETTINGS = {"$schema", "$version", "hooks", "mcpServers"}
 VARIABLE = re.compile(r"^(?:export\s+)?([\w.-]+)\s*[=:]", re.MULTILINE)

@@ -1,13 +1,20 @@
-"""`agentsettings run` against the real server, where no agent gets as far as starting."""
+"""Launches against the real server, in which no agent gets as far as starting."""
 
 import json
 
 import pytest
 
+from agentsettings.client.api import Api
+from agentsettings.errors import Forbidden
 from agentsettings.workspaces.services.projects import project_update
-from governor.runs.models import Run
-from tests.support.cast import make_profile
+from governor.runner import checkout_overlay
+from governor.runner.execution import Machine, execute
+from governor.runs.models import Run, Source
+from governor.runs.plans import Task
+from governor.runs.terminal.lines import line_execute
+from tests.support.cast import launch, make_profile
 from tests.support.commands import agentsettings
+from tests.support.runners import Claimant, make_repository
 
 
 @pytest.fixture
@@ -47,10 +54,12 @@ def test_an_invalid_overlay_stops_the_launch(run, owner, tmp_path):
     assert not (tmp_path / "started").exists()
 
 
-def test_a_mistyped_profile_is_named(run):
-    done = run("--profile", "hepler", "-p", "Go.")
+def test_a_mistyped_profile_is_named(run, owner):
+    named = "no enabled profile is called “hepler”. Did you mean “helper”"
 
-    assert "no enabled profile is called “hepler”. Did you mean “helper”?" in done.stderr
+    assert named in run("--profile", "hepler", "-p", "Go.").stderr
+    with pytest.raises(Forbidden, match=named):
+        line_execute(owner, "run default claude --profile hepler -p Go.", Source.TERMINAL)
 
 
 def test_a_dry_run_says_which_other_models_a_launch_may_try(api, owner):
@@ -64,3 +73,21 @@ def test_a_dry_run_says_which_other_models_a_launch_may_try(api, owner):
         assert model == "claude-sonnet-5-5"
         assert "a headless run (-p) may try claude-opus-5-5" in why
     assert reason(model="claude-opus-5") == ("claude-opus-5", "The task named it.")
+
+
+def test_a_credential_in_a_failures_reason_is_masked(api, owner):
+    report = {"status": "failed", "reason": f"Bad key ghp_{'a1' * 18}"}
+    ended = api.post(f"/runs/{launch(owner).run.pk}/finish", report).json()
+    assert ended["status_reason"] == "Bad key [redacted]"
+
+
+def test_a_runner_reports_an_invalid_overlay_and_carries_on(server, owner, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    monkeypatch.setattr(checkout_overlay, "read_overlay", lambda *_: {"overlay": '{"efort": 1}'})
+    project_update(owner, "default", repository=str(make_repository(tmp_path / "o")), trusted=True)
+    launch(owner, make_profile(owner), task=Task("Work."), queue=True)
+    claim = Claimant(owner).claim()
+
+    run = execute(Api(server, claim["claim_token"]), claim, Machine())
+
+    assert (run["status"], "“efort”" in run["status_reason"]) == ("blocked", True)
