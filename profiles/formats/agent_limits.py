@@ -47,18 +47,18 @@ def _means_read_only(key: str, value: str) -> bool:
 def _apply_rules(key: str, rules: Any, limits: Limits) -> None:
     """A profile has a tool or lacks it, so one that asks, or is partly denied, is left out."""
     verdicts = [(SYNONYMS.get(t.lower(), t.lower()), v) for t, v in _verdicts(key, rules)]
-    limited = list(dict.fromkeys(tool for tool, is_allowed in verdicts if not is_allowed))
+    limited = dict.fromkeys(tool for tool, is_allowed in verdicts if not is_allowed)
     if "*" in limited:
         allowed = [tool for tool, _ in verdicts if tool not in limited]
         limits.only = [tool for tool in allowed if limits.only is None or tool in limits.only]
         limits.notes.append(f"It gets only the tools that “{key}” allows outright.")
-    natives = [tool for tool in limited if tool in FAMILY_OF]
-    limits.denied += natives
-    limits.notes += naming(f"Left out, since “{key}” denies or limits them", natives)
-    if "edit" in map(FAMILY_OF.get, natives) and "bash" not in natives:
+    known = [tool for tool in limited if tool in FAMILY_OF or tool == "skill"]
+    limits.denied += known
+    limits.notes += naming(f"Left out, since “{key}” denies or limits them", known)
+    if "edit" in map(FAMILY_OF.get, known) and "bash" not in known:
         limits.denied.append("bash")
         limits.notes.append("The shell is left out too, since it could write.")
-    if others := [tool for tool in limited if tool not in {*natives, "*"}]:
+    if others := [tool for tool in limited if tool not in {*known, "*"}]:
         limits.denied.append("mcp__*")  # Any of them may name a server's tool.
         limits.notes += naming("Limits with no equivalent here", others)
 

@@ -30,7 +30,7 @@ def _recognises(file: SourceFile) -> bool:
 def _read(source: Source, into: Destination) -> Iterator[Draft]:
     text = source.file.text()
     keys, body = frontmatter.split(text) or ({}, text.strip())
-    if not keys and re.fullmatch(r"\S+/\S+", body):
+    if not keys and "/" in body and re.fullmatch(r"\S{1,500}", body):
         raise ValidationError(f"It holds only a path, as a link does. Import {body} instead.")
     notes: list[str] = []
     ours = _our_metadata(keys)

@@ -133,7 +133,11 @@ def _tools(keys: dict[str, Any], values: dict[str, Any]) -> Iterator[str]:
         allowed = listed if allowed is None else [t for t in listed if t.lower() in allowed]
     denial_keys = list(filter(DENIAL_KEY.fullmatch, keys))
     denied = [entry for key in denial_keys for entry in claude_tools.entries(key, keys.pop(key))]
-    access = claude_tools.translate(allowed, denied + limits.denied)
+    denied += limits.denied
+    if any(entry.partition("(")[0].strip().lower() == "skill" for entry in denied):
+        values["visible_skills"] = []
+        yield "The file denies skills, so none is visible."
+    access = claude_tools.translate(allowed, denied)
     values |= {"native_tools": access.native_tools, "capability_allowlist": access.allowlist}
     yield from access.notes
 

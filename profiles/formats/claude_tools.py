@@ -1,6 +1,5 @@
 """Claude Code's tool names, as native tools and grants that never allow more than they did."""
 
-import fnmatch
 import re
 from dataclasses import dataclass
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 from django.core.exceptions import ValidationError
 
 from capabilities.tools import RESERVED_SERVER_NAMES
+from profiles.formats.notes import unlisted_tools
 from profiles.policy import grants
 
 # Each native tool here stands for several of Claude Code's. It is given only for one that can
@@ -45,10 +45,7 @@ def entries(key: str, value: Any) -> list[str]:
 
 def translate(allowed: list[str] | None, denied: list[str]) -> ToolAccess:
     """`allowed` is None when the file inherits every tool."""
-    patterns = [entry.partition("(")[0].strip().lower() for entry in denied]
-    denied_natives = {
-        FAMILY_OF[tool] for each in patterns for tool in fnmatch.filter(FAMILY_OF, each)
-    }
+    denied_natives = {native for entry in denied for native in _natives_named_by(entry)}
     denied_mcp = [entry for entry in denied if _is_mcp(entry)]
     if "*" in denied:
         return ToolAccess([], [grants.BASELINE], ["The file denies every tool."])
@@ -56,11 +53,7 @@ def translate(allowed: list[str] | None, denied: list[str]) -> ToolAccess:
         natives = [native for native in FAMILIES if native not in denied_natives]
         # The read tier could include a tool that the file denies.
         allowlist = [grants.BASELINE] if denied_mcp else list(grants.FLOOR)
-        note = (
-            f"The file does not list its tools. Of the CLI's own, it gets "
-            f"{', '.join(natives) or 'none'}. Of MCP tools, it gets only {allowlist[-1]}."
-        )
-        return ToolAccess(natives, allowlist, [note])
+        return ToolAccess(natives, allowlist, [unlisted_tools(natives, allowlist)])
 
     named = {entry.lower() for entry in allowed}
     natives = [n for n, enough in SUFFICIENT.items() if enough & named and n not in denied_natives]
@@ -74,6 +67,12 @@ def translate(allowed: list[str] | None, denied: list[str]) -> ToolAccess:
     notes = [f"Tools not carried over: {', '.join(left_out)}."] if left_out else []
     # An empty allowlist would fall through to the workspace default.
     return ToolAccess(natives, allowlist or [grants.BASELINE], notes)
+
+
+def _natives_named_by(denial: str) -> set[str]:
+    name, is_pattern, _ = denial.partition("(")[0].strip().lower().partition("*")
+    tools = (tool for tool in FAMILY_OF if tool == name or (is_pattern and tool.startswith(name)))
+    return {FAMILY_OF[tool] for tool in tools}
 
 
 def _is_mcp(entry: str) -> bool:

@@ -20,7 +20,7 @@ EXAMPLE_WORDS = re.compile(r"Context|Examples?|[Uu]ser|[Aa]ssistant|[Cc]ommentar
 ENTRY_START = re.compile(
     rf"""^(?!(?:{EXAMPLE_WORDS.pattern}):)(?=["']?[A-Za-z_][\w-]*["']?[ \t]*:)""", re.MULTILINE
 )
-INDENTED_LIMIT = re.compile(r"(?im)^[^\S\n]+([\w-]*tools|permission\w*|readonly):")
+LIMIT_LINE = re.compile(r"(?i)\n[^\S\n]*([\w-]*tools|permission\w*|readonly)[^\S\n]*[:=\uff1a]")
 
 
 def split(text: str) -> tuple[dict[str, Any], str] | None:
@@ -54,11 +54,18 @@ def _with_prose_quoted(entry: str) -> str:
     is_prose = key in {"description", "when_to_use"} or (key == "name" and re.search(r"#\S", rest))
     if not is_prose or lines[0].startswith(('"', "'", "|", ">")):
         return entry
-    if swallowed := INDENTED_LIMIT.search("\n".join(lines[1:])):
-        raise ValidationError(f"“{swallowed[1]}” is indented, which makes it part of the {key}.")
+    _require_no_limit_in(key, rest)
     while len(lines) > 1 and lines[-1][:1] in {"#", ""}:
         lines.pop()
     return f"{key}: {json.dumps(one_line(' '.join(lines)), ensure_ascii=False)}\n"
+
+
+def _require_no_limit_in(key: str, text: str) -> None:
+    """A mistyped `tools` line that passed for more text would leave the agent with every tool."""
+    if limit := LIMIT_LINE.search(text):
+        raise ValidationError(
+            f"The “{limit[1]}” line reads as part of “{key}”. Write “{limit[1]}:” with no indent."
+        )
 
 
 def _require_bounded(keys: dict[str, Any]) -> None:
@@ -104,8 +111,11 @@ def _entry_by_entry(before: str, entries: list[str]) -> dict[str, Any]:
         raise ValidationError("The front matter is not a list of “key: value” lines.")
     pairs: list[tuple[str, Any]] = []
     for entry in entries:
-        key, _, rest = entry.partition(":")
-        as_written = {key.strip("\"' \t"): one_line(re.sub(r"\A *[|>][+-]? *\n", "", rest))}
-        pairs += (_mapping(entry) or as_written).items()
+        if parsed := _mapping(entry):
+            pairs += parsed.items()
+        else:
+            key, _, rest = entry.partition(":")
+            _require_no_limit_in(key, rest)
+            pairs.append((key.strip("\"' \t"), one_line(re.sub(r"\A *[|>][+-]? *\n", "", rest))))
     _require_once(key for key, _ in pairs)
     return dict(pairs)

@@ -24,7 +24,9 @@ BY_FOLDER = {
     **dict.fromkeys(["skills", "memory", "agent-memory", "issue_template"], OTHER),
 }
 BY_KEY = {
-    **dict.fromkeys(["argument-hint", "user-invocable", "disable-model-invocation"], COMMAND),
+    **dict.fromkeys(
+        ["agent", "argument-hint", "user-invocable", "disable-model-invocation"], COMMAND
+    ),
     **dict.fromkeys(["applyTo", "alwaysApply", "globs", "paths", "inclusion"], RULES),
     **dict.fromkeys(["about", "layout"], OTHER),
 }
@@ -59,6 +61,8 @@ def require_agent_keys(path: PurePosixPath, keys: dict[str, Any]) -> None:
     way_in = "If it is one, put it in a folder named “agents”."
     if key := next(filter(keys.__contains__, BY_KEY), None):
         raise Skipped(f"With “{key}”, it looks like {BY_KEY[key]}, not an agent. {way_in}")
+    if keys.get("mode") in ("agent", "ask", "edit"):  # Copilot's prompts list tools too.
+        raise Skipped(f"With that mode, it looks like {COMMAND}, not an agent. {way_in}")
     if AGENT_KEYS & keys.keys() and ("name" in keys or not folder):
         return
     if folder:

@@ -12,6 +12,13 @@ def naming(what: str, names: Iterable[str]) -> Iterator[str]:
         yield f"{what}: {listed}."
 
 
+def unlisted_tools(natives: list[str], allowlist: list[str]) -> str:
+    return (
+        "The file does not list its tools. Of the CLI's own, it gets "
+        f"{', '.join(natives) or 'none'}. Of MCP tools, it gets only {allowlist[-1]}."
+    )
+
+
 def fitted(setting: str, text: str, notes: list[str]) -> str:
     """The text on one line, cut to what the profile's setting holds."""
     text, longest = one_line(text), SETTINGS[setting].field.max_length or 0

@@ -11,7 +11,7 @@ from profiles.formats.foreign.drafts import Translation, foreign_draft
 from profiles.formats.llms import config
 from profiles.formats.llms.actions import read_actions
 from profiles.formats.model_choice import model_values
-from profiles.formats.notes import fitted, naming
+from profiles.formats.notes import fitted, naming, unlisted_tools
 from profiles.formats.reading import Destination, Draft, Format, Skipped, Source
 from profiles.formats.report import Kind
 from profiles.formats.sources import SourceFile
@@ -97,7 +97,7 @@ def _access(document: dict[str, Any], values: dict[str, Any]) -> Iterator[str]:
     tools, skills = document.get("onlyTools"), document.get("onlySkills")
     if tools is None:
         natives, allowlist = list(NativeTool.values), list(grants.FLOOR)
-        yield f"The profile does not limit its tools. Of MCP tools, it gets only {allowlist[-1]}."
+        yield unlisted_tools(natives, allowlist)
     else:
         natives = [n for n, enough in config.SUFFICIENT.items() if set(enough) & set(tools)]
         allowlist = [grants.BASELINE]

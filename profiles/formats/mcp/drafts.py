@@ -1,6 +1,6 @@
 """Saving an imported server: disabled, and without running it or looking its address up."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import chain, count
 from typing import Any
@@ -44,7 +44,7 @@ def server_draft(into: Destination, title: str, entry: Any, file_notes: list[str
 
 def _save(actor: Actor, name: str, label: str, written: Any) -> Outcome:
     existing = servers_of(actor.workspace).filter(name=name).first()
-    entry = translate(written, partial(_own_secret, actor, name, existing))
+    entry = translate(written, _secret_namer(actor, name, existing))
     if existing and not (differences := _differences(existing, entry)):
         return Status.UNCHANGED, [*_kept(existing, entry), *entry.notes]
     if existing:
@@ -69,17 +69,22 @@ def _save(actor: Actor, name: str, label: str, written: Any) -> Outcome:
     return Status.CREATED, notes
 
 
-def _own_secret(actor: Actor, server: str, existing: McpServer | None, hint: str) -> str:
-    """A name that no other server uses, and that has no value unless this server gave it one."""
-    own, plain = set(referenced_names(existing.config if existing else {})), secret_name(hint)
-    if existing and plain in own and (existing.enabled or existing.connected_at):
-        return plain
+def _secret_namer(actor: Actor, server: str, existing: McpServer | None) -> Callable[[str], str]:
+    """Gives names that no other server uses, and that have no value unless this server's."""
+    own = set(referenced_names(existing.config if existing else {}))
+    in_use = own if existing and (existing.enabled or existing.connected_at) else set()
     configs = list(servers_of(actor.workspace).values_list("config", flat=True))
     taken = secret_names(actor.workspace).union(referenced_names(configs)) - own
     prefix = secret_name(f"{server.removesuffix('-imported')}_")
-    stem = (prefix + plain.strip("_").removeprefix(prefix))[:120]
-    numbered = (f"{stem}_{number}" for number in count(2))
-    return next(name for name in chain([stem], numbered) if name not in taken)
+
+    def name_for(hint: str) -> str:
+        if (plain := secret_name(hint)) in in_use:
+            return plain
+        stem = (prefix + plain.strip("_").removeprefix(prefix))[:120]
+        numbered = (f"{stem}_{number}" for number in count(2))
+        return next(name for name in chain([stem], numbered) if name not in taken)
+
+    return name_for
 
 
 def _differences(server: McpServer, entry: Entry) -> list[str]:

@@ -81,8 +81,9 @@ def _without_repeats(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
     """A parser keeps the last of two servers with one name, and says nothing."""
     table: dict[str, Any] = {}
     for key, value in pairs:
-        if table.setdefault(key, value) != value and not key.startswith(COMMENT):
+        if key in table and table[key] != value and not key.startswith(COMMENT):
             raise ValidationError(f"The file has “{key}” twice. Keep one.")
+        table[key] = value
     return table
 
 

@@ -27,7 +27,7 @@ def write_workspace(workspace: Workspace, own: list[Profile]) -> Exported:
         *map(presets.write, workspace.presets.all()),
         *map(catalog.write, workspace.catalog.all()),
     ]
-    notes = [*_people_left_out(own), *_projects_left_out(workspace)]
+    notes = [*_people_left_out(own), *_projects_left_out(workspace), *_rest_left_out(workspace)]
     if autonomy.is_as_shipped(workspace):
         notes.append(
             f"The workspace's autonomy is {autonomy.describe(workspace)}, as in a new workspace, "
@@ -53,10 +53,10 @@ def write_profile(profile: Profile) -> Exported:
     if not profile.autonomy_level or workspace.autonomy_overrides:
         notes.append(
             f"Not carried over: this workspace's autonomy, {autonomy.describe(workspace)}. "
-            "A copy is held by that of the workspace that imports it, and may be allowed more."
+            "A copy follows the workspace that imports it, and may be allowed more."
         )
     if not profile.capability_allowlist:
-        notes.append("Its allowlist is empty, so a copy inherits that workspace's default's.")
+        notes.append("Its allowlist is empty, so a copy gets the grants of the default there.")
     return Exported(_merged(folders), notes)
 
 
@@ -72,3 +72,12 @@ def _people_left_out(exported: Iterable[Profile]) -> Iterator[str]:
 def _projects_left_out(workspace: Workspace) -> Iterator[str]:
     held = (p.name for p in workspace.projects.all() if p.autonomy_level or p.autonomy_overrides)
     return naming("Not carried over: the autonomy of these projects", held)
+
+
+def _rest_left_out(workspace: Workspace) -> Iterator[str]:
+    rest = {
+        "scripts": workspace.scripts.all(),
+        "memories": workspace.memories.all(),
+        "overlays": workspace.profiles.filter(overlays__isnull=False),
+    }
+    return naming("Only a backup holds", (name for name, rows in rest.items() if rows.exists()))

@@ -177,6 +177,7 @@ def test_replacing_a_built_in_is_said_with_what_it_gains(owner):
         ("x.md", "name: x\ndescription: Do it\nargument-hint: file"),
         ("x.md", "name: x\ndescription: Style\napplyTo: '**'"),
         ("x.md", "description: Do it\nallowed-tools: Bash"),
+        ("x.md", "description: Do it\nmode: agent\ntools: [search]"),
         ("docs/x.md", "title: Setup\ndescription: How to begin"),
     ],
 )
@@ -225,6 +226,12 @@ def test_another_clients_limits_hold(owner, keys, natives):
     assert imported().native_tools == natives
 
 
+@pytest.mark.parametrize("keys", ["disallowedTools: Skill", "permission: {skill: deny}"])
+def test_an_agent_that_is_denied_skills_sees_none(owner, keys):
+    bring(owner, f"---\nname: log-reader\n{keys}\n---\nText")
+    assert imported().visible_skills == []
+
+
 def test_another_clients_agent_is_named_as_such_and_keeps_its_switches(owner):
     keys = "description: Reads\ndisable: true\nsteps: 5\ntools: {hub_*: false}"
     keys += "\nmodel: openai/gpt-5.5\nmcp-servers: {hub: {token: hunter2}}"
@@ -258,7 +265,9 @@ def test_a_description_arrives_whole(owner, written, description):
     [
         ("tools: Read\ntools: Bash", "“tools” twice"),
         ("color: a: b\ntools: Read\ntools: Bash", "“tools” twice"),
-        ("description: Helps\n tools: Read", "“tools” is indented"),
+        ("description: Helps\n tools: Read", "“tools” line reads as part of “description”"),
+        ("description: Helps\ntools = Read", "“tools” line reads as part of “description”"),
+        ("model: opus\n tools: Read", "“tools” line reads as part of “model”"),
         ("permission:\nedit: deny", "allow, ask or deny"),
     ],
 )

@@ -205,6 +205,11 @@ def test_autonomy_that_does_not_travel_is_named_at_both_ends(owner, outsider, pr
     assert "It takes this workspace's autonomy, Trusted." in item.notes[-1]
 
 
+def test_an_export_names_what_only_a_backup_holds(owner, profile):
+    profile.overlays.create(person=owner.user, values={"native_tools": []})
+    assert "Only a backup holds: overlays." in export(owner, "native").notes
+
+
 @pytest.fixture
 def own_model(owner, profile):
     prices = {"input_price": Decimal("1.5"), "output_price": Decimal(6)}
