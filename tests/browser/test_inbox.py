@@ -1,3 +1,4 @@
+import re
 import time
 
 import pytest
@@ -67,6 +68,25 @@ def test_a_held_call_appears_and_is_approved_then_one_is_rejected_by_keyboard(
     expect(page.locator(".decision").first).to_contain_text("Not that jar")
     assert "status=history" in page.url
     visit.check_looks("inbox-history")
+
+
+def test_a_refused_call_is_approved_through_its_link(visit_as, server, owner, member, upstream):
+    tool_update(owner, "hub", "write", {"destructive": True})
+    profile = make_profile(owner, capability_allowlist=["hub.*"])
+    with connected(server, launch(member, profile).token) as agent:
+        link = re.search(r"http\S+", agent.refusal("hub__write", path="notes.txt"))[0]
+        visit = visit_as(owner)
+        page = visit.open("inbox")
+        page.goto(link)
+        expect(page.locator(".decision")).to_contain_text("No agent is waiting")
+        visit.check_looks("inbox-request")
+        page.get_by_role("button", name="Approve", exact=True).dblclick()
+        expect(page.locator(".toast")).to_contain_text("Nothing has run yet")
+        visit.field("Status").select_option("History")
+        expect(page.locator(".decision")).to_contain_text("Nothing has run yet")
+        visit.check_looks("inbox-approved-unused")
+        agent.result("hub__write", path="notes.txt")
+    assert upstream.calls == [("write", {"path": "notes.txt"})]
 
 
 def test_a_deploy_needs_its_secret_and_an_admin(visit_as, admin, member, agent, upstream):

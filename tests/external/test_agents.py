@@ -57,6 +57,27 @@ def test_a_run_gets_what_its_profile_says_and_no_more(agent, developer, deployed
     assert run["cost_usd"] > 0
 
 
+def test_with_approvals_off_a_call_is_made_when_repeated_after_approval(
+    agent, developer, deployed, model, hub
+):
+    def script(request):
+        if len(request.results) == 1:
+            [asked] = deployed.api.get("/decisions?status=pending").json()["items"]
+            assert (f"/inbox/{asked['id']} " in request.results[0], hub.calls) == (True, [])
+            deployed.post(f"/decisions/{asked['id']}/approve")
+        return call("hub__publish", page="tides") if len(request.results) < 2 else say("Done.")
+
+    hub.calls.clear()
+    model.script = script
+
+    launcher = developer.run(
+        agent, capability_allowlist=["hub.publish"], autonomy_level="supervised"
+    )
+
+    assert launcher.run["answer"] == "Done.", launcher.stderr
+    assert hub.calls == [("publish", {"page": "tides"})]
+
+
 def test_an_auto_profile_runs_on_the_model_that_was_chosen_for_it(agent, developer, model):
     model.script = [call("run__context"), say("Done.")]
 

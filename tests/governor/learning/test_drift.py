@@ -10,6 +10,7 @@ from profiles.services.editing import profile_update
 from tests.support.api import Api
 from tests.support.cast import make_profile
 from tests.support.outcomes import feed
+from tests.support.pages import text
 
 SONNET, OPUS = "claude-sonnet-5-5", "claude-opus-5-5"
 STEADY = [1] * 39 + [0]
@@ -77,6 +78,14 @@ def test_an_outdated_proposal_cannot_overwrite_newer_edits(owner, api, drifted):
     profile_update(owner, drifted, {"persona": "Newer"})
     assert api.post(f"/decisions/{Decision.objects.last().pk}/approve").status_code == 409
     assert api.get("/profiles/helper").json()["persona"] == "Newer"
+
+
+def test_the_inbox_does_not_offer_to_approve_an_outdated_proposal(owner, pages, drifted):
+    assert "Approve" in text(pages.get("inbox"), ".answer button")
+    profile_update(owner, drifted, {"persona": "Newer"})
+    inbox = pages.get("inbox")
+    assert set(text(inbox, ".answer button").split()) == {"Reject"}
+    assert "can only be rejected" in text(inbox, ".decision")
 
 
 def test_a_rise_in_cost_is_drift_and_a_fixed_profile_is_offered_another_model(owner):

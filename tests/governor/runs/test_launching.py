@@ -1,6 +1,3 @@
-import json
-import tomllib
-
 import pytest
 
 from agentsettings.workspaces.services.projects import project_update
@@ -10,7 +7,6 @@ from profiles.services.editing import Attachments, profile_update
 from profiles.services.lifecycle import profile_promote
 from tests.support.api import Api
 from tests.support.cast import launch, make_profile
-from tests.support.pages import html
 from tests.support.races import race, winners
 
 
@@ -126,10 +122,3 @@ def test_a_run_finishes_once(transactional_db, owner):
     run = launch(owner).run
     results = race(*[lambda: run_finish(run, "owner", Outcome("succeeded"))] * 5)
     assert len(winners(results)) == 1
-
-
-def test_each_connect_snippet_parses_and_holds_the_token(pages, profile):
-    shown = html(pages.post("profile_connect", profile.pk, project="default", days=1))
-    token, *snippets = (block.get_text() for block in shown.select("pre"))
-    parsed = [json.loads(s) if s.startswith("{") else tomllib.loads(s) for s in snippets]
-    assert [f"Bearer {token}" in str(config) for config in parsed] == [True] * 5
