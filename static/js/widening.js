@@ -1,8 +1,10 @@
 // Asks before a change widens access, over whatever is open, so that Cancel loses no typing.
-import { create } from "./dom.js";
+import { create, on } from "./dom.js";
 
 // Long enough that the second half of a double click cannot answer.
 const READING_MILLISECONDS = 600;
+// A control that saves itself must go back to what is saved if its change does not go through.
+const SAVES_ITSELF = 'form[hx-trigger="change"]';
 
 function sendAgain({ elt, verb, path, formData }, answer) {
   htmx.ajax(verb, path, { source: elt, values: formData, headers: { "Accepted-Gains": answer } });
@@ -19,11 +21,15 @@ document.addEventListener("htmx:beforeOnLoad", (event) => {
     dialog.remove();
     if (dialog.returnValue === "yes") {
       sendAgain(requestConfig, dialog.querySelector('[name="accepted_gains"]').value);
-    } else if (requestConfig.elt.matches('form[hx-trigger="change"]')) {
-      requestConfig.elt.reset(); // A control that saves itself must show what is saved.
+    } else if (requestConfig.elt.matches(SAVES_ITSELF)) {
+      requestConfig.elt.reset();
     }
   });
   document.body.append(dialog);
   dialog.showModal();
   setTimeout(() => (dialog.querySelector('[value="yes"]').disabled = false), READING_MILLISECONDS);
+});
+
+on("htmx:afterRequest", SAVES_ITSELF, (form, { detail: { xhr } }) => {
+  if (xhr.status !== 200 && !xhr.getResponseHeader("Widens-Access")) form.reset();
 });

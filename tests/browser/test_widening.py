@@ -1,3 +1,4 @@
+from django.conf import settings
 from playwright.sync_api import expect
 
 from capabilities.mcps.services import server_save
@@ -28,6 +29,16 @@ def test_a_key_in_a_tier_box_asks_and_cancel_puts_it_back(visit, owner):
     visit.press("Widen access")
     expect(page.locator(".toast")).to_have_text("wiki.edit saved.")
     assert server.tools.get().tier == "read"
+
+    visit.field("edit is enabled").uncheck()
+    expect(page.get_by_text("Nobody yet")).to_be_visible()
+    visit.field("edit is enabled").check()
+    expect(question_on(page)).to_be_visible()
+    page.context.clear_cookies(name=settings.SESSION_COOKIE_NAME)
+    visit.press("Widen access")
+    expect(page.locator(".toast.error")).to_contain_text("signed out")
+    expect(visit.field("edit is enabled")).not_to_be_checked()
+    visit.errors = [error for error in visit.errors if "401" not in error]
 
 
 def test_a_question_over_a_dialog_keeps_what_was_typed(visit, owner):
