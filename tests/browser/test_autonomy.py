@@ -5,9 +5,11 @@ def test_the_table_follows_the_slider_and_overrides_are_saved(visit):
     page = visit.open("general")
     effects = page.locator("[data-effect-at-stop]")
     visit.field("Autonomy").press("ArrowRight")
-    expect(effects).to_have_text(["Allow", "Ask", "Ask", "Allow"])
+    expect(effects).to_have_text(["Allow"] * 4)
     visit.field("Destructive calls").select_option("deny")
     visit.press("Save changes")
+    expect(page.locator(".gains")).to_have_text("scaffold calls, without asking")
+    visit.press("Widen access")
     expect(page.get_by_text("Workspace saved.")).to_be_visible()
     expect(visit.field("Destructive calls")).to_have_value("deny")
 
@@ -20,7 +22,7 @@ def test_the_table_follows_the_slider_and_overrides_are_saved(visit):
 
     visit.open("projects")
     visit.press("Edit")
-    expect(effects).to_have_text(["Allow", "Ask", "Ask", "Allow"])
+    expect(effects).to_have_text(["Allow"] * 4)
     visit.field("Autonomy").press("ArrowRight")
     expect(effects).to_have_text(["Deny"] * 4)
     visit.check_looks("project-autonomy")

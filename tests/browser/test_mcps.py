@@ -46,6 +46,7 @@ def test_add_a_server_and_review_a_change(visit, profile):
         expect(page.get_by_text("The floor")).to_be_visible()
         visit.check_looks("mcp-server")
         visit.press("Accept search")
+        visit.press("Widen access")
         expect(page.locator("#held li")).to_have_count(1)
 
     visit.press("Edit")

@@ -130,6 +130,8 @@ def test_the_advanced_editor(visit, profile):
     visit.check_looks("versions")
     page.get_by_role("link", name="Restore").first.click()
     visit.press("Save changes")
+    expect(page.locator(".gains")).to_contain_text("without its novel check")
+    visit.press("Widen access")
     expect(page.locator(".toast")).to_contain_text("version 4")
 
 
@@ -140,9 +142,9 @@ def test_a_conflict_and_a_huge_paste_lose_nothing(visit, owner, profile):
     visit.press("Save changes")
     expect(page.locator(".toast")).to_contain_text("too large")
     visit.field("PR template").fill("")
-    profile_update(owner, profile, {"persona": "Theirs"})
+    profile_update(owner, profile, {"description": "Theirs"})
     visit.press("Save changes")
-    expect(page.locator("ins")).to_have_text("Theirs")
+    expect(page.locator("del")).to_have_text("Theirs")
     expect(visit.field("Description")).to_have_value("Mine")
     visit.check_looks("conflict")
 
