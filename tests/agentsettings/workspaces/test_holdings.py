@@ -5,7 +5,7 @@ from django.test import Client
 from django.urls import reverse
 
 from agentsettings.errors import Forbidden, NotFound
-from agentsettings.workspaces.access import find_actor
+from agentsettings.workspaces.access import find_actor, set_role
 from agentsettings.workspaces.models import ApiToken, Role, Scope, User
 from agentsettings.workspaces.services.host_trust import holders, host_trust_set
 from agentsettings.workspaces.services.invitations import invitation_create, open_invitation
@@ -14,6 +14,7 @@ from agentsettings.workspaces.services.members import member_add, member_remove,
 from agentsettings.workspaces.services.tokens import token_authenticate, token_revoke
 from agentsettings.workspaces.services.workspaces import workspace_create
 from capabilities import vault
+from governor.learning.golden.scheduling import schedule_of, schedule_set
 from governor.runs.automations.models import Automation
 from governor.runs.automations.services import automation_create
 from governor.runs.models import Purpose, Run, Source
@@ -134,6 +135,26 @@ def test_an_automation_that_is_taken_over_loses_its_secret(owner, member, pages)
     automation = Automation.objects.get()
     assert (automation.author, automation.paused) == (owner.user, False)
     assert present_secret() != secret
+
+
+def test_an_audit_schedule_ends_with_its_authors_role(admin, profile, depose):
+    schedule_set(admin, profile, cron="0 3 * * *", timezone="UTC")
+    assert "The audit schedule of “Helper” is deleted." in depose()
+    assert schedule_of(profile) is None
+
+
+def test_an_audit_schedule_can_be_taken_over(owner, admin, profile, pages):
+    schedule_set(admin, profile, cron="0 3 * * *", timezone="UTC")
+    pages.post("member_role", admin.user.pk, role="member", take_over="on")
+    assert (schedule_of(profile).author, schedule_of(profile).cron) == (owner.user, "0 3 * * *")
+
+
+def test_a_member_can_leave_with_what_they_made_as_an_admin(admin, profile):
+    schedule_set(admin, profile, cron="0 3 * * *", timezone="UTC")
+    invitation_create(admin, role=Role.MEMBER)
+    set_role(admin.user, admin.workspace, Role.MEMBER)  # As an earlier release demoted people.
+    member_remove(find_actor(admin.user, "acme"), admin.user.pk)
+    assert schedule_of(profile) is None
 
 
 def test_host_trust_ends_with_the_role(owner, admin, depose):
