@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import cast
 
-from django.db.models import CASCADE, SET_NULL, Model, QuerySet
+from django.db.models import CASCADE, SET_NULL, ManyToOneRel, Model, QuerySet
 from django.db.models.deletion import get_candidate_relations_to_delete
 
 # Rows that people never see by themselves. Every other model is listed.
@@ -67,12 +68,13 @@ def effects_of_deleting(subject: object) -> dict[str, list[str]]:
 def _dependents(rows: QuerySet, path: tuple[type[Model], ...]) -> Iterator[tuple[QuerySet, bool]]:
     """The rows that point at these, however far off, and whether each set is deleted too."""
     path = (*path, rows.model)
-    for relation in get_candidate_relations_to_delete(rows.model._meta):
-        model, field = relation.related_model, relation.field
-        pointing = model._base_manager.filter(**{f"{field.name}__in": rows})
-        if field.remote_field.on_delete is SET_NULL:
+    relations = get_candidate_relations_to_delete(rows.model._meta)
+    for relation in cast(Iterator[ManyToOneRel], relations):
+        model = relation.field.model
+        pointing = model._base_manager.filter(**{f"{relation.field.name}__in": rows})
+        if relation.on_delete is SET_NULL:
             yield pointing, False
-        elif field.remote_field.on_delete is CASCADE and model not in path:
+        elif relation.on_delete is CASCADE and model not in path:
             yield pointing, True
             yield from _dependents(pointing, path)
 

@@ -18,6 +18,9 @@ UNMEASURED = {
     "w/{workspace}/settings/audit/export",  # These two hold every row.
     f"{API}export",
     "w/{workspace}/settings/slack/link",  # It takes an offer that only Slack's user is sent.
+    "w/{workspace}/settings/general/delete",  # These three count every row that they affect.
+    "w/{workspace}/settings/profiles/{profile_id}/delete",
+    "w/{workspace}/settings/projects/{project}/delete",
 }
 # Their exact count reads every row.
 FEEDS = {f"{API}runs", f"{API}decisions", f"{API}audit"}
