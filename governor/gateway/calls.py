@@ -19,7 +19,7 @@ from capabilities.tools import Tier, Tool
 from capabilities.upstream.errors import UpstreamError
 from capabilities.upstream.targets import Target
 from governor.gateway import budgets
-from governor.gateway.auditing import NO_SUCH_TOOL, record_call
+from governor.gateway.auditing import NO_SUCH_TOOL, record_call, record_unsent
 from governor.gateway.builtins.registry import as_called, require_valid
 from governor.gateway.holds import closing, ledger
 from governor.gateway.models import HeldCall
@@ -74,7 +74,7 @@ class Admitted:
     target: Target | None
     """None for a built-in tool, or one beside the agent."""
     event_id: int
-    was_held: bool = False
+    approval: Decision | None = None
 
 
 @dataclass(frozen=True)
@@ -117,11 +117,18 @@ def admit_approved(
         with _refusing(call), transaction.atomic():
             admitted = _pay(call, f"{verdict.rule}; {approval.decided_by} approved it")
             closing.drop_arguments(approval)
-            return replace(admitted, was_held=True)
+            return replace(admitted, approval=approval)
     except Refusal as refusal:
         why = refusal.rule if isinstance(refusal, CallRefused) else str(refusal).rstrip(".")
         closing.drop_arguments(approval, not_made=why)
         raise
+
+
+def refuse_unsent(admitted: Admitted, why: str) -> None:
+    """For a call that was stopped between its admission and its server."""
+    record_unsent(admitted.event_id, why)
+    if admitted.approval:
+        closing.drop_arguments(admitted.approval, not_made=why)
 
 
 def needs_a_person(session: Session, tool: Tool, verdict: Verdict) -> bool:

@@ -127,7 +127,7 @@ class Handlers:
             result = await self.forwarder.call(admitted.target, call.tool, call.arguments, progress)
         except ToolChanged as changed:
             with suppress(Unavailable):
-                await self.database(auditing.record_unsent, admitted.event_id, str(changed))
+                await self.database(calls.refuse_unsent, admitted, str(changed))
             return results.error(str(calls.CallRefused(call.tool, str(changed), changed.remedy)))
         except (Refusal, ValidationError) as error:
             result = results.error(explain(error))

@@ -20,7 +20,7 @@ def ticket_for(admitted: Admitted) -> types.CallToolResult:
         server=server,
         tool=name,
         definition=dict(tool.definition),
-        was_held=admitted.was_held,
+        was_held=admitted.approval is not None,
     )
     return results.success(dict(ticket))
 

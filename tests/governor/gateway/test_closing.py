@@ -163,6 +163,17 @@ def test_the_inbox_says_when_an_approved_call_was_refused(connect, owner, pages,
     assert "The call was not made: not granted by the profile." in history
 
 
+def test_an_approval_does_not_reach_a_tool_that_has_changed(connect, owner, pages, hub, upstream):
+    agent = connect(**SUPERVISED)
+    agent.refusal("hub__write")
+    decision_take(owner, pending().pk, YES)
+    upstream.tools[1]["description"] = "Changed."
+    agent.refusal("hub__write")
+    history = text(pages.get("inbox", status="history"))
+    assert "not made: its server no longer defines it as it is pinned" in history
+    assert upstream.calls == []
+
+
 def test_what_an_earlier_release_left_behind_is_closed_too(connect, owner, hub):
     agent = connect(**SUPERVISED)
     for number in (1, 2, 1, 3):
