@@ -27,7 +27,7 @@ TAKES_NO_SHELL = (
 
 
 def serve(machine: Machine, groups: list[str], *, once: bool, unisolated: bool) -> None:
-    api, runner = Api(), _describe(groups, machine) | {"unisolated": unisolated}
+    api, runner = Api(), _describe(groups, machine, unisolated)
     click.echo(f"Taking {', '.join(runner['agents'])} runs from {api.url}", err=True)
     if not machine.sandbox:
         _warn(f"{NO_SANDBOX} {TAKES_ANY if unisolated else TAKES_NO_SHELL}")
@@ -83,7 +83,7 @@ def _claim(api: Api, runner: dict[str, Any]) -> Any:
         ) from None
 
 
-def _describe(groups: list[str], machine: Machine) -> dict[str, Any]:
+def _describe(groups: list[str], machine: Machine, unisolated: bool) -> dict[str, Any]:
     agents = [name for name, adapter in ADAPTERS.items() if shutil.which(adapter.program)]
     if not agents:
         programs = sorted({adapter.program for adapter in ADAPTERS.values()})
@@ -94,6 +94,7 @@ def _describe(groups: list[str], machine: Machine) -> dict[str, Any]:
         "agents": agents,
         "groups": groups,
         "isolates": machine.sandbox is not None,
+        "unisolated": unisolated,
     }
 
 

@@ -10,7 +10,7 @@ from starlette.responses import HTMLResponse, RedirectResponse
 from starlette.routing import Route, Router
 
 from governor.runner.agents.base import Job
-from governor.runner.browser import browser_for
+from governor.runner.browser import _reaching_only, browser_for
 from governor.runner.isolation import find_sandbox
 from tests.support.server import serving
 
@@ -38,7 +38,12 @@ TRY_EVERY_WAY = """async ([tcp, udp]) => {
 
 
 @pytest.mark.parametrize("isolated", [False, True])
-def test_it_reaches_only_the_served_address(tmp_path, isolated):
+def test_it_reaches_only_the_served_address(tmp_path, monkeypatch, isolated):
+    # WebRTC passes over loopback, where the listeners are, unless it is told not to.
+    flags = "governor.runner.browser._reaching_only"
+    monkeypatch.setattr(
+        flags, lambda origin: [*_reaching_only(origin), "--allow-loopback-in-peer-connection"]
+    )
     sandbox = find_sandbox() if isolated else None
     if isolated and not sandbox:
         pytest.skip("Bubblewrap cannot work here.")
