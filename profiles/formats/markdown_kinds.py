@@ -53,9 +53,11 @@ def require_agent_location(path: PurePosixPath) -> None:
 def require_agent_keys(path: PurePosixPath, keys: dict[str, Any]) -> None:
     if not {"name", "description"} & keys.keys():
         raise Skipped("No front matter with a name or description, so not a subagent file.")
-    folder = next((f for f in reversed(path.parent.parts) if f.lower() in BY_FOLDER), "")
-    if AGENT in {_by_name(path), _client_folder(path)[1], BY_FOLDER.get(folder.lower())}:
+    if AGENT in {_by_name(path), _client_folder(path)[1], BY_FOLDER.get(path.parent.name.lower())}:
         return
+    folder = next((f for f in reversed(path.parent.parts) if f.lower() in BY_FOLDER), "")
+    if BY_FOLDER.get(folder.lower()) == AGENT:  # So far up, it may be a whole repository's name.
+        folder = ""
     if keys.get("mode") in ("subagent", "primary", "all"):  # OpenCode's, which have no name.
         return
     way_in = "If it is one, put it in a folder named “agents”."

@@ -23,6 +23,7 @@ on(
   '[data-import] input[type="file"]',
   (picker) => {
     for (const other of pickersOf(picker.form)) if (other !== picker) other.value = "";
+    picker.form.querySelector("[data-report]").replaceChildren();
   },
   { capture: true },
 );

@@ -7,7 +7,6 @@ def test_export_a_profile_and_import_it_again(visit, profile, tmp_path):
     page = visit.open("profiles")
     page.get_by_label("Actions for Helper").click()
     page.locator(f"#menu-{profile.pk}").get_by_role("button", name="Export").click()
-    expect(page.locator("dialog[open]")).to_be_visible()  # By now htmx listens to it.
     page.get_by_label("Format").select_option("claude-agent")
     link = page.get_by_role("link", name="Download zip")
     expect(page.locator("a[download][href*=claude-agent]")).to_be_visible()

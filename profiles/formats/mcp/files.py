@@ -44,7 +44,7 @@ def read(source: Source, into: Destination) -> list[Draft | Unread]:
     filters = sorted({"allowed", "excluded"} & _table(document.get("mcp")).keys())  # Gemini's
     notes = [f"Not carried over: mcp.{key}. Check it before enabling this." for key in filters]
     drafts = [server_draft(into, title, entry, notes) for title, entry in entries]
-    if drafts and not unread:
+    if drafts:
         known = {*TABLES, "mcp", "inputs", *(title for title, _ in entries)}
         rest = (key for key in document if key not in known and not key.startswith(COMMENT))
         drafts[0].notes.extend(naming("The file's other settings are not imported", rest))

@@ -178,7 +178,7 @@ def test_replacing_a_built_in_is_said_with_what_it_gains(owner):
         ("x.md", "name: x\ndescription: Style\napplyTo: '**'"),
         ("x.md", "description: Do it\nallowed-tools: Bash"),
         ("x.md", "description: Do it\nmode: agent\ntools: [search]"),
-        ("docs/x.md", "title: Setup\ndescription: How to begin"),
+        ("agents/docs/x.md", "title: Setup\ndescription: How to begin"),
     ],
 )
 def test_markdown_that_is_not_an_agent_is_not_a_profile(owner, path, keys):
@@ -191,6 +191,7 @@ def test_markdown_that_is_not_an_agent_is_not_a_profile(owner, path, keys):
     ("path", "keys"),
     [
         ("x.md", "name: x\ndescription: Helps"),
+        ("agents/languages/x.md", "name: x\ndescription: Helps"),
         ("plugin/agents/x.md", "description: Helps"),
         (".claude/agents/commands/x.md", "name: x\ndescription: Helps"),
         ("prompts/x.md", "name: x\ndescription: Helps\ntools: Read"),
