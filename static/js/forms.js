@@ -4,7 +4,8 @@ import { create, each, focusProblem, on } from "./dom.js";
 const UNSAVED = "form[data-dirty]:not([data-leaving])";
 const WRITE = "[hx-post]:not([data-quiet])";
 
-on("input", "form[data-tracks-changes]", (form) => {
+on("input", "form[data-tracks-changes]", (form, { target }) => {
+  if (target.matches("[hx-get]")) return; // A search or a view's choice, which is not saved.
   form.toggleAttribute("data-dirty", true);
   form.removeAttribute("data-leaving");
 });
