@@ -11,6 +11,7 @@ from django.db import transaction
 from agentsettings.characters import storable
 from agentsettings.errors import Refusal, explain
 from agentsettings.workspaces.access import Actor, Right, writing
+from profiles.access.asking import WidensAccess
 from profiles.access.changes import noticing
 from profiles.formats import agent_skill, claude_agent
 from profiles.formats.llms import reader as llms
@@ -104,6 +105,7 @@ class _Batch:
         self.destination = destination
         self.dry_run = dry_run
         self.saved: dict[tuple[Kind, str], tuple[SourceFile, Draft]] = {}
+        self.has_written = False
 
     def take(self, format_: Format, source: Source) -> Iterator[Item]:
         file, kind = source.file, format_.kind
@@ -120,6 +122,12 @@ class _Batch:
                 yield self._save(file, kind, draft)
             except NOT_IMPORTED as error:
                 yield _not_imported(file, kind, draft.name, error)
+            except WidensAccess as question:
+                if not self.has_written:
+                    raise
+                # Asking now would hide that the items before this one are in.
+                unseen = f"{question} The preview did not say so. Choose the files again."
+                yield Item(file.path, kind, draft.name, Status.FAILED, [unseen])
 
     def _save(self, file: SourceFile, kind: Kind, draft: Draft) -> Item:
         actor, earlier = self.destination.actor, self.saved.get((kind, draft.name))
@@ -132,6 +140,7 @@ class _Batch:
                     raise _defined_twice(earlier[0], draft.name, differs=status.writes)
             transaction.set_rollback(self.dry_run)
         self.saved[kind, draft.name] = file, draft
+        self.has_written |= status.writes
         notes = [*draft.notes, *notes, *naming("Widens access", widening.gains)]
         return Item(file.path, kind, draft.name, status, notes, widening.digest)
 

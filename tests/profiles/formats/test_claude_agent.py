@@ -157,6 +157,15 @@ def test_an_upload_widens_access_only_by_what_its_preview_showed(owner, pages):
     assert imported().native_tools == ["read", "edit"]
 
 
+def test_a_gain_that_was_not_previewed_does_not_hide_what_was_imported(owner, pages):
+    contents = [AGENT, "---\nname: reviewer\ntools: Bash\n---\n"]
+    files = [SimpleUploadedFile("a.md", content.encode()) for content in contents]
+    report = text(pages.post("import", files=files, confirm=""))
+    assert "Imported 1 item. 1 failed" in report
+    assert "The preview did not say so" in report
+    assert Profile.objects.get(slug="reviewer").built_in
+
+
 def test_replacing_a_built_in_is_said_with_what_it_gains(owner):
     [item] = bring(owner, AGENT.replace("log-reader", "reviewer").replace("(git log:*)", ""))
     assert "Replaces the built-in Reviewer." in item.notes
