@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NoReturn
 
 from django.core.exceptions import ValidationError
@@ -87,20 +88,14 @@ class Held:
 def admit(session: Session, name: str, arguments: dict[str, Any]) -> Admitted | Held:
     call = Call(session, _find(session, name, arguments), arguments)
     verdict = _judge(call)
-    asks = needs_a_person(session, call.tool, verdict)
+    asks, rule = needs_a_person(session, call.tool, verdict), verdict.rule
     with _refusing(call):
-        if not asks and not call.tool.writes:
-            return _pay(call, verdict.rule)
-        # Before all else, or the repeat of an approved call whose reply was lost would run too.
-        earlier = ledger.undelivered(session.run, call.tool, arguments)
-        if earlier and _has_an_answer(earlier):
-            return _hold(call, verdict)
-        rule = verdict.rule
         if asks:
             if (approver := ledger.standing_approver(session.run, call.tool)) is None:
                 return _hold(call, verdict)
             rule += f"; {approver} approved it for the run"
-        if earlier and not _go_past(call):
+        # Or the repeat of an approved call whose reply was lost would be made as well.
+        if (asks or call.tool.writes) and _has_an_answer_waiting(call):
             return _hold(call, verdict)
         return _pay(call, rule)
 
@@ -190,21 +185,20 @@ def _pay(call: Call, rule: str) -> Admitted:
         return Admitted(call, target, call.record(Outcome.ALLOWED, rule))
 
 
-def _has_an_answer(hold: HeldCall) -> bool:
-    is_approved = hold.decision.status == Status.APPROVED and not closing.why_stopped(hold)
-    return is_approved or hold.decision.status == Status.REJECTED
-
-
-@transaction.atomic
-def _go_past(call: Call) -> bool:
-    """Withdraws the request of a call that need not ask now. False if it has just been decided."""
-    lock_workspace(call.session.run.workspace_id)
-    hold = ledger.undelivered(call.session.run, call.tool, call.arguments)
-    if hold and _has_an_answer(hold):
+def _has_an_answer_waiting(call: Call) -> bool:
+    """For a call that need not ask now. An earlier request with no answer is withdrawn."""
+    earlier = partial(ledger.undelivered, call.session.run, call.tool, call.arguments)
+    if earlier() is None:
         return False
-    if hold:
+    with transaction.atomic():
+        lock_workspace(call.session.run.workspace_id)
+        if (hold := earlier()) is None:
+            return False
+        is_approved = hold.decision.status == Status.APPROVED and not closing.why_stopped(hold)
+        if is_approved or hold.decision.status == Status.REJECTED:
+            return True
         ledger.supersede(hold, "The call was repeated, and no longer needed approval.")
-    return True
+        return False
 
 
 def _hold(call: Call, verdict: Verdict) -> Held:

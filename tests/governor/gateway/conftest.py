@@ -2,10 +2,16 @@ from contextlib import ExitStack
 
 import pytest
 
+from governor.gateway.holds import waiting
 from governor.runs.plans import Task
 from tests.support.cast import launch, make_profile
 from tests.support.mcp import connected
 from tests.support.upstreams import add_server
+
+
+@pytest.fixture(autouse=True)
+def quick_polling(monkeypatch):
+    monkeypatch.setattr(waiting, "POLL_SECONDS", 0.03)
 
 
 @pytest.fixture

@@ -2,12 +2,9 @@
 
 import re
 
-import pytest
-
 from agentsettings.workspaces.models import AuditEvent
 from capabilities.mcps.services import tool_update
 from governor.gateway import calls
-from governor.gateway.holds import waiting
 from governor.inbox.kinds import Answer
 from governor.inbox.models import Decision
 from governor.inbox.services import decision_take
@@ -22,11 +19,6 @@ from tests.support.upstreams import tool
 FULL = {"capability_allowlist": ["supacloud.full"]}
 SUPERVISED = FULL | {"autonomy_level": "supervised"}
 YES = Answer(approves=True)
-
-
-@pytest.fixture(autouse=True)
-def quick_polling(monkeypatch):
-    monkeypatch.setattr(waiting, "POLL_SECONDS", 0.03)
 
 
 def pending():

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from agentsettings.workspaces.models import AuditEvent
 from capabilities.secrets.services import secret_put
-from governor.gateway.holds import closing, waiting
+from governor.gateway.holds import closing
 from governor.gateway.models import HeldCall
 from governor.inbox.kinds import Answer
 from governor.inbox.models import Decision
@@ -22,11 +22,6 @@ from tests.support.server import eventually
 SUPERVISED = {"capability_allowlist": ["supacloud.full"], "autonomy_level": "supervised"}
 YES, NO = Answer(approves=True), Answer(approves=False)
 MARKER = "12 Harbour Road"
-
-
-@pytest.fixture(autouse=True)
-def quick_polling(monkeypatch):
-    monkeypatch.setattr(waiting, "POLL_SECONDS", 0.03)
 
 
 @pytest.fixture

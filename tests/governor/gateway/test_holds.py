@@ -10,7 +10,6 @@ from django.utils import timezone
 from agentsettings.errors import Conflict, Forbidden
 from agentsettings.workspaces.models import AuditEvent, Workspace
 from capabilities.mcps.services import tool_update
-from governor.gateway.holds import waiting
 from governor.gateway.models import HeldCall
 from governor.inbox.kinds import Answer
 from governor.inbox.models import Decision
@@ -28,11 +27,6 @@ ASKS = {
     "interactive_approvals": True,
 }
 YES = Answer(approves=True)
-
-
-@pytest.fixture(autouse=True)
-def quick_polling(monkeypatch):
-    monkeypatch.setattr(waiting, "POLL_SECONDS", 0.03)
 
 
 def pending():

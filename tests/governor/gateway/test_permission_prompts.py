@@ -4,7 +4,6 @@ from contextlib import ExitStack
 import pytest
 
 from agentsettings.workspaces.models import AuditEvent
-from governor.gateway.holds import waiting
 from governor.inbox.kinds import Answer
 from governor.inbox.models import Decision
 from governor.inbox.services import decision_take
@@ -29,8 +28,7 @@ def profile(owner):
 
 
 @pytest.fixture
-def claude(server, member, profile, monkeypatch):
-    monkeypatch.setattr(waiting, "POLL_SECONDS", 0.03)
+def claude(server, member, profile):
     with ExitStack() as stack:
         token = launch(member, profile, source=Source.LOCAL).token
         yield stack.enter_context(connected(server, token))

@@ -10,7 +10,6 @@ import pytest
 from agentsettings.workspaces.models import AuditEvent
 from capabilities.mcps.services import server_connect, server_save, tool_update
 from capabilities.models import ServerTool
-from governor.gateway.holds import waiting
 from governor.inbox.kinds import Answer
 from governor.inbox.models import Decision
 from governor.inbox.services import decision_take
@@ -78,8 +77,7 @@ def test_the_relay_is_the_only_way_in_and_needs_the_token(start, server, member)
             assert why in direct.refusal("near__about")
 
 
-def test_two_waiters_on_one_approval_make_one_call(start, admin, monkeypatch):
-    monkeypatch.setattr(waiting, "POLL_SECONDS", 0.03)
+def test_two_waiters_on_one_approval_make_one_call(start, admin):
     agent = start("near.*", autonomy_level="supervised", interactive_approvals=True)
     calls = [agent.start("near__about") for _ in range(2)]
     eventually(lambda: AuditEvent.objects.filter(action="tool.held").count() == 2)
