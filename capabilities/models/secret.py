@@ -10,7 +10,7 @@ from capabilities import vault
 SECRET_NAME = r"[A-Za-z_][A-Za-z0-9_]*"
 
 
-class SecretQuerySet(models.QuerySet):
+class SecretQuerySet(models.QuerySet["Secret"]):
     def to_mask(self) -> tuple[str, ...]:
         """Their values. One whose key is lost is left out: nothing can have used it."""
         values = []

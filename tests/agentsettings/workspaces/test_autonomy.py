@@ -53,14 +53,16 @@ def test_the_general_page_and_the_api_edit_the_same_overrides(pages, api):
     assert text(page, "[data-effect-at-stop]") == "Allow Ask Ask Allow"
     assert html(page).select_one("#id_autonomy_overrides_native [selected]")["value"] == "ask"
 
-    pages.submit(page, "form.panel", autonomy_overrides_native="")
+    asked = pages.submit(page, "form.panel", autonomy_overrides_native="")
+    pages.submit(asked, "form")
     assert api.get("/workspace").json()["autonomy_overrides"] is None
 
 
 def test_a_project_has_its_own_overrides(pages, api):
     dialog = pages.get("project_edit", "default")
     assert text(dialog, "[data-effect-at-stop]") == "Allow Ask Ask Allow"
-    pages.submit(dialog, "form.stack", autonomy_overrides_scaffold="allow")
+    asked = pages.submit(dialog, "form.stack", autonomy_overrides_scaffold="allow")
+    pages.submit(asked, "form")
     assert api.get("/projects/default").json()["autonomy_overrides"] == {"scaffold": "allow"}
 
 

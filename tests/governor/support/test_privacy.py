@@ -33,7 +33,7 @@ HASHED = {"digest", "token_digest", "password", "deploy_secret", "ciphertext"}
 
 def plant_secrets(owner):
     """Returns those that were made up for us."""
-    secret_put(owner, "KEY", CANARY)
+    secret_put(owner, "KEY", f"{CANARY} to sign in")
     deploy_secret_set(owner, f"{CANARY} to deploy")
     config = {"url": f"http://127.0.0.1:1/{CANARY}/mcp"}
     server_save(owner, name="wiki", config=config, enabled=False)
