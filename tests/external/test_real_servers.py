@@ -41,7 +41,7 @@ def servers(deployed, repository):
 
 @pytest.fixture(params=["auto", "legacy"], ids=["stateless", "handshake"])
 def agent(request, deployed, servers):
-    token = deployed.launch(capability_allowlist=GRANTS)
+    token = deployed.launch(capability_allowlist=GRANTS, autonomy_level="autonomous")
     with connected(deployed.url, token, request.param) as agent:
         yield agent
 

@@ -11,7 +11,8 @@ options = dict(argument.split("=", 1) for argument in sys.argv if "=" in argumen
 [gateway] = json.loads(Path(options["--mcp-config"]).read_text())["mcpServers"].values()
 subprocess.Popen(["sleep", "600"], stdout=subprocess.DEVNULL)
 
-parameters = {"name": "hub.write", "arguments": {"key": sys.stdin.read()}}
+prompt = json.load(sys.stdin)["message"]["content"]
+parameters = {"name": "hub.write", "arguments": {"key": prompt}}
 message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": parameters}
 headers = {
     "Authorization": f"Bearer {os.environ['AGENTSETTINGS_RUN_TOKEN']}",
