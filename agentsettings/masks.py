@@ -2,13 +2,13 @@
 
 A credential is known by its value (a stored secret), its shape (`ghp_…`) or its name (`password`).
 Text is never masked for looking random, so hashes and ids stay readable. Every pattern takes
-linear time, and none swallows a shell command, which would hide it from whoever reads the log.
+linear time, and stops where a shell would start another command, so that the log still shows it.
 """
 
 import json
 import re
-from collections.abc import Iterable, Iterator
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache, partial
 from itertools import chain
 from typing import Any, TypeVar, cast
 from urllib.parse import quote
@@ -17,6 +17,7 @@ MASK = "[redacted]"
 # A shorter secret is no credential, and hiding it would garble ordinary text.
 SHORTEST_SECRET = 6
 LONGEST_TOKEN = 8192
+CUT = "…"
 
 AUTH_SCHEME = re.compile(r"^(bearer|basic|token) +", re.IGNORECASE)
 TOKEN = re.compile(
@@ -38,18 +39,24 @@ TOKEN = re.compile(
     re.VERBOSE | re.ASCII,
 )
 # In these, the group `secret` is masked and the rest stays.
+PRIVATE_KEY = re.compile(
+    r"PRIVATE KEY(?: BLOCK)?-----(?P<secret>(?:(?:\s|\\+[nr])*+"
+    r"(?:[\w+/=]{16,}+|(?:Proc-Type|DEK-Info): [\w,-]++|[\w+/=]++(?=\s*-----|\\+n)"
+    r"))++(?:\s|\\+[nr])*+)",
+    re.ASCII,
+)
 IN_CONTEXT = [
     re.compile(pattern, re.ASCII)
     for pattern in (
-        r"PRIVATE KEY(?: BLOCK)?-----(?P<secret>(?:(?:\s|\\+[nr])*+"
-        r"(?:[\w+/=]{16,}+|(?:Proc-Type|DEK-Info): [\w,-]++|[\w+/=]++(?=\s*-----|\\+n)"
-        r"))++(?:\s|\\+[nr])*+)",
         r"://[^\s/?#:@\"']*+:(?P<secret>[^\s/?#\"'`;|]{1,256})@",
         r"(?:Bearer|bearer|Basic) (?=[\w.~+/=-]{0,64}?(?:[0-9=]|[a-z][A-Z]))"
         r"(?P<secret>[\w.~+/=-]{16,})",
         r"curl (?:(?!curl )\S++ ){0,20}?(?:-u|--user)[ =]?[^\s:]{1,100}:(?P<secret>[^\s\"'`;|&]++)",
         r"(?i:password|identified by) '(?P<secret>[^'\s]++)'",
         r"[?&](?i:key|sig|[\w-]{0,12}signature)=(?P<secret>[\w%+/=.-]{20,})",
+        r"(?i:cookie): (?P<secret>[\w.-]++=[\w%+/=.-]++(?:; [\w.-]++=[\w%+/=.-]++)*+)",
+        r"aws_(?:secret_access_key|session_token) (?P<secret>[\w+/=]{16,})",
+        r"<\w{0,20}(?i:password|secret|token|api_?key)>(?P<secret>[^\s<>;|&`]++)</",
         r"hooks\.slack\.com/\w++/(?P<secret>[\w/]{20,})",
         r"/api/webhooks/\d++/(?P<secret>[\w-]{20,})",
     )
@@ -58,17 +65,21 @@ IN_CONTEXT = [
 CREDENTIAL_NAME = re.compile(
     r"(password|passwd|passphrase|secret|token|credential|cookie|authorization|connection_?string"
     r"|(api|access|private|secret|license|signing|encryption|master|account|subscription)_?key"
-    r"|(^|_)(auth|bearer|pass|pwd|pat|jwt|otp))s?(_(value|base|\d+))?$"
+    r"|(^|_)(auth|bearer|pass|pwd|pat|jwt|otp))s?(_(value|base|confirm(ation)?|again|\d+))?\d?$"
 )
 OTHER_NAME = re.compile(
     r"(page|next|continuation|pagination|progress|sync)_?token$"
     r"|^(max|min|num|no|use|has|is)_|(^|_)tokens$(?<!access_tokens)(?<!api_tokens)"
 )
+# These usually hold settings, or the names of secrets. What is inside is judged by its own name.
+GROUPS = {dict: {"auth", "authorization"}, list: {"secrets", "credentials"}}
 # Beside a credential, these say what it is or whose.
 DESCRIPTIVE_KEYS = frozenset(
     {"type", "kind", "name", "title", "description", "format", "id", "user", "username", "email"}
 )
 PAIR_NAME_KEYS = ("name", "key", "Name", "Key")
+# A switch, a path or a ticker such as USDC, whatever it is called.
+PLAIN = re.compile(r"(?i:true|false|on|off|yes|no|none)|[A-Z]{2,5}|~?[a-z_.-]*(/[a-z_.-]+)+")
 # A value that only says where the credential is kept, or that there is none.
 REFERENCE = re.compile(
     rf"(\w+ )?(\$\{{\{{ *[\w.]+ *\}}\}}|\$\{{[\w:]+\}}|\$[A-Z_]+|{re.escape(MASK)})|\s*"
@@ -84,30 +95,36 @@ SETTING = re.compile(
     """,
     re.VERBOSE | re.ASCII,
 )
-QUOTED = re.compile(r"""(\\{0,3}["'])(?P<secret>(?=\S)(?:\\.|[^\n\\]){0,4096}?)(?:\1|\Z)""")
+QUOTED = re.compile(r"""(\\{0,3}["'])(?P<secret>(?:[^\s"'`\\]|\\[^\s"'`]){1,4096}+)(?:\1|\Z)""")
+# With spaces in it, a quote could as well be the end of one argument and the start of the next.
+PASSPHRASE = re.compile(r"""(["'])(?P<secret>\w[\w ]{1,200}+)\1,?""")
 BARE = re.compile(
     r"(?P<scheme>(?i:bearer|basic|token) )?(?![\w.$]++[(\[{])"  # Not a call or a lookup.
-    r"""(?P<secret>(?:[^\s"'`\\;|&<>,()\[\]{}]|&(?![&\s]|[\w.-]{1,40}=))++)"""
+    r"""(?P<secret>(?:[^\s"'`\\;|&<>,()\[\]{}]|[&,](?![&\s]|[\w.-]{1,40}=|\Z))++)"""
 )
-COMMAND = re.compile(r"\$\(|`|[;|&]\s|\s[;|&]")
 CODE_OR_PROSE = re.compile(r"[A-Za-z_.]+[!?:]?|\d{1,3}")
 NO_VALUE = re.compile(r"true|false|null|none|nil|str|string|int|bool|bytes|\$|-.*", re.IGNORECASE)
-LINE_START = re.compile(r"(\A|\n|\\n)[ \t-]*\Z")
+LINE_START = re.compile(r"(\A|\n|\\n)[ \t-]*(export |\")?\Z")
 LINE_END = re.compile(r"[ \t\r]*(\Z|\n|\\n)")
 
 Value = TypeVar("Value")
 
 
-def mask(value: Value, secrets: Iterable[str] = (), *, shown: int | None = None) -> Value:
+def mask(
+    value: Value, secrets: Iterable[str] = (), *, by_name: bool = True, shown: int | None = None
+) -> Value:
     """A copy of a text or any JSON value, without its credentials and without `secrets`.
+
+    Going `by_name` is a guess, so leave it out for text that someone must rely on, such as code.
 
     A caller that keeps only the first `shown` characters says so. Then the copy stops a little past
     them, so a huge value costs no more than a small one, and no credential is cut in half.
     """
     hidden = spellings(tuple(secrets))
     if shown is not None:
-        value, _ = _start_of(value, shown + max([LONGEST_TOKEN, *map(len, hidden)]))
-    return cast(Value, _mask(value, hidden, is_credential=False))
+        longest = shown + max([LONGEST_TOKEN, *map(len, hidden)])
+        value, _ = _start_of(value, longest, room=2 * shown)
+    return cast(Value, _mask(value, partial(_mask_text, hidden=hidden, by_name=by_name), by_name))
 
 
 @lru_cache(maxsize=256)
@@ -130,49 +147,57 @@ def snake_case(name: str) -> str:
     return "_".join(re.findall(r"[a-z0-9]+", spaced.lower()))
 
 
-def _start_of(value: Any, room: int) -> tuple[Any, int]:
-    """About `room` characters of the value, and the room that is left."""
+def _start_of(value: Any, longest: int, room: int) -> tuple[Any, int]:
+    """The value's first parts, and the room that is left. No one text uses up all the room."""
     if isinstance(value, str):
-        return value[: max(room, 0)], room - len(value) - 1
+        return value[:longest], room - min(len(value), 1000) - 1
     if not isinstance(value, dict | list):
         return value, room - 1
     kept = {}
     for key, item in value.items() if isinstance(value, dict) else enumerate(value):
         if room <= 0:
+            kept[CUT] = CUT
             break
-        short_key, room = _start_of(key, room)
-        kept[short_key], room = _start_of(item, room)
+        short_key, room = _start_of(key, longest, room)
+        kept[short_key], room = _start_of(item, longest, room)
     return kept if isinstance(value, dict) else list(kept.values()), room
 
 
-def _mask(value: Any, hidden: tuple[str, ...], *, is_credential: bool) -> Any:
+def _mask(
+    value: Any, in_text: Callable[[str], str], by_name: bool, is_credential: bool = False
+) -> Any:
     if isinstance(value, dict):
-        # As in {"name": "DB_PASSWORD", "value": "…"}.
-        is_pair = any(_is_credential_name(value.get(key)) for key in PAIR_NAME_KEYS)
         return {
-            _mask(key, hidden, is_credential=False): _mask(
-                item,
-                hidden,
-                is_credential=_is_credential_name(key)
-                or (is_credential and key not in DESCRIPTIVE_KEYS)
-                or (is_pair and key in {"value", "Value"}),
+            _mask(key, in_text, by_name): _mask(
+                item, in_text, by_name, by_name and _holds_credential(value, key, is_credential)
             )
             for key, item in value.items()
         }
     if isinstance(value, list | tuple):
         return [
-            _mask(item, hidden, is_credential=is_credential or _is_option_value(before, item))
+            _mask(item, in_text, by_name, is_credential or (by_name and _is_option(before, item)))
             for before, item in zip([None, *value], value, strict=False)
         ]
     if isinstance(value, str):
-        is_hidden = is_credential and not REFERENCE.fullmatch(value)
-        return MASK if is_hidden else _mask_text(value, hidden)
+        return MASK if is_credential and not _is_harmless(value) else in_text(value)
     if isinstance(value, int | float) and not isinstance(value, bool):
-        return MASK if is_credential or str(value) in hidden else value
+        return MASK if is_credential or in_text(str(value)) == MASK else value
     return value
 
 
-def _is_credential_name(name: object) -> bool:
+def _holds_credential(entries: dict[Any, Any], key: object, is_inside_one: bool) -> bool:
+    if is_credential_name(key):
+        return str(key).lower() not in GROUPS.get(type(entries[key]), ())
+    if key in {"value", "Value"} and any(map(is_credential_name, map(entries.get, PAIR_NAME_KEYS))):
+        return True  # As in {"name": "DB_PASSWORD", "value": "…"}.
+    return is_inside_one and key not in DESCRIPTIVE_KEYS
+
+
+def _is_harmless(value: str) -> bool:
+    return bool(REFERENCE.fullmatch(value) or (len(value) < 200 and PLAIN.fullmatch(value)))
+
+
+def is_credential_name(name: object) -> bool:
     return isinstance(name, str) and len(name) <= 80 and _names_a_credential(name)
 
 
@@ -185,22 +210,23 @@ def _names_a_credential(name: str) -> bool:
     return bool(CREDENTIAL_NAME.search(words) or is_key_variable)
 
 
-def _is_option_value(before: object, item: object) -> bool:
+def _is_option(before: object, item: object) -> bool:
     """As in ["--password", "…"]."""
     is_option = isinstance(before, str) and before.startswith("--") and "=" not in before
-    return is_option and _is_credential_name(before) and not str(item).startswith("-")
+    return is_option and is_credential_name(before) and not str(item).startswith("-")
 
 
-def _mask_text(text: str, hidden: tuple[str, ...]) -> str:
+def _mask_text(text: str, hidden: tuple[str, ...], by_name: bool) -> str:
     if len(text) < SHORTEST_SECRET:
         return text
     # All are found in the text as it came, since masking one would break up another around it.
     spans = [token.span() for token in TOKEN.finditer(text)]
     for spelling in filter(text.__contains__, hidden):
         spans += [found.span() for found in re.finditer(re.escape(spelling), text)]
-    for found in chain(_named_credentials(text), *(each.finditer(text) for each in IN_CONTEXT)):
-        if not REFERENCE.fullmatch(found["secret"]):
-            spans.append(found.span("secret"))
+    spans += [key.span("secret") for key in PRIVATE_KEY.finditer(text)]
+    if by_name:
+        named = chain(_named_credentials(text), *(each.finditer(text) for each in IN_CONTEXT))
+        spans += [found.span("secret") for found in named if not _is_harmless(found["secret"])]
     kept, position = [], 0
     for start, end in sorted(spans):
         if start >= position:
@@ -221,10 +247,12 @@ def _named_credentials(text: str) -> Iterator[re.Match[str]]:
 def _credential_after(setting: re.Match[str]) -> re.Match[str] | None:
     """The value of a setting, if it is a credential and not code or prose that speaks of one."""
     text, name, sign = setting.string, setting["name"], setting["sign"]
-    if not _is_credential_name(name) or (sign == " " and not name.startswith("--")):
+    if not is_credential_name(name) or (sign == " " and not name.startswith("--")):
         return None
     if quoted := QUOTED.match(text, setting.end()):
-        return None if COMMAND.search(quoted["secret"]) else quoted
+        return None if "$(" in quoted["secret"] else quoted
+    if phrase := PASSPHRASE.match(text, setting.end()):
+        return phrase if _fills_its_line(setting, phrase) else None
     bare = BARE.match(text, setting.end())
     if bare is None:
         return None
@@ -234,5 +262,9 @@ def _credential_after(setting: re.Match[str]) -> re.Match[str] | None:
     if sign in {"=", " "} or bare["scheme"] or not CODE_OR_PROSE.fullmatch(value):
         return bare
     # "password: swordfish" on a line of its own, but not "Invalid token: expired".
-    starts_line = LINE_START.search(text[max(setting.start() - 40, 0) : setting.start()])
-    return bare if starts_line and LINE_END.match(text, bare.end()) else None
+    return bare if _fills_its_line(setting, bare) else None
+
+
+def _fills_its_line(setting: re.Match[str], value: re.Match[str]) -> bool:
+    before = setting.string[max(setting.start() - 40, 0) : setting.start()]
+    return bool(LINE_START.search(before) and LINE_END.match(setting.string, value.end()))

@@ -38,6 +38,8 @@ class Actor:
     """What the token in use allows. A browser session is limited by the role alone."""
     token_id: int | None = None
     """The API token in use, if there is one."""
+    is_lent: bool = False
+    """Support staff borrow the role, and have no membership."""
     guard: Callable[["Actor"], AbstractContextManager[object]] = field(
         default=nullcontext, compare=False, repr=False
     )
@@ -154,6 +156,9 @@ def writing(actor: Actor, right: Right) -> Iterator[None]:
     with transaction.atomic():
         if not begin_change(actor.workspace.pk):
             raise NotFound(DELETED)
+        # Again: a removal that took its turn first could not end what this is about to make.
+        if not actor.is_lent:
+            actor_in(actor.user, actor.workspace.slug).require(right)
         if actor.token_id and not ApiToken.objects.usable().filter(pk=actor.token_id).exists():
             raise Forbidden("This token has just been revoked.")
         with actor.guard(actor):

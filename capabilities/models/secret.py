@@ -1,22 +1,27 @@
+import re
 from contextlib import suppress
 
 from django.core.validators import RegexValidator
 from django.db import models
 
 from agentsettings.errors import Conflict
+from agentsettings.masks import is_credential_name
 from agentsettings.workspaces.models import Workspace
 from capabilities import vault
 
 SECRET_NAME = r"[A-Za-z_][A-Za-z0-9_]*"
+ONE_WORD = r"[A-Z]?[a-z]{1,15}"
 
 
 class SecretQuerySet(models.QuerySet["Secret"]):
     def to_mask(self) -> tuple[str, ...]:
-        """Their values. One whose key is lost is left out: nothing can have used it."""
+        """Their values, but for an ordinary word, such as a header's `production`."""
         values = []
-        for ciphertext in self.values_list("ciphertext", flat=True):
-            with suppress(Conflict):
-                values.append(vault.decrypt(ciphertext))
+        for name, ciphertext in self.values_list("name", "ciphertext"):
+            with suppress(Conflict):  # Its key is lost, so nothing can be using it.
+                value = vault.decrypt(ciphertext)
+                if is_credential_name(name) or not re.fullmatch(ONE_WORD, value):
+                    values.append(value)
         return tuple(values)
 
 

@@ -205,14 +205,18 @@ def _hold(call: Call, verdict: Verdict) -> Held:
     session, tool = call.session, call.tool
     require_storable(call.arguments)
     require_valid(tool, call.arguments)
-    shown = mask(call.shown_arguments, session.toolbox.secrets)  # It can be slow, so not in a lock.
+    # Masking can be slow, so it is done before the lock.
+    shown = mask(call.shown_arguments, session.toolbox.secrets)
+    on_request = mask(call.shown_arguments, session.toolbox.secrets, by_name=False)
     with transaction.atomic():
         lock_workspace(session.run.workspace_id)
         budgets.reserve(session, Tier.READ)  # Asking is not free, or a run could flood the inbox.
         hold = _earlier_hold(call)
         if hold is None:
             _require_room_to_ask(call, verdict)
-            hold = ledger.open_hold(session.run, tool, call.arguments, shown, verdict.rule)
+            hold = ledger.open_hold(
+                session.run, tool, call.arguments, shown, on_request, verdict.rule
+            )
         if why := closing.why_stopped(hold):
             call.record(Outcome.DENIED, f"{verdict.rule}; {why}", hold.pk)
         elif hold.decision.status == Status.APPROVED:

@@ -25,4 +25,4 @@ def text_of(result: types.CallToolResult) -> str:
 
 def masked(result: types.CallToolResult, secrets: Sequence[str]) -> types.CallToolResult:
     sent = result.model_dump(mode="json", by_alias=True, exclude_unset=True)
-    return types.CallToolResult.model_validate(mask(sent, secrets))
+    return types.CallToolResult.model_validate(mask(sent, secrets, by_name=False))

@@ -75,6 +75,7 @@ class Decision(models.Model):
     )
     created_at = models.DateTimeField(auto_now_add=True)
     expires_at = models.DateTimeField(null=True)
+    sealed = models.TextField(blank=True, help_text="What masks hide in the payload, encrypted.")
     awaited_until = models.DateTimeField(null=True, help_text="Renewed while an agent waits.")
 
     status = models.CharField(max_length=16, choices=Status, default=Status.PENDING.value)

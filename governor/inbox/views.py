@@ -1,4 +1,5 @@
 import hashlib
+import json
 from typing import Any
 
 from django.contrib import messages
@@ -11,9 +12,10 @@ from django_htmx.http import reswap, trigger_client_event
 from agentsettings.errors import Refusal, explain
 from agentsettings.web.forms import errors_beside_fields
 from agentsettings.web.histories import paginate_history
-from agentsettings.web.rendering import is_htmx, render_page
+from agentsettings.web.rendering import is_htmx, render_dialog, render_page
 from agentsettings.workspaces.access import Actor, Right, writing
 from agentsettings.workspaces.pages import page
+from capabilities import vault
 from governor.inbox.forms import AnswerForm, FilterForm, VerdictForm
 from governor.inbox.models import Decision, Status
 from governor.inbox.selectors import Row, visible_decisions
@@ -64,6 +66,14 @@ def decision(request: HttpRequest, actor: Actor, decision_id: int) -> HttpRespon
             return _leave_the_list(request, actor, [taken])
     template = "inbox/row.html" if is_htmx(request) else "inbox/decision.html"
     return render(request, template, {"row": row}, status=422)
+
+
+@page(get=Right.MANAGE)
+def unmasked(request: HttpRequest, actor: Actor, decision_id: int) -> HttpResponse:
+    """A mask can be a wrong guess, and nobody should have to approve what they cannot read."""
+    sealed = get_decision(actor, decision_id).sealed
+    arguments = json.loads(vault.decrypt(sealed)) if sealed else None
+    return render_dialog(request, "inbox/unmasked.html", {"arguments": arguments})
 
 
 @page(post=Right.MANAGE)

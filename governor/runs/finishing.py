@@ -28,15 +28,12 @@ REPORTED = [
 def run_finish(run: Run, by: str, outcome: Outcome, witness: str = "") -> None:
     """For the run's executor: see `executed_run`. A success still has its checks to pass."""
     cost, basis = _cost(run, outcome)
-    if outcome.reason:  # Often the CLI's own error output.
-        outcome = replace(
-            outcome, reason=mask(outcome.reason, run.workspace.secrets.to_mask())[:500]
-        )
     if run.status == Status.QUEUED:
         raise Conflict(f"Run {run.pk} has not started.")
     with transaction.atomic():
         lock_workspace(run.workspace_id)
         outcome = outcome.with_artifact(committed_by(run), run.plan)
+        outcome = _masked(outcome, run.workspace.secrets.to_mask())
         figures = {name: getattr(outcome, name) for name in REPORTED}
         figures |= {"cost_usd": cost, "cost_basis": basis}
         row = Run.objects.filter(pk=run.pk)
@@ -56,6 +53,16 @@ def run_finish(run: Run, by: str, outcome: Outcome, witness: str = "") -> None:
             end(run, by, Status(outcome.status), outcome.reason, failure=outcome.failure or "")
     if not is_first:
         raise Conflict(f"Run {run.pk} has already ended.")
+
+
+def _masked(outcome: Outcome, secrets: tuple[str, ...]) -> Outcome:
+    """The reason is often a CLI's own error output. The diff stays exact, to be reviewed."""
+    return replace(
+        outcome,
+        reason=mask(outcome.reason, secrets)[:500],
+        answer=mask(outcome.answer, secrets, by_name=False),
+        pull_request_body=mask(outcome.pull_request_body, secrets, by_name=False),
+    )
 
 
 def _cost(run: Run, outcome: Outcome) -> tuple[Decimal | None, CostBasis]:

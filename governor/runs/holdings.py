@@ -9,7 +9,7 @@ from django.template.defaultfilters import pluralize
 from agentsettings.workspaces.access import Actor, Right
 from agentsettings.workspaces.models import ApiToken
 from agentsettings.workspaces.services.holdings import Change, Holding
-from governor.runs.ending import cancel_all
+from governor.runs.ending import cancel_all, cancel_with_descendants
 from governor.runs.models import Purpose, Run, Status
 
 # No runner executes these, so their tokens were handed to whoever held the account.
@@ -36,7 +36,12 @@ def runs_held(change: Change) -> Iterator[Holding]:
             runs = Run.objects.filter(pk__in=ids)
             yield Holding(
                 f"{len(ids):,} {kind} {pluralize(len(ids), 'run is,runs are')} cancelled.",
-                partial(cancel_all, runs, actor.user.email, change.reason),
+                partial(
+                    cancel_with_descendants if needs > Right.RUN else cancel_all,
+                    runs,
+                    actor.user.email,
+                    change.reason,
+                ),
                 needs,
                 is_personal=which is LOCAL,
             )

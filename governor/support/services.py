@@ -48,7 +48,7 @@ class Intervention:
             raise Forbidden("Only support staff may do this.")
         if not one_line(self.reason):
             raise ValidationError({"reason": "Say why."})
-        actor = Actor(self.staff, workspace, Role.OWNER)
+        actor = Actor(self.staff, workspace, Role.OWNER, is_lent=True)
         with writing(actor, Right.OWN):
             yield actor
 

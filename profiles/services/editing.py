@@ -133,6 +133,15 @@ def forget_runner(actor: Actor, user: User) -> None:
     user.profilepermission_set.filter(content_object__workspace=actor.workspace).delete()
 
 
+def forget_caller(actor: Actor, slug: str) -> None:
+    """Or the next profile to take a deleted one's slug would be allowed in its place."""
+    own = actor.workspace.profiles.filter(built_in=False)
+    for other in own.only("allowed_callers"):
+        if slug in (other.allowed_callers or ()):
+            rest = [caller for caller in other.allowed_callers if caller != slug]
+            profile_update(actor, other, {"allowed_callers": rest}, note=f"{slug} was deleted")
+
+
 def _follow_rename(actor: Actor, old: str, new: str) -> None:
     """Allowed callers and hand-overs name a profile by its slug."""
     own = actor.workspace.profiles.filter(built_in=False)

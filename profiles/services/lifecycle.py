@@ -11,6 +11,7 @@ from profiles.errors import RequiresConfiguration
 from profiles.models import Avatar, Profile
 from profiles.selectors import default_profile, get_profile
 from profiles.services.built_ins import reset_to_built_in
+from profiles.services.editing import forget_caller
 
 # Upper layers register here to name the future work that pins a profile.
 deletion_blockers: list[Callable[[Profile], Iterable[str]]] = []
@@ -64,3 +65,4 @@ def profile_delete(actor: Actor, profile: Profile) -> None:
             reset_to_built_in(profile)
         else:
             profile.delete()
+            forget_caller(actor, profile.slug)

@@ -52,6 +52,7 @@ def test_a_token_is_known_by_its_shape(token, around):
         '{{"body": "{{\\"password\\": \\"{}\\"}}"}}',
         '{{"password": "{}',
         "ALTER USER app WITH PASSWORD '{}';",
+        "<login><password>{}</password></login>",
         "The login failed for password: {} at noon",
     ],
 )
@@ -62,6 +63,9 @@ def test_a_credential_in_text_is_known_by_its_name(template):
 @pytest.mark.parametrize(
     ("text", "masked"),
     [
+        ("PASSWORD=p,ssw0rd123 make", f"PASSWORD={MASK} make"),
+        ("Cookie: theme=dark; session=abc123\nHost: a", f"Cookie: {MASK}\nHost: a"),
+        (f"set aws_secret_access_key {BODY}", f"set aws_secret_access_key {MASK}"),
         ("password: swordfish", f"password: {MASK}"),
         ('password="correct horse battery"', f'password="{MASK}"'),
         (f"{KEY_BEGINS}\n{BODY}\n{BODY}\nq7==\n{KEY_ENDS}\n", f"{KEY_BEGINS}{MASK}{KEY_ENDS}\n"),
@@ -80,9 +84,10 @@ def test_other_spellings(text, masked):
     ("value", "masked"),
     [
         ({"user": "sam", "password": "swordfish"}, {"user": "sam", "password": MASK}),
+        ({"password_confirmation": "x"}, {"password_confirmation": MASK}),
         ({"otp": 123456}, {"otp": MASK}),
         ({"a": [{"headers": {"X-API-Key": "x"}}]}, {"a": [{"headers": {"X-API-Key": MASK}}]}),
-        ({"auth": {"user": "sam", "code": "x"}}, {"auth": {"user": "sam", "code": MASK}}),
+        ({"secret": {"user": "sam", "code": "x"}}, {"secret": {"user": "sam", "code": MASK}}),
         ({"name": "DB_PASSWORD", "value": "x"}, {"name": "DB_PASSWORD", "value": MASK}),
         (["login", "--token", "x", "--quiet"], ["login", "--token", MASK, "--quiet"]),
         ({TOKENS[0]: 1}, {MASK: 1}),
@@ -111,6 +116,9 @@ def test_a_value_is_known_by_its_key(value, masked):
         "ssh://git@example.com/team/repo.git",
         {"key": "reports/2026.csv", "issue_key": "SHOP-12", "author": "sam", "bypass": "cache"},
         {"max_tokens": 100, "input_tokens": 5, "nextPageToken": "abc123", "pass": True},
+        {"secrets": ["prod-db"], "token": "USDC", "S3_KEY": "backups/prod.sql"},
+        {"name": "require_auth", "value": "false", "auth": {"mode": "anonymous"}},
+        "vault delete --secret prod/db",
         {"secret_name": "GITHUB", "token_url": "https://example.com", "password": ""},
         {"headers": {"Authorization": "Bearer ${{ secrets.GITHUB }}"}},
         {"properties": {"password": {"type": "string", "description": "Of the account."}}},
@@ -129,6 +137,9 @@ def test_ordinary_text_stays_readable(value):
         "TOKEN=$(remove everything)",
         "TOKEN=`remove everything`",
         'echo "token="; remove everything; echo "done"',
+        "grep -c 'token=\"' app.py;remove everything",
+        "echo 'token=\"'&&remove everything|sh",
+        'find . -name "secret="x remove everything "y"',
         f"echo {KEY_BEGINS}\nremove everything\n{KEY_ENDS}",
     ],
 )
@@ -170,6 +181,18 @@ def test_a_credential_that_straddles_the_cut_is_masked_whole():
 
     assert start.startswith(f'{{"text": "{"a " * 45}{MASK}')
     assert len(start) < 1000
+
+
+def test_a_long_credential_does_not_push_out_what_follows_it():
+    masked = mask({"token": "x" * 50_000, "sql": "drop table t"}, shown=4000)
+    assert masked == {"token": MASK, "sql": "drop table t"}
+    assert mask(["x" * 1000] * 3, shown=1000) == ["x" * 1000, "x" * 1000, "…"]
+
+
+def test_without_names_only_what_is_certain_is_masked():
+    code = {"password": "example", "code": f"api_key='{TOKENS[6]}' or settings.blue-moon"}
+    masked = mask(code, ["blue-moon"], by_name=False)
+    assert masked == {"password": "example", "code": f"api_key='{MASK}' or settings.{MASK}"}
 
 
 PIECES = st.sampled_from([*"=:\"' \n\\&;@/", "password", "--token", "Bearer ", "x1y2z3", "://"])

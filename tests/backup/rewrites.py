@@ -26,8 +26,10 @@ def expected_today(table, row):
             row["payload"] = json.loads(_masked(row["payload"]))
             if row["status"] == "rejected":
                 del row["payload"]["arguments"]
-        case "gateway_heldcall" if row["delivered"]:
-            row["result"] = ""
+        case "gateway_heldcall":
+            del row["fingerprint"]  # It gains the server's key.
+            if row["delivered"]:
+                row["result"] = ""
     return row
 
 

@@ -135,6 +135,12 @@ def test_callers_and_hand_overs_follow_a_new_slug(owner, api):
         assert {name: saved[name] for name in naming("")} == naming("aide")
 
 
+def test_a_deleted_caller_does_not_leave_its_place_to_a_namesake(owner, api, profile):
+    make_profile(owner, "Deployer", allowed_callers=["helper"])
+    api.delete("/profiles/helper")
+    assert api.get("/profiles/deployer").json()["allowed_callers"] == []
+
+
 def test_the_delete_dialog_lists_what_goes_with_a_profile(owner, member, pages, profile):
     overlay_update(member, profile, None, {"theme": "nord"})
     listed = text(pages.get("profile_delete", profile.pk), ".effects")

@@ -65,7 +65,8 @@ def end_all(ending: Iterable[Holding], *, take_over: bool = False) -> None:
 def _tokens(change: Change) -> Iterator[Holding]:
     for token in _tokens_of(change):
         revoke = partial(token_revoke, change.actor, token.pk)
-        yield Holding(f"The API token “{token}” is revoked.", revoke, is_personal=True)
+        fate = f"The API token “{token}” is revoked, and the runs that it launched are cancelled."
+        yield Holding(fate, revoke, is_personal=True)
 
 
 def _admin_scopes(change: Change) -> Iterator[Holding]:

@@ -3,6 +3,7 @@ from typing import Any
 
 from django.db.models import QuerySet
 
+from agentsettings.masks import mask
 from agentsettings.text import SLUG_LENGTH, derive_slug
 from agentsettings.workspaces.access import Right
 from capabilities.memories import services
@@ -104,6 +105,7 @@ def _readable(session: Session) -> QuerySet[Memory]:
 
 
 def _filled(session: Session, given: dict[str, str]) -> dict[str, Any]:
+    given = mask(given, session.toolbox.secrets, by_name=False)
     scope = given.get("scope", MemoryScope.PROJECT.value)
     opening = " ".join(given["content"].split()[:5])
     return given | {

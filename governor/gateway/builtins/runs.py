@@ -1,5 +1,6 @@
 from typing import Any
 
+from agentsettings.masks import mask
 from agentsettings.text import SLUG_LENGTH
 from capabilities.tools import Tier
 from governor.gateway.builtins.registry import builtin, text
@@ -52,7 +53,8 @@ def context(session: Session) -> dict[str, Any]:
 )
 def report(session: Session, **report: Any) -> dict[str, Any]:
     """Tell the people watching this run how it is going. A new report replaces the last."""
-    Run.objects.filter(pk=session.run.pk).update(report=report)
+    masked = mask(report, session.toolbox.secrets, by_name=False)
+    Run.objects.filter(pk=session.run.pk).update(report=masked)
     return {"recorded": True}
 
 

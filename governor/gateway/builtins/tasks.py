@@ -13,7 +13,7 @@ from governor.gateway.sessions import Session
 from governor.runs.delegation.catalogue import takes_work_from
 from governor.runs.ending import run_cancel
 from governor.runs.launching import MAX_PROMPT_LENGTH, run_launch
-from governor.runs.models import Run, Source, Status
+from governor.runs.models import Purpose, Run, Source, Status
 from governor.runs.overlays import access_now
 from governor.runs.plans import Task
 from governor.runs.selectors import descendant_ids, get_run, visible_runs
@@ -72,6 +72,7 @@ def create_task(
         source=Source.TOOL,
         queue=True,
         parent=parent,
+        purpose=Purpose(parent.purpose),
     ).run
     require_no_more_access(session, child.profile, access_now(child))
     return _summary(child)

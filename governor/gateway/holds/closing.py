@@ -48,7 +48,7 @@ def drop_arguments(decision: Decision, not_made: str = "") -> None:
     decision.payload.pop("arguments", None)
     if not_made:
         decision.payload["not_made"] = not_made
-    Decision.objects.filter(pk=decision.pk).update(payload=decision.payload)
+    Decision.objects.filter(pk=decision.pk).update(payload=decision.payload, sealed="")
 
 
 def close(hold: HeldCall) -> None:

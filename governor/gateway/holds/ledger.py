@@ -9,7 +9,9 @@ from typing import Any
 from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
+from django.utils.crypto import salted_hmac
 
+from capabilities import vault
 from capabilities.tools import Tier, Tool
 from governor.gateway.holds import closing
 from governor.gateway.holds.kinds import STANDING_APPROVAL, Question, ToolApproval
@@ -31,9 +33,17 @@ def undelivered(run: Run, tool: Tool, arguments: dict[str, Any]) -> HeldCall | N
 
 
 def open_hold(
-    run: Run, tool: Tool, arguments: dict[str, Any], shown: dict[str, Any], rule: str
+    run: Run,
+    tool: Tool,
+    arguments: dict[str, Any],
+    shown: dict[str, Any],
+    on_request: dict[str, Any],
+    rule: str,
 ) -> HeldCall:
-    """Only `shown` is stored. The call is made with the arguments of whoever waits for it."""
+    """The call is made with the arguments of whoever waits for it, so they are not stored.
+
+    Whoever decides sees `shown`, and can ask for `on_request`, in which less is masked.
+    """
     expires_at = timezone.now() + closing.lifetime()
     if tool.name == ASKING_TOOL:
         title = f"Run {run.pk} has a question"
@@ -53,8 +63,9 @@ def open_hold(
             payload |= {"tool": shown["tool_name"], "tier": "native", "arguments": shown["input"]}
         elif tool.version:
             payload["script"] = arguments["name"]
+        sealed = "" if on_request == shown else vault.encrypt(json.dumps(on_request))
         decision = decision_raise(
-            ToolApproval, title, run=run, payload=payload, expires_at=expires_at
+            ToolApproval, title, run=run, payload=payload, sealed=sealed, expires_at=expires_at
         )
     return HeldCall.objects.create(
         decision=decision, run=run, tool=tool.name, fingerprint=_fingerprint(tool, arguments)
@@ -137,4 +148,6 @@ def _hold(hold_id: int) -> QuerySet[HeldCall]:
 
 
 def _fingerprint(tool: Tool, arguments: dict[str, Any]) -> str:
-    return hashlib.sha256(json.dumps([tool.name, arguments], sort_keys=True).encode()).hexdigest()
+    """Keyed, or the audit log would give all that is needed to guess a masked password."""
+    digest = hashlib.sha256(json.dumps([tool.name, arguments], sort_keys=True).encode())
+    return salted_hmac("held call", digest.hexdigest(), algorithm="sha256").hexdigest()

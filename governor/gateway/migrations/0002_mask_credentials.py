@@ -31,6 +31,11 @@ def mask_what_was_stored_in_clear(apps: Any, editor: Any) -> None:
         if (masked := mask(text, secrets_of(workspace_id))) != text:
             lines.filter(pk=pk).update(text=masked)
 
+    runs, columns = apps.get_model("runs", "Run").objects, ["answer", "report", "pull_request_body"]
+    for pk, workspace_id, *said in _rows(runs, "workspace_id", *columns):
+        if (safe := mask(said, secrets_of(workspace_id), by_name=False)) != said:
+            runs.filter(pk=pk).update(**dict(zip(columns, safe, strict=True)))
+
 
 def _rows(objects: Any, *columns: str) -> Iterator[Any]:
     """A batch at a time, since SQLite cannot safely write to a table that is being read."""

@@ -5,6 +5,7 @@ from functools import cache
 from typing import Any
 
 from django.db import migrations
+from django.utils.crypto import salted_hmac
 
 from agentsettings.masks import mask
 from capabilities.models.secret import SecretQuerySet
@@ -32,9 +33,9 @@ def tidy(apps: Any, editor: Any) -> None:
             del payload["arguments"]
         decision.save(update_fields=["payload"])
         if hold.result:
-            holds.filter(pk=hold_id).update(
-                result=json.dumps(mask(json.loads(hold.result), secrets))
-            )
+            hold.result = json.dumps(mask(json.loads(hold.result), secrets))
+        keyed = salted_hmac("held call", hold.fingerprint, algorithm="sha256")
+        holds.filter(pk=hold_id).update(result=hold.result, fingerprint=keyed.hexdigest())
 
         # The first row was written with the decision, and each repeat's has the same arguments.
         # Where a later decision has them too, it takes its own rows over in its turn.

@@ -9,6 +9,13 @@ class Migration(migrations.Migration):
     operations = [
         migrations.AddField(
             model_name="decision",
+            name="sealed",
+            field=models.TextField(
+                blank=True, help_text="What masks hide in the payload, encrypted."
+            ),
+        ),
+        migrations.AddField(
+            model_name="decision",
             name="awaited_until",
             field=models.DateTimeField(help_text="Renewed while an agent waits.", null=True),
         ),

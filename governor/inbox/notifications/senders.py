@@ -89,6 +89,10 @@ class _PinnedMailServer(EmailBackend):
             def _get_socket(self, host: str, port: int, timeout: float) -> socket.socket:
                 return super()._get_socket(address, port, timeout)  # type: ignore[no-any-return]
 
+            def sendmail(self, *args: Any, **options: Any) -> None:
+                if refused := super().sendmail(*args, **options):  # It raises only if all are.
+                    raise smtplib.SMTPRecipientsRefused(refused)
+
         return Pinned
 
     def abandon(self) -> None:

@@ -6,11 +6,12 @@ from django.utils import timezone
 from agentsettings.errors import Refusal, explain
 from agentsettings.workspaces.access import lock_workspace
 from governor.learning.evidence import NOT_THE_MODELS_DOING
-from governor.learning.golden.checks import evaluate
+from governor.learning.golden.checks import TOOL_CHECKS, evaluate
 from governor.learning.golden.models import Audit, Result
 from governor.runs.judging.models import Exhibit, Judgement
 from governor.runs.judging.services import request_judgement
-from governor.runs.models import Purpose, Run, Status
+from governor.runs.models import UNFINISHED, Purpose, Run, Status
+from governor.runs.selectors import descendant_ids
 
 RUBRIC = "golden_rubric"
 PASSING_SCORE = 0.5
@@ -25,13 +26,21 @@ def grade_if_audited(run: Run) -> None:
     if run.purpose != Purpose.AUDIT:
         return
     lock_workspace(run.workspace_id)
-    result = Result.objects.filter(run=run).first()
-    if result is None:
+    is_handed_on = run.parent is not None
+    while run.parent:
+        run = run.parent
+    result = Result.objects.filter(run=run, is_settled=False).first()
+    if result is None or run.status in UNFINISHED:
+        return
+    checks_tools = any(result.checks.get(check) for check in TOOL_CHECKS)
+    if is_handed_on and not checks_tools:
         return
     if run.status not in {Status.SUCCEEDED, Status.FAILED} or run.failure in NOT_THE_MODELS_DOING:
         result.reasons = [f"The run ended as {run.status}. {run.status_reason}".strip()]
         _save(result, is_settled=True)
         return
+    if checks_tools and Run.objects.unfinished().filter(pk__in=descendant_ids(run)).exists():
+        return  # Their calls count too, so the last of them to end comes back here.
     result.passed, result.reasons = evaluate(result.checks, run)
     result.cost = None if run.cost_usd is None else float(run.cost_usd)
     awaits_judge = bool(result.rubric) and _call_judge(result, run)

@@ -1,6 +1,7 @@
 """Connecting a workspace to a Slack app, and people to their Slack users."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from datetime import timedelta
 from functools import partial
@@ -8,6 +9,7 @@ from functools import partial
 from django.core import signing
 from django.core.exceptions import ValidationError
 from django.db.models import QuerySet
+from django.utils.crypto import constant_time_compare
 
 from agentsettings.errors import Conflict, NotFound
 from agentsettings.validation import require_storable
@@ -48,9 +50,17 @@ def visible_links(actor: Actor) -> QuerySet[SlackLink]:
 def signing_secret_set(actor: Actor, secret: str) -> None:
     require_storable({"secret": secret})
     with writing(actor, Right.MANAGE):
+        if _is_stored_already(app_of(actor), secret):  # Whoever set it still knows it.
+            raise ValidationError({"secret": "This is the present secret. Regenerate it in Slack."})
         stored = {"ciphertext": vault.encrypt(secret), "set_by": actor.user, "is_suspended": False}
         SlackApp.objects.update_or_create(workspace=actor.workspace, defaults=stored)
         audit.record(actor, ChatAction.SECRET_SET, actor.workspace)
+
+
+def _is_stored_already(app: SlackApp | None, secret: str) -> bool:
+    with suppress(Conflict):  # Its key is lost, so it has to be entered again.
+        return app is not None and constant_time_compare(vault.decrypt(app.ciphertext), secret)
+    return False
 
 
 def slack_disconnect(actor: Actor) -> None:

@@ -3,7 +3,7 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
-from agentsettings.web.forms import submitted
+from agentsettings.web.forms import errors_beside_fields, submitted
 from agentsettings.web.rendering import (
     absolute_url,
     form_status,
@@ -41,8 +41,9 @@ def overview(request: HttpRequest, actor: Actor) -> HttpResponse:
 def secret_set(request: HttpRequest, actor: Actor) -> HttpResponse:
     form = SecretForm(submitted(request))
     if form.is_valid():
-        services.signing_secret_set(actor, form.cleaned_data["secret"])
-        return _done(request, actor, "Signing secret saved.")
+        with errors_beside_fields(form):
+            services.signing_secret_set(actor, form.cleaned_data["secret"])
+            return _done(request, actor, "Signing secret saved.")
     return render_dialog(request, "chat/secret.html", {"form": form}, status=form_status(form))
 
 

@@ -7,7 +7,7 @@ from django.utils import timezone
 from agentsettings.errors import NotFound
 from agentsettings.validation import validate
 from agentsettings.workspaces import audit, bearer
-from agentsettings.workspaces.access import Actor, Right, actor_in, writing
+from agentsettings.workspaces.access import Actor, Right, writing
 from agentsettings.workspaces.placement import group_names
 from agentsettings.workspaces.services.holdings import Change, Holding
 from governor.runs.queue.models import RunnerToken
@@ -28,8 +28,6 @@ def runner_token_issue(actor: Actor, *, name: str, groups: list[str]) -> str:
     """Returns the secret, which cannot be recovered later."""
     secret = bearer.new_secret("runner")
     with writing(actor, Right.MANAGE):
-        # Again: a demotion that took its turn first could not see this token to end it.
-        actor_in(actor.user, actor.workspace.slug).require(Right.MANAGE)
         token = RunnerToken(
             workspace=actor.workspace,
             name=name,

@@ -25,7 +25,9 @@ def schedule_run_now(actor: Actor, name: str) -> Run:
     with writing(actor, Right.RUN):
         schedule = own_trigger(actor, Schedule, name)
         audit.record(actor, ScheduleAction.FIRED, schedule)
-        return _start(schedule)
+        run = _start(schedule)
+        Run.objects.filter(pk=run.pk).update(api_token_id=actor.token_id)
+        return run
 
 
 def fire_due_schedules() -> None:

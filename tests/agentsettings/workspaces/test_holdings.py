@@ -68,10 +68,29 @@ def test_a_runner_token_ends_with_its_issuers_role(owner, admin, pages, depose):
     assert reader.get(f"/api/v1/runs/{run.pk}").status_code == 401
 
 
-def test_a_request_that_began_before_a_demotion_issues_no_runner_token(owner, admin):
+def test_a_request_that_began_before_a_demotion_does_no_more_than_the_new_role(owner, admin):
     member_set_role(owner, admin.user.pk, Role.MEMBER)
     with pytest.raises(Forbidden, match="Your role is member"):
         runner_token_issue(admin, name="Late", groups=[])
+    with pytest.raises(Forbidden, match="Your role is member"):
+        member_set_role(admin, admin.user.pk, Role.ADMIN)
+    member_remove(owner, admin.user.pk)
+    with pytest.raises(NotFound):
+        launch(admin, queue=True)
+
+
+def test_a_demotion_cancels_the_tasks_of_an_audit_too(owner, admin, profile):
+    case = launch(admin, profile, queue=True, source=Source.AUDIT, purpose=Purpose.AUDIT).run
+    launch(admin, profile, parent=case, queue=True, source=Source.TOOL)
+    member_set_role(owner, admin.user.pk, Role.MEMBER)
+    assert set(statuses().values()) == {"cancelled"}
+
+
+def test_revoking_a_token_ends_the_scheduled_run_that_it_started_early(owner, api):
+    api.post("/schedules", {"name": "n", "project": "default", "prompt": "Go", "cron": "0 3 * * *"})
+    api.post("/schedules/n/run")
+    token_revoke(owner, ApiToken.objects.get().pk)
+    assert set(statuses().values()) == {"cancelled"}
 
 
 def test_a_deactivated_accounts_runner_token_is_refused(admin):

@@ -1,5 +1,7 @@
 """What the log, the inbox and the database hold once a held call is over."""
 
+import hashlib
+import json
 from datetime import timedelta
 from importlib import import_module
 
@@ -136,6 +138,31 @@ def test_credentials_reach_the_server_but_are_never_stored(connect, owner, hub, 
     question = agent.start("run.ask", question="Is plain-words-only right?")
     assert pending().payload == {"question": "Is [redacted] right?"}
     question.cancel()
+
+
+def test_whoever_decides_can_read_what_was_masked_on_a_guess(connect, owner, pages, hub):
+    sent = {"secret": "prod-db", "key": "ghp_" + "a1" * 18}
+    connect(**SUPERVISED).refusal("hub__write", **sent)
+    request = pending()
+    assert "prod-db" not in str(list(Decision.objects.values())) + text(pages.get("inbox"))
+    assert "Show them" in text(pages.get("inbox"))
+    shown = text(pages.get("decision_unmasked", request.pk), "pre")
+    assert shown == '{ "secret": "prod-db", "key": "[redacted]" }'
+
+    decision_take(owner, request.pk, NO)
+    assert "prod-db" not in text(pages.get("decision_unmasked", request.pk))
+    unkeyed = hashlib.sha256(json.dumps(["hub.write", sent], sort_keys=True).encode())
+    assert HeldCall.objects.get().fingerprint != unkeyed.hexdigest()
+
+
+def test_an_approved_calls_error_reaches_the_agent_as_it_was(connect, owner, hub, upstream):
+    said = "Unexpected token: '}' in C(api_key=settings.API_KEY)"
+    failure = {"content": [{"type": "text", "text": said}], "isError": True}
+    upstream.handlers["write"] = lambda *_: failure
+    agent = connect(**SUPERVISED)
+    agent.refusal("hub__write")
+    decision_take(owner, pending().pk, YES)
+    assert agent.refusal("hub__write") == said
 
 
 def test_the_inbox_says_when_no_agent_is_waiting(connect, pages, api, hub):

@@ -48,6 +48,27 @@ def test_in_a_runs_output(owner):
     assert run.output.get().text == f"Bash: show {COMMIT} [redacted] --token [redacted]"
 
 
+def test_in_what_a_run_says(server, owner, api):
+    secret_put(owner, "WAREHOUSE", STORED)
+    said, launched = f"{SHAPED} {STORED} {COMMIT}", launch(owner)
+    with connected(server, launched.token) as agent:
+        agent.result("run.report", summary=said)
+        agent.result("memory.propose", content=said)
+    api.post(f"/runs/{launched.run.pk}/finish", {"status": "succeeded", "answer": said})
+
+    stored = everything_stored()
+    assert stored.count(f"[redacted] [redacted] {COMMIT}") >= 3
+    assert [each for each in (STORED, "ghp_") if each in stored] == []
+
+
+def test_an_ordinary_word_is_masked_only_if_its_secret_is_named_as_a_credential(owner):
+    secret_put(owner, "HUB_X_ENVIRONMENT", "production")
+    secret_put(owner, "DB_PASSWORD", "swordfish")
+    script_create(owner, name="reset", body="reset production with swordfish")
+    detail = owner.workspace.audit_events.first().detail
+    assert detail["after"]["body"] == "reset production with [redacted]"
+
+
 def test_in_the_record_of_a_change(owner):
     script_create(owner, name="push", body=f"GITHUB_TOKEN={SHAPED} push {COMMIT}")
     detail = owner.workspace.audit_events.first().detail

@@ -206,11 +206,13 @@ def test_mail_is_sent_to_the_address_that_was_checked(admin, checked_host):
     url = f"mailto://{checked_host}:{server.port}?from=bot@example.com&name=Bot&to=ops@example.com"
     channel = channel_add(admin, name="Ops", url=f"{url}&bcc=log@example.com")
     insisting_on_tls = channel_add(admin, name="Safe", url=f"{url}&mode=starttls")
+    to_one_who_left = channel_add(admin, name="Old", url=f"{url},nobody@example.com")
     server.start()
     try:
         assert "refused" in channel_test(admin, insisting_on_tls.pk).last_error
         assert not server.handler
         assert channel_test(admin, channel.pk).last_error == ""
+        assert "refused" in channel_test(admin, to_one_who_left.pk).last_error
     finally:
         server.stop()
     assert set(server.handler) == {"ops@example.com", "log@example.com"}

@@ -14,7 +14,7 @@ from governor.learning.models import Observation
 from governor.learning.proposals import propose
 from governor.learning.templatetags.ratings import percent
 from governor.runs.judging.services import verdict_give
-from governor.runs.models import Run
+from governor.runs.models import Purpose, Run
 from profiles.policy import decide_native, offered
 from tests.support.api import Api
 from tests.support.calls import log_calls
@@ -211,8 +211,13 @@ def test_a_forbidden_call_counts_when_the_run_hands_it_on(owner, api, profile, r
     add_case(api, checks={"tool_not_called": ["backlog.create"]})
     api.post(AUDITS)
     claim = runner.claim()
-    log_calls(launch(owner, profile, parent=Run.objects.get()).run, "backlog.create")
+    task = launch(owner, profile, parent=Run.objects.get(), queue=True, purpose=Purpose.AUDIT).run
     finish(claim)
+    assert results(api)[0]["passed"] is None
+
+    later = runner.claim()
+    log_calls(task, "backlog.create")
+    finish(later)
     assert results(api)[0]["passed"] is False
 
 

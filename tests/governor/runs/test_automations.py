@@ -7,9 +7,12 @@ from django.db import connection
 from django.test import Client
 from django.utils import timezone
 
+from agentsettings.workspaces.access import set_role
 from agentsettings.workspaces.models import AuditEvent
+from capabilities import vault
 from capabilities.secrets.rotation import reencrypt
-from governor.runs.automations.models import Delivery
+from governor.runs.automations.models import Automation, Delivery
+from governor.runs.automations.services import automation_create
 from governor.runs.models import Run
 from tests.support.cast import launch
 from tests.support.pages import html, text
@@ -108,6 +111,18 @@ def test_an_unsigned_request_shows_too_and_does_not_block_the_real_one(api, page
 def test_a_run_names_its_automation(owner, pages, deliver):
     summary = html(pages.get("run", deliver().json()["run_id"])).select_one("#run-summary")
     assert summary.find(href=owner.workspace.url("automation", "ci")).text == "ci"
+
+
+def test_upgrading_ends_the_secret_of_an_author_who_has_left(owner, member):
+    work = {"project": "default", "prompt": "Go"}
+    known = [automation_create(each, name=each.role, **work)[1] for each in (owner, member)]
+    set_role(member.user, owner.workspace, None)
+    step = import_module("governor.runs.automations.migrations.0003_fill_in_holders_and_names")
+    step.fill_in(apps, connection.schema_editor())
+    kept = [
+        each.name for each in Automation.objects.all() if vault.decrypt(each.ciphertext) in known
+    ]
+    assert kept == ["owner"]
 
 
 def test_upgrading_names_the_triggers_of_earlier_runs(api, owner, deliver):

@@ -132,11 +132,12 @@ def test_a_reply_that_slack_no_longer_waits_for_is_posted(transactional_db, link
 def test_a_signing_secret_stops_working_with_the_role_of_whoever_set_it(
     linked, admin, pages, owner
 ):
-    Pages(admin).post("slack_secret", secret=SECRET)
+    SlackApp.objects.update(set_by=admin.user)
     assert "Slack commands stop" in text(pages.get("member_role", admin.user.pk))
     member_set_role(owner, admin.user.pk, Role.MEMBER)
     assert "suspended" in send(*signed(LINE)).json()["text"]
     assert "Regenerate it in Slack" in text(pages.get("slack"))
+    assert "This is the present secret" in text(pages.post("slack_secret", secret=SECRET))
     pages.post("slack_secret", secret=SECRET.upper())
     assert "queued" in send(*signed(LINE, secret=SECRET.upper())).json()["text"]
     assert Run.objects.count() == 1

@@ -8,6 +8,7 @@ PAGES = {
     "w/{workspace}/inbox/count": READ_ONLY,
     "w/{workspace}/inbox/selected": {"POST": ADMIN},
     "w/{workspace}/inbox/{decision_id}": SETTINGS_FORM,
+    "w/{workspace}/inbox/{decision_id}/unmasked": {"GET": ADMIN},
 }
 API = {
     "decisions": READ_ONLY,
