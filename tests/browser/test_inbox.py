@@ -82,6 +82,7 @@ def test_a_refused_call_is_approved_through_its_link(visit_as, server, owner, me
         visit.check_looks("inbox-request")
         page.get_by_role("button", name="Approve", exact=True).dblclick()
         expect(page.locator(".toast")).to_contain_text("Nothing has run yet")
+        page.wait_for_load_state()
         visit.field("Status").select_option("History")
         expect(page.locator(".decision")).to_contain_text("Nothing has run yet")
         visit.check_looks("inbox-approved-unused")
