@@ -3,7 +3,12 @@
 Admins point those at other files on purpose, so every other path stays as it is.
 """
 
+import glob
+import os
+import re
+import shutil
 import sqlite3
+import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from functools import cache
@@ -16,6 +21,7 @@ from agentsettings.bubblewrap import OWN_PROCESSES, hiding, working_bubblewrap
 # Root keeps its rights to other files, and loses those that reach under a mount.
 DROPPED = ["SYS_ADMIN", "SYS_MODULE", "SYS_PTRACE", "SYS_RAWIO", "DAC_READ_SEARCH"]
 PROGRAMS_HOME = "programs-home"
+SSH_CONFIG = Path("/etc/ssh/ssh_config")
 
 
 def has_sandbox() -> bool:
@@ -28,11 +34,14 @@ def sandboxed(command: list[str], *, scratch: Path, start_in: Path) -> Iterator[
     if (bubblewrap := _bubblewrap()) is None:
         yield command
         return
-    with _database_files() as database:
+    with _database_files() as database, _ssh_includes_as_ours() as for_ssh:
         # A key file may be a link to somewhere else.
         hidden = hiding([settings.HOME, *settings.HOME.glob("*.key"), *database])
         own = ["--bind", scratch.resolve(), scratch.resolve(), "--chdir", start_in.absolute()]
-        yield [*bubblewrap, *map(str, [*hidden, *_stand_in_home(), *own]), "--", *command]
+        options = [*hidden, *_stand_in_home(), *for_ssh, *own]
+        if Path.home().resolve() != (data := settings.HOME.resolve()):
+            options += ["--remount-ro", data]  # Or a write there would succeed, and be lost.
+        yield [*bubblewrap, *map(str, options), "--", *command]
 
 
 @cache
@@ -55,6 +64,31 @@ def _database_files() -> Iterator[list[Path]]:
         with closing(sqlite3.connect(file)) as connection:
             connection.execute("PRAGMA schema_version").fetchall()
             yield [Path(f"{file}{suffix}") for suffix in ("", "-wal", "-shm")]
+
+
+@contextmanager
+def _ssh_includes_as_ours() -> Iterator[list[str | Path]]:
+    """In a user's sandbox root's files belong to nobody, and ssh refuses to include such a file."""
+    if os.geteuid() == 0 or not (included := _included_by(SSH_CONFIG, set())):
+        yield []
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        options: list[str | Path] = []
+        for number, file in enumerate(included):
+            (copy := Path(folder, str(number))).touch(0o600)
+            options += ["--ro-bind", shutil.copyfile(file, copy), file]
+        yield options
+
+
+def _included_by(config: Path, found: set[Path]) -> set[Path]:
+    text = config.read_text(errors="replace") if os.access(config, os.R_OK) else ""
+    for pattern in " ".join(re.findall(r"(?im)^\s*include\s+(.+)", text)).split():
+        for name in glob.glob(str(SSH_CONFIG.parent / pattern.strip('"'))):  # noqa: PTH207
+            file = Path(name).resolve()
+            if file not in found and file.is_file() and os.access(file, os.R_OK):
+                found.add(file)
+                _included_by(file, found)
+    return found
 
 
 def _stand_in_home() -> list[str | Path]:

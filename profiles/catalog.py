@@ -95,9 +95,16 @@ class Catalog:
 
     def price_as_used(self, agent: str, reported: str, planned: str) -> "Price | None":
         """For a model as a provider reports it, which may be another name for the planned one."""
-        same = None, _listed(agent, planned)
-        is_other = self.find(agent, reported) or _listed(agent, reported) not in same
-        return self.price(agent, reported if is_other else planned)
+        if not reported:
+            return self.price(agent, planned)
+        model, names = _listed(agent, reported), [reported]
+        if _listed(agent, planned) in (None, model):
+            names.append(planned)
+        if model:
+            names.append(model.id.removeprefix(PRICE_SOURCES[Agent(agent)][1]))
+        entries = filter(None, (self.find(agent, name) for name in names))
+        with_own_price = (each.model_id for each in entries if each.input_price is not None)
+        return self.price(agent, next(with_own_price, reported))
 
 
 def _listed(agent: str, model_id: str) -> "ModelInfo | None":

@@ -60,8 +60,8 @@ def _confined(program: str, job: Job, sandbox: Sandbox | None) -> Iterator[str]:
         return
     with tempfile.TemporaryDirectory(dir=job.scratch) as folder:
         script = Path(folder, "chromium")
-        script.write_text(
-            f'#!/bin/sh\nexec {shlex.join(sandbox.wrap_browser(job, program))} "$@"\n'
-        )
+        command = shlex.join(sandbox.wrap_browser(job, program))
+        # Playwright puts the profile in TMPDIR, which may be read-only in there.
+        script.write_text(f'#!/bin/sh\nexec {command} "$@" --user-data-dir=/tmp/profile\n')
         script.chmod(0o700)
         yield str(script)

@@ -9,8 +9,8 @@ PROGRAM_FOLDERS = {"bin", "shims"}
 # What installs and version managers keep beside their programs. The rest, such as ~/.local/share
 # or ~/.cargo/credentials.toml, can hold logins.
 BESIDE_PROGRAMS = [
-    "include", "installs", "lib", "lib64", "libexec", "plugins", "pyvenv.cfg", "tools", "version",
-    "versions",
+    "global", "include", "installs", "lib", "lib64", "libexec", "plugins", "pyvenv.cfg", "store",
+    "tools", "version", "versions",
 ]  # fmt: skip
 
 
@@ -25,6 +25,7 @@ def installs_of(program: Path, search_path: str, homes: set[Path]) -> set[Path]:
             real = file.resolve()
             # An npm package needs the packages that were installed with it.
             needed.update(folder for folder in real.parents if folder.name == "node_modules")
+            needed.update(way_to(real.parent / "node_modules"))  # For a script that starts one.
             if real.parent.name in PROGRAM_FOLDERS:
                 add_folder(real.parent)
 

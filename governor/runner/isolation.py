@@ -26,6 +26,8 @@ PRIVATE = [Path("/tmp"), Path("/run")]
 CACHES = ["npm_config_cache", "UV_CACHE_DIR", "UV_TOOL_DIR"]
 # Behind a company's proxy, a CLI cannot reach its model without the certificates that these name.
 CERTIFICATES = ["NODE_EXTRA_CA_CERTS", "SSL_CERT_DIR", "SSL_CERT_FILE"]
+# Where the shims of asdf and mise look up which version to start.
+CHOSEN_VERSIONS = [".tool-versions", ".config/mise/config.toml"]
 
 # Puts a sandbox in front of a server's command, given the folder that it starts in.
 Confine = Callable[[list[str], Path], list[str]]
@@ -115,7 +117,7 @@ def _homes() -> set[Path]:
 
 
 def _needed_by(command: list[str], job: Job, homes: set[Path]) -> set[Path]:
-    files = [Path("/etc/resolv.conf"), Path.home() / ".tool-versions"]
+    files = [Path("/etc/resolv.conf"), *(Path.home() / name for name in CHOSEN_VERSIONS)]
     files += [Path(file) for name in CERTIFICATES if (file := job.environment.get(name))]
     programs = installs_of(Path(command[0]), job.environment.get("PATH", ""), homes)
     return programs.union(*map(way_to, files))

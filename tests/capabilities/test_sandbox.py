@@ -47,6 +47,23 @@ def test_a_script_sees_other_files_but_not_the_servers_data_or_process(data, tmp
 
 
 @isolating
+def test_a_write_to_the_data_directory_fails_rather_than_vanishes(data):
+    assert printed_by(f"echo lost > {data}/notes || echo refused") == "refused\n"
+
+
+@isolating
+def test_a_user_gets_their_own_copies_of_what_the_ssh_config_includes(data, tmp_path, monkeypatch):
+    (tmp_path / "ssh_config").write_text("Include parts/*.conf\n")
+    (tmp_path / "parts").mkdir()
+    (tmp_path / "parts/site.conf").write_text(f"  include {tmp_path}/policy\n")
+    (policy := tmp_path / "policy").write_text("Compression yes\n")
+    policy.chmod(0o644)
+    monkeypatch.setattr(sandbox, "SSH_CONFIG", tmp_path / "ssh_config")
+    monkeypatch.setattr(os, "geteuid", lambda: 1000)
+    assert printed_by(f"cat {policy}; stat -c %a {policy}") == "Compression yes\n600\n"
+
+
+@isolating
 def test_a_stdio_server_cannot_read_the_data_directory(data, owner, tmp_path):
     (tmp_path / "notes").write_text("Notes.")
     start = shlex.join([STDIO["command"], *STDIO["args"]])

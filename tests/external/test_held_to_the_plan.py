@@ -172,3 +172,21 @@ def test_codex_has_no_sub_agents_and_no_effort_that_its_model_lacks(developer, m
 
     assert model.requests[0].body["reasoning"]["effort"] == "max"
     assert not model.requests[0].offered("spawn_agent")
+
+
+def test_an_untrusted_checkout_keeps_its_sandbox_and_its_instructions(developer, model):
+    top = developer.checkout.rename(developer.checkout.with_name("c#-app"))
+    settings = {"sandbox": {"enabled": True}}
+    notes = {"CLAUDE.md": "Be brief.\n@pkg/style.md", "pkg/style.md": "Use tabs."}
+    write(top, {".claude/settings.json": settings, **notes})
+    write(programs := developer.home / "bin", {"socat": "#!/bin/sh\n"})
+    (programs / "socat").chmod(0o700)
+    developer.environment["PATH"] += f":{programs}"
+    developer.checkout = top / "pkg"
+    model.script = [call("Bash", command=f"touch {developer.home}/outside"), say("")]
+
+    developer.run("claude", native_tools=["read", "shell"])
+
+    assert not (developer.home / "outside").exists()
+    assert "Be brief." in all_sent(model)
+    assert "Use tabs." in all_sent(model)

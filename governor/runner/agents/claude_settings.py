@@ -18,6 +18,8 @@ NATIVE_TOOLS = {
     "web": ["WebFetch", "WebSearch"],
 }
 INSTRUCTION_FILES = ["CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", "rules/**"]
+IMPORT = re.compile(r"(?<!\S)@([\w./-]{1,200})")
+STRICTER_SANDBOX = {"enabled": True, "failIfUnavailable": True, "allowUnsandboxedCommands": False}
 MANAGED = Path(
     "/Library/Application Support/ClaudeCode" if sys.platform == "darwin" else "/etc/claude-code"
 )
@@ -36,22 +38,32 @@ def settings_for(job: Job, config: Path) -> dict[str, Any]:
         "ultracode": job.plan["execution_mode"] == "workflow",
         "claudeMdExcludes": _excluded_instructions(job, config),
     }
+    sandbox = {} if loads_checkout(job) else _checkouts_sandbox(job)
     if job.plan["native_tools_that_ask"]:
         # Either would answer in a person's place.
-        settings |= {"disableAllHooks": True, "sandbox": {"autoAllowBashIfSandboxed": False}}
-    return settings
+        settings["disableAllHooks"], sandbox["autoAllowBashIfSandboxed"] = True, False
+    return settings | ({"sandbox": sandbox} if sandbox else {})
 
 
 def project_instructions(job: Job) -> str:
     """Stands in for the project's CLAUDE.md, which Claude Code leaves out with its settings."""
     parts = []
     for file in _instruction_files(job):
-        if file.is_relative_to(job.directory):
+        # Headless, it imports nothing from above its directory. An import's path ends at a "#".
+        if file.is_relative_to(job.directory) and "#" not in str(file):
             parts.append("@" + str(file).replace(" ", "\\ "))
         elif file.resolve().is_relative_to(job.checkout[0].resolve()):
-            # Headless, it imports nothing from above its directory.
-            parts.append(file.read_text("utf-8-sig", errors="replace"))
+            parts += _with_imports(file, job.directory.resolve(), seen=set())
     return "\n\n".join([*parts, "Where a subfolder has a CLAUDE.md, read it before working there."])
+
+
+def _with_imports(file: Path, inside: Path, seen: set[Path]) -> Iterator[str]:
+    seen.add(file.resolve())
+    yield (text := file.read_text("utf-8-sig", errors="replace"))
+    for name in IMPORT.findall(text):
+        other = (file.parent / name).resolve()
+        if other not in seen and other.is_relative_to(inside) and other.is_file():
+            yield from _with_imports(other, inside, seen)
 
 
 def require_no_managed_override(config: Path) -> None:
@@ -99,16 +111,35 @@ def _permissions(job: Job) -> dict[str, list[str]]:
 
 def _checkouts_restrictions(job: Job) -> Iterator[tuple[str, str]]:
     """Even an untrusted checkout may keep an agent from its own files, such as `.env`."""
+    for folder, settings in _checkouts_settings(job):
+        for effect in ("deny", "ask"):
+            for rule in settings.get("permissions", {}).get(effect, []):
+                # One slash starts at the settings' own project, and two at the root.
+                if anchored := re.fullmatch(r"(Read|Edit)\((/[^/].*)\)", rule):
+                    yield effect, f"{anchored[1]}(/{_as_glob(folder)}{anchored[2]})"
+                else:
+                    yield effect, rule
+
+
+def _checkouts_sandbox(job: Job) -> dict[str, Any]:
+    """It may also switch on Claude Code's sandbox and tighten it, but open nothing in it."""
+    sandbox: dict[str, Any] = {}
+    for folder, settings in _checkouts_settings(job):
+        theirs = settings.get("sandbox", {})
+        sandbox |= {key: on for key, on in STRICTER_SANDBOX.items() if theirs.get(key) is on}
+        for key in ("denyRead", "denyWrite"):
+            for path in theirs.get("filesystem", {}).get(key, []):
+                whole = path if path.startswith("~") else str(folder / path)
+                sandbox.setdefault("filesystem", {}).setdefault(key, []).append(whole)
+        for host in theirs.get("network", {}).get("deniedDomains", []):
+            sandbox.setdefault("network", {}).setdefault("deniedDomains", []).append(host)
+    return sandbox
+
+
+def _checkouts_settings(job: Job) -> Iterator[tuple[Path, dict[str, Any]]]:
     for folder in job.checkout:
         for name in ("settings.json", "settings.local.json"):
-            permissions = settings_in(folder / ".claude" / name).get("permissions", {})
-            for effect in ("deny", "ask"):
-                for rule in permissions.get(effect, []):
-                    # One slash starts at the settings' own project, and two at the root.
-                    if anchored := re.fullmatch(r"(Read|Edit)\((/[^/].*)\)", rule):
-                        yield effect, f"{anchored[1]}(/{_as_glob(folder)}{anchored[2]})"
-                    else:
-                        yield effect, rule
+            yield folder, settings_in(folder / ".claude" / name)
 
 
 def _variables(job: Job) -> dict[str, str]:

@@ -86,6 +86,16 @@ def test_the_home_is_hidden_but_programs_installed_in_it_run(home, job):
     assert (job.directory / "work").read_text() == "Work.\n"
 
 
+def test_programs_run_that_pnpm_mise_or_a_wrapper_script_starts(home, job):
+    pnpm, local = home / ".local/share/pnpm", home / ".claude/local"
+    program(pnpm / "bin/one", f"cat {write(pnpm / 'global/v11/cli.js', 'pnpm')}")
+    job.environment["PATH"] += f":{pnpm}/bin"
+    program(home / ".local/bin/two", f"cat {write(home / '.config/mise/config.toml', 'mise')}")
+    wrapped = program(local / "node_modules/.bin/cli", "echo wrapped")
+    link(home / ".local/bin/three", program(local / "cli", f"exec {wrapped}"))
+    assert as_agent("one; two; three", job).split() == ["pnpm", "mise", "wrapped"]
+
+
 def test_only_the_cli_gets_its_login(home, job):
     login = write(home / ".claude/.credentials.json", "login")
     look = f"cat {job.scratch}/claude/.credentials.json || cat {login}"

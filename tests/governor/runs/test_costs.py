@@ -81,6 +81,21 @@ def test_an_own_price_scales_every_rate_under_any_name_of_the_model(owner, api):
     assert cost(api, SONNET, requests=[request]) == listed / 2
 
 
+@pytest.mark.parametrize(
+    ("planned", "answered", "expected"),
+    [
+        ("prod-sonnet", "claude-sonnet-5-5", 0.11),
+        ("claude-opus-5-5", "claude-haiku-4-5-20251001", 1.1),
+        ("claude-opus-5-5", "a-local-model", None),
+    ],
+)
+def test_a_request_is_priced_as_the_model_that_answered(owner, api, planned, answered, expected):
+    model_add(owner, agent="claude", model_id="prod-sonnet", input_price="1", output_price="1")
+    model_update(owner, "claude", "claude-haiku-4-5", input_price=10, output_price=10)
+    used = {"input_tokens": 100_000, "output_tokens": 10_000}
+    assert cost(api, planned, **used, requests=[used | {"model": answered}]) == expected
+
+
 def test_an_admin_gives_an_unlisted_model_its_cache_rate(api, pages):
     model = {"agent": "qwen", "model_id": "in/house", "cached_input_price": "0.004"}
     assert "Give an input and an output price too." in text(pages.post("model_new", **model))
