@@ -23,10 +23,19 @@ CONFLICT = "Someone else changed this too."
 AnyForm = TypeVar("AnyForm", bound=forms.Form)
 
 
-def merged(request: HttpRequest, form: AnyForm, saved: Mapping[str, Any] | None = None) -> AnyForm:
+def merged(
+    request: HttpRequest,
+    form: AnyForm,
+    saved: Mapping[str, Any] | None = None,
+    *,
+    by_key: bool = False,
+    vouches: bool = False,
+) -> AnyForm:
     """Lays what was typed over what is saved now, which is the form's `initial` unless given.
 
     A control that both sides changed gets an error. Call this once the form has all its fields.
+    With `by_key`, the keys of a JSON object are independent, and merge as controls do. Someone who
+    `vouches` for all of the form by saving it is shown every change of others' as a conflict.
     """
     if form.is_bound and not hasattr(request, "has_turn"):
         raise ImproperlyConfigured("A view that edits needs `edits=True` or `taking_turn`.")
@@ -38,15 +47,15 @@ def merged(request: HttpRequest, form: AnyForm, saved: Mapping[str, Any] | None 
         stored = saved.get(name, field.initial)
         current = field.prepare_value(stored)
         fingerprints[name] = _fingerprint(field, current)
-        if isinstance(stored, dict):
+        if by_key and isinstance(stored, dict):
             fingerprints |= {f"{name}.{key}": _digest(value) for key, value in stored.items()}
         if name not in opened:
             continue
         typed = _fingerprint(field, control.data)
-        if typed == opened[name]:
+        if typed == opened[name] and not vouches:
             _fill(field.widget, current)
         elif fingerprints[name] not in (opened[name], typed):
-            if isinstance(stored, dict) and _merge_by_key(control, stored, opened):
+            if by_key and isinstance(stored, dict) and _merge_by_key(control, stored, opened):
                 continue
             contested.append(name)
             theirs[str(control.label)] = _readable(field, current)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from django.core.exceptions import ValidationError
+from django.db import transaction
 
 from agentsettings.errors import Forbidden
 from agentsettings.workspaces.access import Actor, Right, writing
@@ -24,6 +25,10 @@ def server_configure(
     actor: Actor, name: str, *, picked: Mapping[str, str], pasted: Mapping[str, str]
 ) -> McpServer:
     """Points each reference at a picked secret or gives it a pasted value, then enables."""
+    with transaction.atomic():  # A page asks about enabling it before any secret is replaced.
+        with writing(actor, Right.MANAGE):
+            servers_of(actor.workspace).filter(name=name).update(enabled=True)
+        transaction.set_rollback(True)
     with writing(actor, Right.MANAGE):
         server = server_named(actor, name)
         trust.require_trust_to_change(actor, server)

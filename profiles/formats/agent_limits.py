@@ -1,5 +1,6 @@
 """How Cursor's and OpenCode's agent files take tools away, in Claude Code's terms."""
 
+import fnmatch
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -14,6 +15,7 @@ READ_ONLY_KEY = re.compile(r"read[-_]?only", re.IGNORECASE)
 MODE_KEY = re.compile(r"(permission|approval|sandbox)[-_]?mode", re.IGNORECASE)
 RULES_KEY = re.compile(r"permissions?", re.IGNORECASE)
 ALLOWING = {"allow", "true"}
+EFFECTS = {*ALLOWING, "ask", "deny", "false"}
 SYNONYMS = {"shell": "bash", "patch": "edit", "list": "ls"}
 
 
@@ -47,8 +49,9 @@ def _means_read_only(key: str, value: str) -> bool:
 def _apply_rules(key: str, rules: Any, limits: Limits) -> None:
     """A profile has a tool or lacks it, so one that asks, or is partly denied, is left out."""
     verdicts = [(SYNONYMS.get(t.lower(), t.lower()), v) for t, v in _verdicts(key, rules)]
+    verdicts = [(tool, verdict) for pattern, verdict in verdicts for tool in _matching(pattern)]
     limited = dict.fromkeys(tool for tool, is_allowed in verdicts if not is_allowed)
-    if "*" in limited:
+    if "*" in limited or (key == "tools" and not limited):  # The latter reads as a list.
         allowed = [tool for tool, _ in verdicts if tool not in limited]
         limits.only = [tool for tool in allowed if limits.only is None or tool in limits.only]
         limits.notes.append(f"It gets only the tools that “{key}” allows outright.")
@@ -63,12 +66,18 @@ def _apply_rules(key: str, rules: Any, limits: Limits) -> None:
         limits.notes += naming("Limits with no equivalent here", others)
 
 
+def _matching(pattern: str) -> list[str]:
+    return [pattern] if pattern == "*" else fnmatch.filter(FAMILY_OF, pattern) or [pattern]
+
+
 def _verdicts(key: str, rules: Any) -> Iterator[tuple[str, bool]]:
     """Each tool that the rules name, and whether that rule allows it."""
     if isinstance(rules, dict):
         for tool, rule in rules.items():
-            effects = rule.values() if isinstance(rule, dict) else [rule]
-            yield tool, all(str(effect).lower() in ALLOWING for effect in effects)
+            given = rule.values() if isinstance(rule, dict) else [rule]
+            if not (effects := {str(effect).lower() for effect in given}) <= EFFECTS:
+                raise ValidationError(f"“{key}” must give each tool allow, ask or deny.")
+            yield tool, effects <= ALLOWING
             if isinstance(rule, dict) and "*" not in rule and "*" in rules:
                 yield tool, str(rules["*"]).lower() in ALLOWING
     elif isinstance(rules, list) and all(isinstance(r, dict) and "action" in r for r in rules):

@@ -17,9 +17,8 @@ OPENING = re.compile(r"\s*---[^\S\n]*\n")
 CLOSING = re.compile(r"^---[^\S\n]*$", re.MULTILINE)
 # The examples in a description have lines that start like this, often with no indent.
 EXAMPLE_WORDS = re.compile(r"Context|Examples?|[Uu]ser|[Aa]ssistant|[Cc]ommentary")
-ENTRY_START = re.compile(
-    rf"""^(?!(?:{EXAMPLE_WORDS.pattern}):)(?=["']?[A-Za-z_][\w-]*["']?[ \t]*:)""", re.MULTILINE
-)
+ENTRY_START = re.compile(r"""^(?=["']?[A-Za-z_][\w-]*["']?[ \t]*:)""", re.MULTILINE)
+PROSE_KEYS = {"description", "when_to_use"}
 LIMIT_LINE = re.compile(r"(?i)\n[^\S\n]*([\w-]*tools|permission\w*|readonly)[^\S\n]*[:=\uff1a]")
 
 
@@ -38,7 +37,7 @@ def split(text: str) -> tuple[dict[str, Any], str] | None:
     if len(source) > MAX_FRONT_MATTER:
         raise ValidationError("The front matter is over 64 KB.")
     before, *entries = ENTRY_START.split(source)
-    entries = [_with_prose_quoted(entry) for entry in entries]
+    entries = [_with_prose_quoted(entry) for entry in _with_examples_joined(entries)]
     keys = _mapping(before + "".join(entries))
     if keys is None:
         keys = _entry_by_entry(before, entries)
@@ -47,11 +46,23 @@ def split(text: str) -> tuple[dict[str, Any], str] | None:
     return keys, text[closing.end() :].strip()
 
 
+def _with_examples_joined(entries: list[str]) -> list[str]:
+    """Only to prose. After `tools`, their words would be read as more tools."""
+    joined: list[str] = []
+    for entry in entries:
+        follows_prose = joined and joined[-1].partition(":")[0].strip() in PROSE_KEYS
+        if follows_prose and EXAMPLE_WORDS.fullmatch(entry.partition(":")[0]):
+            joined[-1] += entry
+        else:
+            joined.append(entry)
+    return joined
+
+
 def _with_prose_quoted(entry: str) -> str:
     """Left bare, YAML would cut a sentence at “ #”, and take a leading “!” or “&” for markup."""
     key, _, rest = entry.partition(":")
     key, lines = key.strip(), rest.strip().split("\n")
-    is_prose = key in {"description", "when_to_use"} or (key == "name" and re.search(r"#\S", rest))
+    is_prose = key in PROSE_KEYS or (key == "name" and re.search(r"#\S", rest))
     if not is_prose or lines[0].startswith(('"', "'", "|", ">")):
         return entry
     _require_no_limit_in(key, rest)

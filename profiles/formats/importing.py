@@ -106,6 +106,8 @@ class _Batch:
         self.dry_run = dry_run
         self.saved: dict[tuple[Kind, str], tuple[SourceFile, Draft]] = {}
         self.has_written = False
+        self.bearing_on_all: list[tuple[Kind, str]] = []
+        """The workspace's autonomy and its default profile, which later profiles inherit from."""
 
     def take(self, format_: Format, source: Source) -> Iterator[Item]:
         file, kind = source.file, format_.kind
@@ -133,16 +135,23 @@ class _Batch:
         actor, earlier = self.destination.actor, self.saved.get((kind, draft.name))
         with transaction.atomic():
             if self.dry_run:
-                self._save_again([*draft.refers_to, (kind, draft.name)])
+                self._save_again([*self.bearing_on_all, *draft.refers_to, (kind, draft.name)])
             with noticing(actor) as widening, writing(actor, Right.MANAGE):
                 status, notes = draft.save()
                 if earlier:  # It was saved only to see whether it differs, and this undoes that.
                     raise _defined_twice(earlier[0], draft.name, differs=status.writes)
+            if self.dry_run and status.writes and self._bears_on_all(kind, draft):
+                self.bearing_on_all.append((kind, draft.name))
             transaction.set_rollback(self.dry_run)
         self.saved[kind, draft.name] = file, draft
         self.has_written |= status.writes
         notes = [*draft.notes, *notes, *naming("Widens access", widening.gains)]
         return Item(file.path, kind, draft.name, status, notes, widening.digest)
+
+    def _bears_on_all(self, kind: Kind, draft: Draft) -> bool:
+        default = self.destination.actor.workspace.profiles.filter(is_workspace_default=True)
+        is_default = kind is Kind.PROFILE and default.filter(slug=draft.name).exists()
+        return is_default or kind is Kind.WORKSPACE
 
     def _save_again(self, references: list[tuple[Kind, str]]) -> None:
         """A dry run rolls each draft back at once, so as not to hold the workspace's lock."""

@@ -65,7 +65,8 @@ def require_agent_keys(path: PurePosixPath, keys: dict[str, Any]) -> None:
         raise Skipped(f"With “{key}”, it looks like {BY_KEY[key]}, not an agent. {way_in}")
     if keys.get("mode") in ("agent", "ask", "edit"):  # Copilot's prompts list tools too.
         raise Skipped(f"With that mode, it looks like {COMMAND}, not an agent. {way_in}")
-    if AGENT_KEYS & keys.keys() and ("name" in keys or not folder):
+    is_loaded_as_other = path.parent.name.lower() in {"commands", "command", "rules"}
+    if AGENT_KEYS & keys.keys() and ("name" in keys or not folder) and not is_loaded_as_other:
         return
     if folder:
         kind = BY_FOLDER[folder.lower()]

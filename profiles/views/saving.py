@@ -58,7 +58,7 @@ def edit(
             profile = get_profile(actor, pk=profile.pk)  # Someone may have saved just before.
         form = form_class(profile, submitted(request), request.FILES or None, edits=edits)
         if profile.pk:
-            merged(request, form, saved=form.controls_for(profile))
+            merged(request, form, saved=form.controls_for(profile), by_key=True)
         if form.is_valid():
             try:
                 with errors_beside_fields(form):

@@ -48,7 +48,7 @@ document.addEventListener("htmx:afterSwap", ({ detail }) => {
 // Moving away, typing or another key shows that the next press is meant.
 const release = () => last && remember(null);
 addEventListener("pointermove", (event) => last?.x >= 0 && !isInPlace(event) && release());
-addEventListener("input", release);
+addEventListener("input", ({ isTrusted }) => isTrusted && release());
 addEventListener(
   "keydown",
   ({ key }) => {

@@ -10,7 +10,7 @@ from capabilities.scripts.services import script_create, script_update
 from governor.inbox.models import Decision
 from governor.runs.backlog.services import item_create
 from governor.runs.models import Run
-from tests.support.cast import PASSWORD, launch
+from tests.support.cast import PASSWORD, launch, make_profile
 from tests.support.decisions import approval
 from tests.support.server import eventually
 
@@ -217,3 +217,14 @@ def test_a_delete_dialog_lists_what_goes(visit, owner):
     page.locator('[hx-get$="/site/delete"]').click()
     expect(page.locator("dialog li")).to_have_text("1 backlog item")
     visit.check_looks("delete-project")
+
+
+def test_a_double_click_removes_one_row_of_a_form(visit, owner):
+    profile = make_profile(owner, fragments=dict.fromkeys("ABCD", "text"))
+    page = visit.open("profile_prompt", profile.pk)
+    page.wait_for_load_state()
+    page.set_viewport_size({"width": 1280, "height": 4000})
+    buttons = page.locator("[data-remove-record]")
+    before = buttons.count()
+    buttons.first.dblclick(delay=60)
+    expect(buttons).to_have_count(before - 1)

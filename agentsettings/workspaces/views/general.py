@@ -21,7 +21,7 @@ def workspace_home(request: HttpRequest, actor: Actor) -> HttpResponse:
 @page(get=Right.READ, post=Right.MANAGE, edits=True)
 def general(request: HttpRequest, actor: Actor) -> HttpResponse:
     form = WorkspaceForm(submitted(request), initial=model_to_dict(actor.workspace))
-    if merged(request, form).is_valid():
+    if merged(request, form, by_key=True).is_valid():
         with errors_beside_fields(form):
             workspaces.workspace_update(actor, **form.cleaned_data)
             messages.success(request, "Workspace saved.")

@@ -37,7 +37,7 @@ def project_edit(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
         submitted(request), initial=model_to_dict(project), inherited=actor.workspace.autonomy_level
     )
     del form.fields["name"]
-    if merged(request, form).is_valid():
+    if merged(request, form, by_key=True).is_valid():
         with errors_beside_fields(form):
             projects.project_update(actor, name, **form.cleaned_data)
             messages.success(request, f"Project “{project}” saved.")

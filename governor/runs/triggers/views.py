@@ -32,7 +32,8 @@ def trigger_edit(
 ) -> HttpResponse:
     trigger = services.own_trigger(actor, kind, name)
     form = form_class(submitted(request), actor, trigger)
-    if merged(request, form).is_valid():
+    # Saving makes the actor the author, and nobody's words may run as someone else.
+    if merged(request, form, vouches=trigger.author != actor.user).is_valid():
         with errors_beside_fields(form):
             services.trigger_update(actor, kind, name, **form.cleaned_data)
             messages.success(request, f"{kind.source.label} “{trigger}” saved.")

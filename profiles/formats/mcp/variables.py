@@ -21,7 +21,8 @@ OF_THE_MACHINE = re.compile(
 )
 PLACEHOLDER = re.compile(
     r"(Bearer |Token |Basic )?(<[^<>]+>|([a-z]+[-_])?(your[-_ ][\w -]+|x{4,}|\.\.\.)"
-    r"|[\w -]+[-_ ]here|(change|replace)[-_ ]?(me|this|with[\w -]+))",
+    r"|(?!-)[\w -]*(key|token|secret|password|id|url|value)[\w -]{0,8}[-_ ]here"
+    r"|(change|replace)[-_ ]?(me|this|with[\w -]+))",
     re.IGNORECASE,
 )
 PARAMETER = re.compile(r"(?<![\w-])([\w-]++)=([^&=]++)(?=&|$)")
@@ -51,6 +52,8 @@ class Variables:
 
     def _replacement(self, found: re.Match[str]) -> str:
         name = found["braced"] or found["bare"] or found["windows"]
+        if found[0].startswith("${input:"):  # The client asks its person, whatever it is called.
+            return secret_for(name)
         if name in CHECKOUT:
             self.uses_checkout = True
             return "."

@@ -228,12 +228,30 @@ def test_an_agent_is_known_by_its_place_or_its_keys(owner, path, keys):
         ("permissions: [{action: shell, resource: '*', effect: deny}]", ["read", "edit", "web"]),
         ("tools: {write: false, bash: true}", ["read", "web"]),
         ("tools: {'*': false, read: true}", ["read"]),
+        ("tools: {Read: true}", ["read"]),
+        ("tools: {'bash*': false, 'edit*': false}", ["read", "web"]),
+        ('tools: Read\nuser: "Edit this" please\nassistant: I will Write it: now', ["read"]),
         ("disallowedTools: Web*", ["read", "edit", "shell"]),
     ],
 )
 def test_another_clients_limits_hold(owner, keys, natives):
     bring(owner, f"---\nname: log-reader\n{keys}\n---\nText")
     assert imported().native_tools == natives
+
+
+@pytest.mark.parametrize(
+    "keys",
+    ["tools: {allow: [Read], deny: [Bash]}", "tools: {Read, Grep}", "permissions: {deny: [Bash]}"],
+)
+def test_limits_that_cannot_be_read_fail_the_file(owner, keys):
+    [item] = bring(owner, f"---\nname: log-reader\n{keys}\n---\nText")
+    assert item.status == "failed"
+
+
+def test_a_plugins_command_is_no_profile_whatever_its_keys(owner):
+    keys = "name: deploy\ndescription: Deploys\ntools: Bash"
+    [item] = bring(owner, f"---\n{keys}\n---\nText", "plugin/commands/deploy.md")
+    assert item.status == "skipped"
 
 
 @pytest.mark.parametrize("keys", ["disallowedTools: Skill", "permission: {skill: deny}"])
