@@ -14,7 +14,7 @@ def anchors(page):
 
 def test_every_link_leads_somewhere():
     broken = []
-    for page in (README, *PAGES):
+    for page in (README, ROOT / "CHANGELOG.md", *PAGES):
         for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
             target = page.parent / path if path else page
             if not target.exists() or (anchor and anchor not in anchors(target)):
