@@ -62,7 +62,9 @@ def test_an_approval_is_spent_once_while_secrets_and_api_tokens_live_on(
     live.post("/secrets", name="HUB", value="made-up-secret")
     config = {"url": upstream.url, "headers": {"X-Key": "${{ secrets.HUB }}"}}
     live.post("/mcps", name="hub", config=config)
-    held = live.launch(capability_allowlist=["hub.write"], interactive_approvals=True)
+    held = live.launch(
+        capability_allowlist=["hub.write"], autonomy_level="supervised", interactive_approvals=True
+    )
     with connected(live.url, held) as agent:
         call = agent.start("hub.write")
         eventually(lambda: live.api.get("/decisions").json()["items"])

@@ -41,7 +41,7 @@ def endpoint(deployed):
     script = Path(__file__).with_name("conformance_upstream.py")
     config = {"command": sys.executable, "args": [str(script)]}
     deployed.post("/mcps", name="fixture", label="Fixture", config=config)
-    token = deployed.launch(capability_allowlist=["fixture.*"])
+    token = deployed.launch(capability_allowlist=["fixture.*"], autonomy_level="autonomous")
     # The suite would take a refusal for the text or the error that it asks for.
     with connected(deployed.url, token) as agent:
         assert agent.call("fixture__test_simple_text").content[0].text == "Some text"

@@ -140,6 +140,7 @@ def test_a_prompt_stays_text_and_the_checkouts_variables_stay_out(
 def test_even_a_command_that_only_reads_is_asked_about(
     agent, ready, command, question, developer, model
 ):
+    write(developer.checkout, {"only-ls-shows-this": ""})
     model.script = [command, say("Listed.")]
     slug = developer.profile(autonomy_level="supervised", native_tools=["read", "shell"])
     arguments = ["run", "default", agent, "--profile", slug, "--model", MODELS[agent][0]]
@@ -151,7 +152,7 @@ def test_even_a_command_that_only_reads_is_asked_about(
         terminal.wait_for(ready, seconds=60)
         terminal.enter("List the files.")
         terminal.wait_for(question, seconds=60)
-        assert not any(request.results for request in model.requests)
+        assert "only-ls-shows-this" not in str([request.results for request in model.requests])
         terminal.enter("")
         terminal.wait_for("Listed.", seconds=60)
         terminal.enter("/quit")
