@@ -28,7 +28,7 @@ test-browser: install
 	$(BIN)/pytest --numprocesses 2 -m browser
 
 test-postgres: install
-	tests/with-postgres $(BIN)/pytest --numprocesses 4 -m "not (browser or external or faults or package or benchmark)"
+	tests/with-postgres $(BIN)/pytest --numprocesses 3 --dist worksteal -m "not (browser or external or faults or package or benchmark)"
 
 test-tools:
 	PYTHON=$(PYTHON) tests/external/tools/install $(TEST_TOOLS)

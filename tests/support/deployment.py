@@ -1,16 +1,23 @@
 """A whole deployment: the real `agentsettings serve`, in its own process, on its own database."""
 
+import atexit
 import json
 import os
+import re
 import secrets
+import shutil
+import subprocess
+import sys
 from contextlib import ExitStack, contextmanager
+from functools import cache
+from tempfile import TemporaryDirectory
 
 import httpx2
 import psycopg
 from django.conf import settings
 
 from tests.support.cast import PASSWORD
-from tests.support.commands import COMMAND, agentsettings, environment
+from tests.support.commands import COMMAND, ROOT, agentsettings, environment
 from tests.support.programs import Program
 from tests.support.server import lasting_port
 
@@ -73,16 +80,30 @@ class Deployment(Program):
 
 @contextmanager
 def deployment(directory, workers=1, *, bootstrap=True, **variables):
-    with fresh_database() as database, ExitStack() as stack:
+    home, template = migrated() if bootstrap else (None, {})
+    with fresh_database(like=template) as database, ExitStack() as stack:
         deployed = Deployment(directory, workers, database | variables)
+        if home:
+            shutil.copytree(home, deployed.home, ignore=shutil.ignore_patterns("*.key"))
         stack.enter_context(deployed.api)
         if bootstrap:
             deployed.bootstrap()
         yield stack.enter_context(deployed)
 
 
+@cache
+def migrated():
+    """A home and a database with tables but no rows. Copying is much quicker than migrating."""
+    atexit.register((stack := ExitStack()).close)
+    home = stack.enter_context(TemporaryDirectory())
+    database = stack.enter_context(fresh_database())
+    command = [sys.executable, ROOT / "manage.py", "migrate", "--verbosity", "0"]
+    subprocess.run(command, env=environment(AGENTSETTINGS_HOME=home, **database), check=True)
+    return home, database
+
+
 @contextmanager
-def fresh_database():
+def fresh_database(like=None):
     """The variables that select a fresh database: none for SQLite, which lives in the home."""
     if not (url := os.environ.get("TEST_DATABASE_URL")):
         yield {}
@@ -91,7 +112,8 @@ def fresh_database():
     address = {key.lower(): server[key] or None for key in ("HOST", "PORT", "USER", "PASSWORD")}
     location, mark, options = url.partition("?")
     with psycopg.connect(dbname="postgres", autocommit=True, **address) as connection:
-        connection.execute(f"CREATE DATABASE {name}")
+        template = re.search(r"deployment_\w+", like["DATABASE_URL"])[0] if like else "template1"
+        connection.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
         try:
             yield {
                 "DATABASE_URL": f"{location.rpartition('/')[0]}/{name}{mark}{options}",
