@@ -4,6 +4,7 @@ import logging
 import signal
 import threading
 from collections.abc import Callable
+from contextvars import Context
 from functools import partial
 from types import FrameType
 
@@ -27,5 +28,6 @@ def watch_signals() -> None:
 def _begin(stop_server: Callable, number: int, frame: FrameType | None) -> None:
     if not begun.is_set():
         begun.set()
-        logger.info("Stopping. Requests under way have %s seconds.", GRACE_SECONDS)
+        # A signal lands in the middle of some request, whose id this line must not carry.
+        Context().run(logger.info, "Stopping. Requests under way have %s seconds.", GRACE_SECONDS)
     stop_server(number, frame)
