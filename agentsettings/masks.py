@@ -78,7 +78,7 @@ DESCRIPTIVE_KEYS = frozenset(
     {"type", "kind", "name", "title", "description", "format", "id", "user", "username", "email"}
 )
 PAIR_NAME_KEYS = ("name", "key", "Name", "Key")
-# A switch, a path or a ticker such as USDC, whatever it is called.
+# A switch, a path or a ticker such as USDC.
 PLAIN = re.compile(r"(?i:true|false|on|off|yes|no|none)|[A-Z]{2,5}|~?[a-z_.-]*(/[a-z_.-]+)+")
 # A value that only says where the credential is kept, or that there is none.
 REFERENCE = re.compile(
@@ -179,22 +179,26 @@ def _mask(
             for before, item in zip([None, *value], value, strict=False)
         ]
     if isinstance(value, str):
-        return MASK if is_credential and not _is_harmless(value) else in_text(value)
+        return MASK if is_credential and not REFERENCE.fullmatch(value) else in_text(value)
     if isinstance(value, int | float) and not isinstance(value, bool):
         return MASK if is_credential or in_text(str(value)) == MASK else value
     return value
 
 
 def _holds_credential(entries: dict[Any, Any], key: object, is_inside_one: bool) -> bool:
-    if is_credential_name(key):
-        return str(key).lower() not in GROUPS.get(type(entries[key]), ())
-    if key in {"value", "Value"} and any(map(is_credential_name, map(entries.get, PAIR_NAME_KEYS))):
-        return True  # As in {"name": "DB_PASSWORD", "value": "…"}.
+    item, names = entries[key], [key]
+    if key in {"value", "Value"}:  # As in {"name": "DB_PASSWORD", "value": "…"}.
+        names += map(entries.get, PAIR_NAME_KEYS)
+    if name := next(filter(is_credential_name, names), None):
+        return str(name).lower() not in GROUPS.get(type(item), ()) and not _is_plain(name, item)
     return is_inside_one and key not in DESCRIPTIVE_KEYS
 
 
-def _is_harmless(value: str) -> bool:
-    return bool(REFERENCE.fullmatch(value) or (len(value) < 200 and PLAIN.fullmatch(value)))
+def _is_plain(name: object, value: object) -> bool:
+    """A password can be any text at all."""
+    if not isinstance(value, str) or len(value) > 200 or re.search("(?i)passw|pwd", str(name)):
+        return False
+    return PLAIN.fullmatch(value) is not None
 
 
 def is_credential_name(name: object) -> bool:
@@ -213,7 +217,8 @@ def _names_a_credential(name: str) -> bool:
 def _is_option(before: object, item: object) -> bool:
     """As in ["--password", "…"]."""
     is_option = isinstance(before, str) and before.startswith("--") and "=" not in before
-    return is_option and is_credential_name(before) and not str(item).startswith("-")
+    is_value = is_option and not str(item).startswith("-")
+    return is_value and is_credential_name(before) and not _is_plain(before, item)
 
 
 def _mask_text(text: str, hidden: tuple[str, ...], by_name: bool) -> str:
@@ -226,7 +231,7 @@ def _mask_text(text: str, hidden: tuple[str, ...], by_name: bool) -> str:
     spans += [key.span("secret") for key in PRIVATE_KEY.finditer(text)]
     if by_name:
         named = chain(_named_credentials(text), *(each.finditer(text) for each in IN_CONTEXT))
-        spans += [found.span("secret") for found in named if not _is_harmless(found["secret"])]
+        spans += [each.span("secret") for each in named if not REFERENCE.fullmatch(each["secret"])]
     kept, position = [], 0
     for start, end in sorted(spans):
         if start >= position:
@@ -240,7 +245,7 @@ def _named_credentials(text: str) -> Iterator[re.Match[str]]:
     while setting := SETTING.search(text, position):
         credential = _credential_after(setting)
         position = (credential or setting).end()
-        if credential:
+        if credential and not _is_plain(setting["name"], credential["secret"]):
             yield credential
 
 

@@ -85,6 +85,7 @@ def test_other_spellings(text, masked):
     [
         ({"user": "sam", "password": "swordfish"}, {"user": "sam", "password": MASK}),
         ({"password_confirmation": "x"}, {"password_confirmation": MASK}),
+        ({"password": "my/horse"}, {"password": MASK}),
         ({"otp": 123456}, {"otp": MASK}),
         ({"a": [{"headers": {"X-API-Key": "x"}}]}, {"a": [{"headers": {"X-API-Key": MASK}}]}),
         ({"secret": {"user": "sam", "code": "x"}}, {"secret": {"user": "sam", "code": MASK}}),
