@@ -80,7 +80,7 @@ class Deployment(Program):
 
 @contextmanager
 def deployment(directory, workers=1, *, bootstrap=True, **variables):
-    home, template = migrated() if bootstrap else (None, {})
+    home, template = migrated(os.environ.get("TEST_DATABASE_URL")) if bootstrap else (None, {})
     with fresh_database(like=template) as database, ExitStack() as stack:
         deployed = Deployment(directory, workers, database | variables)
         if home:
@@ -92,7 +92,7 @@ def deployment(directory, workers=1, *, bootstrap=True, **variables):
 
 
 @cache
-def migrated():
+def migrated(database_server):
     """A home and a database with tables but no rows. Copying is much quicker than migrating."""
     atexit.register((stack := ExitStack()).close)
     home = stack.enter_context(TemporaryDirectory())
