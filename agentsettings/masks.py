@@ -72,7 +72,7 @@ OTHER_NAME = re.compile(
     r"|^(max|min|num|no|use|has|is)_|(^|_)tokens$(?<!access_tokens)(?<!api_tokens)"
 )
 # These usually hold settings, or the names of secrets. What is inside is judged by its own name.
-GROUPS = {dict: {"auth", "authorization"}, list: {"secrets", "credentials"}}
+GROUPS: dict[type, set[str]] = {dict: {"auth", "authorization"}, list: {"secrets", "credentials"}}
 # Beside a credential, these say what it is or whose.
 DESCRIPTIVE_KEYS = frozenset(
     {"type", "kind", "name", "title", "description", "format", "id", "user", "username", "email"}

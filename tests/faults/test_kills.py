@@ -36,6 +36,7 @@ class Traffic:
         upstream.handlers |= {"read": self.read, "write": self.write}
         # The ledger.
         self.versions, self.calls, self.approvals, self.answers = {}, [], [], {}
+        self.first_asked = {}  # The server drops a request's arguments once it is over.
 
     def begin(self):
         for event in (self.over, *self.reached.values()):
@@ -77,13 +78,13 @@ class Traffic:
     def decide(self):
         """Like a person, it approves each call once, and rejects it if it is asked again."""
         decisions = sorted(self.node.everything("/decisions"), key=lambda each: each["id"])
-        keys = [each["payload"]["arguments"]["key"] for each in decisions]
-        for place, decision in enumerate(decisions):
+        for decision in decisions:
             if decision["status"] != "pending":
                 continue
             assert decision["id"] not in self.approvals, "An acknowledged approval was undone."
             self.reached["asked"].set()
-            if keys[place] in keys[:place]:
+            key = decision["payload"]["arguments"]["key"]
+            if self.first_asked.setdefault(key, decision["id"]) != decision["id"]:
                 self.node.post(f"/decisions/{decision['id']}/reject")
             else:
                 self.approvals.append(self.node.post(f"/decisions/{decision['id']}/approve")["id"])

@@ -38,7 +38,7 @@ def test_runner_tokens_get_their_issuers_and_a_former_admins_is_revoked(owner, a
 
 def test_a_former_admins_slack_secret_is_suspended(owner, admin, outsider):
     for setter in [owner, admin, outsider]:
-        signing_secret_set(setter, "a-signing-secret-for-tests")
+        signing_secret_set(setter, f"a-signing-secret-of-{setter.user}")
     SlackApp.objects.update(set_by=None)
     set_role(admin.user, owner.workspace, None)
     migrate("governor.runs.chat", "0003_find_secret_holders")

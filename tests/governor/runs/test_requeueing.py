@@ -64,7 +64,7 @@ def test_the_next_attempt_gives_its_own_verdict_and_result(owner):
 
 def test_the_next_attempt_asks_anew_about_what_was_withdrawn(owner):
     (run, _), tool = claimed(owner), builtin_tools["task.create"]
-    ledger.open_hold(run, tool, {}, {}, "it asks")
+    ledger.open_hold(run, tool, {}, {}, {}, "it asks")
     requeue(run)
     assert ledger.undelivered(run, tool, {}) is None
 
