@@ -27,8 +27,12 @@ test: install
 test-browser: install
 	$(BIN)/pytest --numprocesses 2 -m browser
 
+# The files left out are slow, and test either SQLite or no database in particular.
 test-postgres: install
-	tests/with-postgres $(BIN)/pytest --numprocesses 3 --dist worksteal -m "not (browser or external or faults or package or benchmark)"
+	tests/with-postgres $(BIN)/pytest --numprocesses 3 --dist worksteal \
+		-m "not (browser or external or faults or package or benchmark)" \
+		--ignore tests/agentsettings/test_settings.py --ignore tests/agentsettings/operations/test_logs.py \
+		--ignore tests/backup/test_releases.py
 
 test-tools:
 	PYTHON=$(PYTHON) tests/external/tools/install $(TEST_TOOLS)
