@@ -14,6 +14,7 @@ from agentsettings.errors import Forbidden, NotFound
 from agentsettings.workspaces.models import ApiToken, Membership, Role, Scope, User, Workspace
 
 DELETED = "This workspace has been deleted."
+NOT_A_MEMBER = "There is no such workspace, or you are not a member of it."
 
 
 class Right(IntEnum):
@@ -105,7 +106,7 @@ def actor_in(user: User, slug: str) -> Actor:
     """An outsider cannot tell a workspace that exists from one that does not."""
     if actor := find_actor(user, slug):
         return actor
-    raise NotFound("There is no such workspace, or you are not a member of it.")
+    raise NotFound(NOT_A_MEMBER)
 
 
 def actors_of(user: User) -> list[Actor]:
@@ -145,6 +146,13 @@ def begin_change(workspace_id: int) -> bool:
     return bool(Workspace.objects.filter(pk=workspace_id).update(revision=F("revision") + 1))
 
 
+def _role_now(actor: Actor) -> Role:
+    own = memberships().filter(user=actor.user, content_object=actor.workspace)
+    if role := own.values_list("permission__codename", flat=True).first():
+        return Role(role)
+    raise NotFound(NOT_A_MEMBER)
+
+
 @contextmanager
 def writing(actor: Actor, right: Right) -> Iterator[None]:
     """The start of every service that writes: check the right, then take the workspace's turn.
@@ -158,7 +166,7 @@ def writing(actor: Actor, right: Right) -> Iterator[None]:
             raise NotFound(DELETED)
         # Again: a removal that took its turn first could not end what this is about to make.
         if not actor.is_lent:
-            actor_in(actor.user, actor.workspace.slug).require(right)
+            replace(actor, role=_role_now(actor)).require(right)
         if actor.token_id and not ApiToken.objects.usable().filter(pk=actor.token_id).exists():
             raise Forbidden("This token has just been revoked.")
         with actor.guard(actor):
