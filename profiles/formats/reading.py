@@ -49,7 +49,9 @@ class Destination:
         return Handles(servers.values_list("name", "label"), fallback="server")
 
     def profile(self, slug: str) -> Profile | None:
-        return self.actor.workspace.profiles.filter(slug=slug).first()
+        found = self.actor.workspace.profiles.filter(slug=slug)
+        # Most are new, and a query for all of a profile's columns is slow to build.
+        return found.first() if found.exists() else None
 
 
 @dataclass(frozen=True)

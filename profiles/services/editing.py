@@ -162,9 +162,10 @@ def _follow_rename(actor: Actor, old: str, new: str) -> None:
 
 def _take_over_built_in(profile: Profile) -> list[str]:
     """Puts a new profile in the row of the built-in of its slug. Returns what that changes."""
-    old = profile.workspace.profiles.filter(built_in=True, slug=profile.slug).first()
-    if old is None:
+    built_in = profile.workspace.profiles.filter(built_in=True, slug=profile.slug)
+    if not built_in.exists():
         return []
+    old = built_in.get()
     if old.is_workspace_default and (problems := dict(rules.problems_as_default(profile))):
         raise ValidationError(problems)
     profile.pk, profile.created_at, profile._state.adding = old.pk, old.created_at, False
