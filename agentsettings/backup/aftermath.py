@@ -5,8 +5,8 @@ from collections.abc import Callable
 from django.contrib.sessions.models import Session
 from django_tasks_db.models import DBTaskResult
 
-from agentsettings.workspaces.audit import WorkspaceAction
-from agentsettings.workspaces.models import AuditEvent, Workspace
+from agentsettings.workspaces.audit import WorkspaceAction, record_in
+from agentsettings.workspaces.models import Workspace
 
 # Apps add what calls off their own pending work. Each runs in the transaction that restores.
 on_restored: list[Callable[[], None]] = []
@@ -14,13 +14,8 @@ on_restored: list[Callable[[], None]] = []
 
 def record_restore(backed_up_at: str) -> None:
     for workspace in Workspace.objects.all():
-        AuditEvent.objects.create(
-            workspace=workspace,
-            actor="system",
-            action=WorkspaceAction.WORKSPACE_RESTORED.value,
-            target=str(workspace),
-            detail={"backed_up_at": backed_up_at},
-        )
+        detail = {"backed_up_at": backed_up_at}
+        record_in(workspace, "system", WorkspaceAction.WORKSPACE_RESTORED, workspace, detail)
 
 
 def call_off_pending_work() -> None:
