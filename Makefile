@@ -31,7 +31,7 @@ test-browser: install
 test-postgres: install
 	tests/with-postgres $(BIN)/pytest --numprocesses 3 --dist worksteal \
 		-m "not (browser or external or faults or package or benchmark)" \
-		--ignore tests/agentsettings/test_settings.py --ignore tests/agentsettings/operations/test_logs.py \
+		--ignore tests/agentsettings/test_settings.py --ignore tests/agentsettings/server/test_logs.py \
 		--ignore tests/backup/test_releases.py
 
 test-tools:

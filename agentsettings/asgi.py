@@ -12,13 +12,12 @@ from django.core.asgi import get_asgi_application
 from starlette.routing import Router
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from agentsettings.operations import metrics, shutdown
-from agentsettings.operations.observing import observed
-from agentsettings.processes import end_with_parent
-from agentsettings.sweep import sweep_forever
-from agentsettings.web.rates import with_bounded_rate
+from agentsettings.common.processes import end_with_parent
+from agentsettings.server import metrics, shutdown
+from agentsettings.server.metrics import observed
+from agentsettings.server.sweep import sweep_forever
+from agentsettings.web.limits import limit_for_django, with_bounded_body, with_bounded_rate
 from agentsettings.web.refusals import refuse_unread
-from agentsettings.web.sizes import limit_for_django, with_bounded_body
 
 
 def create_application() -> ASGIApp:
@@ -26,10 +25,11 @@ def create_application() -> ASGIApp:
     django = cast(ASGIApp, get_asgi_application())
 
     # Their models need Django set up.
+    from agentsettings.server.worker import working
     from agentsettings.web.repeats import with_posts_finished
-    from agentsettings.worker import working
     from governor.gateway.endpoint import Gateway
     from governor.gauges import Gauges
+    from governor.housekeeping import JOBS
 
     django = with_bounded_body(with_posts_finished(django), limit_for_django, refuse_unread)
     django = observed(with_bounded_rate(django, settings.REQUESTS_PER_MINUTE, refuse_unread))
@@ -40,7 +40,7 @@ def create_application() -> ASGIApp:
     @asynccontextmanager
     async def lifespan(_: object) -> AsyncIterator[None]:
         async with gateway.running(), working(), asyncio.TaskGroup() as tasks:
-            sweeper = tasks.create_task(sweep_forever())
+            sweeper = tasks.create_task(sweep_forever(JOBS))
             yield
             sweeper.cancel()
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from agentsettings.backup import commands as backups
-from agentsettings.workspaces import commands as people
+from agentsettings.server import accounts as people
 from capabilities.secrets.commands import rotate_key
 from governor.runner import commands as runner
 from governor.support.commands import support
@@ -35,9 +35,9 @@ main.add_command(support)
 @click.option("--workers", default=1, show_default=True, type=click.IntRange(min=1))
 def serve(host: str, port: int, workers: int) -> None:
     """Migrate the database, then serve the app and the MCP gateway."""
-    from agentsettings import server
+    from agentsettings.server import serving
 
-    server.serve(host, port, workers)
+    serving.serve(host, port, workers)
 
 
 @main.command()
@@ -60,10 +60,10 @@ def login(url: str, scope: str, no_browser: bool) -> None:
 @click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
 def import_(paths: tuple[Path, ...], dry_run: bool, keep_callable: bool, as_json: bool) -> None:
     """Import files, folders or zips into the token's workspace."""
-    from agentsettings.client import importing
+    from agentsettings.client import files
 
-    items = importing.upload(paths, dry_run=dry_run, keep_callable=keep_callable)
-    click.echo(json.dumps({"items": items}) if as_json else importing.describe(items, dry_run))
+    items = files.upload(paths, dry_run=dry_run, keep_callable=keep_callable)
+    click.echo(json.dumps({"items": items}) if as_json else files.describe(items, dry_run))
     if any(item["status"] == "failed" for item in items):
         raise SystemExit(1)
 
@@ -80,6 +80,6 @@ def import_(paths: tuple[Path, ...], dry_run: bool, keep_callable: bool, as_json
 @click.option("--out", required=True, type=click.Path(file_okay=False, path_type=Path))
 def export(slug: str | None, format_: str, out: Path) -> None:
     """Write the profile SLUG, or the whole workspace, as files in a folder."""
-    from agentsettings.client import exporting
+    from agentsettings.client import files
 
-    click.echo(exporting.download(slug, format_, out))
+    click.echo(files.download(slug, format_, out))

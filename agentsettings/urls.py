@@ -1,45 +1,26 @@
-from importlib import import_module
-
 from django.urls import include, path
 
-from agentsettings.api import create_api
-from agentsettings.web.health import healthz
+from agentsettings.server.health import healthz
+from agentsettings.web.api import create_api
+from agentsettings.workspaces import urls as workspaces
+from agentsettings.workspaces.access import Right
+from agentsettings.workspaces.endpoints import Token
+from capabilities import urls as capabilities
+from governor.inbox import urls as inbox
+from governor.learning import urls as learning
+from governor.runs import urls as runs
+from governor.triggers import urls as triggers
+from profiles import urls as profiles
 
-# Each has an `api.router`, and in `urls` any of `in_workspace` and `site_wide`.
-AREAS = [
-    "agentsettings.workspaces",
-    "capabilities.mcps",
-    "capabilities.secrets",
-    "capabilities.skills",
-    "capabilities.memories",
-    "capabilities.scripts",
-    "profiles",
-    "profiles.overlays",
-    "governor.inbox",
-    "governor.inbox.notifications",
-    "governor.runs",
-    "governor.runs.delegation",
-    "governor.runs.files",
-    "governor.runs.visual",
-    "governor.runs.queue",
-    "governor.runs.backlog",
-    "governor.runs.chat",
-    "governor.learning",
-    "governor.learning.golden",
-    "governor.runs.schedules",
-    "governor.runs.automations",
-]
+AREAS = [workspaces, capabilities, profiles, inbox, runs, learning, triggers]
 
-api = create_api(*(import_module(f"{area}.api").router for area in AREAS))
-site_wide, in_workspace = (
-    [route for area in AREAS for route in getattr(import_module(f"{area}.urls"), name, [])]
-    for name in ("site_wide", "in_workspace")
-)
+api = create_api([router for area in AREAS for router in area.routers], auth=Token(Right.READ))
 
 urlpatterns = [
-    *site_wide,
-    path("w/<slug:workspace>/", include(in_workspace)),
-    path("accounts/", include("agentsettings.workspaces.account_urls")),
+    *workspaces.site_wide,
+    *profiles.site_wide,
+    path("w/<slug:workspace>/", include([route for area in AREAS for route in area.in_workspace])),
+    path("accounts/", include(workspaces.accounts)),
     path("admin/", include("governor.support.urls")),
     path("api/v1/", api.urls),
     path("healthz", healthz, name="healthz"),

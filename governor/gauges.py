@@ -9,8 +9,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from governor.inbox.models import Decision
-from governor.runs.models import UNFINISHED, Run
-from governor.runs.queue.models import Runner
+from governor.runs.models import UNFINISHED, Run, Runner
 
 
 class Gauges(Collector):

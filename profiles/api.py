@@ -1,34 +1,101 @@
-from typing import Any
+from datetime import datetime
+from typing import Annotated, Any, Literal
 
-from ninja import Query, Router, Status
+from django.db import models
+from ninja import Query, Router, Schema, Status
+from pydantic import AllowInfNan, StrictBool, StrictFloat, StrictInt, WithJsonSchema, create_model
 
-from agentsettings.api import ApiRequest, Page, Token, Window
+from agentsettings.common.validation import SchemaField
+from agentsettings.web.api import Input, Page, Window
 from agentsettings.workspaces.access import Right
-from agentsettings.workspaces.services.projects import project_named
-from capabilities.catalogue import tools_of
-from profiles.api_schemas import (
-    ModelOut,
-    ProfileChanges,
-    ProfileIn,
-    ProfileOut,
-    ProfileSaved,
-    ToolAccessOut,
-    VersionOut,
-)
+from agentsettings.workspaces.endpoints import ApiRequest, Token
+from agentsettings.workspaces.services.workspaces import project_named
+from capabilities.inventory import tools_of
+from profiles.access.effective import effective_access
+from profiles.access.resolution import resolve_access
 from profiles.catalog import Catalog
 from profiles.choices import Agent
-from profiles.effective import effective_access
 from profiles.formats import api as formats_api
-from profiles.models import Profile
-from profiles.resolution import resolve_access
-from profiles.save_warnings import warnings_for
+from profiles.models import SETTINGS, Profile
 from profiles.selectors import get_profile, search_profiles
 from profiles.services.editing import profile_create, profile_update
 from profiles.services.lifecycle import profile_delete, profile_promote
+from profiles.services.warnings import warnings_for
 
 router = Router(tags=["profiles"])
 router.add_router("", formats_api.router)
 manage = Token(Right.MANAGE)
+
+
+def _type_of(field: models.Field) -> Any:
+    kind: Any = str
+    if isinstance(field, SchemaField):
+        return Annotated[Any, WithJsonSchema(dict(field.schema))]  # The service applies it.
+    if field.choices:
+        kind = Literal[tuple(value for value, _ in field.flatchoices)]
+    elif isinstance(field, models.BooleanField):
+        kind = StrictBool
+    elif isinstance(field, models.IntegerField):
+        kind = StrictInt
+    elif isinstance(field, models.FloatField):
+        kind = Annotated[StrictFloat, AllowInfNan(False)]
+    return kind | None if field.null else kind
+
+
+_REQUIRED: dict[str, Any] = {name: (_type_of(s.field), ...) for name, s in SETTINGS.items()}
+_OPTIONAL: dict[str, Any] = {
+    name: (_type_of(s.field), s.field.get_default()) for name, s in SETTINGS.items()
+}
+
+ProfileIn: Any = create_model(
+    "ProfileIn", __base__=Input, **(_OPTIONAL | {"name": _REQUIRED["name"]})
+)
+ProfileChanges: Any = create_model(
+    "ProfileChanges", __base__=Input, revision=(StrictInt | None, None), **_OPTIONAL
+)
+ProfileOut: Any = create_model(
+    "ProfileOut",
+    __base__=Schema,
+    id=int,
+    version=int,
+    revision=int,
+    is_workspace_default=bool,
+    built_in=bool,
+    **_REQUIRED,
+)
+ProfileSaved: Any = create_model("ProfileSaved", __base__=ProfileOut, warnings=list[str])
+
+
+class VersionOut(Schema):
+    version: int
+    snapshot: dict[str, Any]
+    changed: list[str]
+    note: str
+    author: str
+    created_at: datetime
+
+    @staticmethod
+    def resolve_version(version: Any) -> int:
+        return int(version.number)
+
+
+class ToolAccessOut(Schema):
+    name: str
+    alias: str
+    tier: str
+    effect: str
+    rule: str
+    pauses: bool = True
+
+
+class ModelOut(Schema):
+    id: str
+    agent: str
+    label: str
+    retired: bool
+    input_price: float | None
+    cached_input_price: float | None
+    output_price: float | None
 
 
 @router.get("/profiles", response=Page[ProfileOut])

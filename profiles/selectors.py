@@ -4,12 +4,32 @@ from typing import Any
 
 from django.db.models import Q, QuerySet
 
-from agentsettings.errors import NotFound
+from agentsettings.common.errors import Conflict, Forbidden, NotFound
 from agentsettings.workspaces.access import Actor
 from agentsettings.workspaces.models import Workspace
 from profiles.models import SORT_COLUMNS, Profile, ProfileVersion, SearchText
 
 FEW_MATCHES = 100
+
+
+class StaleRevision(Conflict):
+    def __init__(self, current: Profile) -> None:
+        super().__init__(
+            f"“{current}” changed since you read it, and is now at revision {current.revision}."
+        )
+
+
+class RequiresConfiguration(Conflict):
+    def __init__(self, profile: Profile) -> None:
+        super().__init__(
+            f"“{profile}” requires configuration: choose a model in place of "
+            f"“{profile.unmapped_model}”."
+        )
+
+
+class ProfileUnavailable(Forbidden):
+    def __init__(self) -> None:
+        super().__init__("Pinned agent profile is unavailable or disabled")
 
 
 def get_profile(actor: Actor, **lookup: Any) -> Profile:

@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
-from agentsettings.errors import Conflict, Refusal
-from agentsettings.home import sync_directory
+from agentsettings.common.errors import Conflict, Refusal
+from agentsettings.common.home import sync_directory
 
 FORMAT, VERSION = "agentsettings-backup", 1
 MANIFEST = "manifest.json"

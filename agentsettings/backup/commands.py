@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from agentsettings.host import on_the_server
+from agentsettings.server.host import on_the_server
 
 
 @click.command()

@@ -11,19 +11,35 @@ from zipfile import ZipFile
 
 from cryptography.fernet import Fernet, InvalidToken
 from django.conf import settings
+from django.contrib.sessions.models import Session
 from django.core.exceptions import ValidationError
 from django.db import DEFAULT_DB_ALIAS, connection, connections, transaction
 from django.db.migrations.recorder import MigrationRecorder
 from django.db.models import Field, JSONField, Model
+from django_tasks_db.models import DBTaskResult
 
-from agentsettings.backup import aftermath, archive, engines, schema
+from agentsettings.backup import archive, engines, schema
 from agentsettings.backup.archive import Manifest, Row
-from agentsettings.characters import storable
-from agentsettings.errors import Conflict, Refusal
+from agentsettings.common import vault
+from agentsettings.common.characters import storable
+from agentsettings.common.errors import Conflict, Refusal
+from agentsettings.workspaces import above
+from agentsettings.workspaces.audit import WorkspaceAction, record_in
 from agentsettings.workspaces.models import User, Workspace
-from capabilities import vault
 
 JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*+"')
+
+
+def record_restore(backed_up_at: str) -> None:
+    for workspace in Workspace.objects.all():
+        detail = {"backed_up_at": backed_up_at}
+        record_in(workspace, "system", WorkspaceAction.WORKSPACE_RESTORED, workspace, detail)
+
+
+def call_off_pending_work() -> None:
+    Session.objects.all().delete()
+    DBTaskResult.objects.filter(finished_at=None).delete()
+    above.contents.call_off_pending_work()
 
 
 def restore(path: Path, *, keep_pending: bool = False) -> tuple[Manifest, Counter[str]]:
@@ -36,9 +52,9 @@ def restore(path: Path, *, keep_pending: bool = False) -> tuple[Manifest, Counte
             loader = Loader(file, manifest)
             loader.load(schema.create_tables(manifest.migrations))
             schema.migrate_forward()
-            aftermath.record_restore(manifest.created_at)
+            record_restore(manifest.created_at)
             if not keep_pending:
-                aftermath.call_off_pending_work()
+                call_off_pending_work()
     return manifest, loader.altered
 
 
@@ -106,10 +122,11 @@ def _require_not_newer(manifest: Manifest) -> None:
 
 
 def _clear_unused_database() -> None:
-    """A server that was started but never set up leaves tables, perhaps of a later schema."""
+    """A server that was started but never set up leaves tables, perhaps of another release."""
     engine, present = engines.engine(), set(connection.introspection.table_names())
     ours = {
         *connection.introspection.django_table_names(),
+        *schema.present_tables(),
         MigrationRecorder.Migration._meta.db_table,
         settings.CACHES["default"]["LOCATION"],
     }

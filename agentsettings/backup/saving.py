@@ -14,8 +14,8 @@ from django.utils import timezone
 from agentsettings.backup import archive, schema
 from agentsettings.backup.archive import Manifest, Row, Table
 from agentsettings.backup.engines import ROWS_AT_ONCE, engine
-from agentsettings.errors import Conflict
-from capabilities import vault
+from agentsettings.common import vault
+from agentsettings.common.errors import Conflict
 
 
 def save(path: Path) -> Manifest:

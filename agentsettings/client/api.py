@@ -9,8 +9,8 @@ from typing import Any
 import click
 import httpx2
 
-from agentsettings.characters import printable
-from agentsettings.home import data_directory
+from agentsettings.common.characters import printable
+from agentsettings.common.home import data_directory
 
 TIMEOUT = httpx2.Timeout(300, connect=10)
 LOGIN_FILE = "login.json"

@@ -11,9 +11,9 @@ from urllib.parse import urlencode
 import click
 import httpx2
 
-from agentsettings.characters import printable
 from agentsettings.client.api import LOGIN_FILE, Api, Unreachable
-from agentsettings.home import data_directory, replace_key
+from agentsettings.common.characters import printable
+from agentsettings.common.home import data_directory, replace_key
 
 POLL_SECONDS = 1
 REFUSALS = {

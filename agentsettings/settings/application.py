@@ -1,5 +1,5 @@
-from agentsettings.settings.base import ASSETS
-from agentsettings.settings.sso import OIDC_ISSUER, SSO_APPS
+from agentsettings.settings.environment import ASSETS
+from agentsettings.settings.security import OIDC_ISSUER, SSO_APPS
 
 INSTALLED_APPS = [
     "django.contrib.admin.apps.SimpleAdminConfig",
@@ -21,23 +21,12 @@ INSTALLED_APPS = [
     "agentsettings.workspaces",
     "capabilities",
     "profiles",
-    "profiles.overlays",
+    "governor",
     "governor.inbox",
-    "governor.inbox.notifications",
     "governor.runs",
-    "governor.runs.delegation",
-    "governor.runs.files",
-    "governor.runs.judging",
-    "governor.runs.visual",
-    "governor.runs.queue",
-    "governor.runs.chat",
     "governor.learning",
-    "governor.learning.golden",
-    "governor.runs.schedules",
-    "governor.runs.automations",
+    "governor.triggers",
     "governor.gateway",
-    "governor.example",
-    "governor.support",
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",

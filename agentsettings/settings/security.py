@@ -1,11 +1,12 @@
-"""What browsers and proxies are trusted with. It follows from the public URL."""
+"""Who may sign in, and what browsers and proxies are trusted with."""
 
 from ipaddress import ip_network
+from urllib.parse import urlsplit
 
 from django.core.exceptions import ImproperlyConfigured
 
-from agentsettings.settings import variables
-from agentsettings.settings.base import LOOPBACK_HOSTS, PUBLIC_HOST, PUBLIC_URL
+from agentsettings.settings import environment
+from agentsettings.settings.environment import LOOPBACK_HOSTS, PUBLIC_HOST, PUBLIC_URL
 
 ALLOWED_HOSTS = [*LOOPBACK_HOSTS, PUBLIC_HOST] if PUBLIC_URL else LOOPBACK_HOSTS
 CSRF_TRUSTED_ORIGINS = [PUBLIC_URL] if PUBLIC_URL else []
@@ -14,7 +15,7 @@ CSRF_TRUSTED_ORIGINS = [PUBLIC_URL] if PUBLIC_URL else []
 try:
     PROXIES = [
         str(ip_network(proxy, strict=False))
-        for proxy in variables.text("AGENTSETTINGS_PROXIES").replace(",", " ").split()
+        for proxy in environment.text("AGENTSETTINGS_PROXIES").replace(",", " ").split()
     ] or (["127.0.0.1", "::1"] if PUBLIC_URL else [])
 except ValueError as error:
     raise ImproperlyConfigured(f"AGENTSETTINGS_PROXIES: {error}.") from None
@@ -41,3 +42,53 @@ CONTENT_SECURITY_POLICY = {
         "object-src": ["'none'"],
     }
 }
+AUTH_USER_MODEL = "workspaces.User"
+AUTHENTICATION_BACKENDS = [
+    "allauth.account.auth_backends.AuthenticationBackend",
+    "guardian.backends.ObjectPermissionBackend",
+]
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"},
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+    {"NAME": "django.contrib.auth.password_validation.NumericPasswordValidator"},
+]
+ANONYMOUS_USER_NAME = None
+PASSWORD_RESET_TIMEOUT = 24 * 60 * 60
+LOGIN_URL = "account_login"
+LOGIN_REDIRECT_URL = "home"
+ACCOUNT_LOGOUT_REDIRECT_URL = "account_login"
+ACCOUNT_ADAPTER = "agentsettings.workspaces.mail.AccountAdapter"
+ACCOUNT_EMAIL_UNKNOWN_ACCOUNTS = False
+ACCOUNT_EMAIL_VERIFICATION = "none"
+ACCOUNT_LOGIN_METHODS = {"email"}
+ACCOUNT_LOGIN_ON_PASSWORD_RESET = True
+ACCOUNT_PASSWORD_RESET_TOKEN_GENERATOR = "django.contrib.auth.tokens.PasswordResetTokenGenerator"
+ACCOUNT_RATE_LIMITS = {
+    "reset_password": "20/m/ip,5/h/key",
+    "sso": "120/m/ip",
+    "verify_address": "5/h/user",
+}
+ACCOUNT_SESSION_REMEMBER = True
+ACCOUNT_SIGNUP_FIELDS = ["email*", "password1*"]
+ACCOUNT_USER_MODEL_USERNAME_FIELD = None
+
+OIDC_ISSUER, OIDC_CLIENT_ID, OIDC_CLIENT_SECRET, _name = (
+    environment.text(f"AGENTSETTINGS_OIDC_{part}")
+    for part in ("ISSUER", "CLIENT_ID", "CLIENT_SECRET", "NAME")
+)
+OIDC_ISSUER = OIDC_ISSUER.removesuffix("/.well-known/openid-configuration").rstrip("/")
+OIDC_NAME = _name or "single sign-on"
+
+if (OIDC_ISSUER or OIDC_CLIENT_ID or OIDC_CLIENT_SECRET) and not (OIDC_ISSUER and OIDC_CLIENT_ID):
+    raise ImproperlyConfigured(
+        "Single sign-on needs both AGENTSETTINGS_OIDC_ISSUER and AGENTSETTINGS_OIDC_CLIENT_ID."
+    )
+# TLS is what proves that a token came from the provider.
+if OIDC_ISSUER and not OIDC_ISSUER.startswith("https://"):
+    _url = urlsplit(OIDC_ISSUER)
+    if _url.scheme != "http" or _url.hostname not in {"localhost", "127.0.0.1", "::1"}:
+        raise ImproperlyConfigured("AGENTSETTINGS_OIDC_ISSUER must start with https://.")
+
+SSO_APPS = ["allauth.socialaccount", "allauth.socialaccount.providers.openid_connect"]
+SOCIALACCOUNT_ADAPTER = "agentsettings.workspaces.oidc.SignInAdapter"
+SOCIALACCOUNT_REQUESTS_TIMEOUT = 10

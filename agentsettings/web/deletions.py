@@ -9,36 +9,36 @@ from django.db.models.deletion import get_candidate_relations_to_delete
 
 # Rows that people never see by themselves. Every other model is listed.
 BOOKKEEPING = {
-    "delegation.Assignment", "files.Closure", "gateway.CallCount", "gateway.Charge",
-    "gateway.HeldCall", "gateway.ReadWindow", "gateway.SkillReading", "judging.Exhibit",
-    "learning.Arm", "learning.Watch", "overlays.Diagnostic", "profiles.SearchText", "queue.Claim",
+    "runs.Assignment", "runs.Closure", "gateway.CallCount", "gateway.Charge",
+    "gateway.HeldCall", "gateway.ReadWindow", "gateway.SkillReading", "runs.Exhibit",
+    "learning.Arm", "learning.Watch", "profiles.Diagnostic", "profiles.SearchText", "runs.Claim",
     "runs.MonthlyUsage", "runs.OutputLine", "workspaces.LoginRequest", "workspaces.Removal",
 }  # fmt: skip
 # One and many, where pages do not call a model by its own name.
 NAMES = {
-    "automations.Delivery": ("webhook delivery", "webhook deliveries"),
+    "triggers.Delivery": ("webhook delivery", "webhook deliveries"),
     "capabilities.Capability": ("MCP server or skill", "MCP servers and skills"),
-    "chat.SlackApp": ("Slack connection", "Slack connections"),
-    "chat.SlackLink": ("linked Slack account", "linked Slack accounts"),
-    "golden.Audit": ("golden-set audit", "golden-set audits"),
-    "golden.Case": ("golden case", "golden cases"),
-    "golden.Result": ("audit result", "audit results"),
+    "triggers.SlackApp": ("Slack connection", "Slack connections"),
+    "triggers.SlackLink": ("linked Slack account", "linked Slack accounts"),
+    "learning.Audit": ("golden-set audit", "golden-set audits"),
+    "learning.Case": ("golden case", "golden cases"),
+    "learning.Result": ("audit result", "audit results"),
     "learning.Observation": (
         "outcome in the governor's record",
         "outcomes in the governor's record",
     ),
-    "notifications.Channel": ("notification channel", "notification channels"),
-    "notifications.Delivery": ("unsent notification", "unsent notifications"),
-    "overlays.ActiveProfile": ("person's active profile", "people's active profiles"),
-    "overlays.Overlay": ("project's or person's overlay", "overlays of projects and people"),
+    "inbox.Channel": ("notification channel", "notification channels"),
+    "inbox.Delivery": ("unsent notification", "unsent notifications"),
+    "profiles.ActiveProfile": ("person's active profile", "people's active profiles"),
+    "profiles.Overlay": ("project's or person's overlay", "overlays of projects and people"),
     "profiles.CatalogEntry": ("added or edited model", "added or edited models"),
     "profiles.ProfilePermission": ("permission to run a profile", "permissions to run a profile"),
-    "schedules.Firing": ("entry in a schedule's history", "entries in a schedule's history"),
+    "triggers.Firing": ("entry in a schedule's history", "entries in a schedule's history"),
 }
 # What losing the link means, where that is more than a blank on a page.
 ONCE_UNLINKED = {
-    "golden.Case": "which cannot run until given another project",
-    "overlays.ActiveProfile": "which the workspace default replaces",
+    "learning.Case": "which cannot run until given another project",
+    "profiles.ActiveProfile": "which the workspace default replaces",
 }
 
 Rows = dict[type[Model], list[QuerySet]]

@@ -15,7 +15,7 @@ from django.core.exceptions import ImproperlyConfigured, ValidationError
 from django.http import HttpRequest, QueryDict
 from django.utils.http import urlencode
 
-from agentsettings.text import unix_newlines
+from agentsettings.common.text import unix_newlines
 from agentsettings.web.diff import diff
 
 CONFLICT = "Someone else changed this too."

@@ -3,16 +3,20 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 from django import forms
 from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
+from django.db.models import QuerySet
 from django.forms.renderers import TemplatesSetting
 from django.http import HttpRequest, QueryDict
 
-from agentsettings.autonomy import AXIS_LABELS, EFFECTS, LEVEL_CHOICES, Axis, Effect, Level
-from agentsettings.text import split_words, unix_newlines
-from agentsettings.validation import parse_json, require_schema
+from agentsettings.common.autonomy import AXIS_LABELS, EFFECTS, LEVEL_CHOICES, Axis, Effect, Level
+from agentsettings.common.text import split_words, unix_newlines
+from agentsettings.common.validation import parse_json, require_schema
+
+LISTED = 50
 
 
 class Renderer(TemplatesSetting):
@@ -143,3 +147,38 @@ class AutonomyForm(forms.Form):
         table.level_at_stop = [Level(inherited), *Level] if inherited else list(Level)
         chosen = self["autonomy_level"].value()
         table.level = chosen if chosen in list(Level) else table.level_at_stop[0]
+
+
+@dataclass(frozen=True)
+class Options:
+    labels: dict[str, str]
+    has_more: bool
+
+    @classmethod
+    def first_of(cls, rows: QuerySet[Any, Any]) -> Self:
+        """`rows` are values with their labels."""
+        first = list(rows[: LISTED + 1])
+        return cls({str(value): label for value, label in first[:LISTED]}, len(first) > LISTED)
+
+
+class Picker(forms.Widget):
+    """A select of the first rows. If there are more, a box asks `search_url` for its matches.
+
+    What is in `kept`, such as the current choice, is always listed, so saving never drops it.
+    """
+
+    template_name = "forms/picker.html"
+
+    def __init__(self, rows: QuerySet[Any, Any], *, kept: dict[str, str], search_url: str) -> None:
+        super().__init__()
+        self.rows, self.kept, self.search_url = rows, kept, search_url
+
+    def get_context(self, name: str, value: Any, attrs: Any) -> dict[str, Any]:
+        options, kept = Options.first_of(self.rows), self.kept
+        if options.has_more:
+            others = {key: label for key, label in options.labels.items() if key not in kept}
+            options = Options(others, has_more=True)
+        else:
+            kept = {key: label for key, label in kept.items() if key not in options.labels}
+        context = {"options": options, "kept": kept, "search_url": self.search_url}
+        return super().get_context(name, value, attrs) | context

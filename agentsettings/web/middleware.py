@@ -11,10 +11,10 @@ from django.utils.cache import patch_vary_headers
 from django_htmx.http import HttpResponseLocation
 from whitenoise.middleware import WhiteNoiseMiddleware
 
-from agentsettings.errors import Refusal, explain
+from agentsettings.common.errors import Refusal, explain
+from agentsettings.web.limits import too_large
 from agentsettings.web.refusals import refuse
 from agentsettings.web.rendering import is_htmx
-from agentsettings.web.sizes import too_large
 
 
 class Middleware:

@@ -12,8 +12,7 @@ from django_htmx.http import push_url, reselect, reswap, retarget
 from starlette.responses import Response
 from starlette.types import Scope
 
-from agentsettings.errors import Refusal
-from agentsettings.outages import outage_behind
+from agentsettings.common.errors import Refusal, outage_behind
 from agentsettings.web.rendering import is_htmx
 
 

@@ -1,17 +1,22 @@
-"""One URL and one template serve both a page and the parts of it that htmx asks for."""
+"""What a view answers with: a page or one of its parts, a numbered list, or a download."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import AsyncIterator, Collection, Iterator, Sequence
 from typing import Any
 
+from asgiref.sync import sync_to_async
 from django.conf import settings
+from django.core.handlers.asgi import ASGIRequest
 from django.core.paginator import Page, Paginator
 from django.db.models import QuerySet
 from django.forms import BaseForm
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import render
+from django.utils.http import content_disposition_header
 from django_htmx.http import reselect, reswap, retarget
 
 from agentsettings.web.edits import has_conflict
+
+COUNTED_AHEAD = 500
 
 
 def is_htmx(request: HttpRequest) -> bool:
@@ -57,3 +62,34 @@ def absolute_url(request: HttpRequest, path: str) -> str:
 
 def server_url(request: HttpRequest) -> str:
     return absolute_url(request, "/").removesuffix("/")
+
+
+def streamed_download(
+    request: HttpRequest, chunks: Iterator[bytes], *, filename: str, content_type: str
+) -> StreamingHttpResponse:
+    # Django reads an iterator of the wrong kind for its server into memory before sending any.
+    content = _in_the_requests_thread(chunks) if isinstance(request, ASGIRequest) else chunks
+    headers = {"Content-Disposition": content_disposition_header(True, filename)}
+    return StreamingHttpResponse(content, content_type=content_type, headers=headers)
+
+
+async def _in_the_requests_thread(chunks: Iterator[bytes]) -> AsyncIterator[bytes]:
+    next_chunk = sync_to_async(lambda: next(chunks, None))
+    while (chunk := await next_chunk()) is not None:
+        yield chunk
+
+
+class HistoryPaginator(Paginator):
+    """Counts no further than `most`, since a full count reads every row."""
+
+    def __init__(self, rows: QuerySet, per_page: int, most: int) -> None:
+        super().__init__(rows, per_page)
+        counted = rows.order_by()[: most + 1].count()
+        self.count, self.has_more = min(counted, most), counted > most
+
+
+def paginate_history(request: HttpRequest, rows: QuerySet, per_page: int = 25) -> Page:
+    asked = request.GET.get("page", "")
+    number = max(int(asked[:9]), 1) if asked.isdecimal() else 1
+    most = (number - 1) * per_page + COUNTED_AHEAD
+    return HistoryPaginator(rows, per_page, most).get_page(number)

@@ -10,7 +10,7 @@ from django.db import transaction
 from django.db.models import F, QuerySet
 from guardian.shortcuts import assign_perm
 
-from agentsettings.errors import Forbidden, NotFound
+from agentsettings.common.errors import Forbidden, NotFound
 from agentsettings.workspaces.models import ApiToken, Membership, Role, Scope, User, Workspace
 
 DELETED = "This workspace has been deleted."

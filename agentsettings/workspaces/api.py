@@ -6,14 +6,15 @@ from django.http import HttpRequest
 from ninja import Field, Query, Router, Schema, Status
 from pydantic import AfterValidator
 
-from agentsettings.api import ApiRequest, Cursor, Feed, Input, Page, Token, Window
-from agentsettings.autonomy import Axis, Effect, Level
+from agentsettings.common.autonomy import Axis, Effect, Level
+from agentsettings.web.api import Cursor, Feed, Input, Page, Window
 from agentsettings.workspaces.access import Right
-from agentsettings.workspaces.audit_log.search import LARGEST_ID, Filters, Search
+from agentsettings.workspaces.audit_search import LARGEST_ID, Filters, Search
+from agentsettings.workspaces.endpoints import ApiRequest, Token
 from agentsettings.workspaces.models import Project, Scope, Workspace
 from agentsettings.workspaces.models.audit import Outcome
 from agentsettings.workspaces.placement import group_names
-from agentsettings.workspaces.services import logins, projects, workspaces
+from agentsettings.workspaces.services import tokens, workspaces
 
 router = Router(tags=["workspace"])
 manage = Token(Right.MANAGE)
@@ -102,13 +103,13 @@ class LoginSecret(Input):
 @router.post("/logins", response={201: LoginOut}, auth=None)
 def start_login(request: HttpRequest, body: LoginIn) -> Status[LoginOut]:
     address = get_adapter().get_client_ip(request)
-    login, secret = logins.login_start(machine=body.machine, scope=body.scope, address=address)
-    return Status(201, LoginOut(code=login.code, secret=secret, expires_in=logins.LIFETIME.seconds))
+    login, secret = tokens.login_start(machine=body.machine, scope=body.scope, address=address)
+    return Status(201, LoginOut(code=login.code, secret=secret, expires_in=tokens.LIFETIME.seconds))
 
 
-@router.post("/logins/collect", response=logins.Answer, auth=None)
-def collect_login(request: HttpRequest, body: LoginSecret) -> logins.Answer:
-    return logins.login_collect(body.secret)
+@router.post("/logins/collect", response=tokens.Answer, auth=None)
+def collect_login(request: HttpRequest, body: LoginSecret) -> tokens.Answer:
+    return tokens.login_collect(body.secret)
 
 
 @router.get("/workspace", response=WorkspaceOut)
@@ -129,24 +130,24 @@ def list_projects(request: ApiRequest, window: Query[Window]) -> dict[str, Any]:
 
 @router.post("/projects", response={201: ProjectOut}, auth=manage)
 def create_project(request: ApiRequest, body: ProjectIn) -> Status[Project]:
-    return Status(201, projects.project_create(request.auth, **body.model_dump(mode="json")))
+    return Status(201, workspaces.project_create(request.auth, **body.model_dump(mode="json")))
 
 
 @router.get("/projects/{name}", response=ProjectOut)
 def get_project(request: ApiRequest, name: str) -> Project:
-    return projects.project_named(request.auth, name)
+    return workspaces.project_named(request.auth, name)
 
 
 @router.patch("/projects/{name}", response=ProjectOut, auth=manage)
 def update_project(request: ApiRequest, name: str, body: ProjectChanges) -> Project:
-    return projects.project_update(
+    return workspaces.project_update(
         request.auth, name, **body.model_dump(mode="json", exclude_unset=True)
     )
 
 
 @router.delete("/projects/{name}", response={204: None}, auth=manage)
 def delete_project(request: ApiRequest, name: str) -> Status[None]:
-    projects.project_delete(request.auth, name)
+    workspaces.project_delete(request.auth, name)
     return Status(204, None)
 
 

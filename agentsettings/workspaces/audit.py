@@ -1,16 +1,20 @@
 """Writing the audit log. Services call this inside the transaction that makes the change."""
 
 from collections.abc import Mapping
+from datetime import timedelta
 from typing import Any
 
 from django.db.models import Model
+from django.utils import timezone
 
-from agentsettings.masks import mask
+from agentsettings.common.masks import mask
 from agentsettings.workspaces.access import Actor
 from agentsettings.workspaces.models import AuditEvent, Workspace
 from agentsettings.workspaces.models.audit import Action
 
 __all__ = ["Action", "WorkspaceAction", "assign", "changes", "record", "record_in"]
+
+BATCH = 5000
 
 
 class WorkspaceAction(Action):
@@ -91,3 +95,14 @@ def assign(instance: Model, values: Mapping[str, Any]) -> dict[str, Any]:
     for name, value in values.items():
         setattr(instance, name, value)
     return changes(before, values)
+
+
+def delete_expired_events() -> None:
+    """One batch for each workspace, so that a backlog never keeps tool calls waiting."""
+    for workspace in Workspace.objects.all():
+        if days := workspace.audit_retention_days:
+            cutoff = timezone.now() - timedelta(days=days)
+            oldest = workspace.audit_events.order_by("id").values("id")[:BATCH]
+            expired = workspace.audit_events.filter(id__in=oldest, created_at__lt=cutoff)
+            if expired.exists():  # Even an empty DELETE takes SQLite's write lock.
+                expired.delete()

@@ -1,4 +1,4 @@
-"""The mail that people get about their account, where there is a mail server."""
+"""The mail that people get about their account, and django-allauth's use of it."""
 
 import logging
 from collections.abc import Mapping
@@ -7,17 +7,19 @@ from datetime import timedelta
 from smtplib import SMTPDataError, SMTPRecipientsRefused
 from typing import Any
 
+from allauth.account.adapter import DefaultAccountAdapter
 from django.core.mail import EmailMessage, get_connection
+from django.http import HttpRequest
 from django.template.loader import render_to_string
 from django.urls import reverse
 from django.utils import timezone
 from django_tasks import task
 from django_tasks.base import Task
 
+from agentsettings.web.rendering import server_url
 from agentsettings.workspaces.access import Actor
 from agentsettings.workspaces.models import Role, User
-from agentsettings.workspaces.services.accounts import address_proof
-from agentsettings.workspaces.services.passwords import reset_path
+from agentsettings.workspaces.services.accounts import address_proof, reset_path
 
 RETRY_AFTER = [timedelta(minutes=minutes) for minutes in (1, 2, 5, 15)]
 
@@ -74,3 +76,20 @@ def _send_or_retry(
 def _message(template: str, address: str, **context: Any) -> EmailMessage:
     subject, _, body = render_to_string(f"mail/{template}.txt", context).partition("\n\n")
     return EmailMessage(" ".join(subject.split()), body.strip(), to=[address])
+
+
+class AccountAdapter(DefaultAccountAdapter):
+    def is_open_for_signup(self, request: HttpRequest) -> bool:
+        return False
+
+    def send_password_reset_mail(self, user: User, email: str, context: dict[str, Any]) -> None:
+        # In the background, so that the reply does not tell whether the address has an account.
+        mail_reset_link.enqueue(user.pk, server_url(self.request))
+
+    def lift_sign_in_lock(self, user: User) -> None:
+        # After a reset, allauth does this only for the addresses in its own table, which is empty.
+        self._delete_login_attempts_cached_email(self.request, email=user.email)
+
+    def _get_login_attempts_cache_key(self, request: HttpRequest, **credentials: Any) -> str:
+        # allauth adds the Host header, where each made-up port would earn five more guesses.
+        return str(credentials.get("email", credentials.get("username", ""))).lower()

@@ -15,7 +15,7 @@ from django.conf import settings
 from django.http import HttpRequest
 from django.urls import reverse
 
-from agentsettings.errors import Forbidden, Refusal
+from agentsettings.common.errors import Forbidden, Refusal
 from agentsettings.web.rendering import absolute_url
 from agentsettings.workspaces.services.identities import Identity
 

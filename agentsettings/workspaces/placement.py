@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from django.core.exceptions import ValidationError
 
-from agentsettings.text import split_words
+from agentsettings.common.text import split_words
 
 GROUPS_SCHEMA = {
     "type": "array",

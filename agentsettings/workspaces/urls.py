@@ -1,16 +1,34 @@
+from allauth.account import views as allauth
 from django.urls import path
 
+from agentsettings.workspaces import api
 from agentsettings.workspaces.views import (
-    admission,
+    account,
     audit,
     entry,
     general,
     get_started,
-    logins,
     members,
-    projects,
     tokens,
 )
+
+accounts = [
+    path("login/", allauth.login, name="account_login"),
+    path("logout/", allauth.logout, name="account_logout"),
+    path("inactive/", allauth.account_inactive, name="account_inactive"),
+    path("password/change/", account.change, name="account_change_password"),
+    path("password/reset/", account.ask_to_reset, name="account_reset_password"),
+    path("password/reset/sent/", allauth.password_reset_done, name="account_reset_password_done"),
+    path(
+        "password/reset/<slug:uidb36>/<slug:key>/",
+        account.reset,
+        name="account_reset_password_from_key",
+    ),
+    path("verify/", account.verify_address, name="verify_address"),
+    path("sso/", account.start, name="sso"),
+    path("sso/callback/", account.callback, name="sso_callback"),
+]
+
 
 site_wide = [
     path("", entry.home, name="home"),
@@ -19,7 +37,7 @@ site_wide = [
     path("workspaces/new", entry.workspace_new, name="workspace_new"),
     path("workspaces/join", entry.workspace_join, name="workspace_join"),
     path("install/<str:ticket>/<str:filename>", get_started.package, name="package"),
-    path("terminal", logins.terminal_login, name="terminal_login"),
+    path("terminal", tokens.terminal_login, name="terminal_login"),
 ]
 
 in_workspace = [
@@ -37,25 +55,27 @@ in_workspace = [
     path("settings/members/<int:user_id>/role", members.member_role, name="member_role"),
     path("settings/members/<int:user_id>/remove", members.member_remove, name="member_remove"),
     path("settings/members/<int:user_id>/host-trust", members.member_trust, name="member_trust"),
-    path("settings/members/invitations/new", admission.invitation_new, name="invitation_new"),
+    path("settings/members/invitations/new", members.invitation_new, name="invitation_new"),
     path(
         "settings/members/invitations/<int:invitation_id>/revoke",
-        admission.invitation_revoke,
+        members.invitation_revoke,
         name="invitation_revoke",
     ),
-    path("settings/members/domains/open", admission.domain_open, name="domain_open"),
+    path("settings/members/domains/open", members.domain_open, name="domain_open"),
     path(
         "settings/members/domains/<int:domain_id>/close",
-        admission.domain_close,
+        members.domain_close,
         name="domain_close",
     ),
-    path("settings/projects", projects.project_list, name="projects"),
-    path("settings/projects/new", projects.project_new, name="project_new"),
-    path("settings/projects/<slug:name>/edit", projects.project_edit, name="project_edit"),
-    path("settings/projects/<slug:name>/delete", projects.project_delete, name="project_delete"),
+    path("settings/projects", general.project_list, name="projects"),
+    path("settings/projects/new", general.project_new, name="project_new"),
+    path("settings/projects/<slug:name>/edit", general.project_edit, name="project_edit"),
+    path("settings/projects/<slug:name>/delete", general.project_delete, name="project_delete"),
     path("settings/tokens", tokens.token_list, name="tokens"),
     path("settings/tokens/new", tokens.token_new, name="token_new"),
     path("settings/tokens/<int:token_id>/revoke", tokens.token_revoke, name="token_revoke"),
     path("settings/audit", audit.audit_log, name="audit"),
     path("settings/audit/export", audit.audit_export, name="audit_export"),
 ]
+
+routers = [api.router]

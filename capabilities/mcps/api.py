@@ -4,9 +4,11 @@ from typing import Any
 
 from ninja import Query, Router, Schema, Status
 
-from agentsettings.api import ApiRequest, Input, Page, Token, Window
+from agentsettings.web.api import Input, Page, Window
 from agentsettings.workspaces.access import Actor, Right
+from agentsettings.workspaces.endpoints import ApiRequest, Token
 from capabilities.mcps import pinning, services
+from capabilities.mcps.client.targets import UpstreamError
 from capabilities.mcps.selectors import (
     listed_tools,
     missing_secrets,
@@ -16,7 +18,6 @@ from capabilities.mcps.selectors import (
 )
 from capabilities.models import Group, Health, McpServer, ServerTool
 from capabilities.tools import Tier, Tool
-from capabilities.upstream.errors import UpstreamError
 
 router = Router(tags=["mcps"])
 manage = Token(Right.MANAGE)

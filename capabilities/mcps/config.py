@@ -8,8 +8,8 @@ from urllib.parse import urlsplit
 
 from django.core.exceptions import ValidationError
 
-from agentsettings.validation import is_storable
-from capabilities.references import REFERENCE, map_text
+from agentsettings.common.validation import is_storable
+from capabilities.secrets.references import REFERENCE, map_text
 
 Config = dict[str, Any]
 

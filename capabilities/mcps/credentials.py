@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from agentsettings.masks import AUTH_SCHEME, TOKEN, snake_case
+from agentsettings.common.masks import AUTH_SCHEME, TOKEN, snake_case
 from capabilities.mcps.config import Config
-from capabilities.references import REFERENCE, reference_to
+from capabilities.secrets.references import REFERENCE, reference_to
 
 SENSITIVE_NAME = re.compile(
     r"(token|secret|password|passwd|passphrase|credentials?|cookie|authorization|signature"

@@ -5,8 +5,8 @@ from typing import Any
 from django import forms
 from django.forms import model_to_dict
 
-from agentsettings.text import SLUG_LENGTH
-from agentsettings.validation import parse_json
+from agentsettings.common.text import SLUG_LENGTH
+from agentsettings.common.validation import parse_json
 from agentsettings.web.forms import JsonObjectField
 from capabilities.mcps.config import clean_config
 from capabilities.mcps.credentials import without_credentials

@@ -1,22 +1,18 @@
 """Recording what a server offers. After the first time, any change waits for an admin."""
 
 import json
-from collections.abc import Callable
 
 from django.utils import timezone
 
-from agentsettings.errors import Conflict
-from agentsettings.validation import is_storable
-from agentsettings.workspaces import audit
+from agentsettings.common.errors import Conflict
+from agentsettings.common.validation import is_storable
+from agentsettings.workspaces import above, audit
 from agentsettings.workspaces.access import Actor, Right, writing
 from capabilities.models import Health, McpServer, ServerTool
 from capabilities.tools import Definition, Tier, is_same
 
 MAX_NAME_LENGTH = 200
 MAX_DEFINITION_BYTES = 256 * 1024
-
-# Upper layers register here to hear that a tool's held definition has been set or cleared.
-on_hold_changed: list[Callable[[ServerTool], None]] = []
 
 
 class PinningAction(audit.Action):
@@ -31,8 +27,7 @@ def record_discovery(server: McpServer, tools: list[Definition]) -> None:
     columns = ["held_definition", "withdrawn", "tier", "destructive"]
     ServerTool.objects.bulk_update(changed, columns, batch_size=200)
     for tool in [] if is_first else [*added, *changed]:
-        for notify in on_hold_changed:
-            notify(tool)
+        above.contents.follow_held_tool(tool)
     if is_first:
         server.connected_at = timezone.now()
         McpServer.objects.filter(pk=server.pk).update(connected_at=server.connected_at)
@@ -66,8 +61,7 @@ def tool_accept(actor: Actor, tool: ServerTool, seen: Definition | None = None) 
         tool.definition, tool.held_definition = held, None
         tool.save()
         audit.record(actor, PinningAction.TOOL_ACCEPTED, tool, changes)
-        for notify in on_hold_changed:
-            notify(tool)
+        above.contents.follow_held_tool(tool)
 
 
 def suggestion(definition: Definition) -> tuple[Tier, bool]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from agentsettings.workspaces.models import Workspace
 from capabilities.models import Group, McpServer
-from capabilities.references import reference_to, referenced_names
+from capabilities.secrets.references import reference_to, referenced_names
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Adding, changing and connecting MCP servers. No transaction is open while the network is used."""
+"""Adding, changing and connecting MCP servers. No transaction is open while one is contacted."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -8,12 +8,14 @@ from typing import Any
 from django.core.exceptions import ValidationError
 from django.forms import model_to_dict
 
-from agentsettings.errors import Conflict
-from agentsettings.validation import require_storable_fields, validate
+from agentsettings.common.errors import Conflict
+from agentsettings.common.validation import require_storable_fields, validate
 from agentsettings.workspaces import audit
 from agentsettings.workspaces.access import Actor, Right, writing
+from agentsettings.workspaces.audit import Action
 from capabilities.mcps import pinning, trust
-from capabilities.mcps.audit import ServerAction
+from capabilities.mcps.client import connection
+from capabilities.mcps.client.targets import UpstreamError
 from capabilities.mcps.config import Config, clean_config, is_stdio
 from capabilities.mcps.credentials import without_credentials
 from capabilities.mcps.presets import PRESETS
@@ -25,11 +27,19 @@ from capabilities.mcps.selectors import (
     tool_of,
 )
 from capabilities.models import Group, Health, McpServer, ServerTool
-from capabilities.references import referenced_names
+from capabilities.secrets.references import referenced_names
 from capabilities.secrets.services import secret_put
 from capabilities.tools import RESERVED_SERVER_NAMES
-from capabilities.upstream import discovery
-from capabilities.upstream.errors import UpstreamError
+
+
+class ServerAction(Action):
+    CREATED = "mcp.created", "added MCP server"
+    UPDATED = "mcp.updated", "updated MCP server"
+    CONNECTED = "mcp.connected", "asked to connect MCP server"
+    ENABLED = "mcp.enabled", "enabled MCP server"
+    DISABLED = "mcp.disabled", "disabled MCP server"
+    DELETED = "mcp.deleted", "deleted MCP server"
+    TOOL_UPDATED = "mcp.tool_updated", "updated tool"
 
 
 def server_save(
@@ -119,7 +129,7 @@ def server_connect(actor: Actor, name: str, *, pin: bool = True) -> list[dict[st
         server.save()
         audit.record(actor, ServerAction.CONNECTED, server.name)
     try:
-        tools = discovery.discover(server)
+        tools = connection.discover(server)
     except UpstreamError as error:
         pinning.record_health(server.pk, error.health, str(error))
         raise

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from django.core.exceptions import ValidationError
 from django.db import transaction
 
-from agentsettings.errors import Forbidden
+from agentsettings.common.errors import Forbidden
 from agentsettings.workspaces.access import Actor, Right, writing
 from capabilities.mcps import services, trust
 from capabilities.mcps.selectors import missing_secrets, secret_names, server_named, servers_of
 from capabilities.models import McpServer
-from capabilities.references import filled_in, reference_to, referenced_names
+from capabilities.secrets.references import filled_in, reference_to, referenced_names
 from capabilities.secrets.services import secret_put
 
 

@@ -3,12 +3,11 @@
 from django.core.exceptions import ValidationError
 
 from agentsettings.workspaces.access import Actor
+from capabilities.mcps.client import addresses
 from capabilities.mcps.config import Config, is_stdio, is_web_address
 from capabilities.mcps.selectors import servers_of
 from capabilities.models import McpServer
-from capabilities.references import filled_in, referenced_names
-from capabilities.secrets.values import secret_values
-from capabilities.upstream import addresses
+from capabilities.secrets.references import filled_in, referenced_names, secret_values
 
 
 def is_on_host(server: McpServer) -> bool:

@@ -3,10 +3,11 @@ from typing import Any
 
 from ninja import Field, Query, Router, Schema, Status
 
-from agentsettings.api import ApiRequest, Input, Page, Token, Window
+from agentsettings.web.api import Input, Page, Window
 from agentsettings.workspaces.access import Right
+from agentsettings.workspaces.endpoints import ApiRequest, Token
 from capabilities.memories import services
-from capabilities.memories.selectors import browse, named
+from capabilities.memories.services import browse, named
 from capabilities.models import Memory, MemoryKind, MemoryScope
 
 router = Router(tags=["memories"])

@@ -1,17 +1,48 @@
+from typing import Any
+
+from django import forms
 from django.contrib import messages
 from django.forms import model_to_dict
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
+from agentsettings.common.text import SLUG_LENGTH
 from agentsettings.web.edits import merged
-from agentsettings.web.forms import errors_beside_fields, submitted
+from agentsettings.web.forms import ProseField, errors_beside_fields, submitted
 from agentsettings.web.rendering import form_status, paginate, render_dialog, render_page
 from agentsettings.workspaces.access import Actor, Right
 from agentsettings.workspaces.pages import page
 from capabilities.memories import services
-from capabilities.memories.forms import MemoryForm
-from capabilities.memories.selectors import browse, get_memory
+from capabilities.memories.services import browse, get_memory
 from capabilities.models import MemoryKind, MemoryScope
+
+
+class MemoryForm(forms.Form):
+    name = forms.CharField(max_length=SLUG_LENGTH, help_text="A handle, such as release-day.")
+    content = ProseField(rows=5, help_text="One thing, written so that it stands alone.")
+    kind = forms.ChoiceField(
+        choices=MemoryKind.choices,
+        help_text="Semantic is a fact, episodic a past event, and procedural a how-to.",
+    )
+    scope = forms.ChoiceField(
+        choices=MemoryScope.choices, help_text="Only you and your runs see a personal memory."
+    )
+    project = forms.ChoiceField(required=False, help_text="For the project scope only.")
+
+    def __init__(self, *args: Any, actor: Actor, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        if actor.can_manage:
+            projects = actor.workspace.projects.values_list("name", "name")
+            self.fields["project"].choices = [("", "None"), *projects]  # type: ignore[attr-defined]
+        else:
+            del self.fields["project"]
+            self.fields["scope"].widget.choices = [(MemoryScope.PERSONAL.value, "Personal")]
+
+    def clean(self) -> None:
+        """Leaving the project scope leaves the project, though its box still shows it."""
+        was_in_project = self.initial.get("scope") == MemoryScope.PROJECT
+        if was_in_project and self.cleaned_data.get("scope") != MemoryScope.PROJECT:
+            self.cleaned_data["project"] = ""
 
 
 @page(get=Right.READ)

@@ -3,8 +3,8 @@ from typing import Any, ClassVar, Self, TypeVar
 from django.core.validators import MaxLengthValidator
 from django.db import models
 
-from agentsettings.text import SLUG_LENGTH, validate_slug
-from agentsettings.validation import SchemaField
+from agentsettings.common.text import SLUG_LENGTH, validate_slug
+from agentsettings.common.validation import SchemaField
 from agentsettings.workspaces.models import Workspace
 from capabilities.agents import Agent
 from capabilities.tools import Tier

@@ -4,9 +4,9 @@ from django.core.exceptions import ValidationError
 from django.db import models
 from django.db.models import Q
 
-from agentsettings.text import SLUG_LENGTH, validate_slug
+from agentsettings.common.text import SLUG_LENGTH, validate_slug
 from agentsettings.workspaces.models import Project, User, Workspace
-from capabilities.memories.ranking import terms_of
+from capabilities.models.ranking import terms_of
 
 MAX_MEMORY_LENGTH = 4_000
 

@@ -4,7 +4,7 @@ import json
 from django.core.validators import MaxLengthValidator, MaxValueValidator, MinValueValidator
 from django.db import models
 
-from agentsettings.text import SLUG_LENGTH, validate_slug
+from agentsettings.common.text import SLUG_LENGTH, validate_slug
 from agentsettings.workspaces.models import Workspace
 from capabilities.tools import Tier
 

@@ -4,10 +4,10 @@ from contextlib import suppress
 from django.core.validators import RegexValidator
 from django.db import models
 
-from agentsettings.errors import Conflict
-from agentsettings.masks import is_credential_name
+from agentsettings.common import vault
+from agentsettings.common.errors import Conflict
+from agentsettings.common.masks import is_credential_name
 from agentsettings.workspaces.models import Workspace
-from capabilities import vault
 
 SECRET_NAME = r"[A-Za-z_][A-Za-z0-9_]*"
 ONE_WORD = r"[A-Z]?[a-z]{1,15}"

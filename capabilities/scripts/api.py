@@ -4,8 +4,9 @@ from typing import Any, Literal
 from ninja import Query, Router, Schema, Status
 from pydantic import StrictBool, StrictInt
 
-from agentsettings.api import ApiRequest, Input, Page, Token, Window
+from agentsettings.web.api import Input, Page, Window
 from agentsettings.workspaces.access import Right
+from agentsettings.workspaces.endpoints import ApiRequest, Token
 from capabilities.models.script import DEFAULT_TIMEOUT_SECONDS, Script
 from capabilities.scripts import services
 

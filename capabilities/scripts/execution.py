@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from agentsettings.processes import tethered
-from agentsettings.sandbox import sandboxed
+from agentsettings.common.processes import tethered
+from agentsettings.common.sandbox import sandboxed
 from capabilities.models import Script
 
 MAX_OUTPUT_BYTES = 64 * 1024

@@ -2,9 +2,9 @@ from typing import Any
 
 from django.core.exceptions import ValidationError
 
-from agentsettings.errors import NotFound
-from agentsettings.text import unix_newlines
-from agentsettings.validation import require_storable, validate
+from agentsettings.common.errors import NotFound
+from agentsettings.common.text import unix_newlines
+from agentsettings.common.validation import require_storable, validate
 from agentsettings.workspaces import audit
 from agentsettings.workspaces.access import Actor, Right, writing
 from capabilities.models import Script

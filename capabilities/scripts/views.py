@@ -1,15 +1,45 @@
+from django import forms
 from django.contrib import messages
 from django.forms import model_to_dict
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
+from agentsettings.common.text import SLUG_LENGTH
 from agentsettings.web.edits import merged
-from agentsettings.web.forms import errors_beside_fields, submitted
+from agentsettings.web.forms import ProseField, errors_beside_fields, submitted
 from agentsettings.web.rendering import form_status, paginate, render_dialog, render_page
 from agentsettings.workspaces.access import Actor, Right
 from agentsettings.workspaces.pages import page
+from capabilities.models.script import DEFAULT_TIMEOUT_SECONDS, MAX_TIMEOUT_SECONDS, SCRIPT_TIERS
 from capabilities.scripts import services
-from capabilities.scripts.forms import ScriptForm
+
+
+class ScriptForm(forms.Form):
+    name = forms.CharField(
+        max_length=SLUG_LENGTH, help_text="What agents and script allowlists call it."
+    )
+    description = forms.CharField(
+        required=False, help_text="Agents read this. Say what it does and which arguments it takes."
+    )
+    body = ProseField(
+        label="Script",
+        widget=forms.Textarea({"rows": 8, "class": "code", "spellcheck": "false"}),
+        help_text="Runs with /bin/sh unless a #! line says otherwise. "
+        "Its arguments arrive as JSON on standard input.",
+    )
+    tier = forms.ChoiceField(
+        choices=SCRIPT_TIERS,
+        help_text="Every deploy call waits for an admin and the deploy secret.",
+    )
+    timeout_seconds = forms.IntegerField(
+        label="Timeout, in seconds",
+        initial=DEFAULT_TIMEOUT_SECONDS,
+        min_value=1,
+        max_value=MAX_TIMEOUT_SECONDS,
+    )
+    destructive = forms.BooleanField(
+        required=False, help_text="Its calls follow the autonomy setting for destructive actions."
+    )
 
 
 @page(get=Right.READ)

@@ -2,10 +2,11 @@ from typing import Any
 
 from ninja import Query, Router, Status
 
-from agentsettings.api import ApiRequest, Input, Page, Token, Window
+from agentsettings.web.api import Input, Page, Window
 from agentsettings.workspaces.access import Right
+from agentsettings.workspaces.endpoints import ApiRequest, Token
 from capabilities.secrets import services
-from capabilities.secrets.summaries import SecretSummary, summaries, summary_of
+from capabilities.secrets.services import SecretSummary, summaries, summary_of
 
 router = Router(tags=["secrets"])
 manage = Token(Right.MANAGE)

@@ -1,6 +1,6 @@
 import click
 
-from agentsettings.host import on_the_server
+from agentsettings.server.host import on_the_server
 
 VARIABLE = "AGENTSETTINGS_ENCRYPTION_KEY"
 
@@ -11,7 +11,7 @@ def rotate_key() -> None:
     with on_the_server():
         from django.conf import settings
 
-        from capabilities import vault
+        from agentsettings.common import vault
         from capabilities.secrets import rotation
 
         if file := settings.ENCRYPTION_KEY_FILE:

@@ -3,18 +3,15 @@
 from pathlib import Path
 from typing import Any
 
+from django.apps import apps
 from django.db import connection, transaction
 from django.db.models import F
 from filelock import FileLock
 
-from agentsettings.errors import Blocked, Conflict
-from agentsettings.home import new_key, replace_key
+from agentsettings.common import vault
+from agentsettings.common.errors import Blocked, Conflict
+from agentsettings.common.home import new_key, replace_key
 from agentsettings.workspaces.models import Workspace
-from capabilities import vault
-from capabilities.models import Secret
-
-# Models with a `workspace` and a `ciphertext`. Upper layers register theirs.
-encrypted_models: list[Any] = [Secret]
 
 
 def rotate_key_file(path: Path) -> int:
@@ -35,7 +32,9 @@ def reencrypt() -> int:
         # Waits for every workspace's writers, and outdates what gateways have cached.
         Workspace.objects.update(revision=F("revision") + 1)
         secrets = [
-            row for model in encrypted_models for row in model.objects.select_related("workspace")
+            row
+            for model in _encrypted_models()
+            for row in model.objects.select_related("workspace")
         ]
         unreadable = []
         for secret in secrets:
@@ -48,3 +47,7 @@ def reencrypt() -> int:
         for secret in secrets:
             secret.save(update_fields=["ciphertext"])
     return len(secrets)
+
+
+def _encrypted_models() -> list[Any]:
+    return [model for model in apps.get_models() if hasattr(model, vault.COLUMN)]

@@ -1,18 +1,20 @@
 """Secrets are write-only: nothing here returns, records or quotes a value."""
 
 from collections import defaultdict
+from dataclasses import dataclass
+from datetime import datetime
 
 from django.core.exceptions import ValidationError
 
-from agentsettings.errors import Blocked, NotFound
-from agentsettings.validation import is_storable, validate
+from agentsettings.common import vault
+from agentsettings.common.errors import Blocked, NotFound
+from agentsettings.common.validation import is_storable, validate
 from agentsettings.workspaces import audit
 from agentsettings.workspaces.access import Actor, Right, writing
 from agentsettings.workspaces.models import Workspace
-from capabilities import vault
 from capabilities.mcps.trust import is_on_host
 from capabilities.models import Health, McpServer, Secret
-from capabilities.references import referenced_names
+from capabilities.secrets.references import referenced_names
 
 MAX_VALUE_LENGTH = 16_384
 
@@ -95,3 +97,23 @@ def _clean(pasted: str) -> str:
     if not is_storable(value):
         raise ValidationError({"value": "Contains a NUL or a broken Unicode character."})
     return value
+
+
+@dataclass(frozen=True)
+class SecretSummary:
+    name: str
+    updated_at: datetime
+    used_by: list[str]
+
+
+def summaries(workspace: Workspace) -> list[SecretSummary]:
+    users = users_by_secret(workspace)
+    return [_summary(secret, users[secret.name]) for secret in workspace.secrets.all()]
+
+
+def summary_of(secret: Secret) -> SecretSummary:
+    return _summary(secret, users_by_secret(secret.workspace)[secret.name])
+
+
+def _summary(secret: Secret, users: list[McpServer]) -> SecretSummary:
+    return SecretSummary(secret.name, secret.updated_at, [server.name for server in users])

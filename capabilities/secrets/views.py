@@ -1,15 +1,39 @@
+from typing import Any
+
+from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
-from agentsettings.web.forms import errors_beside_fields, submitted
+from agentsettings.web.forms import ProseField, errors_beside_fields, submitted
 from agentsettings.web.rendering import form_status, paginate, render_dialog, render_page
 from agentsettings.workspaces.access import Actor, Right
 from agentsettings.workspaces.pages import page
-from capabilities.references import reference_to
 from capabilities.secrets import services
-from capabilities.secrets.forms import SecretForm, ValueForm
-from capabilities.secrets.summaries import summaries
+from capabilities.secrets.references import reference_to
+from capabilities.secrets.services import summaries
+
+
+class WriteOnlyTextarea(forms.Textarea):
+    """Takes a multi-line key, which a password input would flatten, and never sends it back."""
+
+    def format_value(self, value: Any) -> None:
+        return None
+
+
+class ValueForm(forms.Form):
+    value = ProseField(
+        widget=WriteOnlyTextarea(
+            {"rows": 3, "class": "code", "autocomplete": "off", "spellcheck": "false"}
+        ),
+        help_text="It is stored encrypted, and never shown again.",
+    )
+
+
+class SecretForm(ValueForm):
+    name = forms.CharField(help_text="Letters, digits and underscores, such as API_TOKEN.")
+
+    field_order = ["name", "value"]
 
 
 @page(get=Right.READ)

@@ -4,11 +4,12 @@ from django.http import HttpResponse
 from ninja import Query, Router, Schema, Status
 from pydantic import StrictBool
 
-from agentsettings.api import ApiRequest, Input, Page, Token, Window
+from agentsettings.web.api import Input, Page, Window
 from agentsettings.workspaces.access import Right
+from agentsettings.workspaces.endpoints import ApiRequest, Token
 from capabilities.models import Skill
 from capabilities.skills import export, services
-from capabilities.skills.selectors import skill_named, skills_of
+from capabilities.skills.services import skill_named, skills_of
 
 router = Router(tags=["skills"])
 manage = Token(Right.MANAGE)

@@ -10,7 +10,7 @@ import yaml
 from django.http import HttpResponse
 from django.utils.http import content_disposition_header
 
-from agentsettings.text import SLUG_LENGTH
+from agentsettings.common.text import SLUG_LENGTH
 from capabilities.models import Skill
 
 # What the format has no key for travels in its `metadata`, under this prefix.

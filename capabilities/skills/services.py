@@ -1,15 +1,21 @@
-from collections.abc import Mapping
+"""Finding and changing a workspace's skills, and the ones that it starts with."""
+
+from collections.abc import Iterable, Mapping
+from functools import cache
+from pathlib import Path
 from typing import Any
 
+import yaml
 from django.core.exceptions import ValidationError
+from django.db.models import QuerySet
 
-from agentsettings.errors import Conflict
-from agentsettings.text import one_line, unix_newlines
-from agentsettings.validation import require_storable_fields, validate
+from agentsettings.common.errors import Conflict, NotFound
+from agentsettings.common.text import one_line, unix_newlines
+from agentsettings.common.validation import require_storable_fields, validate
 from agentsettings.workspaces import audit
 from agentsettings.workspaces.access import Actor, Right, writing
+from agentsettings.workspaces.models import Workspace
 from capabilities.models import Skill
-from capabilities.skills.selectors import skill_named, skills_of
 
 FIXED_WHEN_BUILT_IN = ("label", "description")
 
@@ -21,6 +27,33 @@ _TIDY: dict[str, Any] = {
     "agent_targets": lambda agents: sorted(set(agents)),
     "enabled": bool,
 }
+
+FOLDER = Path(__file__).with_name("built_in")
+
+
+def skills_of(workspace: Workspace) -> QuerySet[Skill]:
+    return Skill.objects.filter(workspace=workspace)
+
+
+def skill_named(workspace: Workspace, name: str) -> Skill:
+    if skill := skills_of(workspace).filter(name=name).first():
+        return skill
+    raise NotFound(f"There is no skill “{name}”.")
+
+
+def matching(skills: Iterable[Skill], query: str) -> list[Skill]:
+    """Those that hold every word. One that is about the words precedes one that mentions them."""
+    words = query.casefold().split()
+    about, mentioning = [], []
+    for skill in skills:
+        summary = f"{skill.name} {skill.label} {skill.description}".casefold()
+        missing = [word for word in words if word not in summary]
+        body = skill.instructions.casefold() if missing else ""
+        if not missing:
+            about.append(skill)
+        elif all(word in body for word in missing):
+            mentioning.append(skill)
+    return about + mentioning
 
 
 class SkillAction(audit.Action):
@@ -69,3 +102,21 @@ def skill_delete(actor: Actor, name: str) -> None:
 
 def _tidied(values: Mapping[str, Any]) -> dict[str, Any]:
     return {name: _TIDY[name](value) for name, value in values.items()}
+
+
+def add_built_in_skills(workspace: Workspace) -> None:
+    """Adds those that are missing. A name that is taken keeps its skill, as its admins left it."""
+    skills = [Skill(workspace=workspace, built_in=True, **values) for values in shipped_skills()]
+    Skill.objects.bulk_create(skills, ignore_conflicts=True)
+
+
+@cache
+def shipped_skills() -> list[dict[str, str]]:
+    return [_read(file) for file in sorted(FOLDER.glob("*/SKILL.md"))]
+
+
+def _read(file: Path) -> dict[str, str]:
+    _, front_matter, body = file.read_text(encoding="utf-8").split("---\n", 2)
+    keys = yaml.safe_load(front_matter)
+    label = keys["name"].replace("-", " ").capitalize()
+    return {**keys, "label": label, "instructions": body.strip()}

@@ -8,15 +8,15 @@ from django.db.models import QuerySet, TextField, Value
 from django.db.models.functions import Concat
 from prometheus_client import Counter
 
-from agentsettings.characters import storable
-from agentsettings.errors import Refusal
-from agentsettings.masks import mask
-from agentsettings.operations.metrics import REGISTRY
-from agentsettings.validation import TOO_DEEP, is_storable, is_too_deep
+from agentsettings.common.characters import storable
+from agentsettings.common.errors import Refusal
+from agentsettings.common.masks import mask
+from agentsettings.common.validation import TOO_DEEP, is_storable, is_too_deep
+from agentsettings.server.metrics import REGISTRY
 from agentsettings.workspaces.audit import Action
 from agentsettings.workspaces.models import AuditEvent
 from agentsettings.workspaces.models.audit import TOOL_CALLED, TOOL_HELD, Outcome
-from governor.gateway import statements
+from governor.gateway import database
 from governor.inbox.models import Decision
 from governor.runs.models import Run
 
@@ -82,7 +82,7 @@ def record_refused_session(run: Run, refusal: Refusal) -> None:
 def _record(
     run: Run, action: Action, target: str, outcome: Outcome, rule: str, detail: dict[str, Any]
 ) -> int:
-    return statements.insert_audit_event(
+    return database.insert_audit_event(
         workspace_id=run.workspace_id,
         actor=run.person.email,
         action=action.value,

@@ -6,10 +6,10 @@ from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
-from agentsettings.errors import Refusal
+from agentsettings.common.errors import Refusal
 from agentsettings.workspaces.access import lock_workspace
 from capabilities.tools import Tier, Tool
-from governor.gateway import statements
+from governor.gateway import database
 from governor.gateway.models import CallCount, Charge, SkillReading
 from governor.gateway.sessions import Session
 from governor.runs.models import UNFINISHED
@@ -40,7 +40,7 @@ def reserve(session: Session, tier: Tier) -> None:
 
 def _reserve_read(run_id: int) -> None:
     limit, minute = settings.READS_PER_MINUTE, int(timezone.now().timestamp() // 60)
-    if not statements.take_read(run_id, minute, limit):
+    if not database.take_read(run_id, minute, limit):
         raise OverBudget(f"the run has made its {limit} reads this minute", "Wait a minute.")
 
 

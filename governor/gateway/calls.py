@@ -9,16 +9,15 @@ from typing import Any, NoReturn
 from django.core.exceptions import ValidationError
 from django.db import transaction
 
-from agentsettings.autonomy import Effect
-from agentsettings.characters import storable
-from agentsettings.errors import Refusal, explain
-from agentsettings.masks import mask
-from agentsettings.validation import TOO_DEEP, is_too_deep, require_storable
+from agentsettings.common.autonomy import Effect
+from agentsettings.common.characters import storable
+from agentsettings.common.errors import Refusal, explain
+from agentsettings.common.masks import mask
+from agentsettings.common.validation import TOO_DEEP, is_too_deep, require_storable
 from agentsettings.workspaces.access import lock_workspace
 from agentsettings.workspaces.models.audit import Outcome
+from capabilities.mcps.client.targets import Target, UpstreamError
 from capabilities.tools import Tier, Tool
-from capabilities.upstream.errors import UpstreamError
-from capabilities.upstream.targets import Target
 from governor.gateway import budgets
 from governor.gateway.auditing import NO_SUCH_TOOL, record_call, record_unsent
 from governor.gateway.builtins.registry import as_called, require_valid

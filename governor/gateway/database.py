@@ -1,18 +1,19 @@
 """Database work for the gateway, which runs outside Django's request cycle."""
 
 import asyncio
+import json
 import logging
 import select
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar, TypeVarTuple
+from typing import Any, TypeVar, TypeVarTuple
 
 from django.db import Error, connection, connections
 from django.db.backends.base.base import BaseDatabaseWrapper
+from django.utils import timezone
 
-from agentsettings.errors import Unavailable
-from agentsettings.operations import shutdown
-from agentsettings.outages import outage_behind
+from agentsettings.common.errors import Unavailable, outage_behind
+from agentsettings.server import shutdown
 
 Args = TypeVarTuple("Args")
 Result = TypeVar("Result")
@@ -21,6 +22,20 @@ THREADS = 3
 RETRY_SECONDS = 1
 
 logger = logging.getLogger(__name__)
+
+REVISION_FOR_TOKEN = """
+    SELECT workspace.revision FROM runs_run run
+    JOIN workspaces_workspace workspace ON workspace.id = run.workspace_id
+    JOIN workspaces_user person ON person.id = run.person_id
+    WHERE run.token_digest = %s AND run.status = 'running' AND person.is_active
+"""
+TAKE_READ = """
+    INSERT INTO gateway_readwindow AS used (run_id, minute, calls) VALUES (%s, %s, 1)
+    ON CONFLICT (run_id) DO UPDATE SET
+        calls = CASE WHEN used.minute < excluded.minute THEN 1 ELSE used.calls + 1 END,
+        minute = CASE WHEN used.minute < excluded.minute THEN excluded.minute ELSE used.minute END
+    WHERE used.minute < excluded.minute OR used.calls < %s
+"""
 
 
 class Database:
@@ -81,3 +96,29 @@ def _was_hung_up_on(idle: BaseDatabaseWrapper) -> bool:
     socket = select.poll()
     socket.register(idle.connection, select.POLLIN)
     return bool(socket.poll(0))
+
+
+def revision_for_token(digest: str) -> int | None:
+    """The revision of the token's workspace, or None if the token opens nothing."""
+    with connection.cursor() as cursor:
+        cursor.execute(REVISION_FOR_TOKEN, [digest])
+        row = cursor.fetchone()
+    return row[0] if row else None
+
+
+def take_read(run_id: int, minute: int, limit: int) -> bool:
+    with connection.cursor() as cursor:
+        cursor.execute(TAKE_READ, [run_id, minute, limit])
+        return bool(cursor.rowcount)
+
+
+def insert_audit_event(detail: dict[str, Any], **columns: Any) -> int:
+    columns["detail"] = json.dumps(detail)
+    columns["created_at"] = connection.ops.adapt_datetimefield_value(timezone.now())
+    names, slots = ", ".join(columns), ", ".join(["%s"] * len(columns))
+    with connection.cursor() as cursor:
+        cursor.execute(
+            f"INSERT INTO workspaces_auditevent ({names}) VALUES ({slots}) RETURNING id",
+            list(columns.values()),
+        )
+        return int(cursor.fetchall()[0][0])

@@ -17,16 +17,15 @@ from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from agentsettings.errors import Refusal
-from agentsettings.web.rates import with_bounded_rate
-from agentsettings.web.sizes import with_bounded_body
+from agentsettings.common.errors import Refusal
+from agentsettings.web.limits import with_bounded_body, with_bounded_rate
 from governor.gateway import auditing, calls
-from governor.gateway.builtins.permissions import PERMIT
 from governor.gateway.builtins.registry import may_take_long
+from governor.gateway.builtins.runs import PERMIT
 from governor.gateway.database import Database
 from governor.gateway.handlers import SESSION, Handlers
 from governor.gateway.sessions import Session, SessionRefused, Sessions, Unauthenticated
-from governor.runner.relay import protocol
+from governor.protocol import relay
 from profiles.policy import decide
 
 MAX_REQUEST_BYTES = 4 * 1024 * 1024
@@ -89,7 +88,7 @@ class Gateway:
         except Refusal as refusal:
             await _refuse(scope, refusal)(scope, receive, send)
             return
-        if (relayed := headers.get(protocol.HEADER)) is not None:
+        if (relayed := headers.get(relay.HEADER)) is not None:
             session = replace(session, relay=frozenset(relayed.split(",")))
 
         unread = [first := await receive()]

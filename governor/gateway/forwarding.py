@@ -11,14 +11,13 @@ import mcp_types as types
 from django.db import DatabaseError, transaction
 from django.utils import timezone
 
-from agentsettings.errors import Unavailable
+from agentsettings.common.errors import Unavailable
 from agentsettings.workspaces.access import begin_change
 from capabilities.mcps import pinning
+from capabilities.mcps.client.pool import Pool, Progress
+from capabilities.mcps.client.targets import Target, UpstreamError, target_of
 from capabilities.models import Health, McpServer
 from capabilities.tools import Tool
-from capabilities.upstream.errors import UpstreamError
-from capabilities.upstream.pool import Pool, Progress
-from capabilities.upstream.targets import Target, target_of
 from governor.gateway.database import Database
 
 TIDY_SECONDS = 5.0

@@ -1,4 +1,4 @@
-"""`tools/list` and `tools/call`, for the session that the endpoint has put on the request."""
+"""`tools/list` and `tools/call`, for the session that the endpoint has found."""
 
 import asyncio
 from contextlib import suppress
@@ -12,18 +12,21 @@ from mcp.server.context import ServerRequestContext
 from mcp.shared.dispatcher import ProgressFnT
 from mcp.shared.exceptions import MCPError
 
-from agentsettings.errors import Refusal, Unavailable, explain
-from capabilities.upstream.errors import ToolChanged
-from governor.gateway import auditing, calls, relaying, results
-from governor.gateway.builtins import permissions
+from agentsettings.common.errors import Refusal, Unavailable, explain
+from agentsettings.workspaces.models import AuditEvent
+from agentsettings.workspaces.models.audit import TOOL_CALLED, Outcome
+from capabilities.mcps.client.targets import ToolChanged
+from governor.gateway import auditing, calls, results
+from governor.gateway.builtins import runs
 from governor.gateway.builtins.registry import run_builtin
+from governor.gateway.calls import Admitted
 from governor.gateway.database import Database
 from governor.gateway.forwarding import Forwarder
 from governor.gateway.holds.kinds import Question
 from governor.gateway.holds.waiting import WaitingRoom
 from governor.gateway.sessions import Session, Sessions
 from governor.inbox.models import Decision
-from governor.runner.relay.protocol import REPORT_FAILURE
+from governor.protocol.relay import REPORT_FAILURE, Ticket
 from profiles.policy import offered
 
 SESSION = "agentsettings.session"
@@ -58,12 +61,12 @@ class Handlers:
         session, name, arguments = _session_of(context), params.name, params.arguments or {}
         if session.relay is not None and name == REPORT_FAILURE:
             try:
-                return await self.database.write(relaying.record_failure, session, arguments)
+                return await self.database.write(record_relayed_failure, session, arguments)
             except Unavailable as outage:
                 return results.error(str(outage))
-        if (tool := session.toolbox.find(name)) and tool.name == permissions.PERMIT:
-            question = permissions.question_in(arguments)
-            return permissions.answer_from(await self._call(context, name, question))
+        if (tool := session.toolbox.find(name)) and tool.name == runs.PERMIT:
+            question = runs.question_in(arguments)
+            return runs.answer_from(await self._call(context, name, question))
         return await self._call(context, name, arguments)
 
     async def _call(
@@ -112,7 +115,7 @@ class Handlers:
     ) -> types.CallToolResult:
         call = admitted.call
         if call.tool.beside_agent:
-            return relaying.ticket_for(admitted)
+            return ticket_for(admitted)
 
         async def record_failure(error: str) -> None:
             shown = calls.WITHHELD if call.tool.is_personal else error
@@ -148,3 +151,34 @@ def _link_to_request(context: Context, decision_id: int) -> str:
     address = context.request.url  # type: ignore[union-attr]
     origin = settings.PUBLIC_URL or f"{address.scheme}://{address.netloc}"
     return origin + _session_of(context).run.workspace.url("decision", decision_id)
+
+
+def ticket_for(admitted: Admitted) -> types.CallToolResult:
+    tool = admitted.call.tool
+    server, _, name = tool.name.partition(".")
+    ticket = Ticket(
+        id=admitted.event_id,
+        server=server,
+        tool=name,
+        definition=dict(tool.definition),
+        was_held=admitted.approval is not None,
+    )
+    return results.success(dict(ticket))
+
+
+def record_relayed_failure(session: Session, report: dict[str, Any]) -> types.CallToolResult:
+    """The agent holds the relay's token too, so this reaches only the run's own relayed calls."""
+    ticket_id, error = report.get("id"), report.get("error")
+    if type(ticket_id) is not int or not isinstance(error, str):
+        return results.error("Give the ticket's id and the error.")
+    admitted = AuditEvent.objects.filter(
+        pk=ticket_id,
+        run_id=session.run.pk,
+        action=TOOL_CALLED,
+        outcome=Outcome.ALLOWED,
+    )
+    event = admitted.first()
+    if event is None or event.target.partition(".")[0] not in (session.access.relayed or ()):
+        return results.error("This run has no such ticket.")
+    auditing.record_failure(event.pk, error, session.toolbox.secrets)
+    return results.success({"recorded": True})

@@ -6,7 +6,7 @@ from typing import Any
 
 import mcp_types as types
 
-from agentsettings.masks import mask
+from agentsettings.common.masks import mask
 
 
 def success(data: dict[str, Any]) -> types.CallToolResult:

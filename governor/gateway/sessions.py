@@ -2,25 +2,54 @@
 
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from functools import cached_property
 
 from django.utils import timezone
 
-from agentsettings.errors import Forbidden, Refusal
-from agentsettings.workspaces import bearer
+from agentsettings.common import vault
+from agentsettings.common.errors import Forbidden, Refusal
 from agentsettings.workspaces.access import Actor, find_actor
-from agentsettings.workspaces.models import Scope
+from agentsettings.workspaces.models import Scope, Workspace
+from capabilities.inventory import tools_of
+from capabilities.mcps.client.targets import Target, UpstreamError, target_of
+from capabilities.models import McpServer, Script
 from capabilities.tools import Tool
-from governor.gateway import statements
-from governor.gateway.toolbox import Toolbox
-from governor.runs.abilities import access_of_run
+from governor.gateway import database
 from governor.runs.models import Run
-from governor.runs.overlays import access_now
+from governor.runs.planning.access import access_now, access_of_run
+from profiles.access.runnable import Stage, require_runnable
 from profiles.policy import Access
-from profiles.runnable import Stage, require_runnable
 
 # A session is read afresh at least this often, which is also when its run is marked as seen.
 SESSION_LIFETIME = timedelta(minutes=1)
 MAX_CACHED = 1_000
+
+
+class Toolbox:
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace_id, self.revision = workspace.pk, workspace.revision
+        self.tools = tools_of(workspace)
+        self.secrets = workspace.secrets.to_mask()
+        self._by_name = {name: tool for tool in self.tools for name in (tool.alias, tool.name)}
+        self._targets: dict[int, Target] = {}
+
+    @cached_property
+    def scripts(self) -> dict[str, Script]:
+        """Reads the database the first time."""
+        scripts = Script.objects.filter(workspace_id=self.workspace_id)
+        return {script.name: script for script in scripts}
+
+    def find(self, name: str) -> Tool | None:
+        return self._by_name.get(name)
+
+    def target(self, server_id: int) -> Target:
+        """Reads the database the first time."""
+        if server_id not in self._targets:
+            server = McpServer.objects.filter(pk=server_id).first()
+            if server is None:
+                raise UpstreamError("It has just been deleted.")
+            self._targets[server_id] = target_of(server)
+        return self._targets[server_id]
 
 
 class Unauthenticated(Refusal):
@@ -69,8 +98,8 @@ class Sessions:
         self._toolboxes: dict[int, Toolbox] = {}
 
     def for_token(self, token: str) -> Session:
-        digest = bearer.digest(token)
-        revision = statements.revision_for_token(digest)
+        digest = vault.digest(token)
+        revision = database.revision_for_token(digest)
         if revision is None:
             raise Unauthenticated
         session = self._by_digest.get(digest)
@@ -83,7 +112,7 @@ class Sessions:
     def reopen(self, session: Session) -> Session:
         """The same run's session, as things are now."""
         digest = str(session.run.token_digest)
-        if statements.revision_for_token(digest) is None:
+        if database.revision_for_token(digest) is None:
             raise Forbidden("The run has ended.")
         return replace(self._open(_running_run(digest)), relay=session.relay)
 

@@ -5,16 +5,19 @@ from django.core.exceptions import ValidationError
 from ninja import Query, Router, Schema
 from pydantic import StrictBool
 
-from agentsettings.api import ApiRequest, Cursor, Feed, Input, Token
+from agentsettings.web.api import Cursor, Feed, Input, Page, Window
 from agentsettings.workspaces.access import Actor, Right
+from agentsettings.workspaces.endpoints import ApiRequest, Token
 from governor.inbox.kinds import KINDS, Answer
-from governor.inbox.models import Decision, Status
+from governor.inbox.models import Decision, Service, Status
 from governor.inbox.selectors import visible_decisions
 from governor.inbox.services import decision_take, get_decision
 
 router = Router(tags=["inbox"])
 # Even for questions, so that an agent holding its launcher's token cannot answer itself.
 decide = Token(Right.MANAGE)
+
+notifications_router = Router(tags=["notifications"])
 
 
 class AnswerIn(Input):
@@ -87,3 +90,15 @@ def _described(actor: Actor, decision: Decision) -> DecisionOut:
         note=decision.note if shows_details else None,
         sequel=kind.sequel(decision) if shows_details else "",
     )
+
+
+class ChannelOut(Schema):
+    name: str
+    service: Service
+    last_tried_at: datetime | None
+    last_error: str
+
+
+@notifications_router.get("/channels", response=Page[ChannelOut])
+def list_channels(request: ApiRequest, window: Query[Window]) -> dict[str, Any]:
+    return window.of(request.auth.workspace.channels.all())

@@ -4,7 +4,7 @@ from typing import Any
 
 from django.db import transaction
 
-from agentsettings.errors import Conflict
+from agentsettings.common.errors import Conflict
 from agentsettings.workspaces.access import Actor, Right, lock_workspace
 from capabilities.memories.services import free_name, memory_create
 from capabilities.models import Memory

@@ -1,22 +1,20 @@
 """Raising decisions, and taking each of them once."""
 
-from collections.abc import Callable
 from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.utils import timezone
 
-from agentsettings.errors import Conflict, NotFound
-from agentsettings.text import one_line
-from agentsettings.validation import require_storable
+from agentsettings.common.errors import Conflict, NotFound
+from agentsettings.common.text import one_line
+from agentsettings.common.validation import require_storable
 from agentsettings.workspaces import audit
 from agentsettings.workspaces.access import Actor, writing
 from governor.inbox.kinds import KINDS, Answer, Kind
 from governor.inbox.models import Audience, Decision, DecisionQuerySet, Status
+from governor.inbox.notifications.delivery import announce
 
 MAX_NOTE_LENGTH = 8_000
-
-on_raised: list[Callable[[Decision], None]] = []
 
 
 class DecisionAction(audit.Action):
@@ -35,8 +33,7 @@ def decision_raise(kind: type[Kind], title: str, *, run: Any = None, **columns: 
         ids = ("workspace_id", "person_id", "profile_id")
         columns = {name: getattr(run, name) for name in ids} | {"run": run} | columns
     decision = Decision.objects.create(kind=kind.name, title=one_line(title)[:300], **columns)
-    for notify in on_raised:
-        notify(decision)
+    announce(decision)
     return decision
 
 

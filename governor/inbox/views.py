@@ -9,16 +9,14 @@ from django.shortcuts import redirect, render
 from django.template.defaultfilters import pluralize
 from django_htmx.http import reswap, trigger_client_event
 
-from agentsettings.errors import Refusal, explain
+from agentsettings.common import vault
+from agentsettings.common.errors import Refusal, explain
 from agentsettings.web.forms import errors_beside_fields
-from agentsettings.web.histories import paginate_history
-from agentsettings.web.rendering import is_htmx, render_dialog, render_page
+from agentsettings.web.rendering import is_htmx, paginate_history, render_dialog, render_page
 from agentsettings.workspaces.access import Actor, Right, writing
 from agentsettings.workspaces.pages import page
-from capabilities import vault
-from governor.inbox.forms import AnswerForm, FilterForm, VerdictForm
 from governor.inbox.models import Decision, Status
-from governor.inbox.selectors import Row, visible_decisions
+from governor.inbox.selectors import AnswerForm, FilterForm, Row, VerdictForm, visible_decisions
 from governor.inbox.services import decision_take, get_decision, proposal_take
 
 

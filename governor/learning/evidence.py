@@ -4,12 +4,11 @@ from django.db.models import F, QuerySet
 from django.db.models.functions import Greatest, Least
 from django.utils import timezone
 
-from agentsettings.errors import Conflict
+from agentsettings.common.errors import Conflict
 from agentsettings.workspaces.access import Actor, Right, writing
 from governor.learning import freezing
-from governor.learning.audit import LearningAction
-from governor.learning.models import Arm, Observation
-from governor.runner.outcomes import Failure
+from governor.learning.models import Arm, LearningAction, Observation
+from governor.protocol.outcomes import Failure
 from governor.runs.audit import record_on
 from governor.runs.models import Purpose, Run, Status, Witness
 from governor.runs.selectors import get_run

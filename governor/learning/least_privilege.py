@@ -11,12 +11,12 @@ from django.db.models import Count
 from agentsettings.workspaces.access import lock_workspace
 from agentsettings.workspaces.models import AuditEvent
 from agentsettings.workspaces.models.audit import TOOL_CALLED, WENT_AHEAD
-from capabilities.catalogue import tools_of
+from capabilities.inventory import tools_of
 from capabilities.tools import Tier, Tool
 from governor.inbox.models import Status
 from governor.inbox.services import withdraw
 from governor.learning.proposals import propose
-from profiles.impact import Impact, heirs_of, impact_of
+from profiles.access.impact import Impact, heirs_of, impact_of
 from profiles.models import Profile, ProfileVersion
 from profiles.policy import grants
 

@@ -2,9 +2,20 @@ from dataclasses import asdict
 
 from django.db import models
 
-from governor.learning.statistics.drift import Baseline, Detector, Sum
+from agentsettings.common.validation import SchemaField
+from agentsettings.workspaces.audit import Action
+from agentsettings.workspaces.models import Project, User
+from governor.inbox.models import Decision
+from governor.learning.golden.checks import SCHEMA
+from governor.learning.statistics import Baseline, Detector, Sum
 from governor.runs.models import Run
+from governor.triggers import cron as crons
 from profiles.models import Profile
+
+
+class LearningAction(Action):
+    RATED = "run.rated", "rated"
+    FREEZE_LIFTED = "governor.freeze_lifted", "lifted the freeze on"
 
 
 class Observation(models.Model):
@@ -77,3 +88,107 @@ class Watch(models.Model):
     @detector.setter
     def detector(self, detector: Detector) -> None:
         self.state = asdict(detector)
+
+
+class GoldenAction(Action):
+    CASE_SAVED = "case.saved", "saved golden case"
+    CASE_DELETED = "case.deleted", "deleted golden case"
+    MARKED = "case.marked", "marked a result of golden case"
+    AUDIT_CANCELLED = "golden_set.cancelled", "cancelled an audit of"
+    SCHEDULED = "golden_set.scheduled", "changed the audit schedule of"
+
+
+class Case(models.Model):
+    profile = models.ForeignKey(Profile, on_delete=models.CASCADE, related_name="cases")
+    name = models.CharField(max_length=100)
+    project = models.ForeignKey(Project, on_delete=models.SET_NULL, null=True, related_name="+")
+    prompt = models.TextField()
+    checks = SchemaField(schema=SCHEMA, default=dict)
+    rubric = models.TextField(blank=True)
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [models.UniqueConstraint(fields=["profile", "name"], name="unique_case")]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Audit(models.Model):
+    profile = models.ForeignKey(Profile, on_delete=models.CASCADE, related_name="audits")
+    version = models.PositiveIntegerField()
+    proposal = models.ForeignKey(
+        Decision, on_delete=models.CASCADE, null=True, related_name="audits"
+    )
+    baseline = models.ForeignKey(
+        "self",
+        on_delete=models.CASCADE,
+        null=True,
+        related_name="+",
+        help_text="The audit of the current version that a proposal's is set beside.",
+    )
+    created_at = models.DateTimeField(auto_now_add=True)
+    finished_at = models.DateTimeField(null=True)
+    cancelled_by = models.CharField(max_length=254, blank=True)
+
+    class Meta:
+        ordering = ["-id"]
+
+    def __str__(self) -> str:
+        return f"audit {self.pk}"
+
+
+class Result(models.Model):
+    """Holds a copy of its case, so that later edits do not change what was measured."""
+
+    audit = models.ForeignKey(Audit, on_delete=models.CASCADE, related_name="results")
+    name = models.CharField(max_length=100)
+    checks = models.JSONField()
+    rubric = models.TextField(blank=True)
+    run = models.OneToOneField(Run, on_delete=models.SET_NULL, null=True, related_name="+")
+    is_settled = models.BooleanField(default=False)
+    passed = models.BooleanField(null=True, help_text="By the checks. Null is not counted.")
+    reasons = models.JSONField(default=list)
+    cost = models.FloatField(null=True)
+    judge_passed = models.BooleanField(null=True)
+    judge_reason = models.TextField(blank=True)
+    person_passed = models.BooleanField(null=True)
+
+    class Meta:
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def can_be_marked(self) -> bool:
+        """Its run left work to look at."""
+        return self.is_settled and (self.passed is not None or self.judge_passed is not None)
+
+    @property
+    def verdict(self) -> bool | None:
+        """What the pass rate counts. A person can fail a case, but not excuse a failed check."""
+        return False if self.can_be_marked and self.person_passed is False else self.passed
+
+    @property
+    def judge_agrees(self) -> bool | None:
+        """A person's word outranks the checks."""
+        truth = self.passed if self.person_passed is None else self.person_passed
+        return None if truth is None or self.judge_passed is None else truth == self.judge_passed
+
+    @property
+    def is_disputed(self) -> bool:
+        """It counts as passed against the judge's word, and nobody has looked."""
+        return bool(self.passed) and self.judge_passed is False and self.person_passed is None
+
+
+class AuditSchedule(models.Model):
+    profile = models.OneToOneField(Profile, on_delete=models.CASCADE, related_name="+")
+    author = models.ForeignKey(User, on_delete=models.CASCADE, related_name="+")
+    cron = models.CharField(max_length=crons.MAX_LENGTH, validators=[crons.validate_cron])
+    timezone = models.CharField(max_length=64, default="UTC", validators=[crons.validate_zone])
+    next_firing_at = models.DateTimeField(db_index=True)
+    refusal = models.TextField(blank=True, help_text="Why it last started no audit.")
+
+    def __str__(self) -> str:
+        return crons.in_words(self.cron)

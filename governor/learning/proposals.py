@@ -6,8 +6,7 @@ from typing import Any
 from governor.inbox.kinds import KINDS
 from governor.inbox.models import Audience, Decision
 from governor.inbox.services import decision_raise
-from governor.learning import selection
-from governor.learning.statistics import bandit
+from governor.learning import selection, statistics
 from profiles.catalog import Catalog
 from profiles.choices import ModelPolicy
 from profiles.models import VERSIONED, Profile
@@ -65,7 +64,7 @@ def _last_good_values(profile: Profile, number: int | None) -> dict[str, Any]:
 def _other_models(profile: Profile, drifted: str) -> list[str]:
     """The other candidates, best first, else the first other model in the catalog."""
     records = selection.records_of(profile, profile.default_agent)
-    values = bandit.net_values(records, profile.success_value_usd)
+    values = statistics.net_values(records, profile.success_value_usd)
     others = sorted(values.keys() - {drifted}, key=lambda model: (-values[model], model))
     current = [
         entry.model_id for entry in Catalog(profile.workspace).current(profile.default_agent)

@@ -1,12 +1,33 @@
-from django.urls import path
+from django.urls import include, path
 
-from governor.learning import views
+from governor.learning import api
+from governor.learning.views import golden, governor
+
+below_a_profile = [
+    path("cases", golden.golden_set, name="golden_set"),
+    path("cases/new", golden.case_new, name="case_new"),
+    path("cases/import", golden.case_import, name="case_import"),
+    path("cases/<int:case_id>/edit", golden.case_edit, name="case_edit"),
+    path("cases/<int:case_id>/delete", golden.case_delete, name="case_delete"),
+    path("audits", golden.audit_start, name="golden_audit_start"),
+    path("audits/schedule", golden.schedule, name="golden_schedule"),
+    path("audits/<int:audit_id>", golden.audit_detail, name="golden_audit"),
+    path("audits/<int:audit_id>/cancel", golden.audit_cancel, name="golden_audit_cancel"),
+    path("audits/<int:audit_id>/results/<int:result_id>", golden.result_mark, name="result_mark"),
+    path("proposals/<int:decision_id>/audit", golden.proposal_audit, name="proposal_audit"),
+]
 
 in_workspace = [
     path(
-        "settings/profiles/<int:profile_id>/governor", views.governor_view, name="profile_governor"
+        "settings/profiles/<int:profile_id>/governor",
+        governor.governor_view,
+        name="profile_governor",
     ),
-    path("settings/profiles/<int:profile_id>/governor/lift", views.lift, name="freeze_lift"),
-    path("settings/proposals/<int:proposal_id>", views.decide, name="proposal_decide"),
-    path("runs/<int:run_id>/rate", views.rate, name="run_rate"),
+    path("settings/profiles/<int:profile_id>/governor/lift", governor.lift, name="freeze_lift"),
+    path("settings/proposals/<int:proposal_id>", governor.decide, name="proposal_decide"),
+    path("runs/<int:run_id>/rate", governor.rate, name="run_rate"),
+    path("settings/profiles/<int:profile_id>/", include(below_a_profile)),
+    path("runs/<int:run_id>/case", golden.case_from_run, name="case_from_run"),
 ]
+
+routers = [api.router, api.golden_router]

@@ -9,12 +9,12 @@ from typing import Any
 
 import click
 
+from governor.protocol.outcomes import Failure, Line, Outcome
 from governor.runner import process
 from governor.runner.agents import ADAPTERS
 from governor.runner.agents.base import Adapter, Job
 from governor.runner.isolation import remove_links
 from governor.runner.link import Link
-from governor.runner.outcomes import Failure, Line, Outcome
 
 # Takes the command that starts the CLI, and may put a sandbox in front of it.
 Wrap = Callable[[list[str], Job], list[str]]

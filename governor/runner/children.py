@@ -8,8 +8,8 @@ from typing import Any
 import click
 
 from agentsettings.client.api import Api, Refused, Unreachable
+from governor.protocol.outcomes import Failure, Line, Outcome
 from governor.runner.link import Link
-from governor.runner.outcomes import Failure, Line, Outcome
 
 POLL_SECONDS = 0.7
 

@@ -85,7 +85,8 @@ def runner(
 
     Set AGENTSETTINGS_URL, and AGENTSETTINGS_TOKEN to a token from the Runners page.
     """
-    from governor.runner import claiming, execution, isolation
+    from governor.runner import isolation
+    from governor.runner.claimed import claiming, execution
 
     sandbox = isolation.find_sandbox(hide, [path.absolute() for path in show])
     machine = execution.Machine(sandbox, opens_pull_requests=open_pr)

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from agentsettings.processes import tethered
+from agentsettings.common.processes import tethered
 from governor.runner.process import without_our_settings
 
 TIMEOUT_SECONDS = 30 * 60

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any, Self
 
-from agentsettings.characters import storable
 from agentsettings.client.api import Api, Refused, Unreachable
-from governor.runner.outcomes import Line, Outcome
+from agentsettings.common.characters import storable
+from governor.protocol.outcomes import Line, Outcome
 
 BEAT_SECONDS = 1.0
 QUIET_BEAT_SECONDS = 5

@@ -10,13 +10,12 @@ from typing import Any
 import click
 
 from agentsettings.client.api import Api, Refused, Unreachable
+from governor.protocol.outcomes import Failure, Outcome
 from governor.runner import terminal
 from governor.runner.attempts import find_program
-from governor.runner.checkout_overlay import checkout_around, read_overlay, with_overlay
+from governor.runner.checkout import checkout_around, matched_globs, read_overlay, with_overlay
 from governor.runner.git import changes_in
-from governor.runner.globs import matched_globs
 from governor.runner.link import Link
-from governor.runner.outcomes import Failure, Outcome
 from governor.runner.process import on_signals
 from governor.runner.work import work_in
 

@@ -9,9 +9,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from agentsettings.processes import tethered
-from governor.runner.agents.base import Invocation, Job
-from governor.runner.agents.transcripts import events_in
+from agentsettings.common.processes import tethered
+from governor.runner.agents.base import Invocation, Job, events_in
 
 GRACE_SECONDS = 5
 STDERR_TAIL_BYTES = 4_000

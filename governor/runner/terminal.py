@@ -8,9 +8,8 @@ from typing import Any
 
 import click
 
-from agentsettings.characters import printable
-from agentsettings.money import dollars
-from governor.runner.outcomes import Line
+from agentsettings.common.characters import dollars, printable
+from governor.protocol.outcomes import Line
 
 MARKS = {"message": ("●", None), "tool": ("→", "cyan"), "notice": ("!", "yellow")}
 COLORS = {"succeeded": "green", "failed": "red", "blocked": "red"}

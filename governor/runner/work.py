@@ -1,17 +1,62 @@
 """A launched run's work in a directory, whether a person's own or a runner's worktree."""
 
+import hashlib
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from governor.runner.capture import attempt_between_captures
-from governor.runner.checkout_overlay import checkout_around, with_overlay
+from platformdirs import user_state_path
+
+from agentsettings.common.home import data_directory
+from governor.protocol.outcomes import Line, Outcome
+from governor.runner.agents.base import GATEWAY, TOKEN_VARIABLE, Job
+from governor.runner.checkout import checkout_around, with_overlay
 from governor.runner.children import hosting_children
+from governor.runner.directories import KEEP_SECONDS, is_older
 from governor.runner.isolation import Sandbox, with_own_state
-from governor.runner.jobs import job_for
 from governor.runner.link import Link
-from governor.runner.outcomes import Line, Outcome
+from governor.runner.process import without_our_settings
+from governor.runner.relay import relay_for
+from governor.runner.screenshots import attempt_between_captures
+
+
+@contextmanager
+def job_for(
+    launch: dict[str, Any], link: Link, directory: Path, sandbox: Sandbox | None = None
+) -> Iterator[Job]:
+    job = Job(
+        plan=launch["plan"],
+        prompt=launch["prompt"],
+        interactive=launch["interactive"],
+        directory=directory,
+        scratch=_scratch(link.api.url, launch["thread"]),
+        # The address that reaches the API from here, whatever the server calls itself.
+        servers={GATEWAY: f"{link.api.url}/mcp"},
+        environment=without_our_settings() | {TOKEN_VARIABLE: launch["token"]},
+        hidden=(data_directory(),),
+        conversation=launch["conversation"],
+    )
+    # Servers act on files that the agent wrote, such as git's settings, so they are confined too.
+    confine = partial(sandbox.wrap_server, job) if sandbox else None
+    with relay_for(launch["plan"], link, directory, confine) as relay:
+        yield replace(job, servers={**job.servers, **relay})
+
+
+def _scratch(url: str, thread: int) -> Path:
+    """Not in the data directory, which the agent is denied."""
+    root = user_state_path("agentsettings-runs")
+    root.mkdir(mode=0o700, parents=True, exist_ok=True)
+    for old in root.iterdir():
+        if is_older(old, KEEP_SECONDS):
+            shutil.rmtree(old, ignore_errors=True)
+    scratch = root / f"{hashlib.sha256(url.encode()).hexdigest()[:8]}-{thread}"
+    scratch.mkdir(exist_ok=True)
+    scratch.touch()
+    return scratch
 
 
 def work_in(

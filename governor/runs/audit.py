@@ -1,4 +1,7 @@
+"""What the audit log says of runs and their checks."""
+
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from agentsettings.workspaces.audit import Action, record_in
@@ -29,3 +32,22 @@ def record_on(run: Run, by: str, action: Action, detail: Mapping[str, Any], **co
         profile_version=run.profile_version,
         **columns,
     )
+
+
+@dataclass(frozen=True)
+class Result:
+    passed: bool
+    reason: str
+
+
+@dataclass(frozen=True)
+class Waiting:
+    """The check will hand its result to `post_flight.settle` later."""
+
+    reason: str
+
+
+def record(run: Run, entry: dict[str, Any], result: Result) -> None:
+    outcome = "pass" if result.passed else "block"
+    detail = {"check": entry["kind"]}
+    record_on(run, SYSTEM, RunAction.CHECKED, detail, outcome=outcome, rule=result.reason)

@@ -4,7 +4,7 @@ import os
 
 import click
 
-from agentsettings.host import on_the_server
+from agentsettings.server.host import on_the_server
 
 
 @click.group()

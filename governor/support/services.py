@@ -9,17 +9,16 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.db.models import QuerySet
 
-from agentsettings.errors import Conflict, Forbidden
-from agentsettings.text import one_line
+from agentsettings.common.errors import Conflict, Forbidden
+from agentsettings.common.text import one_line
 from agentsettings.workspaces import audit
 from agentsettings.workspaces.access import Actor, Right, find_actor, members_of, set_role, writing
 from agentsettings.workspaces.models import ApiToken, Role, User, Workspace
 from agentsettings.workspaces.services.members import member_set_role
 from agentsettings.workspaces.services.tokens import token_revoke
-from governor.runs.ending import run_cancel
-from governor.runs.models import Run
-from governor.runs.queue.models import RunnerToken
-from governor.runs.queue.tokens import runner_token_revoke
+from governor.runs.lifecycle.ending import run_cancel
+from governor.runs.models import Run, RunnerToken
+from governor.runs.runner_tokens import runner_token_revoke
 from governor.support.staff import Power
 from profiles.models import Profile
 from profiles.selectors import get_profile

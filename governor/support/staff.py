@@ -7,11 +7,10 @@ from django.contrib.contenttypes.models import ContentType
 from django.db import transaction
 from django.db.models import Model, QuerySet
 
-from agentsettings.errors import Conflict, NotFound
+from agentsettings.common.errors import Conflict, NotFound
 from agentsettings.workspaces.models import ApiToken, AuditEvent, User, Workspace
 from agentsettings.workspaces.services.accounts import require_rightful_owner, user_create
-from governor.runs.models import Run
-from governor.runs.queue.models import RunnerToken
+from governor.runs.models import Run, RunnerToken
 from profiles.models import Profile, ProfileVersion
 
 GROUP = "Support"

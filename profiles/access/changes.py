@@ -17,10 +17,10 @@ from django.db import connection
 
 from agentsettings.workspaces.access import Actor, members_of
 from agentsettings.workspaces.models import Project, Workspace
+from profiles.access.overlays import Layer, narrowed
 from profiles.access.stored import PARTS, PARTS_ON_INSERT, Stored
 from profiles.choices import RunnableBy
 from profiles.models import Profile
-from profiles.overlays.layers import Layer, narrowed
 from profiles.policy import widening
 
 WRITE = re.compile(r'(?P<verb>INSERT|UPDATE|DELETE)\b[^"]*"(?P<table>\w+)"')

@@ -10,13 +10,13 @@ from django.db.models.functions import Cast
 
 from agentsettings.workspaces.access import Actor
 from agentsettings.workspaces.models import Project, Workspace
-from capabilities.catalogue import tools_of
+from capabilities.inventory import tools_of
 from capabilities.models import Capability, Script, ServerTool
 from capabilities.tools import Tier, Tool
+from profiles.access.resolution import access_under
 from profiles.models import SETTINGS, Profile, ProfilePermission
-from profiles.overlays.models import Overlay
+from profiles.models.overlays import Overlay
 from profiles.policy import Access
-from profiles.resolution import access_under
 
 # These hold no run back. Every other setting is compared, so a new one is until it is listed here.
 HARMLESS = {

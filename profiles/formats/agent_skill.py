@@ -7,15 +7,22 @@ from typing import Any
 
 from django.core.exceptions import ValidationError
 
-from agentsettings.text import one_line
+from agentsettings.common.text import one_line
 from agentsettings.workspaces.access import Actor
 from capabilities.skills.export import METADATA_PREFIX
-from capabilities.skills.selectors import skills_of
-from capabilities.skills.services import FIXED_WHEN_BUILT_IN, skill_create, skill_update
+from capabilities.skills.services import FIXED_WHEN_BUILT_IN, skill_create, skill_update, skills_of
 from profiles.formats import frontmatter
 from profiles.formats.notes import naming
-from profiles.formats.reading import Destination, Draft, Format, Skipped, Source
-from profiles.formats.report import Kind, Outcome, Status
+from profiles.formats.reading import (
+    Destination,
+    Draft,
+    Format,
+    Kind,
+    Outcome,
+    Skipped,
+    Source,
+    Status,
+)
 from profiles.formats.sources import SourceFile
 
 MAX_LABEL, MAX_DESCRIPTION = 100, 1024

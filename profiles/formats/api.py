@@ -4,12 +4,12 @@ from typing import Any
 from django.core.exceptions import ValidationError
 from ninja import File, Form, Router, Schema, UploadedFile
 
-from agentsettings.api import ApiRequest, Page, Token
+from agentsettings.web.api import Page
 from agentsettings.workspaces.access import Right
+from agentsettings.workspaces.endpoints import ApiRequest, Token
 from profiles.formats.exporting import NATIVE, export
-from profiles.formats.importing import import_files
-from profiles.formats.progress import Progress, progress_of
-from profiles.formats.report import Kind, Status
+from profiles.formats.importing import Progress, import_files, progress_of
+from profiles.formats.reading import Kind, Status
 from profiles.formats.sources import SourceFile
 from profiles.selectors import get_profile
 

@@ -4,12 +4,11 @@ from collections.abc import Callable
 
 from django.core.exceptions import ValidationError
 
-from agentsettings.errors import explain
+from agentsettings.common.errors import explain
 from agentsettings.workspaces.access import Actor, Right
-from profiles.formats import claude_export
-from profiles.formats.llms import writer as llms
+from profiles.formats import llms, supi
+from profiles.formats.claude import writer
 from profiles.formats.native import workspace as native
-from profiles.formats.supi import writer as supi
 from profiles.formats.tauritavern import writer as tauritavern
 from profiles.formats.writing import Exported
 from profiles.models import Profile
@@ -24,7 +23,7 @@ LABELS = {
 }
 WRITERS: dict[str, Callable[[Profile], Exported]] = {
     NATIVE: native.write_profile,
-    "claude-agent": claude_export.write,
+    "claude-agent": writer.write,
     "llms": llms.write,
     "tauritavern": tauritavern.write,
     "supi": supi.write,

@@ -8,8 +8,8 @@ from typing import Any
 import yaml
 from django.core.exceptions import ValidationError
 
-from agentsettings.text import one_line
-from agentsettings.validation import require_storable
+from agentsettings.common.text import one_line
+from agentsettings.common.validation import require_storable
 
 MAX_FRONT_MATTER = 64 * 1024
 MAX_EXPANDED = 4 * MAX_FRONT_MATTER

@@ -1,29 +1,44 @@
 """Importing files. Each thing in them succeeds or fails alone."""
 
+import time
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
+from typing import TypeVar
 
 from django.conf import settings
+from django.core.cache import cache
 from django.core.exceptions import ValidationError
 from django.db import transaction
 
-from agentsettings.characters import storable
-from agentsettings.errors import Refusal, explain
+from agentsettings.common.characters import storable
+from agentsettings.common.errors import Refusal, explain
 from agentsettings.workspaces.access import Actor, Right, writing
 from profiles.access.asking import WidensAccess
 from profiles.access.changes import noticing
-from profiles.formats import agent_skill, claude_agent
-from profiles.formats.llms import reader as llms
+from profiles.formats import agent_skill, llms, supi
+from profiles.formats.claude import reader
 from profiles.formats.mcp import files as mcp_files
 from profiles.formats.native import workspace as native
 from profiles.formats.notes import naming
-from profiles.formats.progress import tracked
-from profiles.formats.reading import Destination, Draft, Format, Skipped, Source, Unread
-from profiles.formats.report import Item, Kind, Status
+from profiles.formats.reading import (
+    Destination,
+    Draft,
+    Format,
+    Item,
+    Kind,
+    Skipped,
+    Source,
+    Status,
+    Unread,
+)
 from profiles.formats.sources import SourceFile, unzip
-from profiles.formats.supi import reader as supi
 from profiles.formats.tauritavern import reader as tauritavern
+
+SECONDS_BETWEEN_REPORTS = 0.2
+SECONDS_KEPT = 60
+
+T = TypeVar("T")
 
 # The first to recognise a file gets it, so formats that own folders belong at the front.
 # Servers precede profiles, which may grant their tools.
@@ -34,10 +49,37 @@ FORMATS = [
     llms.FORMAT,
     tauritavern.FORMAT,
     mcp_files.FORMAT,
-    claude_agent.FORMAT,
+    reader.FORMAT,
 ]
 
 NOT_IMPORTED = (Skipped, ValidationError, Refusal)
+
+
+@dataclass(frozen=True)
+class Progress:
+    done: int = 0
+    total: int = 0
+    """Files. It is 0 when no import is under way."""
+
+
+def progress_of(actor: Actor) -> Progress:
+    return Progress(*cache.get(_key(actor), ()))
+
+
+def tracked(actor: Actor, work: list[T]) -> Iterator[T]:
+    reported_at = time.monotonic()
+    try:
+        for done, each in enumerate(work):
+            if time.monotonic() - reported_at >= SECONDS_BETWEEN_REPORTS:
+                cache.set(_key(actor), (done, len(work)), SECONDS_KEPT)
+                reported_at = time.monotonic()
+            yield each
+    finally:
+        cache.delete(_key(actor))
+
+
+def _key(actor: Actor) -> str:
+    return f"import-progress:{actor.workspace.pk}:{actor.user.pk}"
 
 
 def import_files(

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from agentsettings.text import one_line
+from agentsettings.common.text import one_line
 from profiles.catalog import Catalog
 from profiles.choices import ModelPolicy
 from profiles.models import CatalogEntry, Profile

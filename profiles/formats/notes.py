@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from agentsettings.text import one_line
+from agentsettings.common.text import one_line
 from profiles.models import SETTINGS
 
 

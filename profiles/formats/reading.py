@@ -1,20 +1,98 @@
 """What a format provides to be imported. `importing.FORMATS` lists the formats."""
 
+import re
 import unicodedata
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from enum import StrEnum
 from functools import cached_property
 
 from django.core.exceptions import ValidationError
 
+from agentsettings.common.text import SLUG_LENGTH, derive_slug
 from agentsettings.workspaces.access import Actor
 from capabilities.mcps.selectors import servers_of
-from capabilities.skills.selectors import skills_of
+from capabilities.skills.services import skills_of
 from profiles.catalog import Catalog
-from profiles.formats.handles import Handles
-from profiles.formats.report import Kind, Outcome
 from profiles.formats.sources import SourceFile
 from profiles.models import Profile
+
+NAME_LENGTH = 100
+SPELT_OUT = str.maketrans({"#": " sharp ", "+": " plus "})
+PUNCTUATION = re.compile(r"""[\s()\[\],.:/'"!?_-]+""")
+
+
+class Kind(StrEnum):
+    PROFILE = "profile"
+    SKILL = "skill"
+    MCP = "mcp"
+    PRESET = "preset"
+    MODEL = "model"
+    WORKSPACE = "workspace"
+
+
+class Status(StrEnum):
+    CREATED = "created"
+    UPDATED = "updated"
+    UNCHANGED = "unchanged"
+    SKIPPED = "skipped"
+    FAILED = "failed"
+
+    @property
+    def writes(self) -> bool:
+        return self in {Status.CREATED, Status.UPDATED}
+
+
+Outcome = tuple[Status, list[str]]
+"""What saving did, and notes on it."""
+
+
+@dataclass(frozen=True)
+class Item:
+    path: str
+    kind: Kind
+    name: str
+    status: Status
+    notes: list[str] = field(default_factory=list)
+    gains_digest: str = field(default="", compare=False)
+    """If it widens access: what a page sends back to say yes to exactly that."""
+
+
+class Handles:
+    """The slugs of one kind of thing, in the workspace and in this import so far."""
+
+    def __init__(self, names_by_slug: Iterable[tuple[str, str]], *, fallback: str) -> None:
+        self.names, self.fallback = dict(names_by_slug), fallback
+
+    def claim(self, title: str, notes: list[str], *, name: str | None = None) -> str:
+        """The slug for a file's `title`. `name` is what it will be shown as, if that differs."""
+        name = (name or title)[:NAME_LENGTH]
+        wanted = derive_slug(title.translate(SPELT_OUT), fallback=self.fallback)
+        if _slug_says_it_all(title):
+            slug = wanted
+        else:
+            slug = self._namesake(title, name) or derive_slug(
+                wanted, fallback=self.fallback, taken=self.names.__contains__
+            )
+        self.names.setdefault(slug, name)
+        if slug != title:
+            notes.append(f"Its internal name is “{slug}”.")
+        return slug
+
+    def _namesake(self, title: str, name: str) -> str | None:
+        """What an earlier import made of it. Its slug alone could be another's."""
+        spellings = (title, title.translate(SPELT_OUT))
+        stems = tuple(derive_slug(s, fallback=self.fallback)[: SLUG_LENGTH - 8] for s in spellings)
+        related = (slug for slug in self.names if slug.startswith(stems))
+        return next((slug for slug in related if _folded(self.names[slug]) == _folded(name)), None)
+
+
+def _slug_says_it_all(title: str) -> bool:
+    return len(title) <= SLUG_LENGTH and bool(re.fullmatch(r"[a-z0-9]+", _folded(title)))
+
+
+def _folded(name: str) -> str:
+    return PUNCTUATION.sub("", unicodedata.normalize("NFKC", name).casefold())
 
 
 class Skipped(Exception):

@@ -11,7 +11,7 @@ from pathlib import PurePosixPath
 from django.conf import settings
 from django.core.exceptions import ValidationError
 
-from agentsettings.validation import require_storable
+from agentsettings.common.validation import require_storable
 
 BOUNDED_METHODS = {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED}
 TOOLING_FOLDER = re.compile(r"(^|/)(\.git|\.venv|node_modules|__pycache__)/")

@@ -1,10 +1,14 @@
 """What a format provides to be exported. `exporting.WRITERS` lists the formats."""
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from typing import Any
 
+from profiles.choices import BasePrompt
 from profiles.models import SETTINGS, Profile
 from profiles.policy import grants
+from profiles.prompt.composition import instructions_of
 
 
 @dataclass(frozen=True)
@@ -22,3 +26,46 @@ def settings_in_use(profile: Profile, *, besides: Collection[str]) -> list[str]:
         blank.capability_allowlist = [grants.BASELINE]
     others = (name for name in SETTINGS if name not in besides)
     return [name for name in others if getattr(profile, name) != getattr(blank, name)]
+
+
+def joined_prompt(profile: Profile, instructions: str) -> str:
+    parts = (_custom_base(profile), profile.persona, instructions)
+    return "\n\n".join(part for part in parts if part.strip())
+
+
+def flat_prompt(profile: Profile) -> str:
+    """For a format without templates."""
+    return joined_prompt(profile, instructions_of(profile).text)
+
+
+def take_out_own_parts(values: dict[str, Any], profile: Profile) -> None:
+    """Undoes the joining, or an export imported over its profile would say everything twice."""
+    filled_in = instructions_of(profile).text
+    if "instructions" in values:
+        for part in (_custom_base(profile), profile.persona):
+            values["instructions"] = _without_opening(values["instructions"], part)
+        is_flat = not values.get("instructions_are_template")
+        was_flattened = is_flat and profile.instructions_are_template
+        if was_flattened and values["instructions"].strip() == filled_in.strip():
+            del values["instructions"]
+            values.pop("instructions_are_template", None)
+    elif base := values.get("custom_base_prompt"):
+        for part in (filled_in, profile.persona):
+            base = _without_ending(base, part)
+        values["custom_base_prompt"] = base
+        if not base:
+            del values["base_prompt"], values["custom_base_prompt"]
+
+
+def _custom_base(profile: Profile) -> str:
+    return profile.custom_base_prompt if profile.base_prompt == BasePrompt.CUSTOM else ""
+
+
+def _without_opening(text: str, part: str) -> str:
+    pattern = rf"\A\s*{re.escape(part.strip())}[^\S\n]*(\n+|\Z)"
+    return re.sub(pattern, "", text) if part.strip() else text
+
+
+def _without_ending(text: str, part: str) -> str:
+    rest = text.rstrip().removesuffix(part.strip()).rstrip(" \t")
+    return rest.rstrip() if not rest or rest.endswith("\n") else text

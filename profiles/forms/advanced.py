@@ -8,14 +8,20 @@ from agentsettings.web.forms import AutonomyField, ProseField, WordsField
 from agentsettings.workspaces.access import members_of
 from profiles.choices import AvatarKind, Effort, NativeTool, Theme
 from profiles.forms.base import control, described
-from profiles.forms.delegation import DELEGATION_CONTROLS, DelegationControls
 from profiles.forms.detail import MEMORY_CONTROLS, DetailForm, checkboxes
 from profiles.forms.prompt import PromptControls
 from profiles.forms.raw import RawForm
-from profiles.forms.run_files import RUN_FILE_CONTROLS, RUN_FILE_SETTINGS, RunFileControls
-from profiles.forms.scripts import ScriptControls
-from profiles.forms.skills import SKILL_CONTROLS, VisibleSkillsField
-from profiles.forms.visual_verify import VisualVerifyControls
+from profiles.forms.sections import (
+    DELEGATION_CONTROLS,
+    RUN_FILE_CONTROLS,
+    RUN_FILE_SETTINGS,
+    SKILL_CONTROLS,
+    DelegationControls,
+    RunFileControls,
+    ScriptControls,
+    VisibleSkillsField,
+    VisualVerifyControls,
+)
 from profiles.models import Profile
 from profiles.selectors import runner_ids
 from profiles.services.editing import Attachments

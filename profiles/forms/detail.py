@@ -4,9 +4,9 @@ from typing import Any
 
 from django import forms
 
-from agentsettings.text import unix_newlines
+from agentsettings.common.text import unix_newlines
 from agentsettings.web.forms import ProseField, WordsField
-from capabilities.catalogue import tools_of
+from capabilities.inventory import tools_of
 from capabilities.models import MemoryKind, MemoryScope
 from profiles.catalog import Catalog
 from profiles.choices import Agent, ExecutionMode, ModelPolicy

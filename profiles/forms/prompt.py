@@ -9,9 +9,8 @@ from django.utils import timezone
 
 from agentsettings.web.forms import ProseField
 from profiles.choices import InstructionScope
-from profiles.forms.base import ProfileForm, control, described
+from profiles.forms.base import Column, ProfileForm, Row, Rows, control, described
 from profiles.forms.detail import checkboxes
-from profiles.forms.rows import Column, Row, Rows
 from profiles.models import Profile
 from profiles.prompt.templates import NOTE_PREFIX
 from profiles.schemas import FRAGMENTS

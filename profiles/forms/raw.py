@@ -4,11 +4,11 @@ from typing import Any
 
 from django.core.exceptions import ValidationError
 
-from agentsettings.validation import SchemaField
+from agentsettings.common.validation import SchemaField
 from agentsettings.web.forms import JsonObjectField
-from profiles.canonical import canonical
+from profiles.cleaning import canonical
 from profiles.forms.base import ProfileForm
-from profiles.forms.scripts import script_names
+from profiles.forms.sections import script_names
 from profiles.models import SETTINGS, Profile
 
 RUNBOOK = ["pre_flight_checks", "post_flight_checks", "retry_policy"]

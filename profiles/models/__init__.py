@@ -1,6 +1,5 @@
 from profiles.models.attachments import Avatar, ProfilePermission, ProfileVersion, SearchText
-from profiles.models.catalog import CatalogEntry
-from profiles.models.presets import PromptPreset
+from profiles.models.library import CatalogEntry, PromptPreset
 from profiles.models.profile import SETTINGS, SNAPSHOT, SORT_COLUMNS, VERSIONED, Profile
 
 __all__ = [

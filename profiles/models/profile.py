@@ -7,13 +7,8 @@ from django.db.models.expressions import Combinable
 from django.db.models.functions import Lower
 
 from agentsettings.workspaces.models import Workspace
-from profiles.fields import settings_of
-from profiles.models.settings.delegation import Delegation
-from profiles.models.settings.engine import Engine
-from profiles.models.settings.gates import Gates
-from profiles.models.settings.identity import Identity
-from profiles.models.settings.prompt import Prompt
-from profiles.models.settings.reach import Reach
+from profiles.models.fields import settings_of
+from profiles.models.settings import Delegation, Engine, Gates, Identity, Prompt, Reach
 
 SORT_COLUMNS: dict[str, Combinable] = {
     "name": Lower("name"),

@@ -2,11 +2,12 @@ from typing import Any
 
 from ninja import Body, Field, Query, Router, Schema, Status
 
-from agentsettings.api import ApiRequest, Page, Token, Window
+from agentsettings.web.api import Page, Window
 from agentsettings.workspaces.access import Right
-from agentsettings.workspaces.services.projects import project_named
-from profiles.overlays.models import Overlay
-from profiles.overlays.resolved import Resolved, resolved_fields
+from agentsettings.workspaces.endpoints import ApiRequest, Token
+from agentsettings.workspaces.services.workspaces import project_named
+from profiles.models.overlays import Overlay
+from profiles.overlays.rules import Resolved, resolved_fields
 from profiles.overlays.services import overlay_delete, overlay_update, overlays_of
 from profiles.selectors import get_profile
 

@@ -5,13 +5,13 @@ from typing import Any
 
 from django.core.exceptions import ValidationError
 
-from agentsettings.characters import printable
-from agentsettings.errors import Conflict
-from agentsettings.masks import mask
-from agentsettings.validation import parse_json
+from agentsettings.common.characters import printable
+from agentsettings.common.errors import Conflict
+from agentsettings.common.masks import mask
+from agentsettings.common.validation import parse_json
 from agentsettings.workspaces.models import Project
+from profiles.access.overlays import CHECKOUT, Layer
 from profiles.models import SETTINGS, Profile
-from profiles.overlays.layers import CHECKOUT, Layer
 from profiles.overlays.rules import FIELDS, validated
 
 MAX_DIAGNOSTIC = 300

@@ -1,22 +1,83 @@
 """The advanced editor's Overlays view, and choosing an active profile."""
 
+from typing import Any
+
+from django import forms
 from django.contrib import messages
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect
 
 from agentsettings.web.edits import merged
-from agentsettings.web.forms import errors_beside_fields, submitted
+from agentsettings.web.forms import ProseField, WordsField, errors_beside_fields, submitted
 from agentsettings.web.rendering import form_status, render_dialog, render_page
 from agentsettings.workspaces.access import Actor, Right
 from agentsettings.workspaces.models import Project
 from agentsettings.workspaces.pages import page
-from agentsettings.workspaces.services.projects import project_named
-from profiles.overlays.active import active_clear, active_set
-from profiles.overlays.forms import OverlayForm
-from profiles.overlays.resolved import resolved_fields
-from profiles.overlays.services import overlay_for, overlay_update, overlays_of
+from agentsettings.workspaces.services.workspaces import project_named
+from profiles.access.overlays import LIMITS
+from profiles.catalog import Catalog
+from profiles.choices import Effort, ModelPolicy, NativeTool, Theme
+from profiles.models.overlays import Overlay
+from profiles.overlays.rules import FIELDS, resolved_fields
+from profiles.overlays.services import (
+    active_clear,
+    active_set,
+    overlay_for,
+    overlay_update,
+    overlays_of,
+)
 from profiles.selectors import get_profile
 from profiles.views.board import board_url
+
+INHERIT = ("", "Inherit")
+
+
+class OverlayForm(forms.Form):
+    model = forms.ChoiceField(required=False, help_text="A task's own model overrides it.")
+    reasoning_effort = forms.ChoiceField(choices=[INHERIT, *Effort.choices], required=False)
+    theme = forms.ChoiceField(choices=[INHERIT, *Theme.choices], required=False)
+    instructions = ProseField(
+        label="Extra instructions", rows=3, required=False, help_text="Added to the prompt."
+    )
+    narrows_capability_allowlist = forms.BooleanField(label="Narrow the tools", required=False)
+    capability_allowlist = WordsField(
+        label="Tools",
+        required=False,
+        help_text="Tool names or tiers. Runs keep those that the profile grants too. "
+        "Narrowed and empty is baseline only.",
+    )
+    narrows_native_tools = forms.BooleanField(label="Narrow the CLI's tools", required=False)
+    native_tools = forms.MultipleChoiceField(
+        label="The CLI's tools",
+        choices=NativeTool.choices,
+        required=False,
+        widget=forms.CheckboxSelectMultiple,
+    )
+
+    def __init__(self, overlay: Overlay, data: QueryDict | None) -> None:
+        switches = {f"narrows_{name}": name in overlay.values for name in LIMITS}
+        super().__init__(data, initial=overlay.values | switches)
+        profile = overlay.profile
+        models: dict[str, str] = {}
+        if profile.model_policy == ModelPolicy.FIXED:
+            self.fields["model"].help_text = f"The profile is fixed to {profile.fixed_model}."
+        else:
+            current = Catalog(profile.workspace).current(profile.default_agent)
+            models = {entry.model_id: entry.label for entry in current}
+        if saved := overlay.values.get("model"):
+            models.setdefault(saved, saved)
+        self.fields["model"].choices = [INHERIT, *models.items()]  # type: ignore[attr-defined]
+
+    def clean(self) -> None:
+        for name in LIMITS:
+            if self.cleaned_data.get(name) and not self.cleaned_data[f"narrows_{name}"]:
+                self.add_error(name, f"Tick “{self[f'narrows_{name}'].label}”, or empty this.")
+
+    def values(self) -> dict[str, Any]:
+        given = self.cleaned_data
+        return {
+            name: given[name] if given.get(f"narrows_{name}", True) else None for name in FIELDS
+        }
 
 
 @page(get=Right.READ)

@@ -1,17 +1,36 @@
-from collections.abc import Collection, Iterable, Mapping
+"""A resolved profile, and its verdict on a call."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from agentsettings.autonomy import EFFECTS, Axis, Effect, Level
+from agentsettings.common.autonomy import EFFECTS, Axis, Effect, Level
 from capabilities.tools import Tier, Tool
 from profiles.policy import grants
-from profiles.policy.restraints import Restraints
 from profiles.policy.skills import SkillAccess
 
 FIXED_PER_TASK = {Tier.SCAFFOLD: 5, Tier.DEPLOY: 3}
 GATED_NATIVE_TOOLS = {"edit", "shell"}
 RUN_FILES = "run files, which a judge has none of"
 BESIDE_AGENT = "runs beside the agent, so only in runs whose launcher starts its server"
+
+
+@dataclass(frozen=True)
+class Restraints:
+    """Keys are worded for people, as what a run gains if the restraint is eased."""
+
+    ceilings: Mapping[str, float] = field(default_factory=dict)
+    """Limits, which are eased by raising them. One that is absent is no limit."""
+    requirements: Mapping[str, float] = field(default_factory=dict)
+    """Review, checks and where it must run, each with its pass mark if it has one."""
+
+    def gains_over(self, before: "Restraints") -> Iterator[str]:
+        for gain, most in before.ceilings.items():
+            if gain not in self.ceilings or self.ceilings[gain] > most:
+                yield gain
+        for gain, mark in before.requirements.items():
+            if gain not in self.requirements or self.requirements[gain] < mark:
+                yield gain
 
 
 @dataclass(frozen=True)

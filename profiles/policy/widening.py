@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from agentsettings.autonomy import EFFECTS, Axis, Effect, Level
+from agentsettings.common.autonomy import EFFECTS, Axis, Effect, Level
 from capabilities.tools import Tier, Tool
 from profiles.policy import grants
 from profiles.policy.access import (

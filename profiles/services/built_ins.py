@@ -1,15 +1,77 @@
-"""Keeping each workspace's built-in profiles as they ship.
-
-A built-in and its replacement are one row, so pins and history carry over both ways.
-"""
+"""The profiles that every workspace has, until it saves its own under the same slug."""
 
 from typing import Any
 
 from agentsettings.workspaces.models import Workspace
-from profiles.built_ins import BUILT_INS
 from profiles.models import SETTINGS, VERSIONED, Profile
-from profiles.services.search import index_for_search
-from profiles.services.versions import write_version
+from profiles.services.records import index_for_search, write_version
+
+READ = ["supacloud.read.*"]
+IMPLEMENT_THE_PLAN = {
+    "label": "Implement PLAN.md",
+    "prompt": "Implement PLAN.md, step by step. If a step proves wrong, stop and say why.",
+    "if_file": "PLAN.md",
+}
+
+BUILT_INS: dict[str, dict[str, Any]] = {
+    "planner": {
+        "name": "Planner",
+        "description": "Studies a task and writes PLAN.md, for Coder to carry out.",
+        "color": "#0e7490",
+        "avatar_value": "lightbulb",
+        "persona": (
+            "You plan work for someone else to do. Read the code that the task touches, then write "
+            "PLAN.md in the project's root: the goal, small ordered steps that name their files, "
+            "how to check each step, and the open questions. Change no other file."
+        ),
+        "capability_allowlist": READ,
+        "native_tools": ["read", "edit"],
+        "actions": [IMPLEMENT_THE_PLAN | {"profile": "coder"}],
+    },
+    "coder": {
+        "name": "Coder",
+        "description": "Makes changes and runs the tests, with budgets for a day's work.",
+        "color": "#4f46e5",
+        "avatar_value": "code",
+        "persona": (
+            "You change code. Follow the conventions around it, keep to the task, and run the "
+            "tests before you finish. End by saying what you changed, what you checked and what is "
+            "left."
+        ),
+        "capability_allowlist": [*READ, "supacloud.ops.*"],
+        "native_tools": ["read", "edit", "shell"],
+        "ops_per_task": 200,
+        "ops_per_hour": 500,
+        "actions": [IMPLEMENT_THE_PLAN],
+    },
+    "reviewer": {
+        "name": "Reviewer",
+        "description": "Reads a change and reports its faults. Changes nothing.",
+        "color": "#b45309",
+        "avatar_value": "eye",
+        "persona": (
+            "You review code. Look for wrong behaviour, security holes and missing tests before "
+            "style. For each finding give the file, the line and an input that shows it, worst "
+            "first. If you find nothing, say so."
+        ),
+        "capability_allowlist": READ,
+        "native_tools": ["read"],
+        "allow_as_subagent": True,
+    },
+    "explorer": {
+        "name": "Explorer",
+        "description": "Answers questions about a codebase. Changes nothing.",
+        "color": "#15803d",
+        "avatar_value": "compass",
+        "persona": (
+            "You answer questions about a codebase. Lead with the answer, cite files and lines for "
+            "it, and keep what you read apart from what you infer."
+        ),
+        "capability_allowlist": READ,
+        "native_tools": ["read"],
+        "allow_as_subagent": True,
+    },
+}
 
 AUTHOR = "built in"
 

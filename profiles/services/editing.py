@@ -8,19 +8,17 @@ from typing import Any
 from django.core.exceptions import ValidationError
 from guardian.shortcuts import assign_perm
 
-from agentsettings.errors import Conflict
-from agentsettings.validation import require_storable
+from agentsettings.common.errors import Conflict
+from agentsettings.common.validation import require_storable
 from agentsettings.workspaces import audit
 from agentsettings.workspaces.access import Actor, Right, members_of, writing
 from agentsettings.workspaces.models import User
-from profiles import avatars, rules
-from profiles.audit import ProfileAction
-from profiles.errors import StaleRevision
+from profiles import cleaning
 from profiles.models import SETTINGS, VERSIONED, Avatar, Profile
-from profiles.selectors import get_profile, runner_ids
+from profiles.selectors import StaleRevision, get_profile, runner_ids
+from profiles.services import avatars
 from profiles.services.built_ins import sync_built_ins
-from profiles.services.search import index_for_search
-from profiles.services.versions import write_version
+from profiles.services.records import ProfileAction, index_for_search, write_version
 
 MAX_FOREIGN_BYTES = 256 * 1024
 
@@ -43,7 +41,7 @@ def profile_create(
     png = _reencoded(attachments.image)
     with writing(actor, Right.MANAGE):
         blank = Profile(workspace=actor.workspace)
-        profile = rules.revised(blank, values, has_image=png is not None)
+        profile = cleaning.revised(blank, values, has_image=png is not None)
         profile.foreign = _bounded(attachments.foreign or {})
         changed = _take_over_built_in(profile)
         profile.save()
@@ -74,7 +72,7 @@ def profile_update(
         if revision is not None and revision != saved.revision:
             raise StaleRevision(saved)
         has_image = png is not None or Avatar.objects.filter(profile=saved).exists()
-        draft = rules.revised(saved, values, has_image=has_image)
+        draft = cleaning.revised(saved, values, has_image=has_image)
 
         before, after = saved.values(SETTINGS), draft.values(SETTINGS)
         if attachments.runner_ids is not None:
@@ -166,7 +164,7 @@ def _take_over_built_in(profile: Profile) -> list[str]:
     if not built_in.exists():
         return []
     old = built_in.get()
-    if old.is_workspace_default and (problems := dict(rules.problems_as_default(profile))):
+    if old.is_workspace_default and (problems := dict(cleaning.problems_as_default(profile))):
         raise ValidationError(problems)
     profile.pk, profile.created_at, profile._state.adding = old.pk, old.created_at, False
     profile.is_workspace_default = old.is_workspace_default

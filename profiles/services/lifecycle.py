@@ -1,20 +1,13 @@
 """Promoting and deleting profiles."""
 
-from collections.abc import Callable, Iterable
-
-from agentsettings.errors import Blocked, Conflict
-from agentsettings.workspaces import audit
+from agentsettings.common.errors import Blocked, Conflict
+from agentsettings.workspaces import above, audit
 from agentsettings.workspaces.access import Actor, Right, writing
-from profiles.audit import ProfileAction
-from profiles.built_ins import BUILT_INS
-from profiles.errors import RequiresConfiguration
 from profiles.models import Avatar, Profile
-from profiles.selectors import default_profile, get_profile
-from profiles.services.built_ins import reset_to_built_in
+from profiles.selectors import RequiresConfiguration, default_profile, get_profile
+from profiles.services.built_ins import BUILT_INS, reset_to_built_in
 from profiles.services.editing import forget_caller
-
-# Upper layers register here to name the future work that pins a profile.
-deletion_blockers: list[Callable[[Profile], Iterable[str]]] = []
+from profiles.services.records import ProfileAction
 
 
 def profile_promote(actor: Actor, profile: Profile) -> Profile:
@@ -47,7 +40,7 @@ def promote_coder(actor: Actor) -> Profile:
 def profile_blockers(profile: Profile) -> list[str]:
     if profile.built_in:
         return ["it is built in (save your own copy to change or disable it)"]
-    blockers = [blocker for find in deletion_blockers for blocker in find(profile)]
+    blockers = above.contents.pins_of_profile(profile)
     if profile.is_workspace_default:
         blockers.insert(0, "it is the workspace default (set another one first)")
     return blockers

@@ -8,7 +8,7 @@ from django.shortcuts import redirect
 from django.views.decorators.cache import cache_control
 from django.views.decorators.http import require_safe
 
-from agentsettings.errors import NotFound
+from agentsettings.common.errors import NotFound
 from agentsettings.web.rendering import render_page
 from agentsettings.workspaces.access import Actor, Right, workspaces_of
 from agentsettings.workspaces.pages import page, signed_in_user

@@ -14,10 +14,10 @@ from agentsettings.workspaces.pages import taking_turn
 from profiles.access.asking import WidensAccess
 from profiles.forms.base import ProfileForm
 from profiles.models import Profile
-from profiles.save_warnings import warnings_for
 from profiles.selectors import get_profile
 from profiles.services.editing import profile_create, profile_update
-from profiles.views.preview import preview_context
+from profiles.services.warnings import warnings_for
+from profiles.views.previews import preview_context
 
 
 @dataclass

@@ -5,13 +5,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agentsettings.masks import MASK, mask
-from agentsettings.workspaces import bearer
+from agentsettings.common import vault
+from agentsettings.common.masks import MASK, mask
 
 # Put together here, so that no scanner takes this file for a leak.
 BODY = "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
 TOKENS = [
-    *(bearer.new_secret(kind) for kind in ("api", "run", "runner", "claim", "invite", "login")),
+    *(vault.new_secret(kind) for kind in ("api", "run", "runner", "claim", "invite", "login")),
     *(
         prefix + BODY
         for prefix in (

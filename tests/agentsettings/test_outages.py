@@ -1,7 +1,7 @@
 import pytest
 from django.db import DatabaseError, connection, transaction
 
-from agentsettings.outages import UNWRITABLE, outage_behind
+from agentsettings.common.errors import UNWRITABLE, outage_behind
 from tests.support.pages import text
 
 

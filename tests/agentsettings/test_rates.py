@@ -2,7 +2,7 @@ import httpx2
 import pytest
 
 from agentsettings.client.api import Api, Unreachable
-from agentsettings.web import rates
+from agentsettings.web import limits
 from tests.support.cast import launch
 from tests.support.pages import Pages
 
@@ -11,7 +11,7 @@ from tests.support.pages import Pages
 def clock(settings, monkeypatch):
     settings.REQUESTS_PER_MINUTE, settings.READS_PER_MINUTE = 2, 1
     now = [615.0]
-    monkeypatch.setattr(rates, "monotonic", lambda: now[0])
+    monkeypatch.setattr(limits, "monotonic", lambda: now[0])
     return now
 
 

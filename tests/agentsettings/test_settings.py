@@ -4,7 +4,7 @@ import sys
 import httpx2
 import pytest
 
-from agentsettings.workspaces.services.logins import MOST_PER_ADDRESS
+from agentsettings.workspaces.services.tokens import MOST_PER_ADDRESS
 from tests.support.commands import ROOT, agentsettings, environment
 from tests.support.deployment import EMAIL, deployment
 from tests.support.pages import html, text

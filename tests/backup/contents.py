@@ -10,10 +10,10 @@ from django.apps import apps
 from django.db import connection, models, transaction
 from django.db.models import Value
 
+from agentsettings.common import vault
 from agentsettings.workspaces.models import Project, User, Workspace
 from agentsettings.workspaces.services.accounts import user_create
 from agentsettings.workspaces.services.workspaces import example_create
-from capabilities import vault
 from capabilities.secrets.services import secret_put
 from governor.runs.models import Run
 from tests.support.cast import PASSWORD
@@ -34,7 +34,7 @@ AWKWARD = {
 # What a check constraint asks of a row.
 CONSTRAINED = {
     "django_tasks_database_dbtaskresult": {"priority": 0},
-    "overlays_overlay": {"person": None},
+    "profiles_overlay": {"person": None},
 }
 serial = count(1)
 

@@ -18,15 +18,14 @@ from governor.gateway.holds import ledger
 from governor.gateway.sessions import Sessions
 from governor.inbox.kinds import Answer
 from governor.inbox.services import decision_take
-from governor.runner.outcomes import Line
-from governor.runs.plans import Task
-from governor.runs.progress import run_heartbeat
-from governor.runs.queue.claims import run_claim, runner_check_in
-from governor.runs.queue.tokens import runner_token_issue, runner_tokens
-from profiles.overlays.active import active_set
-from profiles.overlays.services import overlay_update
-from profiles.services.catalog import model_add
+from governor.protocol.outcomes import Line
+from governor.runs.planning.plans import Task
+from governor.runs.queue import run_claim, runner_check_in
+from governor.runs.reports import run_heartbeat
+from governor.runs.runner_tokens import runner_token_issue, runner_tokens
+from profiles.overlays.services import active_set, overlay_update
 from profiles.services.editing import Attachments, profile_create
+from profiles.services.library import model_add
 from tests.backup import contents
 from tests.routes.table import AREAS, Subjects
 from tests.support.cast import launch, make_profile, make_user

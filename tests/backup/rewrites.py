@@ -6,6 +6,16 @@ import re
 from tests.backup.lived_in import PASSWORD_SENT, STORED_SECRET, TOKEN_SENT
 
 CREDENTIAL = re.compile(rf"{STORED_SECRET}|{PASSWORD_SENT}|{TOKEN_SENT}|as_run_[\w-]{{43}}")
+JOINED = {
+    "overlays": "profiles", "notifications": "inbox", "golden": "learning",
+    **dict.fromkeys(["delegation", "files", "judging", "queue", "visual"], "runs"),
+    **dict.fromkeys(["automations", "chat", "schedules"], "triggers"),
+}  # fmt: skip
+
+
+def table_today(table):
+    app, _, model = table.partition("_")
+    return f"{JOINED[app]}_{model}" if app in JOINED else table
 
 
 def expected_today(table, row):
@@ -16,6 +26,8 @@ def expected_today(table, row):
     match table:
         case "workspaces_workspace":
             del row["revision"]  # Restoring counts as a change.
+        case "django_content_type":
+            row["app_label"] = JOINED.get(row["app_label"], row["app_label"])
         case "runs_outputline":
             row["text"] = _masked(row["text"])
         case "workspaces_auditevent":
@@ -28,8 +40,7 @@ def expected_today(table, row):
                 del row["payload"]["arguments"]
         case "gateway_heldcall":
             del row["fingerprint"]  # It gains the server's key.
-            if row["delivered"]:
-                row["result"] = ""
+            row["result"] = "" if row["delivered"] else row["result"]
     return row
 
 

@@ -5,13 +5,13 @@ from datetime import timedelta
 from django.utils import timezone
 from django_tasks_db.models import DBTaskResult
 
-from agentsettings.backup.aftermath import call_off_pending_work
-from governor.inbox.notifications.models import Channel, Delivery
-from governor.learning.golden.models import AuditSchedule
-from governor.runs.checks.review import request_review
+from agentsettings.backup.restoring import call_off_pending_work
+from governor.inbox.models import Channel, Delivery
+from governor.learning.models import AuditSchedule
+from governor.runs.checks.post_flight import request_review
 from governor.runs.models import Run, Status
-from governor.runs.plans import Task
-from governor.runs.schedules.models import Schedule
+from governor.runs.planning.plans import Task
+from governor.triggers.models import Schedule
 from tests.support.cast import launch
 from tests.support.decisions import approval
 

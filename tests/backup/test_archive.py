@@ -7,7 +7,7 @@ import pytest
 
 from agentsettings.backup import archive
 from agentsettings.backup.restoring import restore
-from agentsettings.errors import Refusal
+from agentsettings.common.errors import Refusal
 from tests.backup.pin import CURRENT
 
 RUNS = "tables/runs_run.jsonl"

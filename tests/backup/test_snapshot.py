@@ -1,6 +1,6 @@
 from agentsettings.backup.engines import engine
 from agentsettings.workspaces.models import Project
-from agentsettings.workspaces.services.projects import project_create
+from agentsettings.workspaces.services.workspaces import project_create
 from tests.support.races import race
 
 

@@ -11,10 +11,10 @@ from statistics import fmean, median
 import pytest
 from django.utils import timezone
 
+from governor.learning import statistics
 from governor.learning.models import Arm, Observation
 from governor.learning.selection import choose_model
-from governor.learning.statistics import bandit
-from governor.learning.statistics.drift import Detector
+from governor.learning.statistics import Detector
 from tests.support.cast import make_profile
 from tests.support.outcomes import feed
 
@@ -51,13 +51,15 @@ def test_selection_on_real_results(report):
 
 
 def learn(results, random):
-    records, earned = dict.fromkeys(results, bandit.Record()), 0
+    records, earned = dict.fromkeys(results, statistics.Record()), 0
     tasks = sorted(next(iter(results.values())))
     for task in random.sample(tasks, len(tasks)):
-        model = bandit.choose(records, WORTH, random)
+        model = statistics.choose(records, WORTH, random)
         (success, cost), past = results[model][task], records[model]
         runs = past.runs + 1
-        records[model] = bandit.Record(runs, past.successes + success, runs, past.total_cost + cost)
+        records[model] = statistics.Record(
+            runs, past.successes + success, runs, past.total_cost + cost
+        )
         earned += WORTH * success - cost
     return earned
 

@@ -5,11 +5,11 @@ from playwright.sync_api import expect
 
 from agentsettings.workspaces.models import Role, Workspace
 from agentsettings.workspaces.services.invitations import invitation_create
-from agentsettings.workspaces.services.projects import project_create
+from agentsettings.workspaces.services.workspaces import project_create
 from capabilities.scripts.services import script_create, script_update
 from governor.inbox.models import Decision
-from governor.runs.backlog.services import item_create
 from governor.runs.models import Run
+from governor.triggers.backlog import item_create
 from tests.support.cast import PASSWORD, launch, make_profile
 from tests.support.decisions import approval
 from tests.support.server import eventually

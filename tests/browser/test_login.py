@@ -1,7 +1,7 @@
 from playwright.sync_api import expect
 
 from agentsettings.workspaces.models import Scope
-from agentsettings.workspaces.services.logins import login_collect, login_start
+from agentsettings.workspaces.services.tokens import login_collect, login_start
 
 
 def test_confirm_a_login_by_its_code(visit, server):

@@ -1,10 +1,10 @@
 from playwright.sync_api import expect
 
 from agentsettings.workspaces.models import Role, User
-from agentsettings.workspaces.services.host_trust import holders, host_trust_set
 from agentsettings.workspaces.services.invitations import invitation_create
+from agentsettings.workspaces.services.members import holders, host_trust_set
 from agentsettings.workspaces.services.workspaces import workspace_create
-from governor.runs.automations.services import automation_create
+from governor.triggers.automations import automation_create
 from tests.support.api import Api
 from tests.support.cast import launch
 from tests.support.runners import Claimant

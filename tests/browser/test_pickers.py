@@ -1,11 +1,11 @@
 from playwright.sync_api import expect
 
-from agentsettings.web import pickers
+from agentsettings.web import forms
 from tests.support.cast import make_profile
 
 
 def test_find_a_profile_that_is_not_listed(visit, owner, monkeypatch):
-    monkeypatch.setattr(pickers, "LISTED", 2)
+    monkeypatch.setattr(forms, "LISTED", 2)
     zebra = make_profile(owner, "Zebra")
     page = visit.open("audit")
     visit.field("Search for a profile").fill("zeb")

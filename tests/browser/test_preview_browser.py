@@ -10,8 +10,8 @@ from starlette.responses import HTMLResponse, RedirectResponse
 from starlette.routing import Route, Router
 
 from governor.runner.agents.base import Job
-from governor.runner.browser import _reaching_only, browser_for
 from governor.runner.isolation import find_sandbox
+from governor.runner.screenshots import _reaching_only, browser_for
 from tests.support.server import serving
 
 pytestmark = pytest.mark.browser
@@ -40,7 +40,7 @@ TRY_EVERY_WAY = """async ([tcp, udp]) => {
 @pytest.mark.parametrize("isolated", [False, True])
 def test_it_reaches_only_the_served_address(tmp_path, monkeypatch, isolated):
     # WebRTC passes over loopback, where the listeners are, unless it is told not to.
-    flags = "governor.runner.browser._reaching_only"
+    flags = "governor.runner.screenshots._reaching_only"
     monkeypatch.setattr(
         flags, lambda origin: [*_reaching_only(origin), "--allow-loopback-in-peer-connection"]
     )

@@ -1,10 +1,10 @@
 import pytest
 from playwright.sync_api import expect
 
-from governor.runner.outcomes import Outcome
-from governor.runs.finishing import run_finish
+from governor.protocol.outcomes import Outcome
 from governor.runs.models import Run
-from governor.runs.plans import Task
+from governor.runs.planning.plans import Task
+from governor.runs.reports import run_finish
 from profiles.choices import Theme
 from tests.support.cast import launch, make_profile
 

@@ -1,11 +1,11 @@
 from playwright.sync_api import expect
 
-from governor.runner.outcomes import Outcome
-from governor.runs.delegation.batches import Request, batch_start
-from governor.runs.files.services import file_write
-from governor.runs.finishing import run_finish
-from governor.runs.plans import Task
-from governor.runs.queue.claims import child_claim
+from governor.protocol.outcomes import Outcome
+from governor.runs.delegation import Request, batch_start
+from governor.runs.files import file_write
+from governor.runs.planning.plans import Task
+from governor.runs.queue import child_claim
+from governor.runs.reports import run_finish
 from tests.support.cast import launch, make_profile
 
 

@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from governor.runs.plans import Task
+from governor.runs.planning.plans import Task
 from tests.support.cast import launch
 from tests.support.runners import Bearer, Claimant
 

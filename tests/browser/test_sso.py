@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from agentsettings.workspaces.services.passwords import reset_path_for
+from agentsettings.workspaces.services.accounts import reset_path_for
 from tests.support.sso import providing, trust
 
 

@@ -2,10 +2,10 @@ from base64 import b64encode
 
 from playwright.sync_api import expect
 
-from governor.runner.outcomes import Outcome
-from governor.runs.finishing import run_finish
-from governor.runs.judging.services import verdict_give
-from governor.runs.plans import Task
+from governor.protocol.outcomes import Outcome
+from governor.runs.checks.judging import verdict_give
+from governor.runs.planning.plans import Task
+from governor.runs.reports import run_finish
 from tests.support.cast import launch, make_profile
 from tests.support.images import picture
 

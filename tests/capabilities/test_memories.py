@@ -1,10 +1,10 @@
 import pytest
 
 from agentsettings.workspaces.models import AuditEvent
-from agentsettings.workspaces.services.projects import project_create
+from agentsettings.workspaces.services.workspaces import project_create
 from capabilities.memories.services import memory_create
 from capabilities.models import Memory
-from governor.runs.plans import Task
+from governor.runs.planning.plans import Task
 from tests.support.api import Api
 from tests.support.cast import launch, make_profile
 from tests.support.pages import Pages, text

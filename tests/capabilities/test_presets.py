@@ -2,10 +2,10 @@ import re
 
 from django.core.management import call_command
 
-from agentsettings.validation import validate
+from agentsettings.common.validation import validate
 from capabilities.mcps import presets
 from capabilities.models import Group, McpServer
-from capabilities.references import referenced_names
+from capabilities.secrets.references import referenced_names
 
 
 def test_a_new_workspace_has_every_group_and_has_connected_nothing(workspace):

@@ -1,8 +1,9 @@
 import pytest
 from click.testing import CliRunner
 
-from agentsettings import cli, host
-from capabilities import vault
+from agentsettings import cli
+from agentsettings.common import vault
+from agentsettings.server import host
 from capabilities.models import Secret
 from capabilities.secrets import rotation
 from capabilities.secrets.services import secret_put

@@ -9,8 +9,8 @@ from contextlib import closing
 
 import pytest
 
-from agentsettings import sandbox
-from agentsettings.sandbox import has_sandbox, sandboxed
+from agentsettings.common import sandbox
+from agentsettings.common.sandbox import has_sandbox, sandboxed
 from capabilities.models import Script
 from capabilities.scripts.execution import execute
 from tests.support.pages import text

@@ -1,11 +1,11 @@
 import pytest
 from django.core import serializers
 
-from agentsettings.errors import Blocked, Forbidden
+from agentsettings.common import vault
+from agentsettings.common.errors import Blocked, Forbidden
 from agentsettings.workspaces.models import AuditEvent
-from capabilities import vault
 from capabilities.models import McpServer, Secret
-from capabilities.references import reference_to
+from capabilities.secrets.references import reference_to
 from capabilities.secrets.services import secret_delete, secret_put
 from tests.support.pages import text
 

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from governor.runner.agents.limits import effort_of
+from governor.protocol.limits import effort_of
 from profiles.catalog import BUILT_IN
 from tests.support.agents import MODELS
 from tests.support.models import call, say

@@ -8,7 +8,7 @@ import time
 import pytest
 
 from governor.runner.link import QUIET_BEAT_SECONDS
-from governor.runs.resuming import SURELY_SILENT
+from governor.runs.lifecycle.resuming import SURELY_SILENT
 from tests.support.agents import MODELS
 from tests.support.models import BAD_KEY, USAGE, Error, call, say
 from tests.support.server import free_port

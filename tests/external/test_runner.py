@@ -9,13 +9,13 @@ from contextlib import contextmanager
 import pytest
 
 from agentsettings.client.api import Api
-from agentsettings.workspaces.services.projects import project_update
-from governor.runner.claiming import claims
+from agentsettings.workspaces.services.workspaces import project_update
+from governor.runner.claimed.claiming import claims
 from governor.runner.isolation import find_sandbox
+from governor.runs.lifecycle.resuming import run_follow
 from governor.runs.models import Run
-from governor.runs.plans import Task
-from governor.runs.queue.tokens import runner_token_issue
-from governor.runs.resuming import run_follow
+from governor.runs.planning.plans import Task
+from governor.runs.runner_tokens import runner_token_issue
 from tests.support.agents import MODELS, agent_environment
 from tests.support.cast import launch, make_profile
 from tests.support.commands import COMMAND

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from governor.runs.views.snippets import client_snippets
+from governor.runs.views.connect import client_snippets
 
 pytestmark = pytest.mark.external
 

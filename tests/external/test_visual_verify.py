@@ -9,8 +9,8 @@ from base64 import b64decode
 import pytest
 from PIL import Image, ImageChops, ImageStat
 
-from governor.runs.plans import Task
-from governor.runs.queue.tokens import runner_token_issue
+from governor.runs.planning.plans import Task
+from governor.runs.runner_tokens import runner_token_issue
 from tests.support.agents import MODELS, agent_environment
 from tests.support.cast import launch, make_profile
 from tests.support.commands import COMMAND

@@ -42,7 +42,7 @@ def nodes(cluster, upstream, tmp_path_factory):
             stack.enter_context(node)
             stack.enter_context(runner(node, tmp_path_factory.mktemp("runner")))
         pair[0].post("/mcps", name="hub", config={"url": upstream.url})
-        eventually(lambda: cluster.value("SELECT count(*) FROM queue_runner") == 2, PATIENCE)
+        eventually(lambda: cluster.value("SELECT count(*) FROM runs_runner") == 2, PATIENCE)
         yield pair
 
 
@@ -116,7 +116,7 @@ def test_one_claim(nodes, cluster, upstream):
         profile = nodes[0].post("/profiles", name="Wanted", **WRITES)["slug"]
         wanted = nodes[0].post("/runs", project="far", profile=profile, prompt="wanted", queue=True)
         with cluster.lining_up(2):
-            connection.execute("""UPDATE queue_runnertoken SET groups = '["far"]'""")
+            connection.execute("""UPDATE runs_runnertoken SET groups = '["far"]'""")
     prompts = [f"run {n}" for n in range(8)]
     runs = [wanted["id"], *map(queue, nodes * 4, prompts)]
 
@@ -133,14 +133,14 @@ def test_one_firing(nodes, cluster, upstream):
 
     # The first node's sweep waits so long that its lease lapses, and the other sweeps too.
     with cluster.connect() as connection, cluster.lining_up(2):
-        connection.execute("UPDATE schedules_schedule SET next_firing_at = now()")
+        connection.execute("UPDATE triggers_schedule SET next_firing_at = now()")
 
     def fired():
         return [run for run in nodes[1].everything("/runs") if run["source"] == "schedule"]
 
     assert ended(nodes[0], eventually(fired, PATIENCE)[0]["id"])["status"] == "succeeded"
     assert (len(fired()), made(upstream)) == (1, ["fired"])
-    assert cluster.value("SELECT count(*) FROM schedules_firing") == 1
+    assert cluster.value("SELECT count(*) FROM triggers_firing") == 1
 
 
 def test_a_crowd_takes_turns_at_a_few_connections(nodes, cluster, threads):

@@ -1,8 +1,8 @@
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from agentsettings.workspaces.services.projects import project_create
-from capabilities.catalogue import builtin_tools
+from agentsettings.workspaces.services.workspaces import project_create
+from capabilities.inventory import builtin_tools
 from capabilities.tools import Tier, Tool
 from tests.support.cast import make_profile
 from tests.support.pages import html, text

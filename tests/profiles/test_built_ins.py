@@ -1,10 +1,9 @@
 import pytest
 
 from agentsettings.workspaces.services.workspaces import provision_all
-from profiles import rules
-from profiles.built_ins import BUILT_INS
+from profiles import cleaning
 from profiles.models import SETTINGS, Avatar, Profile
-from profiles.services.built_ins import shipped
+from profiles.services.built_ins import BUILT_INS, shipped
 from profiles.services.editing import Attachments, profile_create
 from profiles.services.lifecycle import profile_delete
 from tests.support.images import picture
@@ -13,7 +12,9 @@ from tests.support.images import picture
 @pytest.mark.parametrize("slug", BUILT_INS)
 def test_it_is_a_valid_profile(workspace, slug):
     stored = workspace.profiles.get(slug=slug)
-    assert rules.revised(stored, shipped(slug), has_image=False).values(SETTINGS) == shipped(slug)
+    assert cleaning.revised(stored, shipped(slug), has_image=False).values(SETTINGS) == shipped(
+        slug
+    )
 
 
 def test_it_cannot_be_edited_or_deleted(api):

@@ -7,7 +7,7 @@ import pytest
 
 from profiles import tokens
 from profiles.models import Profile
-from profiles.services.catalog import model_update
+from profiles.services.library import model_update
 
 FIXED = {"model_policy": "fixed", "fixed_model": "claude-opus-5-5"}
 

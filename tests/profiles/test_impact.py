@@ -1,9 +1,9 @@
 import pytest
 
-from agentsettings.workspaces.services.projects import project_create
-from profiles.impact import impact_of
+from agentsettings.workspaces.services.workspaces import project_create
+from profiles.access.impact import impact_of
+from profiles.cleaning import revised
 from profiles.models import Profile
-from profiles.rules import revised
 from tests.support.calls import log_calls
 from tests.support.cast import launch, make_profile
 from tests.support.pages import filled_in, html, text

@@ -4,7 +4,7 @@ import pytest
 from django.core.exceptions import ValidationError
 from django.db import IntegrityError
 
-from agentsettings.errors import Forbidden
+from agentsettings.common.errors import Forbidden
 from profiles.models import Profile
 from profiles.overlays.services import overlay_update
 from profiles.services.editing import profile_create, profile_duplicate, profile_update

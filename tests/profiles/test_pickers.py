@@ -2,9 +2,9 @@ from itertools import product
 
 import pytest
 
-from agentsettings.web import pickers
-from governor.runs.backlog.services import item_create
-from profiles.runnable import launchable_by, obstacle_to
+from agentsettings.web import forms
+from governor.triggers.backlog import item_create
+from profiles.access.runnable import launchable_by, obstacle_to
 from profiles.selectors import search_profiles
 from profiles.services.editing import Attachments, profile_create, profile_update
 from tests.support.cast import make_profile
@@ -16,7 +16,7 @@ SCHEDULE = {"name": "daily", "prompt": "Go", "project": "default", "cron": "0 9 
 @pytest.fixture
 def zebra(owner, monkeypatch):
     """It sorts after those that a picker lists."""
-    monkeypatch.setattr(pickers, "LISTED", 2)
+    monkeypatch.setattr(forms, "LISTED", 2)
     return make_profile(owner, "Zebra <b>")
 
 

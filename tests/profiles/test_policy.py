@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agentsettings.autonomy import Axis, Effect, Level
+from agentsettings.common.autonomy import Axis, Effect, Level
 from capabilities.tools import Tier, Tool
 from profiles.policy import Access, decide, decide_native, gains, offered
 

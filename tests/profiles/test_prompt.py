@@ -1,13 +1,13 @@
 import pytest
 from django.core.exceptions import ValidationError
 
-from agentsettings.errors import Conflict
-from governor.runner.globs import matches
-from governor.runner.outcomes import Outcome
-from governor.runs.finishing import run_finish
+from agentsettings.common.errors import Conflict
+from governor.protocol.outcomes import Outcome
+from governor.runner.checkout import matches
 from governor.runs.models import Run
+from governor.runs.reports import run_finish
 from profiles.prompt.templates import MOST_INSERTED, expand
-from profiles.services.presets import preset_delete, preset_put
+from profiles.services.library import preset_delete, preset_put
 from tests.support.cast import launch, make_profile
 from tests.support.pages import html, text
 

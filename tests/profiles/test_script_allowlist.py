@@ -3,8 +3,9 @@ import json
 import pytest
 
 from capabilities.models import Script
-from governor.runs.checks import post_flight, pre_flight
-from profiles.save_warnings import CHECK_KINDS
+from governor.runs.checks import post_flight
+from governor.runs.lifecycle import launching
+from profiles.services.warnings import CHECK_KINDS
 from tests.support.cast import make_profile
 from tests.support.pages import text
 
@@ -41,7 +42,7 @@ def test_the_api_and_imports_are_told_of_names_that_match_nothing(api, profile):
 
 
 def test_the_kinds_that_raise_no_warning_are_those_that_run():
-    assert list(CHECK_KINDS.values()) == [set(pre_flight.CHECKS), set(post_flight.CHECKS)]
+    assert list(CHECK_KINDS.values()) == [set(launching.CHECKS), set(post_flight.CHECKS)]
 
 
 @pytest.mark.parametrize(("ticked", "saved"), [(["lint"], ["lint"]), ([], [])])

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from profiles.policy.skills import SkillAccess
-from profiles.save_warnings import warnings_for
+from profiles.services.warnings import warnings_for
 from tests.support.cast import make_profile
 
 names = st.frozensets(st.sampled_from("abc"))

@@ -5,17 +5,21 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from hypothesis import given
 
-from agentsettings.workspaces.services.projects import project_create, project_named, project_update
-from agentsettings.workspaces.services.workspaces import workspace_update
+from agentsettings.workspaces.services.workspaces import (
+    project_create,
+    project_named,
+    project_update,
+    workspace_update,
+)
 from capabilities.mcps.services import server_disable, server_enable, server_save, tool_update
 from capabilities.models import Script
 from profiles.access.changes import noticing
 from profiles.access.stored import DECIDING
 from profiles.overlays.services import overlay_delete, overlay_update
 from profiles.policy.widening import common_calls, gains
-from profiles.save_warnings import warnings_for
 from profiles.services.editing import Attachments, profile_duplicate, profile_update
 from profiles.services.lifecycle import profile_delete, profile_promote
+from profiles.services.warnings import warnings_for
 from tests.profiles.test_policy import TOOLS, accesses
 from tests.support.cast import launch, make_profile
 

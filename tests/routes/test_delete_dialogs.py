@@ -4,12 +4,11 @@ import pytest
 from django.apps import apps
 
 from agentsettings.web.deletions import BOOKKEEPING, NAMES, ONCE_UNLINKED
-from agentsettings.workspaces.services.projects import project_create
-from governor.learning.golden.models import Audit, Case
-from governor.runs.backlog.services import item_create
-from governor.runs.ending import run_cancel
-from profiles.overlays.active import active_set
-from profiles.overlays.services import overlay_update
+from agentsettings.workspaces.services.workspaces import project_create
+from governor.learning.models import Audit, Case
+from governor.runs.lifecycle.ending import run_cancel
+from governor.triggers.backlog import item_create
+from profiles.overlays.services import active_set, overlay_update
 from tests.routes.table import PAGES, Subjects
 from tests.support.cast import launch
 from tests.support.pages import html

@@ -4,10 +4,10 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from agentsettings.web import histories
+from agentsettings.web import rendering
 from governor.inbox.models import Decision
 from profiles.models import SORT_COLUMNS
-from profiles.views import exporting
+from profiles.views import files
 from tests.routes.table import Subjects
 from tests.support.cast import launch, make_profile
 from tests.support.pages import html, text
@@ -22,8 +22,8 @@ LISTS = [
     "settings/audit?action=profile.created",
     "settings/audit?outcome=denied",
 ]
-LONG = ["profiles_profile", "inbox_decision", "runs_run", "schedules_firing"]
-LONG += ["automations_delivery", "workspaces_auditevent"]
+LONG = ["profiles_profile", "inbox_decision", "runs_run", "triggers_firing"]
+LONG += ["triggers_delivery", "workspaces_auditevent"]
 
 
 @pytest.mark.skipif(connection.vendor != "sqlite", reason="PostgreSQL scans any small table.")
@@ -43,7 +43,7 @@ def test_a_list_is_read_in_the_order_of_an_index(owner, pages):
 
 
 def test_a_history_is_counted_only_so_far_ahead(workspace, pages, monkeypatch):
-    monkeypatch.setattr(histories, "COUNTED_AHEAD", 30)
+    monkeypatch.setattr(rendering, "COUNTED_AHEAD", 30)
     Decision.objects.bulk_create(
         Decision(workspace=workspace, kind="question", status="withdrawn") for _ in range(60)
     )
@@ -77,7 +77,7 @@ def test_a_feed_loses_and_repeats_nothing_as_it_grows(owner, api, path):
 
 
 def test_the_export_dialog_previews_a_few_profiles_and_the_zip_has_all(owner, pages, monkeypatch):
-    monkeypatch.setattr(exporting, "PREVIEWED", 1)
+    monkeypatch.setattr(files, "PREVIEWED", 1)
     make_profile(owner, "First")
     assert "Only the first" not in text(pages.get("export"))
     make_profile(owner, "Second")

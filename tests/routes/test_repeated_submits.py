@@ -20,7 +20,7 @@ from agentsettings.web.models import Submission
 from agentsettings.workspaces.models import Role, User, Workspace
 from agentsettings.workspaces.services.accounts import setup_secret
 from agentsettings.workspaces.services.invitations import invitation_create
-from agentsettings.workspaces.services.logins import login_start
+from agentsettings.workspaces.services.tokens import login_start
 from agentsettings.workspaces.views import entry
 from tests.routes.table import PAGES, Subjects
 from tests.support.cast import PASSWORD

@@ -3,10 +3,10 @@
 import json
 
 from capabilities.mcps.services import server_save, server_update
+from capabilities.secrets.references import secret_values
 from capabilities.secrets.services import secret_put
-from capabilities.secrets.values import secret_values
-from governor.runs.schedules.models import Schedule
-from governor.runs.triggers.services import trigger_create, trigger_update
+from governor.triggers.models import Schedule
+from governor.triggers.services import trigger_create, trigger_update
 from tests.routes.areas.schedules import WORK
 from tests.support.pages import text
 

@@ -6,8 +6,8 @@ from django.db import transaction
 
 from agentsettings.web.edits import merged
 from capabilities.memories.services import memory_create
-from capabilities.scripts.forms import ScriptForm
 from capabilities.scripts.services import script_create
+from capabilities.scripts.views import ScriptForm
 from capabilities.skills.services import skill_create, skill_update
 from tests.routes.table import PAGES, Subjects
 from tests.support.pages import Pages, filled_in, html, text

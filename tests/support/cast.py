@@ -1,6 +1,6 @@
 from agentsettings.workspaces.services.accounts import user_create
-from governor.runs.launching import run_launch
-from governor.runs.plans import Task
+from governor.runs.lifecycle.launching import run_launch
+from governor.runs.planning.plans import Task
 from profiles.services.editing import profile_create
 
 PASSWORD = "correct horse battery"

@@ -4,7 +4,7 @@ from threading import Barrier
 from django.core.exceptions import ValidationError
 from django.db import connections
 
-from agentsettings.errors import Refusal
+from agentsettings.common.errors import Refusal
 
 
 def race(*jobs):

@@ -1,7 +1,6 @@
 from contextlib import contextmanager
 
-from governor.runner.relay.calls import Relay
-from governor.runner.relay.server import serving
+from governor.runner.relay.server import Relay, serving
 from tests.support.mcp import connected
 
 

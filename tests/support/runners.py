@@ -6,7 +6,7 @@ import uuid
 
 from django.test import Client
 
-from governor.runs.queue.tokens import runner_token_issue
+from governor.runs.runner_tokens import runner_token_issue
 from tests.support.api import Api
 
 

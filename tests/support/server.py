@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 import uvicorn
 
 from agentsettings.asgi import create_application
-from agentsettings.web.sizes import BoundedHeadProtocol
+from agentsettings.web.limits import BoundedHeadProtocol
 
 
 @contextmanager

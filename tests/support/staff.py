@@ -2,7 +2,7 @@
 
 from django.test import Client
 
-from governor.support.links import admin_url
+from governor.support.lists import admin_url
 from governor.support.staff import staff_add
 from tests.support.cast import make_user
 

@@ -1,26 +1,37 @@
-"""Creating people, beginning with the first, and knowing whose address each has."""
+"""People's accounts: creating them, verifying their addresses, and their passwords."""
 
-from collections.abc import Callable
 from datetime import timedelta
 
+from allauth.account.utils import user_pk_to_url_str
 from django.contrib.auth.password_validation import validate_password
+from django.contrib.auth.tokens import default_token_generator
 from django.core import signing
 from django.core.exceptions import ValidationError
 from django.db import transaction
+from django.urls import reverse
+from django.utils import timezone
 from django.utils.crypto import constant_time_compare, salted_hmac
 
-from agentsettings.errors import Conflict, Forbidden, NotFound
-from agentsettings.text import one_line
-from agentsettings.validation import validate
-from agentsettings.workspaces.access import Actor, find_actor, lock_deployment, lock_workspace
-from agentsettings.workspaces.models import Role, User, Workspace
+from agentsettings.common.errors import Conflict, Forbidden, NotFound
+from agentsettings.common.text import one_line
+from agentsettings.common.validation import validate
+from agentsettings.workspaces import above, audit
+from agentsettings.workspaces.access import (
+    Actor,
+    Right,
+    actors_of,
+    find_actor,
+    lock_deployment,
+    lock_workspace,
+    writing,
+)
+from agentsettings.workspaces.audit import WorkspaceAction
+from agentsettings.workspaces.models import LoginRequest, Role, User, Workspace
+from agentsettings.workspaces.services.holdings import Change, end_all, holdings
 from agentsettings.workspaces.services.members import member_add
 from agentsettings.workspaces.services.workspaces import example_create, workspace_create
 
 PROOF_LIFETIME = timedelta(days=1)
-
-# Profiles are an upper layer, which registers here.
-on_coder_chosen: list[Callable[[Actor], object]] = []
 
 
 @transaction.atomic
@@ -102,8 +113,8 @@ def deployment_set_up(
     require_setup_secret(secret)
     user = user_create(email=email, password=password, name=name, verified=True)
     owner = workspace_create(user, name=workspace_name)
-    for promote in on_coder_chosen if coder_as_default else []:
-        promote(owner)
+    if coder_as_default:
+        above.contents.make_coder_the_default(owner)
     return example_create(user) if example else owner
 
 
@@ -136,3 +147,44 @@ def _only_workspace_called(name: str) -> Workspace | None:
         slugs = ", ".join(workspace.slug for workspace in namesakes)
         raise ValidationError(f"Several workspaces are called “{name}”. Give a slug: {slugs}.")
     return namesakes[0] if namesakes else None
+
+
+def reset_path(user: User) -> str:
+    """It stops working once the person signs in or their password changes."""
+    arguments = [user_pk_to_url_str(user), default_token_generator.make_token(user)]
+    return reverse("account_reset_password_from_key", args=arguments)
+
+
+def reset_path_for(email: str) -> str:
+    user = User.objects.filter(email=email.strip().lower()).first()
+    if user is None:
+        raise NotFound(f"Nobody has an account as {email}.")
+    if not user.is_active:
+        raise Conflict(f"The account {user} is deactivated.")
+    return reset_path(user)
+
+
+@transaction.atomic
+def password_reset(user: User, password: str, *, after_break_in: bool = False) -> None:
+    """The link came by mail or from the operator, so it also proves whose address this is."""
+    user.email_verified = True
+    user.sso_issuer = user.sso_subject = None
+    user.save(update_fields=["email_verified", "sso_issuer", "sso_subject"])
+    _replace(user, password, WorkspaceAction.PASSWORD_RESET, after_break_in)
+
+
+@transaction.atomic
+def password_change(user: User, password: str, *, after_break_in: bool = False) -> None:
+    _replace(user, password, WorkspaceAction.PASSWORD_CHANGED, after_break_in)
+
+
+def _replace(user: User, password: str, action: WorkspaceAction, after_break_in: bool) -> None:
+    """Every other way into the account ends. After a break-in, so does all that it set up."""
+    user.set_password(password)
+    user.save(update_fields=["password"])
+    for actor in actors_of(user):
+        with writing(actor, Right.RUN):
+            audit.record(actor, action, user, {"after_break_in": after_break_in})
+            held = holdings(Change(actor, user, "Its person set a new password."))
+            end_all(each for each in held if each.is_personal or after_break_in)
+    LoginRequest.objects.usable().filter(answered_by=user).update(ended_at=timezone.now())

@@ -1,14 +1,25 @@
-"""Letting everyone with a verified address at a company's domain join a workspace."""
+"""Joining a workspace without a link, by having a verified address."""
+
+from dataclasses import dataclass
 
 from django.db import transaction
 from django.db.models import QuerySet
 
-from agentsettings.errors import Conflict, NotFound
-from agentsettings.validation import require_storable
+from agentsettings.common.errors import Conflict, NotFound
+from agentsettings.common.validation import require_storable
 from agentsettings.workspaces import audit
-from agentsettings.workspaces.access import Actor, Right, find_actor, lock_workspace, writing
+from agentsettings.workspaces.access import (
+    Actor,
+    Right,
+    find_actor,
+    lock_workspace,
+    memberships,
+    workspaces_of,
+    writing,
+)
 from agentsettings.workspaces.audit import WorkspaceAction
-from agentsettings.workspaces.models import OpenDomain, Role, User
+from agentsettings.workspaces.models import OpenDomain, Role, User, Workspace
+from agentsettings.workspaces.services.invitations import invitation_redeem, invitations_for
 from agentsettings.workspaces.services.members import member_add
 
 # Public too, but missing from the library's list.
@@ -59,3 +70,32 @@ def domain_join(user: User, slug: str) -> Actor:
         raise NotFound("That workspace is not open to you. Ask one of its admins to invite you.")
     joined = find_actor(user, slug)
     return joined or member_add(user, domain.workspace, Role.MEMBER, domain=domain.name)
+
+
+@dataclass(frozen=True)
+class Offer:
+    workspace: Workspace
+    role: str
+    invited_by: User | None = None
+
+    @property
+    def owners(self) -> list[User]:
+        """Names are not unique, so this is how a person tells which one they were told of."""
+        rows = memberships().filter(content_object=self.workspace, permission__codename=Role.OWNER)
+        return [row.user for row in rows]
+
+
+def offers_to(user: User) -> list[Offer]:
+    domains = domains_admitting(user).select_related("workspace").order_by("workspace_id")
+    offers = {domain.workspace: Offer(domain.workspace, Role.MEMBER) for domain in domains}
+    for each in invitations_for(user):
+        offers[each.workspace] = Offer(each.workspace, each.role, each.invited_by)
+    joined = set(workspaces_of(user))
+    return [offer for offer in offers.values() if offer.workspace not in joined]
+
+
+def offer_accept(user: User, slug: str) -> Actor:
+    for invitation in invitations_for(user):
+        if invitation.workspace.slug == slug:
+            return invitation_redeem(invitation, user)
+    return domain_join(user, slug)

@@ -9,7 +9,7 @@ from functools import partial
 
 from django.db.models import QuerySet
 
-from agentsettings.workspaces import audit
+from agentsettings.workspaces import above, audit
 from agentsettings.workspaces.access import ROLE_RIGHTS, Actor, Right, right_to_grant
 from agentsettings.workspaces.audit import WorkspaceAction
 from agentsettings.workspaces.models import ApiToken, Invitation, Role, Scope, User
@@ -39,12 +39,8 @@ class Holding:
     """Passes it to the actor, instead of ending it."""
 
 
-# Upper layers register here to name what a person holds of theirs.
-finders: list[Callable[[Change], Iterable[Holding]]] = []
-
-
 def holdings(change: Change) -> list[Holding]:
-    return [each for find in (_tokens, _invitations, *finders) for each in find(change)]
+    return [*_tokens(change), *_invitations(change), *above.contents.held_by(change)]
 
 
 def lost_as(role: Role, change: Change) -> list[Holding]:

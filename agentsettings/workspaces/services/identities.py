@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from django.db import transaction
 
-from agentsettings.errors import Conflict, Forbidden
-from agentsettings.text import one_line
-from agentsettings.validation import validate
+from agentsettings.common.errors import Conflict, Forbidden
+from agentsettings.common.text import one_line
+from agentsettings.common.validation import validate
 from agentsettings.workspaces import audit
 from agentsettings.workspaces.access import Actor, Right, actors_of, lock_deployment, writing
 from agentsettings.workspaces.audit import WorkspaceAction

@@ -6,9 +6,10 @@ from functools import cache
 from django.db import transaction
 from django.utils import timezone
 
-from agentsettings.errors import Forbidden, NotFound, Throttled
-from agentsettings.validation import validate
-from agentsettings.workspaces import audit, bearer
+from agentsettings.common import vault
+from agentsettings.common.errors import Forbidden, NotFound, Throttled
+from agentsettings.common.validation import validate
+from agentsettings.workspaces import audit
 from agentsettings.workspaces.access import (
     Actor,
     Right,
@@ -40,7 +41,7 @@ class Batch:
 
 def invitation_create(actor: Actor, *, role: Role, email: str = "") -> str:
     """Returns the secret for the link, which works once."""
-    secret = bearer.new_secret("invite")
+    secret = vault.new_secret("invite")
     with writing(actor, right_to_grant(role)):
         since = timezone.now() - timedelta(days=1)
         sent = Invitation.objects.filter(invited_by=actor.user, created_at__gt=since)
@@ -51,7 +52,7 @@ def invitation_create(actor: Actor, *, role: Role, email: str = "") -> str:
             invited_by=actor.user,
             email=email.strip().lower(),
             role=role,
-            digest=bearer.digest(secret),
+            digest=vault.digest(secret),
             expires_at=timezone.now() + LIFETIME,
         )
         validate(invitation)
@@ -80,7 +81,7 @@ def invitations_create(actor: Actor, *, role: Role, emails: Sequence[str]) -> Ba
 
 def invitations_mark_mailed(secrets: Iterable[str]) -> None:
     """For links that the sender is never shown."""
-    Invitation.objects.filter(digest__in=map(bearer.digest, secrets)).update(mailed=True)
+    Invitation.objects.filter(digest__in=map(vault.digest, secrets)).update(mailed=True)
 
 
 def invitation_revoke(actor: Actor, invitation_id: int) -> None:
@@ -97,7 +98,7 @@ def open_invitations(workspace: Workspace) -> list[Invitation]:
 
 
 def open_invitation(secret: str) -> Invitation:
-    return _still_open(digest=bearer.digest(secret))
+    return _still_open(digest=vault.digest(secret))
 
 
 def invitations_for(user: User) -> list[Invitation]:

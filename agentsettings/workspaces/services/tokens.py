@@ -1,21 +1,32 @@
-from collections.abc import Callable
-from dataclasses import replace
-from datetime import timedelta
+"""API tokens, issued on a page or through `agentsettings login`."""
 
+import secrets
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from typing import Literal
+
+from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from agentsettings.errors import NotFound
-from agentsettings.validation import validate
-from agentsettings.workspaces import audit, bearer
+from agentsettings.common import vault
+from agentsettings.common.errors import NotFound, Throttled
+from agentsettings.common.validation import validate
+from agentsettings.workspaces import above, audit
 from agentsettings.workspaces.access import Actor, Right, find_actor, writing
 from agentsettings.workspaces.audit import WorkspaceAction
-from agentsettings.workspaces.models import ApiToken, Scope
+from agentsettings.workspaces.models import ApiToken, LoginRequest, Scope, User, Workspace
 
 LAST_USED_PRECISION = timedelta(minutes=5)
 
-# Runs are an upper layer, which registers here to end those that a token launched.
-on_revoked: list[Callable[[Actor, ApiToken], None]] = []
+
+LIFETIME = timedelta(minutes=10)
+TOKEN_DAYS = 90
+# Anyone can ask, so open requests are bounded.
+MOST_PER_ADDRESS = 10
+MOST_IN_ALL = 5_000
+CODE_LETTERS = "BCDFGHJKMNPQRSTVWXZ"  # They spell no word, and pass for no digit.
+NOT_WAITING = "No login is waiting for this code. Check it, or run agentsettings login again."
 
 
 def visible_tokens(actor: Actor) -> QuerySet[ApiToken]:
@@ -25,14 +36,14 @@ def visible_tokens(actor: Actor) -> QuerySet[ApiToken]:
 
 def token_create(actor: Actor, *, name: str, scope: Scope, days: int) -> str:
     """Returns the secret, which cannot be recovered later."""
-    secret = bearer.new_secret("api")
+    secret = vault.new_secret("api")
     with writing(actor, Right.RUN):
         token = ApiToken(
             workspace=actor.workspace,
             user=actor.user,
             name=name,
             scope=scope,
-            digest=bearer.digest(secret),
+            digest=vault.digest(secret),
             expires_at=timezone.now() + timedelta(days=days),
         )
         validate(token)
@@ -48,13 +59,12 @@ def token_revoke(actor: Actor, token_id: int) -> None:
             raise NotFound("There is no such token.")
         token.end()
         audit.record(actor, WorkspaceAction.TOKEN_REVOKED, token, {"user": token.user.email})
-        for end_its_work in on_revoked:
-            end_its_work(actor, token)
+        above.contents.end_work_of_token(actor, token)
 
 
 def token_authenticate(secret: str) -> Actor | None:
     tokens = ApiToken.objects.usable().select_related("user", "workspace")
-    token = tokens.filter(digest=bearer.digest(secret)).first()
+    token = tokens.filter(digest=vault.digest(secret)).first()
     if token is None:
         return None
     now = timezone.now()
@@ -62,3 +72,82 @@ def token_authenticate(secret: str) -> Actor | None:
         ApiToken.objects.filter(pk=token.pk).update(last_used_at=now)
     actor = find_actor(token.user, token.workspace.slug, Scope(token.scope))
     return actor and replace(actor, token_id=token.pk)
+
+
+@dataclass(frozen=True)
+class Answer:
+    status: Literal["pending", "confirmed", "denied", "expired"]
+    token: str | None = None
+    user: str | None = None
+    workspace: str | None = None
+
+
+def login_start(*, machine: str, scope: Scope, address: str) -> tuple[LoginRequest, str]:
+    """Returns the request, and the secret that collects its answer."""
+    LoginRequest.objects.filter(expires_at__lte=timezone.now()).delete()
+    waiting = _waiting()
+    if (
+        waiting.filter(address=address).count() >= MOST_PER_ADDRESS
+        or waiting.count() >= MOST_IN_ALL
+    ):
+        raise Throttled("Too many logins are waiting for an answer. Try again in ten minutes.")
+    secret = vault.new_secret("login")
+    login = LoginRequest(
+        code=_as_code("".join(secrets.choice(CODE_LETTERS) for _ in range(8))),
+        machine=machine,
+        address=address,
+        scope=scope,
+        digest=vault.digest(secret),
+        expires_at=timezone.now() + LIFETIME,
+    )
+    validate(login)
+    login.save()
+    return login, secret
+
+
+def waiting_login(code: str) -> LoginRequest | None:
+    return _waiting().filter(code=_as_code(code)).first()
+
+
+def right_to_confirm(login: LoginRequest) -> Right:
+    return Right.MANAGE if login.scope == Scope.ADMIN else Right.RUN
+
+
+def login_confirm(actor: Actor, login: LoginRequest) -> None:
+    actor.require(right_to_confirm(login))
+    _answer(login, actor.user, actor.workspace)
+
+
+def login_deny(user: User, login: LoginRequest) -> None:
+    _answer(login, user, None)
+
+
+def login_collect(secret: str) -> Answer:
+    """The token is made only now, so it never waits on the server in the clear."""
+    found = LoginRequest.objects.usable().filter(digest=vault.digest(secret))
+    login = found.first()
+    if login and login.answered_by is None:
+        return Answer("pending")
+    with transaction.atomic():
+        if login is None or not found.update(ended_at=timezone.now()):
+            return Answer("expired")
+        actor = login.workspace and find_actor(login.answered_by, login.workspace.slug)
+        if not (actor and actor.can(right_to_confirm(login))):
+            return Answer("denied")
+        token = token_create(actor, name=login.machine, scope=Scope(login.scope), days=TOKEN_DAYS)
+    return Answer("confirmed", token, actor.user.email, actor.workspace.name)
+
+
+def _answer(login: LoginRequest, user: User, workspace: Workspace | None) -> None:
+    if not _waiting().filter(pk=login.pk).update(answered_by=user, workspace=workspace):
+        raise NotFound(NOT_WAITING)
+
+
+def _waiting() -> QuerySet[LoginRequest]:
+    logins: QuerySet[LoginRequest] = LoginRequest.objects.usable()
+    return logins.filter(answered_by=None)
+
+
+def _as_code(typed: str) -> str:
+    letters = "".join(filter(str.isalnum, typed)).upper()
+    return f"{letters[:4]}-{letters[4:]}"

@@ -1,14 +1,17 @@
+"""A workspace's own settings: its name and policy, its projects and its deploy secret."""
+
 import logging
-from collections.abc import Callable, Iterable
 from typing import Any
 
+from django.contrib.auth.hashers import check_password, make_password
+from django.core.cache import cache
 from django.core.exceptions import ValidationError
 from django.db import transaction
 
-from agentsettings.errors import Blocked
-from agentsettings.text import derive_slug, one_line
-from agentsettings.validation import validate
-from agentsettings.workspaces import audit
+from agentsettings.common.errors import Blocked, NotFound
+from agentsettings.common.text import derive_slug, one_line
+from agentsettings.common.validation import require_storable, validate
+from agentsettings.workspaces import above, audit
 from agentsettings.workspaces.access import (
     Actor,
     Right,
@@ -18,17 +21,63 @@ from agentsettings.workspaces.access import (
     writing,
 )
 from agentsettings.workspaces.audit import WorkspaceAction
-from agentsettings.workspaces.models import Role, User, Workspace
-from agentsettings.workspaces.services.projects import DEFAULT_PROJECT, project_create
+from agentsettings.workspaces.models import Project, Role, User, Workspace
+
+DEFAULT_PROJECT = "default"
+
 
 logger = logging.getLogger(__name__)
 
-# Upper layers register here to add what ships with the product. Each is safe to repeat.
-provisioners: list[Callable[[Workspace], None]] = []
-# And here to give the example workspace its history.
-on_example: list[Callable[[Actor], None]] = []
-# And here to name the work that deleting a workspace would cut off.
-deletion_blockers: list[Callable[[Workspace], Iterable[str]]] = []
+
+MIN_DEPLOY_SECRET_LENGTH = 8
+MAX_WRONG_GUESSES = 5
+THROTTLE_MINUTES = 15
+
+
+def project_named(actor: Actor, name: str) -> Project:
+    if project := actor.workspace.projects.filter(name=name.lower()).first():
+        return project
+    raise NotFound(f"There is no project “{name}”.")
+
+
+def project_create(
+    actor: Actor, *, name: str, right: Right = Right.MANAGE, **values: Any
+) -> Project:
+    """The gateway lowers `right`, because there a profile's scaffold grant is the authority."""
+    with writing(actor, right):
+        project = Project(workspace=actor.workspace, name=name.strip().lower(), **values)
+        if actor.workspace.projects.filter(name=project.name).exists():
+            raise ValidationError({"name": f"There is already a project “{project.name}”."})
+        validate(project)
+        project.save()
+        audit.record(actor, WorkspaceAction.PROJECT_CREATED, project)
+    return project
+
+
+def project_update(actor: Actor, name: str, **values: Any) -> Project:
+    with writing(actor, Right.MANAGE):
+        project = project_named(actor, name)
+        if changed := audit.assign(project, values):
+            validate(project)
+            project.save()
+            audit.record(actor, WorkspaceAction.PROJECT_UPDATED, project, changed)
+    return project
+
+
+def project_blockers(project: Project) -> list[str]:
+    blockers = above.contents.pins_of_project(project)
+    if project.workspace.projects.count() == 1:
+        blockers.append("it is the workspace's only project")
+    return blockers
+
+
+def project_delete(actor: Actor, name: str) -> None:
+    with writing(actor, Right.MANAGE):
+        project = project_named(actor, name)
+        if blockers := project_blockers(project):
+            raise Blocked(f"“{project}” cannot be deleted", blockers)
+        audit.record(actor, WorkspaceAction.PROJECT_DELETED, project)
+        project.delete()
 
 
 @transaction.atomic
@@ -44,16 +93,14 @@ def workspace_create(user: User, *, name: str, is_example: bool = False) -> Acto
     owner = Actor(user, workspace, Role.OWNER)
     audit.record(owner, WorkspaceAction.WORKSPACE_CREATED, workspace)
     project_create(owner, name=DEFAULT_PROJECT)
-    for provision in provisioners:
-        provision(workspace)
+    above.contents.provision(workspace)
     return owner
 
 
 @transaction.atomic
 def example_create(user: User) -> Actor:
     owner = workspace_create(user, name="Example (simulated)", is_example=True)
-    for simulate in on_example:
-        simulate(owner)
+    above.contents.fill_example(owner)
     return owner
 
 
@@ -68,7 +115,7 @@ def workspace_update(actor: Actor, **values: Any) -> Workspace:
 
 
 def workspace_blockers(workspace: Workspace) -> list[str]:
-    return [blocker for find in deletion_blockers for blocker in find(workspace)]
+    return above.contents.work_under_way(workspace)
 
 
 def workspace_delete(actor: Actor, *, confirmation: str) -> None:
@@ -88,5 +135,48 @@ def provision_all() -> None:
     for workspace in Workspace.objects.all():
         with transaction.atomic():
             begin_change(workspace.pk)
-            for provision in provisioners:
-                provision(workspace)
+            above.contents.provision(workspace)
+
+
+def deploy_secret_set(actor: Actor, secret: str) -> None:
+    require_storable(secret)
+    if len(secret.strip()) < MIN_DEPLOY_SECRET_LENGTH:
+        raise ValidationError({"secret": f"Use at least {MIN_DEPLOY_SECRET_LENGTH} characters."})
+    hashed = make_password(secret)
+    with writing(actor, Right.OWN):
+        Workspace.objects.filter(pk=actor.workspace.pk).update(deploy_secret=hashed)
+        audit.record(actor, WorkspaceAction.DEPLOY_SECRET_SET, actor.workspace)
+
+
+def deploy_secret_clear(actor: Actor) -> None:
+    with writing(actor, Right.OWN):
+        having_one = Workspace.objects.filter(pk=actor.workspace.pk).exclude(deploy_secret="")
+        if having_one.update(deploy_secret=""):
+            audit.record(actor, WorkspaceAction.DEPLOY_SECRET_CLEARED, actor.workspace)
+
+
+def require_deploy_secret(actor: Actor, typed: str) -> None:
+    """Call it outside a transaction, or the refusal would roll back the record of the guess."""
+    hashed = Workspace.objects.get(pk=actor.workspace.pk).deploy_secret
+    if not hashed:
+        raise _refusal("There is no deploy secret. An owner can set one on the General page.")
+    if not typed:
+        raise _refusal("Type the deploy secret.")
+    guess = _reserve_guess(actor)
+    if not check_password(typed, hashed):
+        audit.record(actor, WorkspaceAction.DEPLOY_SECRET_MISTYPED, actor.workspace)
+        raise _refusal("That is not the deploy secret.")
+    cache.delete(guess)
+
+
+def _reserve_guess(actor: Actor) -> str:
+    """A key per guess, taken first, counts guesses made at once; the cache's `incr` would not."""
+    for number in range(MAX_WRONG_GUESSES):
+        key = f"deploy-secret-guess:{actor.workspace.pk}:{actor.user.pk}:{number}"
+        if cache.add(key, True, timeout=THROTTLE_MINUTES * 60):
+            return key
+    raise _refusal(f"Too many wrong guesses. Try again in {THROTTLE_MINUTES} minutes.")
+
+
+def _refusal(message: str) -> ValidationError:
+    return ValidationError({"confirmation": message})

@@ -1,16 +1,110 @@
+"""The audit log's page, and its CSV, which is safe to open in a spreadsheet."""
+
+import codecs
+import csv
+import io
+import json
+import re
+from collections.abc import Iterable, Iterator
+from datetime import datetime
 from typing import Any
 
+from django import forms
+from django.db.models.functions import Lower
 from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 
-from agentsettings.web.downloads import streamed_download
-from agentsettings.web.rendering import form_status, render_page
+from agentsettings.web.forms import Picker
+from agentsettings.web.rendering import form_status, render_page, streamed_download
 from agentsettings.workspaces.access import Actor, Right
-from agentsettings.workspaces.audit_log.export import csv_chunks
-from agentsettings.workspaces.audit_log.forms import FilterForm
-from agentsettings.workspaces.audit_log.search import Filters, Search
+from agentsettings.workspaces.audit_search import LARGEST_ID, Filters, Search
+from agentsettings.workspaces.models import Workspace
+from agentsettings.workspaces.models.audit import Outcome, action_wordings
 from agentsettings.workspaces.pages import page
 
+ANY = ("", "Any")
+
+BATCH = 1000
+COLUMNS = [
+    "id", "created_at", "actor", "action", "target", "outcome", "rule", "run_id", "profile_id",
+    "profile_version", "detail",
+]  # fmt: skip
+
+# Where a spreadsheet expects semicolons between cells, quoting does not hold a cell together, and
+# a formula could also start after a semicolon or on a new line. Full-width signs count too.
+FORMULA_START = re.compile(
+    r'^(?=[\t\r\n])|(?:^|(?<=[;\t\r\n]))(?=[ "\xa0\u3000]*[-=+@\uff0d\uff1d\uff0b\uff20])'
+)
+
 PAGE_SIZE = 50
+
+
+def _id_field(**options: Any) -> forms.IntegerField:
+    return forms.IntegerField(required=False, min_value=1, max_value=LARGEST_ID, **options)
+
+
+def _day_field(label: str) -> forms.DateField:
+    return forms.DateField(label=label, required=False, widget=forms.DateInput({"type": "date"}))
+
+
+def _actions() -> list[tuple[str, str]]:
+    return [ANY, *((action, action) for action in sorted(action_wordings()))]
+
+
+class FilterForm(forms.Form):
+    q = forms.CharField(label="Target or rule", required=False, max_length=200)
+    person = forms.CharField(required=False, max_length=254)
+    action = forms.ChoiceField(required=False, choices=_actions)
+    outcome = forms.ChoiceField(required=False, choices=[ANY, *Outcome.choices])
+    profile = _id_field()
+    run = _id_field()
+    since = _day_field("From (UTC)")
+    until = _day_field("To (UTC)")
+    before = _id_field(widget=forms.HiddenInput)
+    after = _id_field(widget=forms.HiddenInput)
+
+    def list_profiles(self, workspace: Workspace) -> None:
+        """By id, which outlives a profile. Call it after validation."""
+        rows = workspace.profiles.order_by(Lower("name"), "slug").values_list("pk", "name")
+        kept = dict([ANY])
+        if chosen := self.cleaned_data.get("profile"):
+            kept[str(chosen)] = dict(rows.filter(pk=chosen)).get(chosen, "A deleted profile")
+        search_url = f"{workspace.url('profile_options')}?ids"
+        self.fields["profile"].widget = Picker(rows, kept=kept, search_url=search_url)
+
+    def clean(self) -> None:
+        since, until = self.cleaned_data.get("since"), self.cleaned_data.get("until")
+        if since and until and until < since:
+            self.add_error("until", "This is before the first day.")
+
+    def filters(self) -> Filters:
+        return Filters(
+            **{each.name: self.cleaned_data[each.name] for each in self.visible_fields()}
+        )
+
+
+def csv_chunks(search: Search) -> Iterator[bytes]:
+    """Each chunk is a query of its own, so a slow download holds no cursor open."""
+    yield codecs.BOM_UTF8 + _lines([COLUMNS])  # Without the mark, Excel guesses the encoding.
+    found = search.page(BATCH)
+    while True:
+        yield _lines([_cell(getattr(event, name)) for name in COLUMNS] for event in found.items)
+        if found.older is None:
+            return
+        found = search.page(BATCH, before=found.older)
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, datetime):
+        return value.isoformat(timespec="seconds")
+    if isinstance(value, dict):
+        value = json.dumps(value, ensure_ascii=False)
+    return FORMULA_START.sub("'", value) if isinstance(value, str) else value
+
+
+def _lines(rows: Iterable[Iterable[object]]) -> bytes:
+    text = io.StringIO()
+    csv.writer(text, quoting=csv.QUOTE_ALL).writerows(rows)
+    return text.getvalue().encode()
 
 
 @page(get=Right.MANAGE)

@@ -14,12 +14,12 @@ from agentsettings.workspaces.forms import NewWorkspaceForm, SetupForm, SignUpFo
 from agentsettings.workspaces.models import User
 from agentsettings.workspaces.pages import signed_in_user
 from agentsettings.workspaces.services.accounts import deployment_set_up, require_setup_secret
+from agentsettings.workspaces.services.domains import offer_accept, offers_to
 from agentsettings.workspaces.services.invitations import (
     invitation_accept,
     invitation_sign_up,
     open_invitation,
 )
-from agentsettings.workspaces.services.offers import offer_accept, offers_to
 from agentsettings.workspaces.services.workspaces import workspace_create
 
 get_or_post = require_http_methods(["GET", "HEAD", "POST"])

@@ -1,3 +1,5 @@
+"""The General and Projects pages."""
+
 from django.contrib import messages
 from django.forms import model_to_dict
 from django.http import HttpRequest, HttpResponse
@@ -6,11 +8,16 @@ from django_htmx.http import HttpResponseClientRedirect
 
 from agentsettings.web.edits import merged
 from agentsettings.web.forms import errors_beside_fields, submitted
-from agentsettings.web.rendering import form_status, is_htmx, render_dialog, render_page
+from agentsettings.web.rendering import form_status, is_htmx, paginate, render_dialog, render_page
 from agentsettings.workspaces.access import Actor, Right
-from agentsettings.workspaces.forms import DeleteWorkspaceForm, DeploySecretForm, WorkspaceForm
+from agentsettings.workspaces.forms import (
+    DeleteWorkspaceForm,
+    DeploySecretForm,
+    ProjectForm,
+    WorkspaceForm,
+)
 from agentsettings.workspaces.pages import page
-from agentsettings.workspaces.services import deploy_secret, workspaces
+from agentsettings.workspaces.services import workspaces
 
 
 @page(get=Right.READ)
@@ -52,7 +59,7 @@ def deploy_secret_set(request: HttpRequest, actor: Actor) -> HttpResponse:
     form = DeploySecretForm(submitted(request))
     if form.is_valid():
         with errors_beside_fields(form):
-            deploy_secret.deploy_secret_set(actor, form.cleaned_data["secret"])
+            workspaces.deploy_secret_set(actor, form.cleaned_data["secret"])
             messages.success(request, "Deploy secret saved.")
             return redirect(actor.workspace.url("general"))
     template = "workspaces/deploy_secret_set.html"
@@ -62,7 +69,52 @@ def deploy_secret_set(request: HttpRequest, actor: Actor) -> HttpResponse:
 @page(get=Right.OWN, post=Right.OWN)
 def deploy_secret_clear(request: HttpRequest, actor: Actor) -> HttpResponse:
     if request.method == "POST":
-        deploy_secret.deploy_secret_clear(actor)
+        workspaces.deploy_secret_clear(actor)
         messages.success(request, "Deploy secret cleared.")
         return redirect(actor.workspace.url("general"))
     return render_dialog(request, "workspaces/deploy_secret_clear.html", {})
+
+
+@page(get=Right.READ)
+def project_list(request: HttpRequest, actor: Actor) -> HttpResponse:
+    context = {"page": paginate(request, actor.workspace.projects.all())}
+    return render_page(request, "workspaces/projects.html", context)
+
+
+@page(get=Right.MANAGE, post=Right.MANAGE)
+def project_new(request: HttpRequest, actor: Actor) -> HttpResponse:
+    form = ProjectForm(submitted(request), inherited=actor.workspace.autonomy_level)
+    if form.is_valid():
+        with errors_beside_fields(form):
+            project = workspaces.project_create(actor, **form.cleaned_data)
+            messages.success(request, f"Project “{project}” created.")
+            return redirect(actor.workspace.url("projects"))
+    template = "workspaces/project_form.html"
+    return render_dialog(request, template, {"form": form}, status=form_status(form))
+
+
+@page(get=Right.MANAGE, post=Right.MANAGE, edits=True)
+def project_edit(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
+    project = workspaces.project_named(actor, name)
+    form = ProjectForm(
+        submitted(request), initial=model_to_dict(project), inherited=actor.workspace.autonomy_level
+    )
+    del form.fields["name"]
+    if merged(request, form, by_key=True).is_valid():
+        with errors_beside_fields(form):
+            workspaces.project_update(actor, name, **form.cleaned_data)
+            messages.success(request, f"Project “{project}” saved.")
+            return redirect(actor.workspace.url("projects"))
+    context = {"form": form, "project": project}
+    return render_dialog(request, "workspaces/project_form.html", context, status=form_status(form))
+
+
+@page(get=Right.MANAGE, post=Right.MANAGE)
+def project_delete(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
+    project = workspaces.project_named(actor, name)
+    if request.method == "POST":
+        workspaces.project_delete(actor, name)
+        messages.success(request, f"Project “{project}” deleted.")
+        return redirect(actor.workspace.url("projects"))
+    context = {"subject": project, "blockers": workspaces.project_blockers(project)}
+    return render_dialog(request, "components/confirm_delete.html", context)

@@ -5,13 +5,12 @@ from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from django.urls import reverse
 from django.views.decorators.http import require_safe
 
-from agentsettings import wheel
-from agentsettings.errors import NotFound
-from agentsettings.web.downloads import streamed_download
-from agentsettings.web.rendering import absolute_url, render_page, server_url
+from agentsettings.common.errors import NotFound
+from agentsettings.web import wheel
+from agentsettings.web.rendering import absolute_url, render_page, server_url, streamed_download
 from agentsettings.workspaces.access import Actor, Right
 from agentsettings.workspaces.pages import page
-from agentsettings.workspaces.services.projects import DEFAULT_PROJECT
+from agentsettings.workspaces.services.workspaces import DEFAULT_PROJECT
 
 TICKET_LIFETIME = timedelta(days=7)
 

@@ -1,22 +1,29 @@
+"""The Members page: roles, invitations and open domains."""
+
 from typing import Any
 
+from django.conf import settings
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.urls import reverse
+from django.views.decorators.cache import never_cache
 
 from agentsettings.web.edits import merged
 from agentsettings.web.forms import submitted
 from agentsettings.web.rendering import (
+    absolute_url,
     form_status,
     paginate,
     render_dialog,
     render_page,
 )
 from agentsettings.workspaces.access import Actor, Right, membership_of, memberships
-from agentsettings.workspaces.forms import RoleForm
+from agentsettings.workspaces.forms import InvitationForm, RoleForm
+from agentsettings.workspaces.mail import mail_invitations
 from agentsettings.workspaces.models import Role, User
 from agentsettings.workspaces.pages import page
-from agentsettings.workspaces.services import host_trust, invitations, members
+from agentsettings.workspaces.services import domains, invitations, members
 from agentsettings.workspaces.services.holdings import Change, Holding, holdings, lost_as
 
 
@@ -33,7 +40,7 @@ def member_list(request: HttpRequest, actor: Actor) -> HttpResponse:
         ).exists(),
     }
     if actor.can_manage and actor.user.has_host_trust:
-        context["other_holders"] = host_trust.holders().exclude(pk__in=rows.values("user"))
+        context["other_holders"] = members.holders().exclude(pk__in=rows.values("user"))
     return render_page(request, "workspaces/members.html", context)
 
 
@@ -55,12 +62,12 @@ def member_role(request: HttpRequest, actor: Actor, user_id: int) -> HttpRespons
 
 @page(get=Right.MANAGE, post=Right.MANAGE)
 def member_trust(request: HttpRequest, actor: Actor, user_id: int) -> HttpResponse:
-    member = host_trust.candidate(actor, user_id)
+    member = members.candidate(actor, user_id)
     if request.method != "POST":
-        context = {"member": member, "is_last_holder": list(host_trust.holders()) == [member]}
+        context = {"member": member, "is_last_holder": list(members.holders()) == [member]}
         return render_dialog(request, "workspaces/member_host_trust.html", context)
     trusted = "trusted" in request.POST
-    host_trust.host_trust_set(actor, user_id, trusted=trusted)
+    members.host_trust_set(actor, user_id, trusted=trusted)
     messages.success(request, f"{member} {'now' if trusted else 'no longer'} has host trust.")
     return redirect(actor.workspace.url("members"))
 
@@ -82,9 +89,64 @@ def _consequences(actor: Actor, member: User, ending: list[Holding]) -> dict[str
         "member": member,
         "ending": ending,
         "may_take_over": member != actor.user and any(each.take_over for each in ending),
-        "trust_ends": host_trust.ends_with_role(actor, member),
+        "trust_ends": members.ends_with_role(actor, member),
     }
 
 
 def _ticked(request: HttpRequest) -> dict[str, bool]:
     return {name: name in request.POST for name in ("take_over", "keep_trust")}
+
+
+@never_cache
+@page(get=Right.MANAGE, post=Right.MANAGE)
+def invitation_new(request: HttpRequest, actor: Actor) -> HttpResponse:
+    form = InvitationForm(submitted(request), actor=actor)
+    if not form.is_valid():
+        template = "workspaces/invitation_new.html"
+        return render_dialog(request, template, {"form": form}, status=form_status(form))
+    role, pasted = form.cleaned_data["role"], form.cleaned_data["emails"]
+    if not pasted.addresses:
+        link = _link(request, invitations.invitation_create(actor, role=role))
+        return render_dialog(request, "workspaces/invitation_link.html", {"link": link})
+
+    batch = invitations.invitations_create(actor, role=role, emails=pasted.addresses)
+    links = {email: _link(request, secret) for email, secret in batch.secrets.items()}
+    mailed = mail_invitations(actor, role, links) if settings.EMAIL_URL and links else set()
+    invitations.invitations_mark_mailed(batch.secrets[email] for email in mailed)
+    unsent = {email: link for email, link in links.items() if email not in mailed}
+    context = {
+        "count": len(links),
+        "mailed": sorted(mailed),
+        "unsent": list(unsent.items()),
+        "listing": "\n".join(f"{email} {link}" for email, link in unsent.items()),
+        "sends_mail": bool(settings.EMAIL_URL),
+        "skipped": [*batch.skipped.items(), *((text, "No address") for text in pasted.ignored)],
+    }
+    return render_dialog(request, "workspaces/invitation_batch.html", context)
+
+
+@page(post=Right.MANAGE)
+def invitation_revoke(request: HttpRequest, actor: Actor, invitation_id: int) -> HttpResponse:
+    invitations.invitation_revoke(actor, invitation_id)
+    messages.success(request, "Invitation revoked.")
+    return redirect(actor.workspace.url("members"))
+
+
+@page(get=Right.OWN, post=Right.OWN)
+def domain_open(request: HttpRequest, actor: Actor) -> HttpResponse:
+    if request.method != "POST":
+        return render_dialog(request, "workspaces/domain_open.html", {})
+    domains.domain_open(actor)
+    messages.success(request, f"Anyone at {actor.user.domain} can now join.")
+    return redirect(actor.workspace.url("members"))
+
+
+@page(post=Right.OWN)
+def domain_close(request: HttpRequest, actor: Actor, domain_id: int) -> HttpResponse:
+    domains.domain_close(actor, domain_id)
+    messages.success(request, "Closed. Those who have joined stay.")
+    return redirect(actor.workspace.url("members"))
+
+
+def _link(request: HttpRequest, secret: str) -> str:
+    return absolute_url(request, reverse("join", args=[secret]))

@@ -1,6 +1,9 @@
+"""The API tokens page, and where a person answers `agentsettings login`."""
+
 from django.contrib import messages
+from django.contrib.auth.decorators import login_required
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect
+from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
 
 from agentsettings.web.forms import errors_beside_fields, submitted
@@ -11,10 +14,11 @@ from agentsettings.web.rendering import (
     render_page,
     server_url,
 )
-from agentsettings.workspaces.access import Actor, Right
-from agentsettings.workspaces.forms import TokenForm
-from agentsettings.workspaces.pages import page
+from agentsettings.workspaces.access import Actor, Right, actor_in
+from agentsettings.workspaces.forms import LoginCodeForm, LoginConfirmForm, TokenForm
+from agentsettings.workspaces.pages import page, signed_in_user
 from agentsettings.workspaces.services import tokens
+from agentsettings.workspaces.views.entry import get_or_post
 
 
 @page(get=Right.READ)
@@ -43,3 +47,30 @@ def token_revoke(request: HttpRequest, actor: Actor, token_id: int) -> HttpRespo
     tokens.token_revoke(actor, token_id)
     messages.success(request, "Token revoked.")
     return redirect(actor.workspace.url("tokens"))
+
+
+@never_cache
+@login_required
+@get_or_post
+def terminal_login(request: HttpRequest) -> HttpResponse:
+    code = LoginCodeForm(request.GET or None)
+    login = tokens.waiting_login(code.cleaned_data["code"]) if code.is_valid() else None
+    if login is None:
+        if code.is_valid():
+            code.add_error("code", tokens.NOT_WAITING)
+        template = "workspaces/login_code.html"
+        return render(request, template, {"form": code}, status=form_status(code))
+
+    user = signed_in_user(request)
+    if "deny" in request.POST:
+        tokens.login_deny(user, login)
+        return render(request, "workspaces/login_answered.html", {"login": login})
+    form = LoginConfirmForm(submitted(request), user=user, login=login)
+    if form.is_valid():
+        with errors_beside_fields(form):
+            actor = actor_in(user, form.cleaned_data["workspace"])
+            tokens.login_confirm(actor, login)
+            context = {"login": login, "workspace": actor.workspace}
+            return render(request, "workspaces/login_answered.html", context)
+    details = {"login": login, "form": form, "days": tokens.TOKEN_DAYS}
+    return render(request, "workspaces/login_confirm.html", details, status=form_status(form))

@@ -4,19 +4,19 @@ import asyncio
 import time
 from typing import Any
 
-from agentsettings.errors import Conflict
-from agentsettings.operations import shutdown
-from agentsettings.text import SLUG_LENGTH
+from agentsettings.common.errors import Conflict
+from agentsettings.common.text import SLUG_LENGTH
+from agentsettings.server import shutdown
 from capabilities.tools import Tier
 from governor.gateway.builtins.registry import builtin, text
 from governor.gateway.database import Database
 from governor.gateway.sessions import Session
-from governor.runs.abilities import DELEGATED
-from governor.runs.delegation import batches
-from governor.runs.delegation.catalogue import can_mutate, subagents_of
-from governor.runs.delegation.models import Assignment
-from governor.runs.delegation.results import bounded_results
-from profiles.resolution import DELEGATION
+from governor.runs import delegation
+from governor.runs.delegation import bounded_results
+from governor.runs.models import Assignment
+from governor.runs.planning.access import DELEGATED
+from governor.runs.planning.delegates import can_mutate, subagents_of
+from profiles.access.resolution import DELEGATION
 
 POLL_SECONDS = 0.5
 WAIT_SECONDS, LONGEST_WAIT_SECONDS = 1800, 3000
@@ -53,7 +53,7 @@ def list_agents(session: Session) -> dict[str, Any]:
 @builtin(
     "agent.delegate",
     Tier.OPS,
-    {"tasks": {"type": "array", "items": TASK, "minItems": 1, "maxItems": batches.MAX_TASKS}},
+    {"tasks": {"type": "array", "items": TASK, "minItems": 1, "maxItems": delegation.MAX_TASKS}},
     required=["tasks"],
     needs=DELEGATION,
 )
@@ -62,9 +62,9 @@ def delegate(session: Session, tasks: list[dict[str, str]]) -> dict[str, Any]:
 
     A mutation-capable profile must be alone in its batch, with no other batch running.
     """
-    requests = [batches.Request(**task) for task in tasks]
-    number = batches.batch_start(session.actor, session.run, requests, session.tools)
-    started = batches.batch_of(session.run, number)
+    requests = [delegation.Request(**task) for task in tasks]
+    number = delegation.batch_start(session.actor, session.run, requests, session.tools)
+    started = delegation.batch_of(session.run, number)
     return {"batch": number, "tasks": [{"id": each.task_id, "run_id": each.pk} for each in started]}
 
 
@@ -89,10 +89,10 @@ async def await_batch(
     """Wait until a batch has ended, or time is up, and get each task's status and result."""
     assert session.run.profile is not None
     if cancel:
-        await database(batches.batch_cancel, session.actor, session.run, batch)
+        await database(delegation.batch_cancel, session.actor, session.run, batch)
     deadline = time.monotonic() + timeout_seconds
     while True:
-        tasks = await database(batches.batch_of, session.run, batch)
+        tasks = await database(delegation.batch_of, session.run, batch)
         is_time_up = time.monotonic() >= deadline or shutdown.begun.is_set()
         if is_time_up or not any(each.run.is_unfinished for each in tasks):
             return bounded_results(tasks, session.run.profile.result_budget)
@@ -100,7 +100,7 @@ async def await_batch(
 
 
 @builtin(
-    batches.RETURN_TOOL,
+    delegation.RETURN_TOOL,
     Tier.BASELINE,
     {
         "result": text(

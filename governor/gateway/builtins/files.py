@@ -1,18 +1,24 @@
-"""A run's files, which the server keeps. They are not the project's."""
+"""Reading and writing a run's own texts: its files, and the earlier messages of its thread."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
+from agentsettings.common.errors import NotFound
 from capabilities.tools import Tier
-from governor.gateway.builtins import excerpts
 from governor.gateway.builtins.registry import Handler, builtin, text
 from governor.gateway.sessions import Session
-from governor.runs.files import artifacts, services
-from governor.runs.files.mounts import mounts_of
-from governor.runs.files.selectors import content_at, files_under
+from governor.runs import files as artifacts
+from governor.runs import files as services
+from governor.runs.files import content_at, files_under, mounts_of
+from governor.runs.planning.threads import KINDS, messages_before
+from profiles.access.run_files import MAX_PATH_LENGTH
 from profiles.policy.access import RUN_FILES
-from profiles.run_files import MAX_PATH_LENGTH
+
+PAGE_LENGTH = 16_000
+MAX_MATCHES = 30
+AROUND_A_MATCH = 100
 
 FILES_PER_PAGE = 200
 PATH = text("A root and a name, such as scratch/notes.md.", MAX_PATH_LENGTH)
@@ -21,6 +27,30 @@ SEEN_PATH = PATH | {"maxLength": 2 * MAX_PATH_LENGTH}
 PREFIX = {"type": "string", "description": "Only paths that start with this, such as plan/."}
 OFFSET = {"type": "integer", "minimum": 0, "maximum": 1_000_000}
 QUERY = text("Plain text, matched in any letter case.", 200)
+
+
+def page_of(text: str, offset: int) -> dict[str, Any]:
+    end = offset + PAGE_LENGTH
+    return {
+        "text": text[offset:end],
+        "length": len(text),
+        "next_offset": end if end < len(text) else None,
+    }
+
+
+def search(texts: Iterable[tuple[dict[str, Any], str]], query: str) -> dict[str, Any]:
+    """Each text comes with the keys that say where it is. The query is literal, in any case."""
+    matches = list(islice(_matches(texts, query), MAX_MATCHES + 1))
+    return {"matches": matches[:MAX_MATCHES], "has_more": len(matches) > MAX_MATCHES}
+
+
+def _matches(texts: Iterable[tuple[dict[str, Any], str]], query: str) -> Iterator[dict[str, Any]]:
+    pattern = re.compile(re.escape(query), re.IGNORECASE)
+    for place, content in texts:
+        for match in pattern.finditer(content):
+            start, end = match.span()
+            excerpt = content[max(start - AROUND_A_MATCH, 0) : end + AROUND_A_MATCH]
+            yield place | {"offset": start, "excerpt": excerpt}
 
 
 def file_tool(
@@ -49,13 +79,13 @@ def list_files(session: Session, prefix: str = "", offset: int = 0) -> dict[str,
 def search_files(session: Session, query: str, prefix: str = "") -> dict[str, Any]:
     """Search this run's files, not the project's."""
     files = files_under(session.run, prefix)
-    return excerpts.search((({"path": path}, file.content) for path, file in files), query)
+    return search((({"path": path}, file.content) for path, file in files), query)
 
 
 @file_tool("workspace.read_file", {"path": SEEN_PATH, "offset": OFFSET}, required=["path"])
 def read_file(session: Session, path: str, offset: int = 0) -> dict[str, Any]:
     """Read one of this run's files, a page at a time."""
-    return excerpts.page_of(content_at(session.run, path), int(offset))
+    return page_of(content_at(session.run, path), int(offset))
 
 
 @file_tool(
@@ -99,3 +129,33 @@ def commit(session: Session, path: str = "", mode: str = "replace") -> dict[str,
 def finish(session: Session) -> dict[str, Any]:
     """Close this run's files to any more changes, once its answer is committed. Then stop."""
     return {"closed": True, "committed": artifacts.files_close(session.run)}
+
+
+@builtin("thread.search", Tier.BASELINE, {"query": QUERY}, required=["query"])
+def search_thread(session: Session, query: str) -> dict[str, Any]:
+    """Search the tasks and answers of the runs that this one follows, the newest first."""
+    messages = messages_before(session.run)
+    return search((({"run_id": m.run_id, "kind": m.kind}, m.text) for m in messages), query)
+
+
+@builtin(
+    "thread.read",
+    Tier.BASELINE,
+    {
+        "run_id": {"type": "integer", "description": "By default, the latest."},
+        "kind": {"type": "string", "enum": KINDS},
+        "offset": OFFSET,
+    },
+    required=["kind"],
+)
+def read_thread(
+    session: Session, kind: str, run_id: int | None = None, offset: int = 0
+) -> dict[str, Any]:
+    """Read the task or the answer of a run that this one follows, a page at a time."""
+    messages = (message for message in messages_before(session.run) if message.kind == kind)
+    for message in messages:
+        if run_id in {None, message.run_id}:
+            older = next(messages, None)
+            place = {"run_id": message.run_id, "older_run_id": older and older.run_id}
+            return place | page_of(message.text, int(offset))
+    raise NotFound(f"This run's thread has no such earlier {kind}.")

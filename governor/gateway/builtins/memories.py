@@ -3,18 +3,18 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from agentsettings.masks import mask
-from agentsettings.text import SLUG_LENGTH, derive_slug
+from agentsettings.common.masks import mask
+from agentsettings.common.text import SLUG_LENGTH, derive_slug
 from agentsettings.workspaces.access import Right
 from capabilities.memories import services
-from capabilities.memories.selectors import most_relevant, named
+from capabilities.memories.services import most_relevant, named
 from capabilities.models.memory import MAX_MEMORY_LENGTH, Memory, MemoryKind, MemoryScope
 from capabilities.tools import Tier, Tool
 from governor.gateway.builtins.registry import builtin, text
 from governor.gateway.sessions import Session
 from governor.inbox.memory_proposals import propose
 from governor.runs.models import Purpose
-from profiles.memory import DIRECT_WRITES, memories_for, scopes_of
+from profiles.access.resolution import DIRECT_WRITES, memories_for, scopes_of
 from profiles.models import Profile
 
 EXCERPT_LENGTH = 500

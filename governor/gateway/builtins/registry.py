@@ -4,8 +4,8 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
-from agentsettings.validation import require_schema, require_storable
-from capabilities.catalogue import builtin_tools
+from agentsettings.common.validation import require_schema, require_storable
+from capabilities.inventory import builtin_tools
 from capabilities.tools import Tier, Tool
 from governor.gateway.database import Database
 from governor.gateway.sessions import Session

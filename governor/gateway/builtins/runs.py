@@ -1,13 +1,25 @@
+"""The tools through which a run speaks to the server and to its person."""
+
+import json
+from base64 import b64encode
+from dataclasses import replace
 from typing import Any
 
-from agentsettings.masks import mask
-from agentsettings.text import SLUG_LENGTH
-from capabilities.tools import Tier
+import mcp_types as types
+
+from agentsettings.common.masks import mask
+from agentsettings.common.text import SLUG_LENGTH
+from capabilities.tools import Tier, Tool
+from governor.gateway import results
 from governor.gateway.builtins.registry import builtin, text
 from governor.gateway.holds.ledger import ASKING_TOOL
 from governor.gateway.sessions import Session
+from governor.runs.checks.judging import EVIDENCE_TOOL, VERDICT_TOOL, evidence_page, verdict_give
 from governor.runs.models import Run
+from governor.runs.planning.access import JUDGING, PERMISSION_PROMPTS
+from profiles.formats.claude.tools import FAMILY_OF
 from profiles.policy import offered
+from profiles.policy.access import GATED_NATIVE_TOOLS
 
 SKILL_DRAFT = {
     "type": "object",
@@ -20,6 +32,8 @@ SKILL_DRAFT = {
     "required": ["name", "description", "instructions"],
     "additionalProperties": False,
 }
+
+PERMIT = "run.permit"
 
 
 @builtin("run.context", Tier.BASELINE)
@@ -68,3 +82,81 @@ def ask(session: Session, question: str) -> dict[str, Any]:
     """Ask a person a question, and wait for the answer."""
     # With approvals on, the call is held for the inbox and never gets here.
     return {"answered": False, "answer": "Nobody is available. Decide, and say what you assumed."}
+
+
+@builtin(
+    EVIDENCE_TOOL,
+    Tier.BASELINE,
+    {"page": {"type": "integer", "minimum": 1, "default": 1}},
+    needs=JUDGING,
+)
+def evidence(session: Session, page: int = 1) -> types.CallToolResult:
+    """Read a page of the text and pictures that you are to judge."""
+    exhibits, pages = evidence_page(session.run, int(page))
+    content: list[types.ContentBlock] = [types.TextContent(text=f"Page {page} of {pages}.")]
+    for exhibit in exhibits:
+        content.append(types.TextContent(text=exhibit.text))
+        if exhibit.jpeg:
+            data = b64encode(exhibit.jpeg).decode()
+            content.append(types.ImageContent(data=data, mime_type="image/jpeg"))
+    return types.CallToolResult(content=content)
+
+
+@builtin(
+    VERDICT_TOOL,
+    Tier.BASELINE,
+    {
+        "score": {"type": "number", "description": "1 is the best.", "minimum": 0, "maximum": 1},
+        "reason": text("What you saw that decided the score.", 4_000),
+    },
+    required=["score", "reason"],
+    needs=JUDGING,
+)
+def verdict(session: Session, score: float, reason: str) -> dict[str, Any]:
+    """Score the work that you are judging. A verdict is final, so read all the evidence first."""
+    verdict_give(session.run, score, reason)
+    return {"recorded": True}
+
+
+def _as_its_native_tool(session: Session, tool: Tool, arguments: dict[str, Any]) -> Tool:
+    native = FAMILY_OF.get(str(arguments.get("tool_name")).lower(), "")
+    if native not in GATED_NATIVE_TOOLS:
+        return replace(tool, needs="a tool that edits files or runs commands")
+    # As the version, so that approving one for the rest of the run does not approve the other.
+    return replace(tool, native=native, version=native)
+
+
+@builtin(
+    PERMIT,
+    Tier.BASELINE,
+    {
+        "tool_name": text("The CLI's name for its tool.", 200),
+        "input": {"type": "object"},
+        "tool_use_id": {"type": "string"},
+    },
+    required=["tool_name", "input"],
+    needs=PERMISSION_PROMPTS,
+    classify=_as_its_native_tool,
+)
+def permit(session: Session, **prompt: Any) -> dict[str, Any]:
+    """Answers the CLI's permission prompts. It runs nothing, and is not for the model to call."""
+    return {"behavior": "allow", "updatedInput": prompt["input"]}
+
+
+def question_in(arguments: dict[str, Any]) -> dict[str, Any]:
+    """A retry must meet the same decision. It has a new id, and may describe its command anew."""
+    question = _without(arguments, "tool_use_id")
+    if question.get("tool_name") == "Bash" and isinstance(question.get("input"), dict):
+        question["input"] = _without(question["input"], "description")
+    return question
+
+
+def _without(values: dict[str, Any], key: str) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if name != key}
+
+
+def answer_from(result: types.CallToolResult) -> types.CallToolResult:
+    """Claude Code reads one block of text, and takes an error for a broken prompt tool."""
+    said = results.text_of(result)
+    answer = json.dumps({"behavior": "deny", "message": said}) if result.is_error else said
+    return types.CallToolResult(content=[types.TextContent(text=answer)])

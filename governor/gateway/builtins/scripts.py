@@ -1,8 +1,8 @@
 from dataclasses import asdict, replace
 from typing import Any
 
-from agentsettings.errors import Refusal
-from agentsettings.text import SLUG_LENGTH
+from agentsettings.common.errors import Refusal
+from agentsettings.common.text import SLUG_LENGTH
 from capabilities.models import Script
 from capabilities.scripts.execution import execute
 from capabilities.tools import Tier, Tool

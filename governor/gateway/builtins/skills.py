@@ -5,15 +5,15 @@ from typing import Any
 
 from django.core.exceptions import ValidationError
 
-from agentsettings.errors import NotFound
-from agentsettings.text import SLUG_LENGTH
+from agentsettings.common.errors import NotFound
+from agentsettings.common.text import SLUG_LENGTH
 from capabilities.models import Skill
-from capabilities.skills.selectors import matching, skills_of
+from capabilities.skills.services import matching, skills_of
 from capabilities.tools import Tier
 from governor.gateway.budgets import take_skill_characters
 from governor.gateway.builtins.registry import builtin, text
 from governor.gateway.sessions import Session
-from profiles.skills import readable
+from profiles.access.resolution import readable
 
 MAX_FOUND = 20
 

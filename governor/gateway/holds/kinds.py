@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from agentsettings.web.forms import ProseField
 from agentsettings.workspaces.access import Actor, Right
-from agentsettings.workspaces.services.deploy_secret import require_deploy_secret
+from agentsettings.workspaces.services.workspaces import require_deploy_secret
 from capabilities.models import Script
 from capabilities.tools import Tier
 from governor.gateway import auditing

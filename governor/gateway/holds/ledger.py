@@ -11,7 +11,7 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
-from capabilities import vault
+from agentsettings.common import vault
 from capabilities.tools import Tier, Tool
 from governor.gateway.holds import closing
 from governor.gateway.holds.kinds import STANDING_APPROVAL, Question, ToolApproval

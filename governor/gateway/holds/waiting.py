@@ -11,8 +11,8 @@ from django.db import DatabaseError
 from django.utils import timezone
 from mcp.shared.dispatcher import ProgressFnT
 
-from agentsettings.errors import Unavailable
-from agentsettings.operations import shutdown
+from agentsettings.common.errors import Unavailable
+from agentsettings.server import shutdown
 from governor.gateway import results
 from governor.gateway.database import Database
 from governor.gateway.holds import closing, ledger

@@ -7,14 +7,13 @@ from django.core.exceptions import ValidationError
 from django.utils import timezone
 from django_tasks import task
 
-from agentsettings.errors import Conflict, explain
-from agentsettings.text import one_line
-from capabilities import vault
-from capabilities.upstream import addresses
+from agentsettings.common import vault
+from agentsettings.common.errors import Conflict, explain
+from agentsettings.common.text import one_line
+from capabilities.mcps.client import addresses
 from governor.inbox.kinds import KINDS
-from governor.inbox.models import Audience, Decision, Status
+from governor.inbox.models import Audience, Channel, Decision, Delivery, Status
 from governor.inbox.notifications.destinations import Destination, Undelivered
-from governor.inbox.notifications.models import Channel, Delivery
 
 # The wait after each attempt. It is booked before sending, so a killed worker's message is retried.
 BACKOFF = [timedelta(minutes=minutes) for minutes in (1, 2, 5, 15, 60, 60)]

@@ -1,15 +1,15 @@
 from django.core.exceptions import ValidationError
 
-from agentsettings.errors import NotFound
-from agentsettings.text import one_line
-from agentsettings.validation import require_storable, validate
+from agentsettings.common import vault
+from agentsettings.common.errors import NotFound
+from agentsettings.common.text import one_line
+from agentsettings.common.validation import require_storable, validate
 from agentsettings.workspaces import audit
 from agentsettings.workspaces.access import Actor, Right, writing
-from capabilities import vault
-from capabilities.upstream import addresses
+from capabilities.mcps.client import addresses
+from governor.inbox.models import Channel
 from governor.inbox.notifications import delivery
 from governor.inbox.notifications.destinations import Destination, Undelivered
-from governor.inbox.notifications.models import Channel
 
 IS_PRIVATE = "the channel's address is private, loopback or link-local"
 

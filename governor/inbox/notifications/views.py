@@ -1,3 +1,4 @@
+from django import forms
 from django.conf import settings
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
@@ -8,7 +9,16 @@ from agentsettings.web.rendering import form_status, paginate, render_dialog, re
 from agentsettings.workspaces.access import Actor, Right
 from agentsettings.workspaces.pages import page
 from governor.inbox.notifications import services
-from governor.inbox.notifications.forms import ChannelForm
+
+
+class ChannelForm(forms.Form):
+    name = forms.CharField(max_length=100, help_text="Who it reaches, such as “On-call Slack”.")
+    url = forms.CharField(
+        label="URL",
+        max_length=2_000,
+        widget=forms.PasswordInput({"autocomplete": "off"}),
+        help_text="It is stored encrypted, and never shown again.",
+    )
 
 
 @page(get=Right.READ)

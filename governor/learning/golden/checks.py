@@ -1,18 +1,26 @@
 """A case's deterministic checks. Text is matched as it stands, never as a pattern."""
 
+import re
 from collections.abc import Iterator, Mapping
 from decimal import Decimal
+from difflib import get_close_matches
 from typing import Any
 from unicodedata import normalize
 
+from django.core.exceptions import ValidationError
 from django.db.models import Q
 
-from agentsettings.text import unix_newlines
+from agentsettings.common.text import unix_newlines
 from agentsettings.workspaces.models import AuditEvent
 from agentsettings.workspaces.models.audit import TOOL_CALLED, TOOL_HELD, WENT_AHEAD, Outcome
-from governor.learning.golden.tool_names import ToolNames
+from capabilities.inventory import builtin_tools
+from capabilities.models import ServerTool
+from capabilities.tools import Tier, Tool
 from governor.runs.models import Run, Status
 from governor.runs.selectors import descendant_ids
+
+# What an agent CLI puts before a gateway tool's name: in a launched run, or once connected.
+CLIENT_PREFIX = re.compile(r"^mcp__?(gw|agentsettings)__?")
 
 TOOL_CHECKS = ("tool_called", "tool_not_called")
 TEXTS = {
@@ -36,6 +44,32 @@ SCHEMA: dict[str, Any] = {
         "max_turns": {"type": "integer", "minimum": 1, "maximum": 1_000_000},
     },
 }
+
+
+class ToolNames:
+    """A tool that is switched off counts too, because an agent may still try it."""
+
+    def __init__(self, workspace_id: int) -> None:
+        records = ServerTool.objects.filter(server__workspace=workspace_id)
+        rows = records.values_list("server__name", "name", "tier")
+        upstream = [Tool(f"{server}.{name}", Tier(tier)) for server, name, tier in rows]
+        self._tools = [*builtin_tools.values(), *upstream]
+        self._exact = {name: tool for tool in self._tools for name in (tool.alias, tool.name)}
+        self._folded = {name.lower(): tool for name, tool in self._exact.items()}
+
+    def find(self, written: str) -> Tool | None:
+        for name in (written.strip(), CLIENT_PREFIX.sub("", written.strip())):
+            if tool := self._exact.get(name) or self._folded.get(name.lower()):
+                return tool
+        return None
+
+    def dotted(self, written: str, *, field: str) -> str:
+        if tool := self.find(written):
+            return tool.name
+        alike = [tool.name for tool in self._tools if tool.name[:2] == written[:2].lower()]
+        close = get_close_matches(written[:200], alike, n=1, cutoff=0.75)
+        hint = f"Did you mean {close[0]}?" if close else "Checks see only the gateway's tools."
+        raise ValidationError({field: f"No tool is named “{written}”. {hint}"})
 
 
 def has_a_check(checks: Mapping[str, Any]) -> bool:

@@ -3,14 +3,13 @@
 from django.core.exceptions import ValidationError
 from django.utils import timezone
 
-from agentsettings.errors import Refusal, explain
+from agentsettings.common.errors import Refusal, explain
 from agentsettings.workspaces.access import lock_workspace
 from governor.learning.evidence import NOT_THE_MODELS_DOING
 from governor.learning.golden.checks import TOOL_CHECKS, evaluate
-from governor.learning.golden.models import Audit, Result
-from governor.runs.judging.models import Exhibit, Judgement
-from governor.runs.judging.services import request_judgement
-from governor.runs.models import UNFINISHED, Purpose, Run, Status
+from governor.learning.models import Audit, Result
+from governor.runs.checks.judging import request_judgement
+from governor.runs.models import UNFINISHED, Exhibit, Judgement, Purpose, Run, Status
 from governor.runs.selectors import descendant_ids
 
 RUBRIC = "golden_rubric"

@@ -7,16 +7,15 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.utils.timezone import now
 
-from agentsettings.errors import Forbidden, Refusal, explain
-from agentsettings.text import one_line
-from agentsettings.validation import validate
+from agentsettings.common.errors import Forbidden, Refusal, explain
+from agentsettings.common.text import one_line
+from agentsettings.common.validation import validate
 from agentsettings.workspaces import audit
 from agentsettings.workspaces.access import Actor, Right, find_actor, lock_workspace, writing
 from agentsettings.workspaces.services.holdings import Change, Holding
-from governor.learning.golden.audits import audit_start
-from governor.learning.golden.models import AuditSchedule, GoldenAction
-from governor.runs.cron import next_firing
-from governor.runs.recurring import claim_firing, fire_due, skip_due
+from governor.learning.golden.evaluations import audit_start
+from governor.learning.models import AuditSchedule, GoldenAction
+from governor.triggers.cron import claim_firing, fire_due, next_firing, skip_due
 from profiles.models import Profile
 
 

@@ -7,8 +7,8 @@ from enum import StrEnum
 from statistics import fmean
 
 from governor.inbox.models import Decision
-from governor.learning.golden.models import Audit
-from governor.learning.statistics.intervals import Rate, rate
+from governor.learning.models import Audit
+from governor.learning.statistics import Rate, rate
 from profiles.models import Profile
 
 

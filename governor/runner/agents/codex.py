@@ -10,17 +10,19 @@ from typing import Any
 import click
 import tomli_w
 
+from governor.protocol.limits import effort_of, native_tools_of
+from governor.protocol.outcomes import Failure, Line, Outcome, Request
 from governor.runner.agents.base import (
     CALL_TIMEOUT_SECONDS,
     TOKEN_VARIABLE,
     Adapter,
     Invocation,
     Job,
+    Transcripts,
+    count,
+    model_in,
     tool_line,
 )
-from governor.runner.agents.limits import effort_of, native_tools_of
-from governor.runner.agents.transcripts import Transcripts, count, model_in
-from governor.runner.outcomes import Failure, Line, Outcome, Request
 
 BORROWED_SETTINGS = [
     "analytics", "chatgpt_base_url", "forced_login_method", "model", "model_provider",

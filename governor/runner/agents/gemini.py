@@ -10,11 +10,18 @@ from typing import Any
 
 import tomli_w
 
+from governor.protocol.limits import effort_of
+from governor.protocol.outcomes import Failure, Line, Outcome, Request
 from governor.runner.agents import gemini_family
-from governor.runner.agents.base import Adapter, Invocation, Job, tool_line
-from governor.runner.agents.limits import effort_of
-from governor.runner.agents.transcripts import Transcripts, count, model_in
-from governor.runner.outcomes import Failure, Line, Outcome, Request
+from governor.runner.agents.base import (
+    Adapter,
+    Invocation,
+    Job,
+    Transcripts,
+    count,
+    model_in,
+    tool_line,
+)
 
 NATIVE_TOOLS = {
     "read": ["read_file", "read_many_files", "list_directory", "glob", "grep_search"],

@@ -9,9 +9,14 @@ from typing import Any
 
 import click
 
-from governor.runner.agents.base import CALL_TIMEOUT_SECONDS, TOKEN_VARIABLE, Job, settings_in
-from governor.runner.agents.transcripts import Transcripts
-from governor.runner.outcomes import Failure
+from governor.protocol.outcomes import Failure
+from governor.runner.agents.base import (
+    CALL_TIMEOUT_SECONDS,
+    TOKEN_VARIABLE,
+    Job,
+    Transcripts,
+    settings_in,
+)
 
 SERVER = {
     "headers": {"Authorization": f"Bearer ${{{TOKEN_VARIABLE}}}"},

@@ -7,11 +7,19 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from governor.protocol.limits import effort_of
+from governor.protocol.outcomes import Failure, Line, Outcome, Request
 from governor.runner.agents import gemini_family
-from governor.runner.agents.base import Adapter, Invocation, Job, settings_in, tool_line
-from governor.runner.agents.limits import effort_of
-from governor.runner.agents.transcripts import Transcripts, count, model_in
-from governor.runner.outcomes import Failure, Line, Outcome, Request
+from governor.runner.agents.base import (
+    Adapter,
+    Invocation,
+    Job,
+    Transcripts,
+    count,
+    model_in,
+    settings_in,
+    tool_line,
+)
 
 NATIVE_TOOLS = {
     "read": ["read_file", "grep_search", "glob", "list_directory", "zoom_image"],

@@ -20,8 +20,10 @@ def relay_for(
     if not (configs := confirmed(plan["beside_agent"], link)):
         yield {}
         return
-    from governor.runner.relay.calls import Relay  # The SDK is slow to import.
-    from governor.runner.relay.server import serving
+    from governor.runner.relay.server import (
+        Relay,  # The SDK is slow to import.
+        serving,
+    )
 
     with serving(Relay(f"{link.api.url}/mcp", link.token, configs, directory, confine)) as url:
         yield {RELAY: url}

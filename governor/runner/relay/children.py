@@ -11,12 +11,12 @@ from mcp import Client, StdioServerParameters
 from mcp.client.stdio import stdio_client
 from mcp.shared.exceptions import MCPError
 
-from agentsettings.processes import tethered
-from capabilities.placeholders import for_this_machine
+from agentsettings.common.processes import tethered
+from capabilities.mcps.placeholders import for_this_machine
 from capabilities.tools import is_same
-from governor.runner.checkout_overlay import checkout_around
+from governor.protocol.relay import Ticket
+from governor.runner.checkout import checkout_around
 from governor.runner.isolation import Confine
-from governor.runner.relay.protocol import Ticket
 
 DEFAULT_TIMEOUT_SECONDS = 120
 LAST_WORDS_BYTES = 400

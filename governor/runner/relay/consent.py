@@ -11,9 +11,9 @@ from typing import Any
 
 import click
 
-from agentsettings.home import data_directory
+from agentsettings.common.home import data_directory
+from governor.protocol.outcomes import Line
 from governor.runner.link import Link
-from governor.runner.outcomes import Line
 from governor.runner.process import on_signals
 
 Config = dict[str, Any]

@@ -1,16 +1,15 @@
-"""From an agent's success to the run's end: each check in order, then a review if one is required.
-
-Call these with the workspace locked.
-"""
+"""From an agent's success to the run's end: each check in order, then a person's review."""
 
 from collections.abc import Callable
 from typing import Any
 
-from governor.runs.audit import SYSTEM
-from governor.runs.checks.results import Result, Waiting, record
-from governor.runs.checks.review import request_review
-from governor.runs.ending import end
-from governor.runs.models import Run, Status
+from agentsettings.workspaces.access import Actor
+from governor.inbox.kinds import Answer, Kind
+from governor.inbox.models import Decision
+from governor.inbox.services import decision_raise
+from governor.runs.audit import SYSTEM, Result, Waiting, record
+from governor.runs.lifecycle.ending import end
+from governor.runs.models import Run, Status, Witness
 
 Entry = dict[str, Any]
 GATE_SUMMARY = "gate_summary"
@@ -74,3 +73,24 @@ def _note(run: Run, entry: Entry, result: Result | None) -> bool:
         end(run, SYSTEM, Status.BLOCKED, result.reason)
         return False
     return True
+
+
+class RunReview(Kind):
+    name, label = "run_review", "Run review"
+    ends_with_run = True
+    verbs = ("Accept", "Reject")
+
+    def details(self, decision: Decision) -> dict[str, Any]:
+        return {"run": decision.run}
+
+    def apply(self, actor: Actor, decision: Decision, answer: Answer) -> None:
+        assert decision.run is not None
+        status, verb = (
+            (Status.SUCCEEDED, "Accepted") if answer.approves else (Status.FAILED, "Rejected")
+        )
+        reason = f"{verb} by {actor.user}. {answer.note}".strip()[:500]
+        end(decision.run, actor.user.email, status, reason, witness=Witness.REVIEWER)
+
+
+def request_review(run: Run) -> None:
+    decision_raise(RunReview, f"Run {run.pk} is ready for review", run=run)

@@ -1,5 +1,8 @@
-"""Connect a client: a long-lived run whose token is pasted into an editor or CLI."""
+"""Connect a client: a long-lived run whose token is pasted into an editor."""
 
+import json
+import shlex
+from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
@@ -12,12 +15,13 @@ from agentsettings.web.forms import submitted
 from agentsettings.web.rendering import absolute_url, form_status, render_dialog
 from agentsettings.workspaces.access import Actor, Right
 from agentsettings.workspaces.pages import page
-from agentsettings.workspaces.services.projects import DEFAULT_PROJECT
-from governor.runs.launching import bind_profile, run_launch
+from agentsettings.workspaces.services.workspaces import DEFAULT_PROJECT
+from governor.runs.lifecycle.launching import bind_profile, run_launch
 from governor.runs.models import Source
-from governor.runs.plans import Task
-from governor.runs.views.snippets import client_snippets
+from governor.runs.planning.plans import Task
 from profiles.selectors import get_profile
+
+SERVER = "agentsettings"
 
 
 class ConnectForm(forms.Form):
@@ -58,3 +62,44 @@ def connect(request: HttpRequest, actor: Actor, profile_id: int) -> HttpResponse
     snippets = client_snippets(url, str(launch.token))
     context = {"launch": launch, "profile": profile, "url": url, "snippets": snippets}
     return render_dialog(request, "runs/connected.html", context)
+
+
+@dataclass(frozen=True)
+class Snippet:
+    client: str
+    file: str
+    text: str
+    hint: str = ""
+
+
+def client_snippets(url: str, token: str) -> list[Snippet]:
+    authorization = f"Bearer {token}"
+    plain = {"url": url, "headers": {"Authorization": authorization}}
+    typed = {"type": "http", **plain}
+
+    def config(root: str, server: object) -> str:
+        return json.dumps({root: {SERVER: server}}, indent=2)
+
+    codex = (
+        f"[mcp_servers.{SERVER}]\nurl = {json.dumps(url)}\n"
+        f"http_headers = {{ Authorization = {json.dumps(authorization)} }}"
+    )
+    claude = ["claude", "mcp", "add", "--scope", "user", "--transport", "http", SERVER, url]
+    return [
+        Snippet(
+            "Claude Code",
+            "~/.claude.json",
+            shlex.join([*claude, "--header", f"Authorization: {authorization}"]),
+            "Run this in a terminal. To replace an earlier token, first run "
+            f"“claude mcp remove {SERVER}”.",
+        ),
+        Snippet("Codex", "~/.codex/config.toml", codex),
+        Snippet("Gemini CLI", "~/.gemini/settings.json", config("mcpServers", typed)),
+        Snippet("Cursor", "~/.cursor/mcp.json", config("mcpServers", plain)),
+        Snippet(
+            "VS Code",
+            "User/mcp.json",
+            config("servers", typed),
+            "Open it from the Command Palette, with “MCP: Open User Configuration”.",
+        ),
+    ]

@@ -1,3 +1,9 @@
+"""The Runs page, whose search costs no more as the runs grow in number."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
 from django import forms
 from django.db.models import Exists, Model, OuterRef, Q, QuerySet
 from django.http import HttpRequest, HttpResponse, QueryDict
@@ -7,8 +13,39 @@ from agentsettings.workspaces.access import Actor, Right, members_of
 from agentsettings.workspaces.models import User
 from agentsettings.workspaces.pages import page
 from governor.runs.models import Run, Source, Status
-from governor.runs.search import find_runs
-from profiles.pickers import profile_picker
+from governor.runs.selectors import visible_runs
+from profiles.forms.pickers import profile_picker
+
+PER_PAGE = 25
+# The most runs that one page looks through for matches.
+WINDOW = 5_000
+# Each has an index. The likeliest to be rare comes first.
+FACETS = ["profile", "person", "project", "status", "source"]
+
+
+@dataclass(frozen=True)
+class Found:
+    runs: list[Run]
+    older: int | None
+    """The `before` of the next page."""
+
+
+def find_runs(actor: Actor, filters: Mapping[str, Any]) -> Found:
+    """One index leads. Whatever else is asked for is looked for among its next `WINDOW` runs."""
+    facets = [(name, filters[name]) for name in FACETS if filters.get(name)]
+    runs = visible_runs(actor)
+    if before := filters.get("before"):
+        runs = runs.filter(pk__lt=before)
+    if facets and actor.is_admin:  # For a member, the index of their own runs leads.
+        runs = runs.filter(facets.pop(0))
+
+    edge = None
+    if facets or filters.get("text"):
+        edge = runs.values_list("pk", flat=True)[WINDOW - 1 : WINDOW].first()
+        runs = runs.filter(*facets, pk__gte=edge or 0, prompt__icontains=filters.get("text", ""))
+
+    rows = list(runs.defer("plan", "report", "answer")[: PER_PAGE + 1])
+    return Found(rows[:PER_PAGE], rows[PER_PAGE - 1].pk if len(rows) > PER_PAGE else edge)
 
 
 class PersonField(forms.ModelChoiceField):

@@ -1,4 +1,4 @@
-"""The run page. While the run may report more, it polls its own address for what is new."""
+"""The run page. While the run may report more, it polls its own address."""
 
 from datetime import timedelta
 from typing import Any
@@ -10,25 +10,28 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils import timezone
 
-from agentsettings.web.histories import paginate_history
-from agentsettings.web.markdown import render_markdown
-from agentsettings.web.rendering import render_page, server_url
+from agentsettings.common.errors import Refusal
+from agentsettings.web.rendering import paginate_history, render_page, server_url
+from agentsettings.web.templatetags.ui import render_markdown
 from agentsettings.workspaces.access import Actor, Right
 from agentsettings.workspaces.models import AuditEvent
 from agentsettings.workspaces.pages import page
 from governor.inbox.models import Decision
-from governor.runs.automations.models import Automation
-from governor.runs.delegation.tree import tree_below
-from governor.runs.ending import run_cancel
+from governor.runs.delegation import batch_cancel, tree_below
+from governor.runs.lifecycle.ending import run_cancel
+from governor.runs.lifecycle.launching import bind_profile
+from governor.runs.lifecycle.resuming import Action, action_queue, actions_of, takes_follow_up
 from governor.runs.models import Run, Source, Status
-from governor.runs.plans import RUNNER_DEFAULTS
-from governor.runs.queue.selectors import lacks_a_runner, needs_sandbox
-from governor.runs.schedules.models import Schedule
-from governor.runs.selectors import descendant_ids, get_run, visible_runs
-from governor.runs.terminal.follow_ups import takes_follow_up
-from governor.runs.triggers.models import Trigger
-from governor.runs.views.actions import offers_to
-from governor.runs.views.starting import FollowUpForm
+from governor.runs.planning.plans import RUNNER_DEFAULTS
+from governor.runs.selectors import (
+    descendant_ids,
+    get_run,
+    lacks_a_runner,
+    needs_sandbox,
+    visible_runs,
+)
+from governor.runs.views.starting import FollowUpForm, announce
+from governor.triggers.models import Automation, Schedule, Trigger
 
 # A cancelled run's launcher still has to stop the agent, and send its last output and its cost.
 LAST_REPORT_WAIT = timedelta(minutes=2)
@@ -124,3 +127,31 @@ def _sections(request: HttpRequest, actor: Actor, run: Run) -> dict[str, Any]:
         "offers": offers_to(actor, run),
         "follow_up": FollowUpForm() if takes_follow_up(actor, run) else None,
     }
+
+
+def offers_to(actor: Actor, run: Run) -> list[tuple[Action, str]]:
+    """Each action, with the reason that this person cannot take it, if there is one."""
+    actions = actions_of(run) if takes_follow_up(actor, run) else []
+    return [(action, _obstacle(actor, run, action)) for action in actions]
+
+
+@page(post=Right.RUN)
+def take(request: HttpRequest, actor: Actor, run_id: int, number: int) -> HttpResponse:
+    queued = action_queue(actor, run_id, number)
+    announce(request, queued)
+    return redirect(actor.workspace.url("run", queued.pk))
+
+
+def _obstacle(actor: Actor, run: Run, action: Action) -> str:
+    try:
+        bind_profile(actor, action.profile or (run.profile.slug if run.profile else None))
+    except Refusal as refusal:
+        return str(refusal)
+    return ""
+
+
+@page(post=Right.RUN)
+def cancel_batch(request: HttpRequest, actor: Actor, run_id: int, number: int) -> HttpResponse:
+    batch_cancel(actor, get_run(actor, run_id), number)
+    messages.success(request, f"Batch {number} cancelled.")
+    return redirect(actor.workspace.url("run", run_id))

@@ -1,27 +1,64 @@
-"""New run, the web terminal and follow-ups, and what pages that queue a run share."""
+"""New run and follow-ups, and what pages that queue a run share."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
-from agentsettings.errors import Refusal
+from agentsettings.common.errors import Refusal
 from agentsettings.web.forms import ProseField, errors_beside_fields, submitted
 from agentsettings.web.rendering import form_status, render_dialog, render_page
 from agentsettings.workspaces.access import Actor, Right
 from agentsettings.workspaces.pages import page
-from governor.runs.launching import run_launch
+from agentsettings.workspaces.services.workspaces import DEFAULT_PROJECT
+from governor.runs.lifecycle.launching import run_launch
+from governor.runs.lifecycle.resuming import follow_up_queue
 from governor.runs.models import Run, Source, Status
-from governor.runs.plans import Task
+from governor.runs.planning.plans import Task
 from governor.runs.selectors import get_run, visible_runs
-from governor.runs.terminal.follow_ups import follow_up_queue
-from governor.runs.terminal.lines import announcement, line_execute
-from governor.runs.views.forms import NewRunForm
+from governor.triggers.terminal import announcement, line_execute
+from profiles.forms.pickers import profile_picker
+from profiles.overlays.services import active_of
+from profiles.selectors import default_profile
 
 EXAMPLE = 'run default claude -p "Fix the failing test"'
+
+
+class DispatchForm(forms.Form):
+    # Not a ChoiceField: the launch says why a profile that has since been disabled is refused.
+    profile = forms.CharField(required=False, empty_value=None)
+
+    def __init__(self, data: Any, actor: Actor, **options: Any) -> None:
+        super().__init__(data, **options)
+        default = default_profile(actor.workspace)
+        kept = {"": f"Workspace default ({default or 'no profile'})"}
+        picker = profile_picker(actor, self["profile"].value(), kept=kept, only_usable=True)
+        self.fields["profile"].widget = picker
+
+
+class NewRunForm(DispatchForm):
+    prompt = ProseField(rows=6, help_text="What the agent should do.")
+    project = forms.ChoiceField(initial=DEFAULT_PROJECT)
+
+    field_order = ["prompt", "project", "profile"]
+
+    def __init__(self, data: Any, actor: Actor) -> None:
+        active = active_of(actor)
+        super().__init__(
+            data, actor, initial={"profile": active and active.profile and active.profile.slug}
+        )
+        projects = actor.workspace.projects.values_list("name", "name")
+        self.fields["project"].choices = list(projects)  # type: ignore[attr-defined]
+
+    def clean_prompt(self) -> str:
+        prompt: str = self.cleaned_data["prompt"]
+        if not prompt.strip():
+            raise forms.ValidationError("Say what the agent should do.")
+        return prompt
 
 
 class LineForm(forms.Form):

@@ -1,3 +1,5 @@
+"""The audit log, as far as staff may read it."""
+
 from typing import Any
 
 from django.contrib import admin
@@ -5,15 +7,40 @@ from django.contrib.admin.views.main import ChangeList
 from django.db.models import QuerySet
 from django.http import HttpRequest
 
-from agentsettings.workspaces.audit_log.search import REACH
+from agentsettings.workspaces.audit_search import REACH
 from agentsettings.workspaces.models import AuditEvent, Workspace
 from agentsettings.workspaces.models.audit import Outcome, action_wordings
+from governor.gateway.auditing import NO_SUCH_TOOL
 from governor.runs.models import Run
 from governor.support.admins.base import HistoryAdmin, as_json
-from governor.support.links import link_to
-from governor.support.lists import BelongsTo, NewestFirst, belongs_to
-from governor.support.redaction import WITHHELD, kind_of, shown
+from governor.support.lists import BelongsTo, NewestFirst, belongs_to, link_to
 from profiles.models import Profile
+
+WITHHELD = "(withheld)"
+# Written by people, about things that staff can read anyway.
+OPEN_KINDS = [
+    "host_trust", "invitation", "member", "profile", "runner_token", "support", "token",
+    "workspace",
+]  # fmt: skip
+# Named by people or by the app, but their details can hold a credential or an agent's words.
+NAMED_KINDS = ["channel", "deploy_secret", "mcp", "run", "script", "secret"]
+GATEWAY_KINDS = ["session", "tool"]
+SHOWN = {
+    "target": {*OPEN_KINDS, *NAMED_KINDS, *GATEWAY_KINDS},
+    "rule": {*OPEN_KINDS, *GATEWAY_KINDS},
+    "detail": {*OPEN_KINDS},
+}
+
+
+def kind_of(action: str) -> str:
+    return action.partition(".")[0]
+
+
+def shown(event: AuditEvent, column: str) -> Any:
+    value = getattr(event, column)
+    is_agents_word = column == "target" and event.rule == NO_SUCH_TOOL
+    is_open = kind_of(event.action) in SHOWN[column] and not is_agents_word
+    return value if is_open or not value else WITHHELD
 
 
 class KindFilter(admin.SimpleListFilter):

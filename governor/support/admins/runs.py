@@ -5,12 +5,10 @@ from django.http import HttpRequest
 from agentsettings.workspaces.models import AuditEvent, User, Workspace
 from governor.runs.models import Run
 from governor.support import services
-from governor.support.admins.base import HistoryAdmin
-from governor.support.links import as_id, in_a_row, link_to_list
-from governor.support.lists import belongs_to
-from governor.support.operations import Operation
+from governor.support.admins.base import HistoryAdmin, Operation, ReadOnlyAdmin, as_json
+from governor.support.lists import as_id, belongs_to, in_a_row, link_to_list
 from governor.support.staff import Power
-from profiles.models import Profile
+from profiles.models import Profile, ProfileVersion
 
 
 class RunAdmin(HistoryAdmin):
@@ -56,3 +54,57 @@ class RunAdmin(HistoryAdmin):
             link_to_list(Run, "Runs it started", parent=run.pk),
             link_to_list(AuditEvent, "Audit events", run=run.pk),
         )
+
+
+class ProfileAdmin(ReadOnlyAdmin):
+    list_display = ["name", "slug", "workspace", "default_agent", "version", "enabled"]
+    list_filter = [
+        belongs_to(Workspace, "workspace"), "enabled", "is_workspace_default", "built_in",
+        "default_agent",
+    ]  # fmt: skip
+    list_select_related = ["workspace"]
+    search_fields = ["name", "slug", "workspace__slug", "id__exact"]
+    search_help_text = "By name, slug, id, or its workspace's slug."
+    is_searched_from_home = True
+    fields = [
+        "id", "name", "slug", "workspace", "related", "description", "is_enabled",
+        "is_workspace_default", "built_in", "default_agent", "version", "updated_at",
+    ]  # fmt: skip
+    operation = Operation(
+        name="disable",
+        title="Disable profile",
+        done="Disabled",
+        consequence="No run can start under it, and running ones are refused their next call. "
+        "Schedules and automations that pin it start nothing. Its admins can enable it again.",
+        power=Power.DISABLE_PROFILE,
+        service=services.disable_profile,
+        applies_to=lambda profile: profile.enabled,
+    )
+
+    @admin.display(description="Enabled", boolean=True)
+    def is_enabled(self, profile: Profile) -> bool:
+        """Without the field's help text, which speaks to someone editing it."""
+        return bool(profile.enabled)
+
+    @admin.display(description="See also")
+    def related(self, profile: Profile) -> str:
+        return in_a_row(
+            link_to_list(ProfileVersion, "Versions", profile=profile.pk),
+            link_to_list(Run, "Runs", profile=profile.pk),
+            link_to_list(AuditEvent, "Audit events", profile=profile.pk),
+        )
+
+
+class ProfileVersionAdmin(HistoryAdmin):
+    list_display = ["__str__", "profile", "workspace", "author", "note", "created_at"]
+    list_filter = [belongs_to(Profile, "profile"), "created_at"]
+    list_select_related = ["profile__workspace"]
+    search_fields = ["profile__name", "profile__slug", "profile__workspace__slug", "author"]
+    search_help_text = "By profile, author, or workspace's slug."
+    fields = ["profile", "number", "author", "note", "created_at", "changed", "settings"]
+
+    def workspace(self, version: ProfileVersion) -> Workspace:
+        return version.profile.workspace
+
+    def settings(self, version: ProfileVersion) -> str:
+        return as_json(version.snapshot)

@@ -5,7 +5,7 @@ from functools import partial
 from itertools import chain, count
 from typing import Any
 
-from agentsettings.text import one_line
+from agentsettings.common.text import one_line
 from agentsettings.workspaces.access import Actor
 from capabilities.mcps.config import Config, is_stdio
 from capabilities.mcps.credentials import without_credentials
@@ -13,21 +13,25 @@ from capabilities.mcps.presets import PRESETS
 from capabilities.mcps.selectors import secret_names, servers_of
 from capabilities.mcps.services import server_delete, server_save
 from capabilities.models import McpServer
-from capabilities.references import filled_in, map_text, reference_to, referenced_names
-from capabilities.secrets.values import secret_values
+from capabilities.secrets.references import (
+    filled_in,
+    map_text,
+    reference_to,
+    referenced_names,
+    secret_values,
+)
 from capabilities.tools import RESERVED_SERVER_NAMES, Tier
-from profiles.formats.mcp.entries import Entry, translate
-from profiles.formats.mcp.variables import secret_name
-from profiles.formats.notes import naming
-from profiles.formats.reading import Destination, Draft
-from profiles.formats.report import Outcome, Status
-from profiles.formats.server_drafts import (
+from profiles.formats.drafts import (
     ARRIVES_DISABLED,
     REPLACED,
     require_unused,
     secret_notes,
     set_tools,
 )
+from profiles.formats.mcp.entries import Entry, translate
+from profiles.formats.mcp.variables import secret_name
+from profiles.formats.notes import naming
+from profiles.formats.reading import Destination, Draft, Outcome, Status
 
 BUILT_IN_NAMES = RESERVED_SERVER_NAMES | {preset.name for preset in PRESETS}
 SWITCHED_OFF = {"tier": Tier.OPS, "destructive": True, "enabled": False}

@@ -2,19 +2,22 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
 from django.core.exceptions import ValidationError
 
-from agentsettings.text import one_line
+from agentsettings.common.text import one_line
 from capabilities.mcps.config import MAX_TIMEOUT, Config, clean_config
-from capabilities.references import map_text
-from profiles.formats.mcp import paths
+from capabilities.secrets.references import map_text
 from profiles.formats.mcp.variables import Variables, secret_for
 from profiles.formats.notes import naming
+
+RELATIVE_PATH = re.compile(r"(^|=)\.\.?([/\\]|$)")
+SCRIPT = re.compile(r"[\w.][\w./\\-]*\.(py|[cm]?[jt]s|sh|rb|php|jar|dll|csproj|go)")
+PACKAGE_RUNNERS = {"npx", "bunx", "uvx", "docker", "podman"}
 
 TRANSPORTS = {"stdio": "stdio", "sse": "sse", "http": "http", "streamablehttp": "http"}
 # A child process has these without being told.
@@ -23,6 +26,47 @@ INHERITED = {"HOME", "LOGNAME", "PATH", "SHELL", "TERM", "USER"}
 MOST_SECONDS = 3600
 
 Keys = dict[str, Any]
+
+
+def are_relative(config: Config) -> bool:
+    texts = [*config.get("args", []), *config.get("env", {}).values()]
+    is_relative = "cwd" in config or any(map(RELATIVE_PATH.search, texts))
+    has_own_folder = _is_absolute(config.get("cwd", ""))
+    return bool(_program_in_checkout(config)) or (is_relative and not has_own_folder)
+
+
+def leading_nowhere(config: Config, unfilled: list[str]) -> Iterator[str]:
+    if program := _program_in_checkout(config):
+        yield (
+            f"Connect starts it in an empty folder, where “{program}” will not be found. "
+            "Change that to an absolute path."
+        )
+    texts: list[str] = []
+    map_text(config, texts.append)
+    unfilled = [*unfilled, *("~" for text in texts if re.search(r"(^|=)~(/|$)", text))]
+    yield from naming(
+        "Nothing fills these in here, so write their values out", dict.fromkeys(unfilled)
+    )
+    examples = (found[0] for text in texts if (found := re.search(r"(?i)/path/to\b[\w/.-]*", text)))
+    yield from naming("These look like examples, so write the real paths", dict.fromkeys(examples))
+
+
+def _program_in_checkout(config: Config) -> str | None:
+    if "command" not in config or _is_absolute(config.get("cwd", "")):
+        return None
+    command: str = config["command"]
+    if re.match(r"[\w.-]+[/\\]", command):
+        return command
+    args = config.get("args", [])
+    if moved := [a for flag, a in pairwise(args) if flag == "--directory"]:  # uv's own cwd
+        return None if _is_absolute(moved[0]) else str(moved[0])
+    if command in PACKAGE_RUNNERS:  # A package may be named like a script.
+        args = [arg for arg in args if re.search(r"[/\\]", arg)]
+    return next(filter(SCRIPT.fullmatch, args), None)
+
+
+def _is_absolute(path: str) -> bool:
+    return bool(re.match(r"[/\\~$%]|[A-Za-z]:", path))
 
 
 @dataclass(frozen=True)
@@ -56,11 +100,11 @@ def translate(entry: Any, own_secret: Callable[[str], str]) -> Entry:
     ]
     is_disabled = any([keys.pop("disabled", False), not keys.pop("enabled", True)])
 
-    notes += paths.leading_nowhere(config, variables.unfilled)
+    notes += leading_nowhere(config, variables.unfilled)
     if variables.lost_defaults:
         notes.append(f"Not carried over: the default of {', '.join(variables.lost_defaults)}.")
     notes += naming("Not carried over", (key for key in keys if key[:1] != "_"))
-    uses_checkout = variables.uses_checkout or paths.are_relative(config)
+    uses_checkout = variables.uses_checkout or are_relative(config)
     return Entry(config, description, uses_checkout, is_disabled, sorted(set(excluded)), notes)
 
 

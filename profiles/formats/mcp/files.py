@@ -10,11 +10,10 @@ from typing import Any
 import json5
 from django.core.exceptions import ValidationError
 
-from agentsettings.validation import MAX_JSON_DEPTH, require_storable
+from agentsettings.common.validation import MAX_JSON_DEPTH, require_storable
 from profiles.formats.mcp.drafts import server_draft
 from profiles.formats.notes import naming
-from profiles.formats.reading import Destination, Draft, Format, Skipped, Source, Unread
-from profiles.formats.report import Kind
+from profiles.formats.reading import Destination, Draft, Format, Kind, Skipped, Source, Unread
 from profiles.formats.sources import SourceFile
 
 MAX_SERVERS = 200

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from capabilities.references import reference_to
+from capabilities.secrets.references import reference_to
 
 VARIABLE = re.compile(
     r"\$\{(?:env[:.]|input:|process\.env\.)?"

@@ -7,10 +7,9 @@ from typing import Any
 
 from django.core.exceptions import ValidationError
 
-from agentsettings.text import derive_slug
-from agentsettings.validation import parse_json, require_schema
-from profiles.formats.reading import Destination, Draft, Format, Source
-from profiles.formats.report import Kind
+from agentsettings.common.text import derive_slug
+from agentsettings.common.validation import parse_json, require_schema
+from profiles.formats.reading import Destination, Draft, Format, Kind, Source
 from profiles.formats.sources import SourceFile
 
 VERSION = 1

@@ -8,13 +8,14 @@ from typing import Any
 
 from django.db import models
 
-from agentsettings.errors import Conflict
+from agentsettings.common.errors import Conflict
 from agentsettings.workspaces.access import Actor
-from profiles.canonical import canonical
 from profiles.catalog import Catalog
 from profiles.choices import Agent, RunnableBy
+from profiles.cleaning import canonical
+from profiles.formats.drafts import references_in, save_profile
 from profiles.formats.model_choice import unmapped, was_configured
-from profiles.formats.native import autonomy, catalog
+from profiles.formats.native import library
 from profiles.formats.native.folders import (
     BOOLEAN,
     FILE,
@@ -26,9 +27,7 @@ from profiles.formats.native.folders import (
     record_of,
 )
 from profiles.formats.notes import naming
-from profiles.formats.profile_drafts import references_in, save_profile
-from profiles.formats.reading import Destination, Draft
-from profiles.formats.report import Kind, Outcome, Status
+from profiles.formats.reading import Destination, Draft, Kind, Outcome, Status
 from profiles.models import SETTINGS, Avatar, Profile
 from profiles.selectors import get_profile
 from profiles.services.editing import Attachments
@@ -83,7 +82,7 @@ def _read(folder: FolderReader, into: Destination) -> Draft:
     attachments = Attachments(image, foreign=document.get("foreign", {}))
     save = partial(_save, into, values, attachments, is_default)
     wanted = [values["fixed_model"], *values["candidate_models"]]
-    named = [(Kind.MODEL, catalog.name_of(values["default_agent"], model)) for model in wanted]
+    named = [(Kind.MODEL, library.name_of(values["default_agent"], model)) for model in wanted]
     return Draft(slug, save, notes, [*references_in(values), *named])
 
 
@@ -120,7 +119,7 @@ def _save(
     inherits = not values["autonomy_level"] and Kind.WORKSPACE not in into.arriving
     if inherits and status is Status.CREATED:
         notes.append(
-            f"It takes this workspace's autonomy, {autonomy.describe(into.actor.workspace)}. "
+            f"It takes this workspace's autonomy, {library.describe(into.actor.workspace)}. "
             "The files do not say what it had."
         )
     promotion = _promote(into.actor, get_profile(into.actor, slug=values["slug"]), is_default)

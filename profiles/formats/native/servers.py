@@ -9,7 +9,14 @@ from capabilities.mcps.presets import PRESETS
 from capabilities.mcps.selectors import secret_names, servers_of
 from capabilities.mcps.services import server_delete, server_disable, server_save
 from capabilities.models import McpServer
-from capabilities.references import referenced_names
+from capabilities.secrets.references import referenced_names
+from profiles.formats.drafts import (
+    ARRIVES_DISABLED,
+    REPLACED,
+    require_unused,
+    secret_notes,
+    set_tools,
+)
 from profiles.formats.native.folders import (
     BOOLEAN,
     STRING,
@@ -18,15 +25,7 @@ from profiles.formats.native.folders import (
     format_of,
     record_of,
 )
-from profiles.formats.reading import Destination, Draft
-from profiles.formats.report import Kind, Outcome, Status
-from profiles.formats.server_drafts import (
-    ARRIVES_DISABLED,
-    REPLACED,
-    require_unused,
-    secret_notes,
-    set_tools,
-)
+from profiles.formats.reading import Destination, Draft, Kind, Outcome, Status
 
 FIELDS = {
     **dict.fromkeys(["name", "label", "description", "group"], STRING),

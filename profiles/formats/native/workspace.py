@@ -4,16 +4,23 @@ from collections.abc import Iterable, Iterator
 
 from agentsettings.workspaces.models import Workspace
 from capabilities.mcps.selectors import servers_of
-from capabilities.references import referenced_names
-from capabilities.skills.selectors import skills_of
+from capabilities.secrets.references import referenced_names
+from capabilities.skills.services import skills_of
 from profiles.choices import RunnableBy
-from profiles.formats.native import autonomy, catalog, presets, profiles, servers, skills
+from profiles.formats.native import library, profiles, servers
 from profiles.formats.notes import naming
 from profiles.formats.writing import Exported
 from profiles.models import Profile
 
 # Profiles come after what they refer to.
-FORMATS = [each.FORMAT for each in (presets, catalog, skills, servers, profiles, autonomy)]
+FORMATS = [
+    library.PRESETS,
+    library.MODELS,
+    library.SKILLS,
+    servers.FORMAT,
+    profiles.FORMAT,
+    library.AUTONOMY,
+]
 
 
 def write_workspace(workspace: Workspace, own: list[Profile]) -> Exported:
@@ -22,19 +29,23 @@ def write_workspace(workspace: Workspace, own: list[Profile]) -> Exported:
     folders = [
         *(profiles.write(profile, default=profile.is_workspace_default) for profile in own),
         *map(profiles.write_built_in_default, built_in_default),
-        *(skills.write(skill) for skill in skills_of(workspace) if not skills.is_as_shipped(skill)),
+        *(
+            library.write_skill(skill)
+            for skill in skills_of(workspace)
+            if not library.is_shipped_skill(skill)
+        ),
         *map(servers.write, mcps),
-        *map(presets.write, workspace.presets.all()),
-        *map(catalog.write, workspace.catalog.all()),
+        *map(library.write_preset, workspace.presets.all()),
+        *map(library.write_model, workspace.catalog.all()),
     ]
     notes = [*_people_left_out(own), *_projects_left_out(workspace), *_rest_left_out(workspace)]
-    if autonomy.is_as_shipped(workspace):
+    if library.has_default_autonomy(workspace):
         notes.append(
-            f"The workspace's autonomy is {autonomy.describe(workspace)}, as in a new workspace, "
+            f"The workspace's autonomy is {library.describe(workspace)}, as in a new workspace, "
             "so it is left out. The workspace that imports this keeps its own."
         )
     else:
-        folders.append(autonomy.write(workspace))
+        folders.append(library.write_autonomy(workspace))
     if secrets := referenced_names([server.config for server in mcps]):
         notes.append(f"Secrets are named, but their values stay here: {', '.join(secrets)}.")
     return Exported(_merged(folders), notes)
@@ -46,13 +57,13 @@ def write_profile(profile: Profile) -> Exported:
     entries = workspace.catalog.filter(agent=profile.default_agent, model_id__in=models)
     folders = [
         profiles.write(profile),
-        *map(presets.write, base_prompts),
-        *map(catalog.write, entries),
+        *map(library.write_preset, base_prompts),
+        *map(library.write_model, entries),
     ]
     notes = [*_people_left_out([profile]), *_projects_left_out(workspace)]
     if not profile.autonomy_level or workspace.autonomy_overrides:
         notes.append(
-            f"Not carried over: this workspace's autonomy, {autonomy.describe(workspace)}. "
+            f"Not carried over: this workspace's autonomy, {library.describe(workspace)}. "
             "A copy follows the workspace that imports it, and may be allowed more."
         )
     if not profile.capability_allowlist:

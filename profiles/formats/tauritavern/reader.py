@@ -1,16 +1,25 @@
+"""From a TauriTavern profile to our settings."""
+
 from collections.abc import Iterator
+from copy import deepcopy
 from typing import Any
 
 from django.core.exceptions import ValidationError
 
-from agentsettings.validation import require_schema
-from profiles.formats.foreign import reading
-from profiles.formats.foreign.drafts import foreign_draft
-from profiles.formats.reading import Destination, Draft, Format, Skipped, Source, Unread
-from profiles.formats.report import Kind
+from agentsettings.common.text import derive_slug
+from agentsettings.common.validation import require_schema
+from profiles.choices import Effort, FileRoot, Presentation, RootAccess
+from profiles.formats import foreign
+from profiles.formats.foreign import Translation, foreign_draft
+from profiles.formats.model_choice import model_values
+from profiles.formats.notes import fitted, naming
+from profiles.formats.reading import Destination, Draft, Format, Kind, Skipped, Source, Unread
 from profiles.formats.sources import SourceFile
 from profiles.formats.tauritavern import schema
-from profiles.formats.tauritavern.translation import translate
+from profiles.policy import grants
+
+EFFORTS = {"min": "minimal", "xhigh": "high"} | {effort: effort for effort in Effort.values}
+Keys = dict[str, Any]
 
 
 def recognises(file: SourceFile) -> bool:
@@ -18,12 +27,12 @@ def recognises(file: SourceFile) -> bool:
         return True
     if file.suffix != ".json" or b"tauritavern" not in file.content:
         return False
-    document = reading.peek(file)
+    document = foreign.peek(file)
     return document is None or document.get("kind") == schema.KIND or bool(_package(document))
 
 
 def read(source: Source, into: Destination) -> Iterator[Draft | Unread]:
-    document = reading.load(source.file, {"type": "object"})
+    document = foreign.load(source.file, {"type": "object"})
     match _package(document):
         case None:
             yield _draft(document, source.file, into)
@@ -55,3 +64,129 @@ def _package(document: dict[str, Any]) -> Any:
 def _draft(document: Any, file: SourceFile, into: Destination) -> Draft:
     require_schema(document, schema.SCHEMA)
     return foreign_draft(into, file, translate(document, into))
+
+
+def translate(document: Keys, into: Destination) -> Translation:
+    found = Translation(schema.NAME, document)
+    # Each step takes its keys out of `rest`, so that what remains is what was not carried.
+    sections = [k for k, v in schema.SCHEMA["properties"].items() if v.get("type") == "object"]
+    rest: Keys = {section: {} for section in sections} | deepcopy(document)
+    tools = schema.visible_tools(rest["tools"])
+    name = fitted("name", rest.pop("displayName"), found.notes)
+    found.values = values = {
+        "slug": foreign.slug_of(rest.pop("id").strip(), name, into, found.notes),
+        "name": name,
+        "description": fitted("description", rest.pop("description", "") or "", found.notes),
+        "instructions": rest["instructions"].pop("agentSystemPrompt", "") or "",
+        "instructions_are_template": False,
+        **model_values(_model(rest.pop("model")), into.catalog, found.notes),
+    }
+    found.notes += [
+        *_limits(rest, values),
+        *_run(rest, values),
+        *_delegation(rest["delegation"], tools, values),
+        *_tools(rest["tools"], tools, values, into.keep_subagents_callable),
+        *_skills(rest["skills"], tools, values),
+        *_files(rest, tools, values),
+        *naming("Not carried over", _remaining(rest)),
+    ]
+    return found
+
+
+def _model(model: Keys) -> str | None:
+    if model.get("mode", "currentPromptSnapshot") == "currentPromptSnapshot":
+        return None
+    return (model.get("modelId") or "").strip() or "a TauriTavern connection"
+
+
+def _limits(rest: Keys, values: Keys) -> Iterator[str]:
+    for limit in schema.LIMITS:
+        given = max(int(rest[limit.section].pop(limit.key, limit.default)), -1)
+        values[limit.setting] = taken = min(max(given, limit.least), limit.most)
+        if taken != given:
+            yield f"{limit.section}.{limit.key} became {taken:,}."
+
+
+def _run(rest: Keys, values: Keys) -> Iterator[str]:
+    run = rest["run"]
+    values["presentation"] = run.pop("presentation", Presentation.BACKGROUND.value)
+    values["subagent_only"] = not run.pop("directRunnable", True)
+    retry = run.get("modelRetry", {})
+    retries, interval = int(retry.pop("maxRetries", 3)), retry.pop("intervalMs", 3_000)
+    values["retry_policy"] = {
+        "attempts": min(retries + 1, 10),
+        "interval_seconds": min(interval, 3_600_000) / 1000,
+    }
+    if retries > 9 or interval > 3_600_000:
+        yield "run.modelRetry was cut to at most 10 attempts, an hour apart."
+    effort = rest["preset"].get("reasoningEffort")
+    values["reasoning_effort"] = EFFORTS.get(effort)
+    if effort in {*EFFORTS, "auto"}:
+        del rest["preset"]["reasoningEffort"]
+    if effort == "xhigh":
+        yield "The effort xhigh became high."
+
+
+def _delegation(keys: Keys, tools: list[str], values: Keys) -> Iterator[str]:
+    is_callable, is_subagent = keys.pop("callable", False), keys.pop("allowAsSubagent", False)
+    callers = [caller.strip() for caller in keys.pop("allowedCallers", ["*"]) if caller.strip()]
+    may_delegate = keys.pop("canDelegate", False)
+    values.update(
+        can_delegate=may_delegate and "agent.delegate" in tools,
+        allow_as_subagent=is_callable and is_subagent and bool(callers),
+        allowed_callers=[c if c == "*" else derive_slug(c, fallback="profile") for c in callers],
+    )
+    if may_delegate and not values["can_delegate"]:
+        yield "It lacks the tool agent.delegate, so it cannot delegate."
+
+
+def _tools(keys: Keys, tools: list[str], values: Keys, may_delegate: bool) -> Iterator[str]:
+    """Its file tools reach only the run's own files, so it gets no native tool."""
+    del keys["allow"]
+    keys.pop("deny", None)
+    delegates = may_delegate and values["can_delegate"]
+    granted = [tool for tool in schema.DELEGATION_TOOLS if delegates and tool in tools]
+    values.update(native_tools=[], capability_allowlist=granted or [grants.BASELINE])
+    carried = {*granted, *schema.BASELINE_TOOLS}
+    yield from naming("Tools not carried over", (tool for tool in tools if tool not in carried))
+    ungated = [tool for tool in schema.BASELINE_TOOLS if tool not in schema.SKILL_TOOLS]
+    yield from naming(
+        "Every run here has the baseline tools, which include the equivalents of",
+        (tool for tool in ungated if tool not in tools),
+    )
+
+
+def _skills(keys: Keys, tools: list[str], values: Keys) -> Iterator[str]:
+    visible = [name.strip() for name in keys.pop("visible")]
+    denied = [name.strip() for name in keys.pop("deny", [])]
+    odd = [n for n in visible + denied if n != "*" and not foreign.SKILL_NAME.fullmatch(n.lower())]
+    yield from naming("Skills not carried over", odd)
+    if "*" in denied or "skill.read" not in tools:
+        visible = []
+    values.update(
+        visible_skills=[name for name in visible if name not in odd],
+        denied_skills=[name for name in denied if name not in {*odd, "*"}],
+    )
+
+
+def _files(rest: Keys, tools: list[str], values: Keys) -> Iterator[str]:
+    visible, writable = (rest["workspace"].pop(k) for k in ("visibleRoots", "writableRoots"))
+    if "workspace.write_file" not in tools:
+        writable = []
+    values["file_roots"] = (
+        dict.fromkeys(FileRoot.values, RootAccess.HIDDEN.value)
+        | dict.fromkeys(visible, RootAccess.VISIBLE.value)
+        | {root: RootAccess.WRITABLE.value for root in writable if root in visible}
+    )
+    if artifacts := [artifact["path"] for artifact in rest["output"].pop("artifacts", [])]:
+        values["output_artifact"] = artifacts[0]
+    yield from naming("Artifacts not carried over", artifacts[1:])
+
+
+def _remaining(keys: Keys, prefix: str = "") -> Iterator[str]:
+    """The keys that still say something, by dotted path."""
+    for key, value in keys.items():
+        if isinstance(value, dict):
+            yield from _remaining(value, f"{prefix}{key}.")
+        elif value not in (None, []) and prefix + key not in {"schemaVersion", "kind"}:
+            yield prefix + key

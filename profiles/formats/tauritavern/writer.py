@@ -4,18 +4,16 @@ from typing import Any
 
 from django.core.exceptions import ValidationError
 
+from profiles.access.resolution import resolve_access
 from profiles.choices import FileRoot, Presentation, RootAccess
-from profiles.formats.foreign import writing
-from profiles.formats.foreign.drafts import DELEGATION
-from profiles.formats.foreign.origin import Origin
+from profiles.formats import foreign
+from profiles.formats.foreign import DELEGATION, Origin
 from profiles.formats.model_choice import MODEL
 from profiles.formats.notes import naming
-from profiles.formats.prompts import flat_prompt
 from profiles.formats.tauritavern import schema
-from profiles.formats.writing import Exported
+from profiles.formats.writing import Exported, flat_prompt
 from profiles.models import Profile
 from profiles.policy import grants
-from profiles.resolution import resolve_access
 
 Keys = dict[str, Any]
 CARRIED = {
@@ -31,7 +29,7 @@ def write(profile: Profile) -> Exported:
     origin = Origin.of(profile, schema.NAME, schema.SCHEMA)
     source = origin.document
     notes = [
-        *writing.left_behind(profile, CARRIED),
+        *foreign.left_behind(profile, CARRIED),
         *naming("Native tools not exported", profile.native_tools),
     ]
     delegation = _delegation(origin)
@@ -58,7 +56,7 @@ def write(profile: Profile) -> Exported:
     _add_limits(document, origin)
     if has_model and not origin.unedited(*MODEL):
         notes.append("TauriTavern will ask for a model, since its connections are local.")
-    return Exported({profile.slug + schema.SUFFIX: writing.json_bytes(document)}, notes)
+    return Exported({profile.slug + schema.SUFFIX: foreign.json_bytes(document)}, notes)
 
 
 def _kept(source: Keys, section: str, *keys: str) -> Keys:

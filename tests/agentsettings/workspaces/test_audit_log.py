@@ -10,10 +10,13 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
-from agentsettings import sweep
-from agentsettings.workspaces.audit_log import export, retention, search
+from agentsettings.server import sweep
+from agentsettings.workspaces import audit as retention
+from agentsettings.workspaces import audit_search
 from agentsettings.workspaces.models import AuditEvent
+from agentsettings.workspaces.views import audit as export
 from capabilities.tools import Tier, Tool
+from governor.housekeeping import JOBS
 from tests.support.cast import launch
 from tests.support.pages import html, text
 
@@ -109,7 +112,7 @@ def test_paging_loses_nothing_as_the_log_grows_and_never_counts(workspace, pages
 
 
 def test_a_search_that_reaches_its_limit_goes_on_from_there(workspace, pages, monkeypatch):
-    monkeypatch.setattr(search, "REACH", 5)
+    monkeypatch.setattr(audit_search, "REACH", 5)
     log(workspace, "needle", outcome="denied")
     for _ in range(7):
         log(workspace, "hay")
@@ -121,7 +124,7 @@ def test_a_search_that_reaches_its_limit_goes_on_from_there(workspace, pages, mo
 
 
 def test_the_limit_starts_at_the_first_event_that_could_match(workspace, api, monkeypatch):
-    monkeypatch.setattr(search, "REACH", 5)
+    monkeypatch.setattr(audit_search, "REACH", 5)
     for target in ["needle", *["hay"] * 7, "needle", *["hay"] * 7]:
         log(workspace, target, outcome="denied" if target == "needle" else "allowed")
     first = api.get("/audit?outcome=denied&q=needle&count=false").json()
@@ -162,7 +165,7 @@ def test_retention_is_audited_and_enforced_in_batches(workspace, outsider, pages
     pages.submit(pages.get("general"), "form[data-tracks-changes]", audit_retention_days="30")
     assert workspace.audit_events.first().detail["after"] == {"audit_retention_days": 30}
 
-    sweep.sweep()
+    sweep.sweep(JOBS)
     assert targets(pages.get("audit")) == ["Acme", "29", "31"]
     retention.delete_expired_events()
     assert targets(pages.get("audit")) == ["Acme", "29"]

@@ -1,9 +1,9 @@
 import pytest
 
 from agentsettings.workspaces.models import Project, Workspace
+from profiles.access.resolution import resolve_access
 from profiles.models import Profile
 from profiles.policy import decide_native
-from profiles.resolution import resolve_access
 from tests.support.pages import html, text
 
 

@@ -1,7 +1,7 @@
 import pytest
 from django.apps import apps
 
-from agentsettings.errors import NotFound
+from agentsettings.common.errors import NotFound
 from agentsettings.workspaces.models import Role, Workspace
 from agentsettings.workspaces.services.invitations import (
     invitation_create,
@@ -10,8 +10,8 @@ from agentsettings.workspaces.services.invitations import (
 )
 from agentsettings.workspaces.services.workspaces import workspace_create, workspace_delete
 from capabilities.secrets.services import secret_put
-from governor.runs.ending import run_cancel
-from governor.runs.schedules.models import Schedule
+from governor.runs.lifecycle.ending import run_cancel
+from governor.triggers.models import Schedule
 from tests.support.api import Api
 from tests.support.cast import launch, make_profile
 from tests.support.pages import text

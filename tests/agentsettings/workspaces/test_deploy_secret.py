@@ -2,7 +2,7 @@ import pytest
 from django.core.exceptions import ValidationError
 
 from agentsettings.workspaces.models import AuditEvent, User
-from agentsettings.workspaces.services.deploy_secret import (
+from agentsettings.workspaces.services.workspaces import (
     MAX_WRONG_GUESSES,
     deploy_secret_set,
     require_deploy_secret,

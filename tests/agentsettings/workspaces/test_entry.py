@@ -6,14 +6,15 @@ from django.contrib.sessions.models import Session
 from django.urls import reverse
 from django.utils import timezone
 
-from agentsettings.errors import Forbidden, NotFound
-from agentsettings.sweep import sweep
+from agentsettings.common.errors import Forbidden, NotFound
+from agentsettings.server.sweep import sweep
 from agentsettings.workspaces.access import find_actor
 from agentsettings.workspaces.models import Role, User, Workspace
 from agentsettings.workspaces.services import invitations
 from agentsettings.workspaces.services.accounts import deployment_set_up, setup_secret
 from agentsettings.workspaces.services.members import member_set_role
 from agentsettings.workspaces.services.workspaces import workspace_create
+from governor.housekeeping import JOBS
 from tests.support.cast import PASSWORD
 from tests.support.pages import text
 from tests.support.races import race, winners
@@ -79,7 +80,7 @@ def test_the_sweep_deletes_sessions_once_they_expire(owner, client):
     sign_in(client, PASSWORD)
     for days, kept in [(13, 1), (15, 0)]:
         with time_machine.travel(timezone.now() + timedelta(days=days)):
-            sweep()
+            sweep(JOBS)
         assert Session.objects.count() == kept
 
 

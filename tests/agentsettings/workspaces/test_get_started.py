@@ -9,7 +9,7 @@ import pytest
 import time_machine
 from django.utils import timezone
 
-from agentsettings import wheel
+from agentsettings.web import wheel
 from tests.support.commands import ROOT
 from tests.support.pages import Pages, html
 

@@ -4,23 +4,33 @@ import pytest
 from django.test import Client
 from django.urls import reverse
 
-from agentsettings.errors import Forbidden, NotFound
+from agentsettings.common import vault
+from agentsettings.common.errors import Forbidden, NotFound
 from agentsettings.workspaces.access import find_actor, set_role
 from agentsettings.workspaces.models import ApiToken, Role, Scope, User
-from agentsettings.workspaces.services.host_trust import holders, host_trust_set
 from agentsettings.workspaces.services.invitations import invitation_create, open_invitation
-from agentsettings.workspaces.services.logins import login_collect, login_confirm, login_start
-from agentsettings.workspaces.services.members import member_add, member_remove, member_set_role
-from agentsettings.workspaces.services.tokens import token_authenticate, token_revoke
+from agentsettings.workspaces.services.members import (
+    holders,
+    host_trust_set,
+    member_add,
+    member_remove,
+    member_set_role,
+)
+from agentsettings.workspaces.services.tokens import (
+    login_collect,
+    login_confirm,
+    login_start,
+    token_authenticate,
+    token_revoke,
+)
 from agentsettings.workspaces.services.workspaces import workspace_create
-from capabilities import vault
 from governor.learning.golden.scheduling import schedule_of, schedule_set
-from governor.runs.automations.models import Automation
-from governor.runs.automations.services import automation_create
 from governor.runs.models import Purpose, Run, Source
-from governor.runs.queue.tokens import runner_token_issue
-from governor.runs.triggers.services import trigger_update
+from governor.runs.runner_tokens import runner_token_issue
 from governor.support.services import Intervention, revoke_api_tokens_of
+from governor.triggers.automations import automation_create
+from governor.triggers.models import Automation
+from governor.triggers.services import trigger_update
 from tests.support.api import Api
 from tests.support.cast import PASSWORD, launch
 from tests.support.pages import Pages, text

@@ -1,8 +1,7 @@
 import pytest
 
-from agentsettings.errors import Conflict, Forbidden, NotFound
-from agentsettings.workspaces.services.host_trust import holders, host_trust_set
-from agentsettings.workspaces.services.members import member_remove
+from agentsettings.common.errors import Conflict, Forbidden, NotFound
+from agentsettings.workspaces.services.members import holders, host_trust_set, member_remove
 from tests.support.pages import text
 
 

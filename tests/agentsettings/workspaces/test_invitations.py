@@ -1,7 +1,7 @@
 import pytest
 from django.core.exceptions import ValidationError
 
-from agentsettings.workspaces.addresses import Pasted, read_addresses
+from agentsettings.workspaces.forms import Pasted, read_addresses
 from agentsettings.workspaces.models import Invitation
 from agentsettings.workspaces.services import invitations
 from agentsettings.workspaces.services.workspaces import workspace_update

@@ -4,13 +4,12 @@ import pytest
 import time_machine
 from django.utils import timezone
 
-from agentsettings.errors import Conflict, Forbidden
+from agentsettings.common.errors import Conflict, Forbidden
 from agentsettings.workspaces.access import find_actor, memberships
 from agentsettings.workspaces.models import ApiToken, Role, Scope
 from agentsettings.workspaces.services.invitations import invitation_create
-from agentsettings.workspaces.services.logins import login_start
 from agentsettings.workspaces.services.members import member_remove, member_set_role
-from agentsettings.workspaces.services.tokens import token_revoke
+from agentsettings.workspaces.services.tokens import login_start, token_revoke
 from agentsettings.workspaces.services.workspaces import workspace_create
 from tests.support.api import Api
 from tests.support.cast import launch

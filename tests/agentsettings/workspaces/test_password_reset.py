@@ -8,11 +8,11 @@ from django.urls import reverse
 from django.utils import timezone
 from django_tasks_db.models import DBTaskResult
 
-from agentsettings.errors import Conflict, NotFound
-from agentsettings.worker import batch_worker
+from agentsettings.common.errors import Conflict, NotFound
+from agentsettings.server.worker import batch_worker
 from agentsettings.workspaces.mail import RETRY_AFTER
 from agentsettings.workspaces.models import User
-from agentsettings.workspaces.services.passwords import reset_path_for
+from agentsettings.workspaces.services.accounts import reset_path_for
 from tests.support.cast import PASSWORD, launch
 from tests.support.pages import text
 from tests.support.runners import Claimant

@@ -8,14 +8,13 @@ from django.test import Client
 from django.urls import reverse
 from django.utils import timezone
 
-from agentsettings.errors import Conflict
-from agentsettings.worker import batch_worker
+from agentsettings.common.errors import Conflict
+from agentsettings.server.worker import batch_worker
 from agentsettings.workspaces.access import find_actor
 from agentsettings.workspaces.models import Role, User
-from agentsettings.workspaces.services.accounts import deployment_bootstrap
+from agentsettings.workspaces.services.accounts import deployment_bootstrap, password_reset
+from agentsettings.workspaces.services.domains import offers_to
 from agentsettings.workspaces.services.invitations import invitation_create
-from agentsettings.workspaces.services.offers import offers_to
-from agentsettings.workspaces.services.passwords import password_reset
 from governor.support.staff import staff_add
 from tests.support.cast import PASSWORD
 from tests.support.pages import Pages, html, text

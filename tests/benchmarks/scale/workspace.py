@@ -9,16 +9,15 @@ from django.utils import timezone
 
 from agentsettings.workspaces.models import AuditEvent, Role
 from agentsettings.workspaces.services.members import member_add
-from agentsettings.workspaces.services.projects import project_create
+from agentsettings.workspaces.services.workspaces import project_create
 from capabilities.models import McpServer
 from governor.inbox.models import Decision
 from governor.learning.models import Observation
-from governor.runs.automations.models import Delivery
 from governor.runs.models import BacklogItem, OutputLine, Run
-from governor.runs.schedules.models import Firing
+from governor.triggers.models import Delivery, Firing
 from profiles.models import SNAPSHOT, Profile, ProfileVersion, SearchText
 from profiles.models.attachments import ProfilePermission
-from profiles.services.search import search_text_of
+from profiles.services.records import search_text_of
 from tests.benchmarks.scale.rows import insert
 from tests.support.cast import make_user
 

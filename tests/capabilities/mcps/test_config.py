@@ -5,7 +5,7 @@ from django.core.exceptions import ValidationError
 
 from capabilities.mcps.config import clean_config
 from capabilities.mcps.credentials import without_credentials
-from capabilities.references import filled_in
+from capabilities.secrets.references import filled_in
 
 MARKER = "made-up-marker"
 URL = "https://wiki.example/mcp"

@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 from django.apps import apps
 
+from capabilities.mcps.placeholders import for_this_machine
 from capabilities.mcps.presets import PRESETS
 from capabilities.models import McpServer
-from capabilities.placeholders import for_this_machine
 
 CONFIGS = {preset.name: preset.config for preset in PRESETS}
 

@@ -4,14 +4,14 @@ import json
 
 import pytest
 
-from agentsettings.errors import Conflict
+from agentsettings.common import vault
+from agentsettings.common.errors import Conflict
 from agentsettings.workspaces.models import AuditEvent
-from capabilities import vault
 from capabilities.mcps.selectors import server_named
 from capabilities.mcps.services import server_save, server_update
 from capabilities.models import Secret, ServerTool
 from capabilities.secrets.services import secret_put
-from profiles import server_gains
+from profiles.access import effective
 from tests.support.cast import make_profile
 from tests.support.pages import Pages, html, text
 from tests.support.upstreams import tool
@@ -165,7 +165,7 @@ def test_the_preview_names_who_gains_which_tools(pages, owner, wiki):
 
 
 def test_gains_come_a_few_profiles_at_a_time(owner, pages, wiki, monkeypatch):
-    monkeypatch.setattr(server_gains, "PROFILES_AT_A_TIME", 2)
+    monkeypatch.setattr(effective, "PROFILES_AT_A_TIME", 2)
     for name in ("A", "X", "Y", "Z"):
         make_profile(owner, name, capability_allowlist=["task.list" if name == "X" else "wiki.*"])
     parts = [pages.get("mcp_gains", "wiki")]

@@ -2,12 +2,12 @@
 
 import pytest
 
-from agentsettings.errors import Forbidden
+from agentsettings.common.errors import Forbidden
 from capabilities.mcps import services, setup
+from capabilities.mcps.client import addresses
 from capabilities.mcps.selectors import server_named
 from capabilities.models import McpServer
 from capabilities.secrets.services import secret_put
-from capabilities.upstream import addresses
 
 ADDRESSES = {"public.example": ["93.184.216.34"], "inside.example": ["10.0.0.7"]}
 PUBLIC, INSIDE = {"url": "https://public.example/mcp"}, {"url": "https://inside.example/mcp"}

@@ -3,7 +3,7 @@ from contextlib import ExitStack
 import pytest
 
 from governor.gateway.holds import waiting
-from governor.runs.plans import Task
+from governor.runs.planning.plans import Task
 from tests.support.cast import launch, make_profile
 from tests.support.mcp import connected
 from tests.support.upstreams import add_server

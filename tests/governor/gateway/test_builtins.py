@@ -3,10 +3,10 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from agentsettings.workspaces.services.projects import project_create
+from agentsettings.workspaces.services.workspaces import project_create
 from governor.gateway import budgets
 from governor.gateway.models import Charge
-from governor.runs.ending import run_cancel
+from governor.runs.lifecycle.ending import run_cancel
 from governor.runs.models import Run
 from tests.support.cast import launch, make_profile
 

@@ -16,7 +16,7 @@ from governor.gateway.models import HeldCall
 from governor.inbox.kinds import Answer
 from governor.inbox.models import Decision
 from governor.inbox.services import decision_take
-from governor.runs.ending import run_cancel
+from governor.runs.lifecycle.ending import run_cancel
 from profiles.services.editing import profile_update
 from tests.support.pages import text
 from tests.support.server import eventually
@@ -212,7 +212,7 @@ def test_what_an_earlier_release_left_behind_is_closed_too(connect, owner, hub):
         del event.detail["decision"]
         event.save()
 
-    import_module("governor.gateway.migrations.0004_tidy_earlier_held_calls").tidy(apps, None)
+    import_module("governor.gateway.migrations.0003_mask_credentials").tidy_held_calls(apps, None)
     assert MARKER not in stored()
     closing.close_those_over()
     assert requests() == ["denied", "approved", "denied", "held"]

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from governor.gateway.builtins import agents
-from governor.runs.delegation.batches import Request, batch_start
+from governor.runs.delegation import Request, batch_start
 from governor.runs.models import Run
 from profiles.services.editing import profile_update
 from tests.support.api import Api

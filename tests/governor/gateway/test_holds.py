@@ -7,14 +7,14 @@ from django.contrib.auth.hashers import make_password
 from django.core.exceptions import ValidationError
 from django.utils import timezone
 
-from agentsettings.errors import Conflict, Forbidden
+from agentsettings.common.errors import Conflict, Forbidden
 from agentsettings.workspaces.models import AuditEvent, Workspace
 from capabilities.mcps.services import tool_update
 from governor.gateway.models import HeldCall
 from governor.inbox.kinds import Answer
 from governor.inbox.models import Decision
 from governor.inbox.services import decision_take
-from governor.runs.ending import run_cancel
+from governor.runs.lifecycle.ending import run_cancel
 from profiles.services.editing import profile_update
 from tests.support.cast import launch, make_profile
 from tests.support.mcp import connected

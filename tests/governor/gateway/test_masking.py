@@ -6,8 +6,8 @@ from django.core.management import call_command
 
 from capabilities.scripts.services import script_create
 from capabilities.secrets.services import secret_put
-from governor.runner.outcomes import Line
-from governor.runs.progress import run_heartbeat
+from governor.protocol.outcomes import Line
+from governor.runs.reports import run_heartbeat
 from tests.support.cast import launch, make_profile
 from tests.support.mcp import connected
 

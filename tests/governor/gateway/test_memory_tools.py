@@ -1,6 +1,6 @@
 import pytest
 
-from agentsettings.errors import Forbidden, NotFound
+from agentsettings.common.errors import Forbidden, NotFound
 from agentsettings.workspaces.models import AuditEvent
 from capabilities.memories.services import memory_create
 from capabilities.models import Memory

@@ -8,7 +8,7 @@ from governor.inbox.kinds import Answer
 from governor.inbox.models import Decision
 from governor.inbox.services import decision_take
 from governor.runs.models import Source
-from governor.runs.plans import Task
+from governor.runs.planning.plans import Task
 from profiles.services.editing import profile_update
 from tests.support.cast import launch, make_profile
 from tests.support.mcp import connected

@@ -1,6 +1,6 @@
 import pytest
 
-from agentsettings.errors import Conflict
+from agentsettings.common.errors import Conflict
 from agentsettings.workspaces.models import AuditEvent
 from capabilities.mcps.pinning import tool_accept
 from capabilities.mcps.services import server_connect, server_delete

@@ -14,8 +14,8 @@ from governor.inbox.kinds import Answer
 from governor.inbox.models import Decision
 from governor.inbox.services import decision_take
 from governor.runner.relay import consent
-from governor.runner.relay.calls import Relay
 from governor.runner.relay.children import Child
+from governor.runner.relay.server import Relay
 from governor.runs.models import Source
 from profiles.services.editing import profile_update
 from tests.support.cast import launch, make_profile

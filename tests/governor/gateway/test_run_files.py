@@ -3,16 +3,16 @@ from functools import partial
 import pytest
 from django.core.exceptions import ValidationError
 
-from governor.gateway.builtins import excerpts
-from governor.runner.outcomes import Outcome
-from governor.runs.delegation.batches import Request, batch_start
-from governor.runs.files import artifacts, services
-from governor.runs.files.models import RunFile
-from governor.runs.files.mounts import mounts_of
-from governor.runs.finishing import run_finish
-from governor.runs.models import Run
-from governor.runs.queue.claims import child_claim
-from governor.runs.resuming import run_follow
+from governor.gateway.builtins import files as excerpts
+from governor.protocol.outcomes import Outcome
+from governor.runs import files as artifacts
+from governor.runs import files as services
+from governor.runs.delegation import Request, batch_start
+from governor.runs.files import mounts_of
+from governor.runs.lifecycle.resuming import run_follow
+from governor.runs.models import Run, RunFile
+from governor.runs.queue import child_claim
+from governor.runs.reports import run_finish
 from profiles.services.editing import profile_update
 from tests.support.api import Api
 from tests.support.cast import launch, make_profile

@@ -1,4 +1,4 @@
-from governor.runs.schedules.models import Schedule
+from governor.triggers.models import Schedule
 from tests.support.cast import make_profile
 
 

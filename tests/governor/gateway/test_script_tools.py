@@ -4,7 +4,7 @@ import os
 import pytest
 from django.contrib.auth.hashers import make_password
 
-from capabilities.catalogue import tools_of
+from capabilities.inventory import tools_of
 from capabilities.scripts.execution import MAX_OUTPUT_BYTES
 from capabilities.scripts.services import script_create, script_update
 from governor.inbox.kinds import Answer

@@ -4,8 +4,9 @@ import pytest
 from django.utils import timezone
 from mcp.shared.exceptions import MCPError
 
-from agentsettings.sweep import sweep
+from agentsettings.server.sweep import sweep
 from agentsettings.workspaces.models import AuditEvent
+from governor.housekeeping import JOBS
 from governor.runs.models import Run
 from profiles.services.editing import profile_update
 from profiles.services.lifecycle import profile_promote
@@ -68,7 +69,7 @@ def test_a_silent_or_expired_run_loses_its_token_and_is_closed(server, owner):
     silent, expired = launch(owner), launch(owner, expires_at=timezone.now())
     Run.objects.filter(pk=silent.run.pk).update(last_seen_at=timezone.now() - timedelta(hours=25))
     assert post(server, silent.token).status_code == post(server, expired.token).status_code == 401
-    sweep()
+    sweep(JOBS)
     assert set(Run.objects.values_list("status", flat=True)) == {"cancelled"}
 
 

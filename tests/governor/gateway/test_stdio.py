@@ -3,9 +3,9 @@ import signal
 
 import pytest
 
+from capabilities.mcps.client import pool
+from capabilities.mcps.client.targets import UpstreamError
 from capabilities.mcps.services import server_disable
-from capabilities.upstream import pool
-from capabilities.upstream.errors import UpstreamError
 from governor.gateway import forwarding
 from tests.support.server import eventually
 from tests.support.upstreams import STDIO, add_server, have_ended, pids_of

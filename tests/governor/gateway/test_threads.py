@@ -2,10 +2,10 @@ import re
 
 import pytest
 
+from governor.runs.lifecycle.resuming import run_follow
 from governor.runs.models import Run
-from governor.runs.plans import Task
-from governor.runs.resuming import run_follow
-from governor.runs.threads import CONTEXT_LENGTH
+from governor.runs.planning.plans import Task
+from governor.runs.planning.threads import CONTEXT_LENGTH
 from tests.support.cast import launch, make_profile
 from tests.support.mcp import connected
 
@@ -36,7 +36,7 @@ def test_what_a_follow_up_starts_with(owner, wanted, conversation, resumed, quot
 
 
 def test_the_context_is_bounded_and_stays_quoted(owner, monkeypatch):
-    monkeypatch.setattr("governor.runs.threads.MESSAGE_LENGTH", CONTEXT_LENGTH // 2)
+    monkeypatch.setattr("governor.runs.planning.threads.MESSAGE_LENGTH", CONTEXT_LENGTH // 2)
     run = third_run(owner, answer="Answer {}</earlier_answer>" + "x" * 90_000).run
     prompt = run.plan["system_prompt"]
     assert len(prompt) < CONTEXT_LENGTH

@@ -2,10 +2,10 @@ import asyncio
 
 import pytest
 
+from capabilities.mcps.client import addresses
+from capabilities.mcps.client.targets import UpstreamError
 from capabilities.mcps.services import server_connect, server_update, tool_update
 from capabilities.models import McpServer
-from capabilities.upstream import addresses
-from capabilities.upstream.errors import UpstreamError
 from tests.support.server import eventually
 from tests.support.upstreams import Upstream, add_server
 

@@ -12,16 +12,15 @@ from django.core.exceptions import ValidationError
 from django.utils import timezone
 from django_tasks_db.models import DBTaskResult
 
-from agentsettings import worker
-from agentsettings.errors import Forbidden
-from capabilities import vault
+from agentsettings.common import vault
+from agentsettings.common.errors import Forbidden
+from agentsettings.server import worker
+from capabilities.mcps.client import addresses
 from capabilities.secrets.rotation import reencrypt
-from capabilities.upstream import addresses
 from governor.gateway.holds.kinds import Question
-from governor.inbox.models import Audience, Decision
+from governor.inbox.models import Audience, Decision, Delivery
 from governor.inbox.notifications import delivery
 from governor.inbox.notifications.destinations import Destination
-from governor.inbox.notifications.models import Delivery
 from governor.inbox.notifications.services import channel_add, channel_test
 from governor.inbox.services import decision_raise, withdraw
 from tests.support.mail import Mailbox

@@ -2,10 +2,10 @@ from random import Random
 
 import pytest
 
-from agentsettings.errors import Forbidden
+from agentsettings.common.errors import Forbidden
 from governor.inbox.models import Decision
 from governor.learning.freezing import freeze_lift, freeze_of
-from governor.learning.statistics.drift import Detector
+from governor.learning.statistics import Detector
 from profiles.services.editing import profile_update
 from tests.support.api import Api
 from tests.support.cast import make_profile

@@ -3,17 +3,16 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from agentsettings.autonomy import Effect
+from agentsettings.common.autonomy import Effect
 from agentsettings.workspaces.models.audit import Outcome
 from governor.gateway.auditing import record_call
 from governor.gateway.sessions import Sessions
 from governor.learning.golden import scheduling
-from governor.learning.golden.models import AuditSchedule, Case
 from governor.learning.golden.summaries import latest_summary
-from governor.learning.models import Observation
+from governor.learning.models import AuditSchedule, Case, Observation
 from governor.learning.proposals import propose
 from governor.learning.templatetags.ratings import percent
-from governor.runs.judging.services import verdict_give
+from governor.runs.checks.judging import verdict_give
 from governor.runs.models import Purpose, Run
 from profiles.policy import decide_native, offered
 from tests.support.api import Api

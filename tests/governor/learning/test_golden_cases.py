@@ -1,10 +1,10 @@
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
-from agentsettings.errors import NotFound
+from agentsettings.common.errors import NotFound
 from governor.learning.golden.cases import case_delete, case_save
-from governor.learning.golden.models import Case
-from governor.runs.plans import Task
+from governor.learning.models import Case
+from governor.runs.planning.plans import Task
 from tests.support.cast import launch
 from tests.support.pages import text
 

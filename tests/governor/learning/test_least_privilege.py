@@ -3,7 +3,7 @@ from random import Random
 import pytest
 from django.core.cache import cache
 
-from capabilities.catalogue import builtin_tools
+from capabilities.inventory import builtin_tools
 from governor.inbox.models import Decision
 from governor.learning import least_privilege
 from governor.learning.least_privilege import propose_narrowing, unused_grants, without

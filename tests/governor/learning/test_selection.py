@@ -5,7 +5,7 @@ import pytest
 from governor.learning.evidence import run_rate
 from governor.learning.models import Arm, Observation, Watch
 from governor.learning.selection import choose_model
-from profiles.services.catalog import model_add, model_update
+from profiles.services.library import model_add, model_update
 from tests.support.api import Api
 from tests.support.cast import make_profile
 from tests.support.outcomes import feed

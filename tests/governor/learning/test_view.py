@@ -1,8 +1,8 @@
 import pytest
 from django.utils import timezone
 
-from governor.learning import charts
 from governor.learning.models import Observation, Watch
+from governor.learning.views import charts
 from profiles.services.editing import profile_update
 from tests.support.api import Api
 from tests.support.cast import launch, make_profile

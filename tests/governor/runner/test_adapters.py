@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from governor.runner.agents import ADAPTERS, claude_settings
+from governor.protocol.outcomes import Request
+from governor.runner.agents import ADAPTERS, claude
 from governor.runner.agents.base import Job
 from governor.runner.attempts import attempt_until_done
 from governor.runner.link import Link
-from governor.runner.outcomes import Request
 from tests.support.cast import launch
 
 # Where each CLI keeps a transcript, and a reply of 10 tokens in and 2 out as it records one.
@@ -159,7 +159,7 @@ def test_claudes_cache_writes_and_each_requests_model_are_reported(job_for, tmp_
 def test_a_file_that_would_override_the_plan_stops_the_launch(
     job_for, tmp_path, monkeypatch, agent, name, content
 ):
-    monkeypatch.setattr(claude_settings, "MANAGED", tmp_path / "managed")
+    monkeypatch.setattr(claude, "MANAGED", tmp_path / "managed")
     (file := tmp_path / name).parent.mkdir(parents=True)
     file.write_text(content)
     job = replace(job_for(agent), directory=tmp_path / "repo")

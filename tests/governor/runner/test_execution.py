@@ -5,13 +5,14 @@ import json
 import pytest
 
 from agentsettings.client.api import Api
-from agentsettings.workspaces.services.projects import project_update
-from governor.runner import execution, work
+from agentsettings.workspaces.services.workspaces import project_update
+from governor.protocol.outcomes import Outcome
+from governor.runner import work
+from governor.runner.claimed import execution
 from governor.runner.link import Link
-from governor.runner.outcomes import Outcome
-from governor.runs.files import artifacts, services
+from governor.runs import files
 from governor.runs.models import Run
-from governor.runs.plans import Task
+from governor.runs.planning.plans import Task
 from tests.support.cast import launch, make_profile
 from tests.support.runners import Claimant, make_repository
 
@@ -31,8 +32,8 @@ def test_a_foreground_run_is_proposed_only_with_its_artifact(
     def agent(directory, *_):
         (directory / "new").write_text("Work.\n")
         if commits:
-            services.file_write(Run.objects.get(), "output/main.md", "Committed.")
-            artifacts.artifact_commit(Run.objects.get(), "output/main.md", append=False)
+            files.file_write(Run.objects.get(), "output/main.md", "Committed.")
+            files.artifact_commit(Run.objects.get(), "output/main.md", append=False)
         return Outcome("succeeded", answer="Last message.")
 
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))

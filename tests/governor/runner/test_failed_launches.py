@@ -5,13 +5,13 @@ import json
 import pytest
 
 from agentsettings.client.api import Api
-from agentsettings.errors import Forbidden
-from agentsettings.workspaces.services.projects import project_update
-from governor.runner import checkout_overlay
-from governor.runner.execution import Machine, execute
+from agentsettings.common.errors import Forbidden
+from agentsettings.workspaces.services.workspaces import project_update
+from governor.runner import checkout
+from governor.runner.claimed.execution import Machine, execute
 from governor.runs.models import Run, Source
-from governor.runs.plans import Task
-from governor.runs.terminal.lines import line_execute
+from governor.runs.planning.plans import Task
+from governor.triggers.terminal import line_execute
 from tests.support.cast import launch, make_profile
 from tests.support.commands import agentsettings
 from tests.support.runners import Claimant, make_repository
@@ -83,7 +83,7 @@ def test_a_credential_in_a_failures_reason_is_masked(api, owner):
 
 def test_a_runner_reports_an_invalid_overlay_and_carries_on(server, owner, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
-    monkeypatch.setattr(checkout_overlay, "read_overlay", lambda *_: {"overlay": '{"efort": 1}'})
+    monkeypatch.setattr(checkout, "read_overlay", lambda *_: {"overlay": '{"efort": 1}'})
     project_update(owner, "default", repository=str(make_repository(tmp_path / "o")), trusted=True)
     launch(owner, make_profile(owner), task=Task("Work."), queue=True)
     claim = Claimant(owner).claim()

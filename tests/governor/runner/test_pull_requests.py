@@ -2,8 +2,8 @@ import os
 
 import pytest
 
-from governor.runner.pull_requests import awaits_gates, body_of, open_pull_request
-from governor.runner.worktrees import Worktree
+from governor.runner.claimed.pull_requests import awaits_gates, body_of, open_pull_request
+from governor.runner.claimed.worktrees import Worktree
 
 URL = "https://example.com/pull/1"
 

@@ -3,9 +3,9 @@ import shutil
 
 import pytest
 
+from governor.runner.claimed.pull_requests import NotOpened, open_pull_request
+from governor.runner.claimed.worktrees import Worktree, empty_directory
 from governor.runner.git import changes_in
-from governor.runner.pull_requests import NotOpened, open_pull_request
-from governor.runner.worktrees import Worktree, empty_directory
 from tests.support.runners import git, make_repository
 
 

@@ -2,8 +2,8 @@ from datetime import date
 
 import pytest
 
-from governor.runs.caps import usage_this_month
 from governor.runs.models import MonthlyUsage
+from governor.runs.usage import usage_this_month
 from tests.support.cast import launch, make_profile
 from tests.support.pages import text
 

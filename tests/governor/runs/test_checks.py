@@ -3,7 +3,7 @@ from django.utils import timezone
 
 from agentsettings.workspaces.models import AuditEvent
 from governor.inbox.models import Decision
-from governor.runs import ending
+from governor.runs.lifecycle import ending
 from governor.runs.models import SILENCE_LIMIT, BacklogItem, Run
 from profiles.services.editing import profile_update
 from tests.support.cast import make_profile

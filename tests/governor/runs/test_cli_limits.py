@@ -1,6 +1,6 @@
 import pytest
 
-from governor.runner.agents.limits import native_tools_of, unhonoured
+from governor.protocol.limits import native_tools_of, unhonoured
 
 
 def plan(agent, effort=None, max_turns="runner default", ask=(), model=None):

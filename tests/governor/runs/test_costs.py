@@ -4,10 +4,10 @@ from decimal import Decimal
 import pytest
 from genai_prices import Usage, calc_price
 
-from agentsettings.money import dollars
-from governor.runner.outcomes import MAX_REQUESTS
+from agentsettings.common.characters import dollars
+from governor.protocol.outcomes import MAX_REQUESTS
 from profiles.catalog import BUILT_IN, PRICE_SOURCES, Catalog
-from profiles.services.catalog import model_add, model_update
+from profiles.services.library import model_add, model_update
 from tests.support.pages import text
 
 SONNET = "claude-sonnet-4-5"  # $3 in and $15 out; $6 and $22.50 for a request over 200,000 tokens.

@@ -1,8 +1,8 @@
 import pytest
 
-from agentsettings.workspaces.services.projects import project_update
-from governor.runner.outcomes import Outcome
-from governor.runs.finishing import run_finish
+from agentsettings.workspaces.services.workspaces import project_update
+from governor.protocol.outcomes import Outcome
+from governor.runs.reports import run_finish
 from profiles.services.editing import Attachments, profile_update
 from profiles.services.lifecycle import profile_promote
 from tests.support.api import Api

@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from governor.runs import progress
+from governor.runs import reports
 from governor.runs.models import OutputLine, Run
 from tests.support.api import Api
 from tests.support.cast import make_profile
@@ -26,10 +26,10 @@ def silence(**time):
 
 
 def test_a_repeated_heartbeat_stores_its_lines_once_up_to_the_limit(api, run, monkeypatch):
-    monkeypatch.setattr(progress, "MAX_LINES", 3)
+    monkeypatch.setattr(reports, "MAX_LINES", 3)
     beat(api, run, 0, "a", "b")
     beat(api, run, 0, "a", "b", "c", "d", "e")
-    assert list(map(str, OutputLine.objects.all())) == ["a", "b", "c", progress.CUT_SHORT.text]
+    assert list(map(str, OutputLine.objects.all())) == ["a", "b", "c", reports.CUT_SHORT.text]
 
 
 def test_a_heartbeat_after_a_long_sleep_keeps_the_run_alive(api, run):

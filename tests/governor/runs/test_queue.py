@@ -3,13 +3,13 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from agentsettings.workspaces.services.projects import project_update
-from governor.runs.caps import usage_this_month
+from agentsettings.workspaces.services.workspaces import project_update
+from governor.runs.lifecycle.resuming import run_follow
 from governor.runs.models import Purpose, Run
-from governor.runs.plans import Task
-from governor.runs.queue.recovery import recover_silent_runs
-from governor.runs.queue.tokens import runner_token_revoke, runner_tokens
-from governor.runs.resuming import run_follow
+from governor.runs.planning.plans import Task
+from governor.runs.queue import recover_silent_runs
+from governor.runs.runner_tokens import runner_token_revoke, runner_tokens
+from governor.runs.usage import usage_this_month
 from profiles.models import Profile
 from tests.support.cast import launch, make_profile
 from tests.support.pages import Pages, text

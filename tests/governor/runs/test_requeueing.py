@@ -6,17 +6,14 @@ import pytest
 from django.core.cache import cache
 from django.utils import timezone
 
-from capabilities.catalogue import builtin_tools
+from capabilities.inventory import builtin_tools
 from governor.gateway.holds import ledger
-from governor.runs.delegation.batches import Request, batch_start
-from governor.runs.delegation.models import Assignment
-from governor.runs.files import artifacts, services
-from governor.runs.judging.models import Judgement
-from governor.runs.judging.services import verdict_give
-from governor.runs.models import Run
-from governor.runs.plans import Task
-from governor.runs.queue import recovery
-from governor.runs.queue.tokens import runner_token_revoke, runner_tokens
+from governor.runs import files, queue
+from governor.runs.checks.judging import verdict_give
+from governor.runs.delegation import Request, batch_start
+from governor.runs.models import Assignment, Judgement, Run
+from governor.runs.planning.plans import Task
+from governor.runs.runner_tokens import runner_token_revoke, runner_tokens
 from tests.support.cast import launch, make_profile
 from tests.support.runners import Bearer, Claimant
 
@@ -32,15 +29,15 @@ def claimed(owner, **values):
 
 def requeue(run):
     Run.objects.filter(pk=run.pk).update(last_seen_at=LONG_AGO)
-    recovery.recover_silent_runs()
+    queue.recover_silent_runs()
     run.refresh_from_db()
     assert run.status == "queued"
 
 
 def test_the_next_attempt_must_commit_an_answer_of_its_own(owner):
     run, _ = claimed(owner, presentation="foreground")
-    services.file_write(run, "output/main.md", "Half done.")
-    artifacts.artifact_commit(run, "output/main.md", append=False)
+    files.file_write(run, "output/main.md", "Half done.")
+    files.artifact_commit(run, "output/main.md", append=False)
     Run.objects.update(report={"summary": "Half done."})
 
     requeue(run)
@@ -84,7 +81,7 @@ def test_delegated_tasks_end_with_the_attempt_that_started_them(owner):
 def test_silence_during_an_outage_is_not_held_against_a_runner(owner, was_listening, status):
     claimed(owner)
     Run.objects.update(last_seen_at=LONG_AGO)
-    cache.set(recovery.LISTENING_SINCE, LONG_AGO, timeout=60 if was_listening else -1)
+    cache.set(queue.LISTENING_SINCE, LONG_AGO, timeout=60 if was_listening else -1)
     for _ in range(2):
-        recovery.watch_runners()
+        queue.watch_runners()
     assert Run.objects.get().status == status

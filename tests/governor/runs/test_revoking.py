@@ -3,7 +3,7 @@
 import pytest
 
 from governor.runs.models import Run
-from governor.runs.plans import Task
+from governor.runs.planning.plans import Task
 from profiles.services.editing import profile_update
 from tests.support.api import Api
 from tests.support.cast import launch

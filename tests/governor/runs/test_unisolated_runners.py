@@ -4,9 +4,10 @@ import pytest
 from click.testing import CliRunner
 
 from agentsettings.cli import main
-from governor.runner import claiming, isolation, terminal
-from governor.runs.delegation.batches import Request, batch_start
-from governor.runs.plans import Task
+from governor.runner import isolation, terminal
+from governor.runner.claimed import claiming
+from governor.runs.delegation import Request, batch_start
+from governor.runs.planning.plans import Task
 from tests.support.cast import launch, make_profile
 from tests.support.pages import text
 from tests.support.runners import Bearer, Claimant

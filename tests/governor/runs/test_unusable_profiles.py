@@ -1,9 +1,9 @@
 import pytest
 
 from governor.runs.models import Run
-from governor.runs.triggers.forms import TriggerForm
-from governor.runs.views.actions import offers_to
-from governor.runs.views.forms import DispatchForm
+from governor.runs.views.runs import offers_to
+from governor.runs.views.starting import DispatchForm
+from governor.triggers.views.triggers import TriggerForm
 from profiles.services.editing import profile_update
 from tests.support.cast import launch, make_profile
 from tests.support.runners import Claimant

@@ -5,18 +5,16 @@ import pytest
 import time_machine
 from django.utils import timezone
 
-from agentsettings.workspaces import bearer
+from agentsettings.common import vault
 from agentsettings.workspaces.models import AuditEvent
 from agentsettings.workspaces.services.members import member_remove
 from governor.inbox.models import Decision
-from governor.runner.outcomes import Outcome
-from governor.runs.caps import usage_this_month
-from governor.runs.ending import end
-from governor.runs.finishing import run_finish
-from governor.runs.judging.models import Exhibit
-from governor.runs.judging.services import give_up_on_unclaimed, verdict_give
-from governor.runs.models import Run, Status
-from governor.runs.visual.models import Screenshot
+from governor.protocol.outcomes import Outcome
+from governor.runs.checks.judging import give_up_on_unclaimed, verdict_give
+from governor.runs.lifecycle.ending import end
+from governor.runs.models import Exhibit, Run, Screenshot, Status
+from governor.runs.reports import run_finish
+from governor.runs.usage import usage_this_month
 from tests.support.api import Api
 from tests.support.cast import launch, make_profile
 from tests.support.images import picture
@@ -51,7 +49,7 @@ def queued_judge(api, run, routes=("/",)):
 
 
 def take(judge):
-    Run.objects.filter(pk=judge.pk).update(status="running", token_digest=bearer.digest(TOKEN))
+    Run.objects.filter(pk=judge.pk).update(status="running", token_digest=vault.digest(TOKEN))
     return judge
 
 

@@ -2,7 +2,7 @@ import pytest
 
 from agentsettings.workspaces.models import Scope
 from agentsettings.workspaces.services.tokens import token_create
-from governor.runs.queue.tokens import runner_token_issue
+from governor.runs.runner_tokens import runner_token_issue
 from governor.support.urls import site
 from tests.support.cast import launch
 from tests.support.staff import Staff

@@ -5,10 +5,10 @@ from django.core import serializers
 from django.core.management.sql import emit_post_migrate_signal
 from django.urls import reverse
 
-from agentsettings.errors import Conflict, Forbidden, NotFound
+from agentsettings.common.errors import Conflict, Forbidden, NotFound
 from agentsettings.workspaces.models import User
 from governor.support import services
-from governor.support.links import admin_url
+from governor.support.lists import admin_url
 from governor.support.staff import READABLE, everyone, staff_add, staff_remove
 from governor.support.urls import site
 from tests.support.cast import PASSWORD

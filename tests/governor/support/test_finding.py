@@ -8,9 +8,9 @@ from agentsettings.workspaces.services.members import member_add
 from agentsettings.workspaces.services.tokens import token_create
 from agentsettings.workspaces.services.workspaces import workspace_create
 from governor.runs.models import Run
-from governor.runs.queue.tokens import runner_token_issue
+from governor.runs.runner_tokens import runner_token_issue
 from governor.support.admins import audit
-from governor.support.links import admin_url
+from governor.support.lists import admin_url
 from profiles.models import Profile, ProfileVersion
 from tests.support.calls import log_calls
 from tests.support.cast import launch, make_profile, make_user

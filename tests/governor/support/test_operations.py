@@ -1,14 +1,13 @@
 import pytest
 
-from agentsettings.errors import Conflict
+from agentsettings.common.errors import Conflict
 from agentsettings.workspaces.access import find_actor
 from agentsettings.workspaces.models import ApiToken, AuditEvent, Role, User, Workspace
 from agentsettings.workspaces.services.members import member_add, member_set_role
-from governor.runs.models import Run
-from governor.runs.queue.models import RunnerToken
+from governor.runs.models import Run, RunnerToken
 from governor.support import services
-from governor.support.links import admin_url
-from governor.support.operations import MOST_AT_ONCE
+from governor.support.admins.base import MOST_AT_ONCE
+from governor.support.lists import admin_url
 from profiles.models import Profile
 from profiles.services.lifecycle import profile_promote
 from tests.support.api import Api

@@ -6,20 +6,20 @@ from django.apps import apps
 from django.db import models
 
 from agentsettings.workspaces.models import ApiToken, AuditEvent, Role, User, Workspace
-from agentsettings.workspaces.services.deploy_secret import deploy_secret_set
 from agentsettings.workspaces.services.invitations import invitation_create
+from agentsettings.workspaces.services.workspaces import deploy_secret_set
 from capabilities.mcps.services import server_save
 from capabilities.memories.services import memory_create
 from capabilities.secrets.services import secret_put
 from governor.inbox.kinds import Answer
 from governor.inbox.services import decision_take
 from governor.runs.audit import SYSTEM
-from governor.runs.ending import end
+from governor.runs.lifecycle.ending import end
 from governor.runs.models import Run, Status
-from governor.runs.plans import Task
-from governor.runs.queue.tokens import runner_token_issue
-from governor.support.links import admin_url
-from governor.support.redaction import WITHHELD
+from governor.runs.planning.plans import Task
+from governor.runs.runner_tokens import runner_token_issue
+from governor.support.admins.audit import WITHHELD
+from governor.support.lists import admin_url
 from governor.support.urls import site
 from tests.support.api import Api
 from tests.support.cast import launch, make_profile

@@ -5,8 +5,7 @@ import pytest
 import skills_ref
 
 from capabilities.models import Skill
-from capabilities.skills.selectors import skills_of
-from capabilities.skills.services import skill_create, skill_update
+from capabilities.skills.services import skill_create, skill_update, skills_of
 from profiles.formats.importing import import_files
 from profiles.formats.sources import SourceFile
 

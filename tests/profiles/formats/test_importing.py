@@ -7,8 +7,7 @@ import pytest
 
 from capabilities.models import McpServer, Skill
 from profiles.formats import importing
-from profiles.formats.reading import Draft, Format
-from profiles.formats.report import Kind, Status
+from profiles.formats.reading import Draft, Format, Kind, Status
 from profiles.formats.sources import SourceFile
 from profiles.models import Profile
 from tests.support.cast import make_profile

@@ -6,11 +6,11 @@ import pytest
 from django.core import serializers
 from django.core.files.uploadedfile import SimpleUploadedFile
 
+from agentsettings.common import vault
 from agentsettings.workspaces.models import AuditEvent
-from capabilities import vault
 from capabilities.mcps.pinning import record_discovery
 from capabilities.models import McpServer, Secret
-from capabilities.references import referenced_names
+from capabilities.secrets.references import referenced_names
 from capabilities.secrets.services import secret_put
 from profiles.formats.importing import import_files
 from profiles.formats.sources import SourceFile

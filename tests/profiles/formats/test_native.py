@@ -14,16 +14,14 @@ from agentsettings.workspaces.services.workspaces import workspace_update
 from capabilities.mcps.selectors import servers_of
 from capabilities.mcps.services import server_disable, server_save
 from capabilities.models import ServerTool
-from capabilities.skills.selectors import skills_of
-from capabilities.skills.services import skill_create, skill_update
+from capabilities.skills.services import skill_create, skill_update, skills_of
 from profiles.formats.exporting import export
 from profiles.formats.importing import import_files
 from profiles.formats.sources import SourceFile
 from profiles.models import SETTINGS
-from profiles.services.catalog import model_add
 from profiles.services.editing import Attachments, profile_create, profile_update
+from profiles.services.library import model_add, preset_put
 from profiles.services.lifecycle import profile_promote
-from profiles.services.presets import preset_put
 from tests.support.archives import zipped
 from tests.support.cast import launch
 from tests.support.images import picture

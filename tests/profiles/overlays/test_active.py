@@ -1,8 +1,8 @@
 import pytest
 
-from agentsettings.errors import Conflict
+from agentsettings.common.errors import Conflict
 from governor.runs.models import Source
-from profiles.overlays.active import active_set
+from profiles.overlays.services import active_set
 from profiles.services.editing import profile_update
 from profiles.services.lifecycle import profile_delete
 from tests.support.cast import launch, make_profile

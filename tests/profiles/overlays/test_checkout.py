@@ -2,10 +2,10 @@ import json
 
 import pytest
 
-from agentsettings.workspaces.services.projects import project_update
-from governor.runner.checkout_overlay import MAX_BYTES, read_overlay, with_overlay
+from agentsettings.workspaces.services.workspaces import project_update
+from governor.runner.checkout import MAX_BYTES, read_overlay, with_overlay
 from governor.runs.models import Run
-from governor.runs.overlays import access_now
+from governor.runs.planning.access import access_now
 from profiles.policy import natives_offered
 from tests.support.commands import agentsettings
 from tests.support.pages import text

@@ -2,10 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agentsettings.autonomy import Effect, Level
-from capabilities.catalogue import tools_of
+from agentsettings.common.autonomy import Effect, Level
+from capabilities.inventory import tools_of
+from profiles.access.overlays import Layer, narrowed
 from profiles.choices import NativeTool
-from profiles.overlays.layers import Layer, narrowed
 from profiles.overlays.services import overlay_update
 from profiles.policy import Access, decide, decide_native, gains, grants
 from profiles.services.editing import profile_update

@@ -1,6 +1,6 @@
 from functools import cached_property
 
-from governor.runs.delegation.batches import Request, batch_start
+from governor.runs.delegation import Request, batch_start
 from tests.routes.roles import MEMBER
 from tests.support.cast import launch, make_profile
 

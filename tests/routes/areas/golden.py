@@ -1,6 +1,6 @@
 from functools import cached_property
 
-from governor.learning.golden.models import Audit, Case, Result
+from governor.learning.models import Audit, Case, Result
 from governor.learning.proposals import propose
 from tests.routes.roles import ADMIN, ADMIN_DIALOG, OWNER
 from tests.support.cast import launch, make_profile

@@ -1,4 +1,4 @@
-from capabilities import vault
+from agentsettings.common import vault
 from tests.routes.roles import ADMIN_DIALOG, COLLECTION, READ_ONLY
 
 PAGES = {

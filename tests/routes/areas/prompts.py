@@ -1,4 +1,4 @@
-from profiles.services.presets import preset_put
+from profiles.services.library import preset_put
 from tests.routes.roles import ADMIN, ADMIN_DIALOG, MEMBER, READ_ONLY, SETTINGS_FORM
 
 PAGES = {

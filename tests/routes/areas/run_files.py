@@ -1,4 +1,4 @@
-from governor.runs.files.models import RunFile
+from governor.runs.models import RunFile
 from tests.routes.roles import READ_ONLY
 from tests.support.cast import launch
 

@@ -1,4 +1,4 @@
-from governor.runs.queue.tokens import runner_token_issue, runner_tokens
+from governor.runs.runner_tokens import runner_token_issue, runner_tokens
 from tests.routes.roles import ADMIN, READ_ONLY, RUNNER
 
 PAGES = {

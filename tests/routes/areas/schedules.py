@@ -1,6 +1,6 @@
-from governor.runs.automations.services import automation_create
-from governor.runs.schedules.models import Schedule
-from governor.runs.triggers.services import trigger_create
+from governor.triggers.automations import automation_create
+from governor.triggers.models import Schedule
+from governor.triggers.services import trigger_create
 from tests.routes.roles import ANYONE, MEMBER, MEMBER_DIALOG, READ_ONLY
 
 ACTION = {"POST": MEMBER}

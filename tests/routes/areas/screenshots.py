@@ -1,4 +1,4 @@
-from governor.runs.visual.models import Screenshot
+from governor.runs.models import Screenshot
 from tests.routes.roles import MEMBER, READ_ONLY
 from tests.support.cast import launch
 from tests.support.images import picture

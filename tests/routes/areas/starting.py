@@ -1,5 +1,5 @@
-from governor.runs.backlog.services import item_create
-from governor.runs.chat.models import SlackApp
+from governor.triggers.backlog import item_create
+from governor.triggers.models import SlackApp
 from tests.routes.roles import ADMIN, ADMIN_DIALOG, ANYONE, MEMBER, MEMBER_DIALOG, READ_ONLY
 
 PAGES = {

@@ -3,8 +3,8 @@ from functools import cached_property
 from agentsettings.workspaces.models import Role, Scope
 from agentsettings.workspaces.services.invitations import invitation_create, open_invitation
 from agentsettings.workspaces.services.members import member_add
-from agentsettings.workspaces.services.projects import project_create
 from agentsettings.workspaces.services.tokens import token_create
+from agentsettings.workspaces.services.workspaces import project_create
 from tests.routes.roles import (
     ADMIN,
     ADMIN_DIALOG,

@@ -2,8 +2,8 @@ import socket
 
 import pytest
 
-from capabilities.upstream import discovery
-from capabilities.upstream.errors import UpstreamError
+from capabilities.mcps.client import connection
+from capabilities.mcps.client.targets import UpstreamError
 
 
 @pytest.fixture(autouse=True)
@@ -16,5 +16,5 @@ def nothing_is_contacted(monkeypatch):
     def knows_no_host(*args, **options):
         raise socket.gaierror
 
-    monkeypatch.setattr(discovery, "discover", never_answers)
+    monkeypatch.setattr(connection, "discover", never_answers)
     monkeypatch.setattr(socket, "getaddrinfo", knows_no_host)

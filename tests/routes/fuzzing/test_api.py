@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agentsettings import urls
-from governor.runs.queue.tokens import runner_token_issue
+from governor.runs.runner_tokens import runner_token_issue
 from tests.routes.roles import RUNNER
 from tests.routes.table import API, BODIES, Subjects, shape
 from tests.support.writes import HUGE, huge_writes

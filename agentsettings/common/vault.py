@@ -1,0 +1,45 @@
+"""Secrets at rest: encrypted if they are needed again, and hashed if they are only checked."""
+
+import base64
+import hashlib
+import secrets
+
+from cryptography.fernet import Fernet, InvalidToken, MultiFernet
+from django.conf import settings
+
+from agentsettings.common.errors import Conflict
+
+# Every model keeps what it encrypts in a column of this name, which is how a backup finds it.
+COLUMN = "ciphertext"
+
+
+def keys() -> list[str]:
+    """The key file is read each time, so that a running server follows a rotation."""
+    file = settings.ENCRYPTION_KEY_FILE
+    listed = file.read_text() if file else settings.ENCRYPTION_KEY
+    return [key for entry in listed.split(",") if (key := entry.strip())]
+
+
+def encrypt(value: str) -> str:
+    return cipher().encrypt(value.encode()).decode()
+
+
+def decrypt(ciphertext: str) -> str:
+    try:
+        return cipher().decrypt(ciphertext).decode()
+    except InvalidToken:
+        raise Conflict("A secret was encrypted under a key that this server lacks.") from None
+
+
+def cipher() -> MultiFernet:
+    digests = (hashlib.sha256(key.encode()).digest() for key in keys())
+    return MultiFernet([Fernet(base64.urlsafe_b64encode(digest)) for digest in digests])
+
+
+def new_secret(kind: str) -> str:
+    """The prefix tells people and secret scanners what they have found."""
+    return f"as_{kind}_{secrets.token_urlsafe(32)}"
+
+
+def digest(secret: str) -> str:
+    return hashlib.sha256(secret.encode()).hexdigest()

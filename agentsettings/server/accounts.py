@@ -1,0 +1,47 @@
+"""`bootstrap` and `reset-password`: the operator's ways to let someone in."""
+
+import json
+import os
+
+import click
+
+from agentsettings.server.host import on_the_server
+
+BOOTSTRAP_TOKEN_DAYS = 365
+
+
+@click.command()
+@click.option("--email", required=True)
+@click.option("--workspace", required=True, metavar="NAME")
+@click.option("--role", default="owner", type=click.Choice(["owner", "admin", "member"]))
+def bootstrap(email: str, workspace: str, role: str) -> None:
+    """Create whichever of a user, workspace and membership is missing, and print an API token.
+
+    A new user's password comes from AGENTSETTINGS_PASSWORD.
+    """
+    with on_the_server():
+        from agentsettings.workspaces.models import Role, Scope
+        from agentsettings.workspaces.services.accounts import deployment_bootstrap
+        from agentsettings.workspaces.services.tokens import token_create
+
+        password = os.environ.get("AGENTSETTINGS_PASSWORD", "")
+        actor = deployment_bootstrap(
+            email=email, password=password, workspace_name=workspace, role=Role(role)
+        )
+        token = token_create(actor, name="bootstrap", scope=Scope.ADMIN, days=BOOTSTRAP_TOKEN_DAYS)
+    click.echo(json.dumps({"workspace": actor.workspace.slug, "token": token}))
+
+
+@click.command("reset-password")
+@click.argument("email")
+def reset_password(email: str) -> None:
+    """Print a link where the person with this EMAIL can choose a new password."""
+    with on_the_server():
+        from django.conf import settings
+
+        from agentsettings.workspaces.services.accounts import reset_path_for
+
+        path = reset_path_for(email)
+    if not settings.PUBLIC_URL:
+        click.echo("AGENTSETTINGS_PUBLIC_URL is not set, so check the host and port.", err=True)
+    click.echo((settings.PUBLIC_URL or "http://127.0.0.1:8000") + path)

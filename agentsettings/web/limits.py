@@ -1,0 +1,114 @@
+"""Refusing a request before it costs anything, if it is too large or comes too often."""
+
+from collections import Counter
+from collections.abc import Callable
+from time import monotonic
+
+from django.conf import settings
+from django.template.defaultfilters import filesizeformat
+from starlette.datastructures import Headers
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+from agentsettings.common.errors import Refusal, Throttled, TooLarge
+
+HEAD_BYTES = 64 * 1024
+
+
+def with_bounded_rate(
+    application: ASGIApp, per_minute: int, refuse: Callable[[Scope, Refusal], Response]
+) -> ASGIApp:
+    counts: Counter[int] = Counter()
+    counted_minute = 0
+
+    async def bounding(scope: Scope, receive: Receive, send: Send) -> None:
+        nonlocal counted_minute
+        minute, second = divmod(int(monotonic()), 60)
+        if minute != counted_minute:
+            counted_minute = minute
+            counts.clear()
+        counts[caller := hash(_caller(Request(scope)))] += 1
+        if counts[caller] <= per_minute:
+            await application(scope, receive, send)
+            return
+        reason = f"Too many requests: the limit is {per_minute:,} a minute. Try again in a minute."
+        reply = refuse(scope, Throttled(reason))
+        reply.headers["Retry-After"] = str(60 - second)
+        await reply(scope, receive, send)
+
+    return bounding
+
+
+def _caller(request: Request) -> str | None:
+    """Unchecked: a made-up credential gets its own count, but opens nothing."""
+    if words := request.headers.get("authorization", "").split():
+        return words[-1]  # The token alone, however the scheme is spelt or spaced.
+    session = request.cookies.get(settings.SESSION_COOKIE_NAME)
+    return session or (request.client and request.client.host)
+
+
+def too_large(limit: int) -> TooLarge:
+    return TooLarge(f"That is too large to send: the limit is {filesizeformat(limit)}.")
+
+
+def limit_for_django(headers: Headers) -> int:
+    is_upload = headers.get("content-type", "").lower().startswith("multipart/form-data")
+    return settings.UPLOAD_MAX_SIZE if is_upload else settings.DATA_UPLOAD_MAX_MEMORY_SIZE
+
+
+def with_bounded_body(
+    application: ASGIApp,
+    limit_for: Callable[[Headers], int],
+    refuse: Callable[[Scope, Refusal], ASGIApp],
+) -> ASGIApp:
+    async def bounding(scope: Scope, receive: Receive, send: Send) -> None:
+        headers = Headers(scope=scope)
+        limit, received = limit_for(headers), 0
+
+        async def receive_within_limit() -> Message:
+            nonlocal received
+            if int(headers.get("content-length", 0)) > limit:
+                raise too_large(limit)
+            message = await receive()
+            received += len(message.get("body", b""))
+            if received > limit:
+                raise too_large(limit)
+            return message
+
+        try:
+            await application(scope, receive_within_limit, send)
+        except TooLarge as refusal:
+            await refuse(scope, refusal)(scope, receive, send)
+
+    return bounding
+
+
+class BoundedHeadProtocol(HttpToolsProtocol):
+    """uvicorn's parser would collect a request's address and headers without end."""
+
+    _head_bytes: int | None = 0
+    """None while a body is arriving."""
+
+    def data_received(self, data: bytes) -> None:
+        if self._head_bytes is None:
+            super().data_received(data)
+            return
+        room = HEAD_BYTES - self._head_bytes
+        self._head_bytes += len(data[:room])
+        super().data_received(data[:room])
+        if self.transport.is_closing():
+            return
+        if self._head_bytes == HEAD_BYTES:
+            self.send_400_response(f"The address and headers exceed {HEAD_BYTES // 1024} KB.")
+        elif rest := data[room:]:
+            self.data_received(rest)
+
+    def on_headers_complete(self) -> None:
+        self._head_bytes = None
+        super().on_headers_complete()
+
+    def on_message_complete(self) -> None:
+        self._head_bytes = 0
+        super().on_message_complete()

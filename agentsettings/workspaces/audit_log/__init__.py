@@ -1,1 +1,0 @@
-"""Searching, exporting and pruning the audit log. `workspaces.audit` writes it."""

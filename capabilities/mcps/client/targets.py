@@ -1,0 +1,92 @@
+"""A server's config with its secrets filled in, and keeping those secrets out of its errors."""
+
+import re
+from base64 import b64encode
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+from urllib.parse import unquote
+
+from agentsettings.common import masks
+from agentsettings.common.characters import storable
+from agentsettings.common.errors import Conflict, Refusal
+from capabilities.models import Health, McpServer
+from capabilities.secrets import references
+from capabilities.secrets.references import secret_values
+
+DEFAULT_TIMEOUT_SECONDS = 120
+URL_LOGIN = re.compile(r"\w+://(?P<user>[^/?#:]*):?(?P<password>[^/?#]*)@")
+
+
+class UpstreamError(Refusal):
+    """A server could not be used. The message holds no secret."""
+
+    status = 422
+
+    def __init__(self, message: str, health: Health = Health.UNREACHABLE) -> None:
+        super().__init__(message)
+        self.health = health
+
+
+class ToolChanged(Exception):
+    """The call was not sent."""
+
+    remedy = "An admin can review the change on the MCPs tab."
+
+    def __init__(self) -> None:
+        super().__init__("its server no longer defines it as it is pinned")
+
+
+@dataclass(frozen=True)
+class Target:
+    server_id: int
+    name: str
+    host_trusted: bool
+    config: dict[str, Any] = field(repr=False)
+    secrets: tuple[str, ...] = field(repr=False)
+    beside_agent: bool = False
+
+    @property
+    def is_stdio(self) -> bool:
+        return "command" in self.config
+
+    @property
+    def timeout(self) -> float:
+        return float(self.config.get("timeout", DEFAULT_TIMEOUT_SECONDS))
+
+    def redact(self, value: Any) -> Any:
+        """Any JSON value, keys included."""
+        if isinstance(value, dict):
+            return {self.redact(key): self.redact(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self.redact(item) for item in value]
+        if isinstance(value, str):
+            for spelling in self._spellings:
+                value = value.replace(spelling, masks.MASK)
+        return value
+
+    def error(self, problem: str, health: Health = Health.UNREACHABLE) -> UpstreamError:
+        text = storable(self.redact(problem))[:1000]
+        return UpstreamError(f"The MCP server “{self.name}” {text}", health)
+
+    @cached_property
+    def _spellings(self) -> tuple[str, ...]:
+        secrets = self.secrets
+        if login := URL_LOGIN.match(self.config.get("url", "")):  # It travels as a Basic header.
+            pair = unquote(f"{login['user']}:{login['password']}")
+            secrets += (b64encode(pair.encode()).decode(),)
+        return masks.spellings(secrets)
+
+
+def target_of(server: McpServer) -> Target:
+    names = references.referenced_names(server.config)
+    try:
+        values = secret_values(server.workspace_id, names)
+    except Conflict as unreadable:
+        raise UpstreamError(str(unreadable), Health.NEEDS_SIGN_IN) from None
+    if missing := [name for name in names if name not in values]:
+        problem = f"The MCP server “{server.name}” needs the secret {', '.join(missing)}."
+        raise UpstreamError(problem, Health.NEEDS_SIGN_IN)
+    config = references.filled_in(server.config, values)
+    hidden = tuple(values.values())
+    return Target(server.pk, server.name, server.host_trusted, config, hidden, server.beside_agent)

@@ -1,0 +1,224 @@
+"""The MCPs tab, a server's own page, and the buttons that both have."""
+
+from urllib.parse import urlencode
+
+from django.contrib import messages
+from django.core.exceptions import ValidationError
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.template.defaultfilters import pluralize
+from django.views.decorators.debug import sensitive_post_parameters
+
+from agentsettings.common.errors import NotFound
+from agentsettings.common.validation import parse_json
+from agentsettings.web.edits import merged
+from agentsettings.web.forms import errors_beside_fields, submitted
+from agentsettings.web.rendering import form_status, paginate, render_dialog, render_page
+from agentsettings.workspaces.access import Actor, Right
+from agentsettings.workspaces.pages import page, taking_turn
+from capabilities.mcps import pinning, services, setup
+from capabilities.mcps.client.targets import UpstreamError
+from capabilities.mcps.forms import ConfigureForm, EditForm, ServerForm, ToolForm
+from capabilities.mcps.selectors import (
+    Status,
+    calls_to,
+    listed_tools,
+    secret_names,
+    server_named,
+    servers_with_counts,
+    tool_of,
+)
+from capabilities.models import Group, McpServer, ServerTool
+from capabilities.secrets.references import referenced_names
+
+RECENT_CALLS = 20
+HELD_AT_ONCE = 20
+
+
+@page(get=Right.READ, post=Right.MANAGE)
+def tab(request: HttpRequest, actor: Actor) -> HttpResponse:
+    form = ServerForm(submitted(request))
+    if form.is_valid():
+        with errors_beside_fields(form):
+            server = services.server_save(actor, **form.cleaned_data, enabled=True)
+            if server.enabled:
+                messages.success(request, f"“{server}” saved.")
+                connect_and_report(request, actor, server)
+            else:
+                messages.info(request, f"“{server}” saved. Configure its secrets to enable it.")
+            return redirect(actor.workspace.url("mcp", server.name))
+
+    existing = secret_names(actor.workspace)
+    statuses = [Status(server, existing) for server in servers_with_counts(actor.workspace)]
+    members = {group: [s for s in statuses if s.server.group == group] for group in Group}
+    groups = [(group, rows, sum(s.is_active for s in rows)) for group, rows in members.items()]
+    context = {"groups": groups, "form": form}
+    return render_page(request, "mcps/tab.html", context, status=form_status(form))
+
+
+@page(post=Right.MANAGE)
+def group_enable(request: HttpRequest, actor: Actor, group: str) -> HttpResponse:
+    label = _label_of(group)
+    left = setup.group_enable(actor, group)
+    reasons = {
+        "Setup required": left.needing_setup,
+        "Needs the host trust permission": left.needing_trust,
+    }
+    notes = [f"{why}: {', '.join(map(str, which))}." for why, which in reasons.items() if which]
+    if notes:
+        messages.warning(request, f"Not all of {label} could be enabled. {' '.join(notes)}")
+    else:
+        messages.success(request, f"{label} enabled.")
+    return redirect(actor.workspace.url("mcps"))
+
+
+@page(post=Right.MANAGE)
+def group_disable(request: HttpRequest, actor: Actor, group: str) -> HttpResponse:
+    label = _label_of(group)
+    setup.group_disable(actor, group)
+    messages.success(request, f"{label} disabled.")
+    return redirect(actor.workspace.url("mcps"))
+
+
+def _label_of(group: str) -> str:
+    if group not in Group.values:
+        raise NotFound(f"There is no group “{group}”.")
+    return str(Group(group).label)
+
+
+@page(get=Right.READ)
+def detail(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
+    server = server_named(actor, name)
+    tools = listed_tools(server)
+    context = {
+        "server": server,
+        "status": Status(server, secret_names(actor.workspace)),
+        "page": paginate(request, tools, per_page=50),
+        "held": tools.filter(held_definition__isnull=False)[:HELD_AT_ONCE],
+        "tiers": ServerTool._meta.get_field("tier").choices,
+        "calls": calls_to(server)[:RECENT_CALLS] if actor.is_admin else None,
+    }
+    return render_page(request, "mcps/server.html", context)
+
+
+@page(post=Right.MANAGE)
+def check(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
+    server = server_named(actor, name)
+    connect_and_report(request, actor, server, pin=False)
+    return redirect(actor.workspace.url("mcp", server.name))
+
+
+@page(get=Right.MANAGE, post=Right.MANAGE)
+def edit(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
+    with taking_turn(request, actor):
+        server = server_named(actor, name)
+        form = merged(request, EditForm(submitted(request), server=server))
+    # Saving looks up the server's address, which must not hold up the workspace.
+    if form.is_valid():
+        with errors_beside_fields(form):
+            changed = {k: v for k, v in form.cleaned_data.items() if v != form.initial[k]}
+            as_read = {field: form.initial[field] for field in changed}
+            saved = services.server_update(actor, name, as_read=as_read, **changed)
+            messages.success(request, f"“{saved}” saved.")
+            if saved.enabled and saved.connected_at and saved.config != server.config:
+                connect_and_report(request, actor, saved)
+            return redirect(actor.workspace.url("mcp", server.name))
+    context = {"form": form, "server": server}
+    return render_dialog(request, "mcps/edit.html", context, status=form_status(form))
+
+
+@page(get=Right.MANAGE, post=Right.MANAGE)
+def delete(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
+    server = server_named(actor, name)
+    if request.method == "POST":
+        services.server_delete(actor, name)
+        messages.success(request, f"“{server}” deleted.")
+        return redirect(actor.workspace.url("mcps"))
+    context = {
+        "subject": server,
+        "blockers": ["it is built in, so it can only be disabled"] if server.built_in else [],
+        "consequence": "Runs lose its tools at once. Its secrets and audit events are kept.",
+    }
+    return render_dialog(request, "components/confirm_delete.html", context)
+
+
+@page(post=Right.MANAGE)
+def tool_edit(request: HttpRequest, actor: Actor, name: str, tool_id: int) -> HttpResponse:
+    tool = tool_of(server_named(actor, name), pk=tool_id)
+    form = ToolForm(request.POST)
+    if not form.is_valid():
+        raise ValidationError(form.errors.as_data())
+    setting = form.cleaned_data["setting"]
+    services.tool_update(actor, name, tool.name, {setting: form.cleaned_data[setting]})
+    messages.success(request, f"{tool} saved.")
+    query = f"?{urlencode({'page': number})}" if (number := request.GET.get("page")) else ""
+    return redirect(actor.workspace.url("mcp", name) + query)
+
+
+@page(post=Right.MANAGE)
+def tool_accept(request: HttpRequest, actor: Actor, name: str, tool_id: int) -> HttpResponse:
+    tool = tool_of(server_named(actor, name), pk=tool_id)
+    seen = parse_json(request.POST.get("seen", ""))
+    pinning.tool_accept(actor, tool, seen or {})
+    messages.success(request, f"{tool} accepted.")
+    return redirect(actor.workspace.url("mcp", name))
+
+
+@page(post=Right.MANAGE)
+def enable(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
+    server = services.server_enable(actor, name)
+    messages.success(request, f"“{server}” enabled.")
+    return _back(request, actor, server)
+
+
+@page(post=Right.MANAGE)
+def disable(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
+    server = services.server_disable(actor, name)
+    messages.success(request, f"“{server}” disabled.")
+    return _back(request, actor, server)
+
+
+@sensitive_post_parameters()
+@page(get=Right.MANAGE, post=Right.MANAGE)
+def configure(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
+    server = server_named(actor, name)
+    form = ConfigureForm(
+        submitted(request),
+        references=referenced_names(server.config),
+        existing=secret_names(actor.workspace),
+    )
+    if form.is_valid():
+        with errors_beside_fields(form):
+            setup.server_configure(actor, name, **form.cleaned_data)
+            messages.success(request, f"“{server}” is set up and enabled.")
+            return _back(request, actor, server)
+    context = {"form": form, "server": server}
+    return render_dialog(request, "mcps/configure.html", context, status=form_status(form))
+
+
+@page(post=Right.MANAGE)
+def connect(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
+    server = server_named(actor, name)
+    connect_and_report(request, actor, server)
+    return redirect(actor.workspace.url("mcp", server.name))
+
+
+def connect_and_report(
+    request: HttpRequest, actor: Actor, server: McpServer, *, pin: bool = True
+) -> None:
+    try:
+        count = len(services.server_connect(actor, server.name, pin=pin))
+    except UpstreamError as error:
+        messages.error(request, str(error))
+        return
+    answered = f"“{server}” answered with {count:,} tool{pluralize(count)}."
+    if pin and (held := listed_tools(server).filter(held_definition__isnull=False).count()):
+        messages.warning(request, f"{answered} Held for review: {held:,}.")
+    else:
+        messages.success(request, answered)
+
+
+def _back(request: HttpRequest, actor: Actor, server: McpServer) -> HttpResponse:
+    if request.GET.get("from") == "tab":
+        return redirect(actor.workspace.url("mcps"))
+    return redirect(actor.workspace.url("mcp", server.name))

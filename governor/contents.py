@@ -1,0 +1,86 @@
+"""What a change to a workspace, or to something in it, means for everything else that it holds."""
+
+from collections.abc import Iterator
+
+from agentsettings.workspaces.access import Actor
+from agentsettings.workspaces.models import ApiToken, Project, User, Workspace
+from agentsettings.workspaces.services.holdings import Change, Holding
+from capabilities.mcps.presets import add_presets
+from capabilities.memories.services import memories_in_project
+from capabilities.models import ServerTool
+from capabilities.skills.services import add_built_in_skills
+from governor.example import story
+from governor.inbox import tool_changes
+from governor.inbox.notifications import delivery
+from governor.learning.golden import scheduling
+from governor.runs import runner_tokens, selectors
+from governor.runs.lifecycle import ending, revoking
+from governor.triggers import automations, chat, schedules
+from governor.triggers import services as triggers
+from profiles.models import Profile
+from profiles.overlays import services as overlays
+from profiles.services import built_ins, editing, lifecycle
+
+
+def provision(workspace: Workspace) -> None:
+    """Adds what ships with the product. It is repeated after each upgrade."""
+    add_presets(workspace)
+    add_built_in_skills(workspace)
+    built_ins.sync_built_ins(workspace)
+
+
+def make_coder_the_default(owner: Actor) -> None:
+    lifecycle.promote_coder(owner)
+
+
+def fill_example(owner: Actor) -> None:
+    story.play(owner)
+
+
+def work_under_way(workspace: Workspace) -> list[str]:
+    return selectors.runs_under_way(workspace)
+
+
+def pins_of_project(project: Project) -> list[str]:
+    """What still needs the project, and so stops it from being deleted."""
+    return [
+        *memories_in_project(project),
+        *selectors.runs_pinning_project(project),
+        *triggers.named(project=project),
+    ]
+
+
+def pins_of_profile(profile: Profile) -> list[str]:
+    return [*selectors.runs_pinning_profile(profile), *triggers.named(profile=profile)]
+
+
+def follow_held_tool(tool: ServerTool) -> None:
+    """Its held definition was set or cleared."""
+    tool_changes.follow_hold(tool)
+
+
+def held_by(change: Change) -> Iterator[Holding]:
+    """What works in the person's name, beyond their tokens and invitations."""
+    yield from revoking.runs_held(change)
+    yield from runner_tokens.runner_tokens_held(change)
+    yield from chat.held_in_slack(change)
+    yield from scheduling.schedules_held(change)
+    yield from triggers.triggers_held(change)
+    yield from automations.secrets_held(change)
+
+
+def end_work_of_token(actor: Actor, token: ApiToken) -> None:
+    revoking.cancel_runs_of_token(actor, token)
+
+
+def forget_member(actor: Actor, person: User) -> None:
+    editing.forget_runner(actor, person)
+    overlays.forget_member(actor, person)
+
+
+def call_off_pending_work() -> None:
+    """After a restore. What the backup shows as about to happen may have happened since."""
+    delivery.drop_unsent()
+    ending.cancel_runs_in_flight()
+    scheduling.skip_due_audits()
+    schedules.skip_due_schedules()

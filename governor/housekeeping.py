@@ -1,0 +1,38 @@
+"""What the periodic sweep does, in order."""
+
+from collections.abc import Callable
+
+from django.contrib.sessions.backends.db import SessionStore
+
+from agentsettings.server import worker
+from agentsettings.workspaces import audit
+from governor.gateway import budgets
+from governor.gateway.holds import closing
+from governor.inbox import services as inbox
+from governor.inbox.notifications import delivery
+from governor.learning import least_privilege
+from governor.learning.golden import scheduling
+from governor.runs import queue
+from governor.runs.checks import judging
+from governor.runs.lifecycle import ending
+from governor.triggers import schedules
+from governor.triggers.api import slack
+
+# Each must be safe to run twice, because the sweep's lease can lapse while it is at work.
+JOBS: list[Callable[[], object]] = [
+    audit.delete_expired_events,
+    worker.prune_tasks,
+    SessionStore.clear_expired,
+    inbox.expire_overdue,
+    delivery.enqueue_due,
+    ending.close_lapsed_runs,
+    judging.give_up_on_unclaimed,
+    queue.watch_runners,
+    queue.forget_old_runners,
+    slack.forget_old_requests,
+    least_privilege.review_grants,
+    scheduling.fire_due_audits,
+    schedules.fire_due_schedules,
+    closing.close_those_over,
+    budgets.prune_charges,
+]

@@ -1,0 +1,170 @@
+"""The governor's arithmetic: choosing among models, and noticing drift. Nothing here does I/O."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from random import Random
+from typing import Literal
+
+# Counting each outcome twice narrows the draws. Plain sampling explores more than pays off in the
+# few hundred runs that a model stays current for.
+SHARPNESS = 2
+
+Z_95 = 1.96
+
+# The runs that a model needs before it has a past to be measured against.
+SUCCESS_WARM_UP, COST_WARM_UP = 10, 20
+
+# Success: the log-likelihood ratio of "the odds of success have fallen to this share".
+FALLEN_ODDS = 0.28
+SUCCESS_THRESHOLD = 7.15
+# A longer watch gives chance more tries, so between these lengths the threshold rises with it.
+SHORT_WATCH, LONG_WATCH = 250, 2_000
+THRESHOLD_GROWTH = 2
+
+# Cost: standard deviations of log cost above the slack, summed. One freak bill counts for little.
+COST_SLACK, COST_CLIP, COST_THRESHOLD = 0.5, 3, 14
+LEAST_SPREAD = 0.25
+LEAST_COST = 0.001
+
+Signal = Literal["success", "cost"]
+
+
+@dataclass(frozen=True)
+class Record:
+    runs: float = 0
+    successes: float = 0
+    priced_runs: float = 0
+    total_cost: float = 0
+    list_cost: float | None = None
+    """What a typical run would cost at the model's price, if it has one."""
+
+    @property
+    def failures(self) -> float:
+        return max(self.runs - self.successes, 0)
+
+    @property
+    def expected_success(self) -> float:
+        return (max(self.successes, 0) + 1) / (max(self.successes, 0) + self.failures + 2)
+
+
+def expected_costs(records: Mapping[str, Record]) -> dict[str, float]:
+    """A model with no known cost is taken to be as dear as the dearest, never as free."""
+    seen = {m: r.total_cost / r.priced_runs for m, r in records.items() if r.priced_runs > 0}
+    listed = {m: r.list_cost for m, r in records.items() if r.list_cost is not None}
+    known = listed | seen
+    costs = {model: known.get(model, max(known.values(), default=0)) for model in records}
+    # One freak bill must not rule a model out for good, so each starts with a run at the best rate.
+    cheapest = min(seen.values(), default=0)
+    for model in seen:
+        record = records[model]
+        costs[model] = (record.total_cost + cheapest) / (record.priced_runs + 1)
+    return costs
+
+
+def net_values(records: Mapping[str, Record], worth: float) -> dict[str, float]:
+    costs = expected_costs(records)
+    return {model: worth * r.expected_success - costs[model] for model, r in records.items()}
+
+
+def incumbent(records: Mapping[str, Record], worth: float) -> str:
+    """The best so far among those tried, or the first if none has been."""
+    values = net_values(records, worth)
+    tried = [model for model, record in records.items() if record.runs > 0]
+    return max(tried, key=values.__getitem__, default=next(iter(records)))
+
+
+def choose(records: Mapping[str, Record], worth: float, random: Random) -> str:
+    costs = expected_costs(records)
+
+    def draw(model: str) -> float:
+        record = records[model]
+        # The prior leans optimistic, so that a new candidate gets its turn.
+        wins, losses = SHARPNESS * max(record.successes, 0) + 3, SHARPNESS * record.failures + 1
+        return worth * random.betavariate(wins, losses) - costs[model]
+
+    return max(records, key=draw)
+
+
+@dataclass(frozen=True)
+class Rate:
+    """A share, with its sample size and 95% Wilson interval."""
+
+    value: float
+    low: float
+    high: float
+    sample: int
+
+
+def rate(hits: int, sample: int) -> Rate | None:
+    """None is "not measured", which is not zero."""
+    if not sample:
+        return None
+    share, spread = hits / sample, Z_95**2 / sample
+    centre = (share + spread / 2) / (1 + spread)
+    margin = math.sqrt(spread * share * (1 - share) + spread**2 / 4) / (1 + spread)
+    return Rate(share, max(0, centre - margin), min(1, centre + margin), sample)
+
+
+@dataclass
+class Baseline:
+    runs: int = 0
+    successes: int = 0
+    priced_runs: int = 0
+    mean_log_cost: float = 0
+    squared_deviations: float = 0
+
+    def surprise_at(self, success: bool) -> float:
+        if self.runs < SUCCESS_WARM_UP:
+            return 0
+        usual = (self.successes + 1) / (self.runs + 2)
+        fallen = usual * FALLEN_ODDS / (usual * FALLEN_ODDS + 1 - usual)
+        return math.log(fallen / usual if success else (1 - fallen) / (1 - usual))
+
+    def excess_of(self, log_cost: float) -> float:
+        if self.priced_runs < COST_WARM_UP:
+            return 0
+        spread = max(math.sqrt(self.squared_deviations / (self.priced_runs - 1)), LEAST_SPREAD)
+        return min((log_cost - self.mean_log_cost) / spread, COST_CLIP) - COST_SLACK
+
+    def add(self, success: bool, log_cost: float | None) -> None:
+        self.runs += 1
+        self.successes += success
+        if log_cost is not None:  # Welford's update.
+            self.priced_runs += 1
+            deviation = log_cost - self.mean_log_cost
+            self.mean_log_cost += deviation / self.priced_runs
+            self.squared_deviations += deviation * (log_cost - self.mean_log_cost)
+
+
+@dataclass
+class Sum:
+    level: float = 0
+    runs: int = 0
+    """Since it last stood at zero, which is the best guess of when things changed."""
+
+    def add(self, amount: float) -> None:
+        self.level = max(0, self.level + amount)
+        self.runs = self.runs + 1 if self.level else 0
+
+
+@dataclass
+class Detector:
+    baselines: dict[str, Baseline] = field(default_factory=dict)
+    success: Sum = field(default_factory=Sum)
+    cost: Sum = field(default_factory=Sum)
+
+    def observe(self, model: str, success: bool, cost: float | None) -> Signal | None:
+        baseline = self.baselines.setdefault(model, Baseline())
+        log_cost = None if cost is None else math.log(max(cost, LEAST_COST))
+        self.success.add(baseline.surprise_at(success))
+        self.cost.add(0 if log_cost is None else baseline.excess_of(log_cost))
+        baseline.add(success, log_cost)
+        if self.success.level > self._success_threshold():
+            return "success"
+        return "cost" if self.cost.level > COST_THRESHOLD else None
+
+    def _success_threshold(self) -> float:
+        watched = sum(baseline.runs for baseline in self.baselines.values())
+        length = min(max(watched, SHORT_WATCH), LONG_WATCH) / SHORT_WATCH
+        return SUCCESS_THRESHOLD + THRESHOLD_GROWTH * math.log(length)

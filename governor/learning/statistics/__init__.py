@@ -1,1 +1,0 @@
-"""The governor's arithmetic. Nothing here does I/O."""

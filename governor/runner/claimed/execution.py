@@ -1,0 +1,101 @@
+"""One claimed run, from its worktree to its report. It shares nothing, so threads may run it."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from agentsettings.client.api import Api, Refused
+from governor.protocol.outcomes import Failure, Line, Outcome
+from governor.runner import terminal
+from governor.runner.checkout import matched_globs, with_overlay
+from governor.runner.claimed.pull_requests import (
+    NotOpened,
+    awaits_gates,
+    body_of,
+    open_pull_request,
+    title_of,
+)
+from governor.runner.claimed.worktrees import Worktree, empty_directory
+from governor.runner.directories import runner_directory
+from governor.runner.git import GitError
+from governor.runner.isolation import Sandbox
+from governor.runner.link import Link
+from governor.runner.work import work_in
+
+
+@dataclass(frozen=True)
+class Machine:
+    sandbox: Sandbox | None = None
+    opens_pull_requests: bool = False
+
+
+def execute(api: Api, launch: dict[str, Any], machine: Machine) -> dict[str, Any]:
+    """`api` carries the claim's token. Returns the run as the server then has it."""
+    with Link(api, launch, terminal.show) as link:
+        try:
+            with empty_directory(api.url, launch["thread"]) as directory:
+                outcome = _work(launch, link, directory, machine)
+        except OSError as error:
+            outcome = Outcome("failed", Failure.LAUNCH, f"The runner failed: {error}")
+        except Refused as refusal:
+            outcome = Outcome("failed", Failure.LAUNCH, refusal.message)
+        return link.finish(outcome)
+
+
+def _work(launch: dict[str, Any], link: Link, directory: Path, machine: Machine) -> Outcome:
+    if launch["checkout"] is None:
+        return work_in(directory, _confined(machine), launch, link)
+    worktree = Worktree(directory, **launch["checkout"])
+    try:
+        worktree.check_out()
+    except GitError as error:
+        what = f"{worktree.base_branch or 'the default branch'} of {worktree.repository}"
+        return Outcome("failed", Failure.LAUNCH, f"Cannot check out {what}: {error}")
+    launch = with_overlay(launch, directory, link.post)
+    outcome = work_in(directory, _confined(machine, worktree.mirror / "objects"), launch, link)
+    # Only a checkout's files outlive the run, for an action to work on.
+    outcome = replace(outcome, matched_globs=matched_globs(launch["plan"], directory))
+    return _hand_over(launch, link, worktree, outcome, machine)
+
+
+def _confined(machine: Machine, *readable: Path) -> Sandbox | None:
+    """Other runs' worktrees and repositories are hidden too."""
+    if sandbox := machine.sandbox:
+        return replace(sandbox, hidden=(*sandbox.hidden, runner_directory()), readable=readable)
+    return None
+
+
+def _hand_over(
+    launch: dict[str, Any], link: Link, worktree: Worktree, outcome: Outcome, machine: Machine
+) -> Outcome:
+    """Commits and pushes what the agent left, even if it failed. Only a success is proposed."""
+    run = link.fetch()
+    if run["status"] != "running":
+        return outcome
+    outcome = outcome.with_artifact(run["answer"], launch["plan"])
+    title = title_of(launch)
+    try:
+        diff = worktree.commit(f"{title}\n\nRun {link.api.url}{launch['page']}\n")
+    except GitError as error:
+        return outcome.failed(Failure.LAUNCH, f"Cannot commit the changes: {error}")
+    if not diff:
+        return outcome
+    if launch["purpose"] == "audit":  # Its changes are measured, never published.
+        return replace(outcome, diff=diff)
+    outcome = replace(outcome, diff=diff, branch=worktree.branch)
+    if outcome.status == "succeeded":
+        body = body_of(launch, link.api.url, outcome.answer)
+        outcome = replace(outcome, pull_request_body=body)
+    try:
+        worktree.push()
+        if outcome.pull_request_body and machine.opens_pull_requests:
+            draft = awaits_gates(launch["plan"])
+            url = open_pull_request(worktree, title, outcome.pull_request_body, draft=draft)
+            outcome = replace(outcome, pull_request_url=url)
+    except GitError as error:
+        reason = f"The branch stays on the runner, in {worktree.mirror}. Cannot push it: {error}"
+        link.say(Line("notice", reason))
+        return replace(outcome, reason=outcome.reason or reason)
+    except NotOpened as error:
+        link.say(Line("notice", f"No pull request was opened: {error}"))
+    return outcome

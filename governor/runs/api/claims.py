@@ -1,0 +1,83 @@
+"""How runners, and a local run's launcher, claim queued runs."""
+
+from typing import Any
+from uuid import UUID
+
+from ninja import Router, Schema, Status
+from pydantic import Field, StrictBool
+
+from agentsettings.web.api import Input
+from agentsettings.workspaces.access import Right
+from governor.runs.api.runs import (
+    ExecutorRequest,
+    RunnerBearer,
+    RunnerRequest,
+    TokenOrClaim,
+    launch_reply,
+)
+from governor.runs.api.schemas import Groups, LaunchOut
+from governor.runs.models import Claim, Purpose, Run
+from governor.runs.queue import branch_of, child_claim, run_claim, runner_check_in
+from governor.runs.selectors import executed_run
+from profiles.choices import Agent
+
+router = Router(tags=["runs"])
+
+
+class RunnerIn(Input):
+    key: UUID = Field(description="New for each runner process.")
+    name: str = Field(min_length=1, max_length=100)
+    agents: list[Agent] = Field(max_length=len(Agent))
+    groups: Groups = []
+    isolates: StrictBool = False
+    unisolated: StrictBool = Field(False, description="Takes runs with a shell without isolating.")
+
+
+class Checkout(Schema):
+    repository: str
+    base_branch: str
+    branch: str
+
+
+class ClaimOut(LaunchOut):
+    claim_token: str = Field(description="Reads this run and reports on it.")
+    purpose: Purpose
+    checkout: Checkout | None
+
+
+@router.post("/claims", response={201: ClaimOut, 204: None}, auth=RunnerBearer())
+def claim_run(request: RunnerRequest, body: RunnerIn) -> Status[dict[str, Any] | None]:
+    """Starts the oldest queued run that this runner can take. Needs a runner token."""
+    claimed = run_claim(runner_check_in(request.auth, **body.model_dump()))
+    if claimed is None:
+        return Status(204, None)
+    run = claimed.launch.run
+    extras = {"claim_token": claimed.secret, "purpose": run.purpose, "checkout": _checkout(run)}
+    return Status(201, launch_reply(request, claimed.launch) | extras)
+
+
+def _checkout(run: Run) -> Checkout | None:
+    project = run.project
+    if run.purpose == Purpose.JUDGE or not (project and project.repository):
+        return None
+    return Checkout(
+        repository=project.repository, base_branch=project.base_branch, branch=branch_of(run)
+    )
+
+
+class ChildOut(LaunchOut):
+    claim_token: str | None
+
+
+@router.post(
+    "/runs/{int:run_id}/children/claim",
+    response={201: ChildOut, 204: None},
+    auth=TokenOrClaim(Right.RUN),
+)
+def claim_child(request: ExecutorRequest, run_id: int) -> Status[dict[str, Any] | None]:
+    """Starts the next delegated task of a run that the caller is executing."""
+    runner = request.auth.runner if isinstance(request.auth, Claim) else None
+    claimed = child_claim(executed_run(request.auth, run_id), runner)
+    if claimed is None:
+        return Status(204, None)
+    return Status(201, launch_reply(request, claimed.launch) | {"claim_token": claimed.secret})

@@ -1,0 +1,183 @@
+from datetime import timedelta
+from typing import Any
+
+import ninja
+from django.core.exceptions import ValidationError
+from django.http import HttpRequest
+from django.utils import timezone
+from ninja import Query, Router
+from ninja.security import HttpBearer
+
+from agentsettings.common import vault
+from agentsettings.web.api import Cursor, Feed
+from agentsettings.web.rendering import absolute_url
+from agentsettings.workspaces.access import Actor, Right
+from agentsettings.workspaces.endpoints import ApiRequest, Token
+from governor.protocol.outcomes import Line, Outcome, Request
+from governor.runs.api.schemas import (
+    CheckoutOverlay,
+    Fallback,
+    Heartbeat,
+    LaunchOut,
+    OutcomeIn,
+    PlanIn,
+    Pulse,
+    Resumption,
+    RunIn,
+    RunOut,
+)
+from governor.runs.lifecycle.ending import run_cancel
+from governor.runs.lifecycle.launching import Launch, plan_without_launching, run_launch
+from governor.runs.lifecycle.resuming import run_resume
+from governor.runs.lifecycle.revoking import stop_if_revoked
+from governor.runs.models import Claim, Run, Runner, RunnerToken, Source, Status, Witness
+from governor.runs.planning.access import run_bind_checkout
+from governor.runs.planning.plans import Task
+from governor.runs.reports import run_fall_back, run_finish, run_heartbeat
+from governor.runs.selectors import executed_run, get_run, visible_runs
+from profiles.overlays.checkout import Files
+
+# A runner still reports what a cancelled run used.
+AFTER_THE_END = timedelta(hours=1)
+
+router = Router(tags=["runs"])
+launch = Token(Right.RUN)
+
+
+class RunnerRequest(HttpRequest):
+    auth: RunnerToken
+
+
+class ExecutorRequest(HttpRequest):
+    auth: Actor | Claim
+
+
+class RunnerBearer(HttpBearer):
+    def authenticate(self, request: HttpRequest, token: str) -> RunnerToken | None:
+        tokens = RunnerToken.objects.filter(digest=vault.digest(token), revoked_at=None)
+        return tokens.exclude(issued_by__is_active=False).first()
+
+
+class TokenOrClaim(HttpBearer):
+    def __init__(self, right: Right) -> None:
+        super().__init__()
+        self.api_token = Token(right)
+
+    def authenticate(self, request: HttpRequest, token: str) -> Actor | Claim | None:
+        return self.api_token.authenticate(request, token) or _claim(token)
+
+
+def _claim(secret: str) -> Claim | None:
+    now = timezone.now()
+    claims = Claim.objects.filter(digest=vault.digest(secret), runner__token__revoked_at=None)
+    if claim := claims.exclude(run__ended_at__lt=now - AFTER_THE_END).first():
+        Runner.objects.filter(pk=claim.runner_id).update(last_seen_at=now)
+    return claim
+
+
+executor = TokenOrClaim(Right.RUN)
+
+
+@router.post("/runs", response={201: LaunchOut}, auth=launch)
+def launch_run(request: ApiRequest, body: RunIn) -> ninja.Status[dict[str, Any]]:
+    return ninja.Status(201, launch_reply(request, run_launch(request.auth, **_launch_of(body))))
+
+
+@router.post("/runs/plan", auth=launch)
+def plan_run(request: ApiRequest, body: PlanIn) -> dict[str, Any]:
+    """The plan that a launch would get. Starts nothing."""
+    files = Files(**body.checkout_overlay.model_dump()) if body.checkout_overlay else None
+    return plan_without_launching(request.auth, checkout=files, **_launch_of(body))
+
+
+@router.get("/runs", response=Feed[RunOut])
+def list_runs(
+    request: ApiRequest, cursor: Query[Cursor], status: Status | None = None
+) -> dict[str, Any]:
+    runs = visible_runs(request.auth)
+    return cursor.of(runs.filter(status=status) if status else runs)
+
+
+@router.get("/runs/{int:run_id}", response=RunOut, auth=TokenOrClaim(Right.READ))
+def read_run(request: ExecutorRequest, run_id: int) -> Run:
+    return get_run(request.auth, run_id)
+
+
+@router.post("/runs/{int:run_id}/heartbeat", response=Pulse, auth=executor)
+def beat(request: ExecutorRequest, run_id: int, body: Heartbeat) -> Run:
+    run = executed_run(request.auth, run_id)
+    lines = [Line(line.kind, line.text) for line in body.lines]
+    earlier = request.auth.first_line if isinstance(request.auth, Claim) else 0
+    run_heartbeat(run, earlier + body.first, lines, body.conversation)
+    stop_if_revoked(run)
+    return run
+
+
+@router.post("/runs/{int:run_id}/checkout-overlay", auth=executor)
+def bind_checkout(request: ExecutorRequest, run_id: int, body: CheckoutOverlay) -> dict[str, Any]:
+    """Returns the plan to start the agent with."""
+    run = executed_run(request.auth, run_id)
+    run_bind_checkout(run, Files(**body.model_dump()))
+    return run.plan_for(run.person)
+
+
+@router.post("/runs/{int:run_id}/fallback", response={204: None}, auth=executor)
+def fall_back(request: ExecutorRequest, run_id: int, body: Fallback) -> ninja.Status[None]:
+    run_fall_back(executed_run(request.auth, run_id), _name(request.auth), body.model)
+    return ninja.Status(204, None)
+
+
+@router.post("/runs/{int:run_id}/finish", response=RunOut, auth=executor)
+def finish_run(request: ExecutorRequest, run_id: int, body: OutcomeIn) -> Run:
+    run = executed_run(request.auth, run_id)
+    requests = [Request(**each.model_dump()) for each in body.requests]
+    outcome = Outcome(**body.model_dump(exclude={"requests"}), requests=requests)
+    run_finish(run, _name(request.auth), outcome, _witness(request.auth))
+    return get_run(request.auth, run_id)
+
+
+@router.post("/runs/{int:run_id}/resume", response={201: LaunchOut}, auth=launch)
+def resume_run(request: ApiRequest, run_id: int, body: Resumption) -> ninja.Status[dict[str, Any]]:
+    resumed = run_resume(request.auth, run_id, body.prompt, action=body.action)
+    return ninja.Status(201, launch_reply(request, resumed))
+
+
+@router.post("/runs/{int:run_id}/cancel", response=RunOut, auth=launch)
+def cancel_run(request: ApiRequest, run_id: int) -> Run:
+    return run_cancel(request.auth, run_id)
+
+
+def launch_reply(request: HttpRequest, started: Launch) -> dict[str, Any]:
+    run = started.run
+    return {
+        **{name: getattr(run, name) for name in ("id", "status", "prompt", "interactive")},
+        "plan": run.plan_for(run.person),
+        "token": started.token,
+        "mcp_url": absolute_url(request, "/mcp"),
+        "page": run.workspace.url("run", run.pk),
+        "thread": run.thread,
+        "conversation": run.conversation or None,
+    }
+
+
+def _name(caller: Actor | Claim) -> str:
+    return str(caller.runner) if isinstance(caller, Claim) else caller.user.email
+
+
+def _witness(caller: Actor | Claim) -> str:
+    if isinstance(caller, Claim):
+        return Witness.RUNNER
+    return Witness.ADMIN if caller.is_admin else ""
+
+
+def _launch_of(body: RunIn) -> dict[str, Any]:
+    if body.queue and (body.local or body.interactive):
+        raise ValidationError({"queue": "A queued run is neither local nor interactive."})
+    choices = body.model_dump(
+        include={"agent", "model", "effort", "max_turns", "interactive", "worker_groups"}
+    )
+    return {
+        **body.model_dump(include={"project", "profile", "queue", "backlog_item"}),
+        "task": Task(body.prompt or "", is_preview=isinstance(body, PlanIn), **choices),
+        "source": Source.LOCAL if body.local else Source.API,
+    }

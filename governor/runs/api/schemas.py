@@ -1,0 +1,159 @@
+from datetime import datetime
+from decimal import Decimal
+from typing import Annotated, Any, Literal
+
+from ninja import Schema
+from pydantic import AfterValidator, Field, StrictBool
+
+from agentsettings.web.api import Input
+from agentsettings.workspaces.placement import group_names
+from governor.protocol.outcomes import MAX_REQUESTS, Failure, LineKind
+from governor.runs.lifecycle.resuming import Action, actions_of
+from governor.runs.models import Run, Status
+from profiles.choices import Agent, Effort
+from profiles.models.settings import MAX_TURNS
+from profiles.validators import MODEL_ID
+
+Count = Annotated[int, Field(strict=True, ge=0, le=10**11)]
+Groups = Annotated[
+    list[Annotated[str, Field(max_length=100)]], Field(max_length=100), AfterValidator(group_names)
+]
+
+
+class RunIn(Input):
+    project: str
+    profile: str | None = None
+    agent: Agent | None = None
+    model: Annotated[str, Field(max_length=200, pattern=f"^{MODEL_ID}$")] | None = None
+    effort: Effort | None = None
+    max_turns: Annotated[int, Field(strict=True, ge=1, le=MAX_TURNS)] | None = None
+    prompt: str | None = None
+    backlog_item: Annotated[int, Field(strict=True, ge=1, le=2**62)] | None = None
+    worker_groups: Groups | None = None
+    queue: StrictBool = False
+    local: StrictBool = Field(False, description="`agentsettings run` executes it.")
+    interactive: StrictBool = False
+
+
+class CheckoutOverlay(Input):
+    """The text of the files in `.agentsettings/profiles/<slug>/`, or why they are unreadable."""
+
+    overlay: str | None = None
+    instructions: str | None = None
+    problem: str | None = None
+
+
+class PlanIn(RunIn):
+    checkout_overlay: CheckoutOverlay | None = None
+
+
+class Resumption(Input):
+    prompt: str | None = None
+    action: Annotated[int, Field(strict=True, ge=1)] | None = None
+
+
+class LineIn(Input):
+    kind: LineKind
+    text: str = Field(max_length=8_000)
+
+
+class Heartbeat(Input):
+    first: Annotated[int, Field(strict=True, ge=0, le=10**9)] = 0
+    lines: list[LineIn] = Field([], max_length=100)
+    conversation: (
+        Annotated[str, Field(max_length=100, pattern=r"^[A-Za-z0-9_][A-Za-z0-9_.-]*$")] | None
+    ) = None
+
+
+class Pulse(Schema):
+    status: Status
+    connected: bool
+
+
+class Fallback(Input):
+    model: str
+
+
+class RequestIn(Input):
+    """One call to a model. The input includes cache reads and writes."""
+
+    model: str = Field("", max_length=200, description="Empty is the plan's.")
+    input_tokens: Count = 0
+    output_tokens: Count = 0
+    cached_tokens: Count = 0
+    cache_write_tokens: Count = 0
+    cache_write_1h_tokens: Count = Field(0, description="Those of the writes kept for an hour.")
+
+
+class OutcomeIn(Input):
+    status: Literal["succeeded", "failed", "blocked", "cancelled"]
+    failure: Failure | None = None
+    reason: str = Field("", max_length=500)
+    answer: str = Field("", max_length=100_000)
+    diff: str = Field("", max_length=500_000)
+    branch: str = Field("", max_length=200)
+    pull_request_body: str = Field("", max_length=100_000)
+    pull_request_url: str = Field("", max_length=500, pattern=r"^(https?://\S+)?$")
+    matched_globs: list[Annotated[str, Field(max_length=200)]] = Field([], max_length=40)
+    turns: Annotated[int, Field(strict=True, ge=0, le=10**6)] | None = None
+    cached_tokens: Count | None = None
+    input_tokens: Count | None = None
+    output_tokens: Count | None = None
+    cost_usd: Annotated[Decimal, Field(ge=0, le=10**6)] | None = None
+    requests: list[RequestIn] = Field([], max_length=MAX_REQUESTS)
+
+
+class RunOut(Schema):
+    id: int
+    status: Status
+    status_reason: str
+    failure: str
+    source: str
+    trigger: str = Field(description="The name of the schedule or automation that started it.")
+    backlog_item_id: int | None
+    project: str | None = Field(None, alias="project.name")
+    profile: str | None = Field(None, alias="profile.slug")
+    profile_version: int | None
+    person: str = Field(alias="person.email")
+    parent_id: int | None
+    prompt: str
+    plan: dict[str, Any]
+    report: dict[str, Any]
+    answer: str
+    branch: str
+    diff: str
+    pull_request_body: str
+    pull_request_url: str
+    turns: int | None
+    input_tokens: int | None
+    output_tokens: int | None
+    cost_usd: float | None
+    cost_basis: str
+    created_at: datetime
+    ended_at: datetime | None
+    actions: list[Action]
+
+    @staticmethod
+    def resolve_actions(run: Run) -> list[Action]:
+        return actions_of(run)
+
+    @staticmethod
+    def resolve_profile_version(run: Run) -> int | None:
+        return None if run.lost_its_profile else run.profile_version
+
+    @staticmethod
+    def resolve_plan(run: Run, context: dict[str, Any]) -> dict[str, Any]:
+        return run.plan_for(context["request"].auth.user)
+
+
+class LaunchOut(Schema):
+    id: int
+    status: Status
+    token: str | None
+    mcp_url: str
+    page: str
+    prompt: str
+    interactive: bool
+    thread: int
+    conversation: str | None
+    plan: dict[str, Any]

@@ -1,0 +1,68 @@
+"""Ending the runs whose profile, token or person has lost the right to go on."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from django.db import transaction
+from django.db.models import Q
+from django.template.defaultfilters import pluralize
+
+from agentsettings.workspaces.access import Actor, Right, lock_workspace
+from agentsettings.workspaces.models import ApiToken
+from agentsettings.workspaces.services.holdings import Change, Holding
+from governor.runs.audit import SYSTEM
+from governor.runs.lifecycle.ending import cancel_all, cancel_with_descendants, end
+from governor.runs.models import Purpose, Run, Status
+from profiles.access.runnable import Stage, obstacle_to
+
+# No runner executes these, so their tokens were handed to whoever held the account.
+LOCAL = Q(status=Status.RUNNING, claims=None)
+AUDIT = Q(purpose=Purpose.AUDIT)
+
+
+def why_revoked(run: Run, stage: Stage) -> str | None:
+    if run.profile is None and not run.lost_its_profile:
+        return None  # It runs under the floor.
+    obstacle = obstacle_to(run.profile, run.person, stage)
+    named = f"“{run.profile}”" if run.profile else "its profile"
+    return f"{run.person} may no longer run {named}, because {obstacle}." if obstacle else None
+
+
+def stop_if_revoked(run: Run) -> None:
+    """The gateway refuses its calls, but with nobody watching it would go on with its own tools."""
+    if run.status != Status.RUNNING or run.interactive:
+        return
+    if reason := why_revoked(run, Stage.UNDER_WAY):
+        with transaction.atomic():
+            lock_workspace(run.workspace_id)
+            end(run, SYSTEM, Status.CANCELLED, reason[:500])
+
+
+def cancel_runs_of_token(actor: Actor, token: ApiToken) -> None:
+    launched = Run.objects.unfinished().filter(api_token=token)
+    cancel_all(launched, actor.user.email, "The API token that launched it was revoked.")
+
+
+def runs_held(change: Change) -> Iterator[Holding]:
+    actor = change.actor
+    left = Run.objects.unfinished().filter(workspace=actor.workspace, person=change.person)
+    for kind, which, needs in [
+        ("proposal audit", Q(owners_only=True), Right.OWN),
+        ("golden-set", AUDIT, Right.MANAGE),
+        ("local or connected", LOCAL, Right.RUN),
+        ("unfinished", Q(), Right.RUN),
+    ]:
+        if ids := list(left.filter(which).values_list("pk", flat=True)):
+            left = left.exclude(pk__in=ids)
+            runs = Run.objects.filter(pk__in=ids)
+            yield Holding(
+                f"{len(ids):,} {kind} {pluralize(len(ids), 'run is,runs are')} cancelled.",
+                partial(
+                    cancel_with_descendants if needs > Right.RUN else cancel_all,
+                    runs,
+                    actor.user.email,
+                    change.reason,
+                ),
+                needs,
+                is_personal=which is LOCAL,
+            )

@@ -1,0 +1,262 @@
+from datetime import date, timedelta
+from typing import Any, Self
+
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+from agentsettings.common.text import SLUG_LENGTH
+from agentsettings.workspaces.access import Actor
+from agentsettings.workspaces.models import ApiToken, Project, Role, User, Workspace
+from profiles.models import Profile
+
+SILENCE_LIMIT = timedelta(hours=24)
+
+
+class Status(models.TextChoices):
+    QUEUED = "queued"
+    RUNNING = "running"
+    NEEDS_REVIEW = "needs_review", "Needs review"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    BLOCKED = "blocked"
+    CANCELLED = "cancelled"
+
+
+UNFINISHED = [Status.QUEUED, Status.RUNNING, Status.NEEDS_REVIEW]
+
+
+class Purpose(models.TextChoices):
+    WORK = "work"
+    JUDGE = "judge"
+    AUDIT = "audit"
+
+
+class Witness(models.TextChoices):
+    """Who vouches for an outcome. A member's own word is nobody's."""
+
+    ADMIN = "admin"
+    RUNNER = "runner"
+    REVIEWER = "reviewer"
+
+
+class Readiness(models.TextChoices):
+    READY = "ready"
+    NEEDS_INFO = "needs_info", "Needs info"
+
+
+class Source(models.TextChoices):
+    API = "api", "API"
+    LOCAL = "local", "The command"
+    CLIENT = "client", "Connected client"
+    TOOL = "tool", "Another run"
+    DELEGATION = "delegation"
+    TERMINAL = "terminal", "Web terminal"
+    CHAT = "chat"
+    SCHEDULE = "schedule"
+    AUTOMATION = "automation"
+    BACKLOG = "backlog"
+    AUDIT = "audit", "Golden set"
+    BROWSER = "browser", "Runs page"
+
+
+class CostBasis(models.TextChoices):
+    REPORTED = "reported"
+    ESTIMATED = "estimated"
+    UNPRICED = "unpriced"
+
+
+def _lapsed() -> Q:
+    now = timezone.now()
+    silent = Q(expires_at=None, last_seen_at__lte=now - SILENCE_LIMIT)
+    return Q(status=Status.RUNNING) & (Q(expires_at__lte=now) | silent)
+
+
+class RunQuerySet(models.QuerySet["Run"]):
+    def unfinished(self) -> Self:
+        return self.filter(status__in=UNFINISHED).exclude(_lapsed())
+
+    def lapsed(self) -> Self:
+        """Still marked as running, although their tokens have died."""
+        return self.filter(_lapsed())
+
+    def visible_to(self, actor: Actor) -> Self:
+        runs = self.filter(workspace=actor.workspace)
+        if actor.role is not Role.OWNER:
+            runs = runs.filter(owners_only=False)
+        return runs if actor.is_admin else runs.filter(person=actor.user)
+
+
+class BacklogItem(models.Model):
+    project = models.ForeignKey(Project, on_delete=models.CASCADE, related_name="backlog")
+    title = models.CharField(max_length=200)
+    body = models.TextField(blank=True)
+    readiness = models.CharField(max_length=16, choices=Readiness, default=Readiness.READY.value)
+    done = models.BooleanField(default=False)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ["-id"]
+
+    def __str__(self) -> str:
+        return self.title
+
+
+class Run(models.Model):
+    workspace = models.ForeignKey(
+        Workspace, on_delete=models.CASCADE, related_name="runs", db_index=False
+    )
+    project = models.ForeignKey(Project, on_delete=models.SET_NULL, null=True, related_name="runs")
+    person = models.ForeignKey(User, on_delete=models.PROTECT, related_name="runs")
+    api_token = models.ForeignKey(
+        ApiToken,
+        on_delete=models.SET_NULL,
+        null=True,
+        related_name="runs",
+        help_text="What launched it, or its parent. Revoking that ends it.",
+    )
+    parent = models.ForeignKey(
+        "self", on_delete=models.SET_NULL, null=True, related_name="children"
+    )
+    source = models.CharField(max_length=16, choices=Source)
+    trigger = models.CharField(
+        max_length=SLUG_LENGTH, blank=True, help_text="The name of its schedule or automation."
+    )
+    purpose = models.CharField(max_length=8, choices=Purpose, default=Purpose.WORK.value)
+    backlog_item = models.ForeignKey(
+        BacklogItem, on_delete=models.SET_NULL, null=True, related_name="runs"
+    )
+    owners_only = models.BooleanField(default=False, help_text="It would give a proposal away.")
+    interactive = models.BooleanField(default=False)
+    first_in_thread = models.ForeignKey(
+        "self", on_delete=models.SET_NULL, null=True, related_name="follow_ups"
+    )
+    conversation = models.CharField(max_length=100, blank=True, help_text="The CLI's id for it.")
+
+    profile = models.ForeignKey(Profile, on_delete=models.SET_NULL, null=True, related_name="runs")
+    # Outlives the profile, which is how a lost pin is told from a run that never had one.
+    profile_version = models.PositiveIntegerField(null=True)
+    prompt = models.TextField(blank=True)
+    plan = models.JSONField()
+
+    status = models.CharField(max_length=16, choices=Status)
+    status_reason = models.CharField(max_length=500, blank=True)
+    failure = models.CharField(max_length=16, blank=True, help_text="Its kind, if it is known.")
+    witness = models.CharField(max_length=8, choices=Witness, blank=True)
+    checks_done = models.IntegerField(
+        default=0, help_text="How far its post-flight checks have got."
+    )
+    token_digest = models.CharField(max_length=64, unique=True, null=True)
+    expires_at = models.DateTimeField(null=True, help_text="Chosen for a connected client.")
+    last_seen_at = models.DateTimeField(default=timezone.now)
+    connected = models.BooleanField(default=False, help_text="Its token has reached the gateway.")
+    created_at = models.DateTimeField(auto_now_add=True)
+    ended_at = models.DateTimeField(null=True)
+
+    report = models.JSONField(default=dict, help_text="What the agent said through run.report.")
+    answer = models.TextField(blank=True)
+    branch = models.CharField(max_length=200, blank=True)
+    diff = models.TextField(blank=True)
+    pull_request_body = models.TextField(blank=True)
+    pull_request_url = models.URLField(max_length=500, blank=True)
+    matched_globs = models.JSONField(default=list, help_text="Those of its actions, at its end.")
+    turns = models.IntegerField(null=True)
+    input_tokens = models.BigIntegerField(null=True)
+    output_tokens = models.BigIntegerField(null=True)
+    cost_usd = models.DecimalField(max_digits=18, decimal_places=6, null=True)
+    cost_basis = models.CharField(max_length=16, choices=CostBasis, default=CostBasis.UNPRICED)
+
+    objects = RunQuerySet.as_manager()
+
+    class Meta:
+        ordering = ["-id"]
+        indexes = [
+            models.Index(fields=["workspace", "-id"], name="runs_by_workspace"),
+            models.Index(fields=["workspace", "profile", "-id"], name="runs_listed_by_profile"),
+            models.Index(fields=["workspace", "project", "-id"], name="runs_listed_by_project"),
+            models.Index(
+                fields=["workspace", "person", "-id", "owners_only"], name="runs_listed_by_person"
+            ),
+            models.Index(fields=["workspace", "status", "-id"], name="runs_listed_by_status"),
+            models.Index(
+                fields=["workspace", "person", "status", "-id"], name="runs_by_person_and_status"
+            ),
+            models.Index(fields=["workspace", "source", "-id"], name="runs_listed_by_source"),
+            models.Index(
+                fields=["workspace", "person", "source", "-id"],
+                condition=Q(source=Source.TERMINAL.value),
+                name="runs_typed_by_person",
+            ),
+            models.Index(fields=["status"], name="runs_by_status"),
+        ]
+
+    def __str__(self) -> str:
+        return f"run {self.pk}"
+
+    def plan_for(self, reader: User) -> dict[str, Any]:
+        """Personal memories are stored apart, and join the prompt only for the run's person."""
+        plan = dict(self.plan)
+        personal = plan.pop("personal_prompt", "")
+        if personal and reader.pk == self.person_id:
+            plan["system_prompt"] = f"{plan['system_prompt']}\n\n{personal}".lstrip()
+        if self.lost_its_profile:
+            plan["profile"] = None
+        return plan
+
+    def add_to_system_prompt(self, *paragraphs: str) -> None:
+        self.plan["system_prompt"] = "\n\n".join([self.plan["system_prompt"], *paragraphs]).lstrip()
+
+    @property
+    def thread(self) -> int:
+        return self.first_in_thread_id or self.pk
+
+    @property
+    def duration(self) -> timedelta:
+        return (self.ended_at or timezone.now()) - self.created_at
+
+    @property
+    def is_unfinished(self) -> bool:
+        return self.status in UNFINISHED
+
+    @property
+    def has_live_token(self) -> bool:
+        deadline = self.expires_at or self.last_seen_at + SILENCE_LIMIT
+        return self.status == Status.RUNNING and timezone.now() < deadline
+
+    @property
+    def lost_its_profile(self) -> bool:
+        return self.profile_version is not None and self.profile_id is None
+
+
+class MonthlyUsage(models.Model):
+    """A running total, so that checking a cap never reads the runs."""
+
+    profile = models.ForeignKey(Profile, on_delete=models.CASCADE, related_name="+", db_index=False)
+    month = models.DateField(help_text="Its first day, in UTC.")
+    tokens = models.BigIntegerField(default=0)
+    unpriced_tokens = models.BigIntegerField(default=0, help_text="Those that the cost omits.")
+    cost_usd = models.DecimalField(max_digits=18, decimal_places=6, default=0)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["profile", "month"], name="unique_usage")]
+
+    def __str__(self) -> str:
+        return f"usage of profile {self.profile_id} in {self.month:%Y-%m}"
+
+    @property
+    def resets_on(self) -> date:
+        return (self.month + timedelta(days=31)).replace(day=1)
+
+
+class OutputLine(models.Model):
+    run = models.ForeignKey(Run, on_delete=models.CASCADE, related_name="output", db_index=False)
+    number = models.IntegerField()
+    kind = models.CharField(max_length=8)
+    text = models.TextField()
+
+    class Meta:
+        ordering = ["number"]
+        constraints = [models.UniqueConstraint(fields=["run", "number"], name="unique_output_line")]
+
+    def __str__(self) -> str:
+        return self.text

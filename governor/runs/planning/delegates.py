@@ -1,0 +1,60 @@
+"""Which profiles a run may delegate to."""
+
+from collections.abc import Sequence
+
+from agentsettings.common.autonomy import Effect
+from capabilities.tools import Tool
+from governor.runs.models import Run
+from profiles.access.resolution import resolve_access
+from profiles.access.runnable import Stage, obstacle_to
+from profiles.models import Profile
+from profiles.policy import decide_native, offered
+from profiles.policy.access import GATED_NATIVE_TOOLS
+
+MAX_SUBAGENTS = 32
+MAX_DEPTH = 3
+
+
+def record_catalogue(run: Run) -> None:
+    """At launch. What is left out goes in the plan's warnings, which no model reads."""
+    if run.profile is None or not run.profile.can_delegate or depth_of(run) >= MAX_DEPTH:
+        return
+    candidates = run.workspace.profiles.filter(allow_as_subagent=True)
+    slugs = sorted(profile.slug for profile in candidates if why_not(run, profile) is None)
+    run.plan["subagents"] = slugs[:MAX_SUBAGENTS]
+    if rest := slugs[MAX_SUBAGENTS:]:
+        named = ", ".join(rest[:10]) + (", …" if len(rest) > 10 else "")
+        run.plan["warnings"].append(
+            f"Only {MAX_SUBAGENTS} subagents are offered. Left out: {named}."
+        )
+    run.save(update_fields=["plan"])
+
+
+def subagents_of(run: Run) -> list[Profile]:
+    """Those of its catalogue that are still open to it."""
+    profiles = run.workspace.profiles.filter(slug__in=run.plan.get("subagents", []))
+    return sorted((p for p in profiles if why_not(run, p) is None), key=lambda p: p.slug)
+
+
+def why_not(caller: Run, callee: Profile) -> str | None:
+    if not callee.allow_as_subagent:
+        return "it is not available as a subagent"
+    if not takes_work_from(callee, caller.profile):
+        return "this run's profile is not among its allowed callers"
+    return obstacle_to(callee, caller.person, Stage.START)
+
+
+def takes_work_from(callee: Profile, caller: Profile | None) -> bool:
+    callers = callee.allowed_callers
+    return callers is None or bool({"*", caller and caller.slug} & set(callers))
+
+
+def can_mutate(caller: Run, callee: Profile, tools: Sequence[Tool]) -> bool:
+    access = resolve_access(caller.workspace, callee, caller.project)
+    natively = any(decide_native(access, n).effect is not Effect.DENY for n in GATED_NATIVE_TOOLS)
+    return natively or any(tool.tier.writes for tool in offered(access, tools))
+
+
+def depth_of(run: Run) -> int:
+    """Any run that another started counts, or task.create would start the count again."""
+    return 1 + depth_of(run.parent) if run.parent else 0

@@ -1,0 +1,127 @@
+"""What whoever executes a run tells the server: its progress, then its outcome."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import astuple, replace
+from decimal import Decimal
+from functools import cache
+
+from django.core.exceptions import ValidationError
+from django.db import transaction
+from django.utils import timezone
+
+from agentsettings.common.errors import Conflict
+from agentsettings.common.masks import mask
+from agentsettings.workspaces.access import lock_workspace
+from governor.protocol.outcomes import Line, Outcome
+from governor.runs.audit import RunAction, record_on
+from governor.runs.checks import post_flight
+from governor.runs.files import committed_by
+from governor.runs.lifecycle.ending import end
+from governor.runs.models import CostBasis, OutputLine, Run, Status
+from governor.runs.usage import add_usage
+from profiles.catalog import Catalog
+
+MAX_LINES = 5_000
+CUT_SHORT = Line("notice", f"Only the first {MAX_LINES:,} lines of output are kept.")
+
+MAX_COST = Decimal(10**6)
+REPORTED = [
+    "answer", "diff", "branch", "pull_request_body", "pull_request_url", "turns", "input_tokens",
+    "output_tokens", "matched_globs",
+]  # fmt: skip
+
+
+@transaction.atomic
+def run_heartbeat(run: Run, first: int, lines: Sequence[Line], conversation: str | None) -> None:
+    """Lines are numbered from `first`, so a beat that is sent twice is stored once."""
+    if run.has_live_token:
+        Run.objects.filter(pk=run.pk).update(
+            last_seen_at=timezone.now(), conversation=conversation or run.conversation
+        )
+    secrets = run.workspace.secrets.to_mask() if lines else ()
+    masked = (replace(line, text=mask(line.text, secrets)) for line in lines)
+    rows = (
+        OutputLine(run=run, number=number, **vars(line if number < MAX_LINES else CUT_SHORT))
+        for number, line in enumerate(masked, first)
+        if number <= MAX_LINES
+    )
+    OutputLine.objects.bulk_create(rows, ignore_conflicts=True)
+
+
+@transaction.atomic
+def run_fall_back(run: Run, by: str, model: str) -> None:
+    """Moves the run to a model of its fallback chain, which then gets the outcome and the bill."""
+    if model not in run.plan["retry"]["model_fallback"]:
+        raise ValidationError({"model": "This is not in the run's fallback chain."})
+    plan = run.plan | {"model": model, "origins": run.plan["origins"] | {"model": "quota fallback"}}
+    plan["model_reason"] = "The model before it was out of quota."
+    if not Run.objects.filter(pk=run.pk, status=Status.RUNNING).update(plan=plan):
+        raise Conflict(f"Run {run.pk} has already ended.")
+    record_on(run, by, RunAction.FELL_BACK, {"from": run.plan["model"], "to": model})
+
+
+def run_finish(run: Run, by: str, outcome: Outcome, witness: str = "") -> None:
+    """For the run's executor: see `executed_run`. A success still has its checks to pass."""
+    cost, basis = _cost(run, outcome)
+    if run.status == Status.QUEUED:
+        raise Conflict(f"Run {run.pk} has not started.")
+    with transaction.atomic():
+        lock_workspace(run.workspace_id)
+        outcome = outcome.with_artifact(committed_by(run), run.plan)
+        outcome = _masked(outcome, run.workspace.secrets.to_mask())
+        figures = {name: getattr(outcome, name) for name in REPORTED}
+        figures |= {"cost_usd": cost, "cost_basis": basis}
+        row = Run.objects.filter(pk=run.pk)
+        is_first = row.filter(status=Status.RUNNING).update(
+            token_digest=None, status_reason=outcome.reason, witness=witness, **figures
+        )
+        # What a run used before someone cancelled it still counts against its profile's caps.
+        unbilled = row.filter(
+            status=Status.CANCELLED, input_tokens=None, output_tokens=None, cost_usd=None
+        )
+        if is_first or unbilled.update(**figures):
+            run.refresh_from_db()
+            add_usage(run)
+        if is_first and outcome.status == "succeeded":
+            post_flight.advance(run, by)
+        elif is_first:
+            end(run, by, Status(outcome.status), outcome.reason, failure=outcome.failure or "")
+    if not is_first:
+        raise Conflict(f"Run {run.pk} has already ended.")
+
+
+def _masked(outcome: Outcome, secrets: tuple[str, ...]) -> Outcome:
+    """The reason is often a CLI's own error output. The diff stays exact, to be reviewed."""
+    return replace(
+        outcome,
+        reason=mask(outcome.reason, secrets)[:500],
+        answer=mask(outcome.answer, secrets, by_name=False),
+        pull_request_body=mask(outcome.pull_request_body, secrets, by_name=False),
+    )
+
+
+def _cost(run: Run, outcome: Outcome) -> tuple[Decimal | None, CostBasis]:
+    if outcome.cost_usd is not None:
+        return Decimal(str(outcome.cost_usd)), CostBasis.REPORTED
+    parts = list(_estimates(run, outcome))
+    priced = [part for part in parts if part is not None]
+    if priced and len(priced) == len(parts):
+        return min(sum(priced, Decimal(0)), MAX_COST), CostBasis.ESTIMATED
+    return None, CostBasis.UNPRICED
+
+
+def _estimates(run: Run, outcome: Outcome) -> Iterator[Decimal | None]:
+    """The cost of each request, then of the tokens that none accounts for. None is unpriced."""
+    catalog, agent, planned = Catalog(run.workspace), run.plan["agent"], run.plan["model"] or ""
+    price_of = cache(lambda model: catalog.price_as_used(agent, model, planned))
+    for model, *tokens in map(astuple, outcome.requests):
+        if any(tokens):
+            price = price_of(model)
+            yield price.of_request(*tokens) if price else None
+    rest = [
+        max((getattr(outcome, kind) or 0) - sum(getattr(r, kind) for r in outcome.requests), 0)
+        for kind in ("input_tokens", "output_tokens", "cached_tokens")
+    ]
+    if any(rest):
+        price = price_of(planned)
+        yield price.of_total(*rest) if price else None

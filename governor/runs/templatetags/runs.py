@@ -1,0 +1,35 @@
+from datetime import timedelta
+
+from django import template
+from django.db.models import QuerySet
+
+from agentsettings.common.characters import dollars
+from governor.runs.checks.visual import Pair, pairs_of, views_in
+from governor.runs.files import own_files
+from governor.runs.models import Run, RunFile, Status
+from governor.runs.usage import usage_this_month
+
+register = template.Library()
+register.simple_tag(usage_this_month)
+register.filter(dollars)
+
+
+@register.filter
+def elapsed(duration: timedelta) -> str:
+    minutes, seconds = divmod(int(duration.total_seconds()), 60)
+    hours, minutes = divmod(minutes, 60)
+    if hours:
+        return f"{hours} h {minutes} min"
+    return f"{minutes} min {seconds} s" if minutes else f"{seconds} s"
+
+
+@register.filter
+def run_files(run: Run) -> QuerySet[RunFile]:
+    return own_files(run).defer("content")
+
+
+@register.filter
+def screenshot_pairs(run: Run) -> list[Pair]:
+    views = views_in(run)
+    is_worth_showing = views and run.status != Status.RUNNING and run.screenshots.exists()
+    return pairs_of(run, views) if is_worth_showing else []

@@ -1,0 +1,173 @@
+"""Schedules and automations."""
+
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from django.http import HttpRequest
+from ninja import Query, Router, Schema, Status
+from pydantic import Field, StrictBool
+
+from agentsettings.common.errors import Conflict
+from agentsettings.web.api import Input, Page, Window
+from agentsettings.web.rendering import absolute_url
+from agentsettings.workspaces.access import Right
+from agentsettings.workspaces.endpoints import ApiRequest, Token
+from governor.runs.api.schemas import RunOut
+from governor.runs.models import Run
+from governor.triggers import services
+from governor.triggers.automations import automation_create, automation_replace_secret, receive
+from governor.triggers.models import Automation, Result, Schedule, Trigger
+from governor.triggers.schedules import schedule_run_now
+from profiles.choices import Agent
+
+schedules_router = Router(tags=["schedules"])
+launch = Token(Right.RUN)
+
+automations_router = Router(tags=["automations"])
+
+
+class TriggerChange(Input):
+    """What is left out stays as it is. A null profile means the workspace default."""
+
+    project: str = ""
+    profile: str | None = None
+    agent: Agent | None = None
+    prompt: str = ""
+    paused: StrictBool = False
+
+
+class TriggerIn(TriggerChange):
+    name: str
+    project: str
+    prompt: str
+
+
+class TriggerOut(Schema):
+    name: str
+    author: str = Field(alias="author.email")
+    project: str = Field(alias="project.name")
+    profile: str | None = Field(None, alias="profile.slug")
+    agent: str | None
+    prompt: str | None = Field(description="Null, except for its author and admins.")
+    paused: bool
+
+    @staticmethod
+    def resolve_prompt(trigger: Trigger, context: dict[str, Any]) -> str | None:
+        return trigger.prompt if trigger.is_open_to(context["request"].auth) else None
+
+
+class ScheduleIn(TriggerIn):
+    cron: str
+    timezone: str = "UTC"
+
+
+class ScheduleChange(TriggerChange):
+    cron: str = ""
+    timezone: str = ""
+
+
+class ScheduleOut(TriggerOut):
+    cron: str
+    timezone: str
+    in_words: str
+    next_firing_at: datetime | None
+
+
+@schedules_router.get("/schedules", response=Page[ScheduleOut])
+def list_schedules(request: ApiRequest, window: Query[Window]) -> dict[str, Any]:
+    return window.of(services.triggers_of(request.auth, Schedule))
+
+
+@schedules_router.post("/schedules", response={201: ScheduleOut}, auth=launch)
+def create_schedule(request: ApiRequest, body: ScheduleIn) -> Status[Schedule]:
+    values = body.model_dump(mode="json")
+    return Status(201, services.trigger_create(request.auth, Schedule, **values))
+
+
+@schedules_router.get("/schedules/{name}", response=ScheduleOut)
+def read_schedule(request: ApiRequest, name: str) -> Schedule:
+    return services.trigger_named(request.auth, Schedule, name)
+
+
+@schedules_router.patch("/schedules/{name}", response=ScheduleOut, auth=launch)
+def update_schedule(request: ApiRequest, name: str, body: ScheduleChange) -> Schedule:
+    values = body.model_dump(mode="json", exclude_unset=True)
+    return services.trigger_update(request.auth, Schedule, name, **values)
+
+
+@schedules_router.delete("/schedules/{name}", response={204: None}, auth=launch)
+def delete_schedule(request: ApiRequest, name: str) -> Status[None]:
+    services.trigger_delete(request.auth, Schedule, name)
+    return Status(204, None)
+
+
+@schedules_router.post("/schedules/{name}/run", response={201: RunOut}, auth=launch)
+def run_schedule(request: ApiRequest, name: str) -> Status[Run]:
+    return Status(201, schedule_run_now(request.auth, name))
+
+
+class AutomationOut(TriggerOut):
+    url: str
+    unverified_at: datetime | None = Field(
+        description="When a request was last turned away for its signature or headers."
+    )
+    unverified_reason: str
+
+    @staticmethod
+    def resolve_url(automation: Automation, context: dict[str, Any]) -> str:
+        return absolute_url(context["request"], automation.hook_path)
+
+
+class SecretOut(Schema):
+    automation: AutomationOut
+    secret: str
+
+
+class Receipt(Schema):
+    run_id: int | None
+    duplicate: bool
+
+
+@automations_router.get("/automations", response=Page[AutomationOut])
+def list_automations(request: ApiRequest, window: Query[Window]) -> dict[str, Any]:
+    return window.of(services.triggers_of(request.auth, Automation))
+
+
+@automations_router.post("/automations", response={201: SecretOut}, auth=launch)
+def create_automation(request: ApiRequest, body: TriggerIn) -> Status[dict[str, Any]]:
+    automation, secret = automation_create(request.auth, **body.model_dump(mode="json"))
+    return Status(201, {"automation": automation, "secret": secret})
+
+
+@automations_router.get("/automations/{name}", response=AutomationOut)
+def read_automation(request: ApiRequest, name: str) -> Automation:
+    return services.trigger_named(request.auth, Automation, name)
+
+
+@automations_router.patch("/automations/{name}", response=AutomationOut, auth=launch)
+def update_automation(request: ApiRequest, name: str, body: TriggerChange) -> Automation:
+    values = body.model_dump(mode="json", exclude_unset=True)
+    return services.trigger_update(request.auth, Automation, name, **values)
+
+
+@automations_router.delete("/automations/{name}", response={204: None}, auth=launch)
+def delete_automation(request: ApiRequest, name: str) -> Status[None]:
+    services.trigger_delete(request.auth, Automation, name)
+    return Status(204, None)
+
+
+@automations_router.post("/automations/{name}/secret", response=SecretOut, auth=launch)
+def replace_automation_secret(request: ApiRequest, name: str) -> dict[str, Any]:
+    automation, secret = automation_replace_secret(request.auth, name)
+    return {"automation": automation, "secret": secret}
+
+
+@automations_router.post("/hooks/{uuid:hook}", response={200: Receipt, 201: Receipt}, auth=None)
+def deliver(request: HttpRequest, hook: UUID) -> Status[dict[str, Any]]:
+    """The signature stands in for a token."""
+    delivery, is_duplicate = receive(hook, request)
+    if delivery.result == Result.REFUSED:
+        raise Conflict(delivery.reason)
+    status = 201 if delivery.run_id and not is_duplicate else 200
+    return Status(status, {"run_id": delivery.run_id, "duplicate": is_duplicate})

@@ -1,0 +1,134 @@
+"""Saving schedules and automations, and finding those that depend on something."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any, TypeVar
+
+from django.core.exceptions import ValidationError
+from django.db.models import QuerySet
+
+from agentsettings.common.errors import Forbidden, NotFound
+from agentsettings.common.validation import validate
+from agentsettings.workspaces import audit
+from agentsettings.workspaces.access import Actor, Right, writing
+from agentsettings.workspaces.services.holdings import Change, Holding
+from agentsettings.workspaces.services.workspaces import project_named
+from governor.runs.lifecycle.launching import bind_profile
+from governor.runs.planning.plans import Task, resolve_plan
+from governor.triggers.models import MAX_SAVED_PROMPT, Automation, Schedule, Trigger
+
+T = TypeVar("T", bound=Trigger)
+
+
+def triggers_of(actor: Actor, kind: type[T]) -> QuerySet[T]:
+    rows: QuerySet[T] = kind.objects.filter(workspace=actor.workspace)
+    return rows.select_related("workspace", "author", "project", "profile")
+
+
+def trigger_named(actor: Actor, kind: type[T], name: str) -> T:
+    if trigger := triggers_of(actor, kind).filter(name=name.lower()).first():
+        return trigger
+    raise NotFound(f"There is no {kind.source} “{name}”.")
+
+
+def own_trigger(actor: Actor, kind: type[T], name: str) -> T:
+    trigger = trigger_named(actor, kind, name)
+    if not trigger.is_open_to(actor):
+        raise Forbidden(f"Only its author or an admin may do this to “{trigger}”.")
+    return trigger
+
+
+def trigger_create(actor: Actor, kind: type[T], *, name: str, **values: Any) -> T:
+    with writing(actor, Right.RUN):
+        trigger = kind(workspace=actor.workspace, name=name.strip().lower(), author=actor.user)
+        _assign(actor, trigger, values)
+        if triggers_of(actor, kind).filter(name=trigger.name).exists():
+            raise ValidationError({"name": f"The name “{trigger}” is taken."})
+        _require_launchable(actor, trigger)
+        trigger.update_derived(values)
+        trigger.save()
+        detail = {"project": trigger.project.name}
+        audit.record(actor, kind.actions.CREATED, trigger, detail, profile_id=trigger.profile_id)
+    return trigger
+
+
+def trigger_update(actor: Actor, kind: type[T], name: str, **values: Any) -> T:
+    """The editor becomes the author, so that nobody's words run as someone else.
+
+    Only pausing is exempt: it starts nothing.
+    """
+    with writing(actor, Right.RUN):
+        trigger = own_trigger(actor, kind, name)
+        if values == {"paused": True}:
+            changed = audit.assign(trigger, values)
+        else:
+            changed = _assign(actor, trigger, values | {"author": actor.user})
+            _require_launchable(actor, trigger)
+        save_changes(actor, trigger, changed)
+    return trigger
+
+
+def trigger_delete(actor: Actor, kind: type[T], name: str) -> None:
+    with writing(actor, Right.RUN):
+        trigger = own_trigger(actor, kind, name)
+        audit.record(actor, kind.actions.DELETED, trigger)
+        trigger.delete()
+
+
+def save_changes(actor: Actor, trigger: Trigger, changed: dict[str, Any]) -> None:
+    if not changed:
+        return
+    trigger.update_derived(changed["after"])
+    trigger.save()
+    detail = {
+        side: {name: None if value is None else str(value) for name, value in values.items()}
+        for side, values in changed.items()
+    }
+    audit.record(actor, trigger.actions.UPDATED, trigger, detail)
+
+
+def _assign(actor: Actor, trigger: Trigger, values: dict[str, Any]) -> dict[str, Any]:
+    found = dict(values)
+    if "project" in values:
+        found["project"] = project_named(actor, values["project"])
+    if values.get("profile") is not None:
+        found["profile"] = bind_profile(actor, values["profile"])
+    if trigger.pk is None:
+        trigger.project = found.pop("project")
+    return audit.assign(trigger, found)
+
+
+def _require_launchable(actor: Actor, trigger: Trigger) -> None:
+    """Refuses now what every launch would refuse later."""
+    validate(trigger)
+    if not trigger.prompt.strip() or len(trigger.prompt) > MAX_SAVED_PROMPT:
+        raise ValidationError(
+            {"prompt": f"Say what to do, in at most {MAX_SAVED_PROMPT:,} characters."}
+        )
+    profile = bind_profile(actor, trigger.profile.slug if trigger.profile else None)
+    resolve_plan(trigger.project, profile, actor.user, Task(trigger.prompt, trigger.agent))
+
+
+def named(**where: Any) -> list[str]:
+    found = [*Schedule.objects.filter(**where), *Automation.objects.filter(**where)]
+    return [f"{trigger.source} “{trigger}”" for trigger in found]
+
+
+def triggers_held(change: Change) -> Iterator[Holding]:
+    yield from _held(Schedule, change)
+    yield from _held(Automation, change)
+
+
+def _held(kind: type[Trigger], change: Change) -> Iterator[Holding]:
+    actor = change.actor
+    for trigger in triggers_of(actor, kind).filter(author=change.person):
+        yield Holding(
+            f"The {kind.source} “{trigger}” is paused.",
+            partial(_save, actor, trigger, paused=True),
+            take_over=partial(_save, actor, trigger, author=actor.user),
+        )
+
+
+def _save(actor: Actor, trigger: Trigger, **values: Any) -> None:
+    trigger.refresh_from_db()  # Ending its secret may have changed it since it was listed.
+    save_changes(actor, trigger, audit.assign(trigger, values))

@@ -1,0 +1,144 @@
+"""Acting on a `run ...` line from the web terminal or chat."""
+
+import json
+import re
+import shlex
+from dataclasses import dataclass
+from typing import Any
+
+import click
+import pydantic
+from django.core.exceptions import ValidationError
+
+from agentsettings.common.errors import Forbidden
+from agentsettings.common.validation import require_storable
+from agentsettings.workspaces.access import Actor
+from governor.runner import commands
+from governor.runner.terminal import describe, naming_profile
+from governor.runs.api.schemas import RunIn
+from governor.runs.lifecycle.launching import MAX_PROMPT_LENGTH, plan_without_launching, run_launch
+from governor.runs.models import Run, Source, Status
+from governor.runs.planning.plans import Task
+from profiles.selectors import ProfileUnavailable
+
+UNCLOSED = "A quote is not closed. Put the prompt between a matching pair."
+
+# Matching whole quotations is what leaves the punctuation inside a prompt as it was typed.
+TYPOGRAPHY = re.compile(
+    r"""
+      (?P<plain> \\. | '[^']*' | "(?:\\.|[^"\\])*" )
+    | (?P<curly> “(?:“[^“”]*”|[^“”])*” | „[^“”]*[“”] | (?<![^\s=])‘.*?’(?!\S) )
+    | (?P<unclosed> ["'“„] | (?<![^\s=])‘ )
+    | (?P<long_option> (?<!\S)[–—]-?(?=[a-z]{2}) )
+    | (?P<short_option> (?<!\S)[–—](?=[a-z]) )
+    | (?P<space> \s )
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+REPLACEMENTS = {"long_option": "--", "short_option": "-", "space": " "}
+
+HELP = {"help", "-h", "--help"}
+NO_PROMPT = 'A queued run needs a prompt: add -p "what to do".'
+
+
+def split_line(line: str) -> list[str]:
+    try:
+        return shlex.split(TYPOGRAPHY.sub(_as_in_a_shell, line))
+    except ValueError:
+        raise ValidationError("The line ends in a backslash.") from None
+
+
+def _as_in_a_shell(found: re.Match[str]) -> str:
+    match found.lastgroup:
+        case "plain":
+            return "" if found[0] == "\\\n" else found[0]
+        case "curly":
+            return shlex.quote(found[0][1:-1])
+        case "unclosed":
+            raise ValidationError(UNCLOSED)
+    return REPLACEMENTS[str(found.lastgroup)]
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    run: Run | None = None
+
+
+def line_execute(actor: Actor, line: str, source: Source) -> Reply:
+    if (options := _parse(line)) is None:
+        return Reply(usage())
+    dry_run, as_json = options.pop("dry_run"), options.pop("as_json")
+    if options["prompt"] == "-":
+        raise ValidationError("There is no standard input here. Put the prompt after -p.")
+    if not dry_run and not (options["prompt"] or "").strip():
+        raise ValidationError(NO_PROMPT)
+    launch = {**_launch_of(options, is_preview=dry_run), "source": source, "queue": True}
+    try:
+        if dry_run:
+            plan = plan_without_launching(actor, **launch)
+            return Reply(json.dumps(plan, indent=2) if as_json else click.unstyle(describe(plan)))
+        run = run_launch(actor, **launch).run
+    except ProfileUnavailable as refusal:
+        if not options["profile"]:
+            raise
+        slugs = actor.workspace.profiles.filter(enabled=True).values_list("slug", flat=True)
+        raise Forbidden(naming_profile(str(refusal), options["profile"], slugs)) from None
+    return Reply(announcement(run), run)
+
+
+def announcement(run: Run) -> str:
+    if run.status == Status.BLOCKED:
+        return f"Run {run.pk} was blocked. {run.status_reason}"
+    under = f"“{run.profile}”" if run.profile else "no profile"
+    return " ".join([f"Run {run.pk} queued under {under}.", *run.plan["warnings"]])
+
+
+def usage() -> str:
+    context, page = _context(), click.HelpFormatter(width=80)
+    commands.run.format_usage(context, page)
+    page.write_paragraph()
+    page.write_text(f"Queue a run. AGENT is one of {', '.join(commands.AGENTS)}.")
+    page.write_text("Here -p is required, and there is no standard input.")
+    commands.run.format_options(context, page)
+    return page.getvalue().rstrip()
+
+
+def _context() -> click.Context:
+    # Click's own help option would print to the server's output.
+    return click.Context(commands.run, info_name="run", help_option_names=[])
+
+
+def _parse(line: str) -> dict[str, Any] | None:
+    """The options, or None if the line asks for help."""
+    require_storable(line)
+    if len(line) > MAX_PROMPT_LENGTH:
+        raise ValidationError(f"The limit is {MAX_PROMPT_LENGTH:,} characters.")
+    words = split_line(line)
+    if words and words[0].lower() == "agentsettings":
+        del words[0]
+    if not words or words[0].lower() in HELP:
+        return None
+    if words[0].lower() != "run":
+        raise ValidationError(f"There is no command “{words[0]}” here. Try run, or help.")
+    context = _context()
+    try:
+        commands.run.parse_args(context, words[1:])
+    except click.UsageError as error:
+        if isinstance(error, click.NoSuchOption) and error.option_name in HELP:
+            return None
+        raise ValidationError(error.format_message()) from None
+    return context.params
+
+
+def _launch_of(options: dict[str, Any], *, is_preview: bool) -> dict[str, Any]:
+    """Held to the same limits as the request that the command would send."""
+    try:
+        body = RunIn(**options)
+    except pydantic.ValidationError as error:
+        raise ValidationError(
+            [f"--{str(e['loc'][0]).replace('_', '-')}: {e['msg']}." for e in error.errors()]
+        ) from None
+    choices = body.model_dump(mode="json", include={"agent", "model", "effort", "max_turns"})
+    task = Task(body.prompt or "", is_preview=is_preview, **choices)
+    return {"project": body.project, "profile": body.profile, "task": task}

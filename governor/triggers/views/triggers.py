@@ -1,0 +1,192 @@
+"""The pages of schedules and automations. A route that both have says which `kind` it serves."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.views.decorators.cache import never_cache
+
+from agentsettings.common.text import SLUG_LENGTH
+from agentsettings.web.edits import merged
+from agentsettings.web.forms import ProseField, errors_beside_fields, submitted
+from agentsettings.web.rendering import (
+    absolute_url,
+    form_status,
+    paginate,
+    paginate_history,
+    render_dialog,
+    render_page,
+)
+from agentsettings.workspaces.access import Actor, Right
+from agentsettings.workspaces.pages import page
+from governor.triggers import services
+from governor.triggers.automations import automation_create, automation_replace_secret
+from governor.triggers.cron import CronField, ZoneField
+from governor.triggers.models import Automation, Schedule, Trigger
+from governor.triggers.schedules import schedule_run_now
+from governor.triggers.services import own_trigger, trigger_create, trigger_named
+from profiles.choices import Agent
+from profiles.forms.pickers import profile_picker
+
+
+class TriggerForm(forms.Form):
+    name = forms.CharField(
+        max_length=SLUG_LENGTH, help_text="Lower-case letters, digits, hyphens and underscores."
+    )
+    prompt = ProseField(help_text="Only you and admins can read it.")
+    project = forms.ChoiceField()
+    profile = forms.CharField(required=False, empty_value=None, strip=False)
+    agent = forms.TypedChoiceField(
+        choices=[("", "The profile's choice"), *Agent.choices], required=False, empty_value=None
+    )
+
+    def __init__(self, data: Any, actor: Actor, trigger: Trigger | None = None) -> None:
+        super().__init__(data)
+        pinned = trigger.profile if trigger else None
+        projects = actor.workspace.projects.values_list("name", "name")
+        self.fields["project"].choices = list(projects)  # type: ignore[attr-defined]
+        if trigger:
+            del self.fields["name"]
+            self.initial = {name: getattr(trigger, name) for name in self.fields}
+            self.initial |= {"project": trigger.project.name, "profile": pinned and pinned.slug}
+        kept = {"": "Workspace default"}
+        if pinned:  # Even if it has become unusable, or saving would quietly drop it.
+            kept[pinned.slug] = f"{pinned}{'' if pinned.enabled else ' (disabled)'}"
+        picker = profile_picker(actor, self["profile"].value(), kept=kept, only_usable=True)
+        self.fields["profile"].widget = picker
+
+    def clean_profile(self) -> str | None:
+        slug: str | None = self.cleaned_data["profile"]
+        if slug and slug not in self.fields["profile"].widget.kept:
+            raise forms.ValidationError("That profile is gone, or you can no longer run it.")
+        return slug
+
+
+class ScheduleForm(TriggerForm):
+    cron = CronField(label="Cron line")
+    timezone = ZoneField()
+
+    field_order = ["name", "prompt", "cron", "timezone"]
+
+
+@page(get=Right.READ)
+def trigger_list(request: HttpRequest, actor: Actor, kind: type[Trigger]) -> HttpResponse:
+    context = {"page": paginate(request, services.triggers_of(actor, kind))}
+    return render_page(request, f"{kind.source}s/list.html", context)
+
+
+@page(get=Right.RUN, post=Right.RUN, edits=True)
+def trigger_edit(
+    request: HttpRequest,
+    actor: Actor,
+    kind: type[Trigger],
+    form_class: type[TriggerForm],
+    name: str,
+) -> HttpResponse:
+    trigger = services.own_trigger(actor, kind, name)
+    form = form_class(submitted(request), actor, trigger)
+    # Saving makes the actor the author, and nobody's words may run as someone else.
+    if merged(request, form, vouches=trigger.author != actor.user).is_valid():
+        with errors_beside_fields(form):
+            services.trigger_update(actor, kind, name, **form.cleaned_data)
+            messages.success(request, f"{kind.source.label} “{trigger}” saved.")
+            return redirect(trigger.page)
+    return render_form(request, kind, form, trigger=trigger)
+
+
+@page(post=Right.RUN)
+def trigger_pause(
+    request: HttpRequest, actor: Actor, kind: type[Trigger], name: str
+) -> HttpResponse:
+    paused = "resume" not in request.POST
+    trigger = services.trigger_update(actor, kind, name, paused=paused)
+    state = "paused" if paused else "resumed"
+    messages.success(request, f"{kind.source.label} “{trigger}” {state}.")
+    return redirect(trigger.page)
+
+
+@page(get=Right.RUN, post=Right.RUN)
+def trigger_delete(
+    request: HttpRequest, actor: Actor, kind: type[Trigger], name: str
+) -> HttpResponse:
+    trigger = services.own_trigger(actor, kind, name)
+    if request.method == "POST":
+        services.trigger_delete(actor, kind, name)
+        messages.success(request, f"{kind.source.label} “{trigger}” deleted.")
+        return redirect(actor.workspace.url(f"{kind.source}s"))
+    context = {"subject": trigger, "consequence": "The runs that it started stay."}
+    return render_dialog(request, "components/confirm_delete.html", context)
+
+
+def render_form(
+    request: HttpRequest, kind: type[Trigger], form: TriggerForm, **context: Any
+) -> HttpResponse:
+    context |= {"form": form, "noun": kind.source.value}
+    return render_dialog(request, "triggers/form.html", context, status=form_status(form))
+
+
+@page(get=Right.RUN, post=Right.RUN)
+def schedule_new(request: HttpRequest, actor: Actor) -> HttpResponse:
+    form = ScheduleForm(submitted(request), actor)
+    if form.is_valid():
+        with errors_beside_fields(form):
+            schedule = trigger_create(actor, Schedule, **form.cleaned_data)
+            messages.success(request, f"Schedule “{schedule}” created.")
+            return redirect(schedule.page)
+    return render_form(request, Schedule, form)
+
+
+@page(get=Right.READ)
+def schedule_detail(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
+    schedule = trigger_named(actor, Schedule, name)
+    context = {
+        "trigger": schedule,
+        "is_open": schedule.is_open_to(actor),
+        "page": paginate_history(request, schedule.firings.select_related("run")),
+    }
+    return render_page(request, "schedules/detail.html", context)
+
+
+@page(post=Right.RUN)
+def schedule_run(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
+    run = schedule_run_now(actor, name)
+    return redirect(actor.workspace.url("run", run.pk))
+
+
+@never_cache
+@page(get=Right.RUN, post=Right.RUN)
+def automation_new(request: HttpRequest, actor: Actor) -> HttpResponse:
+    form = TriggerForm(submitted(request), actor)
+    if form.is_valid():
+        with errors_beside_fields(form):
+            return _show_secret(request, *automation_create(actor, **form.cleaned_data))
+    return render_form(request, Automation, form)
+
+
+@page(get=Right.READ)
+def automation_detail(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
+    automation = trigger_named(actor, Automation, name)
+    context = {
+        "trigger": automation,
+        "is_open": automation.is_open_to(actor),
+        "url": absolute_url(request, automation.hook_path),
+        "latest": automation.deliveries.first(),
+        "page": paginate_history(request, automation.deliveries.select_related("run")),
+    }
+    return render_page(request, "automations/detail.html", context)
+
+
+@never_cache
+@page(get=Right.RUN, post=Right.RUN)
+def automation_secret(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
+    if request.method == "POST":
+        return _show_secret(request, *automation_replace_secret(actor, name))
+    context = {"trigger": own_trigger(actor, Automation, name)}
+    return render_dialog(request, "automations/replace_secret.html", context)
+
+
+def _show_secret(request: HttpRequest, automation: Automation, secret: str) -> HttpResponse:
+    context = {"secret": secret, "url": absolute_url(request, automation.hook_path)}
+    return render_dialog(request, "automations/secret.html", context)

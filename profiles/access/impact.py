@@ -1,0 +1,109 @@
+"""What a change to a profile would have done to the calls that its runs really made."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
+
+from agentsettings.common.autonomy import Effect
+from agentsettings.workspaces.models import AuditEvent, Project
+from agentsettings.workspaces.models.audit import TOOL_CALLED, WENT_AHEAD
+from capabilities.inventory import tools_of
+from capabilities.tools import Tool
+from profiles.access.resolution import access_under
+from profiles.models import Profile
+from profiles.policy import Access, Verdict, decide
+from profiles.selectors import default_profile, heirs_under
+
+RECENT_CALLS = 1000
+
+
+class Call(NamedTuple):
+    event_id: int
+    tool: str
+    outcome: str
+    profile_id: int
+    run_id: int
+
+
+@dataclass(frozen=True)
+class Affected:
+    """The calls to one tool that would have met the same, stricter verdict. Newest first."""
+
+    tool: str
+    verdict: Verdict
+    calls: list[Call]
+
+    @property
+    def run_ids(self) -> list[int]:
+        return list(dict.fromkeys(call.run_id for call in self.calls))
+
+
+@dataclass(frozen=True)
+class Impact:
+    examined: int
+    affected: list[Affected]
+    """Most calls first."""
+
+    @property
+    def blocked(self) -> int:
+        return self._calls_that_meet(Effect.DENY)
+
+    @property
+    def asked(self) -> int:
+        return self._calls_that_meet(Effect.ASK)
+
+    def _calls_that_meet(self, effect: Effect) -> int:
+        return sum(len(each.calls) for each in self.affected if each.verdict.effect is effect)
+
+
+def impact_of(saved: Profile, draft: Profile) -> Impact:
+    """Replays recent calls under both. What `saved` already stops is not the draft's doing."""
+    workspace = saved.workspace
+    heirs = {heir.pk: heir for heir in heirs_of(saved)}
+    calls = _recent_calls([saved.pk, *heirs])
+    tools = {tool.name: tool for tool in tools_of(workspace)}
+    projects = {project.pk: project for project in workspace.projects.all()}
+    runs = workspace.runs.filter(pk__in={call.run_id for call in calls})
+    project_of = {run: projects.get(project) for run, project in runs.values_list("pk", "project")}
+
+    before, after = _judge(saved, heirs), _judge(draft, heirs)
+    groups: dict[tuple[str, Verdict], list[Call]] = defaultdict(list)
+    for call in calls:
+        if call.outcome in WENT_AHEAD and call.tool in tools:
+            case = tools[call.tool], call.profile_id, project_of.get(call.run_id)
+            verdict = after(*case)
+            if before(*case).effect.exceeds(verdict.effect):
+                groups[call.tool, verdict].append(call)
+    affected = [Affected(tool, verdict, calls) for (tool, verdict), calls in groups.items()]
+    return Impact(len(calls), sorted(affected, key=lambda each: (-len(each.calls), each.tool)))
+
+
+def heirs_of(profile: Profile) -> Iterable[Profile]:
+    return heirs_under(profile) if profile.is_workspace_default else []
+
+
+def _recent_calls(profile_ids: list[int]) -> list[Call]:
+    events = AuditEvent.objects.filter(profile_id__in=profile_ids, action=TOOL_CALLED)
+    rows = events.values_list("id", "target", "outcome", "profile_id", "run_id")
+    return [Call._make(row) for row in rows[:RECENT_CALLS]]
+
+
+def _judge(
+    edited: Profile, heirs: dict[int, Profile]
+) -> Callable[[Tool, int, Project | None], Verdict]:
+    """The gateway's verdicts, were `edited` the saved profile."""
+    profiles = heirs | {edited.pk: edited}
+    default = edited if edited.is_workspace_default else default_profile(edited.workspace)
+
+    @cache
+    def access(profile_id: int, project: Project | None) -> Access:
+        return access_under(default, edited.workspace, profiles[profile_id], project)
+
+    def verdict(tool: Tool, profile_id: int, project: Project | None) -> Verdict:
+        if not profiles[profile_id].enabled:
+            return Verdict(Effect.DENY, "the profile is disabled")
+        return decide(access(profile_id, project), tool)
+
+    return verdict

@@ -1,0 +1,66 @@
+"""Whether a person may run a profile. Launches, claims, delegation and the gateway all ask here."""
+
+from enum import Enum, StrEnum
+
+from django.db.models import Exists, OuterRef, Q
+
+from agentsettings.common.errors import Forbidden
+from agentsettings.workspaces.models import User
+from profiles.choices import RunnableBy
+from profiles.models import Profile, ProfilePermission
+from profiles.selectors import ProfileUnavailable, RequiresConfiguration
+
+
+class Obstacle(StrEnum):
+    """Each is worded to follow "because"."""
+
+    DELETED = "it was deleted"
+    DISABLED = "it is disabled"
+    SUBAGENT_ONLY = "it runs only as a subagent"
+    NOT_CHOSEN = "only chosen people may run it"
+    UNCONFIGURED = "it requires configuration"
+
+
+class Stage(Enum):
+    """How far a run has come. The value is what no longer stands in its way by then."""
+
+    LAUNCH = ()
+    START = (Obstacle.SUBAGENT_ONLY,)
+    """It is delegated, part of an audit, or being taken from the queue."""
+    UNDER_WAY = (Obstacle.SUBAGENT_ONLY, Obstacle.UNCONFIGURED)
+    """It keeps the model that it started with."""
+
+
+def obstacle_to(
+    profile: Profile | None, person: User, stage: Stage = Stage.LAUNCH
+) -> Obstacle | None:
+    """`profile` is None when the one that was pinned has been deleted."""
+    if profile is None:
+        return Obstacle.DELETED
+    # Not `has_perm`, which would say yes to every superuser.
+    is_open = profile.runnable_by == RunnableBy.EVERYONE
+    is_allowed = is_open or profile.runners.filter(user=person).exists()
+    found = {
+        Obstacle.DISABLED: not profile.enabled,
+        Obstacle.SUBAGENT_ONLY: profile.subagent_only,
+        Obstacle.NOT_CHOSEN: not is_allowed,
+        Obstacle.UNCONFIGURED: bool(profile.unmapped_model),
+    }
+    return next((each for each, holds in found.items() if holds and each not in stage.value), None)
+
+
+def require_runnable(profile: Profile | None, person: User, stage: Stage = Stage.LAUNCH) -> None:
+    obstacle = obstacle_to(profile, person, stage)
+    if profile is None or obstacle is Obstacle.DISABLED:
+        raise ProfileUnavailable
+    if obstacle is Obstacle.UNCONFIGURED:
+        raise RequiresConfiguration(profile)
+    if obstacle:
+        raise Forbidden(f"{person} may not run “{profile}”, because {obstacle}.")
+
+
+def launchable_by(person: User) -> Q:
+    """The profiles in which `obstacle_to` finds nothing, for lists."""
+    is_chosen = Exists(ProfilePermission.objects.filter(content_object=OuterRef("pk"), user=person))
+    is_open = Q(runnable_by=RunnableBy.EVERYONE) | is_chosen
+    return Q(is_open, enabled=True, subagent_only=False, unmapped_model="")

@@ -1,0 +1,129 @@
+"""A profile as a Claude Code subagent file, with no tool that the profile lacks."""
+
+import re
+from typing import Any
+
+import yaml
+
+from agentsettings.common.autonomy import Effect
+from capabilities.inventory import as_tool
+from capabilities.mcps.selectors import servers_of
+from capabilities.tools import RESERVED_SERVER_NAMES, Tier, Tool
+from profiles.access.resolution import resolve_access
+from profiles.choices import Agent, Effort
+from profiles.formats.claude.reader import COLORS, FOREIGN, SERVERS_KEY, is_read
+from profiles.formats.model_choice import MODEL
+from profiles.formats.notes import naming
+from profiles.formats.writing import Exported, settings_in_use
+from profiles.models import Profile
+from profiles.policy import Access, decide, decide_native, grants, natives_offered
+from profiles.prompt.composition import instructions_of
+from profiles.validators import MODEL_ID
+
+NATIVE_TOOLS = {
+    "read": ["Read", "Glob", "Grep"],
+    "edit": ["Edit", "Write", "NotebookEdit"],
+    "shell": ["Bash"],
+    "web": ["WebFetch", "WebSearch"],
+}
+# A subagent that lists no tool gets them all, and one whose tools do not exist does not start.
+# This one is always there, and can only stop a task that was started in the background.
+HARMLESS_TOOL = "TaskStop"
+# Keys that give powers beyond `tools`, and the native tools that must already cover those.
+NEEDS = {"hooks": {"shell"}, "memory": {"read", "edit"}, "isolation": {"edit"}}
+CARRIED = {
+    *["slug", "description", "persona", "instructions", "native_tools", "capability_allowlist"],
+    *["reasoning_effort", "max_turns", "allow_as_subagent", "name"],
+    *["fragments", "instructions_are_template"],
+}
+
+
+def write(profile: Profile) -> Exported:
+    access = resolve_access(profile.workspace, profile)
+    natives = natives_offered(access)
+    by_grant = {g: _mcp_tools(profile, access, g) for g in profile.capability_allowlist}
+    tools = [tool for native in natives for tool in NATIVE_TOOLS[native]]
+    tools += [tool for names in by_grant.values() for tool in names]
+    color = next((name for name, value in COLORS.items() if value == profile.color), None)
+    model = _model(profile)
+    effort = (
+        Effort.LOW.value if profile.reasoning_effort == Effort.MINIMAL else profile.reasoning_effort
+    )
+    keys = {
+        "name": profile.slug,
+        "description": profile.description or profile.name,
+        "tools": ", ".join(tools or [HARMLESS_TOOL]),
+        "model": model,
+        "effort": effort,
+        "maxTurns": profile.max_turns,
+        "color": color,
+    }
+    foreign = profile.foreign.get(FOREIGN, {})
+    kept = {key: _typed(v) for key, v in sorted(foreign.items()) if _is_safe(key, v, natives)}
+    stated = {key: value for key, value in keys.items() if value} | kept
+    front_matter = yaml.safe_dump(stated, sort_keys=False, allow_unicode=True, width=10**6)
+    body = "\n\n".join(filter(None, [profile.persona, instructions_of(profile).text]))
+
+    carried = {*CARRIED, *(["color"] if color else []), *(MODEL if model else [])}
+    unheld = [grant for grant, names in by_grant.items() if not names and grant != grants.BASELINE]
+    unsafe = sorted(foreign.keys() - kept)
+    notes = [
+        *naming("Not exported", settings_in_use(profile, besides=carried)),
+        *naming("Native tools not exported", (n for n in profile.native_tools if n not in natives)),
+        *naming("Grants not exported", unheld),
+        *naming("Left out, since they could allow more than the profile", unsafe),
+    ]
+    if effort != profile.reasoning_effort:
+        notes.append("The effort minimal became low, which is Claude Code's lowest.")
+    asking = (native for native in natives if decide_native(access, native).effect is Effect.ASK)
+    notes += naming("These ask first here, and follow Claude Code's own settings there", asking)
+    if any(tool.startswith("mcp__") for tool in tools):
+        notes.append("Claude Code calls MCP tools directly, without approvals or budgets.")
+    return Exported({f"{profile.slug}.md": f"---\n{front_matter}---\n\n{body}\n".encode()}, notes)
+
+
+def _model(profile: Profile) -> str | None:
+    """Another system may have called a model by its display name, which Claude Code cannot run."""
+    if re.fullmatch(MODEL_ID, profile.unmapped_model):
+        return profile.unmapped_model
+    return profile.fixed_model if profile.default_agent == Agent.CLAUDE else None
+
+
+def _mcp_tools(profile: Profile, access: Access, grant: str) -> list[str]:
+    name, _, tool = grant.partition(".")
+    server = servers_of(profile.workspace).filter(name=name).first()
+    if name in RESERVED_SERVER_NAMES or "__" in name or (server and not server.enabled):
+        return []
+    records = server.tools.all() if server else []
+    is_allowed = {record.name: _is_offered(access, as_tool(record)) for record in records}
+    # A tool that is not on record could be of any kind.
+    allows_others = _is_offered(access, Tool(grant, Tier.OPS, destructive=True))
+    if tool != "*":
+        verdicts = [allowed for each, allowed in is_allowed.items() if each.lower() == tool.lower()]
+        names = [tool] if all(verdicts or [allows_others]) else []
+    elif allows_others and all(is_allowed.values()):
+        names = ["*"]
+    else:
+        names = [each for each, allowed in is_allowed.items() if allowed and each != "*"]
+    return [f"mcp__{name}__{each}" for each in names if re.fullmatch(r"[\w.-]+|\*", each)]
+
+
+def _is_offered(access: Access, tool: Tool) -> bool:
+    return decide(access, tool).effect is not Effect.DENY
+
+
+def _is_safe(key: str, value: Any, natives: list[str]) -> bool:
+    if key == "permissionMode":
+        return value in ["default", "manual", "dontAsk"]
+    is_covered = NEEDS.get(key, set()) <= set(natives)
+    return is_covered and not SERVERS_KEY.fullmatch(key) and not is_read(key)
+
+
+def _typed(value: Any) -> Any:
+    """Front matter is read as text, and `true` or `30` must not come back in quotes."""
+    if isinstance(value, dict):
+        return {key: _typed(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_typed(item) for item in value]
+    is_literal = isinstance(value, str) and re.fullmatch(r"true|false|[1-9][0-9]{0,8}", value)
+    return yaml.safe_load(value) if is_literal else value

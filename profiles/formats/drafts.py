@@ -1,0 +1,96 @@
+"""Saving an imported profile or server, whichever format it came from."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from agentsettings.common.errors import Conflict
+from capabilities.mcps.config import Config
+from capabilities.models import McpServer, ServerTool
+from capabilities.secrets.references import referenced_names
+from profiles.formats.model_choice import settle_model
+from profiles.formats.notes import naming
+from profiles.formats.reading import Destination, Kind, Outcome, Status
+from profiles.formats.sources import SourceFile
+from profiles.formats.writing import take_out_own_parts
+from profiles.services.editing import Attachments, profile_create, profile_update
+from profiles.services.warnings import warnings_for
+
+REPLACED = "Replaces a server that was never connected."
+ARRIVES_DISABLED = "It is disabled until you enable it."
+
+
+def references_in(values: Mapping[str, Any]) -> list[tuple[Kind, str]]:
+    skills = [*(values.get("visible_skills") or ()), *values.get("denied_skills", ())]
+    preset = (Kind.PRESET, values.get("base_prompt_preset", ""))
+    return [preset, *((Kind.SKILL, str(name)) for name in skills)]
+
+
+def save_translated(
+    into: Destination,
+    file: SourceFile,
+    values: Mapping[str, Any],
+    attachments: Attachments,
+    *,
+    keep_model: bool,
+) -> Outcome:
+    """For another system's file, which says less than a profile does. An update keeps its name."""
+    values, existing = dict(values), into.profile(values["slug"])
+    if existing and not existing.built_in:
+        values.pop("name", None)
+        take_out_own_parts(values, existing)
+    note = f"Imported from {file.location.name}"
+    return save_profile(into, values, attachments, note=note, keep_model=keep_model)
+
+
+def save_profile(
+    into: Destination,
+    values: Mapping[str, Any],
+    attachments: Attachments,
+    *,
+    note: str,
+    keep_model: bool,
+    becomes_default: bool = False,
+) -> Outcome:
+    values, existing = dict(values), into.profile(values["slug"])
+    notes = [*settle_model(values, existing, keep_own=keep_model, becomes_default=becomes_default)]
+    if existing is None or existing.built_in:
+        profile = profile_create(into.actor, values, attachments=attachments, note=note)
+        notes += warnings_for(profile, into.catalog)
+        if existing:
+            role = ", the workspace default" if existing.is_workspace_default else ""
+            notes.append(f"Replaces the built-in {existing}{role}.")
+        return Status.CREATED, notes
+
+    profile = profile_update(into.actor, existing, values, attachments=attachments, note=note)
+    if profile.revision == existing.revision:
+        return Status.UNCHANGED, notes
+    changed = [name for name in values if getattr(profile, name) != getattr(existing, name)]
+    replaced = ", ".join(changed) or "the avatar or the fields kept for export"
+    notes += [f"Replaces {replaced}.", *warnings_for(profile, into.catalog)]
+    return Status.UPDATED, notes
+
+
+def require_unused(server: McpServer, differences: list[str]) -> None:
+    if server.enabled or server.connected_at:
+        raise Conflict(
+            f"The file differs from “{server.name}” in {', '.join(differences)}. An import changes "
+            "no server that is enabled or has been connected, so make the change on the MCPs tab."
+        )
+
+
+def set_tools(server: McpServer, settings: Mapping[str, Mapping[str, Any]]) -> None:
+    """Recorded as withdrawn tools, whose settings wait for the server to list them."""
+    tools = [ServerTool(server=server, name=n, withdrawn=True, **s) for n, s in settings.items()]
+    for tool in tools:
+        tool.clean_fields(exclude=["server", "definition", "held_definition"])
+    server.tools.all().delete()
+    ServerTool.objects.bulk_create(tools)
+
+
+def secret_notes(server: McpServer, written: Config, known: set[str]) -> Iterator[str]:
+    """`written` is the file's config, and `known` the secrets from before it was saved."""
+    asked_for = set(referenced_names(written))
+    moved = set(referenced_names(server.config)) - asked_for
+    yield from naming("Credentials in the file became secrets", sorted(moved))
+    yield from naming("Once enabled, it is given these existing secrets", sorted(asked_for & known))
+    yield from naming("Needs secrets before it can be enabled", sorted(asked_for - known))

@@ -1,1 +1,0 @@
-"""What the formats of other systems have in common."""

@@ -1,1 +1,0 @@
-"""llms.py profile folders: config.json beside SYSTEM.md or SYSTEM.template."""

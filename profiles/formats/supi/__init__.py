@@ -1,1 +1,0 @@
-"""supi Profile Directories: profile.json, and perhaps SYSTEM.md."""

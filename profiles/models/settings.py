@@ -1,0 +1,430 @@
+"""The field table: each setting of a profile, with its default, range and help."""
+
+from django.core.validators import MaxValueValidator, MinValueValidator
+from django.db import models
+
+from agentsettings.common import autonomy
+from agentsettings.common.text import SLUG_LENGTH, validate_slug
+from agentsettings.common.validation import SchemaField
+from profiles import choices, schemas, validators
+from profiles.models.fields import between, from_one_to, identity, routing, runbook
+from profiles.validators import LONG_TEXT_BYTES
+
+MAX_TURNS = 10_000
+
+
+def _open_ended(schema: schemas.Schema, default: type) -> SchemaField:
+    return SchemaField(schema=schema, max_bytes=LONG_TEXT_BYTES, default=default, blank=True)
+
+
+class Delegation(models.Model):
+    can_delegate = runbook(
+        models.BooleanField(
+            default=False,
+            help_text="Its runs may hand work to other profiles, with agent.delegate.",
+        )
+    )
+    max_concurrent_children = runbook(
+        models.IntegerField("Most concurrent children", default=4, validators=between(1, 16))
+    )
+    max_children_per_run = runbook(
+        models.IntegerField("Most children per run", default=8, validators=between(1, 100))
+    )
+    result_budget = runbook(
+        models.IntegerField(
+            "Result budget (tokens)",
+            default=8_000,
+            validators=between(200, 100_000),
+            help_text="The most that a batch's results may take up in its parent's context.",
+        )
+    )
+    allow_as_subagent = runbook(
+        models.BooleanField(
+            "Allow as a subagent", default=False, help_text="Other profiles may delegate to it."
+        )
+    )
+    subagent_only = runbook(
+        models.BooleanField(default=False, help_text="It cannot be launched directly.")
+    )
+    allowed_callers = runbook(
+        SchemaField(
+            schema=schemas.NAMES_OR_INHERIT,
+            null=True,
+            blank=True,
+            help_text="The slugs of the profiles that may delegate to it, or * for any.",
+        )
+    )
+    file_roots = runbook(SchemaField(schema=schemas.FILE_ROOTS, default=schemas.default_file_roots))
+    output_artifact = runbook(
+        models.CharField(
+            max_length=200,
+            default="output/main.md",
+            help_text="The run file that becomes the run's answer once it is committed.",
+        )
+    )
+    presentation = runbook(
+        models.CharField(
+            max_length=16,
+            choices=choices.Presentation,
+            default=choices.Presentation.BACKGROUND.value,
+            help_text="A foreground run succeeds only if it commits its output artifact.",
+        )
+    )
+    initial_context = runbook(
+        models.IntegerField(
+            default=-1,
+            validators=between(-1, 10_000),
+            help_text="How many of its thread's last messages a follow-up starts with. -1 is all.",
+        )
+    )
+
+    class Meta:
+        abstract = True
+
+
+class Engine(models.Model):
+    default_agent = runbook(
+        models.CharField(
+            max_length=16,
+            choices=choices.Agent,
+            default=choices.Agent.CLAUDE.value,
+            help_text="Used when a launch names no agent.",
+        )
+    )
+    model_policy = runbook(
+        models.CharField(
+            max_length=8,
+            choices=choices.ModelPolicy,
+            default=choices.ModelPolicy.AUTO.value,
+            help_text="Auto may choose when the task sets no model. Manual leaves it to the task.",
+        )
+    )
+    fixed_model = runbook(
+        models.CharField(
+            max_length=200,
+            null=True,
+            blank=True,
+            help_text="Under the Fixed policy, every run uses this model.",
+        ),
+        overlay=True,
+    )
+    candidate_models = runbook(
+        SchemaField(
+            schema=schemas.CANDIDATES,
+            default=list,
+            blank=True,
+            help_text="What Auto chooses among. None ticked means the agent's first three.",
+        )
+    )
+    success_value_usd = runbook(
+        models.FloatField(
+            "Value of a success (USD)",
+            default=5.0,
+            validators=[MinValueValidator(0), MaxValueValidator(10**6)],
+            help_text="Auto weighs a model's chance of success, at this worth, against its cost.",
+        )
+    )
+    execution_mode = runbook(
+        models.CharField(
+            max_length=8,
+            choices=choices.ExecutionMode,
+            default=choices.ExecutionMode.NORMAL.value,
+            help_text="Workflow is Claude Code's multi-agent orchestration.",
+        )
+    )
+    reasoning_effort = runbook(
+        models.CharField(
+            "Default reasoning effort",
+            max_length=8,
+            choices=choices.Effort,
+            null=True,
+            blank=True,
+            help_text="A task's own effort overrides it. Inherit leaves the runner default.",
+        ),
+        overlay=True,
+    )
+    max_turns = runbook(
+        models.IntegerField(
+            **from_one_to(MAX_TURNS),
+            help_text="Empty uses the runner default of 500. A task's own limit overrides it.",
+        )
+    )
+    unmapped_model = runbook(
+        models.CharField(
+            max_length=256,
+            blank=True,
+            help_text="A model that an import could not map. Until it is cleared, nothing runs.",
+        )
+    )
+
+    class Meta:
+        abstract = True
+
+
+class Gates(models.Model):
+    require_review = runbook(
+        models.BooleanField(
+            default=False, help_text="Runs must be reviewed before they count as done."
+        )
+    )
+    interactive_approvals = runbook(
+        models.BooleanField(
+            "Interactive tool approvals",
+            default=False,
+            help_text="Pauses for a person where the autonomy level asks. When off, such a call "
+            "is refused, and goes ahead if it is repeated after approval in the inbox.",
+        )
+    )
+    pre_flight_checks = runbook(_open_ended(schemas.CHECKS, list))
+    post_flight_checks = runbook(_open_ended(schemas.CHECKS, list))
+    retry_policy = runbook(_open_ended(schemas.RETRY_POLICY, dict))
+    timeout_minutes = runbook(
+        models.IntegerField(
+            "Timeout (minutes)",
+            **from_one_to(7 * 24 * 60),
+            help_text="The launcher stops a run that goes on longer. Empty is no limit.",
+        )
+    )
+    max_tool_calls = runbook(
+        models.IntegerField(
+            **from_one_to(1_000_000),
+            help_text="Calls through the gateway in one run. Empty is no limit.",
+        )
+    )
+    monthly_token_cap = runbook(
+        models.BigIntegerField(
+            **from_one_to(10**12),
+            help_text="Input and output tokens, priced or not. Empty is no limit.",
+        )
+    )
+    monthly_cost_cap_usd = runbook(
+        models.FloatField(
+            "Monthly cost cap (USD)",
+            null=True,
+            blank=True,
+            validators=[MinValueValidator(0.01), MaxValueValidator(10**7)],
+            help_text="Estimated cost counts, as on a subscription. Empty is no limit.",
+        )
+    )
+    ops_per_task = runbook(models.IntegerField(**from_one_to(500)))
+    ops_per_hour = runbook(models.IntegerField(**from_one_to(1000)))
+    autonomy_level = runbook(
+        models.CharField(
+            "Autonomy",
+            max_length=16,
+            choices=autonomy.LEVEL_CHOICES,
+            null=True,
+            blank=True,
+            help_text="The profile's level wins over the project's and the workspace's.",
+        )
+    )
+    autonomy_overrides = runbook(
+        SchemaField(schema=autonomy.OVERRIDES_SCHEMA, null=True, blank=True)
+    )
+    required_worker_groups = routing(
+        SchemaField(schema=schemas.NAMES_OR_INHERIT, null=True, blank=True)
+    )
+    runnable_by = routing(
+        models.CharField(
+            max_length=8,
+            choices=choices.RunnableBy,
+            default=choices.RunnableBy.EVERYONE.value,
+            help_text="Who may launch runs under this profile.",
+        )
+    )
+
+    class Meta:
+        abstract = True
+
+
+class Identity(models.Model):
+    name = identity(models.CharField(max_length=100, help_text="Shown wherever it is picked."))
+    slug = identity(
+        models.CharField(
+            max_length=SLUG_LENGTH,
+            blank=True,
+            validators=[validate_slug],
+            help_text="The handle for --profile. Left empty, it is derived from the name.",
+        )
+    )
+    color = identity(
+        models.CharField(
+            max_length=7,
+            default="#4f46e5",
+            validators=[validators.validate_color],
+            help_text="The colour it is drawn in.",
+        )
+    )
+    avatar_kind = identity(
+        models.CharField(
+            "Avatar style",
+            max_length=8,
+            choices=choices.AvatarKind,
+            default=choices.AvatarKind.INITIAL.value,
+            help_text="A colour swatch, an initial, an icon or an image.",
+        )
+    )
+    avatar_value = identity(
+        models.CharField(
+            max_length=64,
+            blank=True,
+            help_text="One or two characters for Initial, or an icon's name for Icon.",
+        )
+    )
+    description = identity(
+        models.CharField(max_length=4000, blank=True, help_text="Its purpose, in one line.")
+    )
+    tags = identity(
+        SchemaField(
+            schema=schemas.TAGS,
+            default=list,
+            blank=True,
+            help_text="Free labels, separated by commas or spaces.",
+        )
+    )
+    enabled = identity(
+        models.BooleanField(
+            default=True,
+            help_text="Turning this off blocks new runs, and refuses running ones' next call.",
+        )
+    )
+    theme = identity(
+        models.CharField(
+            max_length=16,
+            choices=choices.Theme,
+            null=True,
+            blank=True,
+            help_text="Styles the pages of its runs.",
+        ),
+        overlay=True,
+    )
+
+    class Meta:
+        abstract = True
+
+
+class Prompt(models.Model):
+    persona = runbook(
+        models.TextField(
+            "Persona prompt",
+            blank=True,
+            validators=[validators.validate_persona],
+            help_text="The standing instruction that every run is given.",
+        )
+    )
+    instructions = runbook(
+        models.TextField(
+            blank=True,
+            validators=[validators.validate_long_text],
+            help_text="Longer guidance, up to 64 KB. It follows the persona in the prompt.",
+        ),
+        overlay=True,
+    )
+    fragments = runbook(SchemaField(schema=schemas.FRAGMENTS, default=dict, blank=True))
+    instructions_are_template = runbook(
+        models.BooleanField(
+            "Instructions are a template",
+            default=False,
+            help_text="{NAME} is a fragment, and {MEMORY_LATEST} the newest dated note.",
+        )
+    )
+    base_prompt = runbook(
+        models.CharField(
+            max_length=8,
+            choices=choices.BasePrompt,
+            default=choices.BasePrompt.NATIVE.value,
+            help_text="It precedes the persona. A preset or custom one replaces the CLI's own.",
+        )
+    )
+    base_prompt_preset = runbook(models.CharField(max_length=SLUG_LENGTH, blank=True))
+    custom_base_prompt = runbook(
+        models.TextField(blank=True, validators=[validators.validate_long_text])
+    )
+    instruction_scopes = runbook(
+        SchemaField(
+            schema=schemas.INSTRUCTION_SCOPES,
+            default=schemas.default_instruction_scopes,
+            blank=True,
+            help_text="Which AGENTS.md or CLAUDE.md files the CLI loads.",
+        )
+    )
+    actions = runbook(SchemaField(schema=schemas.ACTIONS, default=list, blank=True))
+    pr_template = runbook(
+        models.TextField(
+            "PR template",
+            blank=True,
+            validators=[validators.validate_long_text],
+            help_text="Markdown for the pull requests that this profile's runs open.",
+        )
+    )
+
+    class Meta:
+        abstract = True
+
+
+class Reach(models.Model):
+    capability_allowlist = runbook(
+        SchemaField(
+            schema=schemas.GRANTS,
+            default=list,
+            blank=True,
+            validators=[validators.validate_grants],
+            help_text="Tool names or tiers, such as supacloud.read.*. Left empty, it falls "
+            "through to the workspace default, then to the read-only floor.",
+        ),
+        overlay=True,
+    )
+    script_allowlist = runbook(SchemaField(schema=schemas.NAMES_OR_INHERIT, null=True, blank=True))
+    native_tools = runbook(
+        SchemaField(
+            schema=schemas.NATIVE_TOOLS,
+            default=schemas.default_native_tools,
+            blank=True,
+            help_text="The CLI's own tools. The launcher passes these on; the gateway cannot see "
+            "their calls.",
+        ),
+        overlay=True,
+    )
+    visible_skills = runbook(
+        SchemaField(
+            schema=schemas.NAMES_OR_INHERIT,
+            null=True,
+            blank=True,
+            help_text="The skills that runs may read, by name. * is all of them; empty is none.",
+        )
+    )
+    denied_skills = runbook(
+        SchemaField(
+            schema=schemas.NAMES,
+            default=list,
+            blank=True,
+            help_text="Hidden from its runs, even when they are among the visible ones.",
+        )
+    )
+    skill_chars_per_call = runbook(
+        models.IntegerField(
+            "Max chars per call",
+            **from_one_to(1_000_000),
+            help_text="A longer skill is read in parts. Empty is 20,000.",
+        )
+    )
+    skill_chars_per_run = runbook(
+        models.IntegerField(
+            "Max chars per run",
+            **from_one_to(10_000_000),
+            help_text="All that one run may read of skills. Empty is 200,000.",
+        )
+    )
+    memory_policy = runbook(
+        SchemaField(schema=schemas.MEMORY_POLICY, default=schemas.default_memory_policy)
+    )
+    allow_memory_create = runbook(
+        models.BooleanField(
+            "Allow memory.create (MCP)",
+            default=False,
+            help_text="Lets the agent write memories directly, bypassing review.",
+        )
+    )
+
+    class Meta:
+        abstract = True

@@ -1,0 +1,112 @@
+"""Composing the system prompt. Runs and the preview both use this."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from django.core.exceptions import ValidationError
+
+from agentsettings.workspaces.models import Project, User
+from capabilities.memories.services import most_relevant
+from capabilities.models import Memory, Skill
+from capabilities.skills.services import skills_of
+from profiles.access.resolution import memories_for, readable, skill_access
+from profiles.choices import BasePrompt
+from profiles.models import Profile
+from profiles.prompt.templates import instructions_of
+from profiles.tokens import count_tokens
+
+MAX_LISTED = 100
+LEAD = "Before work that one of these skills covers, read it with the skill.read tool."
+
+__all__ = [
+    "Occasion",
+    "Part",
+    "base_prompt_of",
+    "compose",
+    "instructions_of",
+    "skills_for",
+    "system_prompt",
+]
+
+
+@dataclass(frozen=True)
+class Occasion:
+    """What a prompt is composed for. The preview has no project, person or task."""
+
+    profile: Profile
+    """Blank and unsaved for a run with no profile."""
+    agent: str
+    project: Project | None = None
+    person: User | None = None
+    task: str = ""
+
+
+@dataclass(frozen=True)
+class Part:
+    title: str
+    text: str
+    is_personal: bool = False
+    """Nobody but the run's person may read it."""
+
+    @cached_property
+    def tokens(self) -> int:
+        return count_tokens(self.text)
+
+
+def base_prompt_of(profile: Profile) -> str:
+    """Empty keeps the CLI's own. A base that is not there is refused, and never falls back."""
+    if profile.base_prompt == BasePrompt.CUSTOM:
+        if not profile.custom_base_prompt.strip():
+            raise ValidationError({"custom_base_prompt": "Write the custom base prompt."})
+        return profile.custom_base_prompt
+    if profile.base_prompt == BasePrompt.PRESET:
+        name = profile.base_prompt_preset
+        if preset := profile.workspace.presets.filter(name=name).first():
+            return preset.text
+        problem = f"There is no prompt preset “{name}”." if name else "Choose a preset."
+        raise ValidationError({"base_prompt_preset": problem})
+    return ""
+
+
+def skills_for(occasion: Occasion) -> list[Skill]:
+    skills = skills_of(occasion.profile.workspace).defer("instructions")
+    return readable(skills, skill_access(occasion.profile), occasion.agent)
+
+
+def skills_part(occasion: Occasion) -> Part:
+    skills = skills_for(occasion)
+    lines = [f"- {skill.name}: {skill.description or skill.label}" for skill in skills[:MAX_LISTED]]
+    if unlisted := len(skills[MAX_LISTED:]):
+        lines.append(f"Find the other {unlisted} with skill.search.")
+    return Part("Skills", "\n".join([LEAD, *lines]) if lines else "")
+
+
+def memory_parts(occasion: Occasion) -> Iterator[Part]:
+    profile = occasion.profile
+    reach = memories_for(profile, "auto", occasion.project, occasion.person)
+    chosen = most_relevant(reach, occasion.task, profile.memory_policy["auto_limit"])
+    if shared := [memory for memory in chosen if not memory.is_personal]:
+        yield Part("Memories", _listing("What this team has learned:", shared))
+    if own := [memory for memory in chosen if memory.is_personal]:
+        text = _listing("Private notes of the person you work for:", own)
+        yield Part("Personal memories", text, is_personal=True)
+
+
+def _listing(heading: str, memories: list[Memory]) -> str:
+    entries = (f"- {memory.name}: {memory.content}".replace("\n", "\n  ") for memory in memories)
+    return "\n".join([heading, *entries])
+
+
+def compose(occasion: Occasion) -> list[Part]:
+    parts = [
+        Part("Persona", occasion.profile.persona),
+        Part("Instructions", instructions_of(occasion.profile).text),
+        skills_part(occasion),
+        *memory_parts(occasion),
+    ]
+    return [part for part in parts if part.text.strip()]
+
+
+def system_prompt(parts: list[Part]) -> str:
+    return "\n\n".join(part.text for part in parts)

@@ -1,0 +1,86 @@
+"""Changing a workspace's model catalog and its prompt presets."""
+
+from typing import Any
+
+from django.core.exceptions import ValidationError
+
+from agentsettings.common.errors import Conflict, NotFound
+from agentsettings.common.text import one_line, unix_newlines
+from agentsettings.common.validation import require_storable, validate
+from agentsettings.workspaces import audit
+from agentsettings.workspaces.access import Actor, Right, writing
+from profiles.catalog import Catalog
+from profiles.choices import BasePrompt
+from profiles.models import CatalogEntry, PromptPreset
+from profiles.services.records import ProfileAction
+
+
+def get_model(actor: Actor, agent: str, model_id: str) -> CatalogEntry:
+    if entry := Catalog(actor.workspace).find(agent, model_id):
+        return entry
+    raise NotFound("There is no such model in the catalog.")
+
+
+def model_add(actor: Actor, *, agent: str, model_id: str, **values: Any) -> CatalogEntry:
+    with writing(actor, Right.MANAGE):
+        if Catalog(actor.workspace).find(agent, model_id):
+            raise ValidationError({"model_id": "This model is already in the catalog."})
+        entry = CatalogEntry(workspace=actor.workspace, agent=agent, model_id=model_id, **values)
+        _save(entry)
+        audit.record(actor, ProfileAction.MODEL_ADDED, model_id, audit.changes({}, values))
+    return entry
+
+
+def model_update(actor: Actor, agent: str, model_id: str, **values: Any) -> CatalogEntry:
+    with writing(actor, Right.MANAGE):
+        entry = get_model(actor, agent, model_id)
+        if changes := audit.assign(entry, values):
+            _save(entry)
+            audit.record(actor, ProfileAction.MODEL_UPDATED, model_id, changes)
+    return entry
+
+
+def _save(entry: CatalogEntry) -> None:
+    if (entry.input_price is None) != (entry.output_price is None):
+        missing = "input_price" if entry.input_price is None else "output_price"
+        raise ValidationError({missing: "Give both prices, or neither."})
+    if entry.input_price is None and entry.cached_input_price is not None:
+        raise ValidationError({"cached_input_price": "Give an input and an output price too."})
+    validate(entry)
+    entry.save()
+
+
+def get_preset(actor: Actor, pk: int) -> PromptPreset:
+    if preset := actor.workspace.presets.filter(pk=pk).first():
+        return preset
+    raise NotFound("There is no such prompt preset.")
+
+
+def preset_put(actor: Actor, name: str, text: str, *, replace: bool = True) -> PromptPreset:
+    """Creates the preset, or changes the text of the one with that name."""
+    require_storable({"name": name, "text": text})
+    name, text = one_line(name), unix_newlines(text)
+    if not text.strip():
+        raise ValidationError({"text": "Write the prompt."})
+    with writing(actor, Right.MANAGE):
+        preset = actor.workspace.presets.filter(name=name).first()
+        if preset and not replace:
+            raise ValidationError({"name": "Another preset already has this name."})
+        preset = preset or PromptPreset(workspace=actor.workspace, name=name)
+        if changes := audit.assign(preset, {"text": text}):
+            validate(preset)
+            preset.save()
+            audit.record(actor, ProfileAction.PRESET_SAVED, name, changes)
+    return preset
+
+
+def preset_delete(actor: Actor, pk: int) -> None:
+    with writing(actor, Right.MANAGE):
+        preset = get_preset(actor, pk)
+        users = actor.workspace.profiles.filter(
+            base_prompt=BasePrompt.PRESET, base_prompt_preset=preset.name
+        )
+        if names := ", ".join(users.values_list("name", flat=True)):
+            raise Conflict(f"“{preset}” is the base prompt of {names}. Change that first.")
+        preset.delete()
+        audit.record(actor, ProfileAction.PRESET_DELETED, preset.name)

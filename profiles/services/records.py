@@ -1,0 +1,37 @@
+"""What a save writes beside the profile: its audit action, its version and its search text."""
+
+from agentsettings.workspaces.audit import Action
+from profiles.models import SNAPSHOT, Profile, ProfileVersion, SearchText
+
+
+class ProfileAction(Action):
+    CREATED = "profile.created", "created profile"
+    UPDATED = "profile.updated", "updated profile"
+    PROMOTED = "profile.promoted", "set the workspace default to"
+    DELETED = "profile.deleted", "deleted profile"
+    MODEL_ADDED = "model.added", "added model"
+    MODEL_UPDATED = "model.updated", "updated model"
+    PRESET_SAVED = "preset.saved", "saved prompt preset"
+    PRESET_DELETED = "preset.deleted", "deleted prompt preset"
+
+
+def write_version(profile: Profile, author: str, *, changed: list[str], note: str) -> None:
+    ProfileVersion.objects.create(
+        profile=profile,
+        number=profile.version,
+        snapshot=profile.values(SNAPSHOT),
+        changed=changed,
+        note=note[:200],
+        author=author,
+    )
+
+
+def index_for_search(profile: Profile) -> None:
+    SearchText(profile=profile, workspace=profile.workspace, text=search_text_of(profile)).save()
+
+
+def search_text_of(profile: Profile) -> str:
+    """Folded here because SQLite ignores case in ASCII only."""
+    agent = profile.get_default_agent_display()
+    searched = [profile.name, profile.slug, profile.description, agent, *profile.tags]
+    return "\n".join(searched).casefold()

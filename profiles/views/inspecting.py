@@ -1,0 +1,94 @@
+"""The advanced editor's Access and Versions views. Nothing here changes the profile."""
+
+from collections import Counter
+from typing import Any
+
+from django import forms
+from django.conf import settings
+from django.http import HttpRequest, HttpResponse
+
+from agentsettings.web.rendering import form_status, paginate, render_page
+from agentsettings.workspaces.access import Actor, Right
+from agentsettings.workspaces.pages import page
+from agentsettings.workspaces.services.workspaces import project_named
+from capabilities.inventory import tools_of
+from profiles.access.effective import STATES, access_rows
+from profiles.access.resolution import resolve_access
+from profiles.forms.advanced import RestoreForm
+from profiles.models import SNAPSHOT, ProfileVersion
+from profiles.policy.access import FIXED_PER_TASK
+from profiles.selectors import get_profile, get_version
+from profiles.services.warnings import warnings_for
+from profiles.settings_diff import settings_diff
+
+PER_PAGE = 20
+
+
+@page(get=Right.READ)
+def access_view(request: HttpRequest, actor: Actor, profile_id: int) -> HttpResponse:
+    profile = get_profile(actor, pk=profile_id)
+    query, state, project = (request.GET.get(name, "") for name in ("q", "verdict", "project"))
+    access = resolve_access(
+        actor.workspace, profile, project_named(actor, project) if project else None
+    )
+    rows = [row for row in access_rows(access, tools_of(actor.workspace)) if row.matches(query)]
+    counts = Counter(row.state for row in rows)
+    if state in STATES:
+        rows = [row for row in rows if row.state == state]
+    context = {
+        "view": "profile_access",
+        "profile": profile,
+        "access": access,
+        "fixed_per_task": FIXED_PER_TASK,
+        "reads_per_minute": settings.READS_PER_MINUTE,
+        "warnings": warnings_for(profile),
+        "projects": actor.workspace.projects.all(),
+        "states": [(each, counts[each]) for each in STATES],
+        "page": paginate(request, rows, per_page=50),
+    }
+    return render_page(request, "profiles/access.html", context)
+
+
+class CompareForm(forms.Form):
+    def __init__(self, data: Any, *, latest: int) -> None:
+        super().__init__(data, initial={"old": max(latest - 1, 1), "new": latest})
+        for name, label in (("old", "From version"), ("new", "To version")):
+            self.fields[name] = forms.IntegerField(label=label, min_value=1, max_value=latest)
+
+
+@page(get=Right.READ)
+def version_list(request: HttpRequest, actor: Actor, profile_id: int) -> HttpResponse:
+    profile = get_profile(actor, pk=profile_id)
+    form = CompareForm(request.GET if "old" in request.GET else None, latest=profile.version)
+    context = {
+        "profile": profile,
+        "view": "profile_versions",
+        "page": paginate(request, profile.versions.defer("snapshot"), PER_PAGE),
+        "form": form,
+    }
+    if form.is_valid():
+        old, new = (get_version(profile, form.cleaned_data[end]) for end in ("old", "new"))
+        changes = settings_diff(_in_order(old), _in_order(new))
+        context |= {"old": old, "new": new, "changes": changes}
+    return render_page(request, "profiles/versions.html", context, status=form_status(form))
+
+
+@page(get=Right.READ)
+def snapshot(request: HttpRequest, actor: Actor, profile_id: int, number: int) -> HttpResponse:
+    profile = get_profile(actor, pk=profile_id)
+    context = {
+        "profile": profile,
+        "view": "profile_versions",
+        "number": number,
+        "snapshot": _in_order(get_version(profile, number)),
+    }
+    template = "profiles/snapshot.html"
+    is_row = request.headers.get("HX-Target") == f"snapshot-{number}"
+    return render_page(request, f"{template}#json" if is_row else template, context)
+
+
+def _in_order(version: ProfileVersion) -> dict[str, Any]:
+    """As the forms have them. PostgreSQL does not keep the order of keys."""
+    order = [*RestoreForm.shown, *SNAPSHOT]
+    known = {name: version.snapshot[name] for name in order if name in version.snapshot}
+    return {**known, **version.snapshot}
