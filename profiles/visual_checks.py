@@ -1,6 +1,6 @@
-"""Reading `visual_verify` entries. The runner does so too, so this imports nothing of Django's."""
+"""Reading a profile's `visual_verify` checks. The launcher does too, so this imports no Django."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from itertools import product
 from typing import Any
 
@@ -25,6 +25,10 @@ def views_of(entry: Mapping[str, Any]) -> list[View]:
     return list(dict.fromkeys(product(settings["capture_routes"], settings["viewports"])))
 
 
-def visual_entries(plan: Mapping[str, Any]) -> list[dict[str, Any]]:
-    checks = plan["post_flight_checks"]
+def visual_checks_in(checks: Iterable[Mapping[str, Any]]) -> list[dict[str, Any]]:
+    """The visual ones among post-flight checks, with their defaults filled in."""
     return [with_defaults(check) for check in checks if check["kind"] == VISUAL_VERIFY]
+
+
+def visual_entries(plan: Mapping[str, Any]) -> list[dict[str, Any]]:
+    return visual_checks_in(plan["post_flight_checks"])
