@@ -1,9 +1,117 @@
-from django.db import models
+"""The agent CLIs, and what the server knows of each. The client reads this too, so no Django.
+
+To add one, give it an entry in `Agent` and an adapter, `governor/runner/agents/<name>.py`.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Literal, Self
+
+from django.db.models.enums import ChoicesType
 
 
-class Agent(models.TextChoices):
-    CLAUDE = "claude", "Claude Code"
-    CODEX = "codex", "Codex"
-    GEMINI = "gemini", "Gemini"
-    QWEN = "qwen", "Qwen Code"
-    OPENROUTER = "openrouter", "OpenRouter"
+@dataclass(frozen=True, kw_only=True)
+class Traits:
+    label: str
+    provider: str
+    """The provider in genai-prices that lists its models."""
+    models: Mapping[str, str]
+    """Built-in ids and labels. Newest first in a family: the alias "sonnet" takes the first."""
+    price_prefix: str = ""
+    """What that provider puts before a model's id."""
+    nearest_effort: Mapping[str, str] = field(default_factory=dict)
+    """For each effort that the CLI lacks, the one to use in its place."""
+    top_effort: Mapping[str, str] = field(default_factory=dict)
+    """For models that stop short of max: a pattern for their ids, and their highest effort."""
+    limits_turns: Literal["always", "headless", "never"] = "always"
+    asks_through_inbox: bool = False
+    """Whether a headless run can ask a person before it uses one of the CLI's own tools."""
+    reads_through_shell: bool = False
+    can_skip_project_instructions: bool = True
+
+
+# Each name is stored with profiles and triggers, and has at most 16 characters.
+class Agent(StrEnum, metaclass=ChoicesType):
+    CLAUDE = "claude", Traits(
+        label="Claude Code",
+        provider="anthropic",
+        models={
+            "claude-sonnet-5-5": "Claude Sonnet 5.5",
+            "claude-opus-5-5": "Claude Opus 5.5",
+            "claude-haiku-5-5": "Claude Haiku 5.5",
+            "claude-fable-5-2": "Claude Fable 5.2",
+            "claude-sonnet-5": "Claude Sonnet 5",
+            "claude-opus-5": "Claude Opus 5",
+            "claude-haiku-4-5": "Claude Haiku 4.5",
+        },
+        nearest_effort={"minimal": "low"},
+        limits_turns="headless",
+        asks_through_inbox=True,
+    )  # fmt: skip
+    CODEX = "codex", Traits(
+        label="Codex",
+        provider="openai",
+        models={
+            "gpt-6.2-sol": "GPT-6.2 Sol",
+            "gpt-6.1-terra": "GPT-6.1 Terra",
+            "gpt-6-luna": "GPT-6 Luna",
+            "gpt-6.3-astra": "GPT-6.3 Astra",
+            "gpt-5.5": "GPT-5.5",
+        },
+        nearest_effort={"minimal": "low"},
+        # Codex passes an effort on without checking that the model has it.
+        top_effort={r"gpt-5\.[2-5]\b|gpt-5\.1-codex-max": "xhigh", r"gpt-5(\.1)?(-|$)|o\d": "high"},
+        limits_turns="never",
+        reads_through_shell=True,
+    )  # fmt: skip
+    GEMINI = "gemini", Traits(
+        label="Gemini",
+        provider="google",
+        models={
+            "gemini-4-argon": "Gemini 4 Argon",
+            "gemini-3.8-flash": "Gemini 3.8 Flash",
+            "gemini-3.1-pro-preview": "Gemini 3.1 Pro Preview",
+        },
+        nearest_effort={"minimal": "low", "medium": "high", "max": "high"},
+        can_skip_project_instructions=False,
+    )  # fmt: skip
+    QWEN = "qwen", Traits(
+        label="Qwen Code",
+        provider="openrouter",
+        price_prefix="qwen/",
+        models={
+            "qwen3-coder-plus": "Qwen3 Coder Plus",
+            "qwen3.7-max": "Qwen3.7 Max",
+            "qwen3.7-plus": "Qwen3.7 Plus",
+        },
+        nearest_effort={"minimal": "low"},
+    )  # fmt: skip
+    OPENROUTER = "openrouter", Traits(
+        label="OpenRouter",
+        provider="openrouter",
+        models={
+            "moonshotai/kimi-k3": "Kimi K3",
+            "z-ai/glm-5.4": "GLM 5.4",
+            "deepseek/deepseek-v4-pro": "DeepSeek V4 Pro",
+            "minimax/minimax-m4": "MiniMax M4",
+        },
+        nearest_effort={"minimal": "low"},
+    )  # fmt: skip
+
+    traits: Traits
+
+    def __new__(cls, name: str, *traits: Traits) -> Self:
+        """The star is for mypy, which also checks a look-up, `Agent(name)`, against this."""
+        agent = str.__new__(cls, name)
+        agent._value_, (agent.traits,) = name, traits
+        return agent
+
+    @property
+    def label(self) -> str:
+        return self.traits.label
+
+
+def agent_choices() -> list[tuple[str, str]]:
+    """A model field takes this function, not its result, so that a new agent needs no migration."""
+    return [(agent.value, agent.label) for agent in Agent]
