@@ -2,10 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import cast
 
+from django import template
 from django.db.models import CASCADE, SET_NULL, ManyToOneRel, Model, QuerySet
-from django.db.models.deletion import get_candidate_relations_to_delete
 
 # Rows that people never see by themselves. Every other model is listed.
 BOOKKEEPING = {
@@ -14,7 +13,7 @@ BOOKKEEPING = {
     "learning.Arm", "learning.Watch", "profiles.Diagnostic", "profiles.SearchText", "runs.Claim",
     "runs.MonthlyUsage", "runs.OutputLine", "workspaces.LoginRequest", "workspaces.Removal",
 }  # fmt: skip
-# One and many, where pages do not call a model by its own name.
+# The singular and plural, for models that pages do not call by their own name.
 NAMES = {
     "triggers.Delivery": ("webhook delivery", "webhook deliveries"),
     "capabilities.Capability": ("MCP server or skill", "MCP servers and skills"),
@@ -43,7 +42,10 @@ ONCE_UNLINKED = {
 
 Rows = dict[type[Model], list[QuerySet]]
 
+register = template.Library()
 
+
+@register.simple_tag
 def effects_of_deleting(subject: object) -> dict[str, list[str]]:
     """Lines such as “3 backlog items”, under their headings. Rows are counted, never loaded."""
     if not isinstance(subject, Model):
@@ -68,8 +70,9 @@ def effects_of_deleting(subject: object) -> dict[str, list[str]]:
 def _dependents(rows: QuerySet, path: tuple[type[Model], ...]) -> Iterator[tuple[QuerySet, bool]]:
     """The rows that point at these, however far off, and whether each set is deleted too."""
     path = (*path, rows.model)
-    relations = get_candidate_relations_to_delete(rows.model._meta)
-    for relation in cast(Iterator[ManyToOneRel], relations):
+    for relation in rows.model._meta.get_fields(include_hidden=True):
+        if not isinstance(relation, ManyToOneRel):  # A one-to-one relation is one of these too.
+            continue
         model = relation.field.model
         pointing = model._base_manager.filter(**{f"{relation.field.name}__in": rows})
         if relation.on_delete is SET_NULL:

@@ -1,7 +1,9 @@
 """What a view answers with: a page or one of its parts, a numbered list, or a download."""
 
-from collections.abc import AsyncIterator, Collection, Iterator, Sequence
+from collections.abc import AsyncIterator, Collection, Iterator, Mapping, Sequence
+from io import BytesIO
 from typing import Any
+from zipfile import ZIP_DEFLATED, ZipFile
 
 from asgiref.sync import sync_to_async
 from django.conf import settings
@@ -62,6 +64,15 @@ def absolute_url(request: HttpRequest, path: str) -> str:
 
 def server_url(request: HttpRequest) -> str:
     return absolute_url(request, "/").removesuffix("/")
+
+
+def zip_download(files: Mapping[str, bytes], *, filename: str) -> HttpResponse:
+    content = BytesIO()
+    with ZipFile(content, "w", ZIP_DEFLATED) as archive:
+        for path in sorted(files):
+            archive.writestr(path, files[path])
+    headers = {"Content-Disposition": content_disposition_header(True, filename)}
+    return HttpResponse(content.getvalue(), content_type="application/zip", headers=headers)
 
 
 def streamed_download(

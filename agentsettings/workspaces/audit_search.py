@@ -20,8 +20,10 @@ REACH = 100_000
 LARGEST_ID = 2**63 - 2
 # Ids follow time, but only as closely as the clocks of two nodes agree.
 CLOCK_SLACK = timedelta(minutes=5)
+# What an agent CLI puts before a gateway tool's name: in a launched run, or once connected.
+CLIENT_PREFIX = r"mcp__?(gw|agentsettings)__?"
 # Clients show `hub.read` as `hub__read`, some after their own name for the gateway.
-ALIAS = re.compile(r"(mcp__?(gw|agentsettings)__?|mcp__\S+?__(?=\S+__))?(?P<alias>[\w-]+__[\w-]+)")
+ALIAS = re.compile(rf"({CLIENT_PREFIX}|mcp__\S+?__(?=\S+__))?(?P<alias>[\w-]+__[\w-]+)")
 # The alias of a long or odd name is its start, with `_` for each odd character, and then a hash.
 HASHED_ALIAS = re.compile(r"(.+)_[0-9a-f]{10}")
 

@@ -15,7 +15,6 @@ from django.utils.safestring import SafeString, mark_safe
 from lucide.templatetags.lucide import lucide
 
 from agentsettings.common.sandbox import has_sandbox
-from agentsettings.web.deletions import effects_of_deleting
 from agentsettings.web.diff import FieldDiff, diff, read_patch
 
 register = template.Library()
@@ -128,4 +127,3 @@ def diff_to(before: Mapping[str, Any], after: Mapping[str, Any]) -> list[FieldDi
 
 
 register.filter("patch_lines", read_patch)
-register.simple_tag(effects_of_deleting)
