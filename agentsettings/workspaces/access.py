@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 
@@ -28,6 +29,8 @@ class Right(IntEnum):
 
 ROLE_RIGHTS = {Role.MEMBER: Right.RUN, Role.ADMIN: Right.MANAGE, Role.OWNER: Right.OWN}
 SCOPE_RIGHTS = {Scope.READ: Right.READ, Scope.RUN: Right.RUN, Scope.ADMIN: Right.OWN}
+
+_turn_held: ContextVar[tuple["Actor", Right] | None] = ContextVar("turn_held", default=None)
 
 
 @dataclass(frozen=True)
@@ -146,13 +149,6 @@ def begin_change(workspace_id: int) -> bool:
     return bool(Workspace.objects.filter(pk=workspace_id).update(revision=F("revision") + 1))
 
 
-def _role_now(actor: Actor) -> Role:
-    own = memberships().filter(user=actor.user, content_object=actor.workspace)
-    if role := own.values_list("permission__codename", flat=True).first():
-        return Role(role)
-    raise NotFound(NOT_A_MEMBER)
-
-
 @contextmanager
 def writing(actor: Actor, right: Right) -> Iterator[None]:
     """The start of every service that writes: check the right, then take the workspace's turn.
@@ -162,12 +158,29 @@ def writing(actor: Actor, right: Right) -> Iterator[None]:
     """
     actor.require(right)
     with transaction.atomic():
-        if not begin_change(actor.workspace.pk):
-            raise NotFound(DELETED)
-        # Again: a removal that took its turn first could not end what this is about to make.
-        if not actor.is_lent:
-            replace(actor, role=_role_now(actor)).require(right)
-        if actor.token_id and not ApiToken.objects.usable().filter(pk=actor.token_id).exists():
-            raise Forbidden("This token has just been revoked.")
-        with actor.guard(actor):
-            yield
+        # When one service calls another, the outer one has taken the turn already.
+        if _turn_held.get() != (actor, right):
+            _take_turn(actor, right)
+        outer = _turn_held.set((actor, right))
+        try:
+            with actor.guard(actor):
+                yield
+        finally:
+            _turn_held.reset(outer)
+
+
+def _take_turn(actor: Actor, right: Right) -> None:
+    """Checks the right again once it has the lock: the role or token may have ended meanwhile."""
+    if not begin_change(actor.workspace.pk):
+        raise NotFound(DELETED)
+    if not actor.is_lent:
+        replace(actor, role=_role_now(actor)).require(right)
+    if actor.token_id and not ApiToken.objects.usable().filter(pk=actor.token_id).exists():
+        raise Forbidden("This token has just been revoked.")
+
+
+def _role_now(actor: Actor) -> Role:
+    own = memberships().filter(user=actor.user, content_object=actor.workspace)
+    if role := own.values_list("permission__codename", flat=True).first():
+        return Role(role)
+    raise NotFound(NOT_A_MEMBER)
