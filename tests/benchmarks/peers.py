@@ -47,22 +47,17 @@ LITELLM = {
 }
 
 
-def installed_peers():
-    peers = {"ContextForge": contextforge, "LiteLLM": litellm}
-    return {name: peer for name, peer in peers.items() if (TOOLS / peer.__name__).exists()}
-
-
 @contextmanager
 def contextforge(directory, upstream):
-    programs, port = TOOLS / "contextforge/bin", free_port()
+    executable, port = _installed("contextforge/bin/mcpgateway"), free_port()
     keys = {name: f"{secrets.token_urlsafe(40)}aZ9!" for name in CONTEXTFORGE_SECRETS}
     variables = _environment(directory) | CONTEXTFORGE | keys
-    mint = [programs / "python", "-m", "mcpgateway.utils.create_jwt_token", "--admin"]
+    mint = [executable.with_name("python"), "-m", "mcpgateway.utils.create_jwt_token", "--admin"]
     mint += ["--username", "admin@example.com", "--exp", "120"]
     minted = subprocess.run(mint, env=variables, cwd=directory, capture_output=True, check=True)
     token = minted.stdout.split()[-1].decode()
 
-    command = [programs / "mcpgateway", "--host", "127.0.0.1", "--port", port]
+    command = [executable, "--host", "127.0.0.1", "--port", port]
     command += ["--no-access-log", "--log-level", "warning"]
     headers = {"Authorization": f"Bearer {token}"}
     with (
@@ -83,10 +78,18 @@ def litellm(directory, upstream):
     server = {"url": upstream, "transport": "http", "allowed_tools": ["echo"]}
     config.write_text(json.dumps({"model_list": [], "mcp_servers": {"up": server}}))
     variables = _environment(directory) | LITELLM | {"LITELLM_MASTER_KEY": key}
-    command = [TOOLS / "litellm/bin/litellm", "--config", config, "--num_workers", 1]
+    command = [_installed("litellm/bin/litellm"), "--config", config, "--num_workers", 1]
     command += ["--host", "127.0.0.1", "--port", port]
     with Program(command, port, directory / "litellm.log", variables) as program:
         yield Target(f"{program.url}/mcp/", [key], program.pid)
+
+
+PEERS = {"ContextForge": contextforge, "LiteLLM": litellm}
+
+
+def _installed(path):
+    assert (TOOLS / path).exists(), f"{path} is not in {TOOLS}. Run `make bench-peers`."
+    return TOOLS / path
 
 
 def _environment(directory):

@@ -7,7 +7,7 @@ from statistics import median
 import pytest
 
 from tests.benchmarks.load import Target, measure, memory_mb, ratio
-from tests.benchmarks.peers import installed_peers
+from tests.benchmarks.peers import PEERS
 
 pytestmark = pytest.mark.benchmark
 
@@ -25,7 +25,7 @@ def targets(tmp_path, upstream, deployed):
             OURS: Target(f"{deployed.url}/mcp", [token], deployed.pid),
             **{
                 name: stack.enter_context(peer(tmp_path, upstream.url))
-                for name, peer in installed_peers().items()
+                for name, peer in PEERS.items()
             },
         }
 
@@ -35,8 +35,8 @@ def test_a_read_tier_call(targets, deployed, report):
     cpu = {name: [sample.cpu_ms_per_call for sample in alone[name]] for name in targets}
     rate = {name: [sample.calls_per_second for sample in crowded[name]] for name in targets}
     memory = {name: memory_mb(target.pid) for name, target in targets.items()}
-    faster = {name: ratio(rate[OURS], rate[name]) for name in installed_peers()}
-    cheaper = {name: ratio(cpu[name], cpu[OURS]) for name in installed_peers()}
+    faster = {name: ratio(rate[OURS], rate[name]) for name in PEERS}
+    cheaper = {name: ratio(cpu[name], cpu[OURS]) for name in PEERS}
 
     rows = [
         {
@@ -49,13 +49,13 @@ def test_a_read_tier_call(targets, deployed, report):
         }
         for name in targets
     ]
-    report("A read-tier call" + ("" if faster else " (`make bench-peers` adds others)"), rows)
+    report("A read-tier call", rows)
 
     audited = len(deployed.everything("/audit", q="up.echo"))
     assert audited >= sum(sample.calls for sample in alone[OURS] + crowded[OURS])
     assert memory[OURS] < MOST_MEMORY_MB
-    for name in faster:
-        assert min(faster[name], cheaper[name]) >= LEAST_ADVANTAGE, name
+    assert min(faster.values()) >= LEAST_ADVANTAGE, faster
+    assert min(cheaper.values()) >= LEAST_ADVANTAGE, cheaper
 
 
 def interleaved(targets):

@@ -22,7 +22,7 @@ UNMEASURED = {
     "w/{workspace}/settings/profiles/{profile_id}/delete",
     "w/{workspace}/settings/projects/{project}/delete",
 }
-# Their exact count reads every row.
+# These are timed with `count=false`, because an exact count reads every row.
 FEEDS = {f"{API}runs", f"{API}decisions", f"{API}audit"}
 ROUTES = {
     route: methods["GET"]
@@ -105,7 +105,8 @@ QUERIES = {
     ],
     f"{API}audit": ["q=wiki", "q=absent", "outcome=denied", "before={early_event}"],
 }
-# The route table's subjects are the busiest of their kind. A search for an idle one's rows is long.
+# The route table names the busiest run, profile and server. Idle ones are timed too, because a
+# query that finds few rows may have to read far to fill its page.
 IDLE = {
     "w/{workspace}/runs/{early_run}": ADMIN,
     "w/{workspace}/settings/agents/mcps/idle": ADMIN,

@@ -13,8 +13,9 @@ from tests.routes.roles import MEMBER
 
 pytestmark = [pytest.mark.benchmark, pytest.mark.django_db(transaction=True)]
 
-SUSPICIOUS_GROWTH, MOST_GROWTH = 1.25, 1.5
-GLANCE, CLOSE_LOOK = 20, 200
+MOST_GROWTH = 1.5
+# Enough that a few hiccups of the host cannot move a p95.
+REQUESTS = 100
 ROWS_REPORTED = 15
 PROFILE_LIST, ADMIN_LIST = "w/{workspace}/settings/agents/profiles", "admin/profiles/profile/"
 # Our page also holds the selected profile's form, and the admin's has ten times the rows.
@@ -25,7 +26,7 @@ COMPARISONS = {
 CASES = [
     (address, role)
     for address, least in addresses()
-    # A member's lists are narrowed by other queries than an owner's.
+    # A member sees less than an owner, so the same page runs other queries.
     for role in (["owner", "member"] if least == MEMBER else ["owner"])
 ]
 
@@ -53,9 +54,7 @@ def test_a_page_does_not_slow_as_the_workspace_grows(sites, clients, results, ad
     few, many = small(), large()
     assert few.status == many.status < 400
 
-    before, after = p95s(small, large, GLANCE)
-    if after / before > SUSPICIOUS_GROWTH:  # One hiccup moves the p95 of a few.
-        before, after = p95s(small, large, CLOSE_LOOK)
+    before, after = p95s(small, large)
     results.append((address, role, before, after))
     assert after / before <= MOST_GROWTH, max(many.statements)
 
@@ -69,7 +68,7 @@ def test_the_profile_list_is_no_slower_than_the_admins(sites, clients, report, m
         theirs = site.visitor(clients["staff"], ADMIN_LIST + query)
         ours = site.visitor(clients["owner"], PROFILE_LIST + query, headers)
         assert theirs().status == ours().status == 200
-        admin_ms, our_ms = p95s(theirs, ours, CLOSE_LOOK // 2)
+        admin_ms, our_ms = p95s(theirs, ours)
         ratios[part].append(our_ms / admin_ms)
         rows.append(
             {
@@ -85,10 +84,10 @@ def test_the_profile_list_is_no_slower_than_the_admins(sites, clients, report, m
     assert max(ratios["The page"]) <= 1
 
 
-def p95s(first, second, requests):
+def p95s(first, second):
     """They take turns, so that a busy moment on the host counts against both."""
     times = {first: [], second: []}
-    for number in range(requests):
+    for number in range(REQUESTS):
         for visit in (first, second) if number % 2 else (second, first):
             times[visit].append(visit().ms)
     return [quantiles(ms, n=20, method="inclusive")[-1] for ms in times.values()]

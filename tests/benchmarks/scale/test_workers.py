@@ -15,6 +15,8 @@ pytestmark = [
 ]
 
 ROUNDS, SECONDS, CALLERS = 9, 2, 32
+# Modest, because on two cores the workers compete with PostgreSQL, the callers and the upstream.
+LEAST_GROWTH = 1.1
 
 
 @pytest.fixture
@@ -35,7 +37,7 @@ def targets(tmp_path, upstream):
         yield {workers: serving(workers) for workers in (1, 2)}
 
 
-def test_throughput_with_a_second_worker(targets, report):
+def test_a_second_worker_raises_throughput(targets, report):
     samples = {workers: [] for workers in targets}
     for target in targets.values():
         measure(target, CALLERS, SECONDS)  # Warms it up.
@@ -55,3 +57,4 @@ def test_throughput_with_a_second_worker(targets, report):
         for workers, taken in samples.items()
     ]
     report(f"The gateway on PostgreSQL, with {os.cpu_count()} cores for everything", rows)
+    assert ratio(rates[2], rates[1]) >= LEAST_GROWTH

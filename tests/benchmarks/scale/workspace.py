@@ -61,7 +61,7 @@ class History:
         self.profiles = list(insert(self.busy_profile, self._profiles()))
         self._search_texts()
         self._versions()
-        self._runners()
+        self._run_permissions()
         runs = insert(self.busy_run, self._runs()).values_list(
             "pk", "profile", "person", "person__email", "status", "source", "created_at"
         )
@@ -115,7 +115,7 @@ class History:
             ({"profile_id": pk, "number": number} for pk, number in numbers),
         )
 
-    def _runners(self):
+    def _run_permissions(self):
         permission = ProfilePermission.permission.get_queryset().get(codename="run_profile")
         insert(
             ProfilePermission(permission=permission),
