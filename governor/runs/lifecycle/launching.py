@@ -172,3 +172,11 @@ def _item_of(project: Project, item_id: int | None) -> BacklogItem | None:
     if item := project.backlog.filter(pk=item_id).first():
         return item
     raise ValidationError({"backlog_item": f"“{project}” has no backlog item {item_id}."})
+
+
+def announcement(run: Run) -> str:
+    """What to tell the person who queued the run."""
+    if run.status == Status.BLOCKED:
+        return f"Run {run.pk} was blocked. {run.status_reason}"
+    under = f"“{run.profile}”" if run.profile else "no profile"
+    return " ".join([f"Run {run.pk} queued under {under}.", *run.plan["warnings"]])
