@@ -1,10 +1,15 @@
-"""Why a service refuses. Pages, the API and the gateway each word it for their caller."""
+"""Why a service refuses. Pages, the API and the gateway each word it for their caller.
 
+Input that is wrong in itself raises Django's `ValidationError` instead, keyed by field.
+"""
+
+import logging
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
-from django.db import Error
+from django.db import Error, InterfaceError, OperationalError, transaction
 
 UNREACHABLE = "The database is unavailable. Try again in a moment."
 UNWRITABLE = "The database cannot be written to. Its disk may be full."
@@ -26,6 +31,8 @@ POSTGRES_STATES = {
     "57": UNREACHABLE,  # shutting down, or starting up
     "58": UNWRITABLE,  # I/O error
 }
+
+logger = logging.getLogger(__name__)
 
 
 class Refusal(Exception):
@@ -79,20 +86,36 @@ def explain(error: Refusal | ValidationError) -> str:
     )
 
 
+@contextmanager
+def without_undoing_the_rest(step: str) -> Iterator[None]:
+    """For a step of a transaction that may fail alone. Its fault is logged, its writes undone."""
+    try:
+        with transaction.atomic():
+            yield
+    except (InterfaceError, OperationalError):
+        raise  # The database is down or full, so the caller's own work is lost too.
+    except Exception:
+        logger.exception("%s failed", step)
+
+
 def outage_behind(error: BaseException | None) -> Unavailable | None:
-    """Looks through what led to the error too, since a failed rollback or save hides its cause."""
+    """Tells a database that is down or full from a fault in our own code.
+
+    It looks at the errors that led to this one too, since a failed rollback hides its cause.
+    """
     while error:
-        if isinstance(error, Error) and (reason := _reason(error.__cause__)):
+        if isinstance(error, Error) and (reason := _outage_message(error.__cause__)):
             return Unavailable(reason)
         error = error.__context__
     return None
 
 
-def _reason(driver_error: BaseException | None) -> str | None:
+def _outage_message(driver_error: BaseException | None) -> str | None:
     if code := getattr(driver_error, "sqlite_errorcode", None):
-        return SQLITE_CODES.get(code & 0xFF)  # The rest refines it.
+        return SQLITE_CODES.get(code & 0xFF)  # The higher bits only add detail.
     if state := getattr(driver_error, "sqlstate", None):
         return POSTGRES_STATES.get(state) or POSTGRES_STATES.get(state[:2])
-    # By name, so that a server on SQLite need not load psycopg. With no state, nobody answered.
+    # An OperationalError with no state means that PostgreSQL never answered. The class is matched
+    # by name, so that a server on SQLite need not load psycopg.
     kinds = {(kind.__module__, kind.__name__) for kind in type(driver_error).__mro__}
     return UNREACHABLE if ("psycopg", "OperationalError") in kinds else None
