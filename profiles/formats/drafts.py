@@ -12,6 +12,7 @@ from profiles.formats.notes import naming
 from profiles.formats.reading import Destination, Kind, Outcome, Status
 from profiles.formats.sources import SourceFile
 from profiles.formats.writing import take_out_own_parts
+from profiles.models import Profile
 from profiles.services.editing import Attachments, profile_create, profile_update
 from profiles.services.warnings import warnings_for
 
@@ -28,22 +29,24 @@ def references_in(values: Mapping[str, Any]) -> list[tuple[Kind, str]]:
 def save_translated(
     into: Destination,
     file: SourceFile,
+    existing: Profile | None,
     values: Mapping[str, Any],
     attachments: Attachments,
     *,
     keep_model: bool,
 ) -> Outcome:
     """For another system's file, which says less than a profile does. An update keeps its name."""
-    values, existing = dict(values), into.profile(values["slug"])
+    values = dict(values)
     if existing and not existing.built_in:
         values.pop("name", None)
         take_out_own_parts(values, existing)
     note = f"Imported from {file.location.name}"
-    return save_profile(into, values, attachments, note=note, keep_model=keep_model)
+    return save_profile(into, existing, values, attachments, note=note, keep_model=keep_model)
 
 
 def save_profile(
     into: Destination,
+    existing: Profile | None,
     values: Mapping[str, Any],
     attachments: Attachments,
     *,
@@ -51,7 +54,7 @@ def save_profile(
     keep_model: bool,
     becomes_default: bool = False,
 ) -> Outcome:
-    values, existing = dict(values), into.profile(values["slug"])
+    values = dict(values)
     notes = [*settle_model(values, existing, keep_own=keep_model, becomes_default=becomes_default)]
     if existing is None or existing.built_in:
         profile = profile_create(into.actor, values, attachments=attachments, note=note)

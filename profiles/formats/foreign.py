@@ -143,7 +143,7 @@ def _save(into: Destination, file: SourceFile, found: Translation) -> Outcome:
     kept = {found.format_name: {"document": document, "fingerprints": fingerprints}}
     attachments = Attachments(image=found.image, foreign=current.foreign | kept)
     keep_model = _has_own_model(earlier, values)
-    status, more = save_translated(into, file, values, attachments, keep_model=keep_model)
+    status, more = save_translated(into, file, existing, values, attachments, keep_model=keep_model)
     return status, notes + more
 
 

@@ -178,7 +178,7 @@ class _Batch:
         with transaction.atomic():
             if self.dry_run:
                 self._save_again([*self.bearing_on_all, *draft.refers_to, (kind, draft.name)])
-            with noticing(actor) as widening, writing(actor, Right.MANAGE):
+            with writing(actor, Right.MANAGE), noticing(actor) as widening:
                 status, notes = draft.save()
                 if earlier:  # It was saved only to see whether it differs, and this undoes that.
                     raise _defined_twice(earlier[0], draft.name, differs=status.writes)

@@ -6,6 +6,7 @@ import stat
 import zipfile
 import zlib
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import PurePosixPath
 
 from django.conf import settings
@@ -23,7 +24,7 @@ class SourceFile:
     """Only ever a label. Nothing is read from or written to it."""
     content: bytes
 
-    @property
+    @cached_property
     def location(self) -> PurePosixPath:
         return PurePosixPath(self.path.replace("\\", "/"))
 

@@ -170,7 +170,7 @@ def _save(
     foreign.pop(FOREIGN, None)
     attachments = Attachments(foreign=foreign | ({FOREIGN: kept} if kept else {}))
     keep_model = was_configured(existing, values)
-    return save_translated(into, file, values, attachments, keep_model=keep_model)
+    return save_translated(into, file, existing, values, attachments, keep_model=keep_model)
 
 
 def _take(keys: dict[str, Any], key: str) -> str:

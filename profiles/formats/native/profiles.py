@@ -86,14 +86,15 @@ def _read(folder: FolderReader, into: Destination) -> Draft:
     return Draft(slug, save, notes, [*references_in(values), *named])
 
 
-def _fit_to_catalog(values: dict[str, Any], into: Destination) -> Iterator[str]:
+def _fit_to_catalog(
+    values: dict[str, Any], saved: Profile | None, into: Destination
+) -> Iterator[str]:
     """A catalog belongs to its workspace, so this one may lack the file's models."""
     agent = values["default_agent"]
     if agent not in Agent.values:
         return
     current = Catalog(into.actor.workspace).current(agent)  # With those that this import added.
     usable = [None, *(entry.model_id for entry in current)]
-    saved = into.profile(values["slug"])
     if saved and saved.default_agent == agent:
         usable += [saved.fixed_model, *saved.candidate_models]
     if unknown := [model for model in values["candidate_models"] if model not in usable]:
@@ -106,14 +107,15 @@ def _fit_to_catalog(values: dict[str, Any], into: Destination) -> Iterator[str]:
 def _save(
     into: Destination, values: dict[str, Any], attachments: Attachments, is_default: bool
 ) -> Outcome:
-    values = dict(values)
-    unusable = list(_fit_to_catalog(values, into))
+    values, existing = dict(values), into.profile(values["slug"])
+    unusable = list(_fit_to_catalog(values, existing, into))
     status, notes = save_profile(
         into,
+        existing,
         values,
         attachments,
         note="Imported from an export",
-        keep_model=was_configured(into.profile(values["slug"]), values),
+        keep_model=was_configured(existing, values),
         becomes_default=is_default,
     )
     inherits = not values["autonomy_level"] and Kind.WORKSPACE not in into.arriving
