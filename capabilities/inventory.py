@@ -1,15 +1,15 @@
-"""Every tool that a workspace's runs could be granted."""
+"""The inventory: every tool, built-in or from an MCP server, that a run could be granted."""
 
 from agentsettings.workspaces.models import Workspace
 from capabilities.models import ServerTool
 from capabilities.tools import Tier, Tool
 
-# The gateway declares these, beside their handlers, when it loads.
+# By dotted name. The gateway fills this in when it loads, since it holds the tools' handlers.
 builtin_tools: dict[str, Tool] = {}
 
 
 def tools_of(workspace: Workspace) -> list[Tool]:
-    """From the pinned records, and in a stable order, which keeps clients' prompt caches warm."""
+    """Read from the pinned definitions. The order is stable, to keep prompt caches warm."""
     records = ServerTool.objects.filter(
         server__workspace=workspace, server__enabled=True, withdrawn=False
     )

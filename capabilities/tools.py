@@ -42,19 +42,19 @@ class Tool:
     server_id: int | None = None
     """None for a built-in tool."""
     needs: str = ""
-    """A switch that must be on as well as a grant, worded to follow "needs"."""
+    """A setting that the profile needs besides a grant, worded to follow "needs"."""
     unavailable: str = ""
     """Why no run may use it at present, whatever its grants."""
     also_in: tuple[Tier, ...] = ()
     """Other tiers that offer it, because its arguments decide which tier a call is in."""
     version: str = ""
-    """Of what a call would run, where that can change. An approval holds for one version."""
+    """Identifies what a call would run, such as a script's text. An approval covers only it."""
     is_personal: bool = False
-    """A call's arguments are for the run's person alone."""
+    """Only the person that the run acts for may see a call's arguments."""
     beside_agent: bool = False
     """The launcher's relay makes its calls, once the gateway has admitted them."""
     native: str = ""
-    """The CLI's own tool that a call asks leave to use, and is judged as."""
+    """Set when the call asks permission to use one of the CLI's own tools: that tool's name."""
 
     @property
     def server(self) -> str:
@@ -70,7 +70,7 @@ class Tool:
         """The name that clients see, since model APIs reject dots and long names."""
         server, _, tool = self.name.partition(".")
         plain = f"{server}__{tool}"
-        # "a__b.c" and "a.b__c" read the same, so only a first "__" that ends the server is plain.
+        # "a__b.c" and "a.b__c" would both become "a__b__c", so the first gets a hash instead.
         is_unambiguous = plain.index("__") == len(server)
         if is_unambiguous and re.fullmatch(rf"[A-Za-z0-9_-]{{1,{ALIAS_LENGTH}}}", plain):
             return plain
@@ -79,7 +79,7 @@ class Tool:
 
 
 def is_same(one: Definition | None, other: Definition | None) -> bool:
-    """PostgreSQL gives 1e308 back as an integer, which differs from the float that it was."""
+    """Compares numbers as floats, because PostgreSQL gives 1e308 back as an integer."""
 
     def with_floats(definition: Definition | None) -> Any:
         return json.loads(json.dumps(definition), parse_int=float)

@@ -1,4 +1,4 @@
-"""How to reach a server. A config may hold a credential, so no message quotes one of its values."""
+"""Validating a server's config. It may hold a credential, so no message quotes a value."""
 
 import json
 import re
@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from django.core.exceptions import ValidationError
 
 from agentsettings.common.validation import is_storable
-from capabilities.secrets.references import REFERENCE, map_text
+from capabilities.secrets.references import REFERENCE, map_text, texts_in
 
 Config = dict[str, Any]
 
@@ -44,6 +44,20 @@ def is_stdio(config: Mapping[str, Any]) -> bool:
     return "command" in config
 
 
+def is_web_address(url: Any) -> bool:
+    if not isinstance(url, str):
+        return False
+    if REFERENCE.match(url):  # The secret holds the scheme, and is checked on connecting.
+        url = f"https://{url}"
+    url = REFERENCE.sub("1", url)
+    try:
+        parts = urlsplit(url)
+        has_address = bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
+    return has_address and parts.scheme in {"http", "https"} and not re.search(r"[\x00-\x20]", url)
+
+
 def _problems(config: Config) -> Iterator[str]:
     if not is_storable(config):
         yield "Contains a NUL, a broken Unicode character or a number that is not finite."
@@ -63,7 +77,7 @@ def _problems(config: Config) -> Iterator[str]:
     timeout = config.get("timeout", MAX_TIMEOUT)
     if type(timeout) not in {int, float} or not 0 < timeout <= MAX_TIMEOUT:
         yield f"timeout: Must be a number of seconds, above 0 and at most {MAX_TIMEOUT}."
-    if "${{" in REFERENCE.sub("", " ".join(_texts(config))):
+    if "${{" in REFERENCE.sub("", " ".join(texts_in(config))):
         yield "Write a reference as ${{ secrets.NAME }}, with letters, digits and underscores."
 
 
@@ -100,25 +114,5 @@ def _stdio_problems(config: Config) -> Iterator[str]:
         yield "env: A name has letters, digits and underscores, and does not start with a digit."
 
 
-def is_web_address(url: Any) -> bool:
-    if not isinstance(url, str):
-        return False
-    if REFERENCE.match(url):  # The secret holds the scheme, and is checked on connecting.
-        url = f"https://{url}"
-    url = REFERENCE.sub("1", url)
-    try:
-        parts = urlsplit(url)
-        has_address = bool(parts.hostname) and parts.port != 0
-    except ValueError:
-        return False
-    return has_address and parts.scheme in {"http", "https"} and not re.search(r"[\x00-\x20]", url)
-
-
 def _maps_to_text(value: Any) -> bool:
     return isinstance(value, dict) and all(isinstance(item, str) for item in value.values())
-
-
-def _texts(config: Config) -> list[str]:
-    texts: list[str] = []
-    map_text(config, texts.append)
-    return texts

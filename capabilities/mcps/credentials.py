@@ -12,7 +12,7 @@ SENSITIVE_NAME = re.compile(
     r"|(api|access|private|secret|license)key|(^|_)(key|auth|bearer|pass|pwd|pat|sig|dsn|jwt))"
     r"s?(_(?!(file|path|dir|url|uri|endpoint|type|mode|method|name|limit)$)|$)"
 )
-# Looser than a mask, since a harmless value that becomes a secret still works.
+# Matches more than masking does: a harmless value that is moved into a secret still works.
 KNOWN_TOKEN = re.compile(
     r"(gh[pousr]_|github_pat_|glpat-|glsa_|sntry[su]_|ctx7sk-|xox[a-z]-|sk[-_]|AKIA|AIza|eyJ)"
     r"[\w.-]{16,}"
@@ -28,7 +28,7 @@ PLAIN_HEADER = re.compile(
     re.IGNORECASE,
 )
 
-# A reference has spaces, but none of the characters that separate the parts of an address.
+# Allows spaces, so that an address with a `${{ secrets.NAME }}` in it still matches.
 URL = re.compile(r"(?P<scheme>[\w+.:-]+://)((?P<user>[^/?#]*)@)?(?P<host>[^/?#]*)(?P<rest>.*)")
 PATH_SEGMENT = re.compile(r"(?<=/)[^/]+")
 PARAMETER = re.compile(r"(?<=[?&;#])([^=&;#?]+)=([^&;#]*)")
@@ -59,7 +59,7 @@ class _Mover:
         self.secrets: dict[str, str] = {}
 
     def header(self, name: str, value: str) -> str:
-        """Any header can carry a credential, so only those known not to are left."""
+        """Any header can carry a credential, so only short or well-known plain ones stay."""
         if PLAIN_HEADER.fullmatch(name) or (len(value) < 8 and not _is_sensitive(name)):
             return value
         return self._move(name, value)

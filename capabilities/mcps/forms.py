@@ -19,7 +19,7 @@ CONFIG_EXAMPLE = """{
 
 
 class ConfigTextarea(forms.Textarea):
-    """Sends back no credential that was typed. htmx keeps the browser's own copy of the text."""
+    """Never echoes a typed credential. With htmx, the browser keeps the text as it was typed."""
 
     def format_value(self, value: Any) -> str:
         try:

@@ -55,7 +55,9 @@ def tool_accept(actor: Actor, tool: ServerTool, seen: Definition | None = None) 
             raise Conflict(f"{tool} has no change to accept.")
         if seen is not None and not is_same(seen, held):
             raise Conflict(f"{tool} has changed again. Look at it once more.")
-        if tool.definition is not None and suggestion(tool.definition) != suggestion(held):
+        if tool.definition is not None and _hinted_treatment(tool.definition) != _hinted_treatment(
+            held
+        ):
             _tighten(tool, held)
         changes = audit.changes(tool.definition or {}, held)
         tool.definition, tool.held_definition = held, None
@@ -64,24 +66,10 @@ def tool_accept(actor: Actor, tool: ServerTool, seen: Definition | None = None) 
         above.contents.follow_held_tool(tool)
 
 
-def suggestion(definition: Definition) -> tuple[Tier, bool]:
-    """A tier and a destructive mark. By the protocol, a write is destructive by default."""
-    hints = definition.get("annotations", {})
-    if hints.get("readOnlyHint"):
-        return Tier.READ, False
-    return Tier.OPS, hints.get("destructiveHint", True)
-
-
-def _tighten(tool: ServerTool, definition: Definition) -> None:
-    """A server's own hints may tighten how a tool is treated, but never loosen it."""
-    tier, destructive = suggestion(definition)
-    tool.tier = tier if tool.tier == Tier.READ else tool.tier
-    tool.destructive |= destructive
-
-
 def _differences(
     server: McpServer, tools: list[Definition], *, is_first: bool
 ) -> tuple[list[ServerTool], list[ServerTool]]:
+    """The tools that are new, and the recorded ones that changed. Neither are saved yet."""
     listed, changed = _usable(tools), []
     for tool in server.tools.all():
         definition = listed.pop(tool.name, None)
@@ -89,14 +77,15 @@ def _differences(
         withdrawn = definition is None
         if not is_same(held, tool.held_definition) or withdrawn != tool.withdrawn:
             tool.held_definition, tool.withdrawn = held, withdrawn
-            if held is not None and tool.definition is None:  # Its tier came from an earlier one.
+            # Never accepted, so its tier came from the definition that was held before this one.
+            if held is not None and tool.definition is None:
                 _tighten(tool, held)
             changed.append(tool)
 
     added = []
     for name, definition in listed.items():
         tool = ServerTool(server=server, name=name)
-        tool.tier, tool.destructive = suggestion(definition)
+        tool.tier, tool.destructive = _hinted_treatment(definition)
         setattr(tool, "definition" if is_first else "held_definition", definition)
         added.append(tool)
     return added, changed
@@ -110,3 +99,18 @@ def _usable(tools: list[Definition]) -> dict[str, Definition]:
         and is_storable(tool)
         and len(json.dumps(tool)) <= MAX_DEFINITION_BYTES
     }
+
+
+def _tighten(tool: ServerTool, definition: Definition) -> None:
+    """A server's own hints may tighten how a tool is treated, but never loosen it."""
+    tier, destructive = _hinted_treatment(definition)
+    tool.tier = tier if tool.tier == Tier.READ else tool.tier
+    tool.destructive |= destructive
+
+
+def _hinted_treatment(definition: Definition) -> tuple[Tier, bool]:
+    """The tier and destructive mark from its annotations. MCP takes a write as destructive."""
+    hints = definition.get("annotations", {})
+    if hints.get("readOnlyHint"):
+        return Tier.READ, False
+    return Tier.OPS, hints.get("destructiveHint", True)

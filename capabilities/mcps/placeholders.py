@@ -1,4 +1,7 @@
-"""What a stdio server's config leaves to the machine that starts it. The runner imports this."""
+"""Filling in `{{checkout}}` and the like on the machine that starts a stdio server.
+
+The launcher imports this too, so it must not import Django.
+"""
 
 import os
 import re

@@ -3,6 +3,8 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from django.forms import model_to_dict
+
 from agentsettings.workspaces.models import Workspace
 from capabilities.models import Group, McpServer
 from capabilities.secrets.references import reference_to, referenced_names
@@ -16,7 +18,7 @@ class Preset:
     description: str
     config: dict[str, Any]
     beside_agent: bool = False
-    """Then "." is the agent's directory."""
+    """If set, "." in its config is the agent's working directory."""
 
 
 def _npx(package: str, *args: str) -> dict[str, Any]:
@@ -140,7 +142,7 @@ PRESETS = [
 
 
 def add_presets(workspace: Workspace) -> None:
-    """Adds those that are missing. A name that is taken keeps its server, as its admins left it."""
+    """Adds the presets that the workspace lacks. A server that has the name is left alone."""
     servers = [
         McpServer(
             workspace=workspace,
@@ -151,3 +153,7 @@ def add_presets(workspace: Workspace) -> None:
         for preset in PRESETS
     ]
     McpServer.objects.bulk_create(servers, ignore_conflicts=True)
+
+
+def matches_a_preset(server: McpServer) -> bool:
+    return any(values == model_to_dict(server, values) for values in map(asdict, PRESETS))

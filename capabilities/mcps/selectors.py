@@ -63,6 +63,12 @@ def secret_names(workspace: Workspace) -> set[str]:
     return set(workspace.secrets.values_list("name", flat=True))
 
 
+def taken_secret_names(workspace: Workspace) -> set[str]:
+    """The names that have a value, and those that a server refers to and is waiting for."""
+    configs = list(servers_of(workspace).values_list("config", flat=True))
+    return secret_names(workspace).union(referenced_names(configs))
+
+
 def missing_secrets(server: McpServer, existing: set[str] | None = None) -> list[str]:
     """What makes a server "Setup required"."""
     existing = secret_names(server.workspace) if existing is None else existing
@@ -70,7 +76,7 @@ def missing_secrets(server: McpServer, existing: set[str] | None = None) -> list
 
 
 def calls_to(server: McpServer) -> QuerySet[AuditEvent]:
-    """Only among the latest events, or an idle server would have the whole log read."""
+    """Searches only recent events, or an idle server's page would read the whole audit log."""
     events = server.workspace.audit_events
     edge = events.values_list("pk", flat=True)[RECENT_EVENTS:].first() or 0
     return events.filter(pk__gt=edge, action=TOOL_CALLED, target__startswith=f"{server.name}.")
@@ -78,6 +84,8 @@ def calls_to(server: McpServer) -> QuerySet[AuditEvent]:
 
 @dataclass(frozen=True)
 class Status:
+    """What a page says about a server, worked out without contacting it."""
+
     server: McpServer
     existing_secrets: set[str]
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import dataclass, field
 from typing import Any
 
 from django.core.exceptions import ValidationError
-from django.forms import model_to_dict
+from django.db import transaction
 
-from agentsettings.common.errors import Conflict
+from agentsettings.common.errors import Conflict, Forbidden
 from agentsettings.common.validation import require_storable_fields, validate
 from agentsettings.workspaces import audit
 from agentsettings.workspaces.access import Actor, Right, writing
@@ -18,16 +18,17 @@ from capabilities.mcps.client import connection
 from capabilities.mcps.client.targets import UpstreamError
 from capabilities.mcps.config import Config, clean_config, is_stdio
 from capabilities.mcps.credentials import without_credentials
-from capabilities.mcps.presets import PRESETS
+from capabilities.mcps.presets import matches_a_preset
 from capabilities.mcps.selectors import (
     missing_secrets,
     secret_names,
     server_named,
     servers_of,
+    taken_secret_names,
     tool_of,
 )
 from capabilities.models import Group, Health, McpServer, ServerTool
-from capabilities.secrets.references import referenced_names
+from capabilities.secrets.references import filled_in, reference_to, referenced_names
 from capabilities.secrets.services import secret_put
 from capabilities.tools import RESERVED_SERVER_NAMES
 
@@ -40,6 +41,14 @@ class ServerAction(Action):
     DISABLED = "mcp.disabled", "disabled MCP server"
     DELETED = "mcp.deleted", "deleted MCP server"
     TOOL_UPDATED = "mcp.tool_updated", "updated tool"
+
+
+@dataclass
+class LeftDisabled:
+    """The servers that enabling a group left disabled, by cause."""
+
+    needing_setup: list[McpServer] = field(default_factory=list)
+    needing_trust: list[McpServer] = field(default_factory=list)
 
 
 def server_save(
@@ -95,11 +104,11 @@ def server_update(
     config = clean_config(values.pop("config")) if "config" in values else server.config
     needs_host = config != server.config and trust.require_trust_to_use(actor, server.label, config)
     with _writing_as_checked(actor, server) as server:
-        if any(getattr(server, field) != value for field, value in (as_read or {}).items()):
+        if any(getattr(server, key) != value for key, value in (as_read or {}).items()):
             raise Conflict(
                 "Someone else has just saved this server. Save again to see their change."
             )
-        before = {field: getattr(server, field) for field in [*values, "config", "enabled"]}
+        before = {key: getattr(server, key) for key in [*values, "config", "enabled"]}
         audit.assign(server, values)
         server.label = server.label.strip() or server.name
         if config != server.config:
@@ -107,7 +116,7 @@ def server_update(
             server.host_trusted = server.host_trusted and needs_host
             server.health, server.health_detail, server.checked_at = Health.UNKNOWN, "", None
             server.enabled = server.enabled and not missing_secrets(server)
-        if changed := audit.changes(before, {field: getattr(server, field) for field in before}):
+        if changed := audit.changes(before, {key: getattr(server, key) for key in before}):
             _store(server)
             audit.record(actor, ServerAction.UPDATED, server.name, changed)
         if enabled:
@@ -118,8 +127,31 @@ def server_update(
     return server
 
 
+def server_configure(
+    actor: Actor, name: str, *, picked: Mapping[str, str], pasted: Mapping[str, str]
+) -> McpServer:
+    """Points each reference at a picked secret or gives it a pasted value, then enables."""
+    # A trial that is rolled back. If enabling the server widens access, the page asks about it
+    # here, before any secret has been replaced.
+    with transaction.atomic():
+        with writing(actor, Right.MANAGE):
+            servers_of(actor.workspace).filter(name=name).update(enabled=True)
+        transaction.set_rollback(True)
+    with writing(actor, Right.MANAGE):
+        server = server_named(actor, name)
+        trust.require_trust_to_change(actor, server)
+        for reference, value in pasted.items():
+            try:
+                secret_put(actor, reference, value)
+            except ValidationError as error:
+                raise ValidationError({f"paste_{reference}": error.messages}) from None
+    renamed = {old: reference_to(picked.get(old, old)) for old in referenced_names(server.config)}
+    config = filled_in(server.config, renamed)
+    return server_update(actor, name, config=config, enabled=True)
+
+
 def server_connect(actor: Actor, name: str, *, pin: bool = True) -> list[dict[str, Any]]:
-    """Asks the server for its tools and records its health. Without `pin`, that is all."""
+    """Asks the server for its tools and records its health. With `pin`, records the tools too."""
     actor.require(Right.MANAGE)
     server = server_named(actor, name)
     needs_host = _require_usable(actor, server)
@@ -133,7 +165,8 @@ def server_connect(actor: Actor, name: str, *, pin: bool = True) -> list[dict[st
     except UpstreamError as error:
         pinning.record_health(server.pk, error.health, str(error))
         raise
-    # What a server lists is not its admin's choice. Its page shows who gains the tools.
+    # Nobody is asked to confirm the gain in access, because the server chose what to list.
+    # Its page shows who gains the tools.
     with _writing_as_checked(actor.unasked(), server) as server:
         if pin:
             pinning.record_discovery(server, tools)
@@ -173,6 +206,29 @@ def server_delete(actor: Actor, name: str) -> None:
         server.delete()
 
 
+def group_enable(actor: Actor, group: str) -> LeftDisabled:
+    """Enables the group's servers where it can, and returns those that stay disabled."""
+    actor.require(Right.MANAGE)
+    left, existing = LeftDisabled(), secret_names(actor.workspace)
+    for server in servers_of(actor.workspace).filter(group=group):
+        if missing_secrets(server, existing):
+            left.needing_setup.append(server)
+        elif not server.enabled:
+            try:
+                server_enable(actor, server.name)
+            except Forbidden:
+                left.needing_trust.append(server)
+            except ValidationError:
+                left.needing_setup.append(server)
+    return left
+
+
+def group_disable(actor: Actor, group: str) -> None:
+    with writing(actor, Right.MANAGE):
+        for server in servers_of(actor.workspace).filter(group=group, enabled=True):
+            server_disable(actor, server.name)
+
+
 def tool_update(actor: Actor, server: str, name: str, values: Mapping[str, Any]) -> ServerTool:
     """Changes any of `tier`, `destructive` and `enabled`."""
     with writing(actor, Right.MANAGE):
@@ -186,7 +242,7 @@ def tool_update(actor: Actor, server: str, name: str, values: Mapping[str, Any])
 
 @contextmanager
 def _writing_as_checked(actor: Actor, checked: McpServer) -> Iterator[McpServer]:
-    """`writing`, provided that the server still is what was looked at before it."""
+    """`writing`, which fails if the server has changed since `checked` was read."""
     with writing(actor, Right.MANAGE):
         server = server_named(actor, checked.name)
         if (server.pk, server.config) != (checked.pk, checked.config):
@@ -202,16 +258,15 @@ def _claim_name(server: McpServer) -> None:
         raise ValidationError({"name": f"“{server.name}” is reserved for built-in tools."})
     namesake = servers_of(server.workspace).filter(name=server.name).first()
     if namesake and _is_untouched_preset(namesake):
-        namesake.delete()  # It gives way, since nobody's work goes with it.
+        namesake.delete()  # Nobody has changed or used it, so nothing is lost.
     elif namesake:
         taken = f"There is already an MCP server “{server.name}”. Edit it, or choose another name."
         raise ValidationError({"name": taken})
 
 
 def _is_untouched_preset(server: McpServer) -> bool:
-    shipped = (asdict(preset) for preset in PRESETS)
-    is_as_shipped = any(values == model_to_dict(server, values) for values in shipped)
-    return server.built_in and is_as_shipped and not (server.connected_at or server.tools.exists())
+    is_as_shipped = server.built_in and matches_a_preset(server)
+    return is_as_shipped and not (server.connected_at or server.tools.exists())
 
 
 def _require_set_up(server: McpServer) -> None:
@@ -225,8 +280,8 @@ def _require_usable(actor: Actor, server: McpServer) -> bool:
 
 
 def _set_config(actor: Actor, server: McpServer, config: Config) -> None:
-    configs = [config, *servers_of(actor.workspace).values_list("config", flat=True)]
-    taken = secret_names(actor.workspace).union(referenced_names(configs))
+    """Moves any credential that was pasted into the config to a new secret."""
+    taken = taken_secret_names(actor.workspace).union(referenced_names(config))
     server.config, secrets = without_credentials(config, server=server.name, taken=taken)
     trust.require_trust_for_secrets(actor, server)
     for name, value in secrets.items():

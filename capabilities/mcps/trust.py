@@ -10,17 +10,13 @@ from capabilities.models import McpServer
 from capabilities.secrets.references import filled_in, referenced_names, secret_values
 
 
-def is_on_host(server: McpServer) -> bool:
-    return is_stdio(server.config) or server.host_trusted
-
-
 def require_trust_to_change(actor: Actor, server: McpServer) -> None:
-    if is_on_host(server):
+    if server.is_on_host:
         actor.require_host_trust(_because(server.label, server.config))
 
 
 def require_trust_to_use(actor: Actor, label: str, config: Config) -> bool:
-    """Returns whether the config needs the host. It looks a name up, so it precedes `writing`."""
+    """Returns whether the config needs the host. It waits on DNS, so call it before `writing`."""
     needs_host = is_stdio(config) or _reaches_host(actor, config["url"])
     if needs_host:
         actor.require_host_trust(_because(label, config))
@@ -30,8 +26,8 @@ def require_trust_to_use(actor: Actor, label: str, config: Config) -> bool:
 def require_trust_for_secrets(actor: Actor, server: McpServer) -> None:
     """Otherwise any admin could have a host server's secret sent to an address of their own."""
     wanted = set(referenced_names(server.config))
-    for other in filter(is_on_host, servers_of(actor.workspace).exclude(pk=server.pk)):
-        if shared := wanted.intersection(referenced_names(other.config)):
+    for other in servers_of(actor.workspace).exclude(pk=server.pk):
+        if other.is_on_host and (shared := wanted.intersection(referenced_names(other.config))):
             actor.require_host_trust(
                 f"the secret {min(shared)} is used by “{other}”, which has access to the host"
             )

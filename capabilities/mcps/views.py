@@ -16,7 +16,7 @@ from agentsettings.web.forms import errors_beside_fields, submitted
 from agentsettings.web.rendering import form_status, paginate, render_dialog, render_page
 from agentsettings.workspaces.access import Actor, Right
 from agentsettings.workspaces.pages import page, taking_turn
-from capabilities.mcps import pinning, services, setup
+from capabilities.mcps import pinning, services
 from capabilities.mcps.client.targets import UpstreamError
 from capabilities.mcps.forms import ConfigureForm, EditForm, ServerForm, ToolForm
 from capabilities.mcps.selectors import (
@@ -43,7 +43,7 @@ def tab(request: HttpRequest, actor: Actor) -> HttpResponse:
             server = services.server_save(actor, **form.cleaned_data, enabled=True)
             if server.enabled:
                 messages.success(request, f"“{server}” saved.")
-                connect_and_report(request, actor, server)
+                _connect_and_report(request, actor, server)
             else:
                 messages.info(request, f"“{server}” saved. Configure its secrets to enable it.")
             return redirect(actor.workspace.url("mcp", server.name))
@@ -58,8 +58,8 @@ def tab(request: HttpRequest, actor: Actor) -> HttpResponse:
 
 @page(post=Right.MANAGE)
 def group_enable(request: HttpRequest, actor: Actor, group: str) -> HttpResponse:
-    label = _label_of(group)
-    left = setup.group_enable(actor, group)
+    label = _group_label(group)
+    left = services.group_enable(actor, group)
     reasons = {
         "Setup required": left.needing_setup,
         "Needs the host trust permission": left.needing_trust,
@@ -74,16 +74,10 @@ def group_enable(request: HttpRequest, actor: Actor, group: str) -> HttpResponse
 
 @page(post=Right.MANAGE)
 def group_disable(request: HttpRequest, actor: Actor, group: str) -> HttpResponse:
-    label = _label_of(group)
-    setup.group_disable(actor, group)
+    label = _group_label(group)
+    services.group_disable(actor, group)
     messages.success(request, f"{label} disabled.")
     return redirect(actor.workspace.url("mcps"))
-
-
-def _label_of(group: str) -> str:
-    if group not in Group.values:
-        raise NotFound(f"There is no group “{group}”.")
-    return str(Group(group).label)
 
 
 @page(get=Right.READ)
@@ -102,9 +96,48 @@ def detail(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
 
 
 @page(post=Right.MANAGE)
+def enable(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
+    server = services.server_enable(actor, name)
+    messages.success(request, f"“{server}” enabled.")
+    return _back(request, actor, server)
+
+
+@page(post=Right.MANAGE)
+def disable(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
+    server = services.server_disable(actor, name)
+    messages.success(request, f"“{server}” disabled.")
+    return _back(request, actor, server)
+
+
+@sensitive_post_parameters()
+@page(get=Right.MANAGE, post=Right.MANAGE)
+def configure(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
+    server = server_named(actor, name)
+    form = ConfigureForm(
+        submitted(request),
+        references=referenced_names(server.config),
+        existing=secret_names(actor.workspace),
+    )
+    if form.is_valid():
+        with errors_beside_fields(form):
+            services.server_configure(actor, name, **form.cleaned_data)
+            messages.success(request, f"“{server}” is set up and enabled.")
+            return _back(request, actor, server)
+    context = {"form": form, "server": server}
+    return render_dialog(request, "mcps/configure.html", context, status=form_status(form))
+
+
+@page(post=Right.MANAGE)
+def connect(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
+    server = server_named(actor, name)
+    _connect_and_report(request, actor, server)
+    return redirect(actor.workspace.url("mcp", server.name))
+
+
+@page(post=Right.MANAGE)
 def check(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
     server = server_named(actor, name)
-    connect_and_report(request, actor, server, pin=False)
+    _connect_and_report(request, actor, server, pin=False)
     return redirect(actor.workspace.url("mcp", server.name))
 
 
@@ -113,7 +146,7 @@ def edit(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
     with taking_turn(request, actor):
         server = server_named(actor, name)
         form = merged(request, EditForm(submitted(request), server=server))
-    # Saving looks up the server's address, which must not hold up the workspace.
+    # Saving may wait on DNS, so it happens after the workspace's lock is released.
     if form.is_valid():
         with errors_beside_fields(form):
             changed = {k: v for k, v in form.cleaned_data.items() if v != form.initial[k]}
@@ -121,7 +154,7 @@ def edit(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
             saved = services.server_update(actor, name, as_read=as_read, **changed)
             messages.success(request, f"“{saved}” saved.")
             if saved.enabled and saved.connected_at and saved.config != server.config:
-                connect_and_report(request, actor, saved)
+                _connect_and_report(request, actor, saved)
             return redirect(actor.workspace.url("mcp", server.name))
     context = {"form": form, "server": server}
     return render_dialog(request, "mcps/edit.html", context, status=form_status(form))
@@ -164,46 +197,13 @@ def tool_accept(request: HttpRequest, actor: Actor, name: str, tool_id: int) -> 
     return redirect(actor.workspace.url("mcp", name))
 
 
-@page(post=Right.MANAGE)
-def enable(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
-    server = services.server_enable(actor, name)
-    messages.success(request, f"“{server}” enabled.")
-    return _back(request, actor, server)
+def _group_label(group: str) -> str:
+    if group not in Group.values:
+        raise NotFound(f"There is no group “{group}”.")
+    return str(Group(group).label)
 
 
-@page(post=Right.MANAGE)
-def disable(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
-    server = services.server_disable(actor, name)
-    messages.success(request, f"“{server}” disabled.")
-    return _back(request, actor, server)
-
-
-@sensitive_post_parameters()
-@page(get=Right.MANAGE, post=Right.MANAGE)
-def configure(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
-    server = server_named(actor, name)
-    form = ConfigureForm(
-        submitted(request),
-        references=referenced_names(server.config),
-        existing=secret_names(actor.workspace),
-    )
-    if form.is_valid():
-        with errors_beside_fields(form):
-            setup.server_configure(actor, name, **form.cleaned_data)
-            messages.success(request, f"“{server}” is set up and enabled.")
-            return _back(request, actor, server)
-    context = {"form": form, "server": server}
-    return render_dialog(request, "mcps/configure.html", context, status=form_status(form))
-
-
-@page(post=Right.MANAGE)
-def connect(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
-    server = server_named(actor, name)
-    connect_and_report(request, actor, server)
-    return redirect(actor.workspace.url("mcp", server.name))
-
-
-def connect_and_report(
+def _connect_and_report(
     request: HttpRequest, actor: Actor, server: McpServer, *, pin: bool = True
 ) -> None:
     try:

@@ -1,4 +1,4 @@
-"""Finding and changing memories. A personal one is its owner's alone, whatever their role."""
+"""Finding and changing memories. A personal one is hidden from everyone else, admins included."""
 
 from collections.abc import Collection
 from typing import Any
@@ -13,19 +13,21 @@ from agentsettings.workspaces import audit
 from agentsettings.workspaces.access import Actor, Right, writing
 from agentsettings.workspaces.models import Project, User
 from agentsettings.workspaces.services.workspaces import project_named
-from capabilities.models import Memory, MemoryScope, ranking
+from capabilities import ranking
+from capabilities.models import Memory, MemoryScope
 
 MAX_RANKED = 5_000
 MAX_SEARCH_LENGTH = 200
 
 
-def visible_memories(actor: Actor) -> QuerySet[Memory]:
-    memories = actor.workspace.memories.select_related("project")
-    return memories.filter(Q(owner=None) | Q(owner=actor.user))
+class MemoryAction(audit.Action):
+    CREATED = "memory.created", "created memory"
+    UPDATED = "memory.updated", "updated memory"
+    DELETED = "memory.deleted", "deleted memory"
 
 
 def browse(actor: Actor, q: str = "", scope: str = "", kind: str = "") -> QuerySet[Memory]:
-    memories = visible_memories(actor)
+    memories = _visible_memories(actor)
     for term in set(ranking.terms_of(q[:MAX_SEARCH_LENGTH])):
         memories = memories.filter(terms__contains=term)
     if scope:
@@ -34,7 +36,7 @@ def browse(actor: Actor, q: str = "", scope: str = "", kind: str = "") -> QueryS
 
 
 def get_memory(actor: Actor, memory_id: int) -> Memory:
-    if memory := visible_memories(actor).filter(pk=memory_id).first():
+    if memory := _visible_memories(actor).filter(pk=memory_id).first():
         return memory
     raise NotFound("There is no such memory.")
 
@@ -77,10 +79,8 @@ def most_relevant(
     return sorted(memories.filter(pk__in=best), key=lambda memory: best.index(memory.pk))
 
 
-class MemoryAction(audit.Action):
-    CREATED = "memory.created", "created memory"
-    UPDATED = "memory.updated", "updated memory"
-    DELETED = "memory.deleted", "deleted memory"
+def memories_in_project(project: Project) -> list[str]:
+    return [f"the memory “{memory}”" for memory in project.memories.all()]
 
 
 def right_to_change(memory: Memory) -> Right:
@@ -89,24 +89,24 @@ def right_to_change(memory: Memory) -> Right:
 
 def free_name(actor: Actor, wanted: str) -> str:
     def is_taken(name: str) -> bool:
-        return visible_memories(actor).filter(name=name).exists()
+        return _visible_memories(actor).filter(name=name).exists()
 
     return derive_slug(wanted, fallback="memory", taken=is_taken)
 
 
 def memory_draft(actor: Actor, **values: Any) -> Memory:
-    """Valid, apart from whether its name is free, and not saved."""
+    """A validated memory that is not saved. Whether its name is free is not checked."""
     memory = Memory(workspace=actor.workspace)
     _fill(actor, memory, values)
     return memory
 
 
 def memory_create(actor: Actor, *, right: Right | None = None, **values: Any) -> Memory:
-    """The gateway lowers `right`, because there the profile is the authority."""
+    """`right` replaces the right that the scope needs, for a run whose profile allows the write."""
     with writing(actor, Right.RUN):
         memory = Memory(workspace=actor.workspace)
-        _save(actor, memory, values, right)
-        audit.record(actor, MemoryAction.CREATED, _label(memory))
+        _fill_and_save(actor, memory, values, right)
+        audit.record(actor, MemoryAction.CREATED, _audit_target(memory))
     return memory
 
 
@@ -114,11 +114,11 @@ def memory_update(actor: Actor, memory_id: int, **values: Any) -> Memory:
     with writing(actor, Right.RUN):
         memory = get_memory(actor, memory_id)
         actor.require(right_to_change(memory))
-        before = _auditable(memory)
-        _save(actor, memory, values)
-        changed = audit.changes(before, _auditable(memory))
+        before = _audit_detail(memory)
+        _fill_and_save(actor, memory, values)
+        changed = audit.changes(before, _audit_detail(memory))
         if changed or memory.is_personal:
-            audit.record(actor, MemoryAction.UPDATED, _label(memory), changed)
+            audit.record(actor, MemoryAction.UPDATED, _audit_target(memory), changed)
     return memory
 
 
@@ -126,26 +126,29 @@ def memory_delete(actor: Actor, memory_id: int) -> None:
     with writing(actor, Right.RUN):
         memory = get_memory(actor, memory_id)
         actor.require(right_to_change(memory))
-        audit.record(actor, MemoryAction.DELETED, _label(memory))
+        audit.record(actor, MemoryAction.DELETED, _audit_target(memory))
         memory.delete()
 
 
-def memories_in_project(project: Project) -> list[str]:
-    return [f"the memory “{memory}”" for memory in project.memories.all()]
+def _visible_memories(actor: Actor) -> QuerySet[Memory]:
+    memories = actor.workspace.memories.select_related("project")
+    return memories.filter(Q(owner=None) | Q(owner=actor.user))
 
 
-def _save(actor: Actor, memory: Memory, values: dict[str, Any], right: Right | None = None) -> None:
+def _fill_and_save(
+    actor: Actor, memory: Memory, values: dict[str, Any], right: Right | None = None
+) -> None:
     old_place = (memory.name, memory.is_personal)
     _fill(actor, memory, values)
     actor.require(right or right_to_change(memory))
     has_moved = old_place != (memory.name, memory.is_personal)
-    if has_moved and visible_memories(actor).filter(name=memory.name).exclude(pk=memory.pk):
+    if has_moved and _visible_memories(actor).filter(name=memory.name).exclude(pk=memory.pk):
         raise ValidationError({"name": f"There is already a memory “{memory}”."})
     memory.save()
 
 
 def _fill(actor: Actor, memory: Memory, values: dict[str, Any]) -> None:
-    """`project` is a name. Leaving the project scope leaves the project."""
+    """Sets and validates the values. `project` is a name, and is cleared outside that scope."""
     require_storable(values)
     for name, value in values.items():
         if name != "project":
@@ -166,12 +169,12 @@ def _project(actor: Actor, name: str) -> Project:
         raise ValidationError({"project": str(missing)}) from None
 
 
-def _label(memory: Memory) -> str:
+def _audit_target(memory: Memory) -> str:
     return "(personal)" if memory.is_personal else memory.name
 
 
-def _auditable(memory: Memory) -> dict[str, Any]:
-    """Admins read the log, so it learns nothing of a personal memory."""
+def _audit_detail(memory: Memory) -> dict[str, Any]:
+    """Admins read the audit log, so it gets only the scope of a personal memory."""
     shared = {
         "name": memory.name,
         "project": memory.project and memory.project.name,

@@ -39,7 +39,7 @@ class MemoryForm(forms.Form):
             self.fields["scope"].widget.choices = [(MemoryScope.PERSONAL.value, "Personal")]
 
     def clean(self) -> None:
-        """Leaving the project scope leaves the project, though its box still shows it."""
+        """Clears the project when the scope changes away from it, as its box still shows one."""
         was_in_project = self.initial.get("scope") == MemoryScope.PROJECT
         if was_in_project and self.cleaned_data.get("scope") != MemoryScope.PROJECT:
             self.cleaned_data["project"] = ""

@@ -36,7 +36,7 @@ class Health(models.TextChoices):
 
 
 class Capability(models.Model):
-    """An MCP server or a skill. Code uses the proxy of its kind."""
+    """The table that MCP servers and skills share. Code uses `McpServer` or `Skill`."""
 
     KIND: ClassVar[Kind]
 
@@ -70,7 +70,7 @@ class Capability(models.Model):
 
     instructions = models.TextField(blank=True, validators=[MaxLengthValidator(MAX_SKILL_LENGTH)])
     agent_targets = SchemaField(
-        schema={"type": "array", "items": {"enum": Agent.values}},
+        schema={"type": "array", "items": {"enum": [agent.value for agent in Agent]}},
         default=list,
         blank=True,
         help_text="Select none and it applies to every agent.",
@@ -105,6 +105,11 @@ class McpServer(Capability):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.kind = self.KIND
+
+    @property
+    def is_on_host(self) -> bool:
+        """Whether it runs a command on our host, or was trusted to reach a private address."""
+        return "command" in self.config or self.host_trusted
 
 
 class Skill(Capability):

@@ -6,7 +6,7 @@ from django.db.models import Q
 
 from agentsettings.common.text import SLUG_LENGTH, validate_slug
 from agentsettings.workspaces.models import Project, User, Workspace
-from capabilities.models.ranking import terms_of
+from capabilities.ranking import terms_of
 
 MAX_MEMORY_LENGTH = 4_000
 
@@ -43,7 +43,7 @@ class Memory(models.Model):
     class Meta:
         ordering = ["-updated_at", "-id"]
         verbose_name_plural = "memories"
-        # Each person has their own names, or a clash would give a personal memory away.
+        # Names are unique per person, or "this name is taken" would reveal a personal memory.
         constraints = [
             models.UniqueConstraint(
                 fields=["workspace", "name"], condition=Q(owner=None), name="unique_shared_memory"

@@ -37,6 +37,6 @@ class Script(models.Model):
 
     @property
     def digest(self) -> str:
-        """Of what someone who approves a call agrees to."""
+        """A hash of what an approver agrees to run, so that an edit voids the approval."""
         agreed = [self.name, self.body, self.destructive]
         return hashlib.sha256(json.dumps(agreed).encode()).hexdigest()

@@ -15,7 +15,7 @@ ONE_WORD = r"[A-Z]?[a-z]{1,15}"
 
 class SecretQuerySet(models.QuerySet["Secret"]):
     def to_mask(self) -> tuple[str, ...]:
-        """Their values, but for an ordinary word, such as a header's `production`."""
+        """The values to hide in logs and output. A plain word such as `production` is not one."""
         values = []
         for name, ciphertext in self.values_list("name", "ciphertext"):
             with suppress(Conflict):  # Its key is lost, so nothing can be using it.

@@ -44,7 +44,7 @@ async def execute(script: Script, arguments: dict[str, Any]) -> Ending:
 
 
 def _interpreter(body: str) -> list[str]:
-    """Reads the #! line as the kernel would, since the temporary directory may be noexec."""
+    """The command on the #! line. We run it ourselves, as the temporary folder may be noexec."""
     first_line = body.partition("\n")[0].strip()
     named = first_line[2:].split(maxsplit=1) if first_line.startswith("#!") else []
     return named or ["/bin/sh"]

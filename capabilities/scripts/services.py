@@ -59,7 +59,7 @@ def script_delete(actor: Actor, name: str) -> None:
 
 
 def _runnable(values: dict[str, Any]) -> dict[str, Any]:
-    """A shell chokes on carriage returns, and anything before a #! line would hide it."""
+    """Tidies the body: a shell fails on carriage returns, and a #! line must come first."""
     if "body" not in values:
         return values
     return values | {"body": unix_newlines(values["body"]).lstrip("\ufeff \t\n")}

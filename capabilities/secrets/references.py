@@ -1,4 +1,4 @@
-"""`${{ secrets.NAME }}` in a config, and the values that fill it in. Nobody is shown those."""
+"""Finding `${{ secrets.NAME }}` references in a config, and filling in their values."""
 
 import re
 from collections.abc import Callable, Collection, Mapping
@@ -16,14 +16,26 @@ def reference_to(name: str) -> str:
 
 
 def referenced_names(config: Any) -> list[str]:
-    names: list[str] = []
-    map_text(config, lambda text: names.extend(REFERENCE.findall(text)))
+    names = (name for text in texts_in(config) for name in REFERENCE.findall(text))
     return list(dict.fromkeys(names))
 
 
+def secret_values(workspace_id: int, names: Collection[str]) -> dict[str, str]:
+    """Decrypted, for a config and never to be shown. A name with no secret is left out."""
+    secrets = Secret.objects.filter(workspace_id=workspace_id, name__in=names)
+    return {secret.name: vault.decrypt(secret.ciphertext) for secret in secrets}
+
+
 def filled_in(config: Any, values: Mapping[str, str]) -> Any:
-    """One pass, so a secret's value is never read as a reference."""
+    """Replaces in one pass, so that a secret's value is never read as another reference."""
     return map_text(config, lambda text: REFERENCE.sub(lambda found: values[found[1]], text))
+
+
+def texts_in(value: Any) -> list[str]:
+    """Every string in the JSON value, apart from keys."""
+    texts: list[str] = []
+    map_text(value, texts.append)
+    return texts
 
 
 def map_text(value: Any, change: Callable[[str], Any]) -> Any:
@@ -33,9 +45,3 @@ def map_text(value: Any, change: Callable[[str], Any]) -> Any:
     if isinstance(value, list):
         return [map_text(item, change) for item in value]
     return change(value) if isinstance(value, str) else value
-
-
-def secret_values(workspace_id: int, names: Collection[str]) -> dict[str, str]:
-    """Of those names that exist."""
-    secrets = Secret.objects.filter(workspace_id=workspace_id, name__in=names)
-    return {secret.name: vault.decrypt(secret.ciphertext) for secret in secrets}

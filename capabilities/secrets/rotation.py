@@ -29,7 +29,7 @@ def reencrypt() -> int:
         # The old key is about to go, so this commit has to survive a power cut.
         connection.cursor().execute("PRAGMA synchronous=FULL")
     with transaction.atomic():
-        # Waits for every workspace's writers, and outdates what gateways have cached.
+        # This locks every workspace, and makes gateways drop what they have cached.
         Workspace.objects.update(revision=F("revision") + 1)
         secrets = [
             row

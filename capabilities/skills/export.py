@@ -1,35 +1,29 @@
 """Skills as a zip of Agent Skills folders."""
 
-import io
 import math
 import re
-import zipfile
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 import yaml
 from django.http import HttpResponse
-from django.utils.http import content_disposition_header
 
 from agentsettings.common.text import SLUG_LENGTH
+from agentsettings.web.rendering import zip_download
 from capabilities.models import Skill
 
-# What the format has no key for travels in its `metadata`, under this prefix.
+# Fields that the format has no key for are written to its `metadata`, with this prefix.
 METADATA_PREFIX = "agentsettings-"
 
 
 def download(skills: Iterable[Skill], stem: str) -> HttpResponse:
-    content = io.BytesIO()
-    folders: set[str] = set()
-    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
-        for skill in skills:
-            folder = _folder_for(skill.name, taken=folders)
-            folders.add(folder)
-            archive.writestr(f"{folder}/SKILL.md", _document(skill, folder))
-    headers = {"Content-Disposition": content_disposition_header(True, f"{stem}.zip")}
-    return HttpResponse(content.getvalue(), content_type="application/zip", headers=headers)
+    by_folder: dict[str, Skill] = {}
+    for skill in skills:
+        by_folder[_folder_for(skill.name, taken=by_folder)] = skill
+    files = {f"{name}/SKILL.md": _document(each, name).encode() for name, each in by_folder.items()}
+    return zip_download(files, filename=f"{stem}.zip")
 
 
-def _folder_for(name: str, *, taken: set[str]) -> str:
+def _folder_for(name: str, *, taken: Container[str]) -> str:
     """The format allows no underscore, and only single hyphens between words."""
     stem = re.sub(r"[_-]+", "-", name).strip("-")
     folder, number = stem, 1

@@ -18,6 +18,7 @@ from agentsettings.workspaces.models import Workspace
 from capabilities.models import Skill
 
 FIXED_WHEN_BUILT_IN = ("label", "description")
+BUILT_IN_FOLDER = Path(__file__).with_name("built_in")
 
 _TIDY: dict[str, Any] = {
     "name": str.strip,
@@ -28,7 +29,11 @@ _TIDY: dict[str, Any] = {
     "enabled": bool,
 }
 
-FOLDER = Path(__file__).with_name("built_in")
+
+class SkillAction(audit.Action):
+    CREATED = "skill.created", "created skill"
+    UPDATED = "skill.updated", "updated skill"
+    DELETED = "skill.deleted", "deleted skill"
 
 
 def skills_of(workspace: Workspace) -> QuerySet[Skill]:
@@ -42,7 +47,7 @@ def skill_named(workspace: Workspace, name: str) -> Skill:
 
 
 def matching(skills: Iterable[Skill], query: str) -> list[Skill]:
-    """Those that hold every word. One that is about the words precedes one that mentions them."""
+    """Those that contain every word. Matches in the name, label or description come first."""
     words = query.casefold().split()
     about, mentioning = [], []
     for skill in skills:
@@ -54,12 +59,6 @@ def matching(skills: Iterable[Skill], query: str) -> list[Skill]:
         elif all(word in body for word in missing):
             mentioning.append(skill)
     return about + mentioning
-
-
-class SkillAction(audit.Action):
-    CREATED = "skill.created", "created skill"
-    UPDATED = "skill.updated", "updated skill"
-    DELETED = "skill.deleted", "deleted skill"
 
 
 def skill_create(actor: Actor, **values: Any) -> Skill:
@@ -100,23 +99,23 @@ def skill_delete(actor: Actor, name: str) -> None:
         skill.delete()
 
 
-def _tidied(values: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: _TIDY[name](value) for name, value in values.items()}
-
-
 def add_built_in_skills(workspace: Workspace) -> None:
-    """Adds those that are missing. A name that is taken keeps its skill, as its admins left it."""
+    """Adds the built-in skills that the workspace lacks. One that has the name is left alone."""
     skills = [Skill(workspace=workspace, built_in=True, **values) for values in shipped_skills()]
     Skill.objects.bulk_create(skills, ignore_conflicts=True)
 
 
 @cache
 def shipped_skills() -> list[dict[str, str]]:
-    return [_read(file) for file in sorted(FOLDER.glob("*/SKILL.md"))]
+    return [_read_shipped(file) for file in sorted(BUILT_IN_FOLDER.glob("*/SKILL.md"))]
 
 
-def _read(file: Path) -> dict[str, str]:
+def _read_shipped(file: Path) -> dict[str, str]:
     _, front_matter, body = file.read_text(encoding="utf-8").split("---\n", 2)
     keys = yaml.safe_load(front_matter)
     label = keys["name"].replace("-", " ").capitalize()
     return {**keys, "label": label, "instructions": body.strip()}
+
+
+def _tidied(values: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: _TIDY[name](value) for name, value in values.items()}

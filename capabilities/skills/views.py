@@ -11,7 +11,7 @@ from agentsettings.web.rendering import form_status, paginate, render_dialog, re
 from agentsettings.web.templatetags.ui import render_markdown
 from agentsettings.workspaces.access import Actor, Right
 from agentsettings.workspaces.pages import page
-from capabilities.agents import Agent
+from capabilities.agents import agent_choices
 from capabilities.models import Skill
 from capabilities.models.capability import MAX_SKILL_LENGTH
 from capabilities.skills import export, services
@@ -40,7 +40,7 @@ class NewSkillForm(SummaryForm):
 
 class SkillForm(SummaryForm):
     agent_targets = forms.MultipleChoiceField(
-        choices=Agent.choices,
+        choices=agent_choices,
         required=False,
         widget=forms.CheckboxSelectMultiple,
         help_text="Select none and it applies to every agent.",

@@ -6,9 +6,9 @@ from typing import Any
 
 from django.core.exceptions import ValidationError
 
+from capabilities.agents import Agent
 from profiles import schemas
-from profiles.catalog import PRICE_SOURCES
-from profiles.choices import Agent, BasePrompt, Effort
+from profiles.choices import BasePrompt, Effort
 from profiles.formats import foreign
 from profiles.formats.foreign import Origin, Translation, foreign_draft
 from profiles.formats.model_choice import AUTO, MODEL, model_values
@@ -201,7 +201,7 @@ def _timeout(profile: Profile, notes: list[str]) -> int | None:
 
 def _model(profile: Profile) -> str | None:
     if profile.fixed_model:
-        provider, prefix = PRICE_SOURCES[Agent(profile.default_agent)]
-        return f"{provider}/{prefix}{profile.fixed_model}"
+        traits = Agent(profile.default_agent).traits
+        return f"{traits.provider}/{traits.price_prefix}{profile.fixed_model}"
     is_valid = re.match(MODEL_PATTERN, profile.unmapped_model)
     return profile.unmapped_model if is_valid else None

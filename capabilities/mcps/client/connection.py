@@ -1,4 +1,4 @@
-"""One live session with one server."""
+"""A session with one MCP server: kept alive for calls, or opened once to list its tools."""
 
 import asyncio
 import tempfile
@@ -54,7 +54,10 @@ class Connection:
         return opened
 
     async def defines(self, name: str, pinned: Mapping[str, Any]) -> bool:
-        """Looks again before it says no, because the pin may be newer than this session's list."""
+        """Whether the server still defines the tool as pinned.
+
+        On a mismatch it lists the tools again, since the pin may be newer than this session's list.
+        """
         expected = {**pinned, "name": name}
         if not is_same(self._by_name.get(name), expected):
             self.tools = await self._list_tools(await self.client())
@@ -172,6 +175,13 @@ class Connection:
         return " ".join(self.target.redact(self._stderr.read(STDERR_BYTES)).split())[-400:]
 
 
+def discover(server: McpServer) -> list[dict[str, Any]]:
+    """Asks a server for its tools, once, from synchronous code. Raises `UpstreamError`."""
+    target = target_of(server)
+    with ThreadPoolExecutor(1) as thread:  # This thread may already be running an event loop.
+        return thread.submit(asyncio.run, _discover(target)).result()
+
+
 def root_cause(error: BaseException) -> BaseException:
     """What went wrong, from under the SDK's wrappers."""
     if isinstance(error, BaseExceptionGroup):
@@ -180,16 +190,7 @@ def root_cause(error: BaseException) -> BaseException:
     return root_cause(error.__cause__) if is_wrapper and error.__cause__ else error
 
 
-def discover(server: McpServer) -> list[dict[str, Any]]:
-    """Raises `UpstreamError`."""
-    target = target_of(server)
-    with ThreadPoolExecutor(1) as thread:  # The caller's may already have an event loop.
-        return thread.submit(asyncio.run, _discover(target)).result()
-
-
 async def _discover(target: Target) -> list[dict[str, Any]]:
-    # The SDK is slow to import.
-
     connection = Connection(target)
     try:
         await connection.client()

@@ -1,4 +1,4 @@
-"""Reaching a remote server."""
+"""Reaching a remote MCP server over HTTP."""
 
 import asyncio
 import ssl
@@ -31,9 +31,38 @@ class Redirected(httpx2.RequestError):
     pass
 
 
+@asynccontextmanager
+async def remote_streams(target: Target) -> AsyncIterator[Any]:
+    url = target.config["url"]
+    transport = TellingTransport(None if target.host_trusted else await _public_address(target))
+    client = httpx2.AsyncClient(
+        headers=target.config.get("headers"), transport=transport, trust_env=False
+    )
+    if target.config.get("type") == "sse":
+        async with sse_client(
+            url,
+            httpx_client_factory=lambda *_, **__: client,
+            max_sse_event_size=MAX_EVENT_BYTES,
+        ) as streams:
+            yield streams
+    else:
+        async with (
+            client,
+            streamable_http_client(
+                url,
+                http_client=client,
+                max_sse_event_size=MAX_EVENT_BYTES,
+                keep_open_on_network_error=True,
+            ) as streams,
+        ):
+            yield streams
+
+
 class Transport(httpx2.AsyncBaseTransport):
+    """Sends httpx requests with aiohttp, because httpx's own transport costs far more CPU."""
+
     def __init__(self, pinned_address: str | None) -> None:
-        """With `pinned_address`, every request goes there, which leaves DNS no second chance."""
+        """With `pinned_address`, every request goes there, so DNS cannot point it elsewhere."""
         self.pinned_address = pinned_address
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=4),
@@ -63,7 +92,7 @@ class Transport(httpx2.AsyncBaseTransport):
 
 
 class TellingTransport(Transport):
-    """Names the failures that the SDK would blur."""
+    """Raises a distinct error for each failure that the SDK would report as a generic one."""
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
         response = await super().handle_async_request(request)
@@ -81,31 +110,17 @@ class TellingTransport(Transport):
         return Redirected if self.pinned_address and 300 <= status < 400 else None
 
 
-@asynccontextmanager
-async def remote_streams(target: Target) -> AsyncIterator[Any]:
-    url = target.config["url"]
-    transport = TellingTransport(None if target.host_trusted else await _public_address(target))
-    client = httpx2.AsyncClient(
-        headers=target.config.get("headers"), transport=transport, trust_env=False
-    )
-    if target.config.get("type") == "sse":
-        async with sse_client(
-            url,
-            httpx_client_factory=lambda *_, **__: client,
-            max_sse_event_size=MAX_EVENT_BYTES,
-        ) as streams:
-            yield streams
-    else:
-        async with (
-            client,
-            streamable_http_client(
-                url,
-                http_client=client,
-                max_sse_event_size=MAX_EVENT_BYTES,
-                keep_open_on_network_error=True,
-            ) as streams,
-        ):
-            yield streams
+class _Body(httpx2.AsyncByteStream):
+    def __init__(self, reply: aiohttp.ClientResponse) -> None:
+        self._reply = reply
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        with _as_transport_error():
+            async for chunk in self._reply.content.iter_any():
+                yield chunk
+
+    async def aclose(self) -> None:
+        self._reply.release()
 
 
 async def _public_address(target: Target) -> str:
@@ -118,19 +133,6 @@ async def _public_address(target: Target) -> str:
         raise target.error(
             "resolves to a private address. Someone with the host trust permission must connect it."
         ) from None
-
-
-class _Body(httpx2.AsyncByteStream):
-    def __init__(self, reply: aiohttp.ClientResponse) -> None:
-        self._reply = reply
-
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        with _as_transport_error():
-            async for chunk in self._reply.content.iter_any():
-                yield chunk
-
-    async def aclose(self) -> None:
-        self._reply.release()
 
 
 @contextmanager

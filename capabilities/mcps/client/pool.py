@@ -52,7 +52,7 @@ class Pool:
             raise again.error from None
 
     def tidy(self, unwanted: Collection[int]) -> None:
-        """Closes idle and unwanted sessions. Now and then, has the rest check their tools."""
+        """Closes idle and unwanted sessions. Every so often, the rest list their tools again."""
         now = time.monotonic()
         for connection in self._all:
             connection.trim_stderr()

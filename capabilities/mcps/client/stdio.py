@@ -40,7 +40,7 @@ async def child_streams(target: Target, stderr: TextIO) -> AsyncIterator[Any]:
 
 
 def _empty_checkout(directory: Path) -> Path:
-    """Stands in for the agent's, without which a Git server would not even list its tools."""
+    """An empty Git repository, since a Git server will not list its tools outside one."""
     for folder in ("objects", "refs"):
         (directory / ".git" / folder).mkdir(parents=True)
     (directory / ".git/HEAD").write_text("ref: refs/heads/main\n")

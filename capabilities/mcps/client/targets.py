@@ -1,4 +1,4 @@
-"""A server's config with its secrets filled in, and keeping those secrets out of its errors."""
+"""A server's config with its secrets filled in, and masking them in whatever it sends back."""
 
 import re
 from base64 import b64encode
@@ -55,7 +55,7 @@ class Target:
         return float(self.config.get("timeout", DEFAULT_TIMEOUT_SECONDS))
 
     def redact(self, value: Any) -> Any:
-        """Any JSON value, keys included."""
+        """The JSON value with this server's secrets masked, in keys too."""
         if isinstance(value, dict):
             return {self.redact(key): self.redact(item) for key, item in value.items()}
         if isinstance(value, list):

@@ -10,7 +10,8 @@ from typing import Any
 from django.core.exceptions import ValidationError
 
 from agentsettings.common.text import one_line
-from profiles.choices import Agent, Effort
+from capabilities.agents import Agent
+from profiles.choices import Effort
 from profiles.formats import frontmatter
 from profiles.formats.claude import tools
 from profiles.formats.claude.tools import take_limits

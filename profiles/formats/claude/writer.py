@@ -6,11 +6,12 @@ from typing import Any
 import yaml
 
 from agentsettings.common.autonomy import Effect
+from capabilities.agents import Agent
 from capabilities.inventory import as_tool
 from capabilities.mcps.selectors import servers_of
 from capabilities.tools import RESERVED_SERVER_NAMES, Tier, Tool
 from profiles.access.resolution import resolve_access
-from profiles.choices import Agent, Effort
+from profiles.choices import Effort
 from profiles.formats.claude.reader import COLORS, FOREIGN, SERVERS_KEY, is_read
 from profiles.formats.model_choice import MODEL
 from profiles.formats.notes import naming

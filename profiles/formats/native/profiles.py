@@ -10,8 +10,9 @@ from django.db import models
 
 from agentsettings.common.errors import Conflict
 from agentsettings.workspaces.access import Actor
+from capabilities.agents import Agent
 from profiles.catalog import Catalog
-from profiles.choices import Agent, RunnableBy
+from profiles.choices import RunnableBy
 from profiles.cleaning import canonical
 from profiles.formats.drafts import references_in, save_profile
 from profiles.formats.model_choice import unmapped, was_configured
@@ -91,7 +92,7 @@ def _fit_to_catalog(
 ) -> Iterator[str]:
     """A catalog belongs to its workspace, so this one may lack the file's models."""
     agent = values["default_agent"]
-    if agent not in Agent.values:
+    if agent not in list(Agent):
         return
     current = Catalog(into.actor.workspace).current(agent)  # With those that this import added.
     usable = [None, *(entry.model_id for entry in current)]

@@ -3,7 +3,7 @@
 import pytest
 
 from agentsettings.common.errors import Forbidden
-from capabilities.mcps import services, setup
+from capabilities.mcps import services
 from capabilities.mcps.client import addresses
 from capabilities.mcps.selectors import server_named
 from capabilities.models import McpServer
@@ -65,7 +65,7 @@ def test_a_trusted_server_and_its_secret_are_out_of_reach(owner, admin):
         lambda: services.server_delete(admin, "wiki"),
         lambda: save(admin, PUBLIC | KEY, name="copy", enabled=False),
         lambda: services.server_update(admin, "mine", config=PUBLIC | KEY),
-        lambda: setup.server_configure(admin, "mine", picked={"OTHER": "KEY"}, pasted={}),
+        lambda: services.server_configure(admin, "mine", picked={"OTHER": "KEY"}, pasted={}),
     ]
     for attempt in attempts:
         with refused():
@@ -86,6 +86,6 @@ def test_a_reference_made_before_the_secret_existed_gains_nothing(owner, admin):
 def test_a_group_says_what_it_left_disabled(owner, admin):
     for name, config in {"public": PUBLIC, "stdio": STDIO, "keyed": PUBLIC | KEY}.items():
         save(owner, config, name=name, enabled=False)
-    left = setup.group_enable(admin, "custom")
+    left = services.group_enable(admin, "custom")
     assert [*map(str, left.needing_setup), *map(str, left.needing_trust)] == ["keyed", "stdio"]
     assert [str(s) for s in McpServer.objects.filter(group="custom", enabled=True)] == ["public"]

@@ -1,4 +1,4 @@
-"""Ranking texts by BM25, with no dictionary, so that it works in any language."""
+"""Searching memories by BM25. It uses no dictionary, so it works in any language."""
 
 import math
 import re
@@ -13,13 +13,13 @@ SATURATION, LENGTH_WEIGHT = 1.2, 0.75
 
 # Thai, Lao, Burmese, Khmer, Japanese, Chinese and Korean, where spaces do not mark every word.
 UNSPACED = r"\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u9fff\uac00-\ud7af"
-# Words are told by what ends them, since \w would cut them at the vowel signs of Indic scripts.
+# The characters that end a word. Matching \w instead would split Indic words at their vowel signs.
 BREAKS = re.escape(string.punctuation) + r"\s\x00-\x1f¡«»¿،؛؟।\u2000-\u206f\u3000-\u303f"
 RUNS = re.compile(f"([{UNSPACED}]+)|([^{UNSPACED}{BREAKS}]+)")
 
 
 def terms_of(text: str) -> Iterator[str]:
-    """The starts of words, which stand in for stems, and pairs of unspaced characters."""
+    """The first letters of each word, in place of its stem. Unspaced text gives character pairs."""
     for unspaced, word in RUNS.findall(unicodedata.normalize("NFKC", text).casefold()):
         if word:
             yield (word.removesuffix("s") if len(word) > 3 else word)[:STEM_LENGTH]
@@ -28,7 +28,7 @@ def terms_of(text: str) -> Iterator[str]:
 
 
 def scores(query: str, documents: Mapping[int, str]) -> dict[int, float]:
-    """Each document is its terms, joined by spaces. One that shares none with the query gets 0."""
+    """A score for each document, given as its terms joined by spaces. 0 means no match."""
     wanted = set(terms_of(query[:MAX_QUERY_LENGTH]))
     lengths = {key: terms.count(" ") + 1 for key, terms in documents.items()}
     matches = {
