@@ -1,4 +1,4 @@
-"""Getting messages to channels. Whoever has something to say only writes rows; the worker sends."""
+"""Getting messages to channels: `announce` and `notify` queue them, and the worker sends them."""
 
 from datetime import timedelta
 
@@ -8,15 +8,31 @@ from django.utils import timezone
 from django_tasks import task
 
 from agentsettings.common import vault
-from agentsettings.common.errors import Conflict, explain
+from agentsettings.common.errors import Conflict, explain, without_undoing_the_rest
 from agentsettings.common.text import one_line
 from capabilities.mcps.client import addresses
 from governor.inbox.kinds import KINDS
 from governor.inbox.models import Audience, Channel, Decision, Delivery, Status
 from governor.inbox.notifications.destinations import Destination, Undelivered
 
-# The wait after each attempt. It is booked before sending, so a killed worker's message is retried.
+# The wait after each attempt. It is stored before sending, so a killed worker's message is retried.
 BACKOFF = [timedelta(minutes=minutes) for minutes in (1, 2, 5, 15, 60, 60)]
+
+
+def announce(decision: Decision) -> None:
+    """Anyone may be reading a channel, so it is told no more than every member can see."""
+    if decision.audience == Audience.PERSON:
+        return
+    with without_undoing_the_rest("Notifying"):
+        if not Channel.objects.filter(workspace_id=decision.workspace_id).exists():
+            return
+        workspace = decision.workspace
+        if decision.audience == Audience.MEMBERS:
+            title = f"{KINDS[decision.kind].label}: {decision.title}"
+        else:
+            title = "A proposal is waiting for an owner"
+        body = f"Decide in the inbox of {workspace}."
+        notify(workspace.pk, title, body, workspace.url("inbox"), about=decision)
 
 
 def notify(
@@ -25,24 +41,10 @@ def notify(
     """Queues a message for each of the workspace's channels, within the caller's transaction."""
     if settings.PUBLIC_URL:
         body = f"{body}\n{settings.PUBLIC_URL}{path}"
-    for channel in Channel.objects.filter(workspace_id=workspace_id):
-        delivery = channel.deliveries.create(decision=about, title=one_line(title), body=body)
-        deliver.enqueue(delivery.pk)
-
-
-def announce(decision: Decision) -> None:
-    """Anyone may be reading a channel, so it is told no more than every member can see."""
-    if decision.audience == Audience.PERSON:
-        return
-    if not Channel.objects.filter(workspace_id=decision.workspace_id).exists():
-        return
-    workspace = decision.workspace
-    if decision.audience == Audience.MEMBERS:
-        title = f"{KINDS[decision.kind].label}: {decision.title}"
-    else:
-        title = "A proposal is waiting for an owner"
-    body = f"Decide in the inbox of {workspace}."
-    notify(workspace.pk, title, body, workspace.url("inbox"), about=decision)
+    with without_undoing_the_rest("Notifying"):
+        for channel in Channel.objects.filter(workspace_id=workspace_id):
+            delivery = channel.deliveries.create(decision=about, title=one_line(title), body=body)
+            deliver.enqueue(delivery.pk)
 
 
 @task()
@@ -67,7 +69,7 @@ def enqueue_due() -> None:
 
 
 def drop_unsent() -> None:
-    """After a restore: they may have been sent since the backup."""
+    """For after a restore: the messages may have been sent since the backup was made."""
     Delivery.objects.all().delete()
 
 

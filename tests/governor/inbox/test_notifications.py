@@ -9,6 +9,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 from django.core.exceptions import ValidationError
+from django.db import transaction
 from django.utils import timezone
 from django_tasks_db.models import DBTaskResult
 
@@ -18,11 +19,12 @@ from agentsettings.server import worker
 from capabilities.mcps.client import addresses
 from capabilities.secrets.rotation import reencrypt
 from governor.gateway.holds.kinds import Question
-from governor.inbox.models import Audience, Decision, Delivery
+from governor.inbox.models import Audience, Channel, Decision, Delivery
 from governor.inbox.notifications import delivery
 from governor.inbox.notifications.destinations import Destination
 from governor.inbox.notifications.services import channel_add, channel_test
 from governor.inbox.services import decision_raise, withdraw
+from tests.support.cast import launch, make_profile
 from tests.support.mail import Mailbox
 from tests.support.pages import text
 from tests.support.server import eventually, free_port
@@ -126,6 +128,34 @@ def test_a_settled_decision_is_not_announced(workspace, channel, webhook):
     work()
     assert webhook.received == []
     assert not Delivery.objects.exists()
+
+
+@pytest.fixture(params=["in the code", "in the database"])
+def broken_queue(request, channel, monkeypatch):
+    def enqueue(*_):
+        if request.param == "in the code":
+            raise RuntimeError
+        Channel.objects.create(workspace=channel.workspace, name=channel.name)
+
+    monkeypatch.setattr(type(delivery.deliver), "enqueue", enqueue)
+
+
+def test_a_fault_in_announcing_loses_neither_the_decision_nor_the_runs_finish(
+    owner, api, broken_queue, caplog
+):
+    run = launch(owner, make_profile(owner, require_review=True)).run
+    api.post(f"/runs/{run.pk}/finish", {"status": "succeeded"})
+    run.refresh_from_db()
+    assert (run.status, Decision.objects.pending().get().run_id) == ("needs_review", run.pk)
+    assert not Delivery.objects.exists()
+    assert "Notifying failed" in caplog.text
+
+
+def test_a_fault_in_notifying_leaves_the_callers_transaction_usable(workspace, broken_queue):
+    with transaction.atomic():
+        Channel.objects.update(last_error="Kept")
+        delivery.notify(workspace.pk, "A schedule failed", "See its page.", "/")
+    assert (Channel.objects.get().last_error, Delivery.objects.count()) == ("Kept", 0)
 
 
 def test_slack_gets_no_mentions_or_links(webhook, monkeypatch):
