@@ -10,7 +10,7 @@ from capabilities.memories.services import free_name, memory_create
 from capabilities.models import Memory
 from governor.inbox.kinds import Answer, Kind
 from governor.inbox.models import Audience, Decision
-from governor.inbox.services import decision_raise
+from governor.inbox.services import RunIds, decision_raise
 
 MAX_PER_RUN = 20
 
@@ -32,7 +32,7 @@ class MemoryProposal(Kind):
 
 
 @transaction.atomic
-def propose(run: Any, draft: Memory) -> Decision:
+def propose(run: RunIds, draft: Memory) -> Decision:
     """Saying the same thing again meets the same decision."""
     payload = {
         "name": draft.name,
@@ -42,7 +42,7 @@ def propose(run: Any, draft: Memory) -> Decision:
         "project": draft.project and draft.project.name,
     }
     lock_workspace(run.workspace_id)
-    earlier = Decision.objects.filter(run=run, kind=MemoryProposal.name)
+    earlier = Decision.objects.filter(run_id=run.pk, kind=MemoryProposal.name)
     if same := next((decision for decision in earlier if decision.payload == payload), None):
         return same
     if len(earlier) >= MAX_PER_RUN:

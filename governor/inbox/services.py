@@ -1,6 +1,6 @@
 """Raising decisions, and taking each of them once."""
 
-from typing import Any
+from typing import Any, Protocol
 
 from django.core.exceptions import ValidationError
 from django.utils import timezone
@@ -27,11 +27,31 @@ class OwnersAction(audit.Action):
     REJECTED = "governor.proposal_rejected", "rejected"
 
 
-def decision_raise(kind: type[Kind], title: str, *, run: Any = None, **columns: Any) -> Decision:
+class RunIds(Protocol):
+    """All that the inbox needs of a run. It cannot import `Run`, which is in a higher layer."""
+
+    @property
+    def pk(self) -> int: ...
+    @property
+    def workspace_id(self) -> int: ...
+    @property
+    def person_id(self) -> int: ...
+    @property
+    def profile_id(self) -> int | None: ...
+
+
+def decision_raise(
+    kind: type[Kind], title: str, *, run: RunIds | None = None, **columns: Any
+) -> Decision:
     """A decision about a run takes its workspace, person and profile from the run."""
     if run:
-        ids = ("workspace_id", "person_id", "profile_id")
-        columns = {name: getattr(run, name) for name in ids} | {"run": run} | columns
+        columns = {
+            "run_id": run.pk,
+            "workspace_id": run.workspace_id,
+            "person_id": run.person_id,
+            "profile_id": run.profile_id,
+            **columns,
+        }
     decision = Decision.objects.create(kind=kind.name, title=one_line(title)[:300], **columns)
     announce(decision)
     return decision

@@ -60,7 +60,7 @@ def test_a_history_is_counted_only_so_far_ahead(workspace, pages, monkeypatch):
 def test_a_feed_loses_and_repeats_nothing_as_it_grows(owner, api, path):
     def add():
         run = launch(owner).run
-        owner.workspace.decisions.create(kind="question", run=run)
+        owner.workspace.decisions.create(kind="question", run_id=run.pk)
 
     for _ in range(4):
         add()

@@ -95,7 +95,7 @@ def standing_approver(run: Run, tool: Tool) -> str | None:
 
 
 def count_pending(run: Run) -> int:
-    return Decision.objects.pending().filter(run=run, kind=ToolApproval.name).count()
+    return Decision.objects.pending().filter(run_id=run.pk, kind=ToolApproval.name).count()
 
 
 @transaction.atomic
