@@ -1,3 +1,5 @@
+"""Memories, within the scopes that the run's profile may read and write."""
+
 from dataclasses import replace
 from typing import Any
 
@@ -35,12 +37,12 @@ NEW_MEMORY = {
 
 
 def _as_read(session: Session, tool: Tool, arguments: dict[str, Any]) -> Tool:
-    """Even what a run looks for can give a personal memory away."""
+    """Even a query can reveal a personal memory, so it is withheld if the run can read any."""
     return replace(tool, is_personal=MemoryScope.PERSONAL in scopes_of(_profile(session), "read"))
 
 
 def _as_write(session: Session, tool: Tool, arguments: dict[str, Any]) -> Tool:
-    """A misspelt scope may have been meant as personal."""
+    """An unknown scope counts as personal, in case it is a misspelling of that."""
     shared = (None, MemoryScope.WORKSPACE, MemoryScope.PROJECT)
     return replace(tool, is_personal=arguments.get("scope") not in shared)
 

@@ -28,11 +28,12 @@ def builtin(
     also_in: tuple[Tier, ...] = (),
     classify: Classify | None = None,
 ) -> Callable[[Handler], Handler]:
-    """The handler takes the session and the arguments. The model reads its docstring.
+    """Declares a tool. The handler's docstring is the description that the model reads.
 
-    It returns a dictionary, or a whole `CallToolResult`.
-    One that may take long is `async`, and takes a `Database` first, so that it holds no thread.
-    `classify` gives the tool that the policy judges, where that depends on unchecked arguments.
+    The handler takes the session and the arguments, and returns a dict or a `CallToolResult`.
+    A slow handler is `async`, so that it holds no thread, and takes a `Database` first.
+    Give `classify` if the policy should treat some calls differently, as when `script.run` takes
+    the tier of its script. It is given the arguments before they are validated.
     """
 
     def declare(handler: Handler) -> Handler:
@@ -62,6 +63,7 @@ def text(description: str, longest: int) -> dict[str, Any]:
 
 
 def as_called(session: Session, tool: Tool, arguments: dict[str, Any]) -> Tool:
+    """The tool as the policy should judge it for these arguments."""
     classify = _classifiers.get(tool.name)
     return classify(session, tool, arguments) if classify else tool
 

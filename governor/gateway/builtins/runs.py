@@ -1,4 +1,4 @@
-"""The tools through which a run speaks to the server and to its person."""
+"""The `run.*` tools, through which a run reads its own task, reports, asks and gives a verdict."""
 
 import json
 from base64 import b64encode
@@ -32,7 +32,7 @@ SKILL_DRAFT = {
     "required": ["name", "description", "instructions"],
     "additionalProperties": False,
 }
-
+# Claude Code's `--permission-prompt-tool`, which brings its edit and shell prompts to the inbox.
 PERMIT = "run.permit"
 
 
@@ -122,7 +122,7 @@ def _as_its_native_tool(session: Session, tool: Tool, arguments: dict[str, Any])
     native = FAMILY_OF.get(str(arguments.get("tool_name")).lower(), "")
     if native not in GATED_NATIVE_TOOLS:
         return replace(tool, needs="a tool that edits files or runs commands")
-    # As the version, so that approving one for the rest of the run does not approve the other.
+    # An approval for the rest of the run covers one version, so allowing edits allows no commands.
     return replace(tool, native=native, version=native)
 
 
@@ -143,20 +143,20 @@ def permit(session: Session, **prompt: Any) -> dict[str, Any]:
     return {"behavior": "allow", "updatedInput": prompt["input"]}
 
 
-def question_in(arguments: dict[str, Any]) -> dict[str, Any]:
-    """A retry must meet the same decision. It has a new id, and may describe its command anew."""
-    question = _without(arguments, "tool_use_id")
-    if question.get("tool_name") == "Bash" and isinstance(question.get("input"), dict):
-        question["input"] = _without(question["input"], "description")
-    return question
+def permit_arguments(arguments: dict[str, Any]) -> dict[str, Any]:
+    """Drops what differs when Claude Code retries a prompt, so the retry finds the same request."""
+    kept = _without(arguments, "tool_use_id")
+    if kept.get("tool_name") == "Bash" and isinstance(kept.get("input"), dict):
+        kept["input"] = _without(kept["input"], "description")
+    return kept
+
+
+def permit_reply(result: types.CallToolResult) -> types.CallToolResult:
+    """Claude Code expects one text block. It reads an error as a broken tool, not as a denial."""
+    said = results.text_of(result)
+    answer = json.dumps({"behavior": "deny", "message": said}) if result.is_error else said
+    return types.CallToolResult(content=[types.TextContent(text=answer)])
 
 
 def _without(values: dict[str, Any], key: str) -> dict[str, Any]:
     return {name: value for name, value in values.items() if name != key}
-
-
-def answer_from(result: types.CallToolResult) -> types.CallToolResult:
-    """Claude Code reads one block of text, and takes an error for a broken prompt tool."""
-    said = results.text_of(result)
-    answer = json.dumps({"behavior": "deny", "message": said}) if result.is_error else said
-    return types.CallToolResult(content=[types.TextContent(text=answer)])

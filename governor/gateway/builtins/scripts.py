@@ -1,3 +1,5 @@
+"""The workspace's scripts. The policy judges a call by the tier of the script that it names."""
+
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -16,7 +18,7 @@ class ScriptFailed(Refusal):
 
 
 def _allowed(session: Session) -> dict[str, Script]:
-    """As of the session's revision, so the script that was judged is the one that runs."""
+    """From the session's cache, so that the script that runs is the one that the policy judged."""
     scripts, allowlist = session.toolbox.scripts, session.access.scripts
     return {name: scripts[name] for name in scripts if allowlist is None or name in allowlist}
 

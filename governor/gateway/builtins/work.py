@@ -30,6 +30,9 @@ from profiles.models import Profile
 from profiles.policy import Access, gains
 
 TASK_ID = {"id": {"type": "integer", "description": "The task's id.", "minimum": 1}}
+NAME = text("Lower-case letters, digits, hyphens and underscores.", SLUG_LENGTH)
+PROJECT = text("Defaults to this run's project.", SLUG_LENGTH)
+PROFILE = text("A profile with no more access than this run's own.", SLUG_LENGTH)
 
 
 @builtin(
@@ -62,8 +65,8 @@ def get_task(session: Session, id: int) -> dict[str, Any]:
     Tier.OPS,
     {
         "prompt": text("What the new task should do.", MAX_PROMPT_LENGTH),
-        "project": text("Defaults to this run's project.", SLUG_LENGTH),
-        "profile": text("A profile with no more access than this run's own.", SLUG_LENGTH),
+        "project": PROJECT,
+        "profile": PROFILE,
     },
     required=["prompt"],
 )
@@ -83,7 +86,7 @@ def create_task(
         parent=parent,
         purpose=Purpose(parent.purpose),
     ).run
-    require_no_more_access(session, child.profile, access_now(child))
+    _require_no_more_access(session, child.profile, access_now(child))
     return _summary(child)
 
 
@@ -95,15 +98,95 @@ def cancel_task(session: Session, id: int) -> dict[str, Any]:
     return _summary(run_cancel(session.actor, id, through=session.run))
 
 
-def require_no_more_access(session: Session, profile: Profile | None, theirs: Access) -> None:
-    """For work that a run has just set up. Raising rolls that back."""
+@builtin("project.list", Tier.READ)
+def list_projects(session: Session) -> dict[str, Any]:
+    """List the workspace's projects."""
+    return {"projects": list(session.run.workspace.projects.values("name", "description"))}
+
+
+@builtin(
+    "project.create",
+    Tier.SCAFFOLD,
+    {"name": NAME, "description": text("Its purpose, in one line.", 200)},
+    required=["name"],
+)
+def create_project(session: Session, name: str, description: str = "") -> dict[str, Any]:
+    """Create a project in the workspace."""
+    project = project_create(session.actor, name=name, description=description, right=Right.RUN)
+    return {"name": project.name, "description": project.description}
+
+
+@builtin(
+    "schedule.create",
+    Tier.SCAFFOLD,
+    {
+        "name": NAME,
+        "prompt": text("What each task should do.", MAX_SAVED_PROMPT),
+        "cron": text("Five fields, such as `0 9 * * MON-FRI`.", MAX_LENGTH),
+        "timezone": text("A name such as Europe/Berlin. Defaults to UTC.", 64),
+        "project": PROJECT,
+        "profile": PROFILE,
+    },
+    required=["name", "prompt", "cron"],
+)
+@transaction.atomic
+def create_schedule(
+    session: Session, project: str | None = None, profile: str | None = None, **values: str
+) -> dict[str, Any]:
+    """Queue a task at set times. It runs under this run's profile unless another is named."""
+    run = session.run
+    pin = profile or (run.profile.slug if run.profile else None)
+    if pin is None:  # It would use the workspace's default, which may later have more access.
+        raise ValidationError({"profile": "This run has no profile, so name one."})
+    schedule = trigger_create(
+        session.actor, Schedule, project=project or str(run.project), profile=pin, **values
+    )
+    access = resolve_access(run.workspace, schedule.profile, schedule.project)
+    layers = layers_for(schedule.profile, schedule.project, schedule.author)
+    _require_no_more_access(session, schedule.profile, narrowed(access, layers))
+    return {
+        "name": schedule.name,
+        "project": schedule.project.name,
+        "profile": pin,
+        "fires": f"{schedule.in_words} ({schedule.timezone})",
+    }
+
+
+@builtin(
+    "backlog.create",
+    Tier.SCAFFOLD,
+    {
+        "title": text("What to do, in one line.", 200),
+        "body": text("What whoever takes it on needs to know.", MAX_BODY_LENGTH),
+        "project": PROJECT,
+        "readiness": {"type": "string", "enum": Readiness.values, "default": "ready"},
+    },
+    required=["title"],
+)
+def create_item(session: Session, project: str | None = None, **values: str) -> dict[str, Any]:
+    """Add an item to a project's backlog. Nothing runs until a person dispatches it."""
+    item = item_create(session.actor, project=project or str(session.run.project), **values)
+    return {"id": item.pk, "project": item.project.name, "readiness": item.readiness}
+
+
+@builtin("backlog.complete", Tier.SCAFFOLD)
+def complete_item(session: Session) -> dict[str, Any]:
+    """Mark the backlog item that this run was started for as done."""
+    if session.run.backlog_item_id is None:
+        raise Conflict("This run was not started for a backlog item.")
+    item = item_update(session.actor, session.run.backlog_item_id, done=True)
+    return {"id": item.pk, "done": item.done}
+
+
+def _require_no_more_access(session: Session, profile: Profile | None, theirs: Access) -> None:
+    """Call it in the transaction that created the task or schedule, so that raising undoes it."""
     by_policy = gains(session.access, theirs, session.tools)
     if beyond := [*_gains_by_name(session.run, profile), *by_policy]:
         raise Forbidden(f"The task would have more access than this run: {', '.join(beyond)}.")
 
 
 def _gains_by_name(run: Run, theirs: Profile | None) -> Iterator[str]:
-    """What comes of being another profile, even one with the very same settings."""
+    """What the task would gain just by having another profile, even one with the same settings."""
     mine = run.profile
     if mine and mine != theirs and (mine.monthly_token_cap or mine.monthly_cost_cap_usd):
         yield f"usage outside the monthly caps of “{mine}”"
@@ -123,86 +206,3 @@ def _summary(run: Run) -> dict[str, Any]:
         "prompt": run.prompt[:200],
         "created_at": run.created_at.isoformat(timespec="seconds"),
     }
-
-
-@builtin("project.list", Tier.READ)
-def list_projects(session: Session) -> dict[str, Any]:
-    """List the workspace's projects."""
-    return {"projects": list(session.run.workspace.projects.values("name", "description"))}
-
-
-@builtin(
-    "project.create",
-    Tier.SCAFFOLD,
-    {
-        "name": text("Lower-case letters, digits, hyphens and underscores.", SLUG_LENGTH),
-        "description": text("Its purpose, in one line.", 200),
-    },
-    required=["name"],
-)
-def create_project(session: Session, name: str, description: str = "") -> dict[str, Any]:
-    """Create a project in the workspace."""
-    project = project_create(session.actor, name=name, description=description, right=Right.RUN)
-    return {"name": project.name, "description": project.description}
-
-
-@builtin(
-    "schedule.create",
-    Tier.SCAFFOLD,
-    {
-        "name": text("Lower-case letters, digits, hyphens and underscores.", SLUG_LENGTH),
-        "prompt": text("What each task should do.", MAX_SAVED_PROMPT),
-        "cron": text("Five fields, such as `0 9 * * MON-FRI`.", MAX_LENGTH),
-        "timezone": text("A name such as Europe/Berlin. Defaults to UTC.", 64),
-        "project": text("Defaults to this run's project.", SLUG_LENGTH),
-        "profile": text("A profile with no more access than this run's own.", SLUG_LENGTH),
-    },
-    required=["name", "prompt", "cron"],
-)
-@transaction.atomic
-def create_schedule(
-    session: Session, project: str | None = None, profile: str | None = None, **values: str
-) -> dict[str, Any]:
-    """Queue a task at set times. It runs under this run's profile unless another is named."""
-    run = session.run
-    pin = profile or (run.profile.slug if run.profile else None)
-    if pin is None:  # Unpinned, it would follow the workspace default wherever that went.
-        raise ValidationError({"profile": "This run has no profile, so name one."})
-    schedule = trigger_create(
-        session.actor, Schedule, project=project or str(run.project), profile=pin, **values
-    )
-    access = resolve_access(run.workspace, schedule.profile, schedule.project)
-    layers = layers_for(schedule.profile, schedule.project, schedule.author)
-    require_no_more_access(session, schedule.profile, narrowed(access, layers))
-    return {
-        "name": schedule.name,
-        "project": schedule.project.name,
-        "profile": pin,
-        "fires": f"{schedule.in_words} ({schedule.timezone})",
-    }
-
-
-@builtin(
-    "backlog.create",
-    Tier.SCAFFOLD,
-    {
-        "title": text("What to do, in one line.", 200),
-        "body": text("What whoever takes it on needs to know.", MAX_BODY_LENGTH),
-        "project": text("Defaults to this run's project.", SLUG_LENGTH),
-        "readiness": {"type": "string", "enum": Readiness.values, "default": "ready"},
-    },
-    required=["title"],
-)
-def create_item(session: Session, project: str | None = None, **values: str) -> dict[str, Any]:
-    """Add an item to a project's backlog. Nothing runs until a person dispatches it."""
-    item = item_create(session.actor, project=project or str(session.run.project), **values)
-    return {"id": item.pk, "project": item.project.name, "readiness": item.readiness}
-
-
-@builtin("backlog.complete", Tier.SCAFFOLD)
-def complete_item(session: Session) -> dict[str, Any]:
-    """Mark the backlog item that this run was started for as done."""
-    if session.run.backlog_item_id is None:
-        raise Conflict("This run was not started for a backlog item.")
-    item = item_update(session.actor, session.run.backlog_item_id, done=True)
-    return {"id": item.pk, "done": item.done}

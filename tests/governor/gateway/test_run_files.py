@@ -3,7 +3,7 @@ from functools import partial
 import pytest
 from django.core.exceptions import ValidationError
 
-from governor.gateway.builtins import files as excerpts
+from governor.gateway.builtins import files as file_tools
 from governor.protocol.outcomes import Outcome
 from governor.runs import files as artifacts
 from governor.runs import files as services
@@ -57,7 +57,7 @@ def test_write_patch_read_and_search(connect, monkeypatch):
     ]
     found = agent.result("workspace.search_files", query="x")
     assert (len(found["matches"]), found["has_more"]) == (30, True)
-    monkeypatch.setattr(excerpts, "PAGE_LENGTH", 5)
+    monkeypatch.setattr(file_tools, "PAGE_LENGTH", 5)
     page = partial(agent.result, "workspace.read_file", path="plan/a.md")
     assert page() == {"text": "Café ", "length": 15, "next_offset": 5}
     assert page(offset=10) == {"text": " leap", "length": 15, "next_offset": None}
