@@ -4,8 +4,10 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
+from django.db import connection
 from django.db.models import QuerySet, TextField, Value
 from django.db.models.functions import Concat
+from django.utils import timezone
 from prometheus_client import Counter
 
 from agentsettings.common.characters import storable
@@ -16,13 +18,23 @@ from agentsettings.server.metrics import REGISTRY
 from agentsettings.workspaces.audit import Action
 from agentsettings.workspaces.models import AuditEvent
 from agentsettings.workspaces.models.audit import TOOL_CALLED, TOOL_HELD, Outcome
-from governor.gateway import database
+from governor.gateway.database import statement
 from governor.inbox.models import Decision
 from governor.runs.models import Run
 
 AUDITED_ARGUMENTS_LENGTH = 4000
 AUDITED_ERROR_LENGTH = 1000
 NO_SUCH_TOOL = "no such tool"
+INSERT_EVENT = statement(
+    """
+    INSERT INTO {event.table} (
+        {event.created_at}, {event.workspace}, {event.actor},
+        {event.run_id}, {event.profile_id}, {event.profile_version},
+        {event.action}, {event.target}, {event.outcome}, {event.rule}, {event.detail}
+    ) VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s) RETURNING {event.id}
+    """,
+    event=AuditEvent,
+)
 
 CALLS = Counter("agentsettings_tool_calls", "Calls decided.", ["outcome"], registry=REGISTRY)
 FAILURES = Counter("agentsettings_tool_failures", "Admitted calls that failed.", registry=REGISTRY)
@@ -44,7 +56,7 @@ def record_call(
     *,
     decision_id: int | None = None,
 ) -> int:
-    """With a `decision_id`, the row is for asking a person, and follows their decision."""
+    """With a `decision_id`, the row says that a person was asked, and later how that ended."""
     action, detail = GatewayAction.TOOL_CALLED, {"arguments": _auditable(arguments, secrets)}
     if decision_id:
         action, detail["decision"] = GatewayAction.TOOL_HELD, decision_id
@@ -68,11 +80,11 @@ def record_unsent(event_id: int, why: str) -> None:
 
 
 def record_approved(decision: Decision) -> None:
-    _asking_for(decision).filter(outcome=Outcome.HELD).update(outcome=Outcome.APPROVED)
+    _held_events(decision).filter(outcome=Outcome.HELD).update(outcome=Outcome.APPROVED)
 
 
 def record_stopped(decision: Decision, why: str) -> None:
-    _deny(_asking_for(decision).exclude(outcome=Outcome.DENIED), why)
+    _deny(_held_events(decision).exclude(outcome=Outcome.DENIED), why)
 
 
 def record_refused_session(run: Run, refusal: Refusal) -> None:
@@ -82,22 +94,19 @@ def record_refused_session(run: Run, refusal: Refusal) -> None:
 def _record(
     run: Run, action: Action, target: str, outcome: Outcome, rule: str, detail: dict[str, Any]
 ) -> int:
-    return database.insert_audit_event(
-        workspace_id=run.workspace_id,
-        actor=run.person.email,
-        action=action.value,
-        target=target,
-        detail=detail,
-        run_id=run.pk,
-        profile_id=run.profile_id,
-        profile_version=run.profile.version if run.profile else None,
-        rule=rule,
-        outcome=outcome.value,
-    )
+    now = connection.ops.adapt_datetimefield_value(timezone.now())
+    values = [
+        now, run.workspace_id, run.person.email,
+        run.pk, run.profile_id, run.profile.version if run.profile else None,
+        action.value, target, outcome.value, rule, json.dumps(detail),
+    ]  # fmt: skip
+    with connection.cursor() as cursor:
+        cursor.execute(INSERT_EVENT, values)
+        return int(cursor.fetchall()[0][0])
 
 
-def _asking_for(decision: Decision) -> QuerySet[AuditEvent]:
-    """One row for the call, and one for each repeat."""
+def _held_events(decision: Decision) -> QuerySet[AuditEvent]:
+    """The rows that say the decision was asked for: one for the call, and one for each repeat."""
     of_its_run = AuditEvent.objects.filter(run_id=decision.run_id or 0, action=TOOL_HELD)
     return of_its_run.filter(detail__decision=decision.pk)
 

@@ -3,14 +3,14 @@
 from datetime import timedelta
 
 from django.conf import settings
-from django.db import transaction
+from django.db import connection, transaction
 from django.utils import timezone
 
 from agentsettings.common.errors import Refusal
 from agentsettings.workspaces.access import lock_workspace
 from capabilities.tools import Tier, Tool
-from governor.gateway import database
-from governor.gateway.models import CallCount, Charge, SkillReading
+from governor.gateway.database import statement
+from governor.gateway.models import CallCount, Charge, ReadWindow, SkillReading
 from governor.gateway.sessions import Session
 from governor.runs.models import UNFINISHED
 from profiles.policy.access import FIXED_PER_TASK
@@ -18,6 +18,17 @@ from profiles.policy.access import FIXED_PER_TASK
 # A run that is out of calls can still say how far it got.
 UNCOUNTED_TOOL = "run.report"
 PRUNED_AT_ONCE = 5000
+# Counts a read, starting again in each new minute. It changes no row once the limit is reached.
+TAKE_READ = statement(
+    """
+    INSERT INTO {window.table} AS used (run_id, minute, calls) VALUES (%s, %s, 1)
+    ON CONFLICT (run_id) DO UPDATE SET
+        calls = CASE WHEN used.minute < excluded.minute THEN 1 ELSE used.calls + 1 END,
+        minute = CASE WHEN used.minute < excluded.minute THEN excluded.minute ELSE used.minute END
+    WHERE used.minute < excluded.minute OR used.calls < %s
+    """,
+    window=ReadWindow,
+)
 
 
 class OverBudget(Refusal):
@@ -27,6 +38,7 @@ class OverBudget(Refusal):
 
 
 def reserve(session: Session, tier: Tier) -> None:
+    """Spends one call of the tier's budget."""
     if tier.writes:
         run = session.run
         lock_workspace(run.workspace_id)
@@ -38,14 +50,8 @@ def reserve(session: Session, tier: Tier) -> None:
         _reserve_read(session.run.pk)
 
 
-def _reserve_read(run_id: int) -> None:
-    limit, minute = settings.READS_PER_MINUTE, int(timezone.now().timestamp() // 60)
-    if not database.take_read(run_id, minute, limit):
-        raise OverBudget(f"the run has made its {limit} reads this minute", "Wait a minute.")
-
-
 def require_room(session: Session, tier: Tier) -> None:
-    """Spends nothing. The answer holds for as long as the workspace stays locked."""
+    """Checks the tier's budget but spends nothing. The room lasts while the workspace is locked."""
     if not tier.writes:
         return
     run, access = session.run, session.access
@@ -72,15 +78,8 @@ def require_room(session: Session, tier: Tier) -> None:
             )
 
 
-def prune_charges() -> None:
-    """A charge counts for a day against its workspace, and against its run until that ends."""
-    old = Charge.objects.filter(created_at__lt=timezone.now() - timedelta(days=1))
-    spent = old.exclude(run__status__in=UNFINISHED).values_list("pk", flat=True)
-    if ids := list(spent[:PRUNED_AT_ONCE]):  # Even an empty DELETE takes SQLite's write lock.
-        Charge.objects.filter(pk__in=ids).delete()
-
-
 def take_call(session: Session, tool: Tool) -> None:
+    """Spends one of the profile's `max_tool_calls`."""
     if count := require_call_left(session, tool):
         count.calls += 1
         count.save(update_fields=["calls"])
@@ -114,3 +113,19 @@ def take_skill_characters(session: Session, wanted: int) -> int:
     reading.characters += taken
     reading.save(update_fields=["characters"])
     return taken
+
+
+def prune_charges() -> None:
+    """A charge counts for a day against its workspace, and against its run until that ends."""
+    old = Charge.objects.filter(created_at__lt=timezone.now() - timedelta(days=1))
+    spent = old.exclude(run__status__in=UNFINISHED).values_list("pk", flat=True)
+    if ids := list(spent[:PRUNED_AT_ONCE]):  # Even an empty DELETE takes SQLite's write lock.
+        Charge.objects.filter(pk__in=ids).delete()
+
+
+def _reserve_read(run_id: int) -> None:
+    limit, minute = settings.READS_PER_MINUTE, int(timezone.now().timestamp() // 60)
+    with connection.cursor() as cursor:
+        cursor.execute(TAKE_READ, [run_id, minute, limit])
+        if not cursor.rowcount:
+            raise OverBudget(f"the run has made its {limit} reads this minute", "Wait a minute.")

@@ -1,16 +1,16 @@
 """Database work for the gateway, which runs outside Django's request cycle."""
 
 import asyncio
-import json
 import logging
 import select
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar, TypeVarTuple
+from types import SimpleNamespace
+from typing import TypeVar, TypeVarTuple
 
 from django.db import Error, connection, connections
 from django.db.backends.base.base import BaseDatabaseWrapper
-from django.utils import timezone
+from django.db.models import Model
 
 from agentsettings.common.errors import Unavailable, outage_behind
 from agentsettings.server import shutdown
@@ -22,20 +22,6 @@ THREADS = 3
 RETRY_SECONDS = 1
 
 logger = logging.getLogger(__name__)
-
-REVISION_FOR_TOKEN = """
-    SELECT workspace.revision FROM runs_run run
-    JOIN workspaces_workspace workspace ON workspace.id = run.workspace_id
-    JOIN workspaces_user person ON person.id = run.person_id
-    WHERE run.token_digest = %s AND run.status = 'running' AND person.is_active
-"""
-TAKE_READ = """
-    INSERT INTO gateway_readwindow AS used (run_id, minute, calls) VALUES (%s, %s, 1)
-    ON CONFLICT (run_id) DO UPDATE SET
-        calls = CASE WHEN used.minute < excluded.minute THEN 1 ELSE used.calls + 1 END,
-        minute = CASE WHEN used.minute < excluded.minute THEN excluded.minute ELSE used.minute END
-    WHERE used.minute < excluded.minute OR used.calls < %s
-"""
 
 
 class Database:
@@ -63,12 +49,12 @@ class Database:
         return await asyncio.get_running_loop().run_in_executor(self._threads, run)
 
     async def write(self, work: Callable[[*Args], Result], *args: *Args) -> Result:
-        """For short, frequent writes. SQLite would make rivals sleep and retry; here they queue."""
+        """For short, frequent writes. They queue here, which is faster than SQLite's retries."""
         async with self._turn:
             return await self(work, *args)
 
     async def patiently(self, work: Callable[[*Args], Result], *args: *Args) -> Result:
-        """Waits out an outage. The work must bear repeating: a commit's reply can be lost."""
+        """Retries until an outage ends. `work` may run twice, as a commit's reply can be lost."""
         while True:
             try:
                 return await self.write(work, *args)
@@ -87,8 +73,22 @@ class Database:
         self._connections.append(connections["default"])
 
 
+def statement(sql: str, **models: type[Model]) -> str:
+    """Fills in the models' names: with `run=Run`, `{run.table}` and `{run.person}`, a column.
+
+    It is for the statements that every call makes. Built by the ORM, they would double its cost.
+    """
+    names = {
+        key: SimpleNamespace(
+            table=model._meta.db_table, **{f.name: f.column for f in model._meta.concrete_fields}
+        )
+        for key, model in models.items()
+    }
+    return sql.format(**names)
+
+
 def _was_hung_up_on(idle: BaseDatabaseWrapper) -> bool:
-    """PostgreSQL speaks to an idle client only to say goodbye, so this needs no round trip."""
+    """PostgreSQL writes to an idle connection only to close it, so this needs no query."""
     if idle.vendor != "postgresql" or idle.connection is None:
         return False
     if idle.connection.closed:
@@ -96,29 +96,3 @@ def _was_hung_up_on(idle: BaseDatabaseWrapper) -> bool:
     socket = select.poll()
     socket.register(idle.connection, select.POLLIN)
     return bool(socket.poll(0))
-
-
-def revision_for_token(digest: str) -> int | None:
-    """The revision of the token's workspace, or None if the token opens nothing."""
-    with connection.cursor() as cursor:
-        cursor.execute(REVISION_FOR_TOKEN, [digest])
-        row = cursor.fetchone()
-    return row[0] if row else None
-
-
-def take_read(run_id: int, minute: int, limit: int) -> bool:
-    with connection.cursor() as cursor:
-        cursor.execute(TAKE_READ, [run_id, minute, limit])
-        return bool(cursor.rowcount)
-
-
-def insert_audit_event(detail: dict[str, Any], **columns: Any) -> int:
-    columns["detail"] = json.dumps(detail)
-    columns["created_at"] = connection.ops.adapt_datetimefield_value(timezone.now())
-    names, slots = ", ".join(columns), ", ".join(["%s"] * len(columns))
-    with connection.cursor() as cursor:
-        cursor.execute(
-            f"INSERT INTO workspaces_auditevent ({names}) VALUES ({slots}) RETURNING id",
-            list(columns.values()),
-        )
-        return int(cursor.fetchall()[0][0])

@@ -4,18 +4,19 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import cached_property
 
+from django.db import connection
 from django.utils import timezone
 
 from agentsettings.common import vault
 from agentsettings.common.errors import Forbidden, Refusal
 from agentsettings.workspaces.access import Actor, find_actor
-from agentsettings.workspaces.models import Scope, Workspace
+from agentsettings.workspaces.models import Scope, User, Workspace
 from capabilities.inventory import tools_of
 from capabilities.mcps.client.targets import Target, UpstreamError, target_of
 from capabilities.models import McpServer, Script
 from capabilities.tools import Tool
-from governor.gateway import database
-from governor.runs.models import Run
+from governor.gateway.database import statement
+from governor.runs.models import Run, Status
 from governor.runs.planning.access import access_now, access_of_run
 from profiles.access.runnable import Stage, require_runnable
 from profiles.policy import Access
@@ -23,9 +24,35 @@ from profiles.policy import Access
 # A session is read afresh at least this often, which is also when its run is marked as seen.
 SESSION_LIFETIME = timedelta(minutes=1)
 MAX_CACHED = 1_000
+REVISION_FOR_TOKEN = statement(
+    """
+    SELECT w.{workspace.revision} FROM {run.table} r
+    JOIN {workspace.table} w ON w.{workspace.id} = r.{run.workspace}
+    JOIN {user.table} u ON u.{user.id} = r.{run.person}
+    WHERE r.{run.token_digest} = %s AND r.{run.status} = %s AND u.{user.is_active}
+    """,
+    run=Run,
+    workspace=Workspace,
+    user=User,
+)
+
+
+class Unauthenticated(Refusal):
+    status = 401
+
+    def __init__(self) -> None:
+        super().__init__("Send the token of a running run as 'Authorization: Bearer <token>'.")
+
+
+class SessionRefused(Forbidden):
+    def __init__(self, run: Run, reason: object) -> None:
+        super().__init__(str(reason))
+        self.run = run
 
 
 class Toolbox:
+    """A workspace's tools, scripts and secrets at one revision. Its runs' sessions share it."""
+
     def __init__(self, workspace: Workspace) -> None:
         self.workspace_id, self.revision = workspace.pk, workspace.revision
         self.tools = tools_of(workspace)
@@ -52,13 +79,6 @@ class Toolbox:
         return self._targets[server_id]
 
 
-class Unauthenticated(Refusal):
-    status = 401
-
-    def __init__(self) -> None:
-        super().__init__("Send the token of a running run as 'Authorization: Bearer <token>'.")
-
-
 @dataclass(frozen=True)
 class Session:
     run: Run
@@ -75,22 +95,16 @@ class Session:
         return self.toolbox.tools
 
     def reaches(self, tool: Tool) -> bool:
-        """A tool beside the agent is called through the relay, and no other is."""
+        """Only the relay may call tools that run beside the agent, and it may call no others."""
         if self.relay is None:
             return not tool.beside_agent
         return tool.beside_agent and tool.server in self.relay
 
 
-class SessionRefused(Forbidden):
-    def __init__(self, run: Run, reason: object) -> None:
-        super().__init__(str(reason))
-        self.run = run
-
-
 class Sessions:
-    """Remembers sessions, but asks the database on every request whether they still hold.
+    """Caches sessions, but asks the database on every request whether they are still current.
 
-    Any change in a workspace moves its revision, so it bites on the next call, on every node.
+    Any change in a workspace raises its revision, so it applies from the next call, on every node.
     """
 
     def __init__(self) -> None:
@@ -99,11 +113,11 @@ class Sessions:
 
     def for_token(self, token: str) -> Session:
         digest = vault.digest(token)
-        revision = database.revision_for_token(digest)
+        revision = _revision_for_token(digest)
         if revision is None:
             raise Unauthenticated
         session = self._by_digest.get(digest)
-        if session is None or not _still_holds(session, revision):
+        if session is None or not _is_current(session, revision):
             if len(self._by_digest) >= MAX_CACHED:
                 self._by_digest, self._toolboxes = {}, {}
             session = self._by_digest[digest] = self._open(_running_run(digest))
@@ -112,7 +126,7 @@ class Sessions:
     def reopen(self, session: Session) -> Session:
         """The same run's session, as things are now."""
         digest = str(session.run.token_digest)
-        if database.revision_for_token(digest) is None:
+        if _revision_for_token(digest) is None:
             raise Forbidden("The run has ended.")
         return replace(self._open(_running_run(digest)), relay=session.relay)
 
@@ -132,13 +146,21 @@ class Sessions:
         return Session(run, actor, access_of_run(access, run.plan), toolbox, timezone.now())
 
 
-def _still_holds(session: Session, revision: int) -> bool:
+def _revision_for_token(digest: str) -> int | None:
+    """The revision of the token's workspace, or None if the token opens nothing."""
+    with connection.cursor() as cursor:
+        cursor.execute(REVISION_FOR_TOKEN, [digest, Status.RUNNING.value])
+        row = cursor.fetchone()
+    return row[0] if row else None
+
+
+def _is_current(session: Session, revision: int) -> bool:
     is_recent = timezone.now() - session.opened_at < SESSION_LIFETIME
     return is_recent and session.toolbox.revision == revision and session.run.has_live_token
 
 
 def _running_run(digest: str) -> Run:
-    """Using the token is a sign of life."""
+    """Also marks the run as seen, since using its token shows that it is alive."""
     runs = Run.objects.select_related("workspace", "project", "profile", "person")
     run = runs.filter(token_digest=digest).first()
     if run is None or not run.has_live_token:

@@ -42,7 +42,9 @@ def list_files(session: Session, prefix: str = "", offset: int = 0) -> dict[str,
     run, end = session.run, int(offset) + FILES_PER_PAGE
     found = list(islice(files.files_under(run, prefix), int(offset), end + 1))
     return {
-        "roots": {m.prefix: "writable" if m.writable else "read-only" for m in files.mounts_of(run)},
+        "roots": {
+            m.prefix: "writable" if m.writable else "read-only" for m in files.mounts_of(run)
+        },
         "output_artifact": files.artifact_of(run),
         "files": [{"path": path, "bytes": file.size} for path, file in found[:FILES_PER_PAGE]],
         "next_offset": end if len(found) > FILES_PER_PAGE else None,
