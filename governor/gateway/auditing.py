@@ -91,6 +91,12 @@ def record_refused_session(run: Run, refusal: Refusal) -> None:
     _record(run, GatewayAction.SESSION_REFUSED, str(run), Outcome.DENIED, str(refusal), {})
 
 
+def tool_allowed_by(event_id: int, run: Run) -> str | None:
+    """The tool's name, if that row is of a call by this run that was allowed and has not failed."""
+    calls = AuditEvent.objects.filter(run_id=run.pk, action=TOOL_CALLED, outcome=Outcome.ALLOWED)
+    return calls.filter(pk=event_id).values_list("target", flat=True).first()
+
+
 def _record(
     run: Run, action: Action, target: str, outcome: Outcome, rule: str, detail: dict[str, Any]
 ) -> int:

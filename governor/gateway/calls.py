@@ -1,4 +1,8 @@
-"""Admitting a tool call: policy, a person if need be, then budget. Always with an audit row."""
+"""Whether a tool call may go ahead. Every answer leaves a row in the audit log.
+
+`admit` finds the tool and asks the policy. It then refuses the call, holds it for a person, or
+charges it to the run's budgets. Once a held call is approved, `admit_approved` checks it again.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,15 +15,14 @@ from django.db import transaction
 
 from agentsettings.common.autonomy import Effect
 from agentsettings.common.characters import storable
-from agentsettings.common.errors import Refusal, explain
+from agentsettings.common.errors import NotFound, Refusal, explain
 from agentsettings.common.masks import mask
 from agentsettings.common.validation import TOO_DEEP, is_too_deep, require_storable
 from agentsettings.workspaces.access import lock_workspace
 from agentsettings.workspaces.models.audit import Outcome
 from capabilities.mcps.client.targets import Target, UpstreamError
 from capabilities.tools import Tier, Tool
-from governor.gateway import budgets
-from governor.gateway.auditing import NO_SUCH_TOOL, record_call, record_unsent
+from governor.gateway import auditing, budgets
 from governor.gateway.builtins.registry import as_called, require_valid
 from governor.gateway.holds import closing, ledger
 from governor.gateway.models import HeldCall
@@ -28,7 +31,7 @@ from governor.inbox.models import Decision, Status
 from profiles.policy import Verdict, decide
 
 WITHHELD = "It concerns personal memory."
-# A run that does not pause could otherwise raise requests as fast as it can call.
+# For runs that do not wait for answers, which could otherwise flood the inbox.
 MAX_PENDING_REQUESTS = 20
 
 
@@ -55,9 +58,14 @@ class Call:
         """What admins see, once it is masked, in the audit log and the inbox."""
         return {"withheld": WITHHELD} if self.tool.is_personal else self.arguments
 
+    def masked_arguments(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        """As the inbox shows them, and as it does when an admin asks to see more."""
+        shown, secrets = self.shown_arguments, self.session.toolbox.secrets
+        return mask(shown, secrets), mask(shown, secrets, by_name=False)
+
     def record(self, outcome: Outcome, rule: str, decision_id: int | None = None) -> int:
         run, secrets, shown = self.session.run, self.session.toolbox.secrets, self.shown_arguments
-        return record_call(
+        return auditing.record_call(
             run, self.tool.name, shown, outcome, rule, secrets, decision_id=decision_id
         )
 
@@ -68,11 +76,11 @@ class Call:
 
 @dataclass(frozen=True)
 class Admitted:
-    """Paid for, with its audit row committed."""
+    """A call that may be made. Its budgets are charged and its audit row is committed."""
 
     call: Call
     target: Target | None
-    """None for a built-in tool, or one beside the agent."""
+    """The server to forward to. None for a built-in tool, or one that runs beside the agent."""
     event_id: int
     approval: Decision | None = None
 
@@ -81,7 +89,7 @@ class Admitted:
 class Held:
     hold_id: int
     is_refused_for_now: bool = False
-    """Nobody has decided yet, and the run does not pause for them."""
+    """Nobody has decided yet, and this run does not wait for answers."""
 
 
 def admit(session: Session, name: str, arguments: dict[str, Any]) -> Admitted | Held:
@@ -93,10 +101,10 @@ def admit(session: Session, name: str, arguments: dict[str, Any]) -> Admitted | 
             if (approver := ledger.standing_approver(session.run, call.tool)) is None:
                 return _hold(call, verdict)
             rule += f"; {approver} approved it for the run"
-        # Or the repeat of an approved call whose reply was lost would be made as well.
+        # The agent may be repeating an approved call whose reply it lost. It must not run twice.
         if (asks or call.tool.writes) and _has_an_answer_waiting(call):
             return _hold(call, verdict)
-        return _pay(call, rule)
+        return _charge(call, rule)
 
 
 def admit_approved(
@@ -109,7 +117,7 @@ def admit_approved(
         verdict = _judge(call)
         _require_as_approved(call, approval)
         with _refusing(call), transaction.atomic():
-            admitted = _pay(call, f"{verdict.rule}; {approval.decided_by} approved it")
+            admitted = _charge(call, f"{verdict.rule}; {approval.decided_by} approved it")
             closing.drop_arguments(approval)
             return replace(admitted, approval=approval)
     except Refusal as refusal:
@@ -119,10 +127,24 @@ def admit_approved(
 
 
 def refuse_unsent(admitted: Admitted, why: str) -> None:
-    """For a call that was stopped between its admission and its server."""
-    record_unsent(admitted.event_id, why)
+    """For a call that was admitted, but stopped before it reached its server."""
+    auditing.record_unsent(admitted.event_id, why)
     if admitted.approval:
         closing.drop_arguments(admitted.approval, not_made=why)
+
+
+def record_failure(admitted: Admitted, error: str) -> None:
+    call = admitted.call
+    shown = WITHHELD if call.tool.is_personal else error
+    auditing.record_failure(admitted.event_id, shown, call.session.toolbox.secrets)
+
+
+def record_relayed_failure(session: Session, event_id: int, error: str) -> None:
+    """The agent has the relay's token too, so this changes only the run's own relayed calls."""
+    name = auditing.tool_allowed_by(event_id, session.run)
+    if name is None or name.partition(".")[0] not in (session.access.relayed or ()):
+        raise NotFound("This run has no such ticket.")
+    auditing.record_failure(event_id, error, session.toolbox.secrets)
 
 
 def needs_a_person(session: Session, tool: Tool, verdict: Verdict) -> bool:
@@ -135,7 +157,9 @@ def _find(session: Session, name: str, arguments: dict[str, Any]) -> Tool:
         return as_called(session, tool, arguments)
     secrets = session.toolbox.secrets
     label = storable(mask(name, secrets, shown=200)[:200])
-    record_call(session.run, label, arguments, Outcome.DENIED, NO_SUCH_TOOL, secrets)
+    auditing.record_call(
+        session.run, label, arguments, Outcome.DENIED, auditing.NO_SUCH_TOOL, secrets
+    )
     raise UnknownTool(f"Unknown tool: {label}")
 
 
@@ -153,16 +177,9 @@ def _judge(call: Call) -> Verdict:
     return verdict
 
 
-def _require_as_approved(call: Call, approval: Decision) -> None:
-    if approval.payload.get("version", "") != call.tool.version:
-        call.refuse("what it runs changed after it was asked about", "Call again to ask anew.")
-    if call.tool.tier is Tier.DEPLOY and approval.payload["tier"] != Tier.DEPLOY:
-        call.refuse("it moved to the deploy tier after it was approved", "Call again to ask anew.")
-
-
 @contextmanager
 def _refusing(call: Call) -> Iterator[None]:
-    """Outside the transactions that raise these, so that the refusal's audit row is kept."""
+    """Turns errors into refusals. It goes outside any transaction, so the audit row is kept."""
     try:
         yield
     except budgets.OverBudget as spent:
@@ -173,8 +190,8 @@ def _refusing(call: Call) -> Iterator[None]:
         call.refuse("its arguments are not valid", explain(error), Outcome.FAILED)
 
 
-def _pay(call: Call, rule: str) -> Admitted:
-    if call.tool.tier.writes:  # A slip costs none of a budget that does not refill.
+def _charge(call: Call, rule: str) -> Admitted:
+    if call.tool.tier.writes:  # Checked first, so that a typo does not use up a write.
         require_valid(call.tool, call.arguments)
     server_id = None if call.tool.beside_agent else call.tool.server_id
     target = call.session.toolbox.target(server_id) if server_id else None
@@ -185,7 +202,7 @@ def _pay(call: Call, rule: str) -> Admitted:
 
 
 def _has_an_answer_waiting(call: Call) -> bool:
-    """For a call that need not ask now. An earlier request with no answer is withdrawn."""
+    """Whether the same call was held earlier and has been decided. If undecided, withdraws it."""
     earlier = partial(ledger.undelivered, call.session.run, call.tool, call.arguments)
     if earlier() is None:
         return False
@@ -201,18 +218,20 @@ def _has_an_answer_waiting(call: Call) -> bool:
 
 
 def _hold(call: Call, verdict: Verdict) -> Held:
+    """Raises a request in the inbox, or finds the one that the same call raised earlier."""
     session, tool = call.session, call.tool
     require_storable(call.arguments)
     require_valid(tool, call.arguments)
-    # Masking can be slow, so it is done before the lock.
-    shown = mask(call.shown_arguments, session.toolbox.secrets)
-    on_request = mask(call.shown_arguments, session.toolbox.secrets, by_name=False)
+    # Only a new request needs masked arguments. Masking can be slow, so it comes before the lock.
+    is_repeat = ledger.undelivered(session.run, tool, call.arguments) is not None
+    masked = None if is_repeat else call.masked_arguments()
     with transaction.atomic():
         lock_workspace(session.run.workspace_id)
         budgets.reserve(session, Tier.READ)  # Asking is not free, or a run could flood the inbox.
         hold = _earlier_hold(call)
         if hold is None:
             _require_room_to_ask(call, verdict)
+            shown, on_request = masked or call.masked_arguments()
             hold = ledger.open_hold(
                 session.run, tool, call.arguments, shown, on_request, verdict.rule
             )
@@ -238,7 +257,7 @@ def _earlier_hold(call: Call) -> HeldCall | None:
 
 
 def _require_room_to_ask(call: Call, verdict: Verdict) -> None:
-    """Nobody is asked about what cannot be paid for."""
+    """Nobody is asked to approve a call that its budgets would refuse anyway."""
     budgets.require_room(call.session, call.tool.tier)
     budgets.require_call_left(call.session, call.tool)
     if not verdict.pauses and ledger.count_pending(call.session.run) >= MAX_PENDING_REQUESTS:
@@ -246,3 +265,10 @@ def _require_room_to_ask(call: Call, verdict: Verdict) -> None:
             f"the run has {MAX_PENDING_REQUESTS} requests waiting in the inbox",
             "Call again once some are decided.",
         )
+
+
+def _require_as_approved(call: Call, approval: Decision) -> None:
+    if approval.payload.get("version", "") != call.tool.version:
+        call.refuse("what it runs changed after it was asked about", "Call again to ask anew.")
+    if call.tool.tier is Tier.DEPLOY and approval.payload["tier"] != Tier.DEPLOY:
+        call.refuse("it moved to the deploy tier after it was approved", "Call again to ask anew.")

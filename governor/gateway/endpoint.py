@@ -49,7 +49,7 @@ class Gateway:
             get_tool_input_schema=lambda name: None,
         )
         server.middleware.clear()  # Tracing, which nothing here exports.
-        # A stream can carry progress and keep-alives. Plain JSON is cheaper, so it is the rule.
+        # Only a stream can carry progress and keep-alives. Other replies are cheaper as JSON.
         self.plain, self.streaming = (
             StreamableHTTPSessionManager(
                 server, stateless=True, json_response=is_plain, security_settings=_same_site_only()
@@ -72,7 +72,7 @@ class Gateway:
 
     def within_limits(self) -> ASGIApp:
         bounded = with_bounded_body(self._serve, lambda _: MAX_REQUEST_BYTES, _refuse)
-        # On top of the read budget, so that raising that one is enough.
+        # Includes the read budget, so that an operator who raises it need not raise this too.
         per_minute = settings.READS_PER_MINUTE + settings.REQUESTS_PER_MINUTE
         return with_bounded_rate(bounded, per_minute, _refuse)
 

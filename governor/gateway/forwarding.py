@@ -54,7 +54,7 @@ class Forwarder:
             raise
         is_first, now = server_id not in self._answered, timezone.now()
         self._answered[server_id] = now
-        if is_first:  # The rest wait for the next tidying, so that calls do not pay for this.
+        if is_first:  # Later answers are recorded in the background, to keep calls fast.
             with suppress(Unavailable):
                 await self.database(_record_answers, {server_id: now})
         return result
@@ -90,7 +90,7 @@ def _record_listing(target: Target, tools: list[dict[str, Any]]) -> None:
 
 
 def _record_answers(answered: dict[int, datetime]) -> None:
-    """A server that has answered since it was found wanting is healthy again."""
+    """A server that has answered since its last failed check is healthy again."""
     ailing = McpServer.objects.filter(pk__in=answered).exclude(health=Health.HEALTHY)
     for server_id, checked_at in ailing.values_list("pk", "checked_at"):
         if checked_at and checked_at < answered[server_id]:

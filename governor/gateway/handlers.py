@@ -1,8 +1,8 @@
 """`tools/list` and `tools/call`, for the session that the endpoint has found."""
 
 import asyncio
+import time
 from contextlib import suppress
-from functools import partial
 from typing import Any
 
 import mcp_types as types
@@ -13,17 +13,14 @@ from mcp.shared.dispatcher import ProgressFnT
 from mcp.shared.exceptions import MCPError
 
 from agentsettings.common.errors import Refusal, Unavailable, explain
-from agentsettings.workspaces.models import AuditEvent
-from agentsettings.workspaces.models.audit import TOOL_CALLED, Outcome
 from capabilities.mcps.client.targets import ToolChanged
-from governor.gateway import auditing, calls, results
+from governor.gateway import calls, results
 from governor.gateway.builtins import runs
 from governor.gateway.builtins.registry import run_builtin
-from governor.gateway.calls import Admitted
 from governor.gateway.database import Database
 from governor.gateway.forwarding import Forwarder
 from governor.gateway.holds.kinds import Question
-from governor.gateway.holds.waiting import WaitingRoom
+from governor.gateway.holds.waiting import NoResult, WaitingRoom
 from governor.gateway.sessions import Session, Sessions
 from governor.inbox.models import Decision
 from governor.protocol.relay import REPORT_FAILURE, Ticket
@@ -60,13 +57,10 @@ class Handlers:
     ) -> types.CallToolResult:
         session, name, arguments = _session_of(context), params.name, params.arguments or {}
         if session.relay is not None and name == REPORT_FAILURE:
-            try:
-                return await self.database.write(record_relayed_failure, session, arguments)
-            except Unavailable as outage:
-                return results.error(str(outage))
+            return await self._take_failure_report(session, arguments)
         if (tool := session.toolbox.find(name)) and tool.name == runs.PERMIT:
-            question = runs.question_in(arguments)
-            return runs.answer_from(await self._call(context, name, question))
+            result = await self._call(context, name, runs.permit_arguments(arguments))
+            return runs.permit_reply(result)
         return await self._call(context, name, arguments)
 
     async def _call(
@@ -88,8 +82,18 @@ class Handlers:
             link = _link_to_request(context, admission.hold_id)
             return results.error(NEEDS_APPROVAL.format(link=link))
 
-        once_approved = partial(self._perform_approved, session, name, arguments)
-        return await self.waiting_room.outcome(admission.hold_id, once_approved, progress)
+        async def perform(approval: Decision) -> str:
+            result = await self._perform_approved(session, name, arguments, approval)
+            return result.model_dump_json(by_alias=True, exclude_unset=True)
+
+        async def keep_alive() -> None:
+            # Clients reset their idle timers on progress, which must always increase.
+            await progress(time.time(), None, "Waiting for a person, in the inbox.")
+
+        outcome = await self.waiting_room.outcome(admission.hold_id, perform, keep_alive)
+        if isinstance(outcome, NoResult):
+            return results.error(outcome.reason)
+        return types.CallToolResult.model_validate_json(outcome)
 
     async def _perform_approved(
         self, session: Session, name: str, arguments: dict[str, Any], approval: Decision
@@ -106,7 +110,7 @@ class Handlers:
             result = results.error(str(refusal))
         except MCPError as error:
             result = results.error(error.message)
-        if result.is_error:  # It is stored until it is delivered.
+        if result.is_error:  # It is stored until delivered, so it is masked first.
             return await asyncio.to_thread(results.masked, result, session.toolbox.secrets)
         return result
 
@@ -115,13 +119,11 @@ class Handlers:
     ) -> types.CallToolResult:
         call = admitted.call
         if call.tool.beside_agent:
-            return ticket_for(admitted)
+            return _ticket_for(admitted)
 
         async def record_failure(error: str) -> None:
-            shown = calls.WITHHELD if call.tool.is_personal else error
-            secrets = call.session.toolbox.secrets
             with suppress(Unavailable):  # The call has been made, so the model needs its result.
-                await self.database(auditing.record_failure, admitted.event_id, shown, secrets)
+                await self.database(calls.record_failure, admitted, error)
 
         try:
             if admitted.target is None:
@@ -141,6 +143,18 @@ class Handlers:
             await record_failure(results.text_of(result))
         return result
 
+    async def _take_failure_report(
+        self, session: Session, report: dict[str, Any]
+    ) -> types.CallToolResult:
+        ticket_id, error = report.get("id"), report.get("error")
+        if type(ticket_id) is not int or not isinstance(error, str):
+            return results.error("Give the ticket's id and the error.")
+        try:
+            await self.database.write(calls.record_relayed_failure, session, ticket_id, error)
+        except Refusal as refusal:
+            return results.error(str(refusal))
+        return results.success({"recorded": True})
+
 
 def _session_of(context: Context) -> Session:
     session: Session = context.request.scope[SESSION]  # type: ignore[union-attr]
@@ -153,7 +167,8 @@ def _link_to_request(context: Context, decision_id: int) -> str:
     return origin + _session_of(context).run.workspace.url("decision", decision_id)
 
 
-def ticket_for(admitted: Admitted) -> types.CallToolResult:
+def _ticket_for(admitted: calls.Admitted) -> types.CallToolResult:
+    """Tells the relay, which runs the tool's server beside the agent, to make the call."""
     tool = admitted.call.tool
     server, _, name = tool.name.partition(".")
     ticket = Ticket(
@@ -164,21 +179,3 @@ def ticket_for(admitted: Admitted) -> types.CallToolResult:
         was_held=admitted.approval is not None,
     )
     return results.success(dict(ticket))
-
-
-def record_relayed_failure(session: Session, report: dict[str, Any]) -> types.CallToolResult:
-    """The agent holds the relay's token too, so this reaches only the run's own relayed calls."""
-    ticket_id, error = report.get("id"), report.get("error")
-    if type(ticket_id) is not int or not isinstance(error, str):
-        return results.error("Give the ticket's id and the error.")
-    admitted = AuditEvent.objects.filter(
-        pk=ticket_id,
-        run_id=session.run.pk,
-        action=TOOL_CALLED,
-        outcome=Outcome.ALLOWED,
-    )
-    event = admitted.first()
-    if event is None or event.target.partition(".")[0] not in (session.access.relayed or ()):
-        return results.error("This run has no such ticket.")
-    auditing.record_failure(event.pk, error, session.toolbox.secrets)
-    return results.success({"recorded": True})

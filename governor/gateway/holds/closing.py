@@ -52,7 +52,7 @@ def drop_arguments(decision: Decision, not_made: str = "") -> None:
 
 
 def close(hold: HeldCall) -> None:
-    """Call it with the workspace locked. What stays is enough to tell a repeat what happened."""
+    """The workspace must be locked. Enough stays to tell a repeated call what happened."""
     decision = hold.decision
     if hold.claimed_until is None:
         why = why_stopped(hold) or "the run ended first"
@@ -87,7 +87,7 @@ def _over() -> QuerySet[HeldCall]:
         | Q(decision__status=Status.PENDING, decision__expires_at__lte=now)
         | Q(claimed_until=None, decision__decided_at__lte=long_ago)
     )
-    # A claim outlasts its call by seconds, in which the other waiters read the result.
+    # A claim lasts some seconds after its call, which lets the other waiters read the result.
     made = Q(delivered=True, claimed_until__lte=now) | Q(claimed_until__lte=long_ago)
     being_made = Q(result=None, claimed_until__gt=now)
     holds = HeldCall.objects.filter(stopped | made | ~Q(run__status__in=GOING_ON), is_closed=False)

@@ -77,7 +77,7 @@ class ToolApproval(Kind):
     def apply(self, actor: Actor, decision: Decision, answer: Answer) -> None:
         if answer.approves and answer.for_rest_of_run:
             HeldCall.objects.filter(decision=decision).update(covers_rest_of_run=True)
-        _follow(decision, answer)
+        _log_or_close(decision, answer)
 
 
 class Question(Kind):
@@ -102,10 +102,10 @@ class Question(Kind):
         return "No agent is waiting. It gets the answer if it asks again." if is_unheard else ""
 
     def apply(self, actor: Actor, decision: Decision, answer: Answer) -> None:
-        _follow(decision, answer)
+        _log_or_close(decision, answer)
 
 
-def _follow(decision: Decision, answer: Answer) -> None:
+def _log_or_close(decision: Decision, answer: Answer) -> None:
     if answer.approves:
         auditing.record_approved(decision)
     elif hold := HeldCall.objects.filter(decision=decision).first():

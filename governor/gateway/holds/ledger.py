@@ -1,4 +1,8 @@
-"""The life of a held call in the database: opened, decided, claimed, settled, delivered."""
+"""A held call's steps in the database.
+
+It is opened with a request in the inbox. Once that is approved, one waiter claims the call, makes
+it and settles it with the result. It is delivered when the agent has been told how it ended.
+"""
 
 import hashlib
 import json
@@ -21,13 +25,13 @@ from governor.inbox.services import decision_raise, withdraw
 from governor.runs.models import Run
 
 ASKING_TOOL = "run.ask"
-# A worker renews its claims while it makes their calls, so one that lapses means a crash.
-# It renews its waiters' marks on their decisions likewise.
+# A process renews its claim while it makes the call, so a claim that lapses means a crash.
+# A decision's `awaited_until` is renewed in the same way.
 CLAIM_LEASE = timedelta(seconds=20)
 
 
 def undelivered(run: Run, tool: Tool, arguments: dict[str, Any]) -> HeldCall | None:
-    """What an identical earlier call is, or was, waiting for."""
+    """The hold of an identical earlier call, unless the agent has been told how that ended."""
     holds = HeldCall.objects.filter(run=run, fingerprint=_fingerprint(tool, arguments))
     return holds.filter(delivered=False).select_related("decision").defer("result").first()
 
@@ -73,7 +77,7 @@ def open_hold(
 
 
 def supersede(hold: HeldCall, reason: str) -> None:
-    """With the workspace locked: a repeat of the call has no use for this request."""
+    """Withdraws a request that no longer fits its call. The workspace must be locked."""
     withdraw(Decision.objects.filter(pk=hold.pk), reason)
     closing.close(read(hold.pk))
     mark_delivered(hold.pk)
@@ -100,7 +104,7 @@ def count_pending(run: Run) -> int:
 
 @transaction.atomic
 def mark_awaited(waiting: Collection[int], left: Collection[int] = ()) -> None:
-    """Skips what is being decided or withdrawn, so that the two cannot deadlock."""
+    """Notes where an agent is waiting. It skips locked rows, so as not to deadlock a decision."""
     for ids, until in ((waiting, timezone.now() + CLAIM_LEASE), (left, None)):
         pending = Decision.objects.filter(pk__in=ids, status=Status.PENDING)
         free = list(pending.select_for_update(skip_locked=True).values_list("pk", flat=True))
@@ -108,7 +112,7 @@ def mark_awaited(waiting: Collection[int], left: Collection[int] = ()) -> None:
 
 
 def ready_among(hold_ids: Collection[int]) -> list[int]:
-    """Those that a waiter has something to do about."""
+    """The holds that are decided or expired, except those whose call is being made now."""
     now = timezone.now()
     decided = ~Q(decision__status=Status.PENDING) | Q(decision__expires_at__lte=now)
     being_made = Q(result=None, claimed_until__gt=now)
@@ -121,7 +125,7 @@ def read(hold_id: int) -> HeldCall:
 
 
 def claim(hold_id: int) -> bool:
-    unclaimed = _hold(hold_id).filter(claimed_until=None)
+    unclaimed = _row(hold_id).filter(claimed_until=None)
     return bool(unclaimed.update(claimed_until=timezone.now() + CLAIM_LEASE))
 
 
@@ -130,24 +134,24 @@ def renew(hold_ids: Collection[int]) -> None:
 
 
 def settle(hold_id: int, result: str) -> None:
-    _hold(hold_id).update(result=result, is_closed=False)
+    _row(hold_id).update(result=result, is_closed=False)
 
 
 def mark_delivered(hold_id: int) -> None:
-    _hold(hold_id).update(delivered=True)
+    _row(hold_id).update(delivered=True)
 
 
 def forget_withdrawn(run: Run) -> None:
-    """So that the run's next attempt asks anew. It still meets what was decided."""
+    """So that a requeued run asks again. What was approved or rejected still stands."""
     closing.close_those_of(run)
     HeldCall.objects.filter(run=run, decision__status=Status.WITHDRAWN).update(delivered=True)
 
 
-def _hold(hold_id: int) -> QuerySet[HeldCall]:
+def _row(hold_id: int) -> QuerySet[HeldCall]:
     return HeldCall.objects.filter(pk=hold_id)
 
 
 def _fingerprint(tool: Tool, arguments: dict[str, Any]) -> str:
-    """Keyed, or the audit log would give all that is needed to guess a masked password."""
+    """Keyed, because a plain hash would let someone test guesses at a masked password."""
     digest = hashlib.sha256(json.dumps([tool.name, arguments], sort_keys=True).encode())
     return salted_hmac("held call", digest.hexdigest(), algorithm="sha256").hexdigest()

@@ -1,19 +1,17 @@
-"""Waiting for a person. A waiter is one future; a single poll serves all of a worker's waiters."""
+"""Keeping a held call's request open until it is decided. One poll serves a whole process."""
 
 import asyncio
 import logging
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
 
-import mcp_types as types
 from django.db import DatabaseError
 from django.utils import timezone
-from mcp.shared.dispatcher import ProgressFnT
 
 from agentsettings.common.errors import Unavailable
 from agentsettings.server import shutdown
-from governor.gateway import results
 from governor.gateway.database import Database
 from governor.gateway.holds import closing, ledger
 from governor.inbox.models import Decision, Status
@@ -33,7 +31,15 @@ RESTARTING = "The server is restarting. Repeat this call in a moment: it keeps i
 
 logger = logging.getLogger(__name__)
 
-Perform = Callable[[Decision], Awaitable[types.CallToolResult]]
+Perform = Callable[[Decision], Awaitable[str]]
+"""Makes the approved call, and returns its result as JSON."""
+KeepAlive = Callable[[], Awaitable[None]]
+
+
+@dataclass(frozen=True)
+class NoResult:
+    reason: str
+    """Worded for the model."""
 
 
 class WaitingRoom:
@@ -55,38 +61,38 @@ class WaitingRoom:
                 await asyncio.wait(self._claims, timeout=ledger.CLAIM_LEASE.total_seconds())
 
     async def outcome(
-        self, hold_id: int, perform: Perform, progress: ProgressFnT
-    ) -> types.CallToolResult:
-        """What the held call comes to. `perform` runs at most once, among all its waiters."""
-        result = None
+        self, hold_id: int, perform: Perform, keep_alive: KeepAlive
+    ) -> str | NoResult:
+        """Waits for the call's result. However many requests wait, `perform` runs at most once."""
+        result: str | NoResult | None = None
         while result is None:
-            await self._until_ready(hold_id, progress)
+            await self._until_ready(hold_id, keep_alive)
             if shutdown.begun.is_set():
-                return results.error(RESTARTING)
-            with suppress(Unavailable):  # It goes back to waiting, and its place is kept.
+                return NoResult(RESTARTING)
+            with suppress(Unavailable):  # In an outage, it goes back to waiting.
                 result = await self._advance(hold_id, perform)
         with suppress(Unavailable):
             await self.database.patiently(ledger.mark_delivered, hold_id)
         return result
 
-    async def _until_ready(self, hold_id: int, progress: ProgressFnT) -> None:
+    async def _until_ready(self, hold_id: int, keep_alive: KeepAlive) -> None:
         ready = asyncio.Event()
         self._waiters[ready] = hold_id
         self._marked.add(hold_id)
         try:
             while not ready.is_set():
-                # Clients reset their idle timers on progress, which must always increase.
-                await progress(time.time(), None, "Waiting for a person, in the inbox.")
+                await keep_alive()
                 with suppress(TimeoutError):
                     await asyncio.wait_for(ready.wait(), KEEP_ALIVE_SECONDS)
         finally:
             del self._waiters[ready]
 
-    async def _advance(self, hold_id: int, perform: Perform) -> types.CallToolResult | None:
+    async def _advance(self, hold_id: int, perform: Perform) -> str | NoResult | None:
+        """Makes the call if it is approved and unclaimed. None means: go on waiting."""
         hold = await self.database(ledger.read, hold_id)
         if hold.result is None and hold.claimed_until is None:
             if refusal := _refusal(hold.decision):
-                return results.error(refusal)
+                return NoResult(refusal)
             # In its own task, so that a client hanging up cannot cut the call short.
             making = asyncio.create_task(self._make_once(hold_id, hold.decision, perform))
             self._claims[making] = hold_id
@@ -94,20 +100,19 @@ class WaitingRoom:
             await asyncio.shield(making)
             hold = await self.database(ledger.read, hold_id)
         if hold.result == "":
-            return results.error(RESULT_DROPPED)
+            return NoResult(RESULT_DROPPED)
         if hold.result is not None:
-            return types.CallToolResult.model_validate_json(hold.result)
-        if hold_id in self._claims.values():  # If its claim has lapsed, that was in an outage.
+            return hold.result
+        if hold_id in self._claims.values():  # Still being made here, even if its claim lapsed.
             return None
         has_lapsed = hold.claimed_until is not None and hold.claimed_until <= timezone.now()
-        return results.error(OUTCOME_UNKNOWN) if has_lapsed else None
+        return NoResult(OUTCOME_UNKNOWN) if has_lapsed else None
 
     async def _make_once(self, hold_id: int, decision: Decision, perform: Perform) -> None:
         if not await self.database.write(ledger.claim, hold_id):
             return
         result = await perform(decision)
-        stored = result.model_dump_json(by_alias=True, exclude_unset=True)
-        await self.database.patiently(ledger.settle, hold_id, stored)
+        await self.database.patiently(ledger.settle, hold_id, result)
 
     async def _poll_forever(self) -> None:
         renewed = time.monotonic()

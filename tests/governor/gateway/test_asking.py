@@ -75,6 +75,13 @@ def test_a_run_that_does_not_pause_cannot_flood_the_inbox(connect, hub, monkeypa
     assert Decision.objects.count() == 2
 
 
+def test_a_repeat_does_not_mask_its_arguments_for_the_inbox_again(connect, hub, monkeypatch):
+    agent = connect(**SUPERVISED)
+    first = agent.refusal("hub__write", n=1)
+    monkeypatch.delattr(calls.Call, "masked_arguments")
+    assert agent.refusal("hub__write", n=1) == first
+
+
 def test_a_request_is_withdrawn_if_its_call_goes_ahead_without_it(connect, owner, hub, upstream):
     agent = connect(**SUPERVISED)
     agent.refusal("hub__write")
