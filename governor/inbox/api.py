@@ -14,10 +14,9 @@ from governor.inbox.selectors import visible_decisions
 from governor.inbox.services import decision_take, get_decision
 
 router = Router(tags=["inbox"])
-# Even for questions, so that an agent holding its launcher's token cannot answer itself.
-decide = Token(Right.MANAGE)
-
 notifications_router = Router(tags=["notifications"])
+# Even a question needs an admin token, or an agent could answer itself with its launcher's.
+decide = Token(Right.MANAGE)
 
 
 class AnswerIn(Input):
@@ -40,6 +39,13 @@ class DecisionOut(Schema):
     decided_at: datetime | None
     note: str | None
     sequel: str
+
+
+class ChannelOut(Schema):
+    name: str
+    service: Service
+    last_tried_at: datetime | None
+    last_error: str
 
 
 @router.get("/decisions", response=Feed[DecisionOut])
@@ -67,6 +73,11 @@ def reject(request: ApiRequest, decision_id: int, body: AnswerIn | None = None) 
     return _take(request.auth, decision_id, body, approves=False)
 
 
+@notifications_router.get("/channels", response=Page[ChannelOut])
+def list_channels(request: ApiRequest, window: Query[Window]) -> dict[str, Any]:
+    return window.of(request.auth.workspace.channels.all())
+
+
 def _take(actor: Actor, decision_id: int, body: AnswerIn | None, *, approves: bool) -> DecisionOut:
     answer = Answer(approves, **(body.model_dump() if body else {}))
     return _described(actor, decision_take(actor, decision_id, answer))
@@ -90,15 +101,3 @@ def _described(actor: Actor, decision: Decision) -> DecisionOut:
         note=decision.note if shows_details else None,
         sequel=kind.sequel(decision) if shows_details else "",
     )
-
-
-class ChannelOut(Schema):
-    name: str
-    service: Service
-    last_tried_at: datetime | None
-    last_error: str
-
-
-@notifications_router.get("/channels", response=Page[ChannelOut])
-def list_channels(request: ApiRequest, window: Query[Window]) -> dict[str, Any]:
-    return window.of(request.auth.workspace.channels.all())

@@ -36,14 +36,14 @@ class Kind:
         return self.right
 
     def shows_details_to(self, actor: Actor, decision: Decision) -> bool:
-        """What a run said is for its person and admins."""
+        """Only admins, and the person whom a run acts for, may read what it said."""
         return actor.is_admin or decision.person_id in {None, actor.user.pk}
 
     def details(self, decision: Decision) -> dict[str, Any]:
         return {}
 
     def controls(self, decision: Decision) -> dict[str, forms.Field]:
-        """Fields to show beside the note, or in its place. Each is named after one of `Answer`."""
+        """Form fields to show beside the note, or in its place. Each fills a field of `Answer`."""
         return {}
 
     def obstacle(self, decision: Decision) -> str:
@@ -51,11 +51,11 @@ class Kind:
         return ""
 
     def sequel(self, decision: Decision) -> str:
-        """What comes of approving, where that is not what a reader would expect."""
+        """A sentence for when approving has no effect yet, such as that no agent is waiting."""
         return ""
 
     def check(self, actor: Actor, decision: Decision, answer: Answer) -> None:
-        """Refuses an answer that will not do. It runs before the transaction opens."""
+        """Raises if the answer is not valid. It runs before the transaction opens."""
 
     def apply(self, actor: Actor, decision: Decision, answer: Answer) -> None:
         """Carries out either answer, in the deciding transaction. Raising leaves it pending."""

@@ -33,7 +33,7 @@ class MemoryProposal(Kind):
 
 @transaction.atomic
 def propose(run: RunIds, draft: Memory) -> Decision:
-    """Saying the same thing again meets the same decision."""
+    """Proposing the same memory again returns the earlier decision."""
     payload = {
         "name": draft.name,
         "content": draft.content,

@@ -1,3 +1,5 @@
+"""Decisions, and the channels that are told of them."""
+
 from typing import Self
 
 from django.db import models
@@ -34,7 +36,7 @@ def _overdue() -> Q:
 
 class DecisionQuerySet(models.QuerySet["Decision"]):
     def pending(self) -> Self:
-        """Time alone expires a decision; the sweep only writes that down."""
+        """Leaves out overdue decisions, even those that the sweep has yet to mark as expired."""
         return self.filter(status=Status.PENDING).exclude(expires_at__lte=timezone.now())
 
     def currently(self, status: Status) -> Self:
@@ -141,7 +143,7 @@ class Channel(models.Model):
 
 
 class Delivery(models.Model):
-    """A message that a channel is still owed. It is deleted once sent or given up."""
+    """A message waiting to go to a channel. It is deleted once sent or given up."""
 
     channel = models.ForeignKey(Channel, on_delete=models.CASCADE, related_name="deliveries")
     decision = models.ForeignKey(Decision, on_delete=models.CASCADE, null=True, related_name="+")

@@ -13,13 +13,22 @@ from governor.inbox.kinds import KINDS, Answer, Kind
 from governor.inbox.models import Decision, DecisionQuerySet, Status
 
 VERDICTS = [("approve", "Approve"), ("reject", "Reject")]
-
 HISTORY = "history"
+
+
+def visible_decisions(actor: Actor, *, status: str = "", kind: str = "") -> DecisionQuerySet:
+    """`status` is a `Status`, or `HISTORY` for all but the pending."""
+    decisions = Decision.objects.visible_to(actor).select_related("profile", "person")
+    if kind:
+        decisions = decisions.filter(kind=kind)
+    if status == HISTORY:
+        return decisions.history()
+    return decisions.currently(Status(status)) if status else decisions
 
 
 class FilterForm(forms.Form):
     status = forms.ChoiceField(
-        choices=[("pending", "Pending"), ("history", "History")], required=False
+        choices=[("pending", "Pending"), (HISTORY, "History")], required=False
     )
     kind = forms.ChoiceField(
         choices=lambda: [("", "All kinds"), *sorted((k.name, k.label) for k in KINDS.values())],
@@ -44,18 +53,10 @@ class AnswerForm(VerdictForm):
         self.fields.update(KINDS[decision.kind].controls(decision))
 
 
-def visible_decisions(actor: Actor, *, status: str = "", kind: str = "") -> DecisionQuerySet:
-    """`status` is a `Status`, or `HISTORY` for all but the pending."""
-    decisions = Decision.objects.visible_to(actor).select_related("profile", "person")
-    if kind:
-        decisions = decisions.filter(kind=kind)
-    if status == HISTORY:
-        return decisions.history()
-    return decisions.currently(Status(status)) if status else decisions
-
-
 @dataclass
 class Row:
+    """What `inbox/row.html` shows of one decision to one person."""
+
     actor: Actor
     decision: Decision
 

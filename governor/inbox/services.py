@@ -98,7 +98,7 @@ def decision_take(actor: Actor, decision_id: int, answer: Answer) -> Decision:
 
 
 def proposal_take(actor: Actor, decision: Decision, answer: Answer) -> Decision:
-    """One of several that are being decided together."""
+    """Takes one of several decisions that were selected together."""
     if not KINDS[decision.kind].is_proposal:
         raise Conflict("Only proposals can be decided in bulk.")
     return decision_take(actor, decision.pk, answer)
@@ -126,7 +126,7 @@ def _require_pending(decision: Decision) -> None:
 
 
 def _record(actor: Actor, decision: Decision, kind: Kind) -> None:
-    """Every admin reads the log, so it says no more than every member could see."""
+    """Admins read the log, so it leaves out the title and note of a decision hidden from them."""
     is_open = decision.audience == Audience.MEMBERS
     actions = OwnersAction if decision.audience == Audience.OWNERS else DecisionAction
     audit.record(

@@ -100,7 +100,7 @@ def _is_id(text: str) -> bool:
 
 
 def _leave_the_list(request: HttpRequest, actor: Actor, taken: list[Decision]) -> HttpResponse:
-    """Removes only those rows, so that what is typed in the others stays."""
+    """Removes only the decided rows from the page, so that text typed in the others stays."""
     if not is_htmx(request):
         return redirect(actor.workspace.url("inbox"))
     response = reswap(render(request, "inbox/taken.html"), "none")

@@ -1,7 +1,6 @@
-"""Links, filters and paging for tables of any size."""
+"""What the support site's lists share: links to rows, filters, and paging at any size."""
 
 import re
-from collections.abc import Iterable
 from typing import Any
 
 from django.contrib import admin
@@ -52,13 +51,8 @@ def in_a_row(*links: str) -> str:
     return format_html_join(" · ", "{}", ([each] for each in links))
 
 
-def with_roles(pairs: Iterable[tuple[Model, str]]) -> str:
-    lines = format_html_join("", "<div>{}, {}</div>", ((link(row), role) for row, role in pairs))
-    return lines or "None"
-
-
 class BelongsTo(admin.SimpleListFilter):
-    """Set by a link from the related row. It offers no other choice: there could be thousands."""
+    """Filters by a related row, whose page links here. It lists no others, as there are many."""
 
     related: type[Model]
     column: str
@@ -112,7 +106,7 @@ class NewestFirst(ChangeList):
         self.show_full_result_count = self.can_show_all = self.multi_page = False
 
     def horizon(self, request: HttpRequest, start: dict[str, int]) -> int | None:
-        """The id at which one page stops looking, if it does."""
+        """The lowest id that this page searches, or None to search them all."""
         return None
 
 

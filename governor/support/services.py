@@ -42,7 +42,7 @@ class Intervention:
 
     @contextmanager
     def writing(self, workspace: Workspace, power: Power) -> Iterator[Actor]:
-        """Lends an owner's rights for one change. No membership is made."""
+        """Gives the staff member an owner's rights for one change, without making them a member."""
         if not power.is_held_by(self.staff):
             raise Forbidden("Only support staff may do this.")
         if not one_line(self.reason):
@@ -86,7 +86,7 @@ def revoke_api_token(by: Intervention, token: ApiToken) -> None:
 
 @transaction.atomic
 def revoke_api_tokens_of(by: Intervention, user: User) -> None:
-    # In one order, so that two of these never wait for each other's workspaces.
+    # Workspaces are always locked in the same order, so that two of these cannot deadlock.
     tokens = user.api_tokens.usable().select_related("workspace").order_by("workspace_id")
     if not tokens:
         raise Conflict("They have no API token that works.")

@@ -1,3 +1,5 @@
+"""The support site at /admin/: its sign-in, its search page and its admins."""
+
 from typing import Any
 
 from allauth.account.decorators import secure_admin_login
@@ -8,18 +10,18 @@ from django.urls import URLPattern, URLResolver, path
 
 from agentsettings.workspaces.models import ApiToken, AuditEvent, User, Workspace
 from governor.runs.models import Run, RunnerToken
-from governor.support.admins.audit import AuditEventAdmin
-from governor.support.admins.runs import ProfileAdmin, ProfileVersionAdmin, RunAdmin
-from governor.support.admins.workspaces import (
+from governor.support.admins.accounts import (
     ApiTokenAdmin,
     RunnerTokenAdmin,
     UserAdmin,
     WorkspaceAdmin,
 )
+from governor.support.admins.audit import AuditEventAdmin
+from governor.support.admins.runs import ProfileAdmin, ProfileVersionAdmin, RunAdmin
 from governor.support.lists import label, link
 from profiles.models import Profile, ProfileVersion
 
-# Passwords are changed on the app's own page. The other two reach into models by name.
+# Passwords are changed on the app's own page. The other two would open any model by name.
 UNSERVED = {"password_change", "password_change_done", "autocomplete", "view_on_site"}
 FOUND_PER_KIND = 10
 

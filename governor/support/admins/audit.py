@@ -1,4 +1,8 @@
-"""The audit log, as far as staff may read it."""
+"""The audit log, as far as staff may read it.
+
+An agent can copy a personal memory into anything it writes, such as a tool's arguments. So text
+is shown only for the kinds of event named here, and a new kind shows none.
+"""
 
 from typing import Any
 
@@ -32,22 +36,11 @@ SHOWN = {
 }
 
 
-def kind_of(action: str) -> str:
-    return action.partition(".")[0]
-
-
-def shown(event: AuditEvent, column: str) -> Any:
-    value = getattr(event, column)
-    is_agents_word = column == "target" and event.rule == NO_SUCH_TOOL
-    is_open = kind_of(event.action) in SHOWN[column] and not is_agents_word
-    return value if is_open or not value else WITHHELD
-
-
 class KindFilter(admin.SimpleListFilter):
     title = parameter_name = "kind"
 
     def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
-        kinds = sorted({kind_of(action) for action in action_wordings()})
+        kinds = sorted({_kind_of(action) for action in action_wordings()})
         return [(kind, kind.replace("_", " ").capitalize()) for kind in kinds]
 
     def queryset(self, request: HttpRequest, queryset: QuerySet) -> QuerySet:
@@ -83,7 +76,7 @@ class AuditEventAdmin(HistoryAdmin):
         "created_at", OutcomeFilter, KindFilter,
     ]  # fmt: skip
     list_select_related = ["workspace"]
-    # Nothing that can be withheld, or a search would confirm a guess at it.
+    # No column that can be withheld, because a search would confirm a guess at its text.
     search_fields = ["actor", "action"]
     search_help_text = "By who acted, or by action. For one workspace, start from its page."
     fields = [
@@ -102,14 +95,14 @@ class AuditEventAdmin(HistoryAdmin):
 
     @admin.display(description="Target")
     def subject(self, event: AuditEvent) -> Any:
-        return shown(event, "target")
+        return _shown(event, "target")
 
     @admin.display(description="Rule or reason")
     def why(self, event: AuditEvent) -> Any:
-        return shown(event, "rule") or "-"
+        return _shown(event, "rule") or "-"
 
     def details(self, event: AuditEvent) -> str:
-        detail = shown(event, "detail")
+        detail = _shown(event, "detail")
         return WITHHELD if detail is WITHHELD else as_json(detail) if detail else "-"
 
     def run(self, event: AuditEvent) -> str:
@@ -118,3 +111,14 @@ class AuditEventAdmin(HistoryAdmin):
     def profile(self, event: AuditEvent) -> str:
         profile = Profile.objects.filter(pk=event.profile_id or 0).first()
         return link_to(Profile, profile.pk, profile) if profile else "-"
+
+
+def _kind_of(action: str) -> str:
+    return action.partition(".")[0]
+
+
+def _shown(event: AuditEvent, column: str) -> Any:
+    value = getattr(event, column)
+    is_made_up_by_agent = column == "target" and event.rule == NO_SUCH_TOOL
+    is_open = _kind_of(event.action) in SHOWN[column] and not is_made_up_by_agent
+    return value if is_open or not value else WITHHELD

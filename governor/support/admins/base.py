@@ -6,7 +6,6 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin, messages
-from django.contrib.admin import ModelAdmin
 from django.contrib.admin.views.main import ChangeList
 from django.core.exceptions import PermissionDenied, ValidationError
 from django.db.models import Model, QuerySet
@@ -21,15 +20,13 @@ from django.views.decorators.http import require_http_methods
 from agentsettings.common.errors import NotFound, Refusal, explain
 from agentsettings.web.forms import submitted
 from agentsettings.web.templatetags.ui import pretty_json
-from agentsettings.workspaces.models import User
 from agentsettings.workspaces.pages import signed_in_user
 from governor.support.lists import NewestFirst, admin_url, as_id, label, link
-from governor.support.services import Intervention, possible_owners
+from governor.support.services import Intervention
 from governor.support.staff import Power
 
-# Those that Django's own filters link to.
+# The only comparisons allowed in a URL: those that Django's own filters use.
 COMPARISONS = {"exact", "gte", "lt", "isnull"}
-
 MOST_AT_ONCE = 100
 
 
@@ -46,24 +43,10 @@ class ReasonForm(forms.Form):
         super().__init__(data)
 
 
-class TransferForm(ReasonForm):
-    new_owner = forms.ModelChoiceField(
-        User.objects.none(),
-        help_text="Its active members, apart from staff.",
-        error_messages={"invalid_choice": "Choose an active member who is not staff."},
-    )
-    field_order = ["new_owner", "reason"]
-
-    def __init__(self, data: Any, rows: Sequence[Any]) -> None:
-        super().__init__(data, rows)
-        field: Any = self.fields["new_owner"]
-        field.queryset = possible_owners(rows[0])
-        if not field.queryset.exists():
-            field.help_text = "Nobody can take it: it has no active member who is not staff."
-
-
 @dataclass(frozen=True)
 class Operation:
+    """The one change that an admin offers, such as disabling a profile."""
+
     name: str
     title: str
     done: str
@@ -72,65 +55,12 @@ class Operation:
     service: Callable[..., None]
     """Takes the `Intervention`, a row, and the form's fields other than the reason."""
     applies_to: Callable[[Any], bool] = lambda row: True
-    """Whether a row's page offers it. The service has the last word."""
+    """Whether a row's page offers it. The service still checks for itself."""
     form: type[ReasonForm] = ReasonForm
     in_bulk: bool = True
 
     def url(self, model: type[Model], ids: Sequence[int]) -> str:
         return f"{admin_url(model, self.name)}?{urlencode({'id': ids}, doseq=True)}"
-
-
-@require_http_methods(["GET", "HEAD", "POST"])
-def confirm(request: HttpRequest, admin: ModelAdmin, operation: Operation) -> HttpResponse:
-    """Each row stands alone: those that are refused stay on the page, with the cause."""
-    staff = signed_in_user(request)
-    if not operation.power.is_held_by(staff):
-        raise PermissionDenied
-    rows = _chosen(request, admin, MOST_AT_ONCE if operation.in_bulk else 1)
-    back = admin_url(admin.model, "changelist")
-    if len(rows) == 1:
-        back = admin_url(admin.model, "change", rows[0].pk)
-
-    form = operation.form(submitted(request), rows)
-    refusals = {}
-    if form.is_valid():
-        values = dict(form.cleaned_data)
-        by = Intervention(staff, values.pop("reason"))
-        for row in rows:
-            try:
-                operation.service(by, row, **values)
-            except Refusal as refusal:
-                refusals[row] = explain(refusal)
-            except ValidationError as error:
-                refusals[row] = " ".join(error.messages)
-            else:
-                messages.success(request, f"{operation.done} {label(row)}.")
-        if not refusals:
-            return redirect(back)
-        rows = list(refusals)
-
-    context = admin.admin_site.each_context(request) | {
-        "title": operation.title,
-        "opts": admin.opts,
-        "operation": operation,
-        "rows": [(link(row, label(row)), refusals.get(row)) for row in rows],
-        "action": operation.url(admin.model, [row.pk for row in rows]),
-        "form": form,
-        "back": back,
-    }
-    status = 409 if refusals else 422 if form.errors else 200
-    return TemplateResponse(request, "support/confirm.html", context, status=status)
-
-
-def _chosen(request: HttpRequest, admin: ModelAdmin, most: int) -> list[Model]:
-    ids = {as_id(typed) for typed in request.GET.getlist("id")}
-    if len(ids) > most:
-        raise ValidationError(f"Choose no more than {most} at a time.")
-    # Newest first, so that a run is cancelled before its parent takes it along.
-    rows = list(admin.get_queryset(request).filter(pk__in=ids - {None}).order_by("-pk"))
-    if not rows or len(rows) != len(ids):
-        raise NotFound(f"There is no such {admin.opts.verbose_name}.")
-    return rows
 
 
 class ReadOnlyAdmin(admin.ModelAdmin):
@@ -171,7 +101,7 @@ class ReadOnlyAdmin(admin.ModelAdmin):
         kept = {f"{prefix}_changelist", f"{prefix}_change"}
         urls = [url for url in super().get_urls() if url.name in kept]
         if operation := self.operation:
-            view = self.admin_site.admin_view(confirm)
+            view = self.admin_site.admin_view(_confirm)
             given = {"admin": self, "operation": operation}
             urls.append(path(f"{operation.name}/", view, given, name=f"{prefix}_{operation.name}"))
         return urls
@@ -216,3 +146,56 @@ class HistoryAdmin(ReadOnlyAdmin):
 
 def as_json(value: Any) -> str:
     return format_html("<pre>{}</pre>", pretty_json(value))
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+def _confirm(request: HttpRequest, admin: ReadOnlyAdmin, operation: Operation) -> HttpResponse:
+    """Asks for a reason, then changes each row apart. Refused ones stay listed, with the cause."""
+    staff = signed_in_user(request)
+    if not operation.power.is_held_by(staff):
+        raise PermissionDenied
+    rows = _chosen(request, admin, MOST_AT_ONCE if operation.in_bulk else 1)
+    back = admin_url(admin.model, "changelist")
+    if len(rows) == 1:
+        back = admin_url(admin.model, "change", rows[0].pk)
+
+    form = operation.form(submitted(request), rows)
+    refusals = {}
+    if form.is_valid():
+        values = dict(form.cleaned_data)
+        by = Intervention(staff, values.pop("reason"))
+        for row in rows:
+            try:
+                operation.service(by, row, **values)
+            except Refusal as refusal:
+                refusals[row] = explain(refusal)
+            except ValidationError as error:
+                refusals[row] = " ".join(error.messages)
+            else:
+                messages.success(request, f"{operation.done} {label(row)}.")
+        if not refusals:
+            return redirect(back)
+        rows = list(refusals)
+
+    context = admin.admin_site.each_context(request) | {
+        "title": operation.title,
+        "opts": admin.opts,
+        "operation": operation,
+        "rows": [(link(row, label(row)), refusals.get(row)) for row in rows],
+        "action": operation.url(admin.model, [row.pk for row in rows]),
+        "form": form,
+        "back": back,
+    }
+    status = 409 if refusals else 422 if form.errors else 200
+    return TemplateResponse(request, "support/confirm.html", context, status=status)
+
+
+def _chosen(request: HttpRequest, admin: ReadOnlyAdmin, most: int) -> list[Model]:
+    ids = {as_id(typed) for typed in request.GET.getlist("id")}
+    if len(ids) > most:
+        raise ValidationError(f"Choose no more than {most} at a time.")
+    # Newest first, so that a run is cancelled before cancelling its parent ends it.
+    rows = list(admin.get_queryset(request).filter(pk__in=ids - {None}).order_by("-pk"))
+    if not rows or len(rows) != len(ids):
+        raise NotFound(f"There is no such {admin.opts.verbose_name}.")
+    return rows

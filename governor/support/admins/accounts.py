@@ -1,13 +1,37 @@
+"""The admins for workspaces, their people, and their API and runner tokens."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from django import forms
 from django.contrib import admin
+from django.db.models import Model
 from django.utils import timezone
+from django.utils.html import format_html_join
 
 from agentsettings.workspaces.models import ApiToken, AuditEvent, Membership, User, Workspace
 from governor.runs.models import Run, RunnerToken
 from governor.support import services
-from governor.support.admins.base import Operation, ReadOnlyAdmin, TransferForm
-from governor.support.lists import belongs_to, in_a_row, link_to_list, with_roles
+from governor.support.admins.base import Operation, ReadOnlyAdmin, ReasonForm
+from governor.support.lists import belongs_to, in_a_row, link, link_to_list
 from governor.support.staff import Power
 from profiles.models import Profile
+
+
+class TransferForm(ReasonForm):
+    new_owner = forms.ModelChoiceField(
+        User.objects.none(),
+        help_text="Its active members, apart from staff.",
+        error_messages={"invalid_choice": "Choose an active member who is not staff."},
+    )
+    field_order = ["new_owner", "reason"]
+
+    def __init__(self, data: Any, rows: Sequence[Any]) -> None:
+        super().__init__(data, rows)
+        field: Any = self.fields["new_owner"]
+        field.queryset = services.possible_owners(rows[0])
+        if not field.queryset.exists():
+            field.help_text = "Nobody can take it: it has no active member who is not staff."
 
 
 class WorkspaceAdmin(ReadOnlyAdmin):
@@ -33,7 +57,7 @@ class WorkspaceAdmin(ReadOnlyAdmin):
 
     def members(self, workspace: Workspace) -> str:
         rows = workspace.memberships.select_related("user", "permission").order_by("user__email")
-        return with_roles((each.user, _standing(each)) for each in rows)
+        return _with_roles((each.user, _standing(each)) for each in rows)
 
     @admin.display(description="See also")
     def related(self, workspace: Workspace) -> str:
@@ -69,7 +93,7 @@ class UserAdmin(ReadOnlyAdmin):
 
     def workspaces(self, user: User) -> str:
         rows = Membership.objects.filter(user=user).select_related("content_object", "permission")
-        return with_roles(
+        return _with_roles(
             (each.content_object, each.role) for each in rows.order_by("content_object")
         )
 
@@ -80,15 +104,6 @@ class UserAdmin(ReadOnlyAdmin):
             link_to_list(ApiToken, "API tokens", user=user.pk),
             link_to_list(AuditEvent, "Audit events", q=user.email),
         )
-
-
-def _standing(member: Membership) -> str:
-    marks = {
-        "staff": member.user.is_staff,
-        "deactivated": not member.user.is_active,
-        "unverified": not member.user.email_verified,
-    }
-    return ", ".join([member.role, *(mark for mark, applies in marks.items() if applies)])
 
 
 def _is_usable(token: ApiToken) -> bool:
@@ -141,3 +156,17 @@ class RunnerTokenAdmin(ReadOnlyAdmin):
     @admin.display(boolean=True)
     def usable(self, token: RunnerToken) -> bool:
         return token.revoked_at is None
+
+
+def _standing(member: Membership) -> str:
+    marks = {
+        "staff": member.user.is_staff,
+        "deactivated": not member.user.is_active,
+        "unverified": not member.user.email_verified,
+    }
+    return ", ".join([member.role, *(mark for mark, applies in marks.items() if applies)])
+
+
+def _with_roles(pairs: Iterable[tuple[Model, str]]) -> str:
+    lines = format_html_join("", "<div>{}, {}</div>", ((link(row), role) for row, role in pairs))
+    return lines or "None"
