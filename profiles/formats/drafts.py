@@ -21,6 +21,7 @@ ARRIVES_DISABLED = "It is disabled until you enable it."
 
 
 def references_in(values: Mapping[str, Any]) -> list[tuple[Kind, str]]:
+    """The prompt preset and the skills that a profile's values name."""
     skills = [*(values.get("visible_skills") or ()), *values.get("denied_skills", ())]
     preset = (Kind.PRESET, values.get("base_prompt_preset", ""))
     return [preset, *((Kind.SKILL, str(name)) for name in skills)]
@@ -35,7 +36,7 @@ def save_translated(
     *,
     keep_model: bool,
 ) -> Outcome:
-    """For another system's file, which says less than a profile does. An update keeps its name."""
+    """`save_profile` for another system's file. An existing profile keeps its name and persona."""
     values = dict(values)
     if existing and not existing.built_in:
         values.pop("name", None)
@@ -82,7 +83,7 @@ def require_unused(server: McpServer, differences: list[str]) -> None:
 
 
 def set_tools(server: McpServer, settings: Mapping[str, Mapping[str, Any]]) -> None:
-    """Recorded as withdrawn tools, whose settings wait for the server to list them."""
+    """Stores the settings as withdrawn tools, so that they apply once the server lists them."""
     tools = [ServerTool(server=server, name=n, withdrawn=True, **s) for n, s in settings.items()]
     for tool in tools:
         tool.clean_fields(exclude=["server", "definition", "held_definition"])

@@ -7,7 +7,7 @@ from django.core.exceptions import ValidationError
 from agentsettings.common.errors import explain
 from agentsettings.workspaces.access import Actor, Right
 from profiles.formats import llms, supi
-from profiles.formats.claude import writer
+from profiles.formats.claude import writer as subagents
 from profiles.formats.native import workspace as native
 from profiles.formats.tauritavern import writer as tauritavern
 from profiles.formats.writing import Exported
@@ -23,7 +23,7 @@ LABELS = {
 }
 WRITERS: dict[str, Callable[[Profile], Exported]] = {
     NATIVE: native.write_profile,
-    "claude-agent": writer.write,
+    "claude-agent": subagents.write,
     "llms": llms.write,
     "tauritavern": tauritavern.write,
     "supi": supi.write,

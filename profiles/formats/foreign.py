@@ -1,4 +1,8 @@
-"""What other systems' formats share: reading a profile, and remembering it for the way back."""
+"""What the llms.py, supi and TauriTavern formats share.
+
+A reader fills in a `Translation`. Saving it keeps the original document on the profile, and a
+writer gets that back as an `Origin`, to export whatever is unedited exactly as it came.
+"""
 
 import hashlib
 import json
@@ -30,16 +34,32 @@ from profiles.services.editing import Attachments
 PRIVATE_KEY = re.compile(
     r"(secret|password|token|key|credentials?|authorization|url|endpoint|connectionRef)$", re.I
 )
-
 SKILL_NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,63}")
-
 DELEGATION = ("allow_as_subagent", "can_delegate")
-
 ALWAYS_CARRIED = {"name", "slug", "persona", "instructions", "custom_base_prompt"}
+
+# Parts of the formats' JSON schemas.
+FLAG = {"type": "boolean"}
+TEXT = {"type": ["string", "null"]}
+
+
+@dataclass
+class Translation:
+    """Another system's document, and the settings and notes that were read from it."""
+
+    format_name: str
+    document: dict[str, Any]
+    values: dict[str, Any] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    image: bytes | None = None
+    fallback: dict[str, Any] | None = None
+    """Set if the document is partial: the values that a new profile gets for what it omits."""
 
 
 @dataclass(frozen=True)
 class Origin:
+    """The document that a profile was imported from, and its settings' hashes at that time."""
+
     profile: Profile
     document: dict[str, Any]
     fingerprints: dict[str, str]
@@ -49,31 +69,21 @@ class Origin:
         """Empty unless the profile came from this format."""
         match profile.foreign.get(format_name):
             case {"document": dict(document), "fingerprints": dict(fingerprints)}:
-                # It may have been edited in an export of our own format.
+                # Someone may have edited the document by hand in a native export.
                 if Draft202012Validator(schema).is_valid(document):
-                    return cls(profile, without_private(document, []), fingerprints)
+                    return cls(profile, _without_private(document, []), fingerprints)
         return cls(profile, {}, {})
 
     def unedited(self, *names: str) -> bool:
-        now = fingerprints_of(self.profile.values(names))
+        """Whether these settings still have the values that the import gave them."""
+        now = _fingerprints_of(self.profile.values(names))
         return now.items() <= self.fingerprints.items()
 
 
-def fingerprints_of(values: Mapping[str, Any]) -> dict[str, str]:
-    """Enough to notice an edit, without a second copy of a long prompt."""
-    texts = {name: json.dumps(canonical(name, v), sort_keys=True) for name, v in values.items()}
-    return {name: hashlib.sha256(text.encode()).hexdigest()[:16] for name, text in texts.items()}
-
-
-def without_private(value: Any, dropped: list[str]) -> Any:
-    """Leaves out what is named like a credential or a connection, and lists it in `dropped`."""
-    if isinstance(value, list):
-        return [without_private(item, dropped) for item in value]
-    if not isinstance(value, dict):
-        return value
-    private = [key for key, v in value.items() if isinstance(v, str) and PRIVATE_KEY.search(key)]
-    dropped += private
-    return {key: without_private(v, dropped) for key, v in value.items() if key not in private}
+def could_be(file: SourceFile, schema: Schema) -> bool:
+    """Whether it has any key of the schema. A broken file counts, so that its error is reported."""
+    document = peek(file)
+    return not document or not schema["properties"].keys().isdisjoint(document)
 
 
 def peek(file: SourceFile) -> dict[str, Any] | None:
@@ -91,7 +101,7 @@ def load(file: SourceFile, schema: Schema) -> dict[str, Any]:
 
 
 def folder_name(file: SourceFile) -> str:
-    """A zip of a folder's contents stands for the folder."""
+    """The name of the file's folder. For a file at the top of a zip, the zip's name."""
     return re.sub(r"(?i)\.zip$", "", file.location.parent.name)
 
 
@@ -101,23 +111,31 @@ def slug_of(title: str, name: str, into: Destination, notes: list[str]) -> str:
     return into.profile_slugs.claim(title, notes, name=name)
 
 
-@dataclass
-class Translation:
-    format_name: str
-    document: dict[str, Any]
-    values: dict[str, Any] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
-    image: bytes | None = None
-    fallback: dict[str, Any] | None = None
-    """For a partial document: what fills its gaps when there is no profile to lay it over."""
-
-
-def foreign_draft(into: Destination, file: SourceFile, found: Translation) -> Draft:
+def draft_of(into: Destination, file: SourceFile, found: Translation) -> Draft:
     private: list[str] = []
-    found.document = without_private(found.document, private)
+    found.document = _without_private(found.document, private)
     found.notes += naming("Not kept for export, as possible secrets or connections", private)
     save = partial(_save, into, file, found)
     return Draft(found.values["slug"], save, found.notes, references_in(found.values))
+
+
+def free_natives(profile: Profile) -> list[str]:
+    """The native tools that run without asking. The other systems have no way to ask."""
+    access = resolve_access(profile.workspace, profile)
+    return [n for n in profile.native_tools if decide_native(access, n).effect is Effect.ALLOW]
+
+
+def left_behind(profile: Profile, carried: Collection[str]) -> Iterator[str]:
+    return naming("Not exported", settings_in_use(profile, besides={*ALWAYS_CARRIED, *carried}))
+
+
+def natives_left_behind(profile: Profile, exported: Collection[str]) -> Iterator[str]:
+    lost = (native for native in profile.native_tools if native not in exported)
+    return naming("Native tools not exported", lost)
+
+
+def json_bytes(document: dict[str, Any]) -> bytes:
+    return (json.dumps(document, indent=2, ensure_ascii=False) + "\n").encode()
 
 
 def _save(into: Destination, file: SourceFile, found: Translation) -> Outcome:
@@ -129,7 +147,7 @@ def _save(into: Destination, file: SourceFile, found: Translation) -> Outcome:
         values = found.fallback | values
     changes_only_its_keys = found.fallback is not None and existing is not None
     notes = [] if changes_only_its_keys else list(_settle_delegation(values, into))
-    fingerprints = fingerprints_of(values)
+    fingerprints = _fingerprints_of(values)
     if found.fallback is not None:
         document, fingerprints = earlier.document | document, earlier.fingerprints | fingerprints
         if current.built_in:
@@ -171,15 +189,18 @@ def _has_own_model(earlier: Origin, values: dict[str, Any]) -> bool:
     return bool(values["unmapped_model"] and earlier.profile.fixed_model)
 
 
-def json_bytes(document: dict[str, Any]) -> bytes:
-    return (json.dumps(document, indent=2, ensure_ascii=False) + "\n").encode()
+def _fingerprints_of(values: Mapping[str, Any]) -> dict[str, str]:
+    """Short hashes, which show an edit without storing a second copy of a long prompt."""
+    texts = {name: json.dumps(canonical(name, v), sort_keys=True) for name, v in values.items()}
+    return {name: hashlib.sha256(text.encode()).hexdigest()[:16] for name, text in texts.items()}
 
 
-def free_natives(profile: Profile) -> list[str]:
-    """The native tools that run without asking. The other systems have no way to ask."""
-    access = resolve_access(profile.workspace, profile)
-    return [n for n in profile.native_tools if decide_native(access, n).effect is Effect.ALLOW]
-
-
-def left_behind(profile: Profile, carried: Collection[str]) -> Iterator[str]:
-    return naming("Not exported", settings_in_use(profile, besides={*ALWAYS_CARRIED, *carried}))
+def _without_private(value: Any, dropped: list[str]) -> Any:
+    """Leaves out what is named like a credential or a connection, and lists it in `dropped`."""
+    if isinstance(value, list):
+        return [_without_private(item, dropped) for item in value]
+    if not isinstance(value, dict):
+        return value
+    private = [key for key, v in value.items() if isinstance(v, str) and PRIVATE_KEY.search(key)]
+    dropped += private
+    return {key: _without_private(v, dropped) for key, v in value.items() if key not in private}

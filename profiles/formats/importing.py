@@ -1,4 +1,7 @@
-"""Importing files. Each thing in them succeeds or fails alone."""
+"""Importing files: unpack them, give each to its format, then save what they hold one by one.
+
+One thing that fails does not stop the others.
+"""
 
 import time
 from collections.abc import Iterable, Iterator
@@ -16,8 +19,9 @@ from agentsettings.common.errors import Refusal, explain
 from agentsettings.workspaces.access import Actor, Right, writing
 from profiles.access.asking import WidensAccess
 from profiles.access.changes import noticing
-from profiles.formats import agent_skill, llms, supi
-from profiles.formats.claude import reader
+from profiles.formats import llms, supi
+from profiles.formats.claude import reader as subagents
+from profiles.formats.claude import skills
 from profiles.formats.mcp import files as mcp_files
 from profiles.formats.native import workspace as native
 from profiles.formats.notes import naming
@@ -36,7 +40,7 @@ from profiles.formats.sources import SourceFile, unzip
 from profiles.formats.tauritavern import reader as tauritavern
 
 SECONDS_BETWEEN_REPORTS = 0.2
-SECONDS_KEPT = 60
+PROGRESS_KEPT_SECONDS = 60
 
 T = TypeVar("T")
 
@@ -44,12 +48,12 @@ T = TypeVar("T")
 # Servers precede profiles, which may grant their tools.
 FORMATS = [
     *native.FORMATS,
-    agent_skill.FORMAT,
+    skills.FORMAT,
     supi.FORMAT,
     llms.FORMAT,
     tauritavern.FORMAT,
     mcp_files.FORMAT,
-    reader.FORMAT,
+    subagents.FORMAT,
 ]
 
 NOT_IMPORTED = (Skipped, ValidationError, Refusal)
@@ -59,27 +63,7 @@ NOT_IMPORTED = (Skipped, ValidationError, Refusal)
 class Progress:
     done: int = 0
     total: int = 0
-    """Files. It is 0 when no import is under way."""
-
-
-def progress_of(actor: Actor) -> Progress:
-    return Progress(*cache.get(_key(actor), ()))
-
-
-def tracked(actor: Actor, work: list[T]) -> Iterator[T]:
-    reported_at = time.monotonic()
-    try:
-        for done, each in enumerate(work):
-            if time.monotonic() - reported_at >= SECONDS_BETWEEN_REPORTS:
-                cache.set(_key(actor), (done, len(work)), SECONDS_KEPT)
-                reported_at = time.monotonic()
-            yield each
-    finally:
-        cache.delete(_key(actor))
-
-
-def _key(actor: Actor) -> str:
-    return f"import-progress:{actor.workspace.pk}:{actor.user.pk}"
+    """The number of files, or 0 when no import is under way."""
 
 
 def import_files(
@@ -94,10 +78,92 @@ def import_files(
         sources, unclaimed = _claim(format_, unclaimed)
         work += [(format_, source) for source in sources]
     batch.destination.arriving = {format_.kind for format_, _ in work}
-    for format_, source in tracked(actor, work):
+    for format_, source in with_progress(actor, work):
         items += batch.take(format_, source)
     unknown = Skipped("Not a kind of file that can be imported.")
     return items + [_not_imported(f, Kind.PROFILE, f.location.stem, unknown) for f in unclaimed]
+
+
+def progress_of(actor: Actor) -> Progress:
+    """How far the actor's import has got. One request imports, while others poll this."""
+    return Progress(*cache.get(_progress_key(actor), ()))
+
+
+def with_progress(actor: Actor, work: list[T]) -> Iterator[T]:
+    reported_at = time.monotonic()
+    try:
+        for done, each in enumerate(work):
+            if time.monotonic() - reported_at >= SECONDS_BETWEEN_REPORTS:
+                cache.set(_progress_key(actor), (done, len(work)), PROGRESS_KEPT_SECONDS)
+                reported_at = time.monotonic()
+            yield each
+    finally:
+        cache.delete(_progress_key(actor))
+
+
+class _Batch:
+    """Saves the drafts of one import, each in its own transaction."""
+
+    def __init__(self, destination: Destination, dry_run: bool) -> None:
+        self.destination = destination
+        self.dry_run = dry_run
+        self.saved: dict[tuple[Kind, str], tuple[SourceFile, Draft]] = {}
+        self.has_written = False
+        self.inherited_from: list[tuple[Kind, str]] = []
+        """The workspace's autonomy and its default profile, which later profiles inherit from."""
+
+    def take(self, format_: Format, source: Source) -> Iterator[Item]:
+        file, kind = source.file, format_.kind
+        try:
+            drafts = list(format_.read(source, self.destination))
+        except NOT_IMPORTED as error:
+            yield _not_imported(file, kind, file.location.stem, error)
+            return
+        for draft in drafts:
+            if isinstance(draft, Unread):
+                yield _not_imported(file, draft.kind, draft.name, draft.cause)
+                continue
+            try:
+                yield self._save(file, kind, draft)
+            except NOT_IMPORTED as error:
+                yield _not_imported(file, kind, draft.name, error)
+            except WidensAccess as question:
+                if not self.has_written:
+                    raise
+                # A confirmation dialog would hide that earlier items are already saved.
+                unseen = f"{question} The preview did not say so. Choose the files again."
+                yield Item(file.path, kind, draft.name, Status.FAILED, [unseen])
+
+    def _save(self, file: SourceFile, kind: Kind, draft: Draft) -> Item:
+        actor, earlier = self.destination.actor, self.saved.get((kind, draft.name))
+        with transaction.atomic():
+            if self.dry_run:
+                self._save_again([*self.inherited_from, *draft.refers_to, (kind, draft.name)])
+            with writing(actor, Right.MANAGE), noticing(actor) as widening:
+                status, notes = draft.save()
+                if earlier:  # A duplicate. Saving showed whether it differs; raising undoes it.
+                    raise _defined_twice(earlier[0], draft.name, differs=status.writes)
+            if self.dry_run and status.writes and self._is_inherited_from(kind, draft):
+                self.inherited_from.append((kind, draft.name))
+            transaction.set_rollback(self.dry_run)
+        self.saved[kind, draft.name] = file, draft
+        self.has_written |= status.writes
+        notes = [*draft.notes, *notes, *naming("Widens access", widening.gains)]
+        return Item(file.path, kind, draft.name, status, notes, widening.digest)
+
+    def _is_inherited_from(self, kind: Kind, draft: Draft) -> bool:
+        default = self.destination.actor.workspace.profiles.filter(is_workspace_default=True)
+        is_default = kind is Kind.PROFILE and default.filter(slug=draft.name).exists()
+        return is_default or kind is Kind.WORKSPACE
+
+    def _save_again(self, references: list[tuple[Kind, str]]) -> None:
+        """Redoes the earlier drafts that the next one depends on.
+
+        A dry run has rolled each back at once, so as not to hold the workspace's lock for long.
+        """
+        for reference in filter(self.saved.__contains__, dict.fromkeys(references)):
+            _, draft = self.saved[reference]
+            draft.save()
 
 
 def _unpacked(uploads: Iterable[SourceFile]) -> tuple[list[SourceFile], list[Item]]:
@@ -123,7 +189,10 @@ def _unpacked(uploads: Iterable[SourceFile]) -> tuple[list[SourceFile], list[Ite
 
 
 def _claim(format_: Format, files: list[SourceFile]) -> tuple[list[Source], list[SourceFile]]:
-    """The format's sources, and the files that are left. The nearest folder owns a file."""
+    """Splits the files into the format's sources and the rest.
+
+    If the format owns folders, every other file joins the source in its nearest parent folder.
+    """
     sources: list[Source] = []
     others: list[SourceFile] = []
     left: list[SourceFile] = []
@@ -142,64 +211,8 @@ def _claim(format_: Format, files: list[SourceFile]) -> tuple[list[Source], list
     return sources, left
 
 
-class _Batch:
-    def __init__(self, destination: Destination, dry_run: bool) -> None:
-        self.destination = destination
-        self.dry_run = dry_run
-        self.saved: dict[tuple[Kind, str], tuple[SourceFile, Draft]] = {}
-        self.has_written = False
-        self.bearing_on_all: list[tuple[Kind, str]] = []
-        """The workspace's autonomy and its default profile, which later profiles inherit from."""
-
-    def take(self, format_: Format, source: Source) -> Iterator[Item]:
-        file, kind = source.file, format_.kind
-        try:
-            drafts = list(format_.read(source, self.destination))
-        except NOT_IMPORTED as error:
-            yield _not_imported(file, kind, file.location.stem, error)
-            return
-        for draft in drafts:
-            if isinstance(draft, Unread):
-                yield _not_imported(file, draft.kind, draft.name, draft.cause)
-                continue
-            try:
-                yield self._save(file, kind, draft)
-            except NOT_IMPORTED as error:
-                yield _not_imported(file, kind, draft.name, error)
-            except WidensAccess as question:
-                if not self.has_written:
-                    raise
-                # Asking now would hide that the items before this one are in.
-                unseen = f"{question} The preview did not say so. Choose the files again."
-                yield Item(file.path, kind, draft.name, Status.FAILED, [unseen])
-
-    def _save(self, file: SourceFile, kind: Kind, draft: Draft) -> Item:
-        actor, earlier = self.destination.actor, self.saved.get((kind, draft.name))
-        with transaction.atomic():
-            if self.dry_run:
-                self._save_again([*self.bearing_on_all, *draft.refers_to, (kind, draft.name)])
-            with writing(actor, Right.MANAGE), noticing(actor) as widening:
-                status, notes = draft.save()
-                if earlier:  # It was saved only to see whether it differs, and this undoes that.
-                    raise _defined_twice(earlier[0], draft.name, differs=status.writes)
-            if self.dry_run and status.writes and self._bears_on_all(kind, draft):
-                self.bearing_on_all.append((kind, draft.name))
-            transaction.set_rollback(self.dry_run)
-        self.saved[kind, draft.name] = file, draft
-        self.has_written |= status.writes
-        notes = [*draft.notes, *notes, *naming("Widens access", widening.gains)]
-        return Item(file.path, kind, draft.name, status, notes, widening.digest)
-
-    def _bears_on_all(self, kind: Kind, draft: Draft) -> bool:
-        default = self.destination.actor.workspace.profiles.filter(is_workspace_default=True)
-        is_default = kind is Kind.PROFILE and default.filter(slug=draft.name).exists()
-        return is_default or kind is Kind.WORKSPACE
-
-    def _save_again(self, references: list[tuple[Kind, str]]) -> None:
-        """A dry run rolls each draft back at once, so as not to hold the workspace's lock."""
-        for reference in filter(self.saved.__contains__, dict.fromkeys(references)):
-            _, draft = self.saved[reference]
-            draft.save()
+def _progress_key(actor: Actor) -> str:
+    return f"import-progress:{actor.workspace.pk}:{actor.user.pk}"
 
 
 def _defined_twice(first: SourceFile, name: str, *, differs: bool) -> Exception:

@@ -12,7 +12,7 @@ from profiles import schemas
 from profiles.access.resolution import skill_access
 from profiles.choices import AvatarKind, NativeTool, Theme
 from profiles.formats import foreign
-from profiles.formats.foreign import Origin, Translation, foreign_draft
+from profiles.formats.foreign import FLAG, TEXT, Origin, Translation
 from profiles.formats.model_choice import MODEL, model_values
 from profiles.formats.notes import fitted, naming, unlisted_tools
 from profiles.formats.reading import Destination, Draft, Format, Kind, Skipped, Source
@@ -24,14 +24,12 @@ from profiles.schemas import Schema
 from profiles.services import avatars
 
 NAME = "llms"
-FLAG = {"type": "boolean"}
-TEXT = {"type": ["string", "null"]}
 NAMES = {"type": ["array", "null"], "items": {"type": "string"}}
 CONDITION = {
     "type": ["object", "null"],
     "properties": {"type": TEXT, "glob": TEXT, "file": TEXT, "exists": FLAG},
 }
-ACTION = {
+ACTION: Schema = {
     "type": "object",
     "properties": dict.fromkeys(["label", "prompt", "message", "profile"], TEXT)
     | {"condition": CONDITION},
@@ -50,12 +48,13 @@ SCHEMA: Schema = {
     },
 }
 
-# A native tool is given only for one of these, which can already do what it does.
+# A profile gets a native tool only if the file lists one of these, which are just as powerful.
 SUFFICIENT = {
     "read": ["read_text_file", "read_multiple_files"],
     "edit": ["write_file", "edit_file"],
     "shell": ["run_bash"],
 }
+# Every llms.py tool that a native tool stands for.
 COVERED = {
     "read": [
         *SUFFICIENT["read"],
@@ -68,10 +67,6 @@ COVERED = {
 SKILL_TOOL = "skill"
 UNUSED_PROMPT = "UNUSED_SYSTEM"
 """The fragment that holds a prompt which `injectPrompt: false` switches off."""
-
-KNOWN_KEYS = {"label", "prompt", "message", "profile", "condition"}
-
-KEYS = SCHEMA["properties"].keys()
 PROMPTS = ("SYSTEM.template", "SYSTEM.md")
 AVATARS = [f"avatar.{suffix}" for suffix in ("png", "webp", "jpg", "jpeg")]
 FRAGMENT_NAME = re.compile(schemas.FRAGMENTS["propertyNames"]["pattern"])
@@ -84,58 +79,10 @@ CARRIED = {
 }
 
 
-def read_actions(given: Any, notes: list[str]) -> list[dict[str, str]]:
-    labelled = [(a["label"], a) for a in given] if isinstance(given, list) else given.items()
-    actions = []
-    for label, entry in labelled:
-        # A hand-over without a message sends its label.
-        prompt = entry.get("message") or entry.get("prompt") or (entry.get("profile") and label)
-        condition = _condition(entry.get("condition") or {})
-        if not prompt or condition is None:
-            cause = "has a condition that is not about a file" if prompt else "sends nothing"
-            notes.append(f"The action “{label}” {cause}, so it is not carried over.")
-            continue
-        action = {"label": label, "prompt": prompt, **condition}
-        if target := entry.get("profile"):
-            action["profile"] = derive_slug(target, fallback="profile")
-        actions.append(action)
-        notes += naming(f"Not carried over from “{label}”", sorted(entry.keys() - KNOWN_KEYS))
-    return actions
-
-
-def _condition(condition: dict[str, Any]) -> dict[str, str] | None:
-    if condition.get("file"):
-        return {"if_file": condition["file"]}
-    if not (condition.get("type") and condition.get("glob")):
-        return {}
-    if condition["type"] != "file":
-        return None
-    return {"if_file" if condition.get("exists") else "unless_file": condition["glob"]}
-
-
-def write_actions(actions: list[dict[str, str]], notes: list[str]) -> dict[str, Any]:
-    written: dict[str, Any] = {}
-    for action in actions:
-        label = action["label"]
-        if label in written:
-            notes.append(f"Only the first action labelled “{label}” is exported.")
-            continue
-        entry: dict[str, Any] = {"message": action["prompt"]}
-        if "profile" in action:
-            entry["profile"] = action["profile"]
-        if glob := action.get("if_file") or action.get("unless_file"):
-            entry["condition"] = {"type": "file", "glob": glob, "exists": "if_file" in action}
-        if {"if_file", "unless_file"} <= action.keys():
-            notes.append(f"The action “{label}” keeps if_file and loses unless_file.")
-        written[label] = entry
-    return written
-
-
 def recognises(file: SourceFile) -> bool:
     if file.location.name.lower() != "config.json" or b'"mcpServers"' in file.content:
         return False
-    document = foreign.peek(file)
-    return not document or not KEYS.isdisjoint(document)
+    return foreign.could_be(file, SCHEMA)
 
 
 def read(source: Source, into: Destination) -> list[Draft]:
@@ -155,31 +102,49 @@ def read(source: Source, into: Destination) -> list[Draft]:
         "name": name,
         "enabled": document.get("enabled", True),
         "theme": theme if theme in Theme.values else None,
-        "actions": read_actions(document.get("actions") or {}, found.notes),
+        "actions": _read_actions(document.get("actions") or {}, found.notes),
         **model_values(document.get("model"), into.catalog, found.notes),
     }
     # Each step fills in values, takes the files that it uses, and yields notes.
     found.notes += [
-        *_prompt(document, files, found.values),
+        *_read_prompt(document, files, found.values),
         *_read_access(document, found.values),
-        *_avatar(files, found),
+        *_read_avatar(files, found),
         *naming("Files not carried over", sorted(files)),
     ]
-    lost = [key for key in document if key not in KEYS]
+    lost = [key for key in document if key not in SCHEMA["properties"]]
     if theme and theme not in Theme.values:
         lost.append(f"theme ({theme})")
     found.notes += naming("Not carried over", lost)
-    return [foreign_draft(into, source.file, found)]
+    return [foreign.draft_of(into, source.file, found)]
 
 
-FORMAT = Format(Kind.PROFILE, recognises, read, owns_folder=True, only_beside=PROMPTS)
+def write(profile: Profile) -> Exported:
+    origin = Origin.of(profile, NAME, SCHEMA)
+    notes = list(foreign.left_behind(profile, CARRIED))
+    document = dict(origin.document)
+    if not origin.unedited("name"):
+        document["name"] = profile.name
+    if not origin.unedited("enabled"):
+        document["enabled"] = profile.enabled
+    if not origin.unedited("theme"):
+        document["theme"] = profile.theme
+    if not origin.unedited(*MODEL):
+        document["model"] = profile.fixed_model or profile.unmapped_model or None
+    # llms.py itself reads actions only as an object, so a list is rewritten.
+    if not origin.unedited("actions") or isinstance(document.get("actions"), list):
+        document["actions"] = _write_actions(profile.actions, notes)
+    document |= _write_access(origin, notes)
+
+    files = _write_prompt(profile, document, notes)
+    files["config.json"] = foreign.json_bytes(document)
+    avatar = Avatar.objects.filter(profile=profile).first()
+    if avatar and profile.avatar_kind == AvatarKind.IMAGE:
+        files["avatar.png"] = bytes(avatar.png)
+    return Exported({f"{profile.slug}/{path}": data for path, data in files.items()}, notes)
 
 
-def _take_text(files: Files, path: str) -> str:
-    return files.pop(path).companion_text(path)
-
-
-def _prompt(document: dict[str, Any], files: Files, values: dict[str, Any]) -> Iterator[str]:
+def _read_prompt(document: dict[str, Any], files: Files, values: dict[str, Any]) -> Iterator[str]:
     is_template = "SYSTEM.template" in files
     prompt = _take_text(files, "SYSTEM.template" if is_template else "SYSTEM.md")
     fragments = {
@@ -200,7 +165,7 @@ def _prompt(document: dict[str, Any], files: Files, values: dict[str, Any]) -> I
 
 
 def _read_access(document: dict[str, Any], values: dict[str, Any]) -> Iterator[str]:
-    """Null is everything, and an empty list is nothing."""
+    """In onlyTools and onlySkills, null allows everything and an empty list nothing."""
     tools, skills = document.get("onlyTools"), document.get("onlySkills")
     if tools is None:
         natives, allowlist = list(NativeTool.values), list(grants.FLOOR)
@@ -220,7 +185,7 @@ def _read_access(document: dict[str, Any], values: dict[str, Any]) -> Iterator[s
     values.update(native_tools=natives, capability_allowlist=allowlist, visible_skills=skills)
 
 
-def _avatar(files: Files, found: Translation) -> Iterator[str]:
+def _read_avatar(files: Files, found: Translation) -> Iterator[str]:
     if path := next((path for path in AVATARS if path in files), None):
         image = files.pop(path).content
         try:
@@ -231,29 +196,39 @@ def _avatar(files: Files, found: Translation) -> Iterator[str]:
             found.image, found.values["avatar_kind"] = image, AvatarKind.IMAGE.value
 
 
-def write(profile: Profile) -> Exported:
-    origin = Origin.of(profile, NAME, SCHEMA)
-    notes = list(foreign.left_behind(profile, CARRIED))
-    document = dict(origin.document)
-    if not origin.unedited("name"):
-        document["name"] = profile.name
-    if not origin.unedited("enabled"):
-        document["enabled"] = profile.enabled
-    if not origin.unedited("theme"):
-        document["theme"] = profile.theme
-    if not origin.unedited(*MODEL):
-        document["model"] = profile.fixed_model or profile.unmapped_model or None
-    # llms.py reads only the object shape.
-    if not origin.unedited("actions") or isinstance(document.get("actions"), list):
-        document["actions"] = write_actions(profile.actions, notes)
-    document |= _write_access(origin, notes)
+def _read_actions(given: Any, notes: list[str]) -> list[dict[str, str]]:
+    """Actions come as an object keyed by label, or as the list that llms.py's docs show."""
+    labelled = [(a["label"], a) for a in given] if isinstance(given, list) else given.items()
+    actions = []
+    for label, entry in labelled:
+        # A hand-over without a message sends its label.
+        prompt = entry.get("message") or entry.get("prompt") or (entry.get("profile") and label)
+        condition = _read_condition(entry.get("condition") or {})
+        if not prompt or condition is None:
+            cause = "has a condition that is not about a file" if prompt else "sends nothing"
+            notes.append(f"The action “{label}” {cause}, so it is not carried over.")
+            continue
+        action = {"label": label, "prompt": prompt, **condition}
+        if target := entry.get("profile"):
+            action["profile"] = derive_slug(target, fallback="profile")
+        actions.append(action)
+        unknown = sorted(entry.keys() - ACTION["properties"])
+        notes += naming(f"Not carried over from “{label}”", unknown)
+    return actions
 
-    files = _prompt_files(profile, document, notes)
-    files["config.json"] = foreign.json_bytes(document)
-    avatar = Avatar.objects.filter(profile=profile).first()
-    if avatar and profile.avatar_kind == AvatarKind.IMAGE:
-        files["avatar.png"] = bytes(avatar.png)
-    return Exported({f"{profile.slug}/{path}": data for path, data in files.items()}, notes)
+
+def _read_condition(condition: dict[str, Any]) -> dict[str, str] | None:
+    if condition.get("file"):
+        return {"if_file": condition["file"]}
+    if not (condition.get("type") and condition.get("glob")):
+        return {}
+    if condition["type"] != "file":
+        return None
+    return {"if_file" if condition.get("exists") else "unless_file": condition["glob"]}
+
+
+def _take_text(files: Files, path: str) -> str:
+    return files.pop(path).companion_text(path)
 
 
 def _write_access(origin: Origin, notes: list[str]) -> dict[str, Any]:
@@ -274,14 +249,13 @@ def _write_access(origin: Origin, notes: list[str]) -> dict[str, Any]:
         tools = origin.document.get("onlyTools")
     else:
         tools = [tool for native in natives for tool in COVERED.get(native, [])]
-        lost = (n for n in profile.native_tools if n not in natives or n not in COVERED)
-        notes += naming("Native tools not exported", lost)
+        notes += foreign.natives_left_behind(profile, COVERED.keys() & natives)
     if tools is not None and skills != [] and SKILL_TOOL not in tools:
         tools = [*tools, SKILL_TOOL]
     return {"onlyTools": tools, "onlySkills": skills}
 
 
-def _prompt_files(profile: Profile, document: dict[str, Any], notes: list[str]) -> dict[str, bytes]:
+def _write_prompt(profile: Profile, document: dict[str, Any], notes: list[str]) -> dict[str, bytes]:
     fragments = dict(profile.fragments)
     prompt = joined_prompt(profile, profile.instructions)
     if document.get("injectPrompt") is False:
@@ -294,3 +268,24 @@ def _prompt_files(profile: Profile, document: dict[str, Any], notes: list[str]) 
     if path in texts:
         notes.append("The fragment SYSTEM is not exported, because the prompt has its file name.")
     return {name: text.encode() for name, text in (texts | {path: prompt}).items()}
+
+
+def _write_actions(actions: list[dict[str, str]], notes: list[str]) -> dict[str, Any]:
+    written: dict[str, Any] = {}
+    for action in actions:
+        label = action["label"]
+        if label in written:
+            notes.append(f"Only the first action labelled “{label}” is exported.")
+            continue
+        entry: dict[str, Any] = {"message": action["prompt"]}
+        if "profile" in action:
+            entry["profile"] = action["profile"]
+        if glob := action.get("if_file") or action.get("unless_file"):
+            entry["condition"] = {"type": "file", "glob": glob, "exists": "if_file" in action}
+        if {"if_file", "unless_file"} <= action.keys():
+            notes.append(f"The action “{label}” keeps if_file and loses unless_file.")
+        written[label] = entry
+    return written
+
+
+FORMAT = Format(Kind.PROFILE, recognises, read, owns_folder=True, only_beside=PROMPTS)

@@ -1,4 +1,4 @@
-"""An imported profile's model. One that the catalog lacks leaves it requiring configuration."""
+"""Choosing an imported profile's model. If the catalog lacks it, an admin has to pick one."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -37,12 +37,8 @@ def model_values(wanted: str | None, catalog: Catalog, notes: list[str]) -> dict
     return unmapped(wanted)
 
 
-def _folded(model: str) -> str:
-    return model.casefold().replace(" ", "-")
-
-
 def was_configured(existing: Profile | None, values: Mapping[str, Any]) -> bool:
-    """Whether the profile once lacked this very model, and has been given another."""
+    """Whether an earlier import brought this same unknown model, and an admin has replaced it."""
     model = values.get("unmapped_model")
     if not model or existing is None or existing.built_in or existing.unmapped_model:
         return False
@@ -65,3 +61,7 @@ def settle_model(
         yield f"{missing} The workspace default must be able to run, so it uses {instead}."
     elif model:
         yield f"{missing} It will not run until you choose one."
+
+
+def _folded(model: str) -> str:
+    return model.casefold().replace(" ", "-")

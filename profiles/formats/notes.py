@@ -7,7 +7,7 @@ from profiles.models import SETTINGS
 
 
 def naming(what: str, names: Iterable[str]) -> Iterator[str]:
-    """One note, or none if there are no names."""
+    """The note “what: a, b.”, or no note if there are no names."""
     if listed := ", ".join(names):
         yield f"{what}: {listed}."
 

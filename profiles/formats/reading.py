@@ -1,4 +1,8 @@
-"""What a format provides to be imported. `importing.FORMATS` lists the formats."""
+"""The types that every format's reader uses.
+
+A `Format` reads a `Source` into `Draft`s. Each is saved to the `Destination` and reported as an
+`Item`. `importing.FORMATS` lists the formats.
+"""
 
 import re
 import unicodedata
@@ -49,17 +53,23 @@ Outcome = tuple[Status, list[str]]
 
 @dataclass(frozen=True)
 class Item:
+    """One line of an import's report."""
+
     path: str
     kind: Kind
     name: str
     status: Status
     notes: list[str] = field(default_factory=list)
     gains_digest: str = field(default="", compare=False)
-    """If it widens access: what a page sends back to say yes to exactly that."""
+    """Set if the item widens access. A page sends it back to confirm exactly those gains."""
 
 
-class Handles:
-    """The slugs of one kind of thing, in the workspace and in this import so far."""
+class Skipped(Exception):
+    """The file holds nothing to import. That is reported, but not as a failure."""
+
+
+class Slugs:
+    """Gives imported things their slugs, such that two different names never share one."""
 
     def __init__(self, names_by_slug: Iterable[tuple[str, str]], *, fallback: str) -> None:
         self.names, self.fallback = dict(names_by_slug), fallback
@@ -68,7 +78,7 @@ class Handles:
         """The slug for a file's `title`. `name` is what it will be shown as, if that differs."""
         name = (name or title)[:NAME_LENGTH]
         wanted = derive_slug(title.translate(SPELT_OUT), fallback=self.fallback)
-        if _slug_says_it_all(title):
+        if _slug_loses_nothing(title):
             slug = wanted
         else:
             slug = self._namesake(title, name) or derive_slug(
@@ -80,27 +90,17 @@ class Handles:
         return slug
 
     def _namesake(self, title: str, name: str) -> str | None:
-        """What an earlier import made of it. Its slug alone could be another's."""
+        """The slug that an earlier import gave to this same name, if there was one."""
         spellings = (title, title.translate(SPELT_OUT))
         stems = tuple(derive_slug(s, fallback=self.fallback)[: SLUG_LENGTH - 8] for s in spellings)
         related = (slug for slug in self.names if slug.startswith(stems))
         return next((slug for slug in related if _folded(self.names[slug]) == _folded(name)), None)
 
 
-def _slug_says_it_all(title: str) -> bool:
-    return len(title) <= SLUG_LENGTH and bool(re.fullmatch(r"[a-z0-9]+", _folded(title)))
-
-
-def _folded(name: str) -> str:
-    return PUNCTUATION.sub("", unicodedata.normalize("NFKC", name).casefold())
-
-
-class Skipped(Exception):
-    """The file holds nothing that could be imported. What could be, and was not, has failed."""
-
-
 @dataclass
 class Destination:
+    """The workspace that is imported into, and what one import looks up only once."""
+
     actor: Actor
     keep_subagents_callable: bool = False
     """Whether what was a subagent in its own system may be called as one here."""
@@ -112,19 +112,19 @@ class Destination:
         return Catalog(self.actor.workspace)
 
     @cached_property
-    def profile_slugs(self) -> Handles:
+    def profile_slugs(self) -> Slugs:
         profiles = self.actor.workspace.profiles
-        return Handles(profiles.values_list("slug", "name"), fallback="profile")
+        return Slugs(profiles.values_list("slug", "name"), fallback="profile")
 
     @cached_property
-    def skill_names(self) -> Handles:
+    def skill_names(self) -> Slugs:
         skills = skills_of(self.actor.workspace)
-        return Handles(skills.values_list("name", "label"), fallback="skill")
+        return Slugs(skills.values_list("name", "label"), fallback="skill")
 
     @cached_property
-    def server_names(self) -> Handles:
+    def server_names(self) -> Slugs:
         servers = servers_of(self.actor.workspace)
-        return Handles(servers.values_list("name", "label"), fallback="server")
+        return Slugs(servers.values_list("name", "label"), fallback="server")
 
     def profile(self, slug: str) -> Profile | None:
         found = self.actor.workspace.profiles.filter(slug=slug)
@@ -139,7 +139,7 @@ class Source:
     """The rest of its folder, for a format that owns one."""
 
     def companions_by_path(self) -> dict[str, SourceFile]:
-        """Relative to the folder, and with accents composed, which macOS takes apart."""
+        """By path within the folder. Accents are composed again, since macOS splits them."""
         folder = self.file.location.parent
         return {
             unicodedata.normalize("NFC", str(file.location.relative_to(folder))): file
@@ -149,18 +149,18 @@ class Source:
 
 @dataclass(frozen=True)
 class Draft:
-    """One thing found in a source. It is saved, or fails, alone."""
+    """One thing found in a source. It is saved, or fails, independently of the others."""
 
     name: str
     save: Callable[[], Outcome]
     notes: list[str] = field(default_factory=list)
     refers_to: list[tuple[Kind, str]] = field(default_factory=list)
-    """What `save` looks for by name, and the same import may bring."""
+    """What `save` looks up by name. A dry run first saves those that this import brings."""
 
 
 @dataclass(frozen=True)
 class Unread:
-    """Something in a source that is reported, since it cannot be imported."""
+    """Something in a source that cannot be imported, and is only reported."""
 
     kind: Kind
     name: str
@@ -177,3 +177,17 @@ class Format:
     """Whether the files beside and below a recognised one belong to it."""
     only_beside: tuple[str, ...] = ()
     """For a file name that other programs use too: it owns the folder only beside one of these."""
+
+
+def replaced(changed: Iterable[str]) -> Outcome:
+    """The outcome of saving over something that exists, given the fields that changed."""
+    names = ", ".join(changed)
+    return (Status.UPDATED, [f"Replaces {names}."]) if names else (Status.UNCHANGED, [])
+
+
+def _slug_loses_nothing(title: str) -> bool:
+    return len(title) <= SLUG_LENGTH and bool(re.fullmatch(r"[a-z0-9]+", _folded(title)))
+
+
+def _folded(name: str) -> str:
+    return PUNCTUATION.sub("", unicodedata.normalize("NFKC", name).casefold())

@@ -48,7 +48,7 @@ class SourceFile:
         return text
 
     def companion_text(self, name: str) -> str:
-        """The report names only the folder's main file, so an error has to name this one."""
+        """`text`, with `name` in its errors, since the report names only the folder's main file."""
         try:
             return self.text()
         except ValidationError as error:
@@ -65,7 +65,7 @@ def unzip(archive: SourceFile, *, room: int) -> tuple[list[SourceFile], dict[str
                 raise ValidationError(f"The zip holds more than {most:,} files.")
             if sum(member.file_size for member in members) > room:
                 raise ValidationError("Unpacked, the import would be over 32 MB.")
-            # Python unpacks the other methods without regard to how much was asked for.
+            # With other methods, Python cannot limit how much it unpacks at once.
             if any(member.compress_type not in BOUNDED_METHODS for member in members):
                 raise ValidationError("The zip is not compressed with Deflate. Zip it again.")
             # Reading only the declared size defeats an archive that understates it.

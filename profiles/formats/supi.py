@@ -10,7 +10,7 @@ from capabilities.agents import Agent
 from profiles import schemas
 from profiles.choices import BasePrompt, Effort
 from profiles.formats import foreign
-from profiles.formats.foreign import Origin, Translation, foreign_draft
+from profiles.formats.foreign import Origin, Translation
 from profiles.formats.model_choice import AUTO, MODEL, model_values
 from profiles.formats.notes import fitted, naming
 from profiles.formats.reading import Destination, Draft, Format, Kind, Source
@@ -22,6 +22,7 @@ from profiles.policy import grants
 NAME = "supi"
 REQUIRED = ["description", "tools", "systemPrompt", "instructionScopes"]
 MODEL_PATTERN = r"^[^\s/]+/\S+$"
+# supi measures text as JavaScript does, in UTF-16 units of two bytes.
 LONGEST_DESCRIPTION = 200
 LONGEST_PROMPT = 32_000
 LONGEST_TIMEOUT = 240
@@ -40,9 +41,10 @@ PROPERTIES: dict[str, Any] = {
     "timeoutMinutes": {"type": "integer", "minimum": 1, "maximum": LONGEST_TIMEOUT},
     "enabled": {"type": "boolean"},
 }
-# Closed, as in supi. An unknown key may be a misspelt restriction.
+# Like supi, we refuse an unknown key: it may be a misspelt restriction.
 SCHEMA: schemas.Schema = {"type": "object", "properties": PROPERTIES, "additionalProperties": False}
 
+# The settings that each key of profile.json is read into.
 SETTINGS_OF = {
     "description": ["description"],
     "tools": ["native_tools"],
@@ -56,10 +58,7 @@ CARRIED = {name for names in SETTINGS_OF.values() for name in names} | {"default
 
 
 def recognises(file: SourceFile) -> bool:
-    if file.location.name.lower() != "profile.json":
-        return False
-    document = foreign.peek(file)
-    return not document or not PROPERTIES.keys().isdisjoint(document)
+    return file.location.name.lower() == "profile.json" and foreign.could_be(file, SCHEMA)
 
 
 def read(source: Source, into: Destination) -> list[Draft]:
@@ -96,17 +95,47 @@ def read(source: Source, into: Destination) -> list[Draft]:
     if "description" in document:
         found.values["description"] = fitted("description", document["description"], found.notes)
     found.notes += [
-        *_settings(document, found.values),
-        *_prompt(document.get("systemPrompt"), files, found.values),
+        *_read_settings(document, found.values),
+        *_read_prompt(document.get("systemPrompt"), files, found.values),
         *naming("Files not carried over", sorted(files)),
     ]
-    return [foreign_draft(into, source.file, found)]
+    return [foreign.draft_of(into, source.file, found)]
 
 
-FORMAT = Format(Kind.PROFILE, recognises, read, owns_folder=True)
+def write(profile: Profile) -> Exported:
+    origin = Origin.of(profile, NAME, SCHEMA)
+    notes = list(foreign.left_behind(profile, CARRIED))
+    natives, prompt = foreign.free_natives(profile), flat_prompt(profile)
+    if len(prompt.encode("utf-16-le")) > 2 * LONGEST_PROMPT:
+        raise ValidationError(f"supi takes prompts of up to {LONGEST_PROMPT:,} characters.")
+    fresh: dict[str, Any] = {
+        "description": _write_description(profile, notes),
+        "tools": [tool for native in natives for tool in TOOLS.get(native, [])],
+        "systemPrompt": "custom" if prompt else "native",
+        "instructionScopes": profile.instruction_scopes,
+        "model": _write_model(profile),
+        "thinking": profile.reasoning_effort,
+        "timeoutMinutes": _write_timeout(profile, notes),
+    }
+    as_imported = {key for key, names in SETTINGS_OF.items() if origin.unedited(*names)}
+    if natives != profile.native_tools:
+        as_imported.discard("tools")
+    if profile.persona or profile.instructions:
+        as_imported.discard("systemPrompt")
+    merged = {k: origin.document.get(k) if k in as_imported else v for k, v in fresh.items()}
+
+    notes += foreign.natives_left_behind(profile, TOOLS.keys() & natives)
+    if prompt and profile.base_prompt != BasePrompt.CUSTOM:
+        notes.append("In supi, the persona and instructions replace the base prompt.")
+    folder = _folder_for(profile.slug)
+    document = {key: value for key, value in merged.items() if value is not None}
+    files = {f"{folder}/profile.json": foreign.json_bytes(document)}
+    if prompt:
+        files[f"{folder}/SYSTEM.md"] = f"{prompt.strip()}\n".encode()
+    return Exported(files, notes)
 
 
-def _settings(document: dict[str, Any], values: dict[str, Any]) -> Iterator[str]:
+def _read_settings(document: dict[str, Any], values: dict[str, Any]) -> Iterator[str]:
     if (tools := document.get("tools")) is not None:
         natives = [native for native, names in TOOLS.items() if set(names) & set(tools)]
         values.update(native_tools=natives, capability_allowlist=[grants.BASELINE])
@@ -123,13 +152,13 @@ def _settings(document: dict[str, Any], values: dict[str, Any]) -> Iterator[str]
         values["enabled"] = document["enabled"]
 
 
-def _prompt(
+def _read_prompt(
     choice: str | None, files: dict[str, SourceFile], values: dict[str, Any]
 ) -> Iterator[str]:
     if choice is None:
         return
     text = ""
-    # A packaged profile's folder holds the prompt that bears its name.
+    # supi ships some profiles itself. The folder `explore` holds the prompt `supi:explore`.
     if choice in {"custom", f"supi:{values['slug']}"} and "SYSTEM.md" in files:
         text = files.pop("SYSTEM.md").companion_text("SYSTEM.md").strip()
     if choice == "custom" and not text:
@@ -140,51 +169,7 @@ def _prompt(
     values.update(base_prompt=base.value, custom_base_prompt=text)
 
 
-def write(profile: Profile) -> Exported:
-    origin = Origin.of(profile, NAME, SCHEMA)
-    notes = list(foreign.left_behind(profile, CARRIED))
-    natives, prompt = foreign.free_natives(profile), flat_prompt(profile)
-    if _length(prompt) > LONGEST_PROMPT:
-        raise ValidationError(f"supi takes prompts of up to {LONGEST_PROMPT:,} characters.")
-    fresh: dict[str, Any] = {
-        "description": _description(profile, notes),
-        "tools": [tool for native in natives for tool in TOOLS.get(native, [])],
-        "systemPrompt": "custom" if prompt else "native",
-        "instructionScopes": profile.instruction_scopes,
-        "model": _model(profile),
-        "thinking": profile.reasoning_effort,
-        "timeoutMinutes": _timeout(profile, notes),
-    }
-    as_imported = {key for key, names in SETTINGS_OF.items() if origin.unedited(*names)}
-    if natives != profile.native_tools:
-        as_imported.discard("tools")
-    if profile.persona or profile.instructions:
-        as_imported.discard("systemPrompt")
-    merged = {k: origin.document.get(k) if k in as_imported else v for k, v in fresh.items()}
-
-    lost = (n for n in profile.native_tools if n not in natives or n not in TOOLS)
-    notes += naming("Native tools not exported", lost)
-    if prompt and profile.base_prompt != BasePrompt.CUSTOM:
-        notes.append("In supi, the persona and instructions replace the base prompt.")
-    folder = _id(profile.slug)
-    document = {key: value for key, value in merged.items() if value is not None}
-    files = {f"{folder}/profile.json": foreign.json_bytes(document)}
-    if prompt:
-        files[f"{folder}/SYSTEM.md"] = f"{prompt.strip()}\n".encode()
-    return Exported(files, notes)
-
-
-def _id(slug: str) -> str:
-    words = re.sub(r"[-_]+", "-", slug if slug[0].isalpha() else f"profile-{slug}")
-    return words[:64].rstrip("-")
-
-
-def _length(text: str) -> int:
-    """As JavaScript counts."""
-    return len(text.encode("utf-16-le")) // 2
-
-
-def _description(profile: Profile, notes: list[str]) -> str:
+def _write_description(profile: Profile, notes: list[str]) -> str:
     whole = profile.description or profile.name
     text = whole.encode("utf-16-le")[: 2 * LONGEST_DESCRIPTION].decode("utf-16-le", "ignore")
     if text != whole:
@@ -192,16 +177,24 @@ def _description(profile: Profile, notes: list[str]) -> str:
     return text
 
 
-def _timeout(profile: Profile, notes: list[str]) -> int | None:
+def _write_timeout(profile: Profile, notes: list[str]) -> int | None:
     if (profile.timeout_minutes or 0) <= LONGEST_TIMEOUT:
         return profile.timeout_minutes
     notes.append(f"The timeout was cut to {LONGEST_TIMEOUT} minutes.")
     return LONGEST_TIMEOUT
 
 
-def _model(profile: Profile) -> str | None:
+def _write_model(profile: Profile) -> str | None:
     if profile.fixed_model:
         traits = Agent(profile.default_agent).traits
         return f"{traits.provider}/{traits.price_prefix}{profile.fixed_model}"
     is_valid = re.match(MODEL_PATTERN, profile.unmapped_model)
     return profile.unmapped_model if is_valid else None
+
+
+def _folder_for(slug: str) -> str:
+    words = re.sub(r"[-_]+", "-", slug if slug[0].isalpha() else f"profile-{slug}")
+    return words[:64].rstrip("-")
+
+
+FORMAT = Format(Kind.PROFILE, recognises, read, owns_folder=True)

@@ -1,4 +1,4 @@
-"""What a format provides to be exported. `exporting.WRITERS` lists the formats."""
+"""What every format's writer uses. `exporting.WRITERS` lists the formats."""
 
 import re
 from collections.abc import Collection
@@ -20,7 +20,7 @@ class Exported:
 
 
 def settings_in_use(profile: Profile, *, besides: Collection[str]) -> list[str]:
-    """Those that differ from a blank profile's. The baseline grant says nothing."""
+    """The settings that differ from a blank profile's. Only the baseline grant counts as blank."""
     blank = Profile()
     if profile.capability_allowlist == [grants.BASELINE]:
         blank.capability_allowlist = [grants.BASELINE]
@@ -29,17 +29,21 @@ def settings_in_use(profile: Profile, *, besides: Collection[str]) -> list[str]:
 
 
 def joined_prompt(profile: Profile, instructions: str) -> str:
+    """Other systems have one prompt, where a profile has a base, a persona and instructions."""
     parts = (_custom_base(profile), profile.persona, instructions)
     return "\n\n".join(part for part in parts if part.strip())
 
 
 def flat_prompt(profile: Profile) -> str:
-    """For a format without templates."""
+    """The joined prompt with its template filled in, for a format that has no templates."""
     return joined_prompt(profile, instructions_of(profile).text)
 
 
 def take_out_own_parts(values: dict[str, Any], profile: Profile) -> None:
-    """Undoes the joining, or an export imported over its profile would say everything twice."""
+    """Undoes `joined_prompt` in imported values.
+
+    Otherwise, importing a profile's own export would repeat its base prompt and persona.
+    """
     filled_in = instructions_of(profile).text
     if "instructions" in values:
         for part in (_custom_base(profile), profile.persona):

@@ -3,8 +3,6 @@
 import re
 from collections.abc import Iterator
 from functools import partial
-from itertools import pairwise
-from pathlib import PurePosixPath
 from typing import Any
 
 from django.core.exceptions import ValidationError
@@ -12,51 +10,14 @@ from django.core.exceptions import ValidationError
 from agentsettings.common.text import one_line
 from capabilities.agents import Agent
 from profiles.choices import Effort
-from profiles.formats import frontmatter
-from profiles.formats.claude import tools
-from profiles.formats.claude.tools import take_limits
+from profiles.formats.claude import frontmatter, kinds, tools
 from profiles.formats.drafts import save_translated
 from profiles.formats.model_choice import AUTO, fixed_to, model_values, was_configured
 from profiles.formats.notes import fitted, naming
-from profiles.formats.reading import Destination, Draft, Format, Kind, Outcome, Skipped, Source
+from profiles.formats.reading import Destination, Draft, Format, Kind, Outcome, Source
 from profiles.formats.sources import SourceFile
 from profiles.models.settings import MAX_TURNS
 from profiles.services.editing import Attachments
-
-AGENT = "an agent"
-COMMAND, RULES = "a command or a saved prompt", "instructions for every session"
-OTHER = "a document"
-BY_NAME = {
-    AGENT: r".+\.(agent|chatmode)\.md",
-    COMMAND: r".+\.prompt\.md",
-    RULES: r".+\.instructions\.md|copilot-instructions\.md|"
-    r"(AGENTS|CLAUDE|GEMINI|QWEN)(\.local)?\.md",
-    OTHER: r"README\.md",
-}
-BY_FOLDER = {
-    **dict.fromkeys(["agents", "agent", "subagents", "chatmodes"], AGENT),
-    **dict.fromkeys(["commands", "command", "prompts", "workflows"], COMMAND),
-    **dict.fromkeys(["rules", "instructions", "steering", "output-styles"], RULES),
-    **dict.fromkeys(["skills", "memory", "agent-memory", "issue_template"], OTHER),
-}
-BY_KEY = {
-    **dict.fromkeys(
-        ["agent", "argument-hint", "user-invocable", "disable-model-invocation"], COMMAND
-    ),
-    **dict.fromkeys(["applyTo", "alwaysApply", "globs", "paths", "inclusion"], RULES),
-    **dict.fromkeys(["about", "layout"], OTHER),
-}
-AGENT_KEYS = {"tools", "disallowedTools", "permissionMode", "permission", "readonly", "maxTurns"}
-CLIENTS = {
-    ".claude": "Claude Code",
-    ".github": "Copilot",
-    ".cursor": "Cursor",
-    ".gemini": "Gemini",
-    ".opencode": "OpenCode",
-    "opencode": "OpenCode",
-    ".qwen": "Qwen Code",
-    ".kiro": "Kiro",
-}
 
 COLORS = {
     "red": "#dc2626",
@@ -69,68 +30,14 @@ COLORS = {
     "cyan": "#0891b2",
 }
 MODEL_ALIASES = {"sonnet", "opus", "haiku", "fable"}
-# However they are spelt, these are plainly meant to restrict. Claude Code itself is stricter.
+# Claude Code ignores a misspelt key. We accept other spellings, so that no restriction is lost.
 TOOLS_KEY = re.compile(r"(allowed[-_]?)?tools", re.IGNORECASE)
 DENIAL_KEY = re.compile(r"disallowed[-_]?tools", re.IGNORECASE)
 SERVERS_KEY = re.compile(r"mcp[-_]?servers", re.IGNORECASE)
 TURNS_KEYS = ("maxTurns", "max_turns", "max-turns", "maxSteps", "steps")
 OTHER_KEYS = {"name", "description", "color", "model", "effort", "maxTurns"}
 FOREIGN = "claude-agent"
-
-
-def require_agent_location(path: PurePosixPath) -> None:
-    """Where a client looks for a file decides what it is, whatever it says."""
-    kind = _by_name(path) or _client_folder(path)[1]
-    if kind not in {AGENT, None}:
-        raise Skipped(f"Going by its name and folder, it is {kind}, not an agent.")
-
-
-def require_agent_keys(path: PurePosixPath, keys: dict[str, Any]) -> None:
-    if not {"name", "description"} & keys.keys():
-        raise Skipped("No front matter with a name or description, so not a subagent file.")
-    if AGENT in {_by_name(path), _client_folder(path)[1], BY_FOLDER.get(path.parent.name.lower())}:
-        return
-    folder = next((f for f in reversed(path.parent.parts) if f.lower() in BY_FOLDER), "")
-    if BY_FOLDER.get(folder.lower()) == AGENT:  # So far up, it may be a whole repository's name.
-        folder = ""
-    if keys.get("mode") in ("subagent", "primary", "all"):  # OpenCode's, which have no name.
-        return
-    way_in = "If it is one, put it in a folder named “agents”."
-    if key := next(filter(keys.__contains__, BY_KEY), None):
-        raise Skipped(f"With “{key}”, it looks like {BY_KEY[key]}, not an agent. {way_in}")
-    if keys.get("mode") in ("agent", "ask", "edit"):  # Copilot's prompts list tools too.
-        raise Skipped(f"With that mode, it looks like {COMMAND}, not an agent. {way_in}")
-    is_loaded_as_other = path.parent.name.lower() in {"commands", "command", "rules"}
-    if AGENT_KEYS & keys.keys() and ("name" in keys or not folder) and not is_loaded_as_other:
-        return
-    if folder:
-        kind = BY_FOLDER[folder.lower()]
-        raise Skipped(f"In “{folder}”, it looks like {kind}, not an agent. {way_in}")
-    if "name" not in keys:
-        raise Skipped(f"It has no name, so it does not look like an agent. {way_in}")
-
-
-def other_client(path: PurePosixPath) -> str | None:
-    """Whose agent it is, if its path says that it is not Claude Code's."""
-    client = "Copilot" if _by_name(path) == AGENT else _client_folder(path)[0]
-    return None if client == CLIENTS[".claude"] else client
-
-
-def _by_name(path: PurePosixPath) -> str | None:
-    return next((kind for kind, name in BY_NAME.items() if re.fullmatch(name, path.name)), None)
-
-
-def _client_folder(path: PurePosixPath) -> tuple[str | None, str | None]:
-    """The client and the kind, for a path such as `.claude/commands/git/commit.md`."""
-    folders = [part.lower() for part in path.parent.parts]
-    for outer, inner in reversed(list(pairwise(folders))):
-        if outer in CLIENTS and inner in BY_FOLDER:
-            return CLIENTS[outer], BY_FOLDER[inner]
-    return None, None
-
-
-def is_read(key: str) -> bool:
-    return key in OTHER_KEYS or bool(TOOLS_KEY.fullmatch(key) or DENIAL_KEY.fullmatch(key))
+"""Where in `Profile.foreign` the keys that were not carried over are kept."""
 
 
 def recognises(file: SourceFile) -> bool:
@@ -138,12 +45,12 @@ def recognises(file: SourceFile) -> bool:
 
 
 def read(source: Source, into: Destination) -> list[Draft]:
-    require_agent_location(source.file.location)
+    kinds.require_agent_location(source.file.location)
     keys, body = frontmatter.split(source.file.text()) or ({}, "")
-    require_agent_keys(source.file.location, keys)
+    kinds.require_agent_keys(source.file.location, keys)
 
     values: dict[str, Any] = {"default_agent": Agent.CLAUDE.value, "instructions": body}
-    # Each reader takes its keys out, fills in values, and yields notes on what it had to change.
+    # Each step takes its keys out, fills in values, and yields notes on what it had to change.
     notes = [
         *_identity(keys, values, source.file, into),
         *_tools(keys, values),
@@ -155,36 +62,20 @@ def read(source: Source, into: Destination) -> list[Draft]:
         notes.append("Its PreToolUse hooks do not run here, so they block nothing.")
     if into.keep_subagents_callable:
         values["allow_as_subagent"] = True
-    # A server's configuration may hold a credential.
+    # The other keys are kept for export, apart from servers, which may hold a credential.
     kept = {key: value for key, value in keys.items() if not SERVERS_KEY.fullmatch(key)}
     return [Draft(values["slug"], partial(_save, into, source.file, values, kept), notes)]
 
 
-FORMAT = Format(Kind.PROFILE, recognises, read)
-
-
-def _save(
-    into: Destination, file: SourceFile, values: dict[str, Any], kept: dict[str, Any]
-) -> Outcome:
-    existing = into.profile(values["slug"])
-    foreign = dict(existing.foreign) if existing else {}
-    foreign.pop(FOREIGN, None)
-    attachments = Attachments(foreign=foreign | ({FOREIGN: kept} if kept else {}))
-    keep_model = was_configured(existing, values)
-    return save_translated(into, file, existing, values, attachments, keep_model=keep_model)
-
-
-def _take(keys: dict[str, Any], key: str) -> str:
-    value = keys.pop(key, "")
-    if not isinstance(value, str):
-        raise ValidationError(f"{key} must be plain text. Put it in quotes.")
-    return one_line(value)
+def is_read(key: str) -> bool:
+    """Whether `read` turns this key into a setting."""
+    return key in OTHER_KEYS or bool(TOOLS_KEY.fullmatch(key) or DENIAL_KEY.fullmatch(key))
 
 
 def _identity(
     keys: dict[str, Any], values: dict[str, Any], file: SourceFile, into: Destination
 ) -> Iterator[str]:
-    if client := other_client(file.location):
+    if client := kinds.other_client(file.location):
         yield f"It is an agent of {client}, and was read as a Claude Code subagent."
     title = _take(keys, "name")
     if not title:
@@ -210,7 +101,7 @@ def _identity(
 
 
 def _tools(keys: dict[str, Any], values: dict[str, Any]) -> Iterator[str]:
-    limits = take_limits(keys)
+    limits = tools.take_limits(keys)
     yield from limits.notes
     allowed = limits.only
     if key := "tools" if "tools" in keys else next(filter(TOOLS_KEY.fullmatch, keys), None):
@@ -266,3 +157,24 @@ def _effort_and_turns(keys: dict[str, Any], values: dict[str, Any]) -> Iterator[
     if turns and not (turns.isdecimal() and len(turns) < 9 and 1 <= int(turns) <= MAX_TURNS):
         raise ValidationError(f"{key} must be a whole number from 1 to {MAX_TURNS}.")
     values["max_turns"] = int(turns) if turns else None
+
+
+def _take(keys: dict[str, Any], key: str) -> str:
+    value = keys.pop(key, "")
+    if not isinstance(value, str):
+        raise ValidationError(f"{key} must be plain text. Put it in quotes.")
+    return one_line(value)
+
+
+def _save(
+    into: Destination, file: SourceFile, values: dict[str, Any], kept: dict[str, Any]
+) -> Outcome:
+    existing = into.profile(values["slug"])
+    foreign = dict(existing.foreign) if existing else {}
+    foreign.pop(FOREIGN, None)
+    attachments = Attachments(foreign=foreign | ({FOREIGN: kept} if kept else {}))
+    keep_model = was_configured(existing, values)
+    return save_translated(into, file, existing, values, attachments, keep_model=keep_model)
+
+
+FORMAT = Format(Kind.PROFILE, recognises, read)

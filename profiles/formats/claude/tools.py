@@ -1,4 +1,4 @@
-"""The tools that an agent's file names, as native tools and grants that never allow more."""
+"""Turning the tools in an agent's file into native tools and grants that allow no more."""
 
 import fnmatch
 import re
@@ -29,6 +29,7 @@ FAMILIES = {
 FAMILY_OF = {member: native for native, members in FAMILIES.items() for member in members}
 ENTRY = re.compile(r"""[^\s,()\[\]"']+(?:\s*\([^)]*\)?)?""")
 
+# The keys with which Cursor's and OpenCode's agent files take tools away.
 READ_ONLY_KEY = re.compile(r"read[-_]?only", re.IGNORECASE)
 MODE_KEY = re.compile(r"(permission|approval|sandbox)[-_]?mode", re.IGNORECASE)
 RULES_KEY = re.compile(r"permissions?", re.IGNORECASE)
@@ -42,6 +43,16 @@ class ToolAccess:
     native_tools: list[str]
     allowlist: list[str]
     notes: list[str]
+
+
+@dataclass
+class Limits:
+    """What a file's read-only mode or permission rules take away, in Claude Code's tool names."""
+
+    only: list[str] | None = None
+    """If the file denies everything by default, the tools that it then allows."""
+    denied: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
 
 def entries(key: str, value: Any) -> list[str]:
@@ -78,6 +89,19 @@ def translate(allowed: list[str] | None, denied: list[str]) -> ToolAccess:
     return ToolAccess(natives, allowlist or [grants.BASELINE], notes)
 
 
+def take_limits(keys: dict[str, Any]) -> Limits:
+    """Reads the read-only and permission keys, and removes them from `keys`."""
+    limits = Limits()
+    for key, value in list(keys.items()):
+        if RULES_KEY.fullmatch(key) or (key == "tools" and isinstance(value, dict)):
+            _apply_rules(key, keys.pop(key), limits)
+        elif _means_read_only(key, str(value).lower()):
+            del keys[key]
+            limits.denied += ["edit", "bash"]
+            limits.notes.append(f"With {key}: {value}, it has neither the edit tool nor the shell.")
+    return limits
+
+
 def _natives_named_by(denial: str) -> set[str]:
     name, is_pattern, _ = denial.partition("(")[0].strip().lower().partition("*")
     tools = (tool for tool in FAMILY_OF if tool == name or (is_pattern and tool.startswith(name)))
@@ -111,27 +135,6 @@ def _overlap(grant: str, denial: str) -> bool:
     return "*" in tool + denied_tool or tool == denied_tool
 
 
-@dataclass
-class Limits:
-    only: list[str] | None = None
-    """What is left, if the file starts by denying everything."""
-    denied: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-
-
-def take_limits(keys: dict[str, Any]) -> Limits:
-    """Takes the keys that it reads out of `keys`."""
-    limits = Limits()
-    for key, value in list(keys.items()):
-        if RULES_KEY.fullmatch(key) or (key == "tools" and isinstance(value, dict)):
-            _apply_rules(key, keys.pop(key), limits)
-        elif _means_read_only(key, str(value).lower()):
-            del keys[key]
-            limits.denied += ["edit", "bash"]
-            limits.notes.append(f"With {key}: {value}, it has neither the edit tool nor the shell.")
-    return limits
-
-
 def _means_read_only(key: str, value: str) -> bool:
     if READ_ONLY_KEY.fullmatch(key):
         return value not in {"false", "no", "off"}
@@ -143,7 +146,8 @@ def _apply_rules(key: str, rules: Any, limits: Limits) -> None:
     verdicts = [(SYNONYMS.get(t.lower(), t.lower()), v) for t, v in _verdicts(key, rules)]
     verdicts = [(tool, verdict) for pattern, verdict in verdicts for tool in _matching(pattern)]
     limited = dict.fromkeys(tool for tool, is_allowed in verdicts if not is_allowed)
-    if "*" in limited or (key == "tools" and not limited):  # The latter reads as a list.
+    # A `tools` map that only allows is meant as a list of all the tools that the agent gets.
+    if "*" in limited or (key == "tools" and not limited):
         allowed = [tool for tool, _ in verdicts if tool not in limited]
         limits.only = [tool for tool in allowed if limits.only is None or tool in limits.only]
         limits.notes.append(f"It gets only the tools that “{key}” allows outright.")

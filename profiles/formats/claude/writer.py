@@ -30,7 +30,7 @@ NATIVE_TOOLS = {
 # A subagent that lists no tool gets them all, and one whose tools do not exist does not start.
 # This one is always there, and can only stop a task that was started in the background.
 HARMLESS_TOOL = "TaskStop"
-# Keys that give powers beyond `tools`, and the native tools that must already cover those.
+# These keys give powers beyond `tools`. Each is exported only if the profile has these tools.
 NEEDS = {"hooks": {"shell"}, "memory": {"read", "edit"}, "isolation": {"edit"}}
 CARRIED = {
     *["slug", "description", "persona", "instructions", "native_tools", "capability_allowlist"],

@@ -10,7 +10,7 @@ from agentsettings.workspaces.access import Actor
 from capabilities.mcps.config import Config, is_stdio
 from capabilities.mcps.credentials import without_credentials
 from capabilities.mcps.presets import PRESETS
-from capabilities.mcps.selectors import secret_names, servers_of
+from capabilities.mcps.selectors import secret_names, servers_of, taken_secret_names
 from capabilities.mcps.services import server_delete, server_save
 from capabilities.models import McpServer
 from capabilities.secrets.references import (
@@ -74,11 +74,10 @@ def _save(actor: Actor, name: str, label: str, written: Any) -> Outcome:
 
 
 def _secret_namer(actor: Actor, server: str, existing: McpServer | None) -> Callable[[str], str]:
-    """Gives names that no other server uses, and that have no value unless this server's."""
+    """Names the secrets for the file's placeholders, never reusing another server's secret."""
     own = set(referenced_names(existing.config if existing else {}))
     in_use = own if existing and (existing.enabled or existing.connected_at) else set()
-    configs = list(servers_of(actor.workspace).values_list("config", flat=True))
-    taken = secret_names(actor.workspace).union(referenced_names(configs)) - own
+    taken = taken_secret_names(actor.workspace) - own
     prefix = secret_name(f"{server.removesuffix('-imported')}_")
 
     def name_for(hint: str) -> str:

@@ -11,62 +11,21 @@ from django.core.exceptions import ValidationError
 
 from agentsettings.common.text import one_line
 from capabilities.mcps.config import MAX_TIMEOUT, Config, clean_config
-from capabilities.secrets.references import map_text
+from capabilities.secrets.references import map_text, texts_in
 from profiles.formats.mcp.variables import Variables, secret_for
 from profiles.formats.notes import naming
 
 RELATIVE_PATH = re.compile(r"(^|=)\.\.?([/\\]|$)")
 SCRIPT = re.compile(r"[\w.][\w./\\-]*\.(py|[cm]?[jt]s|sh|rb|php|jar|dll|csproj|go)")
-PACKAGE_RUNNERS = {"npx", "bunx", "uvx", "docker", "podman"}
+PACKAGE_COMMANDS = {"npx", "bunx", "uvx", "docker", "podman"}
 
 TRANSPORTS = {"stdio": "stdio", "sse": "sse", "http": "http", "streamablehttp": "http"}
 # A child process has these without being told.
 INHERITED = {"HOME", "LOGNAME", "PATH", "SHELL", "TERM", "USER"}
-# Cline and Roo Code count seconds, up to this. No one gives a call so few milliseconds.
-MOST_SECONDS = 3600
+# `timeout` is in milliseconds, except in Cline and Roo Code. A number up to this is in seconds.
+LARGEST_IN_SECONDS = 3600
 
 Keys = dict[str, Any]
-
-
-def are_relative(config: Config) -> bool:
-    texts = [*config.get("args", []), *config.get("env", {}).values()]
-    is_relative = "cwd" in config or any(map(RELATIVE_PATH.search, texts))
-    has_own_folder = _is_absolute(config.get("cwd", ""))
-    return bool(_program_in_checkout(config)) or (is_relative and not has_own_folder)
-
-
-def leading_nowhere(config: Config, unfilled: list[str]) -> Iterator[str]:
-    if program := _program_in_checkout(config):
-        yield (
-            f"Connect starts it in an empty folder, where “{program}” will not be found. "
-            "Change that to an absolute path."
-        )
-    texts: list[str] = []
-    map_text(config, texts.append)
-    unfilled = [*unfilled, *("~" for text in texts if re.search(r"(^|=)~(/|$)", text))]
-    yield from naming(
-        "Nothing fills these in here, so write their values out", dict.fromkeys(unfilled)
-    )
-    examples = (found[0] for text in texts if (found := re.search(r"(?i)/path/to\b[\w/.-]*", text)))
-    yield from naming("These look like examples, so write the real paths", dict.fromkeys(examples))
-
-
-def _program_in_checkout(config: Config) -> str | None:
-    if "command" not in config or _is_absolute(config.get("cwd", "")):
-        return None
-    command: str = config["command"]
-    if re.match(r"[\w.-]+[/\\]", command):
-        return command
-    args = config.get("args", [])
-    if moved := [a for flag, a in pairwise(args) if flag == "--directory"]:  # uv's own cwd
-        return None if _is_absolute(moved[0]) else str(moved[0])
-    if command in PACKAGE_RUNNERS:  # A package may be named like a script.
-        args = [arg for arg in args if re.search(r"[/\\]", arg)]
-    return next(filter(SCRIPT.fullmatch, args), None)
-
-
-def _is_absolute(path: str) -> bool:
-    return bool(re.match(r"[/\\~$%]|[A-Za-z]:", path))
 
 
 @dataclass(frozen=True)
@@ -100,11 +59,11 @@ def translate(entry: Any, own_secret: Callable[[str], str]) -> Entry:
     ]
     is_disabled = any([keys.pop("disabled", False), not keys.pop("enabled", True)])
 
-    notes += leading_nowhere(config, variables.unfilled)
+    notes += _path_warnings(config, variables.unfilled)
     if variables.lost_defaults:
         notes.append(f"Not carried over: the default of {', '.join(variables.lost_defaults)}.")
     notes += naming("Not carried over", (key for key in keys if key[:1] != "_"))
-    uses_checkout = variables.uses_checkout or are_relative(config)
+    uses_checkout = variables.uses_checkout or _has_relative_paths(config)
     return Entry(config, description, uses_checkout, is_disabled, sorted(set(excluded)), notes)
 
 
@@ -169,7 +128,7 @@ def _remote(keys: Keys, transport: str | None, variables: Variables, notes: list
     headers |= {name: secret_for(v) for name, v in _map(keys, "env_http_headers").items()}
     if variable := _text("bearer_token_env_var", keys.pop("bearer_token_env_var", "")):
         headers["Authorization"] = f"Bearer {secret_for(variable)}"
-    # Clients that need no `type` try both transports. Only the address can tell us without asking.
+    # Without `type`, clients try both transports. An import never connects, so it guesses.
     if transport is None and key != "httpUrl" and re.search(r"/sse/?(\?|$)", url):
         transport = "sse"
         notes.append("It has no type, and its address ends in /sse, so it was read as SSE.")
@@ -181,7 +140,7 @@ def _timeout(keys: Keys, notes: list[str]) -> Config:
         if type(keys.get(key)) not in {int, float} or keys[key] <= 0:
             continue
         seconds = keys.pop(key)
-        if key == "timeout" and seconds > MOST_SECONDS:
+        if key == "timeout" and seconds > LARGEST_IN_SECONDS:
             seconds = min(seconds, 10**12) / 1000
         elif key == "timeout":
             notes.append(f"The timeout of {seconds} was read as seconds, not milliseconds.")
@@ -191,12 +150,54 @@ def _timeout(keys: Keys, notes: list[str]) -> Config:
     return {}
 
 
+def _has_relative_paths(config: Config) -> bool:
+    """Whether it relies on starting in the project's folder, as clients start their servers."""
+    texts = [*config.get("args", []), *config.get("env", {}).values()]
+    is_relative = "cwd" in config or any(map(RELATIVE_PATH.search, texts))
+    has_own_folder = _is_absolute(config.get("cwd", ""))
+    return bool(_program_in_checkout(config)) or (is_relative and not has_own_folder)
+
+
+def _path_warnings(config: Config, unfilled: list[str]) -> Iterator[str]:
+    """Notes on the paths that will not work here as they are written."""
+    if program := _program_in_checkout(config):
+        yield (
+            f"Connect starts it in an empty folder, where “{program}” will not be found. "
+            "Change that to an absolute path."
+        )
+    texts = texts_in(config)
+    unfilled = [*unfilled, *("~" for text in texts if re.search(r"(^|=)~(/|$)", text))]
+    yield from naming(
+        "Nothing fills these in here, so write their values out", dict.fromkeys(unfilled)
+    )
+    examples = (found[0] for text in texts if (found := re.search(r"(?i)/path/to\b[\w/.-]*", text)))
+    yield from naming("These look like examples, so write the real paths", dict.fromkeys(examples))
+
+
+def _program_in_checkout(config: Config) -> str | None:
+    if "command" not in config or _is_absolute(config.get("cwd", "")):
+        return None
+    command: str = config["command"]
+    if re.match(r"[\w.-]+[/\\]", command):
+        return command
+    args = config.get("args", [])
+    if moved := [a for flag, a in pairwise(args) if flag == "--directory"]:  # uv's own cwd
+        return None if _is_absolute(moved[0]) else str(moved[0])
+    if command in PACKAGE_COMMANDS:  # A package may be named like a script.
+        args = [arg for arg in args if re.search(r"[/\\]", arg)]
+    return next(filter(SCRIPT.fullmatch, args), None)
+
+
+def _is_absolute(path: str) -> bool:
+    return bool(re.match(r"[/\\~$%]|[A-Za-z]:", path))
+
+
 def _present(**values: Any) -> Config:
     return {key: value for key, value in values.items() if value}
 
 
 def _text(key: str, value: Any) -> str:
-    """People leave the quotes off a port or a flag."""
+    """Accepts a number or a boolean too, since people leave the quotes off a port or a flag."""
     if not isinstance(value, str | int | float):
         raise ValidationError(f"{key} must hold only text.")
     return value if isinstance(value, str) else json.dumps(value)

@@ -50,9 +50,6 @@ def read(source: Source, into: Destination) -> list[Draft | Unread]:
     return [*drafts, *unread]
 
 
-FORMAT = Format(Kind.MCP, recognises, read)
-
-
 def _parse(file: SourceFile) -> Any:
     text, is_toml = file.text(), file.suffix == ".toml"
     if not text.strip():
@@ -77,7 +74,7 @@ def _parse_commented_json(text: str) -> Any:
 
 
 def _without_repeats(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
-    """A parser keeps the last of two servers with one name, and says nothing."""
+    """Refuses a repeated key. A parser would silently keep the last of two servers."""
     table: dict[str, Any] = {}
     for key, value in pairs:
         if key in table and table[key] != value and not key.startswith(COMMENT):
@@ -104,7 +101,7 @@ def _entries(root: dict[str, Any]) -> Iterator[tuple[str, Any]]:
 
 
 def _unread(file: SourceFile, root: dict[str, Any]) -> Iterator[Unread]:
-    """What Codex and OpenCode keep in these files besides, which has no importer."""
+    """The agents and servers in Codex's and OpenCode's files that cannot be imported."""
     is_codex_agent = "developer_instructions" in root and file.location.name != "config.toml"
     agents = [str(root.get("name", file.location.stem))] if is_codex_agent else []
     if file.suffix == ".toml" or file.location.stem == "opencode":
@@ -122,3 +119,6 @@ def _unread(file: SourceFile, root: dict[str, Any]) -> Iterator[Unread]:
 
 def _table(value: Any) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
+
+
+FORMAT = Format(Kind.MCP, recognises, read)

@@ -1,4 +1,4 @@
-"""Each client's way of leaving a value out of a file, as a reference to a secret."""
+"""Turning each client's variables and placeholders, such as `${env:TOKEN}`, into secrets."""
 
 import re
 from collections.abc import Callable
@@ -30,7 +30,7 @@ CREDENTIAL_NAME = re.compile(r"(TOKEN|KEY|SECRET|PASSWORD|CONNECTION_STRING)$", 
 
 
 class Variables:
-    """Translates one server's text, and remembers what it met."""
+    """Translates one server's text, and collects what the import should report about it."""
 
     def __init__(self, own_secret: Callable[[str], str]) -> None:
         self.own_secret = own_secret
@@ -52,7 +52,7 @@ class Variables:
 
     def _replacement(self, found: re.Match[str]) -> str:
         name = found["braced"] or found["bare"] or found["windows"]
-        if found[0].startswith("${input:"):  # The client asks its person, whatever it is called.
+        if found[0].startswith("${input:"):  # VS Code prompts for it, so it is always a secret.
             return secret_for(name)
         if name in CHECKOUT:
             self.uses_checkout = True

@@ -19,7 +19,7 @@ TEXT = {"anyOf": [STRING, FILE]}
 
 
 def record_of(properties: Mapping[str, Any], *required: str) -> dict[str, Any]:
-    """A schema. With no `required`, every property is."""
+    """The JSON schema of an object with only these properties. By default, all are required."""
     return {
         "type": "object",
         "properties": properties,
@@ -29,7 +29,7 @@ def record_of(properties: Mapping[str, Any], *required: str) -> dict[str, Any]:
 
 
 def folder_name(name: str) -> str:
-    """For a name that is free text, so that two may have one slug."""
+    """The name's slug. A checksum is added if they differ, since two names may share a slug."""
     slug = derive_slug(name, fallback="preset")
     return slug if slug == name else f"{slug}.{zlib.crc32(name.encode()):08x}"
 

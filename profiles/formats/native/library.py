@@ -1,4 +1,4 @@
-"""What profiles draw on: the workspace's autonomy, its models, prompt presets and skills."""
+"""The folders for what profiles use: the workspace's autonomy, models, presets and skills."""
 
 from decimal import Decimal
 from functools import partial
@@ -27,17 +27,22 @@ from profiles.formats.native.folders import (
     format_of,
     record_of,
 )
-from profiles.formats.reading import Destination, Draft, Kind, Outcome, Status
+from profiles.formats.reading import Destination, Draft, Kind, Outcome, Status, replaced
 from profiles.models import CatalogEntry, PromptPreset
 from profiles.services.library import model_add, model_update, preset_put
 
-NAME = "autonomy"
+AUTONOMY_NAME = "autonomy"
 AUTONOMY_FIELDS = {
     "autonomy_level": {"enum": [level.value for level in Level]},
     "autonomy_overrides": OVERRIDES_SCHEMA,
 }
 
 MODEL_FIELDS = {f.name: f for f in CatalogEntry._meta.fields if f.name not in {"id", "workspace"}}
+MODEL_SCHEMA: dict[str, Any] = {
+    **dict.fromkeys(MODEL_FIELDS, {"type": ["string", "number", "null"]}),  # noqa: RUF024
+    **dict.fromkeys(["agent", "model_id", "label"], STRING),
+    "retired": BOOLEAN,
+}
 
 SKILL_FIELDS = {
     **dict.fromkeys(["name", "label", "description"], STRING),
@@ -47,26 +52,50 @@ SKILL_FIELDS = {
 }
 
 
+def write_autonomy(workspace: Workspace) -> dict[str, bytes]:
+    return FolderWriter(Kind.WORKSPACE, AUTONOMY_NAME).finish(_autonomy_values(workspace))
+
+
+def write_model(entry: CatalogEntry) -> dict[str, bytes]:
+    """A model that an admin added to the catalog, or changed there."""
+    folder = FolderWriter(Kind.MODEL, folder_name(model_name(entry.agent, entry.model_id)))
+    values = {name: getattr(entry, name) for name in MODEL_FIELDS}
+    return folder.finish({k: str(v) if isinstance(v, Decimal) else v for k, v in values.items()})
+
+
+def write_preset(preset: PromptPreset) -> dict[str, bytes]:
+    folder = FolderWriter(Kind.PRESET, folder_name(preset.name))
+    return folder.finish({"name": preset.name, "text": folder.text("text", preset.text)})
+
+
+def write_skill(skill: Skill) -> dict[str, bytes]:
+    folder = FolderWriter(Kind.SKILL, skill.name)
+    instructions = folder.text("instructions", skill.instructions)
+    return folder.finish(_skill_values(skill) | {"instructions": instructions})
+
+
 def has_default_autonomy(workspace: Workspace) -> bool:
     return _autonomy_values(workspace) == _autonomy_values(Workspace())
 
 
-def write_autonomy(workspace: Workspace) -> dict[str, bytes]:
-    return FolderWriter(Kind.WORKSPACE, NAME).finish(_autonomy_values(workspace))
-
-
-def describe(workspace: Workspace) -> str:
+def describe_autonomy(workspace: Workspace) -> str:
     overrides = sorted((workspace.autonomy_overrides or {}).items())
     named = ", ".join(f"{axis}: {effect}" for axis, effect in overrides)
     return workspace.autonomy_level.title() + (f" ({named})" if named else "")
 
 
-def _autonomy_values(workspace: Workspace) -> dict[str, Any]:
-    return {name: getattr(workspace, name) or None for name in AUTONOMY_FIELDS}
+def model_name(agent: object, model_id: object) -> str:
+    return f"{agent}/{model_id}"
+
+
+def is_shipped_skill(skill: Skill) -> bool:
+    return any(
+        _skill_values(skill) == _skill_values(Skill(**shipped)) for shipped in shipped_skills()
+    )
 
 
 def _read_autonomy(folder: FolderReader, into: Destination) -> Draft:
-    return Draft(NAME, partial(_save_autonomy, into.actor, folder.document))
+    return Draft(AUTONOMY_NAME, partial(_save_autonomy, into.actor, folder.document))
 
 
 def _save_autonomy(actor: Actor, values: dict[str, Any]) -> Outcome:
@@ -74,27 +103,20 @@ def _save_autonomy(actor: Actor, values: dict[str, Any]) -> Outcome:
     if _autonomy_values(before) == _autonomy_values(Workspace(**values)):
         return Status.UNCHANGED, []
     after = workspace_update(actor, **values)
-    return Status.UPDATED, [f"Changes it from {describe(before)} to {describe(after)}."]
+    return Status.UPDATED, [
+        f"Changes it from {describe_autonomy(before)} to {describe_autonomy(after)}."
+    ]
 
 
-AUTONOMY = format_of(Kind.WORKSPACE, record_of(AUTONOMY_FIELDS), _read_autonomy)
-
-
-def name_of(agent: object, model_id: object) -> str:
-    return f"{agent}/{model_id}"
-
-
-def write_model(entry: CatalogEntry) -> dict[str, bytes]:
-    folder = FolderWriter(Kind.MODEL, folder_name(name_of(entry.agent, entry.model_id)))
-    values = {name: getattr(entry, name) for name in MODEL_FIELDS}
-    return folder.finish({k: str(v) if isinstance(v, Decimal) else v for k, v in values.items()})
+def _autonomy_values(workspace: Workspace) -> dict[str, Any]:
+    return {name: getattr(workspace, name) or None for name in AUTONOMY_FIELDS}
 
 
 def _read_model(folder: FolderReader, into: Destination) -> Draft:
     stated = {name: field.get_default() for name, field in MODEL_FIELDS.items()} | folder.document
     values = {name: MODEL_FIELDS[name].to_python(value) for name, value in stated.items()}
     return Draft(
-        name_of(values["agent"], values["model_id"]), partial(_save_model, into.actor, **values)
+        model_name(values["agent"], values["model_id"]), partial(_save_model, into.actor, **values)
     )
 
 
@@ -105,21 +127,7 @@ def _save_model(actor: Actor, *, agent: str, model_id: str, **values: Any) -> Ou
         return Status.CREATED, []
     if changed := [name for name, value in values.items() if value != getattr(existing, name)]:
         model_update(actor, agent, model_id, **values)
-        return Status.UPDATED, [f"Replaces {', '.join(changed)}."]
-    return Status.UNCHANGED, []
-
-
-PROPERTIES: dict[str, Any] = {
-    **dict.fromkeys(MODEL_FIELDS, {"type": ["string", "number", "null"]}),  # noqa: RUF024
-    **dict.fromkeys(["agent", "model_id", "label"], STRING),
-    "retired": {"type": "boolean"},
-}
-MODELS = format_of(Kind.MODEL, record_of(PROPERTIES, "agent", "model_id"), _read_model)
-
-
-def write_preset(preset: PromptPreset) -> dict[str, bytes]:
-    folder = FolderWriter(Kind.PRESET, folder_name(preset.name))
-    return folder.finish({"name": preset.name, "text": folder.text("text", preset.text)})
+    return replaced(changed)
 
 
 def _read_preset(folder: FolderReader, into: Destination) -> Draft:
@@ -137,25 +145,6 @@ def _save_preset(actor: Actor, name: str, text: str) -> Outcome:
     return Status.UPDATED, ["Replaces its text."]
 
 
-PRESETS = format_of(Kind.PRESET, record_of({"name": STRING, "text": TEXT}), _read_preset)
-
-
-def is_shipped_skill(skill: Skill) -> bool:
-    return any(
-        _skill_values(skill) == _skill_values(Skill(**shipped)) for shipped in shipped_skills()
-    )
-
-
-def write_skill(skill: Skill) -> dict[str, bytes]:
-    folder = FolderWriter(Kind.SKILL, skill.name)
-    instructions = folder.text("instructions", skill.instructions)
-    return folder.finish(_skill_values(skill) | {"instructions": instructions})
-
-
-def _skill_values(skill: Skill) -> dict[str, Any]:
-    return {name: getattr(skill, name) for name in SKILL_FIELDS}
-
-
 def _read_skill(folder: FolderReader, into: Destination) -> Draft:
     values = folder.document | {"instructions": folder.text(folder.document["instructions"])}
     return Draft(values["name"], partial(_save_skill, into.actor, values))
@@ -169,11 +158,14 @@ def _save_skill(actor: Actor, values: dict[str, Any]) -> Outcome:
     if existing.built_in:
         values = {name: new for name, new in values.items() if name not in FIXED_WHEN_BUILT_IN}
     saved = skill_update(actor, existing.name, **values)
-    if changed := [
-        name for name in SKILL_FIELDS if getattr(saved, name) != getattr(existing, name)
-    ]:
-        return Status.UPDATED, [f"Replaces {', '.join(changed)}."]
-    return Status.UNCHANGED, []
+    return replaced(key for key in SKILL_FIELDS if getattr(saved, key) != getattr(existing, key))
 
 
+def _skill_values(skill: Skill) -> dict[str, Any]:
+    return {name: getattr(skill, name) for name in SKILL_FIELDS}
+
+
+AUTONOMY = format_of(Kind.WORKSPACE, record_of(AUTONOMY_FIELDS), _read_autonomy)
+MODELS = format_of(Kind.MODEL, record_of(MODEL_SCHEMA, "agent", "model_id"), _read_model)
+PRESETS = format_of(Kind.PRESET, record_of({"name": STRING, "text": TEXT}), _read_preset)
 SKILLS = format_of(Kind.SKILL, record_of(SKILL_FIELDS), _read_skill)

@@ -42,7 +42,7 @@ JSON_TYPES = {
     models.CharField: ["string"],
     models.JSONField: ["array", "object"],
 }
-# What every file system keeps as it is. Windows reserves the names of its devices.
+# Fragment names that are safe as file names everywhere. Windows reserves names such as `con`.
 PORTABLE_NAME = re.compile(r"(?ai)(memory/)?(?!(con|prn|aux|nul|com\d|lpt\d)$)\w[\w-]*")
 
 
@@ -61,7 +61,7 @@ def write(profile: Profile, *, default: bool = False) -> dict[str, bytes]:
 
 
 def write_built_in_default(profile: Profile) -> dict[str, bytes]:
-    """Its settings belong to the release."""
+    """Only which built-in is the default. Its settings come with the release."""
     document = {"settings": {"slug": profile.slug}, "built_in": True, "default": True}
     return FolderWriter(Kind.PROFILE, profile.slug).finish(document)
 
@@ -83,7 +83,7 @@ def _read(folder: FolderReader, into: Destination) -> Draft:
     attachments = Attachments(image, foreign=document.get("foreign", {}))
     save = partial(_save, into, values, attachments, is_default)
     wanted = [values["fixed_model"], *values["candidate_models"]]
-    named = [(Kind.MODEL, library.name_of(values["default_agent"], model)) for model in wanted]
+    named = [(Kind.MODEL, library.model_name(values["default_agent"], model)) for model in wanted]
     return Draft(slug, save, notes, [*references_in(values), *named])
 
 
@@ -121,9 +121,9 @@ def _save(
     )
     inherits = not values["autonomy_level"] and Kind.WORKSPACE not in into.arriving
     if inherits and status is Status.CREATED:
+        autonomy = library.describe_autonomy(into.actor.workspace)
         notes.append(
-            f"It takes this workspace's autonomy, {library.describe(into.actor.workspace)}. "
-            "The files do not say what it had."
+            f"It takes this workspace's autonomy, {autonomy}. The files do not say what it had."
         )
     promotion = _promote(into.actor, get_profile(into.actor, slug=values["slug"]), is_default)
     if promotion and status is Status.UNCHANGED:
@@ -147,7 +147,7 @@ def _promote(actor: Actor, profile: Profile, is_default: bool) -> list[str]:
 
 
 def _schema_of(name: str) -> dict[str, Any]:
-    """Only the type. Saving checks the rest."""
+    """A setting's JSON schema. It checks only the type, as saving checks the rest."""
     if name in LONG_TEXTS:
         return TEXT
     if name == "fragments":

@@ -1,11 +1,13 @@
-"""An MCP server's definition. Its health, host trust and pinned tools belong to one deployment."""
+"""An MCP server's folder. It leaves out health, host trust and pinned definitions.
 
-from dataclasses import asdict
+Those are true only of the deployment that connected the server.
+"""
+
 from functools import partial
 from typing import Any
 
 from agentsettings.workspaces.access import Actor
-from capabilities.mcps.presets import PRESETS
+from capabilities.mcps.presets import matches_a_preset
 from capabilities.mcps.selectors import secret_names, servers_of
 from capabilities.mcps.services import server_delete, server_disable, server_save
 from capabilities.models import McpServer
@@ -38,8 +40,9 @@ TOOLS = {"type": "object", "maxProperties": 2000, "additionalProperties": record
 
 def is_as_shipped(server: McpServer) -> bool:
     starts_enabled = not referenced_names(server.config)
-    is_preset = any(_values(server) == asdict(preset) for preset in PRESETS)
-    return is_preset and server.enabled == starts_enabled and not server.tools.exists()
+    return (
+        matches_a_preset(server) and server.enabled == starts_enabled and not server.tools.exists()
+    )
 
 
 def write(server: McpServer) -> dict[str, bytes]:

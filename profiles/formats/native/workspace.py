@@ -41,8 +41,8 @@ def write_workspace(workspace: Workspace, own: list[Profile]) -> Exported:
     notes = [*_people_left_out(own), *_projects_left_out(workspace), *_rest_left_out(workspace)]
     if library.has_default_autonomy(workspace):
         notes.append(
-            f"The workspace's autonomy is {library.describe(workspace)}, as in a new workspace, "
-            "so it is left out. The workspace that imports this keeps its own."
+            f"The workspace's autonomy is {library.describe_autonomy(workspace)}, as in a new "
+            "workspace, so it is left out. The workspace that imports this keeps its own."
         )
     else:
         folders.append(library.write_autonomy(workspace))
@@ -63,7 +63,7 @@ def write_profile(profile: Profile) -> Exported:
     notes = [*_people_left_out([profile]), *_projects_left_out(workspace)]
     if not profile.autonomy_level or workspace.autonomy_overrides:
         notes.append(
-            f"Not carried over: this workspace's autonomy, {library.describe(workspace)}. "
+            f"Not carried over: this workspace's autonomy, {library.describe_autonomy(workspace)}. "
             "A copy follows the workspace that imports it, and may be allowed more."
         )
     if not profile.capability_allowlist:

@@ -1,4 +1,4 @@
-"""From a TauriTavern profile to our settings."""
+"""Reading TauriTavern profiles into our settings."""
 
 from collections.abc import Iterator
 from copy import deepcopy
@@ -10,7 +10,7 @@ from agentsettings.common.text import derive_slug
 from agentsettings.common.validation import require_schema
 from profiles.choices import Effort, FileRoot, Presentation, RootAccess
 from profiles.formats import foreign
-from profiles.formats.foreign import Translation, foreign_draft
+from profiles.formats.foreign import Translation
 from profiles.formats.model_choice import model_values
 from profiles.formats.notes import fitted, naming
 from profiles.formats.reading import Destination, Draft, Format, Kind, Skipped, Source, Unread
@@ -49,11 +49,8 @@ def read(source: Source, into: Destination) -> Iterator[Draft | Unread]:
             raise ValidationError("Embedded profiles must be a package of version 1, with items.")
 
 
-FORMAT = Format(Kind.PROFILE, recognises, read)
-
-
 def _package(document: dict[str, Any]) -> Any:
-    """A preset holds its extensions at the top, and a character card under `data`."""
+    """The embedded profiles. A preset has them at the top, a character card under `data`."""
     for holder in (document, document.get("data")):
         match holder:
             case {"extensions": {"tauritavern": {"agentProfiles": package}}}:
@@ -63,10 +60,10 @@ def _package(document: dict[str, Any]) -> Any:
 
 def _draft(document: Any, file: SourceFile, into: Destination) -> Draft:
     require_schema(document, schema.SCHEMA)
-    return foreign_draft(into, file, translate(document, into))
+    return foreign.draft_of(into, file, _translate(document, into))
 
 
-def translate(document: Keys, into: Destination) -> Translation:
+def _translate(document: Keys, into: Destination) -> Translation:
     found = Translation(schema.NAME, document)
     # Each step takes its keys out of `rest`, so that what remains is what was not carried.
     sections = [k for k, v in schema.SCHEMA["properties"].items() if v.get("type") == "object"]
@@ -141,7 +138,7 @@ def _delegation(keys: Keys, tools: list[str], values: Keys) -> Iterator[str]:
 
 
 def _tools(keys: Keys, tools: list[str], values: Keys, may_delegate: bool) -> Iterator[str]:
-    """Its file tools reach only the run's own files, so it gets no native tool."""
+    """TauriTavern's file tools reach only a run's own files, so no native tool is given."""
     del keys["allow"]
     keys.pop("deny", None)
     delegates = may_delegate and values["can_delegate"]
@@ -184,9 +181,12 @@ def _files(rest: Keys, tools: list[str], values: Keys) -> Iterator[str]:
 
 
 def _remaining(keys: Keys, prefix: str = "") -> Iterator[str]:
-    """The keys that still say something, by dotted path."""
+    """The dotted paths of the keys that no step took, apart from empty ones."""
     for key, value in keys.items():
         if isinstance(value, dict):
             yield from _remaining(value, f"{prefix}{key}.")
         elif value not in (None, []) and prefix + key not in {"schemaVersion", "kind"}:
             yield prefix + key
+
+
+FORMAT = Format(Kind.PROFILE, recognises, read)

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 from profiles.choices import FileRoot, Presentation
+from profiles.formats.foreign import FLAG, TEXT
 from profiles.schemas import Schema, subset_of
 
 NAME = "tauritavern"
@@ -49,8 +50,6 @@ def _object(*required: str, **properties: Any) -> Schema:
     return {"type": "object", "required": list(required), "properties": properties}
 
 
-FLAG = {"type": "boolean"}
-TEXT = {"type": ["string", "null"]}
 WORD = {"type": "string", "pattern": r"\S"}
 NAMES = {"type": "array", "items": {"type": "string"}}
 COUNT = {"type": "integer", "minimum": 0}
@@ -109,7 +108,7 @@ SCHEMA = _object(
 
 
 def plain(tool: str) -> str:
-    """From schema 3, a tool's id starts with its provider."""
+    """The tool's id without the provider prefix that it has from schema 3 on."""
     return tool.strip().removeprefix("builtin:")
 
 

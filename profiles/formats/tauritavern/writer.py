@@ -1,4 +1,4 @@
-"""Writes schema 2, which refuses unknown keys and ties tools to flags."""
+"""Writing TauriTavern's schema 2, which refuses unknown keys, and tools whose flag is off."""
 
 from typing import Any
 
@@ -30,7 +30,7 @@ def write(profile: Profile) -> Exported:
     source = origin.document
     notes = [
         *foreign.left_behind(profile, CARRIED),
-        *naming("Native tools not exported", profile.native_tools),
+        *foreign.natives_left_behind(profile, exported=()),
     ]
     delegation = _delegation(origin)
     run = _run(origin, delegation)
@@ -88,14 +88,14 @@ def _delegation(origin: Origin) -> Keys:
     if not origin.unedited("allowed_callers"):
         keys["allowedCallers"] = profile.allowed_callers or ["*"]
     if profile.allowed_callers == []:
-        # The list may not be empty there, so "nobody" is said with the flags.
+        # TauriTavern refuses an empty list, so the flags say "nobody" instead.
         keys.update(allowedCallers=["*"], allowAsSubagent=False, allowAsHandoffTarget=False)
     return keys | {"callable": keys["allowAsSubagent"] or keys["allowAsHandoffTarget"]}
 
 
 def _run(origin: Origin, delegation: Keys) -> Keys:
     profile = origin.profile
-    # One that may not be called here was imported as disabled instead.
+    # A subagent-only profile that was imported without being kept callable is stored as disabled.
     subagent_only = profile.subagent_only or origin.unedited("subagent_only", "enabled")
     if subagent_only and not delegation["callable"]:
         raise ValidationError(
@@ -149,7 +149,7 @@ def _skills(origin: Origin) -> Keys:
         kept = _kept(origin.document, "skills", "visible", "deny")
         if kept["visible"]:
             return kept
-    # `visible` may not be empty there, so "no skills" is a denial of them all.
+    # TauriTavern refuses an empty `visible`, so "no skills" is written as denying them all.
     denied = ["*"] if profile.visible_skills == [] else profile.denied_skills
     return {"visible": profile.visible_skills or ["*"], "deny": denied}
 

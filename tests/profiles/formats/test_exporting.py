@@ -8,7 +8,8 @@ from agentsettings.cli import main
 from agentsettings.workspaces.services.workspaces import workspace_update
 from capabilities.mcps.services import server_save
 from capabilities.models import McpServer, ServerTool
-from profiles.formats import frontmatter, importing
+from profiles.formats import importing
+from profiles.formats.claude import frontmatter
 from profiles.formats.exporting import export
 from profiles.formats.importing import import_files
 from profiles.formats.sources import SourceFile
@@ -78,7 +79,7 @@ def test_subagents_stay_callable_only_on_request(owner, keep):
 
 def test_progress_is_known_while_an_import_lasts(owner, api, monkeypatch):
     monkeypatch.setattr(importing, "SECONDS_BETWEEN_REPORTS", 0)
-    seen = [api.get("/import/progress").json() for _ in importing.tracked(owner, ["a", "b"])]
+    seen = [api.get("/import/progress").json() for _ in importing.with_progress(owner, ["a", "b"])]
     assert seen == [{"done": 0, "total": 2}, {"done": 1, "total": 2}]
     assert api.get("/import/progress").json()["total"] == 0
 

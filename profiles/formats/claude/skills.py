@@ -1,4 +1,4 @@
-"""Agent Skills: a folder with a SKILL.md."""
+"""Reading Agent Skills: folders with a SKILL.md. `capabilities.skills.export` writes them."""
 
 import re
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from agentsettings.common.text import one_line
 from agentsettings.workspaces.access import Actor
 from capabilities.skills.export import METADATA_PREFIX
 from capabilities.skills.services import FIXED_WHEN_BUILT_IN, skill_create, skill_update, skills_of
-from profiles.formats import frontmatter
+from profiles.formats.claude import frontmatter
 from profiles.formats.notes import naming
 from profiles.formats.reading import (
     Destination,
@@ -22,6 +22,7 @@ from profiles.formats.reading import (
     Skipped,
     Source,
     Status,
+    replaced,
 )
 from profiles.formats.sources import SourceFile
 
@@ -30,11 +31,11 @@ CARRIED = {"name", "description", "when_to_use", "disable-model-invocation", "me
 YES = {"true", "yes", "on", "1"}
 
 
-def _recognises(file: SourceFile) -> bool:
+def recognises(file: SourceFile) -> bool:
     return file.location.name.lower() == "skill.md"
 
 
-def _read(source: Source, into: Destination) -> Iterator[Draft]:
+def read(source: Source, into: Destination) -> Iterator[Draft]:
     text = source.file.text()
     keys, body = frontmatter.split(text) or ({}, text.strip())
     if not keys and "/" in body and re.fullmatch(r"\S{1,500}", body):
@@ -121,17 +122,16 @@ def _save(actor: Actor, name: str, title: str, values: dict[str, Any]) -> Outcom
         skill_create(actor, **{"name": name, "label": title[:MAX_LABEL], **values})
         return Status.CREATED, []
 
-    # As an export would write them.
+    # Compared as an export writes them, so that importing an export changes nothing.
     current = vars(existing) | {
         "description": existing.description or existing.label,
         "instructions": existing.instructions.strip(),
     }
     fixed = FIXED_WHEN_BUILT_IN if existing.built_in else ()
     changed = {key: new for key, new in values.items() if new != current[key] and key not in fixed}
-    if not changed:
-        return Status.UNCHANGED, []
-    skill_update(actor, name, **changed)
-    return Status.UPDATED, [f"Replaces {', '.join(changed)}."]
+    if changed:
+        skill_update(actor, name, **changed)
+    return replaced(changed)
 
 
-FORMAT = Format(Kind.SKILL, _recognises, _read, owns_folder=True)
+FORMAT = Format(Kind.SKILL, recognises, read, owns_folder=True)

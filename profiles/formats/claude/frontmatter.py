@@ -42,12 +42,15 @@ def split(text: str) -> tuple[dict[str, Any], str] | None:
     if keys is None:
         keys = _entry_by_entry(before, entries)
     _require_bounded(keys)
-    require_storable(keys)  # An escape can spell what the file's own text may not hold.
+    require_storable(keys)  # A YAML escape such as \0 can add what the text itself could not hold.
     return keys, text[closing.end() :].strip()
 
 
 def _with_examples_joined(entries: list[str]) -> list[str]:
-    """Only to prose. After `tools`, their words would be read as more tools."""
+    """Joins lines such as “User: …” to the description above them. They are not keys.
+
+    They are never joined to another key: after `tools`, their words would be read as more tools.
+    """
     joined: list[str] = []
     for entry in entries:
         follows_prose = joined and joined[-1].partition(":")[0].strip() in PROSE_KEYS
@@ -69,43 +72,6 @@ def _with_prose_quoted(entry: str) -> str:
     while len(lines) > 1 and lines[-1][:1] in {"#", ""}:
         lines.pop()
     return f"{key}: {json.dumps(one_line(' '.join(lines)), ensure_ascii=False)}\n"
-
-
-def _require_no_limit_in(key: str, text: str) -> None:
-    """A mistyped `tools` line that passed for more text would leave the agent with every tool."""
-    if limit := LIMIT_LINE.search(text):
-        raise ValidationError(
-            f"The “{limit[1]}” line reads as part of “{key}”. Write “{limit[1]}:” with no indent."
-        )
-
-
-def _require_bounded(keys: dict[str, Any]) -> None:
-    """YAML's aliases let a few lines stand for a value without end."""
-    waiting: list[Any] = [keys]
-    size = 0
-    while waiting:
-        value = waiting.pop()
-        size += len(value)
-        if size > MAX_EXPANDED:
-            raise ValidationError("With its aliases written out, the front matter is too large.")
-        if not isinstance(value, str):
-            waiting += [*value, *value.values()] if isinstance(value, dict) else value
-
-
-class _Loader(yaml.BaseLoader):
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        mapping = super().construct_mapping(node, deep)
-        _require_once(key.value for key, _ in node.value)
-        return mapping
-
-
-def _require_once(keys: Iterable[str]) -> None:
-    """YAML would keep the last, and the first may be the stricter."""
-    seen = set()
-    for key in keys:
-        if key in seen and not EXAMPLE_WORDS.fullmatch(key):
-            raise ValidationError(f"The front matter has “{key}” twice. Keep one.")
-        seen.add(key)
 
 
 def _mapping(source: str) -> dict[str, Any] | None:
@@ -130,3 +96,40 @@ def _entry_by_entry(before: str, entries: list[str]) -> dict[str, Any]:
             pairs.append((key.strip("\"' \t"), one_line(re.sub(r"\A *[|>][+-]? *\n", "", rest))))
     _require_once(key for key, _ in pairs)
     return dict(pairs)
+
+
+class _Loader(yaml.BaseLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        mapping = super().construct_mapping(node, deep)
+        _require_once(key.value for key, _ in node.value)
+        return mapping
+
+
+def _require_no_limit_in(key: str, text: str) -> None:
+    """A mistyped `tools` line that passed for more text would leave the agent with every tool."""
+    if limit := LIMIT_LINE.search(text):
+        raise ValidationError(
+            f"The “{limit[1]}” line reads as part of “{key}”. Write “{limit[1]}:” with no indent."
+        )
+
+
+def _require_once(keys: Iterable[str]) -> None:
+    """Refuses a repeated key. YAML would keep the last, though the first may be stricter."""
+    seen = set()
+    for key in keys:
+        if key in seen and not EXAMPLE_WORDS.fullmatch(key):
+            raise ValidationError(f"The front matter has “{key}” twice. Keep one.")
+        seen.add(key)
+
+
+def _require_bounded(keys: dict[str, Any]) -> None:
+    """With YAML's aliases, a few lines can expand to an enormous value."""
+    waiting: list[Any] = [keys]
+    size = 0
+    while waiting:
+        value = waiting.pop()
+        size += len(value)
+        if size > MAX_EXPANDED:
+            raise ValidationError("With its aliases written out, the front matter is too large.")
+        if not isinstance(value, str):
+            waiting += [*value, *value.values()] if isinstance(value, dict) else value
