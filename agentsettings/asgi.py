@@ -14,7 +14,6 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from agentsettings.common.processes import end_with_parent
 from agentsettings.server import metrics, shutdown
-from agentsettings.server.metrics import observed
 from agentsettings.server.sweep import sweep_forever
 from agentsettings.web.limits import limit_for_django, with_bounded_body, with_bounded_rate
 from agentsettings.web.refusals import refuse_unread
@@ -24,7 +23,7 @@ def create_application() -> ASGIApp:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "agentsettings.settings")
     django = cast(ASGIApp, get_asgi_application())
 
-    # Their models need Django set up.
+    # These import models, so Django must be set up first.
     from agentsettings.server.worker import working
     from agentsettings.web.repeats import with_posts_finished
     from governor.gateway.endpoint import Gateway
@@ -32,9 +31,10 @@ def create_application() -> ASGIApp:
     from governor.housekeeping import JOBS
 
     django = with_bounded_body(with_posts_finished(django), limit_for_django, refuse_unread)
-    django = observed(with_bounded_rate(django, settings.REQUESTS_PER_MINUTE, refuse_unread))
+    django = with_bounded_rate(django, settings.REQUESTS_PER_MINUTE, refuse_unread)
+    django = metrics.observed(django)
     gateway = Gateway()
-    mcp = observed(gateway.within_limits(), "/mcp")
+    mcp = metrics.observed(gateway.within_limits(), "/mcp")
     beside = {"/mcp": mcp, "/mcp/": mcp, "/metrics": metrics.endpoint(Gauges())}
 
     @asynccontextmanager

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from agentsettings.backup import commands as backups
-from agentsettings.server import accounts as people
+from agentsettings.server import accounts
 from capabilities.secrets.commands import rotate_key
 from governor.runner import commands as runner
 from governor.support.commands import support
@@ -20,8 +20,8 @@ def main() -> None:
 
 main.add_command(backups.backup)
 main.add_command(backups.restore)
-main.add_command(people.bootstrap)
-main.add_command(people.reset_password)
+main.add_command(accounts.bootstrap)
+main.add_command(accounts.reset_password)
 main.add_command(rotate_key)
 main.add_command(runner.run)
 main.add_command(runner.resume)

@@ -1,4 +1,4 @@
-"""Text that is safe to store and to print. The client uses this too, so it needs no Django."""
+"""Text and money as they are stored and printed. The client uses this too, so no Django."""
 
 import re
 from decimal import Decimal

@@ -73,7 +73,7 @@ OTHER_NAME = re.compile(
 )
 # These usually hold settings, or the names of secrets. What is inside is judged by its own name.
 GROUPS: dict[type, set[str]] = {dict: {"auth", "authorization"}, list: {"secrets", "credentials"}}
-# Beside a credential, these say what it is or whose.
+# Inside a credential's object, these keys only describe it, so their values stay readable.
 DESCRIPTIVE_KEYS = frozenset(
     {"type", "kind", "name", "title", "description", "format", "id", "user", "username", "email"}
 )
@@ -96,7 +96,8 @@ SETTING = re.compile(
     re.VERBOSE | re.ASCII,
 )
 QUOTED = re.compile(r"""(\\{0,3}["'])(?P<secret>(?:[^\s"'`\\]|\\[^\s"'`]){1,4096}+)(?:\1|\Z)""")
-# With spaces in it, a quote could as well be the end of one argument and the start of the next.
+# A quoted value with spaces. It might be the text between two quoted arguments, so it is masked
+# only if its setting fills the line.
 PASSPHRASE = re.compile(r"""(["'])(?P<secret>\w[\w ]{1,200}+)\1,?""")
 BARE = re.compile(
     r"(?P<scheme>(?i:bearer|basic|token) )?(?![\w.$]++[(\[{])"  # Not a call or a lookup.
@@ -115,7 +116,7 @@ def mask(
 ) -> Value:
     """A copy of a text or any JSON value, without its credentials and without `secrets`.
 
-    Going `by_name` is a guess, so leave it out for text that someone must rely on, such as code.
+    Masking `by_name` is a guess, so turn it off for text that must stay exact, such as code.
 
     A caller that keeps only the first `shown` characters says so. Then the copy stops a little past
     them, so a huge value costs no more than a small one, and no credential is cut in half.
@@ -139,6 +140,10 @@ def spellings(secrets: tuple[str, ...]) -> tuple[str, ...]:
         for spelling in (part, json.dumps(part)[1:-1], quote(part, safe=""), quote(part))
     }
     return tuple(sorted(found, key=len, reverse=True))
+
+
+def is_credential_name(name: object) -> bool:
+    return isinstance(name, str) and len(name) <= 80 and _names_a_credential(name)
 
 
 def snake_case(name: str) -> str:
@@ -195,14 +200,10 @@ def _holds_credential(entries: dict[Any, Any], key: object, is_inside_one: bool)
 
 
 def _is_plain(name: object, value: object) -> bool:
-    """A password can be any text at all."""
+    """Whether the value is clearly no credential. Never for a password, which can be any text."""
     if not isinstance(value, str) or len(value) > 200 or re.search("(?i)passw|pwd", str(name)):
         return False
     return PLAIN.fullmatch(value) is not None
-
-
-def is_credential_name(name: object) -> bool:
-    return isinstance(name, str) and len(name) <= 80 and _names_a_credential(name)
 
 
 @lru_cache(maxsize=4096)

@@ -18,7 +18,7 @@ exec "$@"
 
 
 def tethered(command: list[str]) -> list[str]:
-    """Start the result in a session of its own, or the group that it ends is ours."""
+    """Start the result in a new session. Otherwise the watcher would kill our process group."""
     return ["/bin/sh", "-c", TETHER, "tethered", *command]
 
 

@@ -1,6 +1,6 @@
 """Keeping the server's data and processes from the scripts and stdio servers that it starts.
 
-Admins point those at other files on purpose, so every other path stays as it is.
+Admins give those programs other files to work on, so every other path stays visible.
 """
 
 import glob
@@ -18,8 +18,8 @@ from django.conf import settings
 
 from agentsettings.common.bubblewrap import OWN_PROCESSES, hiding, working_bubblewrap
 
-# Root keeps its rights to other files, and loses those that reach under a mount.
-DROPPED = ["SYS_ADMIN", "SYS_MODULE", "SYS_PTRACE", "SYS_RAWIO", "DAC_READ_SEARCH"]
+# Root keeps its access to other files, but loses the capabilities that could uncover hidden ones.
+DROPPED_CAPABILITIES = ["SYS_ADMIN", "SYS_MODULE", "SYS_PTRACE", "SYS_RAWIO", "DAC_READ_SEARCH"]
 PROGRAMS_HOME = "programs-home"
 SSH_CONFIG = Path("/etc/ssh/ssh_config")
 
@@ -46,8 +46,8 @@ def sandboxed(command: list[str], *, scratch: Path, start_in: Path) -> Iterator[
 
 @cache
 def _bubblewrap() -> list[str] | None:
-    """No --die-with-parent: the tether does that, and leaves a server time to act on SIGTERM."""
-    dropped = [word for name in DROPPED for word in ("--cap-drop", f"CAP_{name}")]
+    """Without --die-with-parent: `tethered` does that, and gives a server time to stop."""
+    dropped = [word for name in DROPPED_CAPABILITIES for word in ("--cap-drop", f"CAP_{name}")]
     return working_bubblewrap(["--dev-bind", "/", "/", *OWN_PROCESSES, *dropped])
 
 
@@ -92,7 +92,7 @@ def _included_by(config: Path, found: set[Path]) -> set[Path]:
 
 
 def _stand_in_home() -> list[str | Path]:
-    """Where the user's home is hidden too, npx and uvx would download a server at every start."""
+    """A lasting home if the real one is hidden, or npx and uvx would download at every start."""
     home = Path.home().resolve()
     if not home.is_relative_to(settings.HOME.resolve()):
         return []

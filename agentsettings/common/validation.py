@@ -52,19 +52,20 @@ def require_storable(value: Any, path: tuple[str | int, ...] = ()) -> None:
             require_storable(item, (*path, index))
 
 
-def is_too_deep(value: Any, room: int = MAX_JSON_DEPTH) -> bool:
-    children = value.values() if isinstance(value, dict) else value
-    if not isinstance(value, dict | list) or not children:
-        return False
-    return room == 0 or any(is_too_deep(child, room - 1) for child in children)
-
-
 def is_storable(value: Any) -> bool:
     try:
         require_storable(value)
     except ValidationError:
         return False
     return True
+
+
+def is_too_deep(value: Any, room: int = MAX_JSON_DEPTH) -> bool:
+    """Only the depth limit, for a tool's arguments: they may hold a NUL and still be sent on."""
+    children = value.values() if isinstance(value, dict) else value
+    if not isinstance(value, dict | list) or not children:
+        return False
+    return room == 0 or any(is_too_deep(child, room - 1) for child in children)
 
 
 def parse_json(source: str | bytes) -> Any:
@@ -89,17 +90,6 @@ def require_schema(value: Any, schema: Mapping[str, Any]) -> None:
             break  # Going on through its members could take seconds.
     if errors:
         raise ValidationError(errors)
-
-
-def _elide(message: str) -> str:
-    """jsonschema quotes the whole offending value first, and says what is wrong with it last."""
-    return message if len(message) <= 200 else f"{message[:60]}…{message[-120:]}"
-
-
-def _error_at(path: Iterable[str | int], message: str) -> ValidationError:
-    where = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path)
-    where = textwrap.shorten(where.lstrip("."), 200)
-    return ValidationError(f"{where}: {message}" if where else message)
 
 
 class SchemaField(models.JSONField):
@@ -129,3 +119,14 @@ class SchemaField(models.JSONField):
     def clone(self) -> Any:
         _, _, args, kwargs = self.deconstruct()
         return models.JSONField(*args, **kwargs)
+
+
+def _elide(message: str) -> str:
+    """jsonschema quotes the whole offending value first, and says what is wrong with it last."""
+    return message if len(message) <= 200 else f"{message[:60]}…{message[-120:]}"
+
+
+def _error_at(path: Iterable[str | int], message: str) -> ValidationError:
+    where = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path)
+    where = textwrap.shorten(where.lstrip("."), 200)
+    return ValidationError(f"{where}: {message}" if where else message)

@@ -13,13 +13,6 @@ from agentsettings.common.errors import Conflict
 COLUMN = "ciphertext"
 
 
-def keys() -> list[str]:
-    """The key file is read each time, so that a running server follows a rotation."""
-    file = settings.ENCRYPTION_KEY_FILE
-    listed = file.read_text() if file else settings.ENCRYPTION_KEY
-    return [key for entry in listed.split(",") if (key := entry.strip())]
-
-
 def encrypt(value: str) -> str:
     return cipher().encrypt(value.encode()).decode()
 
@@ -32,8 +25,16 @@ def decrypt(ciphertext: str) -> str:
 
 
 def cipher() -> MultiFernet:
+    """The first of the deployment's keys encrypts, and any of them decrypts."""
     digests = (hashlib.sha256(key.encode()).digest() for key in keys())
     return MultiFernet([Fernet(base64.urlsafe_b64encode(digest)) for digest in digests])
+
+
+def keys() -> list[str]:
+    """The key file is read each time, so that a running server follows a rotation."""
+    file = settings.ENCRYPTION_KEY_FILE
+    listed = file.read_text() if file else settings.ENCRYPTION_KEY
+    return [key for entry in listed.split(",") if (key := entry.strip())]
 
 
 def new_secret(kind: str) -> str:
@@ -42,4 +43,5 @@ def new_secret(kind: str) -> str:
 
 
 def digest(secret: str) -> str:
+    """For a `new_secret`, which is random enough that a fast hash protects it."""
     return hashlib.sha256(secret.encode()).hexdigest()

@@ -1,3 +1,5 @@
+"""`/healthz`, for load balancers: whether this node can reach the database."""
+
 from django.db import DatabaseError, connection
 from django.http import HttpRequest, JsonResponse
 from django.views.decorators.http import require_safe

@@ -12,7 +12,7 @@ from agentsettings.common.processes import end_with_parent
 
 @contextmanager
 def on_the_server(*, migrated: bool = True) -> Iterator[None]:
-    """Loads Django, so that models can be imported inside, and words what goes wrong."""
+    """Loads Django, so that models can be imported inside, and prints errors as messages."""
     import django
     from django.core.exceptions import ImproperlyConfigured, ValidationError
     from django.db import OperationalError, connections
@@ -37,7 +37,7 @@ def on_the_server(*, migrated: bool = True) -> Iterator[None]:
 
 
 def migrate_in_a_child() -> None:
-    """Python would keep the memory that migrating takes."""
+    """Migrating takes much memory, which this process would never give back."""
     from agentsettings.server.migrating import migrate
 
     with ProcessPoolExecutor(1, initializer=end_with_parent) as child:

@@ -1,4 +1,4 @@
-"""What every log record gains and loses. Loaded with the settings, so it imports no model."""
+"""Keeping tokens out of the log, and request ids in it. The settings load this: no models."""
 
 import logging
 from contextvars import ContextVar
@@ -19,7 +19,7 @@ def route_of(path: str) -> str:
 
 
 class RequestFilter(logging.Filter):
-    """Names the request in hand, and swaps the path that ends Django's messages for its route."""
+    """Adds the request's id. Django's messages end with a path, which becomes its route."""
 
     def filter(self, record: logging.LogRecord) -> bool:
         if current := request_id.get():

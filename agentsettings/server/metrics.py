@@ -23,7 +23,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from agentsettings.server import logs
 
-SHARED_DIRECTORY = "PROMETHEUS_MULTIPROC_DIR"
+DIRECTORY_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
+NO_REPLY = 499  # What nginx logs when the client leaves first.
 
 prometheus.disable_created_metrics()
 REGISTRY = prometheus.CollectorRegistry()
@@ -38,59 +39,21 @@ REQUEST_SECONDS = prometheus.Histogram(
     registry=REGISTRY,
 )
 
-NO_REPLY = 499  # What nginx logs when the client leaves first.
-
 logger = logging.getLogger("agentsettings.requests")
 
 
-@contextmanager
-def shared_among(workers: int) -> Iterator[None]:
-    """Workers started inside this add their counts together, whichever one is scraped."""
-    if workers == 1 or not settings.METRICS_TOKEN:
-        yield
-        return
-    # The files are memory-mapped, so on a full disk a count would crash its worker.
-    in_memory = "/dev/shm" if Path("/dev/shm").is_dir() else None
-    with TemporaryDirectory(prefix="agentsettings-metrics-", dir=in_memory) as directory:
-        os.environ[SHARED_DIRECTORY] = directory
-        yield
-
-
-def endpoint(gauges: Collector) -> ASGIApp:
-    """Beside Django, whose host check would refuse a scrape of a node's own address."""
-
-    def exposition() -> bytes:
-        counts = MultiProcessCollector(None) if SHARED_DIRECTORY in os.environ else REGISTRY
-        try:
-            return prometheus.generate_latest(counts) + prometheus.generate_latest(gauges)
-        finally:
-            connections.close_all()
-
-    async def scrape(request: Request) -> Response:
-        if not settings.METRICS_TOKEN:
-            return PlainTextResponse("Set AGENTSETTINGS_METRICS_TOKEN to serve metrics.", 404)
-        scheme, _, token = request.headers.get("authorization", "").partition(" ")
-        if scheme.lower() != "bearer" or not constant_time_compare(token, settings.METRICS_TOKEN):
-            advice = "Send the metrics token as 'Authorization: Bearer <token>'."
-            return PlainTextResponse(advice, 401, {"WWW-Authenticate": "Bearer"})
-        body = await asyncio.to_thread(exposition)
-        return Response(body, media_type=prometheus.CONTENT_TYPE_PLAIN_0_0_4)
-
-    return request_response(scrape)
-
-
 def observed(application: ASGIApp, route: str | None = None) -> ASGIApp:
-    """Without a `route`, it is looked up among Django's."""
+    """Counts each request under `route`, or else under the Django route that it matches."""
 
     async def observing(scope: Scope, receive: Receive, send: Send) -> None:
-        started, status, identity = time.perf_counter(), NO_REPLY, secrets.token_hex(8)
-        logs.request_id.set(identity)
+        started, status, request_id = time.perf_counter(), NO_REPLY, secrets.token_hex(8)
+        logs.request_id.set(request_id)
 
         async def send_with_id(message: Message) -> None:
             nonlocal status
             if message["type"] == "http.response.start":
                 status = message["status"]
-                headers = [*message.get("headers", []), (b"x-request-id", identity.encode())]
+                headers = [*message.get("headers", []), (b"x-request-id", request_id.encode())]
                 message = {**message, "headers": headers}
             await send(message)
 
@@ -110,3 +73,39 @@ def observed(application: ASGIApp, route: str | None = None) -> ASGIApp:
                 )
 
     return observing
+
+
+def endpoint(gauges: Collector) -> ASGIApp:
+    """Served outside Django, whose host check would refuse a scrape of a node's own address."""
+
+    def exposition() -> bytes:
+        counts = MultiProcessCollector(None) if DIRECTORY_VARIABLE in os.environ else REGISTRY
+        try:
+            return prometheus.generate_latest(counts) + prometheus.generate_latest(gauges)
+        finally:
+            connections.close_all()
+
+    async def scrape(request: Request) -> Response:
+        if not settings.METRICS_TOKEN:
+            return PlainTextResponse("Set AGENTSETTINGS_METRICS_TOKEN to serve metrics.", 404)
+        scheme, _, token = request.headers.get("authorization", "").partition(" ")
+        if scheme.lower() != "bearer" or not constant_time_compare(token, settings.METRICS_TOKEN):
+            advice = "Send the metrics token as 'Authorization: Bearer <token>'."
+            return PlainTextResponse(advice, 401, {"WWW-Authenticate": "Bearer"})
+        body = await asyncio.to_thread(exposition)
+        return Response(body, media_type=prometheus.CONTENT_TYPE_PLAIN_0_0_4)
+
+    return request_response(scrape)
+
+
+@contextmanager
+def shared_among(workers: int) -> Iterator[None]:
+    """Workers started inside this add their counts together, whichever one is scraped."""
+    if workers == 1 or not settings.METRICS_TOKEN:
+        yield
+        return
+    # The files are memory-mapped, so on a full disk a count would crash its worker.
+    in_memory = "/dev/shm" if Path("/dev/shm").is_dir() else None
+    with TemporaryDirectory(prefix="agentsettings-metrics-", dir=in_memory) as directory:
+        os.environ[DIRECTORY_VARIABLE] = directory
+        yield

@@ -18,7 +18,7 @@ begun = threading.Event()
 
 
 def watch_signals() -> None:
-    """uvicorn tells an application of a stop only after its requests have ended."""
+    """Sets `begun` on a signal. uvicorn itself says so only after every request has ended."""
     AppStatus.disable_automatic_graceful_drain()  # It would cut off calls that are under way.
     for number in (signal.SIGINT, signal.SIGTERM):
         if callable(stop_server := signal.getsignal(number)):
@@ -28,6 +28,6 @@ def watch_signals() -> None:
 def _begin(stop_server: Callable, number: int, frame: FrameType | None) -> None:
     if not begun.is_set():
         begun.set()
-        # A signal lands in the middle of some request, whose id this line must not carry.
+        # The signal interrupted some request. An empty context keeps its id off this line.
         Context().run(logger.info, "Stopping. Requests under way have %s seconds.", GRACE_SECONDS)
     stop_server(number, frame)

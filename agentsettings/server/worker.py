@@ -22,20 +22,6 @@ KEEP_TASKS = timedelta(days=1)
 logger = logging.getLogger(__name__)
 
 
-def batch_worker() -> Worker:
-    """Its `run` returns once no task is ready."""
-    return Worker(
-        queue_names=["*"],
-        excluded_queue_names=[],
-        backend_name="default",
-        worker_id=uuid4().hex,
-        batch=True,
-        interval=POLL_SECONDS,
-        startup_delay=False,
-        max_tasks=None,
-    )
-
-
 @asynccontextmanager
 async def working() -> AsyncIterator[None]:
     """On leaving, the task in hand gets a little time to finish, and no other starts."""
@@ -51,8 +37,25 @@ async def working() -> AsyncIterator[None]:
 
 
 def prune_tasks() -> None:
-    """A task that started so long ago has finished, or its worker was killed."""
+    """Any task that started a day ago has finished, or its worker was killed."""
     DBTaskResult.objects.filter(started_at__lt=timezone.now() - KEEP_TASKS).delete()
+
+
+def batch_worker() -> Worker:
+    """A worker whose `run` returns once no task is ready.
+
+    The `db_worker` command would install signal handlers, which only the main thread may do.
+    """
+    return Worker(
+        queue_names=["*"],
+        excluded_queue_names=[],
+        backend_name="default",
+        worker_id=uuid4().hex,
+        batch=True,
+        interval=POLL_SECONDS,
+        startup_delay=False,
+        max_tasks=None,
+    )
 
 
 def _work(worker: Worker, stopping: threading.Event) -> None:
@@ -62,7 +65,7 @@ def _work(worker: Worker, stopping: threading.Event) -> None:
             if DBTaskResult.objects.ready().exists():
                 worker.run()
         except Exception as error:
-            is_ours = not outage_behind(error)
-            logger.error("Could not run background tasks: %s", error, exc_info=is_ours)
+            is_bug = not outage_behind(error)
+            logger.error("Could not run background tasks: %s", error, exc_info=is_bug)
             connections.close_all()
     connections.close_all()

@@ -1,3 +1,5 @@
+"""How the app is put together, whatever the deployment."""
+
 from agentsettings.settings.environment import ASSETS
 from agentsettings.settings.security import OIDC_ISSUER, SSO_APPS
 

@@ -27,19 +27,19 @@ if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
         "transaction_mode": "IMMEDIATE",
         "timeout": 30,
         # With less than FULL, a power cut can undo a commit, such as the claim on an approval.
-        # Each thread has its own page cache, and the system caches the file anyway.
+        # The page cache is small: each thread has its own, and the system caches the file anyway.
         "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA cache_size=128",
     }
 else:
     # A host that has vanished would otherwise keep each request waiting for many minutes.
-    PATIENCE = {"connect_timeout": 10, "keepalives_idle": 10, "tcp_user_timeout": 30_000}
-    DATABASES["default"]["OPTIONS"] = PATIENCE | DATABASES["default"].get("OPTIONS", {})
+    _timeouts = {"connect_timeout": 10, "keepalives_idle": 10, "tcp_user_timeout": 30_000}
+    DATABASES["default"]["OPTIONS"] = _timeouts | DATABASES["default"].get("OPTIONS", {})
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 CACHES = {
     "default": {
         "BACKEND": "django.core.cache.backends.db.DatabaseCache",
         "LOCATION": "cache",
-        # Culling would forget sign-in throttles.
+        # A full cache drops entries, which would lift sign-in throttles.
         "OPTIONS": {"MAX_ENTRIES": 100_000},
     }
 }

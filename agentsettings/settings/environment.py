@@ -13,7 +13,6 @@ from agentsettings.common.home import data_directory, generated_key
 
 Number = TypeVar("Number", int, float)
 
-
 PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries templates/ and static/ inside the package; a checkout has them beside it.
 ASSETS = PACKAGE if (PACKAGE / "templates").is_dir() else PACKAGE.parent
@@ -23,7 +22,7 @@ LOOPBACK_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
 
 
 def text(name: str) -> str:
-    """Not by django-environ, which takes a key that starts with $ for another variable's name."""
+    """django-environ would read a value that starts with $ as another variable's name."""
     return os.environ.get(name, "").strip()
 
 
@@ -38,17 +37,7 @@ def amount(name: str, default: Number) -> Number:
     raise ImproperlyConfigured(f"{name} must be a number above zero, such as {default:g}.")
 
 
-DATABASE_URL = text("DATABASE_URL")
-PUBLIC_URL = text("AGENTSETTINGS_PUBLIC_URL").rstrip("/").lower()
-_origin = re.fullmatch(r"https?://(?P<host>[a-z0-9][a-z0-9.-]*|\[[0-9a-f:]+\])(:\d+)?", PUBLIC_URL)
-if PUBLIC_URL and not _origin:
-    raise ImproperlyConfigured(
-        "AGENTSETTINGS_PUBLIC_URL must look like https://agents.example.com, with no path."
-    )
-PUBLIC_HOST = _origin["host"] if _origin else ""
-
-
-def deployment_key(name: str) -> str:
+def _deployment_key(name: str) -> str:
     """Nodes that share a database must share their keys, so only SQLite generates them."""
     variable = f"AGENTSETTINGS_{name.upper()}_KEY"
     if key := text(variable):
@@ -60,7 +49,16 @@ def deployment_key(name: str) -> str:
     return generated_key(HOME / f"{name}.key")
 
 
+DATABASE_URL = text("DATABASE_URL")
+PUBLIC_URL = text("AGENTSETTINGS_PUBLIC_URL").rstrip("/").lower()
+_origin = re.fullmatch(r"https?://(?P<host>[a-z0-9][a-z0-9.-]*|\[[0-9a-f:]+\])(:\d+)?", PUBLIC_URL)
+if PUBLIC_URL and not _origin:
+    raise ImproperlyConfigured(
+        "AGENTSETTINGS_PUBLIC_URL must look like https://agents.example.com, with no path."
+    )
+PUBLIC_HOST = _origin["host"] if _origin else ""
+
 DEBUG = flag("AGENTSETTINGS_DEBUG")
-SECRET_KEY = deployment_key("secret")
-ENCRYPTION_KEY = deployment_key("encryption")
+SECRET_KEY = _deployment_key("secret")
+ENCRYPTION_KEY = _deployment_key("encryption")
 ENCRYPTION_KEY_FILE = None if text("AGENTSETTINGS_ENCRYPTION_KEY") else HOME / "encryption.key"

@@ -41,7 +41,7 @@ class Slice(Schema):
 class Window(Slice):
     def of(self, rows: QuerySet | Sequence[Any]) -> dict[str, Any]:
         count = rows.count() if isinstance(rows, QuerySet) else len(rows)
-        end = min(self.offset + self.limit, count)  # An empty slice saves a second search.
+        end = min(self.offset + self.limit, count)  # With no matches, no second query runs.
         return {"items": list(rows[self.offset : end]), "count": count}
 
 
@@ -78,7 +78,7 @@ class JsonObjectParser(Parser):
 
 class Api(NinjaAPI):
     def get_openapi_operation_id(self, operation: Operation) -> str:
-        """Ninja's own include the module, so generated clients would break when code moves."""
+        """Ninja's default names the module, so moving code would break generated clients."""
         return operation.view_func.__name__
 
 
@@ -93,7 +93,8 @@ def create_api(routers: Sequence[Router], auth: HttpBearer) -> NinjaAPI:
     )
     for router in routers:
         for operation in _operations_of(router):
-            if operation.auth_param is not None:  # A webhook's sender may add its own.
+            # A webhook has no token, and its sender may add parameters of its own.
+            if operation.auth_param is not None:
                 operation.view_func = _with_strict_parameters(operation)
         api.add_router("", router)
     api.exception_handler(Refusal)(_refused)
@@ -115,7 +116,7 @@ def _with_strict_parameters(operation: Operation) -> Callable[..., Any]:
     view = operation.view_func
     # For each source, the names that it takes and whether each may be repeated.
     known: dict[str, dict[str, bool]] = {"query": {}, "form": {}}
-    for model in operation.models:
+    for model in operation.models:  # Undocumented, so pyproject.toml caps Ninja's version.
         if (names := known.get(model.__ninja_param_source__)) is not None:
             lists = model.__ninja_collection_fields__
             names |= {name: name in lists for name in model.__ninja_flatten_map__}

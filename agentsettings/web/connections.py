@@ -1,4 +1,8 @@
-"""Django gives each request a thread and a connection of its own, and PostgreSQL has few."""
+"""Keeping requests from using up PostgreSQL's connections. Django opens one for each request.
+
+Django's connection pool would not do. Waiting pages would take the connections that the gateway
+needs, and while the database is down each request would wait out the pool's timeout.
+"""
 
 import threading
 from collections.abc import Callable

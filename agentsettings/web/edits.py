@@ -34,8 +34,8 @@ def merged(
     """Lays what was typed over what is saved now, which is the form's `initial` unless given.
 
     A control that both sides changed gets an error. Call this once the form has all its fields.
-    With `by_key`, the keys of a JSON object are independent, and merge as controls do. Someone who
-    `vouches` for all of the form by saving it is shown every change of others' as a conflict.
+    With `by_key`, each key of a JSON object merges by itself, as a control does. Use `vouches`
+    where saving approves the whole form: any change that someone else made is then a conflict.
     """
     if form.is_bound and not hasattr(request, "has_turn"):
         raise ImproperlyConfigured("A view that edits needs `edits=True` or `taking_turn`.")
@@ -62,7 +62,7 @@ def merged(
             mine[str(control.label)] = _readable(field, control.data)
     for name in contested:
         form.add_error(name, CONFLICT)
-    # For `forms/merging.html`. The person has now seen their values, so the next save goes through.
+    # For `forms/merging.html`. It shows the others' values, so the next save is no conflict.
     vars(form).update(opened=urlencode(fingerprints), conflicts=diff(theirs, mine))
     return form
 

@@ -16,7 +16,7 @@ from agentsettings.common.autonomy import AXIS_LABELS, EFFECTS, LEVEL_CHOICES, A
 from agentsettings.common.text import split_words, unix_newlines
 from agentsettings.common.validation import parse_json, require_schema
 
-LISTED = 50
+LISTED = 50  # The most rows that a `Picker` lists.
 
 
 class Renderer(TemplatesSetting):
@@ -151,6 +151,8 @@ class AutonomyForm(forms.Form):
 
 @dataclass(frozen=True)
 class Options:
+    """The choices that a `Picker` lists."""
+
     labels: dict[str, str]
     has_more: bool
 

@@ -1,4 +1,4 @@
-"""Refusing a request before it costs anything, if it is too large or comes too often."""
+"""Refusing a request that is too large or comes too often, before Django does any work for it."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -14,12 +14,13 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from agentsettings.common.errors import Refusal, Throttled, TooLarge
 
-HEAD_BYTES = 64 * 1024
+MAX_HEAD_BYTES = 64 * 1024
 
 
 def with_bounded_rate(
     application: ASGIApp, per_minute: int, refuse: Callable[[Scope, Refusal], Response]
 ) -> ASGIApp:
+    """Counts in memory, so it costs no query and each worker process counts for itself."""
     counts: Counter[int] = Counter()
     counted_minute = 0
 
@@ -41,28 +42,13 @@ def with_bounded_rate(
     return bounding
 
 
-def _caller(request: Request) -> str | None:
-    """Unchecked: a made-up credential gets its own count, but opens nothing."""
-    if words := request.headers.get("authorization", "").split():
-        return words[-1]  # The token alone, however the scheme is spelt or spaced.
-    session = request.cookies.get(settings.SESSION_COOKIE_NAME)
-    return session or (request.client and request.client.host)
-
-
-def too_large(limit: int) -> TooLarge:
-    return TooLarge(f"That is too large to send: the limit is {filesizeformat(limit)}.")
-
-
-def limit_for_django(headers: Headers) -> int:
-    is_upload = headers.get("content-type", "").lower().startswith("multipart/form-data")
-    return settings.UPLOAD_MAX_SIZE if is_upload else settings.DATA_UPLOAD_MAX_MEMORY_SIZE
-
-
 def with_bounded_body(
     application: ASGIApp,
     limit_for: Callable[[Headers], int],
     refuse: Callable[[Scope, Refusal], ASGIApp],
 ) -> ASGIApp:
+    """Django would store the whole body before it checked the size."""
+
     async def bounding(scope: Scope, receive: Receive, send: Send) -> None:
         headers = Headers(scope=scope)
         limit, received = limit_for(headers), 0
@@ -85,6 +71,15 @@ def with_bounded_body(
     return bounding
 
 
+def limit_for_django(headers: Headers) -> int:
+    is_upload = headers.get("content-type", "").lower().startswith("multipart/form-data")
+    return settings.UPLOAD_MAX_SIZE if is_upload else settings.DATA_UPLOAD_MAX_MEMORY_SIZE
+
+
+def too_large(limit: int) -> TooLarge:
+    return TooLarge(f"That is too large to send: the limit is {filesizeformat(limit)}.")
+
+
 class BoundedHeadProtocol(HttpToolsProtocol):
     """uvicorn's parser would collect a request's address and headers without end."""
 
@@ -95,13 +90,13 @@ class BoundedHeadProtocol(HttpToolsProtocol):
         if self._head_bytes is None:
             super().data_received(data)
             return
-        room = HEAD_BYTES - self._head_bytes
+        room = MAX_HEAD_BYTES - self._head_bytes
         self._head_bytes += len(data[:room])
         super().data_received(data[:room])
         if self.transport.is_closing():
             return
-        if self._head_bytes == HEAD_BYTES:
-            self.send_400_response(f"The address and headers exceed {HEAD_BYTES // 1024} KB.")
+        if self._head_bytes == MAX_HEAD_BYTES:
+            self.send_400_response(f"The address and headers exceed {MAX_HEAD_BYTES // 1024} KB.")
         elif rest := data[room:]:
             self.data_received(rest)
 
@@ -112,3 +107,11 @@ class BoundedHeadProtocol(HttpToolsProtocol):
     def on_message_complete(self) -> None:
         self._head_bytes = 0
         super().on_message_complete()
+
+
+def _caller(request: Request) -> str | None:
+    """The credential is not checked here. A made-up one gets its own count, but no access."""
+    if words := request.headers.get("authorization", "").split():
+        return words[-1]  # The token alone, however the scheme is spelt or spaced.
+    session = request.cookies.get(settings.SESSION_COOKIE_NAME)
+    return session or (request.client and request.client.host)

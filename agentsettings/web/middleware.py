@@ -1,3 +1,5 @@
+"""Small middleware, in the order that a request meets it."""
+
 from collections.abc import AsyncIterator, Callable, Iterable
 from typing import Any
 
@@ -22,38 +24,25 @@ class Middleware:
         self.get_response = get_response
 
 
+class StaticFilesMiddleware(WhiteNoiseMiddleware):
+    """WhiteNoise, streaming asynchronously when the server does."""
+
+    def serve(self, static_file: object, request: HttpRequest) -> HttpResponseBase:
+        async def stream(chunks: Iterable[bytes]) -> AsyncIterator[bytes]:
+            for chunk in chunks:
+                yield chunk
+
+        response = super().serve(static_file, request)
+        if isinstance(request, ASGIRequest):
+            response.streaming_content = stream(response.streaming_content)
+        return response  # type: ignore[no-any-return]
+
+
 class KnownHostMiddleware(CommonMiddleware):
-    """Django's check of the host name, except that a load balancer asks each node by address."""
+    """Django's host check, except for `/healthz`: a load balancer asks each node by address."""
 
     def process_request(self, request: HttpRequest) -> Any:
         return None if request.path == "/healthz" else super().process_request(request)
-
-
-class HtmxResponseMiddleware(Middleware):
-    """Lets views redirect as usual: htmx then swaps in the new page without a reload.
-
-    A form is never sent on to the sign-in page, which would drop what was typed.
-    """
-
-    def __call__(self, request: HttpRequest) -> HttpResponseBase:
-        response = self.get_response(request)
-        if is_htmx(request) and response.status_code == 302:
-            if request.user.is_authenticated:
-                response = HttpResponseLocation(
-                    response["Location"], target="#page", select="#page", swap="outerHTML"
-                )
-            else:
-                response = refuse(request, 401, "You are signed out. Sign in again in a new tab.")
-        elif _leads_to_sign_in(response) and "submission" in request.POST:
-            advice = "Sign in again in a new tab, then go back here: what you typed is still there."
-            response = refuse(request, 401, f"You are signed out. {advice}")
-        patch_vary_headers(response, ["HX-Request", "HX-Target"])
-        return response
-
-
-def _leads_to_sign_in(response: HttpResponseBase) -> bool:
-    location = response.get("Location") or ""
-    return location.startswith(f"{resolve_url(settings.LOGIN_URL)}?next=")
 
 
 class RefusalMiddleware(Middleware):
@@ -83,15 +72,28 @@ class RefusalMiddleware(Middleware):
         return None
 
 
-class StaticFilesMiddleware(WhiteNoiseMiddleware):
-    """WhiteNoise, streaming asynchronously when the server does."""
+class HtmxResponseMiddleware(Middleware):
+    """Lets views redirect as usual: htmx then swaps in the new page without a reload.
 
-    def serve(self, static_file: object, request: HttpRequest) -> HttpResponseBase:
-        async def stream(chunks: Iterable[bytes]) -> AsyncIterator[bytes]:
-            for chunk in chunks:
-                yield chunk
+    A form is never sent on to the sign-in page, which would drop what was typed.
+    """
 
-        response = super().serve(static_file, request)
-        if isinstance(request, ASGIRequest):
-            response.streaming_content = stream(response.streaming_content)
-        return response  # type: ignore[no-any-return]
+    def __call__(self, request: HttpRequest) -> HttpResponseBase:
+        response = self.get_response(request)
+        if is_htmx(request) and response.status_code == 302:
+            if request.user.is_authenticated:
+                response = HttpResponseLocation(
+                    response["Location"], target="#page", select="#page", swap="outerHTML"
+                )
+            else:
+                response = refuse(request, 401, "You are signed out. Sign in again in a new tab.")
+        elif _leads_to_sign_in(response) and "submission" in request.POST:
+            advice = "Sign in again in a new tab, then go back here: what you typed is still there."
+            response = refuse(request, 401, f"You are signed out. {advice}")
+        patch_vary_headers(response, ["HX-Request", "HX-Target"])
+        return response
+
+
+def _leads_to_sign_in(response: HttpResponseBase) -> bool:
+    location = response.get("Location") or ""
+    return location.startswith(f"{resolve_url(settings.LOGIN_URL)}?next=")

@@ -18,11 +18,7 @@ from django_htmx.http import reselect, reswap, retarget
 
 from agentsettings.web.edits import has_conflict
 
-COUNTED_AHEAD = 500
-
-
-def is_htmx(request: HttpRequest) -> bool:
-    return request.headers.get("HX-Request") == "true"
+COUNTED_AHEAD = 500  # Rows of a history, past the start of the page that is shown.
 
 
 def render_page(
@@ -58,12 +54,12 @@ def paginate(request: HttpRequest, rows: QuerySet | Sequence[Any], per_page: int
     return Paginator(rows, per_page).get_page(request.GET.get("page"))
 
 
-def absolute_url(request: HttpRequest, path: str) -> str:
-    return settings.PUBLIC_URL + path if settings.PUBLIC_URL else request.build_absolute_uri(path)
-
-
-def server_url(request: HttpRequest) -> str:
-    return absolute_url(request, "/").removesuffix("/")
+def paginate_history(request: HttpRequest, rows: QuerySet, per_page: int = 25) -> Page:
+    """For a list that only ever gets longer."""
+    asked = request.GET.get("page", "")
+    number = max(int(asked[:9]), 1) if asked.isdecimal() else 1
+    most = (number - 1) * per_page + COUNTED_AHEAD
+    return _HistoryPaginator(rows, per_page, most).get_page(number)
 
 
 def zip_download(files: Mapping[str, bytes], *, filename: str) -> HttpResponse:
@@ -78,19 +74,26 @@ def zip_download(files: Mapping[str, bytes], *, filename: str) -> HttpResponse:
 def streamed_download(
     request: HttpRequest, chunks: Iterator[bytes], *, filename: str, content_type: str
 ) -> StreamingHttpResponse:
-    # Django reads an iterator of the wrong kind for its server into memory before sending any.
+    """Sends a file while it is still being made."""
+    # Under ASGI, Django would read a plain iterator to its end before sending any of it.
     content = _in_the_requests_thread(chunks) if isinstance(request, ASGIRequest) else chunks
     headers = {"Content-Disposition": content_disposition_header(True, filename)}
     return StreamingHttpResponse(content, content_type=content_type, headers=headers)
 
 
-async def _in_the_requests_thread(chunks: Iterator[bytes]) -> AsyncIterator[bytes]:
-    next_chunk = sync_to_async(lambda: next(chunks, None))
-    while (chunk := await next_chunk()) is not None:
-        yield chunk
+def absolute_url(request: HttpRequest, path: str) -> str:
+    return settings.PUBLIC_URL + path if settings.PUBLIC_URL else request.build_absolute_uri(path)
 
 
-class HistoryPaginator(Paginator):
+def server_url(request: HttpRequest) -> str:
+    return absolute_url(request, "/").removesuffix("/")
+
+
+def is_htmx(request: HttpRequest) -> bool:
+    return request.headers.get("HX-Request") == "true"
+
+
+class _HistoryPaginator(Paginator):
     """Counts no further than `most`, since a full count reads every row."""
 
     def __init__(self, rows: QuerySet, per_page: int, most: int) -> None:
@@ -99,8 +102,7 @@ class HistoryPaginator(Paginator):
         self.count, self.has_more = min(counted, most), counted > most
 
 
-def paginate_history(request: HttpRequest, rows: QuerySet, per_page: int = 25) -> Page:
-    asked = request.GET.get("page", "")
-    number = max(int(asked[:9]), 1) if asked.isdecimal() else 1
-    most = (number - 1) * per_page + COUNTED_AHEAD
-    return HistoryPaginator(rows, per_page, most).get_page(number)
+async def _in_the_requests_thread(chunks: Iterator[bytes]) -> AsyncIterator[bytes]:
+    next_chunk = sync_to_async(lambda: next(chunks, None))
+    while (chunk := await next_chunk()) is not None:
+        yield chunk

@@ -34,7 +34,7 @@ UNFINISHED = (
 
 
 class Receipt:
-    """Files a reply under keys made from the request, so only its repeat can find or read it."""
+    """Names and encrypts a reply with keys made from its request, so only a repeat can read it."""
 
     def __init__(self, contents: str, cookies: Mapping[str, str]) -> None:
         browser = [cookies.get(settings.SESSION_COOKIE_NAME), cookies[settings.CSRF_COOKIE_NAME]]
@@ -56,7 +56,7 @@ class Receipt:
 
 
 class ActOnceMiddleware(Middleware):
-    """Outside the session and the CSRF check, because the first request may have signed in."""
+    """Runs before the session and CSRF checks, since a sign-in changes both for its repeat."""
 
     def __call__(self, request: HttpRequest) -> HttpResponseBase:
         if not (contents := _contents(request)):

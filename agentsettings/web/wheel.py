@@ -12,7 +12,7 @@ from zipfile import ZIP_DEFLATED, ZipFile
 from django.conf import settings
 
 PACKAGES = ["agentsettings", "capabilities", "profiles", "governor"]
-# Named, so that a key or a database left in a checkout is never handed out.
+# Only these are shipped, so that a key or a database left in a checkout is never handed out.
 SHIPPED = {".py", ".html", ".txt", ".md", ".css", ".js", ".svg", ".gz"}
 WHEEL = b"Wheel-Version: 1.0\nGenerator: agentsettings\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
 
@@ -22,7 +22,7 @@ def filename() -> str:
 
 
 def chunks() -> Iterator[bytes]:
-    """Built on disk, a file at a time, because a worker would keep the memory."""
+    """Built on disk, a file at a time, because a worker would never give the memory back."""
     record, rows = f"{_stem()}.dist-info/RECORD", io.StringIO()
     listing = csv.writer(rows)
     with TemporaryFile() as wheel:

@@ -47,10 +47,10 @@ class Actor:
     guard: Callable[["Actor"], AbstractContextManager[object]] = field(
         default=nullcontext, compare=False, repr=False
     )
-    """Wraps every change. A page's guard asks its person before a change widens access."""
+    """Wraps every change. On a page, it asks for confirmation of a change that widens access."""
 
     def unasked(self) -> "Actor":
-        """For a change that is only a preview, or that nobody could have been asked about."""
+        """Without the guard: for a preview, or a change that nobody is there to confirm."""
         return replace(self, guard=nullcontext)
 
     def can(self, right: Right) -> bool:
@@ -113,7 +113,7 @@ def actor_in(user: User, slug: str) -> Actor:
 
 
 def actors_of(user: User) -> list[Actor]:
-    """In one order, so that two changes that span workspaces never wait for each other."""
+    """Always in the same order, so that two changes that span workspaces cannot deadlock."""
     rows = memberships().filter(user=user).order_by("content_object_id")
     return [Actor(user, row.content_object, row.role) for row in rows]
 
@@ -134,7 +134,7 @@ def set_role(user: User, workspace: Workspace, role: Role | None) -> None:
 
 def lock_deployment() -> None:
     """Makes others who create people or workspaces wait. Take it before any workspace's lock."""
-    # An empty table has no row to lock, so they queue on one that always exists.
+    # There may be no user or workspace to lock yet, so lock a row that always exists.
     Permission.objects.select_for_update(no_key=True).get(codename="add_user")
 
 

@@ -1,3 +1,5 @@
+"""The API's routes for terminal logins, the workspace, its projects and its audit log."""
+
 from datetime import date, datetime
 from typing import Annotated, Any
 
@@ -104,7 +106,8 @@ class LoginSecret(Input):
 def start_login(request: HttpRequest, body: LoginIn) -> Status[LoginOut]:
     address = get_adapter().get_client_ip(request)
     login, secret = tokens.login_start(machine=body.machine, scope=body.scope, address=address)
-    return Status(201, LoginOut(code=login.code, secret=secret, expires_in=tokens.LIFETIME.seconds))
+    expires_in = tokens.LOGIN_LIFETIME.seconds
+    return Status(201, LoginOut(code=login.code, secret=secret, expires_in=expires_in))
 
 
 @router.post("/logins/collect", response=tokens.Answer, auth=None)

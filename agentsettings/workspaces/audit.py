@@ -1,4 +1,7 @@
-"""Writing the audit log. Services call this inside the transaction that makes the change."""
+"""Writing the audit log, and deleting what has expired from it.
+
+A service records its change inside the transaction that makes it.
+"""
 
 from collections.abc import Mapping
 from datetime import timedelta
@@ -12,9 +15,7 @@ from agentsettings.workspaces.access import Actor
 from agentsettings.workspaces.models import AuditEvent, Workspace
 from agentsettings.workspaces.models.audit import Action
 
-__all__ = ["Action", "WorkspaceAction", "assign", "changes", "record", "record_in"]
-
-BATCH = 5000
+DELETE_BATCH = 5000
 
 
 class WorkspaceAction(Action):
@@ -102,7 +103,7 @@ def delete_expired_events() -> None:
     for workspace in Workspace.objects.all():
         if days := workspace.audit_retention_days:
             cutoff = timezone.now() - timedelta(days=days)
-            oldest = workspace.audit_events.order_by("id").values("id")[:BATCH]
+            oldest = workspace.audit_events.order_by("id").values("id")[:DELETE_BATCH]
             expired = workspace.audit_events.filter(id__in=oldest, created_at__lt=cutoff)
             if expired.exists():  # Even an empty DELETE takes SQLite's write lock.
                 expired.delete()

@@ -1,7 +1,8 @@
 """Finding events at a cost that does not grow with the log.
 
-Every index slows every tool call, so few filters have one. Instead a page starts from an event's id
-and looks through `REACH` events at most; if it is not full by then, it says where to go on from.
+Every tool call writes an event, and each index slows that, so few filters have one. Instead a page
+starts at an event's id and reads at most `REACH` events. If it is not full by then, it says where
+to go on from.
 """
 
 import re
@@ -96,7 +97,7 @@ class Search:
 
 
 def _candidates(workspace: Workspace, filters: Filters) -> tuple[QuerySet[AuditEvent], Filters]:
-    """The narrowest set of rows that one index lists in order, and the filter that it settles."""
+    """The fewest rows that one index can list in order, and the filter that they already meet."""
     log = workspace.audit_events
     if filters.run and workspace.runs.filter(pk=filters.run).exists():
         return AuditEvent.objects.filter(run_id=filters.run), Filters(run=filters.run)

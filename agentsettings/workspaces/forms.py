@@ -1,3 +1,5 @@
+"""The forms of the set-up, General, Projects, Members and API tokens pages."""
+
 import re
 import unicodedata
 from dataclasses import dataclass
@@ -15,7 +17,8 @@ from agentsettings.workspaces.placement import group_names
 from agentsettings.workspaces.services.invitations import MOST_AT_ONCE
 from agentsettings.workspaces.services.tokens import right_to_confirm
 
-LONGEST = 254
+# For reading pasted email addresses.
+MAX_ADDRESS_LENGTH = 254
 DISPLAY_NAME = re.compile(r'"[^"\n]{0,200}" ?(?=<)')
 SEPARATORS = re.compile(r"""[\s,;:|<>()\[\]"“”«»、]+""")
 DECORATION = "'‘`*.!?•-"
@@ -29,30 +32,6 @@ class Pasted:
     """In lower case, each once."""
     ignored: list[str]
     """What may have been meant as an address, and has no @."""
-
-
-def read_addresses(text: str) -> Pasted:
-    visible = "".join(c for c in text if unicodedata.category(c) != "Cf").replace("’", "'")
-    addresses, ignored = [], []
-    for line in unicodedata.normalize("NFKC", visible).splitlines():
-        words = [word.strip(DECORATION) for word in SEPARATORS.split(DISPLAY_NAME.sub("", line))]
-        if found := [word.lower() for word in words if "@" in word]:
-            addresses += found
-            ignored += [word for word in words if "@" not in word and DOTTED.search(word)]
-        elif any(map(str.isalnum, line)):
-            ignored.append(line.strip())
-    addresses = list(dict.fromkeys(addresses))
-    if wrong := [address for address in addresses if not _is_valid(address)]:
-        raise ValidationError(f"Not an email address: {', '.join(wrong[:10])}")
-    return Pasted(addresses, ignored)
-
-
-def _is_valid(address: str) -> bool:
-    try:
-        validate_email(address)
-    except ValidationError:
-        return False
-    return len(address) <= LONGEST
 
 
 class SignUpForm(forms.Form):
@@ -180,7 +159,7 @@ class RoleForm(forms.Form):
 
     def __init__(self, *args: Any, actor: Actor, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        # The widget alone, so that a forced choice meets the service's refusal.
+        # Only the widget is limited, so that forcing another role gets the service's 403.
         offered = [(role.value, role.label) for role in Role if actor.can(right_to_grant(role))]
         self.fields["role"].widget.choices = offered
 
@@ -240,3 +219,28 @@ class LoginConfirmForm(forms.Form):
         allowed = [a.workspace.slug for a in actors if a.can(right_to_confirm(login))]
         self.fields["workspace"].choices = choices  # type: ignore[attr-defined]
         self.fields["workspace"].widget.choices = [(slug, choices[slug]) for slug in allowed]
+
+
+def read_addresses(text: str) -> Pasted:
+    """Finds the email addresses in what people paste from mail clients, spreadsheets and chat."""
+    visible = "".join(c for c in text if unicodedata.category(c) != "Cf").replace("’", "'")
+    addresses, ignored = [], []
+    for line in unicodedata.normalize("NFKC", visible).splitlines():
+        words = [word.strip(DECORATION) for word in SEPARATORS.split(DISPLAY_NAME.sub("", line))]
+        if found := [word.lower() for word in words if "@" in word]:
+            addresses += found
+            ignored += [word for word in words if "@" not in word and DOTTED.search(word)]
+        elif any(map(str.isalnum, line)):
+            ignored.append(line.strip())
+    addresses = list(dict.fromkeys(addresses))
+    if wrong := [address for address in addresses if not _is_valid_address(address)]:
+        raise ValidationError(f"Not an email address: {', '.join(wrong[:10])}")
+    return Pasted(addresses, ignored)
+
+
+def _is_valid_address(address: str) -> bool:
+    try:
+        validate_email(address)
+    except ValidationError:
+        return False
+    return len(address) <= MAX_ADDRESS_LENGTH

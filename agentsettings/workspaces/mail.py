@@ -8,6 +8,7 @@ from smtplib import SMTPDataError, SMTPRecipientsRefused
 from typing import Any
 
 from allauth.account.adapter import DefaultAccountAdapter
+from allauth.core import ratelimit
 from django.core.mail import EmailMessage, get_connection
 from django.http import HttpRequest
 from django.template.loader import render_to_string
@@ -26,7 +27,7 @@ RETRY_AFTER = [timedelta(minutes=minutes) for minutes in (1, 2, 5, 15)]
 logger = logging.getLogger(__name__)
 
 
-# Links are made inside the tasks, because a task's arguments are stored.
+# A task's arguments are stored in the database, so each task makes its secret link itself.
 @task()
 def mail_reset_link(user_id: int, origin: str, attempt: int = 0) -> None:
     user = User.objects.get(pk=user_id)
@@ -61,23 +62,6 @@ def mail_invitations(sender: Actor, role: Role, links: Mapping[str, str]) -> set
     return accepted
 
 
-def _send_or_retry(
-    message: EmailMessage, sender: Task[..., None], user_id: int, origin: str, attempt: int
-) -> None:
-    try:
-        message.send()
-    except OSError as error:
-        logger.error("Could not send “%s” (attempt %d): %s", message.subject, attempt + 1, error)
-        if attempt < len(RETRY_AFTER):
-            later = sender.using(run_after=timezone.now() + RETRY_AFTER[attempt])
-            later.enqueue(user_id, origin, attempt + 1)
-
-
-def _message(template: str, address: str, **context: Any) -> EmailMessage:
-    subject, _, body = render_to_string(f"mail/{template}.txt", context).partition("\n\n")
-    return EmailMessage(" ".join(subject.split()), body.strip(), to=[address])
-
-
 class AccountAdapter(DefaultAccountAdapter):
     def is_open_for_signup(self, request: HttpRequest) -> bool:
         return False
@@ -88,8 +72,26 @@ class AccountAdapter(DefaultAccountAdapter):
 
     def lift_sign_in_lock(self, user: User) -> None:
         # After a reset, allauth does this only for the addresses in its own table, which is empty.
-        self._delete_login_attempts_cached_email(self.request, email=user.email)
+        ratelimit.clear(self.request, action="login_failed", key=user.email)
 
     def _get_login_attempts_cache_key(self, request: HttpRequest, **credentials: Any) -> str:
-        # allauth adds the Host header, where each made-up port would earn five more guesses.
+        # allauth's key includes the Host header, so each made-up port would earn five more guesses.
+        # There is no public hook for this, so pyproject.toml caps allauth's version.
         return str(credentials.get("email", credentials.get("username", ""))).lower()
+
+
+def _send_or_retry(
+    message: EmailMessage, mailing: Task[..., None], user_id: int, origin: str, attempt: int
+) -> None:
+    try:
+        message.send()
+    except OSError as error:
+        logger.error("Could not send “%s” (attempt %d): %s", message.subject, attempt + 1, error)
+        if attempt < len(RETRY_AFTER):
+            later = mailing.using(run_after=timezone.now() + RETRY_AFTER[attempt])
+            later.enqueue(user_id, origin, attempt + 1)
+
+
+def _message(template: str, address: str, **context: Any) -> EmailMessage:
+    subject, _, body = render_to_string(f"mail/{template}.txt", context).partition("\n\n")
+    return EmailMessage(" ".join(subject.split()), body.strip(), to=[address])

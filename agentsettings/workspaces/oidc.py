@@ -32,7 +32,7 @@ class ProviderFailed(Refusal):
 
 
 class Vouched(Exception):
-    """Ends allauth's part, once it knows who this is."""
+    """Raised to stop allauth once the provider has named the person. We do the signing in."""
 
     def __init__(self, login: SocialLogin) -> None:
         self.login = login
@@ -73,7 +73,7 @@ class SignInAdapter(DefaultSocialAccountAdapter):
 
 
 def authorization_url(request: HttpRequest, errand: Mapping[str, Any]) -> str:
-    """Where to send the browser. The errand waits in the session for its return."""
+    """Where to send the browser. `errand` says why, and is kept until the browser returns."""
     with _asking_provider():
         provider = SignInAdapter().get_provider(request)
         return str(provider.redirect(request, AuthProcess.LOGIN, data=errand).url)

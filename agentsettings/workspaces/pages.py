@@ -34,6 +34,7 @@ def page(
         @require_http_methods(list(rights))
         def guarded(request: HttpRequest, workspace: str, **kwargs: Any) -> HttpResponseBase:
             actor = actor_in(signed_in_user(request), workspace)
+            # `AskFirstMiddleware` gives each request its guard.
             actor = replace(actor, guard=request.guard)  # type: ignore[attr-defined]
             actor.require(rights[str(request.method)])
             request.actor = actor  # type: ignore[attr-defined]

@@ -16,19 +16,18 @@ accounts = [
     path("login/", allauth.login, name="account_login"),
     path("logout/", allauth.logout, name="account_logout"),
     path("inactive/", allauth.account_inactive, name="account_inactive"),
-    path("password/change/", account.change, name="account_change_password"),
+    path("password/change/", account.change_password, name="account_change_password"),
     path("password/reset/", account.ask_to_reset, name="account_reset_password"),
     path("password/reset/sent/", allauth.password_reset_done, name="account_reset_password_done"),
     path(
         "password/reset/<slug:uidb36>/<slug:key>/",
-        account.reset,
+        account.reset_password,
         name="account_reset_password_from_key",
     ),
     path("verify/", account.verify_address, name="verify_address"),
-    path("sso/", account.start, name="sso"),
-    path("sso/callback/", account.callback, name="sso_callback"),
+    path("sso/", account.sso_start, name="sso"),
+    path("sso/callback/", account.sso_callback, name="sso_callback"),
 ]
-
 
 site_wide = [
     path("", entry.home, name="home"),

@@ -4,7 +4,7 @@ import sys
 import httpx2
 import pytest
 
-from agentsettings.workspaces.services.tokens import MOST_PER_ADDRESS
+from agentsettings.workspaces.services.tokens import MOST_LOGINS_PER_ADDRESS
 from tests.support.commands import ROOT, agentsettings, environment
 from tests.support.deployment import EMAIL, deployment
 from tests.support.pages import html, text
@@ -75,7 +75,7 @@ def test_behind_a_proxy_on_the_same_machine(tmp_path):
         assert "Secure" in headers["Set-Cookie"]
         assert headers["Strict-Transport-Security"] == "max-age=31536000"
 
-        claims = [f"198.51.100.{n}, 192.0.2.1" for n in range(MOST_PER_ADDRESS + 1)]
+        claims = [f"198.51.100.{n}, 192.0.2.1" for n in range(MOST_LOGINS_PER_ADDRESS + 1)]
         assert [ask_to_log_in(server, claim) for claim in claims][-2:] == [201, 429]
         assert ask_to_log_in(server, "192.0.2.2") == 201
 
@@ -84,7 +84,7 @@ def test_behind_a_proxy_on_the_same_machine(tmp_path):
 def test_a_peer_that_is_not_the_proxy_cannot_choose_its_address(tmp_path):
     variables = {"AGENTSETTINGS_PUBLIC_URL": PUBLIC_URL, "AGENTSETTINGS_PROXIES": "192.0.2.0/24"}
     with deployment(tmp_path, **variables) as server:
-        claims = [f"198.51.100.{n}" for n in range(MOST_PER_ADDRESS + 1)]
+        claims = [f"198.51.100.{n}" for n in range(MOST_LOGINS_PER_ADDRESS + 1)]
         assert [ask_to_log_in(server, claim) for claim in claims][-2:] == [201, 429]
 
 

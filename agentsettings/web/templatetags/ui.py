@@ -1,7 +1,6 @@
-"""Tags and filters that every template has without loading them."""
+"""Small pieces of HTML. Every template has these tags and filters without loading them."""
 
 import json
-from collections.abc import Mapping
 from datetime import datetime, timedelta
 from functools import cache
 from typing import Any
@@ -15,59 +14,29 @@ from django.utils.safestring import SafeString, mark_safe
 from lucide.templatetags.lucide import lucide
 
 from agentsettings.common.sandbox import has_sandbox
-from agentsettings.web.diff import FieldDiff, diff, read_patch
-
-register = template.Library()
-register.simple_tag(has_sandbox, name="server_has_sandbox")
+from agentsettings.web.diff import diff, read_patch
 
 BADGE_TONES = {
     "success": {
-        "alive",
-        "isolated",
-        "pass",
-        "allowed",
-        "approved",
-        "created",
-        "enabled",
-        "ready",
-        "succeeded",
-        "updated",
+        "alive", "allowed", "approved", "created", "enabled", "isolated", "pass", "ready",
+        "succeeded", "updated",
     },
     "accent": {"asked", "incumbent", "queued", "running"},
     "warning": {
-        "needs_info",
-        "not_isolated",
-        "needs_review",
-        "paused",
-        "retired",
-        "skipped",
-        "unattended",
+        "needs_info", "needs_review", "not_isolated", "paused", "retired", "skipped", "unattended",
     },
     "error": {"block", "blocked", "denied", "failed", "over_budget", "refused", "rejected"},
-}
+}  # fmt: skip
 
-
-def render_markdown(source: str) -> SafeString:
-    from markdown_it import MarkdownIt  # A worker that only relays calls never needs it.
-
-    # Raw HTML stays text, script links are not links, and an image becomes a link to it.
-    parser = MarkdownIt("js-default", {"html": False}).disable("image")
-    tokens = parser.parse(source)
-    for token in tokens:
-        if token.type in {"heading_open", "heading_close"}:  # The page has its own h1 and h2.
-            token.tag = f"h{min(int(token.tag[1]) + 2, 6)}"
-        token.attrs.pop("style", None)  # A column's alignment, which the CSP would refuse.
-    return SafeString(parser.renderer.render(tokens, parser.options, {}))
+register = template.Library()
+register.simple_tag(has_sandbox, name="server_has_sandbox")
+register.filter("diff_to", diff)
+register.filter("patch_lines", read_patch)
 
 
 @register.simple_tag
 def icon(name: str, size: int = 16) -> SafeString:
     return _render_icon(name, size)
-
-
-@cache
-def _render_icon(name: str, size: int) -> SafeString:
-    return mark_safe(lucide(name, size=size, aria_hidden="true", **{"class": "icon"}))
 
 
 @register.simple_tag(takes_context=True)
@@ -121,9 +90,20 @@ def pretty_json(value: Any) -> str:
     return json.dumps(value, indent=2, ensure_ascii=False)
 
 
-@register.filter
-def diff_to(before: Mapping[str, Any], after: Mapping[str, Any]) -> list[FieldDiff]:
-    return diff(before, after)
+def render_markdown(source: str) -> SafeString:
+    """Markdown that someone else wrote, as HTML that can run and load nothing."""
+    from markdown_it import MarkdownIt  # A worker that only relays calls never needs it.
+
+    # Raw HTML stays text, script links are not links, and an image becomes a link to it.
+    parser = MarkdownIt("js-default", {"html": False}).disable("image")
+    tokens = parser.parse(source)
+    for token in tokens:
+        if token.type in {"heading_open", "heading_close"}:  # The page has its own h1 and h2.
+            token.tag = f"h{min(int(token.tag[1]) + 2, 6)}"
+        token.attrs.pop("style", None)  # A column's alignment, which the CSP would refuse.
+    return SafeString(parser.renderer.render(tokens, parser.options, {}))
 
 
-register.filter("patch_lines", read_patch)
+@cache
+def _render_icon(name: str, size: int) -> SafeString:
+    return mark_safe(lucide(name, size=size, aria_hidden="true", **{"class": "icon"}))

@@ -24,7 +24,7 @@ class Outcome(models.TextChoices):
 
 
 WENT_AHEAD = frozenset({Outcome.ALLOWED, Outcome.UNATTENDED, Outcome.FAILED})
-# All but allowed calls, which are most of the log. An index of these costs those calls nothing.
+# Allowed calls are most of the log. An index that leaves them out does not slow them down.
 NOTABLE = ~models.Q(outcome=Outcome.ALLOWED.value)
 
 
@@ -79,5 +79,5 @@ class AuditEvent(models.Model):
 
     @property
     def is_by_support(self) -> bool:
-        """Then `rule` holds the reason that they gave."""
+        """If support staff did it, `rule` holds the reason that they gave."""
         return self.action.startswith("support.")

@@ -62,7 +62,7 @@ def address_proof(user: User) -> str:
 
 
 def address_prove(user: User, proof: str) -> None:
-    """It takes the account as well as the mail, so an idle click vouches for no impostor."""
+    """Only works signed in, so a stray click cannot verify an impostor who typed the address."""
     try:
         _proof_signer(user).unsign(proof, max_age=PROOF_LIFETIME)
     except signing.BadSignature:
@@ -70,12 +70,8 @@ def address_prove(user: User, proof: str) -> None:
     address_verify(user)
 
 
-def _proof_signer(user: User) -> signing.TimestampSigner:
-    return signing.TimestampSigner(salt=f"address:{user.email}")
-
-
 def require_rightful_owner(user: User, password: str) -> None:
-    """Before a command gives an account something by its address, which anyone may have typed."""
+    """For a command that finds an account by address. Anyone may have typed an unverified one."""
     if not (user.email_verified or user.check_password(password)):
         raise Conflict(
             f"{user} has an account, but nothing proves that the address is its holder's. Set "
@@ -139,16 +135,6 @@ def deployment_bootstrap(*, email: str, password: str, workspace_name: str, role
     return find_actor(user, workspace.slug) or member_add(user, workspace, role)
 
 
-def _only_workspace_called(name: str) -> Workspace | None:
-    if by_slug := Workspace.objects.filter(slug=name).first():
-        return by_slug
-    namesakes = list(Workspace.objects.filter(name=one_line(name)))
-    if len(namesakes) > 1:
-        slugs = ", ".join(workspace.slug for workspace in namesakes)
-        raise ValidationError(f"Several workspaces are called “{name}”. Give a slug: {slugs}.")
-    return namesakes[0] if namesakes else None
-
-
 def reset_path(user: User) -> str:
     """It stops working once the person signs in or their password changes."""
     arguments = [user_pk_to_url_str(user), default_token_generator.make_token(user)]
@@ -170,16 +156,32 @@ def password_reset(user: User, password: str, *, after_break_in: bool = False) -
     user.email_verified = True
     user.sso_issuer = user.sso_subject = None
     user.save(update_fields=["email_verified", "sso_issuer", "sso_subject"])
-    _replace(user, password, WorkspaceAction.PASSWORD_RESET, after_break_in)
+    _replace_password(user, password, WorkspaceAction.PASSWORD_RESET, after_break_in)
 
 
 @transaction.atomic
 def password_change(user: User, password: str, *, after_break_in: bool = False) -> None:
-    _replace(user, password, WorkspaceAction.PASSWORD_CHANGED, after_break_in)
+    _replace_password(user, password, WorkspaceAction.PASSWORD_CHANGED, after_break_in)
 
 
-def _replace(user: User, password: str, action: WorkspaceAction, after_break_in: bool) -> None:
-    """Every other way into the account ends. After a break-in, so does all that it set up."""
+def _proof_signer(user: User) -> signing.TimestampSigner:
+    return signing.TimestampSigner(salt=f"address:{user.email}")
+
+
+def _only_workspace_called(name: str) -> Workspace | None:
+    if by_slug := Workspace.objects.filter(slug=name).first():
+        return by_slug
+    namesakes = list(Workspace.objects.filter(name=one_line(name)))
+    if len(namesakes) > 1:
+        slugs = ", ".join(workspace.slug for workspace in namesakes)
+        raise ValidationError(f"Several workspaces are called “{name}”. Give a slug: {slugs}.")
+    return namesakes[0] if namesakes else None
+
+
+def _replace_password(
+    user: User, password: str, action: WorkspaceAction, after_break_in: bool
+) -> None:
+    """Ends the person's tokens and invitations. After a break-in, ends their other work too."""
     user.set_password(password)
     user.save(update_fields=["password"])
     for actor in actors_of(user):

@@ -1,4 +1,4 @@
-"""Joining a workspace without a link, by having a verified address."""
+"""Joining a workspace without a link: by an open domain, or an invitation to one's address."""
 
 from dataclasses import dataclass
 
@@ -26,6 +26,21 @@ from agentsettings.workspaces.services.members import member_add
 ALSO_PUBLIC = {
     "hey.com", "mailbox.org", "privaterelay.appleid.com", "tuta.com", "users.noreply.github.com",
 }  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Offer:
+    """A workspace that someone with a verified address may join."""
+
+    workspace: Workspace
+    role: str
+    invited_by: User | None = None
+
+    @property
+    def owners(self) -> list[User]:
+        """Workspaces can share a name, so the page shows their owners too."""
+        rows = memberships().filter(content_object=self.workspace, permission__codename=Role.OWNER)
+        return [row.user for row in rows]
 
 
 def domain_open(actor: Actor) -> None:
@@ -59,32 +74,6 @@ def domains_admitting(user: User) -> QuerySet[OpenDomain]:
     return OpenDomain.objects.filter(name=user.domain).exclude(workspace__removals__user=user)
 
 
-@transaction.atomic
-def domain_join(user: User, slug: str) -> Actor:
-    require_storable(slug)
-    admitting = domains_admitting(user).filter(workspace__slug=slug)
-    if domain := admitting.first():
-        lock_workspace(domain.workspace_id)
-    # Again, now that it cannot be closed and they cannot be removed.
-    if domain is None or not admitting.exists():
-        raise NotFound("That workspace is not open to you. Ask one of its admins to invite you.")
-    joined = find_actor(user, slug)
-    return joined or member_add(user, domain.workspace, Role.MEMBER, domain=domain.name)
-
-
-@dataclass(frozen=True)
-class Offer:
-    workspace: Workspace
-    role: str
-    invited_by: User | None = None
-
-    @property
-    def owners(self) -> list[User]:
-        """Names are not unique, so this is how a person tells which one they were told of."""
-        rows = memberships().filter(content_object=self.workspace, permission__codename=Role.OWNER)
-        return [row.user for row in rows]
-
-
 def offers_to(user: User) -> list[Offer]:
     domains = domains_admitting(user).select_related("workspace").order_by("workspace_id")
     offers = {domain.workspace: Offer(domain.workspace, Role.MEMBER) for domain in domains}
@@ -98,4 +87,17 @@ def offer_accept(user: User, slug: str) -> Actor:
     for invitation in invitations_for(user):
         if invitation.workspace.slug == slug:
             return invitation_redeem(invitation, user)
-    return domain_join(user, slug)
+    return _domain_join(user, slug)
+
+
+@transaction.atomic
+def _domain_join(user: User, slug: str) -> Actor:
+    require_storable(slug)
+    admitting = domains_admitting(user).filter(workspace__slug=slug)
+    if domain := admitting.first():
+        lock_workspace(domain.workspace_id)
+    # Check again under the lock: the domain may have been closed, or the person removed.
+    if domain is None or not admitting.exists():
+        raise NotFound("That workspace is not open to you. Ask one of its admins to invite you.")
+    joined = find_actor(user, slug)
+    return joined or member_add(user, domain.workspace, Role.MEMBER, domain=domain.name)

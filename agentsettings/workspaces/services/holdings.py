@@ -18,16 +18,18 @@ from agentsettings.workspaces.services.tokens import token_revoke
 
 @dataclass(frozen=True)
 class Change:
-    """The actor is about to remove or demote the person, or is the person, with a new password."""
+    """The person is about to be removed or demoted by the actor, or to set a new password."""
 
     actor: Actor
     person: User
     reason: str = ""
-    """For the runs that it cancels."""
+    """Shown on each run that the change cancels."""
 
 
 @dataclass(frozen=True)
 class Holding:
+    """One thing that works in a person's name, such as a token, a run or a schedule."""
+
     fate: str
     """What ending it does, as a sentence."""
     end: Callable[[], object]

@@ -102,12 +102,8 @@ def _bind(user: User, identity: Identity, action: WorkspaceAction) -> None:
 
 
 def _save_as(user: User, identity: Identity) -> None:
-    user.email, user.sso_issuer, user.sso_subject = (
-        identity.email,
-        identity.issuer,
-        identity.subject,
-    )
-    user.email_verified = True
+    user.email, user.email_verified = identity.email, True
+    user.sso_issuer, user.sso_subject = identity.issuer, identity.subject
     user.set_unusable_password()
     validate(user)
     user.save()

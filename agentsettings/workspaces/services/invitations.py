@@ -1,3 +1,5 @@
+"""Inviting people to a workspace, and letting them in."""
+
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -80,7 +82,7 @@ def invitations_create(actor: Actor, *, role: Role, emails: Sequence[str]) -> Ba
 
 
 def invitations_mark_mailed(secrets: Iterable[str]) -> None:
-    """For links that the sender is never shown."""
+    """Only for links that the sender never sees, since using one then verifies the address."""
     Invitation.objects.filter(digest__in=map(vault.digest, secrets)).update(mailed=True)
 
 
@@ -102,7 +104,7 @@ def open_invitation(secret: str) -> Invitation:
 
 
 def invitations_for(user: User) -> list[Invitation]:
-    """A verified address does as well as the link that was sent to it."""
+    """Someone whose address single sign-on has verified can accept these without the link."""
     return _open(Invitation.objects.filter(email=user.email)) if user.uses_sso else []
 
 

@@ -1,4 +1,7 @@
-"""API tokens, issued on a page or through `agentsettings login`."""
+"""API tokens, issued on a page or through `agentsettings login`.
+
+In a login, the terminal asks, a person answers in the browser, and the terminal collects the token.
+"""
 
 import secrets
 from dataclasses import dataclass, replace
@@ -19,14 +22,13 @@ from agentsettings.workspaces.models import ApiToken, LoginRequest, Scope, User,
 
 LAST_USED_PRECISION = timedelta(minutes=5)
 
-
-LIFETIME = timedelta(minutes=10)
-TOKEN_DAYS = 90
-# Anyone can ask, so open requests are bounded.
-MOST_PER_ADDRESS = 10
-MOST_IN_ALL = 5_000
-CODE_LETTERS = "BCDFGHJKMNPQRSTVWXZ"  # They spell no word, and pass for no digit.
-NOT_WAITING = "No login is waiting for this code. Check it, or run agentsettings login again."
+LOGIN_LIFETIME = timedelta(minutes=10)
+LOGIN_TOKEN_DAYS = 90
+# Anyone can start a login, so the number that may wait for an answer is limited.
+MOST_LOGINS_PER_ADDRESS = 10
+MOST_LOGINS = 5_000
+CODE_LETTERS = "BCDFGHJKMNPQRSTVWXZ"  # These spell no word, and none looks like a digit.
+NO_SUCH_LOGIN = "No login is waiting for this code. Check it, or run agentsettings login again."
 
 
 def visible_tokens(actor: Actor) -> QuerySet[ApiToken]:
@@ -85,11 +87,9 @@ class Answer:
 def login_start(*, machine: str, scope: Scope, address: str) -> tuple[LoginRequest, str]:
     """Returns the request, and the secret that collects its answer."""
     LoginRequest.objects.filter(expires_at__lte=timezone.now()).delete()
-    waiting = _waiting()
-    if (
-        waiting.filter(address=address).count() >= MOST_PER_ADDRESS
-        or waiting.count() >= MOST_IN_ALL
-    ):
+    waiting = _waiting_logins()
+    from_address = waiting.filter(address=address)
+    if from_address.count() >= MOST_LOGINS_PER_ADDRESS or waiting.count() >= MOST_LOGINS:
         raise Throttled("Too many logins are waiting for an answer. Try again in ten minutes.")
     secret = vault.new_secret("login")
     login = LoginRequest(
@@ -98,7 +98,7 @@ def login_start(*, machine: str, scope: Scope, address: str) -> tuple[LoginReque
         address=address,
         scope=scope,
         digest=vault.digest(secret),
-        expires_at=timezone.now() + LIFETIME,
+        expires_at=timezone.now() + LOGIN_LIFETIME,
     )
     validate(login)
     login.save()
@@ -106,7 +106,7 @@ def login_start(*, machine: str, scope: Scope, address: str) -> tuple[LoginReque
 
 
 def waiting_login(code: str) -> LoginRequest | None:
-    return _waiting().filter(code=_as_code(code)).first()
+    return _waiting_logins().filter(code=_as_code(code)).first()
 
 
 def right_to_confirm(login: LoginRequest) -> Right:
@@ -115,15 +115,15 @@ def right_to_confirm(login: LoginRequest) -> Right:
 
 def login_confirm(actor: Actor, login: LoginRequest) -> None:
     actor.require(right_to_confirm(login))
-    _answer(login, actor.user, actor.workspace)
+    _answer_login(login, actor.user, actor.workspace)
 
 
 def login_deny(user: User, login: LoginRequest) -> None:
-    _answer(login, user, None)
+    _answer_login(login, user, None)
 
 
 def login_collect(secret: str) -> Answer:
-    """The token is made only now, so it never waits on the server in the clear."""
+    """The token is made only now, so the server never has to store it unhashed."""
     found = LoginRequest.objects.usable().filter(digest=vault.digest(secret))
     login = found.first()
     if login and login.answered_by is None:
@@ -134,16 +134,18 @@ def login_collect(secret: str) -> Answer:
         actor = login.workspace and find_actor(login.answered_by, login.workspace.slug)
         if not (actor and actor.can(right_to_confirm(login))):
             return Answer("denied")
-        token = token_create(actor, name=login.machine, scope=Scope(login.scope), days=TOKEN_DAYS)
+        token = token_create(
+            actor, name=login.machine, scope=Scope(login.scope), days=LOGIN_TOKEN_DAYS
+        )
     return Answer("confirmed", token, actor.user.email, actor.workspace.name)
 
 
-def _answer(login: LoginRequest, user: User, workspace: Workspace | None) -> None:
-    if not _waiting().filter(pk=login.pk).update(answered_by=user, workspace=workspace):
-        raise NotFound(NOT_WAITING)
+def _answer_login(login: LoginRequest, user: User, workspace: Workspace | None) -> None:
+    if not _waiting_logins().filter(pk=login.pk).update(answered_by=user, workspace=workspace):
+        raise NotFound(NO_SUCH_LOGIN)
 
 
-def _waiting() -> QuerySet[LoginRequest]:
+def _waiting_logins() -> QuerySet[LoginRequest]:
     logins: QuerySet[LoginRequest] = LoginRequest.objects.usable()
     return logins.filter(answered_by=None)
 

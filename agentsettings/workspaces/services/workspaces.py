@@ -1,4 +1,4 @@
-"""A workspace's own settings: its name and policy, its projects and its deploy secret."""
+"""What the General and Projects pages change: a workspace, its projects and its deploy secret."""
 
 import logging
 from typing import Any
@@ -24,60 +24,11 @@ from agentsettings.workspaces.audit import WorkspaceAction
 from agentsettings.workspaces.models import Project, Role, User, Workspace
 
 DEFAULT_PROJECT = "default"
-
-
-logger = logging.getLogger(__name__)
-
-
 MIN_DEPLOY_SECRET_LENGTH = 8
 MAX_WRONG_GUESSES = 5
-THROTTLE_MINUTES = 15
+GUESS_WINDOW_MINUTES = 15
 
-
-def project_named(actor: Actor, name: str) -> Project:
-    if project := actor.workspace.projects.filter(name=name.lower()).first():
-        return project
-    raise NotFound(f"There is no project “{name}”.")
-
-
-def project_create(
-    actor: Actor, *, name: str, right: Right = Right.MANAGE, **values: Any
-) -> Project:
-    """The gateway lowers `right`, because there a profile's scaffold grant is the authority."""
-    with writing(actor, right):
-        project = Project(workspace=actor.workspace, name=name.strip().lower(), **values)
-        if actor.workspace.projects.filter(name=project.name).exists():
-            raise ValidationError({"name": f"There is already a project “{project.name}”."})
-        validate(project)
-        project.save()
-        audit.record(actor, WorkspaceAction.PROJECT_CREATED, project)
-    return project
-
-
-def project_update(actor: Actor, name: str, **values: Any) -> Project:
-    with writing(actor, Right.MANAGE):
-        project = project_named(actor, name)
-        if changed := audit.assign(project, values):
-            validate(project)
-            project.save()
-            audit.record(actor, WorkspaceAction.PROJECT_UPDATED, project, changed)
-    return project
-
-
-def project_blockers(project: Project) -> list[str]:
-    blockers = above.contents.pins_of_project(project)
-    if project.workspace.projects.count() == 1:
-        blockers.append("it is the workspace's only project")
-    return blockers
-
-
-def project_delete(actor: Actor, name: str) -> None:
-    with writing(actor, Right.MANAGE):
-        project = project_named(actor, name)
-        if blockers := project_blockers(project):
-            raise Blocked(f"“{project}” cannot be deleted", blockers)
-        audit.record(actor, WorkspaceAction.PROJECT_DELETED, project)
-        project.delete()
+logger = logging.getLogger(__name__)
 
 
 @transaction.atomic
@@ -138,7 +89,54 @@ def provision_all() -> None:
             above.contents.provision(workspace)
 
 
+def project_named(actor: Actor, name: str) -> Project:
+    if project := actor.workspace.projects.filter(name=name.lower()).first():
+        return project
+    raise NotFound(f"There is no project “{name}”.")
+
+
+def project_create(
+    actor: Actor, *, name: str, right: Right = Right.MANAGE, **values: Any
+) -> Project:
+    """The gateway lowers `right`, because there a profile's scaffold grant is the authority."""
+    with writing(actor, right):
+        project = Project(workspace=actor.workspace, name=name.strip().lower(), **values)
+        if actor.workspace.projects.filter(name=project.name).exists():
+            raise ValidationError({"name": f"There is already a project “{project.name}”."})
+        validate(project)
+        project.save()
+        audit.record(actor, WorkspaceAction.PROJECT_CREATED, project)
+    return project
+
+
+def project_update(actor: Actor, name: str, **values: Any) -> Project:
+    with writing(actor, Right.MANAGE):
+        project = project_named(actor, name)
+        if changed := audit.assign(project, values):
+            validate(project)
+            project.save()
+            audit.record(actor, WorkspaceAction.PROJECT_UPDATED, project, changed)
+    return project
+
+
+def project_blockers(project: Project) -> list[str]:
+    blockers = above.contents.pins_of_project(project)
+    if project.workspace.projects.count() == 1:
+        blockers.append("it is the workspace's only project")
+    return blockers
+
+
+def project_delete(actor: Actor, name: str) -> None:
+    with writing(actor, Right.MANAGE):
+        project = project_named(actor, name)
+        if blockers := project_blockers(project):
+            raise Blocked(f"“{project}” cannot be deleted", blockers)
+        audit.record(actor, WorkspaceAction.PROJECT_DELETED, project)
+        project.delete()
+
+
 def deploy_secret_set(actor: Actor, secret: str) -> None:
+    """An admin types this secret to approve a deploy call. Only its hash is kept."""
     require_storable(secret)
     if len(secret.strip()) < MIN_DEPLOY_SECRET_LENGTH:
         raise ValidationError({"secret": f"Use at least {MIN_DEPLOY_SECRET_LENGTH} characters."})
@@ -159,24 +157,25 @@ def require_deploy_secret(actor: Actor, typed: str) -> None:
     """Call it outside a transaction, or the refusal would roll back the record of the guess."""
     hashed = Workspace.objects.get(pk=actor.workspace.pk).deploy_secret
     if not hashed:
-        raise _refusal("There is no deploy secret. An owner can set one on the General page.")
+        advice = "An owner can set one on the General page."
+        raise _deploy_refusal(f"There is no deploy secret. {advice}")
     if not typed:
-        raise _refusal("Type the deploy secret.")
+        raise _deploy_refusal("Type the deploy secret.")
     guess = _reserve_guess(actor)
     if not check_password(typed, hashed):
         audit.record(actor, WorkspaceAction.DEPLOY_SECRET_MISTYPED, actor.workspace)
-        raise _refusal("That is not the deploy secret.")
+        raise _deploy_refusal("That is not the deploy secret.")
     cache.delete(guess)
 
 
 def _reserve_guess(actor: Actor) -> str:
-    """A key per guess, taken first, counts guesses made at once; the cache's `incr` would not."""
+    """Each guess takes its own cache key first. `incr` would miscount guesses made at once."""
     for number in range(MAX_WRONG_GUESSES):
         key = f"deploy-secret-guess:{actor.workspace.pk}:{actor.user.pk}:{number}"
-        if cache.add(key, True, timeout=THROTTLE_MINUTES * 60):
+        if cache.add(key, True, timeout=GUESS_WINDOW_MINUTES * 60):
             return key
-    raise _refusal(f"Too many wrong guesses. Try again in {THROTTLE_MINUTES} minutes.")
+    raise _deploy_refusal(f"Too many wrong guesses. Try again in {GUESS_WINDOW_MINUTES} minutes.")
 
 
-def _refusal(message: str) -> ValidationError:
+def _deploy_refusal(message: str) -> ValidationError:
     return ValidationError({"confirmation": message})

@@ -33,8 +33,8 @@ from agentsettings.workspaces.services.holdings import Change, holdings
 from agentsettings.workspaces.views.entry import enter, get_or_post, sign_in
 
 
-class NewPassword(forms.Form):
-    """What changing and resetting share."""
+class NewPasswordForm(forms.Form):
+    """What the forms for changing and resetting a password share."""
 
     user: User
 
@@ -54,28 +54,28 @@ class NewPassword(forms.Form):
         }
 
 
-class ChangeForm(allauth_forms.ChangePasswordForm, NewPassword):
+class ChangePasswordForm(allauth_forms.ChangePasswordForm, NewPasswordForm):
     def save(self) -> None:
         password_change(self.user, **self.choices())
 
 
-class ResetForm(allauth_forms.ResetPasswordKeyForm, NewPassword):
+class ResetPasswordForm(allauth_forms.ResetPasswordKeyForm, NewPasswordForm):
     def save(self) -> None:
         password_reset(self.user, **self.choices())
         get_adapter().lift_sign_in_lock(self.user)
 
 
-_change = views.PasswordChangeView.as_view(form_class=ChangeForm)
-reset = views.PasswordResetFromKeyView.as_view(
-    form_class=ResetForm, success_url=reverse_lazy("home")
+_allauth_change_password = views.PasswordChangeView.as_view(form_class=ChangePasswordForm)
+reset_password = views.PasswordResetFromKeyView.as_view(
+    form_class=ResetPasswordForm, success_url=reverse_lazy("home")
 )
 
 
 @login_required
-def change(request: HttpRequest) -> HttpResponseBase:
+def change_password(request: HttpRequest) -> HttpResponseBase:
     if not signed_in_user(request).has_usable_password():
         raise Conflict("You sign in through your identity provider, and have no password here.")
-    response: HttpResponse = _change(request)
+    response: HttpResponse = _allauth_change_password(request)
     return response
 
 
@@ -106,7 +106,7 @@ def verify_address(request: HttpRequest) -> HttpResponse:
 @never_cache
 @get_or_post
 @rate_limit(action="sso")  # type: ignore[untyped-decorator]
-def start(request: HttpRequest) -> HttpResponse:
+def sso_start(request: HttpRequest) -> HttpResponse:
     _require_provider()
     from agentsettings.workspaces import oidc
 
@@ -120,7 +120,7 @@ def start(request: HttpRequest) -> HttpResponse:
         "next": request.POST.get("next"),
     }
     url = oidc.authorization_url(request, errand)
-    # Not a redirect: browsers hold each hop after a form to the policy's `form-action 'self'`.
+    # Not a redirect: after a form, the CSP's `form-action 'self'` would block one to the provider.
     response = render(request, "account/sso_leaving.html", {"url": url})
     response["Refresh"] = f"0; url={url}"
     return response
@@ -128,7 +128,7 @@ def start(request: HttpRequest) -> HttpResponse:
 
 @never_cache
 @require_GET
-def callback(request: HttpRequest) -> HttpResponse:
+def sso_callback(request: HttpRequest) -> HttpResponse:
     _require_provider()
     from agentsettings.workspaces import oidc
 

@@ -22,9 +22,10 @@ from agentsettings.workspaces.models.audit import Outcome, action_wordings
 from agentsettings.workspaces.pages import page
 
 ANY = ("", "Any")
+PAGE_SIZE = 50
 
-BATCH = 1000
-COLUMNS = [
+CSV_BATCH = 1000
+CSV_COLUMNS = [
     "id", "created_at", "actor", "action", "target", "outcome", "rule", "run_id", "profile_id",
     "profile_version", "detail",
 ]  # fmt: skip
@@ -34,8 +35,6 @@ COLUMNS = [
 FORMULA_START = re.compile(
     r'^(?=[\t\r\n])|(?:^|(?<=[;\t\r\n]))(?=[ "\xa0\u3000]*[-=+@\uff0d\uff1d\uff0b\uff20])'
 )
-
-PAGE_SIZE = 50
 
 
 def _id_field(**options: Any) -> forms.IntegerField:
@@ -63,7 +62,7 @@ class FilterForm(forms.Form):
     after = _id_field(widget=forms.HiddenInput)
 
     def list_profiles(self, workspace: Workspace) -> None:
-        """By id, which outlives a profile. Call it after validation."""
+        """Call it after validation. The choices are ids, so a deleted profile can stay chosen."""
         rows = workspace.profiles.order_by(Lower("name"), "slug").values_list("pk", "name")
         kept = dict([ANY])
         if chosen := self.cleaned_data.get("profile"):
@@ -82,34 +81,22 @@ class FilterForm(forms.Form):
         )
 
 
-def csv_chunks(search: Search) -> Iterator[bytes]:
-    """Each chunk is a query of its own, so a slow download holds no cursor open."""
-    yield codecs.BOM_UTF8 + _lines([COLUMNS])  # Without the mark, Excel guesses the encoding.
-    found = search.page(BATCH)
-    while True:
-        yield _lines([_cell(getattr(event, name)) for name in COLUMNS] for event in found.items)
-        if found.older is None:
-            return
-        found = search.page(BATCH, before=found.older)
-
-
-def _cell(value: object) -> object:
-    if isinstance(value, datetime):
-        return value.isoformat(timespec="seconds")
-    if isinstance(value, dict):
-        value = json.dumps(value, ensure_ascii=False)
-    return FORMULA_START.sub("'", value) if isinstance(value, str) else value
-
-
-def _lines(rows: Iterable[Iterable[object]]) -> bytes:
-    text = io.StringIO()
-    csv.writer(text, quoting=csv.QUOTE_ALL).writerows(rows)
-    return text.getvalue().encode()
-
-
 @page(get=Right.MANAGE)
 def audit_log(request: HttpRequest, actor: Actor) -> HttpResponse:
     return _log_page(request, actor, FilterForm(request.GET))
+
+
+@page(get=Right.MANAGE)
+def audit_export(request: HttpRequest, actor: Actor) -> HttpResponse | StreamingHttpResponse:
+    form = FilterForm(request.GET)
+    if not form.is_valid():
+        return _log_page(request, actor, form)
+    return streamed_download(
+        request,
+        _csv_chunks(Search(actor, form.filters())),
+        filename=f"{actor.workspace.slug}-audit.csv",
+        content_type="text/csv; charset=utf-8",
+    )
 
 
 def _log_page(request: HttpRequest, actor: Actor, form: FilterForm) -> HttpResponse:
@@ -131,14 +118,29 @@ def _log_page(request: HttpRequest, actor: Actor, form: FilterForm) -> HttpRespo
     return render_page(request, "workspaces/audit.html", context, status=form_status(form))
 
 
-@page(get=Right.MANAGE)
-def audit_export(request: HttpRequest, actor: Actor) -> HttpResponse | StreamingHttpResponse:
-    form = FilterForm(request.GET)
-    if not form.is_valid():
-        return _log_page(request, actor, form)
-    return streamed_download(
-        request,
-        csv_chunks(Search(actor, form.filters())),
-        filename=f"{actor.workspace.slug}-audit.csv",
-        content_type="text/csv; charset=utf-8",
-    )
+def _csv_chunks(search: Search) -> Iterator[bytes]:
+    """Each chunk is a query of its own, so a slow download holds no cursor open."""
+    # Without the mark, Excel guesses the encoding.
+    yield codecs.BOM_UTF8 + _csv_lines([CSV_COLUMNS])
+    found = search.page(CSV_BATCH)
+    while True:
+        yield _csv_lines(
+            [_csv_cell(getattr(event, name)) for name in CSV_COLUMNS] for event in found.items
+        )
+        if found.older is None:
+            return
+        found = search.page(CSV_BATCH, before=found.older)
+
+
+def _csv_cell(value: object) -> object:
+    if isinstance(value, datetime):
+        return value.isoformat(timespec="seconds")
+    if isinstance(value, dict):
+        value = json.dumps(value, ensure_ascii=False)
+    return FORMULA_START.sub("'", value) if isinstance(value, str) else value
+
+
+def _csv_lines(rows: Iterable[Iterable[object]]) -> bytes:
+    text = io.StringIO()
+    csv.writer(text, quoting=csv.QUOTE_ALL).writerows(rows)
+    return text.getvalue().encode()

@@ -1,3 +1,5 @@
+"""The Get started page, and the download of the command that it installs."""
+
 from datetime import timedelta
 
 from django.core import signing
@@ -15,21 +17,12 @@ from agentsettings.workspaces.services.workspaces import DEFAULT_PROJECT
 TICKET_LIFETIME = timedelta(days=7)
 
 
-def _signer() -> signing.TimestampSigner:
-    return signing.TimestampSigner(salt="package", sep=".")
-
-
-def package_path() -> str:
-    """Installers cannot sign in, so the path itself shows that a member was given it."""
-    return reverse("package", args=[_signer().sign("v1"), wheel.filename()])
-
-
 @page(get=Right.READ)
 def get_started(request: HttpRequest, actor: Actor) -> HttpResponse:
     projects = actor.workspace.projects
     project = projects.filter(name=DEFAULT_PROJECT).first() or projects.first()
     context = {
-        "install": f"pipx install {absolute_url(request, package_path())}",
+        "install": f"pipx install {absolute_url(request, _package_path())}",
         "login": f"agentsettings login {server_url(request)}",
         "run": f"agentsettings run {project or 'PROJECT'} claude",
     }
@@ -40,7 +33,7 @@ def get_started(request: HttpRequest, actor: Actor) -> HttpResponse:
 def package(request: HttpRequest, ticket: str, filename: str) -> StreamingHttpResponse:
     out_of_date = NotFound("This link is out of date. The Get started page has a new one.")
     try:
-        _signer().unsign(ticket, max_age=TICKET_LIFETIME)
+        _ticket_signer().unsign(ticket, max_age=TICKET_LIFETIME)
     except signing.BadSignature:
         raise out_of_date from None
     if filename != wheel.filename():
@@ -48,3 +41,12 @@ def package(request: HttpRequest, ticket: str, filename: str) -> StreamingHttpRe
     return streamed_download(
         request, wheel.chunks(), filename=filename, content_type="application/zip"
     )
+
+
+def _package_path() -> str:
+    """Installers cannot sign in, so the path itself shows that a member was given it."""
+    return reverse("package", args=[_ticket_signer().sign("v1"), wheel.filename()])
+
+
+def _ticket_signer() -> signing.TimestampSigner:
+    return signing.TimestampSigner(salt="package", sep=".")

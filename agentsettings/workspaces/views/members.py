@@ -1,4 +1,4 @@
-"""The Members page: roles, invitations and open domains."""
+"""The Members page: roles, host trust, invitations and open domains."""
 
 from typing import Any
 
@@ -62,7 +62,7 @@ def member_role(request: HttpRequest, actor: Actor, user_id: int) -> HttpRespons
 
 @page(get=Right.MANAGE, post=Right.MANAGE)
 def member_trust(request: HttpRequest, actor: Actor, user_id: int) -> HttpResponse:
-    member = members.candidate(actor, user_id)
+    member = members.host_trust_candidate(actor, user_id)
     if request.method != "POST":
         context = {"member": member, "is_last_holder": list(members.holders()) == [member]}
         return render_dialog(request, "workspaces/member_host_trust.html", context)
@@ -84,19 +84,6 @@ def member_remove(request: HttpRequest, actor: Actor, user_id: int) -> HttpRespo
     return redirect("home" if membership.user == actor.user else actor.workspace.url("members"))
 
 
-def _consequences(actor: Actor, member: User, ending: list[Holding]) -> dict[str, Any]:
-    return {
-        "member": member,
-        "ending": ending,
-        "may_take_over": member != actor.user and any(each.take_over for each in ending),
-        "trust_ends": members.ends_with_role(actor, member),
-    }
-
-
-def _ticked(request: HttpRequest) -> dict[str, bool]:
-    return {name: name in request.POST for name in ("take_over", "keep_trust")}
-
-
 @never_cache
 @page(get=Right.MANAGE, post=Right.MANAGE)
 def invitation_new(request: HttpRequest, actor: Actor) -> HttpResponse:
@@ -106,11 +93,11 @@ def invitation_new(request: HttpRequest, actor: Actor) -> HttpResponse:
         return render_dialog(request, template, {"form": form}, status=form_status(form))
     role, pasted = form.cleaned_data["role"], form.cleaned_data["emails"]
     if not pasted.addresses:
-        link = _link(request, invitations.invitation_create(actor, role=role))
+        link = _invitation_link(request, invitations.invitation_create(actor, role=role))
         return render_dialog(request, "workspaces/invitation_link.html", {"link": link})
 
     batch = invitations.invitations_create(actor, role=role, emails=pasted.addresses)
-    links = {email: _link(request, secret) for email, secret in batch.secrets.items()}
+    links = {email: _invitation_link(request, secret) for email, secret in batch.secrets.items()}
     mailed = mail_invitations(actor, role, links) if settings.EMAIL_URL and links else set()
     invitations.invitations_mark_mailed(batch.secrets[email] for email in mailed)
     unsent = {email: link for email, link in links.items() if email not in mailed}
@@ -148,5 +135,18 @@ def domain_close(request: HttpRequest, actor: Actor, domain_id: int) -> HttpResp
     return redirect(actor.workspace.url("members"))
 
 
-def _link(request: HttpRequest, secret: str) -> str:
+def _consequences(actor: Actor, member: User, ending: list[Holding]) -> dict[str, Any]:
+    return {
+        "member": member,
+        "ending": ending,
+        "may_take_over": member != actor.user and any(each.take_over for each in ending),
+        "trust_ends": members.host_trust_ends_with_role(actor, member),
+    }
+
+
+def _ticked(request: HttpRequest) -> dict[str, bool]:
+    return {name: name in request.POST for name in ("take_over", "keep_trust")}
+
+
+def _invitation_link(request: HttpRequest, secret: str) -> str:
     return absolute_url(request, reverse("join", args=[secret]))

@@ -57,7 +57,7 @@ def terminal_login(request: HttpRequest) -> HttpResponse:
     login = tokens.waiting_login(code.cleaned_data["code"]) if code.is_valid() else None
     if login is None:
         if code.is_valid():
-            code.add_error("code", tokens.NOT_WAITING)
+            code.add_error("code", tokens.NO_SUCH_LOGIN)
         template = "workspaces/login_code.html"
         return render(request, template, {"form": code}, status=form_status(code))
 
@@ -72,5 +72,5 @@ def terminal_login(request: HttpRequest) -> HttpResponse:
             tokens.login_confirm(actor, login)
             context = {"login": login, "workspace": actor.workspace}
             return render(request, "workspaces/login_answered.html", context)
-    details = {"login": login, "form": form, "days": tokens.TOKEN_DAYS}
+    details = {"login": login, "form": form, "days": tokens.LOGIN_TOKEN_DAYS}
     return render(request, "workspaces/login_confirm.html", details, status=form_status(form))

@@ -147,7 +147,7 @@ def test_exported_text_is_never_a_formula(workspace, pages):
 
 @pytest.mark.filterwarnings("error:StreamingHttpResponse must consume")
 def test_the_server_streams_an_export_in_batches(server, workspace, pages, monkeypatch):
-    monkeypatch.setattr(export, "BATCH", 2)
+    monkeypatch.setattr(export, "CSV_BATCH", 2)
     for target in "abcde":
         log(workspace, target)
     cookie = pages.client.cookies.output(attrs=[], header="", sep=";").strip()
@@ -157,7 +157,7 @@ def test_the_server_streams_an_export_in_batches(server, workspace, pages, monke
 
 
 def test_retention_is_audited_and_enforced_in_batches(workspace, outsider, pages, monkeypatch):
-    monkeypatch.setattr(retention, "BATCH", 2)
+    monkeypatch.setattr(retention, "DELETE_BATCH", 2)
     AuditEvent.objects.all().delete()
     for each in (workspace, outsider.workspace):
         for age in (40, 32, 31, 29):

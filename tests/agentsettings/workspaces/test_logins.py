@@ -80,8 +80,8 @@ def test_someone_removed_after_confirming_gets_nothing(member):
 
 
 def test_waiting_logins_are_bounded(db, monkeypatch):
-    monkeypatch.setattr(tokens, "MOST_PER_ADDRESS", 2)
-    monkeypatch.setattr(tokens, "MOST_IN_ALL", 3)
+    monkeypatch.setattr(tokens, "MOST_LOGINS_PER_ADDRESS", 2)
+    monkeypatch.setattr(tokens, "MOST_LOGINS", 3)
     statuses = [
         post("logins", {"machine": "laptop"}, REMOTE_ADDR=f"192.0.2.{host}").status_code
         for host in [1, 1, 1, 2, 3]
