@@ -17,11 +17,9 @@ class GovernorConfig(AppConfig):
         from governor import contents, sequels
         from governor.inbox import tool_changes
         from governor.runs import above as runs
-        from governor.runs.checks import post_flight, visual
 
         workspaces.contents = contents
         runs.sequels = sequels
-        post_flight.CHECKS[visual.VISUAL_VERIFY] = visual.visual_verify
         pre_delete.connect(tool_changes.forget_server, sender=McpServer)
         # Only an app with models is sent this signal.
         post_migrate.connect(_finish_upgrade, sender=apps.get_app_config("workspaces"))
@@ -31,8 +29,7 @@ class GovernorConfig(AppConfig):
 def _load_declarations() -> None:
     """Importing these declares their built-in tools, kinds of decision and audited actions."""
     # ruff: noqa: F401
-    from governor.gateway import calls
-    from governor.gateway.builtins import agents, files, memories, runs, scripts, skills, work
+    from governor.gateway import builtins, calls
     from governor.learning import kinds
     from governor.support import services
 

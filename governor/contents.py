@@ -1,6 +1,9 @@
 """What a change to a workspace, or to something in it, means for everything else that it holds."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+
+from django.db.models import QuerySet
+from django.db.models.functions import Lower
 
 from agentsettings.workspaces.access import Actor
 from agentsettings.workspaces.models import ApiToken, Project, User, Workspace
@@ -39,6 +42,24 @@ def fill_example(owner: Actor) -> None:
 
 def work_under_way(workspace: Workspace) -> list[str]:
     return selectors.runs_under_way(workspace)
+
+
+def secrets_to_mask(workspace: Workspace) -> tuple[str, ...]:
+    return workspace.secrets.to_mask()
+
+
+def profile_names(workspace: Workspace) -> QuerySet[Profile, tuple[int, str]]:
+    """Each profile's id and name, in the order in which a picker lists them."""
+    return workspace.profiles.order_by(Lower("name"), "slug").values_list("pk", "name")
+
+
+def has_run(workspace: Workspace, run_id: int) -> bool:
+    return workspace.runs.filter(pk=run_id).exists()
+
+
+def projects_of_runs(workspace: Workspace, run_ids: Iterable[int]) -> dict[int, int | None]:
+    """The id of each run's project, by the run's id."""
+    return dict(workspace.runs.filter(pk__in=run_ids).values_list("pk", "project"))
 
 
 def pins_of_project(project: Project) -> list[str]:

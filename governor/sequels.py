@@ -1,26 +1,40 @@
 """What follows a run's end, in order."""
 
+from agentsettings.common.errors import without_undoing_the_rest
 from governor.gateway.holds import closing, ledger
-from governor.learning import evidence, skill_proposals
+from governor.learning import evidence, selection, skill_proposals
 from governor.learning.golden import grading
-from governor.learning.selection import choose_model  # noqa: F401
 from governor.runs import delegation
-from governor.runs.checks import judging, post_flight, visual
-from governor.runs.models import Judgement, Run
+from governor.runs.above import Choice
+from governor.runs.checks import judging, post_flight
+from governor.runs.models import Run
 from governor.triggers import automations, schedules
+from profiles.models import Profile
 
 
 def after_end(run: Run) -> None:
+    """In the transaction that ended the run."""
+    # Nothing may be left waiting for the run. A fault here undoes the end, so it can be retried.
     post_flight.summarise_gates(run)
-    skill_proposals.propose_skill(run)
     delegation.cancel_children(run)
-    judging.deliver_judgement(run)
     judging.dismiss_judges(run)
-    evidence.learn_from(run)
-    grading.grade_if_audited(run)
-    schedules.announce_if_scheduled(run)
-    automations.announce_if_delivered(run)
     closing.close_those_of(run)
+    if judgement := judging.conclude(run):
+        if judgement.kind == grading.RUBRIC:
+            grading.take_verdict(judgement)
+        else:
+            post_flight.take_judgement(judgement)
+    grading.grade_if_audited(run)
+
+    # Learning and notifying. A fault in one of these is logged, and the run has ended all the same.
+    for step in (
+        skill_proposals.propose_skill,
+        evidence.learn_from,
+        schedules.announce_if_scheduled,
+        automations.announce_if_delivered,
+    ):
+        with without_undoing_the_rest(f"After {run}, {step.__name__}"):
+            step(run)
 
 
 def after_requeue(run: Run) -> None:
@@ -31,8 +45,6 @@ def after_requeue(run: Run) -> None:
     ledger.forget_withdrawn(run)
 
 
-def after_judgement(judgement: Judgement) -> None:
-    if judgement.kind == grading.RUBRIC:
-        grading.take_verdict(judgement)
-    else:
-        visual.take_judgement(judgement)
+def choose_model(profile: Profile, agent: str, *, may_experiment: bool) -> Choice | None:
+    """What earlier runs' ends have taught, for the next launch."""
+    return selection.choose_model(profile, agent, may_experiment=may_experiment)

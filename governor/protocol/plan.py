@@ -78,3 +78,7 @@ class Plan(TypedDict):
     # For the person who reads it.
     origins: ReadOnly[Mapping[str, str]]
     warnings: ReadOnly[Sequence[str]]
+
+
+def extended(prompt: str, *paragraphs: str) -> str:
+    return "\n\n".join([prompt, *paragraphs]).lstrip() if paragraphs else prompt

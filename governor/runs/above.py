@@ -1,12 +1,19 @@
 """What runs need from the rest of the governor, which they cannot import."""
 
-from typing import TYPE_CHECKING, Protocol
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
 
-from governor.runs.models import Judgement, Run
+from governor.runs.models import Run
 from profiles.models import Profile
 
-if TYPE_CHECKING:
-    from governor.runs.planning.plans import Choice
+
+@dataclass(frozen=True)
+class Choice:
+    model: str
+    reason: str
+    alternatives: Sequence[str] = ()
+    """The models that an experiment could have drawn instead."""
 
 
 class Sequels(Protocol):
@@ -14,10 +21,9 @@ class Sequels(Protocol):
 
     def choose_model(
         self, profile: Profile, agent: str, *, may_experiment: bool
-    ) -> "Choice | None": ...
+    ) -> Choice | None: ...
     def after_end(self, run: Run) -> None: ...
     def after_requeue(self, run: Run) -> None: ...
-    def after_judgement(self, judgement: Judgement) -> None: ...
 
 
 sequels: Sequels  # Set in `governor/apps.py`.

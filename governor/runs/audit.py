@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from agentsettings.workspaces.audit import Action, record_in
+from governor.protocol.plan import Entry
 from governor.runs.models import Run
 
 SYSTEM = "system"
@@ -18,6 +19,12 @@ class RunAction(Action):
     CHECKED = "run.checked", "checked"
     ENDED = "run.ended", "ended"
     DRAFT_MERGED = "run.draft_merged", "merged the draft skill of"
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    passed: bool
+    reason: str
 
 
 def record_on(run: Run, by: str, action: Action, detail: Mapping[str, Any], **columns: str) -> None:
@@ -34,20 +41,7 @@ def record_on(run: Run, by: str, action: Action, detail: Mapping[str, Any], **co
     )
 
 
-@dataclass(frozen=True)
-class Result:
-    passed: bool
-    reason: str
-
-
-@dataclass(frozen=True)
-class Waiting:
-    """The check will hand its result to `post_flight.settle` later."""
-
-    reason: str
-
-
-def record(run: Run, entry: dict[str, Any], result: Result) -> None:
+def record_check(run: Run, entry: Entry, result: CheckResult) -> None:
     outcome = "pass" if result.passed else "block"
     detail = {"check": entry["kind"]}
     record_on(run, SYSTEM, RunAction.CHECKED, detail, outcome=outcome, rule=result.reason)

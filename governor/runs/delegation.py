@@ -16,16 +16,15 @@ from governor.runs.audit import SYSTEM
 from governor.runs.lifecycle.ending import end
 from governor.runs.lifecycle.launching import run_launch
 from governor.runs.models import UNFINISHED, Assignment, Purpose, Run, Source, Status
-from governor.runs.planning.access import tools_now
 from governor.runs.planning.delegates import MAX_DEPTH, can_mutate, depth_of, why_not
-from governor.runs.planning.plans import Task
+from governor.runs.planning.plans import (
+    RETURN_TOOL,  # noqa: F401
+    Task,
+)
 from governor.runs.selectors import descendant_ids
 from profiles.models import Profile
 
 MAX_TASKS = 4
-RETURN_TOOL = "task.return"
-BRIEFING = f"Another agent delegated this task to you. Give it your result with {RETURN_TOOL}."
-
 BYTES_PER_TOKEN = 4
 
 
@@ -34,6 +33,12 @@ class Request:
     id: str
     profile: str
     instructions: str
+
+
+@dataclass(frozen=True)
+class Branch:
+    run: Run
+    branches: list["Branch"]
 
 
 def batch_start(
@@ -81,13 +86,49 @@ def batch_cancel(actor: Actor, parent: Run, number: int) -> None:
 
 
 def cancel_children(parent: Run) -> None:
-    """Nobody is left to read their results."""
+    """Once the parent has ended, nobody is left to read their results."""
     for child in parent.children.filter(source=Source.DELEGATION, status__in=UNFINISHED):
         end(child, SYSTEM, Status.CANCELLED, f"Its parent, run {parent.pk}, ended.")
 
 
 def forget_result(run: Run) -> None:
     Assignment.objects.filter(run=run).update(result=None)
+
+
+def full_text(assignment: Assignment) -> str:
+    run = assignment.run
+    return run.answer if assignment.result is None else assignment.result
+
+
+def bounded_results(batch: Sequence[Assignment], tokens: int) -> dict[str, Any]:
+    """The results in order, within `tokens`. Only the longest are cut, and evenly."""
+
+    def reply(longest: int) -> dict[str, Any]:
+        return {
+            "batch": batch[0].batch,
+            "done": not any(each.run.is_unfinished for each in batch),
+            "tasks": [_entry(each, longest) for each in batch],
+        }
+
+    def overflows(longest: int) -> bool:
+        return (
+            len(json.dumps(reply(longest), ensure_ascii=False).encode()) > tokens * BYTES_PER_TOKEN
+        )
+
+    lengths = range(tokens * BYTES_PER_TOKEN + 1)
+    return reply(max(bisect_left(lengths, True, key=overflows) - 1, 0))
+
+
+def tree_below(root: Run) -> list[Branch]:
+    runs = Run.objects.filter(pk__in=descendant_ids(root)).select_related("profile", "assignment")
+    children: dict[int | None, list[Run]] = defaultdict(list)
+    for run in runs.defer("plan", "report", "answer", "diff").order_by("pk"):
+        children[run.parent_id].append(run)
+
+    def below(parent: Run) -> list[Branch]:
+        return [Branch(run, below(run)) for run in children[parent.pk]]
+
+    return below(root)
 
 
 def _unresolved(
@@ -122,53 +163,16 @@ def _over_limits(parent: Run, mutating: list[str], count: int) -> Iterator[str]:
 
 
 def _launch_child(actor: Actor, parent: Run, request: Request) -> Run:
-    groups = parent.plan["worker_groups"]
-    child = run_launch(
+    return run_launch(
         actor,
         project=str(parent.project),
         profile=request.profile,
-        task=Task(request.instructions, worker_groups=groups),
+        task=Task(request.instructions, worker_groups=parent.plan["worker_groups"]),
         source=Source.DELEGATION,
         queue=True,
         parent=parent,
         purpose=Purpose(parent.purpose),
     ).run
-    has_launcher = (
-        parent.source == Source.LOCAL or parent.plan.get("hosted") or parent.claims.exists()
-    )
-    child.plan |= {
-        "delegated": True,
-        # Its parent's launcher runs it, in the parent's directory, so no parent waits on the queue.
-        "hosted": bool(has_launcher) and set(child.plan["worker_groups"]) <= set(groups),
-    }
-    child.add_to_system_prompt(BRIEFING)
-    child.plan["tools"] = [tool.name for tool in tools_now(child)]
-    child.save(update_fields=["plan"])
-    return child
-
-
-def full_text(assignment: Assignment) -> str:
-    run = assignment.run
-    return run.answer if assignment.result is None else assignment.result
-
-
-def bounded_results(batch: Sequence[Assignment], tokens: int) -> dict[str, Any]:
-    """Every task keeps its heading. Short texts stay whole, and long ones share what is left."""
-
-    def reply(longest: int) -> dict[str, Any]:
-        return {
-            "batch": batch[0].batch,
-            "done": not any(each.run.is_unfinished for each in batch),
-            "tasks": [_entry(each, longest) for each in batch],
-        }
-
-    def overflows(longest: int) -> bool:
-        return (
-            len(json.dumps(reply(longest), ensure_ascii=False).encode()) > tokens * BYTES_PER_TOKEN
-        )
-
-    lengths = range(tokens * BYTES_PER_TOKEN + 1)
-    return reply(max(bisect_left(lengths, True, key=overflows) - 1, 0))
 
 
 def _entry(assignment: Assignment, longest: int) -> dict[str, Any]:
@@ -183,21 +187,3 @@ def _entry(assignment: Assignment, longest: int) -> dict[str, Any]:
         "result": text[:longest],
     }
     return entry | ({"truncated_from": len(text)} if len(text) > longest else {})
-
-
-@dataclass(frozen=True)
-class Branch:
-    run: Run
-    branches: list["Branch"]
-
-
-def tree_below(root: Run) -> list[Branch]:
-    runs = Run.objects.filter(pk__in=descendant_ids(root)).select_related("profile", "assignment")
-    children: dict[int | None, list[Run]] = defaultdict(list)
-    for run in runs.defer("plan", "report", "answer", "diff").order_by("pk"):
-        children[run.parent_id].append(run)
-
-    def below(parent: Run) -> list[Branch]:
-        return [Branch(run, below(run)) for run in children[parent.pk]]
-
-    return below(root)

@@ -12,17 +12,15 @@ from agentsettings.common.errors import Conflict, Forbidden, NotFound, TooLarge
 from agentsettings.workspaces.access import Actor, lock_workspace
 from governor.runs.models import Closure, Purpose, Run, RunFile, Source, Status
 from profiles.access.run_files import CHILDREN, path_problem
-from profiles.choices import FileRoot, Presentation, RootAccess
+from profiles.choices import FileRoot, RootAccess
 from profiles.models import Profile
 from profiles.schemas import default_file_roots
 
 PARENT = "parent/"
 SHARED_WITH_CHILDREN = {FileRoot.PLAN, FileRoot.SUMMARIES}
-
 MAX_FILE_BYTES = 256 * 1024
 MAX_TOTAL_BYTES = 4 * 1024 * 1024
 MAX_FILES = 200
-
 MAX_ANSWER_LENGTH = 100_000
 
 
@@ -70,37 +68,8 @@ def locate(run: Run, path: str, *, to_write: bool = False) -> tuple[Mount, str]:
     return mount, path.removeprefix(mount.prefix)
 
 
-def _without_parent(run: Run) -> list[Mount]:
-    roots = _open_roots(run)
-    mounts = [
-        Mount(f"{root}/", run.thread if root == FileRoot.PERSIST else run.pk, root, writable)
-        for root, writable in roots.items()
-    ]
-    if FileRoot.SUMMARIES in roots:
-        # Work that is waiting for its review, or that failed it, is not a result.
-        children = run.children.filter(source=Source.DELEGATION, status=Status.SUCCEEDED)
-        mounts += [
-            Mount(f"{CHILDREN}{child.pk}/", child.pk, FileRoot.SUMMARIES)
-            for child in children.select_related("profile").order_by("pk")
-            if FileRoot.SUMMARIES in _open_roots(child)
-        ]
-    return mounts
-
-
-def _open_roots(run: Run) -> dict[str, bool]:
-    """Whether each root that is not hidden is writable."""
-    if run.purpose == Purpose.JUDGE or run.lost_its_profile:
-        return {}
-    access = run.profile.file_roots if run.profile else default_file_roots()
-    return {
-        root: access[root] == RootAccess.WRITABLE
-        for root in FileRoot.values
-        if access[root] != RootAccess.HIDDEN
-    }
-
-
 def own_files(run: Run) -> QuerySet[RunFile]:
-    """With its thread's `persist`, and whatever its profile now hides from it."""
+    """Includes its thread's `persist` root, and the roots that its profile now hides from it."""
     return RunFile.objects.filter(Q(run=run) | Q(run=run.thread, root=FileRoot.PERSIST))
 
 
@@ -164,33 +133,12 @@ def file_patch(run: Run, path: str, old: str, new: str) -> int:
         return file_write(run, path, content.replace(old, new))
 
 
-def _require_room(run: Run, root: str, name: str, size: int) -> None:
-    if size > MAX_FILE_BYTES:
-        raise TooLarge(f"A file may have {MAX_FILE_BYTES:,} bytes, and this would have {size:,}.")
-    others = own_files(run).exclude(root=root, name=name)
-    used = others.aggregate(count=Count("pk"), total=Sum("size", default=0))
-    if used["count"] >= MAX_FILES:
-        raise TooLarge(f"A run may have {MAX_FILES} files. Reuse one of them.")
-    if (total := used["total"] + size) > MAX_TOTAL_BYTES:
-        raise TooLarge(
-            f"A run's files may have {MAX_TOTAL_BYTES:,} bytes in all, and would have {total:,}."
-        )
-
-
-def demand_artifact(run: Run) -> None:
-    """At launch, so that a run is held only to what its prompt told it."""
-    if run.profile and run.profile.presentation == Presentation.FOREGROUND:
-        path = run.plan["required_artifact"] = run.profile.output_artifact
-        run.add_to_system_prompt(f"{_how_to_commit(path)} The run fails without that.")
-        run.save(update_fields=["plan"])
-
-
 def artifact_of(run: Run) -> str:
     return run.plan.get("required_artifact") or (run.profile or Profile()).output_artifact
 
 
 def artifact_commit(run: Run, path: str, *, append: bool) -> int:
-    """Returns the answer's length. Later edits to the file do not change the answer."""
+    """Makes the file the run's answer, and returns its length. Later edits change nothing."""
     if path.startswith(PARENT):
         raise Forbidden("A run commits only its own answer, never its parent's.")
     if path != artifact_of(run):
@@ -216,7 +164,7 @@ def files_close(run: Run) -> bool:
     with while_open(run):
         has_committed = bool(committed_by(run))
         if not has_committed and (path := run.plan.get("required_artifact")):
-            raise Conflict(f"Nothing is committed, so this run would fail. {_how_to_commit(path)}")
+            raise Conflict(f"Nothing is committed, so this run would fail. {how_to_commit(path)}")
         Closure.objects.update_or_create(run=run, defaults={"claims": run.claims.count()})
     return has_committed
 
@@ -225,5 +173,47 @@ def committed_by(run: Run) -> str:
     return Run.objects.values_list("answer", flat=True).get(pk=run.pk)
 
 
-def _how_to_commit(path: str) -> str:
+def how_to_commit(path: str) -> str:
     return f"Write your answer to {path} with workspace.write_file, then call workspace.commit."
+
+
+def _without_parent(run: Run) -> list[Mount]:
+    roots = _open_roots(run)
+    mounts = [
+        Mount(f"{root}/", run.thread if root == FileRoot.PERSIST else run.pk, root, writable)
+        for root, writable in roots.items()
+    ]
+    if FileRoot.SUMMARIES in roots:
+        # Work that is waiting for its review, or that failed it, is not a result.
+        children = run.children.filter(source=Source.DELEGATION, status=Status.SUCCEEDED)
+        mounts += [
+            Mount(f"{CHILDREN}{child.pk}/", child.pk, FileRoot.SUMMARIES)
+            for child in children.select_related("profile").order_by("pk")
+            if FileRoot.SUMMARIES in _open_roots(child)
+        ]
+    return mounts
+
+
+def _open_roots(run: Run) -> dict[str, bool]:
+    """Whether each root that is not hidden is writable."""
+    if run.purpose == Purpose.JUDGE or run.lost_its_profile:
+        return {}
+    access = run.profile.file_roots if run.profile else default_file_roots()
+    return {
+        root: access[root] == RootAccess.WRITABLE
+        for root in FileRoot.values
+        if access[root] != RootAccess.HIDDEN
+    }
+
+
+def _require_room(run: Run, root: str, name: str, size: int) -> None:
+    if size > MAX_FILE_BYTES:
+        raise TooLarge(f"A file may have {MAX_FILE_BYTES:,} bytes, and this would have {size:,}.")
+    others = own_files(run).exclude(root=root, name=name)
+    used = others.aggregate(count=Count("pk"), total=Sum("size", default=0))
+    if used["count"] >= MAX_FILES:
+        raise TooLarge(f"A run may have {MAX_FILES} files. Reuse one of them.")
+    if (total := used["total"] + size) > MAX_TOTAL_BYTES:
+        raise TooLarge(
+            f"A run's files may have {MAX_TOTAL_BYTES:,} bytes in all, and would have {total:,}."
+        )

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any
+from typing import Any, cast
 from uuid import UUID
 
 from django.core.cache import cache
@@ -17,19 +17,20 @@ from agentsettings.server import sweep
 from agentsettings.workspaces.access import find_actor, lock_workspace
 from governor.inbox.services import withdraw_those_ending_with
 from governor.protocol.outcomes import Failure
+from governor.protocol.plan import Plan
 from governor.runs import above
 from governor.runs.audit import SYSTEM, RunAction, record_on
 from governor.runs.lifecycle.ending import end
 from governor.runs.lifecycle.launching import Launch
 from governor.runs.lifecycle.revoking import why_revoked
 from governor.runs.models import PRESUMED_DEAD, Claim, Run, Runner, RunnerToken, Status
+from governor.runs.planning.revisions import left_to_the_queue
 from governor.runs.selectors import can_contain, can_run, held_claims
 from governor.runs.usage import require_under_caps
 from profiles.access.runnable import Stage
 
-# The rest of a plan is large, and every idle runner reads the queue.
+# Idle runners keep reading the queue, so they load only this much of each plan.
 DECIDES_WHO_TAKES_IT = ["agent", "worker_groups", "hosted", "native_tools", "post_flight_checks"]
-
 REMEMBER_RUNNERS = timedelta(days=1)
 LISTENING_SINCE = "listening-since"
 
@@ -42,7 +43,7 @@ class Claimed:
 
 
 def runner_check_in(token: RunnerToken, *, key: UUID, groups: list[str], **facts: Any) -> Runner:
-    """Asking for no groups gets all of the token's."""
+    """A runner that names no worker groups gets all those of its token."""
     if foreign := [group for group in groups if group not in token.groups]:
         raise Forbidden(f"This runner token was not issued for: {', '.join(foreign)}.")
     facts |= {"groups": groups or token.groups, "last_seen_at": timezone.now()}
@@ -50,7 +51,7 @@ def runner_check_in(token: RunnerToken, *, key: UUID, groups: list[str], **facts
 
 
 def run_claim(runner: Runner) -> Claimed | None:
-    """A run that may no longer start is failed on the way."""
+    """Starts the oldest run that it can take. One that may no longer start is failed instead."""
     if _next_for(runner) is None:  # An idle runner takes no lock.
         return None
     with transaction.atomic():
@@ -59,7 +60,7 @@ def run_claim(runner: Runner) -> Claimed | None:
 
 
 def child_claim(parent: Run, runner: Runner | None) -> Claimed | None:
-    """For whoever executes the parent: its runner, or with none its local launcher."""
+    """Starts the parent's next delegated task. `runner` is None for a local launcher."""
     waiting = parent.children.filter(status=Status.QUEUED, plan__hosted=True).order_by("pk")
     if not waiting.exists():
         return None
@@ -67,7 +68,7 @@ def child_claim(parent: Run, runner: Runner | None) -> Claimed | None:
         lock_workspace(parent.workspace_id)
         for child in waiting.all():
             if runner and not can_contain(runner, child.plan):  # It waits for one that can.
-                child.plan["hosted"] = False
+                child.plan = left_to_the_queue(child.plan)
                 child.save(update_fields=["plan"])
         return _start_first(waiting, runner)
 
@@ -78,6 +79,56 @@ def branch_of(run: Run) -> str:
     return f"agentsettings/run-{first.pk}-{first.created_at.microsecond:05x}"
 
 
+def watch_runners() -> None:
+    """After an outage, which shows as a gap in the sweeps, runners get time to report again."""
+    since = cache.get(LISTENING_SINCE, timezone.now())
+    cache.set(LISTENING_SINCE, since, timeout=3 * sweep.INTERVAL_SECONDS)
+    if timezone.now() - since > PRESUMED_DEAD:
+        recover_silent_runs()
+
+
+def recover_silent_runs() -> None:
+    silent = held_claims().filter(run__last_seen_at__lt=timezone.now() - PRESUMED_DEAD)
+    for claim_id, workspace_id in silent.values_list("pk", "run__workspace"):
+        with transaction.atomic():
+            lock_workspace(workspace_id)
+            if claim := silent.filter(pk=claim_id).first():
+                take_back(claim, f"Its {claim.runner} went silent.")
+
+
+def take_back(claim: Claim, why: str) -> None:
+    """With the workspace locked. Each claim uses up one of the retry policy's attempts."""
+    claim.digest = None
+    claim.save(update_fields=["digest"])
+    run = claim.run
+    run.refresh_from_db()
+    if run.status != Status.RUNNING:  # It ended when its parent was taken back.
+        return
+    tried, allowed = run.claims.count(), run.plan["retry"]["attempts"]
+    if tried >= allowed:
+        end(run, SYSTEM, Status.FAILED, f"{why} No attempts are left.", failure=Failure.ABANDONED)
+        return
+    run.status, run.status_reason = (
+        Status.QUEUED,
+        f"{why} Attempt {tried + 1} of {allowed} is next.",
+    )
+    run.token_digest, run.connected = None, False
+    run.answer, run.report = "", {}
+    if run.first_in_thread_id is None:
+        run.conversation = ""
+    attempt = ["token_digest", "connected", "answer", "report", "conversation"]
+    run.save(update_fields=["status", "status_reason", *attempt])
+    withdraw_those_ending_with(run.pk)
+    above.sequels.after_requeue(run)
+    record_on(run, SYSTEM, RunAction.REQUEUED, {"reason": why})
+
+
+def forget_old_runners() -> None:
+    """Keeps those with a claim on an unfinished run, since claims count its attempts."""
+    old = Runner.objects.filter(last_seen_at__lt=timezone.now() - REMEMBER_RUNNERS)
+    old.exclude(claims__run__status__in=[Status.QUEUED, Status.RUNNING]).delete()
+
+
 def _next_for(runner: Runner) -> Run | None:
     runs = Run.objects.filter(workspace=runner.token.workspace_id)
     # The runs of a thread share a branch, so they take turns.
@@ -85,8 +136,8 @@ def _next_for(runner: Runner) -> Run | None:
     busy = Q(first_in_thread__in=going) | Q(first_in_thread__follow_ups__in=going)
     queued = runs.filter(status=Status.QUEUED).exclude(pk__in=runs.filter(busy)).order_by("pk")
     for pk, *values in queued.values_list("pk", *(f"plan__{key}" for key in DECIDES_WHO_TAKES_IT)):
-        plan = dict(zip(DECIDES_WHO_TAKES_IT, values, strict=True))
-        if not plan["hosted"] and can_run(runner, plan):
+        plan = cast(Plan, dict(zip(DECIDES_WHO_TAKES_IT, values, strict=True)))
+        if not plan.get("hosted") and can_run(runner, plan):
             return runs.get(pk=pk)
     return None
 
@@ -103,7 +154,7 @@ def _start_first(runs: Iterable[Run], runner: Runner | None) -> Claimed | None:
 
 
 def _require_startable(run: Run) -> None:
-    """What held at the launch may not hold now."""
+    """Checks again what the launch checked, since the run may have waited a long time."""
     if find_actor(run.person, run.workspace.slug) is None:
         raise Forbidden(f"{run.person} is no longer an active member.")
     if reason := why_revoked(run, Stage.START):
@@ -129,53 +180,3 @@ def _start(run: Run, runner: Runner | None) -> Claimed:
     detail = {"token_name": runner.token.name, "isolated": runner.isolates}
     record_on(run, str(runner), RunAction.CLAIMED, detail)
     return Claimed(Launch(run, token), secret)
-
-
-def watch_runners() -> None:
-    """Silence counts only while it could have been broken. A gap in the sweeps was an outage."""
-    since = cache.get(LISTENING_SINCE, timezone.now())
-    cache.set(LISTENING_SINCE, since, timeout=3 * sweep.INTERVAL_SECONDS)
-    if timezone.now() - since > PRESUMED_DEAD:
-        recover_silent_runs()
-
-
-def recover_silent_runs() -> None:
-    silent = held_claims().filter(run__last_seen_at__lt=timezone.now() - PRESUMED_DEAD)
-    for claim_id, workspace_id in silent.values_list("pk", "run__workspace"):
-        with transaction.atomic():
-            lock_workspace(workspace_id)
-            if claim := silent.filter(pk=claim_id).first():
-                take_back(claim, f"Its {claim.runner} went silent.")
-
-
-def take_back(claim: Claim, why: str) -> None:
-    """With the workspace locked. Each claim uses up one of the retry policy's attempts."""
-    claim.digest = None
-    claim.save(update_fields=["digest"])
-    run = claim.run
-    run.refresh_from_db()
-    if run.status != Status.RUNNING:  # Taking back its parent has ended it.
-        return
-    tried, allowed = run.claims.count(), run.plan["retry"]["attempts"]
-    if tried >= allowed:
-        end(run, SYSTEM, Status.FAILED, f"{why} No attempts are left.", failure=Failure.ABANDONED)
-        return
-    run.status, run.status_reason = (
-        Status.QUEUED,
-        f"{why} Attempt {tried + 1} of {allowed} is next.",
-    )
-    run.token_digest, run.connected = None, False
-    run.answer, run.report = "", {}
-    if run.first_in_thread_id is None:
-        run.conversation = ""
-    attempt = ["token_digest", "connected", "answer", "report", "conversation"]
-    run.save(update_fields=["status", "status_reason", *attempt])
-    withdraw_those_ending_with(run.pk)
-    above.sequels.after_requeue(run)
-    record_on(run, SYSTEM, RunAction.REQUEUED, {"reason": why})
-
-
-def forget_old_runners() -> None:
-    """Not one whose claim still counts against an unfinished run's attempts."""
-    old = Runner.objects.filter(last_seen_at__lt=timezone.now() - REMEMBER_RUNNERS)
-    old.exclude(claims__run__status__in=[Status.QUEUED, Status.RUNNING]).delete()

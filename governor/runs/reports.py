@@ -18,12 +18,12 @@ from governor.runs.checks import post_flight
 from governor.runs.files import committed_by
 from governor.runs.lifecycle.ending import end
 from governor.runs.models import CostBasis, OutputLine, Run, Status
+from governor.runs.planning.revisions import with_fallback_model
 from governor.runs.usage import add_usage
 from profiles.catalog import Catalog
 
 MAX_LINES = 5_000
 CUT_SHORT = Line("notice", f"Only the first {MAX_LINES:,} lines of output are kept.")
-
 MAX_COST = Decimal(10**6)
 REPORTED = [
     "answer", "diff", "branch", "pull_request_body", "pull_request_url", "turns", "input_tokens",
@@ -53,15 +53,14 @@ def run_fall_back(run: Run, by: str, model: str) -> None:
     """Moves the run to a model of its fallback chain, which then gets the outcome and the bill."""
     if model not in run.plan["retry"]["model_fallback"]:
         raise ValidationError({"model": "This is not in the run's fallback chain."})
-    plan = run.plan | {"model": model, "origins": run.plan["origins"] | {"model": "quota fallback"}}
-    plan["model_reason"] = "The model before it was out of quota."
+    plan = with_fallback_model(run.plan, model)
     if not Run.objects.filter(pk=run.pk, status=Status.RUNNING).update(plan=plan):
         raise Conflict(f"Run {run.pk} has already ended.")
     record_on(run, by, RunAction.FELL_BACK, {"from": run.plan["model"], "to": model})
 
 
 def run_finish(run: Run, by: str, outcome: Outcome, witness: str = "") -> None:
-    """For the run's executor: see `executed_run`. A success still has its checks to pass."""
+    """A failure ends the run now. A success still has its post-flight checks to pass."""
     cost, basis = _cost(run, outcome)
     if run.status == Status.QUEUED:
         raise Conflict(f"Run {run.pk} has not started.")

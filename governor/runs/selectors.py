@@ -1,17 +1,15 @@
 """Finding runs and runners."""
 
-from collections.abc import Mapping
-from typing import Any
-
 from django.db.models import Prefetch, QuerySet
 from django.template.defaultfilters import pluralize
 
 from agentsettings.common.errors import Forbidden, NotFound
 from agentsettings.workspaces.access import Actor
 from agentsettings.workspaces.models import Project, Workspace
+from governor.protocol.plan import Plan
 from governor.runs.models import Claim, Run, Runner, Status
 from profiles.models import Profile
-from profiles.visual_checks import visual_entries
+from profiles.visual_checks import visual_checks_in
 
 
 def visible_runs(actor: Actor) -> QuerySet[Run]:
@@ -56,11 +54,6 @@ def runs_pinning_project(project: Project) -> list[str]:
     return _named(_unfinished_in(project.workspace_id).filter(project=project))
 
 
-def _unfinished_in(workspace_id: int) -> QuerySet[Run]:
-    """A subquery, so that these few lead and no profile's or project's past is read."""
-    return Run.objects.filter(pk__in=Run.objects.unfinished().filter(workspace=workspace_id))
-
-
 def runs_under_way(workspace: Workspace) -> list[str]:
     """A run that only waits for its review has nothing left to cut off."""
     runs = Run.objects.unfinished().filter(workspace=workspace)
@@ -70,11 +63,6 @@ def runs_under_way(workspace: Workspace) -> list[str]:
         for status, count in counts.items()
         if count
     ]
-
-
-def _named(runs: QuerySet[Run]) -> list[str]:
-    rows = runs.order_by("pk").values_list("pk", "status", "person__email")
-    return [f"run {pk} ({Status(status).label.lower()}, {email})" for pk, status, email in rows]
 
 
 def held_claims() -> QuerySet[Claim]:
@@ -89,17 +77,17 @@ def runners_of(actor: Actor) -> QuerySet[Runner]:
     return runners.select_related("token").prefetch_related(held).order_by("-last_seen_at")
 
 
-def needs_sandbox(plan: Mapping[str, Any]) -> bool:
+def needs_sandbox(plan: Plan) -> bool:
     """Whether the run executes what its agent writes, by a shell or a check's serve command."""
-    serves = any(entry["serve_command"] for entry in visual_entries(plan))
+    serves = any(entry["serve_command"] for entry in visual_checks_in(plan["post_flight_checks"]))
     return serves or "shell" in plan["native_tools"]
 
 
-def can_run(runner: Runner, plan: Mapping[str, Any]) -> bool:
+def can_run(runner: Runner, plan: Plan) -> bool:
     return runner.can_take(plan["agent"], plan["worker_groups"]) and can_contain(runner, plan)
 
 
-def can_contain(runner: Runner, plan: Mapping[str, Any]) -> bool:
+def can_contain(runner: Runner, plan: Plan) -> bool:
     return runner.isolates or runner.unisolated or not needs_sandbox(plan)
 
 
@@ -109,3 +97,13 @@ def lacks_a_runner(run: Run) -> bool:
         can_run(runner, run.plan)
         for runner in Runner.objects.alive().filter(token__workspace=run.workspace_id)
     )
+
+
+def _unfinished_in(workspace_id: int) -> QuerySet[Run]:
+    """As a subquery, so that the database starts from these few and reads no old runs."""
+    return Run.objects.filter(pk__in=Run.objects.unfinished().filter(workspace=workspace_id))
+
+
+def _named(runs: QuerySet[Run]) -> list[str]:
+    rows = runs.order_by("pk").values_list("pk", "status", "person__email")
+    return [f"run {pk} ({Status(status).label.lower()}, {email})" for pk, status, email in rows]

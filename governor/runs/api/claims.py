@@ -8,6 +8,7 @@ from pydantic import Field, StrictBool
 
 from agentsettings.web.api import Input
 from agentsettings.workspaces.access import Right
+from capabilities.agents import Agent
 from governor.runs.api.runs import (
     ExecutorRequest,
     RunnerBearer,
@@ -19,7 +20,6 @@ from governor.runs.api.schemas import Groups, LaunchOut
 from governor.runs.models import Claim, Purpose, Run
 from governor.runs.queue import branch_of, child_claim, run_claim, runner_check_in
 from governor.runs.selectors import executed_run
-from profiles.choices import Agent
 
 router = Router(tags=["runs"])
 
@@ -45,6 +45,10 @@ class ClaimOut(LaunchOut):
     checkout: Checkout | None
 
 
+class ChildOut(LaunchOut):
+    claim_token: str | None
+
+
 @router.post("/claims", response={201: ClaimOut, 204: None}, auth=RunnerBearer())
 def claim_run(request: RunnerRequest, body: RunnerIn) -> Status[dict[str, Any] | None]:
     """Starts the oldest queued run that this runner can take. Needs a runner token."""
@@ -54,19 +58,6 @@ def claim_run(request: RunnerRequest, body: RunnerIn) -> Status[dict[str, Any] |
     run = claimed.launch.run
     extras = {"claim_token": claimed.secret, "purpose": run.purpose, "checkout": _checkout(run)}
     return Status(201, launch_reply(request, claimed.launch) | extras)
-
-
-def _checkout(run: Run) -> Checkout | None:
-    project = run.project
-    if run.purpose == Purpose.JUDGE or not (project and project.repository):
-        return None
-    return Checkout(
-        repository=project.repository, base_branch=project.base_branch, branch=branch_of(run)
-    )
-
-
-class ChildOut(LaunchOut):
-    claim_token: str | None
 
 
 @router.post(
@@ -81,3 +72,12 @@ def claim_child(request: ExecutorRequest, run_id: int) -> Status[dict[str, Any] 
     if claimed is None:
         return Status(204, None)
     return Status(201, launch_reply(request, claimed.launch) | {"claim_token": claimed.secret})
+
+
+def _checkout(run: Run) -> Checkout | None:
+    project = run.project
+    if run.purpose == Purpose.JUDGE or not (project and project.repository):
+        return None
+    return Checkout(
+        repository=project.repository, base_branch=project.base_branch, branch=branch_of(run)
+    )

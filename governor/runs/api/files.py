@@ -28,6 +28,14 @@ class RunFileContentOut(RunFileOut):
     content: str
 
 
+class ScreenshotIn(Input):
+    moment: Moment
+    route: str
+    viewport: str
+    image: Base64Bytes | None = None
+    problem: str = Field("", max_length=500, description="Why there is no image.")
+
+
 @router.get("/runs/{int:run_id}/files", response=list[RunFileOut])
 def list_run_files(request: ApiRequest, run_id: int) -> Any:
     return own_files(get_run(request.auth, run_id)).defer("content")
@@ -36,14 +44,6 @@ def list_run_files(request: ApiRequest, run_id: int) -> Any:
 @router.get("/run-files/{int:file_id}", response=RunFileContentOut)
 def read_run_file(request: ApiRequest, file_id: int) -> Any:
     return file_for(request.auth, file_id)
-
-
-class ScreenshotIn(Input):
-    moment: Moment
-    route: str
-    viewport: str
-    image: Base64Bytes | None = None
-    problem: str = Field("", max_length=500, description="Why there is no image.")
 
 
 @router.post("/runs/{int:run_id}/screenshots", response={204: None}, auth=executor)

@@ -27,17 +27,21 @@ from governor.runs.api.schemas import (
     RunOut,
 )
 from governor.runs.lifecycle.ending import run_cancel
-from governor.runs.lifecycle.launching import Launch, plan_without_launching, run_launch
+from governor.runs.lifecycle.launching import (
+    Launch,
+    plan_without_launching,
+    run_bind_checkout,
+    run_launch,
+)
 from governor.runs.lifecycle.resuming import run_resume
 from governor.runs.lifecycle.revoking import stop_if_revoked
 from governor.runs.models import Claim, Run, Runner, RunnerToken, Source, Status, Witness
-from governor.runs.planning.access import run_bind_checkout
 from governor.runs.planning.plans import Task
 from governor.runs.reports import run_fall_back, run_finish, run_heartbeat
 from governor.runs.selectors import executed_run, get_run, visible_runs
 from profiles.overlays.checkout import Files
 
-# A runner still reports what a cancelled run used.
+# How long a claim's secret outlives its run, so that a runner can report a cancelled run's usage.
 AFTER_THE_END = timedelta(hours=1)
 
 router = Router(tags=["runs"])
@@ -53,12 +57,16 @@ class ExecutorRequest(HttpRequest):
 
 
 class RunnerBearer(HttpBearer):
+    """A runner's token can only claim runs."""
+
     def authenticate(self, request: HttpRequest, token: str) -> RunnerToken | None:
         tokens = RunnerToken.objects.filter(digest=vault.digest(token), revoked_at=None)
         return tokens.exclude(issued_by__is_active=False).first()
 
 
 class TokenOrClaim(HttpBearer):
+    """A person's API token, or the secret of a claim, which reaches that one run."""
+
     def __init__(self, right: Right) -> None:
         super().__init__()
         self.api_token = Token(right)
@@ -87,7 +95,7 @@ def launch_run(request: ApiRequest, body: RunIn) -> ninja.Status[dict[str, Any]]
 def plan_run(request: ApiRequest, body: PlanIn) -> dict[str, Any]:
     """The plan that a launch would get. Starts nothing."""
     files = Files(**body.checkout_overlay.model_dump()) if body.checkout_overlay else None
-    return plan_without_launching(request.auth, checkout=files, **_launch_of(body))
+    return dict(plan_without_launching(request.auth, checkout=files, **_launch_of(body)))
 
 
 @router.get("/runs", response=Feed[RunOut])
@@ -118,7 +126,7 @@ def bind_checkout(request: ExecutorRequest, run_id: int, body: CheckoutOverlay) 
     """Returns the plan to start the agent with."""
     run = executed_run(request.auth, run_id)
     run_bind_checkout(run, Files(**body.model_dump()))
-    return run.plan_for(run.person)
+    return dict(run.plan_for(run.person))
 
 
 @router.post("/runs/{int:run_id}/fallback", response={204: None}, auth=executor)

@@ -7,10 +7,12 @@ from pydantic import AfterValidator, Field, StrictBool
 
 from agentsettings.web.api import Input
 from agentsettings.workspaces.placement import group_names
+from capabilities.agents import Agent
 from governor.protocol.outcomes import MAX_REQUESTS, Failure, LineKind
+from governor.protocol.plan import Plan
 from governor.runs.lifecycle.resuming import Action, actions_of
 from governor.runs.models import Run, Status
-from profiles.choices import Agent, Effort
+from profiles.choices import Effort
 from profiles.models.settings import MAX_TURNS
 from profiles.validators import MODEL_ID
 
@@ -142,7 +144,7 @@ class RunOut(Schema):
         return None if run.lost_its_profile else run.profile_version
 
     @staticmethod
-    def resolve_plan(run: Run, context: dict[str, Any]) -> dict[str, Any]:
+    def resolve_plan(run: Run, context: dict[str, Any]) -> Plan:
         return run.plan_for(context["request"].auth.user)
 
 

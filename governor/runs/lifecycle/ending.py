@@ -65,6 +65,6 @@ def end(run: Run, by: str, status: Status, reason: str = "", **figures: Any) -> 
 
 
 def cancel_all(runs: QuerySet[Run], by: str, reason: str, **figures: Any) -> None:
-    """Oldest first: a judge that ended before the run it judges would block that run."""
+    """Oldest first. If a judge ended before the run that it judges, that run would be blocked."""
     for run in runs.order_by("pk"):
         end(run, by, Status.CANCELLED, reason, **figures)

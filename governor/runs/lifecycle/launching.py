@@ -1,6 +1,5 @@
-"""Starting runs."""
+"""Launching a run: binding its profile, building its plan, and its pre-flight checks."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -10,48 +9,26 @@ from django.db import transaction
 
 from agentsettings.common import vault
 from agentsettings.common.validation import require_storable
-from agentsettings.workspaces.access import Actor, Right, writing
+from agentsettings.workspaces.access import Actor, Right, begin_change, writing
 from agentsettings.workspaces.models import Project
 from agentsettings.workspaces.services.workspaces import project_named
-from governor.runs import files
-from governor.runs.audit import SYSTEM, Result, RunAction, record, record_on
+from governor.protocol.plan import Plan
+from governor.runs.audit import SYSTEM, CheckResult, RunAction, record_check, record_on
 from governor.runs.lifecycle.ending import end
 from governor.runs.models import BacklogItem, Purpose, Readiness, Run, Source, Status
-from governor.runs.planning import delegates, threads
-from governor.runs.planning.access import limits_handed_on, run_bind_checkout
-from governor.runs.planning.plans import Task, resolve_audit_plan, resolve_plan
+from governor.runs.planning.access import limits_handed_on
+from governor.runs.planning.plans import Task, build_plan
+from governor.runs.planning.revisions import with_checkout_overlay
+from governor.runs.planning.threads import conversation_to_resume
 from governor.runs.usage import require_under_caps
-from profiles.access.overlays import layers_for
 from profiles.access.runnable import Stage, require_runnable
 from profiles.models import Profile
-from profiles.overlays.checkout import Files
+from profiles.overlays.checkout import Files, InvalidOverlay, checkout_layer
 from profiles.overlays.services import active_for_launch
 from profiles.selectors import default_profile
 
 MAX_PROMPT_LENGTH = 200_000
 BY_A_PERSON = {Source.API, Source.LOCAL, Source.TERMINAL, Source.CHAT}
-
-
-def readiness_guard(run: Run) -> Result:
-    if (item := run.backlog_item) is None:
-        return Result(True, "No backlog item is linked, which counts as ready.")
-    if item.done:
-        return Result(False, f"Backlog item {item.pk} is done.")
-    is_ready = item.readiness == Readiness.READY
-    return Result(is_ready, f"Backlog item {item.pk} {'is ready' if is_ready else 'needs info'}.")
-
-
-CHECKS: dict[str, Callable[[Run], Result]] = {"readiness_guard": readiness_guard}
-
-
-def first_block(run: Run) -> str | None:
-    """Runs the checks in order, and says why if one blocks. Unknown kinds are ignored."""
-    for entry in run.plan["pre_flight_checks"]:
-        if check := CHECKS.get(entry["kind"]):
-            record(run, entry, result := check(run))
-            if not result.passed:
-                return result.reason
-    return None
 
 
 @dataclass(frozen=True)
@@ -78,7 +55,7 @@ def run_launch(
 ) -> Launch:
     """A run that a pre-flight check blocks is recorded all the same, with no token.
 
-    `proposed` is for an audit: values to try out in place of the profile's own.
+    `proposed` is for an evaluation: settings to try out in place of the profile's own.
     """
     require_storable(vars(task))
     if len(task.prompt) > MAX_PROMPT_LENGTH:
@@ -89,24 +66,8 @@ def run_launch(
         notices: list[str] = []
         if profile is None and source in BY_A_PERSON and not (parent or follows):
             profile, notices = active_for_launch(actor)
-        is_direct = source != Source.DELEGATION and purpose != Purpose.AUDIT
-        # A judge reads untrusted work, so it gets the floor and never the default.
-        bound = (
-            None if purpose == Purpose.JUDGE else bind_profile(actor, profile, directly=is_direct)
-        )
-        if bound:
-            require_under_caps(bound)
-        limits = [] if purpose == Purpose.JUDGE else limits_handed_on(parent, follows)
-        if bound and purpose == Purpose.AUDIT:
-            plan = resolve_audit_plan(place, bound, actor.user, task, proposed or {}, limits)
-        else:
-            layers = layers_for(bound, place, actor.user)
-            ours = queue or source == Source.LOCAL
-            plan = resolve_plan(
-                place, bound, actor.user, task, ours=ours, overlays=layers, limits=limits
-            )
-        plan["warnings"] += notices
-        run = Run.objects.create(
+        bound = _profile_for(actor, profile, source, purpose)
+        run = Run(
             workspace=actor.workspace,
             project=place,
             person=actor.user,
@@ -115,33 +76,30 @@ def run_launch(
             source=source,
             purpose=purpose,
             owners_only=bool(proposed) or any(run and run.owners_only for run in (parent, follows)),
-            backlog_item=_item_of(place, backlog_item),
             interactive=task.interactive,
             first_in_thread_id=follows.thread if follows else None,
-            conversation=follows.conversation if follows else "",
+            conversation=conversation_to_resume(follows, bound),
             profile=bound,
             profile_version=bound.version if bound else None,
             prompt=task.prompt,
-            plan=plan,
             status=Status.QUEUED if queue else Status.RUNNING,
             token_digest=token and vault.digest(token),
             expires_at=expires_at,
         )
-        delegates.record_catalogue(run)
-        files.demand_artifact(run)
-        threads.give_initial_context(run)
+        limits = [] if purpose == Purpose.JUDGE else limits_handed_on(parent, follows)
+        run.plan = build_plan(run, task, limits=limits, proposed=proposed, notices=notices)
+        run.backlog_item = _item_of(place, backlog_item)
+        run.save()
         detail = {"profile": bound and bound.slug, "project": place.name, "source": source}
         record_on(run, actor.user.email, RunAction.LAUNCHED, detail)
-        if reason := first_block(run):
+        if reason := _first_block(run):
             end(run, SYSTEM, Status.BLOCKED, reason)
             return Launch(run, None)
     return Launch(run, token)
 
 
 @transaction.atomic
-def plan_without_launching(
-    actor: Actor, *, checkout: Files | None = None, **launch: Any
-) -> dict[str, Any]:
+def plan_without_launching(actor: Actor, *, checkout: Files | None = None, **launch: Any) -> Plan:
     """A real launch that is rolled back, so it refuses exactly what a launch would."""
     run = run_launch(actor, **launch).run
     if checkout:
@@ -149,6 +107,24 @@ def plan_without_launching(
     plan = run.plan_for(actor.user)
     transaction.set_rollback(True)
     return plan
+
+
+def run_bind_checkout(run: Run, files: Files) -> None:
+    """Applies the overlay that the launcher found. An invalid one blocks the run, and is raised."""
+    with transaction.atomic():
+        begin_change(run.workspace_id)
+        run.refresh_from_db()
+        if not (run.profile and run.project and _takes_checkout_overlay(run)):
+            return
+        try:
+            overlay, warnings = checkout_layer(run.profile, run.project, files)
+        except InvalidOverlay as error:
+            end(run, SYSTEM, Status.BLOCKED, str(refusal := error))
+        else:
+            run.plan = with_checkout_overlay(run, overlay, warnings)
+            run.save(update_fields=["plan"])
+            return
+    raise refusal
 
 
 def bind_profile(actor: Actor, slug: str | None, *, directly: bool = True) -> Profile | None:
@@ -166,6 +142,25 @@ def bind_profile(actor: Actor, slug: str | None, *, directly: bool = True) -> Pr
     return profile
 
 
+def announcement(run: Run) -> str:
+    """What to tell the person who queued the run."""
+    if run.status == Status.BLOCKED:
+        return f"Run {run.pk} was blocked. {run.status_reason}"
+    under = f"“{run.profile}”" if run.profile else "no profile"
+    return " ".join([f"Run {run.pk} queued under {under}.", *run.plan["warnings"]])
+
+
+def _profile_for(
+    actor: Actor, slug: str | None, source: Source, purpose: Purpose
+) -> Profile | None:
+    if purpose == Purpose.JUDGE:  # It reads untrusted work, so it gets the floor.
+        return None
+    is_direct = source != Source.DELEGATION and purpose != Purpose.AUDIT
+    if profile := bind_profile(actor, slug, directly=is_direct):
+        require_under_caps(profile)
+    return profile
+
+
 def _item_of(project: Project, item_id: int | None) -> BacklogItem | None:
     if item_id is None:
         return None
@@ -174,9 +169,31 @@ def _item_of(project: Project, item_id: int | None) -> BacklogItem | None:
     raise ValidationError({"backlog_item": f"“{project}” has no backlog item {item_id}."})
 
 
-def announcement(run: Run) -> str:
-    """What to tell the person who queued the run."""
-    if run.status == Status.BLOCKED:
-        return f"Run {run.pk} was blocked. {run.status_reason}"
-    under = f"“{run.profile}”" if run.profile else "no profile"
-    return " ".join([f"Run {run.pk} queued under {under}.", *run.plan["warnings"]])
+def _takes_checkout_overlay(run: Run) -> bool:
+    """Once, and before the agent has connected. An evaluation measures the profile as stored."""
+    is_early = run.status == Status.RUNNING and not run.connected
+    return is_early and run.purpose == Purpose.WORK and not run.plan.get("checkout_read")
+
+
+def _readiness_guard(run: Run) -> CheckResult:
+    if (item := run.backlog_item) is None:
+        return CheckResult(True, "No backlog item is linked, which counts as ready.")
+    if item.done:
+        return CheckResult(False, f"Backlog item {item.pk} is done.")
+    is_ready = item.readiness == Readiness.READY
+    return CheckResult(
+        is_ready, f"Backlog item {item.pk} {'is ready' if is_ready else 'needs info'}."
+    )
+
+
+CHECKS = {"readiness_guard": _readiness_guard}
+
+
+def _first_block(run: Run) -> str | None:
+    """Runs the checks in order, and says why if one blocks. Unknown kinds are ignored."""
+    for entry in run.plan["pre_flight_checks"]:
+        if check := CHECKS.get(entry["kind"]):
+            record_check(run, entry, result := check(run))
+            if not result.passed:
+                return result.reason
+    return None

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import timedelta
+from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.utils import timezone
@@ -17,7 +18,7 @@ from governor.runs.selectors import get_run
 from profiles.choices import ModelPolicy
 from profiles.selectors import ProfileUnavailable
 
-# Several missed heartbeats.
+# Long enough for several heartbeats to have been missed.
 SURELY_SILENT = timedelta(seconds=20)
 
 
@@ -29,7 +30,7 @@ class Action:
     prompt: str
     profile: str | None
     command: str | None
-    """For a local run, whose files no runner has."""
+    """What to type to take it, for a local run. No runner has such a run's files."""
 
 
 def actions_of(run: Run) -> list[Action]:
@@ -73,7 +74,7 @@ def run_resume(
             end(run, actor.user.email, Status.CANCELLED, "Resumed.", failure=Failure.ABANDONED)
         taken = get_action(run, action) if action else None
         if taken and taken.profile:
-            run.conversation = ""  # It was had under another persona, and perhaps another CLI.
+            run.conversation = ""  # It had another persona, and perhaps another CLI.
             return run_follow(
                 actor, run, taken.prompt, source=Source.LOCAL, hand_over_to=taken.profile
             )
@@ -94,8 +95,8 @@ def run_follow(
         raise ProfileUnavailable
     if run.project is None:
         raise Conflict(f"The project of run {run.pk} has been deleted.")
-    chosen = {
-        name: run.plan[name]
+    chosen: dict[str, Any] = {
+        name: run.plan.get(name)
         for name in ("model", "effort", "max_turns", "worker_groups")
         if run.plan["origins"][name] == "task"
     }
@@ -112,14 +113,6 @@ def run_follow(
         queue=queue,
         follows=run,
     )
-
-
-def _agent_after_hand_over(actor: Actor, run: Run, slug: str) -> str | None:
-    """Whoever chose a CLI over the profile's keeps it, unless the next profile's model is fixed."""
-    successor = bind_profile(actor, slug)
-    is_fixed = successor and successor.model_policy == ModelPolicy.FIXED
-    was_chosen = run.profile and run.profile.default_agent != run.plan["agent"]
-    return run.plan["agent"] if was_chosen and not is_fixed else None
 
 
 def takes_follow_up(actor: Actor, run: Run) -> bool:
@@ -150,3 +143,11 @@ def action_queue(actor: Actor, run_id: int, number: int) -> Run:
     if action.command:
         raise Conflict(f"The files of run {run_id} are where it ran. There, run: {action.command}")
     return follow_up_queue(actor, run_id, action.prompt, hand_over_to=action.profile)
+
+
+def _agent_after_hand_over(actor: Actor, run: Run, slug: str) -> str | None:
+    """Whoever chose a CLI over the profile's keeps it, unless the next profile's model is fixed."""
+    successor = bind_profile(actor, slug)
+    is_fixed = successor and successor.model_policy == ModelPolicy.FIXED
+    was_chosen = run.profile and run.profile.default_agent != run.plan["agent"]
+    return run.plan["agent"] if was_chosen and not is_fixed else None

@@ -15,9 +15,9 @@ from governor.runs.lifecycle.ending import cancel_all, cancel_with_descendants, 
 from governor.runs.models import Purpose, Run, Status
 from profiles.access.runnable import Stage, obstacle_to
 
-# No runner executes these, so their tokens were handed to whoever held the account.
+# No runner executes these, so whoever was signed in as their person has seen their tokens.
 LOCAL = Q(status=Status.RUNNING, claims=None)
-AUDIT = Q(purpose=Purpose.AUDIT)
+EVALUATION = Q(purpose=Purpose.AUDIT)
 
 
 def why_revoked(run: Run, stage: Stage) -> str | None:
@@ -29,7 +29,7 @@ def why_revoked(run: Run, stage: Stage) -> str | None:
 
 
 def stop_if_revoked(run: Run) -> None:
-    """The gateway refuses its calls, but with nobody watching it would go on with its own tools."""
+    """The gateway refuses its calls, but a headless agent would go on with its own tools."""
     if run.status != Status.RUNNING or run.interactive:
         return
     if reason := why_revoked(run, Stage.UNDER_WAY):
@@ -48,7 +48,7 @@ def runs_held(change: Change) -> Iterator[Holding]:
     left = Run.objects.unfinished().filter(workspace=actor.workspace, person=change.person)
     for kind, which, needs in [
         ("proposal audit", Q(owners_only=True), Right.OWN),
-        ("golden-set", AUDIT, Right.MANAGE),
+        ("golden-set", EVALUATION, Right.MANAGE),
         ("local or connected", LOCAL, Right.RUN),
         ("unfinished", Q(), Right.RUN),
     ]:

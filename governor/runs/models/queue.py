@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from datetime import timedelta
 from typing import Self
 
@@ -62,7 +63,7 @@ class Runner(models.Model):
     def is_alive(self) -> bool:
         return timezone.now() - self.last_seen_at < PRESUMED_DEAD
 
-    def can_take(self, agent: str, groups: list[str]) -> bool:
+    def can_take(self, agent: str, groups: Sequence[str]) -> bool:
         return agent in self.agents and set(groups) <= set(self.groups)
 
 

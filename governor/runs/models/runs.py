@@ -1,5 +1,5 @@
 from datetime import date, timedelta
-from typing import Any, Self
+from typing import Self, cast
 
 from django.db import models
 from django.db.models import Q
@@ -8,6 +8,7 @@ from django.utils import timezone
 from agentsettings.common.text import SLUG_LENGTH
 from agentsettings.workspaces.access import Actor
 from agentsettings.workspaces.models import ApiToken, Project, Role, User, Workspace
+from governor.protocol.plan import Plan, extended
 from profiles.models import Profile
 
 SILENCE_LIMIT = timedelta(hours=24)
@@ -33,7 +34,7 @@ class Purpose(models.TextChoices):
 
 
 class Witness(models.TextChoices):
-    """Who vouches for an outcome. A member's own word is nobody's."""
+    """Who vouches for an outcome. One that a member reports has no witness, and is not trusted."""
 
     ADMIN = "admin"
     RUNNER = "runner"
@@ -134,10 +135,10 @@ class Run(models.Model):
     conversation = models.CharField(max_length=100, blank=True, help_text="The CLI's id for it.")
 
     profile = models.ForeignKey(Profile, on_delete=models.SET_NULL, null=True, related_name="runs")
-    # Outlives the profile, which is how a lost pin is told from a run that never had one.
+    # It stays when the profile is deleted, which tells such a run from one that had no profile.
     profile_version = models.PositiveIntegerField(null=True)
     prompt = models.TextField(blank=True)
-    plan = models.JSONField()
+    plan: "models.JSONField[Plan, Plan]" = models.JSONField()
 
     status = models.CharField(max_length=16, choices=Status)
     status_reason = models.CharField(max_length=500, blank=True)
@@ -193,18 +194,14 @@ class Run(models.Model):
     def __str__(self) -> str:
         return f"run {self.pk}"
 
-    def plan_for(self, reader: User) -> dict[str, Any]:
+    def plan_for(self, reader: User) -> Plan:
         """Personal memories are stored apart, and join the prompt only for the run's person."""
-        plan = dict(self.plan)
-        personal = plan.pop("personal_prompt", "")
-        if personal and reader.pk == self.person_id:
-            plan["system_prompt"] = f"{plan['system_prompt']}\n\n{personal}".lstrip()
-        if self.lost_its_profile:
-            plan["profile"] = None
-        return plan
-
-    def add_to_system_prompt(self, *paragraphs: str) -> None:
-        self.plan["system_prompt"] = "\n\n".join([self.plan["system_prompt"], *paragraphs]).lstrip()
+        plan = cast(
+            Plan, {key: value for key, value in self.plan.items() if key != "personal_prompt"}
+        )
+        if (personal := self.plan.get("personal_prompt")) and reader.pk == self.person_id:
+            plan = {**plan, "system_prompt": extended(plan["system_prompt"], personal)}
+        return {**plan, "profile": None} if self.lost_its_profile else plan
 
     @property
     def thread(self) -> int:

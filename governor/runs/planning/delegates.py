@@ -1,6 +1,7 @@
 """Which profiles a run may delegate to."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from agentsettings.common.autonomy import Effect
 from capabilities.tools import Tool
@@ -15,23 +16,28 @@ MAX_SUBAGENTS = 32
 MAX_DEPTH = 3
 
 
-def record_catalogue(run: Run) -> None:
-    """At launch. What is left out goes in the plan's warnings, which no model reads."""
+@dataclass(frozen=True)
+class Offer:
+    slugs: list[str]
+    warnings: list[str]
+    """Name those that were left out. They are for people: no model reads a plan's warnings."""
+
+
+def subagents_to_offer(run: Run) -> Offer | None:
+    """None if the run may not delegate at all."""
     if run.profile is None or not run.profile.can_delegate or depth_of(run) >= MAX_DEPTH:
-        return
+        return None
     candidates = run.workspace.profiles.filter(allow_as_subagent=True)
     slugs = sorted(profile.slug for profile in candidates if why_not(run, profile) is None)
-    run.plan["subagents"] = slugs[:MAX_SUBAGENTS]
-    if rest := slugs[MAX_SUBAGENTS:]:
-        named = ", ".join(rest[:10]) + (", …" if len(rest) > 10 else "")
-        run.plan["warnings"].append(
-            f"Only {MAX_SUBAGENTS} subagents are offered. Left out: {named}."
-        )
-    run.save(update_fields=["plan"])
+    if not (rest := slugs[MAX_SUBAGENTS:]):
+        return Offer(slugs, [])
+    named = ", ".join(rest[:10]) + (", …" if len(rest) > 10 else "")
+    warning = f"Only {MAX_SUBAGENTS} subagents are offered. Left out: {named}."
+    return Offer(slugs[:MAX_SUBAGENTS], [warning])
 
 
 def subagents_of(run: Run) -> list[Profile]:
-    """Those of its catalogue that are still open to it."""
+    """Those that it was offered at launch, and may still use."""
     profiles = run.workspace.profiles.filter(slug__in=run.plan.get("subagents", []))
     return sorted((p for p in profiles if why_not(run, p) is None), key=lambda p: p.slug)
 
@@ -56,5 +62,5 @@ def can_mutate(caller: Run, callee: Profile, tools: Sequence[Tool]) -> bool:
 
 
 def depth_of(run: Run) -> int:
-    """Any run that another started counts, or task.create would start the count again."""
+    """Every parent counts. Otherwise a run could use task.create to start again from zero."""
     return 1 + depth_of(run.parent) if run.parent else 0

@@ -8,6 +8,7 @@ from itertools import islice
 from django.db.models import Q
 
 from governor.runs.models import Run
+from profiles.models import Profile
 
 EVERY_MESSAGE = -1
 KINDS = ["task", "answer"]
@@ -29,7 +30,9 @@ class Message:
 def messages_before(run: Run) -> Iterator[Message]:
     """The newest first."""
     thread = Run.objects.filter(Q(pk=run.thread) | Q(first_in_thread=run.thread))
-    earlier = thread.filter(pk__lt=run.pk, person=run.person_id).order_by("-pk")
+    earlier = thread.filter(person=run.person_id).order_by("-pk")
+    if run.pk:
+        earlier = earlier.filter(pk__lt=run.pk)
     for each in earlier.only("prompt", "answer", "status", "status_reason").iterator(20):
         if answer := _answer_of(each):
             yield Message(each.pk, "answer", answer)
@@ -37,17 +40,22 @@ def messages_before(run: Run) -> Iterator[Message]:
             yield Message(each.pk, "task", each.prompt)
 
 
-def give_initial_context(run: Run) -> None:
-    """At launch. A CLI's conversation holds everything, so only a profile that wants it resumes."""
-    if run.first_in_thread_id is None:
-        return
-    wanted = run.profile.initial_context if run.profile else EVERY_MESSAGE
-    messages = messages_before(run)
-    if wanted != EVERY_MESSAGE:
-        run.conversation, messages = "", islice(messages, wanted)
-    quoted = [] if run.conversation else _quoted(messages)
-    run.add_to_system_prompt(BRIEFING, *quoted)
-    run.save(update_fields=["plan", "conversation"])
+def conversation_to_resume(follows: Run | None, profile: Profile | None) -> str:
+    """A CLI's conversation holds every message, so only a profile that wants all resumes it."""
+    return follows.conversation if follows and _wanted_by(profile) == EVERY_MESSAGE else ""
+
+
+def briefing(run: Run) -> list[str]:
+    """The paragraphs that a follow-up adds to its system prompt."""
+    if run.conversation:
+        return [BRIEFING]
+    wanted = _wanted_by(run.profile)
+    messages = islice(messages_before(run), None if wanted == EVERY_MESSAGE else wanted)
+    return [BRIEFING, *_quoted(messages)]
+
+
+def _wanted_by(profile: Profile | None) -> int:
+    return profile.initial_context if profile else EVERY_MESSAGE
 
 
 def _answer_of(run: Run) -> str:

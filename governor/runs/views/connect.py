@@ -24,6 +24,14 @@ from profiles.selectors import get_profile
 SERVER = "agentsettings"
 
 
+@dataclass(frozen=True)
+class Snippet:
+    client: str
+    file: str
+    text: str
+    hint: str = ""
+
+
 class ConnectForm(forms.Form):
     project = forms.ChoiceField(initial=DEFAULT_PROJECT)
     days = forms.TypedChoiceField(
@@ -62,14 +70,6 @@ def connect(request: HttpRequest, actor: Actor, profile_id: int) -> HttpResponse
     snippets = client_snippets(url, str(launch.token))
     context = {"launch": launch, "profile": profile, "url": url, "snippets": snippets}
     return render_dialog(request, "runs/connected.html", context)
-
-
-@dataclass(frozen=True)
-class Snippet:
-    client: str
-    file: str
-    text: str
-    hint: str = ""
 
 
 def client_snippets(url: str, token: str) -> list[Snippet]:

@@ -31,12 +31,12 @@ class Found:
 
 
 def find_runs(actor: Actor, filters: Mapping[str, Any]) -> Found:
-    """One index leads. Whatever else is asked for is looked for among its next `WINDOW` runs."""
+    """The first filter uses its index. The rest are checked on the next `WINDOW` runs it finds."""
     facets = [(name, filters[name]) for name in FACETS if filters.get(name)]
     runs = visible_runs(actor)
     if before := filters.get("before"):
         runs = runs.filter(pk__lt=before)
-    if facets and actor.is_admin:  # For a member, the index of their own runs leads.
+    if facets and actor.is_admin:  # A member's first filter is their own runs.
         runs = runs.filter(facets.pop(0))
 
     edge = None

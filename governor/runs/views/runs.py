@@ -22,7 +22,7 @@ from governor.runs.lifecycle.ending import run_cancel
 from governor.runs.lifecycle.launching import bind_profile
 from governor.runs.lifecycle.resuming import Action, action_queue, actions_of, takes_follow_up
 from governor.runs.models import Run, Source, Status
-from governor.runs.planning.plans import RUNNER_DEFAULTS
+from governor.runs.planning.plans import DEFAULTS
 from governor.runs.selectors import (
     descendant_ids,
     get_run,
@@ -75,6 +75,20 @@ def cancel(request: HttpRequest, actor: Actor, run_id: int) -> HttpResponse:
     return redirect(actor.workspace.url("run", run_id))
 
 
+@page(post=Right.RUN)
+def take_action(request: HttpRequest, actor: Actor, run_id: int, number: int) -> HttpResponse:
+    queued = action_queue(actor, run_id, number)
+    announce(request, queued)
+    return redirect(actor.workspace.url("run", queued.pk))
+
+
+@page(post=Right.RUN)
+def cancel_batch(request: HttpRequest, actor: Actor, run_id: int, number: int) -> HttpResponse:
+    batch_cancel(actor, get_run(actor, run_id), number)
+    messages.success(request, f"Batch {number} cancelled.")
+    return redirect(actor.workspace.url("run", run_id))
+
+
 def _state(actor: Actor, run: Run) -> str:
     """Changes whenever a section other than the output would."""
     family = [run.pk, *descendant_ids(run)]
@@ -98,13 +112,13 @@ def _trigger_of(run: Run) -> Trigger | None:
 
 
 def _waiting(actor: Actor, run: Run) -> QuerySet[Decision]:
-    return Decision.objects.visible_to(actor).pending().filter(run=run)
+    return Decision.objects.visible_to(actor).pending().filter(run_id=run.pk)
 
 
 def _sections(request: HttpRequest, actor: Actor, run: Run) -> dict[str, Any]:
     plan = run.plan_for(actor.user)
     calls = AuditEvent.objects.filter(run_id=run.pk, action__startswith="tool.")
-    # Apart from the workspace's condition, whose index would otherwise be read from end to end.
+    # A query of its own. With the workspace's condition, the database would read all its runs.
     in_thread = Run.objects.filter(Q(pk=run.thread) | Q(first_in_thread=run.thread))
     thread = visible_runs(actor).filter(pk__in=in_thread)
     is_mine = run.source == Source.LOCAL and run.person == actor.user
@@ -112,8 +126,8 @@ def _sections(request: HttpRequest, actor: Actor, run: Run) -> dict[str, Any]:
         "plan": plan,
         "trigger": _trigger_of(run),
         "choices": [
-            (name.replace("_", " "), plan[name], plan["origins"][name])
-            for name in [*RUNNER_DEFAULTS, "autonomy"]
+            (name.replace("_", " "), plan.get(name), plan["origins"][name])
+            for name in [*DEFAULTS, "autonomy"]
         ],
         "answer": render_markdown(run.answer),
         "lacks_a_runner": lacks_a_runner(run),
@@ -135,23 +149,9 @@ def offers_to(actor: Actor, run: Run) -> list[tuple[Action, str]]:
     return [(action, _obstacle(actor, run, action)) for action in actions]
 
 
-@page(post=Right.RUN)
-def take(request: HttpRequest, actor: Actor, run_id: int, number: int) -> HttpResponse:
-    queued = action_queue(actor, run_id, number)
-    announce(request, queued)
-    return redirect(actor.workspace.url("run", queued.pk))
-
-
 def _obstacle(actor: Actor, run: Run, action: Action) -> str:
     try:
         bind_profile(actor, action.profile or (run.profile.slug if run.profile else None))
     except Refusal as refusal:
         return str(refusal)
     return ""
-
-
-@page(post=Right.RUN)
-def cancel_batch(request: HttpRequest, actor: Actor, run_id: int, number: int) -> HttpResponse:
-    batch_cancel(actor, get_run(actor, run_id), number)
-    messages.success(request, f"Batch {number} cancelled.")
-    return redirect(actor.workspace.url("run", run_id))

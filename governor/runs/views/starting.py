@@ -15,12 +15,12 @@ from agentsettings.web.rendering import form_status, render_dialog, render_page
 from agentsettings.workspaces.access import Actor, Right
 from agentsettings.workspaces.pages import page
 from agentsettings.workspaces.services.workspaces import DEFAULT_PROJECT
-from governor.runs.lifecycle.launching import run_launch
+from governor.runs.lifecycle.launching import announcement, run_launch
 from governor.runs.lifecycle.resuming import follow_up_queue
 from governor.runs.models import Run, Source, Status
 from governor.runs.planning.plans import Task
 from governor.runs.selectors import get_run, visible_runs
-from governor.triggers.terminal import announcement, line_execute
+from governor.triggers.terminal import line_execute
 from profiles.forms.pickers import profile_picker
 from profiles.overlays.services import active_of
 from profiles.selectors import default_profile

@@ -5,8 +5,9 @@ import pytest
 from genai_prices import Usage, calc_price
 
 from agentsettings.common.characters import dollars
+from capabilities.agents import Agent
 from governor.protocol.outcomes import MAX_REQUESTS
-from profiles.catalog import BUILT_IN, PRICE_SOURCES, Catalog
+from profiles.catalog import Catalog
 from profiles.services.library import model_add, model_update
 from tests.support.pages import text
 
@@ -33,9 +34,9 @@ def test_every_built_in_model_costs_what_genai_prices_says(owner, size):
         cache_write_1h_tokens=1_000,
     )
     catalog = Catalog(owner.workspace)
-    for agent, models in BUILT_IN.items():
-        provider, prefix = PRICE_SOURCES[agent]
-        for model in models:
+    for agent in Agent:
+        provider, prefix = agent.traits.provider, agent.traits.price_prefix
+        for model in agent.traits.models:
             expected = calc_price(usage, prefix + model, provider_id=provider).total_price
             assert (
                 catalog.price(agent, model).of_request(size, 900, 5_000, 3_000, 1_000) == expected

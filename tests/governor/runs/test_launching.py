@@ -2,6 +2,8 @@ import pytest
 
 from agentsettings.workspaces.services.workspaces import project_update
 from governor.protocol.outcomes import Outcome
+from governor.protocol.plan import Plan
+from governor.runs.models import Run
 from governor.runs.reports import run_finish
 from profiles.services.editing import Attachments, profile_update
 from profiles.services.lifecycle import profile_promote
@@ -122,3 +124,32 @@ def test_a_run_finishes_once(transactional_db, owner):
     run = launch(owner).run
     results = race(*[lambda: run_finish(run, "owner", Outcome("succeeded"))] * 5)
     assert len(winners(results)) == 1
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        "governor.learning.evidence.learn_from",
+        "governor.learning.skill_proposals.propose_skill",
+        "governor.triggers.schedules.announce_if_scheduled",
+        "governor.triggers.automations.announce_if_delivered",
+    ],
+)
+def test_a_fault_in_learning_or_notifying_leaves_the_run_finished(
+    api, owner, monkeypatch, caplog, step
+):
+    def faulty(run):
+        Run.objects.update(answer="Half-written")
+        Run.objects.create()  # Breaks a constraint, which on PostgreSQL spoils the transaction.
+
+    monkeypatch.setattr(step, faulty)
+    run = launch(owner).run
+    api.post(f"/runs/{run.pk}/finish", {"status": "succeeded", "answer": "Done"})
+    run.refresh_from_db()
+    assert (run.status, run.answer) == ("succeeded", "Done")
+    assert f"After run {run.pk}, faulty failed" in caplog.text
+
+
+def test_a_stored_plan_has_the_keys_that_its_type_declares(owner):
+    plan = launch(owner).run.plan
+    assert plan.keys() == Plan.__required_keys__ | {"personal_prompt"}
