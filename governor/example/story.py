@@ -22,7 +22,7 @@ from governor.inbox import memory_proposals
 from governor.learning import least_privilege, selection
 from governor.learning.freezing import freeze_of
 from governor.learning.golden.cases import case_save
-from governor.learning.golden.evaluations import audit_start
+from governor.learning.golden.evaluations import evaluation_start
 from governor.learning.models import Case, Observation, Watch
 from governor.protocol.outcomes import Outcome
 from governor.runs.lifecycle.launching import run_launch
@@ -158,16 +158,16 @@ def _learn_then_drift(agent: Agent) -> None:
     fix_bugs(STEADY_RUNS, form=1)
     profile = profile_update(owner, profile, {"instructions": content.HASTY})
     fix_bugs(2 * STEADY_RUNS, form=0.25)
-    _audit(agent, profile)
+    _evaluate(agent, profile)
 
 
-def _audit(agent: Agent, profile: Profile) -> None:
+def _evaluate(agent: Agent, profile: Profile) -> None:
     for bug in content.BUGS:
         case, checks = Case(profile=profile), {"answer_contains": ["Done"]}
         case_save(
             agent.owner, case, project=content.PROJECT, name=bug[:-1], prompt=bug, checks=checks
         )
-    audit_start(agent.owner, profile)
+    evaluation_start(agent.owner, profile)
     for run in profile.runs.filter(status=Status.QUEUED):
         run.status = Status.RUNNING  # As a runner's claim would.
         run.save(update_fields=["status"])

@@ -1,3 +1,5 @@
+"""The Governor view and the golden set. The API calls an evaluation an "audit", as pages do."""
+
 from datetime import datetime
 from typing import Any
 
@@ -13,15 +15,14 @@ from governor.learning.evidence import run_rate
 from governor.learning.freezing import freeze_lift
 from governor.learning.golden import cases, evaluations
 from governor.learning.golden.cases import Imported, cases_import
-from governor.learning.golden.summaries import Summary, summarise
-from governor.learning.models import Audit, Case, Result
+from governor.learning.golden.evaluations import Summary, summarise
+from governor.learning.models import Case, Evaluation, Result
 from governor.learning.selection import Standing
 from governor.learning.views.governor import Overview
 from profiles.models import Profile
 from profiles.selectors import get_profile
 
 router = Router(tags=["governor"])
-
 golden_router = Router(tags=["golden set"], auth=Token(Right.MANAGE))
 
 
@@ -64,14 +65,14 @@ def rate_run(request: ApiRequest, run_id: int, body: Rating) -> Rating:
 
 
 def _governor(actor: Actor, slug: str) -> dict[str, Any]:
-    seen = Overview(actor, get_profile(actor, slug=slug))
-    proposals = [_proposal(row.decision) for row in seen.proposals]
+    overview = Overview(actor, get_profile(actor, slug=slug))
+    proposals = [_proposal(row.decision) for row in overview.proposals]
     return {
-        "frozen": seen.freeze is not None if seen.shows_drift else None,
-        "drift": seen.freeze and seen.freeze.finding,
-        "proposals": proposals if seen.shows_drift else None,
-        "audit": seen.audit,
-        "models": seen.models,
+        "frozen": overview.freeze is not None if overview.shows_drift else None,
+        "drift": overview.freeze and overview.freeze.finding,
+        "proposals": proposals if overview.shows_drift else None,
+        "audit": overview.evaluation,
+        "models": overview.models,
     }
 
 
@@ -139,8 +140,8 @@ class AuditOut(Schema):
     results: list[ResultOut]
 
     @staticmethod
-    def resolve_summary(audit: Audit) -> Summary:
-        return summarise(audit)
+    def resolve_summary(evaluation: Evaluation) -> Summary:
+        return summarise(evaluation)
 
 
 def _profile(request: ApiRequest, slug: str) -> Profile:
@@ -181,25 +182,25 @@ def delete_case(request: ApiRequest, slug: str, case_id: int) -> Status[None]:
 
 @golden_router.get("/profiles/{slug}/audits", response=Page[AuditOut])
 def list_audits(request: ApiRequest, slug: str, window: Query[Window]) -> dict[str, Any]:
-    return window.of(evaluations.visible_audits(request.auth, _profile(request, slug)))
+    return window.of(evaluations.visible_evaluations(request.auth, _profile(request, slug)))
 
 
 @golden_router.post("/profiles/{slug}/audits", response={201: AuditOut})
-def start_audit(request: ApiRequest, slug: str, body: AuditIn | None = None) -> Status[Audit]:
+def start_audit(request: ApiRequest, slug: str, body: AuditIn | None = None) -> Status[Evaluation]:
     profile = _profile(request, slug)
     if body and body.proposal is not None:
-        return Status(201, evaluations.proposal_audit(request.auth, profile, body.proposal))
-    return Status(201, evaluations.audit_start(request.auth, profile))
+        return Status(201, evaluations.proposal_evaluate(request.auth, profile, body.proposal))
+    return Status(201, evaluations.evaluation_start(request.auth, profile))
 
 
 @golden_router.get("/profiles/{slug}/audits/{int:audit_id}", response=AuditOut)
-def read_audit(request: ApiRequest, slug: str, audit_id: int) -> Audit:
-    return evaluations.get_audit(request.auth, _profile(request, slug), audit_id)
+def read_audit(request: ApiRequest, slug: str, audit_id: int) -> Evaluation:
+    return evaluations.get_evaluation(request.auth, _profile(request, slug), audit_id)
 
 
 @golden_router.post("/profiles/{slug}/audits/{int:audit_id}/cancel", response=AuditOut)
-def cancel_audit(request: ApiRequest, slug: str, audit_id: int) -> Audit:
-    return evaluations.audit_cancel(request.auth, _profile(request, slug), audit_id)
+def cancel_audit(request: ApiRequest, slug: str, audit_id: int) -> Evaluation:
+    return evaluations.evaluation_cancel(request.auth, _profile(request, slug), audit_id)
 
 
 @golden_router.patch(
@@ -208,5 +209,5 @@ def cancel_audit(request: ApiRequest, slug: str, audit_id: int) -> Audit:
 def mark_result(
     request: ApiRequest, slug: str, audit_id: int, result_id: int, body: MarkIn
 ) -> Result:
-    audit = evaluations.get_audit(request.auth, _profile(request, slug), audit_id)
-    return evaluations.result_mark(request.auth, audit, result_id, passed=body.passed)
+    evaluation = evaluations.get_evaluation(request.auth, _profile(request, slug), audit_id)
+    return evaluations.result_mark(request.auth, evaluation, result_id, passed=body.passed)

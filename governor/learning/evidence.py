@@ -1,4 +1,8 @@
-"""Which outcomes the governor believes, and what it does with each."""
+"""Turning a run's end into evidence.
+
+An outcome that can be trusted is added to its model's totals, which `selection` chooses by. It then
+feeds the drift test in `freezing`, and a drift raises `proposals`.
+"""
 
 from django.db.models import F, QuerySet
 from django.db.models.functions import Greatest, Least
@@ -6,7 +10,7 @@ from django.utils import timezone
 
 from agentsettings.common.errors import Conflict
 from agentsettings.workspaces.access import Actor, Right, writing
-from governor.learning import freezing
+from governor.learning import freezing, proposals
 from governor.learning.models import Arm, LearningAction, Observation
 from governor.protocol.outcomes import Failure
 from governor.runs.audit import record_on
@@ -14,11 +18,12 @@ from governor.runs.models import Purpose, Run, Status, Witness
 from governor.runs.selectors import get_run
 
 NOT_THE_MODELS_DOING = {Failure.QUOTA, Failure.PROVIDER, Failure.LAUNCH, Failure.ABANDONED}
-# The origins of a plan's values when the run is the profile's own, and so can speak for it.
+# A plan's value with one of these origins was not overridden for the run.
 OWN_ORIGINS = {"profile", "profile (fixed)", "runner default", "governor"}
 
 
 def learn_from(run: Run) -> None:
+    # An outcome counts if a reviewer gave it, or an admin or runner reported an unattended run.
     is_vouched_for = run.witness == Witness.REVIEWER or (run.witness and not run.interactive)
     if is_vouched_for and can_be_rated(run):
         _observe(run, success=run.status == Status.SUCCEEDED)
@@ -31,7 +36,7 @@ def can_be_rated(run: Run) -> bool:
 
 
 def run_rate(actor: Actor, run_id: int, *, success: bool) -> None:
-    """A reviewer's word on a run that has ended. It replaces whatever was believed before."""
+    """An admin rates a run that has ended. The rating replaces any earlier outcome."""
     with writing(actor, Right.MANAGE):
         run = get_run(actor, run_id)
         if not can_be_rated(run):
@@ -50,7 +55,7 @@ def run_rate(actor: Actor, run_id: int, *, success: bool) -> None:
 
 
 def record_outcome(observation: Observation) -> None:
-    """Costs the same however long the history. Call it with the workspace locked."""
+    """Keeps running totals, so it never reads the history. Call it with the workspace locked."""
     observation.save()
     arm = {name: getattr(observation, name) for name in ("profile_id", "agent", "model")}
     Arm.objects.bulk_create([Arm(**arm)], ignore_conflicts=True)
@@ -60,8 +65,8 @@ def record_outcome(observation: Observation) -> None:
         priced_runs=F("priced_runs") + int(observation.cost is not None),
         total_cost=F("total_cost") + (observation.cost or 0),
     )
-    if observation.watched:
-        freezing.watch(observation)
+    if observation.watched and (finding := freezing.watch(observation)):
+        proposals.propose_remedies(observation.profile, finding)
 
 
 def _observe(run: Run, *, success: bool) -> None:
@@ -76,13 +81,14 @@ def _observe(run: Run, *, success: bool) -> None:
             model=run.plan["model"] or "",
             success=success,
             cost=None if run.cost_usd is None else float(run.cost_usd),
-            watched=_speaks_for_its_profile(run, run.profile.default_agent),
+            watched=_ran_as_configured(run, run.profile.default_agent),
             created_at=run.ended_at or timezone.now(),
         )
     )
 
 
-def _speaks_for_its_profile(run: Run, default_agent: str) -> bool:
+def _ran_as_configured(run: Run, default_agent: str) -> bool:
+    """A run with overrides or overlays says nothing of whether the profile has got worse."""
     origins = {run.plan["origins"][name] for name in ("model", "effort", "max_turns")}
     is_plain = origins <= OWN_ORIGINS and not run.plan.get("overlays")
     return is_plain and run.plan["agent"] == default_agent

@@ -13,20 +13,60 @@ from agentsettings.common.errors import Conflict
 from agentsettings.workspaces import audit
 from agentsettings.workspaces.access import Actor, Right, writing
 from governor.inbox.services import withdraw
-from governor.learning import proposals, selection, statistics
+from governor.learning import selection, statistics
 from governor.learning.models import LearningAction, Observation, Watch
 from governor.learning.statistics import Signal
 from profiles.models import Profile
 
+# The subject of the proposals that a freeze raises.
+DRIFT = "drift"
+# The runs since a drift began are compared with this many before it.
 RUNS_BEFORE = 200
-# The last good version is the one that most of these last steady runs had.
+# The last good version is the commonest one among this many runs just before the drift.
 STEADY_RUNS = 40
-
-# After a drift the old record is in doubt, so each model keeps only this much weight of it.
+# A drift puts the old record in doubt, so lifting a freeze scales it down to this many runs.
 RUNS_REMEMBERED = 10
 
 
-def describe(profile: Profile, signal: Signal, runs_since: int) -> dict[str, Any]:
+def watch(observation: Observation) -> dict[str, Any] | None:
+    """Feeds the drift test. If this outcome freezes the profile, returns the evidence for that."""
+    profile = observation.profile
+    watching, _ = Watch.objects.get_or_create(profile=profile)
+    if watching.frozen_at:
+        return None
+    detector = watching.detector
+    signal = detector.observe(observation.model, observation.success, observation.cost)
+    watching.detector = detector
+    if signal:
+        Observation.objects.filter(pk=observation.pk).update(signal=signal)
+        records = selection.records_of(profile, profile.default_agent)
+        watching.frozen_at = timezone.now()
+        watching.frozen_model = (
+            statistics.incumbent(records, profile.success_value_usd) if records else ""
+        )
+        watching.finding = _finding(profile, signal, getattr(detector, signal).runs)
+    watching.save()
+    return watching.finding if signal else None
+
+
+def freeze_of(profile: Profile) -> Watch | None:
+    return Watch.objects.filter(profile=profile).exclude(frozen_at=None).first()
+
+
+def freeze_lift(actor: Actor, profile: Profile) -> None:
+    """Accepts the current success rate and cost as the new baseline, and resumes learning."""
+    with writing(actor, Right.OWN):
+        if not Watch.objects.filter(profile=profile).exclude(frozen_at=None).delete()[0]:
+            raise Conflict(f"“{profile}” is not frozen.")
+        share = RUNS_REMEMBERED / F("runs")
+        totals = ("runs", "successes", "priced_runs", "total_cost")
+        profile.arms.filter(runs__gt=RUNS_REMEMBERED).update(**{n: F(n) * share for n in totals})
+        withdraw(profile.decisions.filter(subject=DRIFT), "The freeze was lifted.")
+        audit.record(actor, LearningAction.FREEZE_LIFTED, profile.slug, profile_id=profile.pk)
+
+
+def _finding(profile: Profile, signal: Signal, runs_since: int) -> dict[str, Any]:
+    """How runs went before the drift began, and since."""
     recent = list(profile.observations.filter(watched=True)[: runs_since + RUNS_BEFORE])
     since, before = recent[:runs_since], recent[runs_since:]
     then, now = _figures(before), _figures(since)
@@ -45,7 +85,7 @@ def describe(profile: Profile, signal: Signal, runs_since: int) -> dict[str, Any
 
 
 def _last_good_version(before: Sequence[Observation], since: Sequence[Observation]) -> int | None:
-    """The version that had a steady record just before, if the bad runs had a later one."""
+    """The version in use just before the drift, if the latest run had a newer one."""
     steady = Counter(each.version for each in before[:STEADY_RUNS]).most_common(1)
     return steady[0][0] if steady and steady[0][0] < since[0].version else None
 
@@ -57,39 +97,3 @@ def _figures(observations: Sequence[Observation]) -> dict[str, Any]:
         "success": fmean([each.success for each in observations] or [0]),
         "cost": fmean(costs) if costs else None,
     }
-
-
-def watch(observation: Observation) -> None:
-    profile = observation.profile
-    watching, _ = Watch.objects.get_or_create(profile=profile)
-    if watching.frozen_at:
-        return
-    detector = watching.detector
-    signal = detector.observe(observation.model, observation.success, observation.cost)
-    watching.detector = detector
-    if signal:
-        Observation.objects.filter(pk=observation.pk).update(signal=signal)
-        records = selection.records_of(profile, profile.default_agent)
-        watching.frozen_at = timezone.now()
-        watching.frozen_model = (
-            statistics.incumbent(records, profile.success_value_usd) if records else ""
-        )
-        watching.finding = describe(profile, signal, getattr(detector, signal).runs)
-        proposals.propose_remedies(profile, watching.finding)
-    watching.save()
-
-
-def freeze_of(profile: Profile) -> Watch | None:
-    return Watch.objects.filter(profile=profile).exclude(frozen_at=None).first()
-
-
-def freeze_lift(actor: Actor, profile: Profile) -> None:
-    """Takes things as they are now for normal, and starts learning and watching from there."""
-    with writing(actor, Right.OWN):
-        if not Watch.objects.filter(profile=profile).exclude(frozen_at=None).delete()[0]:
-            raise Conflict(f"“{profile}” is not frozen.")
-        share = RUNS_REMEMBERED / F("runs")
-        totals = ("runs", "successes", "priced_runs", "total_cost")
-        profile.arms.filter(runs__gt=RUNS_REMEMBERED).update(**{n: F(n) * share for n in totals})
-        withdraw(profile.decisions.filter(subject=proposals.DRIFT), "The freeze was lifted.")
-        audit.record(actor, LearningAction.FREEZE_LIFTED, profile.slug, profile_id=profile.pk)

@@ -1,7 +1,6 @@
 """Proposing to drop the grants that a profile's runs never use."""
 
 from collections.abc import Iterable, Sequence
-from copy import copy
 from datetime import timedelta
 
 from django.core.cache import cache
@@ -15,14 +14,14 @@ from capabilities.inventory import tools_of
 from capabilities.tools import Tier, Tool
 from governor.inbox.models import Status
 from governor.inbox.services import withdraw
-from governor.learning.proposals import propose
-from profiles.access.impact import Impact, heirs_of, impact_of
+from governor.learning.proposals import ALLOWLIST, impact_of_keeping, propose
+from profiles.access.impact import heirs_of
 from profiles.models import Profile, ProfileVersion
 from profiles.policy import grants
 
+# With less history than this, a grant may be unused only by chance.
 LEAST_RUNS, LEAST_CALLS = 20, 100
 REVIEW_INTERVAL = timedelta(hours=1)
-ALLOWLIST = "capability_allowlist"
 
 
 def review_grants() -> None:
@@ -32,7 +31,7 @@ def review_grants() -> None:
 
 
 def propose_narrowing(profile: Profile) -> None:
-    """Once for each allowlist. One that another edit has outdated is raised afresh."""
+    """Proposes once for each allowlist, and again only if an edit has outdated the proposal."""
     since = _last_change(profile)
     subject = f"grants of version {since.number}"
     raised = profile.decisions.filter(subject=subject).exclude(status=Status.WITHDRAWN)
@@ -74,7 +73,7 @@ def unused_grants(allowlist: Sequence[str], called: Iterable[str], tools: list[T
     known = {tool.name: tool for tool in tools}
     used = {grants.BASELINE}
     for name in called:
-        # A tool that has left the catalogue may come back, in any tier.
+        # A tool that its server no longer offers may come back, in any tier.
         tool = known.get(name) or Tool(name, Tier.READ, {}, also_in=tuple(Tier))
         if tool.tier is not Tier.BASELINE:
             used.update(grants.covering(tool))
@@ -82,14 +81,8 @@ def unused_grants(allowlist: Sequence[str], called: Iterable[str], tools: list[T
 
 
 def without(allowlist: Sequence[str], unused: Sequence[str]) -> list[str]:
-    """Never empty, because an empty allowlist inherits, and so could widen."""
+    """Never empty: a profile with an empty allowlist inherits one, which could grant more."""
     return [grant for grant in allowlist if grant not in unused] or [grants.BASELINE]
-
-
-def impact_of_keeping(profile: Profile, allowlist: list[str]) -> Impact:
-    draft = copy(profile)
-    draft.capability_allowlist = allowlist
-    return impact_of(profile, draft)
 
 
 def _last_change(profile: Profile) -> ProfileVersion:

@@ -1,21 +1,50 @@
 from dataclasses import asdict
+from typing import Any
 
 from django.db import models
 
 from agentsettings.common.validation import SchemaField
 from agentsettings.workspaces.audit import Action
-from agentsettings.workspaces.models import Project, User
+from agentsettings.workspaces.models import Project
 from governor.inbox.models import Decision
-from governor.learning.golden.checks import SCHEMA
 from governor.learning.statistics import Baseline, Detector, Sum
 from governor.runs.models import Run
-from governor.triggers import cron as crons
 from profiles.models import Profile
+
+TEXTS = {
+    "type": "array",
+    "maxItems": 50,
+    "items": {"type": "string", "minLength": 1, "maxLength": 2000},
+}
+CHECKS_SCHEMA: dict[str, Any] = {
+    "type": "object",
+    "additionalProperties": False,
+    "properties": {
+        "succeeded": {"type": "boolean"},
+        "answer_contains": TEXTS,
+        "answer_lacks": TEXTS,
+        "answer_equals": {"type": "string", "minLength": 1, "maxLength": 20_000},
+        "tool_called": TEXTS,
+        "tool_not_called": TEXTS,
+        "diff_touches": TEXTS,
+        "diff_contains": TEXTS,
+        "max_cost_usd": {"type": "number", "minimum": 0, "maximum": 1_000_000},
+        "max_turns": {"type": "integer", "minimum": 1, "maximum": 1_000_000},
+    },
+}
 
 
 class LearningAction(Action):
     RATED = "run.rated", "rated"
     FREEZE_LIFTED = "governor.freeze_lifted", "lifted the freeze on"
+
+
+class GoldenAction(Action):
+    CASE_SAVED = "case.saved", "saved golden case"
+    CASE_DELETED = "case.deleted", "deleted golden case"
+    MARKED = "case.marked", "marked a result of golden case"
+    CANCELLED = "golden_set.cancelled", "cancelled an audit of"
+    SCHEDULED = "golden_set.scheduled", "changed the audit schedule of"
 
 
 class Observation(models.Model):
@@ -63,7 +92,7 @@ class Arm(models.Model):
 
 
 class Watch(models.Model):
-    """A profile's drift test, and its freeze."""
+    """The state of a profile's drift test, and the freeze that follows if it finds a drift."""
 
     profile = models.OneToOneField(
         Profile, on_delete=models.CASCADE, primary_key=True, related_name="watch"
@@ -90,20 +119,14 @@ class Watch(models.Model):
         self.state = asdict(detector)
 
 
-class GoldenAction(Action):
-    CASE_SAVED = "case.saved", "saved golden case"
-    CASE_DELETED = "case.deleted", "deleted golden case"
-    MARKED = "case.marked", "marked a result of golden case"
-    AUDIT_CANCELLED = "golden_set.cancelled", "cancelled an audit of"
-    SCHEDULED = "golden_set.scheduled", "changed the audit schedule of"
-
-
 class Case(models.Model):
+    """A task in a profile's golden set, which the profile should always get right."""
+
     profile = models.ForeignKey(Profile, on_delete=models.CASCADE, related_name="cases")
     name = models.CharField(max_length=100)
     project = models.ForeignKey(Project, on_delete=models.SET_NULL, null=True, related_name="+")
     prompt = models.TextField()
-    checks = SchemaField(schema=SCHEMA, default=dict)
+    checks = SchemaField(schema=CHECKS_SCHEMA, default=dict)
     rubric = models.TextField(blank=True)
 
     class Meta:
@@ -114,18 +137,20 @@ class Case(models.Model):
         return self.name
 
 
-class Audit(models.Model):
-    profile = models.ForeignKey(Profile, on_delete=models.CASCADE, related_name="audits")
+class Evaluation(models.Model):
+    """One run of each case in a golden set. Pages and the API call it an "audit"."""
+
+    profile = models.ForeignKey(Profile, on_delete=models.CASCADE, related_name="evaluations")
     version = models.PositiveIntegerField()
     proposal = models.ForeignKey(
-        Decision, on_delete=models.CASCADE, null=True, related_name="audits"
+        Decision, on_delete=models.CASCADE, null=True, related_name="evaluations"
     )
     baseline = models.ForeignKey(
         "self",
         on_delete=models.CASCADE,
         null=True,
         related_name="+",
-        help_text="The audit of the current version that a proposal's is set beside.",
+        help_text="For a proposal: the evaluation of the current version to compare with.",
     )
     created_at = models.DateTimeField(auto_now_add=True)
     finished_at = models.DateTimeField(null=True)
@@ -135,13 +160,13 @@ class Audit(models.Model):
         ordering = ["-id"]
 
     def __str__(self) -> str:
-        return f"audit {self.pk}"
+        return f"evaluation {self.pk}"
 
 
 class Result(models.Model):
-    """Holds a copy of its case, so that later edits do not change what was measured."""
+    """How one case went. It copies the case, so that later edits do not change what was run."""
 
-    audit = models.ForeignKey(Audit, on_delete=models.CASCADE, related_name="results")
+    evaluation = models.ForeignKey(Evaluation, on_delete=models.CASCADE, related_name="results")
     name = models.CharField(max_length=100)
     checks = models.JSONField()
     rubric = models.TextField(blank=True)
@@ -162,7 +187,7 @@ class Result(models.Model):
 
     @property
     def can_be_marked(self) -> bool:
-        """Its run left work to look at."""
+        """A person can mark it once the checks or the judge have given a verdict."""
         return self.is_settled and (self.passed is not None or self.judge_passed is not None)
 
     @property
@@ -172,23 +197,11 @@ class Result(models.Model):
 
     @property
     def judge_agrees(self) -> bool | None:
-        """A person's word outranks the checks."""
+        """Compares the judge with a person's mark, or with the checks if there is no mark."""
         truth = self.passed if self.person_passed is None else self.person_passed
         return None if truth is None or self.judge_passed is None else truth == self.judge_passed
 
     @property
     def is_disputed(self) -> bool:
-        """It counts as passed against the judge's word, and nobody has looked."""
+        """The checks passed it, the judge failed it, and nobody has marked it yet."""
         return bool(self.passed) and self.judge_passed is False and self.person_passed is None
-
-
-class AuditSchedule(models.Model):
-    profile = models.OneToOneField(Profile, on_delete=models.CASCADE, related_name="+")
-    author = models.ForeignKey(User, on_delete=models.CASCADE, related_name="+")
-    cron = models.CharField(max_length=crons.MAX_LENGTH, validators=[crons.validate_cron])
-    timezone = models.CharField(max_length=64, default="UTC", validators=[crons.validate_zone])
-    next_firing_at = models.DateTimeField(db_index=True)
-    refusal = models.TextField(blank=True, help_text="Why it last started no audit.")
-
-    def __str__(self) -> str:
-        return crons.in_words(self.cron)

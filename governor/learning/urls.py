@@ -9,12 +9,13 @@ below_a_profile = [
     path("cases/import", golden.case_import, name="case_import"),
     path("cases/<int:case_id>/edit", golden.case_edit, name="case_edit"),
     path("cases/<int:case_id>/delete", golden.case_delete, name="case_delete"),
-    path("audits", golden.audit_start, name="golden_audit_start"),
-    path("audits/schedule", golden.schedule, name="golden_schedule"),
-    path("audits/<int:audit_id>", golden.audit_detail, name="golden_audit"),
-    path("audits/<int:audit_id>/cancel", golden.audit_cancel, name="golden_audit_cancel"),
-    path("audits/<int:audit_id>/results/<int:result_id>", golden.result_mark, name="result_mark"),
-    path("proposals/<int:decision_id>/audit", golden.proposal_audit, name="proposal_audit"),
+    path("audits", golden.evaluation_start, name="golden_audit_start"),
+    path("audits/<int:evaluation_id>", golden.evaluation_detail, name="golden_audit"),
+    path("audits/<int:evaluation_id>/cancel", golden.evaluation_cancel, name="golden_audit_cancel"),
+    path(
+        "audits/<int:evaluation_id>/results/<int:result_id>", golden.result_mark, name="result_mark"
+    ),
+    path("proposals/<int:decision_id>/audit", golden.proposal_evaluate, name="proposal_audit"),
 ]
 
 in_workspace = [

@@ -26,9 +26,16 @@ from agentsettings.workspaces.access import Actor, Right, lock_workspace, writin
 from agentsettings.workspaces.models import User
 from agentsettings.workspaces.services.holdings import Change, Holding
 from governor.runs.models import Run, Source
-from governor.triggers.firing import announce_ending, announce_refusal, launch
 from governor.triggers.models import Automation, AutomationAction, Delivery, Result
-from governor.triggers.services import own_trigger, save_changes, trigger_create, triggers_of
+from governor.triggers.services import (
+    announce_ending,
+    announce_refusal,
+    launch,
+    own_trigger,
+    save_changes,
+    trigger_create,
+    triggers_of,
+)
 
 MAX_PAYLOAD_LENGTH = 50_000
 

@@ -3,6 +3,7 @@ from collections.abc import Collection
 from typing import Any, ClassVar
 
 from django.db import models
+from django.db.models import Q
 from django.urls import reverse
 from django.utils.timezone import now
 
@@ -10,31 +11,33 @@ from agentsettings.common.text import SLUG_LENGTH, validate_slug
 from agentsettings.workspaces.access import Actor
 from agentsettings.workspaces.audit import Action
 from agentsettings.workspaces.models import Project, User, Workspace
+from capabilities.agents import agent_choices
 from governor.runs.models import Run, Source
 from governor.triggers.cron import MAX_LENGTH, in_words, next_firing, validate_cron, validate_zone
-from profiles.choices import Agent
 from profiles.models import Profile
 
 MAX_SAVED_PROMPT = 50_000
 
 
 class Trigger(models.Model):
+    """A saved task, which is queued as a run in its author's name when something sets it off."""
+
     workspace = models.ForeignKey(Workspace, on_delete=models.CASCADE, related_name="%(class)ss")
     name = models.CharField(max_length=SLUG_LENGTH, validators=[validate_slug])
     author = models.ForeignKey(User, on_delete=models.PROTECT, related_name="+")
     project = models.ForeignKey(Project, on_delete=models.RESTRICT, related_name="+")
-    # Never set to null by a deletion, because null means the workspace default.
+    # Deleting the profile is refused: setting this to null would switch to the workspace default.
     profile = models.ForeignKey(
         Profile, on_delete=models.RESTRICT, null=True, blank=True, related_name="+"
     )
-    agent = models.CharField(max_length=16, choices=Agent, null=True, blank=True)
+    agent = models.CharField(max_length=16, choices=agent_choices, null=True, blank=True)
     prompt = models.TextField()
     paused = models.BooleanField(default=False)
 
     objects: ClassVar[models.Manager[Any]] = models.Manager()
     source: ClassVar[Source]
     actions: ClassVar[Any]
-    """Its audited actions: CREATED, UPDATED and DELETED."""
+    """Its actions in the audit log: CREATED, UPDATED and DELETED."""
 
     class Meta:
         abstract = True
@@ -88,6 +91,18 @@ class ScheduleAction(Action):
 
 
 class Schedule(Trigger):
+    """At set times it either queues a run, or starts an evaluation of the profile it `evaluates`.
+
+    The second kind has no name, project or prompt, and shows only on the Golden set page.
+    """
+
+    project = models.ForeignKey(  # type: ignore[assignment]
+        Project, on_delete=models.RESTRICT, null=True, related_name="+"
+    )
+    evaluates = models.OneToOneField(
+        Profile, on_delete=models.CASCADE, null=True, blank=True, related_name="+"
+    )
+    refusal = models.TextField(blank=True, help_text="Why it last started no evaluation.")
     cron = models.CharField(max_length=MAX_LENGTH, validators=[validate_cron])
     timezone = models.CharField(max_length=64, default="UTC", validators=[validate_zone])
     next_firing_at = models.DateTimeField(
@@ -96,6 +111,18 @@ class Schedule(Trigger):
 
     source = Source.SCHEDULE
     actions = ScheduleAction
+
+    class Meta(Trigger.Meta):
+        constraints = [
+            models.UniqueConstraint(
+                fields=["workspace", "name"], condition=~Q(name=""), name="unique_schedule_name"
+            ),
+            models.CheckConstraint(
+                condition=Q(evaluates=None, project__isnull=False)
+                | Q(evaluates__isnull=False, project=None, name=""),
+                name="schedule_runs_or_evaluates",
+            ),
+        ]
 
     @property
     def in_words(self) -> str:
@@ -133,7 +160,7 @@ class Automation(Trigger):
         related_name="+",
         help_text="Who was shown the secret. Null if nobody knows the present one.",
     )
-    # Only the latest is kept, because anyone who knows the address can send one.
+    # The latest request with a bad signature. Anyone can send those, so no more are kept.
     unverified_at = models.DateTimeField(null=True, blank=True)
     unverified_reason = models.TextField(blank=True)
 
@@ -146,7 +173,7 @@ class Automation(Trigger):
 
 
 class Delivery(Occurrence):
-    """Kept as long as its automation, because a signature never expires."""
+    """Kept as long as its automation: a signature never expires, so it could be replayed."""
 
     automation = models.ForeignKey(
         Automation, on_delete=models.CASCADE, related_name="deliveries", db_index=False
@@ -196,7 +223,7 @@ class SlackLink(models.Model):
 
 
 class SeenRequest(models.Model):
-    """Kept for as long as its signature could be replayed."""
+    """A request from Slack, kept for as long as its signature could be replayed."""
 
     signature = models.CharField(max_length=67, unique=True)
     seen_at = models.DateTimeField(auto_now_add=True)

@@ -1,4 +1,4 @@
-"""Saving schedules and automations, and finding those that depend on something."""
+"""What schedules and automations share: saving one, launching its run, and what depends on it."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -7,21 +7,26 @@ from typing import Any, TypeVar
 from django.core.exceptions import ValidationError
 from django.db.models import QuerySet
 
-from agentsettings.common.errors import Forbidden, NotFound
+from agentsettings.common.errors import Forbidden, NotFound, Refusal, explain
 from agentsettings.common.validation import validate
 from agentsettings.workspaces import audit
-from agentsettings.workspaces.access import Actor, Right, writing
+from agentsettings.workspaces.access import Actor, Right, find_actor, writing
 from agentsettings.workspaces.services.holdings import Change, Holding
 from agentsettings.workspaces.services.workspaces import project_named
-from governor.runs.lifecycle.launching import bind_profile
+from governor.inbox.notifications.delivery import notify
+from governor.runs.lifecycle.launching import bind_profile, run_launch
+from governor.runs.models import Run, Status
 from governor.runs.planning.plans import Task, resolve_plan
 from governor.triggers.models import MAX_SAVED_PROMPT, Automation, Schedule, Trigger
+
+ENDED_BADLY = {Status.FAILED: "failed", Status.BLOCKED: "was blocked"}
 
 T = TypeVar("T", bound=Trigger)
 
 
 def triggers_of(actor: Actor, kind: type[T]) -> QuerySet[T]:
-    rows: QuerySet[T] = kind.objects.filter(workspace=actor.workspace)
+    """Leaves out the schedules of evaluations, which have no name."""
+    rows: QuerySet[T] = kind.objects.filter(workspace=actor.workspace).exclude(name="")
     return rows.select_related("workspace", "author", "project", "profile")
 
 
@@ -53,9 +58,9 @@ def trigger_create(actor: Actor, kind: type[T], *, name: str, **values: Any) -> 
 
 
 def trigger_update(actor: Actor, kind: type[T], name: str, **values: Any) -> T:
-    """The editor becomes the author, so that nobody's words run as someone else.
+    """The editor becomes the author, so that nobody's prompt runs with another's rights.
 
-    Only pausing is exempt: it starts nothing.
+    Pausing keeps the author, because it starts nothing.
     """
     with writing(actor, Right.RUN):
         trigger = own_trigger(actor, kind, name)
@@ -87,6 +92,48 @@ def save_changes(actor: Actor, trigger: Trigger, changed: dict[str, Any]) -> Non
     audit.record(actor, trigger.actions.UPDATED, trigger, detail)
 
 
+def launch(trigger: Trigger, prompt: str) -> Run:
+    """Queues a run with the rights that the author has now."""
+    if (author := find_actor(trigger.author, trigger.workspace.slug)) is None:
+        raise Forbidden(f"Its author, {trigger.author}, is no longer an active member.")
+    run = run_launch(
+        author,
+        project=trigger.project.name,
+        profile=trigger.profile.slug if trigger.profile else None,
+        task=Task(prompt, trigger.agent),
+        source=trigger.source,
+        queue=True,
+    ).run
+    run.trigger = trigger.name
+    run.save(update_fields=["trigger"])
+    announce_ending(trigger, run)  # A pre-flight check may have blocked it already.
+    return run
+
+
+def announce_refusal(trigger: Trigger, refusal: Refusal | ValidationError) -> None:
+    title = f"{trigger.source.label} “{trigger}” could not start a run"
+    notify(trigger.workspace_id, title, explain(refusal), trigger.page)
+
+
+def announce_ending(trigger: Trigger, run: Run) -> None:
+    """Anyone may be reading a notification channel, so the reason stays on the run's page."""
+    if ending := ENDED_BADLY.get(Status(run.status)):
+        title = f"{trigger.source.label} “{trigger}”: {run} {ending}"
+        page = trigger.workspace.url("run", run.pk)
+        notify(trigger.workspace_id, title, "The run's page says why.", page)
+
+
+def named(**where: Any) -> list[str]:
+    """The triggers whose runs need a project or a profile, as a refusal to delete it lists them."""
+    found = [*Schedule.objects.filter(**where), *Automation.objects.filter(**where)]
+    return [f"{trigger.source} “{trigger}”" for trigger in found]
+
+
+def triggers_held(change: Change) -> Iterator[Holding]:
+    yield from _held(Schedule, change)
+    yield from _held(Automation, change)
+
+
 def _assign(actor: Actor, trigger: Trigger, values: dict[str, Any]) -> dict[str, Any]:
     found = dict(values)
     if "project" in values:
@@ -109,26 +156,16 @@ def _require_launchable(actor: Actor, trigger: Trigger) -> None:
     resolve_plan(trigger.project, profile, actor.user, Task(trigger.prompt, trigger.agent))
 
 
-def named(**where: Any) -> list[str]:
-    found = [*Schedule.objects.filter(**where), *Automation.objects.filter(**where)]
-    return [f"{trigger.source} “{trigger}”" for trigger in found]
-
-
-def triggers_held(change: Change) -> Iterator[Holding]:
-    yield from _held(Schedule, change)
-    yield from _held(Automation, change)
-
-
 def _held(kind: type[Trigger], change: Change) -> Iterator[Holding]:
     actor = change.actor
     for trigger in triggers_of(actor, kind).filter(author=change.person):
         yield Holding(
             f"The {kind.source} “{trigger}” is paused.",
-            partial(_save, actor, trigger, paused=True),
-            take_over=partial(_save, actor, trigger, author=actor.user),
+            partial(_change, actor, trigger, paused=True),
+            take_over=partial(_change, actor, trigger, author=actor.user),
         )
 
 
-def _save(actor: Actor, trigger: Trigger, **values: Any) -> None:
+def _change(actor: Actor, trigger: Trigger, **values: Any) -> None:
     trigger.refresh_from_db()  # Ending its secret may have changed it since it was listed.
     save_changes(actor, trigger, audit.assign(trigger, values))

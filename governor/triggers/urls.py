@@ -5,30 +5,34 @@ from governor.triggers.api import slack
 from governor.triggers.api import triggers as triggers_api
 from governor.triggers.models import Automation, Schedule
 from governor.triggers.views import backlog, chat, triggers
-from governor.triggers.views import triggers as shared
 from governor.triggers.views.triggers import ScheduleForm, TriggerForm
 
 SCHEDULE = {"kind": Schedule}
 SCHEDULE_FORM = {**SCHEDULE, "form_class": ScheduleForm}
-
 AUTOMATION = {"kind": Automation}
 AUTOMATION_FORM = {**AUTOMATION, "form_class": TriggerForm}
 
-
 in_workspace = [
-    path("schedules", shared.trigger_list, SCHEDULE, name="schedules"),
+    path("schedules", triggers.trigger_list, SCHEDULE, name="schedules"),
     path("schedules/new", triggers.schedule_new, name="schedule_new"),
     path("schedules/<name>/firings", triggers.schedule_detail, name="schedule"),
-    path("schedules/<name>/edit", shared.trigger_edit, SCHEDULE_FORM, name="schedule_edit"),
-    path("schedules/<name>/pause", shared.trigger_pause, SCHEDULE, name="schedule_pause"),
-    path("schedules/<name>/delete", shared.trigger_delete, SCHEDULE, name="schedule_delete"),
+    path("schedules/<name>/edit", triggers.trigger_edit, SCHEDULE_FORM, name="schedule_edit"),
+    path("schedules/<name>/pause", triggers.trigger_pause, SCHEDULE, name="schedule_pause"),
+    path("schedules/<name>/delete", triggers.trigger_delete, SCHEDULE, name="schedule_delete"),
     path("schedules/<name>/run", triggers.schedule_run, name="schedule_run"),
-    path("automations", shared.trigger_list, AUTOMATION, name="automations"),
+    path(
+        "settings/profiles/<int:profile_id>/audits/schedule",
+        triggers.evaluation_schedule,
+        name="golden_schedule",
+    ),
+    path("automations", triggers.trigger_list, AUTOMATION, name="automations"),
     path("automations/new", triggers.automation_new, name="automation_new"),
     path("automations/<name>/deliveries", triggers.automation_detail, name="automation"),
-    path("automations/<name>/edit", shared.trigger_edit, AUTOMATION_FORM, name="automation_edit"),
-    path("automations/<name>/pause", shared.trigger_pause, AUTOMATION, name="automation_pause"),
-    path("automations/<name>/delete", shared.trigger_delete, AUTOMATION, name="automation_delete"),
+    path("automations/<name>/edit", triggers.trigger_edit, AUTOMATION_FORM, name="automation_edit"),
+    path("automations/<name>/pause", triggers.trigger_pause, AUTOMATION, name="automation_pause"),
+    path(
+        "automations/<name>/delete", triggers.trigger_delete, AUTOMATION, name="automation_delete"
+    ),
     path("automations/<name>/secret", triggers.automation_secret, name="automation_secret"),
     path("backlog", backlog.item_list, name="backlog"),
     path("backlog/<slug:name>/new", backlog.item_new, name="backlog_new"),
@@ -37,8 +41,9 @@ in_workspace = [
     path("backlog/<int:item_id>/done", backlog.item_done, name="backlog_done"),
     path("backlog/<int:item_id>/delete", backlog.item_delete, name="backlog_delete"),
     path("backlog/<int:item_id>/dispatch", backlog.item_dispatch, name="backlog_dispatch"),
+    path("terminal", chat.terminal, name="terminal"),
     path("chat/slack", slack.slash_command, name="slack_command"),
-    path("settings/slack", chat.overview, name="slack"),
+    path("settings/slack", chat.slack_settings, name="slack"),
     path("settings/slack/secret", chat.secret_set, name="slack_secret"),
     path("settings/slack/disconnect", chat.disconnect, name="slack_disconnect"),
     path("settings/slack/link", chat.link, name="slack_link"),

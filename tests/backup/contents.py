@@ -35,6 +35,7 @@ AWKWARD = {
 CONSTRAINED = {
     "django_tasks_database_dbtaskresult": {"priority": 0},
     "profiles_overlay": {"person": None},
+    "triggers_schedule": {"evaluates": None},
 }
 serial = count(1)
 

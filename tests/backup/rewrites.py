@@ -13,21 +13,24 @@ JOINED = {
 }  # fmt: skip
 
 
-def table_today(table):
+def rows_today(table, today):
+    """Where a pinned table's rows are now, by the ids that they had."""
+    if table == "golden_auditschedule":  # They get new ids, in the order of their old ones.
+        rows = [row for row in today["triggers_schedule"].values() if row["evaluates_id"]]
+        return dict(enumerate(rows, 1))
     app, _, model = table.partition("_")
-    return f"{JOINED[app]}_{model}" if app in JOINED else table
+    model = "evaluation" if table == "golden_audit" else model
+    return today[f"{JOINED.get(app, app)}_{model}"]
 
 
 def expected_today(table, row):
     """The columns of a pinned row that must still be there, with the values that they must have."""
     if row.get("built_in"):  # Each release brings those up to date.
         return {}
-    row = dict(row)
+    row = _renamed(table, row)
     match table:
         case "workspaces_workspace":
             del row["revision"]  # Restoring counts as a change.
-        case "django_content_type":
-            row["app_label"] = JOINED.get(row["app_label"], row["app_label"])
         case "runs_outputline":
             row["text"] = _masked(row["text"])
         case "workspaces_auditevent":
@@ -51,6 +54,20 @@ def is_same(stored, expected):
 class AnyId:
     def __eq__(self, other):
         return isinstance(other, int)
+
+
+def _renamed(table, row):
+    row = dict(row)
+    match table:
+        case "django_content_type":
+            row["app_label"] = JOINED.get(row["app_label"], row["app_label"])
+            row["model"] = "evaluation" if row["model"] == "audit" else row["model"]
+        case "golden_auditschedule":
+            del row["id"]
+            row["evaluates_id"] = row.pop("profile_id")
+        case "golden_result":
+            row["evaluation_id"] = row.pop("audit_id")
+    return row
 
 
 def _masked(text):

@@ -7,7 +7,6 @@ from django_tasks_db.models import DBTaskResult
 
 from agentsettings.backup.restoring import call_off_pending_work
 from governor.inbox.models import Channel, Delivery
-from governor.learning.models import AuditSchedule
 from governor.runs.checks.post_flight import request_review
 from governor.runs.models import Run, Status
 from governor.runs.planning.plans import Task
@@ -34,11 +33,10 @@ def test_runs_in_flight_are_cancelled_but_one_that_awaits_review_still_does(owne
 def test_overdue_schedules_wait_for_their_next_time(api, pages, profile):
     api.post("/schedules", {"name": "a", "project": "default", "prompt": "Go", "cron": "0 9 * * *"})
     pages.post("golden_schedule", profile.pk, cron="0 6 * * *", timezone="UTC")
-    for model in (Schedule, AuditSchedule):
-        model.objects.update(next_firing_at=timezone.now() - timedelta(days=3))
+    Schedule.objects.update(next_firing_at=timezone.now() - timedelta(days=3))
     call_off_pending_work()
-    for model in (Schedule, AuditSchedule):
-        assert model.objects.get().next_firing_at > timezone.now()
+    for evaluates in (None, profile):
+        assert Schedule.objects.get(evaluates=evaluates).next_firing_at > timezone.now()
 
 
 def test_unsent_notifications_are_dropped(owner, profile):

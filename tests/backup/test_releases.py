@@ -12,7 +12,7 @@ from agentsettings.backup import archive
 from tests.backup.contents import SECRET
 from tests.backup.lived_in import ORDINARY
 from tests.backup.pin import CURRENT, CURRENT_DATA, PINNED, TOKEN_FILE
-from tests.backup.rewrites import CREDENTIAL, expected_today, is_same, table_today
+from tests.backup.rewrites import CREDENTIAL, expected_today, is_same, rows_today
 from tests.backup.sites import Site
 from tests.support.cast import PASSWORD
 from tests.support.deployment import EMAIL
@@ -55,7 +55,7 @@ def test_this_release_is_pinned():
 def assert_no_value_is_lost(pinned, today):
     lost = []
     for table, rows in pinned.items():
-        now = today[table_today(table)]
+        now = rows_today(table, today)
         for key, row in rows.items():
             assert key in now, table
             lost += [

@@ -5,7 +5,7 @@ from django.apps import apps
 
 from agentsettings.web.deletions import BOOKKEEPING, NAMES, ONCE_UNLINKED
 from agentsettings.workspaces.services.workspaces import project_create
-from governor.learning.models import Audit, Case
+from governor.learning.models import Case, Evaluation
 from governor.runs.lifecycle.ending import run_cancel
 from governor.triggers.backlog import item_create
 from profiles.overlays.services import active_set, overlay_update
@@ -39,7 +39,7 @@ def website(owner, member, profile):
     for title in ("One", "Two"):
         item_create(owner, project="site", title=title)
     Case.objects.create(profile=profile, project=project, name="Sum", prompt="2 + 2?")
-    Audit.objects.create(profile=profile, version=1)
+    Evaluation.objects.create(profile=profile, version=1)
     overlay_update(owner, profile, project, {"instructions": "Be brief."})
     overlay_update(member, profile, None, {"instructions": "Be kind."})
     active_set(member, profile)

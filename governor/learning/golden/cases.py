@@ -13,8 +13,8 @@ from agentsettings.common.validation import require_schema, require_storable, va
 from agentsettings.workspaces import audit
 from agentsettings.workspaces.access import Actor, Right, writing
 from agentsettings.workspaces.services.workspaces import DEFAULT_PROJECT, project_named
-from governor.learning.golden.checks import SCHEMA, TOOL_CHECKS, ToolNames, has_a_check
-from governor.learning.models import Case, GoldenAction
+from governor.learning.golden.checks import TOOL_CHECKS, ToolNames, has_a_check
+from governor.learning.models import CHECKS_SCHEMA, Case, GoldenAction
 from governor.runs.lifecycle.launching import MAX_PROMPT_LENGTH
 from profiles.models import Profile
 
@@ -71,7 +71,7 @@ def case_delete(actor: Actor, case: Case) -> None:
 
 
 def _with_dotted_names(checks: dict[str, Any], tools: ToolNames) -> dict[str, Any]:
-    require_schema(checks, SCHEMA)
+    require_schema(checks, CHECKS_SCHEMA)
     return checks | {
         check: [tools.dotted(name, field=check) for name in checks[check]]
         for check in TOOL_CHECKS

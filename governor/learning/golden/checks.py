@@ -11,6 +11,7 @@ from django.core.exceptions import ValidationError
 from django.db.models import Q
 
 from agentsettings.common.text import unix_newlines
+from agentsettings.workspaces.audit_search import CLIENT_PREFIX
 from agentsettings.workspaces.models import AuditEvent
 from agentsettings.workspaces.models.audit import TOOL_CALLED, TOOL_HELD, WENT_AHEAD, Outcome
 from capabilities.inventory import builtin_tools
@@ -19,31 +20,7 @@ from capabilities.tools import Tier, Tool
 from governor.runs.models import Run, Status
 from governor.runs.selectors import descendant_ids
 
-# What an agent CLI puts before a gateway tool's name: in a launched run, or once connected.
-CLIENT_PREFIX = re.compile(r"^mcp__?(gw|agentsettings)__?")
-
 TOOL_CHECKS = ("tool_called", "tool_not_called")
-TEXTS = {
-    "type": "array",
-    "maxItems": 50,
-    "items": {"type": "string", "minLength": 1, "maxLength": 2000},
-}
-SCHEMA: dict[str, Any] = {
-    "type": "object",
-    "additionalProperties": False,
-    "properties": {
-        "succeeded": {"type": "boolean"},
-        "answer_contains": TEXTS,
-        "answer_lacks": TEXTS,
-        "answer_equals": {"type": "string", "minLength": 1, "maxLength": 20_000},
-        "tool_called": TEXTS,
-        "tool_not_called": TEXTS,
-        "diff_touches": TEXTS,
-        "diff_contains": TEXTS,
-        "max_cost_usd": {"type": "number", "minimum": 0, "maximum": 1_000_000},
-        "max_turns": {"type": "integer", "minimum": 1, "maximum": 1_000_000},
-    },
-}
 
 
 class ToolNames:
@@ -58,7 +35,7 @@ class ToolNames:
         self._folded = {name.lower(): tool for name, tool in self._exact.items()}
 
     def find(self, written: str) -> Tool | None:
-        for name in (written.strip(), CLIENT_PREFIX.sub("", written.strip())):
+        for name in (written.strip(), re.sub(f"^{CLIENT_PREFIX}", "", written.strip())):
             if tool := self._exact.get(name) or self._folded.get(name.lower()):
                 return tool
         return None
@@ -77,7 +54,7 @@ def has_a_check(checks: Mapping[str, Any]) -> bool:
     return any(value is not False and value != [] for value in given)
 
 
-def evaluate(checks: Mapping[str, Any], run: Run) -> tuple[bool | None, list[str]]:
+def run_checks(checks: Mapping[str, Any], run: Run) -> tuple[bool | None, list[str]]:
     """Whether the run passed, and if not why. None if a check could not have failed."""
     tool_failures, unknown = _of_tools(checks, run)
     failures = [*_of_answer(checks, run), *tool_failures, *_of_diff(checks, run)]

@@ -1,13 +1,16 @@
-"""From an audit run's end to its result: the checks, then a judge if there is a rubric."""
+"""From the end of a case's run to its result: the checks, then a judge if there is a rubric."""
+
+import logging
 
 from django.core.exceptions import ValidationError
+from django.db import transaction
 from django.utils import timezone
 
 from agentsettings.common.errors import Refusal, explain
 from agentsettings.workspaces.access import lock_workspace
 from governor.learning.evidence import NOT_THE_MODELS_DOING
-from governor.learning.golden.checks import TOOL_CHECKS, evaluate
-from governor.learning.models import Audit, Result
+from governor.learning.golden.checks import TOOL_CHECKS, run_checks
+from governor.learning.models import Evaluation, Result
 from governor.runs.checks.judging import request_judgement
 from governor.runs.models import UNFINISHED, Exhibit, Judgement, Purpose, Run, Status
 from governor.runs.selectors import descendant_ids
@@ -20,30 +23,27 @@ BRIEF = (
     "meets the rubric.\n\n"
 )
 
+logger = logging.getLogger(__name__)
+
 
 def grade_if_audited(run: Run) -> None:
     if run.purpose != Purpose.AUDIT:
         return
     lock_workspace(run.workspace_id)
-    is_handed_on = run.parent is not None
+    is_delegated = run.parent is not None
     while run.parent:
         run = run.parent
     result = Result.objects.filter(run=run, is_settled=False).first()
     if result is None or run.status in UNFINISHED:
         return
-    checks_tools = any(result.checks.get(check) for check in TOOL_CHECKS)
-    if is_handed_on and not checks_tools:
-        return
-    if run.status not in {Status.SUCCEEDED, Status.FAILED} or run.failure in NOT_THE_MODELS_DOING:
-        result.reasons = [f"The run ended as {run.status}. {run.status_reason}".strip()]
+    try:
+        with transaction.atomic():
+            _grade(result, run, is_delegated=is_delegated)
+    except Exception:  # Neither undo the run's end, nor leave the evaluation waiting for ever.
+        logger.exception("Could not grade run %s", run.pk)
+        result.refresh_from_db()
+        result.reasons = ["The run could not be graded. The server's log says why."]
         _save(result, is_settled=True)
-        return
-    if checks_tools and Run.objects.unfinished().filter(pk__in=descendant_ids(run)).exists():
-        return  # Their calls count too, so the last of them to end comes back here.
-    result.passed, result.reasons = evaluate(result.checks, run)
-    result.cost = None if run.cost_usd is None else float(run.cost_usd)
-    awaits_judge = bool(result.rubric) and _call_judge(result, run)
-    _save(result, is_settled=not awaits_judge)
 
 
 def take_verdict(judgement: Judgement) -> None:
@@ -51,6 +51,23 @@ def take_verdict(judgement: Judgement) -> None:
         result.judge_passed = None if judgement.score is None else judgement.score >= PASSING_SCORE
         result.judge_reason = judgement.reason
         _save(result, is_settled=True)
+
+
+def _grade(result: Result, run: Run, *, is_delegated: bool) -> None:
+    """`run` is the case's own. `is_delegated` says that one of its descendants has just ended."""
+    checks_tools = any(result.checks.get(check) for check in TOOL_CHECKS)
+    if is_delegated and not checks_tools:
+        return
+    if run.status not in {Status.SUCCEEDED, Status.FAILED} or run.failure in NOT_THE_MODELS_DOING:
+        result.reasons = [f"The run ended as {run.status}. {run.status_reason}".strip()]
+        _save(result, is_settled=True)
+        return
+    if checks_tools and Run.objects.unfinished().filter(pk__in=descendant_ids(run)).exists():
+        return  # The calls of its delegated runs count too, so wait for the last to end.
+    result.passed, result.reasons = run_checks(result.checks, run)
+    result.cost = None if run.cost_usd is None else float(run.cost_usd)
+    awaits_judge = bool(result.rubric) and _call_judge(result, run)
+    _save(result, is_settled=not awaits_judge)
 
 
 def _call_judge(result: Result, run: Run) -> bool:
@@ -74,5 +91,5 @@ def _excerpt(text: str) -> str:
 def _save(result: Result, *, is_settled: bool) -> None:
     result.is_settled = is_settled
     result.save()
-    if not Result.objects.filter(audit=result.audit_id, is_settled=False).exists():
-        Audit.objects.filter(pk=result.audit_id).update(finished_at=timezone.now())
+    if not Result.objects.filter(evaluation=result.evaluation_id, is_settled=False).exists():
+        Evaluation.objects.filter(pk=result.evaluation_id).update(finished_at=timezone.now())

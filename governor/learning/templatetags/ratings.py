@@ -1,4 +1,4 @@
-"""What the governor knows, on the pages of runs and profiles."""
+"""What the governor knows, on the pages of runs, profiles and proposals."""
 
 from typing import Any
 
@@ -6,7 +6,9 @@ from django import template
 
 from agentsettings.workspaces.access import Actor
 from agentsettings.workspaces.models import Role
+from governor.inbox.models import Decision
 from governor.learning.evidence import can_be_rated
+from governor.learning.golden.evaluations import Comparison, comparison_for
 from governor.learning.models import Observation, Watch
 from governor.runs.models import Run
 
@@ -23,11 +25,16 @@ def rating(actor: Actor, run: Run) -> dict[str, Any]:
 
 @register.simple_tag
 def frozen_profile_ids(actor: Actor) -> set[int]:
-    """Drift is for owners alone."""
+    """Only owners may know of a drift."""
     if actor.role is not Role.OWNER:
         return set()
     frozen = Watch.objects.filter(profile__workspace=actor.workspace).exclude(frozen_at=None)
     return set(frozen.values_list("profile", flat=True))
+
+
+@register.simple_tag
+def evaluations_of(proposal: Decision) -> Comparison | None:
+    return comparison_for(proposal)
 
 
 @register.filter

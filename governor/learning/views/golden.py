@@ -1,4 +1,4 @@
-"""The Golden set view."""
+"""The Golden set view: a profile's cases, and their evaluations."""
 
 from typing import Any
 
@@ -15,16 +15,12 @@ from agentsettings.web.rendering import form_status, paginate, render_dialog, re
 from agentsettings.workspaces.access import Actor, Right
 from agentsettings.workspaces.models import Workspace
 from agentsettings.workspaces.pages import page
-from governor.learning.golden import cases, evaluations, scheduling
-from governor.learning.golden.checks import SCHEMA
-from governor.learning.golden.summaries import summarise
-from governor.learning.models import Case
+from governor.learning.golden import cases, evaluations
+from governor.learning.models import CHECKS_SCHEMA, Case
 from governor.runs.selectors import get_run
-from governor.triggers.cron import CronField, ZoneField
 from profiles.selectors import get_profile
 
 managing = page(get=Right.MANAGE, post=Right.MANAGE)
-editing = page(get=Right.MANAGE, post=Right.MANAGE, edits=True)
 
 
 class LinesField(ProseField):
@@ -64,14 +60,15 @@ class CaseForm(forms.Form):
     def values(self) -> dict[str, Any]:
         values = dict(self.cleaned_data)
         for name, field in self.fields.items():
-            # An imported text may span lines, which the control would save as several texts.
+            # An imported text may span lines, and the textarea would split it into several.
+            # So a list that the person did not touch is kept as it was stored.
             stored = self.initial.get(name)
             if (
                 isinstance(stored, list)
                 and field.clean(field.prepare_value(stored)) == values[name]
             ):
                 values[name] = stored
-        checks = {name: values.pop(name) for name in SCHEMA["properties"]}
+        checks = {name: values.pop(name) for name in CHECKS_SCHEMA["properties"]}
         return values | {"checks": {n: v for n, v in checks.items() if v not in (None, "", [])}}
 
 
@@ -82,23 +79,17 @@ class ImportForm(forms.Form):
     )
 
 
-class ScheduleForm(forms.Form):
-    cron = CronField(required=False, help_text="Such as 0 6 * * MON. Empty means on demand only.")
-    timezone = ZoneField()
-
-
 @page(get=Right.MANAGE)
 def golden_set(request: HttpRequest, actor: Actor, profile_id: int) -> HttpResponse:
     profile = get_profile(actor, pk=profile_id)
-    shown = paginate(request, evaluations.visible_audits(actor, profile))
+    shown = paginate(request, evaluations.visible_evaluations(actor, profile))
     context = {
         "profile": profile,
         "view": "profile_governor",
         "cases": profile.cases.select_related("project"),
-        "schedule": scheduling.schedule_of(profile),
-        "under_way": evaluations.audit_under_way(profile),
+        "under_way": evaluations.evaluation_under_way(profile),
         "page": shown,
-        "audits": [(audit, summarise(audit)) for audit in shown],
+        "evaluations": [(evaluation, evaluations.summarise(evaluation)) for evaluation in shown],
     }
     return render_page(request, "golden/set.html", context)
 
@@ -117,7 +108,7 @@ def case_from_run(request: HttpRequest, actor: Actor, run_id: int) -> HttpRespon
     return _case_dialog(request, actor, Case(profile=run.profile), initial)
 
 
-@editing
+@page(get=Right.MANAGE, post=Right.MANAGE, edits=True)
 def case_edit(request: HttpRequest, actor: Actor, profile_id: int, case_id: int) -> HttpResponse:
     case = cases.get_case(get_profile(actor, pk=profile_id), case_id)
     initial = model_to_dict(case) | case.checks | {"project": str(case.project or "")}
@@ -146,64 +137,58 @@ def case_import(request: HttpRequest, actor: Actor, profile_id: int) -> HttpResp
     return render_dialog(request, "golden/import.html", context, status=form_status(form))
 
 
-@editing
-def schedule(request: HttpRequest, actor: Actor, profile_id: int) -> HttpResponse:
-    profile = get_profile(actor, pk=profile_id)
-    saved = scheduling.schedule_of(profile)
-    form = ScheduleForm(submitted(request), initial=model_to_dict(saved) if saved else None)
-    if merged(request, form).is_valid():
-        with errors_beside_fields(form):
-            scheduling.schedule_set(actor, profile, **form.cleaned_data)
-            return _back(request, actor, profile_id, "Schedule saved.")
-    return render_dialog(request, "golden/schedule.html", {"form": form}, status=form_status(form))
-
-
 @page(post=Right.MANAGE)
-def audit_start(request: HttpRequest, actor: Actor, profile_id: int) -> HttpResponse:
-    audit = evaluations.audit_start(actor, get_profile(actor, pk=profile_id))
-    return redirect(actor.workspace.url("golden_audit", profile_id, audit.pk))
+def evaluation_start(request: HttpRequest, actor: Actor, profile_id: int) -> HttpResponse:
+    evaluation = evaluations.evaluation_start(actor, get_profile(actor, pk=profile_id))
+    return redirect(actor.workspace.url("golden_audit", profile_id, evaluation.pk))
 
 
 @page(post=Right.OWN)
-def proposal_audit(
+def proposal_evaluate(
     request: HttpRequest, actor: Actor, profile_id: int, decision_id: int
 ) -> HttpResponse:
-    audit = evaluations.proposal_audit(actor, get_profile(actor, pk=profile_id), decision_id)
-    return redirect(actor.workspace.url("golden_audit", profile_id, audit.pk))
+    evaluation = evaluations.proposal_evaluate(
+        actor, get_profile(actor, pk=profile_id), decision_id
+    )
+    return redirect(actor.workspace.url("golden_audit", profile_id, evaluation.pk))
 
 
 @page(get=Right.MANAGE)
-def audit_detail(
-    request: HttpRequest, actor: Actor, profile_id: int, audit_id: int
+def evaluation_detail(
+    request: HttpRequest, actor: Actor, profile_id: int, evaluation_id: int
 ) -> HttpResponse:
     profile = get_profile(actor, pk=profile_id)
-    audit = evaluations.get_audit(actor, profile, audit_id)
-    context = {"profile": profile, "audit": audit, "summary": summarise(audit)}
-    return render_page(request, "golden/audit.html", context)
+    evaluation = evaluations.get_evaluation(actor, profile, evaluation_id)
+    context = {
+        "profile": profile,
+        "evaluation": evaluation,
+        "summary": evaluations.summarise(evaluation),
+    }
+    return render_page(request, "golden/evaluation.html", context)
 
 
 @managing
-def audit_cancel(
-    request: HttpRequest, actor: Actor, profile_id: int, audit_id: int
+def evaluation_cancel(
+    request: HttpRequest, actor: Actor, profile_id: int, evaluation_id: int
 ) -> HttpResponse:
     profile = get_profile(actor, pk=profile_id)
     if request.method != "POST":
-        context = {"audit": evaluations.get_audit(actor, profile, audit_id)}
+        context = {"evaluation": evaluations.get_evaluation(actor, profile, evaluation_id)}
         return render_dialog(request, "golden/cancel.html", context)
-    evaluations.audit_cancel(actor, profile, audit_id)
+    evaluations.evaluation_cancel(actor, profile, evaluation_id)
     messages.success(request, "Audit cancelled.")
-    return redirect(actor.workspace.url("golden_audit", profile_id, audit_id))
+    return redirect(actor.workspace.url("golden_audit", profile_id, evaluation_id))
 
 
 @page(post=Right.MANAGE)
 def result_mark(
-    request: HttpRequest, actor: Actor, profile_id: int, audit_id: int, result_id: int
+    request: HttpRequest, actor: Actor, profile_id: int, evaluation_id: int, result_id: int
 ) -> HttpResponse:
-    audit = evaluations.get_audit(actor, get_profile(actor, pk=profile_id), audit_id)
+    evaluation = evaluations.get_evaluation(actor, get_profile(actor, pk=profile_id), evaluation_id)
     passed = {"pass": True, "fail": False}.get(request.POST.get("mark", ""))
-    result = evaluations.result_mark(actor, audit, result_id, passed=passed)
+    result = evaluations.result_mark(actor, evaluation, result_id, passed=passed)
     messages.success(request, f"Your mark for “{result}” is saved.")
-    return redirect(actor.workspace.url("golden_audit", profile_id, audit_id))
+    return redirect(actor.workspace.url("golden_audit", profile_id, evaluation_id))
 
 
 def _case_dialog(

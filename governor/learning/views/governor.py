@@ -16,12 +16,11 @@ from agentsettings.workspaces.pages import page
 from governor.inbox.models import Status
 from governor.inbox.selectors import Row, VerdictForm, visible_decisions
 from governor.inbox.services import decision_take, get_decision
-from governor.learning import proposals
 from governor.learning.evidence import run_rate
 from governor.learning.freezing import freeze_lift, freeze_of
-from governor.learning.golden.evaluations import audit_under_way
-from governor.learning.golden.summaries import Summary, latest_summary
-from governor.learning.models import Audit, Watch
+from governor.learning.golden.evaluations import Summary, evaluation_under_way, latest_summary
+from governor.learning.models import Evaluation, Watch
+from governor.learning.proposals import ProfileProposal
 from governor.learning.selection import Standing, standings_of
 from governor.learning.views import charts
 from profiles.models import Profile
@@ -32,6 +31,8 @@ RATINGS = {"good": True, "bad": False}
 
 @dataclass
 class Overview:
+    """What the page and the API show. Each part is worked out only if it is asked for."""
+
     actor: Actor
     profile: Profile
 
@@ -49,16 +50,16 @@ class Overview:
 
     @cached_property
     def proposals(self) -> list[Row]:
-        pending = visible_decisions(self.actor, status=Status.PENDING, kind=proposals.KIND)
+        pending = visible_decisions(self.actor, status=Status.PENDING, kind=ProfileProposal.name)
         return [Row(self.actor, each) for each in pending.filter(profile=self.profile).reverse()]
 
     @cached_property
-    def audit(self) -> Summary | None:
+    def evaluation(self) -> Summary | None:
         return latest_summary(self.profile)
 
     @cached_property
-    def audit_under_way(self) -> Audit | None:
-        return audit_under_way(self.profile)
+    def evaluation_under_way(self) -> Evaluation | None:
+        return evaluation_under_way(self.profile)
 
     @cached_property
     def models(self) -> list[Standing]:
@@ -87,7 +88,7 @@ def lift(request: HttpRequest, actor: Actor, profile_id: int) -> HttpResponse:
 @page(post=Right.OWN)
 def decide(request: HttpRequest, actor: Actor, proposal_id: int) -> HttpResponse:
     proposal, form = get_decision(actor, proposal_id), VerdictForm(request.POST)
-    if proposal.kind != proposals.KIND or proposal.profile_id is None:
+    if proposal.kind != ProfileProposal.name or proposal.profile_id is None:
         raise NotFound("There is no such proposal.")
     if not form.is_valid():
         raise ValidationError(form.errors.as_data())

@@ -13,13 +13,13 @@ from agentsettings.web.api import Input, Page, Window
 from agentsettings.web.rendering import absolute_url
 from agentsettings.workspaces.access import Right
 from agentsettings.workspaces.endpoints import ApiRequest, Token
+from capabilities.agents import Agent
 from governor.runs.api.schemas import RunOut
 from governor.runs.models import Run
 from governor.triggers import services
 from governor.triggers.automations import automation_create, automation_replace_secret, receive
 from governor.triggers.models import Automation, Result, Schedule, Trigger
 from governor.triggers.schedules import schedule_run_now
-from profiles.choices import Agent
 
 schedules_router = Router(tags=["schedules"])
 launch = Token(Right.RUN)

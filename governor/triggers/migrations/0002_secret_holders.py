@@ -2,6 +2,7 @@ import django.db.models.deletion
 from django.conf import settings
 from django.db import migrations, models
 
+import capabilities.agents
 import governor.triggers.cron
 
 
@@ -83,32 +84,68 @@ class Migration(migrations.Migration):
                 default="UTC", max_length=64, validators=[governor.triggers.cron.validate_zone]
             ),
         ),
-        migrations.AlterModelTable(
-            name="automation",
-            table=None,
+        migrations.AlterModelTable(name="automation", table=None),
+        migrations.AlterModelTable(name="delivery", table=None),
+        migrations.AlterModelTable(name="firing", table=None),
+        migrations.AlterModelTable(name="schedule", table=None),
+        migrations.AlterModelTable(name="seenrequest", table=None),
+        migrations.AlterModelTable(name="slackapp", table=None),
+        migrations.AlterModelTable(name="slacklink", table=None),
+        migrations.AddField(
+            model_name="schedule",
+            name="evaluates",
+            field=models.OneToOneField(
+                blank=True,
+                null=True,
+                on_delete=django.db.models.deletion.CASCADE,
+                related_name="+",
+                to="profiles.profile",
+            ),
         ),
-        migrations.AlterModelTable(
-            name="delivery",
-            table=None,
+        migrations.AddField(
+            model_name="schedule",
+            name="refusal",
+            field=models.TextField(blank=True, help_text="Why it last started no evaluation."),
         ),
-        migrations.AlterModelTable(
-            name="firing",
-            table=None,
+        migrations.AlterField(
+            model_name="schedule",
+            name="project",
+            field=models.ForeignKey(
+                null=True,
+                on_delete=django.db.models.deletion.RESTRICT,
+                related_name="+",
+                to="workspaces.project",
+            ),
         ),
-        migrations.AlterModelTable(
-            name="schedule",
-            table=None,
+        migrations.AlterField(
+            model_name="automation",
+            name="agent",
+            field=models.CharField(
+                blank=True, choices=capabilities.agents.agent_choices, max_length=16, null=True
+            ),
         ),
-        migrations.AlterModelTable(
-            name="seenrequest",
-            table=None,
+        migrations.AlterField(
+            model_name="schedule",
+            name="agent",
+            field=models.CharField(
+                blank=True, choices=capabilities.agents.agent_choices, max_length=16, null=True
+            ),
         ),
-        migrations.AlterModelTable(
-            name="slackapp",
-            table=None,
+        migrations.RemoveConstraint(model_name="schedule", name="unique_schedule_name"),
+        migrations.AddConstraint(
+            model_name="schedule",
+            constraint=models.UniqueConstraint(
+                condition=~models.Q(name=""),
+                fields=("workspace", "name"),
+                name="unique_schedule_name",
+            ),
         ),
-        migrations.AlterModelTable(
-            name="slacklink",
-            table=None,
+        migrations.AddConstraint(
+            model_name="schedule",
+            constraint=models.CheckConstraint(
+                condition=models.Q(evaluates=None, project__isnull=False)
+                | models.Q(evaluates__isnull=False, project=None, name=""),
+                name="schedule_runs_or_evaluates",
+            ),
         ),
     ]

@@ -1,9 +1,11 @@
+"""The two ways to type a `run ...` line: the web terminal, and the pages that set up Slack."""
+
 from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
-from agentsettings.web.forms import errors_beside_fields, submitted
+from agentsettings.web.forms import ProseField, errors_beside_fields, submitted
 from agentsettings.web.rendering import (
     absolute_url,
     form_status,
@@ -13,7 +15,31 @@ from agentsettings.web.rendering import (
 )
 from agentsettings.workspaces.access import Actor, Right
 from agentsettings.workspaces.pages import page
+from governor.runs.models import Source
+from governor.runs.selectors import visible_runs
+from governor.runs.views.starting import announce, refusals_on
 from governor.triggers import chat
+from governor.triggers.terminal import line_execute
+
+EXAMPLE = 'run default claude -p "Fix the failing test"'
+
+
+class LineForm(forms.Form):
+    line = ProseField(
+        label="Command",
+        help_text="Add --profile SLUG to pin a profile, or --dry-run to see the plan. "
+        "Type help for every option.",
+        widget=forms.Textarea(
+            {
+                "rows": 3,
+                "class": "code",
+                "placeholder": EXAMPLE,
+                "autofocus": True,
+                "autocapitalize": "off",
+                "spellcheck": "false",
+            }
+        ),
+    )
 
 
 class SecretForm(forms.Form):
@@ -27,8 +53,23 @@ class SecretForm(forms.Form):
     )
 
 
+@page(get=Right.RUN, post=Right.RUN)
+def terminal(request: HttpRequest, actor: Actor) -> HttpResponse:
+    form, output = LineForm(submitted(request)), ""
+    if form.is_valid():
+        with refusals_on(form, "line"):
+            reply = line_execute(actor, form.cleaned_data["line"], Source.TERMINAL)
+            if reply.run:
+                announce(request, reply.run)
+                return redirect(actor.workspace.url("terminal"))
+            output = reply.text
+    mine = visible_runs(actor).filter(person=actor.user, source=Source.TERMINAL)
+    context = {"form": form, "output": output, "runs": mine.defer("plan", "answer", "diff")[:10]}
+    return render_page(request, "runs/terminal.html", context, status=form_status(form))
+
+
 @page(get=Right.READ)
-def overview(request: HttpRequest, actor: Actor) -> HttpResponse:
+def slack_settings(request: HttpRequest, actor: Actor) -> HttpResponse:
     context = {
         "app": chat.app_of(actor),
         "endpoint": absolute_url(request, actor.workspace.url("slack_command")),

@@ -8,7 +8,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.cache import never_cache
 
-from agentsettings.common.text import SLUG_LENGTH
+from agentsettings.common.text import SLUG_LENGTH, one_line
 from agentsettings.web.edits import merged
 from agentsettings.web.forms import ProseField, errors_beside_fields, submitted
 from agentsettings.web.rendering import (
@@ -21,14 +21,32 @@ from agentsettings.web.rendering import (
 )
 from agentsettings.workspaces.access import Actor, Right
 from agentsettings.workspaces.pages import page
-from governor.triggers import services
+from capabilities.agents import agent_choices
+from governor.triggers import schedules, services
 from governor.triggers.automations import automation_create, automation_replace_secret
-from governor.triggers.cron import CronField, ZoneField
+from governor.triggers.cron import validate_cron, zones
 from governor.triggers.models import Automation, Schedule, Trigger
-from governor.triggers.schedules import schedule_run_now
-from governor.triggers.services import own_trigger, trigger_create, trigger_named
-from profiles.choices import Agent
 from profiles.forms.pickers import profile_picker
+from profiles.selectors import get_profile
+
+
+class CronField(forms.CharField):
+    default_validators = [validate_cron]
+
+    def __init__(self, **kwargs: Any) -> None:
+        kwargs.setdefault(
+            "help_text", "Such as 0 9 * * MON-FRI: minute, hour, day of month, month, day of week."
+        )
+        super().__init__(widget=forms.TextInput({"class": "code", "spellcheck": "false"}), **kwargs)
+
+    def to_python(self, value: Any) -> str:
+        return one_line(super().to_python(value) or "")
+
+
+class ZoneField(forms.ChoiceField):
+    def __init__(self, **kwargs: Any) -> None:
+        kwargs = {"label": "Time zone", "initial": "UTC"} | kwargs
+        super().__init__(choices=lambda: [(zone, zone) for zone in zones()], **kwargs)
 
 
 class TriggerForm(forms.Form):
@@ -39,7 +57,7 @@ class TriggerForm(forms.Form):
     project = forms.ChoiceField()
     profile = forms.CharField(required=False, empty_value=None, strip=False)
     agent = forms.TypedChoiceField(
-        choices=[("", "The profile's choice"), *Agent.choices], required=False, empty_value=None
+        choices=[("", "The profile's choice"), *agent_choices()], required=False, empty_value=None
     )
 
     def __init__(self, data: Any, actor: Actor, trigger: Trigger | None = None) -> None:
@@ -71,6 +89,11 @@ class ScheduleForm(TriggerForm):
     field_order = ["name", "prompt", "cron", "timezone"]
 
 
+class EvaluationScheduleForm(forms.Form):
+    cron = CronField(required=False, help_text="Such as 0 6 * * MON. Empty means on demand only.")
+    timezone = ZoneField()
+
+
 @page(get=Right.READ)
 def trigger_list(request: HttpRequest, actor: Actor, kind: type[Trigger]) -> HttpResponse:
     context = {"page": paginate(request, services.triggers_of(actor, kind))}
@@ -87,13 +110,13 @@ def trigger_edit(
 ) -> HttpResponse:
     trigger = services.own_trigger(actor, kind, name)
     form = form_class(submitted(request), actor, trigger)
-    # Saving makes the actor the author, and nobody's words may run as someone else.
+    # Saving makes the actor the author, so they must have seen every change that will run as them.
     if merged(request, form, vouches=trigger.author != actor.user).is_valid():
         with errors_beside_fields(form):
             services.trigger_update(actor, kind, name, **form.cleaned_data)
             messages.success(request, f"{kind.source.label} “{trigger}” saved.")
             return redirect(trigger.page)
-    return render_form(request, kind, form, trigger=trigger)
+    return _render_form(request, kind, form, trigger=trigger)
 
 
 @page(post=Right.RUN)
@@ -120,27 +143,20 @@ def trigger_delete(
     return render_dialog(request, "components/confirm_delete.html", context)
 
 
-def render_form(
-    request: HttpRequest, kind: type[Trigger], form: TriggerForm, **context: Any
-) -> HttpResponse:
-    context |= {"form": form, "noun": kind.source.value}
-    return render_dialog(request, "triggers/form.html", context, status=form_status(form))
-
-
 @page(get=Right.RUN, post=Right.RUN)
 def schedule_new(request: HttpRequest, actor: Actor) -> HttpResponse:
     form = ScheduleForm(submitted(request), actor)
     if form.is_valid():
         with errors_beside_fields(form):
-            schedule = trigger_create(actor, Schedule, **form.cleaned_data)
+            schedule = services.trigger_create(actor, Schedule, **form.cleaned_data)
             messages.success(request, f"Schedule “{schedule}” created.")
             return redirect(schedule.page)
-    return render_form(request, Schedule, form)
+    return _render_form(request, Schedule, form)
 
 
 @page(get=Right.READ)
 def schedule_detail(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
-    schedule = trigger_named(actor, Schedule, name)
+    schedule = services.trigger_named(actor, Schedule, name)
     context = {
         "trigger": schedule,
         "is_open": schedule.is_open_to(actor),
@@ -151,8 +167,23 @@ def schedule_detail(request: HttpRequest, actor: Actor, name: str) -> HttpRespon
 
 @page(post=Right.RUN)
 def schedule_run(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
-    run = schedule_run_now(actor, name)
+    run = schedules.schedule_run_now(actor, name)
     return redirect(actor.workspace.url("run", run.pk))
+
+
+@page(get=Right.MANAGE, post=Right.MANAGE, edits=True)
+def evaluation_schedule(request: HttpRequest, actor: Actor, profile_id: int) -> HttpResponse:
+    profile = get_profile(actor, pk=profile_id)
+    saved = schedules.evaluation_schedule_of(profile)
+    initial = {"cron": saved.cron, "timezone": saved.timezone} if saved else None
+    form = EvaluationScheduleForm(submitted(request), initial=initial)
+    if merged(request, form).is_valid():
+        with errors_beside_fields(form):
+            schedules.evaluation_schedule_set(actor, profile, **form.cleaned_data)
+            messages.success(request, "Schedule saved.")
+            return redirect(actor.workspace.url("golden_set", profile_id))
+    context = {"form": form}
+    return render_dialog(request, "schedules/evaluation.html", context, status=form_status(form))
 
 
 @never_cache
@@ -162,12 +193,12 @@ def automation_new(request: HttpRequest, actor: Actor) -> HttpResponse:
     if form.is_valid():
         with errors_beside_fields(form):
             return _show_secret(request, *automation_create(actor, **form.cleaned_data))
-    return render_form(request, Automation, form)
+    return _render_form(request, Automation, form)
 
 
 @page(get=Right.READ)
 def automation_detail(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
-    automation = trigger_named(actor, Automation, name)
+    automation = services.trigger_named(actor, Automation, name)
     context = {
         "trigger": automation,
         "is_open": automation.is_open_to(actor),
@@ -183,10 +214,17 @@ def automation_detail(request: HttpRequest, actor: Actor, name: str) -> HttpResp
 def automation_secret(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
     if request.method == "POST":
         return _show_secret(request, *automation_replace_secret(actor, name))
-    context = {"trigger": own_trigger(actor, Automation, name)}
+    context = {"trigger": services.own_trigger(actor, Automation, name)}
     return render_dialog(request, "automations/replace_secret.html", context)
 
 
 def _show_secret(request: HttpRequest, automation: Automation, secret: str) -> HttpResponse:
     context = {"secret": secret, "url": absolute_url(request, automation.hook_path)}
     return render_dialog(request, "automations/secret.html", context)
+
+
+def _render_form(
+    request: HttpRequest, kind: type[Trigger], form: TriggerForm, **context: Any
+) -> HttpResponse:
+    context |= {"form": form, "noun": kind.source.value}
+    return render_dialog(request, "triggers/form.html", context, status=form_status(form))

@@ -24,12 +24,12 @@ from agentsettings.workspaces.services.tokens import (
     token_revoke,
 )
 from agentsettings.workspaces.services.workspaces import workspace_create
-from governor.learning.golden.scheduling import schedule_of, schedule_set
 from governor.runs.models import Purpose, Run, Source
 from governor.runs.runner_tokens import runner_token_issue
 from governor.support.services import Intervention, revoke_api_tokens_of
 from governor.triggers.automations import automation_create
 from governor.triggers.models import Automation
+from governor.triggers.schedules import evaluation_schedule_of, evaluation_schedule_set
 from governor.triggers.services import trigger_update
 from tests.support.api import Api
 from tests.support.cast import PASSWORD, launch
@@ -167,23 +167,26 @@ def test_an_automation_that_is_taken_over_loses_its_secret(owner, member, pages)
 
 
 def test_an_audit_schedule_ends_with_its_authors_role(admin, profile, depose):
-    schedule_set(admin, profile, cron="0 3 * * *", timezone="UTC")
+    evaluation_schedule_set(admin, profile, cron="0 3 * * *", timezone="UTC")
     assert "The audit schedule of “Helper” is deleted." in depose()
-    assert schedule_of(profile) is None
+    assert evaluation_schedule_of(profile) is None
 
 
 def test_an_audit_schedule_can_be_taken_over(owner, admin, profile, pages):
-    schedule_set(admin, profile, cron="0 3 * * *", timezone="UTC")
+    evaluation_schedule_set(admin, profile, cron="0 3 * * *", timezone="UTC")
     pages.post("member_role", admin.user.pk, role="member", take_over="on")
-    assert (schedule_of(profile).author, schedule_of(profile).cron) == (owner.user, "0 3 * * *")
+    assert (evaluation_schedule_of(profile).author, evaluation_schedule_of(profile).cron) == (
+        owner.user,
+        "0 3 * * *",
+    )
 
 
 def test_a_member_can_leave_with_what_they_made_as_an_admin(admin, profile):
-    schedule_set(admin, profile, cron="0 3 * * *", timezone="UTC")
+    evaluation_schedule_set(admin, profile, cron="0 3 * * *", timezone="UTC")
     invitation_create(admin, role=Role.MEMBER)
     set_role(admin.user, admin.workspace, Role.MEMBER)  # As an earlier release demoted people.
     member_remove(find_actor(admin.user, "acme"), admin.user.pk)
-    assert schedule_of(profile) is None
+    assert evaluation_schedule_of(profile) is None
 
 
 def test_host_trust_ends_with_the_role(owner, admin, depose):

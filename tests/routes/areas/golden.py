@@ -1,6 +1,6 @@
 from functools import cached_property
 
-from governor.learning.models import Audit, Case, Result
+from governor.learning.models import Case, Evaluation, Result
 from governor.learning.proposals import propose
 from tests.routes.roles import ADMIN, ADMIN_DIALOG, OWNER
 from tests.support.cast import launch, make_profile
@@ -67,9 +67,9 @@ class Subjects:
 
     @cached_property
     def golden_audit(self):
-        return Audit.objects.create(profile=self._case.profile, version=1).pk
+        return Evaluation.objects.create(profile=self._case.profile, version=1).pk
 
     @property
     def golden_result(self):
         outcome = {"is_settled": True, "passed": True}
-        return Result.objects.create(audit_id=self.golden_audit, checks={}, **outcome).pk
+        return Result.objects.create(evaluation_id=self.golden_audit, checks={}, **outcome).pk

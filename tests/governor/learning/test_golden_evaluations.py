@@ -7,13 +7,14 @@ from agentsettings.common.autonomy import Effect
 from agentsettings.workspaces.models.audit import Outcome
 from governor.gateway.auditing import record_call
 from governor.gateway.sessions import Sessions
-from governor.learning.golden import scheduling
-from governor.learning.golden.summaries import latest_summary
-from governor.learning.models import AuditSchedule, Case, Observation
+from governor.learning.golden.evaluations import latest_summary
+from governor.learning.models import Case, Observation, Result
 from governor.learning.proposals import propose
 from governor.learning.templatetags.ratings import percent
 from governor.runs.checks.judging import verdict_give
 from governor.runs.models import Purpose, Run
+from governor.triggers import schedules
+from governor.triggers.models import Schedule
 from profiles.policy import decide_native, offered
 from tests.support.api import Api
 from tests.support.calls import log_calls
@@ -162,18 +163,39 @@ def test_a_proposal_gets_only_what_both_sides_allow(owner, api, runner, is_widen
 def test_a_schedule_fires_once_however_many_nodes_find_it_due(api, pages, profile):
     add_case(api)
     pages.post("golden_schedule", profile.pk, cron="0 6 * * *", timezone="UTC")
-    AuditSchedule.objects.update(next_firing_at=timezone.now() - timedelta(days=3))
-    seen_by_another_node = AuditSchedule.objects.get()
-    scheduling.fire_due_audits()
-    scheduling.fire(seen_by_another_node)
-    assert (profile.audits.count(), AuditSchedule.objects.get().refusal) == (1, "")
+    Schedule.objects.update(next_firing_at=timezone.now() - timedelta(days=3))
+    seen_by_another_node = Schedule.objects.get()
+    schedules.fire_due_schedules()
+    schedules.fire(seen_by_another_node)
+    assert (profile.evaluations.count(), Schedule.objects.get().refusal) == (1, "")
 
 
 def test_a_schedule_says_why_it_started_nothing(pages, profile):
     pages.post("golden_schedule", profile.pk, cron="0 6 * * *", timezone="UTC")
-    AuditSchedule.objects.update(next_firing_at=timezone.now())
-    scheduling.fire_due_audits()
+    Schedule.objects.update(next_firing_at=timezone.now())
+    schedules.fire_due_schedules()
     assert "has no golden cases" in text(pages.get("golden_set", profile.pk))
+
+
+def test_a_schedule_of_evaluations_is_neither_listed_nor_a_pin(owner, api, pages, profile):
+    for each in (profile, make_profile(owner, "Other")):
+        pages.post("golden_schedule", each.pk, cron="0 6 * * *", timezone="UTC")
+    assert "At 06:00 every day (UTC)" in text(pages.get("golden_set", profile.pk))
+    assert api.get("/schedules").json()["items"] == []
+    assert "No schedules yet" in text(pages.get("schedules"))
+    assert "1 audit schedule" in text(pages.get("profile_delete", profile.pk))
+    assert api.delete("/profiles/helper").status_code == 204
+    assert Schedule.objects.get().evaluates.slug == "other"
+
+
+def test_a_fault_in_grading_leaves_the_run_finished_and_its_case_uncounted(api, profile, runner):
+    add_case(api)
+    api.post(AUDITS)
+    Result.objects.update(checks={"max_cost_usd": "not a number"})
+    finish(runner.claim(), cost_usd=1)
+    assert Run.objects.get().status == "succeeded"
+    assert "could not be graded" in results(api)[0]["reasons"][0]
+    assert api.get(AUDITS).json()["items"][0]["summary"]["status"] == "incomplete"
 
 
 def test_the_card_says_not_measured_before_any_audit(pages, profile):
