@@ -15,7 +15,6 @@ from capabilities.skills.services import add_built_in_skills
 from governor.example import story
 from governor.inbox import tool_changes
 from governor.inbox.notifications import delivery
-from governor.learning.golden import scheduling
 from governor.runs import runner_tokens, selectors
 from governor.runs.lifecycle import ending, revoking
 from governor.triggers import automations, chat, schedules
@@ -85,7 +84,7 @@ def held_by(change: Change) -> Iterator[Holding]:
     yield from revoking.runs_held(change)
     yield from runner_tokens.runner_tokens_held(change)
     yield from chat.held_in_slack(change)
-    yield from scheduling.schedules_held(change)
+    yield from schedules.evaluation_schedules_held(change)
     yield from triggers.triggers_held(change)
     yield from automations.secrets_held(change)
 
@@ -103,5 +102,4 @@ def call_off_pending_work() -> None:
     """After a restore. What the backup shows as about to happen may have happened since."""
     delivery.drop_unsent()
     ending.cancel_runs_in_flight()
-    scheduling.skip_due_audits()
     schedules.skip_due_schedules()

@@ -11,7 +11,6 @@ from governor.gateway.holds import closing
 from governor.inbox import services as inbox
 from governor.inbox.notifications import delivery
 from governor.learning import least_privilege
-from governor.learning.golden import scheduling
 from governor.runs import queue
 from governor.runs.checks import judging
 from governor.runs.lifecycle import ending
@@ -31,7 +30,6 @@ JOBS: list[Callable[[], object]] = [
     queue.forget_old_runners,
     slack.forget_old_requests,
     least_privilege.review_grants,
-    scheduling.fire_due_audits,
     schedules.fire_due_schedules,
     closing.close_those_over,
     budgets.prune_charges,

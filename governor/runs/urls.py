@@ -12,7 +12,6 @@ in_workspace = [
     path("runs/<int:run_id>/cancel", runs.cancel, name="run_cancel"),
     path("runs/<int:run_id>/follow-up", starting.follow_up, name="run_follow_up"),
     path("runs/<int:run_id>/actions/<int:number>", runs.take_action, name="run_action"),
-    path("terminal", starting.terminal, name="terminal"),
     path("settings/profiles/<int:profile_id>/connect", connect.connect, name="profile_connect"),
     path("runs/<int:run_id>/batches/<int:number>/cancel", runs.cancel_batch, name="batch_cancel"),
     path("runs/files/<int:file_id>", files.show, name="run_file"),

@@ -31,11 +31,9 @@ from governor.runs.selectors import (
     visible_runs,
 )
 from governor.runs.views.starting import FollowUpForm, announce
-from governor.triggers.models import Automation, Schedule, Trigger
 
 # A cancelled run's launcher still has to stop the agent, and send its last output and its cost.
 LAST_REPORT_WAIT = timedelta(minutes=2)
-TRIGGERS: dict[str, type[Trigger]] = {Source.SCHEDULE: Schedule, Source.AUTOMATION: Automation}
 
 
 class Shown(forms.Form):
@@ -105,12 +103,6 @@ def _may_report_more(run: Run) -> bool:
     return run.status == Status.CANCELLED and is_recent and not has_usage
 
 
-def _trigger_of(run: Run) -> Trigger | None:
-    if kind := TRIGGERS.get(run.source):
-        return kind.objects.filter(workspace=run.workspace_id, name=run.trigger).first()
-    return None
-
-
 def _waiting(actor: Actor, run: Run) -> QuerySet[Decision]:
     return Decision.objects.visible_to(actor).pending().filter(run_id=run.pk)
 
@@ -124,7 +116,6 @@ def _sections(request: HttpRequest, actor: Actor, run: Run) -> dict[str, Any]:
     is_mine = run.source == Source.LOCAL and run.person == actor.user
     return {
         "plan": plan,
-        "trigger": _trigger_of(run),
         "choices": [
             (name.replace("_", " "), plan.get(name), plan["origins"][name])
             for name in [*DEFAULTS, "autonomy"]

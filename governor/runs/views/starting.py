@@ -11,7 +11,7 @@ from django.shortcuts import redirect
 
 from agentsettings.common.errors import Refusal
 from agentsettings.web.forms import ProseField, errors_beside_fields, submitted
-from agentsettings.web.rendering import form_status, render_dialog, render_page
+from agentsettings.web.rendering import form_status, render_dialog
 from agentsettings.workspaces.access import Actor, Right
 from agentsettings.workspaces.pages import page
 from agentsettings.workspaces.services.workspaces import DEFAULT_PROJECT
@@ -19,13 +19,10 @@ from governor.runs.lifecycle.launching import announcement, run_launch
 from governor.runs.lifecycle.resuming import follow_up_queue
 from governor.runs.models import Run, Source, Status
 from governor.runs.planning.plans import Task
-from governor.runs.selectors import get_run, visible_runs
-from governor.triggers.terminal import line_execute
+from governor.runs.selectors import get_run
 from profiles.forms.pickers import profile_picker
 from profiles.overlays.services import active_of
 from profiles.selectors import default_profile
-
-EXAMPLE = 'run default claude -p "Fix the failing test"'
 
 
 class DispatchForm(forms.Form):
@@ -59,24 +56,6 @@ class NewRunForm(DispatchForm):
         if not prompt.strip():
             raise forms.ValidationError("Say what the agent should do.")
         return prompt
-
-
-class LineForm(forms.Form):
-    line = ProseField(
-        label="Command",
-        help_text="Add --profile SLUG to pin a profile, or --dry-run to see the plan. "
-        "Type help for every option.",
-        widget=forms.Textarea(
-            {
-                "rows": 3,
-                "class": "code",
-                "placeholder": EXAMPLE,
-                "autofocus": True,
-                "autocapitalize": "off",
-                "spellcheck": "false",
-            }
-        ),
-    )
 
 
 class FollowUpForm(forms.Form):
@@ -118,21 +97,6 @@ def run_new(request: HttpRequest, actor: Actor) -> HttpResponse:
             announce(request, run)
             return redirect(actor.workspace.url("run", run.pk))
     return render_dialog(request, "runs/new.html", {"form": form}, status=form_status(form))
-
-
-@page(get=Right.RUN, post=Right.RUN)
-def terminal(request: HttpRequest, actor: Actor) -> HttpResponse:
-    form, output = LineForm(submitted(request)), ""
-    if form.is_valid():
-        with refusals_on(form, "line"):
-            reply = line_execute(actor, form.cleaned_data["line"], Source.TERMINAL)
-            if reply.run:
-                announce(request, reply.run)
-                return redirect(actor.workspace.url("terminal"))
-            output = reply.text
-    mine = visible_runs(actor).filter(person=actor.user, source=Source.TERMINAL)
-    context = {"form": form, "output": output, "runs": mine.defer("plan", "answer", "diff")[:10]}
-    return render_page(request, "runs/terminal.html", context, status=form_status(form))
 
 
 @page(post=Right.RUN)
