@@ -1,3 +1,5 @@
+"""The API for profiles and models. A profile's schemas are derived from the field table."""
+
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
@@ -10,13 +12,13 @@ from agentsettings.web.api import Input, Page, Window
 from agentsettings.workspaces.access import Right
 from agentsettings.workspaces.endpoints import ApiRequest, Token
 from agentsettings.workspaces.services.workspaces import project_named
+from capabilities.agents import Agent
 from capabilities.inventory import tools_of
-from profiles.access.effective import effective_access
 from profiles.access.resolution import resolve_access
 from profiles.catalog import Catalog
-from profiles.choices import Agent
 from profiles.formats import api as formats_api
 from profiles.models import SETTINGS, Profile
+from profiles.policy import decide
 from profiles.selectors import get_profile, search_profiles
 from profiles.services.editing import profile_create, profile_update
 from profiles.services.lifecycle import profile_delete, profile_promote
@@ -148,8 +150,8 @@ def list_access(
         project_named(actor, project) if project else None,
     )
     rows = [
-        {"name": e.tool.name, "alias": e.tool.alias, "tier": e.tool.tier, **vars(e.verdict)}
-        for e in effective_access(access, tools_of(actor.workspace))
+        {"name": tool.name, "alias": tool.alias, "tier": tool.tier, **vars(decide(access, tool))}
+        for tool in tools_of(actor.workspace)
     ]
     return window.of(rows)
 

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from agentsettings.workspaces.models import Workspace
-from profiles.choices import Agent
+from capabilities.agents import Agent
 from profiles.models import CatalogEntry
 
 if TYPE_CHECKING:
@@ -59,21 +59,28 @@ PRICE_SOURCES = {
 
 class Catalog:
     def __init__(self, workspace: Workspace) -> None:
-        built_in = (
-            CatalogEntry(workspace=workspace, agent=agent.value, model_id=model_id, label=label)
-            for agent, labels in BUILT_IN.items()
-            for model_id, label in labels.items()
-        )
-        self._entries = {
-            (entry.agent, entry.model_id): entry for entry in (*built_in, *workspace.catalog.all())
-        }
+        self._workspace = workspace
+        self._own = {(entry.agent, entry.model_id): entry for entry in workspace.catalog.all()}
 
     def find(self, agent: str, model_id: str | None) -> CatalogEntry | None:
-        return self._entries.get((agent, model_id or ""))
+        if own := self._own.get((agent, model_id or "")):
+            return own
+        label = Agent(agent).traits.models.get(model_id or "") if agent in list(Agent) else None
+        if not (model_id and label):
+            return None
+        return CatalogEntry(
+            workspace=self._workspace, agent=str(agent), model_id=model_id, label=label
+        )
 
     def entries(self, agent: str | None = None) -> list[CatalogEntry]:
-        found = [entry for entry in self._entries.values() if agent in {None, entry.agent}]
-        return sorted(found, key=lambda entry: Agent.values.index(entry.agent))
+        """By agent. Each agent's built-in models come before those that the workspace added."""
+        return [
+            entry
+            for each in Agent
+            if agent in {None, each}
+            for model_id in dict.fromkeys([*each.traits.models, *self._own_ids(each)])
+            if (entry := self.find(each, model_id))
+        ]
 
     def current(self, agent: str) -> list[CatalogEntry]:
         return [entry for entry in self.entries(agent) if not entry.retired]
@@ -101,14 +108,17 @@ class Catalog:
         if _listed(agent, planned) in (None, model):
             names.append(planned)
         if model:
-            names.append(model.id.removeprefix(PRICE_SOURCES[Agent(agent)][1]))
+            names.append(model.id.removeprefix(Agent(agent).traits.price_prefix))
         entries = filter(None, (self.find(agent, name) for name in names))
         with_own_price = (each.model_id for each in entries if each.input_price is not None)
         return self.price(agent, next(with_own_price, reported))
+
+    def _own_ids(self, agent: str) -> list[str]:
+        return [entry.model_id for entry in self._own.values() if entry.agent == agent]
 
 
 def _listed(agent: str, model_id: str) -> "ModelInfo | None":
     from profiles.prices import listed_model
 
-    provider, prefix = PRICE_SOURCES[Agent(agent)]
-    return listed_model(provider, prefix + model_id) if model_id else None
+    traits = Agent(agent).traits
+    return listed_model(traits.provider, traits.price_prefix + model_id) if model_id else None

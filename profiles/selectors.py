@@ -1,4 +1,4 @@
-"""Finding profiles, always inside the actor's workspace."""
+"""Finding profiles, always inside one workspace, and the errors for one that cannot be used."""
 
 from typing import Any
 
@@ -60,12 +60,12 @@ def search_profiles(workspace: Workspace, query: str = "", sort: str = "name") -
         matching = SearchText.objects.filter(*words, workspace=workspace).values_list(
             "pk", flat=True
         )
-        # A rare word takes a whole scan, which counting and listing should not each repeat.
+        # Finding a rare word scans every row. Do that once, for both the count and the page.
         few = list(matching[:FEW_MATCHES])
         profiles = profiles.filter(pk__in=few if len(few) < FEW_MATCHES else matching)
     ordered = profiles.order_by(SORT_COLUMNS.get(sort.lstrip("-"), SORT_COLUMNS["name"]), "slug")
     return ordered.reverse() if sort.startswith("-") else ordered
 
 
-def runner_ids(profile: Profile) -> list[int]:
-    return sorted(profile.runners.values_list("user_id", flat=True)) if profile.pk else []
+def chosen_people_ids(profile: Profile) -> list[int]:
+    return sorted(profile.chosen_people.values_list("user_id", flat=True)) if profile.pk else []

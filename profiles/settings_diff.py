@@ -7,34 +7,11 @@ from typing import Any
 from agentsettings.web.diff import FieldDiff, diff
 from profiles.models import SETTINGS
 from profiles.models.attachments import label_of
-
-# What null means, where that is not "inherit".
-WHEN_NULL = {
-    "fixed_model": "None",
-    "theme": "None",
-    "script_allowlist": "Every script",
-    "visible_skills": "Every skill",
-    "allowed_callers": "Any profile",
-    "autonomy_overrides": "None",
-    "timeout_minutes": "No limit",
-    "max_tool_calls": "No limit",
-    "monthly_token_cap": "No limit",
-    "monthly_cost_cap_usd": "No limit",
-    "max_turns": "Default",
-    "ops_per_task": "Default",
-    "ops_per_hour": "Default",
-    "skill_chars_per_call": "Default",
-    "skill_chars_per_run": "Default",
-}
-# What an empty list means, where that is not "none".
-WHEN_EMPTY = {
-    "capability_allowlist": "Inherit",
-    "candidate_models": "The agent's first three",
-}
+from profiles.models.fields import Setting
 
 
 def settings_diff(before: Mapping[str, Any], after: Mapping[str, Any]) -> list[FieldDiff]:
-    """A setting that only one side has is newer than the other, which ran with its default."""
+    """If one side lacks a setting, it predates that setting and counts as having its default."""
     names = list({**before, **after})
     return diff(_in_words(before, names), _in_words(after, names))
 
@@ -45,10 +22,11 @@ def _in_words(values: Mapping[str, Any], names: list[str]) -> dict[str, Any]:
 
 
 def _setting(name: str, value: Any) -> str:
+    wording = SETTINGS.get(name, Setting)  # An old snapshot may hold a setting that is gone.
     if value is None:
-        return WHEN_NULL.get(name, "Inherit")
+        return wording.null_means
     if value in ([], {}):
-        return WHEN_EMPTY.get(name, "None")
+        return wording.empty_means
     if isinstance(value, list):
         return "\n".join(map(_part, value))
     if isinstance(value, dict):

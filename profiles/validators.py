@@ -1,3 +1,5 @@
+"""Checks of single values. Migrations import these by name."""
+
 from django.core.exceptions import ValidationError
 from django.core.validators import RegexValidator
 

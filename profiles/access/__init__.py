@@ -1,1 +1,1 @@
-"""Noticing that a change gives runs more access, and asking first."""
+"""A stored profile resolved for the policy, and what changing it would allow or block."""

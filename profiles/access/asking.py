@@ -1,7 +1,7 @@
 """Asking before any change made in the browser widens access.
 
-Every page's actor carries a `Guard`, and every change goes through `writing`, which enters it. So a
-view or service does nothing to take part, and one that knows nothing of this still asks.
+Every page's actor carries a `Guard`, and every change goes through `writing`, which enters it. So
+every view and service asks, without any code of its own.
 """
 
 from collections.abc import Iterator
@@ -20,13 +20,13 @@ FIELD, HEADER = "accepted_gains", "Accepted-Gains"
 
 
 class WidensAccess(Exception):
-    """A question, and not a `Refusal`, so that a view which words refusals lets it through."""
+    """Not a `Refusal`, so that views which catch those let this reach the middleware."""
 
     def __init__(self, widening: Widening, accepted: list[str]) -> None:
         super().__init__(f"This widens access: {', '.join(widening.gains)}.")
         self.widening = widening
         self.answer = " ".join([*accepted, widening.digest])
-        """What the request must carry to go ahead. It may have been asked about other changes."""
+        """What the request must send to go ahead: this change's digest, and earlier answers."""
 
 
 class Guard:

@@ -33,7 +33,7 @@ Found = Iterator[tuple[str, Iterable[str]]]
 @dataclass
 class Widening:
     groups: list[tuple[list[str], list[str]]] = field(default_factory=list)
-    """Those who gain the same, and what they gain."""
+    """Each group is those who gain the same things, and what they gain."""
 
     @property
     def gains(self) -> list[str]:
@@ -41,7 +41,7 @@ class Widening:
 
     @property
     def digest(self) -> str:
-        """Stands for exactly these gains, so that a yes to them is not a yes to more."""
+        """Identifies exactly these gains, so that accepting them cannot accept any others."""
         return hashlib.sha256(json.dumps(self.groups).encode()).hexdigest()[:20] if self else ""
 
     def __bool__(self) -> bool:
@@ -50,11 +50,14 @@ class Widening:
 
 @contextmanager
 def noticing(actor: Actor) -> Iterator[Widening]:
-    """Filled in when the block ends. A block that writes none of the tables reads nothing."""
+    """Yields a `Widening` that is filled in when the block ends.
+
+    Each part of the old state is read just before the first write to it, so most changes read none.
+    """
     before, written, noticed = Stored(actor), set[str](), Widening()
 
     def read_first(execute: Callable[..., Any], sql: str, *args: Any) -> Any:
-        # Not model signals, which bulk updates skip.
+        # This watches the SQL, because bulk updates send no model signals.
         if (write := WRITE.match(sql)) and (model := MODELS.get(write["table"])):
             for part in (PARTS_ON_INSERT if write["verb"] == "INSERT" else PARTS)[model]:
                 getattr(before, part)
@@ -63,8 +66,8 @@ def noticing(actor: Actor) -> Iterator[Widening]:
 
     with connection.execute_wrapper(read_first):
         yield noticed
-    # Someone who has just left the workspace, or deleted it, has no runs there to gain anything.
-    if written and members_of(actor.workspace).contains(actor.user):
+    # Adding a profile widens nothing. Nor does leaving the workspace, or deleting it.
+    if written - {"newest_profile_id"} and members_of(actor.workspace).contains(actor.user):
         noticed.groups = Change(before, Stored(actor), written).grouped_gains()
 
 
@@ -73,7 +76,7 @@ class Change:
     before: Stored
     after: Stored
     written: set[str]
-    """The parts that may differ. Any other reads the same on both sides."""
+    """The parts of `Stored` that were written to. The others are the same on both sides."""
 
     def grouped_gains(self) -> list[tuple[list[str], list[str]]]:
         comparisons = {
@@ -108,7 +111,7 @@ class Change:
                 yield f"Runs in the project {project}", self._autonomy_gains(old, project)
 
     def _autonomy_gains(self, old: Project | None, new: Project | None) -> Iterator[str]:
-        """Overrides hold back even a profile that has a level of its own."""
+        """Checked for each profile's autonomy too, as overrides also limit one with a level."""
         profiles = (self.after.profile(ids[0]) for ids in self.after.alike_profiles)
         for profile in [Profile(), *{_autonomy(each): each for each in profiles}.values()]:
             before, after = self.before.access(profile, old), self.after.access(profile, new)
@@ -147,7 +150,7 @@ class Change:
                 yield self._name(profile_id), self._newcomers(profile_id)
 
     def _gains(self, old: Profile | None, new: Profile | None) -> list[str]:
-        """In any project, since one may hold back what another lets through."""
+        """Checked in every project, because a gain may show in some and not in others."""
         pairs = ((self.before.access(old, p), self.after.access(new, p)) for p in self._places)
         return [
             gain
@@ -207,7 +210,7 @@ class Change:
 
     @cached_property
     def _places(self) -> list[Project | None]:
-        """One project of each kind. None is one that inherits everything, as a new one does."""
+        """One project for each distinct set of settings. None stands for one with defaults."""
         kinds = {_kind_of(project): project for project in self.after.projects.values()}
         return [None, *(p for kind, p in kinds.items() if kind != _kind_of(Project()))]
 

@@ -15,14 +15,7 @@ from profiles.policy.widening import ToolChange, tool_gains
 from profiles.selectors import default_profile
 
 STATES = ("allowed", "asked", "denied")
-
 PROFILES_AT_A_TIME = 100
-
-
-@dataclass(frozen=True)
-class Entry:
-    tool: Tool
-    verdict: Verdict
 
 
 @dataclass(frozen=True)
@@ -45,17 +38,6 @@ class Row:
         return all(word in text for word in query.casefold().split())
 
 
-def access_rows(access: Access, tools: list[Tool]) -> list[Row]:
-    return [
-        *(Row(name, "native", decide_native(access, name)) for name in NativeTool.values),
-        *(Row(tool.name, tool.tier, decide(access, tool), tool.destructive) for tool in tools),
-    ]
-
-
-def effective_access(access: Access, tools: list[Tool]) -> list[Entry]:
-    return [Entry(tool, decide(access, tool)) for tool in tools]
-
-
 @dataclass(frozen=True)
 class Gain:
     profile: Profile | None
@@ -63,8 +45,18 @@ class Gain:
     tools: list[str]
 
 
+def access_rows(access: Access, tools: list[Tool]) -> list[Row]:
+    return [
+        *(Row(name, "native", decide_native(access, name)) for name in NativeTool.values),
+        *(Row(tool.name, tool.tier, decide(access, tool), tool.destructive) for tool in tools),
+    ]
+
+
 def gains_by(server: McpServer, after: str = "") -> tuple[list[Gain], str | None]:
-    """Among the profiles that follow the slug `after`. Also the next `after`, if any are left."""
+    """Who could call the server's tools once it is enabled and none of them is held.
+
+    It judges one page of profiles, from the slug `after`, and also returns the next page's `after`.
+    """
     workspace = server.workspace
     records = listed_tools(server).filter(enabled=True)
     added = [ToolChange(str(r), None, replace(as_tool(r), unavailable="")) for r in records]

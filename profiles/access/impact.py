@@ -59,7 +59,7 @@ class Impact:
 
 
 def impact_of(saved: Profile, draft: Profile) -> Impact:
-    """Replays recent calls under both. What `saved` already stops is not the draft's doing."""
+    """Replays recent calls under both, and keeps those on which the draft is stricter."""
     workspace = saved.workspace
     heirs = {heir.pk: heir for heir in heirs_of(saved)}
     calls = _recent_calls([saved.pk, *heirs])
@@ -93,7 +93,7 @@ def _recent_calls(profile_ids: list[int]) -> list[Call]:
 def _judge(
     edited: Profile, heirs: dict[int, Profile]
 ) -> Callable[[Tool, int, Project | None], Verdict]:
-    """The gateway's verdicts, were `edited` the saved profile."""
+    """A function that gives the gateway's verdicts as if `edited` had been saved."""
     profiles = heirs | {edited.pk: edited}
     default = edited if edited.is_workspace_default else default_profile(edited.workspace)
 

@@ -1,4 +1,4 @@
-"""Resolving overlays: the last to set a preference wins, and every limit on access holds."""
+"""Applying overlays. The last one to set a preference wins, and each one's limits all apply."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace

@@ -1,4 +1,4 @@
-"""Filling in what a profile inherits, to get the `Access` that the policy decides on."""
+"""Filling in what a profile inherits, to get its `Access`, and the memories and skills in reach."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -19,47 +19,13 @@ from profiles.selectors import default_profile
 from profiles.visual_checks import VISUAL_VERIFY, views_of, with_defaults
 
 Route = Literal["auto", "read"]
-"""Injected into the prompt, or returned by the memory tools."""
+"""How a memory reaches a run: injected into the prompt, or returned by the memory tools."""
 
 ROUTES: tuple[Route, ...] = ("auto", "read")
+# Switches that some tools need, each worded to follow "needs".
 DIRECT_WRITES = "Allow memory.create (MCP) turned on in the profile"
-
-DEFAULT = SkillAccess()
-
-FLOOR = Access()
 DELEGATION = "Can delegate, on its profile"
-
-
-def scopes_of(profile: Profile, route: Route) -> list[str]:
-    policy = profile.memory_policy
-    scopes = policy[f"{route}_scopes"]
-    return [scope for scope in scopes if scope != MemoryScope.PERSONAL or policy["allow_personal"]]
-
-
-def memories_for(
-    profile: Profile, route: Route, project: Project | None, person: User | None
-) -> QuerySet[Memory]:
-    kinds = profile.memory_policy[f"{route}_kinds"]
-    return within_reach(profile.workspace_id, project, person, scopes_of(profile, route), kinds)
-
-
-def skill_access(profile: Profile) -> SkillAccess:
-    return SkillAccess(
-        None if profile.visible_skills is None else frozenset(profile.visible_skills),
-        frozenset(profile.denied_skills),
-        profile.skill_chars_per_call or DEFAULT.chars_per_call,
-        profile.skill_chars_per_run or DEFAULT.chars_per_run,
-    )
-
-
-def readable(skills: Iterable[Skill], access: SkillAccess, agent: str) -> list[Skill]:
-    return [
-        skill
-        for skill in skills
-        if skill.enabled
-        and access.allows(skill.name)
-        and (not skill.agent_targets or agent in skill.agent_targets)
-    ]
+FLOOR = Access()
 
 
 def resolve_access(
@@ -104,6 +70,38 @@ def access_under(
         ops_per_task=profile.ops_per_task or FLOOR.ops_per_task,
         ops_per_hour=profile.ops_per_hour or FLOOR.ops_per_hour,
     )
+
+
+def scopes_of(profile: Profile, route: Route) -> list[str]:
+    policy = profile.memory_policy
+    scopes = policy[f"{route}_scopes"]
+    return [scope for scope in scopes if scope != MemoryScope.PERSONAL or policy["allow_personal"]]
+
+
+def memories_for(
+    profile: Profile, route: Route, project: Project | None, person: User | None
+) -> QuerySet[Memory]:
+    kinds = profile.memory_policy[f"{route}_kinds"]
+    return within_reach(profile.workspace_id, project, person, scopes_of(profile, route), kinds)
+
+
+def skill_access(profile: Profile) -> SkillAccess:
+    return SkillAccess(
+        None if profile.visible_skills is None else frozenset(profile.visible_skills),
+        frozenset(profile.denied_skills),
+        profile.skill_chars_per_call or FLOOR.skills.chars_per_call,
+        profile.skill_chars_per_run or FLOOR.skills.chars_per_run,
+    )
+
+
+def readable(skills: Iterable[Skill], access: SkillAccess, agent: str) -> list[Skill]:
+    return [
+        skill
+        for skill in skills
+        if skill.enabled
+        and access.allows(skill.name)
+        and (not skill.agent_targets or agent in skill.agent_targets)
+    ]
 
 
 def _floor_with_autonomy(scopes: dict[str, Profile | Project | Workspace | None]) -> Access:
@@ -159,6 +157,7 @@ def _restraints(profile: Profile, project: Project) -> Restraints:
 
 
 def _requirements(profile: Profile, project: Project) -> Iterator[tuple[str, float]]:
+    """What a run would gain by dropping each requirement, and its pass mark if it has one."""
     if profile.require_review:
         yield "ending without a review", 0
     for check in profile.pre_flight_checks:

@@ -22,13 +22,13 @@ class Obstacle(StrEnum):
 
 
 class Stage(Enum):
-    """How far a run has come. The value is what no longer stands in its way by then."""
+    """How far a run has come. Each value lists the obstacles that no longer count by then."""
 
     LAUNCH = ()
     START = (Obstacle.SUBAGENT_ONLY,)
-    """It is delegated, part of an audit, or being taken from the queue."""
+    """It is delegated, part of an evaluation, or being taken from the queue."""
     UNDER_WAY = (Obstacle.SUBAGENT_ONLY, Obstacle.UNCONFIGURED)
-    """It keeps the model that it started with."""
+    """It keeps the model that it started with, so an unmapped one does not stop it."""
 
 
 def obstacle_to(
@@ -39,7 +39,7 @@ def obstacle_to(
         return Obstacle.DELETED
     # Not `has_perm`, which would say yes to every superuser.
     is_open = profile.runnable_by == RunnableBy.EVERYONE
-    is_allowed = is_open or profile.runners.filter(user=person).exists()
+    is_allowed = is_open or profile.chosen_people.filter(user=person).exists()
     found = {
         Obstacle.DISABLED: not profile.enabled,
         Obstacle.SUBAGENT_ONLY: profile.subagent_only,
@@ -60,7 +60,7 @@ def require_runnable(profile: Profile | None, person: User, stage: Stage = Stage
 
 
 def launchable_by(person: User) -> Q:
-    """The profiles in which `obstacle_to` finds nothing, for lists."""
+    """`obstacle_to` as a filter: the profiles that the person may launch."""
     is_chosen = Exists(ProfilePermission.objects.filter(content_object=OuterRef("pk"), user=person))
     is_open = Q(runnable_by=RunnableBy.EVERYONE) | is_chosen
     return Q(is_open, enabled=True, subagent_only=False, unmapped_model="")

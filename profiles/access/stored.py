@@ -14,20 +14,11 @@ from capabilities.inventory import tools_of
 from capabilities.models import Capability, Script, ServerTool
 from capabilities.tools import Tier, Tool
 from profiles.access.resolution import access_under
-from profiles.models import SETTINGS, Profile, ProfilePermission
-from profiles.models.overlays import Overlay
+from profiles.models import SETTINGS, Overlay, Profile, ProfilePermission
 from profiles.policy import Access
 
-# These hold no run back. Every other setting is compared, so a new one is until it is listed here.
-HARMLESS = {
-    "name", "slug", "color", "avatar_kind", "avatar_value", "description", "tags", "theme",
-    "default_agent", "model_policy", "fixed_model", "candidate_models", "success_value_usd",
-    "execution_mode", "reasoning_effort", "max_turns", "unmapped_model", "retry_policy",
-    "persona", "instructions", "fragments", "instructions_are_template", "base_prompt",
-    "base_prompt_preset", "custom_base_prompt", "instruction_scopes", "actions", "pr_template",
-    "interactive_approvals", "result_budget", "output_artifact", "presentation", "initial_context",
-}  # fmt: skip
-DECIDING = [name for name in SETTINGS if name not in HARMLESS]
+# The settings that can decide what a run may do.
+DECIDING = [name for name, setting in SETTINGS.items() if not setting.harmless]
 AS_JSON = {name for name in DECIDING if isinstance(SETTINGS[name].field, JSONField)}
 
 
@@ -35,7 +26,7 @@ class Row(NamedTuple):
     slug: str
     name: str
     settings: tuple[Any, ...]
-    """The deciding ones, with JSON left as text: quick to read, and equal in alike profiles."""
+    """The `DECIDING` ones. JSON is left as text, which is quick to read and to compare."""
 
 
 class Stored:
@@ -101,7 +92,7 @@ class Stored:
 
     @cached_property
     def alike_profiles(self) -> list[list[int]]:
-        """Their ids, grouped so that judging the first of a group judges all of it."""
+        """Profile ids, grouped by equal deciding settings. Only one of a group need be judged."""
         groups = defaultdict(list)
         for profile_id, row in self.profiles.items():
             groups[row.settings].append(profile_id)
@@ -131,5 +122,5 @@ PARTS: dict[type[Model], list[str]] = {
 }
 """The parts of `Stored` that writing to each table can change."""
 
-# A new row has no earlier self to exceed, and the form that makes it shows all that it may do.
+# Adding a profile, script or server widens nothing that was there, so it is not compared.
 PARTS_ON_INSERT = PARTS | {Profile: ["newest_profile_id"], Script: [], Capability: []}

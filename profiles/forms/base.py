@@ -1,26 +1,48 @@
-"""What every profile form does: show some settings, and never touch the others."""
+"""What every profile form does: show some settings, and never touch the others.
 
-from collections.abc import Mapping, Sequence
+The field table says which section a setting is in, and the setting's type picks its control. A form
+declares a control itself only where that one will not do.
+"""
+
+from collections.abc import Collection, Mapping
 from copy import deepcopy
-from dataclasses import dataclass
-from itertools import zip_longest
 from typing import Any, ClassVar
 
 from django import forms
+from django.db import models
 from django.http import QueryDict
 
-from agentsettings.common.text import unix_newlines
+from agentsettings.common.validation import SchemaField
+from agentsettings.web.forms import ProseField, WordsField
+from profiles.choices import FileRoot
 from profiles.models import SETTINGS, Profile
+from profiles.models.fields import Section
+from profiles.schemas import MEMORY_POLICY
 from profiles.services.editing import UNCHANGED, Attachments
 
-Row = dict[str, str]
+# Settings that take more than the one control of their own name.
+CONTROLS = {
+    "avatar_value": ["avatar_value", "avatar_image"],
+    "memory_policy": list(MEMORY_POLICY["properties"]),
+    "file_roots": [f"{root}_root" for root in FileRoot.values],
+    "runnable_by": ["runnable_by", "runners"],
+}
+# These lead their sections, in this order. The rest follow in the order of the field table.
+LEADING = [
+    "name", "slug", "description", "tags", "persona", "instructions", "capability_allowlist",
+    "native_tools", "autonomy_level", "interactive_approvals", "file_roots", "initial_context",
+    "presentation", "instructions_are_template", "script_allowlist",
+]  # fmt: skip
 
 
 class ProfileForm(forms.Form):
-    """Subclasses map settings to their controls in `controls_for`, and back in `values`."""
+    """A control named after a setting shows and saves that setting.
 
-    shown: ClassVar[list[str]]
+    A subclass fills its other controls in `controls_for`, and reads them back in `values`.
+    """
+
     sections: ClassVar[dict[str, list[str]]]
+    """The names of the controls under each heading."""
 
     def __init__(
         self,
@@ -31,26 +53,47 @@ class ProfileForm(forms.Form):
         edits: Mapping[str, Any] | None = None,
     ) -> None:
         """`edits` are values to show in place of the saved ones."""
-        self.profile = profile
-        self.draft = deepcopy(profile)
-        for name, value in (edits or {}).items():
-            setattr(self.draft, name, value)
+        self.profile, self.draft = profile, deepcopy(profile)
+        self.draft.assign(edits or {})
+        names = [name for section in self.sections.values() for name in section]
+        self.settings = [name for name in names if name in SETTINGS]
         super().__init__(data, files, initial=self.controls_for(self.draft))
+        self.fields = {name: self.fields.get(name) or _usual_control(name) for name in names}
 
     def controls_for(self, draft: Profile) -> dict[str, Any]:
-        return {}
+        return draft.values(self.settings)
 
     def values(self) -> dict[str, Any]:
-        return {}
+        values = {name: self.cleaned_data[name] for name in self.settings}
+        for name, value in values.items():
+            if isinstance(self.fields[name], forms.MultipleChoiceField):
+                values[name] = in_saved_order(value, getattr(self.draft, name))
+        return values
 
     def attachments(self) -> Attachments:
         return UNCHANGED
 
     def layout(self) -> list[tuple[str, list[forms.BoundField]]]:
-        return [
-            (title, [self[name] for name in names if name in self.fields])
-            for title, names in self.sections.items()
+        return [(title, [self[name] for name in names]) for title, names in self.sections.items()]
+
+
+def settings_in(section: Section) -> list[str]:
+    return [
+        name for name in dict.fromkeys([*LEADING, *SETTINGS]) if SETTINGS[name].section is section
+    ]
+
+
+def laid_out(*sections: Section, only: Collection[str] = SETTINGS) -> dict[str, list[str]]:
+    """A form's `sections`, from the field table."""
+    return {
+        section.value: [
+            each
+            for name in settings_in(section)
+            if name in only
+            for each in CONTROLS.get(name, [name])
         ]
+        for section in sections
+    }
 
 
 def control(name: str, **options: Any) -> Any:
@@ -64,46 +107,23 @@ def described(name: str) -> dict[str, Any]:
     return {"label": field.label, "help_text": field.help_text, "required": False}
 
 
-@dataclass(frozen=True)
-class Column:
-    key: str
-    label: str
-    placeholder: str = ""
-    is_prose: bool = False
+def checkboxes(choices: Any, **options: Any) -> forms.MultipleChoiceField:
+    options |= {"required": False, "widget": forms.CheckboxSelectMultiple}
+    return forms.MultipleChoiceField(choices=choices, **options)
 
 
-class Rows(forms.Widget):
-    template_name = "profiles/fields/rows.html"
-    use_fieldset = True
+def in_saved_order(ticked: list[str], saved: list[str] | None) -> list[str]:
+    """Checkboxes cannot show an order, so ticking the same ones as before changes nothing."""
+    return saved if saved is not None and set(ticked) == set(saved) else ticked
 
-    def __init__(self, noun: str, columns: Sequence[Column]) -> None:
-        super().__init__()
-        self.noun, self.columns = noun, columns
 
-    def templates(self) -> dict[str, Row]:
-        """What each Add button starts its row with."""
-        return {self.noun: {}}
-
-    def get_context(self, name: str, value: Any, attrs: Any) -> dict[str, Any]:
-        return {
-            "name": name,
-            "noun": self.noun,
-            "rows": [self._cells(row) for row in value or []],
-            "templates": {noun: self._cells(row) for noun, row in self.templates().items()},
-        }
-
-    def value_from_datadict(self, data: Any, files: Any, name: str) -> list[Row]:
-        """Empty cells are left out, and so are rows with nothing else."""
-        typed = (data.getlist(f"{name}_{column.key}") for column in self.columns)
-        rows = (
-            {
-                column.key: unix_newlines(text) if column.is_prose else text.strip()
-                for column, text in zip(self.columns, cells, strict=True)
-                if text.strip()
-            }
-            for cells in zip_longest(*typed, fillvalue="")
-        )
-        return [row for row in rows if row]
-
-    def _cells(self, row: Row) -> list[tuple[Column, str]]:
-        return [(column, row.get(column.key, "")) for column in self.columns]
+def _usual_control(name: str) -> Any:
+    field = SETTINGS[name].field
+    if isinstance(field, models.TextField):
+        return ProseField(**described(name))
+    schema = field.schema if isinstance(field, SchemaField) else {}
+    if schema.get("type") == "array" and schema.get("items", {}).get("type") == "string":
+        return WordsField(**described(name))
+    if field.choices and field.null:
+        return control(name, choices=[("", SETTINGS[name].null_means), *field.flatchoices])
+    return control(name)

@@ -1,4 +1,4 @@
-"""The everyday form, below the list."""
+"""The everyday form, below the list of profiles."""
 
 from typing import Any
 
@@ -6,50 +6,33 @@ from django import forms
 
 from agentsettings.common.text import unix_newlines
 from agentsettings.web.forms import ProseField, WordsField
+from capabilities.agents import Agent
 from capabilities.inventory import tools_of
 from capabilities.models import MemoryKind, MemoryScope
 from profiles.catalog import Catalog
-from profiles.choices import Agent, ExecutionMode, ModelPolicy
-from profiles.forms.base import ProfileForm, control, described
+from profiles.choices import ExecutionMode, ModelPolicy
+from profiles.forms.base import CONTROLS, ProfileForm, checkboxes, control, described, laid_out
 from profiles.models import Profile
+from profiles.models.fields import Section
 from profiles.policy import grants
-from profiles.schemas import MAX_AUTO_MEMORIES, MEMORY_POLICY
+from profiles.schemas import MAX_AUTO_MEMORIES
 from profiles.tokens import count_tokens
 from profiles.validators import LONG_TEXT_BYTES, PERSONA_TOKENS
 
-MEMORY_CONTROLS = list(MEMORY_POLICY["properties"])
-
-
-def checkboxes(choices: Any, **options: Any) -> forms.MultipleChoiceField:
-    options["required"] = False
-    return forms.MultipleChoiceField(
-        choices=choices, widget=forms.CheckboxSelectMultiple, **options
-    )
+EVERYDAY = [
+    "name", "slug", "color", "description", "tags", "enabled", "default_agent", "model_policy",
+    "fixed_model", "execution_mode", "persona", "capability_allowlist", "memory_policy",
+]  # fmt: skip
 
 
 class DetailForm(ProfileForm):
-    shown = [
-        "name", "slug", "color", "description", "tags", "enabled", "default_agent", "model_policy",
-        "fixed_model", "execution_mode", "persona", "capability_allowlist", "memory_policy",
-    ]  # fmt: skip
-    sections = {
-        "Identity": ["name", "slug", "description", "tags", "color", "enabled"],
-        "Engine": ["default_agent", "model_policy", "fixed_model", "execution_mode"],
-        "Prompt and capabilities": ["persona", "capability_allowlist"],
-        "Memory policy": MEMORY_CONTROLS,
-    }
-
+    sections = laid_out(
+        Section.IDENTITY, Section.ENGINE, Section.PROMPT, Section.MEMORY, only=EVERYDAY
+    )
     persona_limit = PERSONA_TOKENS
 
-    name = control("name")
-    slug = control("slug")
     color = control("color", widget=forms.ColorInput)
     description = control("description", template_name="forms/wide_field.html")
-    tags = WordsField(**described("tags"))
-    enabled = control("enabled")
-
-    default_agent = control("default_agent")
-    model_policy = control("model_policy")
     # The service checks these two; the browser does not send them while they are disabled.
     fixed_model = control("fixed_model", widget=forms.Select)
     execution_mode = control("execution_mode", required=False)
@@ -87,7 +70,7 @@ class DetailForm(ProfileForm):
         self.catalog = Catalog(self.profile.workspace)
 
     def layout(self) -> list[tuple[str, list[forms.BoundField]]]:
-        """These follow other controls, which a merge with someone else's save may have changed."""
+        """Done this late because a merge with another's save may change the agent or policy."""
         agent, policy = self["default_agent"].value(), self["model_policy"].value()
         picker = self.fields["fixed_model"].widget
         picker.choices = self._model_choices(agent)
@@ -96,7 +79,7 @@ class DetailForm(ProfileForm):
         return super().layout()
 
     def models_by_agent(self) -> dict[str, list[tuple[str, str]]]:
-        return {agent: self._model_choices(agent) for agent in Agent.values}
+        return {agent.value: self._model_choices(agent) for agent in Agent}
 
     def grant_suggestions(self) -> list[str]:
         return grants.suggestions(tools_of(self.profile.workspace))
@@ -105,15 +88,13 @@ class DetailForm(ProfileForm):
         return count_tokens(unix_newlines(self["persona"].value() or "")[:LONG_TEXT_BYTES])
 
     def controls_for(self, draft: Profile) -> dict[str, Any]:
-        plain = draft.values(name for name in self.shown if name in self.base_fields)
-        return super().controls_for(draft) | plain | dict(draft.memory_policy)
+        return super().controls_for(draft) | dict(draft.memory_policy)
 
     def values(self) -> dict[str, Any]:
         cleaned = self.cleaned_data
         return super().values() | {
-            **{name: cleaned[name] for name in self.shown if name in cleaned},
             "execution_mode": cleaned["execution_mode"] or ExecutionMode.NORMAL.value,
-            "memory_policy": {name: cleaned[name] for name in MEMORY_CONTROLS},
+            "memory_policy": {name: cleaned[name] for name in CONTROLS["memory_policy"]},
         }
 
     def _model_choices(self, agent: str) -> list[tuple[str, str]]:

@@ -1,29 +1,73 @@
 """The advanced editor's Prompt view."""
 
 import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Any
 
 from django import forms
 from django.core.exceptions import ValidationError
 from django.utils import timezone
 
+from agentsettings.common.text import unix_newlines
 from agentsettings.web.forms import ProseField
 from profiles.choices import InstructionScope
-from profiles.forms.base import Column, ProfileForm, Row, Rows, control, described
-from profiles.forms.detail import checkboxes
-from profiles.models import Profile
+from profiles.forms.base import ProfileForm, checkboxes, control, described, laid_out
+from profiles.models.fields import Section
 from profiles.prompt.templates import NOTE_PREFIX
 from profiles.schemas import FRAGMENTS
 
-BASE_CONTROLS = ["base_prompt", "base_prompt_preset", "custom_base_prompt", "instruction_scopes"]
-TEMPLATE_CONTROLS = ["instructions_are_template", "fragments"]
-ACTION_COLUMNS = [
-    Column("label", "Label"),
-    Column("profile", "Hand over to", "A profile's slug"),
-    Column("prompt", "Prompt", is_prose=True),
-    Column("if_file", "Only if a file matches", "Always"),
-    Column("unless_file", "Unless a file matches", "Never"),
-]
+PROMPT_SECTIONS = [Section.TEMPLATE, Section.BASE_PROMPT, Section.FOLLOW_UPS]
+
+Row = dict[str, str]
+
+
+@dataclass(frozen=True)
+class Column:
+    key: str
+    label: str
+    placeholder: str = ""
+    is_prose: bool = False
+
+
+class Rows(forms.Widget):
+    """A control for a list of small records, to which people add and remove rows."""
+
+    template_name = "profiles/fields/rows.html"
+    use_fieldset = True
+
+    def __init__(self, noun: str, columns: Sequence[Column]) -> None:
+        super().__init__()
+        self.noun, self.columns = noun, columns
+
+    def templates(self) -> dict[str, Row]:
+        """What each Add button starts its row with."""
+        return {self.noun: {}}
+
+    def get_context(self, name: str, value: Any, attrs: Any) -> dict[str, Any]:
+        return {
+            "name": name,
+            "noun": self.noun,
+            "rows": [self._cells(row) for row in value or []],
+            "templates": {noun: self._cells(row) for noun, row in self.templates().items()},
+        }
+
+    def value_from_datadict(self, data: Any, files: Any, name: str) -> list[Row]:
+        """Empty cells are left out, and so are rows with nothing else."""
+        typed = (data.getlist(f"{name}_{column.key}") for column in self.columns)
+        rows = (
+            {
+                column.key: unix_newlines(text) if column.is_prose else text.strip()
+                for column, text in zip(self.columns, cells, strict=True)
+                if text.strip()
+            }
+            for cells in zip_longest(*typed, fillvalue="")
+        )
+        return [row for row in rows if row]
+
+    def _cells(self, row: Row) -> list[tuple[Column, str]]:
+        return [(column, row.get(column.key, "")) for column in self.columns]
 
 
 class FragmentRows(Rows):
@@ -57,36 +101,38 @@ class FragmentsField(forms.Field):
 
 
 class ActionsField(forms.Field):
-    widget = Rows("action", ACTION_COLUMNS)
+    widget = Rows(
+        "action",
+        [
+            Column("label", "Label"),
+            Column("profile", "Hand over to", "A profile's slug"),
+            Column("prompt", "Prompt", is_prose=True),
+            Column("if_file", "Only if a file matches", "Always"),
+            Column("unless_file", "Unless a file matches", "Never"),
+        ],
+    )
 
     def validate(self, value: list[Row]) -> None:
         if not all("label" in row and "prompt" in row for row in value):
             raise ValidationError("Give every action a label and a prompt.")
 
 
-class PromptControls(ProfileForm):
-    shown = ["instructions", *TEMPLATE_CONTROLS, *BASE_CONTROLS, "actions"]
-    sections = {
-        "Template": TEMPLATE_CONTROLS,
-        "Base prompt": BASE_CONTROLS,
-        "Follow-ups": ["actions"],
-    }
+class PromptForm(ProfileForm):
+    sections = laid_out(*PROMPT_SECTIONS)
+    sections[Section.TEMPLATE].insert(0, "instructions")  # The Form view has it too.
 
     instructions = ProseField(**described("instructions"), rows=10)
-    instructions_are_template = control("instructions_are_template")
     fragments = FragmentsField(
         required=False,
         template_name="forms/wide_field.html",
         help_text="Of the dated notes, the one whose name sorts last is {MEMORY_LATEST}.",
     )
-    base_prompt = control("base_prompt")
     base_prompt_preset = control(
         "base_prompt_preset",
         label="Preset",
         widget=forms.Select,
         help_text="Admins write them under Agents, in Prompt presets.",
     )
-    custom_base_prompt = ProseField(**described("custom_base_prompt"))
     instruction_scopes = checkboxes(InstructionScope, **described("instruction_scopes"))
     actions = ActionsField(
         required=False,
@@ -100,16 +146,3 @@ class PromptControls(ProfileForm):
         choices = {"": "None", **{name: name for name in presets}}
         choices.setdefault(chosen := self.draft.base_prompt_preset, f"{chosen} (deleted)")
         self.fields["base_prompt_preset"].widget.choices = list(choices.items())
-
-    def controls_for(self, draft: Profile) -> dict[str, Any]:
-        return super().controls_for(draft) | draft.values(PromptControls.shown)
-
-    def values(self) -> dict[str, Any]:
-        values = {name: self.cleaned_data[name] for name in PromptControls.shown}
-        if set(values["instruction_scopes"]) == set(self.draft.instruction_scopes):
-            values["instruction_scopes"] = self.draft.instruction_scopes  # Ticks have no order.
-        return super().values() | values
-
-
-class PromptForm(PromptControls):
-    sections = PromptControls.sections | {"Template": ["instructions", *TEMPLATE_CONTROLS]}

@@ -1,4 +1,4 @@
-"""The Raw view: two JSON editors."""
+"""The advanced editor's Raw view: two JSON editors."""
 
 from typing import Any
 
@@ -7,18 +7,12 @@ from django.core.exceptions import ValidationError
 from agentsettings.common.validation import SchemaField
 from agentsettings.web.forms import JsonObjectField
 from profiles.cleaning import canonical
-from profiles.forms.base import ProfileForm
+from profiles.forms.base import ProfileForm, settings_in
 from profiles.forms.sections import script_names
 from profiles.models import SETTINGS, Profile
+from profiles.models.fields import Section
 
-RUNBOOK = ["pre_flight_checks", "post_flight_checks", "retry_policy"]
-LIMITS = [
-    "script_allowlist",
-    "ops_per_task",
-    "ops_per_hour",
-    "autonomy_overrides",
-    "required_worker_groups",
-]
+RUNBOOK, LIMITS = settings_in(Section.CHECKS), settings_in(Section.ROUTING)
 
 
 def _schema_of(name: str) -> Any:
@@ -38,8 +32,7 @@ def _object_of(names: list[str], *, required: bool) -> dict[str, Any]:
 
 
 class RawForm(ProfileForm):
-    shown = [*RUNBOOK, *LIMITS]
-    sections = {"Checks and retries": ["runbook"], "Limits and routing": ["limits"]}
+    sections = {Section.CHECKS.value: ["runbook"], Section.ROUTING.value: ["limits"]}
 
     runbook = JsonObjectField(
         label="Checks and retry policy (JSON)",

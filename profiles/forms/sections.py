@@ -8,25 +8,10 @@ from agentsettings.common.validation import require_schema
 from agentsettings.web.forms import WordsField, errors_beside_fields
 from capabilities.models import Script
 from profiles.choices import FileRoot, RootAccess
-from profiles.forms.base import ProfileForm, control, described
-from profiles.forms.detail import DetailForm
+from profiles.forms.base import ProfileForm, checkboxes, in_saved_order
 from profiles.models import Profile
-from profiles.policy.skills import EVERY_SKILL
 from profiles.schemas import VISUAL_VERIFY_SETTINGS
 from profiles.visual_checks import DEFAULTS, VISUAL_VERIFY, with_defaults
-
-SKILL_CONTROLS = ["visible_skills", "denied_skills", "skill_chars_per_call", "skill_chars_per_run"]
-
-ROOT_CONTROLS = {f"{root}_root": root for root in FileRoot.values}
-PLAIN = ["initial_context", "presentation", "output_artifact"]
-RUN_FILE_SETTINGS = ["file_roots", *PLAIN]
-RUN_FILE_CONTROLS = [*ROOT_CONTROLS, *PLAIN]
-
-ANY_CALLER = "*"
-DELEGATION_CONTROLS = [
-    "can_delegate", "max_concurrent_children", "max_children_per_run", "result_budget",
-    "allow_as_subagent", "subagent_only", "allowed_callers",
-]  # fmt: skip
 
 
 def script_names(profile: Profile) -> list[str]:
@@ -35,7 +20,8 @@ def script_names(profile: Profile) -> list[str]:
 
 
 class ScriptControls(ProfileForm):
-    shown = ["script_allowlist"]
+    """Controls for the script allowlist, where null is every script and a list is exact."""
+
     sections = {"Scripts": ["script_scope", "chosen_scripts"]}
 
     script_scope = forms.ChoiceField(
@@ -44,16 +30,12 @@ class ScriptControls(ProfileForm):
         required=False,
         help_text="What script.run may start. A run also needs each script's tier.",
     )
-    chosen_scripts = forms.MultipleChoiceField(
-        required=False,
-        widget=forms.CheckboxSelectMultiple,
-        help_text="With none ticked, no script runs.",
-    )
+    chosen_scripts = checkboxes((), help_text="With none ticked, no script runs.")
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         known = script_names(self.profile)
-        # Offered too, or saving the form would drop them without a word.
+        # Deleted scripts are offered too, or saving the form would silently drop them.
         missing = [name for name in self.draft.script_allowlist or () if name not in known]
         self.fields["chosen_scripts"].choices = [  # type: ignore[attr-defined]
             *((name, name) for name in known),
@@ -68,68 +50,37 @@ class ScriptControls(ProfileForm):
     def values(self) -> dict[str, Any]:
         scope, ticked = self.cleaned_data["script_scope"], self.cleaned_data["chosen_scripts"]
         saved = self.draft.script_allowlist
-        if scope == "all":
-            allowlist = None
-        elif not scope or (saved is not None and set(ticked) == set(saved)):
-            allowlist = saved  # Ticks have no order.
-        else:
-            allowlist = ticked
-        return super().values() | {"script_allowlist": allowlist}
-
-
-class VisibleSkillsField(WordsField):
-    """Shows null as *, which keeps "all" apart from the empty list."""
-
-    def prepare_value(self, value: Any) -> Any:
-        return EVERY_SKILL if value is None else super().prepare_value(value)
+        allowlist = in_saved_order(ticked, saved) if scope else saved
+        return super().values() | {"script_allowlist": None if scope == "all" else allowlist}
 
 
 def _root(purpose: str) -> forms.ChoiceField:
     return forms.ChoiceField(choices=RootAccess, help_text=purpose)
 
 
-class RunFileControls(DetailForm):
+class RunFileControls(ProfileForm):
     output_root = _root("The answer, and other things to hand over.")
     scratch_root = _root("Drafts and working notes.")
     plan_root = _root("Plans, which the run's children can read.")
     summaries_root = _root("Findings shared between a run and its children.")
     persist_root = _root("Kept for the run's follow-ups.")
-    initial_context = control("initial_context")
-    presentation = control("presentation")
-    output_artifact = control("output_artifact")
 
     def controls_for(self, draft: Profile) -> dict[str, Any]:
-        roots = {name: draft.file_roots[root] for name, root in ROOT_CONTROLS.items()}
+        roots = {f"{root}_root": draft.file_roots[root] for root in FileRoot.values}
         return super().controls_for(draft) | roots
 
     def values(self) -> dict[str, Any]:
-        roots = {root: self.cleaned_data[name] for name, root in ROOT_CONTROLS.items()}
+        roots = {root: self.cleaned_data[f"{root}_root"] for root in FileRoot.values}
         return super().values() | {"file_roots": roots}
 
 
-class CallersField(WordsField):
-    """Shows null as *, which keeps "any" apart from the empty list."""
-
-    def prepare_value(self, value: Any) -> Any:
-        return ANY_CALLER if value is None else super().prepare_value(value)
-
-
-class DelegationControls(DetailForm):
-    can_delegate = control("can_delegate")
-    result_budget = control("result_budget")
-    max_concurrent_children = control("max_concurrent_children")
-    max_children_per_run = control("max_children_per_run")
-    allow_as_subagent = control("allow_as_subagent")
-    subagent_only = control("subagent_only")
-    allowed_callers = CallersField(**described("allowed_callers"))
-
-
-def _entry(checks: list[dict[str, Any]]) -> dict[str, Any] | None:
+def _visual_check(checks: list[dict[str, Any]]) -> dict[str, Any] | None:
     return next((check for check in checks if check["kind"] == VISUAL_VERIFY), None)
 
 
 class VisualVerifyControls(ProfileForm):
-    shown = ["post_flight_checks"]
+    """Controls for the one `visual_verify` entry among a profile's post-flight checks."""
+
     sections = {
         "Visual verify": [
             "visual_verify",
@@ -155,7 +106,7 @@ class VisualVerifyControls(ProfileForm):
     )
 
     def controls_for(self, draft: Profile) -> dict[str, Any]:
-        entry = _entry(draft.post_flight_checks)
+        entry = _visual_check(draft.post_flight_checks)
         settings = {name: (entry or {}).get(name, default) for name, default in DEFAULTS.items()}
         return super().controls_for(draft) | settings | {"visual_verify": entry is not None}
 
@@ -170,8 +121,8 @@ class VisualVerifyControls(ProfileForm):
         checks = self.profile.values(["post_flight_checks"])["post_flight_checks"]
         if not self.cleaned_data["visual_verify"]:
             checks = [check for check in checks if check["kind"] != VISUAL_VERIFY]
-        elif entry := _entry(checks):
-            # A default that the entry leaves unsaid stays unsaid, so an idle save changes nothing.
+        elif entry := _visual_check(checks):
+            # Defaults are not written into it, so saving an untouched form changes nothing.
             settings = self._settings().items()
             entry |= {k: v for k, v in settings if v != entry.get(k, DEFAULTS[k])}
         else:

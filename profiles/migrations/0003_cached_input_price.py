@@ -1,5 +1,8 @@
 import django.core.validators
+import django.db.models.deletion
 from django.db import migrations, models
+
+import capabilities.agents
 
 
 class Migration(migrations.Migration):
@@ -28,6 +31,32 @@ class Migration(migrations.Migration):
                 default=False,
                 help_text="Pauses for a person where the autonomy level asks. When off, such a call is refused, and goes ahead if it is repeated after approval in the inbox.",
                 verbose_name="Interactive tool approvals",
+            ),
+        ),
+        migrations.AlterField(
+            model_name="profile",
+            name="default_agent",
+            field=models.CharField(
+                choices=capabilities.agents.agent_choices,
+                default="claude",
+                help_text="Used when a launch names no agent.",
+                max_length=16,
+            ),
+        ),
+        migrations.AlterField(
+            model_name="catalogentry",
+            name="agent",
+            field=models.CharField(
+                choices=capabilities.agents.agent_choices, default="claude", max_length=16
+            ),
+        ),
+        migrations.AlterField(
+            model_name="profilepermission",
+            name="content_object",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.CASCADE,
+                related_name="chosen_people",
+                to="profiles.profile",
             ),
         ),
         migrations.AlterModelTable(

@@ -1,5 +1,6 @@
 from profiles.models.attachments import Avatar, ProfilePermission, ProfileVersion, SearchText
 from profiles.models.library import CatalogEntry, PromptPreset
+from profiles.models.overlays import ActiveProfile, Diagnostic, Overlay
 from profiles.models.profile import SETTINGS, SNAPSHOT, SORT_COLUMNS, VERSIONED, Profile
 
 __all__ = [
@@ -7,8 +8,11 @@ __all__ = [
     "SNAPSHOT",
     "SORT_COLUMNS",
     "VERSIONED",
+    "ActiveProfile",
     "Avatar",
     "CatalogEntry",
+    "Diagnostic",
+    "Overlay",
     "Profile",
     "ProfilePermission",
     "ProfileVersion",

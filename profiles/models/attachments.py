@@ -52,7 +52,7 @@ class Avatar(models.Model):
 
 
 class SearchText(models.Model):
-    """Apart from the profile, so that a search reads a line of each and not its prompts."""
+    """A table of its own, so that a search need not read each profile's long prompts."""
 
     profile = models.OneToOneField(
         Profile, on_delete=models.CASCADE, primary_key=True, related_name="+"
@@ -67,4 +67,6 @@ class SearchText(models.Model):
 class ProfilePermission(UserObjectPermissionBase):
     """django-guardian's table of who may run a profile that is not open to everyone."""
 
-    content_object = models.ForeignKey(Profile, on_delete=models.CASCADE, related_name="runners")
+    content_object = models.ForeignKey(
+        Profile, on_delete=models.CASCADE, related_name="chosen_people"
+    )

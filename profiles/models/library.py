@@ -5,7 +5,7 @@ from django.db import models
 
 from agentsettings.common.text import SLUG_LENGTH
 from agentsettings.workspaces.models import Workspace
-from profiles.choices import Agent
+from capabilities.agents import Agent, agent_choices
 from profiles.validators import validate_long_text, validate_model_id
 
 
@@ -25,7 +25,7 @@ class CatalogEntry(models.Model):
     """A workspace's addition to the built-in model catalog, or its change to one model in it."""
 
     workspace = models.ForeignKey(Workspace, on_delete=models.CASCADE, related_name="catalog")
-    agent = models.CharField(max_length=16, choices=Agent, default=Agent.CLAUDE.value)
+    agent = models.CharField(max_length=16, choices=agent_choices, default=Agent.CLAUDE.value)
     model_id = models.CharField(
         "Model id",
         max_length=200,

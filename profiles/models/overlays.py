@@ -1,7 +1,9 @@
+"""Overlays, their diagnostics, and each person's active profile."""
+
 from django.db import models
 
 from agentsettings.workspaces.models import Project, User, Workspace
-from profiles.models import Profile
+from profiles.models.profile import Profile
 
 
 class Overlay(models.Model):
@@ -28,7 +30,7 @@ class Overlay(models.Model):
 
 
 class Diagnostic(models.Model):
-    """Why the overlay in a project's checkout was skipped, the last time that a run read it."""
+    """What was wrong with the overlay in a project's checkout when a launch last read it."""
 
     profile = models.ForeignKey(Profile, on_delete=models.CASCADE, related_name="diagnostics")
     project = models.ForeignKey(Project, on_delete=models.CASCADE, related_name="+")

@@ -1,4 +1,4 @@
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from copy import deepcopy
 from typing import Any
 
@@ -58,6 +58,13 @@ class Profile(Identity, Engine, Prompt, Reach, Gates, Delegation):
 
     def values(self, names: Iterable[str]) -> dict[str, Any]:
         return {name: deepcopy(getattr(self, name)) for name in names}
+
+    def assign(self, values: Mapping[str, Any]) -> list[str]:
+        """Sets the values, without saving. Returns the versioned settings that this changed."""
+        changed = [n for n in VERSIONED if n in values and values[n] != getattr(self, n)]
+        for name, value in values.items():
+            setattr(self, name, value)
+        return changed
 
 
 SETTINGS = settings_of(Profile)

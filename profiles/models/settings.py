@@ -1,4 +1,8 @@
-"""The field table: each setting of a profile, with its default, range and help."""
+"""The field table: each setting of a profile, with its default, range, help and section.
+
+To add a setting, declare it here and make its migration. The forms, Restore, version diffs, the
+API, snapshots and the native export follow. `fields.py` says what a declaration can hold.
+"""
 
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
@@ -6,8 +10,9 @@ from django.db import models
 from agentsettings.common import autonomy
 from agentsettings.common.text import SLUG_LENGTH, validate_slug
 from agentsettings.common.validation import SchemaField
+from capabilities.agents import Agent, agent_choices
 from profiles import choices, schemas, validators
-from profiles.models.fields import between, from_one_to, identity, routing, runbook
+from profiles.models.fields import Section, between, from_one_to
 from profiles.validators import LONG_TEXT_BYTES
 
 MAX_TURNS = 10_000
@@ -18,64 +23,71 @@ def _open_ended(schema: schemas.Schema, default: type) -> SchemaField:
 
 
 class Delegation(models.Model):
-    can_delegate = runbook(
+    can_delegate = Section.DELEGATION.runbook(
         models.BooleanField(
             default=False,
             help_text="Its runs may hand work to other profiles, with agent.delegate.",
         )
     )
-    max_concurrent_children = runbook(
+    max_concurrent_children = Section.DELEGATION.runbook(
         models.IntegerField("Most concurrent children", default=4, validators=between(1, 16))
     )
-    max_children_per_run = runbook(
+    max_children_per_run = Section.DELEGATION.runbook(
         models.IntegerField("Most children per run", default=8, validators=between(1, 100))
     )
-    result_budget = runbook(
+    result_budget = Section.DELEGATION.runbook(
         models.IntegerField(
             "Result budget (tokens)",
             default=8_000,
             validators=between(200, 100_000),
             help_text="The most that a batch's results may take up in its parent's context.",
-        )
+        ),
+        harmless=True,
     )
-    allow_as_subagent = runbook(
+    allow_as_subagent = Section.DELEGATION.runbook(
         models.BooleanField(
             "Allow as a subagent", default=False, help_text="Other profiles may delegate to it."
         )
     )
-    subagent_only = runbook(
+    subagent_only = Section.DELEGATION.runbook(
         models.BooleanField(default=False, help_text="It cannot be launched directly.")
     )
-    allowed_callers = runbook(
+    allowed_callers = Section.DELEGATION.runbook(
         SchemaField(
             schema=schemas.NAMES_OR_INHERIT,
             null=True,
             blank=True,
             help_text="The slugs of the profiles that may delegate to it, or * for any.",
-        )
+        ),
+        null_means="Any profile",
     )
-    file_roots = runbook(SchemaField(schema=schemas.FILE_ROOTS, default=schemas.default_file_roots))
-    output_artifact = runbook(
+    file_roots = Section.RUN_FILES.runbook(
+        SchemaField(schema=schemas.FILE_ROOTS, default=schemas.default_file_roots)
+    )
+    output_artifact = Section.RUN_FILES.runbook(
         models.CharField(
             max_length=200,
             default="output/main.md",
             help_text="The run file that becomes the run's answer once it is committed.",
-        )
+        ),
+        harmless=True,
     )
-    presentation = runbook(
+    presentation = Section.RUN_FILES.runbook(
         models.CharField(
             max_length=16,
             choices=choices.Presentation,
             default=choices.Presentation.BACKGROUND.value,
             help_text="A foreground run succeeds only if it commits its output artifact.",
-        )
+        ),
+        harmless=True,
     )
-    initial_context = runbook(
+    initial_context = Section.RUN_FILES.runbook(
         models.IntegerField(
             default=-1,
             validators=between(-1, 10_000),
             help_text="How many of its thread's last messages a follow-up starts with. -1 is all.",
-        )
+        ),
+        harmless=True,
     )
 
     class Meta:
@@ -83,23 +95,25 @@ class Delegation(models.Model):
 
 
 class Engine(models.Model):
-    default_agent = runbook(
+    default_agent = Section.ENGINE.runbook(
         models.CharField(
             max_length=16,
-            choices=choices.Agent,
-            default=choices.Agent.CLAUDE.value,
+            choices=agent_choices,
+            default=Agent.CLAUDE.value,
             help_text="Used when a launch names no agent.",
-        )
+        ),
+        harmless=True,
     )
-    model_policy = runbook(
+    model_policy = Section.ENGINE.runbook(
         models.CharField(
             max_length=8,
             choices=choices.ModelPolicy,
             default=choices.ModelPolicy.AUTO.value,
             help_text="Auto may choose when the task sets no model. Manual leaves it to the task.",
-        )
+        ),
+        harmless=True,
     )
-    fixed_model = runbook(
+    fixed_model = Section.ENGINE.runbook(
         models.CharField(
             max_length=200,
             null=True,
@@ -107,32 +121,38 @@ class Engine(models.Model):
             help_text="Under the Fixed policy, every run uses this model.",
         ),
         overlay=True,
+        harmless=True,
+        null_means="None",
     )
-    candidate_models = runbook(
+    candidate_models = Section.MODEL_SELECTION.runbook(
         SchemaField(
             schema=schemas.CANDIDATES,
             default=list,
             blank=True,
             help_text="What Auto chooses among. None ticked means the agent's first three.",
-        )
+        ),
+        harmless=True,
+        empty_means="The agent's first three",
     )
-    success_value_usd = runbook(
+    success_value_usd = Section.MODEL_SELECTION.runbook(
         models.FloatField(
             "Value of a success (USD)",
             default=5.0,
             validators=[MinValueValidator(0), MaxValueValidator(10**6)],
             help_text="Auto weighs a model's chance of success, at this worth, against its cost.",
-        )
+        ),
+        harmless=True,
     )
-    execution_mode = runbook(
+    execution_mode = Section.ENGINE.runbook(
         models.CharField(
             max_length=8,
             choices=choices.ExecutionMode,
             default=choices.ExecutionMode.NORMAL.value,
             help_text="Workflow is Claude Code's multi-agent orchestration.",
-        )
+        ),
+        harmless=True,
     )
-    reasoning_effort = runbook(
+    reasoning_effort = Section.ENGINE.runbook(
         models.CharField(
             "Default reasoning effort",
             max_length=8,
@@ -142,19 +162,23 @@ class Engine(models.Model):
             help_text="A task's own effort overrides it. Inherit leaves the runner default.",
         ),
         overlay=True,
+        harmless=True,
     )
-    max_turns = runbook(
+    max_turns = Section.ENGINE.runbook(
         models.IntegerField(
             **from_one_to(MAX_TURNS),
             help_text="Empty uses the runner default of 500. A task's own limit overrides it.",
-        )
+        ),
+        harmless=True,
+        null_means="Default",
     )
-    unmapped_model = runbook(
+    unmapped_model = Section.NOT_SHOWN.runbook(
         models.CharField(
             max_length=256,
             blank=True,
             help_text="A model that an import could not map. Until it is cleared, nothing runs.",
-        )
+        ),
+        harmless=True,
     )
 
     class Meta:
@@ -162,53 +186,62 @@ class Engine(models.Model):
 
 
 class Gates(models.Model):
-    require_review = runbook(
+    require_review = Section.AUTONOMY.runbook(
         models.BooleanField(
             default=False, help_text="Runs must be reviewed before they count as done."
         )
     )
-    interactive_approvals = runbook(
+    interactive_approvals = Section.AUTONOMY.runbook(
         models.BooleanField(
             "Interactive tool approvals",
             default=False,
             help_text="Pauses for a person where the autonomy level asks. When off, such a call "
             "is refused, and goes ahead if it is repeated after approval in the inbox.",
-        )
+        ),
+        harmless=True,
     )
-    pre_flight_checks = runbook(_open_ended(schemas.CHECKS, list))
-    post_flight_checks = runbook(_open_ended(schemas.CHECKS, list))
-    retry_policy = runbook(_open_ended(schemas.RETRY_POLICY, dict))
-    timeout_minutes = runbook(
+    pre_flight_checks = Section.CHECKS.runbook(_open_ended(schemas.CHECKS, list))
+    post_flight_checks = Section.CHECKS.runbook(_open_ended(schemas.CHECKS, list))
+    retry_policy = Section.CHECKS.runbook(_open_ended(schemas.RETRY_POLICY, dict), harmless=True)
+    timeout_minutes = Section.LIMITS.runbook(
         models.IntegerField(
             "Timeout (minutes)",
             **from_one_to(7 * 24 * 60),
             help_text="The launcher stops a run that goes on longer. Empty is no limit.",
-        )
+        ),
+        null_means="No limit",
     )
-    max_tool_calls = runbook(
+    max_tool_calls = Section.LIMITS.runbook(
         models.IntegerField(
             **from_one_to(1_000_000),
             help_text="Calls through the gateway in one run. Empty is no limit.",
-        )
+        ),
+        null_means="No limit",
     )
-    monthly_token_cap = runbook(
+    monthly_token_cap = Section.LIMITS.runbook(
         models.BigIntegerField(
             **from_one_to(10**12),
             help_text="Input and output tokens, priced or not. Empty is no limit.",
-        )
+        ),
+        null_means="No limit",
     )
-    monthly_cost_cap_usd = runbook(
+    monthly_cost_cap_usd = Section.LIMITS.runbook(
         models.FloatField(
             "Monthly cost cap (USD)",
             null=True,
             blank=True,
             validators=[MinValueValidator(0.01), MaxValueValidator(10**7)],
             help_text="Estimated cost counts, as on a subscription. Empty is no limit.",
-        )
+        ),
+        null_means="No limit",
     )
-    ops_per_task = runbook(models.IntegerField(**from_one_to(500)))
-    ops_per_hour = runbook(models.IntegerField(**from_one_to(1000)))
-    autonomy_level = runbook(
+    ops_per_task = Section.ROUTING.runbook(
+        models.IntegerField(**from_one_to(500)), null_means="Default"
+    )
+    ops_per_hour = Section.ROUTING.runbook(
+        models.IntegerField(**from_one_to(1000)), null_means="Default"
+    )
+    autonomy_level = Section.AUTONOMY.runbook(
         models.CharField(
             "Autonomy",
             max_length=16,
@@ -218,13 +251,13 @@ class Gates(models.Model):
             help_text="The profile's level wins over the project's and the workspace's.",
         )
     )
-    autonomy_overrides = runbook(
-        SchemaField(schema=autonomy.OVERRIDES_SCHEMA, null=True, blank=True)
+    autonomy_overrides = Section.ROUTING.runbook(
+        SchemaField(schema=autonomy.OVERRIDES_SCHEMA, null=True, blank=True), null_means="None"
     )
-    required_worker_groups = routing(
+    required_worker_groups = Section.ROUTING.routing(
         SchemaField(schema=schemas.NAMES_OR_INHERIT, null=True, blank=True)
     )
-    runnable_by = routing(
+    runnable_by = Section.PEOPLE.routing(
         models.CharField(
             max_length=8,
             choices=choices.RunnableBy,
@@ -238,57 +271,65 @@ class Gates(models.Model):
 
 
 class Identity(models.Model):
-    name = identity(models.CharField(max_length=100, help_text="Shown wherever it is picked."))
-    slug = identity(
+    name = Section.IDENTITY.identity(
+        models.CharField(max_length=100, help_text="Shown wherever it is picked."), harmless=True
+    )
+    slug = Section.IDENTITY.identity(
         models.CharField(
             max_length=SLUG_LENGTH,
             blank=True,
             validators=[validate_slug],
             help_text="The handle for --profile. Left empty, it is derived from the name.",
-        )
+        ),
+        harmless=True,
     )
-    color = identity(
+    color = Section.IDENTITY.identity(
         models.CharField(
             max_length=7,
             default="#4f46e5",
             validators=[validators.validate_color],
             help_text="The colour it is drawn in.",
-        )
+        ),
+        harmless=True,
     )
-    avatar_kind = identity(
+    avatar_kind = Section.APPEARANCE.identity(
         models.CharField(
             "Avatar style",
             max_length=8,
             choices=choices.AvatarKind,
             default=choices.AvatarKind.INITIAL.value,
             help_text="A colour swatch, an initial, an icon or an image.",
-        )
+        ),
+        harmless=True,
     )
-    avatar_value = identity(
+    avatar_value = Section.APPEARANCE.identity(
         models.CharField(
             max_length=64,
             blank=True,
             help_text="One or two characters for Initial, or an icon's name for Icon.",
-        )
+        ),
+        harmless=True,
     )
-    description = identity(
-        models.CharField(max_length=4000, blank=True, help_text="Its purpose, in one line.")
+    description = Section.IDENTITY.identity(
+        models.CharField(max_length=4000, blank=True, help_text="Its purpose, in one line."),
+        harmless=True,
     )
-    tags = identity(
+    tags = Section.IDENTITY.identity(
         SchemaField(
             schema=schemas.TAGS,
             default=list,
             blank=True,
             help_text="Free labels, separated by commas or spaces.",
-        )
+        ),
+        harmless=True,
     )
-    enabled = identity(
+    enabled = Section.IDENTITY.identity(
         models.BooleanField(
             default=True,
             help_text="Turning this off blocks new runs, and refuses running ones' next call.",
         )
     )
-    theme = identity(
+    theme = Section.APPEARANCE.identity(
         models.CharField(
             max_length=16,
             choices=choices.Theme,
@@ -297,6 +338,8 @@ class Identity(models.Model):
             help_text="Styles the pages of its runs.",
         ),
         overlay=True,
+        harmless=True,
+        null_means="None",
     )
 
     class Meta:
@@ -304,58 +347,70 @@ class Identity(models.Model):
 
 
 class Prompt(models.Model):
-    persona = runbook(
+    persona = Section.PROMPT.runbook(
         models.TextField(
             "Persona prompt",
             blank=True,
             validators=[validators.validate_persona],
             help_text="The standing instruction that every run is given.",
-        )
+        ),
+        harmless=True,
     )
-    instructions = runbook(
+    instructions = Section.PROMPT.runbook(
         models.TextField(
             blank=True,
             validators=[validators.validate_long_text],
             help_text="Longer guidance, up to 64 KB. It follows the persona in the prompt.",
         ),
         overlay=True,
+        harmless=True,
     )
-    fragments = runbook(SchemaField(schema=schemas.FRAGMENTS, default=dict, blank=True))
-    instructions_are_template = runbook(
+    fragments = Section.TEMPLATE.runbook(
+        SchemaField(schema=schemas.FRAGMENTS, default=dict, blank=True), harmless=True
+    )
+    instructions_are_template = Section.TEMPLATE.runbook(
         models.BooleanField(
             "Instructions are a template",
             default=False,
             help_text="{NAME} is a fragment, and {MEMORY_LATEST} the newest dated note.",
-        )
+        ),
+        harmless=True,
     )
-    base_prompt = runbook(
+    base_prompt = Section.BASE_PROMPT.runbook(
         models.CharField(
             max_length=8,
             choices=choices.BasePrompt,
             default=choices.BasePrompt.NATIVE.value,
             help_text="It precedes the persona. A preset or custom one replaces the CLI's own.",
-        )
+        ),
+        harmless=True,
     )
-    base_prompt_preset = runbook(models.CharField(max_length=SLUG_LENGTH, blank=True))
-    custom_base_prompt = runbook(
-        models.TextField(blank=True, validators=[validators.validate_long_text])
+    base_prompt_preset = Section.BASE_PROMPT.runbook(
+        models.CharField(max_length=SLUG_LENGTH, blank=True), harmless=True
     )
-    instruction_scopes = runbook(
+    custom_base_prompt = Section.BASE_PROMPT.runbook(
+        models.TextField(blank=True, validators=[validators.validate_long_text]), harmless=True
+    )
+    instruction_scopes = Section.BASE_PROMPT.runbook(
         SchemaField(
             schema=schemas.INSTRUCTION_SCOPES,
             default=schemas.default_instruction_scopes,
             blank=True,
             help_text="Which AGENTS.md or CLAUDE.md files the CLI loads.",
-        )
+        ),
+        harmless=True,
     )
-    actions = runbook(SchemaField(schema=schemas.ACTIONS, default=list, blank=True))
-    pr_template = runbook(
+    actions = Section.FOLLOW_UPS.runbook(
+        SchemaField(schema=schemas.ACTIONS, default=list, blank=True), harmless=True
+    )
+    pr_template = Section.PROMPT.runbook(
         models.TextField(
             "PR template",
             blank=True,
             validators=[validators.validate_long_text],
             help_text="Markdown for the pull requests that this profile's runs open.",
-        )
+        ),
+        harmless=True,
     )
 
     class Meta:
@@ -363,7 +418,7 @@ class Prompt(models.Model):
 
 
 class Reach(models.Model):
-    capability_allowlist = runbook(
+    capability_allowlist = Section.PROMPT.runbook(
         SchemaField(
             schema=schemas.GRANTS,
             default=list,
@@ -373,9 +428,13 @@ class Reach(models.Model):
             "through to the workspace default, then to the read-only floor.",
         ),
         overlay=True,
+        empty_means="Inherit",
     )
-    script_allowlist = runbook(SchemaField(schema=schemas.NAMES_OR_INHERIT, null=True, blank=True))
-    native_tools = runbook(
+    script_allowlist = Section.ROUTING.runbook(
+        SchemaField(schema=schemas.NAMES_OR_INHERIT, null=True, blank=True),
+        null_means="Every script",
+    )
+    native_tools = Section.PROMPT.runbook(
         SchemaField(
             schema=schemas.NATIVE_TOOLS,
             default=schemas.default_native_tools,
@@ -385,15 +444,16 @@ class Reach(models.Model):
         ),
         overlay=True,
     )
-    visible_skills = runbook(
+    visible_skills = Section.SKILLS.runbook(
         SchemaField(
             schema=schemas.NAMES_OR_INHERIT,
             null=True,
             blank=True,
             help_text="The skills that runs may read, by name. * is all of them; empty is none.",
-        )
+        ),
+        null_means="Every skill",
     )
-    denied_skills = runbook(
+    denied_skills = Section.SKILLS.runbook(
         SchemaField(
             schema=schemas.NAMES,
             default=list,
@@ -401,24 +461,26 @@ class Reach(models.Model):
             help_text="Hidden from its runs, even when they are among the visible ones.",
         )
     )
-    skill_chars_per_call = runbook(
+    skill_chars_per_call = Section.SKILLS.runbook(
         models.IntegerField(
             "Max chars per call",
             **from_one_to(1_000_000),
             help_text="A longer skill is read in parts. Empty is 20,000.",
-        )
+        ),
+        null_means="Default",
     )
-    skill_chars_per_run = runbook(
+    skill_chars_per_run = Section.SKILLS.runbook(
         models.IntegerField(
             "Max chars per run",
             **from_one_to(10_000_000),
             help_text="All that one run may read of skills. Empty is 200,000.",
-        )
+        ),
+        null_means="Default",
     )
-    memory_policy = runbook(
+    memory_policy = Section.MEMORY.runbook(
         SchemaField(schema=schemas.MEMORY_POLICY, default=schemas.default_memory_policy)
     )
-    allow_memory_create = runbook(
+    allow_memory_create = Section.MEMORY.runbook(
         models.BooleanField(
             "Allow memory.create (MCP)",
             default=False,

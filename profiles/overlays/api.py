@@ -6,7 +6,7 @@ from agentsettings.web.api import Page, Window
 from agentsettings.workspaces.access import Right
 from agentsettings.workspaces.endpoints import ApiRequest, Token
 from agentsettings.workspaces.services.workspaces import project_named
-from profiles.models.overlays import Overlay
+from profiles.models import Overlay
 from profiles.overlays.rules import Resolved, resolved_fields
 from profiles.overlays.services import overlay_delete, overlay_update, overlays_of
 from profiles.selectors import get_profile

@@ -9,16 +9,17 @@ from django.db import models
 
 from agentsettings.common.validation import require_storable
 from agentsettings.workspaces.models import Project, User
+from capabilities.agents import Agent
 from capabilities.inventory import tools_of
 from profiles.access.overlays import Layer, layers_for, narrowed, winner
 from profiles.access.resolution import resolve_access
 from profiles.catalog import Catalog
-from profiles.choices import Agent, ModelPolicy
+from profiles.choices import ModelPolicy
 from profiles.cleaning import canonical
 from profiles.models import SETTINGS, Profile
 from profiles.policy import natives_offered, offered
 
-# An overlay prefers a model. Only the profile can fix one.
+# In an overlay the model is only a preference, so its key is not called fixed_model.
 RENAMED = {"fixed_model": "model"}
 FIELDS = {
     RENAMED.get(name, name): setting.field for name, setting in SETTINGS.items() if setting.overlay
@@ -26,8 +27,18 @@ FIELDS = {
 REFUSED = f"An overlay cannot set this. It can set {', '.join(FIELDS)}."
 
 
+@dataclass(frozen=True)
+class Resolved:
+    value: Any
+    origin: str
+
+    @property
+    def is_list(self) -> bool:
+        return isinstance(self.value, list)
+
+
 def validated(values: Mapping[str, Any]) -> dict[str, Any]:
-    """Leaves out what is null or blank, which falls through. An empty list is a value."""
+    """Drops null and blank values, so the profile's own apply. An empty list is kept."""
     kept, errors = {}, {}
     for name, value in values.items():
         try:
@@ -47,31 +58,6 @@ def model_problem(profile: Profile, agent: str, model: str) -> str | None:
     if entry is None or entry.retired:
         return f"It is not a current model of {Agent(agent).label}."
     return None
-
-
-def _clean(name: str, value: Any) -> Any:
-    if name not in FIELDS:
-        raise ValidationError(REFUSED)
-    if value is None:
-        return None
-    field = FIELDS[name]
-    require_storable(value)
-    if not isinstance(field, models.JSONField):
-        if not isinstance(value, str):
-            raise ValidationError("Must be text.")
-        if not value.strip():
-            return None
-    return field.clean(canonical(field.name, value), None)
-
-
-@dataclass(frozen=True)
-class Resolved:
-    value: Any
-    origin: str
-
-    @property
-    def is_list(self) -> bool:
-        return isinstance(self.value, list)
 
 
 def resolved_fields(profile: Profile, project: Project | None, person: User) -> dict[str, Resolved]:
@@ -96,12 +82,27 @@ def narrowing(origin: str, layers: list[Layer], name: str) -> str:
     return f"{origin}, narrowed by {' and '.join(by)}" if by else origin
 
 
+def _clean(name: str, value: Any) -> Any:
+    if name not in FIELDS:
+        raise ValidationError(REFUSED)
+    if value is None:
+        return None
+    field = FIELDS[name]
+    require_storable(value)
+    if not isinstance(field, models.JSONField):
+        if not isinstance(value, str):
+            raise ValidationError("Must be text.")
+        if not value.strip():
+            return None
+    return field.clean(canonical(field.name, value), None)
+
+
 def _preference(profile: Profile, layers: list[Layer], name: str) -> Resolved:
     layer = winner(layers, name)
     if layer is None or (
         name == "model" and model_problem(profile, profile.default_agent, layer.values[name])
     ):
-        # An overlay's instructions are extra, so the profile has none of that kind.
+        # An overlay's instructions add to the profile's, so without one there are none to show.
         own = None if name == "instructions" else getattr(profile, FIELDS[name].name)
         return Resolved(own, "profile")
     return Resolved(layer.values[name], layer.origin)

@@ -11,8 +11,7 @@ from agentsettings.workspaces import audit
 from agentsettings.workspaces.access import Actor, Right, writing
 from agentsettings.workspaces.models import Project, User
 from profiles.access.runnable import obstacle_to
-from profiles.models import Profile
-from profiles.models.overlays import ActiveProfile, Overlay
+from profiles.models import ActiveProfile, Overlay, Profile
 from profiles.overlays.rules import FIELDS, model_problem, validated
 from profiles.selectors import get_profile
 
@@ -72,8 +71,8 @@ def active_set(actor: Actor, profile: Profile) -> None:
         profile = get_profile(actor, pk=profile.pk)
         if reason := obstacle_to(profile, actor.user):
             raise Conflict(f"“{profile}” cannot be your active profile, because {reason}.")
-        _own(actor).delete()
-        _own(actor).create(
+        _active_choice(actor).delete()
+        _active_choice(actor).create(
             workspace=actor.workspace, person=actor.user, profile=profile, name=profile.name
         )
 
@@ -81,30 +80,30 @@ def active_set(actor: Actor, profile: Profile) -> None:
 def active_clear(actor: Actor) -> None:
     """This also dismisses the notice of a reset."""
     with writing(actor, Right.RUN):
-        _own(actor).delete()
+        _active_choice(actor).delete()
 
 
 def active_of(actor: Actor) -> ActiveProfile | None:
-    """Resets a choice that has become unusable."""
-    choice = _own(actor).select_related("profile").first()
+    """The actor's choice of active profile. One that has become unusable is reset here."""
+    choice = _active_choice(actor).select_related("profile").first()
     if choice and not choice.notice and (reason := obstacle_to(choice.profile, actor.user)):
         name = choice.profile or choice.name
         choice.notice = f"“{name}” is no longer your active profile, because {reason}."
         choice.profile = None
-        _own(actor).filter(pk=choice.pk).update(profile=None, notice=choice.notice)
+        _active_choice(actor).filter(pk=choice.pk).update(profile=None, notice=choice.notice)
     return choice
 
 
 def active_for_launch(actor: Actor) -> tuple[str | None, list[str]]:
-    """The slug to pin, and the notice of a reset if no launch has carried it yet."""
+    """The slug to pin. After a reset, the first launch gets a warning instead."""
     choice = active_of(actor)
     if choice is None or choice.warned:
         return None, []
     if choice.profile:
         return choice.profile.slug, []
-    _own(actor).update(warned=True)
+    _active_choice(actor).update(warned=True)
     return None, [choice.notice]
 
 
-def _own(actor: Actor) -> QuerySet[ActiveProfile]:
+def _active_choice(actor: Actor) -> QuerySet[ActiveProfile]:
     return ActiveProfile.objects.filter(workspace=actor.workspace, person=actor.user)

@@ -17,7 +17,7 @@ from agentsettings.workspaces.services.workspaces import project_named
 from profiles.access.overlays import LIMITS
 from profiles.catalog import Catalog
 from profiles.choices import Effort, ModelPolicy, NativeTool, Theme
-from profiles.models.overlays import Overlay
+from profiles.models import Overlay
 from profiles.overlays.rules import FIELDS, resolved_fields
 from profiles.overlays.services import (
     active_clear,

@@ -1,4 +1,7 @@
-"""The one policy: pure functions from a resolved profile and a tool to allow, ask or deny."""
+"""The one policy: pure functions from a resolved profile and a tool to allow, ask or deny.
+
+Nothing here imports Django, so a machine with no server on it can run the same code.
+"""
 
 from profiles.policy.access import (
     Access,

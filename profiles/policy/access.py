@@ -17,7 +17,7 @@ BESIDE_AGENT = "runs beside the agent, so only in runs whose launcher starts its
 
 @dataclass(frozen=True)
 class Restraints:
-    """Keys are worded for people, as what a run gains if the restraint is eased."""
+    """What holds a run back, apart from verdicts. A key says what easing that one would gain."""
 
     ceilings: Mapping[str, float] = field(default_factory=dict)
     """Limits, which are eased by raising them. One that is absent is no limit."""
@@ -35,7 +35,7 @@ class Restraints:
 
 @dataclass(frozen=True)
 class Limit:
-    """What an overlay leaves of a profile's access. None leaves all of it."""
+    """The grants and native tools that an overlay keeps. None keeps them all."""
 
     origin: str
     grants: frozenset[str] | None = None
@@ -62,9 +62,9 @@ class Access:
     files: frozenset[str] = frozenset()
     """What it may do with each root of its run files, worded likewise."""
     switches: frozenset[str] = frozenset({RUN_FILES})
-    """Which of the things that tools need are on."""
+    """The switches that are on. A tool names the one that it requires in `Tool.needs`."""
     relayed: frozenset[str] | None = None
-    """The servers that a run has beside its agent. None when no one run is being judged."""
+    """The servers that the run's launcher has started. None if no particular run is judged."""
     ops_per_task: int = 10
     ops_per_hour: int = 30
     limits: tuple[Limit, ...] = ()
@@ -78,7 +78,7 @@ class Access:
         return next((grant for grant in candidates if grant in self._granted), None)
 
     def limit_against(self, candidates: Collection[str]) -> Limit | None:
-        """The first limit that holds none of these grants. None can take away the baseline."""
+        """The first limit that keeps none of these grants. No limit removes the baseline."""
         if grants.BASELINE in candidates:
             return None
         narrowing = ((limit, limit.grants) for limit in self.limits if limit.grants is not None)
@@ -123,28 +123,6 @@ def decide(access: Access, tool: Tool) -> Verdict:
     return (_as_destructive if tool.destructive else _by_tier)(access, tool, granted)
 
 
-def _by_tier(access: Access, tool: Tool, granted: str) -> Verdict:
-    if tool.tier is Tier.BASELINE:
-        return Verdict(Effect.ALLOW, "baseline, which always applies")
-    if tool.tier is Tier.READ:
-        return Verdict(Effect.ALLOW, granted)
-    if tool.tier is Tier.DEPLOY:
-        if access.autonomy is Level.OBSERVE:
-            return _by_level(access, Effect.DENY, "deploy", granted)
-        return Verdict(Effect.ASK, f"{granted}; deploy calls always wait for a person")
-    return _by_autonomy(access, Axis.SCAFFOLD if tool.tier is Tier.SCAFFOLD else Axis.OPS, granted)
-
-
-def _as_destructive(access: Access, tool: Tool, granted: str) -> Verdict:
-    """The mark counts in every tier. In the ops tier it takes the place of the ops axis."""
-    verdicts = [_by_autonomy(access, Axis.DESTRUCTIVE, granted)]
-    if tool.tier in {Tier.SCAFFOLD, Tier.DEPLOY}:
-        verdicts.insert(0, _by_tier(access, tool, granted))
-    elif Axis.OPS in access.overrides:  # Tightening ops tightens destructive calls too.
-        verdicts.append(_by_autonomy(access, Axis.OPS, granted))
-    return min(verdicts, key=lambda each: (list(Effect).index(each.effect), not each.pauses))
-
-
 def decide_native(access: Access, name: str) -> Verdict:
     """The verdict on one of the CLI's own tools, which the launcher enforces."""
     if name not in access.native_tools:
@@ -164,6 +142,28 @@ def offered(access: Access, tools: Iterable[Tool]) -> list[Tool]:
 
 def natives_offered(access: Access) -> list[str]:
     return [n for n in access.native_tools if decide_native(access, n).effect is not Effect.DENY]
+
+
+def _by_tier(access: Access, tool: Tool, granted: str) -> Verdict:
+    if tool.tier is Tier.BASELINE:
+        return Verdict(Effect.ALLOW, "baseline, which always applies")
+    if tool.tier is Tier.READ:
+        return Verdict(Effect.ALLOW, granted)
+    if tool.tier is Tier.DEPLOY:
+        if access.autonomy is Level.OBSERVE:
+            return _by_level(access, Effect.DENY, "deploy", granted)
+        return Verdict(Effect.ASK, f"{granted}; deploy calls always wait for a person")
+    return _by_autonomy(access, Axis.SCAFFOLD if tool.tier is Tier.SCAFFOLD else Axis.OPS, granted)
+
+
+def _as_destructive(access: Access, tool: Tool, granted: str) -> Verdict:
+    """The strictest axis that applies. For an ops call, ops applies only if it is overridden."""
+    verdicts = [_by_autonomy(access, Axis.DESTRUCTIVE, granted)]
+    if tool.tier in {Tier.SCAFFOLD, Tier.DEPLOY}:
+        verdicts.insert(0, _by_tier(access, tool, granted))
+    elif Axis.OPS in access.overrides:  # Tightening ops tightens destructive calls too.
+        verdicts.append(_by_autonomy(access, Axis.OPS, granted))
+    return min(verdicts, key=lambda each: (list(Effect).index(each.effect), not each.pauses))
 
 
 def _by_autonomy(access: Access, axis: Axis, granted: str) -> Verdict:

@@ -48,7 +48,7 @@ class ToolChange:
     """The script that the call runs, if it runs one."""
 
     def eased(self) -> Iterator[str]:
-        """Even where no verdict moves, it sheds a budget, the deploy secret or a later check."""
+        """A lower tier or a lost mark is a gain even if no verdict changes: fewer limits apply."""
         old, new, tiers = self.before, self.after, list(Tier)
         if old and tiers.index(new.tier) < tiers.index(old.tier):
             yield f"{self.label} in the {new.tier} tier, down from {old.tier}"
@@ -79,7 +79,7 @@ def gains(before: Access, after: Access, tools: Sequence[Tool]) -> list[str]:
 
 
 def gains_in_kind(before: Access, after: Access) -> list[str]:
-    """By kind of call, whatever is granted: a workspace's autonomy also governs later grants."""
+    """Gains by kind of call, ignoring grants, because autonomy also governs future grants."""
     natives = tuple(sorted(GATED_NATIVE_TOOLS))
     old, new = (replace(a, grants=(grants.FULL,), native_tools=natives) for a in (before, after))
     return gains(old, new, KINDS_OF_CALL)
@@ -116,7 +116,7 @@ def newcomers(before: Audience, after: Audience) -> list[str]:
 
 
 def common_calls(one: Access, other: Access, tools: Sequence[Tool]) -> Access:
-    """`one`, with every call that it may make held to `other` as well."""
+    """`one`, narrowed to the calls that `other` allows as well."""
     both = (one, other)
     scripts = [each.scripts for each in both if each.scripts is not None]
 
@@ -128,7 +128,7 @@ def common_calls(one: Access, other: Access, tools: Sequence[Tool]) -> Access:
         one,
         grants=tuple(tool.name for tool in offered(other, offered(one, tools))),
         autonomy=min(one.autonomy, other.autonomy, key=list(Level).index),
-        # A level's ask is left to the level, because an override's ask always pauses.
+        # Only axes that are already overridden: an override's ask pauses, and a level's may not.
         overrides={axis: strictest(axis) for axis in {**one.overrides, **other.overrides}},
         native_tools=tuple(name for name in one.native_tools if name in other.native_tools),
         scripts=frozenset.intersection(*scripts) if scripts else None,
@@ -150,7 +150,7 @@ def _loosened(
 
 
 def _future_tools(before: Access, after: Access, tools: Sequence[Tool]) -> Iterator[str]:
-    """A grant that matches nothing today starts to when such a tool is added."""
+    """Gains from grants that match no tool today, but will once such a tool is added."""
     in_limits = sorted(grant for limit in after.limits for grant in limit.grants or ())
     for grant in grants.unmatched(grants.normalise([*after.grants, *in_limits]), tools):
         whole_server = f"{grant.partition('.')[0]}.*"
@@ -176,7 +176,7 @@ def _holds(access: Access, candidates: list[str]) -> bool:
 
 
 def _other_calls(before: Access, after: Access, tools: Sequence[Tool]) -> Iterator[str]:
-    """Where its arguments pick a call's tier and mark, a tool that was offered can still gain."""
+    """Gains in a tool such as script.run, whose arguments decide each call's tier and mark."""
     old, new = partial(decide, before), partial(decide, after)
     for tool in tools:
         if not (tool.also_in and tool.tier.writes) or old(tool).effect is Effect.DENY:

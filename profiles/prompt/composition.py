@@ -16,8 +16,8 @@ from profiles.models import Profile
 from profiles.prompt.templates import instructions_of
 from profiles.tokens import count_tokens
 
-MAX_LISTED = 100
-LEAD = "Before work that one of these skills covers, read it with the skill.read tool."
+MAX_SKILLS_LISTED = 100
+SKILLS_LEAD = "Before work that one of these skills covers, read it with the skill.read tool."
 
 __all__ = [
     "Occasion",
@@ -54,8 +54,22 @@ class Part:
         return count_tokens(self.text)
 
 
+def compose(occasion: Occasion) -> list[Part]:
+    parts = [
+        Part("Persona", occasion.profile.persona),
+        Part("Instructions", instructions_of(occasion.profile).text),
+        _skills_part(occasion),
+        *_memory_parts(occasion),
+    ]
+    return [part for part in parts if part.text.strip()]
+
+
+def system_prompt(parts: list[Part]) -> str:
+    return "\n\n".join(part.text for part in parts)
+
+
 def base_prompt_of(profile: Profile) -> str:
-    """Empty keeps the CLI's own. A base that is not there is refused, and never falls back."""
+    """The text that replaces the CLI's own prompt, or empty to keep it. A missing one raises."""
     if profile.base_prompt == BasePrompt.CUSTOM:
         if not profile.custom_base_prompt.strip():
             raise ValidationError({"custom_base_prompt": "Write the custom base prompt."})
@@ -74,15 +88,16 @@ def skills_for(occasion: Occasion) -> list[Skill]:
     return readable(skills, skill_access(occasion.profile), occasion.agent)
 
 
-def skills_part(occasion: Occasion) -> Part:
+def _skills_part(occasion: Occasion) -> Part:
+    """Only a list. A run reads the skills that it needs through `skill.read`."""
     skills = skills_for(occasion)
-    lines = [f"- {skill.name}: {skill.description or skill.label}" for skill in skills[:MAX_LISTED]]
-    if unlisted := len(skills[MAX_LISTED:]):
+    lines = [f"- {s.name}: {s.description or s.label}" for s in skills[:MAX_SKILLS_LISTED]]
+    if unlisted := len(skills[MAX_SKILLS_LISTED:]):
         lines.append(f"Find the other {unlisted} with skill.search.")
-    return Part("Skills", "\n".join([LEAD, *lines]) if lines else "")
+    return Part("Skills", "\n".join([SKILLS_LEAD, *lines]) if lines else "")
 
 
-def memory_parts(occasion: Occasion) -> Iterator[Part]:
+def _memory_parts(occasion: Occasion) -> Iterator[Part]:
     profile = occasion.profile
     reach = memories_for(profile, "auto", occasion.project, occasion.person)
     chosen = most_relevant(reach, occasion.task, profile.memory_policy["auto_limit"])
@@ -96,17 +111,3 @@ def memory_parts(occasion: Occasion) -> Iterator[Part]:
 def _listing(heading: str, memories: list[Memory]) -> str:
     entries = (f"- {memory.name}: {memory.content}".replace("\n", "\n  ") for memory in memories)
     return "\n".join([heading, *entries])
-
-
-def compose(occasion: Occasion) -> list[Part]:
-    parts = [
-        Part("Persona", occasion.profile.persona),
-        Part("Instructions", instructions_of(occasion.profile).text),
-        skills_part(occasion),
-        *memory_parts(occasion),
-    ]
-    return [part for part in parts if part.text.strip()]
-
-
-def system_prompt(parts: list[Part]) -> str:
-    return "\n\n".join(part.text for part in parts)

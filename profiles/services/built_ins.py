@@ -1,10 +1,13 @@
-"""The profiles that every workspace has, until it saves its own under the same slug."""
+"""The profiles that every workspace has, until it saves its own under the same slug.
+
+A built-in and its replacement are one row, so pins and history carry over both ways.
+"""
 
 from typing import Any
 
 from agentsettings.workspaces.models import Workspace
-from profiles.models import SETTINGS, VERSIONED, Profile
-from profiles.services.records import index_for_search, write_version
+from profiles.models import SETTINGS, Profile
+from profiles.services.records import store, write_version
 
 READ = ["supacloud.read.*"]
 IMPLEMENT_THE_PLAN = {
@@ -86,17 +89,13 @@ def sync_built_ins(workspace: Workspace) -> None:
 
 
 def reset_to_built_in(profile: Profile) -> None:
-    values = shipped(profile.slug)
-    changed = [name for name in VERSIONED if getattr(profile, name) != values[name]]
-    for name, value in values.items():
-        setattr(profile, name, value)
+    changed = profile.assign(shipped(profile.slug))
     is_new = profile.pk is None
     profile.built_in, profile.foreign = True, {}
     if not is_new:
         profile.revision += 1
         profile.version += bool(changed)
-    profile.save()
-    index_for_search(profile)
+    store(profile)
     if is_new or changed:
         write_version(profile, AUTHOR, changed=[] if is_new else changed, note="As it ships")
 

@@ -1,4 +1,8 @@
-"""Creating and changing profiles. Every way in ends here."""
+"""Creating and changing profiles. Pages, the API, imports and proposals all call these functions.
+
+Each checks the right, has `cleaning` validate the values, and then writes the profile, its version
+and its audit row in one transaction.
+"""
 
 import json
 from collections.abc import Collection, Mapping
@@ -15,10 +19,10 @@ from agentsettings.workspaces.access import Actor, Right, members_of, writing
 from agentsettings.workspaces.models import User
 from profiles import cleaning
 from profiles.models import SETTINGS, VERSIONED, Avatar, Profile
-from profiles.selectors import StaleRevision, get_profile, runner_ids
+from profiles.selectors import StaleRevision, chosen_people_ids, get_profile
 from profiles.services import avatars
 from profiles.services.built_ins import sync_built_ins
-from profiles.services.records import ProfileAction, index_for_search, write_version
+from profiles.services.records import ProfileAction, store, write_version
 
 MAX_FOREIGN_BYTES = 256 * 1024
 
@@ -28,7 +32,8 @@ class Attachments:
     """What is saved with a profile but is not one of its fields. None leaves it as it is."""
 
     image: bytes | None = None
-    runner_ids: Collection[int] | None = None
+    chosen_people: Collection[int] | None = None
+    """The ids of those who may run it."""
     foreign: Mapping[str, Any] | None = None
 
 
@@ -42,11 +47,13 @@ def profile_create(
     with writing(actor, Right.MANAGE):
         blank = Profile(workspace=actor.workspace)
         profile = cleaning.revised(blank, values, has_image=png is not None)
-        profile.foreign = _bounded(attachments.foreign or {})
-        changed = _take_over_built_in(profile)
-        profile.save()
-        index_for_search(profile)
-        _attach(profile, png, attachments.runner_ids)
+        foreign, changed = _bounded(attachments.foreign or {}), []
+        if built_in := actor.workspace.profiles.filter(built_in=True, slug=profile.slug).first():
+            changed = _replace_built_in(built_in, profile.values(SETTINGS))
+            profile = built_in
+        profile.foreign = foreign
+        store(profile)
+        _attach(profile, png, attachments.chosen_people)
         write_version(profile, actor.user.email, changed=changed, note=note)
         _record(actor, ProfileAction.CREATED, profile)
     return profile
@@ -75,9 +82,9 @@ def profile_update(
         draft = cleaning.revised(saved, values, has_image=has_image)
 
         before, after = saved.values(SETTINGS), draft.values(SETTINGS)
-        if attachments.runner_ids is not None:
-            before["runner_ids"] = runner_ids(saved)
-            after["runner_ids"] = sorted(attachments.runner_ids)
+        if attachments.chosen_people is not None:  # The audit log calls them runner_ids.
+            before["runner_ids"] = chosen_people_ids(saved)
+            after["runner_ids"] = sorted(attachments.chosen_people)
         if png and not Avatar.objects.filter(profile=saved, png=png).exists():
             after["avatar_image"] = "a new upload"
         if attachments.foreign is not None and attachments.foreign != saved.foreign:
@@ -90,14 +97,13 @@ def profile_update(
         if changed := [name for name in VERSIONED if name in changes["after"]]:
             draft.version += 1
             write_version(draft, actor.user.email, changed=changed, note=note)
-        draft.save()
-        index_for_search(draft)
-        _attach(draft, png, attachments.runner_ids)
+        store(draft)
+        _attach(draft, png, attachments.chosen_people)
         _record(actor, ProfileAction.UPDATED, draft, changes)
         if "slug" in changes["after"]:
             _follow_rename(actor, saved.slug, draft.slug)
             sync_built_ins(actor.workspace)
-            draft.refresh_from_db()  # It may have named itself.
+            draft.refresh_from_db()  # Its own callers or hand-overs may have followed too.
     return draft
 
 
@@ -108,7 +114,7 @@ def profile_duplicate(actor: Actor, source: Profile) -> Profile:
         actor,
         source.values(SETTINGS) | {"name": name, "slug": ""},
         attachments=Attachments(
-            bytes(avatar.png) if avatar else None, runner_ids(source), source.foreign
+            bytes(avatar.png) if avatar else None, chosen_people_ids(source), source.foreign
         ),
         note=f"Duplicated from {source.slug} v{source.version}",
     )
@@ -131,15 +137,6 @@ def forget_runner(actor: Actor, user: User) -> None:
     user.profilepermission_set.filter(content_object__workspace=actor.workspace).delete()
 
 
-def forget_caller(actor: Actor, slug: str) -> None:
-    """Or the next profile to take a deleted one's slug would be allowed in its place."""
-    own = actor.workspace.profiles.filter(built_in=False)
-    for other in own.only("allowed_callers"):
-        if slug in (other.allowed_callers or ()):
-            rest = [caller for caller in other.allowed_callers if caller != slug]
-            profile_update(actor, other, {"allowed_callers": rest}, note=f"{slug} was deleted")
-
-
 def _follow_rename(actor: Actor, old: str, new: str) -> None:
     """Allowed callers and hand-overs name a profile by its slug."""
     own = actor.workspace.profiles.filter(built_in=False)
@@ -158,18 +155,18 @@ def _follow_rename(actor: Actor, old: str, new: str) -> None:
             profile_update(actor, other, values, note=f"{old} was renamed to {new}")
 
 
-def _take_over_built_in(profile: Profile) -> list[str]:
-    """Puts a new profile in the row of the built-in of its slug. Returns what that changes."""
-    built_in = profile.workspace.profiles.filter(built_in=True, slug=profile.slug)
-    if not built_in.exists():
-        return []
-    old = built_in.get()
-    if old.is_workspace_default and (problems := dict(cleaning.problems_as_default(profile))):
+def _replace_built_in(profile: Profile, values: Mapping[str, Any]) -> list[str]:
+    """Makes a built-in the workspace's own. Returns the versioned settings that this changes.
+
+    The row stays, so its versions, runs and overlays go on pointing at it.
+    """
+    changed = profile.assign(values)
+    if profile.is_workspace_default and (problems := dict(cleaning.problems_as_default(profile))):
         raise ValidationError(problems)
-    profile.pk, profile.created_at, profile._state.adding = old.pk, old.created_at, False
-    profile.is_workspace_default = old.is_workspace_default
-    profile.version, profile.revision = old.version + 1, old.revision + 1
-    return [name for name in VERSIONED if getattr(profile, name) != getattr(old, name)]
+    profile.built_in = False
+    profile.version += 1
+    profile.revision += 1
+    return changed
 
 
 def _reencoded(image: bytes | None) -> bytes | None:
@@ -190,7 +187,7 @@ def _attach(profile: Profile, png: bytes | None, user_ids: Collection[int] | Non
     if png:
         Avatar.objects.update_or_create(profile=profile, defaults={"png": png})
     if user_ids is not None:
-        profile.runners.all().delete()
+        profile.chosen_people.all().delete()
         for user in members_of(profile.workspace).filter(pk__in=user_ids):
             assign_perm("run_profile", user, profile)
 

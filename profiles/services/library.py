@@ -26,7 +26,7 @@ def model_add(actor: Actor, *, agent: str, model_id: str, **values: Any) -> Cata
         if Catalog(actor.workspace).find(agent, model_id):
             raise ValidationError({"model_id": "This model is already in the catalog."})
         entry = CatalogEntry(workspace=actor.workspace, agent=agent, model_id=model_id, **values)
-        _save(entry)
+        _save_model(entry)
         audit.record(actor, ProfileAction.MODEL_ADDED, model_id, audit.changes({}, values))
     return entry
 
@@ -35,19 +35,9 @@ def model_update(actor: Actor, agent: str, model_id: str, **values: Any) -> Cata
     with writing(actor, Right.MANAGE):
         entry = get_model(actor, agent, model_id)
         if changes := audit.assign(entry, values):
-            _save(entry)
+            _save_model(entry)
             audit.record(actor, ProfileAction.MODEL_UPDATED, model_id, changes)
     return entry
-
-
-def _save(entry: CatalogEntry) -> None:
-    if (entry.input_price is None) != (entry.output_price is None):
-        missing = "input_price" if entry.input_price is None else "output_price"
-        raise ValidationError({missing: "Give both prices, or neither."})
-    if entry.input_price is None and entry.cached_input_price is not None:
-        raise ValidationError({"cached_input_price": "Give an input and an output price too."})
-    validate(entry)
-    entry.save()
 
 
 def get_preset(actor: Actor, pk: int) -> PromptPreset:
@@ -84,3 +74,13 @@ def preset_delete(actor: Actor, pk: int) -> None:
             raise Conflict(f"“{preset}” is the base prompt of {names}. Change that first.")
         preset.delete()
         audit.record(actor, ProfileAction.PRESET_DELETED, preset.name)
+
+
+def _save_model(entry: CatalogEntry) -> None:
+    if (entry.input_price is None) != (entry.output_price is None):
+        missing = "input_price" if entry.input_price is None else "output_price"
+        raise ValidationError({missing: "Give both prices, or neither."})
+    if entry.input_price is None and entry.cached_input_price is not None:
+        raise ValidationError({"cached_input_price": "Give an input and an output price too."})
+    validate(entry)
+    entry.save()

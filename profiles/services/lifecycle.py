@@ -6,7 +6,7 @@ from agentsettings.workspaces.access import Actor, Right, writing
 from profiles.models import Avatar, Profile
 from profiles.selectors import RequiresConfiguration, default_profile, get_profile
 from profiles.services.built_ins import BUILT_INS, reset_to_built_in
-from profiles.services.editing import forget_caller
+from profiles.services.editing import profile_update
 from profiles.services.records import ProfileAction
 
 
@@ -53,9 +53,18 @@ def profile_delete(actor: Actor, profile: Profile) -> None:
             raise Blocked(f"“{profile}” cannot be deleted", blockers)
         audit.record(actor, ProfileAction.DELETED, profile.slug, profile_id=profile.pk)
         if profile.slug in BUILT_INS:
-            profile.runners.all().delete()
+            profile.chosen_people.all().delete()
             Avatar.objects.filter(profile=profile).delete()
             reset_to_built_in(profile)
         else:
             profile.delete()
-            forget_caller(actor, profile.slug)
+            _forget_caller(actor, profile.slug)
+
+
+def _forget_caller(actor: Actor, slug: str) -> None:
+    """Otherwise a new profile with the deleted one's slug would inherit its right to delegate."""
+    own = actor.workspace.profiles.filter(built_in=False)
+    for other in own.only("allowed_callers"):
+        if slug in (other.allowed_callers or ()):
+            rest = [caller for caller in other.allowed_callers if caller != slug]
+            profile_update(actor, other, {"allowed_callers": rest}, note=f"{slug} was deleted")

@@ -1,4 +1,4 @@
-"""What a save writes beside the profile: its audit action, its version and its search text."""
+"""The rows that a save writes: the profile with its search text, its version and audit actions."""
 
 from agentsettings.workspaces.audit import Action
 from profiles.models import SNAPSHOT, Profile, ProfileVersion, SearchText
@@ -15,6 +15,13 @@ class ProfileAction(Action):
     PRESET_DELETED = "preset.deleted", "deleted prompt preset"
 
 
+def store(profile: Profile) -> None:
+    is_new = profile.pk is None
+    profile.save()
+    search = SearchText(profile=profile, workspace=profile.workspace, text=search_text_of(profile))
+    search.save(force_insert=is_new)
+
+
 def write_version(profile: Profile, author: str, *, changed: list[str], note: str) -> None:
     ProfileVersion.objects.create(
         profile=profile,
@@ -26,12 +33,8 @@ def write_version(profile: Profile, author: str, *, changed: list[str], note: st
     )
 
 
-def index_for_search(profile: Profile) -> None:
-    SearchText(profile=profile, workspace=profile.workspace, text=search_text_of(profile)).save()
-
-
 def search_text_of(profile: Profile) -> str:
-    """Folded here because SQLite ignores case in ASCII only."""
+    """Case-folded here, because SQLite ignores case in ASCII only."""
     agent = profile.get_default_agent_display()
     searched = [profile.name, profile.slug, profile.description, agent, *profile.tags]
     return "\n".join(searched).casefold()

@@ -1,3 +1,5 @@
+"""Template tags for a profile's avatar, and for a person's active profile."""
+
 from typing import Any
 
 from django import template

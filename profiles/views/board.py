@@ -16,7 +16,7 @@ from profiles.selectors import get_profile, search_profiles
 from profiles.services.built_ins import BUILT_INS
 from profiles.services.editing import profile_customise, profile_duplicate, profile_update
 from profiles.services.lifecycle import profile_blockers, profile_delete, profile_promote
-from profiles.views.saving import edit
+from profiles.views.editor import edit
 
 PER_PAGE = 10
 NEW = "new"
@@ -54,27 +54,6 @@ def board(request: HttpRequest, actor: Actor) -> HttpResponse:
     partials = ["profile-board", "profile-detail"]
     context |= editing.context()
     return render_page(request, TEMPLATE, context, partials=partials, status=editing.status)
-
-
-def board_url(request: HttpRequest, actor: Actor, selected: Profile | None) -> str:
-    """The board with the request's search, sort and page kept."""
-    # The list changes the address without redrawing the form, so the browser's is the newest.
-    shown = request.headers.get("HX-Current-URL", request.get_full_path())
-    state = QueryDict(shown.partition("?")[2].partition("#")[0], mutable=True)
-    state.pop("selected", None)
-    if selected:
-        state["selected"] = str(selected.pk)
-    return f"{actor.workspace.url('profiles')}?{state.urlencode()}".rstrip("?")
-
-
-def _selected(request: HttpRequest, actor: Actor, rows: Page) -> Profile | None:
-    choice = request.GET.get("selected", "")
-    if choice.isascii() and choice.isdigit():
-        return get_profile(actor, pk=int(choice[:30]))
-    # A POST never falls to the first row, which may not be the row that the form was showing.
-    if actor.can_manage and (choice == NEW or request.method == "POST"):
-        return Profile(workspace=actor.workspace)
-    return next(iter(rows), None)
 
 
 @page(post=Right.MANAGE)
@@ -116,7 +95,28 @@ def delete(request: HttpRequest, actor: Actor, profile_id: int) -> HttpResponse:
         messages.success(request, f"Deleted “{profile}”.")
         return redirect(board_url(request, actor, None))
     context = {"subject": profile, "blockers": profile_blockers(profile)}
-    if profile.slug in BUILT_INS:  # Its row stays, so nothing goes with it.
+    if profile.slug in BUILT_INS:  # Its row stays, so nothing else is deleted with it.
         comes_back = "The built-in profile of the same slug comes back in its place."
         context |= {"subject": profile.name, "consequence": comes_back}
     return render_dialog(request, "components/confirm_delete.html", context)
+
+
+def board_url(request: HttpRequest, actor: Actor, selected: Profile | None) -> str:
+    """The board with the request's search, sort and page kept."""
+    # The list changes the address without redrawing the form, so the browser's is the newest.
+    shown = request.headers.get("HX-Current-URL", request.get_full_path())
+    state = QueryDict(shown.partition("?")[2].partition("#")[0], mutable=True)
+    state.pop("selected", None)
+    if selected:
+        state["selected"] = str(selected.pk)
+    return f"{actor.workspace.url('profiles')}?{state.urlencode()}".rstrip("?")
+
+
+def _selected(request: HttpRequest, actor: Actor, rows: Page) -> Profile | None:
+    choice = request.GET.get("selected", "")
+    if choice.isascii() and choice.isdigit():
+        return get_profile(actor, pk=int(choice[:30]))
+    # A POST with no selection creates a profile. It must never overwrite the first row.
+    if actor.can_manage and (choice == NEW or request.method == "POST"):
+        return Profile(workspace=actor.workspace)
+    return next(iter(rows), None)

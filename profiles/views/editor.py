@@ -1,7 +1,13 @@
-"""The advanced editor's Form, Prompt and Raw views."""
+"""The advanced editor's Form, Prompt and Raw views, and `edit`, which submits any profile form.
 
+A submission ends in a save, errors, a conflict with someone else's save, or a question about
+widening access. A save goes on in `services/editing.py`.
+"""
+
+from dataclasses import dataclass
 from typing import Any
 
+from django.contrib import messages
 from django.contrib.auth.decorators import login_required
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
@@ -9,17 +15,47 @@ from django.views.decorators.cache import cache_control
 from django.views.decorators.http import require_safe
 
 from agentsettings.common.errors import NotFound
-from agentsettings.web.rendering import render_page
+from agentsettings.web.edits import merged
+from agentsettings.web.forms import errors_beside_fields, submitted
+from agentsettings.web.rendering import form_status, render_page
 from agentsettings.workspaces.access import Actor, Right, workspaces_of
-from agentsettings.workspaces.pages import page, signed_in_user
+from agentsettings.workspaces.pages import page, signed_in_user, taking_turn
+from profiles.access.asking import WidensAccess
 from profiles.choices import AVATAR_ICONS
 from profiles.forms.advanced import AdvancedForm, RestoreForm
+from profiles.forms.base import ProfileForm
 from profiles.forms.prompt import PromptForm
 from profiles.forms.raw import RawForm
 from profiles.models import VERSIONED, Avatar, Profile
 from profiles.selectors import get_profile, get_version
-from profiles.services.editing import require_own
-from profiles.views.saving import Editing, edit
+from profiles.services.editing import profile_create, profile_update, require_own
+from profiles.services.warnings import warnings_for
+from profiles.views.previews import preview_context
+
+
+@dataclass
+class Editing:
+    """How showing or submitting a form turned out."""
+
+    form: ProfileForm
+    saved: Profile | None = None
+    question: WidensAccess | None = None
+
+    @property
+    def status(self) -> int:
+        return 409 if self.question else form_status(self.form)
+
+    def context(self) -> dict[str, Any]:
+        """What `profiles/form.html` needs."""
+        form, profile = self.form, self.form.profile
+        return {
+            "editing": self,
+            "form": form,
+            "form_kind": type(form).__name__,
+            "profile": profile,
+            "warnings": warnings_for(profile),
+            **preview_context(form.draft, form.data),
+        }
 
 
 @page(get=Right.READ, post=Right.MANAGE)
@@ -46,7 +82,7 @@ def restore(request: HttpRequest, actor: Actor, profile_id: int, number: int) ->
     profile = get_profile(actor, pk=profile_id)
     require_own(profile)
     version = get_version(profile, number)
-    # A setting newer than the snapshot had its default then.
+    # A setting that was added after this version gets its default.
     runbook = {name: version.snapshot.get(name, getattr(Profile(), name)) for name in VERSIONED}
     note = f"Restored from v{number}"
     editing = edit(request, actor, RestoreForm, profile, edits=runbook, note=note)
@@ -68,6 +104,47 @@ def shortcut(request: HttpRequest, profile_id: int) -> HttpResponse:
     if profile := mine.filter(pk=profile_id).first():
         return redirect(profile.workspace.url("profile_editor", profile_id))
     raise NotFound("There is no such profile in your workspaces.")
+
+
+def edit(
+    request: HttpRequest,
+    actor: Actor,
+    form_class: type[ProfileForm],
+    profile: Profile,
+    *,
+    edits: dict[str, Any] | None = None,
+    note: str = "",
+) -> Editing:
+    """Shows the form, or on a POST tries to save it. `profile` is unsaved when it is new."""
+    with taking_turn(request, actor):
+        if profile.pk and request.method == "POST":
+            profile = get_profile(actor, pk=profile.pk)  # Someone may have saved just before.
+        form = form_class(profile, submitted(request), request.FILES or None, edits=edits)
+        if profile.pk:
+            merged(request, form, saved=form.controls_for(profile), by_key=True)
+        if form.is_valid():
+            try:
+                with errors_beside_fields(form):
+                    return Editing(form, saved=_save(request, actor, form, note))
+            except WidensAccess as question:  # Asked in the form, beside the impact preview.
+                return Editing(form, question=question)
+    return Editing(form)
+
+
+def _save(request: HttpRequest, actor: Actor, form: ProfileForm, note: str) -> Profile:
+    before, attachments = form.profile, form.attachments()
+    if before.pk is None:
+        profile = profile_create(actor, form.values(), attachments=attachments)
+        messages.success(request, f"Created “{profile}”.")
+        return profile
+    profile = profile_update(actor, before, form.values(), attachments=attachments, note=note)
+    if profile.revision == before.revision:
+        messages.info(request, "No changes to save.")
+    elif profile.version == before.version:
+        messages.success(request, f"Saved “{profile}”.")
+    else:
+        messages.success(request, f"Saved “{profile}” as version {profile.version}.")
+    return profile
 
 
 def _respond(

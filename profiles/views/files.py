@@ -1,15 +1,11 @@
 """The Import and Export dialogs."""
 
-import io
-import zipfile
-
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
-from django.utils.http import content_disposition_header
 
 from agentsettings.common.validation import parse_json, require_schema
-from agentsettings.web.rendering import render_dialog, render_page
+from agentsettings.web.rendering import render_dialog, render_page, zip_download
 from agentsettings.workspaces.access import Actor, Right
 from agentsettings.workspaces.pages import page
 from profiles.formats.exporting import LABELS, NATIVE, export
@@ -47,17 +43,6 @@ def progress(request: HttpRequest, actor: Actor) -> HttpResponse:
     return render(request, "profiles/import_progress.html", {"progress": progress_of(actor)})
 
 
-def _uploaded(request: HttpRequest) -> list[SourceFile]:
-    """An upload's own name loses its folders, so import.js sends the paths too."""
-    files = request.FILES.getlist("files")
-    paths = [file.name or "" for file in files]
-    if sent := request.POST.get("paths"):
-        paths, count = parse_json(sent), len(files)
-        one_each = {"items": {"type": "string"}, "minItems": count, "maxItems": count}
-        require_schema(paths, {"type": "array", **one_each})
-    return [SourceFile(path, file.read()) for path, file in zip(paths, files, strict=True)]
-
-
 @page(get=Right.MANAGE)
 def dialog(request: HttpRequest, actor: Actor) -> HttpResponse:
     """Says what the chosen format leaves out, or with `download`, sends the zip."""
@@ -65,7 +50,7 @@ def dialog(request: HttpRequest, actor: Actor) -> HttpResponse:
     profile = get_profile(actor, slug=slug) if slug else None
     if "download" in request.GET:
         files = export(actor, chosen, profile).files
-        return _zip(files, f"{slug or actor.workspace.slug}-{chosen}.zip")
+        return zip_download(files, filename=f"{slug or actor.workspace.slug}-{chosen}.zip")
     has_more = not profile and actor.workspace.profiles.filter(built_in=False)[PREVIEWED:].exists()
     context = {
         "profile": profile,
@@ -77,10 +62,12 @@ def dialog(request: HttpRequest, actor: Actor) -> HttpResponse:
     return render_dialog(request, "profiles/export.html", context)
 
 
-def _zip(files: dict[str, bytes], name: str) -> HttpResponse:
-    content = io.BytesIO()
-    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
-        for path in sorted(files):
-            archive.writestr(path, files[path])
-    headers = {"Content-Disposition": content_disposition_header(True, name)}
-    return HttpResponse(content.getvalue(), content_type="application/zip", headers=headers)
+def _uploaded(request: HttpRequest) -> list[SourceFile]:
+    """An upload's own name loses its folders, so import.js sends the paths too."""
+    files = request.FILES.getlist("files")
+    paths = [file.name or "" for file in files]
+    if sent := request.POST.get("paths"):
+        paths, count = parse_json(sent), len(files)
+        one_each = {"items": {"type": "string"}, "minItems": count, "maxItems": count}
+        require_schema(paths, {"type": "array", **one_each})
+    return [SourceFile(path, file.read()) for path, file in zip(paths, files, strict=True)]

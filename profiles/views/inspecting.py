@@ -14,14 +14,30 @@ from agentsettings.workspaces.services.workspaces import project_named
 from capabilities.inventory import tools_of
 from profiles.access.effective import STATES, access_rows
 from profiles.access.resolution import resolve_access
-from profiles.forms.advanced import RestoreForm
-from profiles.models import SNAPSHOT, ProfileVersion
+from profiles.forms.base import settings_in
+from profiles.forms.detail import EVERYDAY
+from profiles.models import ProfileVersion
+from profiles.models.fields import Section
 from profiles.policy.access import FIXED_PER_TASK
 from profiles.selectors import get_profile, get_version
 from profiles.services.warnings import warnings_for
 from profiles.settings_diff import settings_diff
 
-PER_PAGE = 20
+VERSIONS_PER_PAGE = 20
+# These lead a snapshot or a diff. Other settings follow in the order of the editor's sections.
+READ_FIRST = [
+    *EVERYDAY, "avatar_kind", "avatar_value", "reasoning_effort", "max_turns", "instructions",
+    "native_tools", "pr_template", "allow_memory_create", *settings_in(Section.AUTONOMY),
+    *settings_in(Section.MODEL_SELECTION), "theme", *settings_in(Section.SKILLS),
+    *settings_in(Section.LIMITS),
+]  # fmt: skip
+
+
+class CompareForm(forms.Form):
+    def __init__(self, data: Any, *, latest: int) -> None:
+        super().__init__(data, initial={"old": max(latest - 1, 1), "new": latest})
+        for name, label in (("old", "From version"), ("new", "To version")):
+            self.fields[name] = forms.IntegerField(label=label, min_value=1, max_value=latest)
 
 
 @page(get=Right.READ)
@@ -49,13 +65,6 @@ def access_view(request: HttpRequest, actor: Actor, profile_id: int) -> HttpResp
     return render_page(request, "profiles/access.html", context)
 
 
-class CompareForm(forms.Form):
-    def __init__(self, data: Any, *, latest: int) -> None:
-        super().__init__(data, initial={"old": max(latest - 1, 1), "new": latest})
-        for name, label in (("old", "From version"), ("new", "To version")):
-            self.fields[name] = forms.IntegerField(label=label, min_value=1, max_value=latest)
-
-
 @page(get=Right.READ)
 def version_list(request: HttpRequest, actor: Actor, profile_id: int) -> HttpResponse:
     profile = get_profile(actor, pk=profile_id)
@@ -63,7 +72,7 @@ def version_list(request: HttpRequest, actor: Actor, profile_id: int) -> HttpRes
     context = {
         "profile": profile,
         "view": "profile_versions",
-        "page": paginate(request, profile.versions.defer("snapshot"), PER_PAGE),
+        "page": paginate(request, profile.versions.defer("snapshot"), VERSIONS_PER_PAGE),
         "form": form,
     }
     if form.is_valid():
@@ -88,7 +97,7 @@ def snapshot(request: HttpRequest, actor: Actor, profile_id: int, number: int) -
 
 
 def _in_order(version: ProfileVersion) -> dict[str, Any]:
-    """As the forms have them. PostgreSQL does not keep the order of keys."""
-    order = [*RestoreForm.shown, *SNAPSHOT]
+    """The snapshot in reading order, since PostgreSQL does not keep the order of keys."""
+    order = [*READ_FIRST, *(name for section in Section for name in settings_in(section))]
     known = {name: version.snapshot[name] for name in order if name in version.snapshot}
     return {**known, **version.snapshot}

@@ -23,10 +23,8 @@ from profiles.services.library import (
 )
 
 MODEL_FIELDS = forms.fields_for_model(CatalogEntry)
-
 PRESET_FIELDS = forms.fields_for_model(PromptPreset)
-
-FORM = "profiles/preset_form.html"
+PRESET_DIALOG = "profiles/preset_form.html"
 
 
 class ModelChangesForm(forms.Form):
@@ -99,7 +97,7 @@ def preset_new(request: HttpRequest, actor: Actor) -> HttpResponse:
             preset = preset_put(actor, **form.cleaned_data, replace=False)
             messages.success(request, f"Added “{preset}”.")
             return redirect(actor.workspace.url("prompt_presets"))
-    return render_dialog(request, FORM, {"form": form}, status=form_status(form))
+    return render_dialog(request, PRESET_DIALOG, {"form": form}, status=form_status(form))
 
 
 @page(get=Right.MANAGE, post=Right.MANAGE, edits=True)
@@ -111,11 +109,12 @@ def preset_edit(request: HttpRequest, actor: Actor, preset_id: int) -> HttpRespo
             preset_put(actor, preset.name, form.cleaned_data["text"])
             messages.success(request, f"Saved “{preset}”.")
             return redirect(actor.workspace.url("prompt_presets"))
-    return render_dialog(request, FORM, {"form": form, "preset": preset}, status=form_status(form))
+    context = {"form": form, "preset": preset}
+    return render_dialog(request, PRESET_DIALOG, context, status=form_status(form))
 
 
 @page(post=Right.MANAGE)
-def delete(request: HttpRequest, actor: Actor, preset_id: int) -> HttpResponse:
+def preset_remove(request: HttpRequest, actor: Actor, preset_id: int) -> HttpResponse:
     preset_delete(actor, preset_id)
     messages.success(request, "Preset deleted.")
     return redirect(actor.workspace.url("prompt_presets"))

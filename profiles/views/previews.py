@@ -20,18 +20,20 @@ from profiles.access.effective import gains_by
 from profiles.access.impact import impact_of
 from profiles.cleaning import revised
 from profiles.forms.advanced import AdvancedForm, RestoreForm
+from profiles.forms.base import control
 from profiles.forms.detail import DetailForm
 from profiles.forms.pickers import offered
-from profiles.forms.prompt import PromptControls, PromptForm
+from profiles.forms.prompt import PromptForm
 from profiles.forms.raw import RawForm
 from profiles.models import Profile
 from profiles.prompt import composition
+from profiles.prompt.templates import instructions_of
 from profiles.selectors import get_profile
 from profiles.tokens import count_tokens
 from profiles.validators import LONG_TEXT_BYTES, PERSONA_TOKENS
 
-TEXTS = ["persona", "instructions", "custom_base_prompt"]
-CHOICES = ["instructions_are_template", "fragments", "base_prompt", "base_prompt_preset"]
+PROMPT_TEXTS = ["persona", "instructions", "custom_base_prompt"]
+PROMPT_CHOICES = ["instructions_are_template", "fragments", "base_prompt", "base_prompt_preset"]
 
 FORMS = {
     form.__name__: form for form in (DetailForm, AdvancedForm, PromptForm, RawForm, RestoreForm)
@@ -39,18 +41,16 @@ FORMS = {
 
 
 def preview_context(profile: Profile, typed: Mapping[str, Any]) -> dict[str, Any]:
+    """The prompt that the profile would give with what has been typed so far."""
     draft, warnings = copy(profile), []
-    for name in typed.keys() & TEXTS:
+    for name in typed.keys() & PROMPT_TEXTS:
         # Longer text cannot be saved, and counting all of it would only waste time.
         setattr(draft, name, unix_newlines(typed[name])[:LONG_TEXT_BYTES])
-    for name in CHOICES if "base_prompt" in typed else []:
-        field = PromptControls.base_fields[name]
+    for name in PROMPT_CHOICES if "base_prompt" in typed else []:
+        field = PromptForm.base_fields.get(name) or control(name)
         try:
-            setattr(
-                draft,
-                name,
-                field.clean(field.widget.value_from_datadict(typed, MultiValueDict(), name)),
-            )
+            value = field.widget.value_from_datadict(typed, MultiValueDict(), name)
+            setattr(draft, name, field.clean(value))
         except ValidationError as error:
             warnings += error.messages
     parts = composition.compose(composition.Occasion(draft, draft.default_agent))
@@ -61,7 +61,7 @@ def preview_context(profile: Profile, typed: Mapping[str, Any]) -> dict[str, Any
         warnings += error.messages
     return {
         "prompt_parts": parts,
-        "prompt_warnings": warnings + composition.instructions_of(draft).warnings,
+        "prompt_warnings": warnings + instructions_of(draft).warnings,
         "prompt_tokens": count_tokens(composition.system_prompt(parts)),
         "persona_tokens": count_tokens(draft.persona),
         "persona_limit": PERSONA_TOKENS,
@@ -80,7 +80,7 @@ def preview(request: HttpRequest, actor: Actor, profile_id: int | None = None) -
 
 @page(post=Right.MANAGE)
 def impact(request: HttpRequest, actor: Actor, profile_id: int) -> HttpResponse:
-    """Changes nothing. What could not be saved has no impact, and saving is what reports errors."""
+    """Changes nothing. It stays empty for an invalid form, whose errors are shown on saving."""
     saved = get_profile(actor, pk=profile_id)
     form = FORMS.get(request.GET.get("form", ""), DetailForm)(saved, request.POST)
     context = {}
@@ -91,8 +91,8 @@ def impact(request: HttpRequest, actor: Actor, profile_id: int) -> HttpResponse:
 
 
 @page(get=Right.READ)
-def gains(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
-    """A part of the server's page, which is served by a layer that knows nothing of profiles."""
+def server_gains(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
+    """Who gains an MCP server's tools. Its page loads this, as it cannot import profiles."""
     server = server_named(actor, name)
     found, after = gains_by(server, request.GET.get("after", ""))
     context = {"server": server, "gains": found, "after": after, "follows": "more" in request.GET}
@@ -100,7 +100,7 @@ def gains(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
 
 
 @page(get=Right.READ)
-def matches(request: HttpRequest, actor: Actor) -> HttpResponse:
+def picker_matches(request: HttpRequest, actor: Actor) -> HttpResponse:
     """What a profile picker's search finds, with the first match chosen."""
     query = request.GET.get("q", "").strip()
     profiles = offered(actor, query, only_usable="usable" in request.GET)

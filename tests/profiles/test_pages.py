@@ -6,7 +6,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from PIL import Image
 
 from profiles.models import SETTINGS, Profile
-from profiles.selectors import runner_ids
+from profiles.selectors import chosen_people_ids
 from profiles.services.editing import profile_update
 from tests.support.cast import make_profile
 from tests.support.images import picture
@@ -125,14 +125,17 @@ def test_a_conflict_keeps_all_that_was_typed_and_ticked(owner, member, pages, pr
     pages.submit(conflict)
     saved = reloaded(profile)
     assert (saved.persona, saved.description) == ("Mine", "Theirs too")
-    assert runner_ids(saved) == [member.user.pk]
+    assert chosen_people_ids(saved) == [member.user.pk]
 
 
 def test_a_stale_save_leaves_the_people_whom_someone_else_chose(member, pages, profile):
     mine, theirs = (pages.get("profile_editor", profile.pk) for _ in range(2))
     pages.submit(theirs, runnable_by="chosen", runners=[member.user.pk])
     assert pages.submit(mine, persona="Mine").status_code == 302
-    assert (reloaded(profile).runnable_by, runner_ids(profile)) == ("chosen", [member.user.pk])
+    assert (reloaded(profile).runnable_by, chosen_people_ids(profile)) == (
+        "chosen",
+        [member.user.pk],
+    )
 
 
 def test_two_controls_of_the_memory_policy_are_both_kept(pages, profile):

@@ -64,7 +64,7 @@ def test_the_query_for_usable_profiles_agrees_with_the_rule(owner, member):
     make_profile(owner, "Unmapped", unmapped_model="gpt-9")
     for person in (owner, member):
         values = {"name": str(person.user), "runnable_by": "chosen"}
-        profile_create(owner, values, attachments=Attachments(runner_ids=[person.user.pk]))
+        profile_create(owner, values, attachments=Attachments(chosen_people=[person.user.pk]))
     profiles = owner.workspace.profiles.all()
     usable = [each for each in profiles if not obstacle_to(each, member.user)]
     assert list(profiles.filter(launchable_by(member.user))) == usable

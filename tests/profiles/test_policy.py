@@ -1,4 +1,6 @@
 import re
+import subprocess
+import sys
 from dataclasses import replace
 
 import pytest
@@ -8,6 +10,7 @@ from hypothesis import strategies as st
 from agentsettings.common.autonomy import Axis, Effect, Level
 from capabilities.tools import Tier, Tool
 from profiles.policy import Access, decide, decide_native, gains, offered
+from tests.support.commands import environment
 
 TOOLS = [Tool(f"hub.{tier}", tier) for tier in Tier]
 TOOLS += [Tool("hub.wipe", Tier.OPS, destructive=True), Tool("other.Get", Tier.READ)]
@@ -122,3 +125,22 @@ def test_aliases_are_safe_and_distinct(names):
     aliases = {Tool(name, Tier.READ).alias for name in names}
     assert len(aliases) == len(names)
     assert all(re.fullmatch(r"[A-Za-z0-9_-]{1,48}", alias) for alias in aliases)
+
+
+WITHOUT_DJANGO = """
+import sys
+
+sys.modules["django"] = None  # Importing it now raises.
+
+from capabilities.tools import Tier, Tool
+from profiles.policy import Access, decide
+
+access = Access(grants=("task.create",))
+print(*(decide(access, Tool(name, Tier.OPS)).effect for name in ["task.create", "task.cancel"]))
+"""
+
+
+def test_the_policy_decides_without_django():
+    command = [sys.executable, "-c", WITHOUT_DJANGO]
+    done = subprocess.run(command, env=environment(), capture_output=True, text=True)
+    assert (done.stdout, done.stderr) == ("ask deny\n", "")

@@ -114,7 +114,7 @@ def test_an_audit_of_a_proposal_gains_nothing_over_either_side(now, proposed):
 
 def test_choosing_another_person_widens(owner, member):
     profile = make_profile(owner, runnable_by="chosen")
-    chosen = Attachments(runner_ids=[member.user.pk])
+    chosen = Attachments(chosen_people=[member.user.pk])
     assert gained(owner, profile_update, profile, {}, attachments=chosen) == {
         "Helper": ["runs by member@example.com"]
     }
