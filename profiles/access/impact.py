@@ -7,6 +7,7 @@ from functools import cache
 from typing import NamedTuple
 
 from agentsettings.common.autonomy import Effect
+from agentsettings.workspaces import above
 from agentsettings.workspaces.models import AuditEvent, Project
 from agentsettings.workspaces.models.audit import TOOL_CALLED, WENT_AHEAD
 from capabilities.inventory import tools_of
@@ -65,8 +66,8 @@ def impact_of(saved: Profile, draft: Profile) -> Impact:
     calls = _recent_calls([saved.pk, *heirs])
     tools = {tool.name: tool for tool in tools_of(workspace)}
     projects = {project.pk: project for project in workspace.projects.all()}
-    runs = workspace.runs.filter(pk__in={call.run_id for call in calls})
-    project_of = {run: projects.get(project) for run, project in runs.values_list("pk", "project")}
+    project_ids = above.contents.projects_of_runs(workspace, {call.run_id for call in calls})
+    project_of = {run_id: projects.get(pk) for run_id, pk in project_ids.items()}
 
     before, after = _judge(saved, heirs), _judge(draft, heirs)
     groups: dict[tuple[str, Verdict], list[Call]] = defaultdict(list)
