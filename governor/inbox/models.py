@@ -69,9 +69,8 @@ class Decision(models.Model):
     )
     audience = models.CharField(max_length=8, choices=Audience, default=Audience.MEMBERS.value)
     person = models.ForeignKey(User, on_delete=models.PROTECT, null=True, related_name="+")
-    run = models.ForeignKey(
-        "runs.Run", on_delete=models.SET_NULL, null=True, related_name="decisions"
-    )
+    # Not a foreign key, because runs are a higher layer. A run is deleted only with its workspace.
+    run_id = models.BigIntegerField(null=True, db_index=True)
     profile = models.ForeignKey(
         Profile, on_delete=models.SET_NULL, null=True, related_name="decisions"
     )

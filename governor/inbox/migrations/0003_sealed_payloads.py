@@ -19,6 +19,18 @@ class Migration(migrations.Migration):
                 blank=True, help_text="What masks hide in the payload, encrypted."
             ),
         ),
+        # The foreign key becomes a plain id. The column keeps its name, values and index.
+        migrations.AlterField(
+            model_name="decision",
+            name="run",
+            field=models.BigIntegerField(db_column="run_id", db_index=True, null=True),
+        ),
+        migrations.RenameField(model_name="decision", old_name="run", new_name="run_id"),
+        migrations.AlterField(
+            model_name="decision",
+            name="run_id",
+            field=models.BigIntegerField(db_index=True, null=True),
+        ),
         migrations.AlterModelTable(
             name="channel",
             table=None,

@@ -61,9 +61,10 @@ def test_queries_do_not_grow_with_the_rows(pages, run, django_assert_num_queries
 
 
 def test_a_member_sees_their_own_details_and_answers_only_their_own_questions(owner, member, run):
-    own, others = question(run), question(launch(owner).run)
+    owners_run = launch(owner).run
+    own, others = question(run), question(owners_run)
     approval(run, path="mine.txt")
-    approval(others.run, path="theirs.txt")
+    approval(owners_run, path="theirs.txt")
     Decision.objects.filter(pk=approval(run).pk).update(audience=Audience.OWNERS)
     pages = Pages(member)
     inbox = pages.get("inbox")
