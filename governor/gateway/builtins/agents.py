@@ -12,10 +12,10 @@ from governor.gateway.builtins.registry import builtin, text
 from governor.gateway.database import Database
 from governor.gateway.sessions import Session
 from governor.runs import delegation
-from governor.runs.delegation import bounded_results
 from governor.runs.models import Assignment
 from governor.runs.planning.access import DELEGATED
 from governor.runs.planning.delegates import can_mutate, subagents_of
+from governor.runs.planning.plans import RETURN_TOOL
 from profiles.access.resolution import DELEGATION
 
 POLL_SECONDS = 0.5
@@ -95,12 +95,12 @@ async def await_batch(
         tasks = await database(delegation.batch_of, session.run, batch)
         is_time_up = time.monotonic() >= deadline or shutdown.begun.is_set()
         if is_time_up or not any(each.run.is_unfinished for each in tasks):
-            return bounded_results(tasks, session.run.profile.result_budget)
+            return delegation.bounded_results(tasks, session.run.profile.result_budget)
         await asyncio.sleep(POLL_SECONDS)
 
 
 @builtin(
-    delegation.RETURN_TOOL,
+    RETURN_TOOL,
     Tier.BASELINE,
     {
         "result": text(

@@ -14,9 +14,10 @@ from governor.gateway import results
 from governor.gateway.builtins.registry import builtin, text
 from governor.gateway.holds.ledger import ASKING_TOOL
 from governor.gateway.sessions import Session
-from governor.runs.checks.judging import EVIDENCE_TOOL, VERDICT_TOOL, evidence_page, verdict_give
+from governor.runs.checks.judging import evidence_page, verdict_give
 from governor.runs.models import Run
 from governor.runs.planning.access import JUDGING, PERMISSION_PROMPTS
+from governor.runs.planning.plans import EVIDENCE_TOOL, VERDICT_TOOL
 from profiles.formats.claude.tools import FAMILY_OF
 from profiles.policy import offered
 from profiles.policy.access import GATED_NATIVE_TOOLS
