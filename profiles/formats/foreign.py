@@ -69,7 +69,7 @@ class Origin:
         """Empty unless the profile came from this format."""
         match profile.foreign.get(format_name):
             case {"document": dict(document), "fingerprints": dict(fingerprints)}:
-                # Someone may have edited the document by hand in a native export.
+                # Someone may have edited the document in a native export.
                 if Draft202012Validator(schema).is_valid(document):
                     return cls(profile, _without_private(document, []), fingerprints)
         return cls(profile, {}, {})
@@ -153,7 +153,7 @@ def _save(into: Destination, file: SourceFile, found: Translation) -> Outcome:
         if current.built_in:
             values = current.values(SETTINGS) | values
 
-    # Only what an import switched off may an import switch on again.
+    # An import re-enables a profile only if an earlier import disabled it, not an admin.
     if values.get("enabled") and not current.enabled and not earlier.unedited("enabled"):
         values["enabled"] = False
         notes.append("It was disabled here, and stays so.")

@@ -67,6 +67,7 @@ COVERED = {
 SKILL_TOOL = "skill"
 UNUSED_PROMPT = "UNUSED_SYSTEM"
 """The fragment that holds a prompt which `injectPrompt: false` switches off."""
+
 PROMPTS = ("SYSTEM.template", "SYSTEM.md")
 AVATARS = [f"avatar.{suffix}" for suffix in ("png", "webp", "jpg", "jpeg")]
 FRAGMENT_NAME = re.compile(schemas.FRAGMENTS["propertyNames"]["pattern"])

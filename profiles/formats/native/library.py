@@ -38,7 +38,7 @@ AUTONOMY_FIELDS = {
 }
 
 MODEL_FIELDS = {f.name: f for f in CatalogEntry._meta.fields if f.name not in {"id", "workspace"}}
-MODEL_SCHEMA: dict[str, Any] = {
+MODEL_PROPERTIES: dict[str, Any] = {
     **dict.fromkeys(MODEL_FIELDS, {"type": ["string", "number", "null"]}),  # noqa: RUF024
     **dict.fromkeys(["agent", "model_id", "label"], STRING),
     "retired": BOOLEAN,
@@ -102,10 +102,8 @@ def _save_autonomy(actor: Actor, values: dict[str, Any]) -> Outcome:
     before = Workspace.objects.get(pk=actor.workspace.pk)
     if _autonomy_values(before) == _autonomy_values(Workspace(**values)):
         return Status.UNCHANGED, []
-    after = workspace_update(actor, **values)
-    return Status.UPDATED, [
-        f"Changes it from {describe_autonomy(before)} to {describe_autonomy(after)}."
-    ]
+    old, new = describe_autonomy(before), describe_autonomy(workspace_update(actor, **values))
+    return Status.UPDATED, [f"Changes it from {old} to {new}."]
 
 
 def _autonomy_values(workspace: Workspace) -> dict[str, Any]:
@@ -115,9 +113,8 @@ def _autonomy_values(workspace: Workspace) -> dict[str, Any]:
 def _read_model(folder: FolderReader, into: Destination) -> Draft:
     stated = {name: field.get_default() for name, field in MODEL_FIELDS.items()} | folder.document
     values = {name: MODEL_FIELDS[name].to_python(value) for name, value in stated.items()}
-    return Draft(
-        model_name(values["agent"], values["model_id"]), partial(_save_model, into.actor, **values)
-    )
+    name = model_name(values["agent"], values["model_id"])
+    return Draft(name, partial(_save_model, into.actor, **values))
 
 
 def _save_model(actor: Actor, *, agent: str, model_id: str, **values: Any) -> Outcome:
@@ -166,6 +163,6 @@ def _skill_values(skill: Skill) -> dict[str, Any]:
 
 
 AUTONOMY = format_of(Kind.WORKSPACE, record_of(AUTONOMY_FIELDS), _read_autonomy)
-MODELS = format_of(Kind.MODEL, record_of(MODEL_SCHEMA, "agent", "model_id"), _read_model)
+MODELS = format_of(Kind.MODEL, record_of(MODEL_PROPERTIES, "agent", "model_id"), _read_model)
 PRESETS = format_of(Kind.PRESET, record_of({"name": STRING, "text": TEXT}), _read_preset)
 SKILLS = format_of(Kind.SKILL, record_of(SKILL_FIELDS), _read_skill)
