@@ -55,9 +55,7 @@ def tool_accept(actor: Actor, tool: ServerTool, seen: Definition | None = None) 
             raise Conflict(f"{tool} has no change to accept.")
         if seen is not None and not is_same(seen, held):
             raise Conflict(f"{tool} has changed again. Look at it once more.")
-        if tool.definition is not None and _hinted_treatment(tool.definition) != _hinted_treatment(
-            held
-        ):
+        if tool.definition is not None and _from_hints(tool.definition) != _from_hints(held):
             _tighten(tool, held)
         changes = audit.changes(tool.definition or {}, held)
         tool.definition, tool.held_definition = held, None
@@ -69,7 +67,7 @@ def tool_accept(actor: Actor, tool: ServerTool, seen: Definition | None = None) 
 def _differences(
     server: McpServer, tools: list[Definition], *, is_first: bool
 ) -> tuple[list[ServerTool], list[ServerTool]]:
-    """The tools that are new, and the recorded ones that changed. Neither are saved yet."""
+    """The tools that are new, and the recorded ones that changed. Nothing is saved yet."""
     listed, changed = _usable(tools), []
     for tool in server.tools.all():
         definition = listed.pop(tool.name, None)
@@ -85,7 +83,7 @@ def _differences(
     added = []
     for name, definition in listed.items():
         tool = ServerTool(server=server, name=name)
-        tool.tier, tool.destructive = _hinted_treatment(definition)
+        tool.tier, tool.destructive = _from_hints(definition)
         setattr(tool, "definition" if is_first else "held_definition", definition)
         added.append(tool)
     return added, changed
@@ -103,13 +101,13 @@ def _usable(tools: list[Definition]) -> dict[str, Definition]:
 
 def _tighten(tool: ServerTool, definition: Definition) -> None:
     """A server's own hints may tighten how a tool is treated, but never loosen it."""
-    tier, destructive = _hinted_treatment(definition)
+    tier, destructive = _from_hints(definition)
     tool.tier = tier if tool.tier == Tier.READ else tool.tier
     tool.destructive |= destructive
 
 
-def _hinted_treatment(definition: Definition) -> tuple[Tier, bool]:
-    """The tier and destructive mark from its annotations. MCP takes a write as destructive."""
+def _from_hints(definition: Definition) -> tuple[Tier, bool]:
+    """A tier and a destructive mark. In MCP, a write is destructive unless it says otherwise."""
     hints = definition.get("annotations", {})
     if hints.get("readOnlyHint"):
         return Tier.READ, False
