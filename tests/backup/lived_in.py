@@ -56,7 +56,7 @@ def fill():
 def _run_on_a_runner(admin):
     model_add(admin, agent="claude", model_id="in-house", input_price=3, output_price=15)
     values = {"name": "Builder", "model_policy": "fixed", "fixed_model": "in-house"}
-    profile = profile_create(admin, values, attachments=Attachments(runner_ids=[admin.user.pk]))
+    profile = profile_create(admin, values, attachments=Attachments(chosen_people=[admin.user.pk]))
     overlay_update(admin, profile, admin.workspace.projects.get(), {"reasoning_effort": "low"})
     active_set(admin, profile)
     runner_token_issue(admin, name="Rack", groups=[])

@@ -42,6 +42,7 @@ from profiles.models import Profile
 from profiles.overlays.rules import narrowing
 from profiles.policy import Access, decide_native, natives_offered, offered
 from profiles.prompt import composition as prompt
+from profiles.prompt.templates import instructions_of
 
 DEFAULTS = {
     "agent": Agent.CLAUDE.value,
@@ -202,7 +203,7 @@ def _from_profile(
         "warnings": [*_warnings(Catalog(workspace), profile, task, chosen), *ignored],
     }
     unmet = unhonoured(plan, interactive=task.interactive)
-    return _with(plan, warnings=[*unmet, *prompt.instructions_of(settings).warnings])
+    return _with(plan, warnings=[*unmet, *instructions_of(settings).warnings])
 
 
 def _for_evaluation(

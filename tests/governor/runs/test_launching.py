@@ -79,7 +79,7 @@ def test_an_unavailable_pin_never_falls_back(owner, outsider, api, profile, slug
 
 
 def test_only_chosen_people_run_a_restricted_profile(owner, member, api, profile):
-    chosen = Attachments(runner_ids=[member.user.pk])
+    chosen = Attachments(chosen_people=[member.user.pk])
     profile_promote(
         owner, profile_update(owner, profile, {"runnable_by": "chosen"}, attachments=chosen)
     )
