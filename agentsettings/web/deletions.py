@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from django import template
-from django.db.models import CASCADE, SET_NULL, ManyToOneRel, Model, QuerySet
+from django.db.models import CASCADE, SET_NULL, ManyToOneRel, Model, Q, QuerySet
 
 # Rows that people never see by themselves. Every other model is listed.
 BOOKKEEPING = {
@@ -19,7 +19,7 @@ NAMES = {
     "capabilities.Capability": ("MCP server or skill", "MCP servers and skills"),
     "triggers.SlackApp": ("Slack connection", "Slack connections"),
     "triggers.SlackLink": ("linked Slack account", "linked Slack accounts"),
-    "learning.Audit": ("golden-set audit", "golden-set audits"),
+    "learning.Evaluation": ("golden-set audit", "golden-set audits"),
     "learning.Case": ("golden case", "golden cases"),
     "learning.Result": ("audit result", "audit results"),
     "learning.Observation": (
@@ -33,6 +33,10 @@ NAMES = {
     "profiles.CatalogEntry": ("added or edited model", "added or edited models"),
     "profiles.ProfilePermission": ("permission to run a profile", "permissions to run a profile"),
     "triggers.Firing": ("entry in a schedule's history", "entries in a schedule's history"),
+}
+# Rows that share a model with others, but that pages know by another name.
+COUNTED_APART = {
+    "triggers.Schedule": (Q(evaluates__isnull=False), ("audit schedule", "audit schedules")),
 }
 # What losing the link means, where that is more than a blank on a page.
 ONCE_UNLINKED = {
@@ -57,10 +61,9 @@ def effects_of_deleting(subject: object) -> dict[str, list[str]]:
 
     gone, kept = [], []
     for model, routes in deleted.items():
-        if line := _counted(model, routes, []):
-            gone.append(line)
+        gone += _counted(model, routes, [])
     for model, routes in unlinked.items():
-        if line := _counted(model, routes, deleted.get(model, [])):
+        for line in _counted(model, routes, deleted.get(model, [])):
             note = ONCE_UNLINKED.get(model._meta.label)
             kept.append(f"{line}, {note}" if note else line)
     effects = {"Deleted with it:": gone, "Kept, but no longer linked to it:": kept}
@@ -82,12 +85,17 @@ def _dependents(rows: QuerySet, path: tuple[type[Model], ...]) -> Iterator[tuple
             yield from _dependents(pointing, path)
 
 
-def _counted(model: type[Model], routes: list[QuerySet], apart_from: list[QuerySet]) -> str:
-    """A row that several relations lead to counts once. Empty if there is nothing to say."""
+def _counted(
+    model: type[Model], routes: list[QuerySet], apart_from: list[QuerySet]
+) -> Iterator[str]:
+    """A line for each kind of row. A row that several relations lead to counts once."""
     meta = model._meta
     if meta.label in BOOKKEEPING:
-        return ""
-    rows = routes[0].union(*routes[1:])
-    count = (rows.difference(*apart_from) if apart_from else rows).count()
-    one, many = NAMES.get(meta.label, (meta.verbose_name, meta.verbose_name_plural))
-    return f"{count:,} {one if count == 1 else many}" if count else ""
+        return
+    names = NAMES.get(meta.label, (meta.verbose_name, meta.verbose_name_plural))
+    apart = COUNTED_APART.get(meta.label)
+    for condition, (one, many) in [(~apart[0], names), apart] if apart else [(Q(), names)]:
+        first, *others = (route.filter(condition) for route in routes)
+        rows = first.union(*others)
+        if count := (rows.difference(*apart_from) if apart_from else rows).count():
+            yield f"{count:,} {one if count == 1 else many}"
