@@ -11,6 +11,7 @@ from django.db.models import Model
 from django.utils import timezone
 
 from agentsettings.common.masks import mask
+from agentsettings.workspaces import above
 from agentsettings.workspaces.access import Actor
 from agentsettings.workspaces.models import AuditEvent, Workspace
 from agentsettings.workspaces.models.audit import Action
@@ -67,7 +68,7 @@ def record_in(
     **columns: Any,
 ) -> AuditEvent:
     """For what a runner or the server itself did, as well as a person."""
-    secrets = workspace.secrets.to_mask() if detail or rule else ()
+    secrets = above.contents.secrets_to_mask(workspace) if detail or rule else ()
     return AuditEvent.objects.create(
         workspace=workspace,
         actor=by,

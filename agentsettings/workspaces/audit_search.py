@@ -13,6 +13,7 @@ from typing import Any
 
 from django.db.models import Q, QuerySet
 
+from agentsettings.workspaces import above
 from agentsettings.workspaces.access import Actor
 from agentsettings.workspaces.models import AuditEvent, Role, Workspace
 from agentsettings.workspaces.models.audit import NOTABLE, OWNERS_ONLY, TOOL_CALLED, Outcome
@@ -99,13 +100,13 @@ class Search:
 def _candidates(workspace: Workspace, filters: Filters) -> tuple[QuerySet[AuditEvent], Filters]:
     """The fewest rows that one index can list in order, and the filter that they already meet."""
     log = workspace.audit_events
-    if filters.run and workspace.runs.filter(pk=filters.run).exists():
+    if filters.run and above.contents.has_run(workspace, filters.run):
         return AuditEvent.objects.filter(run_id=filters.run), Filters(run=filters.run)
     if filters.action not in {"", TOOL_CALLED}:
         return log.filter(NOTABLE, action=filters.action), Filters(action=filters.action)
     if filters.outcome not in {"", Outcome.ALLOWED}:
         return log.filter(NOTABLE, outcome=filters.outcome), Filters(outcome=filters.outcome)
-    if filters.profile and workspace.profiles.filter(pk=filters.profile).exists():
+    if filters.profile and above.contents.profile_names(workspace).filter(pk=filters.profile):
         events = AuditEvent.objects.filter(profile_id=filters.profile)
         return events, Filters(profile=filters.profile)
     return log.all(), Filters()

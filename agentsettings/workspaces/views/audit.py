@@ -10,11 +10,11 @@ from datetime import datetime
 from typing import Any
 
 from django import forms
-from django.db.models.functions import Lower
 from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 
 from agentsettings.web.forms import Picker
 from agentsettings.web.rendering import form_status, render_page, streamed_download
+from agentsettings.workspaces import above
 from agentsettings.workspaces.access import Actor, Right
 from agentsettings.workspaces.audit_search import LARGEST_ID, Filters, Search
 from agentsettings.workspaces.models import Workspace
@@ -63,7 +63,7 @@ class FilterForm(forms.Form):
 
     def list_profiles(self, workspace: Workspace) -> None:
         """Call it after validation. The choices are ids, so a deleted profile can stay chosen."""
-        rows = workspace.profiles.order_by(Lower("name"), "slug").values_list("pk", "name")
+        rows = above.contents.profile_names(workspace)
         kept = dict([ANY])
         if chosen := self.cleaned_data.get("profile"):
             kept[str(chosen)] = dict(rows.filter(pk=chosen)).get(chosen, "A deleted profile")
@@ -105,10 +105,10 @@ def _log_page(request: HttpRequest, actor: Actor, form: FilterForm) -> HttpRespo
         found = Search(actor, form.filters()).page(
             PAGE_SIZE, before=form.cleaned_data["before"], after=form.cleaned_data["after"]
         )
-        profiles = actor.workspace.profiles.filter(pk__in={each.profile_id for each in found.items})
-        profile_names = dict(profiles.order_by().values_list("pk", "name"))
+        ids = {each.profile_id for each in found.items}
+        names = dict(above.contents.profile_names(actor.workspace).filter(pk__in=ids).order_by())
         for event in found.items:
-            event.profile_name = profile_names.get(event.profile_id or 0, "")
+            event.profile_name = names.get(event.profile_id or 0, "")
         context |= {
             "found": found,
             "is_filtered": form.filters() != Filters(),
