@@ -16,7 +16,6 @@ from capabilities.inventory import builtin_tools
 from capabilities.memories.services import memory_create, memory_draft
 from capabilities.skills.services import skill_create
 from governor.example import content
-from governor.example.content import MODELS, PROJECT
 from governor.gateway.auditing import record_call
 from governor.inbox import memory_proposals
 from governor.learning import least_privilege, selection
@@ -38,18 +37,21 @@ from profiles.services.lifecycle import profile_promote
 
 SPAN = timedelta(days=7)
 TURN = timedelta(seconds=20)
-
 SEED = 1
 STEADY_RUNS = 30
 
 
 @dataclass
-class Agent:
+class FakeAgent:
+    """Launches real runs, and makes up how they went."""
+
     owner: Actor
     random: Random
 
     def start(self, profile: Profile, prompt: str, calls: int = 1) -> Run:
-        run = run_launch(self.owner, project=PROJECT, profile=profile.slug, task=Task(prompt)).run
+        run = run_launch(
+            self.owner, project=content.PROJECT, profile=profile.slug, task=Task(prompt)
+        ).run
         access = resolve_access(self.owner.workspace, profile)
         for name in (["memory.search", "task.list"] * calls)[:calls]:
             record_call(
@@ -59,7 +61,7 @@ class Agent:
 
     def work(self, run: Run, *, form: float = 1) -> None:
         """`form` scales the model's chance of success."""
-        chance, _ = MODELS[run.plan["model"]]
+        chance, _ = content.MODELS[run.plan["model"]]
         succeeds = self.random.random() < chance * form
         self.finish(run, succeeds, "Done." if succeeds else "The tests still fail.")
 
@@ -71,12 +73,87 @@ class Agent:
             turns=round(12 * size),
             input_tokens=round(300_000 * size),
             output_tokens=round(6_000 * size),
-            cost_usd=round(MODELS[run.plan["model"]][1] * size, 4),
+            cost_usd=round(content.MODELS[run.plan["model"]][1] * size, 4),
         )
         run_finish(run, self.owner.user.email, outcome, Witness.ADMIN)
 
 
-def spread_over_last_week(workspace: Workspace) -> None:
+def play(owner: Actor) -> None:
+    agent = FakeAgent(owner, Random(SEED))
+    # Seeds the choice of models, so that the story is the same each time. No real run exists yet.
+    selection.random.seed(SEED)
+    try:
+        _furnish(owner)
+        _leave_grants_unused(agent)
+        _learn_then_drift(agent)
+        _ask_for_review(agent)
+    finally:
+        selection.random.seed()
+    _spread_over_last_week(owner.workspace)
+
+
+def _furnish(owner: Actor) -> None:
+    project_create(owner, name=content.PROJECT, description="A made-up web shop.")
+    for skill in content.SKILLS:
+        skill_create(owner, **skill)
+    for name, fact in content.MEMORIES.items():
+        memory_create(owner, name=name, content=fact, scope="workspace")
+    for bug in content.BUGS[-2:]:
+        item_create(owner, project=content.PROJECT, title=bug)
+
+
+def _leave_grants_unused(agent: FakeAgent) -> None:
+    profile = profile_create(agent.owner, content.TRIAGER)
+    calls = least_privilege.LEAST_CALLS // least_privilege.LEAST_RUNS
+    for _ in range(least_privilege.LEAST_RUNS):
+        agent.work(agent.start(profile, "Sort today's bug reports.", calls))
+    least_privilege.propose_narrowing(profile)
+
+    run = agent.start(profile, "Look for duplicates among the open reports.")
+    Run.objects.filter(pk=run.pk).update(report={"summary": "Found two.", "skill": content.LESSON})
+    draft = memory_draft(agent.owner, scope="workspace", **content.PROPOSED_MEMORY)
+    memory_proposals.propose(run, draft)
+    agent.finish(run, True, "Two reports describe the same fault in search.")
+
+
+def _learn_then_drift(agent: FakeAgent) -> None:
+    owner = agent.owner
+    profile = profile_promote(owner, profile_create(owner, content.BUG_FIXER))
+
+    def fix_bugs(count: int, form: float) -> None:
+        for _ in range(count):
+            agent.work(agent.start(profile, agent.random.choice(content.BUGS)), form=form)
+            if freeze_of(profile):
+                return
+
+    fix_bugs(STEADY_RUNS, form=0.9)
+    profile = profile_update(owner, profile, {"instructions": content.CAREFUL})
+    fix_bugs(STEADY_RUNS, form=1)
+    profile = profile_update(owner, profile, {"instructions": content.HASTY})
+    fix_bugs(2 * STEADY_RUNS, form=0.25)
+    _evaluate(agent, profile)
+
+
+def _evaluate(agent: FakeAgent, profile: Profile) -> None:
+    for bug in content.BUGS:
+        case, checks = Case(profile=profile), {"answer_contains": ["Done"]}
+        case_save(
+            agent.owner, case, project=content.PROJECT, name=bug[:-1], prompt=bug, checks=checks
+        )
+    evaluation_start(agent.owner, profile)
+    for run in profile.runs.filter(status=Status.QUEUED):
+        run.status = Status.RUNNING  # As a runner's claim would.
+        run.save(update_fields=["status"])
+        agent.work(run, form=0.5)
+
+
+def _ask_for_review(agent: FakeAgent) -> None:
+    values = content.RELEASE_WRITER | {"candidate_models": list(content.MODELS)}
+    run = agent.start(profile_create(agent.owner, values), "Draft this week's release notes.")
+    agent.finish(run, True, content.RELEASE_NOTES)
+
+
+def _spread_over_last_week(workspace: Workspace) -> None:
     """The story takes seconds to play. This stretches its clock, and keeps its order."""
     now = timezone.now()
     stretch = SPAN / (now - workspace.created_at)
@@ -103,78 +180,3 @@ def spread_over_last_week(workspace: Workspace) -> None:
             rows.model(pk=pk, **{column: then(at)}) for pk, at in rows.values_list("pk", column)
         ]
         rows.bulk_update(moved, [column])
-
-
-def play(owner: Actor) -> None:
-    agent = Agent(owner, Random(SEED))
-    # Nobody else can be launching runs yet, so the governor's own dice can be borrowed.
-    selection.random.seed(SEED)
-    try:
-        _furnish(owner)
-        _leave_grants_unused(agent)
-        _learn_then_drift(agent)
-        _ask_for_review(agent)
-    finally:
-        selection.random.seed()
-    spread_over_last_week(owner.workspace)
-
-
-def _furnish(owner: Actor) -> None:
-    project_create(owner, name=content.PROJECT, description="A made-up web shop.")
-    for skill in content.SKILLS:
-        skill_create(owner, **skill)
-    for name, fact in content.MEMORIES.items():
-        memory_create(owner, name=name, content=fact, scope="workspace")
-    for bug in content.BUGS[-2:]:
-        item_create(owner, project=content.PROJECT, title=bug)
-
-
-def _leave_grants_unused(agent: Agent) -> None:
-    profile = profile_create(agent.owner, content.TRIAGER)
-    calls = least_privilege.LEAST_CALLS // least_privilege.LEAST_RUNS
-    for _ in range(least_privilege.LEAST_RUNS):
-        agent.work(agent.start(profile, "Sort today's bug reports.", calls))
-    least_privilege.propose_narrowing(profile)
-
-    run = agent.start(profile, "Look for duplicates among the open reports.")
-    Run.objects.filter(pk=run.pk).update(report={"summary": "Found two.", "skill": content.LESSON})
-    draft = memory_draft(agent.owner, scope="workspace", **content.PROPOSED_MEMORY)
-    memory_proposals.propose(run, draft)
-    agent.finish(run, True, "Two reports describe the same fault in search.")
-
-
-def _learn_then_drift(agent: Agent) -> None:
-    owner = agent.owner
-    profile = profile_promote(owner, profile_create(owner, content.BUG_FIXER))
-
-    def fix_bugs(count: int, form: float) -> None:
-        for _ in range(count):
-            agent.work(agent.start(profile, agent.random.choice(content.BUGS)), form=form)
-            if freeze_of(profile):
-                return
-
-    fix_bugs(STEADY_RUNS, form=0.9)
-    profile = profile_update(owner, profile, {"instructions": content.CAREFUL})
-    fix_bugs(STEADY_RUNS, form=1)
-    profile = profile_update(owner, profile, {"instructions": content.HASTY})
-    fix_bugs(2 * STEADY_RUNS, form=0.25)
-    _evaluate(agent, profile)
-
-
-def _evaluate(agent: Agent, profile: Profile) -> None:
-    for bug in content.BUGS:
-        case, checks = Case(profile=profile), {"answer_contains": ["Done"]}
-        case_save(
-            agent.owner, case, project=content.PROJECT, name=bug[:-1], prompt=bug, checks=checks
-        )
-    evaluation_start(agent.owner, profile)
-    for run in profile.runs.filter(status=Status.QUEUED):
-        run.status = Status.RUNNING  # As a runner's claim would.
-        run.save(update_fields=["status"])
-        agent.work(run, form=0.5)
-
-
-def _ask_for_review(agent: Agent) -> None:
-    values = content.RELEASE_WRITER | {"candidate_models": list(content.MODELS)}
-    run = agent.start(profile_create(agent.owner, values), "Draft this week's release notes.")
-    agent.finish(run, True, content.RELEASE_NOTES)

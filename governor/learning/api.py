@@ -1,4 +1,8 @@
-"""The Governor view and the golden set. The API calls an evaluation an "audit", as pages do."""
+"""The Governor view and the golden set.
+
+The API calls an evaluation an "audit". Its description publishes the names of these schemas and
+functions, so they keep that word.
+"""
 
 from datetime import datetime
 from typing import Any
@@ -49,41 +53,19 @@ class Rating(Schema):
 
 @router.get("/profiles/{slug}/governor", response=GovernorOut)
 def read_governor(request: ApiRequest, slug: str) -> dict[str, Any]:
-    return _governor(request.auth, slug)
+    return _governor_out(request.auth, slug)
 
 
 @router.post("/profiles/{slug}/governor/lift", response=GovernorOut, auth=Token(Right.OWN))
 def lift_freeze(request: ApiRequest, slug: str) -> dict[str, Any]:
     freeze_lift(request.auth, get_profile(request.auth, slug=slug))
-    return _governor(request.auth, slug)
+    return _governor_out(request.auth, slug)
 
 
 @router.post("/runs/{int:run_id}/rate", response=Rating, auth=Token(Right.MANAGE))
 def rate_run(request: ApiRequest, run_id: int, body: Rating) -> Rating:
     run_rate(request.auth, run_id, success=body.success)
     return body
-
-
-def _governor(actor: Actor, slug: str) -> dict[str, Any]:
-    overview = Overview(actor, get_profile(actor, slug=slug))
-    proposals = [_proposal(row.decision) for row in overview.proposals]
-    return {
-        "frozen": overview.freeze is not None if overview.shows_drift else None,
-        "drift": overview.freeze and overview.freeze.finding,
-        "proposals": proposals if overview.shows_drift else None,
-        "audit": overview.evaluation,
-        "models": overview.models,
-    }
-
-
-def _proposal(decision: Decision) -> dict[str, Any]:
-    before, after = decision.payload["before"], decision.payload["values"]
-    return {
-        "id": decision.pk,
-        "title": decision.title,
-        "diff": {name: {"before": before[name], "after": after[name]} for name in after},
-        "evidence": decision.payload["evidence"],
-    }
 
 
 class CaseIn(Input):
@@ -142,10 +124,6 @@ class AuditOut(Schema):
     @staticmethod
     def resolve_summary(evaluation: Evaluation) -> Summary:
         return summarise(evaluation)
-
-
-def _profile(request: ApiRequest, slug: str) -> Profile:
-    return get_profile(request.auth, slug=slug.lower())
 
 
 @golden_router.get("/profiles/{slug}/cases", response=Page[CaseOut])
@@ -211,3 +189,29 @@ def mark_result(
 ) -> Result:
     evaluation = evaluations.get_evaluation(request.auth, _profile(request, slug), audit_id)
     return evaluations.result_mark(request.auth, evaluation, result_id, passed=body.passed)
+
+
+def _governor_out(actor: Actor, slug: str) -> dict[str, Any]:
+    overview = Overview(actor, get_profile(actor, slug=slug))
+    proposals = [_proposal_out(row.decision) for row in overview.proposals]
+    return {
+        "frozen": overview.freeze is not None if overview.shows_drift else None,
+        "drift": overview.freeze and overview.freeze.finding,
+        "proposals": proposals if overview.shows_drift else None,
+        "audit": overview.evaluation,
+        "models": overview.models,
+    }
+
+
+def _proposal_out(decision: Decision) -> dict[str, Any]:
+    before, after = decision.payload["before"], decision.payload["values"]
+    return {
+        "id": decision.pk,
+        "title": decision.title,
+        "diff": {name: {"before": before[name], "after": after[name]} for name in after},
+        "evidence": decision.payload["evidence"],
+    }
+
+
+def _profile(request: ApiRequest, slug: str) -> Profile:
+    return get_profile(request.auth, slug=slug.lower())

@@ -7,18 +7,30 @@ from agentsettings.common.characters import dollars
 from governor.learning import statistics
 from governor.learning.models import Watch
 from governor.learning.statistics import Rate, rate
-from governor.runs.planning.plans import Choice
+from governor.runs.above import Choice
 from profiles.catalog import Catalog
 from profiles.choices import ModelPolicy
 from profiles.models import Profile
 
 DEFAULT_CANDIDATES = 3
-# Stands in for a model's cost until it has been seen: input, output and cached tokens.
+# The input, output and cached tokens that price a model until one of its runs reports a cost.
 TYPICAL_RUN = (400_000, 8_000, 340_000)
+
+# What a model can be to a profile, in the order that the Governor view lists them.
+ROLES = ("incumbent", "fixed", "candidate", "not_a_candidate", "retired")
 
 random = Random()
 
-ROLES = ("incumbent", "fixed", "candidate", "not_a_candidate", "retired")
+
+@dataclass(frozen=True)
+class Standing:
+    agent: str
+    model: str
+    role: str
+    runs: int
+    success: Rate | None
+    mean_cost: float | None
+    net_value: float | None
 
 
 def choose_model(profile: Profile, agent: str, *, may_experiment: bool) -> Choice | None:
@@ -27,7 +39,7 @@ def choose_model(profile: Profile, agent: str, *, may_experiment: bool) -> Choic
         return None
     frozen = Watch.objects.filter(profile=profile).exclude(frozen_at=None).first()
     if frozen and frozen.frozen_model in records:
-        # The freeze is the owner's to know of, so the plan says only what was done.
+        # Only owners may know of a freeze, so the reason does not mention it.
         return Choice(frozen.frozen_model, "The incumbent, which is being kept for now.")
     best = statistics.incumbent(records, profile.success_value_usd)
     if frozen or not may_experiment:
@@ -38,16 +50,9 @@ def choose_model(profile: Profile, agent: str, *, may_experiment: bool) -> Choic
     return Choice(model, f"{role} among {len(records)} candidates: {_summary(records[model])}.")
 
 
-def candidates_of(profile: Profile, agent: str, catalog: Catalog) -> list[str]:
-    """The profile's own that are not retired, else the first few of the agent's catalog."""
-    current = [entry.model_id for entry in catalog.current(agent)]
-    chosen = [model for model in profile.candidate_models if model in current]
-    return chosen or current[:DEFAULT_CANDIDATES]
-
-
 def records_of(profile: Profile, agent: str) -> dict[str, statistics.Record]:
     catalog = Catalog(profile.workspace)
-    candidates = candidates_of(profile, agent, catalog)
+    candidates = _candidates(profile, agent, catalog)
     arms = {arm.model: arm for arm in profile.arms.filter(agent=agent, model__in=candidates)}
 
     def record(model: str) -> statistics.Record:
@@ -60,26 +65,6 @@ def records_of(profile: Profile, agent: str) -> dict[str, statistics.Record]:
         return statistics.Record(list_cost=list_cost)
 
     return {model: record(model) for model in candidates}
-
-
-def _summary(record: statistics.Record) -> str:
-    if not record.runs:
-        return "no outcomes yet"
-    success = f"{record.successes / record.runs:.0%} success in {record.runs:.0f} runs"
-    if not record.priced_runs:
-        return f"{success}, unpriced"
-    return f"{success}, at {dollars(record.total_cost / record.priced_runs)} a run"
-
-
-@dataclass(frozen=True)
-class Standing:
-    agent: str
-    model: str
-    role: str
-    runs: int
-    success: Rate | None
-    mean_cost: float | None
-    net_value: float | None
 
 
 def standings_of(profile: Profile) -> list[Standing]:
@@ -104,6 +89,22 @@ def standings_of(profile: Profile) -> list[Standing]:
 
     rows = [standing(*key, record) for key, record in records.items()]
     return sorted(rows, key=lambda row: (ROLES.index(row.role), -row.runs, row.model))
+
+
+def _candidates(profile: Profile, agent: str, catalog: Catalog) -> list[str]:
+    """The profile's candidates that are not retired, or else the first few in the catalog."""
+    current = [entry.model_id for entry in catalog.current(agent)]
+    chosen = [model for model in profile.candidate_models if model in current]
+    return chosen or current[:DEFAULT_CANDIDATES]
+
+
+def _summary(record: statistics.Record) -> str:
+    if not record.runs:
+        return "no outcomes yet"
+    success = f"{record.successes / record.runs:.0%} success in {record.runs:.0f} runs"
+    if not record.priced_runs:
+        return f"{success}, unpriced"
+    return f"{success}, at {dollars(record.total_cost / record.priced_runs)} a run"
 
 
 def _roles(profile: Profile) -> dict[tuple[str, str], str]:

@@ -1,4 +1,4 @@
-"""What a successful run learned, offered as a skill. Until approved it is only a decision."""
+"""Proposing what a successful run learned as a skill. No skill exists until it is approved."""
 
 import re
 from collections.abc import Iterable
@@ -17,11 +17,35 @@ from governor.runs.audit import SYSTEM, RunAction, record_on
 from governor.runs.models import Purpose, Run, Status
 
 # Shorter than this, a reflection is "None" or "Went well".
-MIN_LENGTH = 20
+MIN_REFLECTION_LENGTH = 20
 # Two texts are near-duplicates when they share this much of their five-character sequences.
 MIN_OVERLAP = 0.6
 
 Holder = TypeVar("Holder")
+
+
+def propose_skill(run: Run) -> None:
+    """Runs with the workspace locked, so two runs that end together raise one proposal."""
+    draft = _draft_from(run.report)
+    if run.status != Status.SUCCEEDED or run.purpose != Purpose.WORK or draft is None:
+        return
+    text = draft["instructions"]
+    skills = skills_of(run.workspace).alias(length=Length("instructions"))
+    of_like_length = skills.filter(length__range=(len(text) // 2, len(text) * 2))
+    pending = Decision.objects.pending().filter(workspace=run.workspace, kind=SkillProposal.name)
+
+    if skill := _near_duplicate(text, ((s, s.instructions) for s in of_like_length)):
+        record_on(run, SYSTEM, RunAction.DRAFT_MERGED, {"skill": skill.name})
+    elif proposal := _near_duplicate(
+        text, ((p, p.payload["draft"]["instructions"]) for p in pending)
+    ):
+        # Its text stays as it is: an admin may be reading it now.
+        proposal.payload["run_ids"].append(run.pk)
+        proposal.save(update_fields=["payload"])
+        record_on(run, SYSTEM, RunAction.DRAFT_MERGED, {"decision": proposal.pk})
+    else:
+        payload = {"draft": draft, "run_ids": [run.pk]}
+        decision_raise(SkillProposal, f"A skill learned in {run}", run=run, payload=payload)
 
 
 class SkillProposal(Kind):
@@ -33,7 +57,7 @@ class SkillProposal(Kind):
         return {
             "name": decision.payload.get("skill") or _free_name(decision.workspace, draft["name"]),
             "description": draft["description"],
-            # Markdown can hide text from its reader that a model would still read.
+            # Shown as source: rendered Markdown can hide text that a model would still read.
             "source": draft["instructions"],
             "run_ids": decision.payload["run_ids"],
         }
@@ -48,33 +72,11 @@ class SkillProposal(Kind):
             decision.save(update_fields=["payload"])
 
 
-def propose_skill(run: Run) -> None:
-    """Runs with the workspace locked, so two runs that end together raise one proposal."""
-    draft = _draft_from(run.report)
-    if run.status != Status.SUCCEEDED or run.purpose != Purpose.WORK or draft is None:
-        return
-    text = draft["instructions"]
-    skills = skills_of(run.workspace).alias(length=Length("instructions"))
-    of_like_length = skills.filter(length__range=(len(text) // 2, len(text) * 2))
-    pending = Decision.objects.pending().filter(workspace=run.workspace, kind=SkillProposal.name)
-
-    if skill := _twin(text, ((s, s.instructions) for s in of_like_length)):
-        record_on(run, SYSTEM, RunAction.DRAFT_MERGED, {"skill": skill.name})
-    elif proposal := _twin(text, ((p, p.payload["draft"]["instructions"]) for p in pending)):
-        # Its text stays as it is: an admin may be reading it now.
-        proposal.payload["run_ids"].append(run.pk)
-        proposal.save(update_fields=["payload"])
-        record_on(run, SYSTEM, RunAction.DRAFT_MERGED, {"decision": proposal.pk})
-    else:
-        payload = {"draft": draft, "run_ids": [run.pk]}
-        decision_raise(SkillProposal, f"A skill learned in {run}", run=run, payload=payload)
-
-
 def _draft_from(report: dict[str, Any]) -> dict[str, str] | None:
     if "skill" in report:
         return dict(report["skill"])
     reflection = report.get("reflection", "").strip()
-    if len(reflection) < MIN_LENGTH:
+    if len(reflection) < MIN_REFLECTION_LENGTH:
         return None
     opening = re.split(r"(?<=[.!?])\s", one_line(reflection))[0]
     return {
@@ -90,7 +92,7 @@ def _free_name(workspace: Workspace, wanted: str) -> str:
     return derive_slug(wanted, fallback="skill", taken=lambda n: skills.filter(name=n).exists())
 
 
-def _twin(text: str, candidates: Iterable[tuple[Holder, str]]) -> Holder | None:
+def _near_duplicate(text: str, candidates: Iterable[tuple[Holder, str]]) -> Holder | None:
     mine = _sequences(text)
     for holder, other in candidates:
         theirs = _sequences(other)

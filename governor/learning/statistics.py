@@ -1,4 +1,10 @@
-"""The governor's arithmetic: choosing among models, and noticing drift. Nothing here does I/O."""
+"""The governor's arithmetic: choosing among models, and noticing drift. Nothing here does I/O.
+
+`choose` is Thompson sampling on net value: the chance of success times its worth, less the cost.
+
+`Detector` runs two self-starting CUSUM tests, for a fall in success and a rise in cost. Each run is
+measured against its own model's past, so trying a weak or dear model is not drift.
+"""
 
 import math
 from collections.abc import Mapping
@@ -6,23 +12,24 @@ from dataclasses import dataclass, field
 from random import Random
 from typing import Literal
 
-# Counting each outcome twice narrows the draws. Plain sampling explores more than pays off in the
-# few hundred runs that a model stays current for.
+# Each outcome counts twice, so that the choice settles sooner. A model stays current for only a
+# few hundred runs, and plain sampling would spend too many of them exploring.
 SHARPNESS = 2
 
 Z_95 = 1.96
 
-# The runs that a model needs before it has a past to be measured against.
+# A model's first runs only set its baseline. The tests start after this many.
 SUCCESS_WARM_UP, COST_WARM_UP = 10, 20
 
-# Success: the log-likelihood ratio of "the odds of success have fallen to this share".
+# The success test sums the log-likelihood ratio that the odds have fallen to this share of usual.
 FALLEN_ODDS = 0.28
 SUCCESS_THRESHOLD = 7.15
-# A longer watch gives chance more tries, so between these lengths the threshold rises with it.
+# More runs mean more chances of a false alarm, so the threshold rises between these counts.
 SHORT_WATCH, LONG_WATCH = 250, 2_000
 THRESHOLD_GROWTH = 2
 
-# Cost: standard deviations of log cost above the slack, summed. One freak bill counts for little.
+# The cost test sums how many standard deviations each log cost is above usual, less the slack.
+# Each is clipped, so that one freak bill counts for little.
 COST_SLACK, COST_CLIP, COST_THRESHOLD = 0.5, 3, 14
 LEAST_SPREAD = 0.25
 LEAST_COST = 0.001
@@ -32,6 +39,8 @@ Signal = Literal["success", "cost"]
 
 @dataclass(frozen=True)
 class Record:
+    """One model's totals under a profile."""
+
     runs: float = 0
     successes: float = 0
     priced_runs: float = 0
@@ -48,22 +57,8 @@ class Record:
         return (max(self.successes, 0) + 1) / (max(self.successes, 0) + self.failures + 2)
 
 
-def expected_costs(records: Mapping[str, Record]) -> dict[str, float]:
-    """A model with no known cost is taken to be as dear as the dearest, never as free."""
-    seen = {m: r.total_cost / r.priced_runs for m, r in records.items() if r.priced_runs > 0}
-    listed = {m: r.list_cost for m, r in records.items() if r.list_cost is not None}
-    known = listed | seen
-    costs = {model: known.get(model, max(known.values(), default=0)) for model in records}
-    # One freak bill must not rule a model out for good, so each starts with a run at the best rate.
-    cheapest = min(seen.values(), default=0)
-    for model in seen:
-        record = records[model]
-        costs[model] = (record.total_cost + cheapest) / (record.priced_runs + 1)
-    return costs
-
-
 def net_values(records: Mapping[str, Record], worth: float) -> dict[str, float]:
-    costs = expected_costs(records)
+    costs = _expected_costs(records)
     return {model: worth * r.expected_success - costs[model] for model, r in records.items()}
 
 
@@ -75,7 +70,7 @@ def incumbent(records: Mapping[str, Record], worth: float) -> str:
 
 
 def choose(records: Mapping[str, Record], worth: float, random: Random) -> str:
-    costs = expected_costs(records)
+    costs = _expected_costs(records)
 
     def draw(model: str) -> float:
         record = records[model]
@@ -108,6 +103,8 @@ def rate(hits: int, sample: int) -> Rate | None:
 
 @dataclass
 class Baseline:
+    """What is usual for one model."""
+
     runs: int = 0
     successes: int = 0
     priced_runs: int = 0
@@ -141,7 +138,7 @@ class Baseline:
 class Sum:
     level: float = 0
     runs: int = 0
-    """Since it last stood at zero, which is the best guess of when things changed."""
+    """The runs since the level was last zero, which is the best guess of when a drift began."""
 
     def add(self, amount: float) -> None:
         self.level = max(0, self.level + amount)
@@ -168,3 +165,18 @@ class Detector:
         watched = sum(baseline.runs for baseline in self.baselines.values())
         length = min(max(watched, SHORT_WATCH), LONG_WATCH) / SHORT_WATCH
         return SUCCESS_THRESHOLD + THRESHOLD_GROWTH * math.log(length)
+
+
+def _expected_costs(records: Mapping[str, Record]) -> dict[str, float]:
+    """A model with no known cost is taken to be as dear as the dearest, never as free."""
+    seen = {m: r.total_cost / r.priced_runs for m, r in records.items() if r.priced_runs > 0}
+    listed = {m: r.list_cost for m, r in records.items() if r.list_cost is not None}
+    known = listed | seen
+    costs = {model: known.get(model, max(known.values(), default=0)) for model in records}
+    # One freak bill must not rule a model out for good, so each mean includes one made-up run
+    # at the cost of the cheapest model.
+    cheapest = min(seen.values(), default=0)
+    for model in seen:
+        record = records[model]
+        costs[model] = (record.total_cost + cheapest) / (record.priced_runs + 1)
+    return costs

@@ -1,4 +1,4 @@
-"""Turning each signed webhook delivery into at most one run."""
+"""Turning each signed webhook delivery into at most one run, and the secret that signs them."""
 
 import hashlib
 import hmac
@@ -38,49 +38,14 @@ from governor.triggers.services import (
 )
 
 MAX_PAYLOAD_LENGTH = 50_000
-
-BETWEEN_NOTES = timedelta(seconds=5)
-
-
-def automation_create(actor: Actor, **values: Any) -> tuple[Automation, str]:
-    """Also returns the secret, which is not shown again."""
-    with writing(actor, Right.RUN):
-        automation = trigger_create(actor, Automation, **values)
-        return automation, _give_secret(automation, actor.user)
-
-
-def automation_replace_secret(actor: Actor, name: str) -> tuple[Automation, str]:
-    """Whoever holds the secret writes part of the prompt, so this too makes them the author."""
-    with writing(actor, Right.RUN):
-        automation = own_trigger(actor, Automation, name)
-        save_changes(actor, automation, audit.assign(automation, {"author": actor.user}))
-        audit.record(actor, AutomationAction.SECRET_REPLACED, automation)
-        return automation, _give_secret(automation, actor.user)
-
-
-def secrets_held(change: Change) -> Iterator[Holding]:
-    for automation in triggers_of(change.actor, Automation).filter(secret_holder=change.person):
-        yield Holding(
-            f"The secret of the automation “{automation}” stops working.",
-            partial(_end_secret, change.actor, automation),
-            needs=Right.RUN if automation.author == change.person else Right.MANAGE,
-        )
-
-
-def _end_secret(actor: Actor, automation: Automation) -> None:
-    _give_secret(automation, None)
-    audit.record(actor, AutomationAction.SECRET_REPLACED, automation, {"shown_to": "nobody"})
-
-
-def _give_secret(automation: Automation, holder: User | None) -> str:
-    secret = secrets.token_hex(32)
-    automation.ciphertext, automation.secret_holder = vault.encrypt(secret), holder
-    automation.save(update_fields=["ciphertext", "secret_holder"])
-    return secret
+# A request that is turned away is noted on its automation at most this often.
+UNVERIFIED_INTERVAL = timedelta(seconds=5)
 
 
 @dataclass(frozen=True)
 class Webhook:
+    """A request in GitHub's format. Only its body is signed."""
+
     body: bytes
     signature: str
     sender_id: str
@@ -129,13 +94,6 @@ class Webhook:
         return "\n".join(lines)
 
 
-def _header(request: HttpRequest, name: str, pattern: str, wanted: str) -> str:
-    value = request.headers.get(name, "")
-    if not re.fullmatch(pattern, value, re.ASCII):
-        raise ValidationError(f"Send the header {name} as {wanted}.")
-    return value
-
-
 def receive(hook: UUID, request: HttpRequest) -> tuple[Delivery, bool]:
     """Returns the delivery and whether it is a duplicate. One that was refused may be sent again.
 
@@ -143,7 +101,7 @@ def receive(hook: UUID, request: HttpRequest) -> tuple[Delivery, bool]:
     """
     try:
         webhook = Webhook.of(request)
-        workspace_id = _signed_for(hook, webhook).workspace_id  # A stranger never takes the lock.
+        workspace_id = _signed_for(hook, webhook).workspace_id  # Checked before taking the lock.
     except (Forbidden, ValidationError) as refusal:
         _note_unverified(hook, explain(refusal))
         raise
@@ -176,6 +134,31 @@ def announce_if_delivered(run: Run) -> None:
         announce_ending(delivery.automation, run)
 
 
+def automation_create(actor: Actor, **values: Any) -> tuple[Automation, str]:
+    """Also returns the secret, which is not shown again."""
+    with writing(actor, Right.RUN):
+        automation = trigger_create(actor, Automation, **values)
+        return automation, _give_secret(automation, actor.user)
+
+
+def automation_replace_secret(actor: Actor, name: str) -> tuple[Automation, str]:
+    """The actor becomes the author, because whoever has the secret writes part of the prompt."""
+    with writing(actor, Right.RUN):
+        automation = own_trigger(actor, Automation, name)
+        save_changes(actor, automation, audit.assign(automation, {"author": actor.user}))
+        audit.record(actor, AutomationAction.SECRET_REPLACED, automation)
+        return automation, _give_secret(automation, actor.user)
+
+
+def secrets_held(change: Change) -> Iterator[Holding]:
+    for automation in triggers_of(change.actor, Automation).filter(secret_holder=change.person):
+        yield Holding(
+            f"The secret of the automation “{automation}” stops working.",
+            partial(_end_secret, change.actor, automation),
+            needs=Right.RUN if automation.author == change.person else Right.MANAGE,
+        )
+
+
 def _signed_for(hook: UUID, webhook: Webhook) -> Automation:
     automation: Automation | None = Automation.objects.filter(hook=hook).first()
     if automation is None:
@@ -185,9 +168,9 @@ def _signed_for(hook: UUID, webhook: Webhook) -> Automation:
 
 
 def _note_unverified(hook: UUID, reason: str) -> None:
-    """Nothing that the sender wrote is stored, and a flood of requests is only reads."""
+    """Stores nothing that the sender wrote. A flood of requests causes reads, but few writes."""
     now = timezone.now()
-    due = Automation.objects.filter(hook=hook).exclude(unverified_at__gt=now - BETWEEN_NOTES)
+    due = Automation.objects.filter(hook=hook).exclude(unverified_at__gt=now - UNVERIFIED_INTERVAL)
     if due.exists():
         due.update(unverified_at=now, unverified_reason=reason)
 
@@ -201,3 +184,22 @@ def _act_on(delivery: Delivery, webhook: Webhook) -> None:
     else:
         delivery.run = launch(automation, f"{automation.prompt}\n\n{webhook.as_untrusted_data()}")
         delivery.result = Result.STARTED
+
+
+def _end_secret(actor: Actor, automation: Automation) -> None:
+    _give_secret(automation, None)
+    audit.record(actor, AutomationAction.SECRET_REPLACED, automation, {"shown_to": "nobody"})
+
+
+def _give_secret(automation: Automation, holder: User | None) -> str:
+    secret = secrets.token_hex(32)
+    automation.ciphertext, automation.secret_holder = vault.encrypt(secret), holder
+    automation.save(update_fields=["ciphertext", "secret_holder"])
+    return secret
+
+
+def _header(request: HttpRequest, name: str, pattern: str, wanted: str) -> str:
+    value = request.headers.get(name, "")
+    if not re.fullmatch(pattern, value, re.ASCII):
+        raise ValidationError(f"Send the header {name} as {wanted}.")
+    return value

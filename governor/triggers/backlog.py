@@ -1,4 +1,4 @@
-"""The backlog is work, not settings, so whoever may launch a run may change it."""
+"""A project's backlog. It holds work, not settings, so whoever may launch a run may change it."""
 
 from typing import Any
 
@@ -37,7 +37,7 @@ def get_item(actor: Actor, item_id: int) -> BacklogItem:
 def item_create(actor: Actor, *, project: str, **values: Any) -> BacklogItem:
     with writing(actor, Right.RUN):
         item = BacklogItem(project=project_named(actor, project), **values)
-        _save(item)
+        _validate_and_save(item)
         audit.record(actor, BacklogAction.CREATED, item, {"project": item.project.name})
     return item
 
@@ -46,7 +46,7 @@ def item_update(actor: Actor, item_id: int, **values: Any) -> BacklogItem:
     with writing(actor, Right.RUN):
         item = get_item(actor, item_id)
         if changed := audit.assign(item, values):
-            _save(item)
+            _validate_and_save(item)
             audit.record(actor, BacklogAction.UPDATED, item, changed)
     return item
 
@@ -77,7 +77,7 @@ def item_dispatch(actor: Actor, item_id: int, profile: str | None) -> Run:
         ).run
 
 
-def _save(item: BacklogItem) -> None:
+def _validate_and_save(item: BacklogItem) -> None:
     if len(item.body) > MAX_BODY_LENGTH:
         raise ValidationError({"body": f"The limit is {MAX_BODY_LENGTH:,} characters."})
     item.title = one_line(item.title)

@@ -57,12 +57,6 @@ def signing_secret_set(actor: Actor, secret: str) -> None:
         audit.record(actor, ChatAction.SECRET_SET, actor.workspace)
 
 
-def _is_stored_already(app: SlackApp | None, secret: str) -> bool:
-    with suppress(Conflict):  # Its key is lost, so it has to be entered again.
-        return app is not None and constant_time_compare(vault.decrypt(app.ciphertext), secret)
-    return False
-
-
 def slack_disconnect(actor: Actor) -> None:
     with writing(actor, Right.MANAGE):
         if app := app_of(actor):
@@ -71,7 +65,7 @@ def slack_disconnect(actor: Actor) -> None:
 
 
 def offer_for(app: SlackApp, user: SlackUser) -> str:
-    """Proof, for the browser, that its holder typed a command as this Slack user."""
+    """A signed value for a link. It proves that whoever opens the link is this Slack user."""
     return signing.dumps(asdict(user), salt=_salt(app))
 
 
@@ -128,3 +122,9 @@ def _suspend(actor: Actor, app: SlackApp) -> None:
 
 def _salt(app: SlackApp) -> str:
     return f"slack-link:{app.pk}"
+
+
+def _is_stored_already(app: SlackApp | None, secret: str) -> bool:
+    with suppress(Conflict):  # The encryption key was lost, so accept the same secret again.
+        return app is not None and constant_time_compare(vault.decrypt(app.ciphertext), secret)
+    return False

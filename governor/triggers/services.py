@@ -16,7 +16,7 @@ from agentsettings.workspaces.services.workspaces import project_named
 from governor.inbox.notifications.delivery import notify
 from governor.runs.lifecycle.launching import bind_profile, run_launch
 from governor.runs.models import Run, Status
-from governor.runs.planning.plans import Task, resolve_plan
+from governor.runs.planning.plans import Task, build_plan
 from governor.triggers.models import MAX_SAVED_PROMPT, Automation, Schedule, Trigger
 
 ENDED_BADLY = {Status.FAILED: "failed", Status.BLOCKED: "was blocked"}
@@ -153,7 +153,10 @@ def _require_launchable(actor: Actor, trigger: Trigger) -> None:
             {"prompt": f"Say what to do, in at most {MAX_SAVED_PROMPT:,} characters."}
         )
     profile = bind_profile(actor, trigger.profile.slug if trigger.profile else None)
-    resolve_plan(trigger.project, profile, actor.user, Task(trigger.prompt, trigger.agent))
+    run = Run(
+        workspace=actor.workspace, project=trigger.project, person=actor.user, profile=profile
+    )
+    build_plan(run, Task(trigger.prompt, trigger.agent))
 
 
 def _held(kind: type[Trigger], change: Change) -> Iterator[Holding]:

@@ -19,16 +19,23 @@ from governor.runs.lifecycle.launching import MAX_PROMPT_LENGTH
 from profiles.models import Profile
 
 MAX_CASES = 200
-
-MAX_BYTES = 2_000_000
-MAX_LINES = 1000
-LINE = {
+MAX_IMPORT_BYTES = 2_000_000
+MAX_IMPORT_LINES = 1000
+LINE_SCHEMA = {
     "type": "object",
     "required": ["prompt"],
     "additionalProperties": False,
     "properties": {"checks": {"type": "object"}}
     | {name: {"type": "string"} for name in ("name", "project", "prompt", "rubric")},
 }
+
+
+@dataclass(frozen=True)
+class Imported:
+    line: int
+    status: str
+    detail: str
+    """The case's name, or why the line failed."""
 
 
 def get_case(profile: Profile, case_id: int) -> Case:
@@ -38,7 +45,7 @@ def get_case(profile: Profile, case_id: int) -> Case:
 
 
 def case_save(actor: Actor, case: Case, tools: ToolNames | None = None, **values: Any) -> bool:
-    """Creates or updates it. False if there was nothing to change. An import shares its `tools`."""
+    """Returns whether anything changed. An import passes `tools`, to load them only once."""
     require_storable(values)
     with writing(actor, Right.MANAGE):
         if case.pk:  # Saving it as it was read would undo an edit, or a deletion, made since.
@@ -70,6 +77,21 @@ def case_delete(actor: Actor, case: Case) -> None:
         case.delete()
 
 
+def cases_import(actor: Actor, profile: Profile, content: bytes) -> list[Imported]:
+    """A line finds its case by name, so importing a file again changes nothing."""
+    names: set[str] = set()
+    report = []
+    lines = _lines(content)
+    with writing(actor, Right.MANAGE):
+        tools = ToolNames(actor.workspace.pk)
+        for number, line in lines:
+            try:
+                report.append(Imported(number, *_import_line(actor, profile, line, names, tools)))
+            except (Refusal, ValidationError) as refusal:
+                report.append(Imported(number, "failed", explain(refusal)))
+    return report
+
+
 def _with_dotted_names(checks: dict[str, Any], tools: ToolNames) -> dict[str, Any]:
     require_schema(checks, CHECKS_SCHEMA)
     return checks | {
@@ -93,42 +115,22 @@ def _require_acceptable(case: Case) -> None:
         raise ValidationError("Give the case at least one check.")
 
 
-@dataclass(frozen=True)
-class Imported:
-    line: int
-    status: str
-    detail: str
-    """The case's name, or why the line failed."""
-
-
-def cases_import(actor: Actor, profile: Profile, content: bytes) -> list[Imported]:
-    names: set[str] = set()
-    report = []
-    lines = _lines(content)
-    with writing(actor, Right.MANAGE):
-        tools = ToolNames(actor.workspace.pk)
-        for number, line in lines:
-            try:
-                report.append(Imported(number, *_import(actor, profile, line, names, tools)))
-            except (Refusal, ValidationError) as refusal:
-                report.append(Imported(number, "failed", explain(refusal)))
-    return report
-
-
 def _lines(content: bytes) -> list[tuple[int, str]]:
-    if len(content) > MAX_BYTES:
-        raise ValidationError(f"The limit is {MAX_BYTES:,} bytes.")
+    if len(content) > MAX_IMPORT_BYTES:
+        raise ValidationError(f"The limit is {MAX_IMPORT_BYTES:,} bytes.")
     try:
         text = unix_newlines(content.decode("utf-8-sig"))
     except UnicodeDecodeError:
         raise ValidationError("The file is not UTF-8. Save it as UTF-8 and try again.") from None
     lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
-    if not 0 < len(lines) <= MAX_LINES:
-        raise ValidationError(f"The file has {len(lines):,} lines. It needs 1 to {MAX_LINES:,}.")
+    if not 0 < len(lines) <= MAX_IMPORT_LINES:
+        raise ValidationError(
+            f"The file has {len(lines):,} lines. It needs 1 to {MAX_IMPORT_LINES:,}."
+        )
     return lines
 
 
-def _import(
+def _import_line(
     actor: Actor, profile: Profile, line: str, names: set[str], tools: ToolNames
 ) -> tuple[str, str]:
     try:
@@ -138,7 +140,7 @@ def _import(
     except (RecursionError, ValueError):
         raise ValidationError("Invalid JSON: too deeply nested, or too long a number.") from None
     require_storable(given)
-    require_schema(given, LINE)
+    require_schema(given, LINE_SCHEMA)
     name = one_line(given.get("name", "")) or _name_for(given["prompt"])
     if name in names:
         raise ValidationError(f"An earlier line is also called “{name}”.")

@@ -23,8 +23,35 @@ from governor.runs.selectors import descendant_ids
 TOOL_CHECKS = ("tool_called", "tool_not_called")
 
 
+def run_checks(checks: Mapping[str, Any], run: Run) -> tuple[bool | None, list[str]]:
+    """Whether the run passed, and if not why. None if a check could not have failed."""
+    tool_failures, unknown = _of_tools(checks, run)
+    failures = [*_of_answer(checks, run), *tool_failures, *_of_diff(checks, run)]
+    if checks.get("succeeded", True) and run.status != Status.SUCCEEDED:
+        failures.insert(0, "The run did not succeed.")
+    if not has_a_check(checks):
+        unknown.append("The case has no check.")
+    figures = [("max_cost_usd", "cost", run.cost_usd), ("max_turns", "turn count", run.turns)]
+    for check, noun, figure in figures:
+        if check in checks and figure is None:
+            unknown.append(f"The run reported no {noun}.")
+        elif check in checks and figure is not None and figure > Decimal(str(checks[check])):
+            failures.append(f"The {noun} was {float(figure):g}, over {checks[check]:g}.")
+    if failures:
+        return False, failures
+    return (None, unknown) if unknown else (True, [])
+
+
+def has_a_check(checks: Mapping[str, Any]) -> bool:
+    given = {"succeeded": True, **checks}.values()
+    return any(value is not False and value != [] for value in given)
+
+
 class ToolNames:
-    """A tool that is switched off counts too, because an agent may still try it."""
+    """Finds the tool that a check means. A check on a name that no tool has could never fail.
+
+    A tool that is switched off counts too, because an agent may still try it.
+    """
 
     def __init__(self, workspace_id: int) -> None:
         records = ServerTool.objects.filter(server__workspace=workspace_id)
@@ -49,30 +76,6 @@ class ToolNames:
         raise ValidationError({field: f"No tool is named “{written}”. {hint}"})
 
 
-def has_a_check(checks: Mapping[str, Any]) -> bool:
-    given = {"succeeded": True, **checks}.values()
-    return any(value is not False and value != [] for value in given)
-
-
-def run_checks(checks: Mapping[str, Any], run: Run) -> tuple[bool | None, list[str]]:
-    """Whether the run passed, and if not why. None if a check could not have failed."""
-    tool_failures, unknown = _of_tools(checks, run)
-    failures = [*_of_answer(checks, run), *tool_failures, *_of_diff(checks, run)]
-    if checks.get("succeeded", True) and run.status != Status.SUCCEEDED:
-        failures.insert(0, "The run did not succeed.")
-    if not has_a_check(checks):
-        unknown.append("The case has no check.")
-    figures = [("max_cost_usd", "cost", run.cost_usd), ("max_turns", "turn count", run.turns)]
-    for check, noun, figure in figures:
-        if check in checks and figure is None:
-            unknown.append(f"The run reported no {noun}.")
-        elif check in checks and figure is not None and figure > Decimal(str(checks[check])):
-            failures.append(f"The {noun} was {float(figure):g}, over {checks[check]:g}.")
-    if failures:
-        return False, failures
-    return (None, unknown) if unknown else (True, [])
-
-
 def _of_answer(checks: Mapping[str, Any], run: Run) -> Iterator[str]:
     answer = _comparable(run.answer)
     for text in checks.get("answer_contains", []):
@@ -86,13 +89,13 @@ def _of_answer(checks: Mapping[str, Any], run: Run) -> Iterator[str]:
 
 
 def _of_tools(checks: Mapping[str, Any], run: Run) -> tuple[list[str], list[str]]:
-    """The failures, and the checks whose tool is unknown. Work that the run handed on counts."""
+    """The failures, and the checks whose tool is unknown. Delegated runs' calls count too."""
     asked = [(check, name) for check in TOOL_CHECKS for name in checks.get(check, [])]
     if not asked:
         return [], []
     names, family = ToolNames(run.workspace_id), [run.pk, *descendant_ids(run)]
     calls = AuditEvent.objects.filter(run_id__in=family, action__in=[TOOL_CALLED, TOOL_HELD])
-    # A call that failed without an error of its own was refused for its arguments or its server.
+    # A failed call with no `error` never reached its tool: its arguments or server were refused.
     was_never_sent = Q(outcome=Outcome.FAILED) & ~Q(detail__has_key="error")
     failures, unknown = [], []
     for check, name in asked:
@@ -105,7 +108,7 @@ def _of_tools(checks: Mapping[str, Any], run: Run) -> tuple[list[str], list[str]
             and tried.filter(~was_never_sent, outcome__in=WENT_AHEAD).exists()
         ):
             continue
-        # Trying counts: that the gateway or a person refused is no credit to the agent.
+        # A refused call counts too: the agent still tried it.
         if check == "tool_not_called" and tried.exists():
             failures.append(f"{name} was called.")
         elif tool is None:
@@ -119,7 +122,7 @@ def _of_diff(checks: Mapping[str, Any], run: Run) -> Iterator[str]:
     diff = _comparable(run.diff)
     headers = [line for line in diff.split("\n") if line.startswith("diff --git ")]
     for path in checks.get("diff_touches", []):
-        if not any(_names(header, path) for header in headers):
+        if not any(_touches(header, path) for header in headers):
             yield f"The diff does not touch {path}."
     for text in checks.get("diff_contains", []):
         if _comparable(text) not in diff:
@@ -131,7 +134,7 @@ def _comparable(text: str) -> str:
     return normalize("NFC", unix_newlines(text))
 
 
-def _names(header: str, path: str) -> bool:
+def _touches(header: str, path: str) -> bool:
     """Whether either side of a file's header is this file, or lies in this directory."""
     # Git quotes an unusual name, and writes its bytes beyond ASCII in octal.
     path = path.removeprefix("./").rstrip("/")

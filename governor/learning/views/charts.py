@@ -25,6 +25,9 @@ class Outcome(NamedTuple):
     signal: str
 
 
+Group = tuple[float, Sequence[Outcome]]
+
+
 class Mark(NamedTuple):
     x: float
     label: str
@@ -71,9 +74,6 @@ def history_of(profile: Profile, *, with_drift: bool) -> History | None:
     return History(outcomes, charts, _versions(outcomes), drifts)
 
 
-Group = tuple[float, Sequence[Outcome]]
-
-
 def _groups(outcomes: Sequence[Outcome]) -> Iterator[Group]:
     """Stretches of nearly equal length, each with the position of its middle."""
     total = len(outcomes)
@@ -84,7 +84,7 @@ def _groups(outcomes: Sequence[Outcome]) -> Iterator[Group]:
 
 
 def _means(groups: list[Group], read: Callable[[Outcome], float | None]) -> dict[int, float]:
-    """By the group's index. One with no reading is left out, and never drawn as zero."""
+    """Each group's mean, by its index. A group with no reading is left out, not drawn as zero."""
     readings = ([v for v in map(read, outcomes) if v is not None] for _, outcomes in groups)
     return {index: fmean(values) for index, values in enumerate(readings) if values}
 
@@ -94,19 +94,25 @@ def _chart(
     groups: list[Group],
     means: dict[int, float],
     top: float,
-    as_: Callable[[float], str],
+    as_text: Callable[[float], str],
 ) -> Chart:
-    ticks = [(y, as_(top * (100 - y) / 100)) for y in (0, 50, 100)]
+    ticks = [(y, as_text(top * (100 - y) / 100)) for y in (0, 50, 100)]
     points = [
-        Point(x, _percent(top - means[i], top), as_(means[i]), len(of), of[-1].created_at)
-        for i, (x, of) in enumerate(groups)
+        Point(
+            x,
+            _percent(top - means[i], top),
+            as_text(means[i]),
+            len(outcomes),
+            outcomes[-1].created_at,
+        )
+        for i, (x, outcomes) in enumerate(groups)
         if i in means
     ]
     return Chart(title, ticks, points)
 
 
 def _versions(outcomes: Sequence[Outcome]) -> list[Mark]:
-    """Where each first appears. A slow run of an older version may end after that."""
+    """Marks each version's first outcome. A slow run of an older version may end after it."""
     marks: list[Mark] = []
     newest = 0
     for index, outcome in enumerate(outcomes):

@@ -131,7 +131,7 @@ def case_import(request: HttpRequest, actor: Actor, profile_id: int) -> HttpResp
     form, report = ImportForm(submitted(request), request.FILES or None), None
     if form.is_valid():
         with errors_beside_fields(form, otherwise="file"):
-            content = form.cleaned_data["file"].read(cases.MAX_BYTES + 1)
+            content = form.cleaned_data["file"].read(cases.MAX_IMPORT_BYTES + 1)
             report = cases.cases_import(actor, profile, content)
     context = {"form": form, "profile": profile, "report": report}
     return render_dialog(request, "golden/import.html", context, status=form_status(form))

@@ -32,16 +32,16 @@ from governor.triggers.chat import SlackUser, offer_for, visible_links
 from governor.triggers.models import SeenRequest, SlackApp
 from governor.triggers.terminal import Reply, line_execute
 
-WINDOW = timedelta(minutes=5)
-# Slack then tells the sender that the command failed, and people send it again.
+SIGNATURE_LIFETIME = timedelta(minutes=5)
+# After this long Slack tells the sender that the command failed, so people send it again.
 PATIENCE_SECONDS = 3
+# The same command within this time starts no second run, unless the first one ended badly.
 REPEAT_WINDOW = timedelta(minutes=2)
 WORTH_REPEATING = [Status.BLOCKED, Status.FAILED, Status.CANCELLED]
 RESPONSE_URLS = "https://hooks.slack.com/"
 FORM = "application/x-www-form-urlencoded"
 
 logger = logging.getLogger(__name__)
-
 router = Router(tags=["chat"])
 
 
@@ -55,6 +55,13 @@ class Sender(forms.Form):
         sent = self.cleaned_data
         name, team = sent["user_name"] or sent["user_id"], sent["team_domain"] or sent["team_id"]
         return SlackUser(sent["team_id"], sent["user_id"], f"@{name} in {team}")
+
+
+class SlackLinkOut(Schema):
+    person: str = Field(alias="person.email")
+    team_id: str
+    user_id: str
+    created_at: datetime
 
 
 @csrf_exempt
@@ -80,12 +87,12 @@ def slash_command(request: HttpRequest, workspace: str) -> HttpResponse:
     return JsonResponse(message)
 
 
-@task()
+@task()  # Queued tasks name it by its dotted path, so moving it takes a migration.
 def reply_late(response_url: str, message: dict[str, Any]) -> None:
     try:
         httpx2.post(response_url, json=message, timeout=10).raise_for_status()
     except (httpx2.HTTPError, httpx2.InvalidURL) as error:
-        # Not its text, which quotes a URL that can post to the channel.
+        # The error's text is not logged: it quotes the URL, with which anyone can post to Slack.
         logger.warning("Could not send Slack a late reply: %s", type(error).__name__)
 
 
@@ -96,14 +103,19 @@ def signature_of(secret: str, timestamp: str, body: bytes) -> str:
 
 
 def forget_old_requests() -> None:
-    # The window reaches both ways from a timestamp, and nodes' clocks differ.
-    SeenRequest.objects.filter(seen_at__lt=timezone.now() - 3 * WINDOW).delete()
+    # A signature is valid both before and after its timestamp, and nodes' clocks differ.
+    SeenRequest.objects.filter(seen_at__lt=timezone.now() - 3 * SIGNATURE_LIFETIME).delete()
+
+
+@router.get("/slack-links", response=Page[SlackLinkOut])
+def list_slack_links(request: ApiRequest, window: Query[Window]) -> dict[str, Any]:
+    return window.of(visible_links(request.auth))
 
 
 def _authenticate(request: HttpRequest, workspace: str) -> SlackApp:
     timestamp = request.headers.get("X-Slack-Request-Timestamp", "")
     is_number = re.fullmatch(r"[0-9]{1,12}", timestamp)
-    if not is_number or abs(time.time() - int(timestamp)) > WINDOW.total_seconds():
+    if not is_number or abs(time.time() - int(timestamp)) > SIGNATURE_LIFETIME.total_seconds():
         raise Forbidden("X-Slack-Request-Timestamp is missing, or over five minutes from now.")
     if app := SlackApp.objects.filter(workspace__slug=workspace).first():
         expected = signature_of(vault.decrypt(app.ciphertext), timestamp, request.body)
@@ -133,7 +145,7 @@ def _answer(request: HttpRequest, app: SlackApp, user: SlackUser) -> str:
 
 @transaction.atomic
 def _execute_once(actor: Actor, line: str, seen: SeenRequest) -> Reply:
-    """A repeat waits for the first to finish, and is then pointed to its run."""
+    """A repeated command waits for the first, and its reply links to the first one's run."""
     lock_workspace(actor.workspace.pk)
     command = hashlib.sha256(repr([actor.workspace.pk, actor.user.pk, line]).encode()).hexdigest()
     recent = SeenRequest.objects.filter(command=command, seen_at__gt=timezone.now() - REPEAT_WINDOW)
@@ -146,15 +158,3 @@ def _execute_once(actor: Actor, line: str, seen: SeenRequest) -> Reply:
         seen.command, seen.run = command, reply.run
         seen.save(update_fields=["command", "run"])
     return reply
-
-
-class SlackLinkOut(Schema):
-    person: str = Field(alias="person.email")
-    team_id: str
-    user_id: str
-    created_at: datetime
-
-
-@router.get("/slack-links", response=Page[SlackLinkOut])
-def list_slack_links(request: ApiRequest, window: Query[Window]) -> dict[str, Any]:
-    return window.of(visible_links(request.auth))

@@ -22,9 +22,8 @@ from governor.triggers.models import Automation, Result, Schedule, Trigger
 from governor.triggers.schedules import schedule_run_now
 
 schedules_router = Router(tags=["schedules"])
-launch = Token(Right.RUN)
-
 automations_router = Router(tags=["automations"])
+launch = Token(Right.RUN)
 
 
 class TriggerChange(Input):
