@@ -1,12 +1,9 @@
 """From the end of a case's run to its result: the checks, then a judge if there is a rubric."""
 
-import logging
-
 from django.core.exceptions import ValidationError
-from django.db import transaction
 from django.utils import timezone
 
-from agentsettings.common.errors import Refusal, explain
+from agentsettings.common.errors import Refusal, explain, without_undoing_the_rest
 from agentsettings.workspaces.access import lock_workspace
 from governor.learning.evidence import NOT_THE_MODELS_DOING
 from governor.learning.golden.checks import TOOL_CHECKS, run_checks
@@ -23,8 +20,6 @@ BRIEF = (
     "meets the rubric.\n\n"
 )
 
-logger = logging.getLogger(__name__)
-
 
 def grade_if_audited(run: Run) -> None:
     if run.purpose != Purpose.AUDIT:
@@ -36,11 +31,11 @@ def grade_if_audited(run: Run) -> None:
     result = Result.objects.filter(run=run, is_settled=False).first()
     if result is None or run.status in UNFINISHED:
         return
-    try:
-        with transaction.atomic():
-            _grade(result, run, is_delegated=is_delegated)
-    except Exception:  # Neither undo the run's end, nor leave the evaluation waiting for ever.
-        logger.exception("Could not grade run %s", run.pk)
+    is_graded = False
+    with without_undoing_the_rest(f"Grading {run}"):
+        _grade(result, run, is_delegated=is_delegated)
+        is_graded = True
+    if not is_graded:  # Settle it anyway, or the evaluation would wait for ever.
         result.refresh_from_db()
         result.reasons = ["The run could not be graded. The server's log says why."]
         _save(result, is_settled=True)

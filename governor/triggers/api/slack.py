@@ -96,12 +96,6 @@ def reply_late(response_url: str, message: dict[str, Any]) -> None:
         logger.warning("Could not send Slack a late reply: %s", type(error).__name__)
 
 
-def signature_of(secret: str, timestamp: str, body: bytes) -> str:
-    return (
-        "v0=" + hmac.new(secret.encode(), f"v0:{timestamp}:".encode() + body, "sha256").hexdigest()
-    )
-
-
 def forget_old_requests() -> None:
     # A signature is valid both before and after its timestamp, and nodes' clocks differ.
     SeenRequest.objects.filter(seen_at__lt=timezone.now() - 3 * SIGNATURE_LIFETIME).delete()
@@ -118,10 +112,16 @@ def _authenticate(request: HttpRequest, workspace: str) -> SlackApp:
     if not is_number or abs(time.time() - int(timestamp)) > SIGNATURE_LIFETIME.total_seconds():
         raise Forbidden("X-Slack-Request-Timestamp is missing, or over five minutes from now.")
     if app := SlackApp.objects.filter(workspace__slug=workspace).first():
-        expected = signature_of(vault.decrypt(app.ciphertext), timestamp, request.body)
+        expected = _signature_of(vault.decrypt(app.ciphertext), timestamp, request.body)
         if constant_time_compare(expected, request.headers.get("X-Slack-Signature", "")):
             return app
     raise Forbidden("X-Slack-Signature does not match. Check the signing secret under Slack.")
+
+
+def _signature_of(secret: str, timestamp: str, body: bytes) -> str:
+    return (
+        "v0=" + hmac.new(secret.encode(), f"v0:{timestamp}:".encode() + body, "sha256").hexdigest()
+    )
 
 
 def _answer(request: HttpRequest, app: SlackApp, user: SlackUser) -> str:
