@@ -8,7 +8,7 @@ from typing import Any
 from profiles.choices import BasePrompt
 from profiles.models import SETTINGS, Profile
 from profiles.policy import grants
-from profiles.prompt.composition import instructions_of
+from profiles.prompt.templates import instructions_of
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from profiles.formats.notes import naming
 from profiles.formats.writing import Exported, settings_in_use
 from profiles.models import Profile
 from profiles.policy import Access, decide, decide_native, grants, natives_offered
-from profiles.prompt.composition import instructions_of
+from profiles.prompt.templates import instructions_of
 from profiles.validators import MODEL_ID
 
 NATIVE_TOOLS = {

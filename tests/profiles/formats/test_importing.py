@@ -91,3 +91,10 @@ def test_a_zips_links_and_dependencies_are_named_and_not_read(owner):
         ("a.zip/triage/SKILL.md", "skipped"),
         ("a.zip/node_modules", "skipped"),
     ]
+
+
+def test_each_new_subagent_takes_few_queries(owner, django_assert_max_num_queries):
+    files = [SourceFile(f"{number}.md", document(f"a{number}", "Reviews")) for number in range(20)]
+    with django_assert_max_num_queries(19 * len(files)):
+        items = importing.import_files(owner, files, dry_run=False)
+    assert [item.status for item in items] == [Status.CREATED] * len(files)
