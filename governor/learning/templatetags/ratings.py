@@ -6,13 +6,13 @@ from django import template
 
 from agentsettings.workspaces.access import Actor
 from agentsettings.workspaces.models import Role
-from governor.inbox.models import Decision
 from governor.learning.evidence import can_be_rated
-from governor.learning.golden.evaluations import Comparison, comparison_for
+from governor.learning.golden.evaluations import comparison_for
 from governor.learning.models import Observation, Watch
 from governor.runs.models import Run
 
 register = template.Library()
+register.simple_tag(comparison_for)
 
 
 @register.inclusion_tag("learning/rating.html")
@@ -30,11 +30,6 @@ def frozen_profile_ids(actor: Actor) -> set[int]:
         return set()
     frozen = Watch.objects.filter(profile__workspace=actor.workspace).exclude(frozen_at=None)
     return set(frozen.values_list("profile", flat=True))
-
-
-@register.simple_tag
-def evaluations_of(proposal: Decision) -> Comparison | None:
-    return comparison_for(proposal)
 
 
 @register.filter

@@ -7,11 +7,11 @@ from governor.runs.models import Run
 from governor.triggers.models import Automation, Schedule, Trigger
 from governor.triggers.schedules import evaluation_schedule_of
 from governor.triggers.services import triggers_of
-from profiles.models import Profile
 
 KINDS: dict[str, type[Trigger]] = {Schedule.source: Schedule, Automation.source: Automation}
 
 register = template.Library()
+register.simple_tag(evaluation_schedule_of)
 
 
 @register.simple_tag
@@ -19,8 +19,3 @@ def trigger_of(actor: Actor, run: Run) -> Trigger | None:
     """The schedule or automation that started the run, unless it has been deleted."""
     kind = KINDS.get(run.source)
     return triggers_of(actor, kind).filter(name=run.trigger).first() if kind else None
-
-
-@register.simple_tag
-def evaluation_schedule(profile: Profile) -> Schedule | None:
-    return evaluation_schedule_of(profile)
