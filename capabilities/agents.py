@@ -8,8 +8,6 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Literal, Self
 
-from django.db.models.enums import ChoicesType
-
 
 @dataclass(frozen=True, kw_only=True)
 class Traits:
@@ -32,7 +30,7 @@ class Traits:
 
 
 # Each name is stored with profiles and triggers, and has at most 16 characters.
-class Agent(StrEnum, metaclass=ChoicesType):
+class Agent(StrEnum):
     CLAUDE = "claude", Traits(
         label="Claude Code",
         provider="anthropic",

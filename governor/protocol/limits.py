@@ -1,50 +1,45 @@
-"""What each CLI cannot honour. The server puts these in a plan, and adapters act on them."""
+"""Fitting a plan to what its CLI can do. The server warns of each gap, and the adapter obeys."""
 
 import re
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
 
-# A headless run of any other CLI has no way to put a question to the inbox.
-ASKS_THROUGH_THE_INBOX = {"claude"}
-# The nearest effort that a CLI has, where it lacks the profile's.
-NEAREST_EFFORT = {
-    "claude": {"minimal": "low"},
-    "codex": {"minimal": "low"},
-    "gemini": {"minimal": "low", "medium": "high", "max": "high"},
-    "qwen": {"minimal": "low"},
-    "openrouter": {"minimal": "low"},
-}
-# Codex sends an effort unchecked, and these models stop short of max.
-TOP_EFFORT = {r"gpt-5\.[2-5]\b|gpt-5\.1-codex-max": "xhigh", r"gpt-5(\.1)?(-|$)|o\d": "high"}
+from capabilities.agents import Agent
+from governor.protocol.plan import Plan
 
 
-def effort_of(plan: Mapping[str, Any]) -> str | None:
-    effort: str | None = plan["effort"]
-    if (plan["agent"], effort) == ("codex", "max"):
-        tops = (top for models, top in TOP_EFFORT.items() if re.match(models, plan["model"] or ""))
-        return next(tops, effort)
-    return effort and NEAREST_EFFORT[plan["agent"]].get(effort, effort)
+def effort_of(plan: Plan) -> str | None:
+    """The plan's effort, or the nearest one that its CLI and its model have."""
+    traits, effort = Agent(plan["agent"]).traits, plan["effort"]
+    if effort == "max":
+        for models, top in traits.top_effort.items():
+            if re.match(models, plan["model"] or ""):
+                return top
+    return effort and traits.nearest_effort.get(effort, effort)
 
 
-def native_tools_of(plan: Mapping[str, Any], *, interactive: bool) -> list[str]:
-    """Those that the CLI is launched with: one that should ask and cannot is left out."""
-    can_ask = interactive or plan["agent"] in ASKS_THROUGH_THE_INBOX
+def native_tools_of(plan: Plan, *, interactive: bool) -> list[str]:
+    """A tool that needs approval is left out where the CLI has no way to ask for it."""
+    can_ask = interactive or Agent(plan["agent"]).traits.asks_through_inbox
     return [n for n in plan["native_tools"] if can_ask or n not in plan["native_tools_that_ask"]]
 
 
-def unhonoured(plan: Mapping[str, Any], *, interactive: bool) -> Iterator[str]:
-    agent, natives = plan["agent"], native_tools_of(plan, interactive=interactive)
+def unhonoured(plan: Plan, *, interactive: bool) -> Iterator[str]:
+    """A warning for each setting of the plan that its CLI cannot honour."""
+    traits, natives = Agent(plan["agent"]).traits, native_tools_of(plan, interactive=interactive)
     if (effort := effort_of(plan)) != plan["effort"]:
-        lacking = "This CLI" if plan["effort"] in NEAREST_EFFORT[agent] else plan["model"]
+        lacking = "This CLI" if plan["effort"] in traits.nearest_effort else plan["model"]
         yield f"{lacking} has no {plan['effort']} effort, so it uses {effort}."
     if dropped := [name for name in plan["native_tools"] if name not in natives]:
         yield f"Headless, this CLI cannot ask for approval, so it has no {' or '.join(dropped)}."
     if plan["origins"]["max_turns"] != "runner default":
-        if agent == "codex":
-            yield "Codex has no turn limit, so max turns is ignored."
-        if agent == "claude" and interactive:
-            yield "Claude Code has no turn limit when interactive, so max turns is ignored."
-    if agent == "codex" and ("read" in natives) != ("shell" in natives):
-        yield "Codex reads files through its shell, so it can read only if it has the shell."
-    if agent == "gemini" and "project" not in plan["instruction_scopes"]:
-        yield "Gemini CLI cannot leave out all of the project's instruction files."
+        if traits.limits_turns == "never":
+            yield f"{traits.label} has no turn limit, so max turns is ignored."
+        if traits.limits_turns == "headless" and interactive:
+            yield f"{traits.label} has no turn limit when interactive, so max turns is ignored."
+    if traits.reads_through_shell and ("read" in natives) != ("shell" in natives):
+        yield (
+            f"{traits.label} reads files through its shell, "
+            "so it can read only if it has the shell."
+        )
+    if not traits.can_skip_project_instructions and "project" not in plan["instruction_scopes"]:
+        yield f"{traits.label} CLI cannot leave out all of the project's instruction files."

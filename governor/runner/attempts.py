@@ -2,7 +2,7 @@
 
 import shutil
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -13,30 +13,20 @@ from governor.protocol.outcomes import Failure, Line, Outcome
 from governor.runner import process
 from governor.runner.agents import ADAPTERS
 from governor.runner.agents.base import Adapter, Job
-from governor.runner.isolation import remove_links
+from governor.runner.isolation import Sandbox, remove_links
 from governor.runner.link import Link
 
-# Takes the command that starts the CLI, and may put a sandbox in front of it.
-Wrap = Callable[[list[str], Job], list[str]]
-# A CLI's formats change between its versions. That must not cost the run's work, or the runner.
+# What an adapter raises when a new version of its CLI has changed a format. It is caught, so that
+# the run keeps its work and the runner goes on.
 UNEXPECTED_SHAPE = (AttributeError, LookupError, TypeError)
 
 
-def find_program(agent: str, environment: Mapping[str, str]) -> str:
-    adapter = ADAPTERS[agent]
-    if path := shutil.which(adapter.program, path=environment.get("PATH")):
-        return path
-    raise click.ClickException(
-        f"{adapter.program} is not on the PATH. Install it with: npm install -g {adapter.package}"
-    )
-
-
-def attempt_until_done(job: Job, link: Link, wrap: Wrap | None = None) -> Outcome:
+def attempt_until_done(job: Job, link: Link, sandbox: Sandbox | None = None) -> Outcome:
     policy, minutes = job.plan["retry"], job.plan["timeout_minutes"]
-    # This clock stands still while a laptop sleeps.
+    # This clock stands still while a laptop sleeps, so sleep does not count towards the timeout.
     deadline = time.monotonic() + minutes * 60 if minutes else float("inf")
     fallbacks, retries = list(policy["model_fallback"]), policy["attempts"] - 1
-    outcome = _attempt(job, link, wrap, deadline)
+    outcome = _attempt(job, link, sandbox, deadline)
     while not job.interactive and outcome.failure in {Failure.QUOTA, Failure.PROVIDER}:
         if outcome.failure is Failure.QUOTA and fallbacks:
             job = replace(job, plan={**job.plan, "model": (model := fallbacks.pop(0))})
@@ -48,48 +38,65 @@ def attempt_until_done(job: Job, link: Link, wrap: Wrap | None = None) -> Outcom
                 Line("notice", f"{outcome.reason} Retrying in {policy['interval_seconds']} s.")
             )
             if link.stopped.wait(policy["interval_seconds"]):
-                return replace(outcome, status="cancelled", failure=None, reason="Interrupted.")
+                return interrupted(outcome)
         else:
             break
-        outcome = _attempt(job, link, wrap, deadline).after(outcome)
+        outcome = _attempt(job, link, sandbox, deadline).after(outcome)
     return outcome
 
 
-def _attempt(job: Job, link: Link, wrap: Wrap | None, deadline: float) -> Outcome:
-    adapter = ADAPTERS[job.plan["agent"]](job)
-    on_event = partial(_pass_on, adapter, link)
+def find_program(agent: str, environment: Mapping[str, str]) -> str:
+    adapter = ADAPTERS[agent]
+    if path := shutil.which(adapter.program, path=environment.get("PATH")):
+        return path
+    raise click.ClickException(
+        f"{adapter.program} is not on the PATH. Install it with: npm install -g {adapter.package}"
+    )
 
-    def should_stop() -> bool:
-        return link.stopped.is_set() or adapter.out_of_quota() or time.monotonic() > deadline
 
+def interrupted(outcome: Outcome) -> Outcome:
+    return replace(outcome, status="cancelled", failure=None, reason="Interrupted.")
+
+
+def _attempt(job: Job, link: Link, sandbox: Sandbox | None, deadline: float) -> Outcome:
+    cli = ADAPTERS[job.plan["agent"]]
     try:
-        if wrap:
+        if sandbox:
             remove_links(job.scratch)
-        command, invocation = [find_program(job.plan["agent"], job.environment)], adapter.prepare()
-        command = wrap(command, job) if wrap else command
-        if job.interactive:
-            outcome = adapter.outcome(
-                process.run_interactive(command, invocation, job, should_stop), ""
-            )
-        else:
-            outcome = adapter.outcome(
-                *process.run_headless(command, invocation, job, on_event, should_stop)
-            )
+            job = cli.in_sandbox(job)
+        outcome = _run(cli(job), link, sandbox, deadline)
     except (OSError, click.ClickException) as error:
         return Outcome("failed", Failure.LAUNCH, str(error))
     except UNEXPECTED_SHAPE as error:
-        reason = f"The settings or the result of {adapter.program} were not understood: {error!r}"
+        reason = f"The settings or the result of {cli.program} were not understood: {error!r}"
         return Outcome("failed", Failure.LAUNCH, reason)
-    link.conversation = adapter.conversation
 
     if link.stopped.is_set():
-        return replace(outcome, status="cancelled", failure=None, reason="Interrupted.")
+        return interrupted(outcome)
     if outcome.status != "succeeded" and time.monotonic() > deadline:
         return outcome.failed(Failure.TIMEOUT, f"Stopped after {job.plan['timeout_minutes']} min.")
     if outcome.status == "succeeded" and not job.interactive and not link.flush()["connected"]:
         return outcome.failed(
             Failure.LAUNCH, "The agent never reached the gateway, so had no tools."
         )
+    return outcome
+
+
+def _run(adapter: Adapter, link: Link, sandbox: Sandbox | None, deadline: float) -> Outcome:
+    def should_stop() -> bool:
+        return link.stopped.is_set() or adapter.out_of_quota() or time.monotonic() > deadline
+
+    job = adapter.job
+    command, invocation = [find_program(job.plan["agent"], job.environment)], adapter.prepare()
+    if sandbox:
+        command = sandbox.wrap(command, job)
+    if job.interactive:
+        exit_code, stderr = process.run_interactive(command, invocation, job, should_stop), ""
+    else:
+        on_event = partial(_pass_on, adapter, link)
+        exit_code, stderr = process.run_headless(command, invocation, job, on_event, should_stop)
+    outcome = adapter.outcome(exit_code, stderr)
+    link.conversation = adapter.conversation
     return outcome
 
 

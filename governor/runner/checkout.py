@@ -2,16 +2,17 @@
 
 import io
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from fnmatch import fnmatchcase
 from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-FILES = {"overlay": "overlay.json", "instructions": "instructions.md"}
-MAX_BYTES = 128 * 1024
+from governor.protocol.plan import Plan
 
-MOST_ENTRIES = 50_000
+OVERLAY_FILES = {"overlay": "overlay.json", "instructions": "instructions.md"}
+MAX_BYTES = 128 * 1024
+MAX_GLOB_ENTRIES = 50_000
 
 
 class Unreadable(Exception):
@@ -23,18 +24,6 @@ def checkout_around(directory: Path) -> Path:
     return next((folder for folder in folders if (folder / ".git").exists()), directory)
 
 
-def read_overlay(checkout: Path, slug: str | None) -> dict[str, str]:
-    """The text of each file that is there, or else the problem with one."""
-    if slug is None:
-        return {}
-    folder = checkout / ".agentsettings" / "profiles" / slug
-    try:
-        texts = {key: _read(folder / name, checkout) for key, name in FILES.items()}
-    except Unreadable as problem:
-        return {"problem": str(problem)}
-    return {key: text for key, text in texts.items() if text is not None}
-
-
 def with_overlay(
     launch: dict[str, Any], checkout: Path, post: Callable[[str, dict[str, Any]], Any]
 ) -> dict[str, Any]:
@@ -42,14 +31,54 @@ def with_overlay(
 
     An invalid overlay is `Refused`, and the server has then ended the run.
     """
-    files = read_overlay(checkout, launch["plan"]["profile"])
+    plan: Plan = launch["plan"]
+    files = read_overlay(checkout, plan["profile"])
     # A trusted project also reports that it has none, which clears an old diagnostic.
-    if launch["status"] == "running" and (files or launch["plan"].get("trusts_checkout")):
+    if launch["status"] == "running" and (files or plan.get("trusts_checkout")):
         return launch | {"plan": post("checkout-overlay", files)}
     return launch
 
 
-def _read(file: Path, checkout: Path) -> str | None:
+def read_overlay(checkout: Path, slug: str | None) -> dict[str, str]:
+    """The text of each overlay file, or the problem with one. The server decides if it counts."""
+    if slug is None:
+        return {}
+    folder = checkout / ".agentsettings" / "profiles" / slug
+    try:
+        texts = {key: _text_of(folder / name, checkout) for key, name in OVERLAY_FILES.items()}
+    except Unreadable as problem:
+        return {"problem": str(problem)}
+    return {key: text for key, text in texts.items() if text is not None}
+
+
+def matched_globs(plan: Plan, directory: Path) -> list[str]:
+    """Those of the globs in the plan's actions that match something in the directory."""
+    globs = {action.get(key) for action in plan["actions"] for key in ("if_file", "unless_file")}
+    return sorted(glob for glob in globs if glob and matches(glob, directory))
+
+
+def matches(glob: str, directory: Path) -> bool:
+    """Unlike `Path.glob`, it follows no link and no `..`, and gives up on a huge tree."""
+    parts, budget = PurePosixPath(glob).parts, MAX_GLOB_ENTRIES
+    pending = [(directory, 0)] if parts else []
+    while pending and budget > 0:
+        folder, depth = pending.pop(0)
+        entries = _entries(folder, budget)
+        budget -= len(entries) + 1
+        is_last, recurses = depth == len(parts) - 1, parts[depth] == "**"
+        if recurses and not is_last:
+            pending.append((folder, depth + 1))
+        for entry in entries:
+            if not fnmatchcase(entry.name, parts[depth]) or (recurses and entry.name == ".git"):
+                continue
+            if is_last:
+                return True
+            if entry.is_dir(follow_symlinks=False):
+                pending.append((Path(entry.path), depth if recurses else depth + 1))
+    return False
+
+
+def _text_of(file: Path, checkout: Path) -> str | None:
     try:
         real = file.resolve(strict=True)
         if not real.is_relative_to(checkout.resolve()):
@@ -72,32 +101,6 @@ def _read(file: Path, checkout: Path) -> str | None:
     if "\x00" in text:
         raise Unreadable(f"{file.name} is not UTF-8 text.")
     return text
-
-
-def matched_globs(plan: Mapping[str, Any], directory: Path) -> list[str]:
-    globs = {action.get(key) for action in plan["actions"] for key in ("if_file", "unless_file")}
-    return sorted(glob for glob in globs if glob and matches(glob, directory))
-
-
-def matches(glob: str, directory: Path) -> bool:
-    """Unlike `Path.glob`, it follows no link and no `..`, and gives up on a huge tree."""
-    parts, budget = PurePosixPath(glob).parts, MOST_ENTRIES
-    pending = [(directory, 0)] if parts else []
-    while pending and budget > 0:
-        folder, depth = pending.pop(0)
-        entries = _entries(folder, budget)
-        budget -= len(entries) + 1
-        is_last, recurses = depth == len(parts) - 1, parts[depth] == "**"
-        if recurses and not is_last:
-            pending.append((folder, depth + 1))
-        for entry in entries:
-            if not fnmatchcase(entry.name, parts[depth]) or (recurses and entry.name == ".git"):
-                continue
-            if is_last:
-                return True
-            if entry.is_dir(follow_symlinks=False):
-                pending.append((Path(entry.path), depth if recurses else depth + 1))
-    return False
 
 
 def _entries(folder: Path, most: int) -> list[os.DirEntry[str]]:

@@ -1,4 +1,4 @@
-"""The subcommands that launch agents."""
+"""The subcommands that launch agents. Each imports what it needs, so that help is instant."""
 
 import sys
 from pathlib import Path
@@ -6,32 +6,19 @@ from typing import Any
 
 import click
 
-AGENTS = ["claude", "codex", "gemini", "qwen", "openrouter"]
-EFFORTS = ["minimal", "low", "medium", "high", "max"]
+from governor.protocol.arguments import AGENTS, PROMPT, RUN_PARAMETERS
 
-prompt_option = click.option(
-    "-p", "--prompt", help="Run headless on this prompt. A lone - reads it from standard input."
-)
+RUN_HELP = f"""Launch an agent here, under a profile: headless with -p, else interactive.
+
+AGENT is {", ".join(AGENTS[:-1])} or {AGENTS[-1]}.
+"""
 
 
-@click.command()
-@click.argument("project")
-@click.argument("agent", type=click.Choice(AGENTS, case_sensitive=False), metavar="AGENT")
-@click.option("--profile", metavar="SLUG", help="Defaults to the workspace default.")
-@prompt_option
-@click.option("--model")
-@click.option("--effort", type=click.Choice(EFFORTS))
-@click.option("--max-turns", type=click.IntRange(min=1))
-@click.option("--dry-run", is_flag=True, help="Print the plan, and start nothing.")
-@click.option("--json", "as_json", is_flag=True, help="With --dry-run, print it as JSON.")
+@click.command(params=RUN_PARAMETERS, help=RUN_HELP)
 def run(prompt: str | None, dry_run: bool, as_json: bool, **request: Any) -> None:
-    """Launch an agent here, under a profile: headless with -p, else interactive.
-
-    AGENT is claude, codex, gemini, qwen or openrouter.
-    """
     from governor.runner import local
 
-    prompt = _read(prompt, needs_terminal=not dry_run)
+    prompt = _read_prompt(prompt, needs_terminal=not dry_run)
     request |= {"prompt": prompt, "local": True, "interactive": prompt is None}
     if dry_run:
         local.print_plan(request, as_json=as_json)
@@ -39,9 +26,8 @@ def run(prompt: str | None, dry_run: bool, as_json: bool, **request: Any) -> Non
         raise SystemExit(local.run(request))
 
 
-@click.command()
+@click.command(params=[PROMPT])
 @click.argument("run_id", type=click.IntRange(min=1), metavar="RUN")
-@prompt_option
 @click.option(
     "--action", type=click.IntRange(min=1), metavar="N", help="Take an action that it offers."
 )
@@ -49,7 +35,7 @@ def resume(run_id: int, prompt: str | None, action: int | None) -> None:
     """Carry on the conversation of one of your runs, from the directory that it ran in."""
     from governor.runner import local
 
-    raise SystemExit(local.resume(run_id, _read(prompt, needs_terminal=not action), action))
+    raise SystemExit(local.resume(run_id, _read_prompt(prompt, needs_terminal=not action), action))
 
 
 @click.command()
@@ -93,7 +79,7 @@ def runner(
     claiming.serve(machine, list(groups), once=once, unisolated=unisolated)
 
 
-def _read(prompt: str | None, *, needs_terminal: bool) -> str | None:
+def _read_prompt(prompt: str | None, *, needs_terminal: bool) -> str | None:
     if prompt is None:
         if needs_terminal and not sys.stdin.isatty():
             raise click.UsageError("An interactive run needs a terminal. Give a prompt with -p.")

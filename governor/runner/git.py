@@ -13,13 +13,8 @@ from governor.runner.process import without_our_settings
 
 TIMEOUT_SECONDS = 30 * 60
 SAFE = [
-    "-c",
-    "core.hooksPath=/dev/null",
-    "-c",
-    "core.fsmonitor=false",
-    "-c",
-    "core.quotePath=false",
-]
+    "-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false", "-c", "core.quotePath=false",
+]  # fmt: skip
 UNATTENDED = {"GIT_TERMINAL_PROMPT": "0", "GIT_ALLOW_PROTOCOL": "file:git:http:https:ssh"}
 
 
@@ -74,7 +69,7 @@ class Git:
 
 @contextmanager
 def changes_in(directory: Path) -> Iterator[Callable[[], str]]:
-    """Yields what gives the diff from now on, which is empty outside a checkout.
+    """Yields a function that returns the diff since now. Outside a checkout, that is empty.
 
     The checkout's own index and objects are left as they are.
     """
@@ -93,6 +88,7 @@ def changes_in(directory: Path) -> Iterator[Callable[[], str]]:
 
 
 def _aside(directory: Path, folder: Path) -> Git:
+    """Git for the checkout, writing its index and new objects to `folder` instead."""
     git = Git(Path(Git(directory)("rev-parse", "--show-toplevel")))
     index, objects = (
         git.directory / git("rev-parse", "--git-path", n) for n in ("index", "objects")

@@ -1,4 +1,7 @@
-"""Bubblewrap around an agent: it writes only to its worktree and scratch folder."""
+"""Bubblewrap around an agent: it writes only to its worktree and scratch folder.
+
+Our own data and the user's home are hidden, except for the programs installed in the home.
+"""
 
 import os
 import pwd
@@ -11,15 +14,14 @@ from platformdirs import user_data_path
 
 from agentsettings.common.bubblewrap import OWN_PROCESSES, hiding, working_bubblewrap
 from governor.runner.agents.base import Job
-from governor.runner.agents.gemini_family import link_login
 
 CONFINED = [
     "--ro-bind", "/", "/", "--dev", "/dev", *OWN_PROCESSES, "--unshare-ipc", "--cap-drop", "ALL",
     "--die-with-parent",
 ]  # fmt: skip
-# Root without its capabilities cannot nest a sandbox, as Codex does, so it goes by another name.
+# Root without its capabilities cannot nest a sandbox, as Codex does, so it runs as nobody.
 AS_NOBODY = ["--unshare-user", "--uid", "65534", "--gid", "65534"]
-# Replaced by empty ones. The machine's hold sockets, which a read-only mount would leave open.
+# Replaced by empty folders, because a read-only mount would leave the sockets in them usable.
 PRIVATE = [Path("/tmp"), Path("/run")]
 # The presets start with npx or uvx, which stop if they cannot write to these.
 CACHES = ["npm_config_cache", "UV_CACHE_DIR", "UV_TOOL_DIR"]
@@ -27,10 +29,6 @@ CACHES = ["npm_config_cache", "UV_CACHE_DIR", "UV_TOOL_DIR"]
 CERTIFICATES = ["NODE_EXTRA_CA_CERTS", "SSL_CERT_DIR", "SSL_CERT_FILE"]
 # Where the shims of asdf and mise look up which version to start.
 CHOSEN_VERSIONS = [".tool-versions", ".config/mise/config.toml"]
-
-# Puts a sandbox in front of a server's command, given the folder that it starts in.
-Confine = Callable[[list[str], Path], list[str]]
-
 PROGRAM_FOLDERS = {"bin", "shims"}
 # What installs and version managers keep beside their programs. The rest, such as ~/.local/share
 # or ~/.cargo/credentials.toml, can hold logins.
@@ -39,27 +37,30 @@ BESIDE_PROGRAMS = [
     "tools", "version", "versions",
 ]  # fmt: skip
 
+# Puts a sandbox in front of a server's command, given the folder that it starts in.
+Confine = Callable[[list[str], Path], list[str]]
+
 
 @dataclass(frozen=True)
 class Sandbox:
     bubblewrap: tuple[str, ...]
     hidden: tuple[Path, ...] = ()
     shown: tuple[Path, ...] = ()
-    """Inside the home. What is `hidden` stays so."""
+    """Paths in the home that may be read, unless they are also `hidden`."""
     readable: tuple[Path, ...] = ()
-    """Inside what is hidden."""
+    """Paths that may be read even though they are inside a `hidden` one."""
 
     def wrap(self, command: list[str], job: Job) -> list[str]:
-        """For the CLI, after `remove_links` and its adapter, whose links then lead to its login."""
-        if job.plan["agent"] == "claude":
-            theirs = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
-            link_login(theirs, job.scratch / "claude", [".credentials.json"])
+        """Confines the CLI, and shows it the login files that its adapter linked into scratch.
+
+        Call `remove_links` before the adapter runs, so that no link there is the agent's own.
+        """
         logins = [link.readlink() for link in _links_in(job.scratch)]
         sandbox = replace(self, shown=(*self.shown, *logins))
         return [*sandbox._around(command, job, job.directory, job.scratch), *command]
 
     def wrap_server(self, job: Job, command: list[str], start_in: Path) -> list[str]:
-        """No scratch: a server outlives each attempt, so it could race `remove_links`."""
+        """A server gets no scratch: it outlives an attempt, so it could race `remove_links`."""
         caches = [f"{name}={PRIVATE[0] / name.lower()}" for name in CACHES]
         around = self._around(command, job, job.directory, start_in=start_in)
         return [*around, "/usr/bin/env", *caches, *command]
@@ -79,8 +80,8 @@ class Sandbox:
             for path in _needed_by(command, job, homes)
             if not any(folder.is_relative_to(path) for folder in emptied)
         }
-        needed.update(step for path in self.shown for step in way_to(path))
-        needed.update(link for path in [*writable, *self.readable] for link in links_to(path))
+        needed.update(step for path in self.shown for step in _way_to(path))
+        needed.update(link for path in [*writable, *self.readable] for link in _links_to(path))
         secret = [*self.hidden, *job.hidden, user_data_path("agentsettings"), job.scratch.parent]
 
         options = [*hiding(emptied), *_showing(needed, emptied), *hiding(secret)]
@@ -98,14 +99,8 @@ def find_sandbox(hidden: Sequence[Path] = (), shown: Sequence[Path] = ()) -> San
     return None
 
 
-def with_own_state(job: Job) -> Job:
-    """Claude Code alone keeps its conversations in the user's home, which is hidden here."""
-    own = {"CLAUDE_CONFIG_DIR": str(job.scratch / "claude")}
-    return replace(job, environment={**job.environment, **own})
-
-
 def remove_links(scratch: Path) -> None:
-    """An agent could leave one where an adapter is about to write, or to a file that it wants."""
+    """An agent could plant a link where an adapter will write, or to a file it wants to see."""
     for link in _links_in(scratch):
         link.unlink()
 
@@ -116,18 +111,11 @@ def _links_in(scratch: Path) -> Iterator[Path]:
 
 
 def _homes() -> set[Path]:
-    """The account's too, since ssh goes by that whatever HOME says."""
+    """HOME, and the account's home too, since ssh uses that whatever HOME says."""
     homes = {Path.home()}
     with suppress(KeyError):
         homes.add(Path(pwd.getpwuid(os.getuid()).pw_dir))
     return {home.resolve() for home in homes} - {Path("/")}
-
-
-def _needed_by(command: list[str], job: Job, homes: set[Path]) -> set[Path]:
-    files = [Path("/etc/resolv.conf"), *(Path.home() / name for name in CHOSEN_VERSIONS)]
-    files += [Path(file) for name in CERTIFICATES if (file := job.environment.get(name))]
-    programs = installs_of(Path(command[0]), job.environment.get("PATH", ""), homes)
-    return programs.union(*map(way_to, files))
 
 
 def _showing(paths: Iterable[Path], emptied: set[Path]) -> list[str | Path]:
@@ -145,28 +133,35 @@ def _showing(paths: Iterable[Path], emptied: set[Path]) -> list[str | Path]:
     return options
 
 
-def installs_of(program: Path, search_path: str, homes: set[Path]) -> set[Path]:
+def _needed_by(command: list[str], job: Job, homes: set[Path]) -> set[Path]:
+    files = [Path("/etc/resolv.conf"), *(Path.home() / name for name in CHOSEN_VERSIONS)]
+    files += [Path(file) for name in CERTIFICATES if (file := job.environment.get(name))]
+    programs = _installs_of(Path(command[0]), job.environment.get("PATH", ""), homes)
+    return programs.union(*map(_way_to, files))
+
+
+def _installs_of(program: Path, search_path: str, homes: set[Path]) -> set[Path]:
     """The program's files, and those of every program on the search path."""
     needed: set[Path] = set()
     searched: set[Path] = set()
 
     def add_program(file: Path) -> None:
         if os.access(file, os.X_OK) and file.is_file():
-            needed.update(way_to(file))
+            needed.update(_way_to(file))
             real = file.resolve()
             # An npm package needs the packages that were installed with it.
             needed.update(folder for folder in real.parents if folder.name == "node_modules")
-            needed.update(way_to(real.parent / "node_modules"))  # For a script that starts one.
+            needed.update(_way_to(real.parent / "node_modules"))  # For a script that starts one.
             if real.parent.name in PROGRAM_FOLDERS:
                 add_folder(real.parent)
 
     def add_folder(folder: Path) -> None:
-        needed.update(way_to(folder))
+        needed.update(_way_to(folder))
         if (real := folder.resolve()) in searched:
             return
         searched.add(real)
         if real.name in PROGRAM_FOLDERS and real.parent not in homes:
-            needed.update(step for name in BESIDE_PROGRAMS for step in way_to(real.parent / name))
+            needed.update(step for name in BESIDE_PROGRAMS for step in _way_to(real.parent / name))
         with suppress(OSError), os.scandir(real) as entries:
             for link in filter(os.DirEntry.is_symlink, entries):
                 add_program(Path(link))
@@ -178,19 +173,19 @@ def installs_of(program: Path, search_path: str, homes: set[Path]) -> set[Path]:
     return needed
 
 
-def way_to(path: Path) -> set[Path]:
-    """The links that lead to it, and where it really is. Nothing if it is not there."""
-    return {*links_to(path), path.resolve()} if os.access(path, os.F_OK) else set()
-
-
-def links_to(path: Path) -> Iterator[Path]:
-    for step in filter(Path.is_symlink, [path, *path.parents]):
-        yield (link := step.parent.resolve() / step.name)
-        yield from links_to(link.parent / link.readlink())
-
-
 def _interpreter_of(program: Path) -> Path:
     with suppress(OSError, IndexError), program.open("rb") as file:
         if program.is_absolute() and file.read(2) == b"#!":
             return Path(os.fsdecode(file.readline(4096).split()[0]))
     return program
+
+
+def _way_to(path: Path) -> set[Path]:
+    """The links that lead to it, and where it really is. Nothing if it is not there."""
+    return {*_links_to(path), path.resolve()} if os.access(path, os.F_OK) else set()
+
+
+def _links_to(path: Path) -> Iterator[Path]:
+    for step in filter(Path.is_symlink, [path, *path.parents]):
+        yield (link := step.parent.resolve() / step.name)
+        yield from _links_to(link.parent / link.readlink())

@@ -1,4 +1,4 @@
-"""A run's line to the server. The run goes on while the server cannot be reached."""
+"""A run's connection to the server. The run goes on while the server cannot be reached."""
 
 import threading
 import time
@@ -20,7 +20,7 @@ PATIENCE_SECONDS = 30 * 60
 
 
 class Link:
-    """Heartbeats while it is entered, carrying the run's output."""
+    """Inside its `with` block, it sends heartbeats, which carry the run's output."""
 
     def __init__(self, api: Api, launch: dict[str, Any], show: Callable[[Line], None]) -> None:
         self.api, self.show = api, show

@@ -10,24 +10,18 @@ from typing import Any
 import click
 
 from agentsettings.client.api import Api, Refused, Unreachable
+from governor.protocol.arguments import describe_plan, naming_profile
 from governor.protocol.outcomes import Failure, Outcome
+from governor.protocol.plan import Plan
 from governor.runner import terminal
 from governor.runner.attempts import find_program
 from governor.runner.checkout import checkout_around, matched_globs, read_overlay, with_overlay
 from governor.runner.git import changes_in
 from governor.runner.link import Link
-from governor.runner.process import on_signals
+from governor.runner.process import stopping_on
 from governor.runner.work import work_in
 
 EXIT_CODES = {"succeeded": 0, "needs_review": 0, "cancelled": 130}
-
-
-def print_plan(request: dict[str, Any], *, as_json: bool) -> None:
-    api = Api()
-    plan = _ask(api, "/runs/plan", request)
-    if files := read_overlay(checkout_around(Path.cwd()), plan["profile"]):
-        plan = api.post("/runs/plan", json=request | {"checkout_overlay": files})
-    click.echo(json.dumps(plan, indent=2) if as_json else terminal.describe(plan))
 
 
 def run(request: dict[str, Any]) -> int:
@@ -35,7 +29,7 @@ def run(request: dict[str, Any]) -> int:
     try:
         find_program(request["agent"], os.environ)
     except click.ClickException:
-        _ask(api, "/runs/plan", request)  # What is wrong with the request matters more.
+        _ask(api, "/runs/plan", request)  # If the request is wrong too, say that first.
         raise
     return _execute(api, _ask(api, "/runs", request))
 
@@ -47,7 +41,16 @@ def resume(run_id: int, prompt: str | None, action: int | None) -> int:
     return _execute(api, api.post(f"/runs/{run_id}/resume", json=request))
 
 
+def print_plan(request: dict[str, Any], *, as_json: bool) -> None:
+    api = Api()
+    plan: Plan = _ask(api, "/runs/plan", request)
+    if files := read_overlay(checkout_around(Path.cwd()), plan["profile"]):
+        plan = api.post("/runs/plan", json=request | {"checkout_overlay": files})
+    click.echo(json.dumps(plan, indent=2) if as_json else describe_plan(plan))
+
+
 def _ask(api: Api, path: str, request: dict[str, Any]) -> Any:
+    """Posts the request. If its --profile is refused, suggests a profile with a similar name."""
     try:
         return api.post(path, json=request)
     except Refused as refusal:
@@ -55,7 +58,7 @@ def _ask(api: Api, path: str, request: dict[str, Any]) -> Any:
             raise
         profiles = api.get("/profiles", params={"limit": 500})["items"]
         enabled = [profile["slug"] for profile in profiles if profile["enabled"]]
-        message = terminal.naming_profile(refusal.message, request["profile"], enabled)
+        message = naming_profile(refusal.message, request["profile"], enabled)
         raise Refused(refusal.status, message) from None
 
 
@@ -64,24 +67,20 @@ def _execute(api: Api, launch: dict[str, Any]) -> int:
         terminal.announce(launch, api.url + launch["page"])
         terminal.conclude(api.get(f"/runs/{launch['id']}"))
         return 1
-    with Link(api, launch, terminal.show) as link:
-
-        def interrupt() -> None:
-            if link.stopped.is_set():
-                raise KeyboardInterrupt
-            link.stopped.set()
-
-        with on_signals(interrupt, signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            # However it goes, the server is told, or it would take the run for a live one.
-            try:
-                outcome = _work(launch, link)
-            except Unreachable:
-                raise
-            except click.Abort:
-                outcome = Outcome("cancelled", reason="Interrupted.")
-            except Exception as error:
-                outcome = Outcome("failed", Failure.LAUNCH, f"The launcher failed: {error}")
-            ended = link.finish(outcome)
+    with (
+        Link(api, launch, terminal.show) as link,
+        stopping_on(link.stopped, signal.SIGINT, signal.SIGTERM, signal.SIGHUP),
+    ):
+        # Every ending is reported, or the server would take the run for a live one.
+        try:
+            outcome = _work(launch, link)
+        except Unreachable:
+            raise
+        except click.Abort:
+            outcome = Outcome("cancelled", reason="Interrupted.")
+        except Exception as error:
+            outcome = Outcome("failed", Failure.LAUNCH, f"The launcher failed: {error}")
+        ended = link.finish(outcome)
     terminal.conclude(ended)
     return EXIT_CODES.get(ended["status"], 1)
 

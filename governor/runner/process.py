@@ -1,4 +1,4 @@
-"""Running an agent's CLI to its end, and making sure that it has one."""
+"""Running an agent's CLI until it exits, and stopping it when the run must end."""
 
 import os
 import signal
@@ -6,8 +6,8 @@ import subprocess
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from typing import Any
+from contextlib import AbstractContextManager, contextmanager, suppress
+from typing import IO, Any
 
 from agentsettings.common.processes import tethered
 from governor.runner.agents.base import Invocation, Job, events_in
@@ -16,10 +16,6 @@ GRACE_SECONDS = 5
 STDERR_TAIL_BYTES = 4_000
 
 ShouldStop = Callable[[], bool]
-
-
-def without_our_settings() -> dict[str, str]:
-    return {k: v for k, v in os.environ.items() if not k.startswith("AGENTSETTINGS_")}
 
 
 def run_headless(
@@ -45,8 +41,7 @@ def run_headless(
         with process, _watched(process, should_stop, os.killpg):
             for event in events_in(process.stdout):
                 on_event(event)
-        stderr.seek(max(0, stderr.seek(0, os.SEEK_END) - STDERR_TAIL_BYTES))
-        return process.returncode, stderr.read().decode(errors="replace").strip()
+        return process.returncode, tail_of(stderr, STDERR_TAIL_BYTES)
 
 
 def run_interactive(
@@ -60,6 +55,26 @@ def run_interactive(
         )
         with _watched(process, should_stop, os.kill):
             return process.wait()
+
+
+def without_our_settings() -> dict[str, str]:
+    return {k: v for k, v in os.environ.items() if not k.startswith("AGENTSETTINGS_")}
+
+
+def tail_of(log: IO[bytes], size: int) -> str:
+    log.seek(max(0, log.seek(0, os.SEEK_END) - size))
+    return log.read().decode(errors="replace").strip()
+
+
+def stopping_on(stop: threading.Event, *numbers: signal.Signals) -> AbstractContextManager[None]:
+    """The first of these signals sets `stop`. A second one interrupts at once."""
+
+    def handle() -> None:
+        if stop.is_set():
+            raise KeyboardInterrupt
+        stop.set()
+
+    return on_signals(handle, *numbers)
 
 
 @contextmanager
@@ -76,6 +91,7 @@ def on_signals(handle: Callable[[], None], *numbers: signal.Signals) -> Iterator
 def _watched(
     process: subprocess.Popen[bytes], should_stop: ShouldStop, kill: Callable[[int, int], None]
 ) -> Iterator[None]:
+    """Sends ever harder signals once the process should stop, or once the block raises."""
     abandoned = threading.Event()
 
     def has_ended(seconds: float) -> bool:

@@ -2,18 +2,16 @@
 
 import sys
 import textwrap
-from collections.abc import Iterable
-from difflib import get_close_matches
 from typing import Any
 
 import click
 
 from agentsettings.common.characters import dollars, printable
 from governor.protocol.outcomes import Line
+from governor.protocol.plan import Plan
 
 MARKS = {"message": ("●", None), "tool": ("→", "cyan"), "notice": ("!", "yellow")}
 COLORS = {"succeeded": "green", "failed": "red", "blocked": "red"}
-SETTINGS = ["agent", "model", "effort", "max_turns", "execution_mode", "autonomy"]
 
 
 def show(line: Line) -> None:
@@ -23,7 +21,7 @@ def show(line: Line) -> None:
 
 
 def announce(launch: dict[str, Any], page: str) -> None:
-    plan = launch["plan"]
+    plan: Plan = launch["plan"]
     facts = [plan["profile"] or "no profile", plan["agent"], plan["model"] or "its default model"]
     title = click.style(f"Run {launch['id']}", bold=True)
     click.echo(f"{title} · {' · '.join(facts)} · {len(plan['tools'])} tools · {page}", err=True)
@@ -48,26 +46,3 @@ def conclude(run: dict[str, Any]) -> None:
     for action in run["actions"]:
         if action["command"]:
             click.echo(f"{printable(action['label'])}: {action['command']}", err=True)
-
-
-def naming_profile(refusal: str, slug: str, enabled: Iterable[str]) -> str:
-    """The server's refusal of a --profile is one fixed sentence, which does not name it."""
-    guesses = get_close_matches(slug[:100].lower(), list(enabled), n=1)
-    hint = f" Did you mean “{guesses[0]}”?" if guesses else ""
-    return printable(f"{refusal}: no enabled profile is called “{slug[:100]}”.{hint}")
-
-
-def describe(plan: dict[str, Any]) -> str:
-    origins = plan["origins"]
-    rows = {
-        "profile": plan["profile"] or "none",
-        **{name: f"{plan[name] or 'not set'} ({origins[name]})" for name in SETTINGS},
-        "overlays": ", ".join(plan["overlays"]) or "none",
-        "why this model": plan["model_reason"],
-        "native tools": ", ".join(plan["native_tools"]) or "none",
-        "tools": f"{', '.join(plan['tools'])} ({origins['tools']})",
-        "skills": ", ".join(plan["skills"]) or "none",
-    }
-    lines = [f"{name.replace('_', ' '):<16}{value}" for name, value in rows.items()]
-    lines += [f"{'warning':<16}{warning}" for warning in plan["warnings"]]
-    return printable("\n".join([*lines, "", plan["system_prompt"]]).strip())

@@ -2,6 +2,7 @@
 
 import hashlib
 import shutil
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -14,20 +15,38 @@ from platformdirs import user_state_path
 from agentsettings.common.home import data_directory
 from governor.protocol.outcomes import Line, Outcome
 from governor.runner.agents.base import GATEWAY, TOKEN_VARIABLE, Job
+from governor.runner.attempts import attempt_until_done, interrupted
 from governor.runner.checkout import checkout_around, with_overlay
 from governor.runner.children import hosting_children
-from governor.runner.directories import KEEP_SECONDS, is_older
-from governor.runner.isolation import Sandbox, with_own_state
+from governor.runner.isolation import Sandbox
 from governor.runner.link import Link
 from governor.runner.process import without_our_settings
 from governor.runner.relay import relay_for
-from governor.runner.screenshots import attempt_between_captures
+from profiles.visual_checks import visual_checks_in
+
+KEEP_SCRATCH_SECONDS = 30 * 24 * 60 * 60
+
+
+def work_in(
+    directory: Path, sandbox: Sandbox | None, launch: dict[str, Any], link: Link
+) -> Outcome:
+    with (
+        _job_for(launch, link, directory, sandbox) as job,
+        hosting_children(launch, link, partial(_work_as_child, directory, sandbox)),
+    ):
+        if job.conversation and not any(job.scratch.iterdir()):
+            link.say(Line("notice", "The conversation is on another machine, so it starts anew."))
+            job = replace(job, conversation=None)
+        if visual_checks_in(job.plan["post_flight_checks"]):
+            return _attempt_between_screenshots(job, link, sandbox)
+        return attempt_until_done(job, link, sandbox)
 
 
 @contextmanager
-def job_for(
-    launch: dict[str, Any], link: Link, directory: Path, sandbox: Sandbox | None = None
+def _job_for(
+    launch: dict[str, Any], link: Link, directory: Path, sandbox: Sandbox | None
 ) -> Iterator[Job]:
+    """What the adapter is given. The servers beside the agent run until the block ends."""
     job = Job(
         plan=launch["plan"],
         prompt=launch["prompt"],
@@ -47,11 +66,11 @@ def job_for(
 
 
 def _scratch(url: str, thread: int) -> Path:
-    """Not in the data directory, which the agent is denied."""
+    """Shared by a run's follow-ups. It is outside our data directory, which agents may not read."""
     root = user_state_path("agentsettings-runs")
     root.mkdir(mode=0o700, parents=True, exist_ok=True)
     for old in root.iterdir():
-        if is_older(old, KEEP_SECONDS):
+        if time.time() - old.stat().st_mtime >= KEEP_SCRATCH_SECONDS:
             shutil.rmtree(old, ignore_errors=True)
     scratch = root / f"{hashlib.sha256(url.encode()).hexdigest()[:8]}-{thread}"
     scratch.mkdir(exist_ok=True)
@@ -59,24 +78,20 @@ def _scratch(url: str, thread: int) -> Path:
     return scratch
 
 
-def work_in(
-    directory: Path, sandbox: Sandbox | None, launch: dict[str, Any], link: Link
-) -> Outcome:
-    with (
-        job_for(launch, link, directory, sandbox) as job,
-        hosting_children(launch, link, partial(_work_as_child, directory, sandbox)),
-    ):
-        if job.conversation and not any(job.scratch.iterdir()):
-            link.say(Line("notice", "The conversation is on another machine, so it starts anew."))
-            job = replace(job, conversation=None)
-        if sandbox:
-            job = with_own_state(job)
-        return attempt_between_captures(job, link, sandbox)
-
-
 def _work_as_child(
     directory: Path, sandbox: Sandbox | None, launch: dict[str, Any], link: Link
 ) -> Outcome:
-    """It shares its parent's checkout, where its own profile may have an overlay."""
+    """A delegated run works in its parent's checkout, which may hold an overlay for it too."""
     launch = with_overlay(launch, checkout_around(directory), link.post)
     return work_in(directory, sandbox, launch, link)
+
+
+def _attempt_between_screenshots(job: Job, link: Link, sandbox: Sandbox | None) -> Outcome:
+    from governor.runner.screenshots import take_screenshots  # Few runs need it.
+
+    take_screenshots("before", job, link, sandbox)
+    outcome = attempt_until_done(job, link, sandbox)
+    if outcome.status != "succeeded":
+        return outcome
+    take_screenshots("after", job, link, sandbox)
+    return interrupted(outcome) if link.stopped.is_set() else outcome

@@ -13,17 +13,25 @@ from django.core.exceptions import ValidationError
 from agentsettings.common.errors import Forbidden
 from agentsettings.common.validation import require_storable
 from agentsettings.workspaces.access import Actor
-from governor.runner import commands
-from governor.runner.terminal import describe, naming_profile
+from governor.protocol.arguments import AGENTS, RUN_PARAMETERS, describe_plan, naming_profile
 from governor.runs.api.schemas import RunIn
-from governor.runs.lifecycle.launching import MAX_PROMPT_LENGTH, plan_without_launching, run_launch
-from governor.runs.models import Run, Source, Status
+from governor.runs.lifecycle.launching import (
+    MAX_PROMPT_LENGTH,
+    announcement,
+    plan_without_launching,
+    run_launch,
+)
+from governor.runs.models import Run, Source
 from governor.runs.planning.plans import Task
 from profiles.selectors import ProfileUnavailable
 
+RUN = click.Command("run", params=RUN_PARAMETERS)
+HELP = {"help", "-h", "--help"}
+NO_PROMPT = 'A queued run needs a prompt: add -p "what to do".'
 UNCLOSED = "A quote is not closed. Put the prompt between a matching pair."
 
-# Matching whole quotations is what leaves the punctuation inside a prompt as it was typed.
+# Phones and chat apps turn quotes and dashes into typographic ones, which `split_line` undoes.
+# Each quotation is matched whole, so that the punctuation inside a prompt stays as it was typed.
 TYPOGRAPHY = re.compile(
     r"""
       (?P<plain> \\. | '[^']*' | "(?:\\.|[^"\\])*" )
@@ -37,8 +45,33 @@ TYPOGRAPHY = re.compile(
 )
 REPLACEMENTS = {"long_option": "--", "short_option": "-", "space": " "}
 
-HELP = {"help", "-h", "--help"}
-NO_PROMPT = 'A queued run needs a prompt: add -p "what to do".'
+
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    run: Run | None = None
+
+
+def line_execute(actor: Actor, line: str, source: Source) -> Reply:
+    if (options := _parse(line)) is None:
+        return Reply(_usage())
+    dry_run, as_json = options.pop("dry_run"), options.pop("as_json")
+    if options["prompt"] == "-":
+        raise ValidationError("There is no standard input here. Put the prompt after -p.")
+    if not dry_run and not (options["prompt"] or "").strip():
+        raise ValidationError(NO_PROMPT)
+    launch = {**_launch_of(options, is_preview=dry_run), "source": source, "queue": True}
+    try:
+        if dry_run:
+            plan = plan_without_launching(actor, **launch)
+            return Reply(json.dumps(plan, indent=2) if as_json else describe_plan(plan))
+        run = run_launch(actor, **launch).run
+    except ProfileUnavailable as refusal:
+        if not options["profile"]:
+            raise
+        slugs = actor.workspace.profiles.filter(enabled=True).values_list("slug", flat=True)
+        raise Forbidden(naming_profile(str(refusal), options["profile"], slugs)) from None
+    return Reply(announcement(run), run)
 
 
 def split_line(line: str) -> list[str]:
@@ -59,56 +92,6 @@ def _as_in_a_shell(found: re.Match[str]) -> str:
     return REPLACEMENTS[str(found.lastgroup)]
 
 
-@dataclass(frozen=True)
-class Reply:
-    text: str
-    run: Run | None = None
-
-
-def line_execute(actor: Actor, line: str, source: Source) -> Reply:
-    if (options := _parse(line)) is None:
-        return Reply(usage())
-    dry_run, as_json = options.pop("dry_run"), options.pop("as_json")
-    if options["prompt"] == "-":
-        raise ValidationError("There is no standard input here. Put the prompt after -p.")
-    if not dry_run and not (options["prompt"] or "").strip():
-        raise ValidationError(NO_PROMPT)
-    launch = {**_launch_of(options, is_preview=dry_run), "source": source, "queue": True}
-    try:
-        if dry_run:
-            plan = plan_without_launching(actor, **launch)
-            return Reply(json.dumps(plan, indent=2) if as_json else click.unstyle(describe(plan)))
-        run = run_launch(actor, **launch).run
-    except ProfileUnavailable as refusal:
-        if not options["profile"]:
-            raise
-        slugs = actor.workspace.profiles.filter(enabled=True).values_list("slug", flat=True)
-        raise Forbidden(naming_profile(str(refusal), options["profile"], slugs)) from None
-    return Reply(announcement(run), run)
-
-
-def announcement(run: Run) -> str:
-    if run.status == Status.BLOCKED:
-        return f"Run {run.pk} was blocked. {run.status_reason}"
-    under = f"“{run.profile}”" if run.profile else "no profile"
-    return " ".join([f"Run {run.pk} queued under {under}.", *run.plan["warnings"]])
-
-
-def usage() -> str:
-    context, page = _context(), click.HelpFormatter(width=80)
-    commands.run.format_usage(context, page)
-    page.write_paragraph()
-    page.write_text(f"Queue a run. AGENT is one of {', '.join(commands.AGENTS)}.")
-    page.write_text("Here -p is required, and there is no standard input.")
-    commands.run.format_options(context, page)
-    return page.getvalue().rstrip()
-
-
-def _context() -> click.Context:
-    # Click's own help option would print to the server's output.
-    return click.Context(commands.run, info_name="run", help_option_names=[])
-
-
 def _parse(line: str) -> dict[str, Any] | None:
     """The options, or None if the line asks for help."""
     require_storable(line)
@@ -123,7 +106,7 @@ def _parse(line: str) -> dict[str, Any] | None:
         raise ValidationError(f"There is no command “{words[0]}” here. Try run, or help.")
     context = _context()
     try:
-        commands.run.parse_args(context, words[1:])
+        RUN.parse_args(context, words[1:])
     except click.UsageError as error:
         if isinstance(error, click.NoSuchOption) and error.option_name in HELP:
             return None
@@ -131,8 +114,23 @@ def _parse(line: str) -> dict[str, Any] | None:
     return context.params
 
 
+def _usage() -> str:
+    context, page = _context(), click.HelpFormatter(width=80)
+    RUN.format_usage(context, page)
+    page.write_paragraph()
+    page.write_text(f"Queue a run. AGENT is one of {', '.join(AGENTS)}.")
+    page.write_text("Here -p is required, and there is no standard input.")
+    RUN.format_options(context, page)
+    return page.getvalue().rstrip()
+
+
+def _context() -> click.Context:
+    # Click's own help option would print to the server's output.
+    return click.Context(RUN, info_name="run", help_option_names=[])
+
+
 def _launch_of(options: dict[str, Any], *, is_preview: bool) -> dict[str, Any]:
-    """Held to the same limits as the request that the command would send."""
+    """Checks the options against the API's schema, so that both have the same limits."""
     try:
         body = RunIn(**options)
     except pydantic.ValidationError as error:

@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
+from capabilities.agents import Agent
 from governor.protocol.limits import effort_of
-from profiles.catalog import BUILT_IN
 from tests.support.agents import MODELS
 from tests.support.models import call, say
 from tests.support.terminal import on_a_terminal
@@ -164,7 +164,7 @@ def test_codex_has_no_sub_agents_and_no_effort_that_its_model_lacks(developer, m
         [installed("codex"), "debug", "models", "--bundled"], env=developer.environment
     )
     models = {each["slug"]: each for each in json.loads(listing)["models"]}
-    for name in BUILT_IN["codex"]:
+    for name in Agent.CODEX.traits.models:
         efforts = [level["effort"] for level in models[name]["supported_reasoning_levels"]]
         top = "max" if "max" in efforts else efforts[-1]
         assert effort_of({"agent": "codex", "model": name, "effort": "max"}) == top

@@ -1,4 +1,4 @@
-"""What an adapter is given, and what it gives back. It starts no process."""
+"""What an adapter is given and gives back, and the helpers that adapters share."""
 
 import json
 import os
@@ -14,6 +14,7 @@ import click
 import json5
 
 from governor.protocol.outcomes import Line, Outcome
+from governor.protocol.plan import Plan
 from governor.runner.checkout import checkout_around
 
 TOKEN_VARIABLE = "AGENTSETTINGS_RUN_TOKEN"
@@ -24,7 +25,7 @@ CALL_TIMEOUT_SECONDS = 24 * 60 * 60
 
 @dataclass(frozen=True)
 class Job:
-    plan: Mapping[str, Any]
+    plan: Plan
     prompt: str
     interactive: bool
     directory: Path
@@ -34,7 +35,7 @@ class Job:
     servers: Mapping[str, str]
     """The URL of each MCP server by name, `GATEWAY` among them. All take the run's token."""
     environment: Mapping[str, str]
-    """The user's, less our own settings, plus the run's token in `TOKEN_VARIABLE`."""
+    """The user's variables without our own settings, plus the run's token in `TOKEN_VARIABLE`."""
     hidden: tuple[Path, ...] = ()
     """Folders to deny the agent, where its CLI can."""
     conversation: str | None = None
@@ -73,7 +74,7 @@ class Invocation:
 
 
 class Adapter(ABC):
-    """One attempt at a job with one CLI."""
+    """One attempt at a job with one CLI. It says how to start the CLI, but starts nothing."""
 
     program: ClassVar[str]
     package: ClassVar[str]
@@ -82,6 +83,11 @@ class Adapter(ABC):
     def __init__(self, job: Job) -> None:
         self.job = job
         self.conversation = job.conversation
+
+    @classmethod
+    def in_sandbox(cls, job: Job) -> Job:
+        """The sandbox hides the user's home, so a CLI that writes there needs another place."""
+        return job
 
     def out_of_quota(self) -> bool:
         """Asked while the CLI runs, to stop one that would otherwise keep retrying."""
@@ -97,24 +103,15 @@ class Adapter(ABC):
 
     @abstractmethod
     def outcome(self, exit_code: int, stderr: str) -> Outcome:
-        """An exit code of 0 is no proof of success."""
-
-
-def settings_in(file: Path) -> dict[str, Any]:
-    """A CLI's JSON settings, which may have comments. A file that is not there has none."""
-    try:
-        text = file.read_text("utf-8-sig") if file.is_file() else ""
-        return dict(json5.loads(text)) if text.strip() else {}
-    except (ValueError, TypeError, RecursionError) as error:
-        raise click.ClickException(f"Cannot read {file}: {error}") from None
-
-
-def tool_line(name: str, arguments: Any) -> Line:
-    return Line("tool", f"{name} {json.dumps(arguments, ensure_ascii=False)}")
+        """How the attempt ended. A CLI may exit with 0 even though it failed."""
 
 
 class Transcripts:
-    """Made before the CLI starts, so that a resumed conversation is not counted again."""
+    """The files in which a CLI records its conversations, and so the tokens that it used.
+
+    Make this before the CLI starts, so that a resumed conversation is not counted again.
+    The agent can write to these files too, so nothing in them is sure to have its usual shape.
+    """
 
     def __init__(self, folder: Path, *patterns: str) -> None:
         self.folder, self.patterns = folder, patterns
@@ -131,6 +128,28 @@ class Transcripts:
         return sorted(filter(os.path.isfile, found))
 
 
+def settings_in(file: Path) -> dict[str, Any]:
+    """A CLI's JSON settings, which may have comments. A file that is not there has none."""
+    try:
+        text = file.read_text("utf-8-sig") if file.is_file() else ""
+        return dict(json5.loads(text)) if text.strip() else {}
+    except (ValueError, TypeError, RecursionError) as error:
+        raise click.ClickException(f"Cannot read {file}: {error}") from None
+
+
+def link_login(theirs: Path, ours: Path, names: Iterable[str]) -> None:
+    """Links the user's login files into our folder, so that no copy of them is made."""
+    ours.mkdir(mode=0o700, parents=True, exist_ok=True)
+    for name in names:
+        if (theirs / name).exists():
+            (ours / name).unlink(missing_ok=True)
+            (ours / name).symlink_to(theirs.absolute() / name)
+
+
+def tool_line(name: str, arguments: Any) -> Line:
+    return Line("tool", f"{name} {json.dumps(arguments, ensure_ascii=False)}")
+
+
 def events_in(stream: IO[bytes] | None) -> Iterator[dict[str, Any]]:
     for line in stream or ():
         with suppress(ValueError, RecursionError):
@@ -139,6 +158,7 @@ def events_in(stream: IO[bytes] | None) -> Iterator[dict[str, Any]]:
 
 
 def model_in(name: object) -> str:
+    """A model's name from a transcript, or "" if it does not look like one."""
     return name if isinstance(name, str) and re.fullmatch(r"[!-~]{1,200}", name) else ""
 
 

@@ -1,4 +1,7 @@
-"""Claude Code. It keeps the user's own config folder, and with it their login."""
+"""Claude Code. It keeps the user's own config folder, and with it their login.
+
+What holds it to the plan is a settings file of ours, which outranks the user's and the checkout's.
+"""
 
 import json
 import re
@@ -22,6 +25,7 @@ from governor.runner.agents.base import (
     Job,
     Transcripts,
     count,
+    link_login,
     model_in,
     settings_in,
     tool_line,
@@ -33,7 +37,6 @@ PLANNING_TOOLS = ["Agent", "TaskCreate", "TaskGet", "TaskList", "TaskStop", "Tas
 QUOTA_ERRORS = {"rate_limit", "billing_error"}
 # Left to itself, Claude Code retries a rate limit for minutes.
 RETRIES_BEFORE_FALLBACK = 3
-
 NATIVE_TOOLS = {
     "read": ["Read", "Glob", "Grep"],
     "edit": ["Edit", "Write", "NotebookEdit"],
@@ -55,24 +58,28 @@ class Claude(Adapter):
     def __init__(self, job: Job) -> None:
         super().__init__(job)
         self.conversation = job.conversation or str(uuid4())
-        config = Path(job.environment.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
-        self.config = config.absolute()
+        self.config = _config_folder(job)
         own, sub_agents = f"*/{self.conversation}.jsonl", f"*/{self.conversation}/**/*.jsonl"
-        self.transcripts = Transcripts(config / "projects", own, sub_agents)
+        self.transcripts = Transcripts(self.config / "projects", own, sub_agents)
         self.results: list[dict[str, Any]] = []
         self.api_error: str | None = None
         self._gave_up = False
+
+    @classmethod
+    def in_sandbox(cls, job: Job) -> Job:
+        link_login(_config_folder(job), ours := job.scratch / "claude", [".credentials.json"])
+        return replace(job, environment={**job.environment, "CLAUDE_CONFIG_DIR": str(ours)})
 
     def out_of_quota(self) -> bool:
         return self._gave_up
 
     def prepare(self) -> Invocation:
         job, plan = self.job, self.job.plan
-        require_no_managed_override(self.config)
-        settings = settings_for(job, self.config)
+        _require_no_managed_override(self.config)
+        settings = _settings_for(job, self.config)
         tools = [t for name in plan["native_tools"] for t in NATIVE_TOOLS[name]]
         tools += PLANNING_TOOLS + ["Workflow"] * (plan["execution_mode"] == "workflow")
-        options = {
+        options: dict[str, object] = {
             "--resume" if job.conversation else "--session-id": self.conversation,
             "--model": plan["model"],
             "--effort": effort_of(plan),
@@ -85,10 +92,10 @@ class Claude(Adapter):
             "--permission-mode": "manual",
         }
         flags, variables = ["--strict-mcp-config"], {}
-        if not loads_checkout(job):
+        if not _loads_checkout(job):
             options["--setting-sources"] = "user"
             if job.loads("project"):
-                notes = project_instructions(job)
+                notes = _project_instructions(job)
                 options["--add-dir"] = self._file("project/CLAUDE.md", notes).parent
                 variables["CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD"] = "1"
         if not job.interactive:
@@ -99,7 +106,7 @@ class Claude(Adapter):
             else:
                 options["--permission-mode"] = "dontAsk"
         given = [f"{name}={value}" for name, value in options.items() if value]
-        # Without the mark, @path in a prompt would attach any file, and /name run a command.
+        # Without client_composed, @path in a prompt would attach any file, and /name run a command.
         message = {"role": "user", "content": job.prompt}
         prompt = {"type": "user", "message": message, "client_composed": True}
         return Invocation([*flags, *given], variables, json.dumps(prompt) + "\n")
@@ -196,48 +203,11 @@ class Claude(Adapter):
         return path
 
 
-def loads_checkout(job: Job) -> bool:
-    """Its settings can run commands. Only an interactive Claude Code asks before loading them."""
-    return job.interactive or job.trusts_checkout
+def _config_folder(job: Job) -> Path:
+    return Path(job.environment.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude").absolute()
 
 
-def settings_for(job: Job, config: Path) -> dict[str, Any]:
-    """`config` is the user's own config folder."""
-    settings = {
-        "permissions": _permissions(job),
-        "env": _variables(job),
-        "ultracode": job.plan["execution_mode"] == "workflow",
-        "claudeMdExcludes": _excluded_instructions(job, config),
-    }
-    sandbox = {} if loads_checkout(job) else _checkouts_sandbox(job)
-    if job.plan["native_tools_that_ask"]:
-        # Either would answer in a person's place.
-        settings["disableAllHooks"], sandbox["autoAllowBashIfSandboxed"] = True, False
-    return settings | ({"sandbox": sandbox} if sandbox else {})
-
-
-def project_instructions(job: Job) -> str:
-    """Stands in for the project's CLAUDE.md, which Claude Code leaves out with its settings."""
-    parts = []
-    for file in _instruction_files(job):
-        # Headless, it imports nothing from above its directory. An import's path ends at a "#".
-        if file.is_relative_to(job.directory) and "#" not in str(file):
-            parts.append("@" + str(file).replace(" ", "\\ "))
-        elif file.resolve().is_relative_to(job.checkout[0].resolve()):
-            parts += _with_imports(file, job.directory.resolve(), seen=set())
-    return "\n\n".join([*parts, "Where a subfolder has a CLAUDE.md, read it before working there."])
-
-
-def _with_imports(file: Path, inside: Path, seen: set[Path]) -> Iterator[str]:
-    seen.add(file.resolve())
-    yield (text := file.read_text("utf-8-sig", errors="replace"))
-    for name in IMPORT.findall(text):
-        other = (file.parent / name).resolve()
-        if other not in seen and other.is_relative_to(inside) and other.is_file():
-            yield from _with_imports(other, inside, seen)
-
-
-def require_no_managed_override(config: Path) -> None:
+def _require_no_managed_override(config: Path) -> None:
     """An organisation's own policy can make Claude Code discard what we give it."""
     if (servers := MANAGED / "managed-mcp.json").exists():
         raise click.ClickException(
@@ -254,6 +224,26 @@ def require_no_managed_override(config: Path) -> None:
                 f"{file} sets allowManagedPermissionRulesOnly, so Claude Code would ignore this "
                 "profile's permissions. Ask its administrator to lift that, or use another agent."
             )
+
+
+def _loads_checkout(job: Job) -> bool:
+    """A checkout's settings can run commands, and only an interactive Claude Code asks first."""
+    return job.interactive or job.trusts_checkout
+
+
+def _settings_for(job: Job, config: Path) -> dict[str, Any]:
+    """`config` is the user's own config folder."""
+    settings = {
+        "permissions": _permissions(job),
+        "env": _variables(job),
+        "ultracode": job.plan["execution_mode"] == "workflow",
+        "claudeMdExcludes": _excluded_instructions(job, config),
+    }
+    sandbox = {} if _loads_checkout(job) else _checkouts_sandbox(job)
+    if job.plan["native_tools_that_ask"]:
+        # A hook, or Claude Code's own sandbox, could approve a call in a person's place.
+        settings["disableAllHooks"], sandbox["autoAllowBashIfSandboxed"] = True, False
+    return settings | ({"sandbox": sandbox} if sandbox else {})
 
 
 def _permissions(job: Job) -> dict[str, list[str]]:
@@ -274,10 +264,33 @@ def _permissions(job: Job) -> dict[str, list[str]]:
             rules["allow"] += {"read": [], "edit": ["Edit(./**)"]}.get(name, tools)
     if "Edit(./**)" not in rules["allow"]:
         rules["deny"].append("Agent(isolation:*)")  # It would add a worktree to the repository.
-    if not loads_checkout(job):
+    if not _loads_checkout(job):
         for effect, rule in _checkouts_restrictions(job):
             rules[effect].append(rule)
     return rules
+
+
+def _variables(job: Job) -> dict[str, str]:
+    """These go in our settings, because the user's `env` setting outranks the environment."""
+    plan = job.plan
+    # The profile's memory policy says what a run remembers.
+    variables = {"CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1"}
+    if effort := effort_of(plan):
+        variables["CLAUDE_CODE_EFFORT_LEVEL"] = effort  # It outranks --effort.
+    if plan["model"] and plan["origins"]["model"] == "profile (fixed)":
+        variables["CLAUDE_CODE_SUBAGENT_MODEL"] = plan["model"]
+        variables["CLAUDE_CODE_SUBAGENT_MODEL_FORCE"] = "1"
+    return variables
+
+
+def _excluded_instructions(job: Job, config: Path) -> list[str]:
+    """Named one by one, since leaving out a whole source of settings drops its deny rules too."""
+    folders = [] if job.loads("global") else [_as_glob(config)]
+    if not job.loads("project"):
+        above = [path for folder in job.directory.parents for path in (folder, folder / ".claude")]
+        folders += [_as_glob(folder) for folder in above if folder != config]
+        folders += [f"{_as_glob(job.directory)}/**"]
+    return [f"{folder}/{name}" for folder in folders for name in INSTRUCTION_FILES]
 
 
 def _checkouts_restrictions(job: Job) -> Iterator[tuple[str, str]]:
@@ -293,7 +306,7 @@ def _checkouts_restrictions(job: Job) -> Iterator[tuple[str, str]]:
 
 
 def _checkouts_sandbox(job: Job) -> dict[str, Any]:
-    """It may also switch on Claude Code's sandbox and tighten it, but open nothing in it."""
+    """An untrusted checkout may switch on and tighten Claude Code's sandbox, never loosen it."""
     sandbox: dict[str, Any] = {}
     for folder, settings in _checkouts_settings(job):
         theirs = settings.get("sandbox", {})
@@ -313,17 +326,16 @@ def _checkouts_settings(job: Job) -> Iterator[tuple[Path, dict[str, Any]]]:
             yield folder, settings_in(folder / ".claude" / name)
 
 
-def _variables(job: Job) -> dict[str, str]:
-    """As a setting, because the user's `env` setting outranks the process's environment."""
-    plan = job.plan
-    # The profile's memory policy says what a run remembers.
-    variables = {"CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1"}
-    if effort := effort_of(plan):
-        variables["CLAUDE_CODE_EFFORT_LEVEL"] = effort  # It outranks --effort.
-    if plan["origins"]["model"] == "profile (fixed)":
-        variables["CLAUDE_CODE_SUBAGENT_MODEL"] = plan["model"]
-        variables["CLAUDE_CODE_SUBAGENT_MODEL_FORCE"] = "1"
-    return variables
+def _project_instructions(job: Job) -> str:
+    """When Claude Code skips a checkout's settings it skips CLAUDE.md too. This replaces it."""
+    parts = []
+    for file in _instruction_files(job):
+        # Headless, it imports nothing from above its directory. An import's path ends at a "#".
+        if file.is_relative_to(job.directory) and "#" not in str(file):
+            parts.append("@" + str(file).replace(" ", "\\ "))
+        elif file.resolve().is_relative_to(job.checkout[0].resolve()):
+            parts += _with_imports(file, job.directory.resolve(), seen=set())
+    return "\n\n".join([*parts, "Where a subfolder has a CLAUDE.md, read it before working there."])
 
 
 def _instruction_files(job: Job) -> Iterator[Path]:
@@ -333,14 +345,13 @@ def _instruction_files(job: Job) -> Iterator[Path]:
         yield from filter(Path.is_file, [*found, *sorted(folder.glob(".claude/rules/**/*.md"))])
 
 
-def _excluded_instructions(job: Job, config: Path) -> list[str]:
-    """Leaving out a source of settings would do it too, but would drop its deny rules."""
-    folders = [] if job.loads("global") else [_as_glob(config)]
-    if not job.loads("project"):
-        above = [path for folder in job.directory.parents for path in (folder, folder / ".claude")]
-        folders += [_as_glob(folder) for folder in above if folder != config]
-        folders += [f"{_as_glob(job.directory)}/**"]
-    return [f"{folder}/{name}" for folder in folders for name in INSTRUCTION_FILES]
+def _with_imports(file: Path, inside: Path, seen: set[Path]) -> Iterator[str]:
+    seen.add(file.resolve())
+    yield (text := file.read_text("utf-8-sig", errors="replace"))
+    for name in IMPORT.findall(text):
+        other = (file.parent / name).resolve()
+        if other not in seen and other.is_relative_to(inside) and other.is_file():
+            yield from _with_imports(other, inside, seen)
 
 
 def _as_glob(folder: Path) -> str:

@@ -148,7 +148,7 @@ class Codex(Adapter):
             "filesystem": {str(path): "deny" for path in self.job.hidden},
             "network": {"enabled": "web" in natives and not asks},
         }
-        # No policy that can be named asks about every call. An untrusted project's own does.
+        # No approval_policy asks about every call, but the default in an untrusted project does.
         approvals = {} if asks else {"approval_policy": "never"}
         return approvals | {
             "default_permissions": "run",
@@ -160,9 +160,9 @@ class Codex(Adapter):
 
 
 def _trust(job: Job, users_config: Path) -> dict[str, Any]:
-    """Trust spares a question at every start, but also most questions about calls.
+    """Marks the checkout as trusted where that is safe, so that Codex does not ask at each start.
 
-    It would let a repository's config add servers, too.
+    In a trusted one, Codex asks about few calls, and the repository's config can add servers.
     """
     folders = job.checkout
     has_config = any(config.exists() for config in {f / ".codex" for f in folders} - {users_config})

@@ -1,4 +1,4 @@
-"""Gemini CLI."""
+"""Gemini CLI. It gets a home of its own, which borrows the user's login."""
 
 import json
 import re
@@ -19,6 +19,7 @@ from governor.runner.agents.base import (
     Job,
     Transcripts,
     count,
+    link_login,
     model_in,
     tool_line,
 )
@@ -46,17 +47,17 @@ class Gemini(Adapter):
         self._saying = self._answer = self._error = ""
         self._result: dict[str, Any] = {}
         self._transcripts = Transcripts(job.scratch, "gemini/.gemini/tmp/*/chats/*.jsonl")
-        # As the transcript writes its times, which sort as text.
+        # In the transcript's format, so that times can be compared as text.
         self._began = datetime.now(UTC).isoformat(timespec="milliseconds")
 
     def prepare(self) -> Invocation:
         job, home = self.job, self.job.scratch / "gemini"
         theirs = Path(job.environment.get("GEMINI_CLI_HOME") or Path.home()) / ".gemini"
         ours = home / ".gemini"
-        for folder in gemini_family.own_folders(job, ".gemini", theirs):
+        for folder in gemini_family.untrusted_folders(job, ".gemini", theirs):
             if (folder / ".env").exists():
                 raise gemini_family.untrusted(folder / ".env")
-        gemini_family.link_login(theirs, ours, LOGIN_FILES)
+        link_login(theirs, ours, LOGIN_FILES)
         gemini_family.write_settings(
             ours / "settings.json", self._settings(gemini_family.users_settings(theirs))
         )

@@ -3,7 +3,7 @@
 import json
 import re
 import secrets
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -37,37 +37,28 @@ def users_settings(folder: Path) -> dict[str, Any]:
 
 
 def untrusted(file: Path, what: str = "") -> click.ClickException:
-    """For a file that the CLI cannot be told to leave out without losing our servers too."""
+    """Refuses a checkout's file. Telling the CLI to skip it would switch off our servers too."""
     return click.ClickException(
         f"The CLI would load {what}{file}, which can run commands or send your key elsewhere. "
         "Remove it, or have an admin tick “Trust its checkout” on the project."
     )
 
 
-def own_folders(job: Job, name: str, theirs: Path) -> list[Path]:
-    """The checkout's folders of settings for this CLI, unless it is trusted."""
+def untrusted_folders(job: Job, name: str, theirs: Path) -> list[Path]:
+    """The folders of settings that an untrusted checkout may hold for this CLI."""
     folders = [] if job.trusts_checkout else [folder / name for folder in job.checkout]
     return [folder for folder in folders if folder not in {theirs, Path.home() / name}]
 
 
 def as_command(job: Job, commands: Path, suffix: str, definition: str) -> str:
-    """The prompt, as what follows a command of ours, which the CLI passes on untouched.
+    """Wraps the prompt in a slash command of ours, because the CLI passes that on untouched.
 
-    In a plain prompt, @path is replaced by that file, even in a run that may not read.
+    In a plain prompt, it replaces @path by that file, even in a run that may not read.
     """
     name = f"task-{secrets.token_hex(3)}"  # A repository's command of this name would win.
     commands.mkdir(exist_ok=True)
     (commands / f"{name}{suffix}").write_text(definition, "utf-8")
     return f"/{name}\n{job.prompt}"
-
-
-def link_login(theirs: Path, ours: Path, names: Iterable[str]) -> None:
-    """Links, so that credentials stay where they are."""
-    ours.mkdir(mode=0o700, parents=True, exist_ok=True)
-    for name in names:
-        if (theirs / name).exists():
-            (ours / name).unlink(missing_ok=True)
-            (ours / name).symlink_to(theirs.absolute() / name)
 
 
 def write_settings(file: Path, settings: Mapping[str, Any]) -> None:
@@ -95,7 +86,7 @@ def base_prompt(variable: str, job: Job) -> dict[str, str]:
 
 
 def native_tools(job: Job, names: Mapping[str, list[str]]) -> tuple[list[str], list[str]]:
-    """The CLI's tools that run freely, and those that ask. Headless, nobody could answer."""
+    """The CLI's tools that run freely, and those that ask. A headless run has none that ask."""
     asking = job.plan["native_tools_that_ask"]
     free = [tool for n in job.plan["native_tools"] if n not in asking for tool in names[n]]
     return free, [tool for n in asking for tool in names[n] if job.interactive]

@@ -1,4 +1,4 @@
-"""Qwen Code."""
+"""Qwen Code. It gets a home of its own, which borrows the user's login and provider."""
 
 import re
 import time
@@ -16,6 +16,7 @@ from governor.runner.agents.base import (
     Job,
     Transcripts,
     count,
+    link_login,
     model_in,
     settings_in,
     tool_line,
@@ -32,7 +33,7 @@ NEVER = [
     "agent", "artifact", "cron_create", "enter_worktree", "exit_worktree", "loop_wakeup",
     "send_message", "skill", "workflow",
 ]  # fmt: skip
-# Ours replace or switch off these, so an untrusted checkout may have them.
+# Our own settings replace these or switch them off, so an untrusted checkout may have them.
 HARMLESS_SETTINGS = {"$schema", "$version", "hooks", "mcpServers"}
 VARIABLE = re.compile(r"^(?:export\s+)?([\w.-]+)\s*[=:]", re.MULTILINE)
 SILENCE_SECONDS = 2
@@ -77,7 +78,7 @@ class Qwen(Adapter):
     def login(self) -> tuple[dict[str, Any], dict[str, str]]:
         """The settings and variables that reach the user's provider. Keys go in the variables."""
         environment = self.job.environment
-        gemini_family.link_login(self.theirs, self.home, ["oauth_creds.json", ".env"])
+        link_login(self.theirs, self.home, ["oauth_creds.json", ".env"])
         theirs = gemini_family.users_settings(self.theirs)
         auth, keys = theirs.get("security", {}).get("auth", {}), theirs.get("env", {})
         if "apiKey" in auth:
@@ -142,7 +143,7 @@ class Qwen(Adapter):
         return str(requests[-1].get("error_message", "")) if requests else ""
 
     def _require_harmless_checkout(self) -> None:
-        for folder in gemini_family.own_folders(self.job, ".qwen", self.theirs):
+        for folder in gemini_family.untrusted_folders(self.job, ".qwen", self.theirs):
             if (folder / ".env").exists():
                 raise gemini_family.untrusted(folder / ".env")
             if names := sorted(settings_in(folder / "settings.json").keys() - HARMLESS_SETTINGS):
@@ -150,7 +151,7 @@ class Qwen(Adapter):
 
     def _untrusted_variables(self) -> list[str]:
         """The names in an untrusted checkout's `.env`. Qwen Code cannot skip the file itself."""
-        folders = gemini_family.own_folders(self.job, ".qwen", self.theirs)
+        folders = gemini_family.untrusted_folders(self.job, ".qwen", self.theirs)
         files = [file for folder in folders if (file := folder.parent / ".env").is_file()]
         text = "\n".join(file.read_text("utf-8", errors="replace") for file in files)
         lines = (line.strip() for line in text.replace("\ufeff", " ").splitlines())
@@ -161,7 +162,7 @@ class Qwen(Adapter):
         free, asking = gemini_family.native_tools(job, NATIVE_TOOLS)
         withheld = [t for tools in NATIVE_TOOLS.values() for t in tools if t not in free + asking]
         hidden = [f"{verb}(/{folder}/**)" for folder in job.hidden for verb in ("Read", "Edit")]
-        model = {"maxSessionTurns": job.plan["max_turns"]}
+        model: dict[str, object] = {"maxSessionTurns": job.plan["max_turns"]}
         if effort := effort_of(job.plan):
             model["reasoningEffort"] = effort
         server = gemini_family.SERVER | {"alwaysLoadTools": True, "discoveryTimeoutMs": 60_000}

@@ -15,7 +15,7 @@ from governor.protocol.outcomes import Line
 from governor.runner import terminal
 from governor.runner.agents import ADAPTERS
 from governor.runner.claimed.execution import Machine, execute
-from governor.runner.process import on_signals
+from governor.runner.process import stopping_on
 
 POLL_SECONDS = 2
 NO_SANDBOX = "Bubblewrap is missing or cannot work here, so runs are not isolated."
@@ -27,18 +27,12 @@ TAKES_NO_SHELL = (
 
 
 def serve(machine: Machine, groups: list[str], *, once: bool, unisolated: bool) -> None:
-    api, runner = Api(), _describe(groups, machine, unisolated)
+    api, runner = Api(), _this_runner(groups, machine, unisolated)
     click.echo(f"Taking {', '.join(runner['agents'])} runs from {api.url}", err=True)
     if not machine.sandbox:
         _warn(f"{NO_SANDBOX} {TAKES_ANY if unisolated else TAKES_NO_SHELL}")
     stopping = threading.Event()
-
-    def stop() -> None:
-        if stopping.is_set():
-            raise KeyboardInterrupt
-        stopping.set()
-
-    with on_signals(stop, signal.SIGINT, signal.SIGTERM):
+    with stopping_on(stopping, signal.SIGINT, signal.SIGTERM):
         for launch in claims(api, runner, stopping, once=once):
             terminal.announce(launch, api.url + launch["page"])
             try:
@@ -83,7 +77,7 @@ def _claim(api: Api, runner: dict[str, Any]) -> Any:
         ) from None
 
 
-def _describe(groups: list[str], machine: Machine, unisolated: bool) -> dict[str, Any]:
+def _this_runner(groups: list[str], machine: Machine, unisolated: bool) -> dict[str, Any]:
     agents = [name for name, adapter in ADAPTERS.items() if shutil.which(adapter.program)]
     if not agents:
         programs = sorted({adapter.program for adapter in ADAPTERS.values()})

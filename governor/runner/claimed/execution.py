@@ -15,8 +15,7 @@ from governor.runner.claimed.pull_requests import (
     open_pull_request,
     title_of,
 )
-from governor.runner.claimed.worktrees import Worktree, empty_directory
-from governor.runner.directories import runner_directory
+from governor.runner.claimed.worktrees import Worktree, empty_directory, runner_directory
 from governor.runner.git import GitError
 from governor.runner.isolation import Sandbox
 from governor.runner.link import Link
@@ -53,7 +52,7 @@ def _work(launch: dict[str, Any], link: Link, directory: Path, machine: Machine)
         return Outcome("failed", Failure.LAUNCH, f"Cannot check out {what}: {error}")
     launch = with_overlay(launch, directory, link.post)
     outcome = work_in(directory, _confined(machine, worktree.mirror / "objects"), launch, link)
-    # Only a checkout's files outlive the run, for an action to work on.
+    # An action works on the files that a run leaves, and only a checkout's are kept.
     outcome = replace(outcome, matched_globs=matched_globs(launch["plan"], directory))
     return _hand_over(launch, link, worktree, outcome, machine)
 
@@ -68,7 +67,7 @@ def _confined(machine: Machine, *readable: Path) -> Sandbox | None:
 def _hand_over(
     launch: dict[str, Any], link: Link, worktree: Worktree, outcome: Outcome, machine: Machine
 ) -> Outcome:
-    """Commits and pushes what the agent left, even if it failed. Only a success is proposed."""
+    """Commits and pushes what the agent left, even if it failed. A success gets a pull request."""
     run = link.fetch()
     if run["status"] != "running":
         return outcome
@@ -80,7 +79,7 @@ def _hand_over(
         return outcome.failed(Failure.LAUNCH, f"Cannot commit the changes: {error}")
     if not diff:
         return outcome
-    if launch["purpose"] == "audit":  # Its changes are measured, never published.
+    if launch["purpose"] == "audit":  # An evaluation's changes are measured, never published.
         return replace(outcome, diff=diff)
     outcome = replace(outcome, diff=diff, branch=worktree.branch)
     if outcome.status == "succeeded":

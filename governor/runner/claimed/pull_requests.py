@@ -4,12 +4,12 @@ import re
 import subprocess
 import textwrap
 from bisect import bisect
-from collections.abc import Mapping
 from typing import Any
 
+from governor.protocol.plan import Plan
 from governor.runner.claimed.worktrees import Worktree
 from governor.runner.process import without_our_settings
-from profiles.visual_checks import visual_entries
+from profiles.visual_checks import visual_checks_in
 
 DEFAULT_TEMPLATE = "{{summary}}\n\nRun {{run_url}}"
 PLACEHOLDER = re.compile(r"\{\{\s*(\w+)\s*\}\}")
@@ -29,11 +29,12 @@ def title_of(launch: dict[str, Any]) -> str:
 
 def body_of(launch: dict[str, Any], server: str, answer: str) -> str:
     """The answer and the prompt are cut to fit, so that the rest of the template stays whole."""
-    template = launch["plan"]["pr_template"] or DEFAULT_TEMPLATE
+    plan: Plan = launch["plan"]
+    template = plan["pr_template"] or DEFAULT_TEMPLATE
     texts = {"summary": answer, "prompt": launch["prompt"]}
     texts = {name: text.replace(launch["token"], "[redacted]") for name, text in texts.items()}
     facts = {
-        "profile": launch["plan"]["profile"] or "no profile",
+        "profile": plan["profile"] or "no profile",
         "branch": launch["checkout"]["branch"],
         "run_url": server + launch["page"],
     }
@@ -48,9 +49,9 @@ def body_of(launch: dict[str, Any], server: str, answer: str) -> str:
     return _cut(filled(lengths[max(fitting - 1, 0)]), LONGEST_BODY)
 
 
-def awaits_gates(plan: Mapping[str, Any]) -> bool:
+def awaits_gates(plan: Plan) -> bool:
     """Whether a check or a review could still stop a run whose agent has succeeded."""
-    return bool(plan["require_review"] or visual_entries(plan))
+    return bool(plan["require_review"] or visual_checks_in(plan["post_flight_checks"]))
 
 
 def open_pull_request(worktree: Worktree, title: str, body: str, *, draft: bool) -> str:

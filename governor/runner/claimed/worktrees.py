@@ -1,44 +1,47 @@
-"""A claimed run's directory and branch.
+"""What a runner keeps on disk: a directory for each claimed run, and a mirror of each repository.
 
 The agent gets a clone of the runner's mirror, and may do as it likes with that clone's `.git`.
 The runner never reads it: it commits the files from the mirror, with an index of its own.
 """
 
+import fcntl
 import hashlib
+import os
+import shutil
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import quote, unquote
 
-from governor.runner.directories import (
-    KEEP_SECONDS,
-    clear_out,
-    is_older,
-    remove,
-    runner_directory,
-    turn_at,
-)
+from platformdirs import user_state_path
+
 from governor.runner.git import Git, GitError
 
-# Also the clone's, since the agent cannot see its user's git settings.
+KEEP_SECONDS = 30 * 24 * 60 * 60
+# Set in the agent's clone too, since the sandbox hides the user's own git settings.
 AUTHOR = ["-c", "user.name=Agent Settings", "-c", "user.email=runner@agentsettings.invalid"]
+
+
+def runner_directory() -> Path:
+    return user_state_path("agentsettings-runner")
 
 
 @contextmanager
 def empty_directory(url: str, thread: int) -> Iterator[Path]:
     """The same path for a whole thread, because CLIs file their conversations under it."""
     directory = runner_directory() / "worktrees" / f"{_fingerprint(url)}-{thread}"
-    with turn_at(directory):
-        clear_out(directory.parent, keep_seconds=0)  # What killed runners have left.
-        remove(directory)
+    with _turn_at(directory):
+        _clear_out(directory.parent, keep_seconds=0)  # What killed runners have left.
+        _remove(directory)
         directory.mkdir()
         try:
             yield directory
         finally:
             with suppress(OSError):
-                remove(directory)
+                _remove(directory)
 
 
 @dataclass(frozen=True)
@@ -55,17 +58,17 @@ class Worktree:
     def check_out(self) -> None:
         """Carries on the branch where it exists, and else starts it from the base."""
         base = f"refs/heads/{self.base_branch}" if self.base_branch else "HEAD"
-        with turn_at(self.mirror):
+        with _turn_at(self.mirror):
             Git(self.mirror.parent)("init", "--bare", "--template=", self.mirror)
             self._git("fetch", "--no-tags", "--", self.repository, f"+{base}:{self._base}")
-            with suppress(GitError):  # It is new, or this runner has commits that it lacks.
+            with suppress(GitError):  # The branch is new, or the mirror is ahead of it.
                 self._git("fetch", "--no-tags", "--", self.repository, f"{self._head}:{self._head}")
             if not self._git("for-each-ref", self._head):
                 self._git("update-ref", self._head, self._base)
             self._forget_old_branches()
             only_ours = ["--single-branch", "--branch", self.branch]
             Git(self.directory)("clone", "--shared", *only_ours, *AUTHOR, self.mirror, ".")
-        clear_out(self.mirror.parent, KEEP_SECONDS)
+        _clear_out(self.mirror.parent, KEEP_SECONDS)
 
     def commit(self, message: str) -> str:
         """Commits what changed, and returns the whole branch's diff from its base."""
@@ -85,11 +88,11 @@ class Worktree:
         self._git("push", "--", self.repository, f"{self._head}:{self._head}")
 
     def _forget_old_branches(self) -> None:
-        """Git dates commits, not their use, so each branch has a file that does."""
+        """Git does not record when a branch was last used, so a file for each branch does."""
         (uses := self.mirror / "uses").mkdir(exist_ok=True)
         (uses / quote(self.branch, safe="")).touch()
         for use in uses.iterdir():
-            if is_older(use, KEEP_SECONDS):
+            if _is_older(use, KEEP_SECONDS):
                 old = replace(self, branch=unquote(use.name))
                 with suppress(GitError):  # It is tried again at the next run.
                     self._git("update-ref", "-d", old._head)
@@ -107,6 +110,46 @@ class Worktree:
     @property
     def _base(self) -> str:
         return f"refs/bases/{self.branch}"
+
+
+@contextmanager
+def _turn_at(path: Path) -> Iterator[None]:
+    """Keeps this machine's other runners and threads out. The lock's date records the last use."""
+    runner_directory().mkdir(mode=0o700, parents=True, exist_ok=True)
+    path.parent.mkdir(exist_ok=True)
+    with _locked(lock := path.with_suffix(".lock"), fcntl.LOCK_EX):
+        lock.touch()
+        yield
+
+
+@contextmanager
+def _locked(lock: Path, how: int) -> Iterator[None]:
+    while True:
+        with lock.open("a") as file:
+            fcntl.flock(file, how)
+            if os.fstat(file.fileno()).st_nlink:  # Else it was cleared out while we waited.
+                yield
+                return
+
+
+def _clear_out(folder: Path, keep_seconds: float) -> None:
+    """Removes each path in the folder that is not locked, and has not been used for that long."""
+    for lock in folder.glob("*.lock"):
+        with suppress(OSError), _locked(lock, fcntl.LOCK_EX | fcntl.LOCK_NB):
+            if _is_older(lock, keep_seconds):
+                _remove(lock.with_suffix(""))
+                lock.unlink()
+
+
+def _is_older(path: Path, seconds: float) -> bool:
+    return time.time() - path.stat().st_mtime >= seconds
+
+
+def _remove(directory: Path) -> None:
+    """Through a temporary directory, whose clean-up copes with read-only folders."""
+    if directory.exists():
+        with tempfile.TemporaryDirectory(dir=directory.parent) as bin_:
+            shutil.move(directory, bin_)
 
 
 def _fingerprint(address: str) -> str:

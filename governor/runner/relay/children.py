@@ -23,7 +23,7 @@ LAST_WORDS_BYTES = 400
 
 
 class ChildFailed(Exception):
-    """Worded to follow the server's name."""
+    """Its message completes a sentence that begins with the server's name."""
 
 
 class Child:
@@ -32,7 +32,7 @@ class Child:
         command = [config["command"], *config["args"]]
         directory /= config.get("cwd", ".")
         if confine:
-            # The tether is outside the sandbox, where a relative PATH must not find agents' files.
+            # `tethered` runs outside the sandbox. From /, a relative PATH finds no agent's files.
             command, directory = confine(command, directory), Path("/")
         shell, *arguments = tethered(command)
         # The SDK adds only HOME, PATH and the like to `env`, so the child sees no token.

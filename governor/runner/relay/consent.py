@@ -7,6 +7,7 @@ import shlex
 import signal
 import sys
 import threading
+from collections.abc import Mapping
 from typing import Any
 
 import click
@@ -22,7 +23,7 @@ TRUST_VARIABLE = "AGENTSETTINGS_TRUST_SERVERS"
 WHAT_RUNS = ("command", "args", "env", "cwd")
 
 
-def confirmed(configs: dict[str, Config], link: Link) -> dict[str, Config]:
+def confirmed(configs: Mapping[str, Config], link: Link) -> dict[str, Config]:
     return {name: config for name, config in configs.items() if _confirm(name, config, link)}
 
 

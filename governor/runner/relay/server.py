@@ -1,4 +1,7 @@
-"""The relay, served on loopback: the gateway lists and admits, and a child makes the call."""
+"""The relay: an MCP server on loopback, for holders of the run's token.
+
+It asks the gateway which tools to list and whether to admit a call. A `Child` then makes the call.
+"""
 
 import asyncio
 import hmac
@@ -31,7 +34,7 @@ from governor.runner.relay.children import Child, ChildFailed
 
 STATELESS_PROTOCOL = "2026-07-28"
 KEEP_ALIVE_SECONDS = 15.0
-# The gateway repeats a ticket only to those who were waiting for it, so few need remembering.
+# The gateway repeats a ticket only to callers who waited for the same approval, so a few will do.
 REMEMBERED_TICKETS = 100
 
 Context = ServerRequestContext[Any]
@@ -146,18 +149,10 @@ class Relay:
             raise MCPError(types.INTERNAL_ERROR, f"asking the gateway failed ({cause}).") from None
 
 
-def _error(message: str) -> types.CallToolResult:
-    return types.CallToolResult(content=[types.TextContent(text=message)], is_error=True)
-
-
-def _text_of(result: types.CallToolResult) -> str:
-    return "\n".join(part.text for part in result.content if isinstance(part, types.TextContent))
-
-
 @contextmanager
 def serving(relay: Relay) -> Iterator[str]:
     """Yields its URL. The relay's children have ended by the time this does."""
-    for library in ("mcp", "uvicorn"):  # The terminal is the agent's.
+    for library in ("mcp", "uvicorn"):  # Their logs would garble the agent's terminal.
         logging.getLogger(library).addHandler(logging.NullHandler())
     config = uvicorn.Config(_application(relay), log_config=None, timeout_graceful_shutdown=1)
     server = uvicorn.Server(config)
@@ -196,3 +191,11 @@ def _application(relay: Relay) -> ASGIApp:
             await PlainTextResponse("Send the run's token.", 401)(scope, receive, send)
 
     return application
+
+
+def _error(message: str) -> types.CallToolResult:
+    return types.CallToolResult(content=[types.TextContent(text=message)], is_error=True)
+
+
+def _text_of(result: types.CallToolResult) -> str:
+    return "\n".join(part.text for part in result.content if isinstance(part, types.TextContent))

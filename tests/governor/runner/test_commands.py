@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 from click.testing import CliRunner
 
@@ -19,3 +22,11 @@ def test_a_prompt_is_read_as_editors_save_it(monkeypatch, encoding, newline):
 def test_a_prompt_in_another_encoding_is_named(encoding):
     result = CliRunner().invoke(main, FROM_STANDARD_INPUT, "Café menu".encode(encoding))
     assert (result.exit_code, "is not UTF-8 text" in result.output) == (2, True)
+
+
+def test_launching_loads_neither_django_nor_the_screenshot_code():
+    launching = "import sys, governor.runner.local, governor.runner.claimed.claiming"
+    printed = subprocess.check_output([sys.executable, "-c", f"{launching}; print(*sys.modules)"])
+    loaded = set(printed.decode().split())
+    assert "governor.runner.attempts" in loaded
+    assert not loaded & {"django", "governor.runner.screenshots"}

@@ -65,6 +65,7 @@ def printed(command, job):
 
 def as_agent(line, job, **options):
     remove_links(job.scratch)
+    job = attempts.ADAPTERS[job.plan["agent"]].in_sandbox(job)
     return printed(find_sandbox(**options).wrap(["/bin/sh", "-c", line], job), job)
 
 
@@ -118,7 +119,7 @@ def test_a_link_that_one_attempt_leaves_shows_the_next_nothing(home, job, monkey
     line = SimpleNamespace(stopped=SimpleNamespace(is_set=bool))
 
     for _ in range(2):
-        attempts.attempt_until_done(job, line, find_sandbox().wrap)
+        attempts.attempt_until_done(job, line, find_sandbox())
 
     assert planted.readlink() == key
     assert (job.directory / "seen").read_text() == "ran\nran\n"

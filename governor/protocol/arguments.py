@@ -1,0 +1,53 @@
+"""The `run` command's arguments and replies, the same in a shell, the web terminal and chat."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+import click
+
+from agentsettings.common.characters import printable
+from capabilities.agents import Agent
+from governor.protocol.plan import Plan
+
+AGENTS = [agent.value for agent in Agent]
+EFFORTS = ["minimal", "low", "medium", "high", "max"]
+
+PROMPT = click.Option(
+    ["-p", "--prompt"], help="Run headless on this prompt. A lone - reads it from standard input."
+)
+RUN_PARAMETERS: list[click.Parameter] = [
+    click.Argument(["project"]),
+    click.Argument(["agent"], type=click.Choice(AGENTS, case_sensitive=False), metavar="AGENT"),
+    click.Option(["--profile"], metavar="SLUG", help="Defaults to the workspace default."),
+    PROMPT,
+    click.Option(["--model"]),
+    click.Option(["--effort"], type=click.Choice(EFFORTS)),
+    click.Option(["--max-turns"], type=click.IntRange(min=1)),
+    click.Option(["--dry-run"], is_flag=True, help="Print the plan, and start nothing."),
+    click.Option(["--json", "as_json"], is_flag=True, help="With --dry-run, print it as JSON."),
+]
+
+
+def describe_plan(plan: Plan) -> str:
+    """What --dry-run prints."""
+    origins = plan["origins"]
+    settings = ("agent", "model", "effort", "max_turns", "execution_mode", "autonomy")
+    rows = {
+        "profile": plan["profile"] or "none",
+        **{name: f"{plan.get(name) or 'not set'} ({origins[name]})" for name in settings},
+        "overlays": ", ".join(plan["overlays"]) or "none",
+        "why this model": plan["model_reason"],
+        "native tools": ", ".join(plan["native_tools"]) or "none",
+        "tools": f"{', '.join(plan['tools'])} ({origins['tools']})",
+        "skills": ", ".join(plan["skills"]) or "none",
+    }
+    lines = [f"{name.replace('_', ' '):<16}{value}" for name, value in rows.items()]
+    lines += [f"{'warning':<16}{warning}" for warning in plan["warnings"]]
+    return printable("\n".join([*lines, "", plan["system_prompt"]]).strip())
+
+
+def naming_profile(refusal: str, slug: str, enabled: Iterable[str]) -> str:
+    """The server's refusal of a --profile is one fixed sentence, which does not name it."""
+    guesses = get_close_matches(slug[:100].lower(), list(enabled), n=1)
+    hint = f" Did you mean “{guesses[0]}”?" if guesses else ""
+    return printable(f"{refusal}: no enabled profile is called “{slug[:100]}”.{hint}")
