@@ -17,7 +17,7 @@ LOGIN_FILE = "login.json"
 
 
 class Unreachable(click.ClickException):
-    """Worth trying again."""
+    """The server gave no usable answer, so the request is worth trying again."""
 
 
 class Refused(click.ClickException):

@@ -20,12 +20,11 @@ MAX_FILES = 2000
 MAX_BYTES = 30 * 1024 * 1024
 POLL_SECONDS = 0.25
 COLORS = {"created": "green", "updated": "green", "skipped": "yellow", "failed": "red"}
-
 NATIVE_KINDS = ["profile", "skill", "mcp", "preset", "model", "workspace"]
 
 
 def upload(paths: Iterable[Path], *, dry_run: bool, keep_callable: bool) -> list[dict[str, Any]]:
-    search = _Search()
+    search = _FileSearch()
     try:
         for path in paths:
             search.add(path, within=path.resolve())
@@ -37,7 +36,7 @@ def upload(paths: Iterable[Path], *, dry_run: bool, keep_callable: bool) -> list
         contents = [("files", ("file", file.read_bytes())) for file in files]
     except OSError as error:
         raise click.ClickException(f"Cannot read {error.filename}: {error.strerror}") from None
-    # A file's folder says what it is, and the working directory may be that folder.
+    # The server tells a file's kind by its folder's name, so send the working directory's too.
     here = click.format_filename(f"../{Path.cwd().name}/")
     labels = [
         ("" if file.is_absolute() or file.parts[0] == ".." else here) + click.format_filename(file)
@@ -58,18 +57,6 @@ def upload(paths: Iterable[Path], *, dry_run: bool, keep_callable: bool) -> list
     return items + search.passed_over
 
 
-def _show_progress(api: Api, report: Future[Any]) -> None:
-    """Everything goes in one request, which keeps folders whole and finds every duplicate."""
-    with click.progressbar(length=100, label="Importing", file=sys.stderr) as bar:
-        while not wait([report], POLL_SECONDS).done:
-            with suppress(click.ClickException):  # The import itself says what is wrong.
-                progress = api.get("/import/progress")
-                if progress["total"]:
-                    bar.update(100 * progress["done"] // progress["total"] - bar.pos)
-        if not report.exception():
-            bar.update(100 - bar.pos)
-
-
 def describe(items: list[dict[str, Any]], dry_run: bool) -> str:
     lines = []
     for item in items:
@@ -84,7 +71,30 @@ def describe(items: list[dict[str, Any]], dry_run: bool) -> str:
     return "\n".join(lines)
 
 
-class _Search:
+def download(slug: str | None, format_: str, out: Path) -> str:
+    exported = Api().get("/export", params={"format": format_, "profile": slug or ""})
+    root = out.resolve()
+    files = {_inside(root, path): b64decode(data) for path, data in exported["files"].items()}
+    try:
+        earlier = _earlier_export(root, files if slug else None) if format_ == "native" else ()
+        stale = sorted(set(earlier) - files.keys())
+        for path in stale:
+            _remove_with_empty_folders(path, root)
+        root.mkdir(parents=True, exist_ok=True)
+        for path, content in files.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content)
+    except OSError as error:
+        raise click.ClickException(f"Cannot write {error.filename}: {error.strerror}") from None
+    lines = [
+        f"Wrote {len(files)} file{'' if len(files) == 1 else 's'} to {click.format_filename(out)}.",
+        *(f"- Removed {path.relative_to(root)}, from an earlier export." for path in stale),
+        *(f"- {note}" for note in exported["notes"]),
+    ]
+    return "\n".join(map(printable, lines))
+
+
+class _FileSearch:
     """Finds the files below some paths. Collections are often put together from links."""
 
     def __init__(self) -> None:
@@ -129,27 +139,16 @@ class _Search:
         )
 
 
-def download(slug: str | None, format_: str, out: Path) -> str:
-    exported = Api().get("/export", params={"format": format_, "profile": slug or ""})
-    root = out.resolve()
-    files = {_inside(root, path): b64decode(data) for path, data in exported["files"].items()}
-    try:
-        earlier = _earlier_export(root, files if slug else None) if format_ == "native" else ()
-        stale = sorted(set(earlier) - files.keys())
-        for path in stale:
-            _remove(path, root)
-        root.mkdir(parents=True, exist_ok=True)
-        for path, content in files.items():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(content)
-    except OSError as error:
-        raise click.ClickException(f"Cannot write {error.filename}: {error.strerror}") from None
-    lines = [
-        f"Wrote {len(files)} file{'' if len(files) == 1 else 's'} to {click.format_filename(out)}.",
-        *(f"- Removed {path.relative_to(root)}, from an earlier export." for path in stale),
-        *(f"- {note}" for note in exported["notes"]),
-    ]
-    return "\n".join(map(printable, lines))
+def _show_progress(api: Api, report: Future[Any]) -> None:
+    """Polls, since all the files go in one request so that the server finds every duplicate."""
+    with click.progressbar(length=100, label="Importing", file=sys.stderr) as bar:
+        while not wait([report], POLL_SECONDS).done:
+            with suppress(click.ClickException):  # The import itself says what is wrong.
+                progress = api.get("/import/progress")
+                if progress["total"]:
+                    bar.update(100 * progress["done"] // progress["total"] - bar.pos)
+        if not report.exception():
+            bar.update(100 - bar.pos)
 
 
 def _inside(root: Path, relative: str) -> Path:
@@ -162,7 +161,7 @@ def _inside(root: Path, relative: str) -> Path:
 
 
 def _earlier_export(root: Path, only_over: Container[Path] | None) -> Iterator[Path]:
-    """Its documents and the files that they name. Anything else there is someone's own."""
+    """An earlier export's documents and the files that they name. Any other file is the user's."""
     for kind in NATIVE_KINDS:
         for document in root.glob(f"{kind}s/*/{kind}.agentsettings.json"):
             if only_over is None or document in only_over:
@@ -187,7 +186,7 @@ def _is_plainly_in(folder: Path, path: Path) -> bool:
     return path.is_file() and path.resolve() == path and folder in path.parents
 
 
-def _remove(path: Path, root: Path) -> None:
+def _remove_with_empty_folders(path: Path, root: Path) -> None:
     path.unlink()
     for folder in path.relative_to(root).parents[:-1]:
         with suppress(OSError):  # It is not empty.

@@ -10,12 +10,12 @@ REPORT_FAILURE = "run.relay_failure"
 
 
 class Ticket(TypedDict):
-    """Leave to make one call. Everyone who waited on the same approval gets the same ticket."""
+    """Permission for one call. Everyone who waited on the same approval gets the same ticket."""
 
     id: int
     server: str
     tool: str
     definition: dict[str, Any]
-    """As it is pinned."""
+    """The tool's pinned definition. The relay makes no call if the server's own differs."""
     was_held: bool
     """A person approved it, so a repeat after a lost reply must not make it again."""
