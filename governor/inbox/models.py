@@ -30,7 +30,7 @@ class Audience(models.TextChoices):
     PERSON = "person"
 
 
-def _overdue() -> Q:
+def overdue() -> Q:
     return Q(status=Status.PENDING, expires_at__lte=timezone.now())
 
 
@@ -43,12 +43,12 @@ class DecisionQuerySet(models.QuerySet["Decision"]):
         if status is Status.PENDING:
             return self.pending()
         if status is Status.EXPIRED:
-            return self.filter(Q(status=status) | _overdue())
+            return self.filter(Q(status=status) | overdue())
         return self.filter(status=status)
 
     def history(self) -> Self:
         """The latest to end comes first."""
-        ended = self.filter(~Q(status=Status.PENDING) | _overdue())
+        ended = self.filter(~Q(status=Status.PENDING) | overdue())
         return ended.order_by(*LATEST_ENDED)
 
     def visible_to(self, actor: Actor) -> Self:

@@ -11,7 +11,7 @@ from agentsettings.common.validation import require_storable
 from agentsettings.workspaces import audit
 from agentsettings.workspaces.access import Actor, writing
 from governor.inbox.kinds import KINDS, Answer, Kind
-from governor.inbox.models import Audience, Decision, DecisionQuerySet, Status
+from governor.inbox.models import Audience, Decision, DecisionQuerySet, Status, overdue
 from governor.inbox.notifications.delivery import announce
 
 MAX_NOTE_LENGTH = 8_000
@@ -30,14 +30,10 @@ class OwnersAction(audit.Action):
 class RunIds(Protocol):
     """All that the inbox needs of a run. It cannot import `Run`, which is in a higher layer."""
 
-    @property
-    def pk(self) -> int: ...
-    @property
-    def workspace_id(self) -> int: ...
-    @property
-    def person_id(self) -> int: ...
-    @property
-    def profile_id(self) -> int | None: ...
+    pk: int
+    workspace_id: int
+    person_id: int
+    profile_id: int | None
 
 
 def decision_raise(
@@ -45,13 +41,8 @@ def decision_raise(
 ) -> Decision:
     """A decision about a run takes its workspace, person and profile from the run."""
     if run:
-        columns = {
-            "run_id": run.pk,
-            "workspace_id": run.workspace_id,
-            "person_id": run.person_id,
-            "profile_id": run.profile_id,
-            **columns,
-        }
+        whose = {"workspace_id": run.workspace_id, "person_id": run.person_id}
+        columns = whose | {"run_id": run.pk, "profile_id": run.profile_id} | columns
     decision = Decision.objects.create(kind=kind.name, title=one_line(title)[:300], **columns)
     announce(decision)
     return decision
@@ -115,8 +106,7 @@ def withdraw_those_ending_with(run_id: int) -> None:
 
 
 def expire_overdue() -> None:
-    overdue = Decision.objects.filter(status=Status.PENDING, expires_at__lte=timezone.now())
-    overdue.update(status=Status.EXPIRED, decided_at=timezone.now())
+    Decision.objects.filter(overdue()).update(status=Status.EXPIRED, decided_at=timezone.now())
 
 
 def _require_pending(decision: Decision) -> None:

@@ -9,7 +9,6 @@ from agentsettings.common.masks import mask
 from agentsettings.common.text import SLUG_LENGTH, derive_slug
 from agentsettings.workspaces.access import Right
 from capabilities.memories import services
-from capabilities.memories.services import most_relevant, named
 from capabilities.models.memory import MAX_MEMORY_LENGTH, Memory, MemoryKind, MemoryScope
 from capabilities.tools import Tier, Tool
 from governor.gateway.builtins.registry import builtin, text
@@ -58,7 +57,7 @@ def _as_write(session: Session, tool: Tool, arguments: dict[str, Any]) -> Tool:
 )
 def search(session: Session, query: str = "", limit: int = 10) -> dict[str, Any]:
     """Find what the team has learned, best match first. Long memories are cut short."""
-    found = most_relevant(_readable(session), query, int(limit), only_matches=True)
+    found = services.most_relevant(_readable(session), query, int(limit), only_matches=True)
     return {"memories": [_shown(memory, EXCERPT_LENGTH) for memory in found]}
 
 
@@ -71,7 +70,7 @@ def search(session: Session, query: str = "", limit: int = 10) -> dict[str, Any]
 )
 def read(session: Session, name: str) -> dict[str, Any]:
     """Read one memory in full."""
-    return _shown(named(_readable(session), name))
+    return _shown(services.named(_readable(session), name))
 
 
 @builtin("memory.propose", Tier.BASELINE, NEW_MEMORY, required=["content"], classify=_as_write)

@@ -146,7 +146,7 @@ def create_schedule(
     _require_no_more_access(session, schedule.profile, narrowed(access, layers))
     return {
         "name": schedule.name,
-        "project": schedule.project.name,
+        "project": str(schedule.project),
         "profile": pin,
         "fires": f"{schedule.in_words} ({schedule.timezone})",
     }
