@@ -7,15 +7,9 @@ from ninja import Query, Router, Schema, Status
 from agentsettings.web.api import Input, Page, Window
 from agentsettings.workspaces.access import Actor, Right
 from agentsettings.workspaces.endpoints import ApiRequest, Token
-from capabilities.mcps import pinning, services
+from capabilities.mcps import pinning, selectors, services
 from capabilities.mcps.client.targets import UpstreamError
-from capabilities.mcps.selectors import (
-    listed_tools,
-    missing_secrets,
-    server_named,
-    servers_with_counts,
-    tool_of,
-)
+from capabilities.mcps.selectors import server_named, tool_of
 from capabilities.models import Group, Health, McpServer, ServerTool
 from capabilities.tools import Tier, Tool
 
@@ -56,7 +50,7 @@ class ServerOut(Schema):
 
     @staticmethod
     def resolve_missing_secrets(server: McpServer) -> list[str]:
-        return missing_secrets(server)
+        return selectors.missing_secrets(server)
 
 
 class ToolChanges(Input):
@@ -91,7 +85,7 @@ class ToolOut(Schema):
 
 @router.get("/mcps", response=Page[ServerOut])
 def list_servers(request: ApiRequest, window: Query[Window]) -> dict[str, Any]:
-    return window.of(servers_with_counts(request.auth.workspace))
+    return window.of(selectors.servers_with_counts(request.auth.workspace))
 
 
 @router.post("/mcps", response={201: ServerOut}, auth=manage)
@@ -128,7 +122,7 @@ def refresh_server(request: ApiRequest, name: str) -> McpServer:
 
 @router.get("/mcps/{name}/tools", response=Page[ToolOut])
 def list_tools(request: ApiRequest, name: str, window: Query[Window]) -> dict[str, Any]:
-    return window.of(listed_tools(server_named(request.auth, name)))
+    return window.of(selectors.listed_tools(server_named(request.auth, name)))
 
 
 @router.post("/mcps/{name}/tools/{path:tool}/accept", response=ToolOut, auth=manage)

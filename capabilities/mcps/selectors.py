@@ -53,6 +53,10 @@ def listed_tools(server: McpServer) -> QuerySet[ServerTool]:
     return server.tools.filter(withdrawn=False)
 
 
+def held_tools(server: McpServer) -> QuerySet[ServerTool]:
+    return listed_tools(server).filter(held_definition__isnull=False)
+
+
 def tool_of(server: McpServer, **lookup: Any) -> ServerTool:
     if tool := listed_tools(server).filter(**lookup).first():
         return tool

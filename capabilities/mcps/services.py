@@ -13,20 +13,13 @@ from agentsettings.common.validation import require_storable_fields, validate
 from agentsettings.workspaces import audit
 from agentsettings.workspaces.access import Actor, Right, writing
 from agentsettings.workspaces.audit import Action
-from capabilities.mcps import pinning, trust
+from capabilities.mcps import pinning, selectors, trust
 from capabilities.mcps.client import connection
 from capabilities.mcps.client.targets import UpstreamError
 from capabilities.mcps.config import Config, clean_config, is_stdio
 from capabilities.mcps.credentials import without_credentials
 from capabilities.mcps.presets import matches_a_preset
-from capabilities.mcps.selectors import (
-    missing_secrets,
-    secret_names,
-    server_named,
-    servers_of,
-    taken_secret_names,
-    tool_of,
-)
+from capabilities.mcps.selectors import missing_secrets, server_named, servers_of
 from capabilities.models import Group, Health, McpServer, ServerTool
 from capabilities.secrets.references import filled_in, reference_to, referenced_names
 from capabilities.secrets.services import secret_put
@@ -209,7 +202,7 @@ def server_delete(actor: Actor, name: str) -> None:
 def group_enable(actor: Actor, group: str) -> LeftDisabled:
     """Enables the group's servers where it can, and returns those that stay disabled."""
     actor.require(Right.MANAGE)
-    left, existing = LeftDisabled(), secret_names(actor.workspace)
+    left, existing = LeftDisabled(), selectors.secret_names(actor.workspace)
     for server in servers_of(actor.workspace).filter(group=group):
         if missing_secrets(server, existing):
             left.needing_setup.append(server)
@@ -232,7 +225,7 @@ def group_disable(actor: Actor, group: str) -> None:
 def tool_update(actor: Actor, server: str, name: str, values: Mapping[str, Any]) -> ServerTool:
     """Changes any of `tier`, `destructive` and `enabled`."""
     with writing(actor, Right.MANAGE):
-        tool = tool_of(server_named(actor, server), name=name)
+        tool = selectors.tool_of(server_named(actor, server), name=name)
         if changed := audit.assign(tool, values):
             tool.clean_fields(exclude=["definition", "held_definition"])
             tool.save()
@@ -281,7 +274,7 @@ def _require_usable(actor: Actor, server: McpServer) -> bool:
 
 def _set_config(actor: Actor, server: McpServer, config: Config) -> None:
     """Moves any credential that was pasted into the config to a new secret."""
-    taken = taken_secret_names(actor.workspace).union(referenced_names(config))
+    taken = selectors.taken_secret_names(actor.workspace).union(referenced_names(config))
     server.config, secrets = without_credentials(config, server=server.name, taken=taken)
     trust.require_trust_for_secrets(actor, server)
     for name, value in secrets.items():

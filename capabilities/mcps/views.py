@@ -16,18 +16,10 @@ from agentsettings.web.forms import errors_beside_fields, submitted
 from agentsettings.web.rendering import form_status, paginate, render_dialog, render_page
 from agentsettings.workspaces.access import Actor, Right
 from agentsettings.workspaces.pages import page, taking_turn
-from capabilities.mcps import pinning, services
+from capabilities.mcps import pinning, selectors, services
 from capabilities.mcps.client.targets import UpstreamError
 from capabilities.mcps.forms import ConfigureForm, EditForm, ServerForm, ToolForm
-from capabilities.mcps.selectors import (
-    Status,
-    calls_to,
-    listed_tools,
-    secret_names,
-    server_named,
-    servers_with_counts,
-    tool_of,
-)
+from capabilities.mcps.selectors import Status, server_named, tool_of
 from capabilities.models import Group, McpServer, ServerTool
 from capabilities.secrets.references import referenced_names
 
@@ -48,8 +40,8 @@ def tab(request: HttpRequest, actor: Actor) -> HttpResponse:
                 messages.info(request, f"“{server}” saved. Configure its secrets to enable it.")
             return redirect(actor.workspace.url("mcp", server.name))
 
-    existing = secret_names(actor.workspace)
-    statuses = [Status(server, existing) for server in servers_with_counts(actor.workspace)]
+    existing = selectors.secret_names(actor.workspace)
+    statuses = [Status(each, existing) for each in selectors.servers_with_counts(actor.workspace)]
     members = {group: [s for s in statuses if s.server.group == group] for group in Group}
     groups = [(group, rows, sum(s.is_active for s in rows)) for group, rows in members.items()]
     context = {"groups": groups, "form": form}
@@ -83,14 +75,13 @@ def group_disable(request: HttpRequest, actor: Actor, group: str) -> HttpRespons
 @page(get=Right.READ)
 def detail(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
     server = server_named(actor, name)
-    tools = listed_tools(server)
     context = {
         "server": server,
-        "status": Status(server, secret_names(actor.workspace)),
-        "page": paginate(request, tools, per_page=50),
-        "held": tools.filter(held_definition__isnull=False)[:HELD_AT_ONCE],
+        "status": Status(server, selectors.secret_names(actor.workspace)),
+        "page": paginate(request, selectors.listed_tools(server), per_page=50),
+        "held": selectors.held_tools(server)[:HELD_AT_ONCE],
         "tiers": ServerTool._meta.get_field("tier").choices,
-        "calls": calls_to(server)[:RECENT_CALLS] if actor.is_admin else None,
+        "calls": selectors.calls_to(server)[:RECENT_CALLS] if actor.is_admin else None,
     }
     return render_page(request, "mcps/server.html", context)
 
@@ -116,7 +107,7 @@ def configure(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
     form = ConfigureForm(
         submitted(request),
         references=referenced_names(server.config),
-        existing=secret_names(actor.workspace),
+        existing=selectors.secret_names(actor.workspace),
     )
     if form.is_valid():
         with errors_beside_fields(form):
@@ -212,7 +203,7 @@ def _connect_and_report(
         messages.error(request, str(error))
         return
     answered = f"“{server}” answered with {count:,} tool{pluralize(count)}."
-    if pin and (held := listed_tools(server).filter(held_definition__isnull=False).count()):
+    if pin and (held := selectors.held_tools(server).count()):
         messages.warning(request, f"{answered} Held for review: {held:,}.")
     else:
         messages.success(request, answered)

@@ -85,6 +85,11 @@ class Capability(models.Model):
             )
         ]
 
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        if self._meta.proxy:
+            self.kind = self.KIND
+
     def __str__(self) -> str:
         return self.label
 
@@ -102,10 +107,6 @@ class McpServer(Capability):
     class Meta:
         proxy = True
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        self.kind = self.KIND
-
     @property
     def is_on_host(self) -> bool:
         """Whether it runs a command on our host, or was trusted to reach a private address."""
@@ -119,10 +120,6 @@ class Skill(Capability):
 
     class Meta:
         proxy = True
-
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        self.kind = self.KIND
 
     @property
     def targets(self) -> list[Agent]:

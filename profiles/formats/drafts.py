@@ -1,10 +1,12 @@
 """Saving an imported profile or server, whichever format it came from."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from agentsettings.common.errors import Conflict
-from capabilities.mcps.config import Config
+from agentsettings.workspaces.access import Actor
+from capabilities.mcps.selectors import secret_names
+from capabilities.mcps.services import server_save
 from capabilities.models import McpServer, ServerTool
 from capabilities.secrets.references import referenced_names
 from profiles.formats.model_choice import settle_model
@@ -82,6 +84,18 @@ def require_unused(server: McpServer, differences: list[str]) -> None:
         )
 
 
+def add_server(actor: Actor, values: Mapping[str, Any]) -> tuple[McpServer, list[str]]:
+    """Saves it disabled. The notes say which secrets it made, is given, or still needs."""
+    known, asked_for = secret_names(actor.workspace), set(referenced_names(values["config"]))
+    server = server_save(actor, **values, enabled=False)
+    moved = set(referenced_names(server.config)) - asked_for
+    return server, [
+        *naming("Credentials in the file became secrets", sorted(moved)),
+        *naming("Once enabled, it is given these existing secrets", sorted(asked_for & known)),
+        *naming("Needs secrets before it can be enabled", sorted(asked_for - known)),
+    ]
+
+
 def set_tools(server: McpServer, settings: Mapping[str, Mapping[str, Any]]) -> None:
     """Stores the settings as withdrawn tools, so that they apply once the server lists them."""
     tools = [ServerTool(server=server, name=n, withdrawn=True, **s) for n, s in settings.items()]
@@ -89,12 +103,3 @@ def set_tools(server: McpServer, settings: Mapping[str, Mapping[str, Any]]) -> N
         tool.clean_fields(exclude=["server", "definition", "held_definition"])
     server.tools.all().delete()
     ServerTool.objects.bulk_create(tools)
-
-
-def secret_notes(server: McpServer, written: Config, known: set[str]) -> Iterator[str]:
-    """`written` is the file's config, and `known` the secrets from before it was saved."""
-    asked_for = set(referenced_names(written))
-    moved = set(referenced_names(server.config)) - asked_for
-    yield from naming("Credentials in the file became secrets", sorted(moved))
-    yield from naming("Once enabled, it is given these existing secrets", sorted(asked_for & known))
-    yield from naming("Needs secrets before it can be enabled", sorted(asked_for - known))

@@ -10,24 +10,14 @@ from agentsettings.workspaces.access import Actor
 from capabilities.mcps.config import Config, is_stdio
 from capabilities.mcps.credentials import without_credentials
 from capabilities.mcps.presets import PRESETS
-from capabilities.mcps.selectors import secret_names, servers_of, taken_secret_names
-from capabilities.mcps.services import server_delete, server_save
+from capabilities.mcps.selectors import servers_of, taken_secret_names
+from capabilities.mcps.services import server_delete
 from capabilities.models import McpServer
-from capabilities.secrets.references import (
-    filled_in,
-    map_text,
-    reference_to,
-    referenced_names,
-    secret_values,
-)
+from capabilities.secrets import references
+from capabilities.secrets.references import map_text, referenced_names
 from capabilities.tools import RESERVED_SERVER_NAMES, Tier
-from profiles.formats.drafts import (
-    ARRIVES_DISABLED,
-    REPLACED,
-    require_unused,
-    secret_notes,
-    set_tools,
-)
+from profiles.formats import drafts
+from profiles.formats.drafts import ARRIVES_DISABLED, REPLACED
 from profiles.formats.mcp.entries import Entry, translate
 from profiles.formats.mcp.variables import secret_name
 from profiles.formats.notes import naming
@@ -52,22 +42,20 @@ def _save(actor: Actor, name: str, label: str, written: Any) -> Outcome:
     if existing and not (differences := _differences(existing, entry)):
         return Status.UNCHANGED, [*_kept(existing, entry), *entry.notes]
     if existing:
-        require_unused(existing, differences)
+        drafts.require_unused(existing, differences)
         server_delete(actor, name)
 
-    known = secret_names(actor.workspace)
     has_secrets = referenced_names(without_credentials(entry.config, server=name)[0])
-    server = server_save(
-        actor,
-        name=name,
-        label=_fitted("label", label),
-        description=_fitted("description", entry.description),
-        config=entry.config,
-        enabled=False,
-        beside_agent=entry.uses_checkout and is_stdio(entry.config) and not has_secrets,
-    )
-    set_tools(server, dict.fromkeys(entry.excluded_tools, SWITCHED_OFF))
-    notes = [*secret_notes(server, entry.config, known), *_notes(server, entry), *entry.notes]
+    values = {
+        "name": name,
+        "label": _fitted("label", label),
+        "description": _fitted("description", entry.description),
+        "config": entry.config,
+        "beside_agent": entry.uses_checkout and is_stdio(entry.config) and not has_secrets,
+    }
+    server, notes = drafts.add_server(actor, values)
+    drafts.set_tools(server, dict.fromkeys(entry.excluded_tools, SWITCHED_OFF))
+    notes += [*_notes(server, entry), *entry.notes]
     if existing:
         return Status.UPDATED, [REPLACED, *notes]
     return Status.CREATED, notes
@@ -108,10 +96,10 @@ def _kept(server: McpServer, entry: Entry) -> Iterator[str]:
 
 def _as_written(server: McpServer, entry: Entry) -> Config:
     """The server's config, with the credentials that an earlier import moved out put back."""
-    values = {name: reference_to(name) for name in referenced_names(server.config)}
+    values = {name: references.reference_to(name) for name in referenced_names(server.config)}
     moved = values.keys() - referenced_names(entry.config)
-    values |= secret_values(server.workspace_id, moved)
-    return dict(map_text(filled_in(server.config, values), str.strip))
+    values |= references.secret_values(server.workspace_id, moved)
+    return dict(map_text(references.filled_in(server.config, values), str.strip))
 
 
 def _notes(server: McpServer, entry: Entry) -> Iterator[str]:

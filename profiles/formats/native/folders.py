@@ -83,9 +83,11 @@ class FolderReader:
         return self.file(value).companion_text(value["file"])
 
 
-def format_of(
-    kind: Kind, schema: Mapping[str, Any], read: Callable[[FolderReader, Destination], Draft]
-) -> Format:
+Reader = Callable[[FolderReader, Destination], Draft]
+
+
+def format_of(kind: Kind, read: Reader, properties: Mapping[str, Any], *required: str) -> Format:
+    schema = record_of(properties, *required)
     return Format(
         kind,
         recognises=lambda file: file.location.name.lower() == _document_name(kind),

@@ -9,24 +9,10 @@ from agentsettings.workspaces.access import Actor
 from agentsettings.workspaces.models import Workspace
 from agentsettings.workspaces.services.workspaces import workspace_update
 from capabilities.models import Skill
-from capabilities.skills.services import (
-    FIXED_WHEN_BUILT_IN,
-    shipped_skills,
-    skill_create,
-    skill_update,
-    skills_of,
-)
+from capabilities.skills import services as skills
 from profiles.catalog import Catalog
-from profiles.formats.native.folders import (
-    BOOLEAN,
-    STRING,
-    TEXT,
-    FolderReader,
-    FolderWriter,
-    folder_name,
-    format_of,
-    record_of,
-)
+from profiles.formats.native import folders
+from profiles.formats.native.folders import BOOLEAN, STRING, TEXT, FolderReader, FolderWriter
 from profiles.formats.reading import Destination, Draft, Kind, Outcome, Status, replaced
 from profiles.models import CatalogEntry, PromptPreset
 from profiles.services.library import model_add, model_update, preset_put
@@ -58,13 +44,13 @@ def write_autonomy(workspace: Workspace) -> dict[str, bytes]:
 
 def write_model(entry: CatalogEntry) -> dict[str, bytes]:
     """A model that an admin added to the catalog, or changed there."""
-    folder = FolderWriter(Kind.MODEL, folder_name(model_name(entry.agent, entry.model_id)))
+    folder = FolderWriter(Kind.MODEL, folders.folder_name(model_name(entry.agent, entry.model_id)))
     values = {name: getattr(entry, name) for name in MODEL_FIELDS}
     return folder.finish({k: str(v) if isinstance(v, Decimal) else v for k, v in values.items()})
 
 
 def write_preset(preset: PromptPreset) -> dict[str, bytes]:
-    folder = FolderWriter(Kind.PRESET, folder_name(preset.name))
+    folder = FolderWriter(Kind.PRESET, folders.folder_name(preset.name))
     return folder.finish({"name": preset.name, "text": folder.text("text", preset.text)})
 
 
@@ -89,9 +75,8 @@ def model_name(agent: object, model_id: object) -> str:
 
 
 def is_shipped_skill(skill: Skill) -> bool:
-    return any(
-        _skill_values(skill) == _skill_values(Skill(**shipped)) for shipped in shipped_skills()
-    )
+    shipped = (_skill_values(Skill(**values)) for values in skills.shipped_skills())
+    return _skill_values(skill) in shipped
 
 
 def _read_autonomy(folder: FolderReader, into: Destination) -> Draft:
@@ -148,13 +133,13 @@ def _read_skill(folder: FolderReader, into: Destination) -> Draft:
 
 
 def _save_skill(actor: Actor, values: dict[str, Any]) -> Outcome:
-    existing = skills_of(actor.workspace).filter(name=values["name"]).first()
+    existing = skills.skills_of(actor.workspace).filter(name=values["name"]).first()
     if existing is None:
-        skill_create(actor, **values)
+        skills.skill_create(actor, **values)
         return Status.CREATED, []
     if existing.built_in:
-        values = {name: new for name, new in values.items() if name not in FIXED_WHEN_BUILT_IN}
-    saved = skill_update(actor, existing.name, **values)
+        values = {key: new for key, new in values.items() if key not in skills.FIXED_WHEN_BUILT_IN}
+    saved = skills.skill_update(actor, existing.name, **values)
     return replaced(key for key in SKILL_FIELDS if getattr(saved, key) != getattr(existing, key))
 
 
@@ -162,7 +147,7 @@ def _skill_values(skill: Skill) -> dict[str, Any]:
     return {name: getattr(skill, name) for name in SKILL_FIELDS}
 
 
-AUTONOMY = format_of(Kind.WORKSPACE, record_of(AUTONOMY_FIELDS), _read_autonomy)
-MODELS = format_of(Kind.MODEL, record_of(MODEL_PROPERTIES, "agent", "model_id"), _read_model)
-PRESETS = format_of(Kind.PRESET, record_of({"name": STRING, "text": TEXT}), _read_preset)
-SKILLS = format_of(Kind.SKILL, record_of(SKILL_FIELDS), _read_skill)
+AUTONOMY = folders.format_of(Kind.WORKSPACE, _read_autonomy, AUTONOMY_FIELDS)
+MODELS = folders.format_of(Kind.MODEL, _read_model, MODEL_PROPERTIES, "agent", "model_id")
+PRESETS = folders.format_of(Kind.PRESET, _read_preset, {"name": STRING, "text": TEXT})
+SKILLS = folders.format_of(Kind.SKILL, _read_skill, SKILL_FIELDS)

@@ -16,17 +16,8 @@ from profiles.choices import RunnableBy
 from profiles.cleaning import canonical
 from profiles.formats.drafts import references_in, save_profile
 from profiles.formats.model_choice import unmapped, was_configured
-from profiles.formats.native import library
-from profiles.formats.native.folders import (
-    BOOLEAN,
-    FILE,
-    STRING,
-    TEXT,
-    FolderReader,
-    FolderWriter,
-    format_of,
-    record_of,
-)
+from profiles.formats.native import folders, library
+from profiles.formats.native.folders import BOOLEAN, FILE, STRING, TEXT, FolderReader, FolderWriter
 from profiles.formats.notes import naming
 from profiles.formats.reading import Destination, Draft, Kind, Outcome, Status
 from profiles.models import SETTINGS, Avatar, Profile
@@ -160,10 +151,10 @@ def _schema_of(name: str) -> dict[str, Any]:
 
 
 DOCUMENT = {
-    "settings": record_of({name: _schema_of(name) for name in SETTINGS}, "slug"),
+    "settings": folders.record_of({name: _schema_of(name) for name in SETTINGS}, "slug"),
     "avatar": FILE,
     "foreign": {"type": "object", "additionalProperties": {"type": "object"}},
     "default": BOOLEAN,
     "built_in": BOOLEAN,
 }
-FORMAT = format_of(Kind.PROFILE, record_of(DOCUMENT, "settings"), _read)
+FORMAT = folders.format_of(Kind.PROFILE, _read, DOCUMENT, "settings")

@@ -8,25 +8,14 @@ from typing import Any
 
 from agentsettings.workspaces.access import Actor
 from capabilities.mcps.presets import matches_a_preset
-from capabilities.mcps.selectors import secret_names, servers_of
-from capabilities.mcps.services import server_delete, server_disable, server_save
+from capabilities.mcps.selectors import servers_of
+from capabilities.mcps.services import server_delete, server_disable
 from capabilities.models import McpServer
 from capabilities.secrets.references import referenced_names
-from profiles.formats.drafts import (
-    ARRIVES_DISABLED,
-    REPLACED,
-    require_unused,
-    secret_notes,
-    set_tools,
-)
-from profiles.formats.native.folders import (
-    BOOLEAN,
-    STRING,
-    FolderReader,
-    FolderWriter,
-    format_of,
-    record_of,
-)
+from profiles.formats import drafts
+from profiles.formats.drafts import ARRIVES_DISABLED, REPLACED
+from profiles.formats.native import folders
+from profiles.formats.native.folders import BOOLEAN, STRING, FolderReader, FolderWriter
 from profiles.formats.reading import Destination, Draft, Kind, Outcome, Status
 
 FIELDS = {
@@ -35,7 +24,8 @@ FIELDS = {
     "beside_agent": BOOLEAN,
 }
 TOOL_FIELDS = {"tier": STRING, "destructive": BOOLEAN, "enabled": BOOLEAN}
-TOOLS = {"type": "object", "maxProperties": 2000, "additionalProperties": record_of(TOOL_FIELDS)}
+TOOL = folders.record_of(TOOL_FIELDS)
+TOOLS = {"type": "object", "maxProperties": 2000, "additionalProperties": TOOL}
 
 
 def is_as_shipped(server: McpServer) -> bool:
@@ -73,7 +63,7 @@ def _save(actor: Actor, *, enabled: bool, tools: dict[str, Any], **values: Any) 
         stays_off = enabled and not existing.enabled
         return Status.UNCHANGED, [ARRIVES_DISABLED] if stays_off else []
     if not is_unused_preset:
-        require_unused(existing, differences or ["being disabled"])
+        drafts.require_unused(existing, differences or ["being disabled"])
     if not differences:
         server_disable(actor, existing.name)
         return Status.UPDATED, ["Disables it."]
@@ -86,27 +76,20 @@ def _save(actor: Actor, *, enabled: bool, tools: dict[str, Any], **values: Any) 
 
 
 def _differences(server: McpServer, values: dict[str, Any], tools: dict[str, Any]) -> list[str]:
-    own_tools = _tools(server)
-    return [
-        *(name for name, value in values.items() if value != getattr(server, name)),
-        *(
-            f"the tool {name}"
-            for name, settings in tools.items()
-            if settings != own_tools.get(name)
-        ),
-    ]
+    own = _tools(server)
+    fields = [name for name, value in values.items() if value != getattr(server, name)]
+    return fields + [f"the tool {name}" for name in tools if tools[name] != own.get(name)]
 
 
 def _add(actor: Actor, values: dict[str, Any], tools: dict[str, Any]) -> list[str]:
-    known = secret_names(actor.workspace)
-    server = server_save(actor, **values, enabled=False)
-    return [*_set_tools(server, tools), *secret_notes(server, values["config"], known)]
+    server, notes = drafts.add_server(actor, values)
+    return [*_set_tools(server, tools), *notes]
 
 
 def _set_tools(server: McpServer, tools: dict[str, Any]) -> list[str]:
-    set_tools(server, tools)
+    drafts.set_tools(server, tools)
     held = ["Once it is connected, accept its tools. They keep the file's tiers."] if tools else []
     return [ARRIVES_DISABLED, *held]
 
 
-FORMAT = format_of(Kind.MCP, record_of(FIELDS | {"enabled": BOOLEAN, "tools": TOOLS}), _read)
+FORMAT = folders.format_of(Kind.MCP, _read, FIELDS | {"enabled": BOOLEAN, "tools": TOOLS})

@@ -26,14 +26,11 @@ FORMATS = [
 def write_workspace(workspace: Workspace, own: list[Profile]) -> Exported:
     built_in_default = workspace.profiles.filter(built_in=True, is_workspace_default=True)
     mcps = [server for server in servers_of(workspace) if not servers.is_as_shipped(server)]
+    skills = [skill for skill in skills_of(workspace) if not library.is_shipped_skill(skill)]
     folders = [
         *(profiles.write(profile, default=profile.is_workspace_default) for profile in own),
         *map(profiles.write_built_in_default, built_in_default),
-        *(
-            library.write_skill(skill)
-            for skill in skills_of(workspace)
-            if not library.is_shipped_skill(skill)
-        ),
+        *map(library.write_skill, skills),
         *map(servers.write, mcps),
         *map(library.write_preset, workspace.presets.all()),
         *map(library.write_model, workspace.catalog.all()),
