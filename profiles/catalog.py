@@ -11,51 +11,6 @@ if TYPE_CHECKING:
 
     from profiles.prices import Price
 
-# Newest first within a family, because an alias such as "sonnet" takes the first match.
-BUILT_IN = {
-    Agent.CLAUDE: {
-        "claude-sonnet-5-5": "Claude Sonnet 5.5",
-        "claude-opus-5-5": "Claude Opus 5.5",
-        "claude-haiku-5-5": "Claude Haiku 5.5",
-        "claude-fable-5-2": "Claude Fable 5.2",
-        "claude-sonnet-5": "Claude Sonnet 5",
-        "claude-opus-5": "Claude Opus 5",
-        "claude-haiku-4-5": "Claude Haiku 4.5",
-    },
-    Agent.CODEX: {
-        "gpt-6.2-sol": "GPT-6.2 Sol",
-        "gpt-6.1-terra": "GPT-6.1 Terra",
-        "gpt-6-luna": "GPT-6 Luna",
-        "gpt-6.3-astra": "GPT-6.3 Astra",
-        "gpt-5.5": "GPT-5.5",
-    },
-    Agent.GEMINI: {
-        "gemini-4-argon": "Gemini 4 Argon",
-        "gemini-3.8-flash": "Gemini 3.8 Flash",
-        "gemini-3.1-pro-preview": "Gemini 3.1 Pro Preview",
-    },
-    Agent.QWEN: {
-        "qwen3-coder-plus": "Qwen3 Coder Plus",
-        "qwen3.7-max": "Qwen3.7 Max",
-        "qwen3.7-plus": "Qwen3.7 Plus",
-    },
-    Agent.OPENROUTER: {
-        "moonshotai/kimi-k3": "Kimi K3",
-        "z-ai/glm-5.4": "GLM 5.4",
-        "deepseek/deepseek-v4-pro": "DeepSeek V4 Pro",
-        "minimax/minimax-m4": "MiniMax M4",
-    },
-}
-
-# Each agent's provider in genai-prices, and the prefix its ids have there.
-PRICE_SOURCES = {
-    Agent.CLAUDE: ("anthropic", ""),
-    Agent.CODEX: ("openai", ""),
-    Agent.GEMINI: ("google", ""),
-    Agent.QWEN: ("openrouter", "qwen/"),
-    Agent.OPENROUTER: ("openrouter", ""),
-}
-
 
 class Catalog:
     def __init__(self, workspace: Workspace) -> None:

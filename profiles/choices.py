@@ -1,7 +1,5 @@
 from django.db import models
 
-from capabilities.agents import Agent as Agent
-
 
 class ModelPolicy(models.TextChoices):
     AUTO = "auto"

@@ -28,7 +28,3 @@ def views_of(entry: Mapping[str, Any]) -> list[View]:
 def visual_checks_in(checks: Iterable[Mapping[str, Any]]) -> list[dict[str, Any]]:
     """The visual ones among post-flight checks, with their defaults filled in."""
     return [with_defaults(check) for check in checks if check["kind"] == VISUAL_VERIFY]
-
-
-def visual_entries(plan: Mapping[str, Any]) -> list[dict[str, Any]]:
-    return visual_checks_in(plan["post_flight_checks"])

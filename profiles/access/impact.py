@@ -67,7 +67,7 @@ def impact_of(saved: Profile, draft: Profile) -> Impact:
     tools = {tool.name: tool for tool in tools_of(workspace)}
     projects = {project.pk: project for project in workspace.projects.all()}
     project_ids = above.contents.projects_of_runs(workspace, {call.run_id for call in calls})
-    project_of = {run_id: projects.get(pk) for run_id, pk in project_ids.items()}
+    project_of = {run_id: projects.get(pk) for run_id, pk in project_ids.items() if pk}
 
     before, after = _judge(saved, heirs), _judge(draft, heirs)
     groups: dict[tuple[str, Verdict], list[Call]] = defaultdict(list)

@@ -83,13 +83,9 @@ class VisualVerifyControls(ProfileForm):
 
     sections = {
         "Visual verify": [
-            "visual_verify",
-            "judge_threshold",
-            "capture_routes",
-            "viewports",
-            "serve_command",
+            "visual_verify", "judge_threshold", "capture_routes", "viewports", "serve_command",
         ]
-    }
+    }  # fmt: skip
 
     visual_verify = forms.BooleanField(
         required=False, help_text="Screenshots pages before and after a run, for a judge to score."

@@ -19,16 +19,6 @@ from profiles.tokens import count_tokens
 MAX_SKILLS_LISTED = 100
 SKILLS_LEAD = "Before work that one of these skills covers, read it with the skill.read tool."
 
-__all__ = [
-    "Occasion",
-    "Part",
-    "base_prompt_of",
-    "compose",
-    "instructions_of",
-    "skills_for",
-    "system_prompt",
-]
-
 
 @dataclass(frozen=True)
 class Occasion:
