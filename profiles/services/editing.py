@@ -48,7 +48,9 @@ def profile_create(
         blank = Profile(workspace=actor.workspace)
         profile = cleaning.revised(blank, values, has_image=png is not None)
         foreign, changed = _bounded(attachments.foreign or {}), []
-        if built_in := actor.workspace.profiles.filter(built_in=True, slug=profile.slug).first():
+        namesake = actor.workspace.profiles.filter(built_in=True, slug=profile.slug)
+        if namesake.exists():  # Asked first, as a query for a whole profile is slow to build.
+            built_in = namesake.get()
             changed = _replace_built_in(built_in, profile.values(SETTINGS))
             profile = built_in
         profile.foreign = foreign
