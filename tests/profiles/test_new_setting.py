@@ -29,7 +29,9 @@ def test_declaring_a_setting_is_enough(tmp_path):
 
     for needed in ["pyproject.toml", "tests/conftest.py", "tests/profiles/with_new_settings.py"]:
         shutil.copy(ROOT / needed, tmp_path)
-    command = [sys.executable, "-m", "pytest", "with_new_settings.py"]
+    # The tables are made from the models, since replaying every migration takes far longer.
+    command = [sys.executable, "-m", "pytest", "--no-migrations", "with_new_settings.py"]
     done = subprocess.run(command, cwd=tmp_path, env=environment(), capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert len(list(tmp_path.glob("profiles/migrations/*_new_settings.py"))) == 1
+    [migration] = tmp_path.glob("profiles/migrations/*_new_settings.py")
+    assert migration.read_text().count("migrations.AddField(") == 3

@@ -1,7 +1,5 @@
 """Run by `test_new_setting.py`, on a copy of the package with three more settings."""
 
-import importlib
-
 import pytest
 from django.core.management import call_command
 
@@ -19,11 +17,10 @@ SAVED = {"max_branches": 3, "sign_off": "Thanks,\nHelper", "labels": ["bot", "ni
 
 @pytest.fixture(scope="session")
 def django_db_modify_db_settings(django_db_blocker):
-    """Runs just before the database is made, which then takes the new migration."""
+    """Runs once, just before the database is made."""
     assert set(DEFAULTS) < {field.name for field in Profile._meta.fields}
     with django_db_blocker.unblock():
         call_command("makemigrations", "profiles", name="new_settings")
-    importlib.invalidate_caches()
 
 
 def stored(profile):
