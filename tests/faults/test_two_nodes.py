@@ -7,7 +7,7 @@ import pytest
 
 from agentsettings.web.connections import REQUESTS_AT_ONCE
 from tests.faults.clients import ASKS, PATIENCE, WRITES, audited, call, made, pending
-from tests.faults.machinery import postgres
+from tests.faults.machinery import WAITING_FOR_A_LOCK, postgres
 from tests.faults.runners import ended, queue, runner
 from tests.support.deployment import Deployment
 from tests.support.server import eventually
@@ -158,3 +158,17 @@ def test_a_crowd_takes_turns_at_a_few_connections(nodes, cluster, threads):
 
     assert {save.result().status_code for save in saves} == {200}
     assert max(counts) <= 2 * CONNECTIONS_PER_WORKER + 1  # One is counting.
+
+
+def test_a_waiting_crowd_does_not_hold_up_tool_calls(nodes, cluster, threads):
+    node = nodes[0]
+    token = node.launch(**WRITES)
+
+    with cluster.connect() as connection, connection.transaction():
+        connection.execute("LOCK TABLE capabilities_memory")
+        crowd = [threads.submit(node.api.get, "/memories", timeout=PATIENCE) for _ in range(40)]
+        eventually(lambda: cluster.value(WAITING_FOR_A_LOCK) >= REQUESTS_AT_ONCE, PATIENCE)
+        assert call(node, token, "hub.read", key="in a crowd") == "read done"
+        assert not any(request.done() for request in crowd)
+
+    assert {request.result().status_code for request in crowd} == {200}
