@@ -59,7 +59,8 @@ def effects_of_deleting(subject: object) -> dict[str, list[str]]:
     for rows, is_deleted in _dependents(type(subject)._base_manager.filter(pk=subject.pk), ()):
         (deleted if is_deleted else unlinked)[rows.model].append(rows.order_by().values("pk"))
 
-    gone, kept = [], []
+    gone: list[str] = []
+    kept: list[str] = []
     for model, routes in deleted.items():
         gone += _counted(model, routes, [])
     for model, routes in unlinked.items():
