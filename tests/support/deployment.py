@@ -6,10 +6,9 @@ import os
 import re
 import secrets
 import shutil
-import subprocess
-import sys
 from contextlib import ExitStack, contextmanager
 from functools import cache
+from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import httpx2
@@ -17,11 +16,12 @@ import psycopg
 from django.conf import settings
 
 from tests.support.cast import PASSWORD
-from tests.support.commands import COMMAND, ROOT, agentsettings, environment
+from tests.support.commands import COMMAND, agentsettings, environment
 from tests.support.programs import Program
 from tests.support.server import lasting_port
 
 EMAIL = "owner@example.com"
+KEYS = ["AGENTSETTINGS_SECRET_KEY", "AGENTSETTINGS_ENCRYPTION_KEY"]
 
 
 class Deployment(Program):
@@ -46,9 +46,12 @@ class Deployment(Program):
         result = agentsettings(*arguments, AGENTSETTINGS_PASSWORD=PASSWORD, **self.environment)
         assert result.returncode == 0, result.stderr
         reply = json.loads(result.stdout)
-        self.token = reply["token"]
-        self.api.headers["Authorization"] = f"Bearer {self.token}"
+        self.use_token(reply["token"])
         return reply
+
+    def use_token(self, token):
+        self.token = token
+        self.api.headers["Authorization"] = f"Bearer {token}"
 
     def is_ready(self):
         return super().is_ready() and self.api.get(f"{self.url}/healthz").is_success
@@ -80,45 +83,44 @@ class Deployment(Program):
 
 @contextmanager
 def deployment(directory, workers=1, *, bootstrap=True, **variables):
-    home, template = migrated(os.environ.get("TEST_DATABASE_URL")) if bootstrap else (None, {})
-    with fresh_database(like=template) as database, ExitStack() as stack:
+    """With Acme and its owner or, without `bootstrap`, started for the very first time."""
+    template = _template(os.environ.get("TEST_DATABASE_URL")) if bootstrap else None
+    with fresh_database(like=template and template.environment) as database:
         deployed = Deployment(directory, workers, database | variables)
-        if home:
-            shutil.copytree(home, deployed.home, ignore=shutil.ignore_patterns("*.key"))
-        stack.enter_context(deployed.api)
-        if bootstrap:
-            deployed.bootstrap()
-        yield stack.enter_context(deployed)
+        if template:
+            shutil.copytree(template.home, deployed.home)
+            deployed.use_token(template.token)
+        with deployed.api, deployed:
+            yield deployed
 
 
 @cache
-def migrated(database_server):
-    """A home and a database with tables but no rows. Copying is much quicker than migrating."""
+def _template(database_server):
+    """Bootstrapped once and never started. A copy is much quicker than migrating again."""
     atexit.register((stack := ExitStack()).close)
-    home = stack.enter_context(TemporaryDirectory())
-    database = stack.enter_context(fresh_database())
-    command = [sys.executable, ROOT / "manage.py", "migrate", "--verbosity", "0"]
-    subprocess.run(command, env=environment(AGENTSETTINGS_HOME=home, **database), check=True)
-    return home, database
+    directory = Path(stack.enter_context(TemporaryDirectory()))
+    template = Deployment(directory, 1, stack.enter_context(fresh_database()))
+    template.bootstrap()
+    return template
 
 
 @contextmanager
 def fresh_database(like=None):
-    """The variables that select a fresh database: none for SQLite, which lives in the home."""
+    """The variables that select a fresh database: none for SQLite, which lives in the home.
+
+    `like` takes the variables of an earlier one, whose rows and keys the new one then has.
+    """
     if not (url := os.environ.get("TEST_DATABASE_URL")):
         yield {}
         return
     name, server = f"deployment_{secrets.token_hex(6)}", settings.DATABASES["default"]
     address = {key.lower(): server[key] or None for key in ("HOST", "PORT", "USER", "PASSWORD")}
     location, mark, options = url.partition("?")
+    keys = {key: like[key] if like else secrets.token_urlsafe() for key in KEYS}
     with psycopg.connect(dbname="postgres", autocommit=True, **address) as connection:
         template = re.search(r"deployment_\w+", like["DATABASE_URL"])[0] if like else "template1"
         connection.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
         try:
-            yield {
-                "DATABASE_URL": f"{location.rpartition('/')[0]}/{name}{mark}{options}",
-                "AGENTSETTINGS_SECRET_KEY": secrets.token_urlsafe(),
-                "AGENTSETTINGS_ENCRYPTION_KEY": secrets.token_urlsafe(),
-            }
+            yield {"DATABASE_URL": f"{location.rpartition('/')[0]}/{name}{mark}{options}", **keys}
         finally:
             connection.execute(f"DROP DATABASE {name} WITH (FORCE)")
