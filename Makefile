@@ -7,7 +7,8 @@ SCRATCH := DATABASE_URL= AGENTSETTINGS_HOME=$(CURDIR)/.venv/scratch
 export TEST_TOOLS ?= $(CURDIR)/.tools
 
 .PHONY: install run test test-browser test-postgres test-tools test-external test-faults test-all
-.PHONY: test-fuzz test-package bench bench-sqlite bench-postgres bench-peers check format lock
+.PHONY: test-fuzz test-fuzz-postgres test-package bench bench-sqlite bench-postgres bench-peers
+.PHONY: check format lock
 
 install: $(INSTALLED)
 
@@ -20,17 +21,18 @@ $(INSTALLED): requirements.lock pyproject.toml
 run: install
 	$(BIN)/agentsettings serve $(ARGS)
 
-# Migrating is slow, so it is left to the other suites and the tests of `serve`.
+# Migrating is slow, so most suites make their tables straight from the models. `test-postgres`
+# migrates, and so does every real server that a test starts.
 test: install
 	$(BIN)/pytest --numprocesses 3 --dist worksteal --no-migrations
 
 test-browser: install
-	$(BIN)/pytest --numprocesses 2 -m browser
+	$(BIN)/pytest --numprocesses 2 --dist worksteal --no-migrations -m browser tests/browser
 
 # The files left out are slow, and test either SQLite or no database in particular.
 test-postgres: install
 	tests/with-postgres $(BIN)/pytest --numprocesses 3 --dist worksteal \
-		-m "not (browser or external or faults or package or benchmark)" \
+		-m "not (browser or external or fuzz or faults or package or benchmark)" \
 		--ignore tests/agentsettings/test_settings.py --ignore tests/agentsettings/server/test_logs.py \
 		--ignore tests/backup/test_releases.py
 
@@ -38,10 +40,15 @@ test-tools:
 	PYTHON=$(PYTHON) tests/external/tools/install $(TEST_TOOLS)
 
 test-external: install test-tools
-	tests/offline $(BIN)/pytest --numprocesses 2 --dist loadfile -m "external or processes" $(ARGS)
+	tests/offline $(BIN)/pytest --numprocesses 2 --dist loadfile --no-migrations \
+		-m "external or processes" $(ARGS)
 
 test-fuzz: install
 	tests/offline $(BIN)/pytest --numprocesses 2 --no-migrations -m fuzz $(ARGS)
+
+# PostgreSQL refuses more values than SQLite does. One process, so that CI can run it beside a suite.
+test-fuzz-postgres: install
+	tests/with-postgres $(BIN)/pytest --no-migrations -m fuzz $(ARGS)
 
 test-package: install
 	PYTHON=$(PYTHON) tests/package/with-installs tests/offline $(BIN)/pytest -m package tests/package
@@ -50,7 +57,8 @@ test-package: install
 test-faults: install
 	$(BIN)/pytest --numprocesses 3 --dist loadgroup -m faults -o faulthandler_timeout=1800 $(ARGS)
 
-test-all: test test-fuzz test-browser test-postgres test-external test-package test-faults
+test-all: test test-postgres test-fuzz test-fuzz-postgres test-browser test-external
+test-all: test-package test-faults
 
 bench: bench-sqlite bench-postgres
 

@@ -7,6 +7,9 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.browser.visit import Visit
 
+# The first is the same engine with no browser window around it, and much quicker.
+CHROMIUMS = ["chromium-headless-shell", "chromium", "chromium-browser"]
+
 expect.set_options(timeout=15_000)
 
 
@@ -20,7 +23,7 @@ def pytest_collection_modifyitems(items):
 def chromium(django_db_setup):
     # Playwright keeps an event loop in the test's thread, which Django would take for async code.
     os.environ["DJANGO_ALLOW_ASYNC_UNSAFE"] = "1"
-    path = shutil.which("chromium") or shutil.which("chromium-browser")
+    path = next(filter(None, map(shutil.which, CHROMIUMS)), None)
     assert path, "The browser tests need chromium on the PATH."
     with sync_playwright() as playwright:
         flags = ["--disable-background-networking", "--disable-quic"]
