@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 from django.db.models import QuerySet
 from django.db.models.functions import Lower
 
+from agentsettings.workspaces.above import Change, Holding
 from agentsettings.workspaces.access import Actor
 from agentsettings.workspaces.models import ApiToken, Project, User, Workspace
-from agentsettings.workspaces.services.holdings import Change, Holding
 from capabilities.mcps.presets import add_presets
 from capabilities.memories.services import memories_in_project
 from capabilities.models import ServerTool
@@ -94,7 +94,7 @@ def end_work_of_token(actor: Actor, token: ApiToken) -> None:
 
 
 def forget_member(actor: Actor, person: User) -> None:
-    editing.forget_runner(actor, person)
+    editing.forget_chosen_person(actor, person)
     overlays.forget_member(actor, person)
 
 

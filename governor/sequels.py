@@ -24,7 +24,7 @@ def after_end(run: Run) -> None:
             grading.take_verdict(judgement)
         else:
             post_flight.take_judgement(judgement)
-    grading.grade_if_audited(run)
+    grading.grade_if_evaluated(run)
 
     # Learning and notifying. A fault in one of these is logged, and the run has ended all the same.
     for step in (

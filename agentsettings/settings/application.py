@@ -66,7 +66,7 @@ TEMPLATES = [
                 "agentsettings.workspaces.pages.single_sign_on",
             ],
             "builtins": [
-                "agentsettings.web.deletions",
+                "governor.deletions",
                 "agentsettings.web.templatetags.ui",
                 "django.contrib.humanize.templatetags.humanize",
                 "template_partials.templatetags.partials",

@@ -1,15 +1,38 @@
 """What the packages below the governor need from those above them, which they cannot import."""
 
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, Protocol
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, Protocol
 
 from django.db.models import QuerySet
 
-from agentsettings.workspaces.access import Actor
+from agentsettings.workspaces.access import Actor, Right
 from agentsettings.workspaces.models import ApiToken, Project, User, Workspace
 
-if TYPE_CHECKING:
-    from agentsettings.workspaces.services.holdings import Change, Holding
+
+@dataclass(frozen=True)
+class Change:
+    """The person is about to be removed or demoted by the actor, or to set a new password."""
+
+    actor: Actor
+    person: User
+    reason: str = ""
+    """Shown on each run that the change cancels."""
+
+
+@dataclass(frozen=True)
+class Holding:
+    """One thing that works in a person's name, such as a token, a run or a schedule."""
+
+    fate: str
+    """What ending it does, as a sentence."""
+    end: Callable[[], object]
+    needs: Right = Right.RUN
+    """The right that its holder must keep."""
+    is_personal: bool = False
+    """It is a way to act as its holder, and nobody else's work depends on it."""
+    take_over: Callable[[], object] | None = None
+    """Passes it to the actor, instead of ending it."""
 
 
 class Contents(Protocol):
@@ -28,7 +51,7 @@ class Contents(Protocol):
     def pins_of_project(self, project: Project) -> list[str]: ...
     def pins_of_profile(self, profile: Any) -> list[str]: ...
     def follow_held_tool(self, tool: Any) -> None: ...
-    def held_by(self, change: "Change") -> Iterable["Holding"]: ...
+    def held_by(self, change: Change) -> Iterable[Holding]: ...
     def end_work_of_token(self, actor: Actor, token: ApiToken) -> None: ...
     def forget_member(self, actor: Actor, person: User) -> None: ...
     def call_off_pending_work(self) -> None: ...

@@ -18,7 +18,6 @@ from governor.runs.lifecycle.launching import run_launch
 from governor.runs.models import UNFINISHED, Assignment, Purpose, Run, Source, Status
 from governor.runs.planning.delegates import MAX_DEPTH, can_mutate, depth_of, why_not
 from governor.runs.planning.plans import (
-    RETURN_TOOL,  # noqa: F401
     Task,
 )
 from governor.runs.selectors import descendant_ids

@@ -8,9 +8,9 @@ from agentsettings.common import vault
 from agentsettings.common.errors import NotFound
 from agentsettings.common.validation import validate
 from agentsettings.workspaces import audit
+from agentsettings.workspaces.above import Change, Holding
 from agentsettings.workspaces.access import Actor, Right, writing
 from agentsettings.workspaces.placement import group_names
-from agentsettings.workspaces.services.holdings import Change, Holding
 from governor.runs.models import RunnerToken
 from governor.runs.queue import take_back
 from governor.runs.selectors import held_claims

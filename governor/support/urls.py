@@ -17,7 +17,7 @@ from governor.support.admins.accounts import (
     WorkspaceAdmin,
 )
 from governor.support.admins.audit import AuditEventAdmin
-from governor.support.admins.runs import ProfileAdmin, ProfileVersionAdmin, RunAdmin
+from governor.support.admins.profiles_and_runs import ProfileAdmin, ProfileVersionAdmin, RunAdmin
 from governor.support.lists import label, link
 from profiles.models import Profile, ProfileVersion
 

@@ -22,9 +22,9 @@ from agentsettings.common import vault
 from agentsettings.common.characters import UNSTORABLE
 from agentsettings.common.errors import Conflict, Forbidden, NotFound, Refusal, explain
 from agentsettings.workspaces import audit
+from agentsettings.workspaces.above import Change, Holding
 from agentsettings.workspaces.access import Actor, Right, lock_workspace, writing
 from agentsettings.workspaces.models import User
-from agentsettings.workspaces.services.holdings import Change, Holding
 from governor.runs.models import Run, Source
 from governor.triggers.models import Automation, AutomationAction, Delivery, Result
 from governor.triggers.services import (

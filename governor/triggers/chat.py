@@ -15,8 +15,8 @@ from agentsettings.common import vault
 from agentsettings.common.errors import Conflict, NotFound
 from agentsettings.common.validation import require_storable
 from agentsettings.workspaces import audit
+from agentsettings.workspaces.above import Change, Holding
 from agentsettings.workspaces.access import Actor, Right, writing
-from agentsettings.workspaces.services.holdings import Change, Holding
 from governor.triggers.models import SlackApp, SlackLink
 
 OFFER_LIFETIME = timedelta(minutes=10)

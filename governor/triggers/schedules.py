@@ -13,8 +13,8 @@ from agentsettings.common.errors import Conflict, Forbidden, Refusal, explain
 from agentsettings.common.text import one_line
 from agentsettings.common.validation import require_storable_fields
 from agentsettings.workspaces import audit
+from agentsettings.workspaces.above import Change, Holding
 from agentsettings.workspaces.access import Actor, Right, find_actor, lock_workspace, writing
-from agentsettings.workspaces.services.holdings import Change, Holding
 from governor.learning.golden.evaluations import evaluation_start
 from governor.learning.models import GoldenAction
 from governor.runs.models import UNFINISHED, Run, Source

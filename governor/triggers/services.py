@@ -10,8 +10,8 @@ from django.db.models import QuerySet
 from agentsettings.common.errors import Forbidden, NotFound, Refusal, explain
 from agentsettings.common.validation import validate
 from agentsettings.workspaces import audit
+from agentsettings.workspaces.above import Change, Holding
 from agentsettings.workspaces.access import Actor, Right, find_actor, writing
-from agentsettings.workspaces.services.holdings import Change, Holding
 from agentsettings.workspaces.services.workspaces import project_named
 from governor.inbox.notifications.delivery import notify
 from governor.runs.lifecycle.launching import bind_profile, run_launch

@@ -94,7 +94,7 @@ def skill_access(profile: Profile) -> SkillAccess:
     )
 
 
-def readable(skills: Iterable[Skill], access: SkillAccess, agent: str) -> list[Skill]:
+def readable_skills(skills: Iterable[Skill], access: SkillAccess, agent: str) -> list[Skill]:
     return [
         skill
         for skill in skills

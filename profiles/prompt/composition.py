@@ -10,7 +10,7 @@ from agentsettings.workspaces.models import Project, User
 from capabilities.memories.services import most_relevant
 from capabilities.models import Memory, Skill
 from capabilities.skills.services import skills_of
-from profiles.access.resolution import memories_for, readable, skill_access
+from profiles.access.resolution import memories_for, readable_skills, skill_access
 from profiles.choices import BasePrompt
 from profiles.models import Profile
 from profiles.prompt.templates import instructions_of
@@ -75,7 +75,7 @@ def base_prompt_of(profile: Profile) -> str:
 
 def skills_for(occasion: Occasion) -> list[Skill]:
     skills = skills_of(occasion.profile.workspace).defer("instructions")
-    return readable(skills, skill_access(occasion.profile), occasion.agent)
+    return readable_skills(skills, skill_access(occasion.profile), occasion.agent)
 
 
 def _skills_part(occasion: Occasion) -> Part:

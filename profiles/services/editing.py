@@ -134,7 +134,7 @@ def require_own(profile: Profile) -> None:
         )
 
 
-def forget_runner(actor: Actor, user: User) -> None:
+def forget_chosen_person(actor: Actor, user: User) -> None:
     """Someone who is invited back starts without the profiles they were once chosen for."""
     user.profilepermission_set.filter(content_object__workspace=actor.workspace).delete()
 

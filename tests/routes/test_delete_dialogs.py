@@ -3,8 +3,8 @@
 import pytest
 from django.apps import apps
 
-from agentsettings.web.deletions import BOOKKEEPING, NAMES, ONCE_UNLINKED
 from agentsettings.workspaces.services.workspaces import project_create
+from governor.deletions import BOOKKEEPING, NAMES, ONCE_UNLINKED
 from governor.learning.models import Case, Evaluation
 from governor.runs.lifecycle.ending import run_cancel
 from governor.triggers.backlog import item_create

@@ -16,6 +16,7 @@ from agentsettings.common.errors import Conflict, Forbidden, NotFound
 from agentsettings.common.text import one_line
 from agentsettings.common.validation import validate
 from agentsettings.workspaces import above, audit
+from agentsettings.workspaces.above import Change
 from agentsettings.workspaces.access import (
     Actor,
     Right,
@@ -27,7 +28,7 @@ from agentsettings.workspaces.access import (
 )
 from agentsettings.workspaces.audit import WorkspaceAction
 from agentsettings.workspaces.models import LoginRequest, Role, User, Workspace
-from agentsettings.workspaces.services.holdings import Change, end_all, holdings
+from agentsettings.workspaces.services.holdings import end_all, holdings
 from agentsettings.workspaces.services.members import member_add
 from agentsettings.workspaces.services.workspaces import example_create, workspace_create
 

@@ -3,42 +3,17 @@
 A dialog lists the same holdings that its service then ends, so the two cannot differ.
 """
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
 from functools import partial
 
 from django.db.models import QuerySet
 
 from agentsettings.workspaces import above, audit
-from agentsettings.workspaces.access import ROLE_RIGHTS, Actor, Right, right_to_grant
+from agentsettings.workspaces.above import Change, Holding
+from agentsettings.workspaces.access import ROLE_RIGHTS, Actor, right_to_grant
 from agentsettings.workspaces.audit import WorkspaceAction
-from agentsettings.workspaces.models import ApiToken, Invitation, Role, Scope, User
+from agentsettings.workspaces.models import ApiToken, Invitation, Role, Scope
 from agentsettings.workspaces.services.tokens import token_revoke
-
-
-@dataclass(frozen=True)
-class Change:
-    """The person is about to be removed or demoted by the actor, or to set a new password."""
-
-    actor: Actor
-    person: User
-    reason: str = ""
-    """Shown on each run that the change cancels."""
-
-
-@dataclass(frozen=True)
-class Holding:
-    """One thing that works in a person's name, such as a token, a run or a schedule."""
-
-    fate: str
-    """What ending it does, as a sentence."""
-    end: Callable[[], object]
-    needs: Right = Right.RUN
-    """The right that its holder must keep."""
-    is_personal: bool = False
-    """It is a way to act as its holder, and nobody else's work depends on it."""
-    take_over: Callable[[], object] | None = None
-    """Passes it to the actor, instead of ending it."""
 
 
 def holdings(change: Change) -> list[Holding]:

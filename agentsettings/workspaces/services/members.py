@@ -7,6 +7,7 @@ from django.db.models import QuerySet
 
 from agentsettings.common.errors import Conflict
 from agentsettings.workspaces import above, audit
+from agentsettings.workspaces.above import Change
 from agentsettings.workspaces.access import (
     Actor,
     Right,
@@ -19,7 +20,7 @@ from agentsettings.workspaces.access import (
 )
 from agentsettings.workspaces.audit import WorkspaceAction
 from agentsettings.workspaces.models import Membership, Role, User, Workspace
-from agentsettings.workspaces.services.holdings import Change, end_all, holdings, lost_as
+from agentsettings.workspaces.services.holdings import end_all, holdings, lost_as
 
 
 def member_add(user: User, workspace: Workspace, role: Role, **how: str) -> Actor:

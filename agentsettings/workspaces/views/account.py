@@ -19,6 +19,7 @@ from django.views.decorators.http import require_GET
 
 from agentsettings.common.errors import Conflict, Forbidden, NotFound
 from agentsettings.web.rendering import server_url
+from agentsettings.workspaces.above import Change
 from agentsettings.workspaces.access import actors_of
 from agentsettings.workspaces.mail import mail_verification_link
 from agentsettings.workspaces.models import User
@@ -29,7 +30,7 @@ from agentsettings.workspaces.services.accounts import (
     password_change,
     password_reset,
 )
-from agentsettings.workspaces.services.holdings import Change, holdings
+from agentsettings.workspaces.services.holdings import holdings
 from agentsettings.workspaces.views.entry import enter, get_or_post, sign_in
 
 

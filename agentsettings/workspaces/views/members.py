@@ -18,13 +18,14 @@ from agentsettings.web.rendering import (
     render_dialog,
     render_page,
 )
+from agentsettings.workspaces.above import Change, Holding
 from agentsettings.workspaces.access import Actor, Right, membership_of, memberships
 from agentsettings.workspaces.forms import InvitationForm, RoleForm
 from agentsettings.workspaces.mail import mail_invitations
 from agentsettings.workspaces.models import Role, User
 from agentsettings.workspaces.pages import page
 from agentsettings.workspaces.services import domains, invitations, members
-from agentsettings.workspaces.services.holdings import Change, Holding, holdings, lost_as
+from agentsettings.workspaces.services.holdings import holdings, lost_as
 
 
 @page(get=Right.READ)

@@ -13,7 +13,7 @@ from capabilities.tools import Tier
 from governor.gateway.budgets import take_skill_characters
 from governor.gateway.builtins.registry import builtin, text
 from governor.gateway.sessions import Session
-from profiles.access.resolution import readable
+from profiles.access.resolution import readable_skills
 
 MAX_FOUND = 20
 
@@ -63,7 +63,7 @@ def read_skill(session: Session, name: str, offset: int = 0) -> dict[str, Any]:
 
 
 def _readable(session: Session, skills: Iterable[Skill]) -> list[Skill]:
-    return readable(skills, session.access.skills, session.run.plan["agent"])
+    return readable_skills(skills, session.access.skills, session.run.plan["agent"])
 
 
 def _summaries(skills: list[Skill]) -> dict[str, Any]:

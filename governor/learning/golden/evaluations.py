@@ -14,7 +14,7 @@ from agentsettings.workspaces import audit
 from agentsettings.workspaces.access import Actor, Right, writing
 from agentsettings.workspaces.models import Role
 from governor.inbox.models import Decision
-from governor.learning.golden.grading import grade_if_audited
+from governor.learning.golden.grading import grade_if_evaluated
 from governor.learning.models import Evaluation, GoldenAction, Result
 from governor.learning.proposals import ProfileProposal
 from governor.learning.statistics import Rate, rate
@@ -175,16 +175,16 @@ def _start(actor: Actor, evaluation: Evaluation) -> Evaluation:
             project=case.project.name,
             profile=profile.slug,
             task=Task(case.prompt),
-            source=Source.AUDIT,
+            source=Source.EVALUATION,
             queue=True,
-            purpose=Purpose.AUDIT,
+            purpose=Purpose.EVALUATION,
             proposed=evaluation.proposal.payload["values"] if evaluation.proposal else None,
         ).run
         evaluation.results.create(name=case.name, checks=case.checks, rubric=case.rubric, run=run)
         runs.append(run)
     for run in runs:
         if not run.is_unfinished:  # A pre-flight check blocked it before it had a result.
-            grade_if_audited(run)
+            grade_if_evaluated(run)
     return evaluation
 
 

@@ -21,8 +21,8 @@ BRIEF = (
 )
 
 
-def grade_if_audited(run: Run) -> None:
-    if run.purpose != Purpose.AUDIT:
+def grade_if_evaluated(run: Run) -> None:
+    if run.purpose != Purpose.EVALUATION:
         return
     lock_workspace(run.workspace_id)
     is_delegated = run.parent is not None

@@ -15,7 +15,7 @@ from governor.runs.audit import SYSTEM
 from governor.runs.lifecycle.ending import end
 from governor.runs.lifecycle.launching import run_launch
 from governor.runs.models import UNFINISHED, Exhibit, Judgement, Purpose, Run, Source, Status
-from governor.runs.planning.plans import EVIDENCE_TOOL, VERDICT_TOOL, Task  # noqa: F401
+from governor.runs.planning.plans import Task
 
 # CLIs cut a tool's result short at about a dozen pictures.
 EXHIBITS_PER_PAGE = 6

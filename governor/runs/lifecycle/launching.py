@@ -155,7 +155,7 @@ def _profile_for(
 ) -> Profile | None:
     if purpose == Purpose.JUDGE:  # It reads untrusted work, so it gets the floor.
         return None
-    is_direct = source != Source.DELEGATION and purpose != Purpose.AUDIT
+    is_direct = source != Source.DELEGATION and purpose != Purpose.EVALUATION
     if profile := bind_profile(actor, slug, directly=is_direct):
         require_under_caps(profile)
     return profile

@@ -7,9 +7,9 @@ from django.db import transaction
 from django.db.models import Q
 from django.template.defaultfilters import pluralize
 
+from agentsettings.workspaces.above import Change, Holding
 from agentsettings.workspaces.access import Actor, Right, lock_workspace
 from agentsettings.workspaces.models import ApiToken
-from agentsettings.workspaces.services.holdings import Change, Holding
 from governor.runs.audit import SYSTEM
 from governor.runs.lifecycle.ending import cancel_all, cancel_with_descendants, end
 from governor.runs.models import Purpose, Run, Status
@@ -17,7 +17,7 @@ from profiles.access.runnable import Stage, obstacle_to
 
 # No runner executes these, so whoever was signed in as their person has seen their tokens.
 LOCAL = Q(status=Status.RUNNING, claims=None)
-EVALUATION = Q(purpose=Purpose.AUDIT)
+EVALUATION = Q(purpose=Purpose.EVALUATION)
 
 
 def why_revoked(run: Run, stage: Stage) -> str | None:

@@ -30,7 +30,7 @@ UNFINISHED = [Status.QUEUED, Status.RUNNING, Status.NEEDS_REVIEW]
 class Purpose(models.TextChoices):
     WORK = "work"
     JUDGE = "judge"
-    AUDIT = "audit"
+    EVALUATION = "audit", "Audit"
 
 
 class Witness(models.TextChoices):
@@ -57,7 +57,7 @@ class Source(models.TextChoices):
     SCHEDULE = "schedule"
     AUTOMATION = "automation"
     BACKLOG = "backlog"
-    AUDIT = "audit", "Golden set"
+    EVALUATION = "audit", "Golden set"
     BROWSER = "browser", "Runs page"
 
 

@@ -93,7 +93,7 @@ def as_proposed(profile: Profile, values: Mapping[str, Any]) -> Profile:
 
 def layers_of(run: Run) -> list[Layer]:
     """An evaluation leaves out its person's own overlay."""
-    person = None if run.purpose == Purpose.AUDIT else run.person
+    person = None if run.purpose == Purpose.EVALUATION else run.person
     return [*_limits_in(run.plan), *layers_for(run.profile, run.project, person)]
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from django.core.exceptions import ValidationError
 
 from agentsettings.common.autonomy import Effect
-from agentsettings.workspaces.models import Project, User
+from agentsettings.workspaces.models import Project
 from capabilities.agents import Agent
 from capabilities.inventory import tools_of
 from capabilities.models import McpServer
@@ -100,7 +100,7 @@ def build_plan(
     `limits` narrow it for good. `proposed` is for an evaluation: settings to try out in place of
     the profile's own.
     """
-    if run.profile and run.purpose == Purpose.AUDIT:
+    if run.profile and run.purpose == Purpose.EVALUATION:
         plan = _for_evaluation(run, run.profile, task, limits, proposed or {})
     else:
         overlays = layers_for(run.profile, run.project, run.person)
@@ -339,9 +339,3 @@ def _warnings(
         yield f"The model {values['model']} has been retired."
     if profile and profile.execution_mode != values["execution_mode"]:
         yield "Workflow mode needs Claude Code, so this run uses Normal."
-
-
-def resolve_plan(project: Project, profile: Profile | None, person: User, task: Task) -> Plan:
-    return build_plan(
-        Run(workspace=project.workspace, project=project, person=person, profile=profile), task
-    )

@@ -90,7 +90,9 @@ def test_a_request_that_began_before_a_demotion_does_no_more_than_the_new_role(o
 
 
 def test_a_demotion_cancels_the_tasks_of_an_audit_too(owner, admin, profile):
-    case = launch(admin, profile, queue=True, source=Source.AUDIT, purpose=Purpose.AUDIT).run
+    case = launch(
+        admin, profile, queue=True, source=Source.EVALUATION, purpose=Purpose.EVALUATION
+    ).run
     launch(admin, profile, parent=case, queue=True, source=Source.TOOL)
     member_set_role(owner, admin.user.pk, Role.MEMBER)
     assert set(statuses().values()) == {"cancelled"}
@@ -132,7 +134,9 @@ def test_an_owner_who_steps_down_keeps_what_an_admin_may_have(owner, admin):
 def test_a_demotion_ends_only_what_a_member_could_not_make(owner, admin, pages, profile):
     api, secret = Api(admin), automate(admin)
     work = launch(admin).run
-    audit = launch(admin, profile, queue=True, source=Source.AUDIT, purpose=Purpose.AUDIT).run
+    audit = launch(
+        admin, profile, queue=True, source=Source.EVALUATION, purpose=Purpose.EVALUATION
+    ).run
     dialog = text(pages.get("member_role", admin.user.pk), ".notice")
     assert "drops to run scope" in dialog
     assert "1 golden-set run is cancelled" in dialog

@@ -6,7 +6,7 @@ from statistics import quantiles
 import pytest
 from django.db import connection
 
-from governor.support.admins.runs import ProfileAdmin
+from governor.support.admins.profiles_and_runs import ProfileAdmin
 from profiles.views import board
 from tests.benchmarks.scale.addresses import addresses
 from tests.routes.roles import MEMBER

@@ -232,7 +232,9 @@ def test_a_forbidden_call_counts_when_the_run_hands_it_on(owner, api, profile, r
     add_case(api, checks={"tool_not_called": ["backlog.create"]})
     api.post(AUDITS)
     claim = runner.claim()
-    task = launch(owner, profile, parent=Run.objects.get(), queue=True, purpose=Purpose.AUDIT).run
+    task = launch(
+        owner, profile, parent=Run.objects.get(), queue=True, purpose=Purpose.EVALUATION
+    ).run
     finish(claim)
     assert results(api)[0]["passed"] is None
 
