@@ -1,11 +1,34 @@
 """The inventory: every tool, built-in or from an MCP server, that a run could be granted."""
 
+from collections.abc import Iterable, Sequence
+
 from agentsettings.workspaces.models import Workspace
 from capabilities.models import ServerTool
-from capabilities.tools import Tier, Tool
+from capabilities.tools import Kind, Tier, Tool
 
 # By dotted name. The gateway fills this in when it loads, since it holds the tools' handlers.
 builtin_tools: dict[str, Tool] = {}
+
+
+class Inventory:
+    """A workspace's tools at one moment, with its servers' prompts, resources and instructions."""
+
+    def __init__(self, everything: Iterable[Tool]) -> None:
+        ordered = sorted(everything, key=lambda each: each.name)
+        self._by_kind = {kind: [each for each in ordered if each.kind is kind] for kind in Kind}
+        self._by_name = {(t.kind, name): t for t in ordered for name in (t.alias, t.name)}
+
+    def of(self, kind: Kind) -> Sequence[Tool]:
+        """Sorted by name."""
+        return self._by_kind[kind]
+
+    def find(self, name: str, kind: Kind = Kind.TOOL) -> Tool | None:
+        """By its dotted name, or its alias."""
+        return self._by_name.get((kind, name))
+
+
+def inventory_of(workspace: Workspace) -> Inventory:
+    return Inventory(tools_of(workspace))
 
 
 def tools_of(workspace: Workspace) -> list[Tool]:

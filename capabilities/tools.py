@@ -31,6 +31,18 @@ class Tier(StrEnum):
         return self not in {Tier.BASELINE, Tier.READ}
 
 
+class Kind(StrEnum):
+    """All that a server offers is granted, ruled and audited as a `Tool` of one of these kinds."""
+
+    TOOL = "tool"
+    PROMPT = "prompt"
+    """Named `<server>.prompts/<prompt>`."""
+    RESOURCES = "resources"
+    """`<server>.resources`. Its definition has the lists `resources` and `resourceTemplates`."""
+    INSTRUCTIONS = "instructions"
+    """`<server>.instructions`. Its definition has the `text`."""
+
+
 @dataclass(frozen=True)
 class Tool:
     name: str
@@ -55,6 +67,13 @@ class Tool:
     """The launcher's relay makes its calls, once the gateway has admitted them."""
     native: str = ""
     """Set when the call asks permission to use one of the CLI's own tools: that tool's name."""
+    kind: Kind = Kind.TOOL
+
+    @property
+    def upstream_name(self) -> str:
+        """As its server spells it."""
+        name = self.name.partition(".")[2]
+        return name.removeprefix("prompts/") if self.kind is Kind.PROMPT else name
 
     @property
     def server(self) -> str:
@@ -68,7 +87,7 @@ class Tool:
     @cached_property
     def alias(self) -> str:
         """The name that clients see, since model APIs reject dots and long names."""
-        server, _, tool = self.name.partition(".")
+        server, tool = self.server, self.upstream_name
         plain = f"{server}__{tool}"
         # "a__b.c" and "a.b__c" would both become "a__b__c", so the first gets a hash instead.
         is_unambiguous = plain.index("__") == len(server)

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from datetime import datetime
 from typing import Any
@@ -10,15 +10,18 @@ from typing import Any
 import mcp_types as types
 from django.db import DatabaseError, transaction
 from django.utils import timezone
+from mcp.shared.exceptions import MCPError
 
 from agentsettings.common.errors import Unavailable
 from agentsettings.workspaces.access import begin_change
-from capabilities.mcps import pinning
+from capabilities.mcps import pinning, wire
 from capabilities.mcps.client.pool import Pool, Progress
-from capabilities.mcps.client.targets import Target, UpstreamError, target_of
+from capabilities.mcps.client.targets import Listener, Target, ToolChanged, UpstreamError, target_of
+from capabilities.mcps.wire import Json
 from capabilities.models import Health, McpServer
 from capabilities.tools import Tool
 from governor.gateway.database import Database
+from governor.runs.models import Run
 
 TIDY_SECONDS = 5.0
 
@@ -41,12 +44,49 @@ class Forwarder:
             tidying.cancel()
             await self.pool.close()
 
+    async def request(
+        self, target: Target, run: Run, tool: Tool, method: str, params: Json, listener: Listener
+    ) -> Json:
+        """Raises `RpcError` if the server answers with one, and otherwise `UpstreamError`."""
+
+        async def progress(done: float, total: float | None, message: str | None) -> None:
+            said = {"progress": done, "total": total, "message": message}
+            await listener.notify(wire.PROGRESS, {k: v for k, v in said.items() if v is not None})
+
+        try:
+            result = await self.call(
+                target, tool, params["arguments"], progress if listener.wants_progress else None
+            )
+        except MCPError as error:
+            raise wire.RpcError(error.code, error.message, error.data) from None
+        return result.model_dump(mode="json", by_alias=True, exclude_unset=True)
+
+    async def own_list(self, server_id: int, run: Run, method: str, key: str) -> list[Json] | None:
+        """Every page of a list, from the session that the run has open here. Else None."""
+        return None
+
+    async def subscribe(
+        self,
+        target: Target,
+        run: Run,
+        uri: str,
+        subscriber: str,
+        on_update: Callable[[], Awaitable[None]],
+    ) -> None:
+        """Lasts until `unsubscribe`, or the run's end. Raises as `request` does."""
+        raise NotImplementedError
+
+    async def unsubscribe(self, server_id: int, run: Run, uri: str, subscriber: str) -> None:
+        raise NotImplementedError
+
     async def call(
         self, target: Target, tool: Tool, arguments: dict[str, Any], progress: Progress | None
     ) -> types.CallToolResult:
         server_id = target.server_id
         try:
             result = await self.pool.call(target, tool, arguments, progress)
+        except ToolChanged:
+            raise
         except UpstreamError as error:
             self._answered.pop(server_id, None)
             with suppress(Unavailable):

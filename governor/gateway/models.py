@@ -81,3 +81,15 @@ class HeldCall(models.Model):
 
     def __str__(self) -> str:
         return f"{self.tool} held for run {self.run_id}"
+
+
+class Letter(models.Model):
+    """A message for a request that waits in another worker. See `transport/mailbox.py`."""
+
+    run = models.ForeignKey(Run, on_delete=models.CASCADE, related_name="+")
+    address = models.CharField(max_length=64)
+    sealed = models.TextField(help_text="Its JSON, encrypted.")
+    expires_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return f"letter for run {self.run_id}"

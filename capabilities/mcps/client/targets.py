@@ -4,12 +4,13 @@ import re
 from base64 import b64encode
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, Protocol
 from urllib.parse import unquote
 
 from agentsettings.common import masks
 from agentsettings.common.characters import storable
 from agentsettings.common.errors import Conflict, Refusal
+from capabilities.mcps.wire import Json
 from capabilities.models import Health, McpServer
 from capabilities.secrets import references
 from capabilities.secrets.references import secret_values
@@ -28,13 +29,31 @@ class UpstreamError(Refusal):
         self.health = health
 
 
-class ToolChanged(Exception):
-    """The call was not sent."""
+class NotSent(UpstreamError):
+    """The request cannot have reached the server, so it is not charged."""
 
+
+class ToolChanged(NotSent):
     remedy = "An admin can review the change on the MCPs tab."
 
     def __init__(self) -> None:
         super().__init__("its server no longer defines it as it is pinned")
+
+
+class Listener(Protocol):
+    """A request's way back to the client that made it."""
+
+    wants_progress: bool
+
+    @property
+    def log_level(self) -> str | None:
+        """The least level to ask a stateless server for. None asks for no logs."""
+
+    async def notify(self, method: str, params: Json) -> None:
+        """Passes on progress or a log line. It puts in the client's own progress token."""
+
+    async def elicit(self, params: Json) -> Json:
+        """Puts the server's question to the client. It can take minutes, and always answers."""
 
 
 @dataclass(frozen=True)
