@@ -1,4 +1,12 @@
-from capabilities.models.capability import Capability, Group, Health, McpServer, ServerTool, Skill
+from capabilities.models.capability import (
+    Capability,
+    Group,
+    Health,
+    McpServer,
+    ServerTool,
+    Sharing,
+    Skill,
+)
 from capabilities.models.memory import Memory, MemoryKind, MemoryScope
 from capabilities.models.script import Script
 from capabilities.models.secret import Secret
@@ -14,5 +22,6 @@ __all__ = [
     "Script",
     "Secret",
     "ServerTool",
+    "Sharing",
     "Skill",
 ]

@@ -35,6 +35,14 @@ class Health(models.TextChoices):
     MISSING_LAUNCHER = "missing_launcher", "Missing launcher"
 
 
+class Sharing(models.TextChoices):
+    """Who uses one session with a server, and so sees what the others left in it."""
+
+    RUN = "run", "Each run has its own"
+    PERSON = "person", "Each person's runs share one"
+    WORKSPACE = "workspace", "All runs in the workspace share one"
+
+
 class Capability(models.Model):
     """The table that MCP servers and skills share. Code uses `McpServer` or `Skill`."""
 
@@ -56,6 +64,7 @@ class Capability(models.Model):
     beside_agent = models.BooleanField(
         default=False, help_text="Runs on the agent's machine, with its checkout and localhost."
     )
+    sharing = models.CharField(max_length=16, choices=Sharing, default=Sharing.RUN.value)
     host_trusted = models.BooleanField(
         default=False, help_text="A holder of host trust connected it as it is configured now."
     )
@@ -65,6 +74,9 @@ class Capability(models.Model):
     health = models.CharField(max_length=16, choices=Health, default=Health.UNKNOWN.value)
     health_detail = models.TextField(blank=True)
     checked_at = models.DateTimeField(null=True, blank=True)
+    problems = models.JSONField(
+        default=list, blank=True, help_text="What was mended or left out of what it offers."
+    )
 
     # Skills
 
