@@ -24,6 +24,14 @@ class Migration(migrations.Migration):
                 verbose_name="Cached input price",
             ),
         ),
+        migrations.AddField(
+            model_name="profile",
+            name="tool_search",
+            field=models.BooleanField(
+                default=False,
+                help_text="The model searches for tools as it needs them, instead of reading every definition first. What it may call stays the same.",
+            ),
+        ),
         migrations.AlterField(
             model_name="profile",
             name="interactive_approvals",

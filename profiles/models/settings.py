@@ -444,6 +444,14 @@ class Reach(models.Model):
         ),
         overlay=True,
     )
+    tool_search = Section.PROMPT.runbook(
+        models.BooleanField(
+            default=False,
+            help_text="The model searches for tools as it needs them, instead of reading every "
+            "definition first. What it may call stays the same.",
+        ),
+        harmless=True,
+    )
     visible_skills = Section.SKILLS.runbook(
         SchemaField(
             schema=schemas.NAMES_OR_INHERIT,

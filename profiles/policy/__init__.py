@@ -12,6 +12,7 @@ from profiles.policy.access import (
     natives_offered,
     offered,
 )
+from profiles.policy.listing import listed
 from profiles.policy.widening import gains
 
 __all__ = [
@@ -21,6 +22,7 @@ __all__ = [
     "decide",
     "decide_native",
     "gains",
+    "listed",
     "natives_offered",
     "offered",
 ]
