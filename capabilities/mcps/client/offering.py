@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from capabilities.mcps.wire import Json
+from capabilities.tools import Kind
 
 
 @dataclass(frozen=True)
@@ -21,3 +22,5 @@ class Offering:
     """A sentence for each item or list that was left out, which names it and says why."""
     has_resources: bool = False
     """The server says that it serves resources, even if it lists none yet."""
+    unread: frozenset[Kind] = frozenset()
+    """The kinds that were not listed this time. What is recorded of them stands."""
