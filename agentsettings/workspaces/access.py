@@ -30,7 +30,8 @@ class Right(IntEnum):
 ROLE_RIGHTS = {Role.MEMBER: Right.RUN, Role.ADMIN: Right.MANAGE, Role.OWNER: Right.OWN}
 SCOPE_RIGHTS = {Scope.READ: Right.READ, Scope.RUN: Right.RUN, Scope.ADMIN: Right.OWN}
 
-_turn_held: ContextVar[tuple["Actor", Right] | None] = ContextVar("turn_held", default=None)
+# Who holds the workspace's turn, with which right, and whether they have raised its revision.
+_turn_held: ContextVar[tuple["Actor", Right, bool] | None] = ContextVar("turn_held", default=None)
 
 
 @dataclass(frozen=True)
@@ -150,18 +151,24 @@ def begin_change(workspace_id: int) -> bool:
 
 
 @contextmanager
-def writing(actor: Actor, right: Right) -> Iterator[None]:
+def writing(actor: Actor, right: Right, *, changes_access: bool = True) -> Iterator[None]:
     """The start of every service that writes: check the right, then take the workspace's turn.
 
     Taking turns is what keeps rules that span rows (one default, one last owner, nothing pins a
     deleted profile) true when requests race.
+
+    Gateways rebuild every session of the workspace afterwards. A frequent write spares them that
+    with `changes_access=False`, if it changes nothing that a session keeps: a run's plan, profile,
+    project or person, or the workspace's tools and secrets. Services that it calls speak for
+    themselves.
     """
     actor.require(right)
     with transaction.atomic():
         # When one service calls another, the outer one has taken the turn already.
-        if _turn_held.get() != (actor, right):
-            _take_turn(actor, right)
-        outer = _turn_held.set((actor, right))
+        turn = (actor, right, changes_access)
+        if _turn_held.get() not in (turn, (actor, right, True)):
+            _take_turn(*turn)
+        outer = _turn_held.set(turn)
         try:
             with actor.guard(actor):
                 yield
@@ -169,9 +176,11 @@ def writing(actor: Actor, right: Right) -> Iterator[None]:
             _turn_held.reset(outer)
 
 
-def _take_turn(actor: Actor, right: Right) -> None:
+def _take_turn(actor: Actor, right: Right, changes_access: bool) -> None:
     """Checks the right again once it has the lock: the role or token may have ended meanwhile."""
-    if not begin_change(actor.workspace.pk):
+    if not changes_access:
+        lock_workspace(actor.workspace.pk)
+    elif not begin_change(actor.workspace.pk):
         raise NotFound(DELETED)
     if not actor.is_lent:
         replace(actor, role=_role_now(actor)).require(right)

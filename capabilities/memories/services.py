@@ -103,7 +103,7 @@ def memory_draft(actor: Actor, **values: Any) -> Memory:
 
 def memory_create(actor: Actor, *, right: Right | None = None, **values: Any) -> Memory:
     """`right` replaces the right that the scope needs, for a run whose profile allows the write."""
-    with writing(actor, Right.RUN):
+    with writing(actor, Right.RUN, changes_access=False):
         memory = Memory(workspace=actor.workspace)
         _fill_and_save(actor, memory, values, right)
         audit.record(actor, MemoryAction.CREATED, _audit_target(memory))
@@ -111,7 +111,7 @@ def memory_create(actor: Actor, *, right: Right | None = None, **values: Any) ->
 
 
 def memory_update(actor: Actor, memory_id: int, **values: Any) -> Memory:
-    with writing(actor, Right.RUN):
+    with writing(actor, Right.RUN, changes_access=False):
         memory = get_memory(actor, memory_id)
         actor.require(right_to_change(memory))
         before = _audit_detail(memory)
@@ -123,7 +123,7 @@ def memory_update(actor: Actor, memory_id: int, **values: Any) -> Memory:
 
 
 def memory_delete(actor: Actor, memory_id: int) -> None:
-    with writing(actor, Right.RUN):
+    with writing(actor, Right.RUN, changes_access=False):
         memory = get_memory(actor, memory_id)
         actor.require(right_to_change(memory))
         audit.record(actor, MemoryAction.DELETED, _audit_target(memory))

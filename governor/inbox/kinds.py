@@ -27,6 +27,8 @@ class Kind:
     is_proposal: ClassVar[bool] = False
     """Nothing is waiting on it, so it may be decided in bulk."""
     ends_with_run: ClassVar[bool] = False
+    changes_access: ClassVar[bool] = True
+    """Whether deciding it can change what other runs may do. See `writing`."""
     verbs: ClassVar[tuple[str, str]] = ("Approve", "Reject")
 
     def __init_subclass__(cls) -> None:

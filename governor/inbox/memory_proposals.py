@@ -18,6 +18,7 @@ MAX_PER_RUN = 20
 class MemoryProposal(Kind):
     name, label = "memory_proposal", "Memory proposal"
     is_proposal = True
+    changes_access = False
 
     def right_to_decide(self, actor: Actor, decision: Decision) -> Right:
         return Right.RUN if decision.audience == Audience.PERSON else self.right

@@ -65,7 +65,7 @@ def decision_take(actor: Actor, decision_id: int, answer: Answer) -> Decision:
     _require_pending(decision)
     kind.check(actor, decision, answer)
 
-    with writing(actor, right):
+    with writing(actor, right, changes_access=kind.changes_access):
         decision.refresh_from_db()
         _require_pending(decision)
         if answer.approves and (obstacle := kind.obstacle(decision)):
@@ -106,7 +106,9 @@ def withdraw_those_ending_with(run_id: int) -> None:
 
 
 def expire_overdue() -> None:
-    Decision.objects.filter(overdue()).update(status=Status.EXPIRED, decided_at=timezone.now())
+    lapsed = Decision.objects.filter(overdue())
+    if lapsed.exists():  # Even an empty UPDATE takes SQLite's write lock.
+        lapsed.update(status=Status.EXPIRED, decided_at=timezone.now())
 
 
 def _require_pending(decision: Decision) -> None:

@@ -83,7 +83,7 @@ def decide_selected(request: HttpRequest, actor: Actor) -> HttpResponse:
     if not ids:
         raise ValidationError("Select at least one proposal.")
     # One change, so that widening access is asked about once, before any is approved.
-    with writing(actor, Right.MANAGE):
+    with writing(actor, Right.MANAGE, changes_access=False):
         for selected in visible_decisions(actor).filter(pk__in=ids).order_by("pk"):
             try:
                 taken.append(proposal_take(actor, selected, form.answer()))

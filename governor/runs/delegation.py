@@ -44,7 +44,7 @@ def batch_start(
     actor: Actor, parent: Run, requests: Sequence[Request], tools: Sequence[Tool]
 ) -> int:
     """Returns the batch's number."""
-    with writing(actor, Right.RUN):
+    with writing(actor, Right.RUN, changes_access=False):
         if not Run.objects.filter(pk=parent.pk, status=Status.RUNNING).exists():
             raise Conflict("The run has ended.")
         slugs = [request.profile.lower() for request in requests]
@@ -79,7 +79,7 @@ def batch_of(parent: Run, number: int) -> list[Assignment]:
 
 
 def batch_cancel(actor: Actor, parent: Run, number: int) -> None:
-    with writing(actor, Right.RUN):
+    with writing(actor, Right.RUN, changes_access=False):
         for assignment in batch_of(parent, number):
             end(assignment.run, actor.user.email, Status.CANCELLED, "Its batch was cancelled.")
 

@@ -35,7 +35,7 @@ def get_item(actor: Actor, item_id: int) -> BacklogItem:
 
 
 def item_create(actor: Actor, *, project: str, **values: Any) -> BacklogItem:
-    with writing(actor, Right.RUN):
+    with writing(actor, Right.RUN, changes_access=False):
         item = BacklogItem(project=project_named(actor, project), **values)
         _validate_and_save(item)
         audit.record(actor, BacklogAction.CREATED, item, {"project": item.project.name})
@@ -43,7 +43,7 @@ def item_create(actor: Actor, *, project: str, **values: Any) -> BacklogItem:
 
 
 def item_update(actor: Actor, item_id: int, **values: Any) -> BacklogItem:
-    with writing(actor, Right.RUN):
+    with writing(actor, Right.RUN, changes_access=False):
         item = get_item(actor, item_id)
         if changed := audit.assign(item, values):
             _validate_and_save(item)
@@ -60,7 +60,7 @@ def item_delete(actor: Actor, item_id: int) -> None:
 
 def item_dispatch(actor: Actor, item_id: int, profile: str | None) -> Run:
     """Whether an item that needs info may go ahead is up to the profile's readiness guard."""
-    with writing(actor, Right.RUN):
+    with writing(actor, Right.RUN, changes_access=False):
         item = get_item(actor, item_id)
         if item.done:
             raise Conflict(f"“{item}” is done. Reopen it first.")

@@ -63,6 +63,7 @@ def request_review(run: Run) -> None:
 class RunReview(Kind):
     name, label = "run_review", "Run review"
     ends_with_run = True
+    changes_access = False
     verbs = ("Accept", "Reject")
 
     def details(self, decision: Decision) -> dict[str, Any]:
@@ -79,6 +80,7 @@ class RunReview(Kind):
 class VisualCheck(Kind):
     name, label = "visual_check", "Visual check"
     ends_with_run = True
+    changes_access = False
 
     def details(self, decision: Decision) -> dict[str, Any]:
         run, entry = _run_of(decision), decision.payload["entry"]

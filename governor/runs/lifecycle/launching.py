@@ -61,7 +61,7 @@ def run_launch(
     if len(task.prompt) > MAX_PROMPT_LENGTH:
         raise ValidationError({"prompt": f"The limit is {MAX_PROMPT_LENGTH:,} characters."})
     token = None if queue else vault.new_secret("run")
-    with writing(actor, Right.RUN):
+    with writing(actor, Right.RUN, changes_access=False):
         place = project_named(actor, project)
         notices: list[str] = []
         if profile is None and source in BY_A_PERSON and not (parent or follows):

@@ -64,7 +64,7 @@ def run_resume(
     """For a local run that has ended, or whose launcher died. With no prompt it is interactive."""
     if prompt is not None and action:
         raise ValidationError({"action": "Give a prompt or an action, not both."})
-    with writing(actor, Right.RUN):
+    with writing(actor, Right.RUN, changes_access=False):
         run = get_run(actor, run_id)
         if run.source != Source.LOCAL or run.person != actor.user:
             raise Forbidden("Only a run that you started with `agentsettings run` can be resumed.")
@@ -123,7 +123,7 @@ def takes_follow_up(actor: Actor, run: Run) -> bool:
 def follow_up_queue(
     actor: Actor, run_id: int, prompt: str, *, hand_over_to: str | None = None
 ) -> Run:
-    with writing(actor, Right.RUN):
+    with writing(actor, Right.RUN, changes_access=False):
         run = get_run(actor, run_id)
         if run.person != actor.user or run.purpose != Purpose.WORK:
             raise Forbidden("Only the person whose work a run did may follow it up.")

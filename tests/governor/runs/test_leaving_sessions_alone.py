@@ -1,0 +1,54 @@
+"""Everyday writes do not raise the workspace's revision, so gateways keep their sessions."""
+
+import pytest
+
+from agentsettings.common.errors import NotFound
+from agentsettings.workspaces.access import Right, set_role, writing
+from agentsettings.workspaces.models import Workspace
+from governor.inbox.kinds import Answer
+from governor.inbox.services import decision_take
+from governor.runs.lifecycle.ending import run_cancel
+from governor.runs.lifecycle.resuming import follow_up_queue
+from governor.triggers.backlog import item_create, item_dispatch
+from tests.support.cast import launch, make_profile
+from tests.support.decisions import tool_changes
+
+
+@pytest.fixture
+def revision(workspace):
+    return lambda: Workspace.objects.get(pk=workspace.pk).revision
+
+
+def test_a_run_from_launch_to_review(owner, api, revision):
+    profile, before = make_profile(owner, require_review=True), revision()
+    run = api.post("/runs", {"project": "default", "profile": profile.slug}).json()["id"]
+    assert api.post(f"/runs/{run}/finish", {"status": "succeeded"}).status_code == 200
+    decision_take(owner, owner.workspace.decisions.get().pk, Answer(approves=True))
+    assert api.get(f"/runs/{run}").json()["status"] == "succeeded"
+    run_cancel(owner, follow_up_queue(owner, run, "Go on.").pk)
+    assert revision() == before
+
+
+def test_work_from_the_backlog(owner, revision):
+    before = revision()
+    item_dispatch(owner, item_create(owner, project="default", title="Tidy").pk, None)
+    assert revision() == before
+
+
+def test_accepting_a_changed_tool_does_raise_it(owner, revision):
+    [change], before = tool_changes(owner, "edit"), revision()
+    decision_take(owner, change.pk, Answer(approves=True))
+    assert revision() > before
+
+
+def test_a_service_raises_it_even_inside_one_that_does_not(owner, revision):
+    before = revision()
+    with writing(owner, Right.MANAGE, changes_access=False):
+        make_profile(owner)
+    assert revision() > before
+
+
+def test_a_launch_still_checks_the_role_once_it_has_its_turn(member):
+    set_role(member.user, member.workspace, None)
+    with pytest.raises(NotFound, match="not a member"):
+        launch(member)
