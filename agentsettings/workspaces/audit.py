@@ -15,6 +15,7 @@ from agentsettings.workspaces import above
 from agentsettings.workspaces.access import Actor
 from agentsettings.workspaces.models import AuditEvent, Workspace
 from agentsettings.workspaces.models.audit import Action
+from agentsettings.workspaces.pacing import giving_way
 
 DELETE_BATCH = 5000
 
@@ -101,7 +102,7 @@ def assign(instance: Model, values: Mapping[str, Any]) -> dict[str, Any]:
 
 def delete_expired_events() -> None:
     """One batch for each workspace, so that a backlog never keeps tool calls waiting."""
-    for workspace in Workspace.objects.all():
+    for workspace in giving_way(Workspace.objects.all()):
         if days := workspace.audit_retention_days:
             cutoff = timezone.now() - timedelta(days=days)
             oldest = workspace.audit_events.order_by("id").values("id")[:DELETE_BATCH]

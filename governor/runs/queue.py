@@ -15,6 +15,7 @@ from agentsettings.common import vault
 from agentsettings.common.errors import Forbidden, Refusal
 from agentsettings.server import sweep
 from agentsettings.workspaces.access import find_actor, lock_workspace
+from agentsettings.workspaces.pacing import giving_way
 from governor.inbox.services import withdraw_those_ending_with
 from governor.protocol.outcomes import Failure
 from governor.protocol.plan import Plan
@@ -89,7 +90,7 @@ def watch_runners() -> None:
 
 def recover_silent_runs() -> None:
     silent = held_claims().filter(run__last_seen_at__lt=timezone.now() - PRESUMED_DEAD)
-    for claim_id, workspace_id in silent.values_list("pk", "run__workspace"):
+    for claim_id, workspace_id in giving_way(silent.values_list("pk", "run__workspace")):
         with transaction.atomic():
             lock_workspace(workspace_id)
             if claim := silent.filter(pk=claim_id).first():

@@ -15,6 +15,7 @@ from agentsettings.common.validation import require_storable_fields
 from agentsettings.workspaces import audit
 from agentsettings.workspaces.above import Change, Holding
 from agentsettings.workspaces.access import Actor, Right, find_actor, lock_workspace, writing
+from agentsettings.workspaces.pacing import giving_way
 from governor.learning.golden.evaluations import evaluation_start
 from governor.learning.models import GoldenAction
 from governor.runs.models import UNFINISHED, Run, Source
@@ -33,7 +34,7 @@ class Overlap(Conflict):
 
 
 def fire_due_schedules() -> None:
-    for schedule in _due():
+    for schedule in giving_way(_due()):
         try:
             fire(schedule)
         except Exception:  # It stays due, and must not hold up the others.
@@ -60,7 +61,7 @@ def skip_due_schedules() -> None:
 
 def schedule_run_now(actor: Actor, name: str) -> Run:
     """Works on a paused schedule too, and leaves the next firing where it is."""
-    with writing(actor, Right.RUN):
+    with writing(actor, Right.RUN, changes_access=False):
         schedule = own_trigger(actor, Schedule, name)
         audit.record(actor, ScheduleAction.FIRED, schedule)
         run = _start_run(schedule)

@@ -17,6 +17,7 @@ from django.db import transaction
 from agentsettings.common.characters import storable
 from agentsettings.common.errors import Refusal, explain
 from agentsettings.workspaces.access import Actor, Right, writing
+from agentsettings.workspaces.pacing import giving_way
 from profiles.access.asking import WidensAccess
 from profiles.access.changes import noticing
 from profiles.formats import llms, supi
@@ -78,8 +79,7 @@ def import_files(
         sources, unclaimed = _claim(format_, unclaimed)
         work += [(format_, source) for source in sources]
     batch.destination.arriving = {format_.kind for format_, _ in work}
-    for format_, source in with_progress(actor, work):
-        items += batch.take(format_, source)
+    items += giving_way(item for each in with_progress(actor, work) for item in batch.take(*each))
     unknown = Skipped("Not a kind of file that can be imported.")
     return items + [_not_imported(f, Kind.PROFILE, f.location.stem, unknown) for f in unclaimed]
 

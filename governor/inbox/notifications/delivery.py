@@ -10,6 +10,7 @@ from django_tasks import task
 from agentsettings.common import vault
 from agentsettings.common.errors import Conflict, explain, without_undoing_the_rest
 from agentsettings.common.text import one_line
+from agentsettings.workspaces.pacing import giving_way
 from capabilities.mcps.client import addresses
 from governor.inbox.kinds import KINDS
 from governor.inbox.models import Audience, Channel, Decision, Delivery, Status
@@ -64,7 +65,8 @@ def deliver(delivery_id: int) -> None:
 
 
 def enqueue_due() -> None:
-    for pk in Delivery.objects.filter(due_at__lte=timezone.now()).values_list("pk", flat=True):
+    due = Delivery.objects.filter(due_at__lte=timezone.now())
+    for pk in giving_way(due.values_list("pk", flat=True)):
         deliver.enqueue(pk)
 
 

@@ -10,6 +10,7 @@ from django.utils import timezone
 from agentsettings.common.errors import Conflict, NotFound
 from agentsettings.workspaces.access import find_actor, lock_workspace
 from agentsettings.workspaces.models import Scope
+from agentsettings.workspaces.pacing import giving_way
 from governor.protocol.outcomes import Failure
 from governor.runs.audit import SYSTEM
 from governor.runs.lifecycle.ending import end
@@ -91,7 +92,7 @@ def conclude(run: Run) -> Judgement | None:
 def give_up_on_unclaimed() -> None:
     limit = timezone.now() - timedelta(minutes=MINUTES_TO_CLAIM)
     overdue = Run.objects.filter(purpose=Purpose.JUDGE, status=Status.QUEUED, created_at__lte=limit)
-    for judge in overdue:
+    for judge in giving_way(overdue):
         with transaction.atomic():
             lock_workspace(judge.workspace_id)
             if overdue.filter(pk=judge.pk).exists():

@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from agentsettings.common.errors import Conflict
 from agentsettings.workspaces.access import Actor, Right, lock_workspace, writing
+from agentsettings.workspaces.pacing import giving_way
 from governor.inbox.services import withdraw_those_ending_with
 from governor.protocol.outcomes import Failure
 from governor.runs import above
@@ -20,7 +21,7 @@ from governor.runs.selectors import descendant_ids, get_run
 def run_cancel(actor: Actor, run_id: int, *, through: Run | None = None) -> Run:
     """Also cancels the unfinished work that it started. `through` is the run whose agent asks."""
     who = through or actor.user.email
-    with writing(actor, Right.RUN):
+    with writing(actor, Right.RUN, changes_access=False):
         run = get_run(actor, run_id)
         if not end(run, actor.user.email, Status.CANCELLED, f"Cancelled by {who}."):
             raise Conflict(f"Run {run.pk} has already ended.")
@@ -35,7 +36,7 @@ def cancel_with_descendants(runs: Iterable[Run], by: str, reason: str) -> None:
 
 
 def close_lapsed_runs() -> None:
-    for run in Run.objects.lapsed():
+    for run in giving_way(Run.objects.lapsed()):
         reason = "Its token expired." if run.expires_at else "Abandoned: silent for 24 hours."
         with transaction.atomic():
             lock_workspace(run.workspace_id)
