@@ -14,6 +14,7 @@ GRANT_NAMESPACE = "supacloud"
 BUILTIN_PREFIXES = frozenset(
     "agent backlog memory project run schedule script skill task thread workspace".split()  # noqa: SIM905
 )
+# Not `tool`: a server may have that name, and its tools then take the place of the built-in ones.
 RESERVED_SERVER_NAMES = BUILTIN_PREFIXES | {GRANT_NAMESPACE}
 
 Definition = dict[str, Any]
@@ -49,7 +50,7 @@ class Tool:
     """Dotted: `<server>.<tool>`."""
     tier: Tier
     definition: Mapping[str, Any] = field(default_factory=dict, compare=False)
-    """The MCP description of the tool, apart from its name."""
+    """The MCP description of the tool, apart from its name. Read-only, and not always a `dict`."""
     destructive: bool = False
     server_id: int | None = None
     """None for a built-in tool."""
@@ -97,10 +98,14 @@ class Tool:
         return re.sub(r"[^A-Za-z0-9_-]", "_", plain)[: ALIAS_LENGTH - len(suffix)] + suffix
 
 
-def is_same(one: Definition | None, other: Definition | None) -> bool:
+def dotted_name(server: str, kind: Kind, name: str) -> str:
+    return f"{server}.prompts/{name}" if kind is Kind.PROMPT else f"{server}.{name}"
+
+
+def is_same(one: Mapping[str, Any] | None, other: Mapping[str, Any] | None) -> bool:
     """Compares numbers as floats, because PostgreSQL gives 1e308 back as an integer."""
 
-    def with_floats(definition: Definition | None) -> Any:
-        return json.loads(json.dumps(definition), parse_int=float)
+    def with_floats(definition: Mapping[str, Any] | None) -> Any:
+        return json.loads(json.dumps(definition, default=dict), parse_int=float)
 
     return one == other or with_floats(one) == with_floats(other)

@@ -11,7 +11,7 @@ from capabilities.mcps import pinning, selectors, services
 from capabilities.mcps.client.targets import UpstreamError
 from capabilities.mcps.selectors import server_named, tool_of
 from capabilities.models import Group, Health, McpServer, ServerTool
-from capabilities.tools import Tier, Tool
+from capabilities.tools import Kind, Tier, Tool
 
 router = Router(tags=["mcps"])
 manage = Token(Right.MANAGE)
@@ -122,7 +122,7 @@ def refresh_server(request: ApiRequest, name: str) -> McpServer:
 
 @router.get("/mcps/{name}/tools", response=Page[ToolOut])
 def list_tools(request: ApiRequest, name: str, window: Query[Window]) -> dict[str, Any]:
-    return window.of(selectors.listed_tools(server_named(request.auth, name)))
+    return window.of(selectors.listed(server_named(request.auth, name), Kind.TOOL))
 
 
 @router.post("/mcps/{name}/tools/{path:tool}/accept", response=ToolOut, auth=manage)
@@ -133,8 +133,8 @@ def accept_tool(
     body: Acceptance = Acceptance(),  # noqa: B008
 ) -> ServerTool:
     server = server_named(request.auth, name)
-    pinning.tool_accept(request.auth, tool_of(server, name=tool), body.definition)
-    return tool_of(server, name=tool)
+    pinning.tool_accept(request.auth, tool_of(server, kind=Kind.TOOL, name=tool), body.definition)
+    return tool_of(server, kind=Kind.TOOL, name=tool)
 
 
 @router.patch("/mcps/{name}/tools/{path:tool}", response=ToolOut, auth=manage)

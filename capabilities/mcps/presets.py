@@ -6,7 +6,7 @@ from typing import Any
 from django.forms import model_to_dict
 
 from agentsettings.workspaces.models import Workspace
-from capabilities.models import Group, McpServer
+from capabilities.models import Group, McpServer, Sharing
 from capabilities.secrets.references import reference_to, referenced_names
 
 
@@ -156,4 +156,5 @@ def add_presets(workspace: Workspace) -> None:
 
 
 def matches_a_preset(server: McpServer) -> bool:
-    return any(values == model_to_dict(server, values) for values in map(asdict, PRESETS))
+    shipped = (asdict(preset) | {"sharing": Sharing.RUN} for preset in PRESETS)
+    return any(values == model_to_dict(server, values) for values in shipped)

@@ -15,6 +15,7 @@ from agentsettings.workspaces.models.audit import TOOL_CALLED
 from capabilities.mcps.config import is_stdio
 from capabilities.models import Health, McpServer, ServerTool
 from capabilities.secrets.references import referenced_names
+from capabilities.tools import Kind
 
 RECENT_EVENTS = 20_000
 
@@ -32,12 +33,14 @@ def servers_of(workspace: Workspace) -> QuerySet[McpServer]:
 
 
 def servers_with_counts(workspace: Workspace) -> QuerySet[McpServer]:
-    listed = Q(tools__withdrawn=False)
+    is_tool = Q(tools__kind=Kind.TOOL)
+    listed = Q(tools__withdrawn=False) & (is_tool | Q(beside_agent=False))
     return (
         servers_of(workspace)
         .order_by("name")
         .annotate(
-            tool_count=Count("tools", filter=listed),
+            tool_count=Count("tools", filter=listed & is_tool),
+            prompt_count=Count("tools", filter=listed & Q(tools__kind=Kind.PROMPT)),
             held_count=Count("tools", filter=listed & Q(tools__held_definition__isnull=False)),
         )
     )
@@ -49,18 +52,24 @@ def server_named(actor: Actor, name: str) -> McpServer:
     raise NotFound(f"There is no MCP server “{name}”.")
 
 
-def listed_tools(server: McpServer) -> QuerySet[ServerTool]:
-    return server.tools.filter(withdrawn=False)
+def offered_by(server: McpServer) -> QuerySet[ServerTool]:
+    """Its records of every kind. A server beside the agent offers only tools."""
+    records = server.tools.filter(withdrawn=False)
+    return records.filter(kind=Kind.TOOL) if server.beside_agent else records
+
+
+def listed(server: McpServer, kind: Kind) -> QuerySet[ServerTool]:
+    return offered_by(server).filter(kind=kind)
 
 
 def held_tools(server: McpServer) -> QuerySet[ServerTool]:
-    return listed_tools(server).filter(held_definition__isnull=False)
+    return offered_by(server).filter(held_definition__isnull=False)
 
 
 def tool_of(server: McpServer, **lookup: Any) -> ServerTool:
-    if tool := listed_tools(server).filter(**lookup).first():
+    if tool := offered_by(server).filter(**lookup).first():
         return tool
-    raise NotFound(f"“{server}” has no such tool.")
+    raise NotFound(f"“{server}” has no such {lookup.get('kind', Kind.TOOL)}.")
 
 
 def secret_names(workspace: Workspace) -> set[str]:

@@ -15,15 +15,16 @@ from agentsettings.workspaces.access import Actor, Right, writing
 from agentsettings.workspaces.audit import Action
 from capabilities.mcps import pinning, selectors, trust
 from capabilities.mcps.client import connection
+from capabilities.mcps.client.offering import Offering
 from capabilities.mcps.client.targets import UpstreamError
 from capabilities.mcps.config import Config, clean_config, is_stdio
 from capabilities.mcps.credentials import without_credentials
 from capabilities.mcps.presets import matches_a_preset
 from capabilities.mcps.selectors import missing_secrets, server_named, servers_of
-from capabilities.models import Group, Health, McpServer, ServerTool
+from capabilities.models import Group, Health, McpServer, ServerTool, Sharing
 from capabilities.secrets.references import filled_in, reference_to, referenced_names
 from capabilities.secrets.services import secret_put
-from capabilities.tools import RESERVED_SERVER_NAMES
+from capabilities.tools import RESERVED_SERVER_NAMES, Kind
 
 
 class ServerAction(Action):
@@ -54,6 +55,7 @@ def server_save(
     enabled: bool,
     group: str = Group.CUSTOM.value,
     beside_agent: bool = False,
+    sharing: str = Sharing.RUN.value,
 ) -> McpServer:
     """Contacts and runs nothing. A server that lacks a secret is saved disabled."""
     actor.require(Right.MANAGE)
@@ -65,6 +67,7 @@ def server_save(
         description=description,
         group=group,
         beside_agent=beside_agent,
+        sharing=sharing,
     )
     config = clean_config(config)
     if enabled and not actor.user.has_host_trust:
@@ -74,7 +77,9 @@ def server_save(
         _set_config(actor, server, config)
         server.enabled = enabled and not missing_secrets(server)
         _store(server)
-        audit.record(actor, ServerAction.CREATED, name, {"config": server.config})
+        audit.record(
+            actor, ServerAction.CREATED, name, {"config": server.config, "sharing": sharing}
+        )
     return server
 
 
@@ -86,7 +91,7 @@ def server_update(
     as_read: Mapping[str, Any] | None = None,
     **values: Any,
 ) -> McpServer:
-    """Changes any of `label`, `description`, `group`, `beside_agent`, `config` and `enabled`.
+    """Changes any of the fields that `server_save` takes, except the name.
 
     `as_read` makes it fail if any of those fields no longer has that value.
     """
@@ -143,8 +148,8 @@ def server_configure(
     return server_update(actor, name, config=config, enabled=True)
 
 
-def server_connect(actor: Actor, name: str, *, pin: bool = True) -> list[dict[str, Any]]:
-    """Asks the server for its tools and records its health. With `pin`, records the tools too."""
+def server_connect(actor: Actor, name: str, *, pin: bool = True) -> Offering:
+    """Asks the server what it offers and records its health. With `pin`, records its answer too."""
     actor.require(Right.MANAGE)
     server = server_named(actor, name)
     needs_host = _require_usable(actor, server)
@@ -154,7 +159,7 @@ def server_connect(actor: Actor, name: str, *, pin: bool = True) -> list[dict[st
         server.save()
         audit.record(actor, ServerAction.CONNECTED, server.name)
     try:
-        tools = connection.discover(server)
+        offering = Offering(tools=connection.discover(server))
     except UpstreamError as error:
         pinning.record_health(server.pk, error.health, str(error))
         raise
@@ -162,10 +167,11 @@ def server_connect(actor: Actor, name: str, *, pin: bool = True) -> list[dict[st
     # Its page shows who gains the tools.
     with _writing_as_checked(actor.unasked(), server) as server:
         if pin:
-            pinning.record_discovery(server, tools)
+            server.problems = []  # A refresh starts the list anew, even if a part went unread.
+            pinning.record_discovery(server, offering)
         else:
             pinning.record_health(server.pk, Health.HEALTHY)
-    return tools
+    return offering
 
 
 def server_enable(actor: Actor, name: str) -> McpServer:
@@ -222,10 +228,14 @@ def group_disable(actor: Actor, group: str) -> None:
             server_disable(actor, server.name)
 
 
-def tool_update(actor: Actor, server: str, name: str, values: Mapping[str, Any]) -> ServerTool:
-    """Changes any of `tier`, `destructive` and `enabled`."""
+def tool_update(
+    actor: Actor, server: str, name: str, values: Mapping[str, Any], kind: Kind = Kind.TOOL
+) -> ServerTool:
+    """Changes any of `tier`, `destructive` and `enabled`. The other kinds have only `enabled`."""
+    if kind is not Kind.TOOL and values.keys() - {"enabled"}:
+        raise ValidationError("Prompts, resources and instructions are always in the read tier.")
     with writing(actor, Right.MANAGE):
-        tool = selectors.tool_of(server_named(actor, server), name=name)
+        tool = selectors.tool_of(server_named(actor, server), kind=kind, name=name)
         if changed := audit.assign(tool, values):
             tool.clean_fields(exclude=["definition", "held_definition"])
             tool.save()
@@ -286,6 +296,8 @@ def _store(server: McpServer) -> None:
         raise ValidationError({"beside_agent": "Only a command can run beside the agent."})
     if server.beside_agent and referenced_names(server.config):
         raise ValidationError({"beside_agent": "A server beside the agent gets no secret."})
+    if server.beside_agent and server.sharing != Sharing.RUN:
+        raise ValidationError({"sharing": "A server beside the agent starts afresh for each run."})
     validate(server)
     server.save()
 

@@ -22,6 +22,7 @@ from capabilities.mcps.forms import ConfigureForm, EditForm, ServerForm, ToolFor
 from capabilities.mcps.selectors import Status, server_named, tool_of
 from capabilities.models import Group, McpServer, ServerTool
 from capabilities.secrets.references import referenced_names
+from capabilities.tools import Kind
 
 RECENT_CALLS = 20
 HELD_AT_ONCE = 20
@@ -78,7 +79,7 @@ def detail(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
     context = {
         "server": server,
         "status": Status(server, selectors.secret_names(actor.workspace)),
-        "page": paginate(request, selectors.listed_tools(server), per_page=50),
+        "page": paginate(request, selectors.listed(server, Kind.TOOL), per_page=50),
         "held": selectors.held_tools(server)[:HELD_AT_ONCE],
         "tiers": ServerTool._meta.get_field("tier").choices,
         "calls": selectors.calls_to(server)[:RECENT_CALLS] if actor.is_admin else None,
@@ -173,7 +174,8 @@ def tool_edit(request: HttpRequest, actor: Actor, name: str, tool_id: int) -> Ht
     if not form.is_valid():
         raise ValidationError(form.errors.as_data())
     setting = form.cleaned_data["setting"]
-    services.tool_update(actor, name, tool.name, {setting: form.cleaned_data[setting]})
+    values = {setting: form.cleaned_data[setting]}
+    services.tool_update(actor, name, tool.name, values, Kind(tool.kind))
     messages.success(request, f"{tool} saved.")
     query = f"?{urlencode({'page': number})}" if (number := request.GET.get("page")) else ""
     return redirect(actor.workspace.url("mcp", name) + query)
@@ -198,7 +200,7 @@ def _connect_and_report(
     request: HttpRequest, actor: Actor, server: McpServer, *, pin: bool = True
 ) -> None:
     try:
-        count = len(services.server_connect(actor, server.name, pin=pin))
+        count = len(services.server_connect(actor, server.name, pin=pin).tools)
     except UpstreamError as error:
         messages.error(request, str(error))
         return

@@ -1,3 +1,4 @@
+import secrets
 from typing import Any, ClassVar, Self, TypeVar
 
 from django.core.validators import MaxLengthValidator
@@ -7,7 +8,8 @@ from agentsettings.common.text import SLUG_LENGTH, validate_slug
 from agentsettings.common.validation import SchemaField
 from agentsettings.workspaces.models import Workspace
 from capabilities.agents import Agent
-from capabilities.tools import Tier
+from capabilities.tools import Kind as ToolKind
+from capabilities.tools import Tier, dotted_name
 
 MAX_SKILL_LENGTH = 200_000
 
@@ -138,10 +140,24 @@ class Skill(Capability):
         return [Agent(agent) for agent in self.agent_targets]
 
 
+def new_stamp() -> int:
+    """Random, since a counter repeats after a rollback or a restore. A million can be summed."""
+    return secrets.randbits(43)
+
+
+class ServerToolQuerySet(models.QuerySet["ServerTool"]):
+    def update(self, **values: Any) -> int:
+        """`bulk_update` comes through here too."""
+        return super().update(**values, stamp=new_stamp())
+
+
 class ServerTool(models.Model):
-    """One tool of a server, pinned to the definition that an admin accepted."""
+    """A server's tool, prompt or instructions, as an admin accepted it, or its resource list."""
 
     server = models.ForeignKey(McpServer, on_delete=models.CASCADE, related_name="tools")
+    kind = models.CharField(
+        max_length=16, choices=[(k.value, k.title()) for k in ToolKind], default=ToolKind.TOOL.value
+    )
     name = models.CharField(max_length=200, help_text="As the server spells it.")
     definition = models.JSONField(null=True, help_text="Null until a new tool is accepted.")
     held_definition = models.JSONField(
@@ -155,10 +171,25 @@ class ServerTool(models.Model):
     withdrawn = models.BooleanField(
         default=False, help_text="The server no longer lists it. Its settings wait for its return."
     )
+    stamp = models.BigIntegerField(
+        default=new_stamp, editable=False, help_text="Every write replaces it, to outdate caches."
+    )
+
+    objects = ServerToolQuerySet.as_manager()
 
     class Meta:
         ordering = ["name"]
-        constraints = [models.UniqueConstraint(fields=["server", "name"], name="unique_tool_name")]
+        base_manager_name = "objects"
+        constraints = [
+            models.UniqueConstraint(fields=["server", "kind", "name"], name="unique_offered_name")
+        ]
+        indexes = [models.Index(fields=["server", "stamp"], name="stamps_of_a_server")]
 
     def __str__(self) -> str:
-        return f"{self.server.name}.{self.name}"
+        return dotted_name(self.server.name, ToolKind(self.kind), self.name)
+
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        self.stamp = new_stamp()
+        if fields := kwargs.get("update_fields"):
+            kwargs["update_fields"] = [*fields, "stamp"]
+        super().save(*args, **kwargs)

@@ -1,10 +1,11 @@
-"""One pending decision for each upstream tool that is held as new or changed."""
+"""One pending decision for each tool, prompt or set of instructions that is held."""
 
 from typing import Any
 
 from agentsettings.workspaces.access import Actor
 from capabilities.mcps.pinning import tool_accept
 from capabilities.models import McpServer, ServerTool
+from capabilities.tools import Kind as ToolKind
 from capabilities.tools import is_same
 from governor.inbox.kinds import Answer, Kind
 from governor.inbox.models import Decision, Status
@@ -17,18 +18,21 @@ class ToolChange(Kind):
 
     def apply(self, actor: Actor, decision: Decision, answer: Answer) -> None:
         if answer.approves:
-            server_id, _, name = decision.subject.partition("/")
-            tool = ServerTool.objects.get(server_id=int(server_id), name=name)
+            owner, _, name = decision.subject.partition("/")
+            server_id, _, kind = owner.partition(":")
+            records = ServerTool.objects.filter(server_id=int(server_id))
+            tool = records.get(kind=kind or ToolKind.TOOL, name=name)
             tool_accept(actor, tool, seen=decision.payload["after"])
 
 
 def follow_hold(tool: ServerTool) -> None:
-    subject, held = f"{tool.server_id}/{tool.name}", tool.held_definition
+    owner = tool.server_id if tool.kind == ToolKind.TOOL else f"{tool.server_id}:{tool.kind}"
+    subject, held = f"{owner}/{tool.name}", tool.held_definition
     earlier = Decision.objects.filter(kind=ToolChange.name, subject=subject)
     if held is None:
-        withdraw(earlier, "The tool is no longer held.")
+        withdraw(earlier, "It is no longer held.")
         return
-    withdraw(earlier, "The tool changed again.")
+    withdraw(earlier, "It changed again.")
     rejected = earlier.currently(Status.REJECTED)
     if not any(is_same(decision.payload["after"], held) for decision in rejected):
         decision_raise(
@@ -39,6 +43,7 @@ def follow_hold(tool: ServerTool) -> None:
             payload={
                 "server": tool.server.name,
                 "tool": str(tool),
+                "kind": tool.kind,
                 "tier": tool.tier,
                 "before": tool.definition,
                 "after": held,
@@ -48,4 +53,4 @@ def follow_hold(tool: ServerTool) -> None:
 
 def forget_server(instance: McpServer, **_: Any) -> None:
     changes = Decision.objects.filter(workspace=instance.workspace_id, kind=ToolChange.name)
-    withdraw(changes.filter(subject__startswith=f"{instance.pk}/"), "The server was deleted.")
+    withdraw(changes.filter(subject__regex=f"^{instance.pk}[/:]"), "The server was deleted.")

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from agentsettings.common.autonomy import Effect
 from capabilities.inventory import as_tool
-from capabilities.mcps.selectors import listed_tools
+from capabilities.mcps.selectors import offered_by
 from capabilities.models import McpServer
 from capabilities.tools import Tool
 from profiles.access.resolution import access_under
@@ -58,7 +58,7 @@ def gains_by(server: McpServer, after: str = "") -> tuple[list[Gain], str | None
     It judges one page of profiles, from the slug `after`, and also returns the next page's `after`.
     """
     workspace = server.workspace
-    records = listed_tools(server).filter(enabled=True)
+    records = offered_by(server).filter(enabled=True)
     added = [ToolChange(str(r), None, replace(as_tool(r), unavailable="")) for r in records]
     default = default_profile(workspace)
     rows = list(workspace.profiles.filter(enabled=True, slug__gt=after)[: PROFILES_AT_A_TIME + 1])

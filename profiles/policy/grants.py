@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from capabilities.tools import GRANT_NAMESPACE, RESERVED_SERVER_NAMES, Tier, Tool
+from capabilities.tools import GRANT_NAMESPACE, RESERVED_SERVER_NAMES, Kind, Tier, Tool
 
 BASELINE = f"{GRANT_NAMESPACE}.*"
 FULL = f"{GRANT_NAMESPACE}.full"
@@ -31,9 +31,13 @@ def is_well_formed(grant: str) -> bool:
 
 
 def covering(tool: Tool) -> tuple[str, ...]:
-    """The grants that would cover the tool, in lower case and most specific first."""
+    """The grants that would cover the tool, in lower case and most specific first.
+
+    Only a tool is granted by name: a server may have both resources and a tool called `resources`.
+    """
     tiers = (TIER_GRANTS[tier] for tier in (tool.tier, *tool.also_in))
-    return (tool.name.lower(), f"{tool.server}.*", *tiers, FULL)
+    exact = [tool.name.lower()] if tool.kind is Kind.TOOL else []
+    return (*exact, f"{tool.server}.*", *tiers, FULL)
 
 
 def unmatched(grants: Iterable[str], tools: Iterable[Tool]) -> list[str]:
@@ -43,5 +47,5 @@ def unmatched(grants: Iterable[str], tools: Iterable[Tool]) -> list[str]:
 
 def suggestions(tools: list[Tool]) -> list[str]:
     servers = sorted({f"{tool.server}.*" for tool in tools})
-    names = [tool.name for tool in tools if is_well_formed(tool.name)]
+    names = [tool.name for tool in tools if tool.kind is Kind.TOOL and is_well_formed(tool.name)]
     return [*TIER_GRANTS.values(), FULL, *servers, *names]

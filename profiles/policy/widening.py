@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from agentsettings.common.autonomy import EFFECTS, Axis, Effect, Level
-from capabilities.tools import Tier, Tool
+from capabilities.tools import Kind, Tier, Tool
 from profiles.policy import grants
 from profiles.policy.access import (
     GATED_NATIVE_TOOLS,
@@ -18,6 +18,7 @@ from profiles.policy.access import (
     decide_native,
     offered,
 )
+from profiles.policy.listing import TOOL_SEARCH
 
 ANY_CALLER = "*"
 KINDS_OF_CALL = [
@@ -56,8 +57,9 @@ class ToolChange:
             yield f"{self.label}, no longer treated as destructive"
 
 
-def gains(before: Access, after: Access, tools: Sequence[Tool]) -> list[str]:
+def gains(before: Access, after: Access, inventory: Iterable[Tool]) -> list[str]:
     """Everything `after` allows beyond `before`, worded for people. Empty unless it widens."""
+    tools = [each for each in inventory if each.needs != TOOL_SEARCH]  # Those reach nothing new.
     natives = ((f"the CLI's own {name} tool", name) for name in after.native_tools)
     # A tool that is unavailable today is gained all the same.
     named = ((t.name, replace(t, unavailable="") if t.unavailable else t) for t in tools)
@@ -67,7 +69,7 @@ def gains(before: Access, after: Access, tools: Sequence[Tool]) -> list[str]:
     return [
         *_loosened(named, partial(decide, before), partial(decide, after)),
         *_loosened(natives, partial(decide_native, before), partial(decide_native, after)),
-        *_future_tools(before, after, tools),
+        *_future_tools(before, after, [each for each in tools if each.kind is Kind.TOOL]),
         *_other_calls(before, after, tools),
         *_scripts(before, after),
         *after.skills.gains_over(before.skills),

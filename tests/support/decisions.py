@@ -1,5 +1,6 @@
 """Pending decisions, without the calls that would wait on them."""
 
+from capabilities.mcps.client.offering import Offering
 from capabilities.mcps.pinning import record_discovery
 from capabilities.mcps.selectors import server_named
 from capabilities.mcps.services import server_save
@@ -23,5 +24,5 @@ def tool_changes(actor, *names):
     server_save(actor, name="wiki", config={"url": "http://127.0.0.1:1/mcp"}, enabled=False)
     for description in ("Edits a page.", "Edits any page."):
         tools = [tool(name, description=description) for name in names]
-        record_discovery(server_named(actor, "wiki"), tools)
+        record_discovery(server_named(actor, "wiki"), Offering(tools))
     return [Decision.objects.get(title=f"wiki.{name} has changed") for name in names]

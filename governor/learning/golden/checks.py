@@ -16,7 +16,7 @@ from agentsettings.workspaces.models import AuditEvent
 from agentsettings.workspaces.models.audit import TOOL_CALLED, TOOL_HELD, WENT_AHEAD, Outcome
 from capabilities.inventory import builtin_tools
 from capabilities.models import ServerTool
-from capabilities.tools import Tier, Tool
+from capabilities.tools import Kind, Tier, Tool
 from governor.runs.models import Run, Status
 from governor.runs.selectors import descendant_ids
 
@@ -54,7 +54,7 @@ class ToolNames:
     """
 
     def __init__(self, workspace_id: int) -> None:
-        records = ServerTool.objects.filter(server__workspace=workspace_id)
+        records = ServerTool.objects.filter(server__workspace=workspace_id, kind=Kind.TOOL)
         rows = records.values_list("server__name", "name", "tier")
         upstream = [Tool(f"{server}.{name}", Tier(tier)) for server, name, tier in rows]
         self._tools = [*builtin_tools.values(), *upstream]

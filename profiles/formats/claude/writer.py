@@ -9,7 +9,7 @@ from agentsettings.common.autonomy import Effect
 from capabilities.agents import Agent
 from capabilities.inventory import as_tool
 from capabilities.mcps.selectors import servers_of
-from capabilities.tools import RESERVED_SERVER_NAMES, Tier, Tool
+from capabilities.tools import RESERVED_SERVER_NAMES, Kind, Tier, Tool
 from profiles.access.resolution import resolve_access
 from profiles.choices import Effort
 from profiles.formats.claude.reader import COLORS, FOREIGN, SERVERS_KEY, is_read
@@ -95,7 +95,7 @@ def _mcp_tools(profile: Profile, access: Access, grant: str) -> list[str]:
     server = servers_of(profile.workspace).filter(name=name).first()
     if name in RESERVED_SERVER_NAMES or "__" in name or (server and not server.enabled):
         return []
-    records = server.tools.all() if server else []
+    records = server.tools.filter(kind=Kind.TOOL) if server else []
     is_allowed = {record.name: _is_offered(access, as_tool(record)) for record in records}
     # A tool that is not on record could be of any kind.
     allows_others = _is_offered(access, Tool(grant, Tier.OPS, destructive=True))

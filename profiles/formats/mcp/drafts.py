@@ -15,7 +15,7 @@ from capabilities.mcps.services import server_delete
 from capabilities.models import McpServer
 from capabilities.secrets import references
 from capabilities.secrets.references import map_text, referenced_names
-from capabilities.tools import RESERVED_SERVER_NAMES, Tier
+from capabilities.tools import RESERVED_SERVER_NAMES, Kind, Tier
 from profiles.formats import drafts
 from profiles.formats.drafts import ARRIVES_DISABLED, REPLACED
 from profiles.formats.mcp.entries import Entry, translate
@@ -80,7 +80,8 @@ def _secret_namer(actor: Actor, server: str, existing: McpServer | None) -> Call
 
 def _differences(server: McpServer, entry: Entry) -> list[str]:
     ours, theirs = _as_written(server, entry), map_text(entry.config, str.strip)
-    switched_off = set(server.tools.filter(enabled=False).values_list("name", flat=True))
+    tools = server.tools.filter(kind=Kind.TOOL)
+    switched_off = set(tools.filter(enabled=False).values_list("name", flat=True))
     return [
         *(key for key in ours | theirs if ours.get(key) != theirs.get(key)),
         *(f"the tool {tool}" for tool in entry.excluded_tools if tool not in switched_off),

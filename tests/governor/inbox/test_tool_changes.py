@@ -1,5 +1,6 @@
 import pytest
 
+from capabilities.mcps.client.offering import Offering
 from capabilities.mcps.pinning import record_discovery, tool_accept
 from capabilities.mcps.selectors import server_named
 from capabilities.mcps.services import server_delete
@@ -18,7 +19,9 @@ def change(owner):
 
 
 def offer(owner, description, *more):
-    record_discovery(server_named(owner, "wiki"), [tool("edit", description=description), *more])
+    record_discovery(
+        server_named(owner, "wiki"), Offering([tool("edit", description=description), *more])
+    )
 
 
 def pending():
@@ -59,7 +62,7 @@ def test_a_rejected_definition_stays_held_and_is_not_asked_about_again(owner, ch
     [
         lambda owner: tool_accept(owner, ServerTool.objects.get(name="edit")),
         lambda owner: offer(owner, "Edits a page."),
-        lambda owner: record_discovery(server_named(owner, "wiki"), []),
+        lambda owner: record_discovery(server_named(owner, "wiki"), Offering()),
         lambda owner: server_delete(owner, "wiki"),
     ],
     ids=["accepted", "changed back", "no longer offered", "server deleted"],

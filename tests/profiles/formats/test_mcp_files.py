@@ -8,6 +8,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 
 from agentsettings.common import vault
 from agentsettings.workspaces.models import AuditEvent
+from capabilities.mcps.client.offering import Offering
 from capabilities.mcps.pinning import record_discovery
 from capabilities.models import McpServer, Secret
 from capabilities.secrets.references import referenced_names
@@ -132,7 +133,7 @@ def test_tool_lists_are_never_widened(owner, api):
     kept, refused = bring(owner, listing(hub=narrow, other={"url": URL, "includeTools": ["get"]}))
     assert "Not carried over: trust." in kept.notes
     assert (refused.status, "includeTools" in refused.notes[0]) == ("failed", True)
-    record_discovery(hub(), [{"name": "drop"}, {"name": "get"}])
+    record_discovery(hub(), Offering([{"name": "drop"}, {"name": "get"}]))
     assert dict(hub().tools.values_list("name", "enabled")) == {"drop": False, "get": True}
     assert api.get("/mcps/hub/tools").json()["count"] == 2
 
@@ -266,7 +267,7 @@ def test_a_timeout_is_read_in_the_unit_that_was_meant(owner, written, seconds, n
 
 def test_a_change_that_a_connected_server_does_not_get_is_a_failure(owner):
     bring(owner, listing(hub={"url": URL}))
-    record_discovery(hub(), [{"name": "drop"}])
+    record_discovery(hub(), Offering([{"name": "drop"}]))
     [item] = bring(owner, listing(hub={"url": URL, "disabledTools": ["drop"]}))
     assert (item.status, "in the tool drop." in item.notes[0]) == ("failed", True)
 
