@@ -8,6 +8,7 @@ from pydantic import StrictBool
 from agentsettings.web.api import Cursor, Feed, Input, Page, Window
 from agentsettings.workspaces.access import Actor, Right
 from agentsettings.workspaces.endpoints import ApiRequest, Token
+from governor.inbox.enclosures import whole_payload
 from governor.inbox.kinds import KINDS, Answer
 from governor.inbox.models import Decision, Service, Status
 from governor.inbox.selectors import visible_decisions
@@ -55,7 +56,8 @@ def list_decisions(
     if kind and kind not in KINDS:
         raise ValidationError({"kind": f"Must be one of {', '.join(sorted(KINDS))}."})
     found = cursor.of(visible_decisions(request.auth, status=status or "", kind=kind))
-    return found | {"items": [_described(request.auth, decision) for decision in found["items"]]}
+    items = [_described(request.auth, decision, whole=False) for decision in found["items"]]
+    return found | {"items": items}
 
 
 @router.get("/decisions/{int:decision_id}", response=DecisionOut)
@@ -83,9 +85,10 @@ def _take(actor: Actor, decision_id: int, body: AnswerIn | None, *, approves: bo
     return _described(actor, decision_take(actor, decision_id, answer))
 
 
-def _described(actor: Actor, decision: Decision) -> DecisionOut:
+def _described(actor: Actor, decision: Decision, *, whole: bool = True) -> DecisionOut:
     kind = KINDS[decision.kind]
     shows_details = kind.shows_details_to(actor, decision)
+    payload = whole_payload(decision) if whole and shows_details else decision.payload
     return DecisionOut(
         id=decision.pk,
         kind=decision.kind,
@@ -93,7 +96,7 @@ def _described(actor: Actor, decision: Decision) -> DecisionOut:
         title=decision.title,
         run=decision.run_id,
         profile=decision.profile.slug if decision.profile else None,
-        payload=decision.payload if shows_details else None,
+        payload=payload if shows_details else None,
         created_at=decision.created_at,
         expires_at=decision.expires_at,
         decided_by=decision.decided_by,

@@ -44,6 +44,10 @@ class Kind:
     def details(self, decision: Decision) -> dict[str, Any]:
         return {}
 
+    def preview(self, decision: Decision) -> dict[str, Any]:
+        """The details for a list, which must stay small however large the whole is."""
+        return self.details(decision)
+
     def controls(self, decision: Decision) -> dict[str, forms.Field]:
         """Form fields to show beside the note, or in its place. Each fills a field of `Answer`."""
         return {}

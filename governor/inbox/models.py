@@ -76,7 +76,7 @@ class Decision(models.Model):
     )
     created_at = models.DateTimeField(auto_now_add=True)
     expires_at = models.DateTimeField(null=True)
-    sealed = models.TextField(blank=True, help_text="What masks hide in the payload, encrypted.")
+    is_sealed = models.BooleanField(default=False, help_text="Its enclosure can lift some masks.")
     awaited_until = models.DateTimeField(null=True, help_text="Renewed while an agent waits.")
 
     status = models.CharField(max_length=16, choices=Status, default=Status.PENDING.value)
@@ -114,6 +114,19 @@ class Decision(models.Model):
         return (
             Status.EXPIRED if self.status == Status.PENDING and is_overdue else Status(self.status)
         )
+
+
+class Enclosure(models.Model):
+    """What of a held call can be megabytes long. Kept apart, so that no list or poll reads it."""
+
+    decision = models.OneToOneField(
+        Decision, on_delete=models.CASCADE, primary_key=True, related_name="+"
+    )
+    arguments = models.JSONField(null=True, help_text="If the payload has only their preview.")
+    sealed = models.TextField(blank=True, help_text="What masks hide in them, encrypted.")
+
+    def __str__(self) -> str:
+        return f"enclosure of decision {self.pk}"
 
 
 class Service(models.TextChoices):

@@ -9,6 +9,7 @@ from django.http import QueryDict
 
 from agentsettings.web.forms import ProseField
 from agentsettings.workspaces.access import Actor
+from governor.inbox.enclosures import whole_payload
 from governor.inbox.kinds import KINDS, Answer, Kind
 from governor.inbox.models import Decision, DecisionQuerySet, Status
 
@@ -59,6 +60,8 @@ class Row:
 
     actor: Actor
     decision: Decision
+    is_alone: bool = False
+    """On its own page. In a list, what is long is shown only in part."""
 
     @property
     def kind(self) -> Kind:
@@ -90,8 +93,12 @@ class Row:
         return self.kind.sequel(self.decision)
 
     @property
+    def payload(self) -> dict[str, Any]:
+        return whole_payload(self.decision) if self.is_alone else self.decision.payload
+
+    @property
     def details(self) -> dict[str, Any]:
-        return self.kind.details(self.decision)
+        return (self.kind.details if self.is_alone else self.kind.preview)(self.decision)
 
     @property
     def details_template(self) -> str:

@@ -10,8 +10,9 @@ from agentsettings.common.text import one_line
 from agentsettings.common.validation import require_storable
 from agentsettings.workspaces import audit
 from agentsettings.workspaces.access import Actor, writing
+from governor.inbox import enclosures
 from governor.inbox.kinds import KINDS, Answer, Kind
-from governor.inbox.models import Audience, Decision, DecisionQuerySet, Status, overdue
+from governor.inbox.models import Audience, Decision, DecisionQuerySet, Enclosure, Status, overdue
 from governor.inbox.notifications.delivery import announce
 
 MAX_NOTE_LENGTH = 8_000
@@ -37,13 +38,18 @@ class RunIds(Protocol):
 
 
 def decision_raise(
-    kind: type[Kind], title: str, *, run: RunIds | None = None, **columns: Any
+    kind: type[Kind], title: str, *, run: RunIds | None = None, sealed: str = "", **columns: Any
 ) -> Decision:
     """A decision about a run takes its workspace, person and profile from the run."""
     if run:
         whose = {"workspace_id": run.workspace_id, "person_id": run.person_id}
         columns = whose | {"run_id": run.pk, "profile_id": run.profile_id} | columns
-    decision = Decision.objects.create(kind=kind.name, title=one_line(title)[:300], **columns)
+    columns["payload"], arguments = enclosures.split(columns.get("payload", {}))
+    decision = Decision.objects.create(
+        kind=kind.name, title=one_line(title)[:300], is_sealed=bool(sealed), **columns
+    )
+    if arguments or sealed:
+        Enclosure.objects.create(decision=decision, arguments=arguments, sealed=sealed)
     announce(decision)
     return decision
 

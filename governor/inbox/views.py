@@ -1,5 +1,4 @@
 import hashlib
-import json
 from typing import Any
 
 from django.contrib import messages
@@ -9,12 +8,12 @@ from django.shortcuts import redirect, render
 from django.template.defaultfilters import pluralize
 from django_htmx.http import reswap, trigger_client_event
 
-from agentsettings.common import vault
 from agentsettings.common.errors import Refusal, explain
 from agentsettings.web.forms import errors_beside_fields
 from agentsettings.web.rendering import is_htmx, paginate_history, render_dialog, render_page
 from agentsettings.workspaces.access import Actor, Right, writing
 from agentsettings.workspaces.pages import page
+from governor.inbox.enclosures import unsealed
 from governor.inbox.models import Decision, Status
 from governor.inbox.selectors import AnswerForm, FilterForm, Row, VerdictForm, visible_decisions
 from governor.inbox.services import decision_take, get_decision, proposal_take
@@ -48,7 +47,7 @@ def count(request: HttpRequest, actor: Actor) -> HttpResponse:
 
 @page(get=Right.READ, post=Right.RUN)
 def decision(request: HttpRequest, actor: Actor, decision_id: int) -> HttpResponse:
-    row = Row(actor, get_decision(actor, decision_id))
+    row = Row(actor, get_decision(actor, decision_id), is_alone=not is_htmx(request))
     if request.method != "POST":
         return render(request, "inbox/decision.html", {"row": row})
     actor.require(row.kind.right_to_decide(actor, row.decision))
@@ -69,8 +68,7 @@ def decision(request: HttpRequest, actor: Actor, decision_id: int) -> HttpRespon
 @page(get=Right.MANAGE)
 def unmasked(request: HttpRequest, actor: Actor, decision_id: int) -> HttpResponse:
     """A mask can be a wrong guess, and nobody should have to approve what they cannot read."""
-    sealed = get_decision(actor, decision_id).sealed
-    arguments = json.loads(vault.decrypt(sealed)) if sealed else None
+    arguments = unsealed(get_decision(actor, decision_id))
     return render_dialog(request, "inbox/unmasked.html", {"arguments": arguments})
 
 

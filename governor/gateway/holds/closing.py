@@ -8,8 +8,10 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from agentsettings.workspaces.access import lock_workspace
+from agentsettings.workspaces.pacing import giving_way
 from governor.gateway import auditing
 from governor.gateway.models import HeldCall
+from governor.inbox.enclosures import forget_arguments
 from governor.inbox.models import Decision, Status
 from governor.runs.models import Run
 from governor.runs.models import Status as RunStatus
@@ -45,10 +47,9 @@ def why_stopped(hold: HeldCall) -> str:
 
 def drop_arguments(decision: Decision, not_made: str = "") -> None:
     """`not_made` says why an approved call did not go ahead."""
-    decision.payload.pop("arguments", None)
     if not_made:
         decision.payload["not_made"] = not_made
-    Decision.objects.filter(pk=decision.pk).update(payload=decision.payload, sealed="")
+    forget_arguments(decision)
 
 
 def close(hold: HeldCall) -> None:
@@ -72,7 +73,7 @@ def close_those_of(run: Run) -> None:
 
 
 def close_those_over() -> None:
-    for hold_id, workspace_id in _over().values_list("pk", "run__workspace")[:BATCH]:
+    for hold_id, workspace_id in giving_way(_over().values_list("pk", "run__workspace")[:BATCH]):
         with transaction.atomic():
             lock_workspace(workspace_id)
             if hold := _over().filter(pk=hold_id).first():

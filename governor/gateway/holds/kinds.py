@@ -25,6 +25,7 @@ class ToolApproval(Kind):
 
     name, label = "tool_approval", "Tool approval"
     ends_with_run = True
+    changes_access = False
 
     def controls(self, decision: Decision) -> dict[str, forms.Field]:
         if decision.payload["tier"] == Tier.DEPLOY:
@@ -83,6 +84,7 @@ class ToolApproval(Kind):
 class Question(Kind):
     name, label = "question", "Question"
     ends_with_run = True
+    changes_access = False
     verbs = ("Answer", "Decline")
 
     def right_to_decide(self, actor: Actor, decision: Decision) -> Right:

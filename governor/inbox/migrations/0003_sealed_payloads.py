@@ -1,3 +1,4 @@
+import django.db.models.deletion
 from django.db import migrations, models
 
 
@@ -14,10 +15,33 @@ class Migration(migrations.Migration):
         ),
         migrations.AddField(
             model_name="decision",
-            name="sealed",
-            field=models.TextField(
-                blank=True, help_text="What masks hide in the payload, encrypted."
+            name="is_sealed",
+            field=models.BooleanField(
+                default=False, help_text="Its enclosure can lift some masks."
             ),
+        ),
+        migrations.CreateModel(
+            name="Enclosure",
+            fields=[
+                (
+                    "decision",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        primary_key=True,
+                        related_name="+",
+                        serialize=False,
+                        to="inbox.decision",
+                    ),
+                ),
+                (
+                    "arguments",
+                    models.JSONField(help_text="If the payload has only their preview.", null=True),
+                ),
+                (
+                    "sealed",
+                    models.TextField(blank=True, help_text="What masks hide in them, encrypted."),
+                ),
+            ],
         ),
         # The foreign key becomes a plain id. The column keeps its name, values and index.
         migrations.AlterField(

@@ -3,7 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
+from django.db.models.functions import Left
+
 from agentsettings.workspaces.access import Actor
+from governor.inbox.enclosures import LONGEST_INLINE
 from governor.inbox.kinds import Answer, Kind
 from governor.inbox.models import Decision
 from governor.inbox.services import decision_raise
@@ -68,6 +71,13 @@ class RunReview(Kind):
 
     def details(self, decision: Decision) -> dict[str, Any]:
         return {"run": _run_of(decision)}
+
+    def preview(self, decision: Decision) -> dict[str, Any]:
+        texts = ["prompt", "answer", "diff"]
+        starts = (Left(name, LONGEST_INLINE + 1) for name in texts)
+        branch, *read = Run.objects.values_list("branch", *starts).get(pk=decision.run_id or 0)
+        is_cut = any(len(text) > LONGEST_INLINE for text in read)
+        return {"run": dict(zip(texts, read, strict=True), branch=branch), "is_cut": is_cut}
 
     def apply(self, actor: Actor, decision: Decision, answer: Answer) -> None:
         status, verb = (

@@ -11,7 +11,7 @@ from governor.runs.lifecycle.ending import run_cancel
 from governor.runs.lifecycle.resuming import follow_up_queue
 from governor.triggers.backlog import item_create, item_dispatch
 from tests.support.cast import launch, make_profile
-from tests.support.decisions import tool_changes
+from tests.support.decisions import approval, question, tool_changes
 
 
 @pytest.fixture
@@ -32,6 +32,13 @@ def test_a_run_from_launch_to_review(owner, api, revision):
 def test_work_from_the_backlog(owner, revision):
     before = revision()
     item_dispatch(owner, item_create(owner, project="default", title="Tidy").pk, None)
+    assert revision() == before
+
+
+def test_answering_a_held_call_or_a_question(owner, revision):
+    run, before = launch(owner).run, revision()
+    for decision in (approval(run), question(run)):
+        decision_take(owner, decision.pk, Answer(approves=True, note="Yes."))
     assert revision() == before
 
 
