@@ -4,21 +4,24 @@ from collections.abc import Iterable, Iterator
 
 from django.db.models import QuerySet
 from django.db.models.functions import Lower
+from django.utils import timezone
 
 from agentsettings.workspaces.above import Change, Holding
 from agentsettings.workspaces.access import Actor
 from agentsettings.workspaces.models import ApiToken, Project, User, Workspace
 from capabilities.mcps.presets import add_presets
 from capabilities.memories.services import memories_in_project
-from capabilities.models import ServerTool
+from capabilities.models import Secret, ServerTool
 from capabilities.skills.services import add_built_in_skills
 from governor.example import story
 from governor.inbox import tool_changes
+from governor.inbox.models import Channel
 from governor.inbox.notifications import delivery
 from governor.runs import runner_tokens, selectors
 from governor.runs.lifecycle import ending, revoking
 from governor.triggers import automations, chat, schedules
 from governor.triggers import services as triggers
+from governor.triggers.models import Automation, Schedule, SlackApp
 from profiles.models import Profile
 from profiles.overlays import services as overlays
 from profiles.services import built_ins, editing, lifecycle
@@ -41,6 +44,13 @@ def fill_example(owner: Actor) -> None:
 
 def work_under_way(workspace: Workspace) -> list[str]:
     return selectors.runs_under_way(workspace)
+
+
+def shut_down(workspace: Workspace) -> None:
+    """It is being deleted. Nothing may start in it, or be sent from it, until its rows are gone."""
+    for model in (Schedule, Automation, SlackApp, Channel, Secret):
+        model.objects.filter(workspace=workspace).delete()
+    workspace.runner_tokens.filter(revoked_at=None).update(revoked_at=timezone.now())
 
 
 def secrets_to_mask(workspace: Workspace) -> tuple[str, ...]:

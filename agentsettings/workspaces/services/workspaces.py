@@ -1,12 +1,14 @@
 """What the General and Projects pages change: a workspace, its projects and its deploy secret."""
 
 import logging
+from contextlib import suppress
 from typing import Any
 
 from django.contrib.auth.hashers import check_password, make_password
 from django.core.cache import cache
 from django.core.exceptions import ValidationError
 from django.db import transaction
+from django.db.models import QuerySet
 
 from agentsettings.common.errors import Blocked, NotFound
 from agentsettings.common.text import derive_slug, one_line
@@ -17,13 +19,18 @@ from agentsettings.workspaces.access import (
     Right,
     begin_change,
     lock_deployment,
+    lock_workspace,
     set_role,
     writing,
 )
 from agentsettings.workspaces.audit import WorkspaceAction
 from agentsettings.workspaces.models import Project, Role, User, Workspace
+from agentsettings.workspaces.pacing import giving_way
 
 DEFAULT_PROJECT = "default"
+# Marks a workspace that nobody can reach any more. No slug that a person chooses starts like this.
+DELETED_PREFIX = "_deleted-"
+PURGED_BATCHES, EVENTS_AT_ONCE, RUNS_AT_ONCE = 20, 2_000, 50
 MIN_DEPLOY_SECRET_LENGTH = 8
 MAX_WRONG_GUESSES = 5
 GUESS_WINDOW_MINUTES = 15
@@ -70,15 +77,47 @@ def workspace_blockers(workspace: Workspace) -> list[str]:
 
 
 def workspace_delete(actor: Actor, *, confirmation: str) -> None:
-    """The audit log goes with the workspace, so the server's log records this instead."""
+    """The audit log goes with the workspace, so the server's log records this instead.
+
+    It is put out of reach at once, and then purged in batches. In one transaction, a long history
+    would keep SQLite's write lock from every other workspace.
+    """
     workspace = actor.workspace
     with writing(actor, Right.OWN):
         if blockers := workspace_blockers(workspace):
             raise Blocked(f"“{workspace}” cannot be deleted", blockers)
         if confirmation != workspace.slug:
             raise ValidationError({"confirmation": f"That is not “{workspace.slug}”."})
-        Workspace.objects.filter(pk=workspace.pk).delete()
+        for way_in in (workspace.memberships, workspace.invitations, workspace.open_domains):
+            way_in.all().delete()
+        remains = {"name": "A deleted workspace", "slug": f"{DELETED_PREFIX}{workspace.pk}"}
+        Workspace.objects.filter(pk=workspace.pk).update(**remains)
+        above.contents.shut_down(workspace)
     logger.warning("%s deleted the workspace %s", actor.user.email, workspace.slug)
+    purge_deleted()
+
+
+def purge_deleted() -> None:
+    """Removes what deleted workspaces held. A long history takes several sweeps."""
+    deleted = Workspace.objects.filter(slug__startswith=DELETED_PREFIX).order_by("-pk")
+    for _ in giving_way(range(PURGED_BATCHES)):
+        if (workspace := deleted.first()) is None:
+            return
+        with suppress(NotFound), transaction.atomic():  # Another node may have just finished it.
+            lock_workspace(workspace.pk)
+            _purge_a_batch(workspace)
+
+
+def _purge_a_batch(workspace: Workspace) -> None:
+    histories: list[tuple[QuerySet, int]] = [
+        (workspace.audit_events.all(), EVENTS_AT_ONCE),
+        (workspace.runs.all(), RUNS_AT_ONCE),
+    ]
+    for history, at_once in histories:
+        if ids := list(history.order_by("-pk").values_list("pk", flat=True)[:at_once]):
+            history.filter(pk__in=ids).delete()
+            return
+    workspace.delete()
 
 
 def provision_all() -> None:
