@@ -87,12 +87,10 @@ document.addEventListener("decided", ({ detail, target }) => {
 on("click", "[data-remove-row]", (button) => remove(button.closest(".decision")));
 each('.answer [aria-invalid="true"]', (field) => field.focus());
 
-on("htmx:afterRequest", "#inbox-poll", (_, { detail }) => {
-  if (detail.xhr.status) document.getElementById("inbox-stale").hidden = detail.xhr.status < 400;
+on("htmx:afterRequest", "#inbox-poll", () => {
   for (const time of list().querySelectorAll(".about time")) {
     const minutes = Math.round((new Date(time.dateTime) - Date.now()) / 60_000);
     const text = inWords.format(minutes, "minute");
     if (minutes && Math.abs(minutes) < 90 && time.textContent !== text) time.textContent = text;
   }
 });
-on("htmx:sendError", "#inbox-poll", () => (document.getElementById("inbox-stale").hidden = false));

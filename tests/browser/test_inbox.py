@@ -147,8 +147,64 @@ def test_the_list_changes_around_what_is_typed_and_selected(visit, owner, admin,
 
 def test_a_signed_out_page_says_so_once(visit):
     page = visit.open("inbox")
+    cookies = page.context.cookies()
     page.context.clear_cookies()
     expect(page.locator("#inbox-stale")).to_be_visible()
+    expect(page.locator("#inbox-count-stale")).to_be_visible()
     expect(page.locator(".toast")).to_have_count(0)
+    visit.check_looks("inbox-signed-out")
+    page.context.add_cookies(cookies)
+    expect(page.locator("#inbox-stale")).to_be_hidden()
+    expect(page.locator("#inbox-count-stale")).to_be_hidden()
     page.close()
     visit.errors[:] = [error for error in visit.errors if "status of 401" not in error]
+
+
+def test_a_hidden_tab_rests_and_an_idle_one_slows_down(visit):
+    visit.page.clock.install()
+    page = visit.open("members")
+    page.clock.pause_at(page.evaluate("Date.now()") / 1000 + 5)
+    page.evaluate(
+        """() => {
+            window.polls = 0;
+            document.addEventListener("htmx:beforeSend", () => window.polls++);
+        }"""
+    )
+
+    def polls_in(seconds):
+        before = page.evaluate("polls")
+        for _ in range(seconds // 2):
+            expect(page.locator("#inbox-count.htmx-request")).to_have_count(0)
+            page.clock.run_for(2_000)
+        return page.evaluate("polls") - before
+
+    def set_hidden(is_hidden):
+        expect(page.locator("#inbox-count.htmx-request")).to_have_count(0)
+        page.evaluate(
+            """value => {
+                Object.defineProperty(document, "hidden", {value, configurable: true});
+                document.dispatchEvent(new Event("visibilitychange"));
+            }""",
+            is_hidden,
+        )
+
+    assert polls_in(4) == 2
+    page.clock.fast_forward(60_000)
+    assert polls_in(10) == 1
+    set_hidden(True)
+    assert polls_in(12) == 0
+    before = page.evaluate("polls")
+    set_hidden(False)
+    assert page.evaluate("polls") == before + 1
+    assert polls_in(4) == 2
+
+
+def test_a_long_call_is_previewed_and_read_whole_before_approving(visit, owner):
+    approval(launch(owner).run, content="line\n" * 10_000 + "the end", path="notes.txt")
+    page = visit.open("inbox")
+    expect(page.locator(".decision")).to_contain_text("notes.txt")
+    visit.check_looks("inbox-long-call")
+    page.get_by_role("link", name="Read the whole call").click()
+    expect(page.locator(".decision pre")).to_contain_text("the end")
+    page.get_by_role("button", name="Approve", exact=True).dblclick()
+    expect(page.locator(".toast")).to_contain_text("Approved")
