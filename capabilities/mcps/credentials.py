@@ -1,11 +1,12 @@
 """Finding the credentials that were pasted into a config, to move them into secrets."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from agentsettings.common.masks import AUTH_SCHEME, TOKEN, snake_case
 from capabilities.mcps.config import Config
-from capabilities.secrets.references import REFERENCE, reference_to
+from capabilities.models.secret import DESCRIPTIVE_NAME, is_ordinary
+from capabilities.secrets.references import REFERENCE, reference_to, referenced_names
 
 SENSITIVE_NAME = re.compile(
     r"(token|secret|password|passwd|passphrase|credentials?|cookie|authorization|signature"
@@ -53,14 +54,31 @@ def without_credentials(
     return moved, mover.secrets
 
 
+def to_mask(config: Config, values: Mapping[str, str]) -> tuple[str, ...]:
+    """The values of a config's secrets, without those that only put plain words in a header."""
+
+    def is_plain(header: str, text: str) -> bool:
+        whole = REFERENCE.fullmatch(text)
+        if whole is None or _is_sensitive(whole[1]):
+            return False
+        # Under any other header, a person who wrote the reference may know better than we do.
+        was_moved = snake_case(header) in snake_case(whole[1])
+        is_told = was_moved or DESCRIPTIVE_NAME.search(snake_case(header)) is not None
+        return is_told and _is_plain_words(header, values[whole[1]])
+
+    headers = {name: v for name, v in config.get("headers", {}).items() if not is_plain(name, v)}
+    return tuple(values[name] for name in referenced_names(config | {"headers": headers}))
+
+
 class _Mover:
     def __init__(self, server: str, taken: set[str]) -> None:
         self.server, self.taken = server, taken
         self.secrets: dict[str, str] = {}
 
     def header(self, name: str, value: str) -> str:
-        """Any header can carry a credential, so only short or well-known plain ones stay."""
-        if PLAIN_HEADER.fullmatch(name) or (len(value) < 8 and not _is_sensitive(name)):
+        """Any header can carry a credential, so only one that is clearly plain stays."""
+        is_known = PLAIN_HEADER.fullmatch(name) and not _is_token(AUTH_SCHEME.sub("", value))
+        if is_known or (len(value) < 8 and not _is_sensitive(name)) or _is_plain_words(name, value):
             return value
         return self._move(name, value)
 
@@ -118,6 +136,11 @@ class _Mover:
             number += 1
             name = f"{stem}_{number}"
         return name
+
+
+def _is_plain_words(header: str, value: str) -> bool:
+    is_marked = _is_sensitive(header) or AUTH_SCHEME.match(value) or _is_token(value)
+    return not is_marked and is_ordinary(header, value)
 
 
 def _is_token(value: str) -> bool:

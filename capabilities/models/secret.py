@@ -6,11 +6,29 @@ from django.db import models
 
 from agentsettings.common import vault
 from agentsettings.common.errors import Conflict
-from agentsettings.common.masks import is_credential_name
+from agentsettings.common.masks import is_credential_name, snake_case
 from agentsettings.workspaces.models import Workspace
 
 SECRET_NAME = r"[A-Za-z_][A-Za-z0-9_]*"
 ONE_WORD = r"[A-Z]?[a-z]{1,15}"
+# Such as `platform-engineering`, `eu-west-1` or `en-GB`.
+WORD = rf"(?:{ONE_WORD}|[A-Z]{{1,12}})\d?"
+FEW_WORDS = re.compile(rf"{WORD}(?:(?:[-_ ./:]|, ?)(?:{WORD}|\d{{1,4}})){{0,7}}")
+UNSPEAKABLE = re.compile(r"[b-df-hj-np-tv-xz]{5}", re.IGNORECASE)
+# A secret that was made from a header ends with the header's name, and perhaps a number.
+DESCRIPTIVE_NAME = re.compile(
+    r"(^|_)(team|tenant|org|organi[sz]ation|department|group|project|workspace|namespace|repo"
+    r"|repository|branch|region|zone|env|environment|stage|locale|language|timezone|app|application"
+    r"|service|source|role|mode|scopes?|toolsets?|features?|name|title)(_(id|slug))?(_\d+)?$"
+)
+
+
+def is_ordinary(name: str, value: str) -> bool:
+    """Whether a header or a secret holds only a word, or a few under a name such as `X-Team`."""
+    if is_credential_name(name) or UNSPEAKABLE.search(value):
+        return False
+    is_descriptive = DESCRIPTIVE_NAME.search(snake_case(name))
+    return bool(re.fullmatch(FEW_WORDS if is_descriptive else ONE_WORD, value))
 
 
 class SecretQuerySet(models.QuerySet["Secret"]):
@@ -20,7 +38,7 @@ class SecretQuerySet(models.QuerySet["Secret"]):
         for name, ciphertext in self.values_list("name", "ciphertext"):
             with suppress(Conflict):  # Its key is lost, so nothing can be using it.
                 value = vault.decrypt(ciphertext)
-                if is_credential_name(name) or not re.fullmatch(ONE_WORD, value):
+                if not is_ordinary(name, value):
                     values.append(value)
         return tuple(values)
 

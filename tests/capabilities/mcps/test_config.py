@@ -4,8 +4,9 @@ import pytest
 from django.core.exceptions import ValidationError
 
 from capabilities.mcps.config import clean_config
-from capabilities.mcps.credentials import without_credentials
-from capabilities.secrets.references import filled_in
+from capabilities.mcps.credentials import to_mask, without_credentials
+from capabilities.models.secret import is_ordinary
+from capabilities.secrets.references import filled_in, reference_to
 
 MARKER = "made-up-marker"
 URL = "https://wiki.example/mcp"
@@ -107,6 +108,56 @@ def test_a_credential_is_moved_and_nothing_is_lost(config):
 )
 def test_ordinary_settings_stay_readable(config):
     assert without_credentials(config, server="wiki") == (config, {})
+
+
+@pytest.mark.parametrize(
+    ("header", "value"),
+    [
+        ("X-Team", "engineering"),
+        ("X-Team", "Platform Engineering"),
+        ("X-Region", "eu-central-1"),
+        ("X-Tenant-Id", "acme-research"),
+        ("X-Anything", "production"),
+    ],
+)
+def test_plain_words_in_a_header_are_no_secret_even_if_they_were_stored_as_one(header, value):
+    config = remote(headers={header: value})
+    assert without_credentials(config, server="wiki") == (config, {})
+    name = f"WIKI_{header.upper().replace('-', '_')}_2"
+    assert to_mask(remote(headers={header: reference_to(name)}), {name: value}) == ()
+    assert is_ordinary(name, value)
+
+
+@pytest.mark.parametrize(
+    ("header", "value"),
+    [
+        ("X-Team", "9f8e7d6c5b4a39281706"),
+        ("X-Team", "q7Rw2LpZ"),
+        ("X-Team", "xkqzvbtrmwpa"),
+        ("X-Team", "Bearer swordfish"),
+        ("X-Team", "sk-made-up-for-this-test"),
+        ("X-Project-Id", "3f2b8c1e-5a47-4d09-b6e3-7c1a9d0e4f52"),
+        ("X-Anything", "correct-horse-battery"),
+        ("X-Team-Key", "engineering"),
+        ("Authorization", "swordfish"),
+        ("User-Agent", f"ghp_{MARKER}{MARKER}"),
+    ],
+)
+def test_a_credential_under_any_header_is_moved_and_masked(header, value):
+    moved, secrets = without_credentials(remote(headers={header: value}), server="wiki")
+    assert to_mask(moved, secrets) == (value.removeprefix("Bearer "),)
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        remote(headers={"X-Anything": reference_to("WORD")}),
+        remote(headers={"X-Team": reference_to("WORD"), "X-Key": reference_to("WORD")}),
+        stdio(env={"TEAM": reference_to("WORD")}),
+    ],
+)
+def test_a_word_that_a_person_made_a_secret_stays_masked(config):
+    assert to_mask(config, {"WORD": "swordfish"}) == ("swordfish",)
 
 
 def test_a_new_secret_takes_a_free_name():
