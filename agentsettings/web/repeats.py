@@ -21,6 +21,7 @@ from django.utils import timezone
 from django.utils.crypto import salted_hmac
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from agentsettings.web.connections import stepping_aside
 from agentsettings.web.middleware import Middleware
 from agentsettings.web.models import Submission
 from agentsettings.web.refusals import refuse
@@ -71,7 +72,8 @@ class ActOnceMiddleware(Middleware):
                 return receipt.unseal(submission.reply)
             if time.monotonic() >= deadline:
                 return refuse(request, 409, UNFINISHED)
-            time.sleep(0.1)
+            with stepping_aside():  # The first request needs a turn to finish.
+                time.sleep(0.1)
 
         reply = self.get_response(request)
         with suppress(DatabaseError):  # The view has acted, so its reply must still go out.

@@ -2,6 +2,7 @@
 
 from django.core.exceptions import ValidationError
 
+from agentsettings.web.connections import stepping_aside
 from agentsettings.workspaces.access import Actor
 from capabilities.mcps.client import addresses
 from capabilities.mcps.config import Config, is_stdio, is_web_address
@@ -43,7 +44,8 @@ def _reaches_host(actor: Actor, url: str) -> bool:
         raise ValidationError(
             {"config": f"url: With {', '.join(names)} filled in, this is not a web address."}
         )
-    return addresses.reaches_host(address)
+    with stepping_aside():
+        return addresses.reaches_host(address)
 
 
 def _because(label: str, config: Config) -> str:
