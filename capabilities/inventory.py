@@ -43,6 +43,10 @@ class Inventory:
         """Sorted by name."""
         return self._by_kind[kind]
 
+    def by_name(self) -> dict[str, Tool]:
+        """Every kind, as the audit log names it. Where two share a name, it is the tool's."""
+        return {each.name: each for each in reversed([*self])}
+
     def find(self, name: str, kind: Kind = Kind.TOOL) -> Tool | None:
         """By its dotted name, or its alias. A server's tool wins over a built-in namesake."""
         return self._by_name[kind].get(name)

@@ -14,8 +14,9 @@ GRANT_NAMESPACE = "supacloud"
 BUILTIN_PREFIXES = frozenset(
     "agent backlog memory project run schedule script skill task thread workspace".split()  # noqa: SIM905
 )
-# Not `tool`: a server may have that name, and its tools then take the place of the built-in ones.
 RESERVED_SERVER_NAMES = BUILTIN_PREFIXES | {GRANT_NAMESPACE}
+# No new server may take it. One that is stored or imported keeps it, and wins over the built-ins.
+SEARCH_PREFIX = "tool"
 
 Definition = dict[str, Any]
 

@@ -13,7 +13,8 @@ from agentsettings.workspaces.access import Right
 from agentsettings.workspaces.endpoints import ApiRequest, Token
 from agentsettings.workspaces.services.workspaces import project_named
 from capabilities.agents import Agent
-from capabilities.inventory import tools_of
+from capabilities.inventory import inventory_of
+from capabilities.tools import Kind
 from profiles.access.resolution import resolve_access
 from profiles.catalog import Catalog
 from profiles.formats import api as formats_api
@@ -83,7 +84,9 @@ class VersionOut(Schema):
 
 class ToolAccessOut(Schema):
     name: str
+    kind: Kind
     alias: str
+    """Empty for resources and instructions, which clients do not ask for by name."""
     tier: str
     effect: str
     rule: str
@@ -150,8 +153,14 @@ def list_access(
         project_named(actor, project) if project else None,
     )
     rows = [
-        {"name": tool.name, "alias": tool.alias, "tier": tool.tier, **vars(decide(access, tool))}
-        for tool in tools_of(actor.workspace)
+        {
+            "name": tool.name,
+            "kind": tool.kind,
+            "alias": tool.alias if tool.kind in {Kind.TOOL, Kind.PROMPT} else "",
+            "tier": tool.tier,
+            **vars(decide(access, tool)),
+        }
+        for tool in inventory_of(actor.workspace)
     ]
     return window.of(rows)
 

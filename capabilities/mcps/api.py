@@ -10,8 +10,8 @@ from agentsettings.workspaces.endpoints import ApiRequest, Token
 from capabilities.mcps import pinning, selectors, services
 from capabilities.mcps.client.targets import UpstreamError
 from capabilities.mcps.selectors import server_named, tool_of
-from capabilities.models import Group, Health, McpServer, ServerTool
-from capabilities.tools import Kind, Tier, Tool
+from capabilities.models import Group, Health, McpServer, ServerTool, Sharing
+from capabilities.tools import Definition, Kind, Tier, Tool
 
 router = Router(tags=["mcps"])
 manage = Token(Right.MANAGE)
@@ -23,6 +23,7 @@ class ServerChanges(Input):
     group: Group = Group.CUSTOM
     config: dict[str, Any] = {}
     beside_agent: bool = False
+    sharing: Sharing = Sharing.RUN
     enabled: bool = True
 
 
@@ -40,12 +41,15 @@ class ServerOut(Schema):
     enabled: bool
     built_in: bool
     beside_agent: bool
+    sharing: Sharing
     missing_secrets: list[str]
     connected_at: datetime | None
     health: Health
     health_detail: str
     checked_at: datetime | None
+    problems: list[str]
     tool_count: int
+    prompt_count: int
     held_count: int
 
     @staticmethod
@@ -64,15 +68,20 @@ class Acceptance(Input):
     """The held definition that was reviewed. If the server has changed it since, 409."""
 
 
-class ToolOut(Schema):
-    name: str
-    dotted_name: str
-    alias: str
-    tier: Tier
-    destructive: bool
+class Switch(Input):
+    enabled: bool
+
+
+class PinnedOut(Schema):
     enabled: bool
     definition: dict[str, Any] | None
     held_definition: dict[str, Any] | None
+
+
+class PromptOut(PinnedOut):
+    name: str
+    dotted_name: str
+    alias: str
 
     @staticmethod
     def resolve_dotted_name(tool: ServerTool) -> str:
@@ -80,7 +89,26 @@ class ToolOut(Schema):
 
     @staticmethod
     def resolve_alias(tool: ServerTool) -> str:
-        return Tool(str(tool), Tier(tool.tier)).alias
+        return Tool(str(tool), Tier(tool.tier), kind=Kind(tool.kind)).alias
+
+
+class ToolOut(PromptOut):
+    tier: Tier
+    destructive: bool
+
+
+class ResourcesOut(Schema):
+    enabled: bool
+    resources: list[dict[str, Any]]
+    templates: list[dict[str, Any]]
+
+    @staticmethod
+    def resolve_resources(record: ServerTool) -> list[Definition]:
+        return selectors.resources_in(record)[0]
+
+    @staticmethod
+    def resolve_templates(record: ServerTool) -> list[Definition]:
+        return selectors.resources_in(record)[1]
 
 
 @router.get("/mcps", response=Page[ServerOut])
@@ -132,15 +160,70 @@ def accept_tool(
     tool: str,
     body: Acceptance = Acceptance(),  # noqa: B008
 ) -> ServerTool:
-    server = server_named(request.auth, name)
-    pinning.tool_accept(request.auth, tool_of(server, kind=Kind.TOOL, name=tool), body.definition)
-    return tool_of(server, kind=Kind.TOOL, name=tool)
+    return _accepted(request.auth, name, body, kind=Kind.TOOL, name=tool)
 
 
 @router.patch("/mcps/{name}/tools/{path:tool}", response=ToolOut, auth=manage)
 def update_tool(request: ApiRequest, name: str, tool: str, body: ToolChanges) -> ServerTool:
     changes = body.model_dump(mode="json", exclude_unset=True)
     return services.tool_update(request.auth, name, tool, changes)
+
+
+@router.get("/mcps/{name}/prompts", response=Page[PromptOut])
+def list_prompts(request: ApiRequest, name: str, window: Query[Window]) -> dict[str, Any]:
+    return window.of(selectors.listed(server_named(request.auth, name), Kind.PROMPT))
+
+
+@router.post("/mcps/{name}/prompts/{path:prompt}/accept", response=PromptOut, auth=manage)
+def accept_prompt(
+    request: ApiRequest,
+    name: str,
+    prompt: str,
+    body: Acceptance = Acceptance(),  # noqa: B008
+) -> ServerTool:
+    return _accepted(request.auth, name, body, kind=Kind.PROMPT, name=prompt)
+
+
+@router.patch("/mcps/{name}/prompts/{path:prompt}", response=PromptOut, auth=manage)
+def update_prompt(request: ApiRequest, name: str, prompt: str, body: Switch) -> ServerTool:
+    return services.tool_update(request.auth, name, prompt, body.model_dump(), Kind.PROMPT)
+
+
+@router.get("/mcps/{name}/instructions", response=PinnedOut)
+def get_instructions(request: ApiRequest, name: str) -> ServerTool:
+    return tool_of(server_named(request.auth, name), kind=Kind.INSTRUCTIONS)
+
+
+@router.patch("/mcps/{name}/instructions", response=PinnedOut, auth=manage)
+def update_instructions(request: ApiRequest, name: str, body: Switch) -> ServerTool:
+    kind = Kind.INSTRUCTIONS
+    return services.tool_update(request.auth, name, kind.value, body.model_dump(), kind)
+
+
+@router.post("/mcps/{name}/instructions/accept", response=PinnedOut, auth=manage)
+def accept_instructions(
+    request: ApiRequest,
+    name: str,
+    body: Acceptance = Acceptance(),  # noqa: B008
+) -> ServerTool:
+    return _accepted(request.auth, name, body, kind=Kind.INSTRUCTIONS)
+
+
+@router.get("/mcps/{name}/resources", response=ResourcesOut)
+def get_resources(request: ApiRequest, name: str) -> ServerTool:
+    return tool_of(server_named(request.auth, name), kind=Kind.RESOURCES)
+
+
+@router.patch("/mcps/{name}/resources", response=ResourcesOut, auth=manage)
+def update_resources(request: ApiRequest, name: str, body: Switch) -> ServerTool:
+    kind = Kind.RESOURCES
+    return services.tool_update(request.auth, name, kind.value, body.model_dump(), kind)
+
+
+def _accepted(actor: Actor, server: str, body: Acceptance, **lookup: str) -> ServerTool:
+    record = tool_of(server_named(actor, server), **lookup)
+    pinning.tool_accept(actor, record, body.definition)
+    return record
 
 
 def _discovered(actor: Actor, server: McpServer) -> McpServer:

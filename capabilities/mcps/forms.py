@@ -10,7 +10,7 @@ from agentsettings.common.validation import parse_json
 from agentsettings.web.forms import JsonObjectField
 from capabilities.mcps.config import clean_config
 from capabilities.mcps.credentials import without_credentials
-from capabilities.models import McpServer, ServerTool
+from capabilities.models import McpServer, ServerTool, Sharing
 
 CONFIG_EXAMPLE = """{
   "url": "https://mcp.example.com/mcp",
@@ -50,6 +50,15 @@ class ServerForm(forms.Form):
         label="Runs beside the agent",
         required=False,
         help_text="For a command that needs the agent's checkout or localhost. It gets no secret.",
+    )
+    sharing = forms.TypedChoiceField(
+        label="Sessions",
+        choices=Sharing.choices,
+        initial=Sharing.RUN.value,
+        required=False,
+        empty_value=Sharing.RUN.value,
+        help_text="Runs that share a session can see what the others left in the server, such as "
+        "open pages, sign-ins and files. Sharing starts fewer copies of a command.",
     )
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:

@@ -15,7 +15,7 @@ from agentsettings.workspaces.models.audit import TOOL_CALLED
 from capabilities.mcps.config import is_stdio
 from capabilities.models import Health, McpServer, ServerTool
 from capabilities.secrets.references import referenced_names
-from capabilities.tools import Kind
+from capabilities.tools import Definition, Kind
 
 RECENT_EVENTS = 20_000
 
@@ -41,6 +41,7 @@ def servers_with_counts(workspace: Workspace) -> QuerySet[McpServer]:
         .annotate(
             tool_count=Count("tools", filter=listed & is_tool),
             prompt_count=Count("tools", filter=listed & Q(tools__kind=Kind.PROMPT)),
+            resource_lists=Count("tools", filter=listed & Q(tools__kind=Kind.RESOURCES)),
             held_count=Count("tools", filter=listed & Q(tools__held_definition__isnull=False)),
         )
     )
@@ -60,6 +61,12 @@ def offered_by(server: McpServer) -> QuerySet[ServerTool]:
 
 def listed(server: McpServer, kind: Kind) -> QuerySet[ServerTool]:
     return offered_by(server).filter(kind=kind)
+
+
+def resources_in(record: ServerTool | None) -> tuple[list[Definition], list[Definition]]:
+    """The resources and the templates in a server's resource list, if it has one."""
+    lists = record.definition if record and record.definition else {}
+    return lists.get("resources", []), lists.get("resourceTemplates", [])
 
 
 def held_tools(server: McpServer) -> QuerySet[ServerTool]:

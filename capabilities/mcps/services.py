@@ -13,8 +13,7 @@ from agentsettings.common.validation import require_storable_fields, validate
 from agentsettings.workspaces import audit
 from agentsettings.workspaces.access import Actor, Right, writing
 from agentsettings.workspaces.audit import Action
-from capabilities.mcps import pinning, selectors, trust
-from capabilities.mcps.client import connection
+from capabilities.mcps import discovery, pinning, selectors, trust
 from capabilities.mcps.client.offering import Offering
 from capabilities.mcps.client.targets import UpstreamError
 from capabilities.mcps.config import Config, clean_config, is_stdio
@@ -24,7 +23,7 @@ from capabilities.mcps.selectors import missing_secrets, server_named, servers_o
 from capabilities.models import Group, Health, McpServer, ServerTool, Sharing
 from capabilities.secrets.references import filled_in, reference_to, referenced_names
 from capabilities.secrets.services import secret_put
-from capabilities.tools import RESERVED_SERVER_NAMES, Kind
+from capabilities.tools import RESERVED_SERVER_NAMES, SEARCH_PREFIX, Kind
 
 
 class ServerAction(Action):
@@ -56,6 +55,7 @@ def server_save(
     group: str = Group.CUSTOM.value,
     beside_agent: bool = False,
     sharing: str = Sharing.RUN.value,
+    is_imported: bool = False,
 ) -> McpServer:
     """Contacts and runs nothing. A server that lacks a secret is saved disabled."""
     actor.require(Right.MANAGE)
@@ -73,7 +73,7 @@ def server_save(
     if enabled and not actor.user.has_host_trust:
         trust.require_trust_to_use(actor, server.label, config)
     with writing(actor, Right.MANAGE):
-        _claim_name(server)
+        _claim_name(server, is_imported=is_imported)
         _set_config(actor, server, config)
         server.enabled = enabled and not missing_secrets(server)
         _store(server)
@@ -91,7 +91,7 @@ def server_update(
     as_read: Mapping[str, Any] | None = None,
     **values: Any,
 ) -> McpServer:
-    """Changes any of the fields that `server_save` takes, except the name.
+    """Changes any of the fields that `server_save` stores, except the name.
 
     `as_read` makes it fail if any of those fields no longer has that value.
     """
@@ -159,7 +159,7 @@ def server_connect(actor: Actor, name: str, *, pin: bool = True) -> Offering:
         server.save()
         audit.record(actor, ServerAction.CONNECTED, server.name)
     try:
-        offering = Offering(tools=connection.discover(server))
+        offering = discovery.offering_of(server)
     except UpstreamError as error:
         pinning.record_health(server.pk, error.health, str(error))
         raise
@@ -254,10 +254,10 @@ def _writing_as_checked(actor: Actor, checked: McpServer) -> Iterator[McpServer]
         yield server
 
 
-def _claim_name(server: McpServer) -> None:
+def _claim_name(server: McpServer, *, is_imported: bool) -> None:
     require_storable_fields(server)
     server.clean_fields()
-    if server.name in RESERVED_SERVER_NAMES:
+    if server.name in RESERVED_SERVER_NAMES or (server.name == SEARCH_PREFIX and not is_imported):
         raise ValidationError({"name": f"“{server.name}” is reserved for built-in tools."})
     namesake = servers_of(server.workspace).filter(name=server.name).first()
     if namesake and _is_untouched_preset(namesake):

@@ -1,19 +1,22 @@
 """The MCPs tab, a server's own page, and the buttons that both have."""
 
+from typing import Any
 from urllib.parse import urlencode
 
 from django.contrib import messages
 from django.core.exceptions import ValidationError
+from django.core.paginator import Page, Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.template.defaultfilters import pluralize
+from django.utils.text import get_text_list
 from django.views.decorators.debug import sensitive_post_parameters
 
 from agentsettings.common.errors import NotFound
 from agentsettings.common.validation import parse_json
 from agentsettings.web.edits import merged
 from agentsettings.web.forms import errors_beside_fields, submitted
-from agentsettings.web.rendering import form_status, paginate, render_dialog, render_page
+from agentsettings.web.rendering import form_status, render_dialog, render_page
 from agentsettings.workspaces.access import Actor, Right
 from agentsettings.workspaces.pages import page, taking_turn
 from capabilities.mcps import pinning, selectors, services
@@ -26,6 +29,7 @@ from capabilities.tools import Kind
 
 RECENT_CALLS = 20
 HELD_AT_ONCE = 20
+PER_PAGE = 50
 
 
 @page(get=Right.READ, post=Right.MANAGE)
@@ -76,10 +80,24 @@ def group_disable(request: HttpRequest, actor: Actor, group: str) -> HttpRespons
 @page(get=Right.READ)
 def detail(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
     server = server_named(actor, name)
+    resource_list = selectors.listed(server, Kind.RESOURCES).first()
+    resources, templates = selectors.resources_in(resource_list)
+
+    def paged(rows: Any, of: str = "") -> Page:
+        """The page number is for one of the lists. The others show their first page."""
+        is_meant = request.GET.get("of", "") == of
+        return Paginator(rows, PER_PAGE).get_page(request.GET.get("page") if is_meant else 1)
+
     context = {
         "server": server,
         "status": Status(server, selectors.secret_names(actor.workspace)),
-        "page": paginate(request, selectors.listed(server, Kind.TOOL), per_page=50),
+        "offers_any": selectors.offered_by(server).exists(),
+        "page": paged(selectors.listed(server, Kind.TOOL)),
+        "instructions": selectors.listed(server, Kind.INSTRUCTIONS).first(),
+        "prompts": paged(selectors.listed(server, Kind.PROMPT), "prompts"),
+        "resource_list": resource_list,
+        "resources": paged(resources, "resources"),
+        "templates": paged(templates, "templates"),
         "held": selectors.held_tools(server)[:HELD_AT_ONCE],
         "tiers": ServerTool._meta.get_field("tier").choices,
         "calls": selectors.calls_to(server)[:RECENT_CALLS] if actor.is_admin else None,
@@ -177,8 +195,8 @@ def tool_edit(request: HttpRequest, actor: Actor, name: str, tool_id: int) -> Ht
     values = {setting: form.cleaned_data[setting]}
     services.tool_update(actor, name, tool.name, values, Kind(tool.kind))
     messages.success(request, f"{tool} saved.")
-    query = f"?{urlencode({'page': number})}" if (number := request.GET.get("page")) else ""
-    return redirect(actor.workspace.url("mcp", name) + query)
+    place = {key: value for key in ("page", "of") if (value := request.GET.get(key))}
+    return redirect(actor.workspace.url("mcp", name) + (f"?{urlencode(place)}" if place else ""))
 
 
 @page(post=Right.MANAGE)
@@ -200,11 +218,18 @@ def _connect_and_report(
     request: HttpRequest, actor: Actor, server: McpServer, *, pin: bool = True
 ) -> None:
     try:
-        count = len(services.server_connect(actor, server.name, pin=pin).tools)
+        offering = services.server_connect(actor, server.name, pin=pin)
     except UpstreamError as error:
         messages.error(request, str(error))
         return
-    answered = f"“{server}” answered with {count:,} tool{pluralize(count)}."
+    counts = {
+        "tool": len(offering.tools),
+        "prompt": len(offering.prompts),
+        "resource": len(offering.resources),
+        "resource template": len(offering.resource_templates),
+    }
+    found = [f"{count:,} {noun}{pluralize(count)}" for noun, count in counts.items() if count]
+    answered = f"“{server}” answered with {get_text_list([*found], 'and') or 'no tools'}."
     if pin and (held := selectors.held_tools(server).count()):
         messages.warning(request, f"{answered} Held for review: {held:,}.")
     else:

@@ -10,7 +10,7 @@ from django.db.models import Count
 from agentsettings.workspaces.access import lock_workspace
 from agentsettings.workspaces.models import AuditEvent
 from agentsettings.workspaces.models.audit import TOOL_CALLED, WENT_AHEAD
-from capabilities.inventory import tools_of
+from capabilities.inventory import inventory_of
 from capabilities.tools import Tier, Tool
 from governor.inbox.models import Status
 from governor.inbox.services import withdraw
@@ -49,7 +49,7 @@ def propose_narrowing(profile: Profile) -> None:
     if history["runs"] < LEAST_RUNS or history["calls"] < LEAST_CALLS:
         return
     called = events.values_list("target", flat=True).distinct()
-    unused = unused_grants(profile.capability_allowlist, called, tools_of(profile.workspace))
+    unused = unused_grants(profile.capability_allowlist, called, inventory_of(profile.workspace))
     if not unused:
         return
 
@@ -69,12 +69,15 @@ def propose_narrowing(profile: Profile) -> None:
             )
 
 
-def unused_grants(allowlist: Sequence[str], called: Iterable[str], tools: list[Tool]) -> list[str]:
-    known = {tool.name: tool for tool in tools}
+def unused_grants(
+    allowlist: Sequence[str], called: Iterable[str], tools: Iterable[Tool]
+) -> list[str]:
+    names = set(called)
+    known = [tool for tool in tools if tool.name in names]
+    # A tool that its server no longer offers may come back, in any tier.
+    gone = [Tool(name, Tier.READ, also_in=tuple(Tier)) for name in names - {t.name for t in known}]
     used = {grants.BASELINE}
-    for name in called:
-        # A tool that its server no longer offers may come back, in any tier.
-        tool = known.get(name) or Tool(name, Tier.READ, {}, also_in=tuple(Tier))
+    for tool in [*known, *gone]:
         if tool.tier is not Tier.BASELINE:
             used.update(grants.covering(tool))
     return [grant for grant in allowlist if grant.lower() not in used]

@@ -156,7 +156,7 @@ class Change:
             gain
             for before, after in pairs
             if before != after
-            for gain in widening.gains(before, after, list(self.after.tools.values()))
+            for gain in widening.gains(before, after, self.after.tools.values())
         ]
 
     def _newcomers(self, profile_id: int) -> list[str]:
@@ -176,14 +176,14 @@ class Change:
                 access = self.after.access(self.after.profile(profile_id), project)
                 before, after = (narrowed(access, [Layer("", values)]) for values in (old, new))
                 where = f"in the project {project}" if project else "in your own runs"
-                gains = widening.gains(before, after, list(self.after.tools.values()))
+                gains = widening.gains(before, after, self.after.tools.values())
                 yield f"{self._name(profile_id)}, {where}", gains
 
     def _tools(self) -> Found:
         changes = [
-            widening.ToolChange(name, self.before.tools.get(name), tool)
-            for name, tool in self.after.tools.items()
-            if tool != self.before.tools.get(name)
+            widening.ToolChange(tool.name, self.before.tools.get(key), tool)
+            for key, tool in self.after.tools.items()
+            if tool != self.before.tools.get(key)
         ]
         return self._gains_by(changes)
 

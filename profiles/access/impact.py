@@ -10,7 +10,7 @@ from agentsettings.common.autonomy import Effect
 from agentsettings.workspaces import above
 from agentsettings.workspaces.models import AuditEvent, Project
 from agentsettings.workspaces.models.audit import TOOL_CALLED, WENT_AHEAD
-from capabilities.inventory import tools_of
+from capabilities.inventory import inventory_of
 from capabilities.tools import Tool
 from profiles.access.resolution import access_under
 from profiles.models import Profile
@@ -64,7 +64,7 @@ def impact_of(saved: Profile, draft: Profile) -> Impact:
     workspace = saved.workspace
     heirs = {heir.pk: heir for heir in heirs_of(saved)}
     calls = _recent_calls([saved.pk, *heirs])
-    tools = {tool.name: tool for tool in tools_of(workspace)}
+    tools = inventory_of(workspace).by_name()
     projects = {project.pk: project for project in workspace.projects.all()}
     project_ids = above.contents.projects_of_runs(workspace, {call.run_id for call in calls})
     project_of = {run_id: projects.get(pk) for run_id, pk in project_ids.items() if pk}

@@ -10,9 +10,9 @@ from django.db.models.functions import Cast
 
 from agentsettings.workspaces.access import Actor
 from agentsettings.workspaces.models import Project, Workspace
-from capabilities.inventory import tools_of
+from capabilities.inventory import inventory_of
 from capabilities.models import Capability, Script, ServerTool
-from capabilities.tools import Tier, Tool
+from capabilities.tools import Kind, Tier, Tool
 from profiles.access.resolution import access_under
 from profiles.models import SETTINGS, Overlay, Profile, ProfilePermission
 from profiles.policy import Access
@@ -74,8 +74,8 @@ class Stored:
         return {(row.profile_id, row.project_id): row.values for row in rows.order_by("pk")}
 
     @cached_property
-    def tools(self) -> dict[str, Tool]:
-        return {tool.name: tool for tool in tools_of(self.actor.workspace)}
+    def tools(self) -> dict[tuple[Kind, str], Tool]:
+        return {(tool.kind, tool.name): tool for tool in inventory_of(self.actor.workspace)}
 
     @cached_property
     def scripts(self) -> dict[str, Tool]:

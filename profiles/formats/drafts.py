@@ -1,6 +1,6 @@
 """Saving an imported profile or server, whichever format it came from."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from agentsettings.common.errors import Conflict
@@ -9,6 +9,7 @@ from capabilities.mcps.selectors import secret_names
 from capabilities.mcps.services import server_save
 from capabilities.models import McpServer, ServerTool
 from capabilities.secrets.references import referenced_names
+from capabilities.tools import Tier
 from profiles.formats.model_choice import settle_model
 from profiles.formats.notes import naming
 from profiles.formats.reading import Destination, Kind, Outcome, Status
@@ -87,7 +88,7 @@ def require_unused(server: McpServer, differences: list[str]) -> None:
 def add_server(actor: Actor, values: Mapping[str, Any]) -> tuple[McpServer, list[str]]:
     """Saves it disabled. The notes say which secrets it made, is given, or still needs."""
     known, asked_for = secret_names(actor.workspace), set(referenced_names(values["config"]))
-    server = server_save(actor, **values, enabled=False)
+    server = server_save(actor, **values, enabled=False, is_imported=True)
     moved = set(referenced_names(server.config)) - asked_for
     return server, [
         *naming("Credentials in the file became secrets", sorted(moved)),
@@ -96,9 +97,18 @@ def add_server(actor: Actor, values: Mapping[str, Any]) -> tuple[McpServer, list
     ]
 
 
-def set_tools(server: McpServer, settings: Mapping[str, Mapping[str, Any]]) -> None:
-    """Stores the settings as withdrawn tools, so that they apply once the server lists them."""
+def set_tools(
+    server: McpServer,
+    settings: Mapping[str, Mapping[str, Any]],
+    turned_off: Iterable[Mapping[str, str]] = (),
+) -> None:
+    """Stores the settings as withdrawn records, so that they apply once the server lists them.
+
+    `turned_off` has the `kind` and `name` of prompts, instructions and resource lists.
+    """
     tools = [ServerTool(server=server, name=n, withdrawn=True, **s) for n, s in settings.items()]
+    off = {"tier": Tier.READ.value, "enabled": False, "withdrawn": True}
+    tools += [ServerTool(server=server, **off, **which) for which in turned_off]
     for tool in tools:
         tool.clean_fields(exclude=["server", "definition", "held_definition"])
     server.tools.all().delete()

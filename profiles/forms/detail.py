@@ -7,7 +7,7 @@ from django import forms
 from agentsettings.common.text import unix_newlines
 from agentsettings.web.forms import ProseField, WordsField
 from capabilities.agents import Agent
-from capabilities.inventory import tools_of
+from capabilities.inventory import inventory_of
 from capabilities.models import MemoryKind, MemoryScope
 from profiles.catalog import Catalog
 from profiles.choices import ExecutionMode, ModelPolicy
@@ -82,7 +82,7 @@ class DetailForm(ProfileForm):
         return {agent.value: self._model_choices(agent) for agent in Agent}
 
     def grant_suggestions(self) -> list[str]:
-        return grants.suggestions(tools_of(self.profile.workspace))
+        return grants.suggestions([*inventory_of(self.profile.workspace)])
 
     def persona_tokens(self) -> int:
         return count_tokens(unix_newlines(self["persona"].value() or "")[:LONG_TEXT_BYTES])

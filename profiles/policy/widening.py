@@ -13,10 +13,10 @@ from profiles.policy import grants
 from profiles.policy.access import (
     GATED_NATIVE_TOOLS,
     Access,
+    Limit,
     Verdict,
     decide,
     decide_native,
-    offered,
 )
 from profiles.policy.listing import TOOL_SEARCH
 
@@ -117,9 +117,9 @@ def newcomers(before: Audience, after: Audience) -> list[str]:
     return found
 
 
-def common_calls(one: Access, other: Access, tools: Sequence[Tool]) -> Access:
+def common_calls(one: Access, other: Access, _: object = None) -> Access:
     """`one`, narrowed to the calls that `other` allows as well."""
-    both = (one, other)
+    both, granted = (one, other), frozenset(grant.lower() for grant in other.grants)
     scripts = [each.scripts for each in both if each.scripts is not None]
 
     def strictest(axis: Axis) -> Effect:
@@ -128,7 +128,7 @@ def common_calls(one: Access, other: Access, tools: Sequence[Tool]) -> Access:
 
     return replace(
         one,
-        grants=tuple(tool.name for tool in offered(other, offered(one, tools))),
+        limits=(*one.limits, *other.limits, Limit(other.grants_origin, granted)),
         autonomy=min(one.autonomy, other.autonomy, key=list(Level).index),
         # Only axes that are already overridden: an override's ask pauses, and a level's may not.
         overrides={axis: strictest(axis) for axis in {**one.overrides, **other.overrides}},

@@ -4,7 +4,7 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from capabilities.inventory import builtin_tools, tools_of
+from capabilities.inventory import builtin_tools, inventory_of
 from capabilities.skills.services import skills_of
 from profiles.catalog import Catalog
 from profiles.models import Profile
@@ -23,7 +23,7 @@ def warnings_for(profile: Profile, catalog: Catalog | None = None) -> list[str]:
     workspace, warnings = profile.workspace, []
     # Most grants are for built-in tools, which take no query.
     unmatched = grants.unmatched(profile.capability_allowlist, builtin_tools.values())
-    if unmatched and (unmatched := grants.unmatched(unmatched, tools_of(workspace))):
+    if unmatched and (unmatched := grants.unmatched(unmatched, inventory_of(workspace))):
         warnings.append(f"No tool matches {', '.join(unmatched)} yet.")
     skills = {*(profile.visible_skills or ()), *profile.denied_skills} - {EVERY_SKILL}
     if skills and (unknown := _unknown(skills, skills_of(workspace))):

@@ -11,7 +11,7 @@ from agentsettings.web.rendering import form_status, paginate, render_page
 from agentsettings.workspaces.access import Actor, Right
 from agentsettings.workspaces.pages import page
 from agentsettings.workspaces.services.workspaces import project_named
-from capabilities.inventory import tools_of
+from capabilities.inventory import inventory_of
 from profiles.access.effective import STATES, access_rows
 from profiles.access.resolution import resolve_access
 from profiles.forms.base import settings_in
@@ -47,7 +47,7 @@ def access_view(request: HttpRequest, actor: Actor, profile_id: int) -> HttpResp
     access = resolve_access(
         actor.workspace, profile, project_named(actor, project) if project else None
     )
-    rows = [row for row in access_rows(access, tools_of(actor.workspace)) if row.matches(query)]
+    rows = [row for row in access_rows(access, inventory_of(actor.workspace)) if row.matches(query)]
     counts = Counter(row.state for row in rows)
     if state in STATES:
         rows = [row for row in rows if row.state == state]

@@ -108,7 +108,7 @@ def test_autonomy_counts_for_calls_that_no_listed_tool_stands_for(owner, grant, 
 
 @given(accesses, accesses)
 def test_an_audit_of_a_proposal_gains_nothing_over_either_side(now, proposed):
-    common = common_calls(now, proposed, TOOLS)
+    common = common_calls(now, proposed)
     assert gains(now, common, TOOLS) == gains(proposed, common, TOOLS) == []
 
 

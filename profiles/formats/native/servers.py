@@ -10,8 +10,9 @@ from agentsettings.workspaces.access import Actor
 from capabilities.mcps.presets import matches_a_preset
 from capabilities.mcps.selectors import servers_of
 from capabilities.mcps.services import server_delete, server_disable
-from capabilities.models import McpServer
+from capabilities.models import McpServer, Sharing
 from capabilities.secrets.references import referenced_names
+from capabilities.tools import Kind as ToolKind
 from profiles.formats import drafts
 from profiles.formats.drafts import ARRIVES_DISABLED, REPLACED
 from profiles.formats.native import folders
@@ -26,6 +27,22 @@ FIELDS = {
 TOOL_FIELDS = {"tier": STRING, "destructive": BOOLEAN, "enabled": BOOLEAN}
 TOOL = folders.record_of(TOOL_FIELDS)
 TOOLS = {"type": "object", "maxProperties": 2000, "additionalProperties": TOOL}
+ONE_OF_A_KIND = [{"kind": kind, "name": kind} for kind in ("instructions", "resources")]
+PROMPT = folders.record_of({"kind": {"const": "prompt"}, "name": STRING})
+TURNED_OFF = {
+    "type": "array",
+    "maxItems": 2000,
+    "uniqueItems": True,
+    "items": {"anyOf": [PROMPT, {"enum": ONE_OF_A_KIND}]},
+}
+REQUIRED = FIELDS | {"enabled": BOOLEAN, "tools": TOOLS}
+# Written only where they differ from these defaults.
+OPTIONAL = {"sharing": {"enum": Sharing.values}, "turned_off": TURNED_OFF}
+DEFAULTS = {"sharing": Sharing.RUN.value, "turned_off": []}
+SHARES = "Its runs share sessions, so they can see what the others left in the server."
+
+Settings = dict[str, Any]
+"""`tools` and `turned_off`."""
 
 
 def is_as_shipped(server: McpServer) -> bool:
@@ -36,29 +53,36 @@ def is_as_shipped(server: McpServer) -> bool:
 
 
 def write(server: McpServer) -> dict[str, bytes]:
-    document = _values(server) | {"enabled": server.enabled, "tools": _tools(server)}
+    values = _values(server) | _settings(server) | {"enabled": server.enabled}
+    document = {name: value for name, value in values.items() if value != DEFAULTS.get(name)}
     return FolderWriter(Kind.MCP, server.name).finish(document)
 
 
 def _values(server: McpServer) -> dict[str, Any]:
-    return {name: getattr(server, name) for name in FIELDS}
+    return {name: getattr(server, name) for name in [*FIELDS, "sharing"]}
 
 
-def _tools(server: McpServer) -> dict[str, Any]:
-    return {tool.pop("name"): tool for tool in server.tools.values("name", *TOOL_FIELDS)}
+def _settings(server: McpServer) -> Settings:
+    tools = server.tools.filter(kind=ToolKind.TOOL).values("name", *TOOL_FIELDS)
+    off = server.tools.exclude(kind=ToolKind.TOOL).filter(enabled=False).order_by("kind", "name")
+    return {
+        "tools": {tool.pop("name"): tool for tool in tools},
+        "turned_off": list(off.values("kind", "name")),
+    }
 
 
 def _read(folder: FolderReader, into: Destination) -> Draft:
-    return Draft(folder.document["name"], partial(_save, into.actor, **folder.document))
+    return Draft(folder.document["name"], partial(_save, into.actor, **DEFAULTS | folder.document))
 
 
-def _save(actor: Actor, *, enabled: bool, tools: dict[str, Any], **values: Any) -> Outcome:
+def _save(actor: Actor, *, enabled: bool, **values: Any) -> Outcome:
+    settings = {name: values.pop(name) for name in ("tools", "turned_off")}
     existing = servers_of(actor.workspace).filter(name=values["name"]).first()
     if existing is None:
-        return Status.CREATED, _add(actor, values, tools)
+        return Status.CREATED, _add(actor, values, settings)
 
     is_unused_preset = existing.built_in and not existing.connected_at
-    differences = _differences(existing, values, tools)
+    differences = _differences(existing, values, settings)
     if not differences and (enabled or not existing.enabled):
         stays_off = enabled and not existing.enabled
         return Status.UNCHANGED, [ARRIVES_DISABLED] if stays_off else []
@@ -68,28 +92,38 @@ def _save(actor: Actor, *, enabled: bool, tools: dict[str, Any], **values: Any) 
         server_disable(actor, existing.name)
         return Status.UPDATED, ["Disables it."]
     if is_unused_preset and _values(existing) == values:
-        return Status.UPDATED, _set_tools(server_disable(actor, existing.name), tools)
+        return Status.UPDATED, _set_tools(server_disable(actor, existing.name), settings)
     if not existing.built_in:
         server_delete(actor, existing.name)
-    notes = _add(actor, values, tools)
+    notes = _add(actor, values, settings)
     return Status.UPDATED, [REPLACED, *notes]
 
 
-def _differences(server: McpServer, values: dict[str, Any], tools: dict[str, Any]) -> list[str]:
-    own = _tools(server)
+def _differences(server: McpServer, values: dict[str, Any], settings: Settings) -> list[str]:
+    own, tools = _settings(server), settings["tools"]
     fields = [name for name, value in values.items() if value != getattr(server, name)]
-    return fields + [f"the tool {name}" for name in tools if tools[name] != own.get(name)]
+    still_on = [each for each in settings["turned_off"] if each not in own["turned_off"]]
+    return [
+        *fields,
+        *(f"the tool {name}" for name in tools if tools[name] != own["tools"].get(name)),
+        *(f"turning off {each['name']}" for each in still_on),
+    ]
 
 
-def _add(actor: Actor, values: dict[str, Any], tools: dict[str, Any]) -> list[str]:
+def _add(actor: Actor, values: dict[str, Any], settings: Settings) -> list[str]:
     server, notes = drafts.add_server(actor, values)
-    return [*_set_tools(server, tools), *notes]
+    return [
+        *_set_tools(server, settings),
+        *notes,
+        *([] if server.sharing == Sharing.RUN else [SHARES]),
+    ]
 
 
-def _set_tools(server: McpServer, tools: dict[str, Any]) -> list[str]:
-    drafts.set_tools(server, tools)
+def _set_tools(server: McpServer, settings: Settings) -> list[str]:
+    tools = settings["tools"]
+    drafts.set_tools(server, tools, settings["turned_off"])
     held = ["Once it is connected, accept its tools. They keep the file's tiers."] if tools else []
     return [ARRIVES_DISABLED, *held]
 
 
-FORMAT = folders.format_of(Kind.MCP, _read, FIELDS | {"enabled": BOOLEAN, "tools": TOOLS})
+FORMAT = folders.format_of(Kind.MCP, _read, REQUIRED | OPTIONAL, *REQUIRED)

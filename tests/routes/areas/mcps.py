@@ -27,11 +27,17 @@ API = {
     "mcps/{mcp}/tools": READ_ONLY,
     "mcps/{mcp}/tools/{mcp_tool}": {"PATCH": ADMIN},
     "mcps/{mcp}/tools/{mcp_tool}/accept": ADMIN_ACTION,
+    "mcps/{mcp}/prompts": READ_ONLY,
+    "mcps/{mcp}/prompts/{mcp_prompt}": {"PATCH": ADMIN},
+    "mcps/{mcp}/prompts/{mcp_prompt}/accept": ADMIN_ACTION,
+    "mcps/{mcp}/instructions": READ_ONLY | {"PATCH": ADMIN},
+    "mcps/{mcp}/instructions/accept": ADMIN_ACTION,
+    "mcps/{mcp}/resources": READ_ONLY | {"PATCH": ADMIN},
 }
 
 
 class Subjects:
-    mcp_group, mcp_tool = "custom", "search"
+    mcp_group, mcp_tool, mcp_prompt = "custom", "search", "summarise"
 
     @property
     def mcp(self):
@@ -44,8 +50,11 @@ class Subjects:
             enabled=False,
         )
         server.tools.create(name=self.mcp_tool, tier="read", held_definition={"inputSchema": {}})
+        for kind, name in {"prompt": self.mcp_prompt, "instructions": "instructions"}.items():
+            server.tools.create(kind=kind, name=name, tier="read", held_definition={"text": "Hi."})
+        server.tools.create(kind="resources", name="resources", tier="read", definition={})
         return server.name
 
     @property
     def mcp_tool_id(self):
-        return ServerTool.objects.get(server__name="wiki").pk
+        return ServerTool.objects.get(server__name="wiki", kind="tool").pk
