@@ -39,6 +39,7 @@ def describe_plan(plan: Plan) -> str:
         "why this model": plan["model_reason"],
         "native tools": ", ".join(plan["native_tools"]) or "none",
         "tools": f"{', '.join(plan['tools'])} ({origins['tools']})",
+        **({"tool tokens": f"{plan['tool_tokens']:,}"} if "tool_tokens" in plan else {}),
         "skills": ", ".join(plan["skills"]) or "none",
     }
     lines = [f"{name.replace('_', ' '):<16}{value}" for name, value in rows.items()]

@@ -45,6 +45,7 @@ class Plan(TypedDict):
     # What it may do. The gateway decides each call again, against the profile as it is then.
     autonomy: ReadOnly[str]
     tools: ReadOnly[Sequence[str]]
+    tool_tokens: NotRequired[ReadOnly[int]]  # What the listed definitions take. Old plans lack it.
     native_tools: ReadOnly[Sequence[str]]
     native_tools_that_ask: ReadOnly[Sequence[str]]
     prompts_to_inbox: ReadOnly[bool]  # The CLI's permission prompts go to the inbox.

@@ -14,6 +14,7 @@ from profiles.access.run_files import file_reach
 from profiles.models import Profile
 from profiles.policy import Access
 from profiles.policy.access import Restraints
+from profiles.policy.listing import TOOL_SEARCH
 from profiles.policy.skills import SkillAccess
 from profiles.selectors import default_profile
 from profiles.visual_checks import VISUAL_VERIFY, views_of, with_defaults
@@ -57,7 +58,11 @@ def access_under(
         grants = tuple(default.capability_allowlist)
         access = replace(access, grants=grants, grants_origin="the workspace default")
 
-    switches = {DIRECT_WRITES: profile.allow_memory_create, DELEGATION: profile.can_delegate}
+    switches = {
+        DIRECT_WRITES: profile.allow_memory_create,
+        DELEGATION: profile.can_delegate,
+        TOOL_SEARCH: profile.tool_search,
+    }
     return replace(
         access,
         interactive_approvals=profile.interactive_approvals,

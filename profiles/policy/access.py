@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from agentsettings.common.autonomy import EFFECTS, Axis, Effect, Level
-from capabilities.tools import Tier, Tool
+from capabilities.tools import Kind, Tier, Tool
 from profiles.policy import grants
 from profiles.policy.skills import SkillAccess
 
@@ -100,10 +100,11 @@ def decide(access: Access, tool: Tool) -> Verdict:
     candidates = grants.covering(tool)
     grant = access.first_held(candidates)
     if grant is None:
+        narrowest = tool.name if tool.kind is Kind.TOOL else candidates[0]
         return Verdict(
             Effect.DENY,
             f"not granted by {access.grants_origin}",
-            f"An admin can add {tool.name} or {grants.TIER_GRANTS[tool.tier]} "
+            f"An admin can add {narrowest} or {grants.TIER_GRANTS[tool.tier]} "
             "to the profile's capability allowlist.",
         )
     if limit := access.limit_against(candidates):

@@ -25,18 +25,18 @@ def listed(access: Access, tools: Sequence[Tool]) -> list[Tool]:
 
     A server beside the agent is listed whole, because only its relay can call it.
     """
-    shown = offered(access, tools)
+    return listed_among(offered(access, tools), access, tools)
+
+
+def listed_among(shown: list[Tool], access: Access, tools: Iterable[Tool]) -> list[Tool]:
+    """The same, for a caller that already has what is offered."""
     if TOOL_SEARCH not in access.switches:
         return shown
-    if displaces_search(tools):
+    # A server named `tool` from before that name was reserved keeps all its tools.
+    if any(tool.server_id and tool.name in {SEARCH, CALL} for tool in tools):
         return [tool for tool in shown if tool.needs != TOOL_SEARCH]
     deferred = [tool for tool in shown if _is_deferred(tool)]
     return [_leading_to(deferred, tool) for tool in shown if not _is_deferred(tool)]
-
-
-def displaces_search(tools: Iterable[Tool]) -> bool:
-    """A server that was named `tool` before that name was reserved keeps all its tools."""
-    return any(tool.server_id and tool.name in {SEARCH, CALL} for tool in tools)
 
 
 def _is_deferred(tool: Tool) -> bool:

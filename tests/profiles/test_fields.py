@@ -24,7 +24,7 @@ def test_defaults(api):
         "capability_allowlist": [], "script_allowlist": None, "native_tools": ["read", "edit"],
         "allow_memory_create": False, "require_review": False, "interactive_approvals": False,
         "pre_flight_checks": [], "post_flight_checks": [], "retry_policy": {},
-        "autonomy_level": None, "version": 1, "is_workspace_default": False,
+        "tool_search": False, "autonomy_level": None, "version": 1, "is_workspace_default": False,
         "memory_policy": {
             "auto_scopes": ["workspace", "project"], "auto_kinds": ["semantic", "procedural"],
             "read_scopes": ["workspace", "project"],

@@ -7,7 +7,6 @@ from typing import Any
 
 from agentsettings.common.errors import Conflict
 from agentsettings.workspaces.models import Project
-from capabilities.inventory import tools_of
 from governor.protocol.plan import Limit, Plan
 from governor.runs.models import Purpose, Run
 from profiles.access.overlays import (
@@ -54,18 +53,22 @@ def access_of_run(access: Access, plan: Plan) -> Access:
 
 def with_abilities(
     access: Access,
-    beside_agent: Iterable[str],
+    beside_agent: Iterable[str] | None,
     *,
     prompts_to_inbox: bool,
     delegated: bool,
     judges: bool,
 ) -> Access:
-    """Adds what a run has because of how it was launched, and not because of its profile."""
+    """Adds what a run has because of how it was launched, and not because of its profile.
+
+    `beside_agent` is None while the launcher can still be asked to start any server.
+    """
     wanted = {PERMISSION_PROMPTS: prompts_to_inbox, DELEGATED: delegated, JUDGING: judges}
     switches = access.switches | {switch for switch, is_on in wanted.items() if is_on}
     if judges:
         switches -= {RUN_FILES}
-    return replace(access, switches=switches, relayed=frozenset(beside_agent))
+    relayed = None if beside_agent is None else frozenset(beside_agent)
+    return replace(access, switches=switches, relayed=relayed)
 
 
 def access_on_trial(profile: Profile, project: Project | None, values: Mapping[str, Any]) -> Access:
@@ -79,7 +82,7 @@ def access_on_trial(profile: Profile, project: Project | None, values: Mapping[s
         raise Conflict(
             "A proposal that changes access to memory, skills or run files cannot be audited."
         )
-    both = common_calls(now, then, tools_of(profile.workspace))
+    both = common_calls(now, then)
     return replace(both, grants_origin="both the profile and the proposal")
 
 

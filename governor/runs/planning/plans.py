@@ -9,9 +9,8 @@ from django.core.exceptions import ValidationError
 from agentsettings.common.autonomy import Effect
 from agentsettings.workspaces.models import Project
 from capabilities.agents import Agent
-from capabilities.inventory import tools_of
+from capabilities.inventory import inventory_of
 from capabilities.models import McpServer
-from capabilities.tools import Tool
 from governor.protocol.limits import unhonoured
 from governor.protocol.plan import Plan, Retry, extended
 from governor.runs import above
@@ -40,8 +39,9 @@ from profiles.catalog import Catalog
 from profiles.choices import ExecutionMode, ModelPolicy, Presentation
 from profiles.models import Profile
 from profiles.overlays.rules import narrowing
-from profiles.policy import Access, decide_native, natives_offered, offered
+from profiles.policy import Access, decide_native, natives_offered
 from profiles.prompt import composition as prompt
+from profiles.prompt.definitions import tool_set
 from profiles.prompt.templates import instructions_of
 
 DEFAULTS = {
@@ -68,6 +68,9 @@ JUDGE_ROLE = (
 )
 DELEGATED_ROLE = (
     f"Another agent delegated this task to you. Give it your result with {RETURN_TOOL}."
+)
+SEARCH_DISPLACED = (
+    "Tool search is off, because the MCP server “tool” has its names. Rename that server."
 )
 
 
@@ -151,7 +154,7 @@ def _from_profile(
         text, origins["extra_instructions"] = extra.values["instructions"], extra.origin
         parts.append(prompt.Part("Extra instructions", text, is_personal=extra.origin == PERSONAL))
 
-    access, tools = narrowed(access, layers), tools_of(workspace)
+    access = narrowed(access, layers)
     origins["tools"] = narrowing(access.grants_origin, layers, "capability_allowlist")
     origins["autonomy"] = access.autonomy_origin
     natives = natives_offered(access)
@@ -159,14 +162,14 @@ def _from_profile(
     has_launcher = run.status == Status.QUEUED or run.source == Source.LOCAL
     can_ask = Agent(chosen["agent"]).traits.asks_through_inbox and not task.interactive
     prompts_to_inbox = has_launcher and can_ask and bool(asking)
-    beside_agent = _servers_beside(offered(access, tools)) if has_launcher else {}
     access = with_abilities(
         access,
-        beside_agent,
+        None if has_launcher else (),
         prompts_to_inbox=prompts_to_inbox,
         delegated=bool(run.parent) and run.source == Source.DELEGATION,
         judges=bool(run.parent) and run.purpose == Purpose.JUDGE,
     )
+    tools = tool_set(access, inventory_of(workspace))
 
     plan: Plan = {
         "agent": chosen["agent"],
@@ -178,12 +181,13 @@ def _from_profile(
         "worker_groups": worker_groups,
         "model_reason": learned.reason if learned else MODEL_REASONS[origins["model"]],
         "prompts_to_inbox": prompts_to_inbox,
-        "beside_agent": beside_agent,
+        "beside_agent": _configs_of(tools.servers_beside),
         "profile": profile.slug if profile else None,
         "base_prompt": prompt.base_prompt_of(settings),
         "system_prompt": prompt.system_prompt([part for part in parts if not part.is_personal]),
         "personal_prompt": prompt.system_prompt([part for part in parts if part.is_personal]),
-        "tools": [tool.name for tool in offered(access, tools)],
+        "tools": list(tools.names),
+        "tool_tokens": tools.tokens,
         "native_tools": natives,
         "native_tools_that_ask": asking,
         "retry": _retry(settings.retry_policy, chosen["model"]),
@@ -203,6 +207,8 @@ def _from_profile(
         "warnings": [*_warnings(Catalog(workspace), profile, task, chosen), *ignored],
     }
     unmet = unhonoured(plan, interactive=task.interactive)
+    if tools.is_search_displaced:
+        unmet = [*unmet, SEARCH_DISPLACED]
     return _with(plan, warnings=[*unmet, *instructions_of(settings).warnings])
 
 
@@ -314,9 +320,9 @@ def _retry(policy: Mapping[str, Any], model: str | None) -> Retry:
     }
 
 
-def _servers_beside(tools: Iterable[Tool]) -> dict[str, dict[str, Any]]:
-    """The config of each server that these tools need beside the agent. None can hold a secret."""
-    servers = McpServer.objects.filter(pk__in={t.server_id for t in tools if t.beside_agent})
+def _configs_of(servers_beside: Iterable[int]) -> dict[str, dict[str, Any]]:
+    """No server that runs beside the agent can hold a secret."""
+    servers = McpServer.objects.filter(pk__in=servers_beside)
     return {server.name: server.config for server in servers}
 
 

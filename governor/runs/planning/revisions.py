@@ -4,14 +4,15 @@ from collections.abc import Sequence
 from copy import copy
 from typing import cast
 
-from capabilities.inventory import tools_of
+from capabilities.inventory import inventory_of
 from governor.protocol.limits import unhonoured
 from governor.protocol.plan import Plan, extended
 from governor.runs.models import Run
 from governor.runs.planning.access import access_now, access_of_run, as_limits, layers_of, preferred
 from profiles.access.overlays import PERSONAL, PROJECT, Layer, limits_of
 from profiles.overlays.rules import narrowing
-from profiles.policy import natives_offered, offered
+from profiles.policy import natives_offered
+from profiles.prompt.definitions import tool_set
 
 STRONGER_THAN_THE_CHECKOUT = {"task", "profile (fixed)", PROJECT, PERSONAL}
 
@@ -67,13 +68,14 @@ def _narrowed(run: Run, plan: Plan, overlay: Layer) -> Plan:
     limited = copy(run)
     limited.plan = plan = {**plan, "limits": [*plan["limits"], *added]}
     access = access_now(limited)
-    tools = offered(access_of_run(access, plan), tools_of(run.workspace))
-    left = {*(tool.name for tool in tools), *natives_offered(access)}
-    servers = {tool.server for tool in tools}
+    tools = tool_set(access_of_run(access, plan), inventory_of(run.workspace))
+    left = {*tools.names, *natives_offered(access)}
+    servers = {name.partition(".")[0] for name in tools.names}
     origin = narrowing(access.grants_origin, layers_of(limited), "capability_allowlist")
     return {
         **plan,
         "tools": [name for name in plan["tools"] if name in left],
+        "tool_tokens": tools.tokens,
         "native_tools": [name for name in plan["native_tools"] if name in left],
         "native_tools_that_ask": [name for name in plan["native_tools_that_ask"] if name in left],
         "beside_agent": {name: c for name, c in plan["beside_agent"].items() if name in servers},
