@@ -29,7 +29,10 @@ def create_application() -> ASGIApp:
     from governor.gateway.endpoint import Gateway
     from governor.gauges import Gauges
     from governor.housekeeping import JOBS
+    from governor.polls import with_idle_polls_answered
 
+    gateway = Gateway()
+    django = with_idle_polls_answered(django, gateway.database)
     django = with_bounded_body(with_posts_finished(django), limit_for_django, refuse_unread)
     django = with_bounded_rate(django, settings.REQUESTS_PER_MINUTE, refuse_unread)
     django = metrics.observed(django)

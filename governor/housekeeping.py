@@ -6,8 +6,10 @@ from django.contrib.sessions.backends.db import SessionStore
 
 from agentsettings.server import worker
 from agentsettings.workspaces import audit
+from agentsettings.workspaces.services import workspaces
 from governor.gateway import budgets
 from governor.gateway.holds import closing
+from governor.gateway.transport import mailbox
 from governor.inbox import services as inbox
 from governor.inbox.notifications import delivery
 from governor.learning import least_privilege
@@ -33,4 +35,6 @@ JOBS: list[Callable[[], object]] = [
     schedules.fire_due_schedules,
     closing.close_those_over,
     budgets.prune_charges,
+    mailbox.forget_unread,
+    workspaces.purge_deleted,
 ]

@@ -8,8 +8,6 @@ from contextvars import Context
 from functools import partial
 from types import FrameType
 
-from sse_starlette.sse import AppStatus
-
 GRACE_SECONDS = 25
 
 logger = logging.getLogger(__name__)
@@ -19,7 +17,6 @@ begun = threading.Event()
 
 def watch_signals() -> None:
     """Sets `begun` on a signal. uvicorn itself says so only after every request has ended."""
-    AppStatus.disable_automatic_graceful_drain()  # It would cut off calls that are under way.
     for number in (signal.SIGINT, signal.SIGTERM):
         if callable(stop_server := signal.getsignal(number)):
             signal.signal(number, partial(_begin, stop_server))

@@ -4,6 +4,7 @@ from datetime import timedelta
 
 from django.conf import settings
 from django.db import connection, transaction
+from django.db.models import F
 from django.utils import timezone
 
 from agentsettings.common.errors import Refusal
@@ -37,17 +38,37 @@ class OverBudget(Refusal):
         self.rule, self.remedy = rule, remedy
 
 
-def reserve(session: Session, tier: Tier) -> None:
-    """Spends one call of the tier's budget."""
-    if tier.writes:
-        run = session.run
+def spend(session: Session, tool: Tool) -> int | None:
+    """Spends one call of its tier's budget, and of `max_tool_calls`. Returns a write's charge."""
+    run, charge_id = session.run, None
+    if tool.tier.writes:
         lock_workspace(run.workspace_id)
-        require_room(session, tier)
-        Charge.objects.create(
-            workspace_id=run.workspace_id, run=run, profile_id=run.profile_id, tier=tier
-        )
+        require_room(session, tool.tier)
+    count = require_call_left(session, tool)
+    if tool.tier.writes:
+        charge_id = Charge.objects.create(
+            workspace_id=run.workspace_id, run=run, profile_id=run.profile_id, tier=tool.tier
+        ).pk
     else:
-        _reserve_read(session.run.pk)
+        spend_read(run.pk)
+    if count:
+        count.calls += 1
+        count.save(update_fields=["calls"])
+    return charge_id
+
+
+def refund(session: Session, charge_id: int | None) -> None:
+    """For a call that was never sent. It still counts among the minute's reads, which is a rate."""
+    Charge.objects.filter(pk=charge_id).delete()
+    CallCount.objects.filter(run_id=session.run.pk, calls__gt=0).update(calls=F("calls") - 1)
+
+
+def spend_read(run_id: int) -> None:
+    limit, minute = settings.READS_PER_MINUTE, int(timezone.now().timestamp() // 60)
+    with connection.cursor() as cursor:
+        cursor.execute(TAKE_READ, [run_id, minute, limit])
+        if not cursor.rowcount:
+            raise OverBudget(f"the run has made its {limit} reads this minute", "Wait a minute.")
 
 
 def require_room(session: Session, tier: Tier) -> None:
@@ -76,13 +97,6 @@ def require_room(session: Session, tier: Tier) -> None:
                 f"the workspace has spent its budget of {per_day} ops calls a day",
                 "Wait, or the operator can raise AGENTSETTINGS_WORKSPACE_OPS_PER_DAY.",
             )
-
-
-def take_call(session: Session, tool: Tool) -> None:
-    """Spends one of the profile's `max_tool_calls`."""
-    if count := require_call_left(session, tool):
-        count.calls += 1
-        count.save(update_fields=["calls"])
 
 
 def require_call_left(session: Session, tool: Tool) -> CallCount | None:
@@ -121,11 +135,3 @@ def prune_charges() -> None:
     spent = old.exclude(run__status__in=UNFINISHED).values_list("pk", flat=True)
     if ids := list(spent[:PRUNED_AT_ONCE]):  # Even an empty DELETE takes SQLite's write lock.
         Charge.objects.filter(pk__in=ids).delete()
-
-
-def _reserve_read(run_id: int) -> None:
-    limit, minute = settings.READS_PER_MINUTE, int(timezone.now().timestamp() // 60)
-    with connection.cursor() as cursor:
-        cursor.execute(TAKE_READ, [run_id, minute, limit])
-        if not cursor.rowcount:
-            raise OverBudget(f"the run has made its {limit} reads this minute", "Wait a minute.")

@@ -15,7 +15,7 @@ from django.db import transaction
 
 from agentsettings.common.autonomy import Effect
 from agentsettings.common.characters import storable
-from agentsettings.common.errors import NotFound, Refusal, explain
+from agentsettings.common.errors import Forbidden, NotFound, Refusal, explain
 from agentsettings.common.masks import mask
 from agentsettings.common.validation import TOO_DEEP, is_too_deep, require_storable
 from agentsettings.workspaces.access import lock_workspace
@@ -26,7 +26,7 @@ from governor.gateway import auditing, budgets
 from governor.gateway.builtins.registry import as_called, require_valid
 from governor.gateway.holds import closing, ledger
 from governor.gateway.models import HeldCall
-from governor.gateway.sessions import Session, Sessions
+from governor.gateway.sessions import Session, Sessions, Unauthenticated
 from governor.inbox.models import Decision, Status
 from profiles.policy import Verdict, decide
 
@@ -83,6 +83,7 @@ class Admitted:
     """The server to forward to. None for a built-in tool, or one that runs beside the agent."""
     event_id: int
     approval: Decision | None = None
+    charge_id: int | None = None
 
 
 @dataclass(frozen=True)
@@ -107,12 +108,43 @@ def admit(session: Session, name: str, arguments: dict[str, Any]) -> Admitted | 
         return _charge(call, rule)
 
 
+def as_plain_read(
+    session: Session, name: str, arguments: dict[str, Any]
+) -> tuple[Call, str] | None:
+    """The call and its rule, if it is an upstream read that the policy allows. Most calls are."""
+    tool = session.inventory.find(name)
+    if tool is None or tool.server_id is None or tool.writes or not session.reaches(tool):
+        return None
+    verdict = decide(session.access, tool)
+    if verdict.effect is not Effect.ALLOW or is_too_deep(arguments):
+        return None
+    return Call(session, tool, arguments), verdict.rule
+
+
+def admit_read(call: Call, rule: str) -> Admitted | None:
+    """`admit` for a plain read, in a transaction that it shares. None if its session is stale."""
+    if not call.session.is_current():
+        return None
+    with _refusing(call):
+        return _spend(call, rule)
+
+
+def admit_use(session: Session, subject: Tool, shown: dict[str, Any]) -> Admitted:
+    """`admit` for a prompt or a resource. Those are only read, so nobody is ever asked."""
+    call = Call(session, subject, shown)
+    verdict = _judge(call)
+    if verdict.effect is not Effect.ALLOW:
+        call.refuse(verdict.rule, verdict.remedy)
+    with _refusing(call):
+        return _charge(call, verdict.rule)
+
+
 def admit_approved(
     sessions: Sessions, asker: Session, name: str, arguments: dict[str, Any], approval: Decision
 ) -> Admitted:
     """Checks everything again, because much can have changed while the call waited."""
     try:
-        session = sessions.reopen(asker)
+        session = _afresh(sessions, asker)
         call = Call(session, _find(session, name, arguments), arguments)
         verdict = _judge(call)
         _require_as_approved(call, approval)
@@ -129,8 +161,13 @@ def admit_approved(
 def refuse_unsent(admitted: Admitted, why: str) -> None:
     """For a call that was admitted, but stopped before it reached its server."""
     auditing.record_unsent(admitted.event_id, why)
-    if admitted.approval:
-        closing.drop_arguments(admitted.approval, not_made=why)
+    _refund(admitted, why)
+
+
+def record_unsent_failure(admitted: Admitted, error: str) -> None:
+    """For a call whose server could not be reached or started."""
+    record_failure(admitted, error)
+    _refund(admitted, "its server could not be reached")
 
 
 def record_failure(admitted: Admitted, error: str) -> None:
@@ -153,7 +190,7 @@ def needs_a_person(session: Session, tool: Tool, verdict: Verdict) -> bool:
 
 
 def _find(session: Session, name: str, arguments: dict[str, Any]) -> Tool:
-    if tool := session.toolbox.find(name):
+    if tool := session.inventory.find(name):
         return as_called(session, tool, arguments)
     secrets = session.toolbox.secrets
     label = storable(mask(name, secrets, shown=200)[:200])
@@ -193,12 +230,24 @@ def _refusing(call: Call) -> Iterator[None]:
 def _charge(call: Call, rule: str) -> Admitted:
     if call.tool.tier.writes:  # Checked first, so that a typo does not use up a write.
         require_valid(call.tool, call.arguments)
-    server_id = None if call.tool.beside_agent else call.tool.server_id
-    target = call.session.toolbox.target(server_id) if server_id else None
     with transaction.atomic():
-        budgets.reserve(call.session, call.tool.tier)
-        budgets.take_call(call.session, call.tool)
-        return Admitted(call, target, call.record(Outcome.ALLOWED, rule))
+        return _spend(call, rule)
+
+
+def _spend(call: Call, rule: str) -> Admitted:
+    """In a transaction. For a read it refuses before it spends, so there is nothing to undo."""
+    session, tool = call.session, call.tool
+    server_id = None if tool.beside_agent else tool.server_id
+    target = session.toolbox.target(server_id) if server_id else None
+    charge_id = budgets.spend(session, tool)
+    return Admitted(call, target, call.record(Outcome.ALLOWED, rule), charge_id=charge_id)
+
+
+def _afresh(sessions: Sessions, asker: Session) -> Session:
+    try:
+        return sessions.current(asker)
+    except Unauthenticated:
+        raise Forbidden("The run has ended.") from None
 
 
 def _has_an_answer_waiting(call: Call) -> bool:
@@ -227,7 +276,7 @@ def _hold(call: Call, verdict: Verdict) -> Held:
     masked = None if is_repeat else call.masked_arguments()
     with transaction.atomic():
         lock_workspace(session.run.workspace_id)
-        budgets.reserve(session, Tier.READ)  # Asking is not free, or a run could flood the inbox.
+        budgets.spend_read(session.run.pk)  # Asking is not free, or a run could flood the inbox.
         hold = _earlier_hold(call)
         if hold is None:
             _require_room_to_ask(call, verdict)
@@ -272,3 +321,9 @@ def _require_as_approved(call: Call, approval: Decision) -> None:
         call.refuse("what it runs changed after it was asked about", "Call again to ask anew.")
     if call.tool.tier is Tier.DEPLOY and approval.payload["tier"] != Tier.DEPLOY:
         call.refuse("it moved to the deploy tier after it was approved", "Call again to ask anew.")
+
+
+def _refund(admitted: Admitted, why: str) -> None:
+    budgets.refund(admitted.call.session, admitted.charge_id)
+    if admitted.approval:
+        closing.drop_arguments(admitted.approval, not_made=why)

@@ -5,14 +5,16 @@ import logging
 import select
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
 from types import SimpleNamespace
-from typing import TypeVar, TypeVarTuple
+from typing import Any, TypeVar, TypeVarTuple
 
-from django.db import Error, connection, connections
+from django.db import Error, connection, connections, transaction
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.models import Model
 
-from agentsettings.common.errors import Unavailable, outage_behind
+from agentsettings.common.errors import Refusal, Unavailable, outage_behind
 from agentsettings.server import shutdown
 
 Args = TypeVarTuple("Args")
@@ -24,6 +26,15 @@ RETRY_SECONDS = 1
 logger = logging.getLogger(__name__)
 
 
+@dataclass(frozen=True, slots=True)
+class Share:
+    """One caller's part of a shared commit."""
+
+    order: int
+    work: Callable[[], Any]
+    outcome: asyncio.Future[Any]
+
+
 class Database:
     """A few threads, each keeping its connection open. An outage raises `Unavailable`."""
 
@@ -31,6 +42,8 @@ class Database:
         self._connections: list[BaseDatabaseWrapper] = []
         self._turn = asyncio.Semaphore(1 if connection.vendor == "sqlite" else THREADS)
         self._threads = ThreadPoolExecutor(THREADS, "gateway-db", initializer=self._adopt)
+        self._shares: list[Share] = []
+        self._committing: asyncio.Task[None] | None = None
 
     async def __call__(self, work: Callable[[*Args], Result], *args: *Args) -> Result:
         def run() -> Result:
@@ -53,6 +66,20 @@ class Database:
         async with self._turn:
             return await self(work, *args)
 
+    async def write_together(
+        self, order: int, work: Callable[[*Args], Result], *args: *Args
+    ) -> Result:
+        """Shares a transaction with whatever else is waiting, and returns once that has committed.
+
+        What `work` wrote is kept even if it raises a `Refusal`. Work is done by ascending `order`,
+        so that two processes lock the same rows in the same order.
+        """
+        outcome: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
+        self._shares.append(Share(order, partial(work, *args), outcome))
+        if self._committing is None:
+            self._committing = asyncio.create_task(self._commit_until_none_wait())
+        return await outcome
+
     async def patiently(self, work: Callable[[*Args], Result], *args: *Args) -> Result:
         """Retries until an outage ends. `work` may run twice, as a commit's reply can be lost."""
         while True:
@@ -68,6 +95,30 @@ class Database:
         for adopted in self._connections:
             adopted.inc_thread_sharing()
             adopted.close()
+
+    async def _commit_until_none_wait(self) -> None:
+        while self._shares:
+            async with self._turn:
+                shares, self._shares = self._shares, []
+                await self._commit(sorted(shares, key=lambda share: share.order))
+        self._committing = None
+
+    async def _commit(self, shares: list[Share]) -> None:
+        try:
+            outcomes = await self(_in_one_transaction, shares)
+        except Exception as error:
+            if len(shares) > 1 and not isinstance(error, Unavailable):
+                for share in shares:  # One by one, so that a fault fails only its own call.
+                    await self._commit([share])
+                return
+            outcomes = [error] * len(shares)
+        for share, outcome in zip(shares, outcomes, strict=True):
+            if share.outcome.cancelled():
+                continue
+            if isinstance(outcome, Exception):
+                share.outcome.set_exception(outcome)
+            else:
+                share.outcome.set_result(outcome)
 
     def _adopt(self) -> None:
         self._connections.append(connections["default"])
@@ -85,6 +136,17 @@ def statement(sql: str, **models: type[Model]) -> str:
         for key, model in models.items()
     }
     return sql.format(**names)
+
+
+def _in_one_transaction(shares: list[Share]) -> list[Any]:
+    outcomes = []
+    with transaction.atomic():
+        for share in shares:
+            try:
+                outcomes.append(share.work())
+            except Refusal as refusal:
+                outcomes.append(refusal)
+    return outcomes
 
 
 def _was_hung_up_on(idle: BaseDatabaseWrapper) -> bool:

@@ -1,70 +1,89 @@
-"""`/mcp`: the SDK's stateless server, behind a check of the run's token."""
+"""`/mcp`: checks the run's token, reads the message, and hands it to what answers it."""
 
 import asyncio
-import json
-from collections.abc import AsyncIterator
+import logging
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import replace
-from importlib.metadata import version
-from typing import Any
+from functools import lru_cache
 
-import mcp_types as types
 from django.conf import settings
-from mcp.server.lowlevel import Server
-from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
-from mcp.server.transport_security import TransportSecuritySettings
-from starlette.datastructures import Headers
+from django.http.request import split_domain_port, validate_host
 from starlette.responses import JSONResponse
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
-from agentsettings.common.errors import Refusal
+from agentsettings.common.errors import Forbidden, Refusal
 from agentsettings.web.limits import with_bounded_body, with_bounded_rate
-from governor.gateway import auditing, calls
-from governor.gateway.builtins.registry import may_take_long
-from governor.gateway.builtins.runs import PERMIT
+from capabilities.mcps import wire
+from capabilities.mcps.wire import RpcError
 from governor.gateway.database import Database
-from governor.gateway.handlers import SESSION, Handlers
-from governor.gateway.sessions import Session, SessionRefused, Sessions, Unauthenticated
+from governor.gateway.methods import listing
+from governor.gateway.methods.offers import Offers
+from governor.gateway.methods.streams import Streams
+from governor.gateway.methods.tools import ToolCalls
+from governor.gateway.sessions import Session, Sessions, Unauthenticated
+from governor.gateway.transport import messages
+from governor.gateway.transport.exchange import (
+    MAX_ANSWER_BYTES,
+    Exchange,
+    Stopped,
+    answer_address,
+    cancel_address,
+)
+from governor.gateway.transport.mailbox import Mailbox
+from governor.gateway.transport.messages import Message
+from governor.gateway.transport.reply import Reply
 from governor.protocol import relay
-from profiles.policy import decide
 
 MAX_REQUEST_BYTES = 4 * 1024 * 1024
+# A cancellation that found nothing must not wait around for a later request with the same id.
+CANCELLATION_SECONDS = 5
+
+logger = logging.getLogger(__name__)
 
 
-class PostOnly(Refusal):
-    status = 405
+class BadRequest(Refusal):
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
 
 
 class Gateway:
     def __init__(self) -> None:
-        self.database = Database()
-        self.sessions = Sessions()
-        self.handlers = handlers = Handlers(self.database, self.sessions)
-        server: Server[Any] = Server(
-            "agentsettings",
-            version=version("agentsettings"),
-            on_list_tools=handlers.list_tools,
-            on_call_tool=handlers.call_tool,
-            # Otherwise the SDK lists every tool on each call, to look up one schema.
-            get_tool_input_schema=lambda name: None,
-        )
-        server.middleware.clear()  # Tracing, which nothing here exports.
-        # Only a stream can carry progress and keep-alives. Other replies are cheaper as JSON.
-        self.plain, self.streaming = (
-            StreamableHTTPSessionManager(
-                server, stateless=True, json_response=is_plain, security_settings=_same_site_only()
-            )
-            for is_plain in (True, False)
-        )
+        self.database, self.sessions = Database(), Sessions()
+        self.mailbox = Mailbox(self.database)
+        self.tool_calls = ToolCalls(self.database, self.sessions)
+        offers = Offers(self.tool_calls)
+        self.streams = streams = Streams(offers, self.sessions, self.mailbox)
+        in_both_eras = {
+            "tools/list": listing.list_tools,
+            "tools/call": self.tool_calls.call_tool,
+            "prompts/list": listing.list_prompts,
+            "prompts/get": offers.get_prompt,
+            "resources/list": offers.list_resources,
+            "resources/templates/list": offers.list_resources,
+            "resources/read": offers.read_resource,
+            "completion/complete": offers.complete,
+        }
+        self._stateless_methods = in_both_eras | {
+            "server/discover": listing.discover,
+            "subscriptions/listen": streams.listen,
+        }
+        self._handshake_methods = in_both_eras | {
+            "initialize": listing.initialize,
+            "ping": listing.ping,
+            "logging/setLevel": streams.set_log_level,
+            "resources/subscribe": streams.subscribe,
+            "resources/unsubscribe": streams.unsubscribe,
+        }
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         try:
             async with (
-                self.handlers.forwarder.running(),
-                self.handlers.waiting_room.running(),
-                self.plain.run(),
-                self.streaming.run(),
+                self.tool_calls.forwarder.running(),
+                self.tool_calls.waiting_room.running(),
+                self.mailbox.running(),
             ):
                 yield
         finally:
@@ -77,62 +96,128 @@ class Gateway:
         return with_bounded_rate(bounded, per_minute, _refuse)
 
     async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
-        headers = Headers(scope=scope)
-        scheme, _, token = headers.get("authorization", "").partition(" ")
+        headers = _headers_of(scope)
+        reply = Reply(send, may_stream="text/event-stream" in headers.get("accept", ""))
         try:
-            if scheme.lower() != "bearer":
-                raise Unauthenticated
-            session = await self.database(self._session_for, token.strip())
-            if scope["method"] != "POST":  # A GET would open a stream on which nothing is sent.
-                raise PostOnly("This is an MCP endpoint. Use POST.")
+            await self._answer(scope, headers, receive, reply)
+        except messages.Malformed as malformed:
+            error = malformed.error.as_json()
+            await reply.end({"jsonrpc": "2.0", "id": malformed.request_id, "error": error}, 400)
         except Refusal as refusal:
             await _refuse(scope, refusal)(scope, receive, send)
-            return
+
+    async def _answer(
+        self, scope: Scope, headers: Mapping[str, str], receive: Receive, reply: Reply
+    ) -> None:
+        scheme, _, token = headers.get("authorization", "").partition(" ")
+        if scheme.lower() != "bearer":
+            raise Unauthenticated
+        remembered = self.sessions.remembered(token := token.strip())
+        session = remembered or await self.database(self.sessions.for_token, token)
+        _require_acceptable(scope["method"], headers)
+        if scope["method"] == "POST":
+            if (body := await _body(receive)) is None:
+                return
+            message = messages.read(body, headers)
+        else:
+            message = Message(None, scope["method"], {}, {}, headers, is_stateless=False, size=0)
+
+        # A tool call checks its session in the same visit to the database that admits it.
+        if remembered and (message.method != "tools/call" or "requestState" in message.params):
+            session = await self.database(self.sessions.for_token, token)
         if (relayed := headers.get(relay.HEADER)) is not None:
             session = replace(session, relay=frozenset(relayed.split(",")))
+        origin = f"{scope['scheme']}://{headers['host']}"
+        exchange = Exchange(message, session, origin, reply, receive, self.mailbox)
 
-        unread = [first := await receive()]
+        if scope["method"] == "GET":
+            await self.streams.stream(exchange)
+        elif message.method and message.id is not None:
+            await self._answer_request(exchange)
+        else:
+            await self._take_note(message, session)
+            await reply.end(None, 202)
 
-        async def receive_from_the_start() -> Message:
-            return unread.pop() if unread else await receive()
-
-        streams = "text/event-stream" in headers.get("accept", "") and _needs_stream(session, first)
-        manager = self.streaming if streams else self.plain
-        await manager.handle_request({**scope, SESSION: session}, receive_from_the_start, send)
-
-    def _session_for(self, token: str) -> Session:
+    async def _answer_request(self, exchange: Exchange) -> None:
+        message = exchange.message
+        methods = self._stateless_methods if message.is_stateless else self._handshake_methods
         try:
-            return self.sessions.for_token(token)
-        except SessionRefused as refusal:
-            auditing.record_refused_session(refusal.run, refusal)
-            raise
+            if (handler := methods.get(message.method)) is None:
+                raise RpcError(wire.METHOD_NOT_FOUND, "Method not found")
+            is_retry = message.is_stateless and "requestState" in message.params
+            with exchange.watched():
+                result = await (exchange.carry_on() if is_retry else handler(exchange))
+        except RpcError as error:
+            await exchange.finish(error)
+        except Stopped as stopped:
+            await exchange.finish(RpcError(wire.INTERNAL_ERROR, str(stopped)))
+        except Refusal as refusal:
+            if exchange.reply.is_streaming or exchange.reply.has_ended:
+                await exchange.finish(RpcError(wire.INTERNAL_ERROR, str(refusal)))
+            else:
+                raise
+        except Exception:
+            logger.exception("The gateway could not answer %s", message.method)
+            await exchange.finish(RpcError(wire.INTERNAL_ERROR, "Internal server error"))
+        else:
+            await exchange.finish(result)
+
+    async def _take_note(self, message: Message, session: Session) -> None:
+        """Passes a cancellation, or the answer to a question, to the request that it is for."""
+        run_id, params = session.run.pk, message.params
+        if message.method == "notifications/cancelled":
+            address = cancel_address(message.client, params.get("requestId"))
+            reason = str(params.get("reason")).lower()
+            notice = {"timed_out": "timed out" in reason or "timeout" in reason}
+            await self.mailbox.post(run_id, address, notice, seconds=CANCELLATION_SECONDS)
+        elif not message.method:
+            answer = params.get("result")
+            if not isinstance(answer, dict) or message.size > MAX_ANSWER_BYTES:
+                answer = {}
+            await self.mailbox.post(run_id, answer_address(message.id), answer)
 
 
-def _needs_stream(session: Session, first: Message) -> bool:
-    """Whether the reply may be slow or carry progress. A wrong guess costs only speed."""
-    body = first.get("body", b"")
-    if first.get("more_body") or b"progressToken" in body:
-        return True
-    try:
-        tool = session.toolbox.find(json.loads(body)["params"]["name"])
-    except (LookupError, RecursionError, TypeError, ValueError):
-        return False
-    if tool is None:
-        return False
-    is_slow = may_take_long(tool) or tool.name == PERMIT
-    return is_slow or calls.needs_a_person(session, tool, decide(session.access, tool))
+def _headers_of(scope: Scope) -> dict[str, str]:
+    """A repeated header is joined, so that it matches nothing that it is compared with."""
+    headers: dict[str, str] = {}
+    for raw_name, raw_value in scope["headers"]:
+        name, value = raw_name.decode("latin-1"), raw_value.decode("latin-1").strip(" \t")
+        headers[name] = f"{headers[name]}, {value}" if name in headers else value
+    return headers
+
+
+def _require_acceptable(method: str, headers: Mapping[str, str]) -> None:
+    """Django's host check does not cover this route, and a web page must not reach it."""
+    if not _is_ours(headers.get("host", "")):
+        raise BadRequest(421, "This server does not answer to that Host.")
+    if "origin" in headers and not _is_ours(headers["origin"].partition("://")[2]):
+        raise Forbidden("Requests from that Origin are refused.")
+    if method == "POST":
+        if not headers.get("content-type", "").lower().startswith("application/json"):
+            raise BadRequest(400, "Send the message as application/json.")
+    elif method != "GET" or "text/event-stream" not in headers.get("accept", ""):
+        raise BadRequest(405, "This is an MCP endpoint. Use POST.")
+
+
+@lru_cache(64)
+def _is_ours(host: str) -> bool:
+    domain, _ = split_domain_port(host)
+    return bool(domain) and validate_host(domain, settings.ALLOWED_HOSTS)
+
+
+async def _body(receive: Receive) -> bytes | None:
+    """None if the client hung up first."""
+    chunks = []
+    while (part := await receive())["type"] == "http.request":
+        chunks.append(part.get("body", b""))
+        if not part.get("more_body"):
+            return b"".join(chunks)
+    return None
 
 
 def _refuse(scope: Scope, refusal: Refusal) -> JSONResponse:
     """`detail` matches the API; MCP clients show `error.message`."""
-    error = {"code": types.INVALID_REQUEST, "message": str(refusal)}
+    error = {"code": wire.INVALID_REQUEST, "message": str(refusal)}
     body = {"jsonrpc": "2.0", "id": None, "error": error, "detail": str(refusal)}
-    headers = {401: {"WWW-Authenticate": "Bearer"}, 405: {"Allow": "POST"}}
+    headers = {401: {"WWW-Authenticate": "Bearer"}, 405: {"Allow": "GET, POST"}}
     return JSONResponse(body, refusal.status, headers.get(refusal.status))
-
-
-def _same_site_only() -> TransportSecuritySettings:
-    """Django's host check does not cover this route."""
-    hosts = [f"{host}{port}" for host in settings.ALLOWED_HOSTS for port in ("", ":*")]
-    origins = [f"{scheme}://{host}" for scheme in ("http", "https") for host in hosts]
-    return TransportSecuritySettings(allowed_hosts=hosts, allowed_origins=origins)

@@ -2,27 +2,35 @@
 
 import json
 from collections.abc import Sequence
-from typing import Any
-
-import mcp_types as types
 
 from agentsettings.common.masks import mask
+from capabilities.mcps.wire import Json
 
 
-def success(data: dict[str, Any]) -> types.CallToolResult:
-    text = types.TextContent(text=json.dumps(data, ensure_ascii=False))
-    return types.CallToolResult(content=[text], structured_content=data)
+class Result(dict):
+    """A whole result, as opposed to the data that a built-in tool returns to have it wrapped."""
 
 
-def error(message: str) -> types.CallToolResult:
+def of(*content: Json, **more: object) -> Result:
+    return Result(content=list(content), **more)
+
+
+def text(words: str) -> Json:
+    return {"type": "text", "text": words}
+
+
+def success(data: Json) -> Result:
+    return of(text(json.dumps(data, ensure_ascii=False)), structuredContent=data, isError=False)
+
+
+def error(message: str) -> Result:
     """A result, not a protocol error, so that the model reads it and can act on it."""
-    return types.CallToolResult(content=[types.TextContent(text=message)], is_error=True)
+    return of(text(message), isError=True)
 
 
-def text_of(result: types.CallToolResult) -> str:
-    return "\n".join(part.text for part in result.content if isinstance(part, types.TextContent))
+def text_of(result: Json) -> str:
+    return "\n".join(part["text"] for part in result["content"] if part["type"] == "text")
 
 
-def masked(result: types.CallToolResult, secrets: Sequence[str]) -> types.CallToolResult:
-    sent = result.model_dump(mode="json", by_alias=True, exclude_unset=True)
-    return types.CallToolResult.model_validate(mask(sent, secrets, by_name=False))
+def masked(result: Json, secrets: Sequence[str]) -> Json:
+    return dict(mask(dict(result), secrets, by_name=False))

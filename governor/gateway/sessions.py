@@ -1,8 +1,11 @@
 """From a run's token to what that run may do right now."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import cached_property
+from threading import Lock
+from weakref import WeakValueDictionary
 
 from django.db import connection
 from django.utils import timezone
@@ -11,19 +14,20 @@ from agentsettings.common import vault
 from agentsettings.common.errors import Forbidden, Refusal
 from agentsettings.workspaces.access import Actor, find_actor
 from agentsettings.workspaces.models import Scope, User, Workspace
-from capabilities.inventory import tools_of
+from capabilities.inventory import Inventory, inventory_of
 from capabilities.mcps.client.targets import Target, UpstreamError, target_of
 from capabilities.models import McpServer, Script
-from capabilities.tools import Tool
+from capabilities.tools import Kind, Tool
+from governor.gateway import auditing
 from governor.gateway.database import statement
 from governor.runs.models import Run, Status
 from governor.runs.planning.access import access_now, access_of_run
 from profiles.access.runnable import Stage, require_runnable
-from profiles.policy import Access
+from profiles.policy import Access, listed, offered
 
 # A session is read afresh at least this often, which is also when its run is marked as seen.
 SESSION_LIFETIME = timedelta(minutes=1)
-MAX_CACHED = 1_000
+MAX_CACHED = 500
 REVISION_FOR_TOKEN = statement(
     """
     SELECT w.{workspace.revision} FROM {run.table} r
@@ -44,20 +48,13 @@ class Unauthenticated(Refusal):
         super().__init__("Send the token of a running run as 'Authorization: Bearer <token>'.")
 
 
-class SessionRefused(Forbidden):
-    def __init__(self, run: Run, reason: object) -> None:
-        super().__init__(str(reason))
-        self.run = run
-
-
 class Toolbox:
     """A workspace's tools, scripts and secrets at one revision. Its runs' sessions share it."""
 
     def __init__(self, workspace: Workspace) -> None:
         self.workspace_id, self.revision = workspace.pk, workspace.revision
-        self.tools = tools_of(workspace)
+        self.inventory = inventory_of(workspace)
         self.secrets = workspace.secrets.to_mask()
-        self._by_name = {name: tool for tool in self.tools for name in (tool.alias, tool.name)}
         self._targets: dict[int, Target] = {}
 
     @cached_property
@@ -65,9 +62,6 @@ class Toolbox:
         """Reads the database the first time."""
         scripts = Script.objects.filter(workspace_id=self.workspace_id)
         return {script.name: script for script in scripts}
-
-    def find(self, name: str) -> Tool | None:
-        return self._by_name.get(name)
 
     def target(self, server_id: int) -> Target:
         """Reads the database the first time."""
@@ -91,8 +85,29 @@ class Session:
     """The servers that the relay runs, if the request comes from it."""
 
     @property
-    def tools(self) -> list[Tool]:
-        return self.toolbox.tools
+    def revision(self) -> int:
+        return self.toolbox.revision
+
+    @property
+    def inventory(self) -> Inventory:
+        return self.toolbox.inventory
+
+    @property
+    def tools(self) -> Sequence[Tool]:
+        return self.inventory.of(Kind.TOOL)
+
+    @cached_property
+    def listed_tools(self) -> list[Tool]:
+        return list(filter(self.reaches, listed(self.access, self.tools)))
+
+    def offered(self, kind: Kind) -> list[Tool]:
+        return offered(self.access, filter(self.reaches, self.inventory.of(kind)))
+
+    def is_current(self) -> bool:
+        """Asks the database. Raises `Unauthenticated` if the token no longer opens anything."""
+        revision = _revision_for_token(str(self.run.token_digest))
+        is_recent = timezone.now() - self.opened_at < SESSION_LIFETIME
+        return is_recent and revision == self.revision and self.run.has_live_token
 
     def reaches(self, tool: Tool) -> bool:
         """Only the relay may call tools that run beside the agent, and it may call no others."""
@@ -102,33 +117,53 @@ class Session:
 
 
 class Sessions:
-    """Caches sessions, but asks the database on every request whether they are still current.
+    """Caches sessions, but every request asks the database whether its own is still current.
 
-    Any change in a workspace raises its revision, so it applies from the next call, on every node.
+    A change of access raises the workspace's revision, so it applies from the next call, on every
+    node.
     """
 
     def __init__(self) -> None:
         self._by_digest: dict[str, Session] = {}
-        self._toolboxes: dict[int, Toolbox] = {}
+        """The oldest first."""
+        self._toolboxes: WeakValueDictionary[int, Toolbox] = WeakValueDictionary()
+        self._changing = Lock()
+
+    def remembered(self, token: str) -> Session | None:
+        """Unchecked, and so not to be acted on before `is_current` or `current`."""
+        return self._by_digest.get(vault.digest(token))
 
     def for_token(self, token: str) -> Session:
-        digest = vault.digest(token)
-        revision = _revision_for_token(digest)
-        if revision is None:
-            raise Unauthenticated
-        session = self._by_digest.get(digest)
-        if session is None or not _is_current(session, revision):
-            if len(self._by_digest) >= MAX_CACHED:
-                self._by_digest, self._toolboxes = {}, {}
-            session = self._by_digest[digest] = self._open(_running_run(digest))
+        return self._for_digest(vault.digest(token))
+
+    def current(self, session: Session) -> Session:
+        """The same run's session, as things are now."""
+        now = self._for_digest(str(session.run.token_digest))
+        return now if session.relay is None else replace(now, relay=session.relay)
+
+    def _for_digest(self, digest: str) -> Session:
+        try:
+            if (session := self._by_digest.get(digest)) and session.is_current():
+                return session
+            _revision_for_token(digest)
+            session = self._open(_running_run(digest))
+        except Refusal:
+            self._remember(digest, None)
+            raise
+        self._remember(digest, session)
         return session
 
-    def reopen(self, session: Session) -> Session:
-        """The same run's session, as things are now."""
-        digest = str(session.run.token_digest)
-        if _revision_for_token(digest) is None:
-            raise Forbidden("The run has ended.")
-        return replace(self._open(_running_run(digest)), relay=session.relay)
+    def _remember(self, digest: str, session: Session | None) -> None:
+        """Also forgets those that are too old to be used, since their runs may have ended."""
+        with self._changing:
+            self._by_digest.pop(digest, None)
+            if session:
+                self._by_digest[digest] = session
+            too_old = timezone.now() - SESSION_LIFETIME
+            while oldest := next(iter(self._by_digest.items()), None):
+                if oldest[1].opened_at > too_old and len(self._by_digest) <= MAX_CACHED:
+                    break
+                del self._by_digest[oldest[0]]
 
     def _open(self, run: Run) -> Session:
         actor = find_actor(run.person, run.workspace.slug, Scope.RUN)
@@ -138,25 +173,22 @@ class Sessions:
             try:
                 require_runnable(run.profile, run.person, Stage.UNDER_WAY)
             except Forbidden as refusal:
-                raise SessionRefused(run, refusal) from None
+                auditing.record_refused_session(run, refusal)
+                raise
         toolbox = self._toolboxes.get(run.workspace_id)
         if toolbox is None or toolbox.revision != run.workspace.revision:
             toolbox = self._toolboxes[run.workspace_id] = Toolbox(run.workspace)
-        access = access_now(run)
-        return Session(run, actor, access_of_run(access, run.plan), toolbox, timezone.now())
+        run.plan = {**run.plan, "tools": ()}  # Thousands of names, which the gateway never reads.
+        access = access_of_run(access_now(run), run.plan)
+        return Session(run, actor, access, toolbox, timezone.now())
 
 
-def _revision_for_token(digest: str) -> int | None:
-    """The revision of the token's workspace, or None if the token opens nothing."""
+def _revision_for_token(digest: str) -> int:
     with connection.cursor() as cursor:
         cursor.execute(REVISION_FOR_TOKEN, [digest, Status.RUNNING.value])
-        row = cursor.fetchone()
-    return row[0] if row else None
-
-
-def _is_current(session: Session, revision: int) -> bool:
-    is_recent = timezone.now() - session.opened_at < SESSION_LIFETIME
-    return is_recent and session.toolbox.revision == revision and session.run.has_live_token
+        if row := cursor.fetchone():
+            return int(row[0])
+    raise Unauthenticated
 
 
 def _running_run(digest: str) -> Run:
@@ -168,4 +200,5 @@ def _running_run(digest: str) -> Run:
     if not run.connected or timezone.now() - run.last_seen_at > SESSION_LIFETIME:
         run.connected, run.last_seen_at = True, timezone.now()
         run.save(update_fields=["connected", "last_seen_at"])
+        run.refresh_from_db(fields=["plan"])  # Until now, a checkout's overlay could narrow it.
     return run

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from agentsettings.common.validation import require_schema, require_storable
 from capabilities.inventory import builtin_tools
 from capabilities.tools import Tier, Tool
+from governor.gateway import results
 from governor.gateway.database import Database
 from governor.gateway.sessions import Session
 
@@ -30,7 +31,7 @@ def builtin(
 ) -> Callable[[Handler], Handler]:
     """Declares a tool. The handler's docstring is the description that the model reads.
 
-    The handler takes the session and the arguments, and returns a dict or a `CallToolResult`.
+    The handler takes the session and the arguments, and returns a dict or a whole `Result`.
     A slow handler is `async`, so that it holds no thread, and takes a `Database` first.
     Give `classify` if the policy should treat some calls differently, as when `script.run` takes
     the tier of its script. It is given the arguments before they are validated.
@@ -68,10 +69,6 @@ def as_called(session: Session, tool: Tool, arguments: dict[str, Any]) -> Tool:
     return classify(session, tool, arguments) if classify else tool
 
 
-def may_take_long(tool: Tool) -> bool:
-    return inspect.iscoroutinefunction(_handlers.get(tool.name))
-
-
 def require_valid(tool: Tool, arguments: dict[str, Any]) -> None:
     """An upstream server checks its own tools' arguments."""
     if tool.server_id is None:
@@ -81,9 +78,11 @@ def require_valid(tool: Tool, arguments: dict[str, Any]) -> None:
 
 async def run_builtin(
     database: Database, session: Session, tool: Tool, arguments: dict[str, Any]
-) -> Any:
+) -> results.Result:
     require_valid(tool, arguments)
     handler = _handlers[tool.name]
-    if may_take_long(tool):
-        return await handler(database, session, **arguments)
-    return await database(lambda: handler(session, **arguments))
+    if inspect.iscoroutinefunction(handler):
+        data = await handler(database, session, **arguments)
+    else:
+        data = await database(lambda: handler(session, **arguments))
+    return data if isinstance(data, results.Result) else results.success(data)

@@ -5,8 +5,6 @@ from base64 import b64encode
 from dataclasses import replace
 from typing import Any
 
-import mcp_types as types
-
 from agentsettings.common.masks import mask
 from agentsettings.common.text import SLUG_LENGTH
 from capabilities.tools import Tier, Tool
@@ -91,16 +89,16 @@ def ask(session: Session, question: str) -> dict[str, Any]:
     {"page": {"type": "integer", "minimum": 1, "default": 1}},
     needs=JUDGING,
 )
-def evidence(session: Session, page: int = 1) -> types.CallToolResult:
+def evidence(session: Session, page: int = 1) -> results.Result:
     """Read a page of the text and pictures that you are to judge."""
     exhibits, pages = evidence_page(session.run, int(page))
-    content: list[types.ContentBlock] = [types.TextContent(text=f"Page {page} of {pages}.")]
+    content = [results.text(f"Page {page} of {pages}.")]
     for exhibit in exhibits:
-        content.append(types.TextContent(text=exhibit.text))
+        content.append(results.text(exhibit.text))
         if exhibit.jpeg:
             data = b64encode(exhibit.jpeg).decode()
-            content.append(types.ImageContent(data=data, mime_type="image/jpeg"))
-    return types.CallToolResult(content=content)
+            content.append({"type": "image", "data": data, "mimeType": "image/jpeg"})
+    return results.of(*content)
 
 
 @builtin(
@@ -152,11 +150,11 @@ def permit_arguments(arguments: dict[str, Any]) -> dict[str, Any]:
     return kept
 
 
-def permit_reply(result: types.CallToolResult) -> types.CallToolResult:
+def permit_reply(result: dict[str, Any]) -> results.Result:
     """Claude Code expects one text block. It reads an error as a broken tool, not as a denial."""
     said = results.text_of(result)
-    answer = json.dumps({"behavior": "deny", "message": said}) if result.is_error else said
-    return types.CallToolResult(content=[types.TextContent(text=answer)])
+    answer = json.dumps({"behavior": "deny", "message": said}) if result.get("isError") else said
+    return results.of(results.text(answer))
 
 
 def _without(values: dict[str, Any], key: str) -> dict[str, Any]:

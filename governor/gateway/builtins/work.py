@@ -180,7 +180,7 @@ def complete_item(session: Session) -> dict[str, Any]:
 
 def _require_no_more_access(session: Session, profile: Profile | None, theirs: Access) -> None:
     """Call it in the transaction that created the task or schedule, so that raising undoes it."""
-    by_policy = gains(session.access, theirs, session.tools)
+    by_policy = gains(session.access, theirs, session.inventory)
     if beyond := [*_gains_by_name(session.run, profile), *by_policy]:
         raise Forbidden(f"The task would have more access than this run: {', '.join(beyond)}.")
 

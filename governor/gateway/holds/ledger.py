@@ -16,6 +16,7 @@ from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
 from agentsettings.common import vault
+from agentsettings.workspaces.access import lock_workspace
 from capabilities.tools import Tier, Tool
 from governor.gateway.holds import closing
 from governor.gateway.holds.kinds import STANDING_APPROVAL, Question, ToolApproval
@@ -81,6 +82,14 @@ def supersede(hold: HeldCall, reason: str) -> None:
     withdraw(Decision.objects.filter(pk=hold.pk), reason)
     closing.close(read(hold.pk))
     mark_delivered(hold.pk)
+
+
+@transaction.atomic
+def cancel(hold_id: int) -> None:
+    """Withdraws the request of a call that its client has cancelled, unless it has been decided."""
+    lock_workspace(read(hold_id).decision.workspace_id)
+    if (hold := read(hold_id)).decision.status == Status.PENDING:
+        supersede(hold, "The agent cancelled the call.")
 
 
 def standing_approver(run: Run, tool: Tool) -> str | None:

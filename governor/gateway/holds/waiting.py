@@ -75,6 +75,10 @@ class WaitingRoom:
             await self.database.patiently(ledger.mark_delivered, hold_id)
         return result
 
+    def is_awaited(self, hold_id: int) -> bool:
+        """Whether some request in this process waits for the call, or is making it."""
+        return hold_id in self._waiters.values() or hold_id in self._claims.values()
+
     async def _until_ready(self, hold_id: int, keep_alive: KeepAlive) -> None:
         ready = asyncio.Event()
         self._waiters[ready] = hold_id

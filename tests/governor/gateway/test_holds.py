@@ -2,6 +2,7 @@ import asyncio
 import threading
 from datetime import timedelta
 
+import httpx2
 import pytest
 from django.contrib.auth.hashers import make_password
 from django.core.exceptions import ValidationError
@@ -86,9 +87,13 @@ def test_of_two_admins_one_decides(connect, owner, admin, hub, upstream):
 @pytest.mark.parametrize("mode", ["auto", "legacy"])
 def test_a_retry_after_a_restart_meets_the_same_decision(owner, hub, upstream, mode):
     token = launch(owner, make_profile(owner, **ASKS)).token
-    with serving() as first, connected(first, token, mode) as agent:
-        call, decision = agent.start("hub__write"), pending()
-        call.cancel()
+    headers = {"Authorization": f"Bearer {token}", "Accept": "text/event-stream"}
+    call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "hub__write"}}
+    with (
+        serving() as first,
+        httpx2.stream("POST", f"{first}/mcp", json=call, headers=headers, trust_env=False),
+    ):
+        decision = pending()
     decision_take(owner, decision.pk, YES)
     assert upstream.calls == []
     with serving() as second, connected(second, token, mode) as agent:

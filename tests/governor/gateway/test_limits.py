@@ -50,7 +50,7 @@ def test_a_huge_or_deep_request_is_refused_with_its_cause(server, owner, profile
 
     assert "the limit is 4.0" in call("1" * 4 * 1024 * 1024)
     assert "Nested more" not in call("[" * 32 + "]" * 32)
-    for depth in (33, 150):
+    for depth in (33, 150, 300, 900):
         assert "Nested more than 32 levels" in call("[" * depth + "]" * depth)
-    for depth in (300, 900, 100_000):
+    for depth in (1_000, 100_000):
         assert "Parse error" in call("[" * depth + "]" * depth)

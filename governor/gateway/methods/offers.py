@@ -1,0 +1,122 @@
+"""What servers offer besides tools: prompts, resources, and completion of their arguments."""
+
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+
+from capabilities.mcps import wire
+from capabilities.mcps.client.targets import UpstreamError
+from capabilities.mcps.wire import Json, RpcError
+from capabilities.tools import Kind, Tool
+from governor.gateway import calls
+from governor.gateway.methods import addresses, listing
+from governor.gateway.methods.tools import ToolCalls
+from governor.gateway.sessions import Session
+from governor.gateway.transport.exchange import Exchange
+
+REFUSED = -32003
+LISTS = {"resources/list": "resources", "resources/templates/list": "resourceTemplates"}
+
+
+class Offers:
+    """Each use is decided, charged and audited as a read-tier call is."""
+
+    def __init__(self, tool_calls: ToolCalls) -> None:
+        self.tool_calls = tool_calls
+        self.database, self.forwarder = tool_calls.database, tool_calls.forwarder
+
+    async def get_prompt(self, exchange: Exchange) -> Json:
+        message = exchange.message
+        prompt, arguments = (
+            _prompt(exchange.session, message.text("name")),
+            message.object("arguments"),
+        )
+        params = {"name": prompt.upstream_name, "arguments": arguments}
+        return await self._relay(exchange, prompt, params, shown=arguments)
+
+    async def list_resources(self, exchange: Exchange) -> Json:
+        """As recorded, or from the run's own session with a server if it has one open."""
+        method, session = exchange.message.method, exchange.session
+        key, lists = LISTS[method], {}
+        for each in session.offered(Kind.RESOURCES):
+            assert each.server_id is not None
+            own = await self.forwarder.own_list(each.server_id, session.run, method, key)
+            lists[each.server] = each.definition[key] if own is None else own
+        field = addresses.ADDRESS_KEYS[key]
+        entries = addresses.combined(lists, key)
+        return await listing.page(exchange, key, entries, lambda entry: entry[field], dict)
+
+    async def read_resource(self, exchange: Exchange) -> Json:
+        asked = exchange.message.text("uri")
+        resources, uri = addresses.locate(exchange.session, asked)
+        result = await self._relay(exchange, resources, {"uri": uri}, shown={"uri": uri})
+        for content in result.get("contents", []):
+            if content.get("uri") == uri:
+                content["uri"] = asked
+        return result
+
+    async def complete(self, exchange: Exchange) -> Json:
+        message = exchange.message
+        ref, argument = message.object("ref"), message.object("argument")
+        if ref.get("type") == "ref/prompt":
+            subject = _prompt(exchange.session, str(ref.get("name")))
+            ref = ref | {"name": subject.upstream_name}
+        else:
+            subject, uri = addresses.locate(exchange.session, str(ref.get("uri")))
+            ref = ref | {"uri": uri}
+        context = {"context": given} if (given := message.object("context")) else {}
+        params = {"ref": ref, "argument": argument, **context}
+        try:
+            return await self._relay(exchange, subject, params, shown={"complete": params})
+        except RpcError as error:
+            if error.code == wire.METHOD_NOT_FOUND:  # We offer it, whether or not this server does.
+                return {"completion": {"values": []}}
+            raise
+
+    async def subscribe(
+        self,
+        exchange: Exchange,
+        asked: str,
+        subscriber: str,
+        on_update: Callable[[], Awaitable[None]],
+    ) -> None:
+        resources, uri = addresses.locate(exchange.session, asked)
+        admitted = await self._admit(exchange.session, resources, {"subscribe": uri})
+        assert admitted.target is not None
+        run = exchange.session.run
+        with _as_rpc_errors():
+            async with self.tool_calls.recording_failure(admitted, exchange):
+                await self.forwarder.subscribe(admitted.target, run, uri, subscriber, on_update)
+
+    async def unsubscribe(self, session: Session, asked: str, subscriber: str) -> None:
+        resources, uri = addresses.locate(session, asked)
+        assert resources.server_id is not None
+        await self.forwarder.unsubscribe(resources.server_id, session.run, uri, subscriber)
+
+    async def _relay(self, exchange: Exchange, subject: Tool, params: Json, *, shown: Json) -> Json:
+        admitted = await self._admit(exchange.session, subject, shown)
+        with _as_rpc_errors():
+            async with self.tool_calls.recording_failure(admitted, exchange):
+                return await self.tool_calls.forward(
+                    admitted, exchange, exchange.message.method, params
+                )
+
+    async def _admit(self, session: Session, subject: Tool, shown: Json) -> calls.Admitted:
+        with _as_rpc_errors():
+            return await self.database.write(calls.admit_use, session, subject, shown)
+
+
+def _prompt(session: Session, name: str) -> Tool:
+    if prompt := session.inventory.find(name, Kind.PROMPT):
+        return prompt
+    raise RpcError(wire.INVALID_PARAMS, f"Unknown prompt: {name[:200]}")
+
+
+@contextmanager
+def _as_rpc_errors() -> Iterator[None]:
+    """Only a tool's result can say that it is an error."""
+    try:
+        yield
+    except calls.CallRefused as refusal:
+        raise RpcError(REFUSED, str(refusal)) from None
+    except UpstreamError as error:
+        raise RpcError(wire.INTERNAL_ERROR, str(error)) from None

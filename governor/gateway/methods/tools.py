@@ -1,0 +1,209 @@
+"""`tools/call`: admit the call, hold it for a person if need be, then make it."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, nullcontext, suppress
+
+from django.conf import settings
+from django.core.exceptions import ValidationError
+
+from agentsettings.common.errors import Refusal, Unavailable, explain
+from capabilities.mcps import wire
+from capabilities.mcps.client.targets import NotSent, ToolChanged
+from capabilities.mcps.wire import Json, RpcError
+from governor.gateway import calls, results
+from governor.gateway.builtins import runs, search
+from governor.gateway.builtins.registry import run_builtin
+from governor.gateway.database import Database
+from governor.gateway.forwarding import Forwarder
+from governor.gateway.holds import ledger
+from governor.gateway.holds.kinds import Question
+from governor.gateway.holds.waiting import NoResult, WaitingRoom
+from governor.gateway.sessions import Session, Sessions
+from governor.gateway.transport import messages
+from governor.gateway.transport.exchange import Exchange, Stopped
+from governor.inbox.models import Decision
+from governor.protocol.relay import REPORT_FAILURE, Ticket
+
+NEEDS_APPROVAL = (
+    "This call was not made: it needs a person's approval, and a request is waiting at {link} . "
+    "Pass that link on. Once it is approved, repeat the call with the same arguments."
+)
+# A larger call takes long enough to mask that it would hold up those that share its commit.
+SHARED_COMMIT_BYTES = 16 * 1024
+
+
+class ToolCalls:
+    def __init__(self, database: Database, sessions: Sessions) -> None:
+        self.database, self.sessions = database, sessions
+        self.forwarder, self.waiting_room = Forwarder(database), WaitingRoom(database)
+
+    async def call_tool(self, exchange: Exchange) -> Json:
+        message, session = exchange.message, exchange.session
+        name, arguments = message.text("name"), message.object("arguments")
+        if session.relay is not None and name == REPORT_FAILURE:
+            return await self._take_failure_report(session, arguments)
+        if message.is_stateless and (tool := session.inventory.find(name)):
+            messages.require_mirrored(message, tool.definition.get("inputSchema"), arguments)
+        if name in search.CALL_NAMES:  # Whether it has tool search may have changed.
+            session = exchange.session = await self.database(self.sessions.current, session)
+            name, arguments = search.unwrapped(session, name, arguments)
+        if (tool := session.inventory.find(name)) and tool.name == runs.PERMIT:
+            result = await self._call(exchange, name, runs.permit_arguments(arguments))
+            return runs.permit_reply(result)
+        return await self._call(exchange, name, arguments)
+
+    async def _call(self, exchange: Exchange, name: str, arguments: Json) -> Json:
+        try:
+            admission = await self._admit(exchange, name, arguments)
+        except calls.UnknownTool as unknown:
+            raise RpcError(wire.INVALID_PARAMS, str(unknown)) from None
+        except calls.CallRefused as refusal:
+            return results.error(str(refusal))
+        except Unavailable as outage:
+            return results.error(f"The call was refused, because it cannot be audited. {outage}")
+        if isinstance(admission, calls.Admitted):
+            return await self._perform(admission, exchange)
+        if admission.is_refused_for_now:
+            page = exchange.session.run.workspace.url("decision", admission.hold_id)
+            link = (settings.PUBLIC_URL or exchange.origin) + page
+            return results.error(NEEDS_APPROVAL.format(link=link))
+        return await self._wait(exchange, admission.hold_id, name, arguments)
+
+    async def _admit(
+        self, exchange: Exchange, name: str, arguments: Json
+    ) -> calls.Admitted | calls.Held:
+        """The session may be out of date, so both ways check it before they decide."""
+        session, sessions = exchange.session, self.sessions
+        is_small = exchange.message.size <= SHARED_COMMIT_BYTES
+        if is_small and (read := calls.as_plain_read(session, name, arguments)):
+            admitted = await self.database.write_together(session.run.pk, calls.admit_read, *read)
+            if admitted:
+                return admitted
+        return await self.database.write(
+            lambda: calls.admit(sessions.current(session), name, arguments)
+        )
+
+    async def _wait(self, exchange: Exchange, hold_id: int, name: str, arguments: Json) -> Json:
+        async def perform(approval: Decision) -> str:
+            result = await self._perform_approved(exchange, name, arguments, approval)
+            return wire.encode(result).decode()
+
+        async def keep_alive() -> None:
+            # Clients reset their idle timers on progress, which must always increase.
+            waiting = {"progress": time.time(), "message": "Waiting for a person, in the inbox."}
+            await exchange.keep_alive()
+            await exchange.notify(wire.PROGRESS, waiting)
+
+        try:
+            with exchange.stoppable(by_its_runs_end=False):
+                outcome = await self.waiting_room.outcome(hold_id, perform, keep_alive)
+        except Stopped as stopped:
+            if stopped.on_purpose and not self.waiting_room.is_awaited(hold_id):
+                await self.database.write(ledger.cancel, hold_id)
+            raise
+        return (
+            results.error(outcome.reason) if isinstance(outcome, NoResult) else wire.decode(outcome)
+        )
+
+    async def _perform_approved(
+        self, exchange: Exchange, name: str, arguments: Json, approval: Decision
+    ) -> Json:
+        if approval.kind == Question.name:
+            answer = {"answered": True, "answer": approval.note, "by": approval.decided_by}
+            return results.success(answer)
+        session = exchange.session
+        try:
+            admitted = await self.database.patiently(
+                calls.admit_approved, self.sessions, session, name, arguments, approval
+            )
+            result = await self._perform(admitted, exchange)
+        except (Refusal, RpcError) as error:
+            result = results.error(str(error))
+        if result.get("isError"):  # It is stored until delivered, so it is masked first.
+            return await asyncio.to_thread(results.masked, result, session.toolbox.secrets)
+        return result
+
+    async def _perform(self, admitted: calls.Admitted, exchange: Exchange) -> Json:
+        call = admitted.call
+        if call.tool.beside_agent:
+            return _ticket_for(admitted)
+        try:
+            async with self.recording_failure(admitted, exchange):
+                if admitted.target:
+                    params = {"name": call.tool.upstream_name, "arguments": call.arguments}
+                    result = await self.forward(admitted, exchange, "tools/call", params)
+                else:
+                    result = await run_builtin(
+                        self.database, call.session, call.tool, call.arguments
+                    )
+        except (Refusal, ValidationError) as error:
+            return results.error(explain(error))
+        if result.get("isError"):
+            await self._record(calls.record_failure, admitted, results.text_of(result))
+        return result
+
+    async def forward(
+        self, admitted: calls.Admitted, exchange: Exchange, method: str, params: Json
+    ) -> Json:
+        assert admitted.target is not None
+        if meta := exchange.message.meta_to_pass_on:
+            params = params | {"_meta": meta}
+        call = admitted.call
+        return await self.forwarder.request(
+            admitted.target, call.session.run, call.tool, method, params, exchange
+        )
+
+    @asynccontextmanager
+    async def recording_failure(
+        self, admitted: calls.Admitted, exchange: Exchange
+    ) -> AsyncIterator[None]:
+        """Around making an admitted call. If it fails or is cancelled, its audit row says so."""
+        try:
+            # An approved call's result is kept for a repeat, so it goes on if its client leaves.
+            with nullcontext() if admitted.approval else exchange.stoppable():
+                yield
+        except ToolChanged as changed:
+            await self._record(calls.refuse_unsent, admitted, str(changed))
+            raise calls.CallRefused(admitted.call.tool, str(changed), changed.remedy) from None
+        except NotSent as error:
+            await self._record(calls.record_unsent_failure, admitted, str(error))
+            raise
+        except (Refusal, ValidationError) as error:
+            await self._record(calls.record_failure, admitted, explain(error))
+            raise
+        except (RpcError, Stopped) as error:
+            await self._record(calls.record_failure, admitted, str(error))
+            raise
+
+    async def _record(
+        self, record: Callable[[calls.Admitted, str], None], admitted: calls.Admitted, why: str
+    ) -> None:
+        with suppress(Unavailable):  # The call is over, and the model needs to hear how it went.
+            await self.database.write(record, admitted, why)
+
+    async def _take_failure_report(self, session: Session, report: Json) -> Json:
+        ticket_id, error = report.get("id"), report.get("error")
+        if type(ticket_id) is not int or not isinstance(error, str):
+            return results.error("Give the ticket's id and the error.")
+        session = await self.database(self.sessions.current, session)
+        try:
+            await self.database.write(calls.record_relayed_failure, session, ticket_id, error)
+        except Refusal as refusal:
+            return results.error(str(refusal))
+        return results.success({"recorded": True})
+
+
+def _ticket_for(admitted: calls.Admitted) -> Json:
+    """Tells the relay, which runs the tool's server beside the agent, to make the call."""
+    tool = admitted.call.tool
+    server, _, name = tool.name.partition(".")
+    ticket = Ticket(
+        id=admitted.event_id,
+        server=server,
+        tool=name,
+        definition=dict(tool.definition),
+        was_held=admitted.approval is not None,
+    )
+    return results.success(dict(ticket))
