@@ -36,7 +36,6 @@ def create_application() -> ASGIApp:
     django = with_bounded_body(with_posts_finished(django), limit_for_django, refuse_unread)
     django = with_bounded_rate(django, settings.REQUESTS_PER_MINUTE, refuse_unread)
     django = metrics.observed(django)
-    gateway = Gateway()
     mcp = metrics.observed(gateway.within_limits(), "/mcp")
     beside = {"/mcp": mcp, "/mcp/": mcp, "/metrics": metrics.endpoint(Gauges())}
 
