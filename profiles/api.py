@@ -20,6 +20,7 @@ from profiles.catalog import Catalog
 from profiles.formats import api as formats_api
 from profiles.models import SETTINGS, Profile
 from profiles.policy import decide
+from profiles.prompt.definitions import tool_set
 from profiles.selectors import get_profile, search_profiles
 from profiles.services.editing import profile_create, profile_update
 from profiles.services.lifecycle import profile_delete, profile_promote
@@ -93,6 +94,10 @@ class ToolAccessOut(Schema):
     pauses: bool = True
 
 
+class AccessOut(Page[ToolAccessOut]):
+    tool_tokens: int
+
+
 class ModelOut(Schema):
     id: str
     agent: str
@@ -142,7 +147,7 @@ def list_versions(request: ApiRequest, slug: str, window: Query[Window]) -> dict
     return window.of(get_profile(request.auth, slug=slug).versions.all())
 
 
-@router.get("/profiles/{slug}/access", response=Page[ToolAccessOut])
+@router.get("/profiles/{slug}/access", response=AccessOut)
 def list_access(
     request: ApiRequest, slug: str, window: Query[Window], project: str | None = None
 ) -> dict[str, Any]:
@@ -152,6 +157,7 @@ def list_access(
         get_profile(actor, slug=slug),
         project_named(actor, project) if project else None,
     )
+    inventory = inventory_of(actor.workspace)
     rows = [
         {
             "name": tool.name,
@@ -160,9 +166,9 @@ def list_access(
             "tier": tool.tier,
             **vars(decide(access, tool)),
         }
-        for tool in inventory_of(actor.workspace)
+        for tool in inventory
     ]
-    return window.of(rows)
+    return window.of(rows) | {"tool_tokens": tool_set(access, inventory).tokens}
 
 
 @router.get("/models", response=Page[ModelOut])

@@ -69,7 +69,11 @@ class Acceptance(Input):
 
 
 class Switch(Input):
-    enabled: bool
+    enabled: bool = True
+
+    @property
+    def changes(self) -> dict[str, Any]:
+        return self.model_dump(exclude_unset=True)
 
 
 class PinnedOut(Schema):
@@ -186,7 +190,7 @@ def accept_prompt(
 
 @router.patch("/mcps/{name}/prompts/{path:prompt}", response=PromptOut, auth=manage)
 def update_prompt(request: ApiRequest, name: str, prompt: str, body: Switch) -> ServerTool:
-    return services.tool_update(request.auth, name, prompt, body.model_dump(), Kind.PROMPT)
+    return services.tool_update(request.auth, name, prompt, body.changes, Kind.PROMPT)
 
 
 @router.get("/mcps/{name}/instructions", response=PinnedOut)
@@ -197,7 +201,7 @@ def get_instructions(request: ApiRequest, name: str) -> ServerTool:
 @router.patch("/mcps/{name}/instructions", response=PinnedOut, auth=manage)
 def update_instructions(request: ApiRequest, name: str, body: Switch) -> ServerTool:
     kind = Kind.INSTRUCTIONS
-    return services.tool_update(request.auth, name, kind.value, body.model_dump(), kind)
+    return services.tool_update(request.auth, name, kind.value, body.changes, kind)
 
 
 @router.post("/mcps/{name}/instructions/accept", response=PinnedOut, auth=manage)
@@ -217,7 +221,7 @@ def get_resources(request: ApiRequest, name: str) -> ServerTool:
 @router.patch("/mcps/{name}/resources", response=ResourcesOut, auth=manage)
 def update_resources(request: ApiRequest, name: str, body: Switch) -> ServerTool:
     kind = Kind.RESOURCES
-    return services.tool_update(request.auth, name, kind.value, body.model_dump(), kind)
+    return services.tool_update(request.auth, name, kind.value, body.changes, kind)
 
 
 def _accepted(actor: Actor, server: str, body: Acceptance, **lookup: str) -> ServerTool:

@@ -117,7 +117,7 @@ def newcomers(before: Audience, after: Audience) -> list[str]:
     return found
 
 
-def common_calls(one: Access, other: Access, _: object = None) -> Access:
+def common_calls(one: Access, other: Access) -> Access:
     """`one`, narrowed to the calls that `other` allows as well."""
     both, granted = (one, other), frozenset(grant.lower() for grant in other.grants)
     scripts = [each.scripts for each in both if each.scripts is not None]

@@ -19,6 +19,7 @@ from profiles.forms.detail import EVERYDAY
 from profiles.models import ProfileVersion
 from profiles.models.fields import Section
 from profiles.policy.access import FIXED_PER_TASK
+from profiles.prompt.definitions import tool_set
 from profiles.selectors import get_profile, get_version
 from profiles.services.warnings import warnings_for
 from profiles.settings_diff import settings_diff
@@ -47,7 +48,8 @@ def access_view(request: HttpRequest, actor: Actor, profile_id: int) -> HttpResp
     access = resolve_access(
         actor.workspace, profile, project_named(actor, project) if project else None
     )
-    rows = [row for row in access_rows(access, inventory_of(actor.workspace)) if row.matches(query)]
+    inventory = inventory_of(actor.workspace)
+    rows = [row for row in access_rows(access, inventory) if row.matches(query)]
     counts = Counter(row.state for row in rows)
     if state in STATES:
         rows = [row for row in rows if row.state == state]
@@ -57,6 +59,7 @@ def access_view(request: HttpRequest, actor: Actor, profile_id: int) -> HttpResp
         "access": access,
         "fixed_per_task": FIXED_PER_TASK,
         "reads_per_minute": settings.READS_PER_MINUTE,
+        "tool_tokens": tool_set(access, inventory).tokens,
         "warnings": warnings_for(profile),
         "projects": actor.workspace.projects.all(),
         "states": [(each, counts[each]) for each in STATES],

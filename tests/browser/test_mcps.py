@@ -1,8 +1,12 @@
 import json
+from dataclasses import replace
 
 from playwright.sync_api import expect
 
+from capabilities.mcps.pinning import record_discovery
+from capabilities.mcps.services import server_save
 from capabilities.models import McpServer, ServerTool
+from tests.capabilities.mcps.test_offerings import NO_TOOLS
 from tests.support.upstreams import Upstream, tool
 
 
@@ -57,6 +61,23 @@ def test_add_a_server_and_review_a_change(visit, profile):
     page.locator("dialog").get_by_role("button", name="Delete").click()
     expect(page.locator("#group-custom")).to_contain_text("0/0 active")
     assert not McpServer.objects.filter(name="wiki").exists()
+
+
+def test_review_and_switch_what_else_a_server_offers(visit, owner):
+    server = server_save(owner, name="wiki", config={"command": "sh"}, enabled=True)
+    record_discovery(server, NO_TOOLS)
+    record_discovery(server, replace(NO_TOOLS, instructions="Ask first.", problems=["One is odd."]))
+    page = visit.open("mcp", "wiki")
+    expect(page.locator("#held ins")).to_have_text("Ask first.")
+    expect(page.get_by_text("The floor")).to_be_visible()
+    visit.check_looks("mcp-offerings")
+
+    visit.field("Resources are on").uncheck()
+    expect(page.get_by_text("wiki.resources saved.")).to_be_visible()
+    visit.press("Accept instructions")
+    visit.press("Widen access")
+    expect(page.locator("#instructions pre")).to_have_text("Ask first.")
+    assert not ServerTool.objects.get(kind="resources").enabled
 
 
 def test_a_refused_form_keeps_the_config_in_the_browser_alone(visit):

@@ -172,3 +172,23 @@ def test_a_waiting_crowd_does_not_hold_up_tool_calls(nodes, cluster, threads):
         assert not any(request.done() for request in crowd)
 
     assert {request.result().status_code for request in crowd} == {200}
+
+
+def test_refreshes_of_a_hung_server_hold_up_nobody_and_ask_it_once(nodes, cluster, threads):
+    node, crowd = nodes[0], 2 * REQUESTS_AT_ONCE
+    begun = "SELECT count(*) FROM workspaces_auditevent WHERE action = 'mcp.connected'"
+    with Upstream() as slow:
+        node.post("/mcps", name="slow", config={"url": slow.url})
+        earlier, slow.hangs = cluster.value(begun), True
+        slow.headers.clear()
+        try:
+            refreshes = [threads.submit(node.post, "/mcps/slow/refresh") for _ in range(crowd)]
+            eventually(lambda: cluster.value(begun) == earlier + crowd and slow.headers, PATIENCE)
+            assert node.is_ready()
+            assert node.api.get("/profiles").is_success
+            assert not any(refresh.done() for refresh in refreshes)
+            assert len(slow.headers) <= 2  # One may have been a probe of its protocol version.
+        finally:
+            slow.hangs = False
+        assert {refresh.result()["health"] for refresh in refreshes} == {"healthy"}
+    node.api.delete("/mcps/slow")
