@@ -36,6 +36,9 @@ LOG_LEVELS = ("debug", "info", "notice", "warning", "error", "critical", "alert"
 NAMED_BY = {"tools/call": "name", "prompts/get": "name", "resources/read": "uri"}
 
 ENCODED_HEADER = re.compile(r"=\?base64\?(.*)\?=")
+SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
+# An escaped backslash, a surrogate pair, or half of one.
+ESCAPE = re.compile(r"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)", re.IGNORECASE)
 
 
 class RpcError(Exception):
@@ -58,6 +61,13 @@ def encode(message: Any) -> bytes:
 def decode(data: bytes | str) -> Any:
     """JSON has no NaN or infinity, and a client could not read one, so each becomes null."""
     return _DECODER.decode(data if isinstance(data, str) else data.decode("utf-8-sig", "replace"))
+
+
+def whole_characters(text: str) -> str:
+    """JSON with each half of a surrogate pair replaced, since many parsers refuse one."""
+    if not SURROGATE.search(text):
+        return text
+    return ESCAPE.sub(lambda found: r"\ufffd" if found[1] else found[0], text)
 
 
 def to_header(text: str) -> str:

@@ -1,27 +1,29 @@
-"""Passing admitted calls to upstream servers, and recording what that shows about them."""
+"""Passing admitted requests to upstream servers, and recording what that shows of their health."""
 
 import asyncio
+import json
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from datetime import datetime
-from typing import Any
 
-import mcp_types as types
-from django.db import DatabaseError, transaction
+from django.db import DatabaseError, connection, transaction
 from django.utils import timezone
-from mcp.shared.exceptions import MCPError
 
-from agentsettings.common.errors import Unavailable
+from agentsettings.common import vault
+from agentsettings.common.errors import Conflict, Unavailable
 from agentsettings.workspaces.access import begin_change
-from capabilities.mcps import pinning, wire
-from capabilities.mcps.client.pool import Pool, Progress
-from capabilities.mcps.client.targets import Listener, Target, ToolChanged, UpstreamError, target_of
-from capabilities.mcps.wire import Json
+from capabilities.mcps import pinning
+from capabilities.mcps.client.connection import Kept
+from capabilities.mcps.client.offering import Offering
+from capabilities.mcps.client.pool import Caller, Pool, run_owning
+from capabilities.mcps.client.targets import Listener, Target, UpstreamError, target_of
+from capabilities.mcps.wire import Json, RpcError
 from capabilities.models import Health, McpServer
 from capabilities.tools import Tool
-from governor.gateway.database import Database
-from governor.runs.models import Run
+from governor.gateway.database import Database, statement
+from governor.gateway.models import SessionUse, UpstreamSession
+from governor.runs.models import Run, Status
 
 TIDY_SECONDS = 5.0
 
@@ -29,14 +31,18 @@ logger = logging.getLogger(__name__)
 
 
 class Forwarder:
+    pool: Pool
+    """It exists while the forwarder is `running`."""
+
     def __init__(self, database: Database) -> None:
         self.database = database
-        self.pool = Pool(self._record_listing)
         self._answered: dict[int, datetime] = {}
         """When each server last answered a call, since the last tidying."""
+        self._failed: set[int] = set()
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
+        self.pool = Pool(SharedRecords(self.database))
         tidying = asyncio.create_task(self._tidy_forever())
         try:
             yield
@@ -48,22 +54,29 @@ class Forwarder:
         self, target: Target, run: Run, tool: Tool, method: str, params: Json, listener: Listener
     ) -> Json:
         """Raises `RpcError` if the server answers with one, and otherwise `UpstreamError`."""
-
-        async def progress(done: float, total: float | None, message: str | None) -> None:
-            said = {"progress": done, "total": total, "message": message}
-            await listener.notify(wire.PROGRESS, {k: v for k, v in said.items() if v is not None})
-
+        server_id = target.server_id
         try:
-            result = await self.call(
-                target, tool, params["arguments"], progress if listener.wants_progress else None
-            )
-        except MCPError as error:
-            raise wire.RpcError(error.code, error.message, error.data) from None
-        return result.model_dump(mode="json", by_alias=True, exclude_unset=True)
+            result = await self.pool.request(target, _caller(run), tool, method, params, listener)
+        except RpcError:
+            self._answered[server_id] = timezone.now()
+            raise
+        except UpstreamError as error:
+            if error.health != Health.HEALTHY:
+                self._answered.pop(server_id, None)
+                self._failed.add(server_id)
+                with suppress(Unavailable):
+                    await self.database(pinning.record_health, server_id, error.health, str(error))
+            raise
+        now = self._answered[server_id] = timezone.now()
+        if server_id in self._failed:  # Other answers are recorded in the background.
+            self._failed.remove(server_id)
+            with suppress(Unavailable):
+                await self.database(_record_answers, {server_id: now})
+        return result
 
     async def own_list(self, server_id: int, run: Run, method: str, key: str) -> list[Json] | None:
         """Every page of a list, from the session that the run has open here. Else None."""
-        return None
+        return await self.pool.own_list(server_id, _caller(run), method)
 
     async def subscribe(
         self,
@@ -74,34 +87,10 @@ class Forwarder:
         on_update: Callable[[], Awaitable[None]],
     ) -> None:
         """Lasts until `unsubscribe`, or the run's end. Raises as `request` does."""
-        raise NotImplementedError
+        await self.pool.subscribe(target, _caller(run), uri, subscriber, on_update)
 
     async def unsubscribe(self, server_id: int, run: Run, uri: str, subscriber: str) -> None:
-        raise NotImplementedError
-
-    async def call(
-        self, target: Target, tool: Tool, arguments: dict[str, Any], progress: Progress | None
-    ) -> types.CallToolResult:
-        server_id = target.server_id
-        try:
-            result = await self.pool.call(target, tool, arguments, progress)
-        except ToolChanged:
-            raise
-        except UpstreamError as error:
-            self._answered.pop(server_id, None)
-            with suppress(Unavailable):
-                await self.database(pinning.record_health, server_id, error.health, str(error))
-            raise
-        is_first, now = server_id not in self._answered, timezone.now()
-        self._answered[server_id] = now
-        if is_first:  # Later answers are recorded in the background, to keep calls fast.
-            with suppress(Unavailable):
-                await self.database(_record_answers, {server_id: now})
-        return result
-
-    async def _record_listing(self, target: Target, tools: list[dict[str, Any]]) -> None:
-        # Raising would close the session, under the calls that it is making.
-        await self.database.patiently(_record_listing, target, tools)
+        self.pool.unsubscribe(server_id, _caller(run), uri, subscriber)
 
     async def _tidy_forever(self) -> None:
         while True:
@@ -111,22 +100,17 @@ class Forwarder:
                 if answered:
                     await self.database(_record_answers, answered)
                 if pooled := self.pool.server_ids:
-                    self.pool.tidy(unwanted=await self.database(_no_longer_enabled, pooled))
-            except (DatabaseError, Unavailable):
-                logger.exception("Could not check which MCP servers are enabled")
+                    await self.pool.tidy(unwanted=await self.database(_no_longer_enabled, pooled))
+                for target, kept in await self.database(take_ended_sessions):
+                    self.pool.end_session(target, kept)
+            except Unavailable:
+                pass  # It has been logged, and the next turn tries again.
+            except DatabaseError:
+                logger.exception("Could not tidy the sessions with MCP servers")
 
 
-def _record_listing(target: Target, tools: list[dict[str, Any]]) -> None:
-    """Every new session lists the tools, so a server that changed in a restart is noticed."""
-    server = McpServer.objects.filter(pk=target.server_id).first()
-    if server is None or target_of(server) != target:
-        return
-    if pinning.differs_from_record(server, tools):
-        with transaction.atomic():
-            begin_change(server.workspace_id)
-            pinning.record_discovery(server, tools)
-    elif server.health != Health.HEALTHY:
-        pinning.record_health(server.pk, Health.HEALTHY)
+def _caller(run: Run) -> Caller:
+    return Caller(run.pk, run.person_id)
 
 
 def _record_answers(answered: dict[int, datetime]) -> None:
@@ -140,3 +124,123 @@ def _record_answers(answered: dict[int, datetime]) -> None:
 def _no_longer_enabled(server_ids: list[int]) -> set[int]:
     enabled = McpServer.objects.filter(pk__in=server_ids, enabled=True)
     return set(server_ids) - set(enabled.values_list("pk", flat=True))
+
+
+SWEPT_AT_ONCE = 500
+LAST_USE = statement(
+    """
+    SELECT {use.identity}, {use.lost_state} FROM {use.table}
+    WHERE {use.server_id} = %s AND {use.run_id} = %s
+    """,
+    use=SessionUse,
+)
+
+
+class SharedRecords:
+    """The pool's `Records`, in the database."""
+
+    def __init__(self, database: Database) -> None:
+        self.database = database
+
+    async def record_offering(self, target: Target, offering: Offering) -> None:
+        with suppress(Unavailable):  # The pins are still checked, and the next listing records it.
+            await self.database(_record_offering, target, offering)
+
+    async def find_session(self, target: Target, owner: str) -> Kept | None:
+        rows = UpstreamSession.objects.filter(server_id=target.server_id, owner=owner)
+        return await self.database(lambda: _opened(rows.first(), target))
+
+    async def keep_session(self, target: Target, owner: str, ours: Kept, lost: Kept | None) -> Kept:
+        return await self.database.write(_keep, target, owner, ours, lost)
+
+    async def arrive(self, server_id: int, run_id: int, identity: str) -> bool:
+        return await self.database.write(_arrive, server_id, run_id, vault.digest(identity))
+
+    async def mark_told(self, server_id: int, run_id: int) -> None:
+        uses = SessionUse.objects.filter(server_id=server_id, run_id=run_id)
+        await self.database.write(lambda: uses.update(lost_state=False))
+
+    async def ended_among(self, run_ids: set[int]) -> set[int]:
+        running = Run.objects.filter(pk__in=run_ids, status=Status.RUNNING)
+        return await self.database(lambda: run_ids - set(running.values_list("pk", flat=True)))
+
+
+def take_ended_sessions() -> list[tuple[Target, Kept]]:
+    """Deletes the records that are no longer needed. Returns the sessions that this must end."""
+    running = Run.objects.filter(status=Status.RUNNING).values("pk")
+    enabled = McpServer.objects.filter(enabled=True)
+    kept = UpstreamSession.objects.all()
+    for over in (
+        SessionUse.objects.exclude(run_id__in=running),
+        kept.exclude(server_id__in=enabled.values("pk")),
+    ):
+        if over.exists():  # A read takes no lock.
+            over.delete()
+    ended = kept.exclude(run_id=None).exclude(run_id__in=running)
+    if not ended.exists():
+        return []
+    with transaction.atomic():
+        rows = list(ended.select_for_update()[:SWEPT_AT_ONCE])
+        kept.filter(pk__in=[row.pk for row in rows]).delete()
+    targets = {}
+    for server in enabled.filter(pk__in={row.server_id for row in rows}):
+        with suppress(UpstreamError):
+            targets[server.pk] = target_of(server)
+    return [
+        (target, session)
+        for row in rows
+        if (target := targets.get(row.server_id)) and (session := _opened(row, target))
+    ]
+
+
+def _record_offering(target: Target, offering: Offering) -> None:
+    server = McpServer.objects.filter(pk=target.server_id).first()
+    with suppress(UpstreamError):
+        if server is None or target_of(server) != target:
+            return
+        if pinning.differs_from_record(server, offering):
+            with transaction.atomic():
+                begin_change(server.workspace_id)
+                pinning.record_discovery(server, offering)
+        elif server.health != Health.HEALTHY:
+            pinning.record_health(server.pk, Health.HEALTHY)
+
+
+@transaction.atomic
+def _keep(target: Target, owner: str, ours: Kept, lost: Kept | None) -> Kept:
+    sealed = vault.encrypt(json.dumps([target.fingerprint, ours]))
+    row, is_new = UpstreamSession.objects.select_for_update().get_or_create(
+        server_id=target.server_id,
+        owner=owner,
+        defaults={"run_id": run_owning(owner), "sealed": sealed},
+    )
+    if is_new:
+        return ours
+    if (stands := _opened(row, target)) and stands != lost:
+        return stands
+    row.sealed = sealed
+    row.save(update_fields=["sealed"])
+    return ours
+
+
+def _opened(row: UpstreamSession | None, target: Target) -> Kept | None:
+    """None if it was opened under other settings, or sealed with a key that has been retired."""
+    with suppress(Conflict):
+        fingerprint, kept = json.loads(vault.decrypt(row.sealed)) if row else (None, None)
+        return kept if fingerprint == target.fingerprint else None
+    return None
+
+
+def _arrive(server_id: int, run_id: int, identity: str) -> bool:
+    with connection.cursor() as cursor:
+        cursor.execute(LAST_USE, [server_id, run_id])
+        last = cursor.fetchone()
+    if last and last[0] == identity:
+        return bool(last[1])
+    use, is_new = SessionUse.objects.get_or_create(
+        server_id=server_id, run_id=run_id, defaults={"identity": identity}
+    )
+    if is_new or use.identity == identity:
+        return use.lost_state
+    SessionUse.objects.filter(pk=use.pk).update(identity=identity, lost_state=True)
+    return True

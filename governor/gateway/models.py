@@ -93,3 +93,39 @@ class Letter(models.Model):
 
     def __str__(self) -> str:
         return f"letter for run {self.run_id}"
+
+
+# The next two hold plain ids, so that they never stand in a deletion's way. Workers sweep them.
+class UpstreamSession(models.Model):
+    """A session with a remote MCP server, which any worker may carry on."""
+
+    server_id = models.BigIntegerField()
+    owner = models.CharField(max_length=32, help_text="A run, a person or the workspace.")
+    run_id = models.BigIntegerField(null=True, help_text="It ends with this run.")
+    # Not named `ciphertext`: a backup or a new key may lose it, and its run is then told.
+    sealed = models.TextField(help_text="Its id and the settings it was opened with, encrypted.")
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["server_id", "owner"], name="one_session_per_owner")
+        ]
+
+    def __str__(self) -> str:
+        return f"session of {self.owner} with server {self.server_id}"
+
+
+class SessionUse(models.Model):
+    """The session or child in which a run last used a server."""
+
+    server_id = models.BigIntegerField()
+    run_id = models.BigIntegerField()
+    identity = models.CharField(max_length=64)
+    lost_state = models.BooleanField(default=False, help_text="And it has not been told yet.")
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["server_id", "run_id"], name="one_use_per_run")
+        ]
+
+    def __str__(self) -> str:
+        return f"use of server {self.server_id} by run {self.run_id}"

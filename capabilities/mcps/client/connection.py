@@ -1,200 +1,386 @@
-"""A session with one MCP server: kept alive for calls, or opened once to list its tools."""
+"""A session with one MCP server, in either era: kept for calls, or opened once to list it."""
 
 import asyncio
-import tempfile
+import secrets
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
-from typing import Any
+from contextlib import suppress
+from importlib.metadata import version
+from typing import Any, TypedDict
 
-import anyio
-import mcp_types as types
-from mcp import Client
-
-from capabilities.mcps.client.http import Redirected, Unauthorized, remote_streams
-from capabilities.mcps.client.stdio import child_streams
+from capabilities.mcps import wire
+from capabilities.mcps.client import offering
+from capabilities.mcps.client.channel import (
+    ELICIT,
+    Call,
+    Channel,
+    CutOff,
+    Failure,
+    SessionLost,
+    Tasks,
+    refusal_of,
+)
+from capabilities.mcps.client.http import IN_DOUBT, OldSse, Refused, Streamable, Web
+from capabilities.mcps.client.offering import Listing, Offering
+from capabilities.mcps.client.stdio import Child
 from capabilities.mcps.client.targets import Target, UpstreamError, target_of
-from capabilities.models import Health, McpServer
-from capabilities.tools import is_same
+from capabilities.mcps.wire import Json, RpcError
+from capabilities.models import Health
+from capabilities.tools import Kind
 
-MAX_TOOLS = 2_000
-MAX_PAGES = 200
-STDERR_BYTES = 64 * 1024
+# The same for every client, since a server may offer each kind of client different tools.
+CAPABILITIES: Json = {"elicitation": {"form": {}, "url": {}}}
+CLIENT_INFO = {"name": "agentsettings", "version": version("agentsettings")}
+ENVELOPE = {
+    wire.VERSION_KEY: wire.STATELESS_VERSION,
+    wire.CAPABILITIES_KEY: CAPABILITIES,
+    wire.CLIENT_INFO_KEY: CLIENT_INFO,
+}
+LISTS = ("tools", "prompts", "resources")
+MAX_ROUNDS = 50
+MAX_PROBLEMS = 50
+LONGEST_PAUSE_SECONDS = 60
 
-Listed = Callable[[Target, list[dict[str, Any]]], Awaitable[None]]
+
+class Kept(TypedDict):
+    """What another worker needs to carry on a remote session."""
+
+    id: str
+    version: str
+    capabilities: Json
 
 
 class Connection:
-    """The SDK's client must be closed by the task that opened it, so each has a task of its own."""
-
-    def __init__(self, target: Target, on_listed: Listed | None = None) -> None:
-        self.target = target
-        self.calls_in_flight = 0
-        self.last_used = time.monotonic()
-        self.tools: list[dict[str, Any]] = []
-        self._by_name: dict[str, dict[str, Any]] = {}
-        self._on_listed = on_listed
-        self._opened: asyncio.Future[Client | UpstreamError] = asyncio.Future()
-        self._tools_changed = asyncio.Event()
-        self._lifetime = anyio.CancelScope()
-        self._stderr = tempfile.TemporaryFile("a+", errors="replace")  # noqa: SIM115
-        self.task = asyncio.create_task(self._live())
+    def __init__(
+        self,
+        target: Target,
+        web: Web,
+        on_notice: Callable[[str, Json], None] = lambda *_: None,
+    ) -> None:
+        self.target, self._web, self._on_notice = target, web, on_notice
+        self.channel = self._new_channel()
+        self.capabilities: Json = {}
+        self.instructions: str | None = None
+        """None in a session that another worker opened."""
+        self.tasks = Tasks()
+        self._token = secrets.token_hex(8)
+        self._asked_for_logs = False
+        self._watches: dict[str, asyncio.Task[None]] = {}
+        self._acknowledged: dict[str, asyncio.Event] = {}
 
     @property
-    def is_open(self) -> bool:
-        return not self._lifetime.cancel_called
+    def identity(self) -> str:
+        """The same in every worker that sees the same state."""
+        return self.channel.session_id or self._token
 
-    async def client(self) -> Client:
-        opened = (
-            self._opened.result() if self._opened.done() else await asyncio.shield(self._opened)
-        )
-        if isinstance(opened, UpstreamError):
-            raise opened
-        return opened
+    @property
+    def kept(self) -> Kept:
+        channel = self.channel
+        return Kept(id=channel.session_id, version=channel.version, capabilities=self.capabilities)
 
-    async def defines(self, name: str, pinned: Mapping[str, Any]) -> bool:
-        """Whether the server still defines the tool as pinned.
-
-        On a mismatch it lists the tools again, since the pin may be newer than this session's list.
-        """
-        expected = {**pinned, "name": name}
-        if not is_same(self._by_name.get(name), expected):
-            self.tools = await self._list_tools(await self.client())
-            await self._take_in_tools()
-        return is_same(self._by_name.get(name), expected)
-
-    def close(self) -> None:
-        """Await `task` to know that it has closed."""
-        self._lifetime.cancel()
-
-    def look_for_changed_tools(self) -> None:
-        self._tools_changed.set()
-
-    def trim_stderr(self) -> None:
-        if not self._stderr.closed and self._stderr.seek(0, 2) > STDERR_BYTES:
-            self._stderr.truncate(0)
-
-    def explain(self, error: BaseException) -> UpstreamError:
-        cause = root_cause(error)
-        if isinstance(cause, UpstreamError):
-            return cause
-        if isinstance(cause, Unauthorized):
-            problem = f"needs sign-in: it refused our credentials ({cause})."
-            return self.target.error(problem, Health.NEEDS_SIGN_IN)
-        if isinstance(cause, Redirected):
-            return self.target.error("redirects. Configure the address that it redirects to.")
-        if isinstance(cause, TimeoutError):
-            return self.target.error(f"did not answer within {self.target.timeout:g} seconds.")
-        said = f"{str(cause).rstrip('.') or type(cause).__name__}. {self._last_words()}"
-        return self.target.error(f"failed: {said.strip()}")
-
-    async def _live(self) -> None:
-        failure = self.target.error("was disconnected.")
+    async def open(self, *, is_older: bool = False) -> None:
+        """A server that `is_older` is asked about the stateless era only if its handshake fails."""
+        await self.tasks.finish(0)
+        await self._start_over()
+        if is_older:
+            with suppress(RpcError):
+                return await self._initialize()
         try:
-            with self._lifetime:
-                await self._serve()
-        except Exception as error:
-            failure = self.explain(error)
+            await self._negotiate()
+        except CutOff:  # Some older servers exit on a request that they do not know.
+            await self._start_over()
+            await self._initialize()
+
+    async def resume(self, kept: Kept) -> None:
+        await self._start_over()
+        self.channel.session_id, self.channel.version = kept["id"], kept["version"]
+        self.capabilities, self.instructions = kept["capabilities"], None
+
+    async def close(self, *, for_good: bool = False) -> None:
+        """A remote session lives on for other workers, unless it is closed `for_good`."""
+        await self.tasks.finish(0)
+        await self.channel.close()
+        if for_good and isinstance(self.channel, Streamable):
+            await self.channel.end_session()
+
+    async def ask(self, method: str, params: Json, call: Call) -> Any:
+        """Returns the server's final result, after any questions that it has for a person."""
+        if not self.channel.is_stateless:
+            if call.listener and call.listener.log_level and not self._asked_for_logs:
+                await self._ask_for_logs()
+            return await self._request(method, params, call)
+        meta = params.get("_meta", {}) | ENVELOPE
+        if call.listener and (level := call.listener.log_level):
+            meta[wire.LOG_LEVEL_KEY] = level
+        answers: Json = {}
+        for _ in range(MAX_ROUNDS):
+            result = await self._request(method, params | answers | {"_meta": meta}, call)
+            if not isinstance(result, dict) or result.get("resultType") != "input_required":
+                return result
+            answers = await self._answers_to(result, call)
+        raise Failure(f"asked for more input {MAX_ROUNDS} times in one call.", Health.HEALTHY)
+
+    async def survey(self, *, with_resources: bool) -> Offering:
+        """Raises if the tools cannot be listed. Another list that fails costs only that list."""
+        problems: list[str] = []
+        unread = set() if with_resources else {Kind.RESOURCES}
+
+        async def optional(listing: Listing, capability: str, kind: Kind) -> list[Json]:
+            if capability not in self.capabilities or kind in unread:
+                return []
+            try:
+                async with asyncio.timeout(self.target.timeout / 4):
+                    return await listing.read(self.target, self.ask, problems)
+            except (Failure, RpcError, TimeoutError) as error:
+                if not isinstance(error, RpcError) or error.code != wire.METHOD_NOT_FOUND:
+                    unread.add(kind)
+                    problems.append(f"No {listing.noun}s were read. {self.explain(error)}")
+                return []
+
+        tools = await self._tools(problems)
+        prompts = await optional(offering.PROMPTS, "prompts", Kind.PROMPT)
+        resources = await optional(offering.RESOURCES, "resources", Kind.RESOURCES)
+        templates = await optional(offering.TEMPLATES, "resources", Kind.RESOURCES)
+        if self.instructions is None:
+            unread.add(Kind.INSTRUCTIONS)
+        return Offering(
+            tools,
+            prompts,
+            self.instructions or "",
+            resources,
+            templates,
+            problems=list(dict.fromkeys(problems))[:MAX_PROBLEMS],
+            has_resources="resources" in self.capabilities,
+            unread=frozenset(unread),
+        )
+
+    def listen(self) -> None:
+        """Starts to hear what the server says outside any call."""
+        if self.channel.is_stateless:
+            wanted = {
+                f"{each}ListChanged": True for each in LISTS if self._can(each, "listChanged")
+            }
+            if wanted:
+                self.tasks.start(self._keep_hearing(lambda: self._hear_stateless(wanted)))
+        elif isinstance(self.channel, Streamable):
+            self.tasks.start(self._keep_hearing(self.channel.listen))
+
+    async def subscribe(self, uri: str) -> None:
+        if not self.channel.is_stateless:
+            await self.ask("resources/subscribe", {"uri": uri}, Call())
+        elif not self._can("resources", "subscribe"):
+            raise RpcError(wire.METHOD_NOT_FOUND, "This resource's server offers no subscriptions.")
+        else:
+            if uri not in self._watches:
+                wanted, self._acknowledged[uri] = {"resourceSubscriptions": [uri]}, asyncio.Event()
+                hearing = self._keep_hearing(lambda: self._hear_stateless(wanted))
+                self._watches[uri] = self.tasks.start(hearing)
+            with suppress(TimeoutError):  # Not every server says that it has begun.
+                await asyncio.wait_for(self._acknowledged[uri].wait(), self.channel.probe_seconds)
+
+    async def unsubscribe(self, uri: str) -> None:
+        if not self.channel.is_stateless:
+            await self.ask("resources/unsubscribe", {"uri": uri}, Call())
+        elif watch := self._watches.pop(uri, None):
+            del self._acknowledged[uri]
+            watch.cancel()
+
+    def explain(self, error: Exception, call: Call | None = None) -> UpstreamError:
+        """Without a `call`, the error came before anyone's request was sent."""
+        health, may_have_acted = Health.UNREACHABLE, True
+        if isinstance(error, Failure):
+            problem, health, may_have_acted = str(error), error.health, error.may_have_acted
+        elif isinstance(error, RpcError):
+            problem = f"failed: {error.message.rstrip('.')}."
+            by_status = {403: Health.NEEDS_SIGN_IN, 429: Health.HEALTHY}
+            health = by_status.get(error.status, health) if isinstance(error, Refused) else health
+        else:
+            waited = f"did not answer within {self.target.timeout:g} seconds."
+            problem = waited if call else f"{waited} {self.channel.last_words()}"
+        was_sent = call is not None and call.times_sent > 0
+        explained = self.target.error(problem, health, was_sent=was_sent)
+        if call and call.writes and was_sent and may_have_acted:
+            unknown = "Its outcome is unknown: the call may have taken effect."
+            return UpstreamError(f"{explained} {unknown}", health)
+        return explained
+
+    def _new_channel(self) -> Channel:
+        if self.target.is_stdio:
+            return Child(self.target, self._heard)
+        transport = OldSse if self.target.config.get("type") == "sse" else Streamable
+        return transport(self.target, self._heard, self._web)
+
+    async def _start_over(self) -> None:
+        await self.channel.close()
+        self.channel = self._new_channel()
+        await self.channel.open()
+
+    async def _negotiate(self) -> None:
+        """An older server may never answer the probe, so the handshake soon goes ahead."""
+        probe = self.tasks.start(self._discover())
+        try:
+            await asyncio.wait([probe], timeout=self.channel.probe_seconds)
+            if probe.done():
+                return self._adopt(found) if (found := probe.result()) else await self._initialize()
+            try:
+                async with asyncio.timeout(self.target.timeout / 2):
+                    await self._initialize()
+            except TimeoutError:
+                raise CutOff("did not get over the probe.") from None
+            except RpcError:  # It was only slow to start, and has settled on the stateless era.
+                if not (found := await probe):
+                    raise
+                return self._adopt(found)
+            if probe.done() and (found := probe.result()):
+                # It took both. The era must not depend on timing, as definitions can differ by it.
+                await self._start_over()
+                self._adopt(found)
         finally:
-            self.close()
-            if not self._opened.done():
-                self._opened.set_result(failure)
-            self._stderr.close()
+            probe.cancel()
+        return None
 
-    async def _serve(self) -> None:
-        client = Client(
-            self._streams(), validate_tool_results=False, cache=None, message_handler=self._heard
+    async def _discover(self) -> Json | None:
+        """None unless the server speaks the stateless era."""
+        try:
+            found = await self._request("server/discover", {"_meta": ENVELOPE}, Call())
+        except RpcError:
+            return None
+        except Failure as failure:
+            if failure.status or (failure.may_have_acted and not isinstance(failure, CutOff)):
+                return None
+            raise
+        versions = found.get("supportedVersions") if isinstance(found, dict) else None
+        is_stateless = isinstance(versions, list) and wire.STATELESS_VERSION in versions
+        return found | {"protocolVersion": wire.STATELESS_VERSION} if is_stateless else None
+
+    async def _initialize(self) -> None:
+        newest = wire.HANDSHAKE_VERSIONS[-1]
+        hello = {"protocolVersion": newest, "capabilities": CAPABILITIES, "clientInfo": CLIENT_INFO}
+        found = await self._request("initialize", hello, Call())
+        if not isinstance(found, dict):
+            raise Failure("failed: its handshake is not MCP's.")
+        is_known = found.get("protocolVersion") in wire.HANDSHAKE_VERSIONS
+        self._adopt(found if is_known else found | {"protocolVersion": newest})
+        await self.channel.send({"jsonrpc": "2.0", "method": "notifications/initialized"})
+
+    def _adopt(self, found: Json) -> None:
+        self.channel.version = found["protocolVersion"]
+        declared, instructions = found.get("capabilities"), found.get("instructions")
+        self.capabilities = {
+            name: declared[name]
+            for name in (*LISTS, "logging")
+            if isinstance(declared, dict) and declared.get(name) not in (None, False)
+        }
+        self.instructions = (
+            self.target.redact(instructions) if isinstance(instructions, str) else ""
         )
-        with anyio.fail_after(self.target.timeout) as opening:
-            async with client:
-                self.tools = await self._list_tools(client)
-                opening.deadline = float("inf")
-                await self._take_in_tools()
-                self._opened.set_result(client)
-                while True:
-                    await self._tools_changed.wait()
-                    self._tools_changed.clear()
-                    self.tools = await self._list_tools(client)
-                    await self._take_in_tools()
 
-    async def _take_in_tools(self) -> None:
-        self._by_name = {tool["name"]: tool for tool in self.tools}
-        if self._on_listed:
-            await self._on_listed(self.target, self.tools)
+    def _can(self, capability: str, feature: str) -> bool:
+        declared = self.capabilities.get(capability)
+        return isinstance(declared, dict) and bool(declared.get(feature))
 
-    @asynccontextmanager
-    async def _streams(self) -> AsyncIterator[Any]:
-        """The transport, watched so that a dead server is known before a call is sent to it."""
+    async def _request(self, method: str, params: Json, call: Call) -> Any:
+        """A read that is cut off is sent once more. A write never is."""
+        try:
+            return await self.channel.request(method, params, call)
+        except CutOff:
+            if call.writes or call.times_sent > 1 or not self.channel.is_open:
+                raise
+        return await self.channel.request(method, params, call)
 
-        async def relay(source: Any, sink: Any) -> None:
-            with sink:
-                try:
-                    async for message in source:
-                        await sink.send(message)
-                except (anyio.BrokenResourceError, anyio.ClosedResourceError):
+    async def _ask_for_logs(self) -> None:
+        """For every level, since the session's next caller may want more than this one."""
+        self._asked_for_logs = True
+        if "logging" in self.capabilities:
+            with suppress(RpcError, Failure, TimeoutError):
+                async with asyncio.timeout(self.target.timeout / 4):
+                    await self._request("logging/setLevel", {"level": "debug"}, Call())
+
+    async def _answers_to(self, result: Json, call: Call) -> Json:
+        questions = result.get("inputRequests")
+        answers = {}
+        for key, question in questions.items() if isinstance(questions, dict) else ():
+            match question:
+                case {"method": str(method), "params": dict(params)} if (
+                    method == ELICIT and call.listener
+                ):
+                    answers[key] = self.target.redact(params)
+                case _:
+                    method = question.get("method") if isinstance(question, dict) else None
+                    raise refusal_of(self.target.redact(method))
+        for key, params in answers.items():
+            assert call.listener
+            with call.clock_stopped():
+                answers[key] = await call.listener.elicit(params, key)
+        if not answers:  # It only wants to be asked again.
+            await asyncio.sleep(0.25)
+        retry = {"inputResponses": answers, "requestState": result.get("requestState")}
+        return {key: value for key, value in retry.items() if value not in (None, {})}
+
+    async def _tools(self, problems: list[str]) -> list[Json]:
+        """Asked for even if they were not declared, which some servers forget to do."""
+        try:
+            return await offering.TOOLS.read(self.target, self.ask, problems)
+        except RpcError as error:
+            offers_only_others = self.capabilities and "tools" not in self.capabilities
+            if error.code == wire.METHOD_NOT_FOUND or (
+                offers_only_others and type(error) is RpcError
+            ):
+                return []
+            raise
+
+    def _heard(self, method: str, params: Json) -> None:
+        match params:
+            case {"notifications": {"resourceSubscriptions": [str(uri)]}} if uri in self._watches:
+                self._acknowledged[uri].set()
+            case _:
+                self._on_notice(method, params)
+
+    async def _hear_stateless(self, wanted: Json) -> bool:
+        with suppress(RpcError):
+            params = {"notifications": wanted, "_meta": ENVELOPE}
+            await self.channel.request("subscriptions/listen", params, Call())
+            return True
+        return False
+
+    async def _keep_hearing(self, hear: Callable[[], Awaitable[bool]]) -> None:
+        """`hear` returns when its stream ends, and says whether to open another."""
+        pause = 1.0
+        while self.channel.is_open:
+            began = time.monotonic()
+            try:
+                if not await hear():
                     return
-            if self._opened.done():
-                self.close()
-
-        is_stdio = self.target.is_stdio
-        opening = (
-            child_streams(self.target, self._stderr) if is_stdio else remote_streams(self.target)
-        )
-        async with opening as (source, write), anyio.create_task_group() as tasks:
-            sink, read = anyio.create_memory_object_stream[Any]()
-            tasks.start_soon(relay, source, sink)
-            with read:
-                yield read, write
-            tasks.cancel_scope.cancel()
-
-    async def _heard(self, message: object) -> None:
-        if isinstance(message, types.ToolListChangedNotification):
-            self.look_for_changed_tools()
-
-    async def _list_tools(self, client: Client) -> list[dict[str, Any]]:
-        """Every page, or an error: half a list would read as tools being withdrawn."""
-        tools: list[dict[str, Any]] = []
-        cursor = None
-        for _ in range(MAX_PAGES):
-            page = await client.list_tools(cursor=cursor)
-            tools += [
-                t.model_dump(mode="json", by_alias=True, exclude_none=True) for t in page.tools
-            ]
-            if len(tools) > MAX_TOOLS:
-                break
-            if not (cursor := page.next_cursor):
-                return list(self.target.redact(tools))
-        raise self.target.error(f"lists over {MAX_TOOLS:,} tools or {MAX_PAGES} pages.")
-
-    def _last_words(self) -> str:
-        if self._stderr.closed:
-            return ""
-        self._stderr.seek(0)
-        # Redacted before it is cut, or the cut could leave half a secret.
-        return " ".join(self.target.redact(self._stderr.read(STDERR_BYTES)).split())[-400:]
+            except SessionLost:
+                return
+            except Failure:
+                pass
+            # A change may be announced while nobody listens. And the server may have restarted.
+            self._on_notice(IN_DOUBT, {})
+            pause = 1 if time.monotonic() - began > pause else min(2 * pause, LONGEST_PAUSE_SECONDS)
+            await asyncio.sleep(pause)
 
 
-def discover(server: McpServer) -> list[dict[str, Any]]:
-    """Asks a server for its tools, once, from synchronous code. Raises `UpstreamError`."""
-    target = target_of(server)
+def discover(target: Any) -> Any:
+    """Asks a server what it offers, once, from synchronous code. Raises `UpstreamError`."""
+    if not isinstance(target, Target):  # Until discovery.py passes one.
+        return discover(target_of(target)).tools
     with ThreadPoolExecutor(1) as thread:  # This thread may already be running an event loop.
         return thread.submit(asyncio.run, _discover(target)).result()
 
 
-def root_cause(error: BaseException) -> BaseException:
-    """What went wrong, from under the SDK's wrappers."""
-    if isinstance(error, BaseExceptionGroup):
-        return root_cause(error.exceptions[0])
-    is_wrapper = type(error).__module__.startswith("mcp")
-    return root_cause(error.__cause__) if is_wrapper and error.__cause__ else error
-
-
-async def _discover(target: Target) -> list[dict[str, Any]]:
-    connection = Connection(target)
+async def _discover(target: Target) -> Offering:
+    connection = Connection(target, web := Web())
     try:
-        await connection.client()
-        return connection.tools
+        async with asyncio.timeout(target.timeout):
+            await connection.open()
+            return await connection.survey(with_resources=True)
+    except (Failure, RpcError, TimeoutError) as error:
+        explained = connection.explain(error)
+        if explained.health == Health.HEALTHY:  # Whatever the reason, it could not be connected.
+            explained.health = Health.UNREACHABLE
+        raise explained from None
     finally:
-        connection.close()
-        await connection.task
+        await connection.close(for_good=True)
+        await web.close()

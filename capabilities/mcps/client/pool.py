@@ -1,154 +1,380 @@
-"""The sessions that one worker keeps alive, and calling tools through them."""
+"""The sessions that one worker holds, and making runs' requests through them.
+
+A remote server that keeps no session has one connection for everyone. Any other has a session, or
+a child, for each owner: a run, a person or the workspace, as its `sharing` says.
+"""
 
 import asyncio
 import time
-from collections.abc import Collection
+from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
-import mcp_types as types
-from mcp.shared.dispatcher import ProgressFnT as Progress
-from mcp.shared.exceptions import ConnectionClosedError, MCPError
+from django.conf import settings
 
-from capabilities.mcps.client.connection import Connection, Listed, root_cause
-from capabilities.mcps.client.http import SessionLost
-from capabilities.mcps.client.targets import Target, ToolChanged, UpstreamError
+from agentsettings.common.errors import Unavailable
+from capabilities.mcps import wire
+from capabilities.mcps.client import mending
+from capabilities.mcps.client.channel import Call, Failure, SessionLost, Tasks
+from capabilities.mcps.client.connection import Connection, Kept
+from capabilities.mcps.client.http import Web
+from capabilities.mcps.client.offering import LISTINGS
+from capabilities.mcps.client.sessions import OnUpdate, Peer, Records, Session
+from capabilities.mcps.client.targets import Listener, NotSent, Target, UpstreamError
+from capabilities.mcps.config import HEADER_NAME
+from capabilities.mcps.wire import Json, RpcError
+from capabilities.models import Health, Sharing
 from capabilities.tools import Tool
 
-MAX_CHILDREN = 16
 IDLE_SECONDS = 300
+# Closing a child loses its state, so it is given longer.
+IDLE_CHILD_SECONDS = 1_800
 RELIST_SECONDS = 600
+SECONDS_TO_WAIT_FOR_ROOM = 5
+EVERYONE = "everyone"
+STATE_LOST = (
+    "Note from the gateway: this call ran in a different session of the MCP server “{name}” than "
+    "your last one. What your earlier calls left there, such as open pages, may be missing."
+)
+
+
+class Caller(NamedTuple):
+    run_id: int
+    person_id: int | None
+
+    def owner_under(self, sharing: Sharing) -> str:
+        if sharing == Sharing.WORKSPACE:
+            return "workspace"
+        is_personal = sharing == Sharing.PERSON and self.person_id is not None
+        return f"person {self.person_id}" if is_personal else f"run {self.run_id}"
+
+
+@dataclass(eq=False)
+class Subscription:
+    caller: Caller
+    uri: str
+    on_update: OnUpdate
+    session: Session
+    is_renewing: bool = False
 
 
 class Pool:
-    def __init__(self, on_listed: Listed) -> None:
-        self._on_listed = on_listed
-        self._current: dict[int, Connection] = {}
-        self._all: set[Connection] = set()
-        self._relisted = time.monotonic()
+    def __init__(self, records: Records) -> None:
+        self._records = records
+        self._web, self._tasks = Web(), Tasks()
+        self._peers: dict[int, Peer] = {}
+        self._closing: set[Session] = set()
+        self._children: set[Session] = set()
+        self._subscriptions: dict[tuple[int, int, str, str], Subscription] = {}
 
     @property
     def server_ids(self) -> list[int]:
-        return list(self._current)
+        return list(self._peers)
 
-    async def call(
-        self,
-        target: Target,
-        tool: Tool,
-        arguments: dict[str, Any],
-        progress: Progress | None = None,
-    ) -> types.CallToolResult:
-        """Raises `MCPError` if the server answers with one, and `UpstreamError` if it is silent.
+    async def request(
+        self, target: Target, caller: Caller, tool: Tool, method: str, params: Json, to: Listener
+    ) -> Json:
+        """Raises `RpcError` if the server answers with one, and otherwise `UpstreamError`.
 
-        A tool that differs from its pin raises `ToolChanged`, and is not called.
-        A call is sent again, once, only if it is a read or the server cannot have acted on it.
+        A tool or prompt that differs from its pin raises `ToolChanged`, and is not called.
         """
-        progress = _redacting(target, progress) if progress else None
-        with suppress(_Resend):
-            return await self._send(target, tool, arguments, progress)
-        try:
-            return await self._send(target, tool, arguments, progress)
-        except _Resend as again:
-            raise again.error from None
+        call = Call(to, caller.run_id, writes=tool.writes)
+        if "_meta" in params:
+            meta = mending.own_meta(params["_meta"])
+            params = params | {"_meta": {k: v for k, v in meta.items() if k != "progressToken"}}
 
-    def tidy(self, unwanted: Collection[int]) -> None:
-        """Closes idle and unwanted sessions. Every so often, the rest list their tools again."""
+        async def ask(session: Session) -> Any:
+            channel = session.connection.channel
+            if method == "tools/call" and channel.is_stateless and not channel.is_local:
+                call.headers = _mirrored(tool, params)
+            return await session.connection.ask(method, params, call)
+
+        session, result = await self._use(target, caller, call, ask, tool)
+        result = mending.mended_result(
+            method,
+            target.redact(result, naming={"uri"}) if call.may_hold_secret else result,
+            promises_structure="outputSchema" in tool.definition,
+        )
+        if method == "tools/call" and session.runs.get(caller.run_id):
+            session.runs[caller.run_id] = False
+            result["content"].insert(0, mending.text_block(STATE_LOST.format(name=target.name)))
+            with suppress(Unavailable):
+                await self._records.mark_told(target.server_id, caller.run_id)
+        return result
+
+    async def own_list(self, server_id: int, caller: Caller, method: str) -> list[Json] | None:
+        """None unless the caller has a session here that can list more than is recorded."""
+        peer = self._peers.get(server_id)
+        session = peer and peer.sessions.get(caller.owner_under(peer.target.sharing))
+        if not (peer and session and session.is_open and session.is_private):
+            return None
+        with suppress(Failure, RpcError, TimeoutError):
+            async with asyncio.timeout(peer.target.timeout / 4):
+                return await LISTINGS[method].read(peer.target, session.connection.ask, [])
+        return None
+
+    async def subscribe(
+        self, target: Target, caller: Caller, uri: str, subscriber: str, on_update: OnUpdate
+    ) -> None:
+        key = target.server_id, caller.run_id, uri, subscriber
+
+        async def watch(session: Session) -> None:
+            call.times_sent += 1
+            await session.connection.subscribe(uri)
+            session.watchers.setdefault(uri, []).append(on_update)
+            earlier = self._subscriptions.get(key)
+            self._subscriptions[key] = Subscription(caller, uri, on_update, session)
+            self._stop_watching(earlier)
+
+        await self._use(target, caller, call := Call(), watch)
+
+    def unsubscribe(self, server_id: int, caller: Caller, uri: str, subscriber: str) -> None:
+        key = server_id, caller.run_id, uri, subscriber
+        self._stop_watching(self._subscriptions.pop(key, None))
+
+    def end_session(self, target: Target, kept: Kept) -> None:
+        """Tells a remote server that a session is over, whichever worker opened it."""
+
+        async def end() -> None:
+            connection = Connection(target, self._web)
+            await connection.resume(kept)
+            await connection.close(for_good=True)
+
+        self._tasks.start(end())
+
+    async def tidy(self, unwanted: Collection[int]) -> None:
+        """Closes the sessions of ended runs and unwanted servers, and those that are idle."""
+        await self._free_ended_runs()
         now = time.monotonic()
-        for connection in self._all:
-            connection.trim_stderr()
-            is_idle = not connection.calls_in_flight and now - connection.last_used > IDLE_SECONDS
-            if is_idle or connection.target.server_id in unwanted:
-                self._retire(connection)
-        if now - self._relisted > RELIST_SECONDS:
-            self._relisted = now
-            for connection in self._all:
-                connection.look_for_changed_tools()
+        for server_id, peer in list(self._peers.items()):
+            if server_id in unwanted:
+                self._forget(peer)
+            for session in list(peer.sessions.values()):
+                limit = IDLE_CHILD_SECONDS if session.connection.channel.is_local else IDLE_SECONDS
+                is_wanted = session.calls_in_flight or session.watchers
+                if not session.is_open or (not is_wanted and now - session.last_used > limit):
+                    self._retire(session)
+                elif now - session.listed_at > RELIST_SECONDS:
+                    session.listed_at = now
+                    session.list_again()
+            if not peer.sessions and now - peer.surveyed_at > IDLE_SECONDS:
+                peer.definitions = {}
+        self._renew_subscriptions()
 
     async def close(self) -> None:
-        for connection in self._all:
-            connection.close()
-        await asyncio.gather(*(connection.task for connection in self._all))
+        for session in [*self._sessions(), *self._closing]:
+            self._close(session)
+        await self._tasks.finish(SECONDS_TO_WAIT_FOR_ROOM + 2)
+        await self._web.close()
 
-    async def _send(
+    async def _use(
         self,
         target: Target,
-        tool: Tool,
-        arguments: dict[str, Any],
-        progress: Progress | None,
-    ) -> types.CallToolResult:
-        connection = self._connection_to(target)
-        connection.calls_in_flight += 1
-        name, has_written = tool.name.partition(".")[2], False
+        caller: Caller,
+        call: Call,
+        work: Callable[[Session], Awaitable[Any]],
+        tool: Tool | None = None,
+        is_last_try: bool = False,
+    ) -> tuple[Session, Any]:
+        """It tries once more in a new session, if this is a read or certainly was not acted on."""
+        session, has_begun = self._session_for(target, caller), False
+        session.calls_in_flight += 1
         try:
-            client = await connection.client()
-            async with asyncio.timeout(target.timeout):
-                if not await connection.defines(name, tool.definition):
-                    raise ToolChanged
-                has_written = tool.writes
-                result = await client.call_tool(name, arguments, progress_callback=progress)
-        except (ToolChanged, UpstreamError):
-            raise
-        except Exception as error:
-            raise self._failure(connection, error, has_written) from None
+            assert session.opening
+            if not session.opening.done():
+                await asyncio.wait([session.opening])
+            if failure := session.opening.result():
+                is_last_try = True
+                raise failure
+            async with asyncio.timeout(target.timeout) as call.deadline:
+                if tool:
+                    await session.require_pinned(tool)
+                await session.admit(caller.run_id)
+                has_begun = True
+                return session, await work(session)
+        except Unavailable as outage:
+            raise NotSent(str(outage), Health.HEALTHY) from None
+        except (Failure, RpcError, TimeoutError) as error:
+            if isinstance(error, RpcError) and has_begun:
+                raise
+            is_gone = self._take_stock(session, error)
+            if is_last_try or not is_gone or call.times_sent >= (1 if call.writes else 2):
+                raise session.connection.explain(error, call if call.deadline else None) from None
         finally:
-            connection.calls_in_flight -= 1
-            connection.last_used = time.monotonic()
-            if self._current.get(target.server_id) is not connection:
-                self._retire(connection)
-        if not target.secrets:
-            return result
-        sent = result.model_dump(mode="json", by_alias=True, exclude_unset=True)
-        return types.CallToolResult.model_validate(target.redact(sent))
+            session.calls_in_flight -= 1
+            session.last_used = time.monotonic()
+            if session in self._closing:
+                self._retire(session)
+        return await self._use(target, caller, call, work, tool, is_last_try=True)
 
-    def _failure(self, connection: Connection, error: Exception, writes: bool) -> Exception:
-        target = connection.target
-        if isinstance(error, MCPError) and error.code != types.CONNECTION_CLOSED:
-            return MCPError(error.code, target.redact(error.message), target.redact(error.data))
-        self._retire(connection)
-        explained = connection.explain(error)
-        was_cut_off = isinstance(error, ConnectionClosedError)
-        if isinstance(root_cause(error), SessionLost) or (was_cut_off and not writes):
-            return _Resend(explained)
-        if writes:
-            return UpstreamError(f"{explained} The call may have taken effect.", explained.health)
-        return explained
+    def _take_stock(self, session: Session, error: Exception) -> bool:
+        """After a request failed. Returns whether that was because its session is gone."""
+        if not isinstance(error, Failure):
+            return False
+        if isinstance(error, SessionLost) or not session.is_open:
+            self._retire(session)
+            return True
+        if error.health == Health.UNREACHABLE:
+            session.doubt()  # It may come back as another version.
+        return False
 
-    def _connection_to(self, target: Target) -> Connection:
-        if connection := self._current.get(target.server_id):
-            if connection.is_open and connection.target == target:
-                return connection
-            self._retire(connection)
-        if target.is_stdio:
-            self._make_room(target)
-        fresh = self._current[target.server_id] = Connection(target, self._on_listed)
-        self._all.add(fresh)
-        fresh.task.add_done_callback(lambda _: self._all.discard(fresh))
-        return fresh
+    def _session_for(self, target: Target, caller: Caller) -> Session:
+        peer = self._peers.get(target.server_id)
+        if peer is None or peer.target.fingerprint != target.fingerprint:
+            if peer:
+                self._forget(peer)
+            peer = self._peers[target.server_id] = Peer(target)
+        peer.target = target
+        owner = caller.owner_under(target.sharing)
+        if session := peer.sessions.get(owner) or peer.sessions.get(EVERYONE):
+            if session.is_open:
+                return session
+            self._retire(session)
+        session = peer.sessions[owner] = Session(peer, owner, self._web, self._records)
+        session.opening = self._tasks.start(self._open(session))
+        return session
 
-    def _make_room(self, target: Target) -> None:
-        children = [each for each in self._all if each.target.is_stdio and each.is_open]
-        if len(children) < MAX_CHILDREN:
-            return
-        idle = [child for child in children if not child.calls_in_flight]
-        if not idle:
-            raise target.error(f"cannot start while {MAX_CHILDREN} others are busy. Try again.")
-        self._retire(min(idle, key=lambda child: child.last_used))
+    async def _open(self, session: Session) -> Exception | None:
+        """In a task of its own, since several calls may wait for it and any may be cancelled."""
+        peer = session.peer
+        try:
+            if peer.target.is_stdio:
+                await self._make_room(session)
+            async with asyncio.timeout(peer.target.timeout):
+                await session.open()
+        except (Failure, RpcError, TimeoutError, Unavailable) as error:
+            peer.is_older = False
+            self._retire(session)
+            return error
+        except BaseException:
+            self._retire(session)
+            raise
+        if (
+            not session.connection.channel.holds_state
+            and peer.sessions.get(session.owner) is session
+        ):
+            if EVERYONE in peer.sessions:  # Another caller's opened meanwhile.
+                self._retire(session)
+            else:
+                peer.sessions[EVERYONE], session.owner = peer.sessions.pop(session.owner), EVERYONE
+        return None
 
-    def _retire(self, connection: Connection) -> None:
+    async def _make_room(self, session: Session) -> None:
+        """Ended runs' children go first, and then the one that has been idle for longest."""
+        limit, deadline = settings.MAX_STDIO_SERVERS, time.monotonic() + SECONDS_TO_WAIT_FOR_ROOM
+        if len(self._children) >= limit:
+            await self._free_ended_runs()
+        leaving = None
+        while len(self._children) >= limit:
+            if leaving not in self._children:
+                idle = [c for c in self._children if not (c.calls_in_flight or c.is_given_up)]
+                leaving = min(idle, key=_order_of_eviction, default=None)
+                if leaving:
+                    leaving.is_given_up = True
+                    self._retire(leaving)
+                elif time.monotonic() > deadline:
+                    problem = f"cannot start while {limit} others are busy. Try again."
+                    raise Failure(problem, Health.HEALTHY)
+            await asyncio.sleep(0.02)
+        self._children.add(session)
+
+    async def _free_ended_runs(self) -> None:
+        runs = {run_id for session in self._sessions() for run_id in session.runs}
+        runs |= {each.caller.run_id for each in self._subscriptions.values()}
+        runs |= {run_id for each in self._sessions() if (run_id := run_owning(each.owner))}
+        ended = await self._records.ended_among(runs) if runs else set()
+        for session in self._sessions():
+            if run_owning(session.owner) in ended:
+                self._retire(session)
+            for run_id in ended & session.runs.keys():
+                del session.runs[run_id]
+        for key in [
+            key for key, each in self._subscriptions.items() if each.caller.run_id in ended
+        ]:
+            self._stop_watching(self._subscriptions.pop(key))
+
+    def _stop_watching(self, subscription: Subscription | None) -> None:
+        async def tell_server(session: Session, uri: str) -> None:
+            if uri not in session.watchers:
+                async with asyncio.timeout(session.peer.target.timeout):
+                    await session.connection.unsubscribe(uri)
+
+        if subscription:
+            session, uri = subscription.session, subscription.uri
+            session.watchers[uri].remove(subscription.on_update)
+            if not session.watchers[uri]:
+                del session.watchers[uri]
+                if session.is_open and session not in self._closing:
+                    session.connection.tasks.start(tell_server(session, uri))
+
+    def _renew_subscriptions(self) -> None:
+        """Those whose session was lost. No child is started for one, until its run calls again."""
+
+        async def renew(key: tuple[int, int, str, str], target: Target, each: Subscription) -> None:
+            try:
+                with suppress(UpstreamError):
+                    await self.subscribe(target, each.caller, each.uri, key[-1], each.on_update)
+                    await each.on_update()  # It may have changed while nobody watched.
+            finally:
+                each.is_renewing = False
+
+        for key, each in self._subscriptions.items():
+            peer = self._peers.get(key[0])
+            if peer and not each.session.is_open and not each.is_renewing:
+                owner = each.caller.owner_under(peer.target.sharing)
+                if not peer.target.is_stdio or owner in peer.sessions:
+                    each.is_renewing = True
+                    self._tasks.start(renew(key, peer.target, each))
+
+    def _sessions(self) -> list[Session]:
+        return [session for peer in self._peers.values() for session in peer.sessions.values()]
+
+    def _forget(self, peer: Peer) -> None:
+        """Its config has changed, or it is no longer wanted."""
+        del self._peers[peer.target.server_id]
+        for session in list(peer.sessions.values()):
+            self._retire(session)
+
+    def _retire(self, session: Session) -> None:
         """It takes no new calls, and closes once those in flight have ended."""
-        if self._current.get(connection.target.server_id) is connection:
-            del self._current[connection.target.server_id]
-        if not connection.calls_in_flight:
-            connection.close()
+        if session.peer.sessions.get(session.owner) is session:
+            del session.peer.sessions[session.owner]
+        if session.calls_in_flight:
+            self._closing.add(session)
+        else:
+            self._close(session)
+
+    def _close(self, session: Session) -> None:
+        async def close() -> None:
+            try:
+                if session.opening:
+                    session.opening.cancel()
+                    await asyncio.wait([session.opening])
+                is_forgotten = self._peers.get(session.peer.target.server_id) is not session.peer
+                await session.connection.close(for_good=is_forgotten)
+            finally:
+                self._children.discard(session)
+
+        self._closing.discard(session)
+        if not session.is_closed:
+            session.is_closed = True
+            self._tasks.start(close())
 
 
-def _redacting(target: Target, report: Progress) -> Progress:
-    async def redacted(progress: float, total: float | None, message: str | None) -> None:
-        await report(progress, total, target.redact(message))
-
-    return redacted
+def run_owning(owner: str) -> int | None:
+    return int(owner.removeprefix("run ")) if owner.startswith("run ") else None
 
 
-class _Resend(Exception):
-    def __init__(self, error: UpstreamError) -> None:
-        self.error = error
+def _order_of_eviction(child: Session) -> tuple[bool, float]:
+    """One that is closing or has died makes room at no cost to any run."""
+    return child.is_open, child.last_used
+
+
+def _mirrored(tool: Tool, params: Json) -> dict[str, str]:
+    mirrored = wire.mirrored_arguments(tool.definition.get("inputSchema"), params.get("arguments"))
+    return {
+        name: wire.to_header(text)
+        for name, text in mirrored
+        if text is not None and HEADER_NAME.fullmatch(name)
+    }

@@ -1,7 +1,10 @@
 """A server's config with its secrets filled in, and masking them in whatever it sends back."""
 
+import hashlib
+import json
 import re
 from base64 import b64encode
+from collections.abc import Container
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Protocol
@@ -10,17 +13,25 @@ from urllib.parse import unquote
 from agentsettings.common import masks
 from agentsettings.common.characters import storable
 from agentsettings.common.errors import Conflict, Refusal
+from capabilities.mcps import credentials
 from capabilities.mcps.wire import Json
-from capabilities.models import Health, McpServer
+from capabilities.models import Health, McpServer, Sharing
 from capabilities.secrets import references
 from capabilities.secrets.references import secret_values
 
 DEFAULT_TIMEOUT_SECONDS = 120
 URL_LOGIN = re.compile(r"\w+://(?P<user>[^/?#:]*):?(?P<password>[^/?#]*)@")
+# A secret such as "engineering" is also a part of ordinary names.
+WORDS = re.compile(r"(?:[A-Za-z][a-z]{0,15}+[ _.-]?){1,3}")
+ALPHANUMERIC = re.compile(r"[A-Za-z0-9]+")
+ESCAPED_ALPHANUMERIC = re.compile(r"\\u00(?:3[0-9]|[46][1-9a-fA-F]|[57][0-9aA])")
 
 
 class UpstreamError(Refusal):
-    """A server could not be used. The message holds no secret."""
+    """A server could not be used. The message holds no secret.
+
+    `health` is HEALTHY if the failure says nothing against the server.
+    """
 
     status = 422
 
@@ -37,7 +48,7 @@ class ToolChanged(NotSent):
     remedy = "An admin can review the change on the MCPs tab."
 
     def __init__(self) -> None:
-        super().__init__("its server no longer defines it as it is pinned")
+        super().__init__("its server no longer defines it as it is pinned", Health.HEALTHY)
 
 
 class Listener(Protocol):
@@ -47,13 +58,16 @@ class Listener(Protocol):
 
     @property
     def log_level(self) -> str | None:
-        """The least level to ask a stateless server for. None asks for no logs."""
+        """The least level to ask a server for. None asks for no logs."""
 
     async def notify(self, method: str, params: Json) -> None:
         """Passes on progress or a log line. It puts in the client's own progress token."""
 
-    async def elicit(self, params: Json) -> Json:
-        """Puts the server's question to the client. It can take minutes, and always answers."""
+    async def elicit(self, params: Json, key: str = "question") -> Json:
+        """Puts the server's question to the client. It can take minutes, and always answers.
+
+        `key` is the question's name, if a stateless server gave it one.
+        """
 
 
 @dataclass(frozen=True)
@@ -64,6 +78,7 @@ class Target:
     config: dict[str, Any] = field(repr=False)
     secrets: tuple[str, ...] = field(repr=False)
     beside_agent: bool = False
+    sharing: Sharing = Sharing.RUN
 
     @property
     def is_stdio(self) -> bool:
@@ -73,20 +88,49 @@ class Target:
     def timeout(self) -> float:
         return float(self.config.get("timeout", DEFAULT_TIMEOUT_SECONDS))
 
-    def redact(self, value: Any) -> Any:
-        """The JSON value with this server's secrets masked, in keys too."""
+    @cached_property
+    def fingerprint(self) -> str:
+        """A session is used only under the settings that it was opened with."""
+        settings = json.dumps([self.config, self.host_trusted, self.sharing], sort_keys=True)
+        return hashlib.sha256(settings.encode()).hexdigest()
+
+    def may_be_in(self, json_text: str) -> bool:
+        """Whether JSON may hold a secret, however it is escaped. Far quicker than `redact`."""
+        if not self._telltales:
+            return False
+        is_told = any(telltale in json_text for telltale in self._telltales)
+        return is_told or ESCAPED_ALPHANUMERIC.search(json_text) is not None
+
+    def redact(self, value: Any, naming: Container[str] = (), is_name: bool = False) -> Any:
+        """The JSON value with this server's secrets masked.
+
+        Keys are names, and so is what the keys in `naming` hold. An ordinary word stays in a name.
+        """
         if isinstance(value, dict):
-            return {self.redact(key): self.redact(item) for key, item in value.items()}
+            return {
+                self.redact(key, is_name=True): self.redact(item, naming, key in naming)
+                for key, item in value.items()
+            }
         if isinstance(value, list):
-            return [self.redact(item) for item in value]
+            return [self.redact(item, naming, is_name) for item in value]
         if isinstance(value, str):
             for spelling in self._spellings:
-                value = value.replace(spelling, masks.MASK)
+                if spelling in value and not (is_name and WORDS.fullmatch(spelling)):
+                    value = value.replace(spelling, masks.MASK)
         return value
 
-    def error(self, problem: str, health: Health = Health.UNREACHABLE) -> UpstreamError:
-        text = storable(self.redact(problem))[:1000]
-        return UpstreamError(f"The MCP server “{self.name}” {text}", health)
+    def error(
+        self, problem: str, health: Health = Health.UNREACHABLE, *, was_sent: bool = True
+    ) -> UpstreamError:
+        text = f"The MCP server “{self.name}” {storable(self.redact(problem))[:1000].strip()}"
+        return (UpstreamError if was_sent else NotSent)(text, health)
+
+    @cached_property
+    def _telltales(self) -> frozenset[str]:
+        """The longest part of each spelling that no JSON writer has a reason to escape."""
+        return frozenset(
+            max(ALPHANUMERIC.findall(spelling), key=len, default="") for spelling in self._spellings
+        )
 
     @cached_property
     def _spellings(self) -> tuple[str, ...]:
@@ -102,10 +146,17 @@ def target_of(server: McpServer) -> Target:
     try:
         values = secret_values(server.workspace_id, names)
     except Conflict as unreadable:
-        raise UpstreamError(str(unreadable), Health.NEEDS_SIGN_IN) from None
+        raise NotSent(str(unreadable), Health.NEEDS_SIGN_IN) from None
     if missing := [name for name in names if name not in values]:
         problem = f"The MCP server “{server.name}” needs the secret {', '.join(missing)}."
-        raise UpstreamError(problem, Health.NEEDS_SIGN_IN)
+        raise NotSent(problem, Health.NEEDS_SIGN_IN)
     config = references.filled_in(server.config, values)
-    hidden = tuple(values.values())
-    return Target(server.pk, server.name, server.host_trusted, config, hidden, server.beside_agent)
+    return Target(
+        server.pk,
+        server.name,
+        server.host_trusted,
+        config,
+        secrets=credentials.to_mask(server.config, values),
+        beside_agent=server.beside_agent,
+        sharing=Sharing(server.sharing),
+    )

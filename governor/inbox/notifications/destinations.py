@@ -11,13 +11,14 @@ import socket
 from email.utils import formataddr
 from typing import Any
 
-import httpx2
+import aiohttp
 from django.core.exceptions import ValidationError
 from django.core.mail import EmailMessage
 from django.core.mail.backends.smtp import EmailBackend
+from yarl import URL
 
 from capabilities.mcps.client import addresses
-from capabilities.mcps.client.http import Transport
+from capabilities.mcps.client.http import basic_login, pinned_request
 from governor.inbox.models import Service
 
 TIMEOUT_SECONDS = 10
@@ -115,25 +116,23 @@ def _to_slack(url: Any, title: str, body: str, address: str | None) -> bool:
 def _to_webhook(url: Any, title: str, body: str, address: str | None) -> bool:
     port = f":{url.port}" if url.port else ""
     message = {"version": "1.0", "title": title, "message": body, "attachments": [], "type": "info"}
+    headers = {"user-agent": url.app_id} | {k.lower(): v for k, v in url.headers.items()}
+    if url.request_auth:
+        headers["authorization"] = basic_login(*url.request_auth)
 
     async def post() -> bool:
+        where = URL(f"{'https' if url.secure else 'http'}://{url.host}{port}{url.fullpath}")
+        request = pinned_request(where.update_query(url.params), headers, address)
         async with (
             asyncio.timeout(TIMEOUT_SECONDS),
-            httpx2.AsyncClient(transport=Transport(address), trust_env=False) as client,
-            client.stream(
-                "POST",
-                f"{'https' if url.secure else 'http'}://{url.host}{port}{url.fullpath}",
-                params=url.params,
-                headers={"User-Agent": url.app_id, **url.headers},
-                auth=url.request_auth,
-                json=message,
-            ) as reply,
+            aiohttp.ClientSession() as client,
+            client.post(json=message, **request) as reply,
         ):
-            return reply.is_success
+            return reply.status // 100 == 2
 
     try:
         return asyncio.run(post())
-    except (httpx2.HTTPError, httpx2.InvalidURL, TimeoutError, UnicodeError):
+    except (aiohttp.ClientError, OSError, ValueError):
         return False
 
 

@@ -29,26 +29,28 @@ def test_a_child_gets_a_clean_environment(connect, owner):
     assert "AGENTSETTINGS_SECRET_KEY" in os.environ.keys() - environment.keys()
 
 
-def test_runs_share_one_child_whose_whole_group_ends_when_it_is_disabled(connect, owner):
+def test_each_run_has_one_child_whose_whole_group_ends_when_it_is_disabled(connect, owner):
     add_server(owner, STDIO)
     calls = [
         agent.start("hub__about") for agent in (connect(**FULL), connect(**FULL)) for _ in range(10)
     ]
-    [pids] = {tuple(pids_of(call.result().structured_content)) for call in calls}
-    assert not have_ended(pids)
+    answers = [call.result().structured_content for call in calls]
+    assert sorted(answer["calls"] for answer in answers) == sorted(2 * [*range(1, 11)])
+    pids = [*pids_of(answers[0]), *pids_of(answers[-1])]
+    assert len(set(pids)) == 4
     server_disable(owner, "hub")
     eventually(lambda: have_ended(pids))
 
 
-def test_children_are_bounded_and_expire_when_idle(connect, owner, monkeypatch):
-    monkeypatch.setattr(pool, "MAX_CHILDREN", 1)
+def test_children_are_bounded_and_expire_when_idle(connect, owner, monkeypatch, settings):
+    settings.MAX_STDIO_SERVERS = 1
     for name in ("first", "second"):
         add_server(owner, STDIO, name)
     agent = connect(**FULL)
     first, second = (pids_of(agent.result(f"{name}__about")) for name in ("first", "second"))
     eventually(lambda: have_ended(first))
     assert not have_ended(second)
-    monkeypatch.setattr(pool, "IDLE_SECONDS", 0)
+    monkeypatch.setattr(pool, "IDLE_CHILD_SECONDS", 0)
     eventually(lambda: have_ended(second))
 
 

@@ -1,0 +1,223 @@
+"""A connection that runs use: how it outlives a worker, and what its server defines at present."""
+
+import asyncio
+import json
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field, replace
+from typing import Protocol
+
+from capabilities.mcps import wire
+from capabilities.mcps.client.channel import Failure, SessionLost
+from capabilities.mcps.client.connection import Connection, Kept
+from capabilities.mcps.client.http import IN_DOUBT, Web
+from capabilities.mcps.client.mending import mended_tool
+from capabilities.mcps.client.offering import Offering
+from capabilities.mcps.client.targets import Target, ToolChanged
+from capabilities.mcps.wire import Json, RpcError
+from capabilities.models import Sharing
+from capabilities.tools import Kind, Tool, is_same
+
+# Every new session lists the tools and prompts. It lists the resources too, at most this often.
+SURVEY_SECONDS = 60
+PAUSE_BETWEEN_LISTINGS = 0.5
+PINS_IN_DOUBT = {IN_DOUBT, "notifications/tools/list_changed", "notifications/prompts/list_changed"}
+
+# Each tool's and prompt's definition, as JSON, which takes a fraction of the memory.
+Definitions = dict[tuple[Kind, str], bytes]
+OnUpdate = Callable[[], Awaitable[None]]
+
+
+class Records(Protocol):
+    """What all workers share. An owner is whoever a session belongs to, such as "run 12"."""
+
+    async def record_offering(self, target: Target, offering: Offering) -> None: ...
+
+    async def find_session(self, target: Target, owner: str) -> Kept | None: ...
+
+    async def keep_session(self, target: Target, owner: str, ours: Kept, lost: Kept | None) -> Kept:
+        """Returns the one that stands, which is another worker's if that was first."""
+
+    async def arrive(self, server_id: int, run_id: int, identity: str) -> bool:
+        """Notes the session that the run uses. True if it has yet to hear that it lost another."""
+
+    async def mark_told(self, server_id: int, run_id: int) -> None: ...
+
+    async def ended_among(self, run_ids: set[int]) -> set[int]: ...
+
+
+@dataclass(eq=False)
+class Peer:
+    """What a worker knows of one server, under one config."""
+
+    target: Target
+    sessions: dict[str, "Session"] = field(default_factory=dict)
+    """By owner."""
+    is_older: bool = False
+    definitions: Definitions = field(default_factory=dict)
+    """As last listed. Sessions that list the same share this copy."""
+    surveyed_at: float = -SURVEY_SECONDS
+
+
+class Session:
+    def __init__(self, peer: Peer, owner: str, web: Web, records: Records) -> None:
+        self.peer, self.owner, self._records = peer, owner, records
+        self.connection = Connection(peer.target, web, self._heard)
+        self.opening: asyncio.Task[Exception | None] | None = None
+        self.is_closed = False
+        self.is_given_up = False
+        """Its place among the children is promised to another."""
+        self.calls_in_flight = 0
+        self.last_used = self.listed_at = time.monotonic()
+        self.runs: dict[int, bool] = {}
+        """Each run that has used it, and whether that run is still to be told of lost state."""
+        self.watchers: dict[str, list[OnUpdate]] = {}
+        """By a resource's address."""
+        self._is_used = False
+        self._definitions: Definitions = {}
+        self._doubts = self._doubts_settled = 0
+        self._wants_listing = False
+        self._listing = asyncio.Lock()
+        self._relisting: asyncio.Task[None] | None = None
+
+    @property
+    def is_open(self) -> bool:
+        is_opening = self.opening is not None and not self.opening.done()
+        return not self.is_closed and (is_opening or self.connection.channel.is_open)
+
+    @property
+    def is_private(self) -> bool:
+        """Whether what it lists may come of calls that other runs must not know of."""
+        is_for_all = self.peer.target.sharing == Sharing.WORKSPACE
+        return self._is_used and self.connection.channel.holds_state and not is_for_all
+
+    async def open(self) -> None:
+        """Carries on the owner's remote session, if any worker has opened one."""
+        connection, target, records = self.connection, self.peer.target, self._records
+        kept = (
+            None if connection.channel.is_local else await records.find_session(target, self.owner)
+        )
+        if not (kept and await self._resume(kept)):
+            await connection.open(is_older=self.peer.is_older)
+            self.peer.is_older = not connection.channel.is_stateless
+            ours = connection.kept
+            stands = (
+                await records.keep_session(target, self.owner, ours, kept) if ours["id"] else ours
+            )
+            if stands["id"] == ours["id"]:
+                self._is_used = False
+                connection.listen()
+                await self._list()
+            else:
+                await connection.close(for_good=True)
+                if not await self._resume(stands):
+                    raise SessionLost("failed: it forgot a session as soon as it was opened.")
+
+    async def require_pinned(self, tool: Tool) -> None:
+        """On a mismatch it lists again, since the pin may be newer than this session's list."""
+        if tool.kind not in {Kind.TOOL, Kind.PROMPT}:
+            return
+        if self._doubts != self._doubts_settled:
+            await self._list(only_in_doubt=True)
+        if not self._defines(tool):
+            await self._list(always_record=True)
+            if not self._defines(tool):
+                raise ToolChanged
+
+    async def admit(self, run_id: int) -> None:
+        """Before a run's request. Only the database knows if it has used another worker's child."""
+        channel = self.connection.channel
+        if channel.holds_state:
+            self._is_used = True
+            if channel.is_local or self.runs.get(run_id, True):
+                server_id, identity = self.peer.target.server_id, self.connection.identity
+                self.runs[run_id] = await self._records.arrive(server_id, run_id, identity)
+
+    def doubt(self) -> None:
+        """The next call waits for a new listing."""
+        self._doubts += 1
+
+    def list_again(self) -> None:
+        self._wants_listing = True
+        if self.is_open and (self._relisting is None or self._relisting.done()):
+            self._relisting = self.connection.tasks.start(self._list_while_wanted())
+
+    async def _resume(self, kept: Kept) -> bool:
+        """False if the server has forgotten it."""
+        self._is_used = True
+        await self.connection.resume(kept)
+        self.connection.listen()
+        try:
+            await self._list()
+        except SessionLost:
+            return False
+        return True
+
+    def _defines(self, tool: Tool) -> bool:
+        if (stored := self._definitions.get((tool.kind, tool.upstream_name))) is None:
+            return False
+        listed, pinned = json.loads(stored), dict(tool.definition)
+        # An earlier release pinned some definitions without mending them.
+        return is_same(listed, pinned) or (
+            tool.kind is Kind.TOOL and is_same(listed, mended_tool(pinned))
+        )
+
+    async def _list(self, *, only_in_doubt: bool = False, always_record: bool = False) -> None:
+        async with self._listing:
+            peer, doubts, now = self.peer, self._doubts, time.monotonic()
+            if only_in_doubt and doubts == self._doubts_settled:
+                return
+            is_due = always_record or now - peer.surveyed_at > SURVEY_SECONDS
+            is_whole = is_due and not self.is_private
+            offering = await self.connection.survey(with_resources=is_whole)
+            if self.is_private:  # Perhaps only since the survey began.
+                unread = offering.unread | {Kind.RESOURCES}
+                offering = replace(offering, resources=[], resource_templates=[], unread=unread)
+            elif is_whole:
+                peer.surveyed_at = now
+            definitions = _definitions_in(offering)
+            if is_whole or always_record or definitions != peer.definitions:
+                await self._records.record_offering(peer.target, offering)
+            if definitions != peer.definitions:
+                peer.definitions = definitions
+            self._definitions, self._doubts_settled, self.listed_at = peer.definitions, doubts, now
+
+    async def _list_while_wanted(self) -> None:
+        if self.opening:
+            await asyncio.wait([self.opening])
+        while self._wants_listing:
+            self._wants_listing = False
+            try:
+                async with asyncio.timeout(self.peer.target.timeout):
+                    await self._list(always_record=True)
+            except SessionLost:
+                self.connection.channel.is_open = False
+                return
+            except (Failure, RpcError, TimeoutError):
+                self.doubt()
+            await asyncio.sleep(PAUSE_BETWEEN_LISTINGS)
+
+    def _heard(self, method: str, params: Json) -> None:
+        if method in PINS_IN_DOUBT:
+            self.doubt()
+            self.list_again()
+        elif method == "notifications/resources/list_changed" and not self.is_private:
+            self.list_again()
+        elif method == "notifications/resources/updated":
+            updated = str(params.get("uri"))
+            for uri, watchers in self.watchers.items():
+                if updated == uri or updated.startswith(f"{uri.rstrip('/')}/"):
+                    for on_update in watchers:
+                        self.connection.tasks.start(_awaited(on_update))
+
+
+def _definitions_in(offering: Offering) -> Definitions:
+    return {
+        (kind, item["name"]): wire.encode({k: v for k, v in item.items() if k != "name"})
+        for kind, items in ((Kind.TOOL, offering.tools), (Kind.PROMPT, offering.prompts))
+        for item in items
+    }
+
+
+async def _awaited(on_update: OnUpdate) -> None:
+    await on_update()
