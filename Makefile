@@ -7,7 +7,8 @@ SCRATCH := DATABASE_URL= AGENTSETTINGS_HOME=$(CURDIR)/.venv/scratch
 export TEST_TOOLS ?= $(CURDIR)/.tools
 
 .PHONY: install run test test-browser test-postgres test-tools test-external test-faults test-all
-.PHONY: test-fuzz test-fuzz-postgres test-package bench bench-sqlite bench-postgres bench-peers
+.PHONY: test-fuzz test-fuzz-postgres test-package
+.PHONY: bench bench-gateway bench-sqlite bench-postgres bench-peers
 .PHONY: check format lock
 
 install: $(INSTALLED)
@@ -60,13 +61,19 @@ test-faults: install
 test-all: test test-postgres test-fuzz test-fuzz-postgres test-browser test-external
 test-all: test-package test-faults
 
-bench: bench-sqlite bench-postgres
+# A missed limit on one database does not cost the figures for the other.
+bench:
+	$(MAKE) --keep-going bench-sqlite bench-postgres
+
+bench-gateway:
+	$(MAKE) bench ARGS="-k gateway $(ARGS)"
 
 bench-sqlite: install
 	tests/offline $(BIN)/pytest -m benchmark tests/benchmarks $(ARGS)
 
 bench-postgres: install
-	tests/with-postgres $(BIN)/pytest -m benchmark tests/benchmarks/scale $(ARGS)
+	TEST_FSYNC=on tests/with-postgres $(BIN)/pytest -m benchmark \
+		tests/benchmarks/scale tests/benchmarks/gateway/test_kinds.py $(ARGS)
 
 # Needs uv.
 bench-peers:

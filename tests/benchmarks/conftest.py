@@ -1,8 +1,8 @@
 import sys
-from pathlib import Path
 
 import pytest
 
+from tests.benchmarks import echo
 from tests.benchmarks.load import Target
 from tests.support.deployment import deployment
 from tests.support.programs import Program
@@ -22,17 +22,17 @@ def pytest_terminal_summary(terminalreporter, config):
     for title, rows in config.stash.get(TABLES, []):
         lines = [list(rows[0]), *([str(cell) for cell in row.values()] for row in rows)]
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-        lines.insert(1, ["-" * width for width in widths])
+        lines.insert(1, ["-" * widths[0], *(":".rjust(width, "-") for width in widths[1:])])
         terminalreporter.section(title)
         for label, *figures in lines:
             cells = [label.ljust(widths[0]), *map(str.rjust, figures, widths[1:])]
             terminalreporter.line(f"| {' | '.join(cells)} |")
 
 
-@pytest.fixture
-def upstream(tmp_path):
-    command = [sys.executable, Path(__file__).with_name("echo.py"), port := free_port()]
-    with Program(command, port, tmp_path / "echo.log", {}) as program:
+@pytest.fixture(scope="module")
+def upstream(tmp_path_factory):
+    command = [sys.executable, echo.__file__, port := free_port()]
+    with Program(command, port, tmp_path_factory.mktemp("echo") / "log", {}) as program:
         yield Target(f"{program.url}/mcp", ["none"], program.pid)
 
 

@@ -1,17 +1,39 @@
-"""Closed-loop load on an echo tool, and what it costs the process that serves it."""
+"""Load on an echo tool, with every reply checked."""
 
 import asyncio
 import itertools
-import os
+import multiprocessing
 import time
-from contextlib import AsyncExitStack
-from dataclasses import dataclass
-from pathlib import Path
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from random import Random
 from statistics import median
 
 import uvloop
 
 from tests.benchmarks.caller import calling
+from tests.benchmarks.echo import padding
+from tests.benchmarks.processes import cpu_seconds
+
+FORK = multiprocessing.get_context("fork")
+CALLERS = 16
+
+
+class Tally:
+    """A count that forked processes add to as well."""
+
+    def __init__(self):
+        self._shared = FORK.Value("q")
+
+    @property
+    def total(self):
+        return self._shared.value
+
+    def add(self):
+        with self._shared.get_lock():
+            self._shared.value += 1
+            return self._shared.value
 
 
 @dataclass(frozen=True)
@@ -20,21 +42,106 @@ class Target:
     tokens: list[str]
     """Callers take them in turn."""
     pid: int
+    tool: str | None = None
+    """By default, the one listed tool whose name ends in "echo"."""
+    padding: int = 0
+    """Bytes that the server adds to each result."""
+    calls: Tally = field(default_factory=Tally)
+    """All that were made, timed or not."""
 
 
 @dataclass(frozen=True)
 class Sample:
-    calls: int
-    calls_per_second: float
-    cpu_ms_per_call: float
+    times_ms: list[float]
+    seconds: float
+    cpu_seconds: float
+
+    @property
+    def calls_per_second(self):
+        return len(self.times_ms) / self.seconds
+
+    @property
+    def cpu_ms_per_call(self):
+        return self.cpu_seconds * 1000 / len(self.times_ms)
 
     @property
     def cores(self):
-        return self.calls_per_second * self.cpu_ms_per_call / 1000
+        return self.cpu_seconds / self.seconds
+
+    @property
+    def median_ms(self):
+        return median(self.times_ms)
 
 
 def measure(target, callers, seconds):
-    return uvloop.run(_measure(target, callers, seconds))
+    return measure_until(target, callers, lambda elapsed: elapsed >= seconds)
+
+
+def measure_until(target, callers, is_over):
+    """Each caller makes its next call as soon as it has a reply."""
+
+    async def keep_calling(call, start):
+        times = []
+        while not is_over((sent := time.perf_counter()) - start):
+            await call()
+            times.append(1000 * (time.perf_counter() - sent))
+        return times
+
+    async def load(calls):
+        start = time.perf_counter()
+        times = await asyncio.gather(*(keep_calling(call, start) for call in calls))
+        return list(itertools.chain(*times))
+
+    return uvloop.run(_sample(target, callers, load))
+
+
+def measure_steady(target, per_second, seconds):
+    """Calls start on time whether or not earlier ones have ended.
+
+    So a stall counts against every call that it would delay. A caller who waited for each reply
+    would record it once, and its median would not move.
+    """
+
+    async def load(calls):
+        times, free = [], asyncio.Queue()
+        for call in calls:
+            free.put_nowait(call)
+
+        async def timed(_):
+            due = time.perf_counter()
+            await (call := await free.get())()
+            times.append(1000 * (time.perf_counter() - due))
+            free.put_nowait(call)
+
+        await _steadily(timed, per_second, lambda number: number >= per_second * seconds)
+        return times
+
+    return uvloop.run(_sample(target, CALLERS, load))
+
+
+@contextmanager
+def meanwhile(action, per_second):
+    """Starts `action(number)` that often, in another process, where it cannot delay our clock."""
+    stop = FORK.Event()
+    repeating = FORK.Process(
+        target=lambda: uvloop.run(_steadily(action, per_second, lambda _: stop.is_set()))
+    )
+    repeating.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        repeating.join()
+    assert repeating.exitcode == 0, "The background load failed: see stderr."
+
+
+def in_turns(rounds, trials):
+    """Each trial's result in each round, by name. The order favours none of them."""
+    results = {name: [] for name in trials}
+    for number in range(rounds):
+        for name in Random(number).sample(list(trials), len(trials)):
+            results[name].append(trials[name]())
+    return results
 
 
 def ratio(numerators, denominators):
@@ -42,55 +149,47 @@ def ratio(numerators, denominators):
     return median(a / b for a, b in zip(numerators, denominators, strict=True))
 
 
-def memory_mb(pid):
-    """Resident in the main process alone: forked children would count shared pages again."""
-    return int(_stat(pid)[21]) * os.sysconf("SC_PAGE_SIZE") / 1e6
+async def echo(session, tool, calls, size=0):
+    """No two calls send the same text, so a cached or misdirected reply fails."""
+    text = f"call {calls.add()}"
+    arguments = {"text": text, "padding": size} if size else {"text": text}
+    result = await session.request("tools/call", {"name": tool, "arguments": arguments})
+    assert not result.get("isError"), result
+    assert [part["text"] for part in result["content"]] == [text + padding(size)], str(result)[:500]
 
 
-def cpu_seconds(pid):
-    """Used by a process and its descendants, living or not."""
-    own = sum(map(int, _stat(pid)[11:15])) / os.sysconf("SC_CLK_TCK")
-    return own + sum(map(cpu_seconds, _children(pid)))
+async def _sample(target, callers, load):
+    async with _sessions(target, callers) as sessions:
+        tool = target.tool or await _echo_tool(sessions[0])
+        calls = [partial(echo, each, tool, target.calls, target.padding) for each in sessions]
+        # A session's first call may open a connection to the upstream, so it is not timed.
+        await asyncio.gather(*(call() for call in calls))
+        cpu, start = cpu_seconds(target.pid), time.perf_counter()
+        times = await load(calls)
+        return Sample(times, time.perf_counter() - start, cpu_seconds(target.pid) - cpu)
 
 
-async def _measure(target, callers, seconds):
+@asynccontextmanager
+async def _sessions(target, count):
+    tokens = itertools.islice(itertools.cycle(target.tokens), count)
     async with AsyncExitStack() as stack:
-        tokens = itertools.islice(itertools.cycle(target.tokens), callers)
-        # All at once, or the server could close the first as idle before the last is open.
-        sessions = await asyncio.gather(
+        yield await asyncio.gather(
             *(stack.enter_async_context(calling(target.url, token)) for token in tokens)
         )
-        tools = (await sessions[0].request("tools/list", {}))["tools"]
-        [name] = [tool["name"] for tool in tools if tool["name"].endswith("echo")]
-        numbers = itertools.count()
-
-        async def echo(session):
-            text = f"call {next(numbers)}"
-            call = {"name": name, "arguments": {"text": text}}
-            result = await session.request("tools/call", call)
-            assert result["content"][0]["text"] == text, result
-
-        async def keep_calling(session):
-            while time.perf_counter() - start < seconds:
-                await echo(session)
-
-        # A session's first call may open a connection to the upstream, so it is not timed.
-        await asyncio.gather(*map(echo, sessions))
-        cpu, start = cpu_seconds(target.pid), time.perf_counter()
-        await asyncio.gather(*map(keep_calling, sessions))
-        elapsed, cpu = time.perf_counter() - start, cpu_seconds(target.pid) - cpu
-        calls = next(numbers) - callers
-        return Sample(calls, calls / elapsed, cpu * 1000 / calls)
 
 
-def _stat(pid):
-    return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+async def _echo_tool(session):
+    [name] = [tool["name"] for tool in await session.tools() if tool["name"].endswith("echo")]
+    return name
 
 
-def _children(pid):
-    for process in Path("/proc").glob("[0-9]*"):
-        try:
-            if int(_stat(process.name)[1]) == pid:
-                yield int(process.name)
-        except OSError:  # It ended meanwhile.
-            continue
+async def _steadily(action, per_second, is_over):
+    """Once in each interval, at a random moment, so that two loads do not fall into step."""
+    start, random = time.perf_counter(), Random()
+    async with asyncio.TaskGroup() as actions:
+        for number in itertools.count():
+            due = start + (number + random.random()) / per_second
+            await asyncio.sleep(due - time.perf_counter())
+            if is_over(number):
+                return
+            actions.create_task(action(number))

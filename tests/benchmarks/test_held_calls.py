@@ -8,7 +8,7 @@ import pytest
 import uvloop
 
 from tests.benchmarks.caller import calling
-from tests.benchmarks.load import memory_mb
+from tests.benchmarks.processes import resident_mb
 
 pytestmark = pytest.mark.benchmark
 
@@ -26,7 +26,7 @@ def test_held_calls_leave_ordinary_ones_alone(deployed, upstream, report):
         "Median ms, idle": f"{idle:.2f}",
         "Median ms, holding": f"{holding:.2f}",
         "Ratio": f"{slowdown:.2f}×",
-        "RSS MB": f"{memory_mb(deployed.pid):.0f}",
+        "RSS MB": f"{resident_mb(deployed.pid):.0f}",
     }
     report("An ordinary call while others are held", [row])
     assert slowdown <= MOST_SLOWDOWN

@@ -4,21 +4,20 @@ import time
 
 import pytest
 
+from tests.benchmarks.subagents import subagents
 from tests.support.commands import agentsettings
 
 pytestmark = pytest.mark.benchmark
 
 FILES, MOST_SECONDS = 500, 10
-BODY = "Read the change, and say what could break.\n" * 100
 
 
 def test_500_subagents_import_in_under_ten_seconds(deployed, tmp_path, report):
     def seconds_to_import(name, count):
         folder = tmp_path / name
         folder.mkdir()
-        for number in range(count):
-            keys = f"name: {name}-{number}\ndescription: Reviews\ntools: Read, Bash\nmodel: sonnet"
-            (folder / f"{number}.md").write_text(f"---\n{keys}\n---\n{BODY}")
+        for file, text in subagents(name, count).items():
+            (folder / file).write_text(text)
         start = time.perf_counter()
         result = agentsettings(
             "import", folder, AGENTSETTINGS_URL=deployed.url, AGENTSETTINGS_TOKEN=deployed.token

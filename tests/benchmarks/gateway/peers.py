@@ -5,6 +5,7 @@ import os
 import secrets
 import subprocess
 from contextlib import contextmanager
+from pathlib import Path
 
 import httpx2
 
@@ -45,6 +46,7 @@ LITELLM = {
     "LITELLM_LOCAL_BLOG_POSTS": "True",
     "LITELLM_LOCAL_POLICY_TEMPLATES": "True",
 }
+FASTMCP = {"FASTMCP_CHECK_FOR_UPDATES": "off", "FASTMCP_TELEMETRY_MODE": "off"}
 
 
 @contextmanager
@@ -84,7 +86,16 @@ def litellm(directory, upstream):
         yield Target(f"{program.url}/mcp/", [key], program.pid)
 
 
-PEERS = {"ContextForge": contextforge, "LiteLLM": litellm}
+@contextmanager
+def fastmcp(directory, upstream):
+    python, port = _installed("fastmcp/bin/python"), free_port()
+    command = [python, Path(__file__).with_name("fastmcp_proxy.py"), upstream, port]
+    variables = _environment(directory) | FASTMCP
+    with Program(command, port, directory / "fastmcp.log", variables) as program:
+        yield Target(f"{program.url}/mcp", ["none"], program.pid)
+
+
+PEERS = {"ContextForge": contextforge, "LiteLLM": litellm, "FastMCP": fastmcp}
 
 
 def _installed(path):
