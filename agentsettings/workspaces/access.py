@@ -145,6 +145,10 @@ def lock_workspace(workspace_id: int) -> None:
         raise NotFound(DELETED)
 
 
+def revision_of(workspace_id: int) -> int | None:
+    return Workspace.objects.filter(pk=workspace_id).values_list("revision", flat=True).first()
+
+
 def begin_change(workspace_id: int) -> bool:
     """Locks the workspace, and outdates what gateways have cached about it. False if it is gone."""
     return bool(Workspace.objects.filter(pk=workspace_id).update(revision=F("revision") + 1))

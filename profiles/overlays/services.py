@@ -95,14 +95,17 @@ def active_of(actor: Actor) -> ActiveProfile | None:
 
 
 def active_for_launch(actor: Actor) -> tuple[str | None, list[str]]:
-    """The slug to pin. After a reset, the first launch gets a warning instead."""
+    """The slug to pin. After a reset, there is a warning instead, until a launch has given it."""
     choice = active_of(actor)
     if choice is None or choice.warned:
         return None, []
     if choice.profile:
         return choice.profile.slug, []
-    _active_choice(actor).update(warned=True)
     return None, [choice.notice]
+
+
+def active_mark_warned(actor: Actor) -> None:
+    _active_choice(actor).update(warned=True)
 
 
 def _active_choice(actor: Actor) -> QuerySet[ActiveProfile]:

@@ -9,7 +9,7 @@ from django.db import transaction
 
 from agentsettings.common import vault
 from agentsettings.common.validation import require_storable
-from agentsettings.workspaces.access import Actor, Right, begin_change, writing
+from agentsettings.workspaces.access import Actor, Right, lock_workspace, revision_of, writing
 from agentsettings.workspaces.models import Project
 from agentsettings.workspaces.services.workspaces import project_named
 from governor.protocol.plan import Plan
@@ -24,7 +24,7 @@ from governor.runs.usage import require_under_caps
 from profiles.access.runnable import Stage, require_runnable
 from profiles.models import Profile
 from profiles.overlays.checkout import Files, InvalidOverlay, checkout_layer
-from profiles.overlays.services import active_for_launch
+from profiles.overlays.services import active_for_launch, active_mark_warned
 from profiles.selectors import default_profile
 
 MAX_PROMPT_LENGTH = 200_000
@@ -60,13 +60,14 @@ def run_launch(
     require_storable(vars(task))
     if len(task.prompt) > MAX_PROMPT_LENGTH:
         raise ValidationError({"prompt": f"The limit is {MAX_PROMPT_LENGTH:,} characters."})
+    actor.require(Right.RUN)
     token = None if queue else vault.new_secret("run")
-    with writing(actor, Right.RUN, changes_access=False):
+    takes_active = profile is None and source in BY_A_PERSON and not (parent or follows)
+
+    def drafted() -> tuple[Run, list[str]]:
         place = project_named(actor, project)
-        notices: list[str] = []
-        if profile is None and source in BY_A_PERSON and not (parent or follows):
-            profile, notices = active_for_launch(actor)
-        bound = _profile_for(actor, profile, source, purpose)
+        slug, notices = active_for_launch(actor) if takes_active else (profile, [])
+        bound = _profile_for(actor, slug, source, purpose)
         run = Run(
             workspace=actor.workspace,
             project=place,
@@ -88,9 +89,21 @@ def run_launch(
         )
         limits = [] if purpose == Purpose.JUDGE else limits_handed_on(parent, follows)
         run.plan = build_plan(run, task, limits=limits, proposed=proposed, notices=notices)
-        run.backlog_item = _item_of(place, backlog_item)
+        return run, notices
+
+    # Planning is most of the work, so it is done before the lock, and again only if it is outdated.
+    revision = revision_of(actor.workspace.pk)
+    run, notices = drafted()
+    with writing(actor, Right.RUN, changes_access=False):
+        if revision_of(actor.workspace.pk) != revision:
+            run, notices = drafted()
+        if run.profile:
+            require_under_caps(run.profile)
+        if notices:
+            active_mark_warned(actor)
+        run.backlog_item = _item_of(run.project, backlog_item)
         run.save()
-        detail = {"profile": bound and bound.slug, "project": place.name, "source": source}
+        detail = {"profile": run.plan["profile"], "project": str(run.project), "source": source}
         record_on(run, actor.user.email, RunAction.LAUNCHED, detail)
         if reason := _first_block(run):
             end(run, SYSTEM, Status.BLOCKED, reason)
@@ -112,8 +125,10 @@ def plan_without_launching(actor: Actor, *, checkout: Files | None = None, **lau
 def run_bind_checkout(run: Run, files: Files) -> None:
     """Applies the overlay that the launcher found. An invalid one blocks the run, and is raised."""
     with transaction.atomic():
-        begin_change(run.workspace_id)
-        run.refresh_from_db()
+        lock_workspace(run.workspace_id)
+        # No session can keep the wider plan. The gateway marks a run as connected, which waits for
+        # this row's lock, and only then reads the plan.
+        run.refresh_from_db(from_queryset=Run.objects.select_for_update(no_key=True))
         if not (run.profile and run.project and _takes_checkout_overlay(run)):
             return
         try:
@@ -156,15 +171,13 @@ def _profile_for(
     if purpose == Purpose.JUDGE:  # It reads untrusted work, so it gets the floor.
         return None
     is_direct = source != Source.DELEGATION and purpose != Purpose.EVALUATION
-    if profile := bind_profile(actor, slug, directly=is_direct):
-        require_under_caps(profile)
-    return profile
+    return bind_profile(actor, slug, directly=is_direct)
 
 
-def _item_of(project: Project, item_id: int | None) -> BacklogItem | None:
+def _item_of(project: Project | None, item_id: int | None) -> BacklogItem | None:
     if item_id is None:
         return None
-    if item := project.backlog.filter(pk=item_id).first():
+    if item := BacklogItem.objects.filter(project=project, pk=item_id).first():
         return item
     raise ValidationError({"backlog_item": f"“{project}” has no backlog item {item_id}."})
 
