@@ -10,6 +10,7 @@ from django_tasks import task
 from agentsettings.common import vault
 from agentsettings.common.errors import Conflict, explain, without_undoing_the_rest
 from agentsettings.common.text import one_line
+from agentsettings.web.connections import stepping_aside
 from agentsettings.workspaces.pacing import giving_way
 from capabilities.mcps.client import addresses
 from governor.inbox.kinds import KINDS
@@ -80,8 +81,9 @@ def send(channel: Channel, title: str, body: str) -> bool:
     channel.last_error = ""
     try:
         destination = Destination(vault.decrypt(channel.ciphertext))
-        address = None if channel.host_trusted else destination.public_address()
-        destination.send(title, body, address)
+        with stepping_aside():
+            address = None if channel.host_trusted else destination.public_address()
+            destination.send(title, body, address)
     except addresses.Private:
         channel.last_error = "The host now has a private address, which needs host trust."
     except Undelivered as error:

@@ -4,6 +4,7 @@ from agentsettings.common import vault
 from agentsettings.common.errors import NotFound
 from agentsettings.common.text import one_line
 from agentsettings.common.validation import require_storable, validate
+from agentsettings.web.connections import stepping_aside
 from agentsettings.workspaces import audit
 from agentsettings.workspaces.access import Actor, Right, writing
 from capabilities.mcps.client import addresses
@@ -32,7 +33,8 @@ def channel_add(actor: Actor, *, name: str, url: str) -> Channel:
     destination = Destination(url)
     is_private = False
     try:
-        destination.public_address()
+        with stepping_aside():
+            destination.public_address()
     except Undelivered as error:
         raise ValidationError({"url": str(error)}) from None
     except addresses.Private:
