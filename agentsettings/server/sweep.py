@@ -7,6 +7,8 @@ from collections.abc import Callable, Sequence
 from django.core.cache import cache
 from django.db import connections
 
+from agentsettings.server import tuning
+
 INTERVAL_SECONDS = 15
 
 logger = logging.getLogger(__name__)
@@ -30,6 +32,7 @@ async def sweep_forever(jobs: Sequence[Callable[[], object]]) -> None:
             logger.exception("Could not take the sweep lease")
         finally:
             connections.close_all()
+            tuning.release_memory()
 
     while True:
         await asyncio.sleep(INTERVAL_SECONDS)

@@ -9,7 +9,6 @@ from datetime import datetime, timedelta
 from typing import Any
 from xml.sax.saxutils import escape, unescape
 
-import httpx2
 from django import forms
 from django.core.exceptions import ValidationError
 from django.db import transaction
@@ -89,6 +88,8 @@ def slash_command(request: HttpRequest, workspace: str) -> HttpResponse:
 
 @task()  # Queued tasks name it by its dotted path, so moving it takes a migration.
 def reply_late(response_url: str, message: dict[str, Any]) -> None:
+    import httpx2  # Few workers ever need it.
+
     try:
         httpx2.post(response_url, json=message, timeout=10).raise_for_status()
     except (httpx2.HTTPError, httpx2.InvalidURL) as error:

@@ -1,0 +1,26 @@
+"""How a worker process shares the interpreter among its threads, and how much memory it keeps."""
+
+import ctypes
+import platform
+import sys
+
+# A tool call takes the interpreter back after each read, write and query. While a page is being
+# made, each of those would wait Python's usual 5 ms.
+SWITCH_SECONDS = 0.0005
+M_ARENA_MAX = -8  # From glibc's malloc.h.
+
+_glibc = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
+
+
+def tune() -> None:
+    """Call it before the process starts threads."""
+    sys.setswitchinterval(SWITCH_SECONDS)
+    if _glibc:
+        # Each request has a thread, and glibc would give each a heap that stays at its largest.
+        _glibc.mallopt(M_ARENA_MAX, 1)
+
+
+def release_memory() -> None:
+    """Hands freed memory back to the system. glibc does that only for the end of its heap."""
+    if _glibc:
+        _glibc.malloc_trim(0)
