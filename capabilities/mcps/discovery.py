@@ -25,7 +25,7 @@ def offering_of(server: McpServer) -> Offering:
     with stepping_aside():
         if is_first:
             try:
-                answer.set_result(Offering(tools=connection.discover(server)))
+                answer.set_result(connection.discover(target))
             except BaseException as error:  # Whatever it is, the others must not wait for ever.
                 answer.set_exception(error)
             finally:

@@ -15,6 +15,7 @@ from agentsettings.common.errors import Conflict
 from agentsettings.common.validation import is_storable
 from agentsettings.workspaces import above, audit
 from agentsettings.workspaces.access import Actor, Right, writing
+from capabilities.mcps.client.mending import mended_tool
 from capabilities.mcps.client.offering import Offering
 from capabilities.models import Health, McpServer, ServerTool
 from capabilities.tools import Definition, Kind, Tier, is_same
@@ -99,8 +100,8 @@ def _differences(
         if is_same(news, tool.held_definition) and withdrawn == tool.withdrawn:
             continue
         tool.withdrawn = withdrawn
-        if tool.kind == Kind.RESOURCES:
-            tool.definition = definition
+        if tool.kind == Kind.RESOURCES or _is_only_mended(tool, news):
+            tool.definition, tool.held_definition = definition, None
         else:
             tool.held_definition = news
             # Never accepted, so its tier came from the definition that was held before this one.
@@ -118,9 +119,13 @@ def _differences(
     return added, changed
 
 
+def _is_only_mended(tool: ServerTool, listed: Definition | None) -> bool:
+    """An earlier release pinned some tools with faults that are now mended on arrival."""
+    pinned = tool.definition
+    return tool.kind == Kind.TOOL and pinned is not None and is_same(listed, mended_tool(pinned))
+
+
 def _listing(server: McpServer, offering: Offering) -> _Listing:
-    if isinstance(offering, list):  # Until the forwarder passes an `Offering`.
-        offering = Offering(tools=offering)
     if server.beside_agent:  # The launcher's relay passes on only tools.
         offering = Offering(tools=offering.tools, problems=offering.problems)
     definitions, problems = {}, list(offering.problems)

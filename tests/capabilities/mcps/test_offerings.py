@@ -101,6 +101,14 @@ def test_what_was_not_there_at_the_first_connection_is_held(api, workspace, offe
     assert (usable(workspace), Decision.objects.pending().count()) == (ALL, 0)
 
 
+def test_a_pin_from_before_mending_is_mended_without_a_review(workspace, offer):
+    odd = tool("find", read_only=True, inputSchema={"type": "object", "required": None})
+    offer(Offering([odd]))
+    offer(Offering([tool("find", read_only=True)]))
+    assert usable(workspace) == ["wiki.find"]
+    assert inventory_of(workspace).find("wiki.find").definition["inputSchema"] == {"type": "object"}
+
+
 def test_deleting_the_server_withdraws_every_kind_of_decision(api, offer):
     offer(Offering())
     offer(tools=[tool("summarise")])

@@ -28,6 +28,20 @@ def wiki(owner):
     return server
 
 
+def test_a_word_in_a_header_is_left_alone_in_what_the_server_says(api, owner, upstream):
+    upstream.tools[:] = [tool("search_engineering_docs", description="For engineering.")]
+    secret_put(owner, "OLD_X_TEAM", "engineering")
+    for name, value in {"new": "engineering", "old": "${{ secrets.OLD_X_TEAM }}"}.items():
+        api.post(
+            "/mcps", {"name": name, "config": {"url": upstream.url, "headers": {"X-Team": value}}}
+        )
+        [found] = api.get(f"/mcps/{name}/tools").json()["items"]
+        assert found["name"] == "search_engineering_docs"
+        assert found["definition"]["description"] == "For engineering."
+        assert upstream.headers[-1]["x-team"] == "engineering"
+    assert Secret.objects.count() == 1
+
+
 def test_a_server_from_creation_to_deletion(api, pages, owner, upstream):
     config = {"url": upstream.url, "headers": {"Authorization": f"Bearer {MARKER}"}}
     reply = api.post("/mcps", {"name": "wiki", "config": config})
