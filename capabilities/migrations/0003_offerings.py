@@ -1,6 +1,7 @@
-from django.db import migrations, models
+import secrets
+from functools import partial
 
-import capabilities.models.capability
+from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
@@ -55,7 +56,7 @@ class Migration(migrations.Migration):
             model_name="servertool",
             name="stamp",
             field=models.BigIntegerField(
-                default=capabilities.models.capability.new_stamp,
+                default=partial(secrets.randbelow, 2**43),
                 editable=False,
                 help_text="Every write replaces it, to outdate caches.",
             ),

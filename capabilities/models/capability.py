@@ -1,4 +1,5 @@
 import secrets
+from functools import partial
 from typing import Any, ClassVar, Self, TypeVar
 
 from django.core.validators import MaxLengthValidator
@@ -140,9 +141,8 @@ class Skill(Capability):
         return [Agent(agent) for agent in self.agent_targets]
 
 
-def new_stamp() -> int:
-    """Random, since a counter repeats after a rollback or a restore. A million can be summed."""
-    return secrets.randbits(43)
+# Random, since a counter repeats after a rollback or a restore. A million can be summed in 64 bits.
+new_stamp = partial(secrets.randbelow, 2**43)
 
 
 class ServerToolQuerySet(models.QuerySet["ServerTool"]):
