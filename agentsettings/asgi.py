@@ -13,7 +13,7 @@ from starlette.routing import Router
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from agentsettings.common.processes import end_with_parent
-from agentsettings.server import metrics, shutdown
+from agentsettings.server import metrics, shutdown, tuning
 from agentsettings.server.sweep import sweep_forever
 from agentsettings.web.limits import limit_for_django, with_bounded_body, with_bounded_rate
 from agentsettings.web.refusals import refuse_unread
@@ -59,6 +59,7 @@ def create_application() -> ASGIApp:
 
 def create_worker() -> ASGIApp:
     """The application, for a process that does nothing else."""
+    tuning.tune()
     application = create_application()
     shutdown.watch_signals()
     end_with_parent()

@@ -1,12 +1,13 @@
 """Which server a resource's address leads to.
 
-Addresses pass through unchanged, so a link in a tool's result can be read as it stands. Only where
-two servers list the same one is it given a prefix that names its server.
+Addresses pass through unchanged, so a link in a tool's result can be read as it stands. Only one
+that could also be another server's is given a prefix that names its own.
 """
 
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
 from capabilities.mcps import wire
 from capabilities.mcps.wire import Json, RpcError
@@ -50,6 +51,27 @@ def locate(session: Session, address: str) -> tuple[Tool, str]:
     if len(offered) == 1:  # A server need not list all that it has.
         return offered[0], address
     raise RpcError(wire.RESOURCE_NOT_FOUND, "Resource not found", {"uri": address[:2000]})
+
+
+def point_links_home(session: Session, server: str, result: Json) -> None:
+    """Makes each link in a server's result lead back to that server."""
+    if len(session.inventory.of(Kind.RESOURCES)) < 2:
+        return
+    if session.inventory.find(f"{server}.resources", Kind.RESOURCES) is None:
+        return
+    in_messages = (message.get("content") for message in result.get("messages", ()))
+    for block in (*result.get("content", ()), *in_messages):
+        match block:
+            case {"type": "resource_link", "uri": str(uri)} if not _leads_to(session, server, uri):
+                block["uri"] = f"{PREFIX}{server}/{uri}"
+
+
+def _leads_to(session: Session, server: str, address: str) -> bool:
+    if address.startswith(("http://", "https://")):  # A client may fetch these itself.
+        return True
+    with suppress(RpcError):
+        return locate(session, address)[0].server == server
+    return False
 
 
 def _only(found: Sequence[Tool], address: str) -> Tool:

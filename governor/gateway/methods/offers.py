@@ -57,12 +57,15 @@ class Offers:
     async def complete(self, exchange: Exchange) -> Json:
         message = exchange.message
         ref, argument = message.object("ref"), message.object("argument")
-        if ref.get("type") == "ref/prompt":
-            subject = _prompt(exchange.session, str(ref.get("name")))
-            ref = ref | {"name": subject.upstream_name}
-        else:
-            subject, uri = addresses.locate(exchange.session, str(ref.get("uri")))
-            ref = ref | {"uri": uri}
+        match ref:
+            case {"type": "ref/prompt", "name": str(name)}:
+                subject = _prompt(exchange.session, name)
+                ref = ref | {"name": subject.upstream_name}
+            case {"type": "ref/resource", "uri": str(asked)}:
+                subject, uri = addresses.locate(exchange.session, asked)
+                ref = ref | {"uri": uri}
+            case _:
+                raise RpcError(wire.INVALID_PARAMS, "“ref” must name a prompt or a resource.")
         context = {"context": given} if (given := message.object("context")) else {}
         params = {"ref": ref, "argument": argument, **context}
         try:

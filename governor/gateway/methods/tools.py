@@ -20,6 +20,7 @@ from governor.gateway.forwarding import Forwarder
 from governor.gateway.holds import ledger
 from governor.gateway.holds.kinds import Question
 from governor.gateway.holds.waiting import NoResult, WaitingRoom
+from governor.gateway.methods import addresses
 from governor.gateway.sessions import Session, Sessions
 from governor.gateway.transport import messages
 from governor.gateway.transport.exchange import Exchange, Stopped
@@ -151,9 +152,11 @@ class ToolCalls:
         if meta := exchange.message.meta_to_pass_on:
             params = params | {"_meta": meta}
         call = admitted.call
-        return await self.forwarder.request(
+        result = await self.forwarder.request(
             admitted.target, call.session.run, call.tool, method, params, exchange
         )
+        addresses.point_links_home(call.session, call.tool.server, result)
+        return result
 
     @asynccontextmanager
     async def recording_failure(
