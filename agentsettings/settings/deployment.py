@@ -88,9 +88,6 @@ LOGGING = {
         "agentsettings": {"level": "INFO"},
         # A 4xx reply is the client's business.
         "django.request": {"level": "ERROR"},
-        # The MCP client quotes what servers say, which can hold secrets.
-        "client": {"level": "CRITICAL"},
-        "mcp.client": {"level": "CRITICAL"},
         # These quote the URLs of notification channels, which are credentials.
         "apprise": {"level": "CRITICAL"},
         "urllib3": {"level": "CRITICAL"},

@@ -154,7 +154,7 @@ class SharedRecords:
         return await self.database.write(_keep, target, owner, ours, lost)
 
     async def arrive(self, server_id: int, run_id: int, identity: str) -> bool:
-        return await self.database.write(_arrive, server_id, run_id, vault.digest(identity))
+        return await self.database.write(_arrive, server_id, run_id, identity)
 
     async def mark_told(self, server_id: int, run_id: int) -> None:
         uses = SessionUse.objects.filter(server_id=server_id, run_id=run_id)

@@ -90,8 +90,8 @@ class Upstream:
         return application
 
 
-def add_server(actor, config, name="hub"):
-    server_save(actor, name=name, config=config, enabled=True)
+def add_server(actor, config, name="hub", **more):
+    server_save(actor, name=name, config=config, enabled=True, **more)
     server_connect(actor, name)
     return server_named(actor, name)
 

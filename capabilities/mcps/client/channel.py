@@ -15,7 +15,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from capabilities.mcps import wire
-from capabilities.mcps.client.framing import MAX_MESSAGE_BYTES, Oversize
+from capabilities.mcps.client.framing import EDGE_BYTES, MAX_MESSAGE_BYTES, Oversize, request_id_in
 from capabilities.mcps.client.mending import mended_notice
 from capabilities.mcps.client.targets import Listener, Target
 from capabilities.mcps.wire import Json, RpcError
@@ -23,6 +23,7 @@ from capabilities.models import Health
 
 ELICIT = "elicitation/create"
 CANCELLED = "notifications/cancelled"
+HANDSHAKES = {"initialize", "server/discover"}
 MAX_WAITING_NOTICES = 1_000
 
 logger = logging.getLogger(__name__)
@@ -107,17 +108,21 @@ class Call:
     def clock_stopped(self) -> Iterator[None]:
         """While a person is answering."""
         now = asyncio.get_running_loop().time
-        if self.deadline and not self._pauses and not self.deadline.expired():
+        if self.deadline and not self._pauses:
             self._seconds_left = (self.deadline.when() or 0) - now()
-            self.deadline.reschedule(None)
+            self._reschedule(None)
         self._pauses += 1
         try:
             yield
         finally:
             self._pauses -= 1
-            if self.deadline and not self._pauses:
-                with suppress(RuntimeError):  # The call has ended meanwhile.
-                    self.deadline.reschedule(now() + self._seconds_left)
+            if not self._pauses:
+                self._reschedule(now() + self._seconds_left)
+
+    def _reschedule(self, when: float | None) -> None:
+        if self.deadline:
+            with suppress(RuntimeError):  # The call has ended meanwhile.
+                self.deadline.reschedule(when)
 
 
 @dataclass(eq=False, slots=True)
@@ -150,7 +155,7 @@ class Channel(ABC):
         self.tasks = Tasks()
         self._pending: dict[str, Pending] = {}
         # Workers can share a session, and their ids must not meet in it.
-        self._ids = itertools.count(1 if self.is_local else random.randrange(2**30))
+        self._ids = itertools.count(random.randrange(2**30))
 
     @property
     def is_stateless(self) -> bool:
@@ -205,11 +210,16 @@ class Channel(ABC):
     def receive(self, data: bytes | Oversize, origin: Pending | None = None) -> None:
         """`origin` is the request whose own HTTP reply brought this."""
         if isinstance(data, Oversize):
-            if pending := origin or self._pending.get(data.request_id or ""):
+            if pending := origin or self._pending.get(request_id_in(data.head, data.tail)):
                 pending.settle(TooLarge())
             return
         text = wire.whole_characters(data.decode("utf-8-sig", "replace"))
-        for message in messages_in(text):
+        messages = messages_in(text)
+        if not messages and data.startswith(b"{"):
+            number = request_id_in(data[:EDGE_BYTES], data[-EDGE_BYTES:])
+            if pending := self._pending.get(number):
+                pending.settle(Failure("sent a reply that is not valid JSON.", Health.HEALTHY))
+        for message in messages:
             if isinstance(message.get("method"), str):
                 self._hear(message, origin)
             elif "result" in message or "error" in message:
@@ -240,7 +250,7 @@ class Channel(ABC):
     def _withdraw(self, pending: Pending) -> None:
         # Over HTTP, a stateless request is cancelled by closing it. A handshake cannot be.
         is_needed = self.is_local or not self.is_stateless
-        if is_needed and self.is_open and pending.method not in {"initialize", "server/discover"}:
+        if is_needed and self.is_open and pending.method not in HANDSHAKES:
             params = {"requestId": pending.id, "reason": "The caller stopped waiting."}
             self.tasks.start(self.send({"jsonrpc": "2.0", "method": CANCELLED, "params": params}))
 
@@ -248,7 +258,9 @@ class Channel(ABC):
         method, params = message["method"], message.get("params")
         params = params if isinstance(params, dict) else {}
         if message.get("id") is not None:
-            if "jsonrpc" in message:  # Or it is a line of some log.
+            # A line of a log can look much like a request, and can be a copy of one of ours.
+            ours = self._pending.get(_key(message["id"]))
+            if "jsonrpc" in message and not (ours and ours.method == method):
                 self._take_request(message["id"], method, params, origin)
         elif method == wire.PROGRESS:
             if pending := self._pending.get(_key(params.pop("progressToken", None))):
@@ -322,11 +334,13 @@ def refusal_of(method: Any) -> RpcError:
 
 
 def messages_in(text: str) -> list[Json]:
-    """None in a log line. A banner that lacks its line break may come before one."""
+    """None in a log line. A banner that lacks its line break may come before a reply."""
     start = 0 if text.lstrip(" \t\r\n").startswith("[{") else text.find("{")
     try:
         found = wire.decode(text[start:]) if start >= 0 else []
     except (ValueError, RecursionError):
+        return []
+    if start > 0 and text[:start].strip() and "method" in found:
         return []
     return [found] if isinstance(found, dict) else [one for one in found if isinstance(one, dict)]
 

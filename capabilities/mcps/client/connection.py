@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from importlib.metadata import version
+from math import inf
 from typing import Any, TypedDict
 
 from capabilities.mcps import wire
@@ -17,7 +18,6 @@ from capabilities.mcps.client.channel import (
     Channel,
     CutOff,
     Failure,
-    SessionLost,
     Tasks,
     refusal_of,
 )
@@ -38,15 +38,18 @@ ENVELOPE = {
     wire.CLIENT_INFO_KEY: CLIENT_INFO,
 }
 LISTS = ("tools", "prompts", "resources")
+TOOLS_CHANGED = "notifications/tools/list_changed"
 MAX_ROUNDS = 50
-MAX_PROBLEMS = 50
+STEADY_SECONDS = 10
 LONGEST_PAUSE_SECONDS = 60
+HURRIED_SECONDS = 3
 
 
 class Kept(TypedDict):
     """What another worker needs to carry on a remote session."""
 
     id: str
+    identity: str
     version: str
     capabilities: Json
 
@@ -64,25 +67,27 @@ class Connection:
         self.instructions: str | None = None
         """None in a session that another worker opened."""
         self.tasks = Tasks()
-        self._token = secrets.token_hex(8)
+        self.identity = secrets.token_hex(8)
+        """The same in every worker that sees the same state. A restarted server may reuse an id."""
         self._asked_for_logs = False
         self._watches: dict[str, asyncio.Task[None]] = {}
         self._acknowledged: dict[str, asyncio.Event] = {}
 
     @property
-    def identity(self) -> str:
-        """The same in every worker that sees the same state."""
-        return self.channel.session_id or self._token
-
-    @property
     def kept(self) -> Kept:
         channel = self.channel
-        return Kept(id=channel.session_id, version=channel.version, capabilities=self.capabilities)
+        return Kept(
+            id=channel.session_id,
+            identity=self.identity,
+            version=channel.version,
+            capabilities=self.capabilities,
+        )
 
     async def open(self, *, is_older: bool = False) -> None:
         """A server that `is_older` is asked about the stateless era only if its handshake fails."""
         await self.tasks.finish(0)
         await self._start_over()
+        self.identity = secrets.token_hex(8)
         if is_older:
             with suppress(RpcError):
                 return await self._initialize()
@@ -96,6 +101,7 @@ class Connection:
         await self._start_over()
         self.channel.session_id, self.channel.version = kept["id"], kept["version"]
         self.capabilities, self.instructions = kept["capabilities"], None
+        self.identity = kept["identity"]
 
     async def close(self, *, for_good: bool = False) -> None:
         """A remote session lives on for other workers, unless it is closed `for_good`."""
@@ -121,8 +127,12 @@ class Connection:
             answers = await self._answers_to(result, call)
         raise Failure(f"asked for more input {MAX_ROUNDS} times in one call.", Health.HEALTHY)
 
-    async def survey(self, *, with_resources: bool) -> Offering:
-        """Raises if the tools cannot be listed. Another list that fails costs only that list."""
+    async def survey(self, *, with_resources: bool, is_hurried: bool = False) -> Offering:
+        """Raises if the tools cannot be listed. Another list that fails costs only that list.
+
+        While a call waits, it `is_hurried`, and leaves a slow list for another time.
+        """
+        seconds = min(self.target.timeout / 4, HURRIED_SECONDS if is_hurried else inf)
         problems: list[str] = []
         unread = set() if with_resources else {Kind.RESOURCES}
 
@@ -130,12 +140,16 @@ class Connection:
             if capability not in self.capabilities or kind in unread:
                 return []
             try:
-                async with asyncio.timeout(self.target.timeout / 4):
+                async with asyncio.timeout(seconds):
                     return await listing.read(self.target, self.ask, problems)
             except (Failure, RpcError, TimeoutError) as error:
-                if not isinstance(error, RpcError) or error.code != wire.METHOD_NOT_FOUND:
-                    unread.add(kind)
-                    problems.append(f"No {listing.noun}s were read. {self.explain(error)}")
+                if isinstance(error, RpcError) and error.code == wire.METHOD_NOT_FOUND:
+                    return []
+                unread.add(kind)
+                if not is_hurried:
+                    is_slow = isinstance(error, TimeoutError)
+                    why = "Listing them took too long." if is_slow else self.explain(error)
+                    problems.append(f"No {listing.noun}s were read. {why}")
                 return []
 
         tools = await self._tools(problems)
@@ -150,7 +164,7 @@ class Connection:
             self.instructions or "",
             resources,
             templates,
-            problems=list(dict.fromkeys(problems))[:MAX_PROBLEMS],
+            problems=problems,
             has_resources="resources" in self.capabilities,
             unread=frozenset(unread),
         )
@@ -346,20 +360,22 @@ class Connection:
 
     async def _keep_hearing(self, hear: Callable[[], Awaitable[bool]]) -> None:
         """`hear` returns when its stream ends, and says whether to open another."""
-        pause = 1.0
+        pause, is_first = 1.0, True
         while self.channel.is_open:
-            began = time.monotonic()
+            began, has_failed = time.monotonic(), False
             try:
                 if not await hear():
-                    return
-            except SessionLost:
-                return
+                    break
             except Failure:
-                pass
-            # A change may be announced while nobody listens. And the server may have restarted.
+                has_failed = True
+            # The server may have restarted, and may announce a change while nobody listens.
             self._on_notice(IN_DOUBT, {})
-            pause = 1 if time.monotonic() - began > pause else min(2 * pause, LONGEST_PAUSE_SECONDS)
-            await asyncio.sleep(pause)
+            was_steady, is_first = time.monotonic() - began > STEADY_SECONDS, False
+            await asyncio.sleep(pause := 1 if was_steady else pause)
+            self._on_notice(TOOLS_CHANGED if was_steady or has_failed else IN_DOUBT, {})
+            pause = min(2 * pause, LONGEST_PAUSE_SECONDS)
+        if not is_first:  # It had a stream before, so it has probably forgotten the session.
+            self._on_notice(TOOLS_CHANGED, {})
 
 
 def discover(target: Any) -> Any:

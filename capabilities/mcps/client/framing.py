@@ -22,10 +22,11 @@ class Oversize:
     head: bytes
     tail: bytes = b""
 
-    @property
-    def request_id(self) -> str | None:
-        found = ID_FIRST.match(self.head) or ID_LAST.search(self.tail)
-        return found[1].decode() if found else None
+
+def request_id_in(head: bytes, tail: bytes) -> str:
+    """From the edges of a reply that cannot be read whole. Empty if they do not show it."""
+    found = ID_FIRST.match(head) or ID_LAST.search(tail)
+    return found[1].decode() if found else ""
 
 
 class Lines:

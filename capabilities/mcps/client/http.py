@@ -19,6 +19,7 @@ from yarl import URL
 from capabilities.mcps import wire
 from capabilities.mcps.client import addresses
 from capabilities.mcps.client.channel import (
+    HANDSHAKES,
     Channel,
     CutOff,
     Failure,
@@ -31,7 +32,7 @@ from capabilities.mcps.client.targets import Target
 from capabilities.mcps.wire import Json, RpcError
 from capabilities.models import Health
 
-# Not a message of the protocol: what the session knows of its server needs checking.
+# Not a message of the protocol: the session's lists need checking before its next call.
 IN_DOUBT = "gateway/in_doubt"
 
 CONNECT_SECONDS = 10
@@ -53,6 +54,7 @@ SESSION_FORGOTTEN = re.compile(
     )\W*""",
     re.IGNORECASE | re.VERBOSE,
 )
+ABOUT_THE_SESSION = re.compile(r"(?:not found\W+)?(?:mcp[ -])?session\b", re.IGNORECASE)
 
 
 class Refused(RpcError):
@@ -184,7 +186,7 @@ class Remote(Channel):
         call = pending.call
         call.times_sent += 1
         try:
-            if pending.method in {"initialize", "server/discover"} and not self.is_local:
+            if pending.method in HANDSHAKES and not self.is_local:
                 reply = await self._first_http("POST", headers, message)
             else:
                 reply = await self._http(
@@ -203,7 +205,7 @@ class Remote(Channel):
         said = f"HTTP {status}{reason and ': '}{reason[:500].rstrip('.')}"
         wait = self.target.redact(reply.headers.get("retry-after", ""))[:40]
         retry = wait and f" Retry after {wait}{' seconds' * wait.isdigit()}."
-        if status in {400, 404} and pending and self._is_forgotten(status, error, reason, pending):
+        if pending and self._is_forgotten(status, error, reason, pending.method):
             return SessionLost(f"failed: {said}.")
         if status == 401 or (status == 403 and not error):
             problem = f"needs sign-in: it refused our credentials ({said}).{retry}"
@@ -243,21 +245,22 @@ class Remote(Channel):
         is_page = text.lstrip().startswith("<")
         return None, "" if is_page else " ".join(self.target.redact(text).split())
 
-    def _is_forgotten(
-        self, status: int, error: RpcError | None, reason: str, pending: Pending
-    ) -> bool:
-        is_ordinary = error and error.code in {wire.METHOD_NOT_FOUND, wire.INVALID_PARAMS}
-        if pending.method in {"initialize", "server/discover"}:
+    def _is_forgotten(self, status: int, error: RpcError | None, reason: str, method: str) -> bool:
+        """True for a call only if it is certain, because the call is then sent again."""
+        if method in HANDSHAKES:
             return False
-        is_not_found = status == 404 and (not error or "session" in reason.lower())
-        if self.holds_state and (is_not_found or SESSION_FORGOTTEN.fullmatch(reason)):
+        if self.holds_state and (
+            (status == 404 and (not error or ABOUT_THE_SESSION.match(reason)))
+            or (status in {400, 404} and SESSION_FORGOTTEN.fullmatch(reason))
+        ):
             return True
-        if is_ordinary:
+        is_ordinary = error and error.code in {wire.METHOD_NOT_FOUND, wire.INVALID_PARAMS}
+        if is_ordinary or status not in {400, 404, 410, 500}:
             return False
-        # It is not certain, so no call is sent again. Listing is harmless, and settles it.
-        if pending.method != "tools/list":
+        # Servers say it in many other ways. Listing is harmless, so that settles it.
+        if method != "tools/list":
             self.on_notice(IN_DOUBT, {})
-        return pending.method == "tools/list"
+        return method == "tools/list"
 
     def _within_origin(self, location: str) -> URL | None:
         with suppress(ValueError):

@@ -91,11 +91,13 @@ class Pool:
             return await session.connection.ask(method, params, call)
 
         session, result = await self._use(target, caller, call, ask, tool)
-        result = mending.mended_result(
-            method,
-            target.redact(result, naming={"uri"}) if call.may_hold_secret else result,
-            promises_structure="outputSchema" in tool.definition,
-        )
+        try:
+            result = target.redact(result, naming={"uri"}) if call.may_hold_secret else result
+        except RecursionError:
+            too_deep = Failure("sent a reply that is nested too deeply.", Health.HEALTHY)
+            raise session.connection.explain(too_deep, call) from None
+        has_schema = "outputSchema" in tool.definition
+        result = mending.mended_result(method, result, promises_structure=has_schema)
         if method == "tools/call" and session.runs.get(caller.run_id):
             session.runs[caller.run_id] = False
             result["content"].insert(0, mending.text_block(STATE_LOST.format(name=target.name)))

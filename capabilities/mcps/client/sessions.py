@@ -9,19 +9,19 @@ from typing import Protocol
 
 from capabilities.mcps import wire
 from capabilities.mcps.client.channel import Failure, SessionLost
-from capabilities.mcps.client.connection import Connection, Kept
+from capabilities.mcps.client.connection import TOOLS_CHANGED, Connection, Kept
 from capabilities.mcps.client.http import IN_DOUBT, Web
 from capabilities.mcps.client.mending import mended_tool
 from capabilities.mcps.client.offering import Offering
 from capabilities.mcps.client.targets import Target, ToolChanged
 from capabilities.mcps.wire import Json, RpcError
-from capabilities.models import Sharing
+from capabilities.models import Health, Sharing
 from capabilities.tools import Kind, Tool, is_same
 
 # Every new session lists the tools and prompts. It lists the resources too, at most this often.
 SURVEY_SECONDS = 60
 PAUSE_BETWEEN_LISTINGS = 0.5
-PINS_IN_DOUBT = {IN_DOUBT, "notifications/tools/list_changed", "notifications/prompts/list_changed"}
+PINS_CHANGED = {TOOLS_CHANGED, "notifications/prompts/list_changed"}
 
 # Each tool's and prompt's definition, as JSON, which takes a fraction of the memory.
 Definitions = dict[tuple[Kind, str], bytes]
@@ -75,6 +75,7 @@ class Session:
         """By a resource's address."""
         self._is_used = False
         self._definitions: Definitions = {}
+        self._unread: frozenset[Kind] = frozenset()
         self._doubts = self._doubts_settled = 0
         self._wants_listing = False
         self._listing = asyncio.Lock()
@@ -104,7 +105,7 @@ class Session:
             stands = (
                 await records.keep_session(target, self.owner, ours, kept) if ours["id"] else ours
             )
-            if stands["id"] == ours["id"]:
+            if stands == ours:
                 self._is_used = False
                 connection.listen()
                 await self._list()
@@ -120,7 +121,12 @@ class Session:
         if self._doubts != self._doubts_settled:
             await self._list(only_in_doubt=True)
         if not self._defines(tool):
-            await self._list(always_record=True)
+            await self._list(is_thorough=True)
+            if tool.kind in self._unread:
+                raise Failure(
+                    "could not list its prompts, so this one's pin cannot be checked.",
+                    Health.HEALTHY,
+                )
             if not self._defines(tool):
                 raise ToolChanged
 
@@ -162,21 +168,23 @@ class Session:
             tool.kind is Kind.TOOL and is_same(listed, mended_tool(pinned))
         )
 
-    async def _list(self, *, only_in_doubt: bool = False, always_record: bool = False) -> None:
+    async def _list(self, *, only_in_doubt: bool = False, is_thorough: bool = False) -> None:
         async with self._listing:
             peer, doubts, now = self.peer, self._doubts, time.monotonic()
             if only_in_doubt and doubts == self._doubts_settled:
                 return
-            is_due = always_record or now - peer.surveyed_at > SURVEY_SECONDS
+            is_due = is_thorough or now - peer.surveyed_at > SURVEY_SECONDS
             is_whole = is_due and not self.is_private
-            offering = await self.connection.survey(with_resources=is_whole)
+            offering = await self.connection.survey(
+                with_resources=is_whole, is_hurried=not is_thorough
+            )
             if self.is_private:  # Perhaps only since the survey began.
                 unread = offering.unread | {Kind.RESOURCES}
                 offering = replace(offering, resources=[], resource_templates=[], unread=unread)
             elif is_whole:
                 peer.surveyed_at = now
-            definitions = _definitions_in(offering)
-            if is_whole or always_record or definitions != peer.definitions:
+            definitions, self._unread = _definitions_in(offering), offering.unread
+            if is_whole or is_thorough or definitions != peer.definitions:
                 await self._records.record_offering(peer.target, offering)
             if definitions != peer.definitions:
                 peer.definitions = definitions
@@ -189,7 +197,7 @@ class Session:
             self._wants_listing = False
             try:
                 async with asyncio.timeout(self.peer.target.timeout):
-                    await self._list(always_record=True)
+                    await self._list(is_thorough=True)
             except SessionLost:
                 self.connection.channel.is_open = False
                 return
@@ -198,7 +206,9 @@ class Session:
             await asyncio.sleep(PAUSE_BETWEEN_LISTINGS)
 
     def _heard(self, method: str, params: Json) -> None:
-        if method in PINS_IN_DOUBT:
+        if method == IN_DOUBT:
+            self.doubt()
+        elif method in PINS_CHANGED:
             self.doubt()
             self.list_again()
         elif method == "notifications/resources/list_changed" and not self.is_private:
