@@ -24,7 +24,7 @@ from capabilities.mcps.client.channel import (
 from capabilities.mcps.client.http import IN_DOUBT, OldSse, Refused, Streamable, Web
 from capabilities.mcps.client.offering import Listing, Offering
 from capabilities.mcps.client.stdio import Child
-from capabilities.mcps.client.targets import Target, UpstreamError, target_of
+from capabilities.mcps.client.targets import Target, UpstreamError
 from capabilities.mcps.wire import Json, RpcError
 from capabilities.models import Health
 from capabilities.tools import Kind
@@ -378,10 +378,8 @@ class Connection:
             self._on_notice(TOOLS_CHANGED, {})
 
 
-def discover(target: Any) -> Any:
+def discover(target: Target) -> Offering:
     """Asks a server what it offers, once, from synchronous code. Raises `UpstreamError`."""
-    if not isinstance(target, Target):  # Until discovery.py passes one.
-        return discover(target_of(target)).tools
     with ThreadPoolExecutor(1) as thread:  # This thread may already be running an event loop.
         return thread.submit(asyncio.run, _discover(target)).result()
 

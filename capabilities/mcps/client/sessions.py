@@ -132,12 +132,16 @@ class Session:
 
     async def admit(self, run_id: int) -> None:
         """Before a run's request. Only the database knows if it has used another worker's child."""
-        channel = self.connection.channel
-        if channel.holds_state:
-            self._is_used = True
-            if channel.is_local or self.runs.get(run_id, True):
-                server_id, identity = self.peer.target.server_id, self.connection.identity
-                self.runs[run_id] = await self._records.arrive(server_id, run_id, identity)
+        channel, target = self.connection.channel, self.peer.target
+        if not channel.holds_state:
+            return
+        self._is_used, identity = True, self.connection.identity
+        if not channel.is_local and target.sharing != Sharing.RUN and run_id not in self.runs:
+            stands = await self._records.find_session(target, self.owner)
+            if stands and stands["identity"] != identity:
+                raise SessionLost("failed: another worker has replaced its session.")
+        if channel.is_local or self.runs.get(run_id, True):
+            self.runs[run_id] = await self._records.arrive(target.server_id, run_id, identity)
 
     def doubt(self) -> None:
         """The next call waits for a new listing."""
