@@ -216,8 +216,8 @@ class Channel(ABC):
         text = wire.whole_characters(data.decode("utf-8-sig", "replace"))
         messages = messages_in(text)
         if not messages and data.startswith(b"{"):
-            number = request_id_in(data[:EDGE_BYTES], data[-EDGE_BYTES:])
-            if pending := self._pending.get(number):
+            named = request_id_in(data[:EDGE_BYTES], data[-EDGE_BYTES:])
+            if pending := self._pending.get(named):
                 pending.settle(Failure("sent a reply that is not valid JSON.", Health.HEALTHY))
         for message in messages:
             if isinstance(message.get("method"), str):
@@ -285,7 +285,7 @@ class Channel(ABC):
     def _tell(self, pending: Pending, method: str, params: Json) -> None:
         """In order, and apart from the reading, so that a slow client holds up no other."""
 
-        async def tell_all() -> None:
+        async def tell_all(listener: Listener) -> None:
             while notices:
                 await listener.notify(*notices.popleft())
 
@@ -296,7 +296,7 @@ class Channel(ABC):
         notices = pending.notices
         notices.append((method, mended_notice(method, self.target.redact(params))))
         if not pending.telling or pending.telling.done():
-            pending.telling = self.tasks.start(tell_all())
+            pending.telling = self.tasks.start(tell_all(listener))
 
     def _take_request(self, number: Any, method: str, params: Json, origin: Pending | None) -> None:
         answer: Json = {"jsonrpc": "2.0", "id": number}
@@ -309,7 +309,10 @@ class Channel(ABC):
         if method in {"ping", ELICIT}:
             answer["result"] = {"action": "cancel"} if method == ELICIT else {}
         else:
-            answer["error"] = refusal_of(method).as_json()
+            answer["error"] = {
+                "code": wire.METHOD_NOT_FOUND,
+                "message": f"The server {why_refused(method)}",
+            }
         self.tasks.start(self.send(answer))
 
     async def _ask(self, answer: Json, params: Json, asker: Pending, calls: list[Pending]) -> None:
@@ -326,11 +329,10 @@ class Channel(ABC):
                 self.tasks.start(self.send(answer))
 
 
-def refusal_of(method: Any) -> RpcError:
+def why_refused(method: object) -> str:
     """For a server's request that the gateway does not serve."""
-    reason = "it calls no model" if method == "sampling/createMessage" else "it does not serve that"
-    problem = f"The gateway refused the server's request for {str(method)[:100]}: {reason}."
-    return RpcError(wire.METHOD_NOT_FOUND, problem)
+    reason = ": it calls no model" if method == "sampling/createMessage" else ""
+    return f"asked for {method!s:.100}, which the gateway refuses{reason}."
 
 
 def messages_in(text: str) -> list[Json]:

@@ -19,7 +19,7 @@ from capabilities.mcps.client.channel import (
     CutOff,
     Failure,
     Tasks,
-    refusal_of,
+    why_refused,
 )
 from capabilities.mcps.client.http import IN_DOUBT, OldSse, Refused, Streamable, Web
 from capabilities.mcps.client.offering import Listing, Offering
@@ -313,20 +313,18 @@ class Connection:
 
     async def _answers_to(self, result: Json, call: Call) -> Json:
         questions = result.get("inputRequests")
+        questions = questions if isinstance(questions, dict) else {}
+        for question in questions.values():
+            asked = question.get("method") if isinstance(question, dict) else None
+            if asked != ELICIT or not call.listener or not isinstance(question.get("params"), dict):
+                raise Failure(why_refused(asked), Health.HEALTHY)
         answers = {}
-        for key, question in questions.items() if isinstance(questions, dict) else ():
-            match question:
-                case {"method": str(method), "params": dict(params)} if (
-                    method == ELICIT and call.listener
-                ):
-                    answers[key] = self.target.redact(params)
-                case _:
-                    method = question.get("method") if isinstance(question, dict) else None
-                    raise refusal_of(self.target.redact(method))
-        for key, params in answers.items():
+        for key, question in questions.items():
             assert call.listener
             with call.clock_stopped():
-                answers[key] = await call.listener.elicit(params, key)
+                answers[key] = await call.listener.elicit(
+                    self.target.redact(question["params"]), key
+                )
         if not answers:  # It only wants to be asked again.
             await asyncio.sleep(0.25)
         retry = {"inputResponses": answers, "requestState": result.get("requestState")}

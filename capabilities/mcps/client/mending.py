@@ -28,7 +28,7 @@ def mended_tool(tool: Mapping[str, Any]) -> Json:
 
 
 def mended_prompt(prompt: Json) -> Json:
-    return dict(_PROMPT(prompt))
+    return _PROMPT(prompt)
 
 
 def mended_resource(resource: Json) -> Json:
@@ -36,11 +36,11 @@ def mended_resource(resource: Json) -> Json:
     return {"name": resource.get("uri") or resource.get("uriTemplate")} | _RESOURCE(resource)
 
 
-def mended_result(method: str, result: Any, *, promises_structure: bool = False) -> Json:
+def mended_result(method: str, sent: Any, *, promises_structure: bool = False) -> Json:
     """Without the stateless envelope, which belongs to one hop."""
-    if not isinstance(result, dict):
-        result = {"content": result} if method == "tools/call" else {}
-    result = {key: value for key, value in result.items() if key not in ENVELOPE}
+    if not isinstance(sent, dict):
+        sent = {"content": sent} if method == "tools/call" else {}
+    result: Json = {key: value for key, value in sent.items() if key not in ENVELOPE}
     if meta := own_meta(result.pop("_meta", None)):
         result["_meta"] = meta
     match method:
@@ -51,7 +51,8 @@ def mended_result(method: str, result: Any, *, promises_structure: bool = False)
         case "resources/read":
             return result | {"contents": _list_of(_contents)(result.get("contents")) or []}
         case "completion/complete":
-            completion = {"values": []} | (_COMPLETION(result.get("completion")) or {})
+            completion: Json = {"values": []}
+            completion |= _COMPLETION(_object(result.get("completion")) or {})
             if len(values := completion["values"]) > MAX_COMPLETIONS:
                 completion |= {"values": values[:MAX_COMPLETIONS], "hasMore": True}
             return result | {"completion": completion}
@@ -104,7 +105,7 @@ def _block(block: Any) -> Json | None:
         case {"type": "text", "text": text}:
             return _BLOCK(block) | text_block("" if text is None else text)
         case {"type": "image" | "audio", "data": str(), "mimeType": str()}:
-            return dict(_BLOCK(block))
+            return _BLOCK(block)
         case {"type": "resource_link", "uri": str()}:
             return mended_resource(block)
         case {"type": "resource", "resource": {"uri": str()} as resource}:
@@ -151,12 +152,10 @@ def _properties(properties: Any) -> Json | None:
     }
 
 
-def _fields(menders: dict[str, Mender], *, only: bool = False, needs: str = "") -> Mender:
-    """An object. Its other fields pass, unless `only`. It is left out if it lacks `needs`."""
+def _fields(menders: Mapping[str, Mender], *, only: bool = False) -> Callable[[Json], Json]:
+    """Mends an object's fields. Those that have no mender pass, unless `only`."""
 
-    def mend(value: Any) -> Json | None:
-        if not isinstance(value, dict):
-            return None
+    def mend(value: Json) -> Json:
         mended = {}
         for key, item in value.items():
             if key not in menders:
@@ -164,7 +163,18 @@ def _fields(menders: dict[str, Mender], *, only: bool = False, needs: str = "") 
                     mended[key] = item
             elif (item := menders[key](item)) is not None:
                 mended[key] = item
-        return None if needs and needs not in mended else mended
+        return mended
+
+    return mend
+
+
+def _object_of(menders: Mapping[str, Mender], *, only: bool = False, needs: str = "") -> Mender:
+    """It is left out if it is no object, or lacks the field that it `needs`."""
+    fields = _fields(menders, only=only)
+
+    def mend(value: Any) -> Json | None:
+        mended = fields(value) if isinstance(value, dict) else None
+        return None if mended is None or (needs and needs not in mended) else mended
 
     return mend
 
@@ -233,28 +243,28 @@ _DESCRIBED: dict[str, Mender] = {
     "name": _text,
     "title": _text,
     "description": _as_text,
-    "icons": _list_of(_fields(_ICON, only=True, needs="src")),
+    "icons": _list_of(_object_of(_ICON, only=True, needs="src")),
     "_meta": _object,
 }
 _HINTS = dict.fromkeys(
     ("readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint"), _flag
 )
 _AUDIENCE = _list_of(_one_of("user", "assistant"))
-_ANNOTATIONS = _fields({"audience": _AUDIENCE, "priority": _priority, "lastModified": _text})
+_ANNOTATIONS = _object_of({"audience": _AUDIENCE, "priority": _priority, "lastModified": _text})
 _SCHEMA = _fields({"$schema": _text, "properties": _properties, "required": _list_of(_text)})
 _TOOL = _fields(
     {
         **_DESCRIBED,
         "inputSchema": _input_schema,
         "outputSchema": _output_schema,
-        "annotations": _fields({"title": _text, **_HINTS}, only=True),
-        "execution": _fields(
+        "annotations": _object_of({"title": _text, **_HINTS}, only=True),
+        "execution": _object_of(
             {"taskSupport": _one_of("forbidden", "optional", "required")}, only=True
         ),
     },
     only=True,
 )
-_ARGUMENT = _fields({**_DESCRIBED, "required": _flag}, needs="name")
+_ARGUMENT = _object_of({**_DESCRIBED, "required": _flag}, needs="name")
 _PROMPT = _fields({**_DESCRIBED, "arguments": _list_of(_ARGUMENT)})
 _RESOURCE = _fields({**_DESCRIBED, "mimeType": _text, "size": _whole, "annotations": _ANNOTATIONS})
 _BLOCK = _fields({"annotations": _ANNOTATIONS, "_meta": _object})

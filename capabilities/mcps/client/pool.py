@@ -38,6 +38,9 @@ STATE_LOST = (
     "your last one. What your earlier calls left there, such as open pages, may be missing."
 )
 
+# A server, a run, a resource's address, and which of the run's clients asked.
+SubscriptionKey = tuple[int, int, str, str]
+
 
 class Caller(NamedTuple):
     run_id: int
@@ -57,6 +60,7 @@ class Subscription:
     on_update: OnUpdate
     session: Session
     is_renewing: bool = False
+    is_withdrawn: bool = False
 
 
 class Pool:
@@ -66,11 +70,11 @@ class Pool:
         self._peers: dict[int, Peer] = {}
         self._closing: set[Session] = set()
         self._children: set[Session] = set()
-        self._subscriptions: dict[tuple[int, int, str, str], Subscription] = {}
+        self._subscriptions: dict[SubscriptionKey, Subscription] = {}
 
     @property
-    def server_ids(self) -> list[int]:
-        return list(self._peers)
+    def targets(self) -> list[Target]:
+        return [peer.target for peer in self._peers.values()]
 
     async def request(
         self, target: Target, caller: Caller, tool: Tool, method: str, params: Json, to: Listener
@@ -133,7 +137,9 @@ class Pool:
 
     def unsubscribe(self, server_id: int, caller: Caller, uri: str, subscriber: str) -> None:
         key = server_id, caller.run_id, uri, subscriber
-        self._stop_watching(self._subscriptions.pop(key, None))
+        if subscription := self._subscriptions.pop(key, None):
+            subscription.is_withdrawn = True
+            self._stop_watching(subscription)
 
     def end_session(self, target: Target, kept: Kept) -> None:
         """Tells a remote server that a session is over, whichever worker opened it."""
@@ -145,12 +151,12 @@ class Pool:
 
         self._tasks.start(end())
 
-    async def tidy(self, unwanted: Collection[int]) -> None:
+    async def tidy(self, unwanted: Collection[Target]) -> None:
         """Closes the sessions of ended runs and unwanted servers, and those that are idle."""
         await self._free_ended_runs()
         now = time.monotonic()
-        for server_id, peer in list(self._peers.items()):
-            if server_id in unwanted:
+        for peer in list(self._peers.values()):
+            if peer.target in unwanted:
                 self._forget(peer)
             for session in list(peer.sessions.values()):
                 limit = IDLE_CHILD_SECONDS if session.connection.channel.is_local else IDLE_SECONDS
@@ -252,10 +258,8 @@ class Pool:
         except BaseException:
             self._retire(session)
             raise
-        if (
-            not session.connection.channel.holds_state
-            and peer.sessions.get(session.owner) is session
-        ):
+        is_shareable = not session.connection.channel.holds_state
+        if is_shareable and peer.sessions.get(session.owner) is session:
             if EVERYONE in peer.sessions:  # Another caller's opened meanwhile.
                 self._retire(session)
             else:
@@ -291,10 +295,9 @@ class Pool:
                 self._retire(session)
             for run_id in ended & session.runs.keys():
                 del session.runs[run_id]
-        for key in [
-            key for key, each in self._subscriptions.items() if each.caller.run_id in ended
-        ]:
-            self._stop_watching(self._subscriptions.pop(key))
+        for key, each in list(self._subscriptions.items()):
+            if each.caller.run_id in ended:
+                self._stop_watching(self._subscriptions.pop(key))
 
     def _stop_watching(self, subscription: Subscription | None) -> None:
         async def tell_server(session: Session, uri: str) -> None:
@@ -313,11 +316,14 @@ class Pool:
     def _renew_subscriptions(self) -> None:
         """Those whose session was lost. No child is started for one, until its run calls again."""
 
-        async def renew(key: tuple[int, int, str, str], target: Target, each: Subscription) -> None:
+        async def renew(key: SubscriptionKey, target: Target, each: Subscription) -> None:
             try:
                 with suppress(UpstreamError):
                     await self.subscribe(target, each.caller, each.uri, key[-1], each.on_update)
-                    await each.on_update()  # It may have changed while nobody watched.
+                    if each.is_withdrawn:
+                        self.unsubscribe(target.server_id, each.caller, each.uri, key[-1])
+                    else:
+                        await each.on_update()  # It may have changed meanwhile.
             finally:
                 each.is_renewing = False
 
@@ -354,7 +360,7 @@ class Pool:
                     session.opening.cancel()
                     await asyncio.wait([session.opening])
                 is_forgotten = self._peers.get(session.peer.target.server_id) is not session.peer
-                await session.connection.close(for_good=is_forgotten)
+                await session.connection.close(for_good=is_forgotten or not session.is_kept)
             finally:
                 self._children.discard(session)
 

@@ -65,6 +65,8 @@ class Session:
         self.connection = Connection(peer.target, web, self._heard)
         self.opening: asyncio.Task[Exception | None] | None = None
         self.is_closed = False
+        self.is_kept = False
+        """Other workers can carry it on."""
         self.is_given_up = False
         """Its place among the children is promised to another."""
         self.calls_in_flight = 0
@@ -89,30 +91,30 @@ class Session:
     @property
     def is_private(self) -> bool:
         """Whether what it lists may come of calls that other runs must not know of."""
-        is_for_all = self.peer.target.sharing == Sharing.WORKSPACE
-        return self._is_used and self.connection.channel.holds_state and not is_for_all
+        # Once it is kept, another worker may have used it.
+        is_used = self._is_used or self.is_kept
+        return is_used and self.peer.target.sharing != Sharing.WORKSPACE
 
     async def open(self) -> None:
         """Carries on the owner's remote session, if any worker has opened one."""
         connection, target, records = self.connection, self.peer.target, self._records
-        kept = (
-            None if connection.channel.is_local else await records.find_session(target, self.owner)
-        )
-        if not (kept and await self._resume(kept)):
-            await connection.open(is_older=self.peer.is_older)
-            self.peer.is_older = not connection.channel.is_stateless
-            ours = connection.kept
-            stands = (
-                await records.keep_session(target, self.owner, ours, kept) if ours["id"] else ours
-            )
-            if stands == ours:
-                self._is_used = False
-                connection.listen()
-                await self._list()
-            else:
-                await connection.close(for_good=True)
-                if not await self._resume(stands):
-                    raise SessionLost("failed: it forgot a session as soon as it was opened.")
+        kept = None
+        if not connection.channel.is_local:
+            kept = await records.find_session(target, self.owner)
+        if kept and await self._resume(kept):
+            return
+        self.is_kept = False
+        await connection.open(is_older=self.peer.is_older)
+        self.peer.is_older = not connection.channel.is_stateless
+        connection.listen()
+        await self._list()  # Before any worker can make a call in it.
+        if not (ours := connection.kept)["id"]:
+            return
+        self.is_kept = True
+        if (stands := await records.keep_session(target, self.owner, ours, kept)) != ours:
+            await connection.close(for_good=True)
+            if not await self._resume(stands):
+                raise SessionLost("failed: it forgot a session as soon as it was opened.")
 
     async def require_pinned(self, tool: Tool) -> None:
         """On a mismatch it lists again, since the pin may be newer than this session's list."""
@@ -123,10 +125,7 @@ class Session:
         if not self._defines(tool):
             await self._list(is_thorough=True)
             if tool.kind in self._unread:
-                raise Failure(
-                    "could not list its prompts, so this one's pin cannot be checked.",
-                    Health.HEALTHY,
-                )
+                raise Failure("did not list its prompts, so no pin can be checked.", Health.HEALTHY)
             if not self._defines(tool):
                 raise ToolChanged
 
@@ -154,7 +153,7 @@ class Session:
 
     async def _resume(self, kept: Kept) -> bool:
         """False if the server has forgotten it."""
-        self._is_used = True
+        self.is_kept = True
         await self.connection.resume(kept)
         self.connection.listen()
         try:

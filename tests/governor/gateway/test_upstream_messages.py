@@ -9,7 +9,7 @@ import pytest
 
 from capabilities.mcps.services import server_update
 from tests.support.cast import launch, make_profile
-from tests.support.mcp import connected
+from tests.support.mcp import STATELESS_VERSION, RawClient, connected
 from tests.support.raw_server import RawServer, over_stdio, reply_to
 from tests.support.server import eventually
 from tests.support.upstreams import Upstream, add_server, tool
@@ -78,15 +78,11 @@ def test_a_shared_childs_log_is_dropped_if_it_could_be_another_runs(server, owne
 
     add_server(owner, over_stdio(), sharing="workspace")
     heard = []
-    with (
-        connected(server, token(), "legacy", logging_callback=note) as first,
-        connected(server, token(), "legacy", logging_callback=note) as second,
-    ):
+    with connected(server, token(), "legacy", logging_callback=note) as first:
         say(first, "alone")
-        hanging = second.start("hub__hang")
-        eventually(lambda: first.result("hub__cancelled")["hung"])
-        say(first, "in company")
-        hanging.cancel()
+        with RawClient(server, token(), STATELESS_VERSION).unread("tools/call", name="hub__hang"):
+            eventually(lambda: first.result("hub__cancelled")["hung"])
+            say(first, "in company")
     assert heard == ["alone"]
 
 

@@ -1,7 +1,9 @@
 """No run sees what another left in a server, and a run whose state is lost is told."""
 
 import gc
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from threading import Barrier
 
 import pytest
 
@@ -13,8 +15,8 @@ from governor.gateway import forwarding
 from governor.gateway.models import Charge, SessionUse, UpstreamSession
 from governor.runs.lifecycle.ending import run_cancel
 from tests.support.cast import launch, make_profile
-from tests.support.mcp import post
-from tests.support.raw_server import RawServer, over_stdio
+from tests.support.mcp import STATELESS_VERSION, RawClient, post
+from tests.support.raw_server import RawServer, over_stdio, reply_to
 from tests.support.server import eventually, serving
 from tests.support.upstreams import add_server
 
@@ -102,6 +104,34 @@ def test_a_remote_session_follows_its_run_and_ends_with_it(shopper, owner, raw, 
     assert raw.deleted == [session]
 
 
+def test_two_workers_that_open_at_once_settle_on_one_session(shopper, owner, raw, other_worker):
+    def list_together(exchange, message):
+        if len(raw.received("tools/list")) <= 2:
+            both.wait(30)
+        exchange.send(200, raw.answer(message, None))
+
+    add_server(owner, {"url": raw.url})
+    raw.messages.clear()
+    run, both, raw.script["tools/list"] = shopper(), Barrier(2), list_together
+    with ThreadPoolExecutor() as threads:
+        answers = list(threads.map(lambda to: run.cart(to, item="tea"), [None, other_worker]))
+    assert not any(was_told for _, was_told in answers)
+    assert (run.cart(), len(raw.sessions)) == ((["tea", "tea"], False), 1)
+
+
+def test_a_subscription_outlasts_its_session(server, shopper, owner, raw):
+    add_server(owner, {"url": raw.url})
+    raw.script["resources/subscribe"] = lambda e, message: e.send(200, reply_to(message, result={}))
+    run = shopper()
+    client = RawClient(server, run.token, "2025-11-25")
+    assert client.request("resources/subscribe", uri="cart://shelf")["result"] == {}
+    raw.sessions.clear()
+    run.cart()
+    eventually(lambda: len(raw.received("resources/subscribe")) == 2)
+    client.request("resources/unsubscribe", uri="cart://shelf")
+    eventually(lambda: raw.received("resources/unsubscribe"))
+
+
 def test_an_idle_remote_session_is_carried_on(shopper, owner, raw, monkeypatch):
     monkeypatch.setattr(pool, "IDLE_SECONDS", 0)
     add_server(owner, {"url": raw.url})
@@ -132,8 +162,8 @@ def test_a_run_is_told_after_a_change_of_config(shopper, owner, raw, config):
     run.cart(item="tea")
     old = set(raw.sessions)
     server_update(owner, "hub", config=config | {"timeout": 60})
-    assert [run.cart(), run.cart()] == [([], True), ([], False)]
     eventually(lambda: not old & raw.sessions)
+    assert [run.cart(), run.cart()] == [([], True), ([], False)]
 
 
 def test_a_run_is_told_when_its_state_is_in_another_workers_child(shopper, owner, other_worker):
@@ -145,7 +175,7 @@ def test_a_run_is_told_when_its_state_is_in_another_workers_child(shopper, owner
 
 
 def test_an_ended_runs_child_makes_room_before_an_idle_one(shopper, owner, settings, monkeypatch):
-    monkeypatch.setattr(pool.Pool, "tidy", lambda *_, **__: pool.asyncio.sleep(0))
+    monkeypatch.setattr(forwarding, "TIDY_SECONDS", 600)
     settings.MAX_STDIO_SERVERS = 2
     add_server(owner, over_stdio())
     oldest, ended, third, fourth = (shopper() for _ in range(4))
@@ -158,15 +188,14 @@ def test_an_ended_runs_child_makes_room_before_an_idle_one(shopper, owner, setti
     assert third.cart() == ([], True)
 
 
-def test_a_call_that_finds_no_room_is_not_charged(connect, shopper, owner, settings, monkeypatch):
+def test_a_call_that_finds_no_room_is_not_charged(server, shopper, owner, settings, monkeypatch):
     monkeypatch.setattr(pool, "SECONDS_TO_WAIT_FOR_ROOM", 0.1)
     settings.MAX_STDIO_SERVERS = 1
     hub = add_server(owner, over_stdio())
-    busy = connect(name="Busy", capability_allowlist=["hub.*"])
-    hanging = busy.start("hub__hang")
-    eventually(lambda: busy.result("hub__cancelled")["hung"])
-    assert "others are busy" in shopper().call("add")["content"][0]["text"]
-    hanging.cancel()
+    busy = shopper()
+    with RawClient(server, busy.token, STATELESS_VERSION).unread("tools/call", name="hub__hang"):
+        eventually(lambda: busy.call("cancelled")["structuredContent"]["hung"])
+        assert "others are busy" in shopper().call("add")["content"][0]["text"]
     hub.refresh_from_db()
     assert (Charge.objects.count(), hub.health) == (0, "healthy")
 
