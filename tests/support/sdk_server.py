@@ -16,8 +16,12 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from mcp.shared.exceptions import MCPError
 from mcp.shared.message import ServerMessageMetadata
 from mcp.shared.subscriptions import event_to_notification
+from starlette.responses import Response
+from starlette.routing import Router
 
 ERAS = HANDSHAKE, STATELESS = "handshake", "stateless"
+# A client's mode, and a server of the other era. The gateway has most to do between these.
+CROSSED = [("legacy", STATELESS), ("auto", HANDSHAKE)]
 PAGE = 100
 
 
@@ -33,7 +37,8 @@ class SdkServer:
         self.tools, self.prompts, self.resources, self.templates = {}, {}, {}, {}
         self.requests = []
         """(method, params) of all but lists."""
-        self._followers, self._bus = set(), subscriptions.InMemorySubscriptionBus()
+        self._followers, self._bus = {}, subscriptions.InMemorySubscriptionBus()
+        self._running = None
 
     def tool(self, function, *, writes=False, **more):
         hints = {"readOnlyHint": not writes, "destructiveHint": False}
@@ -45,10 +50,14 @@ class SdkServer:
         arguments = [{"name": name, "required": True} for name in names]
         self.prompts[function.__name__] = _described(function) | {"arguments": arguments}, function
 
-    def resource(self, address, function):
+    def resource(self, address, function, *, listed=True):
         """The function of a template, which has one variable, gets that variable's value."""
         held, key = (self.templates, "uriTemplate") if "{" in address else (self.resources, "uri")
-        held[address] = {"name": address, "description": address, key: address}, function
+        definition = {"name": address, "description": address, key: address}
+        held[address] = definition if listed else None, function
+
+    def instruct(self, instructions):
+        self._running.instructions = instructions
 
     def received(self, method):
         return [params for each, params in self.requests if each == method]
@@ -61,8 +70,9 @@ class SdkServer:
         if self.era == STATELESS:
             await self._bus.publish(event)
         elif isinstance(event, subscriptions.ResourceUpdated):
-            for uri, session in [each for each in self._followers if each[0] == event.uri]:
-                await self._sessions[session].send_resource_updated(uri)
+            for (uri, _), session in list(self._followers.items()):
+                if uri == event.uri:
+                    await session.send_resource_updated(uri)
         else:
             await context.session.send_notification(event_to_notification(event, {}))
 
@@ -88,9 +98,6 @@ class SdkServer:
         anyio.run(serve)
 
     def _application(self):
-        from starlette.responses import Response
-        from starlette.routing import Router
-
         manager = StreamableHTTPSessionManager(self._server())
         lifespan = Router(lifespan=lambda _: manager.run())
 
@@ -125,12 +132,10 @@ class SdkServer:
         if self.tools:
             lists["on_list_tools"] = _paged(self.tools, types.ListToolsResult, "tools")
         handlers = {name: self._recorded(handler) for name, handler in handlers.items()}
-        server = _AnnouncingServer("peer", **handlers, **lists)
-        server.instructions, self._running, self._sessions = self.instructions, server, {}
-        return server
-
-    def instruct(self, text):
-        self._running.instructions = text
+        self._running = _AnnouncingServer(
+            "peer", instructions=self.instructions, **handlers, **lists
+        )
+        return self._running
 
     def _recorded(self, handler):
         async def recorded(context, params):
@@ -171,21 +176,21 @@ class SdkServer:
         return types.CompleteResult(completion={"values": [subject, params.argument.value, *known]})
 
     async def _subscribe(self, context, params):
-        self._sessions[key := _session_of(context)] = context.session
-        self._followers.add((params.uri, key))
+        self._followers[params.uri, _session_of(context)] = context.session
         return types.EmptyResult()
 
     async def _unsubscribe(self, context, params):
-        self._followers.discard((params.uri, _session_of(context)))
+        self._followers.pop((params.uri, _session_of(context)), None)
         return types.EmptyResult()
 
     async def _listen(self, context, params):
         followed = {(uri, id(context)) for uri in params.notifications.resource_subscriptions or []}
-        self._followers |= followed
+        self._followers |= dict.fromkeys(followed)
         try:
             return await subscriptions.ListenHandler(self._bus)(context, params)
         finally:
-            self._followers -= followed
+            for each in followed:
+                del self._followers[each]
 
     async def _set_level(self, context, params):
         return types.EmptyResult()
@@ -252,7 +257,7 @@ def _session_of(context):
 def _paged(held, result, key):
     async def page(context, params):
         start = int(params.cursor) if params and params.cursor else 0
-        definitions = [definition for definition, _ in held.values()]
+        definitions = [definition for definition, _ in held.values() if definition]
         cursor = str(start + PAGE) if start + PAGE < len(definitions) else None
         return result(**{key: definitions[start : start + PAGE]}, next_cursor=cursor)
 
