@@ -1,6 +1,7 @@
 """The reference MCP servers as stdio upstreams, called through `/mcp` by the official client."""
 
 import base64
+import gzip
 import subprocess
 from contextlib import contextmanager
 from functools import partial
@@ -8,6 +9,8 @@ from functools import partial
 import pytest
 from anyio.from_thread import start_blocking_portal
 from mcp import Client, StdioServerParameters
+from mcp.shared.exceptions import MCPError
+from mcp_types import ElicitResult, PromptReference, ResourceTemplateReference
 
 from tests.support.mcp import Agent, connected
 from tests.support.tools import PATH, installed
@@ -42,7 +45,7 @@ def servers(deployed, repository):
 @pytest.fixture(params=["auto", "legacy"], ids=["stateless", "handshake"])
 def agent(request, deployed, servers):
     token = deployed.launch(capability_allowlist=GRANTS, autonomy_level="autonomous")
-    with connected(deployed.url, token, request.param) as agent:
+    with connected(deployed.url, token, request.param, elicitation_callback=answer) as agent:
         yield agent
 
 
@@ -57,6 +60,10 @@ def directly(config):
     client = Client(StdioServerParameters(**config, env={"PATH": PATH}))
     with start_blocking_portal() as portal, portal.wrap_async_context_manager(client) as mcp:
         yield Agent(portal, mcp)
+
+
+async def answer(context, question):
+    return ElicitResult(action="accept", content={"name": "Ada"})
 
 
 def git(path, *arguments):
@@ -143,3 +150,47 @@ def test_a_server_inherits_none_of_the_deployments_settings(agent):
     variables = agent.call("everything__get-env").content[0].text
     assert "PATH" in variables
     assert "AGENTSETTINGS_" not in variables
+
+
+def test_resources_pass_unchanged(agent, everything):
+    def by_name(server, kind):
+        return sorted(server.listed(kind), key=lambda each: each.name)
+
+    for kind in ("resources", "resource_templates"):
+        assert by_name(agent, kind) == by_name(everything, kind) != []
+    uri = agent.listed("resources")[0].uri
+    assert agent.read(uri) == everything.read(uri)
+
+    *_, link = agent.call("everything__get-resource-links", count=2).content
+    assert "Resource 2" in agent.read(link.uri).text
+    template = ResourceTemplateReference(uri=agent.listed("resource_templates")[0].uri_template)
+    assert agent.complete(template, {"name": "resourceId", "value": "7"}).completion.values == ["7"]
+
+
+def test_prompts_and_instructions_pass_unchanged(agent, everything):
+    offered = {each.name: each.arguments for each in agent.listed("prompts")}
+    assert offered == {f"everything__{p.name}": p.arguments for p in everything.listed("prompts")}
+    relayed = agent.get_prompt("everything__args-prompt", {"city": "Köln"})
+    assert relayed.messages == everything.get_prompt("args-prompt", {"city": "Köln"}).messages
+
+    prompt = PromptReference(name="everything__completable-prompt")
+    completed = agent.complete(prompt, {"name": "department", "value": "Eng"})
+    assert completed.completion.values == ["Engineering"]
+    assert everything.client.instructions.strip() in agent.client.instructions
+
+
+def test_a_servers_question_is_answered(agent):
+    result = agent.call("everything__trigger-elicitation-request")
+    assert "Name: Ada" in result.content[1].text
+
+
+def test_what_one_run_leaves_in_a_server_is_hidden_from_another(agent, deployed):
+    file = {"name": "diary.gz", "data": "data:text/plain,Private"}
+    [link] = agent.call("everything__gzip-file-as-resource", **file).content
+    assert gzip.decompress(base64.b64decode(agent.read(link.uri).blob)) == b"Private"
+    assert link.uri in [each.uri for each in agent.listed("resources")]
+
+    with connected(deployed.url, deployed.launch(capability_allowlist=GRANTS)) as other:
+        assert link.uri not in [each.uri for each in other.listed("resources")]
+        with pytest.raises(MCPError, match="not found"):
+            other.read(link.uri)
