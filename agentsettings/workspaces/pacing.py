@@ -18,12 +18,12 @@ T = TypeVar("T")
 
 BURST_SECONDS = 0.1
 # Rests, as multiples of the burst before them. The short one outlasts a waiter's sleep.
-SHORT_REST, LONG_REST = 0.3, 3.0
+SHORT_REST, LONG_REST = 0.3, 4.0
 LONGEST_REST_SECONDS = 1.0
 
 
 def giving_way(steps: Iterable[T]) -> Iterator[T]:
-    """For a loop whose steps each commit. It takes a quarter of the time while others are busy."""
+    """For a loop whose steps each commit. It takes a fifth of the time while others are busy."""
     if connection.in_atomic_block:  # Resting would only keep the lock for longer.
         yield from steps
         return

@@ -48,8 +48,8 @@ def test_it_rests_briefly_while_nobody_else_is_busy(clock, owner):
 def test_it_leaves_most_of_the_time_to_tool_calls_until_they_stop(clock, owner):
     run = launch(owner).run
     clock.meanwhile = lambda: len(clock.rests) <= 3 and log_calls(run, "hub.read")
-    work(clock, 0.25, 0.25, 8, 0.25, 0.25)
-    assert clock.rests == [0.075, 0.75, 1, 0.75, 0.075]
+    work(clock, 0.125, 0.125, 8, 0.125, 0.125)
+    assert clock.rests == [0.037, 0.5, 1, 0.5, 0.037]
 
 
 def test_it_does_not_rest_inside_a_transaction(clock):
