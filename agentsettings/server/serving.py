@@ -8,12 +8,13 @@ import uvicorn
 from django.conf import settings
 from django.urls import reverse
 
-from agentsettings.server import metrics, shutdown
+from agentsettings.server import metrics, shutdown, tuning
 from agentsettings.server.host import on_the_server
 
 
 def serve(host: str, port: int, workers: int) -> None:
     os.environ["AGENTSETTINGS_DEBUG"] = "false"
+    tuning.tune()
     with on_the_server():
         from agentsettings.workspaces.services.accounts import setup_secret
 

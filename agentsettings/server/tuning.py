@@ -4,6 +4,8 @@ import ctypes
 import platform
 import sys
 
+from django.core import signals
+
 # A tool call takes the interpreter back after each read, write and query. While a page is being
 # made, each of those would wait Python's usual 5 ms.
 SWITCH_SECONDS = 0.0005
@@ -13,7 +15,9 @@ _glibc = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
 def tune() -> None:
-    """Call it before the process starts threads."""
+    """Call it before the process sets Django up or starts threads."""
+    # Ninja takes one of Django's own signals from here, and would load all its test tools for it.
+    sys.modules.setdefault("django.test.signals", signals)
     sys.setswitchinterval(SWITCH_SECONDS)
     if _glibc:
         # Each request has a thread, and glibc would give each a heap that stays at its largest.

@@ -10,6 +10,7 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, JsonResponse, QueryDict
 from ninja import NinjaAPI, Router, Schema, errors
 from ninja.operation import Operation
+from ninja.params.models import ParamModel
 from ninja.parser import Parser
 from ninja.security import HttpBearer
 from pydantic import ConfigDict, Field
@@ -20,6 +21,10 @@ from agentsettings.common.validation import parse_json
 MAX_PROBLEMS = 50
 
 Item = TypeVar("Item")
+
+# Most routes are never called in a worker's life, and their validators would take 4 MB.
+for _base in (Schema, *ParamModel.__subclasses__()):
+    _base.model_config["defer_build"] = True
 
 
 class Input(Schema):
