@@ -17,6 +17,7 @@ from capabilities.mcps.wire import Json, RpcError
 from capabilities.models import Health, McpServer
 from capabilities.tools import Tool
 from governor.gateway.database import Database
+from governor.gateway.transport.mailbox import Mailbox
 from governor.gateway.upstreams import SharedRecords, take_ended_sessions
 from governor.runs.models import Run
 
@@ -40,10 +41,12 @@ class Forwarder:
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        self.pool = Pool(SharedRecords(self.database))
+        mailbox = Mailbox(self.database)
+        self.pool = Pool(SharedRecords(self.database, mailbox))
         tidying = asyncio.create_task(self._tidy_forever())
         try:
-            yield
+            async with mailbox.running():
+                yield
         finally:
             tidying.cancel()
             await self.pool.close()

@@ -1,7 +1,7 @@
 """What workers share about upstream servers: what each offers, and each run's session with it."""
 
 import json
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 
 from django.db import connection, transaction
 
@@ -11,11 +11,13 @@ from agentsettings.workspaces.access import begin_change
 from capabilities.mcps import pinning
 from capabilities.mcps.client.connection import Kept
 from capabilities.mcps.client.offering import Offering
-from capabilities.mcps.client.pool import run_owning
+from capabilities.mcps.client.sessions import run_owning
 from capabilities.mcps.client.targets import Target, UpstreamError, target_of
+from capabilities.mcps.wire import Json
 from capabilities.models import Health, McpServer
 from governor.gateway.database import Database, statement
 from governor.gateway.models import SessionUse, UpstreamSession
+from governor.gateway.transport.mailbox import Mailbox, Reader
 from governor.runs.models import Run, Status
 
 SWEPT_AT_ONCE = 500
@@ -31,8 +33,8 @@ LAST_USE = statement(
 class SharedRecords:
     """The pool's `Records`, in the database."""
 
-    def __init__(self, database: Database) -> None:
-        self.database = database
+    def __init__(self, database: Database, mailbox: Mailbox) -> None:
+        self.database, self.mailbox = database, mailbox
 
     async def record_offering(self, target: Target, offering: Offering) -> None:
         with suppress(Unavailable):  # The pins are still checked, and the next listing records it.
@@ -58,6 +60,13 @@ class SharedRecords:
     async def ended_among(self, run_ids: set[int]) -> set[int]:
         running = Run.objects.filter(pk__in=run_ids, status=Status.RUNNING)
         return await self.database(lambda: run_ids - set(running.values_list("pk", flat=True)))
+
+    async def pass_on(self, run_id: int, topic: str, message: Json) -> None:
+        with suppress(Unavailable):
+            await self.mailbox.post(run_id, f"upstream {topic}", message)
+
+    def hearing(self, run_id: int, topic: str, reader: Reader) -> AbstractContextManager[None]:
+        return self.mailbox.reading(run_id, f"upstream {topic}", reader)
 
 
 def take_ended_sessions() -> list[tuple[Target, Kept]]:

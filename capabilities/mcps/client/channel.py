@@ -152,6 +152,8 @@ class Channel(ABC):
         self.target, self.on_notice = target, on_notice
         self.version = self.session_id = ""
         self.is_open = True
+        self.on_stray_question: Callable[[Any, Json], bool] = lambda *_: False
+        """For one that belongs to no call here. It returns whether someone else may answer."""
         self.tasks = Tasks()
         self._pending: dict[str, Pending] = {}
         # Workers can share a session, and their ids must not meet in it.
@@ -261,7 +263,7 @@ class Channel(ABC):
             # A line of a log can look much like a request, and can be a copy of one of ours.
             ours = self._pending.get(_key(message["id"]))
             if "jsonrpc" in message and not (ours and ours.method == method):
-                self._take_request(message["id"], method, params, origin)
+                self.take_request(message["id"], method, params, origin)
         elif method == wire.PROGRESS:
             if pending := self._pending.get(_key(params.pop("progressToken", None))):
                 self._tell(pending, method, params)
@@ -298,13 +300,19 @@ class Channel(ABC):
         if not pending.telling or pending.telling.done():
             pending.telling = self.tasks.start(tell_all(listener))
 
-    def _take_request(self, number: Any, method: str, params: Json, origin: Pending | None) -> None:
+    def take_request(
+        self, number: Any, method: str, params: Json, origin: Pending | None = None
+    ) -> None:
         answer: Json = {"jsonrpc": "2.0", "id": number}
         if method == ELICIT and (calls := self._concerned(origin)):
+            if any(_key(number) in each.questions for each in calls):
+                return
             asker = min(reversed(calls), key=lambda each: len(each.questions))
             asker.questions[_key(number)] = self.tasks.start(
                 self._ask(answer, params, asker, calls)
             )
+            return
+        if method == ELICIT and not origin and self.on_stray_question(number, params):
             return
         if method in {"ping", ELICIT}:
             answer["result"] = {"action": "cancel"} if method == ELICIT else {}

@@ -22,7 +22,7 @@ from capabilities.mcps.client.channel import (
     why_refused,
 )
 from capabilities.mcps.client.http import IN_DOUBT, OldSse, Refused, Streamable, Web
-from capabilities.mcps.client.offering import Listing, Offering
+from capabilities.mcps.client.offering import Offering, Pages, Survey
 from capabilities.mcps.client.stdio import Child
 from capabilities.mcps.client.targets import Target, UpstreamError
 from capabilities.mcps.wire import Json, RpcError
@@ -127,47 +127,34 @@ class Connection:
             answers = await self._answers_to(result, call)
         raise Failure(f"asked for more input {MAX_ROUNDS} times in one call.", Health.HEALTHY)
 
-    async def survey(self, *, with_resources: bool, is_hurried: bool = False) -> Offering:
+    async def survey(self, *, with_resources: bool, is_hurried: bool = False) -> Survey:
         """Raises if the tools cannot be listed. Another list that fails costs only that list.
 
         While a call waits, it `is_hurried`, and leaves a slow list for another time.
         """
         seconds = min(self.target.timeout / 4, HURRIED_SECONDS if is_hurried else inf)
-        problems: list[str] = []
         unread = set() if with_resources else {Kind.RESOURCES}
-
-        async def optional(listing: Listing, capability: str, kind: Kind) -> list[Json]:
-            if capability not in self.capabilities or kind in unread:
-                return []
+        if self.instructions is None:
+            unread.add(Kind.INSTRUCTIONS)
+        found = Survey(
+            self.target, self.instructions or "", "resources" in self.capabilities, unread
+        )
+        found.lists[offering.TOOLS] = await self._tools()
+        for listing in (offering.PROMPTS, offering.RESOURCES, offering.TEMPLATES):
+            if listing.method.partition("/")[0] not in self.capabilities or listing.kind in unread:
+                continue
             try:
                 async with asyncio.timeout(seconds):
-                    return await listing.read(self.target, self.ask, problems)
+                    found.lists[listing] = await listing.fetch(self.ask)
             except (Failure, RpcError, TimeoutError) as error:
                 if isinstance(error, RpcError) and error.code == wire.METHOD_NOT_FOUND:
-                    return []
-                unread.add(kind)
+                    continue
+                unread.add(listing.kind)
                 if not is_hurried:
                     is_slow = isinstance(error, TimeoutError)
                     why = "Listing them took too long." if is_slow else self.explain(error)
-                    problems.append(f"No {listing.noun}s were read. {why}")
-                return []
-
-        tools = await self._tools(problems)
-        prompts = await optional(offering.PROMPTS, "prompts", Kind.PROMPT)
-        resources = await optional(offering.RESOURCES, "resources", Kind.RESOURCES)
-        templates = await optional(offering.TEMPLATES, "resources", Kind.RESOURCES)
-        if self.instructions is None:
-            unread.add(Kind.INSTRUCTIONS)
-        return Offering(
-            tools,
-            prompts,
-            self.instructions or "",
-            resources,
-            templates,
-            problems=problems,
-            has_resources="resources" in self.capabilities,
-            unread=frozenset(unread),
-        )
+                    found.problems.append(f"No {listing.noun}s were read. {why}")
+        return found
 
     def listen(self) -> None:
         """Starts to hear what the server says outside any call."""
@@ -330,16 +317,16 @@ class Connection:
         retry = {"inputResponses": answers, "requestState": result.get("requestState")}
         return {key: value for key, value in retry.items() if value not in (None, {})}
 
-    async def _tools(self, problems: list[str]) -> list[Json]:
+    async def _tools(self) -> Pages:
         """Asked for even if they were not declared, which some servers forget to do."""
         try:
-            return await offering.TOOLS.read(self.target, self.ask, problems)
+            return await offering.TOOLS.fetch(self.ask)
         except RpcError as error:
             offers_only_others = self.capabilities and "tools" not in self.capabilities
             if error.code == wire.METHOD_NOT_FOUND or (
                 offers_only_others and type(error) is RpcError
             ):
-                return []
+                return Pages()
             raise
 
     def _heard(self, method: str, params: Json) -> None:
@@ -387,7 +374,7 @@ async def _discover(target: Target) -> Offering:
     try:
         async with asyncio.timeout(target.timeout):
             await connection.open()
-            return await connection.survey(with_resources=True)
+            return (await connection.survey(with_resources=True)).offering()
     except (Failure, RpcError, TimeoutError) as error:
         explained = connection.explain(error)
         if explained.health == Health.HEALTHY:  # Whatever the reason, it could not be connected.

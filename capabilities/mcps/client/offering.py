@@ -1,5 +1,8 @@
 """What a server offers, and reading it from its lists. One odd item costs only that item."""
 
+import hashlib
+import marshal
+from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -42,6 +45,15 @@ class Offering:
     """The kinds that were not listed this time. What is recorded of them stands."""
 
 
+@dataclass
+class Pages:
+    """A list as its server sent it."""
+
+    items: list[Any] = field(default_factory=list)
+    may_hold_secret: bool = False
+    is_cut_short: bool = False
+
+
 @dataclass(frozen=True)
 class Listing:
     """One of the protocol's lists."""
@@ -51,33 +63,38 @@ class Listing:
     noun: str
     named_by: str
     mend: Callable[[Json], Json]
+    kind: Kind
 
-    async def read(self, target: Target, ask: Ask, problems: list[str]) -> list[Json]:
+    async def fetch(self, ask: Ask) -> Pages:
         """Every page, or an error: half a list would read as the rest being withdrawn."""
-        items: dict[str, Json] = {}
+        pages, cursors, size = Pages(), [], 0
         params: Json = {}
-        cursors, size = [], 0
-        for _ in range(MAX_PAGES):
+        while len(cursors) < MAX_PAGES and len(pages.items) <= MAX_ITEMS and size <= MAX_LIST_BYTES:
             page = await ask(self.method, params, call := Call())
             page = page if isinstance(page, dict) else {self.key: page}
-            listed = page.get(self.key) or []
-            if not isinstance(listed, list):
+            if not isinstance(listed := page.get(self.key) or [], list):
                 raise Failure(f"failed: its {self.noun}s are not a list.")
-            for item in listed:
-                if problem := self._take(item, items, target if call.may_hold_secret else None):
-                    problems.append(storable(problem))
             cursor, size = page.get("nextCursor"), size + call.reply_bytes
-            if len(items) > MAX_ITEMS or size > MAX_LIST_BYTES:
-                break
-            if not cursor or cursor in cursors:
-                return list(items.values())
+            pages.may_hold_secret |= call.may_hold_secret
+            # A server that ignores the cursor gives its first page again.
+            if not (cursors and listed == pages.items):
+                pages.items += listed
+            if (not cursor or cursor in cursors) and len(pages.items) <= MAX_ITEMS:
+                return pages
             cursors.append(cursor)
             params = {"cursor": cursor}
-        if self.named_by == "name":
+        if self.kind is not Kind.RESOURCES:
             raise Failure(f"lists over {MAX_ITEMS:,} {self.noun}s, {MAX_PAGES} pages or 64 MB.")
-        kept = list(items.values())[:MAX_ITEMS]
-        problems.append(f"Only the first {len(kept):,} {self.noun}s are listed.")
-        return kept
+        return Pages(pages.items[:MAX_ITEMS], pages.may_hold_secret, is_cut_short=True)
+
+    def mended(self, pages: Pages, target: Target, problems: list[str]) -> list[Json]:
+        items: dict[str, Json] = {}
+        for item in pages.items:
+            if problem := self._take(item, items, target if pages.may_hold_secret else None):
+                problems.append(storable(problem))
+        if pages.is_cut_short:
+            problems.append(f"Only the first {len(items):,} {self.noun}s are listed.")
+        return list(items.values())
 
     def _take(self, item: Any, items: dict[str, Json], redacting: Target | None) -> str | None:
         """Returns what was wrong with the item, if something of it had to be left out."""
@@ -99,17 +116,54 @@ class Listing:
         return None
 
 
-TOOLS = Listing("tools/list", "tools", "tool", "name", mending.mended_tool)
-PROMPTS = Listing("prompts/list", "prompts", "prompt", "name", mending.mended_prompt)
-RESOURCES = Listing("resources/list", "resources", "resource", "uri", mending.mended_resource)
+TOOLS = Listing("tools/list", "tools", "tool", "name", mending.mended_tool, Kind.TOOL)
+PROMPTS = Listing("prompts/list", "prompts", "prompt", "name", mending.mended_prompt, Kind.PROMPT)
+RESOURCES = Listing(
+    "resources/list", "resources", "resource", "uri", mending.mended_resource, Kind.RESOURCES
+)
 TEMPLATES = Listing(
     "resources/templates/list",
     "resourceTemplates",
     "resource template",
     "uriTemplate",
     mending.mended_resource,
+    Kind.RESOURCES,
 )
 LISTINGS = {each.method: each for each in (TOOLS, PROMPTS, RESOURCES, TEMPLATES)}
+
+
+@dataclass
+class Survey:
+    """A server's lists, not yet mended. Most new sessions find that they need not be."""
+
+    target: Target
+    instructions: str
+    has_resources: bool
+    unread: set[Kind]
+    lists: dict[Listing, Pages] = field(default_factory=lambda: defaultdict(Pages))
+    problems: list[str] = field(default_factory=list)
+
+    def digest_of_pins(self) -> bytes:
+        pinned = [self.lists[TOOLS].items, self.lists[PROMPTS].items]
+        # Several times quicker than JSON. Version 2 writes equal values alike, shared or not.
+        return hashlib.sha256(marshal.dumps(pinned, 2)).digest()
+
+    def offering(self) -> Offering:
+        problems = list(self.problems)
+        tools, prompts, resources, templates = (
+            [] if each.kind in self.unread else each.mended(self.lists[each], self.target, problems)
+            for each in (TOOLS, PROMPTS, RESOURCES, TEMPLATES)
+        )
+        return Offering(
+            tools,
+            prompts,
+            self.instructions,
+            resources,
+            templates,
+            problems,
+            self.has_resources,
+            frozenset(self.unread),
+        )
 
 
 def _is_deeper(item: Json, levels: int) -> bool:

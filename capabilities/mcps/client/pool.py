@@ -7,8 +7,8 @@ a child, for each owner: a run, a person or the workspace, as its `sharing` says
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Collection
-from contextlib import suppress
-from dataclasses import dataclass
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from django.conf import settings
@@ -59,6 +59,7 @@ class Subscription:
     uri: str
     on_update: OnUpdate
     session: Session
+    hearing: ExitStack = field(default_factory=ExitStack)
     is_renewing: bool = False
     is_withdrawn: bool = False
 
@@ -92,7 +93,8 @@ class Pool:
             channel = session.connection.channel
             if method == "tools/call" and channel.is_stateless and not channel.is_local:
                 call.headers = _mirrored(tool, params)
-            return await session.connection.ask(method, params, call)
+            with session.hearing_questions():
+                return await session.connection.ask(method, params, call)
 
         session, result = await self._use(target, caller, call, ask, tool)
         try:
@@ -117,7 +119,8 @@ class Pool:
             return None
         with suppress(Failure, RpcError, TimeoutError):
             async with asyncio.timeout(peer.target.timeout / 4):
-                return await LISTINGS[method].read(peer.target, session.connection.ask, [])
+                pages = await LISTINGS[method].fetch(session.connection.ask)
+                return LISTINGS[method].mended(pages, peer.target, [])
         return None
 
     async def subscribe(
@@ -131,6 +134,7 @@ class Pool:
             session.watchers.setdefault(uri, []).append(on_update)
             earlier = self._subscriptions.get(key)
             self._subscriptions[key] = Subscription(caller, uri, on_update, session)
+            self._subscriptions[key].hearing.enter_context(session.hearing_updates(uri, on_update))
             self._stop_watching(earlier)
 
         await self._use(target, caller, call := Call(), watch)
@@ -167,7 +171,7 @@ class Pool:
                     session.listed_at = now
                     session.list_again()
             if not peer.sessions and now - peer.surveyed_at > IDLE_SECONDS:
-                peer.definitions = {}
+                peer.definitions, peer.digest = {}, b""
         self._renew_subscriptions()
 
     async def close(self) -> None:
@@ -263,7 +267,8 @@ class Pool:
             if EVERYONE in peer.sessions:  # Another caller's opened meanwhile.
                 self._retire(session)
             else:
-                peer.sessions[EVERYONE], session.owner = peer.sessions.pop(session.owner), EVERYONE
+                peer.sessions[EVERYONE] = peer.sessions.pop(session.owner)
+                session.owner, session.run_id = EVERYONE, None
         return None
 
     async def _make_room(self, session: Session) -> None:
@@ -288,10 +293,10 @@ class Pool:
     async def _free_ended_runs(self) -> None:
         runs = {run_id for session in self._sessions() for run_id in session.runs}
         runs |= {each.caller.run_id for each in self._subscriptions.values()}
-        runs |= {run_id for each in self._sessions() if (run_id := run_owning(each.owner))}
+        runs |= {session.run_id for session in self._sessions() if session.run_id}
         ended = await self._records.ended_among(runs) if runs else set()
         for session in self._sessions():
-            if run_owning(session.owner) in ended:
+            if session.run_id in ended:
                 self._retire(session)
             for run_id in ended & session.runs.keys():
                 del session.runs[run_id]
@@ -306,6 +311,7 @@ class Pool:
                     await session.connection.unsubscribe(uri)
 
         if subscription:
+            subscription.hearing.close()
             session, uri = subscription.session, subscription.uri
             session.watchers[uri].remove(subscription.on_update)
             if not session.watchers[uri]:
@@ -368,10 +374,6 @@ class Pool:
         if not session.is_closed:
             session.is_closed = True
             self._tasks.start(close())
-
-
-def run_owning(owner: str) -> int | None:
-    return int(owner.removeprefix("run ")) if owner.startswith("run ") else None
 
 
 def _order_of_eviction(child: Session) -> tuple[bool, float]:

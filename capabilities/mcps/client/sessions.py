@@ -4,11 +4,12 @@ import asyncio
 import json
 import time
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field, replace
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from capabilities.mcps import wire
-from capabilities.mcps.client.channel import Failure, SessionLost
+from capabilities.mcps.client.channel import ELICIT, Failure, SessionLost
 from capabilities.mcps.client.connection import TOOLS_CHANGED, Connection, Kept
 from capabilities.mcps.client.http import IN_DOUBT, Web
 from capabilities.mcps.client.mending import mended_tool
@@ -45,6 +46,13 @@ class Records(Protocol):
 
     async def ended_among(self, run_ids: set[int]) -> set[int]: ...
 
+    async def pass_on(self, run_id: int, topic: str, message: Json) -> None:
+        """To whichever worker is `hearing` that topic."""
+
+    def hearing(
+        self, run_id: int, topic: str, reader: Callable[[Json], object]
+    ) -> AbstractContextManager[None]: ...
+
 
 @dataclass(eq=False)
 class Peer:
@@ -56,12 +64,14 @@ class Peer:
     is_older: bool = False
     definitions: Definitions = field(default_factory=dict)
     """As last listed. Sessions that list the same share this copy."""
+    digest: bytes = b""
     surveyed_at: float = -SURVEY_SECONDS
 
 
 class Session:
     def __init__(self, peer: Peer, owner: str, web: Web, records: Records) -> None:
         self.peer, self.owner, self._records = peer, owner, records
+        self.run_id = run_owning(owner)
         self.connection = Connection(peer.target, web, self._heard)
         self.opening: asyncio.Task[Exception | None] | None = None
         self.is_closed = False
@@ -77,7 +87,7 @@ class Session:
         """By a resource's address."""
         self._is_used = False
         self._definitions: Definitions = {}
-        self._unread: frozenset[Kind] = frozenset()
+        self._unread: set[Kind] = set()
         self._doubts = self._doubts_settled = 0
         self._wants_listing = False
         self._listing = asyncio.Lock()
@@ -106,7 +116,7 @@ class Session:
         self.is_kept = False
         await connection.open(is_older=self.peer.is_older)
         self.peer.is_older = not connection.channel.is_stateless
-        connection.listen()
+        self._listen()
         await self._list()  # Before any worker can make a call in it.
         if not (ours := connection.kept)["id"]:
             return
@@ -142,6 +152,18 @@ class Session:
         if channel.is_local or self.runs.get(run_id, True):
             self.runs[run_id] = await self._records.arrive(target.server_id, run_id, identity)
 
+    def hearing_questions(self) -> AbstractContextManager[None]:
+        """Around a call. Only one worker holds a session's GET stream, and it may not be this."""
+
+        def take(question: Json) -> None:
+            self.connection.channel.take_request(question["id"], ELICIT, question["params"])
+
+        return self._hearing("question", take)
+
+    def hearing_updates(self, uri: str, on_update: OnUpdate) -> AbstractContextManager[None]:
+        start = self.connection.tasks.start
+        return self._hearing(f"update {uri}", lambda _: start(_awaited(on_update)))
+
     def doubt(self) -> None:
         """The next call waits for a new listing."""
         self._doubts += 1
@@ -151,11 +173,32 @@ class Session:
         if self.is_open and (self._relisting is None or self._relisting.done()):
             self._relisting = self.connection.tasks.start(self._list_while_wanted())
 
+    def _hearing(
+        self, topic: str, reader: Callable[[Json], object]
+    ) -> AbstractContextManager[None]:
+        if not self.is_kept or self.run_id is None:
+            return nullcontext()
+        return self._records.hearing(self.run_id, f"{self.connection.identity} {topic}", reader)
+
+    def _pass_on(self, topic: str, message: Json) -> bool:
+        """False if no other worker can be waiting for it."""
+        if not self.is_kept or self.run_id is None:
+            return False
+        topic = f"{self.connection.identity} {topic}"
+        self.connection.tasks.start(self._records.pass_on(self.run_id, topic, message))
+        return True
+
+    def _listen(self) -> None:
+        self.connection.channel.on_stray_question = lambda number, params: self._pass_on(
+            "question", {"id": number, "params": params}
+        )
+        self.connection.listen()
+
     async def _resume(self, kept: Kept) -> bool:
         """False if the server has forgotten it."""
         self.is_kept = True
         await self.connection.resume(kept)
-        self.connection.listen()
+        self._listen()
         try:
             await self._list()
         except SessionLost:
@@ -178,20 +221,21 @@ class Session:
                 return
             is_due = is_thorough or now - peer.surveyed_at > SURVEY_SECONDS
             is_whole = is_due and not self.is_private
-            offering = await self.connection.survey(
+            found = await self.connection.survey(
                 with_resources=is_whole, is_hurried=not is_thorough
             )
             if self.is_private:  # Perhaps only since the survey began.
-                unread = offering.unread | {Kind.RESOURCES}
-                offering = replace(offering, resources=[], resource_templates=[], unread=unread)
+                found.unread.add(Kind.RESOURCES)
             elif is_whole:
                 peer.surveyed_at = now
-            definitions, self._unread = _definitions_in(offering), offering.unread
-            if is_whole or is_thorough or definitions != peer.definitions:
+            digest = found.digest_of_pins()
+            if is_whole or is_thorough or digest != peer.digest:
+                offering = found.offering()
                 await self._records.record_offering(peer.target, offering)
-            if definitions != peer.definitions:
-                peer.definitions = definitions
-            self._definitions, self._doubts_settled, self.listed_at = peer.definitions, doubts, now
+                if digest != peer.digest:
+                    peer.definitions, peer.digest = _definitions_in(offering), digest
+            self._definitions, self._unread = peer.definitions, found.unread
+            self._doubts_settled, self.listed_at = doubts, now
 
     async def _list_while_wanted(self) -> None:
         if self.opening:
@@ -218,10 +262,16 @@ class Session:
             self.list_again()
         elif method == "notifications/resources/updated":
             updated = str(params.get("uri"))
+            if updated not in self.watchers:
+                self._pass_on(f"update {updated}", {})
             for uri, watchers in self.watchers.items():
                 if updated == uri or updated.startswith(f"{uri.rstrip('/')}/"):
                     for on_update in watchers:
                         self.connection.tasks.start(_awaited(on_update))
+
+
+def run_owning(owner: str) -> int | None:
+    return int(owner.removeprefix("run ")) if owner.startswith("run ") else None
 
 
 def _definitions_in(offering: Offering) -> Definitions:

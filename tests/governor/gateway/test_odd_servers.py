@@ -71,6 +71,16 @@ def test_paging_ends_however_the_last_page_says_so(owner, raw, last_cursor):
     assert sorted(each.name for each in tools) == ["a", "b", "c"]
 
 
+def test_a_list_that_fails_costs_only_itself(owner, raw):
+    raw.capabilities["prompts"] = {}
+    raw.script["prompts/list"] = lambda exchange, _: exchange.send(503, b"Try later")
+    hub = add_server(owner, {"url": raw.url})
+    assert {each.kind for each in hub.tools.all()} == {"tool", "resources"}
+    assert hub.problems == [
+        "No prompts were read. The MCP server “hub” failed: HTTP 503: Try later."
+    ]
+
+
 def test_a_server_with_no_tools_is_healthy(owner, raw):
     unknown = b'{"jsonrpc":"2.0","id":null,"error":{"code":-32601,"message":"Unknown"}}'
     raw.script["tools/list"] = lambda exchange, _: exchange.send(200, unknown)

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import queue
+import threading
 
 import mcp_types as types
 import pytest
@@ -11,7 +12,7 @@ from capabilities.mcps.services import server_update
 from tests.support.cast import launch, make_profile
 from tests.support.mcp import STATELESS_VERSION, RawClient, connected
 from tests.support.raw_server import RawServer, over_stdio, reply_to
-from tests.support.server import eventually
+from tests.support.server import eventually, serving
 from tests.support.upstreams import Upstream, add_server, tool
 
 QUESTION = {"message": "Which?", "requestedSchema": {"type": "object", "properties": {}}}
@@ -50,6 +51,40 @@ def test_a_question_on_the_get_stream_stops_the_calls_clock(server, owner, token
             assert agent.result("hub__add") == {"action": "accept", "content": {"which": "this"}}
         declared = [each["params"]["capabilities"] for each in raw.received("initialize")]
         assert declared == 2 * [{"elicitation": {"form": {}, "url": {}}}]
+
+
+def test_the_worker_that_holds_the_get_stream_passes_on_what_is_anothers(server, owner, token):
+    def stream(exchange, _):
+        if not only_one.acquire(blocking=False):
+            return exchange.send(409)
+        exchange.begin()
+        for _ in range(2):
+            exchange.event(**said.get())
+        return raw.stopping.wait()
+
+    def ask(exchange, message):
+        said.put({"id": "q", "method": "elicitation/create", "params": QUESTION})
+        exchange.send(200, reply_to(message, result=answer_to(raw, "q")["result"]))
+
+    with RawServer() as raw, serving() as other_worker:
+        add_server(owner, {"url": raw.url})
+        said, only_one, run = queue.Queue(), threading.Lock(), token()
+        raw.script = {"GET": stream, "add": ask}
+        raw.script["resources/subscribe"] = lambda e, m: e.send(200, reply_to(m, result={}))
+        RawClient(server, run, "2025-11-25").request("tools/call", name="hub__cart")
+        eventually(only_one.locked)
+        client = RawClient(other_worker, run, "2025-11-25", {"elicitation": {}})
+        with client.exchange("tools/call", name="hub__add") as messages:
+            client.answer(next(messages), {"action": "decline"})
+            assert next(messages)["result"]["action"] == "decline"
+        with client.changes() as changes:
+            client.request("resources/subscribe", uri="cart://shelf")
+            update = {
+                "method": "notifications/resources/updated",
+                "params": {"uri": "cart://shelf"},
+            }
+            said.put(update)
+            assert next(changes) == {"jsonrpc": "2.0", **update}
 
 
 def test_ping_is_answered_and_sampling_refused(connect, owner):
