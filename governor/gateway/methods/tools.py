@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, nullcontext, suppress
+from contextlib import asynccontextmanager, suppress
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
@@ -98,7 +98,7 @@ class ToolCalls:
             await exchange.notify(wire.PROGRESS, waiting)
 
         try:
-            with exchange.stoppable(by_its_runs_end=False):
+            with exchange.stoppable(by_run=False):
                 outcome = await self.waiting_room.outcome(hold_id, perform, keep_alive)
         except Stopped as stopped:
             if stopped.on_purpose and not self.waiting_room.is_awaited(hold_id):
@@ -120,7 +120,7 @@ class ToolCalls:
                 calls.admit_approved, self.sessions, session, name, arguments, approval
             )
             result = await self._perform(admitted, exchange)
-        except (Refusal, RpcError) as error:
+        except (Refusal, RpcError, Stopped) as error:
             result = results.error(str(error))
         if result.get("isError"):  # It is stored until delivered, so it is masked first.
             return await asyncio.to_thread(results.masked, result, session.toolbox.secrets)
@@ -165,7 +165,7 @@ class ToolCalls:
         """Around making an admitted call. If it fails or is cancelled, its audit row says so."""
         try:
             # An approved call's result is kept for a repeat, so it goes on if its client leaves.
-            with nullcontext() if admitted.approval else exchange.stoppable():
+            with exchange.stoppable(by_client=not admitted.approval):
                 yield
         except ToolChanged as changed:
             await self._record(calls.refuse_unsent, admitted, str(changed))

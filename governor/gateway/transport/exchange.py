@@ -2,7 +2,7 @@
 
 import asyncio
 import secrets
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TypeGuard
 
@@ -54,7 +54,7 @@ class Exchange:
         self.wants_progress = "progressToken" in message.meta
         self._receive, self._mail, self._run_id = receive, mail, session.run.pk
         self._stop: Stopped | None = None
-        self._stoppable_task: asyncio.Task | None = None
+        self._interrupt: Callable[[Stopped], None] | None = None
         self._watcher: asyncio.Task | None = None
         self._one_question_at_a_time = asyncio.Lock()
         self._least_log_level: str | None = None
@@ -103,32 +103,45 @@ class Exchange:
         await (self._pass_to_retry(body) if self._ticket else self.reply.answer(self.message, body))
 
     @contextmanager
-    def stoppable(self, *, by_its_runs_end: bool = True) -> Iterator[None]:
-        """Raises `Stopped` at a cancellation or a hang-up. Outside this, neither interrupts."""
+    def stoppable(self, *, by_client: bool = True, by_run: bool = True) -> Iterator[None]:
+        """Raises `Stopped` if the client cancels or hangs up, or if the run ends.
+
+        Outside this block, none of those interrupts the request.
+        """
+        task = asyncio.current_task()
+        reasons: list[Stopped] = []
+        assert task is not None
+
+        def interrupt(why: Stopped) -> None:
+            if not reasons:
+                task.cancel()
+            reasons.append(why)
 
         def read_news(news: Json) -> None:
-            if by_its_runs_end and news["token"] != self.session.run.token_digest:
-                self.stop(Stopped("The run has ended.", on_purpose=True))
+            if by_run and news["token"] != self.session.run.token_digest:
+                interrupt(Stopped("The run has ended.", on_purpose=True))
 
-        task = self._stoppable_task = asyncio.current_task()
-        assert task is not None
-        if self._stop:
-            task.cancel()
+        if by_client:
+            if self._stop:
+                raise self._stop
+            self._interrupt = interrupt
         try:
             with self._mail.reading(self._run_id, mailbox.NEWS, read_news):
                 yield
         except asyncio.CancelledError:
-            if self._stop and task.uncancel() == 0:
-                raise self._stop from None
+            if reasons and task.uncancel() == 0:
+                raise reasons[0] from None
             raise
         finally:
-            self._stoppable_task = None
+            if by_client:
+                self._interrupt = None
 
     def stop(self, why: Stopped) -> None:
+        """The client no longer wants the result."""
         if self._stop is None:
             self._stop = why
-            if self._stoppable_task:
-                self._stoppable_task.cancel()
+            if self._interrupt:
+                self._interrupt(why)
 
     @contextmanager
     def watched(self) -> Iterator[None]:
