@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+import httpx2
 
 from agentsettings.client.api import Api
 from agentsettings.common.characters import printable
@@ -18,6 +19,8 @@ from agentsettings.common.characters import printable
 IGNORED_FOLDERS = {".git", ".venv", "node_modules", "__pycache__"}
 MAX_FILES = 2000
 MAX_BYTES = 30 * 1024 * 1024
+# A busy server imports slowly, to let tool calls through.
+IMPORT_TIMEOUT = httpx2.Timeout(30 * 60, connect=10)
 POLL_SECONDS = 0.25
 COLORS = {"created": "green", "updated": "green", "skipped": "yellow", "failed": "red"}
 NATIVE_KINDS = ["profile", "skill", "mcp", "preset", "model", "workspace"]
@@ -45,7 +48,9 @@ def upload(paths: Iterable[Path], *, dry_run: bool, keep_callable: bool) -> list
     options = {"paths": labels, "dry_run": dry_run, "keep_callable": keep_callable}
     api = Api()
     with ThreadPoolExecutor(1) as pool:
-        report = pool.submit(api.post, "/import", files=contents, data=options)
+        report = pool.submit(
+            api.post, "/import", files=contents, data=options, timeout=IMPORT_TIMEOUT
+        )
         if sys.stderr.isatty():
             _show_progress(api, report)
     as_typed = dict(zip(labels, map(click.format_filename, files), strict=True))
