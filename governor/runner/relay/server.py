@@ -30,7 +30,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from governor.protocol.relay import HEADER, REPORT_FAILURE, Ticket
 from governor.runner.isolation import Confine
-from governor.runner.relay.children import Child, ChildFailed
+from governor.runner.relay.children import Child, ChildFailed, tools_of
 
 STATELESS_PROTOCOL = "2026-07-28"
 KEEP_ALIVE_SECONDS = 15.0
@@ -75,7 +75,7 @@ class Relay:
         self, context: Context, params: types.PaginatedRequestParams | None
     ) -> types.ListToolsResult:
         async with self._asking() as gateway:
-            return types.ListToolsResult(tools=(await gateway.list_tools()).tools)
+            return types.ListToolsResult(tools=await tools_of(gateway))
 
     async def call_tool(
         self, context: Context, params: types.CallToolRequestParams

@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from types import SimpleNamespace
 
 import pytest
+from governor.gateway.methods import listing
 
 from agentsettings.workspaces.models import AuditEvent
 from capabilities.mcps.services import server_connect, server_save, tool_update
@@ -19,6 +20,7 @@ from governor.runner.relay.server import Relay
 from governor.runs.models import Source
 from profiles.services.editing import profile_update
 from tests.support.cast import launch, make_profile
+from tests.support.commands import ROOT
 from tests.support.mcp import connected, post
 from tests.support.relay import relayed
 from tests.support.server import eventually
@@ -123,9 +125,33 @@ def test_an_approved_call_whose_reply_is_lost_is_not_made_again(start, owner, mo
 
 def test_a_crash_is_audited_and_the_next_call_starts_afresh(start):
     agent = start("near.*")
-    assert "out of memory). The call may have taken effect." in agent.refusal("near__die")
+    told = agent.refusal("near__die")
+    assert "out of memory). The call may have taken effect. The next call starts it afresh" in told
     assert agent.result("near__about")["calls"] == 1
     assert audited() == [("near.die", "failed"), ("near.about", "allowed")]
+
+
+def test_the_gateways_pages_are_followed(start, monkeypatch):
+    monkeypatch.setattr(listing, "PAGE_ITEMS", 1)
+    assert list(start("near.*").tools()) == ["near__about", "near__die"]
+
+
+def test_an_older_server_with_odd_tools_and_results_works(start, owner):
+    config = STDIO | {"args": ["-I", str(ROOT / "tests/support/odd_stdio_server.py")]}
+    server_save(owner, name="old", config=config, enabled=True, beside_agent=True)
+    server_connect(owner, "old")
+    agent = start("old.*")
+    assert [agent.call(name).content[0].text for name in agent.tools()] == ["1", "2"]
+
+
+def test_tool_search_leaves_servers_beside_the_agent_to_the_relay(start, server):
+    agent = start("near.*", tool_search=True)
+    assert list(agent.tools()) == ["near__about", "near__die"]
+    assert "not running here" in agent.refusal("tool__call", name="near.about")
+    with connected(server, agent.token) as direct:
+        assert direct.result("tool__search", query="near die")["tools"] == []
+        assert "not running here" in direct.refusal("tool__call", name="near.about")
+    assert agent.result("near__about")["calls"] == 1
 
 
 def test_a_tool_that_differs_from_its_pin_is_not_called(start):
