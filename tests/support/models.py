@@ -2,7 +2,7 @@
 
 import json
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
@@ -29,6 +29,8 @@ class Request:
     """Of the tool calls so far."""
     body: dict
     headers: dict
+    deferred: list[str] = field(default_factory=list)
+    """Those of `tools` that the CLI only named, leaving the model to load their definitions."""
 
     def offered(self, tool):
         """This CLI's name for a tool, to which it may add a prefix and a hash. Else None."""

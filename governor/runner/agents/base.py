@@ -16,6 +16,7 @@ import json5
 from governor.protocol.outcomes import Line, Outcome
 from governor.protocol.plan import Plan
 from governor.runner.checkout import checkout_around
+from profiles.policy.listing import SEARCH
 
 TOKEN_VARIABLE = "AGENTSETTINGS_RUN_TOKEN"
 GATEWAY = "gw"
@@ -51,6 +52,10 @@ class Job:
     def trusts_checkout(self) -> bool:
         """Whether the CLI may load the repository's own settings, which can run commands."""
         return bool(self.plan.get("trusts_checkout"))
+
+    def is_kept_loaded(self, server: str) -> bool:
+        """With tool search the gateway lists only a few, so a CLI should not defer those too."""
+        return server == GATEWAY and SEARCH in self.plan["tools"]
 
     def loads(self, scope: Literal["global", "project"]) -> bool:
         """Whether the CLI should read that scope's AGENTS.md or CLAUDE.md files."""

@@ -34,6 +34,8 @@ from governor.runner.agents.base import (
 
 # These reach nothing by themselves, and a sub-agent has only its parent's tools.
 PLANNING_TOOLS = ["Agent", "TaskCreate", "TaskGet", "TaskList", "TaskStop", "TaskUpdate"]
+# These load deferred tools and read resources, and the gateway rules on all that they reach.
+MCP_TOOLS = ["ToolSearch", "ListMcpResourcesTool", "ReadMcpResourceTool"]
 QUOTA_ERRORS = {"rate_limit", "billing_error"}
 # Left to itself, Claude Code retries a rate limit for minutes.
 RETRIES_BEFORE_FALLBACK = 3
@@ -78,7 +80,7 @@ class Claude(Adapter):
         _require_no_managed_override(self.config)
         settings = _settings_for(job, self.config)
         tools = [t for name in plan["native_tools"] for t in NATIVE_TOOLS[name]]
-        tools += PLANNING_TOOLS + ["Workflow"] * (plan["execution_mode"] == "workflow")
+        tools += PLANNING_TOOLS + MCP_TOOLS + ["Workflow"] * (plan["execution_mode"] == "workflow")
         options: dict[str, object] = {
             "--resume" if job.conversation else "--session-id": self.conversation,
             "--model": plan["model"],
@@ -189,13 +191,17 @@ class Claude(Adapter):
         return list(replies.values())
 
     def _servers(self) -> dict[str, Any]:
+        is_kept_loaded = self.job.is_kept_loaded
         shared = {
             "type": "http",
             "headers": {"Authorization": f"Bearer ${{{TOKEN_VARIABLE}}}"},
             "timeout": CALL_TIMEOUT_SECONDS * 1000,
-            "alwaysLoad": True,
         }
-        return {"mcpServers": {n: shared | {"url": url} for n, url in self.job.servers.items()}}
+        servers = {
+            name: shared | {"url": url} | ({"alwaysLoad": True} if is_kept_loaded(name) else {})
+            for name, url in self.job.servers.items()
+        }
+        return {"mcpServers": servers}
 
     def _file(self, name: str, text: str) -> Path:
         (path := self.job.scratch / name).parent.mkdir(exist_ok=True)
@@ -250,7 +256,7 @@ def _permissions(job: Job) -> dict[str, list[str]]:
     """Rules that deny or ask outrank any that the user's or the repository's settings allow."""
     plan = job.plan
     rules: dict[str, list[str]] = {
-        "allow": ["Workflow", *(f"mcp__{name}" for name in job.servers)],
+        "allow": ["Workflow", *MCP_TOOLS, *(f"mcp__{name}" for name in job.servers)],
         "ask": [],
         "deny": [f"{tool}(/{path}/**)" for path in job.hidden for tool in ("Read", "Edit")],
     }
@@ -275,6 +281,7 @@ def _variables(job: Job) -> dict[str, str]:
     plan = job.plan
     # The profile's memory policy says what a run remembers.
     variables = {"CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1"}
+    variables["MCP_CONNECTION_NONBLOCKING"] = "0"  # Or its first turn may have none of our tools.
     if effort := effort_of(plan):
         variables["CLAUDE_CODE_EFFORT_LEVEL"] = effort  # It outranks --effort.
     if plan["model"] and plan["origins"]["model"] == "profile (fixed)":

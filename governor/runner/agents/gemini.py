@@ -30,6 +30,7 @@ NATIVE_TOOLS = {
     "shell": ["run_shell_command", "list_background_processes", "read_background_output"],
     "web": ["web_fetch", "google_web_search"],
 }
+RESOURCE_TOOLS = ["list_mcp_resources", "read_mcp_resource"]
 LOGIN_FILES = ["oauth_creds.json", "google_accounts.json", "gemini-credentials.json", ".env"]
 THINKING_BUDGETS = {"low": 2048, "high": 24576}
 # A rule that asks is skipped for commands that the CLI thinks safe, such as cat. A hook is not.
@@ -156,7 +157,7 @@ class Gemini(Adapter):
         yield _rule("deny", 960, toolName="*")
         for server in self.job.servers:
             yield _rule("allow", 970, toolName="*", mcpName=server)
-        for tool in free:
+        for tool in [*free, *RESOURCE_TOOLS]:
             yield _rule("allow", 970, toolName=tool, allowRedirection=True)
         for tool in [*asking, *["ask_user"] * self.job.interactive]:
             yield _rule("ask_user", 970, toolName=tool)

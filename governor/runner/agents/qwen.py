@@ -165,11 +165,11 @@ class Qwen(Adapter):
         model: dict[str, object] = {"maxSessionTurns": job.plan["max_turns"]}
         if effort := effort_of(job.plan):
             model["reasoningEffort"] = effort
-        server = gemini_family.SERVER | {"alwaysLoadTools": True, "discoveryTimeoutMs": 60_000}
+        server = gemini_family.SERVER | {"discoveryTimeoutMs": 60_000}
         return gemini_family.QUIET | {
             "model": model,
             "tools": {"disabled": withheld + NEVER},
-            "permissions": {"allow": free, "ask": asking, "deny": hidden},
+            "permissions": {"allow": [*free, "read_mcp_resource"], "ask": asking, "deny": hidden},
             "disableAllHooks": True,
             "advanced": {"excludedEnvVars": self._untrusted_variables()},
             "context": {"fileName": gemini_family.context_files(job, "QWEN.md")},
@@ -177,5 +177,8 @@ class Qwen(Adapter):
                 ["enableManagedAutoMemory", "enableManagedAutoDream", "enableAutoSkill"], False
             ),
             "mcp": {"toolIdleTimeoutMs": 60 * 60 * 1000},
-            "mcpServers": {name: {"httpUrl": url, **server} for name, url in job.servers.items()},
+            "mcpServers": {
+                name: {"httpUrl": url, "alwaysLoadTools": job.is_kept_loaded(name), **server}
+                for name, url in job.servers.items()
+            },
         }

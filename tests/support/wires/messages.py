@@ -1,12 +1,14 @@
 """Anthropic's Messages API."""
 
 import json
+import re
 from uuid import uuid4
 
 from tests.support.wires.content import text_of
 
 PATH = "/v1/messages"
 MCP_PREFIX = "mcp__gw__"
+DEFERRED = re.compile(r"to load tool schemas before calling them:\n([\w\n-]+)")
 ERRORS = {
     "quota": (400, "invalid_request_error", "Your credit balance is too low to access the API."),
     "rate": (429, "rate_limit_error", "Too many requests."),
@@ -21,11 +23,15 @@ def parse(body):
     blocks = [
         block for content in said_by("user") if isinstance(content, list) for block in content
     ]
+    said = "\n".join(text_of(message["content"]) for message in body["messages"])
+    loaded = [tool["name"] for tool in body.get("tools", [])]
+    deferred = [name for name in " ".join(DEFERRED.findall(said)).split() if name not in loaded]
     return {
         "model": body["model"],
         "system": "\n".join(map(text_of, [body.get("system"), *said_by("system")])),
         "prompt": "\n".join(map(text_of, said_by("user"))),
-        "tools": [tool["name"] for tool in body.get("tools", [])],
+        "tools": loaded + deferred,
+        "deferred": deferred,
         "results": [text_of(b.get("content")) for b in blocks if b["type"] == "tool_result"],
     }
 

@@ -28,7 +28,11 @@ def parse(body):
         "system": "\n".join([body.get("instructions", ""), *said_by("developer")]),
         "prompt": "\n".join(said_by("user")),
         "tools": [name for tool in tools for name in _names(tool)],
-        "results": [text_of(item["output"]) for item in body["input"] if "output" in item],
+        "results": [
+            text_of(item.get("output"))
+            for item in body["input"]
+            if item.get("type", "").endswith("_output")
+        ],
     }
 
 
@@ -38,6 +42,9 @@ def say(request, text, usage):
 
 
 def call(request, name, arguments, usage):
+    if name == "tool_search":
+        search = {"type": "tool_search_call", "execution": "client", "arguments": arguments}
+        return _response(search | {"call_id": f"call_{uuid4().hex}"}, usage)
     if SCRIPT_TOOL in request.tools:
         script = f"text(await tools.{name.replace('/', '__')}({json.dumps(arguments)}))"
         name, item = SCRIPT_TOOL, {"type": "custom_tool_call", "input": script}
