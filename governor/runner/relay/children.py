@@ -7,7 +7,6 @@ from typing import Any
 
 import anyio
 import mcp_types as types
-from capabilities.mcps.client.mending import ENVELOPE, mended_result, mended_tool
 from mcp import Client, StdioServerParameters
 from mcp.client import MCPMessage, SendNext, Transport
 from mcp.client.stdio import stdio_client
@@ -15,6 +14,7 @@ from mcp.shared.exceptions import MCPError
 from pydantic import ValidationError
 
 from agentsettings.common.processes import tethered
+from capabilities.mcps.client.mending import ENVELOPE, mended_result, mended_tool
 from capabilities.mcps.placeholders import for_this_machine
 from capabilities.tools import is_same
 from governor.protocol.relay import Ticket

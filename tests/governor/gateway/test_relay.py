@@ -6,11 +6,11 @@ from contextlib import ExitStack
 from types import SimpleNamespace
 
 import pytest
-from governor.gateway.methods import listing
 
 from agentsettings.workspaces.models import AuditEvent
 from capabilities.mcps.services import server_connect, server_save, tool_update
 from capabilities.models import ServerTool
+from governor.gateway.methods import listing
 from governor.inbox.kinds import Answer
 from governor.inbox.models import Decision
 from governor.inbox.services import decision_take
