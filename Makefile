@@ -8,7 +8,7 @@ export TEST_TOOLS ?= $(CURDIR)/.tools
 
 .PHONY: install run test test-browser test-postgres test-tools test-external test-faults test-all
 .PHONY: test-fuzz test-fuzz-postgres test-package
-.PHONY: bench bench-gateway bench-sqlite bench-postgres bench-peers
+.PHONY: bench bench-gateway bench-memory bench-sqlite bench-postgres bench-peers
 .PHONY: check format lock
 
 install: $(INSTALLED)
@@ -61,18 +61,24 @@ test-faults: install
 test-all: test test-postgres test-fuzz test-fuzz-postgres test-browser test-external
 test-all: test-package test-faults
 
+# On a busy machine, a thousand runs outlast the usual limit for one test.
+BENCHMARKS := -m benchmark -o faulthandler_timeout=1800
+
 # A missed limit on one database does not cost the figures for the other.
 bench:
 	$(MAKE) --keep-going bench-sqlite bench-postgres
 
 bench-gateway:
-	$(MAKE) bench ARGS="-k gateway $(ARGS)"
+	$(MAKE) bench ARGS="-k 'gateway and not memory' $(ARGS)"
+
+bench-memory:
+	$(MAKE) bench-sqlite ARGS="-k 'gateway and memory' $(ARGS)"
 
 bench-sqlite: install
-	tests/offline $(BIN)/pytest -m benchmark tests/benchmarks $(ARGS)
+	tests/offline $(BIN)/pytest $(BENCHMARKS) tests/benchmarks $(ARGS)
 
 bench-postgres: install
-	TEST_FSYNC=on tests/with-postgres $(BIN)/pytest -m benchmark \
+	TEST_FSYNC=on tests/with-postgres $(BIN)/pytest $(BENCHMARKS) \
 		tests/benchmarks/scale tests/benchmarks/gateway/test_kinds.py $(ARGS)
 
 # Needs uv.

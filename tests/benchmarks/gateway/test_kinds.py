@@ -4,6 +4,7 @@ import os
 import sys
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 
 import pytest
 
@@ -40,14 +41,15 @@ def gateways(tmp_path, upstream, monkeypatch):
 def test_other_kinds_of_call(gateways, report):
     sqlite, postgres = gateways
     read, usual = sqlite.target("up"), "A read over HTTP, on SQLite"
-    trials = {
-        usual: reading(read),
-        "From a stdio server": reading(sqlite.target("child")),
-        "With a result of 1 MB": reading(replace(read, padding=10**6)),
-        "A write": writing(sqlite),
-        "A read, on PostgreSQL": reading(postgres.target("up")),
-        "A write, on PostgreSQL": writing(postgres),
+    targets = {
+        usual: read,
+        "From a stdio server": sqlite.target("child"),
+        "With a result of 1 MB": replace(read, padding=10**6),
+        "A write": writer(sqlite),
+        "A read, on PostgreSQL": postgres.target("up"),
+        "A write, on PostgreSQL": writer(postgres),
     }
+    trials = {name: partial(capacity, target, SECONDS) for name, target in targets.items()}
     rounds = in_turns(ROUNDS, trials)
 
     rows = [
@@ -63,16 +65,7 @@ def test_other_kinds_of_call(gateways, report):
         assert gateway.audited() == gateway.calls.total
 
 
-def reading(target):
-    return lambda: capacity(target, SECONDS)
-
-
-def writing(gateway):
-    """Budgets for writes cannot be lifted, so each caller has a profile, and a new run a round."""
+def writer(gateway):
+    """Budgets for writes cannot be lifted, so each caller has a profile of its own."""
     profiles = [gateway.add_profile("writer", **LARGEST_OPS_BUDGETS) for _ in range(CALLERS)]
-
-    def trial():
-        profiles.append(profiles.pop(0))  # The first also makes the lone caller's calls.
-        return capacity(gateway.target("writer", profiles), SECONDS)
-
-    return trial
+    return gateway.target("writer", profiles)

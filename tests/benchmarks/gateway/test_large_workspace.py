@@ -18,7 +18,9 @@ pytestmark = pytest.mark.benchmark
 
 SERVERS, TOOLS_EACH, FEW_TOOLS = 50, 100, 50
 RUNS, RUNS_AT_ONCE, LISTING_EVERY = 1000, 2, 20
-IDLE_SECONDS, MOST_IDLE_MB, MOST_GROWTH = 5, 130, 1.3
+# Long enough for a sweep, at which a worker hands freed memory back to the system.
+IDLE_SECONDS = 16
+MOST_IDLE_MB, MOST_GROWTH = 130, 1.3
 # As if each of 200 developers launched a run every 200 seconds.
 LAUNCHES_PER_SECOND = 1
 ROUNDS, SECONDS, MOST_SLOWDOWN = 5, 3, 1.2
