@@ -13,7 +13,7 @@ from ninja.operation import Operation
 from ninja.params.models import ParamModel
 from ninja.parser import Parser
 from ninja.security import HttpBearer
-from pydantic import ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field
 
 from agentsettings.common.errors import Blocked, Refusal, explain
 from agentsettings.common.validation import parse_json
@@ -23,7 +23,8 @@ MAX_PROBLEMS = 50
 Item = TypeVar("Item")
 
 # Most routes are never called in a worker's life, and their validators would take 4 MB.
-for _base in (Schema, *ParamModel.__subclasses__()):
+_BASES: list[type[BaseModel]] = [Schema, *ParamModel.__subclasses__()]
+for _base in _BASES:
     _base.model_config["defer_build"] = True
 
 
