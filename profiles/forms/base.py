@@ -30,8 +30,8 @@ CONTROLS = {
 # These lead their sections, in this order. The rest follow in the order of the field table.
 LEADING = [
     "name", "slug", "description", "tags", "persona", "instructions", "capability_allowlist",
-    "native_tools", "autonomy_level", "interactive_approvals", "file_roots", "initial_context",
-    "presentation", "instructions_are_template", "script_allowlist",
+    "native_tools", "tool_search", "autonomy_level", "interactive_approvals", "file_roots",
+    "initial_context", "presentation", "instructions_are_template", "script_allowlist",
 ]  # fmt: skip
 
 

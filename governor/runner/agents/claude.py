@@ -191,16 +191,14 @@ class Claude(Adapter):
         return list(replies.values())
 
     def _servers(self) -> dict[str, Any]:
-        is_kept_loaded = self.job.is_kept_loaded
         shared = {
             "type": "http",
             "headers": {"Authorization": f"Bearer ${{{TOKEN_VARIABLE}}}"},
             "timeout": CALL_TIMEOUT_SECONDS * 1000,
         }
-        servers = {
-            name: shared | {"url": url} | ({"alwaysLoad": True} if is_kept_loaded(name) else {})
-            for name, url in self.job.servers.items()
-        }
+        servers = {name: shared | {"url": url} for name, url in self.job.servers.items()}
+        for name in filter(self.job.is_kept_loaded, servers):
+            servers[name]["alwaysLoad"] = True
         return {"mcpServers": servers}
 
     def _file(self, name: str, text: str) -> Path:
@@ -281,7 +279,6 @@ def _variables(job: Job) -> dict[str, str]:
     plan = job.plan
     # The profile's memory policy says what a run remembers.
     variables = {"CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1"}
-    variables["MCP_CONNECTION_NONBLOCKING"] = "0"  # Or its first turn may have none of our tools.
     if effort := effort_of(plan):
         variables["CLAUDE_CODE_EFFORT_LEVEL"] = effort  # It outranks --effort.
     if plan["model"] and plan["origins"]["model"] == "profile (fixed)":

@@ -128,7 +128,8 @@ class _Process:
 async def tools_of(client: Client) -> list[types.Tool]:
     """Every page. A cursor that comes round again ends the list."""
     tools: list[types.Tool] = []
-    cursor, cursors = None, set()
+    cursors: set[str | None] = set()
+    cursor = None
     while cursor not in cursors:
         cursors.add(cursor)
         page = await client.list_tools(cursor=cursor)
@@ -140,7 +141,9 @@ async def tools_of(client: Client) -> list[types.Tool]:
 async def _definition(client: Client, name: str) -> dict[str, Any] | None:
     """Asked before each call, since a server need not say that its tools have changed."""
     tool = {each.name: each for each in await tools_of(client)}.get(name)
-    return tool and tool.model_dump(mode="json", by_alias=True, exclude_none=True, exclude={"name"})
+    if tool is None:
+        return None
+    return tool.model_dump(mode="json", by_alias=True, exclude_none=True, exclude={"name"})
 
 
 async def _mending(message: MCPMessage, send: SendNext) -> dict[str, Any]:

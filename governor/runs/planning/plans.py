@@ -206,9 +206,9 @@ def _from_profile(
         "origins": origins,
         "warnings": [*_warnings(Catalog(workspace), profile, task, chosen), *ignored],
     }
-    unmet = unhonoured(plan, interactive=task.interactive)
+    unmet = list(unhonoured(plan, interactive=task.interactive))
     if tools.is_search_displaced:
-        unmet = [*unmet, SEARCH_DISPLACED]
+        unmet.append(SEARCH_DISPLACED)
     return _with(plan, warnings=[*unmet, *instructions_of(settings).warnings])
 
 
