@@ -116,6 +116,18 @@ def test_a_timeout_keeps_the_decision_for_the_repeat(add, join, start_run, admin
     assert (library.events, Decision.objects.count()) == (["lent"], 1)
 
 
+def test_cancelling_the_run_stops_an_approved_call_too(server, add, start_run, owner, era):
+    library = Library(era)
+    library.tool(library.wait, writes=True)
+    add(library)
+    launched = start_run(**ASKS)
+    with RawClient(server, launched.token, "2025-11-25").unread("tools/call", name="library__wait"):
+        decision_take(owner, eventually(Decision.objects.pending().first).pk, YES)
+        until(library, "waiting")
+        run_cancel(owner, launched.run.pk)
+        until(library, "waiting", "cancelled")
+
+
 def test_a_call_that_waits_for_an_answer_ends_with_its_run(server, library, start_run, owner):
     launched = start_run()
     client = RawClient(server, launched.token, STATELESS_VERSION, {"elicitation": {}})
