@@ -70,7 +70,8 @@ DELEGATED_ROLE = (
     f"Another agent delegated this task to you. Give it your result with {RETURN_TOOL}."
 )
 SEARCH_DISPLACED = (
-    "Tool search is off, because the MCP server “tool” has its names. Rename that server."
+    "Tool search is off, because the MCP server “tool” has a tool called search or call. "
+    "Add that server under another name, and delete the old one."
 )
 
 
