@@ -24,6 +24,10 @@ from capabilities.models import Health
 ELICIT = "elicitation/create"
 CANCELLED = "notifications/cancelled"
 HANDSHAKES = {"initialize", "server/discover"}
+REASONS_TO_REFUSE = {
+    "sampling/createMessage": ": it calls no model",
+    ELICIT: ": it cannot tell whose call the question belongs to",
+}
 MAX_WAITING_NOTICES = 1_000
 
 logger = logging.getLogger(__name__)
@@ -314,8 +318,8 @@ class Channel(ABC):
             return
         if method == ELICIT and not origin and self.on_stray_question(number, params):
             return
-        if method in {"ping", ELICIT}:
-            answer["result"] = {"action": "cancel"} if method == ELICIT else {}
+        if method == "ping":
+            answer["result"] = {}
         else:
             answer["error"] = {
                 "code": wire.METHOD_NOT_FOUND,
@@ -339,7 +343,7 @@ class Channel(ABC):
 
 def why_refused(method: object) -> str:
     """For a server's request that the gateway does not serve."""
-    reason = ": it calls no model" if method == "sampling/createMessage" else ""
+    reason = REASONS_TO_REFUSE.get(str(method), "")
     return f"asked for {method!s:.100}, which the gateway refuses{reason}."
 
 

@@ -5,10 +5,12 @@ import secrets
 import time
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import aclosing, suppress
 from importlib.metadata import version
 from math import inf
 from typing import Any, TypedDict
+
+from yarl import URL
 
 from capabilities.mcps import wire
 from capabilities.mcps.client import offering
@@ -49,6 +51,8 @@ class Kept(TypedDict):
     """What another worker needs to carry on a remote session."""
 
     id: str
+    url: str
+    """Where the server's redirects led."""
     identity: str
     version: str
     capabilities: Json
@@ -76,8 +80,10 @@ class Connection:
     @property
     def kept(self) -> Kept:
         channel = self.channel
+        assert isinstance(channel, Streamable)
         return Kept(
             id=channel.session_id,
+            url=str(channel.url),
             identity=self.identity,
             version=channel.version,
             capabilities=self.capabilities,
@@ -99,6 +105,8 @@ class Connection:
 
     async def resume(self, kept: Kept) -> None:
         await self._start_over()
+        assert isinstance(self.channel, Streamable)
+        self.channel.url = URL(kept["url"], encoded=True)
         self.channel.session_id, self.channel.version = kept["id"], kept["version"]
         self.capabilities, self.instructions = kept["capabilities"], None
         self.identity = kept["identity"]
@@ -363,18 +371,20 @@ class Connection:
             self._on_notice(TOOLS_CHANGED, {})
 
 
-def discover(target: Target) -> Offering:
-    """Asks a server what it offers, once, from synchronous code. Raises `UpstreamError`."""
-    with ThreadPoolExecutor(1) as thread:  # This thread may already be running an event loop.
-        return thread.submit(asyncio.run, _discover(target)).result()
+async def end_session(target: Target, web: Web, kept: Kept) -> None:
+    """Tells a remote server that a session is over, whichever worker opened it."""
+    connection = Connection(target, web)
+    await connection.resume(kept)
+    await connection.close(for_good=True)
 
 
-async def _discover(target: Target) -> Offering:
-    connection = Connection(target, web := Web())
+async def survey_afresh(target: Target, web: Web) -> Survey:
+    """In a session of its own, in which no call is ever made. Raises `UpstreamError`."""
+    connection = Connection(target, web)
     try:
         async with asyncio.timeout(target.timeout):
             await connection.open()
-            return (await connection.survey(with_resources=True)).offering()
+            return await connection.survey(with_resources=True)
     except (Failure, RpcError, TimeoutError) as error:
         explained = connection.explain(error)
         if explained.health == Health.HEALTHY:  # Whatever the reason, it could not be connected.
@@ -382,4 +392,14 @@ async def _discover(target: Target) -> Offering:
         raise explained from None
     finally:
         await connection.close(for_good=True)
-        await web.close()
+
+
+def discover(target: Target) -> Offering:
+    """Asks a server what it offers, once, from synchronous code. Raises `UpstreamError`."""
+    with ThreadPoolExecutor(1) as thread:  # This thread may already be running an event loop.
+        return thread.submit(asyncio.run, _discover(target)).result()
+
+
+async def _discover(target: Target) -> Offering:
+    async with aclosing(Web()) as web:
+        return (await survey_afresh(target, web)).offering()

@@ -73,9 +73,16 @@ class Web:
         # whether it arrived. A read is sent again. A write cannot be, so it gets a new connection.
         self.fresh = _client(aiohttp.TCPConnector(limit=0, force_close=True))
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         await self.kept_alive.close()
         await self.fresh.close()
+
+
+def may_mean_forgotten(error: Exception) -> bool:
+    """Of a listing that failed. Some servers refuse an unknown session in these ways."""
+    if isinstance(error, Failure | Refused):
+        return error.status in {400, 401, 403, 404, 500}
+    return isinstance(error, RpcError)
 
 
 def pinned_request(url: URL, headers: dict[str, str], address: str | None) -> dict[str, Any]:
@@ -98,7 +105,7 @@ class Remote(Channel):
 
     def __init__(self, target: Target, on_notice: Callable[[str, Json], None], web: Web) -> None:
         super().__init__(target, on_notice)
-        self._web, self._url = web, URL()
+        self._web, self.url = web, URL()
         self._address: str | None = None
         self._headers = {k.lower(): v for k, v in target.config.get("headers", {}).items()}
         # Each call has its own deadline, and an event stream is idle for long stretches.
@@ -107,7 +114,7 @@ class Remote(Channel):
     async def open(self) -> None:
         try:
             url = URL(text := self.target.config["url"], encoded=text.isascii())
-            self._url = url.with_user(None).with_fragment(None)
+            self.url = url.with_user(None).with_fragment(None)
         except ValueError:
             raise Failure("has an address that is not valid.") from None
         if url.user or url.password:
@@ -153,7 +160,7 @@ class Remote(Channel):
                 verb,
                 data=message and wire.encode(message),
                 timeout=self._timeout,
-                **pinned_request(self._url, headers, self._address),
+                **pinned_request(self.url, headers, self._address),
             )
         except aiohttp.ClientConnectorError as error:
             problem = f"failed: cannot connect ({error.os_error})."
@@ -176,7 +183,7 @@ class Remote(Channel):
             if not moved or not self.target.host_trusted:
                 break
             reply.close()
-            self._url = moved
+            self.url = moved
         return reply
 
     async def _post(
@@ -189,9 +196,8 @@ class Remote(Channel):
             if pending.method in HANDSHAKES and not self.is_local:
                 reply = await self._first_http("POST", headers, message)
             else:
-                reply = await self._http(
-                    "POST", headers, message, call.writes or call.times_sent > 1
-                )
+                is_fresh = call.writes or call.times_sent > 1
+                reply = await self._http("POST", headers, message, is_fresh)
             if reply.status >= 300:
                 raise await self._refusal(reply, pending)
         except Failure as failure:
@@ -221,9 +227,8 @@ class Remote(Channel):
         if status >= 500 and pending and pending.call.writes:
             retry += " The call may have taken effect."
         if wait and isinstance(error.data, dict | None):
-            error.data = {"retryAfter": int(wait) if wait.isdecimal() else wait} | (
-                error.data or {}
-            )
+            after = int(wait) if wait.isdecimal() else wait
+            error.data = {"retryAfter": after} | (error.data or {})
         refused = Refused(error.code, error.message + retry, error.data)
         refused.status = status
         return refused
@@ -255,7 +260,7 @@ class Remote(Channel):
         ):
             return True
         is_ordinary = error and error.code in {wire.METHOD_NOT_FOUND, wire.INVALID_PARAMS}
-        if is_ordinary or status not in {400, 404, 410, 500}:
+        if is_ordinary or status not in {400, 404, 410}:
             return False
         # Servers say it in many other ways. Listing is harmless, so that settles it.
         if method != "tools/list":
@@ -264,8 +269,8 @@ class Remote(Channel):
 
     def _within_origin(self, location: str) -> URL | None:
         with suppress(ValueError):
-            url = self._url.join(URL(location, encoded=location.isascii()))
-            here, there = ((each.scheme, each.host, each.port) for each in (self._url, url))
+            url = self.url.join(URL(location, encoded=location.isascii()))
+            here, there = ((each.scheme, each.host, each.port) for each in (self.url, url))
             is_upgrade = (here, there) == (("http", url.host, 80), ("https", url.host, 443))
             if location and (here == there or is_upgrade) and not (url.user or url.password):
                 return url
@@ -292,6 +297,12 @@ class Streamable(Remote):
             if not events.last_id or self.is_stateless:
                 raise
             await self._resume(events, pending)
+
+    def error_in(self, message: Json) -> RpcError:
+        error = super().error_in(message)
+        if self.session_id and "session" in error.message.lower():
+            self.on_notice(IN_DOUBT, {})
+        return error
 
     async def listen(self) -> bool:
         """Hears a session's GET stream until it ends. False if the server has none."""
@@ -339,17 +350,18 @@ class Streamable(Remote):
         while failures <= MAX_FAILED_RESUMES and not pending.reply.done():
             await asyncio.sleep(events.retry_seconds or 0.1 + failures / 2)
             events.restart()
-            since = events.last_id
+            since, is_polling = events.last_id, False
             with suppress(Failure):
                 reply = await self._http("GET", LISTENING | {"last-event-id": since}, is_fresh=True)
                 if reply.status == 200:
+                    # A server that names a delay closes its streams until it has the answer.
+                    is_polling = bool(events.retry_seconds)
                     await self._read(reply, events, pending)
                     return
                 reply.close()
                 if reply.status in {400, 401, 403, 404, 405}:
                     break
-            # A server that names a delay closes its streams on purpose, until it has the answer.
-            failures = failures + 1 if events.last_id == since and not events.retry_seconds else 0
+            failures = 0 if is_polling or events.last_id != since else failures + 1
         self.on_notice(IN_DOUBT, {})
         pending.settle(CutOff("failed: its reply broke off, and could not be resumed."))
 
@@ -366,9 +378,9 @@ class OldSse(Remote):
         self.tasks.start(self._read(reply, named))
         if not (location := await named):
             raise Failure("failed: its stream named no address to post to. Is its type “http”?")
-        if not (url := self._within_origin(location)) or url.scheme != self._url.scheme:
+        if not (url := self._within_origin(location)) or url.scheme != self.url.scheme:
             raise Failure("names an address on another host to post to.")
-        self._url = url
+        self.url = url
 
     async def close(self) -> None:
         self.end(CutOff("was disconnected."))

@@ -20,7 +20,7 @@ MAX_LIST_BYTES = 64 * 1024 * 1024
 # Some clients' parsers give up on a whole list for one item that is nested much deeper.
 MAX_DEPTH = 100
 # The keys whose values a client sends back, or looks things up by.
-NAMING = frozenset({"name", "uri", "uriTemplate", "type", "required", "enum", "const", "$ref"})
+NAMING = frozenset({"name", "uri", "uriTemplate", "enum", "const"})
 
 Ask = Callable[[str, Json, Call], Awaitable[Any]]
 
@@ -105,9 +105,8 @@ class Listing:
         if _is_deeper(item, MAX_DEPTH):
             return f"The {self.noun} “{shown}” was left out, because it is nested too deeply."
         if redacting:
-            item = redacting.redact(item, NAMING)
-            if self.named_by == "name":  # It is called by this name, whatever the name holds.
-                item["name"] = name
+            is_pinned = self.kind is not Kind.RESOURCES
+            item = _redacted(item, redacting) if is_pinned else redacting.redact(item, NAMING)
         mended = self.mend(item)
         earlier = items.get(mended[self.named_by], mended)
         items[mended[self.named_by]] = mended
@@ -164,6 +163,21 @@ class Survey:
             self.has_resources,
             frozenset(self.unread),
         )
+
+
+def _redacted(value: Any, target: Target, path: tuple[str, ...] = ()) -> Any:
+    """A tool or a prompt. The names that it is called with stay, whatever they hold."""
+    key = path[-1] if path else ""
+    if isinstance(value, dict):
+        has_names = key in {"properties", "$defs", "definitions"}
+        return {
+            k if has_names else target.redact(k, is_name=True): _redacted(v, target, (*path, k))
+            for k, v in value.items()
+        }
+    if isinstance(value, list):
+        return [_redacted(item, target, path) for item in value]
+    is_called_by = path in {("name",), ("arguments", "name")} or key in {"required", "$ref"}
+    return value if is_called_by else target.redact(value, is_name=key in NAMING)
 
 
 def _is_deeper(item: Json, levels: int) -> bool:

@@ -17,8 +17,8 @@ from agentsettings.common.errors import Unavailable
 from capabilities.mcps import wire
 from capabilities.mcps.client import mending
 from capabilities.mcps.client.channel import Call, Failure, SessionLost, Tasks
-from capabilities.mcps.client.connection import Connection, Kept
-from capabilities.mcps.client.http import Web
+from capabilities.mcps.client.connection import Kept, end_session
+from capabilities.mcps.client.http import Web, may_mean_forgotten
 from capabilities.mcps.client.offering import LISTINGS
 from capabilities.mcps.client.sessions import OnUpdate, Peer, Records, Session
 from capabilities.mcps.client.targets import Listener, NotSent, Target, UpstreamError
@@ -146,14 +146,7 @@ class Pool:
             self._stop_watching(subscription)
 
     def end_session(self, target: Target, kept: Kept) -> None:
-        """Tells a remote server that a session is over, whichever worker opened it."""
-
-        async def end() -> None:
-            connection = Connection(target, self._web)
-            await connection.resume(kept)
-            await connection.close(for_good=True)
-
-        self._tasks.start(end())
+        self._tasks.start(end_session(target, self._web, kept))
 
     async def tidy(self, unwanted: Collection[Target]) -> None:
         """Closes the sessions of ended runs and unwanted servers, and those that are idle."""
@@ -178,7 +171,7 @@ class Pool:
         for session in [*self._sessions(), *self._closing]:
             self._close(session)
         await self._tasks.finish(SECONDS_TO_WAIT_FOR_ROOM + 2)
-        await self._web.close()
+        await self._web.aclose()
 
     async def _use(
         self,
@@ -210,7 +203,7 @@ class Pool:
         except (Failure, RpcError, TimeoutError) as error:
             if isinstance(error, RpcError) and has_begun:
                 raise
-            is_gone = self._take_stock(session, error)
+            is_gone = self._take_stock(session, error, has_begun)
             if is_last_try or not is_gone or call.times_sent >= (1 if call.writes else 2):
                 raise session.connection.explain(error, call if call.deadline else None) from None
         finally:
@@ -220,16 +213,15 @@ class Pool:
                 self._retire(session)
         return await self._use(target, caller, call, work, tool, is_last_try=True)
 
-    def _take_stock(self, session: Session, error: Exception) -> bool:
-        """After a request failed. Returns whether that was because its session is gone."""
-        if not isinstance(error, Failure):
-            return False
-        if isinstance(error, SessionLost) or not session.is_open:
+    def _take_stock(self, session: Session, error: Exception, has_begun: bool) -> bool:
+        """After a request failed. Returns whether that may be because its session is gone."""
+        is_gone = isinstance(error, SessionLost) or not session.is_open
+        is_gone |= session.is_kept and not has_begun and may_mean_forgotten(error)
+        has_ailed = isinstance(error, Failure) and error.health != Health.HEALTHY
+        # Opening a remote one again loses nothing, and looks up its address and its tools anew.
+        if is_gone or (has_ailed and not session.connection.channel.is_local):
             self._retire(session)
-            return True
-        if error.health == Health.UNREACHABLE:
-            session.doubt()  # It may come back as another version.
-        return False
+        return is_gone and not isinstance(error, TimeoutError)
 
     def _session_for(self, target: Target, caller: Caller) -> Session:
         peer = self._peers.get(target.server_id)

@@ -4,17 +4,23 @@ import asyncio
 import json
 import time
 from collections.abc import Awaitable, Callable
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, field
 from typing import Protocol
 
 from capabilities.mcps import wire
 from capabilities.mcps.client.channel import ELICIT, Failure, SessionLost
-from capabilities.mcps.client.connection import TOOLS_CHANGED, Connection, Kept
-from capabilities.mcps.client.http import IN_DOUBT, Web
+from capabilities.mcps.client.connection import (
+    TOOLS_CHANGED,
+    Connection,
+    Kept,
+    end_session,
+    survey_afresh,
+)
+from capabilities.mcps.client.http import IN_DOUBT, Web, may_mean_forgotten
 from capabilities.mcps.client.mending import mended_tool
-from capabilities.mcps.client.offering import Offering
-from capabilities.mcps.client.targets import Target, ToolChanged
+from capabilities.mcps.client.offering import Offering, Survey
+from capabilities.mcps.client.targets import Target, ToolChanged, UpstreamError
 from capabilities.mcps.wire import Json, RpcError
 from capabilities.models import Health, Sharing
 from capabilities.tools import Kind, Tool, is_same
@@ -66,11 +72,12 @@ class Peer:
     """As last listed. Sessions that list the same share this copy."""
     digest: bytes = b""
     surveyed_at: float = -SURVEY_SECONDS
+    surveying: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 
 class Session:
     def __init__(self, peer: Peer, owner: str, web: Web, records: Records) -> None:
-        self.peer, self.owner, self._records = peer, owner, records
+        self.peer, self.owner, self._web, self._records = peer, owner, web, records
         self.run_id = run_owning(owner)
         self.connection = Connection(peer.target, web, self._heard)
         self.opening: asyncio.Task[Exception | None] | None = None
@@ -87,6 +94,8 @@ class Session:
         """By a resource's address."""
         self._is_used = False
         self._definitions: Definitions = {}
+        self._digest = self._reported_digest = b""
+        self._may_live_on: Kept | None = None
         self._unread: set[Kind] = set()
         self._doubts = self._doubts_settled = 0
         self._wants_listing = False
@@ -118,13 +127,15 @@ class Session:
         self.peer.is_older = not connection.channel.is_stateless
         self._listen()
         await self._list()  # Before any worker can make a call in it.
-        if not (ours := connection.kept)["id"]:
+        if not connection.channel.session_id:
             return
-        self.is_kept = True
+        self.is_kept, ours = True, connection.kept
         if (stands := await records.keep_session(target, self.owner, ours, kept)) != ours:
             await connection.close(for_good=True)
             if not await self._resume(stands):
                 raise SessionLost("failed: it forgot a session as soon as it was opened.")
+        if self._may_live_on and self._may_live_on["id"] != stands["id"]:
+            await end_session(target, self._web, self._may_live_on)  # Or other workers would stay.
 
     async def require_pinned(self, tool: Tool) -> None:
         """On a mismatch it lists again, since the pin may be newer than this session's list."""
@@ -199,11 +210,18 @@ class Session:
         self.is_kept = True
         await self.connection.resume(kept)
         self._listen()
-        try:
-            await self._list()
-        except SessionLost:
-            return False
-        return True
+        for _ in range(2):  # One error may be chance, and the session's state is at stake.
+            try:
+                await self._list()
+            except SessionLost:
+                return False
+            except (Failure, RpcError) as error:
+                if not may_mean_forgotten(error):
+                    raise
+            else:
+                return True
+        self._may_live_on = kept
+        return False
 
     def _defines(self, tool: Tool) -> bool:
         if (stored := self._definitions.get((tool.kind, tool.upstream_name))) is None:
@@ -229,13 +247,38 @@ class Session:
             elif is_whole:
                 peer.surveyed_at = now
             digest = found.digest_of_pins()
-            if is_whole or is_thorough or digest != peer.digest:
-                offering = found.offering()
-                await self._records.record_offering(peer.target, offering)
-                if digest != peer.digest:
-                    peer.definitions, peer.digest = _definitions_in(offering), digest
-            self._definitions, self._unread = peer.definitions, found.unread
+            if self.is_private and digest != peer.digest:
+                await self._take_own(found, digest, is_thorough)
+            else:
+                if is_whole or is_thorough or digest != peer.digest:
+                    await self._record(found)
+                self._definitions = peer.definitions
+            self._digest, self._unread = digest, found.unread
             self._doubts_settled, self.listed_at = doubts, now
+
+    async def _record(self, found: Survey, own: Offering | None = None) -> None:
+        peer, offering, digest = self.peer, found.offering(), found.digest_of_pins()
+        definitions = peer.definitions if digest == peer.digest else _definitions_in(offering)
+        if own:
+            offering.tools.extend(t for t in own.tools if (Kind.TOOL, t["name"]) not in definitions)
+            new = (each for each in own.prompts if (Kind.PROMPT, each["name"]) not in definitions)
+            offering.prompts.extend(new)
+        await self._records.record_offering(peer.target, offering)
+        peer.definitions, peer.digest = definitions, digest
+
+    async def _take_own(self, found: Survey, digest: bytes, is_thorough: bool) -> None:
+        """Its run's calls may be why it differs, so a new session says what others are offered.
+
+        What it adds is recorded too, since that waits for an admin and costs no run anything.
+        """
+        own = found.offering()
+        self._definitions = _definitions_in(own)
+        is_news = is_thorough or self._digest not in {b"", digest}
+        if is_news and digest != self._reported_digest:
+            async with self.peer.surveying:
+                with suppress(UpstreamError):
+                    await self._record(await survey_afresh(self.peer.target, self._web), own)
+            self._reported_digest = digest
 
     async def _list_while_wanted(self) -> None:
         if self.opening:

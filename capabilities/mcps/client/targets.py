@@ -16,13 +16,12 @@ from agentsettings.common.errors import Conflict, Refusal
 from capabilities.mcps import credentials
 from capabilities.mcps.wire import Json
 from capabilities.models import Health, McpServer, Sharing
+from capabilities.models.secret import is_ordinary
 from capabilities.secrets import references
 from capabilities.secrets.references import secret_values
 
 DEFAULT_TIMEOUT_SECONDS = 120
 URL_LOGIN = re.compile(r"\w+://(?P<user>[^/?#:]*):?(?P<password>[^/?#]*)@")
-# A secret such as "engineering" is also a part of ordinary names.
-WORDS = re.compile(r"(?:[A-Za-z][a-z]{0,15}+[ _.-]?){1,3}")
 ALPHANUMERIC = re.compile(r"[A-Za-z0-9]+")
 ESCAPED_ALPHANUMERIC = re.compile(r"\\u00(?:3[0-9]|[46][1-9a-fA-F]|[57][0-9aA])")
 
@@ -79,6 +78,8 @@ class Target:
     secrets: tuple[str, ...] = field(repr=False)
     beside_agent: bool = False
     sharing: Sharing = Sharing.RUN
+    ordinary: frozenset[str] = field(default=frozenset(), repr=False)
+    """The secrets that are plain words and no credential, such as a team's name."""
 
     @property
     def is_stdio(self) -> bool:
@@ -104,7 +105,7 @@ class Target:
     def redact(self, value: Any, naming: Container[str] = (), is_name: bool = False) -> Any:
         """The JSON value with this server's secrets masked.
 
-        Keys are names, and so is what the keys in `naming` hold. An ordinary word stays in a name.
+        Keys are names, and so is what the keys in `naming` hold. Ordinary words stay in names.
         """
         if isinstance(value, dict):
             return {
@@ -115,7 +116,7 @@ class Target:
             return [self.redact(item, naming, is_name) for item in value]
         if isinstance(value, str):
             for spelling in self._spellings:
-                if spelling in value and not (is_name and WORDS.fullmatch(spelling)):
+                if spelling in value and not (is_name and spelling in self.ordinary):
                     value = value.replace(spelling, masks.MASK)
         return value
 
@@ -159,4 +160,5 @@ def target_of(server: McpServer) -> Target:
         secrets=credentials.to_mask(server.config, values),
         beside_agent=server.beside_agent,
         sharing=Sharing(server.sharing),
+        ordinary=frozenset(value for name, value in values.items() if is_ordinary(name, value)),
     )

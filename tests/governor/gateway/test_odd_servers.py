@@ -159,8 +159,10 @@ def test_a_secret_is_redacted_however_it_is_escaped_but_names_stay(connect, owne
     schema = {"properties": {"engineering_id": {"description": "In engineering"}}}
     raw.pages[None]["tools"].append(tool("search_engineering_docs", inputSchema=schema))
     secret_put(owner, "TOKEN", "k3y/<made>=up")
-    secret_put(owner, "PASSWORD", "engineering")
+    secret_put(owner, "TEAM", "engineering")
+    secret_put(owner, "PASSWORD", "correct-horse")
     headers = {"X-Key": "${{ secrets.TOKEN }}", "X-Password": "${{ secrets.PASSWORD }}"}
+    headers["X-Own"] = "team=${{ secrets.TEAM }}"
     add_server(owner, {"url": raw.url, "headers": headers})
     agent = connect(**HUB)
     properties = agent.tools()["hub__search_engineering_docs"].input_schema["properties"]
@@ -170,6 +172,8 @@ def test_a_secret_is_redacted_however_it_is_escaped_but_names_stay(connect, owne
     for spelling in (r"k3y\/\u003cmade\u003e\u003dup", r"k3y/<m\u0061de>=up", "engineering"):
         text = answer({"structuredContent": {"engineering_id": "X"}}).replace("X", spelling)
         assert agent.result("hub__say", text=text) == {"engineering_id": "[redacted]"}
+    text = answer({"structuredContent": {"correct-horse": {"uri": "db://me:correct-horse@host"}}})
+    assert agent.result("hub__say", text=text) == {"[redacted]": {"uri": "db://me:[redacted]@host"}}
 
 
 WORDS = """

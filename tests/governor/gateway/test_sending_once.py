@@ -72,31 +72,35 @@ def test_a_write_is_made_in_a_new_session_if_the_old_one_was_plainly_forgotten(c
 
 
 def test_a_session_that_is_forgotten_in_other_words_costs_one_call(connect, raw):
-    agent = connect(**HUB)
+    agent = connect(**HUB, ops_per_task=20)
     agent.result("hub__cart")
-    raw.forgotten = 400, b"Who are you?"
-    raw.sessions.clear()
-    assert "Who are you?" in agent.refusal("hub__add", item="tea")
-    assert agent.result("hub__add", item="jam") == {"cart": ["jam"]}
+    plain, rpc = b"Whose session?", error_body("Whose session?").encode()
+    for raw.forgotten in [(400, plain), (401, plain), (500, plain), (403, rpc), (200, rpc)]:
+        raw.sessions.clear()
+        with pytest.raises((MCPError, AssertionError), match="Whose session"):
+            agent.result("hub__add", item="tea")
+        assert agent.result("hub__add", item="jam") == {"cart": ["jam"]}
 
 
-@pytest.mark.parametrize("resumes", [True, False])
-def test_a_dropped_stream_is_resumed_or_its_outcome_is_unknown(connect, raw, resumes):
+@pytest.mark.parametrize("status", [200, 404, 502])
+def test_a_dropped_stream_is_resumed_or_its_outcome_is_unknown(connect, raw, status):
     def drop(exchange, message):
         exchange.begin()
         exchange.wfile.write(b'id: 1\nretry: 10\ndata:\n\nid: 2\ndata: {"jsonrpc":')
 
     def resume(exchange, _):
-        if not resumes or exchange.headers["Last-Event-ID"] != "1":
-            return exchange.send(404)
+        if exchange.headers["Last-Event-ID"] != "1":
+            return exchange.send(405)
+        if status != 200:
+            return exchange.send(status)
         exchange.begin()
         return exchange.event(id=raw.calls("add")[0]["id"], result=DONE)
 
     raw.script = {"add": drop, "GET": resume}
-    if resumes:
+    if status == 200:
         assert connect(**HUB).result("hub__add") == {"done": True}
     else:
-        assert "outcome is unknown" in connect(**HUB).refusal("hub__add")
+        assert "not be resumed. Its outcome is unknown" in connect(**HUB).refusal("hub__add")
     assert len(raw.calls("add")) == 1
 
 

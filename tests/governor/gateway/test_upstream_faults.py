@@ -86,6 +86,14 @@ class TestWithoutHostTrust:
         assert "host trust permission" in connect(**FULL).refusal("hub__read")
         assert upstream.headers == []
 
+    def test_the_address_is_looked_up_again_after_a_failure(self, connect, named, upstream):
+        agent = connect(**FULL)
+        agent.result("hub__read")
+        upstream.stop()
+        assert "cannot connect" in agent.refusal("hub__write")
+        named.setattr(addresses, "resolve", lambda host: [])
+        assert "does not resolve" in agent.refusal("hub__write")
+
     def test_a_redirect_is_not_followed(self, named, admin, upstream):
         upstream.status = 307
         with pytest.raises(UpstreamError, match="redirects"):

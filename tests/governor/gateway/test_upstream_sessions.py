@@ -113,6 +113,44 @@ def test_a_remote_session_follows_its_run_and_ends_with_it(shopper, owner, raw, 
     assert raw.deleted == [session]
 
 
+def test_a_session_is_carried_on_after_a_redirect_and_a_passing_error(
+    shopper, owner, raw, other_worker
+):
+    def moved(exchange, message):
+        if exchange.path == "/mcp":
+            return exchange.send(307, headers={"Location": "/mcp/"})
+        if errors:
+            return exchange.send(errors.pop())
+        return exchange.send(200, raw.answer(message, None))
+
+    errors, raw.script = [], dict.fromkeys(["server/discover", "tools/list"], moved)
+    add_server(owner, {"url": raw.url})
+    run = shopper()
+    run.cart(item="tea")
+    errors.append(500)
+    assert run.cart(other_worker) == (["tea"], False)
+
+
+def test_a_tool_that_one_session_drops_stays_for_the_others(shopper, owner, raw):
+    def list_by_cart(exchange, message):
+        is_full = raw.carts[exchange.headers["Mcp-Session-Id"]]
+        tools = [t for t in raw.pages[None]["tools"] if not (is_full and t["name"] == "add")]
+        exchange.send(200, reply_to(message, result={"tools": tools}))
+
+    def announce(exchange, message):
+        exchange.begin()
+        exchange.event(method="notifications/tools/list_changed")
+        exchange.event(id=message["id"], result={"content": []})
+
+    raw.script = {"tools/list": list_by_cart, "say": announce}
+    add_server(owner, {"url": raw.url})
+    full = shopper()
+    full.cart(item="tea")
+    full.call("say")
+    assert "as it is pinned" in full.call("add", item="jam")["content"][0]["text"]
+    assert shopper().cart(item="jam") == (["jam"], False)
+
+
 def test_two_workers_that_open_at_once_settle_on_one_session(shopper, owner, raw, other_worker):
     def list_together(exchange, message):
         if len(raw.received("tools/list")) <= 2:
