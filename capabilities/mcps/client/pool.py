@@ -93,6 +93,7 @@ class Pool:
             channel = session.connection.channel
             if method == "tools/call" and channel.is_stateless and not channel.is_local:
                 call.headers = _mirrored(tool, params)
+            to.is_on_its_way = True
             with session.hearing_questions():
                 return await session.connection.ask(method, params, call)
 

@@ -4,8 +4,8 @@ import asyncio
 import json
 import time
 from collections.abc import Awaitable, Callable
-from contextlib import AbstractContextManager, nullcontext, suppress
-from dataclasses import dataclass, field
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from capabilities.mcps import wire
@@ -94,7 +94,7 @@ class Session:
         """By a resource's address."""
         self._is_used = False
         self._definitions: Definitions = {}
-        self._digest = self._reported_digest = b""
+        self._digest = self._confirmed_digest = b""
         self._may_live_on: Kept | None = None
         self._unread: set[Kind] = set()
         self._doubts = self._doubts_settled = 0
@@ -251,34 +251,40 @@ class Session:
                 await self._take_own(found, digest, is_thorough)
             else:
                 if is_whole or is_thorough or digest != peer.digest:
-                    await self._record(found)
+                    await self._record(found, digest)
                 self._definitions = peer.definitions
             self._digest, self._unread = digest, found.unread
             self._doubts_settled, self.listed_at = doubts, now
 
-    async def _record(self, found: Survey, own: Offering | None = None) -> None:
-        peer, offering, digest = self.peer, found.offering(), found.digest_of_pins()
-        definitions = peer.definitions if digest == peer.digest else _definitions_in(offering)
-        if own:
-            offering.tools.extend(t for t in own.tools if (Kind.TOOL, t["name"]) not in definitions)
-            new = (each for each in own.prompts if (Kind.PROMPT, each["name"]) not in definitions)
-            offering.prompts.extend(new)
+    async def _record(self, found: Survey, digest: bytes) -> None:
+        peer, offering = self.peer, found.offering()
         await self._records.record_offering(peer.target, offering)
-        peer.definitions, peer.digest = definitions, digest
+        if digest != peer.digest:
+            peer.definitions, peer.digest = _definitions_in(offering), digest
 
     async def _take_own(self, found: Survey, digest: bytes, is_thorough: bool) -> None:
-        """Its run's calls may be why it differs, so a new session says what others are offered.
+        """For lists that may differ from other sessions' because of the calls made in this one.
 
-        What it adds is recorded too, since that waits for an admin and costs no run anything.
+        A new or changed definition is held for an admin, wherever it shows. But what this session
+        has dropped is withdrawn from other runs only if a new session lacks it too.
         """
-        own = found.offering()
-        self._definitions = _definitions_in(own)
-        is_news = is_thorough or self._digest not in {b"", digest}
-        if is_news and digest != self._reported_digest:
-            async with self.peer.surveying:
-                with suppress(UpstreamError):
-                    await self._record(await survey_afresh(self.peer.target, self._web), own)
-            self._reported_digest = digest
+        peer, offering = self.peer, found.offering()
+        self._definitions = _definitions_in(offering)
+        if not is_thorough and self._digest in {b"", digest}:
+            return
+        if not peer.digest or peer.definitions.keys() - self._definitions.keys():
+            if digest == self._confirmed_digest:
+                return
+            self._confirmed_digest = digest
+            try:
+                async with peer.surveying:
+                    fresh = (await survey_afresh(peer.target, self._web)).offering()
+            except UpstreamError:
+                return
+            tools = {each["name"]: each for each in fresh.tools + offering.tools}
+            prompts = {each["name"]: each for each in fresh.prompts + offering.prompts}
+            offering = replace(fresh, tools=[*tools.values()], prompts=[*prompts.values()])
+        await self._records.record_offering(peer.target, offering)
 
     async def _list_while_wanted(self) -> None:
         if self.opening:

@@ -54,6 +54,8 @@ class Listener(Protocol):
     """A request's way back to the client that made it."""
 
     wants_progress: bool
+    is_on_its_way: bool
+    """Set just before the request is first written. Until then, a cancelled call is not charged."""
 
     @property
     def log_level(self) -> str | None:
