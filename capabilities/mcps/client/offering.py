@@ -67,7 +67,8 @@ class Listing:
 
     async def fetch(self, ask: Ask) -> Pages:
         """Every page, or an error: half a list would read as the rest being withdrawn."""
-        pages, cursors, size = Pages(), [], 0
+        pages, size = Pages(), 0
+        cursors: list[Any] = []
         params: Json = {}
         while len(cursors) < MAX_PAGES and len(pages.items) <= MAX_ITEMS and size <= MAX_LIST_BYTES:
             page = await ask(self.method, params, call := Call())
