@@ -59,7 +59,8 @@ def spend(session: Session, tool: Tool) -> int | None:
 
 def refund(session: Session, charge_id: int | None) -> None:
     """For a call that was never sent. It still counts among the minute's reads, which is a rate."""
-    Charge.objects.filter(pk=charge_id).delete()
+    if charge_id:
+        Charge.objects.filter(pk=charge_id).delete()
     CallCount.objects.filter(run_id=session.run.pk, calls__gt=0).update(calls=F("calls") - 1)
 
 
@@ -101,16 +102,22 @@ def require_room(session: Session, tier: Tier) -> None:
 
 def require_call_left(session: Session, tool: Tool) -> CallCount | None:
     """Spends nothing. Returns the run's count, locked, if this call is one that counts."""
-    profile = session.run.profile
-    if profile is None or profile.max_tool_calls is None or tool.name == UNCOUNTED_TOOL:
-        return None
-    count, _ = CallCount.objects.select_for_update().get_or_create(run_id=session.run.pk)
-    if count.calls >= profile.max_tool_calls:
+    count = None if tool.name == UNCOUNTED_TOOL else lock_count(session)
+    limit = session.run.profile.max_tool_calls if session.run.profile else None
+    if count and limit is not None and count.calls >= limit:
         raise OverBudget(
-            f"the run has reached its limit of {profile.max_tool_calls:,} tool calls",
+            f"the run has reached its limit of {limit:,} tool calls",
             f"Finish with {UNCOUNTED_TOOL}. An admin can raise max_tool_calls.",
         )
     return count
+
+
+def lock_count(session: Session) -> CallCount | None:
+    """None if the run's profile does not limit its calls."""
+    profile = session.run.profile
+    if profile is None or profile.max_tool_calls is None:
+        return None
+    return CallCount.objects.select_for_update().get_or_create(run_id=session.run.pk)[0]
 
 
 @transaction.atomic

@@ -276,6 +276,7 @@ def _hold(call: Call, verdict: Verdict) -> Held:
     masked = None if is_repeat else call.masked_arguments()
     with transaction.atomic():
         lock_workspace(session.run.workspace_id)
+        budgets.lock_count(session)  # First, as `spend` does, or the two could deadlock.
         budgets.spend_read(session.run.pk)  # Asking is not free, or a run could flood the inbox.
         hold = _earlier_hold(call)
         if hold is None:

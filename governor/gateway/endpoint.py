@@ -165,7 +165,8 @@ class Gateway:
     async def _take_note(self, message: Message, session: Session) -> None:
         """Passes a cancellation, or the answer to a question, to the request that it is for."""
         run_id, params = session.run.pk, message.params
-        if message.method == "notifications/cancelled":
+        # A stateless client cancels by hanging up. Its ids could be another client's too.
+        if message.method == "notifications/cancelled" and not message.is_stateless:
             address = cancel_address(message.client, params.get("requestId"))
             reason = str(params.get("reason")).lower()
             notice = {"timed_out": "timed out" in reason or "timeout" in reason}

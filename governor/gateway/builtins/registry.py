@@ -69,6 +69,11 @@ def as_called(session: Session, tool: Tool, arguments: dict[str, Any]) -> Tool:
     return classify(session, tool, arguments) if classify else tool
 
 
+def runs_on_a_thread(tool: Tool) -> bool:
+    """Such a call cannot be stopped once it has begun."""
+    return tool.server_id is None and not inspect.iscoroutinefunction(_handlers[tool.name])
+
+
 def require_valid(tool: Tool, arguments: dict[str, Any]) -> None:
     """An upstream server checks its own tools' arguments."""
     if tool.server_id is None:
@@ -81,8 +86,8 @@ async def run_builtin(
 ) -> results.Result:
     require_valid(tool, arguments)
     handler = _handlers[tool.name]
-    if inspect.iscoroutinefunction(handler):
-        data = await handler(database, session, **arguments)
-    else:
+    if runs_on_a_thread(tool):
         data = await database(lambda: handler(session, **arguments))
+    else:
+        data = await handler(database, session, **arguments)
     return data if isinstance(data, results.Result) else results.success(data)

@@ -16,6 +16,7 @@ from governor.gateway.sessions import Session
 
 PREFIX = "agentsettings://"
 PREFIXED = re.compile(rf"{PREFIX}([^/]+)/(.*)", re.DOTALL)
+WEB_ADDRESS = re.compile("https?://")
 # Each list, and the key that holds an entry's address.
 ADDRESS_KEYS = {"resources": "uri", "resourceTemplates": "uriTemplate"}
 
@@ -62,16 +63,28 @@ def point_links_home(session: Session, server: str, result: Json) -> None:
     in_messages = (message.get("content") for message in result.get("messages", ()))
     for block in (*result.get("content", ()), *in_messages):
         match block:
-            case {"type": "resource_link", "uri": str(uri)} if not _leads_to(session, server, uri):
-                block["uri"] = f"{PREFIX}{server}/{uri}"
+            # A client may fetch a web address itself.
+            case {"type": "resource_link", "uri": str(uri)} if not WEB_ADDRESS.match(uri):
+                block["uri"] = leading_to(session, server, uri)
 
 
-def _leads_to(session: Session, server: str, address: str) -> bool:
-    if address.startswith(("http://", "https://")):  # A client may fetch these itself.
-        return True
+def leading_to(session: Session, server: str, address: str) -> str:
+    """The address, with a prefix if it would not lead to that server as it stands."""
     with suppress(RpcError):
-        return locate(session, address)[0].server == server
-    return False
+        if locate(session, address)[0].server == server:
+            return address
+    return f"{PREFIX}{server}/{address}"
+
+
+def with_own(session: Session, resources: Tool, key: str, own: Sequence[Json]) -> list[Json]:
+    """A session's list. It may have entries that are not recorded, which `locate` must find too."""
+    field, recorded = ADDRESS_KEYS[key], set(_addresses(resources))
+    return [
+        entry
+        if entry[field] in recorded or len(session.inventory.of(Kind.RESOURCES)) == 1
+        else entry | {field: f"{PREFIX}{resources.server}/{entry[field]}"}
+        for entry in own
+    ]
 
 
 def _only(found: Sequence[Tool], address: str) -> Tool:

@@ -40,7 +40,9 @@ class Offers:
         for each in session.offered(Kind.RESOURCES):
             assert each.server_id is not None
             own = await self.forwarder.own_list(each.server_id, session.run, method, key)
-            lists[each.server] = each.definition[key] if own is None else own
+            lists[each.server] = (
+                each.definition[key] if own is None else addresses.with_own(session, each, key, own)
+            )
         field = addresses.ADDRESS_KEYS[key]
         entries = addresses.combined(lists, key)
         return await listing.page(exchange, key, entries, lambda entry: entry[field], dict)
@@ -85,7 +87,7 @@ class Offers:
         resources, uri = addresses.locate(exchange.session, asked)
         admitted = await self._admit(exchange.session, resources, {"subscribe": uri})
         assert admitted.target is not None
-        run = exchange.session.run
+        run, exchange.is_on_its_way = exchange.session.run, True
         with _as_rpc_errors():
             async with self.tool_calls.recording_failure(admitted, exchange):
                 await self.forwarder.subscribe(admitted.target, run, uri, subscriber, on_update)

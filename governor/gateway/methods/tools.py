@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, nullcontext, suppress
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
@@ -14,7 +14,7 @@ from capabilities.mcps.client.targets import NotSent, ToolChanged
 from capabilities.mcps.wire import Json, RpcError
 from governor.gateway import calls, results
 from governor.gateway.builtins import runs, search
-from governor.gateway.builtins.registry import run_builtin
+from governor.gateway.builtins.registry import run_builtin, runs_on_a_thread
 from governor.gateway.database import Database
 from governor.gateway.forwarding import Forwarder
 from governor.gateway.holds import ledger
@@ -163,9 +163,10 @@ class ToolCalls:
         self, admitted: calls.Admitted, exchange: Exchange
     ) -> AsyncIterator[None]:
         """Around making an admitted call. If it fails or is cancelled, its audit row says so."""
+        # An approved call's result is kept for a repeat, so it goes on if its client leaves.
+        stoppable = exchange.stoppable(by_client=not admitted.approval)
         try:
-            # An approved call's result is kept for a repeat, so it goes on if its client leaves.
-            with exchange.stoppable(by_client=not admitted.approval):
+            with nullcontext() if runs_on_a_thread(admitted.call.tool) else stoppable:
                 yield
         except ToolChanged as changed:
             await self._record(calls.refuse_unsent, admitted, str(changed))
@@ -177,7 +178,11 @@ class ToolCalls:
             await self._record(calls.record_failure, admitted, explain(error))
             raise
         except (RpcError, Stopped) as error:
-            await self._record(calls.record_failure, admitted, str(error))
+            is_unsent = (
+                isinstance(error, Stopped) and admitted.target and not exchange.is_on_its_way
+            )
+            record = calls.refuse_unsent if is_unsent else calls.record_failure
+            await self._record(record, admitted, str(error))
             raise
 
     async def _record(

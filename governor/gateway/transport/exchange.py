@@ -52,6 +52,7 @@ class Exchange:
         self.origin = origin
         """The address that the client reached us at."""
         self.wants_progress = "progressToken" in message.meta
+        self.is_on_its_way = False
         self._receive, self._mail, self._run_id = receive, mail, session.run.pk
         self._stop: Stopped | None = None
         self._interrupt: Callable[[Stopped], None] | None = None
