@@ -20,6 +20,7 @@ from capabilities.models import McpServer, Script
 from capabilities.tools import Kind, Tool
 from governor.gateway import auditing
 from governor.gateway.database import statement
+from governor.protocol.plan import Plan
 from governor.runs.models import Run, Status
 from governor.runs.planning.access import access_now, access_of_run
 from profiles.access.runnable import Stage, require_runnable
@@ -178,7 +179,8 @@ class Sessions:
         toolbox = self._toolboxes.get(run.workspace_id)
         if toolbox is None or toolbox.revision != run.workspace.revision:
             toolbox = self._toolboxes[run.workspace_id] = Toolbox(run.workspace)
-        run.plan = {**run.plan, "tools": ()}  # Thousands of names, which the gateway never reads.
+        plan: Plan = run.plan
+        run.plan = {**plan, "tools": ()}  # Thousands of names, which the gateway never reads.
         access = access_of_run(access_now(run), run.plan)
         return Session(run, actor, access, toolbox, timezone.now())
 

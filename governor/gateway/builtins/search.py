@@ -75,8 +75,9 @@ def unwrapped(session: Session, name: str, arguments: dict[str, Any]) -> tuple[s
     wrapper = session.inventory.find(name)
     if wrapper is None or wrapper.server_id or not session.reaches(wrapper):
         return name, arguments
-    match {"arguments": {}} | arguments:
-        case {"name": str(inner), "arguments": dict(given), **others} if inner and not others:
+    sent = {"arguments": {}} | arguments
+    match sent:
+        case {"name": str(inner), "arguments": dict(given)} if inner and len(sent) == 2:
             return inner, given
     return name, arguments
 

@@ -33,7 +33,7 @@ def hang_up_while_admitting(client_of, monkeypatch):
         time.sleep(0.5)  # For the gateway to notice.
         return admit(*arguments)
 
-    def call(name, **arguments):
+    def call(name, /, **arguments):
         monkeypatch.setattr(calls, "admit", slowly)
         client = client_of(autonomy_level="autonomous")
         with client.unread("tools/call", name=name, arguments=arguments):
