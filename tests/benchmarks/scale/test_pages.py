@@ -1,7 +1,7 @@
 """Every page in a large workspace, and in one ten times as large."""
 
 from itertools import product
-from statistics import quantiles
+from statistics import median, quantiles
 
 import pytest
 from django.db import connection
@@ -16,6 +16,8 @@ pytestmark = [pytest.mark.benchmark, pytest.mark.django_db(transaction=True)]
 MOST_GROWTH = 1.5
 # Enough that a few hiccups of the host cannot move a p95.
 REQUESTS = 100
+# Most addresses are plainly flat after a few requests. Only the others get them all.
+FIRST_REQUESTS, FLAT_MEDIAN, FLAT_P95 = 20, 1.15, 1.3
 ROWS_REPORTED = 15
 PROFILE_LIST, ADMIN_LIST = "w/{workspace}/settings/agents/profiles", "admin/profiles/profile/"
 # Our page also holds the selected profile's form, and the admin's has ten times the rows.
@@ -54,7 +56,10 @@ def test_a_page_does_not_slow_as_the_workspace_grows(sites, clients, results, ad
     few, many = small(), large()
     assert few.status == many.status < 400
 
-    before, after = p95s(small, large)
+    times = in_turns(small, large, FIRST_REQUESTS)
+    if not is_plainly_flat(*times):
+        times = in_turns(small, large, REQUESTS)
+    before, after = map(p95, times)
     results.append((address, role, before, after))
     assert after / before <= MOST_GROWTH, max(many.statements)
 
@@ -68,7 +73,7 @@ def test_the_profile_list_is_no_slower_than_the_admins(sites, clients, report, m
         theirs = site.visitor(clients["staff"], ADMIN_LIST + query)
         ours = site.visitor(clients["owner"], PROFILE_LIST + query, headers)
         assert theirs().status == ours().status == 200
-        admin_ms, our_ms = p95s(theirs, ours)
+        admin_ms, our_ms = map(p95, in_turns(theirs, ours, REQUESTS))
         ratios[part].append(our_ms / admin_ms)
         rows.append(
             {
@@ -84,10 +89,18 @@ def test_the_profile_list_is_no_slower_than_the_admins(sites, clients, report, m
     assert max(ratios["The page"]) <= 1
 
 
-def p95s(first, second):
-    """They take turns, so that a busy moment on the host counts against both."""
+def in_turns(first, second, requests):
+    """The times of each. Taking turns makes a busy moment on the host count against both."""
     times = {first: [], second: []}
-    for number in range(REQUESTS):
+    for number in range(requests):
         for visit in (first, second) if number % 2 else (second, first):
             times[visit].append(visit().ms)
-    return [quantiles(ms, n=20, method="inclusive")[-1] for ms in times.values()]
+    return list(times.values())
+
+
+def is_plainly_flat(before, after):
+    return median(after) / median(before) <= FLAT_MEDIAN and p95(after) / p95(before) <= FLAT_P95
+
+
+def p95(times):
+    return quantiles(times, n=20, method="inclusive")[-1]
