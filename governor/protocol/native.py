@@ -1,0 +1,28 @@
+"""How a run's machine asks the gateway about a call to one of the CLI's own tools."""
+
+from typing import Any, Literal, NotRequired, TypedDict
+
+# A JSON-RPC method on `/mcp`, sent with the run's token and with no handshake. While a person is
+# being asked, the reply is a stream of keep-alives, as for any held call.
+METHOD = "agentsettings/judge"
+
+
+class Question(TypedDict):
+    tool: str
+    """`native.shell`, `native.read`, `native.edit`, `native.web`, `native.other` or `outside.*`."""
+    arguments: dict[str, Any]
+    """`command` for the shell, `path` or `paths` for files, `url` or `query` for the web, and
+    `name` for any other tool. An outside tool's are its own. Never a file's content."""
+    footprint: dict[str, Any]
+    """A `Footprint`, as JSON."""
+    can_prompt: bool
+    """A person is at the CLI, and it can ask them itself."""
+    change: NotRequired[str]
+    """What an edit would write. It is shown to whoever is asked to approve it, and never logged."""
+
+
+class Answer(TypedDict):
+    effect: Literal["allow", "ask", "deny"]
+    """`ask` leaves it to the CLI's own prompt, and is given only if it `can_prompt`."""
+    reason: str
+    """Worded for the agent."""

@@ -1,0 +1,44 @@
+"""What the analysis of a call asks of the machine that the call would run on."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Machine:
+    """As it stands, a made-up machine with no links and no files, for trying a call out.
+
+    The hook's subclass looks at the real disk. Paths are absolute, with forward slashes.
+    """
+
+    directory: str = "/home/dev/project"
+    checkout: str = "/home/dev/project"
+    home: str = "/home/dev"
+    temporary: tuple[str, ...] = ("/tmp", "/var/tmp")
+
+    def real_path(self, path: str) -> str:
+        """Where the path leads, once links are followed."""
+        return path
+
+    def expand(self, pattern: str) -> list[str] | None:
+        """The paths that a glob matches. None if that cannot be known."""
+        return None
+
+    def is_folder(self, path: str) -> bool:
+        return path in {self.directory, self.checkout, self.home, *self.temporary}
+
+    def is_file(self, path: str) -> bool:
+        return False
+
+    def variable(self, name: str) -> str | None:
+        """A variable that the agent's shell is sure to have."""
+        return {"HOME": self.home, "TMPDIR": self.temporary[0]}.get(name)
+
+    def current_branch(self, directory: str) -> str | None:
+        return "feature"
+
+    def push_destination(self, directory: str) -> tuple[str, str] | None:
+        """The remote and branch that a bare `git push` would reach."""
+        return "origin", "feature"
+
+    def default_branches(self, directory: str, remote: str) -> frozenset[str]:
+        return frozenset({"main", "master"})
