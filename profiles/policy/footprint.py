@@ -43,6 +43,8 @@ class Command:
     does: frozenset[Deed] = frozenset()
     is_known: bool = True
     """False if a word is only decided when the command runs, as in `git push $FLAGS`."""
+    is_wrapper: bool = False
+    """It only starts another of the listed commands, as `timeout` does. `sudo` does more."""
 
 
 @dataclass(frozen=True)
