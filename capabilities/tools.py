@@ -67,6 +67,10 @@ class Tool:
     """Only the person that the run acts for may see a call's arguments."""
     beside_agent: bool = False
     """The launcher's relay makes its calls, once the gateway has admitted them."""
+    named_only: bool = False
+    """Only a grant that names it or its server covers it. Tier grants do not."""
+    masks_results: bool = True
+    """False if an admin has exempted its server. Stored secrets are hidden even then."""
     native: str = ""
     """Set when the call asks permission to use one of the CLI's own tools: that tool's name."""
     kind: Kind = Kind.TOOL
