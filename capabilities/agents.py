@@ -10,6 +10,18 @@ from typing import Literal, Self
 
 
 @dataclass(frozen=True, kw_only=True)
+class Enforcement:
+    """How far rules hold for a CLI's own tools. Its hook judges each call before it is made."""
+
+    prompts: bool = True
+    """Whether an interactive run can ask in the CLI's own prompt. Otherwise it uses the inbox."""
+    sandbox: str = ""
+    """What the CLI's own sandbox holds where the hook sees nothing. Empty if it is given none."""
+    gaps: tuple[str, ...] = ()
+    """What it cannot hold, in sentences for the Rules page."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Traits:
     label: str
     provider: str
@@ -27,6 +39,7 @@ class Traits:
     """Whether a headless run can ask a person before it uses one of the CLI's own tools."""
     reads_through_shell: bool = False
     can_skip_project_instructions: bool = True
+    enforcement: Enforcement = Enforcement()
 
 
 # Each name is stored with profiles and triggers, and has at most 16 characters.
@@ -62,6 +75,7 @@ class Agent(StrEnum):
         top_effort={r"gpt-5\.[2-5]\b|gpt-5\.1-codex-max": "xhigh", r"gpt-5(\.1)?(-|$)|o\d": "high"},
         limits_turns="never",
         reads_through_shell=True,
+        enforcement=Enforcement(prompts=False),
     )  # fmt: skip
     GEMINI = "gemini", Traits(
         label="Gemini",
