@@ -76,6 +76,8 @@ class _Source(NamedTuple):
     server_id: int
     name: str
     beside_agent: bool
+    named_only: bool
+    mask_results: bool
     stamp: int
     """The sum of its records' stamps, so it changes when one is added, written or deleted."""
 
@@ -125,6 +127,8 @@ def as_tool(record: ServerTool) -> Tool:
         server_id=record.server_id,
         unavailable=_why_unavailable(record.enabled, record.held_definition is not None),
         beside_agent=record.server.beside_agent,
+        named_only=record.server.named_only,
+        masks_results=record.server.mask_results,
         kind=Kind(record.kind),
     )
 
@@ -133,7 +137,7 @@ def _sources(workspace: Workspace) -> list[_Source]:
     records = ServerTool.objects.filter(server=OuterRef("pk")).order_by().values("server")
     stamp = Subquery(records.annotate(total=Sum("stamp")).values("total"))
     servers = McpServer.objects.filter(workspace=workspace, enabled=True).order_by()
-    rows = servers.values_list("pk", "name", "beside_agent", stamp)
+    rows = servers.values_list("pk", "name", "beside_agent", "named_only", "mask_results", stamp)
     return [_Source._make(row) for row in rows if row[-1] is not None]
 
 
@@ -166,6 +170,8 @@ def _read(sources: list[_Source]) -> dict[_Source, _Part]:
                 server_id=source.server_id,
                 unavailable=_why_unavailable(row.enabled, row.is_held),
                 beside_agent=source.beside_agent,
+                named_only=source.named_only,
+                masks_results=source.mask_results,
                 kind=kind,
             )
         )

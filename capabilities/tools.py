@@ -15,8 +15,8 @@ BUILTIN_PREFIXES = frozenset(
     "agent backlog memory project run schedule script skill task thread workspace".split()  # noqa: SIM905
 )
 RESERVED_SERVER_NAMES = BUILTIN_PREFIXES | {GRANT_NAMESPACE}
-# No new server may take it. One that is stored or imported keeps it, and wins over the built-ins.
-SEARCH_PREFIX = "tool"
+# No new server may take these. One that is stored or imported keeps its name and its tools.
+RESERVED_FOR_NEW_SERVERS = frozenset({"tool", "native", "outside"})
 
 Definition = dict[str, Any]
 

@@ -24,6 +24,8 @@ class ServerChanges(Input):
     config: dict[str, Any] = {}
     beside_agent: bool = False
     sharing: Sharing = Sharing.RUN
+    named_only: bool = False
+    mask_results: bool = True
     enabled: bool = True
 
 
@@ -42,6 +44,8 @@ class ServerOut(Schema):
     built_in: bool
     beside_agent: bool
     sharing: Sharing
+    named_only: bool
+    mask_results: bool
     missing_secrets: list[str]
     connected_at: datetime | None
     health: Health

@@ -156,5 +156,6 @@ def add_presets(workspace: Workspace) -> None:
 
 
 def matches_a_preset(server: McpServer) -> bool:
-    shipped = (asdict(preset) | {"sharing": Sharing.RUN} for preset in PRESETS)
+    defaults = {"sharing": Sharing.RUN, "named_only": False, "mask_results": True}
+    shipped = (asdict(preset) | defaults for preset in PRESETS)
     return any(values == model_to_dict(server, values) for values in shipped)

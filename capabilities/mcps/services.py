@@ -23,7 +23,7 @@ from capabilities.mcps.selectors import missing_secrets, server_named, servers_o
 from capabilities.models import Group, Health, McpServer, ServerTool, Sharing
 from capabilities.secrets.references import filled_in, reference_to, referenced_names
 from capabilities.secrets.services import secret_put
-from capabilities.tools import RESERVED_SERVER_NAMES, SEARCH_PREFIX, Kind
+from capabilities.tools import RESERVED_FOR_NEW_SERVERS, RESERVED_SERVER_NAMES, Kind
 
 
 class ServerAction(Action):
@@ -55,6 +55,8 @@ def server_save(
     group: str = Group.CUSTOM.value,
     beside_agent: bool = False,
     sharing: str = Sharing.RUN.value,
+    named_only: bool = False,
+    mask_results: bool = True,
     is_imported: bool = False,
 ) -> McpServer:
     """Contacts and runs nothing. A server that lacks a secret is saved disabled."""
@@ -68,6 +70,8 @@ def server_save(
         group=group,
         beside_agent=beside_agent,
         sharing=sharing,
+        named_only=named_only,
+        mask_results=mask_results,
     )
     config = clean_config(config)
     if enabled and not actor.user.has_host_trust:
@@ -77,9 +81,8 @@ def server_save(
         _set_config(actor, server, config)
         server.enabled = enabled and not missing_secrets(server)
         _store(server)
-        audit.record(
-            actor, ServerAction.CREATED, name, {"config": server.config, "sharing": sharing}
-        )
+        audited = ("config", "sharing", "named_only", "mask_results")
+        audit.record(actor, ServerAction.CREATED, name, {k: getattr(server, k) for k in audited})
     return server
 
 
@@ -257,7 +260,8 @@ def _writing_as_checked(actor: Actor, checked: McpServer) -> Iterator[McpServer]
 def _claim_name(server: McpServer, *, is_imported: bool) -> None:
     require_storable_fields(server)
     server.clean_fields()
-    if server.name in RESERVED_SERVER_NAMES or (server.name == SEARCH_PREFIX and not is_imported):
+    reserved = RESERVED_SERVER_NAMES.union(() if is_imported else RESERVED_FOR_NEW_SERVERS)
+    if server.name in reserved:
         raise ValidationError({"name": f"“{server.name}” is reserved for built-in tools."})
     namesake = servers_of(server.workspace).filter(name=server.name).first()
     if namesake and _is_untouched_preset(namesake):

@@ -68,6 +68,12 @@ class Capability(models.Model):
         default=False, help_text="Runs on the agent's machine, with its checkout and localhost."
     )
     sharing = models.CharField(max_length=16, choices=Sharing, default=Sharing.RUN.value)
+    named_only = models.BooleanField(
+        default=False, help_text="Only profiles that name it get it. Tier grants do not cover it."
+    )
+    mask_results = models.BooleanField(
+        default=True, help_text="Credentials in its results are hidden from the model."
+    )
     host_trusted = models.BooleanField(
         default=False, help_text="A holder of host trust connected it as it is configured now."
     )
