@@ -12,11 +12,13 @@ from profiles.policy.access import (
     natives_offered,
     offered,
 )
+from profiles.policy.footprint import Attempt
 from profiles.policy.listing import listed
 from profiles.policy.widening import gains
 
 __all__ = [
     "Access",
+    "Attempt",
     "Limit",
     "Verdict",
     "decide",

@@ -1,16 +1,22 @@
 """A resolved profile, and its verdict on a call."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from agentsettings.common.autonomy import EFFECTS, Axis, Effect, Level
 from capabilities.tools import Kind, Tier, Tool
 from profiles.policy import grants
+from profiles.policy.footprint import OUTSIDE, Attempt
+from profiles.policy.native import is_the_clis_own, tool_named
+from profiles.policy.rules import Approver, RuleSet, Watched
+from profiles.policy.rules.ruleset import Findings, Hit
 from profiles.policy.skills import SkillAccess
 
 FIXED_PER_TASK = {Tier.SCAFFOLD: 5, Tier.DEPLOY: 3}
 GATED_NATIVE_TOOLS = {"edit", "shell"}
+# Grants say nothing of these, such as a CLI's to-do list. Only rules can stop them.
+UNGRANTED_NATIVE_TOOLS = {"other", OUTSIDE}
 RUN_FILES = "run files, which a judge has none of"
 BESIDE_AGENT = "runs beside the agent, so only in runs whose launcher starts its server"
 
@@ -69,6 +75,10 @@ class Access:
     ops_per_hour: int = 30
     limits: tuple[Limit, ...] = ()
     restraints: Restraints = field(default_factory=Restraints)
+    rules: RuleSet = field(default_factory=RuleSet)
+    """Those that bind this profile in this project."""
+    paused: str = ""
+    """Why the workspace is paused, if it is."""
 
     @cached_property
     def _granted(self) -> frozenset[str]:
@@ -94,46 +104,38 @@ class Verdict:
     """What would change a denial."""
     pauses: bool = True
     """Whether an ask waits for the answer. If not, the call is refused until it is approved."""
+    rule_name: str = ""
+    """The rule that decided, if one did."""
+    approver: Approver = Approver.ADMIN
+    """Who may answer an ask."""
+    by_level: bool = False
+    """Only the autonomy level asks, so an allow rule could waive it."""
+    by_rule: bool = False
+    """A rule or a doubt asks about this very call, so no earlier approval covers it."""
+    watched: tuple[Watched, ...] = ()
+    """What each watched rule would have done."""
 
 
-def decide(access: Access, tool: Tool) -> Verdict:
-    candidates = grants.covering(tool)
-    grant = access.first_held(candidates)
-    if grant is None:
-        narrowest = tool.name if tool.kind is Kind.TOOL else candidates[0]
-        return Verdict(
-            Effect.DENY,
-            f"not granted by {access.grants_origin}",
-            f"An admin can add {narrowest} or {grants.TIER_GRANTS[tool.tier]} "
-            "to the profile's capability allowlist.",
-        )
-    if limit := access.limit_against(candidates):
-        return Verdict(Effect.DENY, f"left out by {limit.origin}", f"Add it to {limit.origin}.")
-    if tool.needs and tool.needs not in access.switches:
-        return Verdict(Effect.DENY, f"needs {tool.needs}")
-    if tool.unavailable:
-        return Verdict(Effect.DENY, tool.unavailable, "An admin can see to it on the MCPs tab.")
-    if tool.native:
-        return decide_native(access, tool.native)
-    granted = f"{grant} from {access.grants_origin}"
-    if tool.beside_agent:
-        if access.relayed is None:
-            granted += f"; {BESIDE_AGENT}"
-        elif tool.server not in access.relayed:
-            return Verdict(Effect.DENY, BESIDE_AGENT, "Start a new run with `agentsettings run`.")
-    return (_as_destructive if tool.destructive else _by_tier)(access, tool, granted)
+def decide(access: Access, tool: Tool, attempt: Attempt | None = None) -> Verdict:
+    """The verdict on a call. With no attempt, the best that a call to the tool can hope for.
+
+    A pause refuses calls but hides no tool, so that no client has to list them again.
+    """
+    if attempt and access.paused:
+        why = f"the workspace is paused: {access.paused}"
+        return Verdict(Effect.DENY, why, "Stop working. An admin can lift the pause.")
+    verdict = _by_native(access, tool.native) if is_the_clis_own(tool) else _by_grant(access, tool)
+    if verdict.effect is Effect.DENY:
+        return verdict
+    found = access.rules.find(tool, attempt)
+    doubts = attempt.footprint.doubts if attempt and attempt.footprint else ()
+    verdict = _by_rules(verdict, found, doubts, is_native=is_the_clis_own(tool))
+    return replace(verdict, watched=found.watched) if found.watched else verdict
 
 
 def decide_native(access: Access, name: str) -> Verdict:
-    """The verdict on one of the CLI's own tools, which the launcher enforces."""
-    if name not in access.native_tools:
-        return Verdict(Effect.DENY, "not among the profile's native tools")
-    for limit in access.limits:
-        if limit.native_tools is not None and name not in limit.native_tools:
-            return Verdict(Effect.DENY, f"left out by {limit.origin}")
-    if name in GATED_NATIVE_TOOLS:
-        return _by_autonomy(access, Axis.NATIVE, "native tool")
-    return Verdict(Effect.ALLOW, "native tool")
+    """`decide` for one of the CLI's own tools, by the name that profiles use, such as `shell`."""
+    return decide(access, tool_named(f"native.{name}"))
 
 
 def offered(access: Access, tools: Iterable[Tool]) -> list[Tool]:
@@ -143,6 +145,82 @@ def offered(access: Access, tools: Iterable[Tool]) -> list[Tool]:
 
 def natives_offered(access: Access) -> list[str]:
     return [n for n in access.native_tools if decide_native(access, n).effect is not Effect.DENY]
+
+
+def _by_rules(
+    granted: Verdict, found: Findings, doubts: tuple[str, ...], *, is_native: bool
+) -> Verdict:
+    """The strictest match wins. An allow rule counts only when nothing else has a word to say."""
+    if found.hits:
+        hit = min(found.hits, key=_strictest_first)
+        verdict = Verdict(hit.effect, _worded(hit), hit.rule.reason, rule_name=hit.rule.name)
+        approver = hit.rule.approver
+    elif doubts:
+        verdict = Verdict(Effect.ASK, f"it cannot be checked: {doubts[0]}")
+        approver = Approver.PERSON
+    elif found.waiver and granted.by_level:
+        name = found.waiver.name
+        return Verdict(Effect.ALLOW, f"the rule {name} allows it", rule_name=name)
+    else:
+        return granted
+    if verdict.effect is Effect.DENY:
+        return verdict
+    # A rule never hands an admin's decision to the person. A level's ask about a native tool
+    # is already theirs, at the CLI's own prompt.
+    if granted.effect is Effect.ASK and not (granted.by_level and (is_native or found.waiver)):
+        approver = Approver.ADMIN
+    return replace(verdict, approver=approver, by_rule=True)
+
+
+def _strictest_first(hit: Hit) -> tuple[bool, ...]:
+    return hit.effect is not Effect.DENY, hit.rule.approver is Approver.PERSON, not hit.is_sure
+
+
+def _worded(hit: Hit) -> str:
+    if not hit.is_sure:
+        return f"the rule {hit.rule.name} may apply, which cannot be told before the call runs"
+    return f"the rule {hit.rule.name} says {hit.effect}"
+
+
+def _by_grant(access: Access, tool: Tool) -> Verdict:
+    candidates = grants.covering(tool)
+    grant = access.first_held(candidates)
+    if grant is None:
+        narrowest = tool.name if tool.kind is Kind.TOOL else candidates[0]
+        or_tier = "" if tool.named_only else f" or {grants.TIER_GRANTS[tool.tier]}"
+        return Verdict(
+            Effect.DENY,
+            f"not granted by {access.grants_origin}",
+            f"An admin can add {narrowest}{or_tier} to the profile's capability allowlist.",
+        )
+    if limit := access.limit_against(candidates):
+        return Verdict(Effect.DENY, f"left out by {limit.origin}", f"Add it to {limit.origin}.")
+    if tool.needs and tool.needs not in access.switches:
+        return Verdict(Effect.DENY, f"needs {tool.needs}")
+    if tool.unavailable:
+        return Verdict(Effect.DENY, tool.unavailable, "An admin can see to it on the MCPs tab.")
+    if tool.native:
+        return _by_native(access, tool.native)
+    granted = f"{grant} from {access.grants_origin}"
+    if tool.beside_agent:
+        if access.relayed is None:
+            granted += f"; {BESIDE_AGENT}"
+        elif tool.server not in access.relayed:
+            return Verdict(Effect.DENY, BESIDE_AGENT, "Start a new run with `agentsettings run`.")
+    return (_as_destructive if tool.destructive else _by_tier)(access, tool, granted)
+
+
+def _by_native(access: Access, name: str) -> Verdict:
+    if name in UNGRANTED_NATIVE_TOOLS:
+        return Verdict(Effect.ALLOW, "no rule stops it")
+    if name not in access.native_tools:
+        return Verdict(Effect.DENY, "not among the profile's native tools")
+    for limit in access.limits:
+        if limit.native_tools is not None and name not in limit.native_tools:
+            return Verdict(Effect.DENY, f"left out by {limit.origin}")
+    if name in GATED_NATIVE_TOOLS:
+        return _by_autonomy(access, Axis.NATIVE, "native tool")
+    return Verdict(Effect.ALLOW, "native tool")
 
 
 def _by_tier(access: Access, tool: Tool, granted: str) -> Verdict:
@@ -164,7 +242,7 @@ def _as_destructive(access: Access, tool: Tool, granted: str) -> Verdict:
         verdicts.insert(0, _by_tier(access, tool, granted))
     elif Axis.OPS in access.overrides:  # Tightening ops tightens destructive calls too.
         verdicts.append(_by_autonomy(access, Axis.OPS, granted))
-    return min(verdicts, key=lambda each: (list(Effect).index(each.effect), not each.pauses))
+    return min(verdicts, key=lambda v: (list(Effect).index(v.effect), not v.pauses, v.by_level))
 
 
 def _by_autonomy(access: Access, axis: Axis, granted: str) -> Verdict:
@@ -182,4 +260,5 @@ def _by_level(access: Access, effect: Effect, kind: str, granted: str) -> Verdic
         f"{granted}; {level} says {effect} for {kind}",
         "An admin can raise the autonomy level.",
         pauses=effect is not Effect.ASK or access.interactive_approvals,
+        by_level=effect is Effect.ASK,
     )

@@ -37,7 +37,7 @@ def covering(tool: Tool) -> tuple[str, ...]:
     """
     tiers = (TIER_GRANTS[tier] for tier in (tool.tier, *tool.also_in))
     exact = [tool.name.lower()] if tool.kind is Kind.TOOL else []
-    return (*exact, f"{tool.server}.*", *tiers, FULL)
+    return (*exact, f"{tool.server}.*", *(() if tool.named_only else (*tiers, FULL)))
 
 
 def unmatched(grants: Iterable[str], tools: Iterable[Tool]) -> list[str]:

@@ -17,8 +17,12 @@ from profiles.policy.access import (
     Verdict,
     decide,
     decide_native,
+    natives_offered,
 )
+from profiles.policy.footprint import EDIT, READ, SHELL, WEB
 from profiles.policy.listing import TOOL_SEARCH
+from profiles.policy.rules import Rule, RuleSet, rule_gains
+from profiles.policy.rules.ruleset import keys_of
 
 ANY_CALLER = "*"
 KINDS_OF_CALL = [
@@ -55,6 +59,8 @@ class ToolChange:
             yield f"{self.label} in the {new.tier} tier, down from {old.tier}"
         if old and old.destructive and not new.destructive:
             yield f"{self.label}, no longer treated as destructive"
+        if not new.masks_results and (old is None or old.masks_results):
+            yield f"results from {new.server} with their credentials unmasked"
 
 
 def gains(before: Access, after: Access, inventory: Iterable[Tool]) -> list[str]:
@@ -72,6 +78,7 @@ def gains(before: Access, after: Access, inventory: Iterable[Tool]) -> list[str]
         *_future_tools(before, after, [each for each in tools if each.kind is Kind.TOOL]),
         *_other_calls(before, after, tools),
         *_scripts(before, after),
+        *_rules(before, after, tools),
         *after.skills.gains_over(before.skills),
         *sorted(after.memory - before.memory),
         *sorted(after.files - before.files),
@@ -137,6 +144,11 @@ def common_calls(one: Access, other: Access) -> Access:
         switches=one.switches & other.switches,
         ops_per_task=min(one.ops_per_task, other.ops_per_task),
         ops_per_hour=min(one.ops_per_hour, other.ops_per_hour),
+        rules=RuleSet(
+            rule
+            for rule in dict.fromkeys((*one.rules, *other.rules))
+            if rule.effect is not Effect.ALLOW or all(rule in each.rules for each in both)
+        ),
     )
 
 
@@ -197,3 +209,21 @@ def _scripts(before: Access, after: Access) -> Iterator[str]:
         yield "every script"
     else:
         yield from (f"the script {name}" for name in sorted(after.scripts - before.scripts))
+
+
+def _rules(before: Access, after: Access, tools: Sequence[Tool]) -> list[str]:
+    """Gains from looser rules, leaving out the rules that name only tools out of reach."""
+    if before.rules == after.rules:
+        return []
+    natives = {f"native.{name}" for name in natives_offered(after)}
+    out_of_reach = set() if SHELL in natives else {SHELL, READ, EDIT, WEB} - natives
+    for tool in tools:
+        is_denied = decide(after, replace(tool, unavailable="")).effect is Effect.DENY
+        if is_denied and tool.kind is Kind.TOOL:
+            out_of_reach.add(keys_of(tool)[0])
+
+    def binding(rules: RuleSet) -> list[Rule]:
+        """Both sets are already narrowed to their runs, so a rule's own scope no longer counts."""
+        return [replace(r, project="", profile="") for r in rules if not r.keys <= out_of_reach]
+
+    return rule_gains(binding(before.rules), binding(after.rules))

@@ -1,0 +1,280 @@
+"""Finding the rules that a call matches. `decide` makes the verdict from what is found."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from agentsettings.common.autonomy import Effect
+from capabilities.tools import Kind, Tool
+from profiles.policy import grants
+from profiles.policy.footprint import EDIT, OUTSIDE, READ, SHELL, WEB, Attempt, Command, Deed
+from profiles.policy.native import is_the_clis_own, tool_named
+from profiles.policy.rules.checks import COMMANDS, HOSTS, PATHS, Check, Fit
+from profiles.policy.rules.facts import MISSING, Facts
+from profiles.policy.rules.rule import EVERY_TOOL, NATIVE, STORED, Condition, Mode, Rule
+
+ONLY_DESTRUCTIVE = Condition(does=(Deed.DESTRUCTIVE_TOOL,))
+MOST_INDEXES = 4096
+
+
+class Watched(NamedTuple):
+    name: str
+    effect: Effect
+
+
+class Hit(NamedTuple):
+    """A deny or ask rule that a call matches, or may match once it runs."""
+
+    rule: Rule
+    is_sure: bool = True
+
+    @property
+    def effect(self) -> Effect:
+        return self.rule.effect if self.is_sure else Effect.ASK
+
+
+@dataclass(frozen=True)
+class Findings:
+    hits: Sequence[Hit] = ()
+    waiver: Rule | None = None
+    """An allow rule, if such rules cover every part of the call."""
+    watched: tuple[Watched, ...] = ()
+
+
+NOTHING = Findings()
+
+
+@dataclass(frozen=True, init=False)
+class RuleSet:
+    rules: tuple[Rule, ...]
+
+    def __init__(self, rules: Iterable[Rule] = ()) -> None:
+        object.__setattr__(self, "rules", tuple(rules))
+
+    def __iter__(self) -> Iterator[Rule]:
+        return iter(self.rules)
+
+    def __len__(self) -> int:
+        return len(self.rules)
+
+    def within(self, project: str = "", profile: str = "") -> "RuleSet":
+        """The rules that bind a run in this project, under this profile."""
+        return RuleSet(r for r in self if r.project in {"", project} and r.profile in {"", profile})
+
+    def parses_sql(self, tool: Tool) -> bool:
+        """Whether judging a call to this tool may take milliseconds."""
+        return self._index(tool).parses_sql
+
+    def find(self, tool: Tool, attempt: Attempt | None) -> Findings:
+        """With no attempt, only the rules that hold for every call to the tool."""
+        if not self.rules:
+            return NOTHING
+        index = self._index(tool)
+        if attempt is None:
+            return index.for_every_call
+        facts = Facts(tool, attempt)
+        hits = list(index.hits(facts))
+        parts = _parts_of(facts)
+        for part in parts:
+            # A rule that names the shell has seen these paths and hosts already.
+            hits += (h for h in self._index(part.tool).hits(part) if not h.rule.names(SHELL))
+        if not (hits or index.allows):
+            return NOTHING
+        watched = [Watched(h.rule.name, h.effect) for h in hits if h.rule.mode is Mode.WATCH]
+        enforced = [rule for rule in index.allows if rule.mode is Mode.ENFORCE]
+        for rule in (rule for rule in index.allows if rule.mode is Mode.WATCH):
+            if any(_allows(rule, facts, command) for command in _commands_to_allow(facts)):
+                watched.append(Watched(rule.name, Effect.ALLOW))
+        return Findings(
+            [hit for hit in hits if hit.rule.mode is Mode.ENFORCE],
+            self._waiver(enforced, facts, parts) if enforced else None,
+            tuple(dict.fromkeys(watched)),
+        )
+
+    def _waiver(self, rules: list[Rule], facts: Facts, parts: list[Facts]) -> Rule | None:
+        """Each command needs a rule of its own, and so does each file that a command writes."""
+        used = []
+        for command in _commands_to_allow(facts):
+            if not (rule := next((r for r in rules if _allows(r, facts, command)), None)):
+                return None
+            used.append(rule)
+        if any(rule.when.paths or not rule.when for rule in used):
+            return used[0]
+        for edits in (part for part in parts if part.tool.name == EDIT):
+            allows = [r for r in self._index(edits.tool).allows if r.mode is Mode.ENFORCE]
+            if not any(_allows(rule, edits, None) for rule in allows):
+                return None
+        return used[0]
+
+    def _index(self, tool: Tool) -> "_Index":
+        key = (tool.name, tool.tier, tool.kind, tool.destructive, tool.native)
+        if (index := self._by_tool.get(key)) is None:
+            if len(self._by_tool) >= MOST_INDEXES:  # An agent can make up outside tools' names.
+                self._by_tool.clear()
+            named = self._named.intersection(keys_of(tool))
+            if (alike := (named, tool.destructive)) not in self._by_keys:
+                rules = [r for r in self if r.mode is not Mode.OFF and not r.keys.isdisjoint(named)]
+                self._by_keys[alike] = _Index(rules, tool.destructive)
+            index = self._by_tool[key] = self._by_keys[alike]
+        return index
+
+    @cached_property
+    def _named(self) -> frozenset[str]:
+        return frozenset(key for rule in self for key in rule.keys)
+
+    @cached_property
+    def _by_tool(self) -> dict[tuple[Any, ...], "_Index"]:
+        return {}
+
+    @cached_property
+    def _by_keys(self) -> dict[tuple[frozenset[str], bool], "_Index"]:
+        """Tools that the same rules name share one index."""
+        return {}
+
+
+def replay(rule: Rule, tool: Tool, attempt: Attempt) -> Effect | None:
+    """What this rule would do to the call if it were enforced. None if it has no say."""
+    found = _alone(rule).find(tool, attempt)
+    if found.hits:
+        return Effect.DENY if any(h.effect is Effect.DENY for h in found.hits) else Effect.ASK
+    return Effect.ALLOW if found.waiver else None
+
+
+def _alone(rule: Rule) -> RuleSet:
+    return RuleSet([replace(rule, mode=Mode.ENFORCE)])
+
+
+def keys_of(tool: Tool) -> list[str]:
+    """The entries of a rule's `tools` that would name this tool."""
+    name, server = tool.name.lower(), tool.server
+    if is_the_clis_own(tool):
+        its_server = ".".join(name.split(".")[:2])
+        return [name, f"{its_server}.*", f"{server}.*", EVERY_TOOL]
+    mark = STORED if server in {NATIVE, OUTSIDE} else ""
+    exact = [mark + name] if tool.kind is Kind.TOOL else []
+    return [*exact, f"{mark}{server}.*", grants.TIER_GRANTS[tool.tier], grants.FULL, EVERY_TOOL]
+
+
+@dataclass
+class _Index:
+    """The rules that name one tool, arranged so that a call meets only those it might match."""
+
+    rules: list[Rule]
+    is_destructive: bool
+    allows: list[Rule] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.allows = [rule for rule in self.rules if rule.effect is Effect.ALLOW]
+
+    @cached_property
+    def parses_sql(self) -> bool:
+        return any(rule.when.read_only_sql or rule.unless.read_only_sql for rule in self.rules)
+
+    @cached_property
+    def for_every_call(self) -> Findings:
+        always = [Condition(), ONLY_DESTRUCTIVE] if self.is_destructive else [Condition()]
+        rules = [r for r in self.rules if r.mode is Mode.ENFORCE and r.when in always]
+        rules = [rule for rule in rules if not rule.unless]
+        return Findings(
+            [Hit(rule) for rule in rules if rule.effect is not Effect.ALLOW],
+            next((rule for rule in rules if rule.effect is Effect.ALLOW), None),
+        )
+
+    @cached_property
+    def _sieve(self) -> tuple[list[int], dict[str, list[tuple[str, int]]]]:
+        """The rules that every call meets, and for each subject, the needles of the others."""
+        always: list[int] = []
+        needles: dict[str, list[tuple[str, int]]] = {}
+        for position, rule in enumerate(self.rules):
+            if rule.effect is Effect.ALLOW:
+                continue
+            if checks := [check for each in rule.when.by_subject.values() for check in each]:
+                best = max(checks, key=lambda check: min(map(len, check.needles)))
+                needles.setdefault(best.subject, []).extend((n, position) for n in best.needles)
+            else:
+                always.append(position)
+        return always, needles
+
+    def hits(self, facts: Facts) -> Iterator[Hit]:
+        always, by_subject = self._sieve
+        positions = set(always)
+        for subject, needles in by_subject.items():
+            if facts.values(subject) == MISSING:
+                continue
+            if (text := facts.haystack(subject)) is None:
+                positions.update(position for _, position in needles)
+            else:
+                positions.update([position for needle, position in needles if needle in text])
+        for position in sorted(positions):
+            if fit := _stops(self.rules[position], facts):
+                yield Hit(self.rules[position], fit is Fit.YES)
+
+
+def _stops(rule: Rule, facts: Facts) -> Fit:
+    """Whether some part of the call fits `when`, and `unless` does not excuse that part."""
+    when, unless = rule.when.by_subject, rule.unless.by_subject
+    fitting: dict[str, list[tuple[Any, Fit]]] = {}
+    for subject, checks in when.items():
+        values = [(v, fit) for v in facts.values(subject) if (fit := _fit(checks, v))]
+        if not values:
+            return Fit.NO
+        fitting[subject] = values
+    overall = min((max(fit for _, fit in each) for each in fitting.values()), default=Fit.YES)
+    if not unless:
+        return overall
+    unexcused = Fit.NO
+    for subject, checks in unless.items():
+        for value, fit in fitting.get(subject) or _to_excuse(subject, facts, when):
+            if fit > unexcused and not _is_sure(checks, value):
+                unexcused = fit
+    return min(overall, unexcused)
+
+
+def _to_excuse(subject: str, facts: Facts, when: dict[str, Any]) -> list[tuple[Any, Fit]]:
+    if subject == COMMANDS:
+        return [(command, Fit.YES) for command in _commands_to_allow(facts)]
+    values = facts.values(subject)
+    # `ls` breaks no rule about hosts. A `curl` that the rule names must show where it goes.
+    if facts.tool.name == SHELL and subject in {PATHS, HOSTS} and values == MISSING and not when:
+        return []
+    return [(value, Fit.YES) for value in values]
+
+
+def _allows(rule: Rule, facts: Facts, command: Command | None) -> bool:
+    """Whether all of the call surely fits `when`, and none of it may fit `unless`."""
+
+    def values(subject: str) -> Sequence[Any]:
+        return [command] if subject == COMMANDS else facts.values(subject)
+
+    for subject, checks in rule.when.by_subject.items():
+        if not all(_is_sure(checks, value) for value in values(subject)):
+            return False
+    unless = rule.unless.by_subject.items()
+    return not unless or not all(any(_fit(checks, v) for v in values(s)) for s, checks in unless)
+
+
+def _commands_to_allow(facts: Facts) -> Sequence[Command | None]:
+    return [c for c in facts.values(COMMANDS) if not (c and c.is_wrapper)] or MISSING
+
+
+def _fit(checks: list[Check], value: Any) -> Fit:
+    return Fit.NO if value is None else min(check.fits(value) for check in checks)
+
+
+def _is_sure(checks: list[Check], value: Any) -> bool:
+    return value is not None and all(check.sure_of(value) for check in checks)
+
+
+def _parts_of(facts: Facts) -> list[Facts]:
+    """What a command line reads, writes and fetches, as calls to the tools that do only that."""
+    if facts.footprint is None or facts.tool.name != SHELL or not is_the_clis_own(facts.tool):
+        return []
+    whole = facts.footprint
+    blank = replace(whole, commands=(), reads=(), writes=(), hosts=())
+    parts = {
+        READ: replace(blank, reads=whole.reads),
+        EDIT: replace(blank, writes=whole.writes),
+        WEB: replace(blank, hosts=whole.hosts),
+    }
+    return [Facts(tool_named(n), Attempt({}, part)) for n, part in parts.items() if part != blank]
