@@ -13,6 +13,8 @@ SHELL, READ, EDIT, WEB, OTHER = (
 )
 OUTSIDE = "outside"
 """`outside.<server>.<tool>` is a tool of an MCP server that a developer added by hand."""
+UNKNOWN = "…"
+"""Stands for a word, or part of one, that is only decided when the command runs."""
 
 
 class Deed(StrEnum):
@@ -45,6 +47,8 @@ class Command:
     """False if a word is only decided when the command runs, as in `git push $FLAGS`."""
     is_wrapper: bool = False
     """It only starts another of the listed commands, as `timeout` does. `sudo` does more."""
+    loose_words: int = 0
+    """How many of its first words follow a flag that we don't know, and so may be its value."""
 
 
 @dataclass(frozen=True)
