@@ -8,8 +8,10 @@ linear time, and stops where a shell would start another command, so that the lo
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
-from functools import lru_cache, partial
-from itertools import chain
+from functools import cache, lru_cache, partial
+from itertools import chain, groupby
+from operator import itemgetter
+from string import ascii_lowercase
 from typing import Any, TypeVar, cast
 from urllib.parse import quote
 
@@ -19,24 +21,46 @@ SHORTEST_SECRET = 6
 LONGEST_TOKEN = 8192
 CUT = "…"
 
+
+def _any_of(words: Iterable[str]) -> str:
+    return "|".join(map(re.escape, words))
+
+
 AUTH_SCHEME = re.compile(r"^(bearer|basic|token) +", re.IGNORECASE)
+NOT_IN_BASE64 = r"(?<![A-Za-z0-9+/]{100})"
+# How each kind of token can start, and what follows. Every different last character of a start
+# costs a pass over the text.
+SHAPES = {
+    "as_": r"(?:api|run|runner|claim|invite|login)_[\w-]{43}",  # Our own.
+    "ghp_ gho_ ghu_ ghs_ ghr_": r"[A-Za-z0-9]{20,}",
+    "github_": r"pat_\w{22,}",
+    "glpat- glptt- glrt- gldt- glcbt- gloas-": r"[\w.-]{20,}",
+    "glsa_ glc_": r"[\w+/=]{32,}",
+    " ".join(f"xox{letter}-" for letter in ascii_lowercase): r"[\w-]{10,}",
+    "xapp-": r"\d-[\w-]{10,}",
+    "sk-": r"(?=[\w-]{0,60}?[A-Za-z0-9_]{20})[\w-]{20,}",  # Not "sk-learn-is-a-library".
+    "sk_ rk_": r"(?:live|test)_\w{16,}",
+    "whsec_": r"[\w+/=]{24,}",
+    "AKIA ASIA": NOT_IN_BASE64 + r"[A-Z0-9]{16}\b",
+    "AIz": NOT_IN_BASE64 + r"a[\w-]{35}",
+    "ATA": NOT_IN_BASE64 + r"TT3[\w=-]{30,}",
+    "ya29.": r"[\w.-]{20,}",
+    "GOCSPX- dckr_pat_ ctx7sk-": r"[\w-]{20,}",
+    "npm_ hf_ gsk_ ntn_ lin_api_ sbp_ dop_v1_ shpat_ pplx- xai-": r"[A-Za-z0-9]{30,}",
+    "pypi-": r"AgE[\w-]{50,}",
+    "sntrys_ sntryu_": r"[\w+/=]{30,}",
+    "SG.": r"[\w-]{22}\.[\w-]{43}",
+    "hvs.": r"[\w-]{24,}",
+    "AGE-": r"SECRET-KEY-1\w{58}",
+    "eyJ": r"(?<![_-]eyJ)[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*",  # A JSON Web Token.
+}
+# A token does not start inside a word. It may follow an escape, or a terminal's colour code.
 TOKEN = re.compile(
-    r"""
-    (?: (?<![A-Za-z0-9]) | (?<=\\[nrt]) | (?<=%[23][0-9A-F]) )  # Not inside a word.
-    (?: as_(?:api|run|runner|claim|invite|login)_[\w-]{43}      # Our own.
-      | gh[pousr]_[A-Za-z0-9]{20,} | github_pat_\w{22,}
-      | gl(?:pat|ptt|rt|dt|cbt|oas)-[\w.-]{20,} | gl(?:sa|c)_[\w+/=]{32,}
-      | xox[a-z]-[\w-]{10,} | xapp-\d-[\w-]{10,}
-      | sk-(?=[\w-]{0,60}?[A-Za-z0-9_]{20})[\w-]{20,}           # Not "sk-learn-is-a-library".
-      | [sr]k_(?:live|test)_\w{16,} | whsec_[\w+/=]{24,}
-      | (?:AKIA|ASIA)[A-Z0-9]{16}\b | AIza[\w-]{35} | ya29\.[\w.-]{20,} | GOCSPX-[\w-]{20,}
-      | (?:npm|hf|gsk|ntn|lin_api|sbp|dop_v1|shpat|pplx|xai)[_-][A-Za-z0-9]{30,}
-      | pypi-AgE[\w-]{50,} | dckr_pat_[\w-]{20,} | sntry[su]_[\w+/=]{30,} | ctx7sk-[\w-]{20,}
-      | SG\.[\w-]{22}\.[\w-]{43} | hvs\.[\w-]{24,} | ATATT3[\w=-]{30,} | AGE-SECRET-KEY-1\w{58}
-      | (?<![_-])eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*              # A JSON Web Token.
-    )
-    """,
-    re.VERBOSE | re.ASCII,
+    r"(?:(?<![A-Za-z0-9])|(?<=\\[bfnrt])|(?<=\\u[0-9a-f]{4})|(?<=%[23][0-9A-F])"
+    r"|(?<=[\[;]\dm)|(?<=[\[;]\d\dm))(?:"
+    + "|".join(f"(?:{_any_of(starts.split())}){rest}" for starts, rest in SHAPES.items())
+    + ")",
+    re.ASCII,
 )
 # In these, the group `secret` is masked and the rest stays.
 PRIVATE_KEY = re.compile(
@@ -45,7 +69,11 @@ PRIVATE_KEY = re.compile(
     r"))++(?:\s|\\+[nr])*+)",
     re.ASCII,
 )
-IN_CONTEXT = [
+WEBHOOKS = [
+    re.compile(r"hooks\.slack\.com/\w++/(?P<secret>[\w/]{20,})", re.ASCII),
+    re.compile(r"/api/webhooks/\d++/(?P<secret>[\w-]{20,})", re.ASCII),
+]
+IN_CONTEXT = WEBHOOKS + [
     re.compile(pattern, re.ASCII)
     for pattern in (
         r"://[^\s/?#:@\"']*+:(?P<secret>[^\s/?#\"'`;|]{1,256})@",
@@ -57,8 +85,6 @@ IN_CONTEXT = [
         r"(?i:cookie): (?P<secret>[\w.-]++=[\w%+/=.-]++(?:; [\w.-]++=[\w%+/=.-]++)*+)",
         r"aws_(?:secret_access_key|session_token) (?P<secret>[\w+/=]{16,})",
         r"<\w{0,20}(?i:password|secret|token|api_?key)>(?P<secret>[^\s<>;|&`]++)</",
-        r"hooks\.slack\.com/\w++/(?P<secret>[\w/]{20,})",
-        r"/api/webhooks/\d++/(?P<secret>[\w-]{20,})",
     )
 ]
 
@@ -109,6 +135,7 @@ LINE_START = re.compile(r"(\A|\n|\\n)[ \t-]*(export |\")?\Z")
 LINE_END = re.compile(r"[ \t\r]*(\Z|\n|\\n)")
 
 Value = TypeVar("Value")
+Span = tuple[int, int]
 
 
 def mask(
@@ -140,6 +167,43 @@ def spellings(secrets: tuple[str, ...]) -> tuple[str, ...]:
         for spelling in (part, json.dumps(part)[1:-1], quote(part, safe=""), quote(part))
     }
     return tuple(sorted(found, key=len, reverse=True))
+
+
+def credentials_in(text: str) -> set[str]:
+    """The tokens and private keys in it. Nothing is guessed from a name."""
+    return {text[start:end] for start, end in spans_by_shape(text)}
+
+
+def named_credentials_in(text: str) -> set[str]:
+    """What is known there only by its name, so that it can be hidden where it stands alone too."""
+    return {text[start:end] for start, end in _spans_by_name(text)}
+
+
+def spans_by_shape(text: str) -> Iterator[Span]:
+    for finder in _start_finders():
+        position = 0
+        while start := finder.search(text, position):
+            found = TOKEN.match(text, start.start(start.lastindex or 0))
+            position = (found or start).end()
+            if found:
+                yield found.span()
+    for key in PRIVATE_KEY.finditer(text):
+        yield key.span("secret")
+
+
+def spans_by_value(text: str, hidden: Iterable[str]) -> Iterator[Span]:
+    for spelling in filter(text.__contains__, hidden):
+        yield from (found.span() for found in re.finditer(re.escape(spelling), text))
+
+
+def without(text: str, spans: Iterable[Span]) -> str:
+    """All spans are found in the text as it came, since masking one would break up another."""
+    kept, position = [], 0
+    for start, end in sorted(spans):
+        if start >= position:
+            kept.append(text[position:start])
+        position = max(position, end)
+    return MASK.join([*kept, text[position:]])
 
 
 def is_credential_name(name: object) -> bool:
@@ -225,20 +289,28 @@ def _is_option(before: object, item: object) -> bool:
 def _mask_text(text: str, hidden: tuple[str, ...], by_name: bool) -> str:
     if len(text) < SHORTEST_SECRET:
         return text
-    # All are found in the text as it came, since masking one would break up another around it.
-    spans = [token.span() for token in TOKEN.finditer(text)]
-    for spelling in filter(text.__contains__, hidden):
-        spans += [found.span() for found in re.finditer(re.escape(spelling), text)]
-    spans += [key.span("secret") for key in PRIVATE_KEY.finditer(text)]
-    if by_name:
-        named = chain(_named_credentials(text), *(each.finditer(text) for each in IN_CONTEXT))
-        spans += [each.span("secret") for each in named if not REFERENCE.fullmatch(each["secret"])]
-    kept, position = [], 0
-    for start, end in sorted(spans):
-        if start >= position:
-            kept.append(text[position:start])
-        position = max(position, end)
-    return MASK.join([*kept, text[position:]])
+    spans = [*spans_by_shape(text), *spans_by_value(text, hidden)]
+    return without(text, [*spans, *_spans_by_name(text)] if by_name else spans)
+
+
+def _spans_by_name(text: str) -> Iterator[Span]:
+    named = chain(_named_credentials(text), *(each.finditer(text) for each in IN_CONTEXT))
+    return (each.span("secret") for each in named if not REFERENCE.fullmatch(each["secret"]))
+
+
+@cache
+def _start_finders() -> list[re.Pattern[str]]:
+    """Patterns that find where a token may start.
+
+    `re` finds a single character far faster than it can try `TOKEN` everywhere. So each of these
+    looks for a start's last character, and only then looks behind it.
+    """
+    starts = sorted(" ".join(SHAPES).split(), key=lambda start: (start[-1], -len(start)))
+    finders = []
+    for last, alike in groupby(starts, key=itemgetter(-1)):
+        behind = "|".join(f"(?<=({_any_of(words)}))" for _, words in groupby(alike, key=len))
+        finders.append(re.compile(rf"{re.escape(last)}(?=[\w.+/=-]{{10}})(?:{behind})", re.ASCII))
+    return finders
 
 
 def _named_credentials(text: str) -> Iterator[re.Match[str]]:

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agentsettings.common import vault
+from agentsettings.common import masks, vault
 from agentsettings.common.masks import MASK, mask
 
 # Put together here, so that no scanner takes this file for a leak.
@@ -17,6 +17,7 @@ TOKENS = [
         for prefix in (
             "ghp_", "ghs_", "github_pat_", "glpat-", "xoxb-12-", "sk-", "sk-ant-api03-", "sk-proj-",
             "sk_live_", "whsec_", "npm_", "hf_", "ya29.", "lin_api_", "sntrys_", "hvs.",
+            "gsk_", "ctx7sk-", "xapp-1-", "ATATT3", "glc_", "xai-",
         )
     ),
     "AKIA" + "Q7RSTUVW2XYZ3ABC",
@@ -27,9 +28,21 @@ KEY_BEGINS, KEY_ENDS = (f"-----{word} RSA PRIVATE KEY-----" for word in ("BEGIN"
 
 
 @pytest.mark.parametrize("token", TOKENS, ids=range(len(TOKENS)))
-@pytest.mark.parametrize("around", ["{}", "Use {} here.", "a\\n{}", "?x=a%3D{}&y=1", "'{}'"])
-def test_a_token_is_known_by_its_shape(token, around):
-    assert mask(around.format(token)) == around.format(MASK)
+def test_a_token_is_known_by_its_shape(token):
+    escaped, coloured = ["a\\n{}", "\\u201c{}", "?x=a%3D{}&y=1"], ["\x1b[32m{} ", "\x1b[0;1m{} "]
+    for around in ["{}", "Use {} here.", "'{}'", *escaped, *coloured]:
+        assert mask(around.format(token)) == around.format(MASK)
+
+
+STARTS = " ".join(masks.SHAPES).split()
+RESTS = [BODY, BODY[:35], "Q7RSTUVW2XYZ3ABC", "live_", "pat_", "TT3", "AgE", "1-", *"a.-_ x"]
+
+
+@settings(derandomize=True, max_examples=200, deadline=None)
+@given(st.lists(st.sampled_from(STARTS) | st.sampled_from(RESTS), max_size=12).map("".join))
+def test_the_quick_search_misses_no_token(text):
+    found = {place for span in masks.spans_by_shape(text) for place in range(*span)}
+    assert {place for each in masks.TOKEN.finditer(text) for place in range(*each.span())} <= found
 
 
 @pytest.mark.parametrize(
