@@ -18,12 +18,14 @@ from governor.inbox import tool_changes
 from governor.inbox.models import Channel
 from governor.inbox.notifications import delivery
 from governor.runs import runner_tokens, selectors
+from governor.runs.checks import judging
 from governor.runs.lifecycle import ending, revoking
 from governor.triggers import automations, chat, schedules
 from governor.triggers import services as triggers
 from governor.triggers.models import Automation, Schedule, SlackApp
 from profiles.models import Profile
 from profiles.overlays import services as overlays
+from profiles.rules import services as rules
 from profiles.services import built_ins, editing, lifecycle
 
 
@@ -32,6 +34,7 @@ def provision(workspace: Workspace) -> None:
     add_presets(workspace)
     add_built_in_skills(workspace)
     built_ins.sync_built_ins(workspace)
+    rules.sync_starter_rules(workspace)
 
 
 def make_coder_the_default(owner: Actor) -> None:
@@ -51,6 +54,15 @@ def shut_down(workspace: Workspace) -> None:
     for model in (Schedule, Automation, SlackApp, Channel, Secret):
         model.objects.filter(workspace=workspace).delete()
     workspace.runner_tokens.filter(revoked_at=None).update(revoked_at=timezone.now())
+
+
+def stop_for_pause(actor: Actor, reason: str) -> None:
+    revoking.cancel_headless_runs(actor, reason)
+
+
+def go_on_after_pause(workspace: Workspace) -> None:
+    """Queued runs and due schedules have only been waiting, and need nothing."""
+    judging.restart_waits(workspace)
 
 
 def secrets_to_mask(workspace: Workspace) -> tuple[str, ...]:
@@ -78,6 +90,11 @@ def pins_of_project(project: Project) -> list[str]:
         *selectors.runs_pinning_project(project),
         *triggers.named(project=project),
     ]
+
+
+def forget_project(actor: Actor, project: Project) -> None:
+    """It is about to be deleted."""
+    rules.rules_delete_with(actor, project)
 
 
 def pins_of_profile(profile: Profile) -> list[str]:

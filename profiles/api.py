@@ -21,6 +21,7 @@ from profiles.formats import api as formats_api
 from profiles.models import SETTINGS, Profile
 from profiles.policy import decide
 from profiles.prompt.definitions import tool_set
+from profiles.rules import api as rules_api
 from profiles.selectors import get_profile, search_profiles
 from profiles.services.editing import profile_create, profile_update
 from profiles.services.lifecycle import profile_delete, profile_promote
@@ -28,6 +29,7 @@ from profiles.services.warnings import warnings_for
 
 router = Router(tags=["profiles"])
 router.add_router("", formats_api.router)
+router.add_router("", rules_api.router)
 manage = Token(Right.MANAGE)
 
 

@@ -16,7 +16,7 @@ from agentsettings.workspaces.endpoints import ApiRequest, Token
 from agentsettings.workspaces.models import Project, Scope, Workspace
 from agentsettings.workspaces.models.audit import Outcome
 from agentsettings.workspaces.placement import group_names
-from agentsettings.workspaces.services import tokens, workspaces
+from agentsettings.workspaces.services import pausing, tokens, workspaces
 
 router = Router(tags=["workspace"])
 manage = Token(Right.MANAGE)
@@ -35,6 +35,18 @@ class WorkspaceOut(Schema):
     name: str
     autonomy_level: Level
     autonomy_overrides: Overrides
+    paused: bool
+    pause_reason: str
+    paused_by: str
+    paused_at: datetime | None
+
+    @staticmethod
+    def resolve_paused(workspace: Workspace) -> bool:
+        return workspace.paused_at is not None
+
+
+class PauseIn(Input):
+    reason: str = ""
 
 
 class ProjectChanges(Input):
@@ -124,6 +136,17 @@ def get_workspace(request: ApiRequest) -> Workspace:
 def update_workspace(request: ApiRequest, body: WorkspaceChanges) -> Workspace:
     changes = body.model_dump(mode="json", exclude_unset=True)
     return workspaces.workspace_update(request.auth, **changes)
+
+
+@router.post("/workspace/pause", response=WorkspaceOut, auth=manage)
+def pause_workspace(request: ApiRequest, body: PauseIn = PauseIn()) -> Workspace:  # noqa: B008
+    """Refuses every call and launch, and stops headless runs."""
+    return pausing.workspace_pause(request.auth, reason=body.reason)
+
+
+@router.post("/workspace/unpause", response=WorkspaceOut, auth=manage)
+def unpause_workspace(request: ApiRequest) -> Workspace:
+    return pausing.workspace_unpause(request.auth)
 
 
 @router.get("/projects", response=Page[ProjectOut])

@@ -24,6 +24,8 @@ class WorkspaceAction(Action):
     WORKSPACE_CREATED = "workspace.created", "created workspace"
     WORKSPACE_UPDATED = "workspace.updated", "updated workspace"
     WORKSPACE_RESTORED = "workspace.restored", "restored a backup of"
+    PAUSED = "workspace.paused", "paused workspace"
+    UNPAUSED = "workspace.unpaused", "lifted the pause of workspace"
     DEPLOY_SECRET_SET = "deploy_secret.set", "set the deploy secret of"
     DEPLOY_SECRET_CLEARED = "deploy_secret.cleared", "cleared the deploy secret of"
     DEPLOY_SECRET_MISTYPED = "deploy_secret.mistyped", "typed a wrong deploy secret for"

@@ -32,6 +32,7 @@ from profiles.access.runnable import Stage
 
 # Idle runners keep reading the queue, so they load only this much of each plan.
 DECIDES_WHO_TAKES_IT = ["agent", "worker_groups", "hosted", "native_tools", "post_flight_checks"]
+CLAIMABLE = Q(status=Status.QUEUED, workspace__paused_at=None)
 REMEMBER_RUNNERS = timedelta(days=1)
 LISTENING_SINCE = "listening-since"
 
@@ -62,7 +63,7 @@ def run_claim(runner: Runner) -> Claimed | None:
 
 def child_claim(parent: Run, runner: Runner | None) -> Claimed | None:
     """Starts the parent's next delegated task. `runner` is None for a local launcher."""
-    waiting = parent.children.filter(status=Status.QUEUED, plan__hosted=True).order_by("pk")
+    waiting = parent.children.filter(CLAIMABLE, plan__hosted=True).order_by("pk")
     if not waiting.exists():
         return None
     with transaction.atomic():
@@ -135,7 +136,7 @@ def _next_for(runner: Runner) -> Run | None:
     # The runs of a thread share a branch, so they take turns.
     going = runs.filter(status=Status.RUNNING)
     busy = Q(first_in_thread__in=going) | Q(first_in_thread__follow_ups__in=going)
-    queued = runs.filter(status=Status.QUEUED).exclude(pk__in=runs.filter(busy)).order_by("pk")
+    queued = runs.filter(CLAIMABLE).exclude(pk__in=runs.filter(busy)).order_by("pk")
     for pk, *values in queued.values_list("pk", *(f"plan__{key}" for key in DECIDES_WHO_TAKES_IT)):
         plan = cast(Plan, dict(zip(DECIDES_WHO_TAKES_IT, values, strict=True)))
         if not plan.get("hosted") and can_run(runner, plan):

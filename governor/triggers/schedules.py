@@ -16,6 +16,7 @@ from agentsettings.workspaces import audit
 from agentsettings.workspaces.above import Change, Holding
 from agentsettings.workspaces.access import Actor, Right, find_actor, lock_workspace, writing
 from agentsettings.workspaces.pacing import giving_way
+from agentsettings.workspaces.services.pausing import pause_reason_of
 from governor.learning.golden.evaluations import evaluation_start
 from governor.learning.models import GoldenAction
 from governor.runs.models import UNFINISHED, Run, Source
@@ -34,7 +35,8 @@ class Overlap(Conflict):
 
 
 def fire_due_schedules() -> None:
-    for schedule in giving_way(_due()):
+    """Those of a paused workspace stay due, so each fires once when the pause is lifted."""
+    for schedule in giving_way(_due().filter(workspace__paused_at=None)):
         try:
             fire(schedule)
         except Exception:  # It stays due, and must not hold up the others.
@@ -44,7 +46,7 @@ def fire_due_schedules() -> None:
 @transaction.atomic
 def fire(schedule: Schedule) -> None:
     lock_workspace(schedule.workspace_id)
-    if not _claim(schedule):
+    if pause_reason_of(schedule.workspace_id) or not _claim(schedule):
         return
     schedule.refresh_from_db()
     if schedule.evaluates:

@@ -22,6 +22,7 @@ from profiles.access.stored import PARTS, PARTS_ON_INSERT, Stored
 from profiles.choices import RunnableBy
 from profiles.models import Profile
 from profiles.policy import widening
+from profiles.policy.rules import rule_gains
 
 WRITE = re.compile(r'(?P<verb>INSERT|UPDATE|DELETE)\b[^"]*"(?P<table>\w+)"')
 MODELS = {model._meta.db_table: model for model in PARTS}
@@ -86,6 +87,7 @@ class Change:
             "profiles": self._profiles,
             "chosen_people": self._chosen_people,
             "overlays": self._overlays,
+            "rules": self._rules,
             "tools": self._tools,
             "scripts": self._scripts,
         }
@@ -179,6 +181,22 @@ class Change:
                 gains = widening.gains(before, after, self.after.tools.values())
                 yield f"{self._name(profile_id)}, {where}", gains
 
+    def _rules(self) -> Found:
+        """Judged wherever a changed rule applies or applied, whatever is granted there today."""
+        before, after = self.before.rules, self.after.rules
+        changed = {scope for scope, _ in set(before.entries) ^ set(after.entries)}
+        for profile_id, project_id in sorted(changed, key=lambda ids: [i or 0 for i in ids]):
+            project = self.after.projects.get(project_id or 0)
+            is_gone = profile_id not in (None, *self.after.profiles) or (project_id and not project)
+            if is_gone or (profile_id or 0) > self.before.newest_profile_id:
+                continue
+            where = f"the project {project}" if project else "this workspace"
+            who = f"Runs in {where}"
+            if profile_id:
+                who = self._name(profile_id) + (f", in {where}" if project else "")
+            old, new = (each.for_run(profile_id, project_id) for each in (before, after))
+            yield who, rule_gains(old, new)
+
     def _tools(self) -> Found:
         changes = [
             widening.ToolChange(tool.name, self.before.tools.get(key), tool)
@@ -210,9 +228,11 @@ class Change:
 
     @cached_property
     def _places(self) -> list[Project | None]:
-        """One project for each distinct set of settings. None stands for one with defaults."""
+        """One project for each distinct set of settings and rules. None has the defaults."""
         kinds = {_kind_of(project): project for project in self.after.projects.values()}
-        return [None, *(p for kind, p in kinds.items() if kind != _kind_of(Project()))]
+        distinct = [project for kind, project in kinds.items() if kind != _kind_of(Project())]
+        ruled = [p for pk, p in self.after.projects.items() if pk in self.after.rules.project_ids]
+        return [None, *dict.fromkeys([*distinct, *ruled])]
 
     def _name(self, profile_id: int) -> str:
         role = " (the workspace default)" if profile_id == self.after.default_id else ""

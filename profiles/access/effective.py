@@ -12,6 +12,7 @@ from capabilities.mcps.selectors import offered_by
 from capabilities.models import McpServer
 from capabilities.tools import Kind, Tool
 from profiles.access.resolution import access_under
+from profiles.access.rulebook import rulebook_of
 from profiles.choices import NativeTool
 from profiles.models import Profile
 from profiles.policy import Access, Verdict, decide, decide_native
@@ -81,10 +82,10 @@ def gains_by(server: McpServer, after: str = "") -> tuple[list[Gain], str | None
     records = offered_by(server).filter(enabled=True)
     added = [ToolChange(str(r), None, replace(as_tool(r), unavailable="")) for r in records]
     by_kind = {kind: [each for each in added if each.after.kind is kind] for kind in Kind}
-    default = default_profile(workspace)
+    default, rulebook = default_profile(workspace), rulebook_of(workspace)
 
     def gain_of(profile: Profile | None) -> Gain:
-        access = access_under(default, workspace, profile)
+        access = access_under(default, rulebook, workspace, profile)
         return Gain(profile, {kind: tool_gains(access, each) for kind, each in by_kind.items()})
 
     rows = list(workspace.profiles.filter(enabled=True, slug__gt=after)[: PROFILES_AT_A_TIME + 1])

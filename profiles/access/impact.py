@@ -13,6 +13,7 @@ from agentsettings.workspaces.models.audit import TOOL_CALLED, WENT_AHEAD
 from capabilities.inventory import inventory_of
 from capabilities.tools import Tool
 from profiles.access.resolution import access_under
+from profiles.access.rulebook import rulebook_of
 from profiles.models import Profile
 from profiles.policy import Access, Verdict, decide
 from profiles.selectors import default_profile, heirs_under
@@ -97,10 +98,11 @@ def _judge(
     """A function that gives the gateway's verdicts as if `edited` had been saved."""
     profiles = heirs | {edited.pk: edited}
     default = edited if edited.is_workspace_default else default_profile(edited.workspace)
+    rulebook = rulebook_of(edited.workspace)
 
     @cache
     def access(profile_id: int, project: Project | None) -> Access:
-        return access_under(default, edited.workspace, profiles[profile_id], project)
+        return access_under(default, rulebook, edited.workspace, profiles[profile_id], project)
 
     def verdict(tool: Tool, profile_id: int, project: Project | None) -> Verdict:
         if not profiles[profile_id].enabled:

@@ -10,6 +10,7 @@ from agentsettings.common.autonomy import EFFECTS, Axis, Effect, Level
 from agentsettings.workspaces.models import Project, User, Workspace
 from capabilities.memories.services import within_reach
 from capabilities.models import Memory, MemoryScope, Skill
+from profiles.access.rulebook import Rulebook, rulebook_and_pause
 from profiles.access.run_files import file_reach
 from profiles.models import Profile
 from profiles.policy import Access
@@ -32,21 +33,27 @@ FLOOR = Access()
 def resolve_access(
     workspace: Workspace, profile: Profile | None, project: Project | None = None
 ) -> Access:
-    """With no profile, this is the floor."""
+    """What a run may do right now. With no profile, this is the floor."""
     inherits_grants = profile is not None and not profile.capability_allowlist
     default = default_profile(workspace) if inherits_grants else None
-    return access_under(default, workspace, profile, project)
+    rulebook, paused = rulebook_and_pause(workspace)
+    return replace(access_under(default, rulebook, workspace, profile, project), paused=paused)
 
 
 def access_under(
     default: Profile | None,
+    rulebook: Rulebook,
     workspace: Workspace,
     profile: Profile | None,
     project: Project | None = None,
 ) -> Access:
     """The access that a profile would have if `default` were the workspace default."""
     access = _floor_with_autonomy({"profile": profile, "project": project, "workspace": workspace})
-    access = replace(access, restraints=_restraints(profile or Profile(), project or Project()))
+    access = replace(
+        access,
+        restraints=_restraints(profile or Profile(), project or Project()),
+        rules=rulebook.for_run(profile.pk if profile else None, project.pk if project else None),
+    )
     if profile is None:
         blank = Profile()
         return replace(access, memory=frozenset(_memory_reach(blank)), files=file_reach(blank))

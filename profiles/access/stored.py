@@ -14,7 +14,8 @@ from capabilities.inventory import inventory_of
 from capabilities.models import Capability, Script, ServerTool
 from capabilities.tools import Kind, Tier, Tool
 from profiles.access.resolution import access_under
-from profiles.models import SETTINGS, Overlay, Profile, ProfilePermission
+from profiles.access.rulebook import Rulebook, rulebook_of
+from profiles.models import SETTINGS, Overlay, Profile, ProfilePermission, StoredRule
 from profiles.policy import Access
 
 # The settings that can decide what a run may do.
@@ -74,6 +75,10 @@ class Stored:
         return {(row.profile_id, row.project_id): row.values for row in rows.order_by("pk")}
 
     @cached_property
+    def rules(self) -> Rulebook:
+        return rulebook_of(self.actor.workspace)
+
+    @cached_property
     def tools(self) -> dict[tuple[Kind, str], Tool]:
         return {(tool.kind, tool.name): tool for tool in inventory_of(self.actor.workspace)}
 
@@ -92,10 +97,11 @@ class Stored:
 
     @cached_property
     def alike_profiles(self) -> list[list[int]]:
-        """Profile ids, grouped by equal deciding settings. Only one of a group need be judged."""
+        """Profile ids, grouped by equal settings and rules. Only one of a group need be judged."""
         groups = defaultdict(list)
         for profile_id, row in self.profiles.items():
-            groups[row.settings].append(profile_id)
+            own_rules = profile_id if profile_id in self.rules.profile_ids else None
+            groups[row.settings, own_rules].append(profile_id)
         return list(groups.values())
 
     def profile(self, profile_id: int) -> Profile:
@@ -107,7 +113,7 @@ class Stored:
         return Profile(pk=profile_id, **values)
 
     def access(self, profile: Profile | None, project: Project | None) -> Access:
-        return access_under(self.default, self.workspace, profile, project)
+        return access_under(self.default, self.rules, self.workspace, profile, project)
 
 
 PARTS: dict[type[Model], list[str]] = {
@@ -116,6 +122,7 @@ PARTS: dict[type[Model], list[str]] = {
     Profile: ["profiles", "default_id"],
     ProfilePermission: ["chosen_people"],
     Overlay: ["overlays"],
+    StoredRule: ["rules"],
     Capability: ["tools"],
     ServerTool: ["tools"],
     Script: ["scripts"],

@@ -2,6 +2,7 @@ from profiles.models.attachments import Avatar, ProfilePermission, ProfileVersio
 from profiles.models.library import CatalogEntry, PromptPreset
 from profiles.models.overlays import ActiveProfile, Diagnostic, Overlay
 from profiles.models.profile import SETTINGS, SNAPSHOT, SORT_COLUMNS, VERSIONED, Profile
+from profiles.models.rules import StoredRule
 
 __all__ = [
     "SETTINGS",
@@ -18,4 +19,5 @@ __all__ = [
     "ProfileVersion",
     "PromptPreset",
     "SearchText",
+    "StoredRule",
 ]

@@ -12,6 +12,7 @@ from typing import Any
 from django.core.exceptions import ValidationError
 from guardian.shortcuts import assign_perm
 
+from agentsettings.common.autonomy import Effect
 from agentsettings.common.errors import Conflict
 from agentsettings.common.validation import require_storable
 from agentsettings.workspaces import audit
@@ -19,6 +20,7 @@ from agentsettings.workspaces.access import Actor, Right, members_of, writing
 from agentsettings.workspaces.models import User
 from profiles import cleaning
 from profiles.models import SETTINGS, VERSIONED, Avatar, Profile
+from profiles.rules.services import rules_copy
 from profiles.selectors import StaleRevision, chosen_people_ids, get_profile
 from profiles.services import avatars
 from profiles.services.built_ins import sync_built_ins
@@ -105,6 +107,7 @@ def profile_update(
         if "slug" in changes["after"]:
             _follow_rename(actor, saved.slug, draft.slug)
             sync_built_ins(actor.workspace)
+            _keep_restrictions(actor, saved.slug, draft)
             draft.refresh_from_db()  # Its own callers or hand-overs may have followed too.
     return draft
 
@@ -112,14 +115,17 @@ def profile_update(
 def profile_duplicate(actor: Actor, source: Profile) -> Profile:
     avatar = Avatar.objects.filter(profile=source).first()
     name = f"{source.name[:93]} (copy)"
-    return profile_create(
-        actor,
-        source.values(SETTINGS) | {"name": name, "slug": ""},
-        attachments=Attachments(
-            bytes(avatar.png) if avatar else None, chosen_people_ids(source), source.foreign
-        ),
-        note=f"Duplicated from {source.slug} v{source.version}",
-    )
+    with writing(actor, Right.MANAGE):
+        copy = profile_create(
+            actor,
+            source.values(SETTINGS) | {"name": name, "slug": ""},
+            attachments=Attachments(
+                bytes(avatar.png) if avatar else None, chosen_people_ids(source), source.foreign
+            ),
+            note=f"Duplicated from {source.slug} v{source.version}",
+        )
+        rules_copy(actor, source.rules.all(), to=copy)
+    return copy
 
 
 def profile_customise(actor: Actor, built_in: Profile) -> Profile:
@@ -155,6 +161,12 @@ def _follow_rename(actor: Actor, old: str, new: str) -> None:
             ]
         if values:
             profile_update(actor, other, values, note=f"{old} was renamed to {new}")
+
+
+def _keep_restrictions(actor: Actor, old_slug: str, renamed: Profile) -> None:
+    """A built-in that comes back under the old slug must not be a way round that slug's rules."""
+    if built_in := actor.workspace.profiles.filter(slug=old_slug).first():
+        rules_copy(actor, renamed.rules.exclude(effect=Effect.ALLOW), to=built_in)
 
 
 def _replace_built_in(profile: Profile, values: Mapping[str, Any]) -> list[str]:

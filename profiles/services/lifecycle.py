@@ -4,6 +4,7 @@ from agentsettings.common.errors import Blocked, Conflict
 from agentsettings.workspaces import above, audit
 from agentsettings.workspaces.access import Actor, Right, writing
 from profiles.models import Avatar, Profile
+from profiles.rules.services import rules_delete_with
 from profiles.selectors import RequiresConfiguration, default_profile, get_profile
 from profiles.services.built_ins import BUILT_INS, reset_to_built_in
 from profiles.services.editing import profile_update
@@ -57,6 +58,7 @@ def profile_delete(actor: Actor, profile: Profile) -> None:
             Avatar.objects.filter(profile=profile).delete()
             reset_to_built_in(profile)
         else:
+            rules_delete_with(actor, profile)
             profile.delete()
             _forget_caller(actor, profile.slug)
 

@@ -15,6 +15,7 @@ class Outcome(models.TextChoices):
     ALLOWED = "allowed"
     UNATTENDED = "unattended"  # Only in rows that earlier releases wrote.
     HELD = "held"
+    PROMPTED = "prompted", "Asked in the CLI"
     APPROVED = "approved"
     DENIED = "denied"
     OVER_BUDGET = "over_budget", "Over budget"

@@ -10,6 +10,8 @@ from agentsettings.common.validation import SchemaField
 from agentsettings.workspaces.models.user import User
 from agentsettings.workspaces.placement import GROUPS_SCHEMA, validate_branch, validate_repository
 
+MAX_PAUSE_REASON = 300
+
 
 class Role(models.TextChoices):
     OWNER = "owner"
@@ -32,6 +34,20 @@ class Workspace(models.Model):
     )
     is_example = models.BooleanField(
         default=False, editable=False, help_text="Its history is simulated."
+    )
+    paused_at = models.DateTimeField(null=True, editable=False)
+    paused_by = models.CharField(max_length=254, blank=True, editable=False)
+    pause_reason = models.CharField(
+        max_length=MAX_PAUSE_REASON,
+        blank=True,
+        editable=False,
+        help_text="Never empty while it is paused.",
+    )
+    starter_rules_given = models.JSONField(
+        default=list,
+        blank=True,
+        editable=False,
+        help_text="Their names. Each is given once, so one that is deleted stays deleted.",
     )
     revision = models.BigIntegerField(
         default=0,

@@ -170,6 +170,7 @@ def project_delete(actor: Actor, name: str) -> None:
         project = project_named(actor, name)
         if blockers := project_blockers(project):
             raise Blocked(f"“{project}” cannot be deleted", blockers)
+        above.contents.forget_project(actor, project)
         audit.record(actor, WorkspaceAction.PROJECT_DELETED, project)
         project.delete()
 

@@ -5,11 +5,12 @@ from datetime import timedelta
 from math import ceil
 
 from django.db import transaction
+from django.db.models import Q
 from django.utils import timezone
 
 from agentsettings.common.errors import Conflict, NotFound
 from agentsettings.workspaces.access import find_actor, lock_workspace
-from agentsettings.workspaces.models import Scope
+from agentsettings.workspaces.models import Scope, Workspace
 from agentsettings.workspaces.pacing import giving_way
 from governor.protocol.outcomes import Failure
 from governor.runs.audit import SYSTEM
@@ -22,6 +23,7 @@ from governor.runs.planning.plans import Task
 EXHIBITS_PER_PAGE = 6
 SPARE_TURNS = 20
 MINUTES_TO_CLAIM = 30
+UNCLAIMED = Q(purpose=Purpose.JUDGE, status=Status.QUEUED)
 
 
 @transaction.atomic
@@ -91,13 +93,18 @@ def conclude(run: Run) -> Judgement | None:
 
 def give_up_on_unclaimed() -> None:
     limit = timezone.now() - timedelta(minutes=MINUTES_TO_CLAIM)
-    overdue = Run.objects.filter(purpose=Purpose.JUDGE, status=Status.QUEUED, created_at__lte=limit)
+    overdue = Run.objects.filter(UNCLAIMED, last_seen_at__lte=limit, workspace__paused_at=None)
     for judge in giving_way(overdue):
         with transaction.atomic():
             lock_workspace(judge.workspace_id)
             if overdue.filter(pk=judge.pk).exists():
                 reason = f"No runner took it within {MINUTES_TO_CLAIM} minutes."
                 end(judge, SYSTEM, Status.FAILED, reason, failure=Failure.ABANDONED)
+
+
+def restart_waits(workspace: Workspace) -> None:
+    """No runner could take a judge while the workspace was paused."""
+    workspace.runs.filter(UNCLAIMED).update(last_seen_at=timezone.now())
 
 
 def _pages(exhibits: int) -> int:

@@ -11,6 +11,7 @@ from agentsettings.common import vault
 from agentsettings.common.validation import require_storable
 from agentsettings.workspaces.access import Actor, Right, lock_workspace, revision_of, writing
 from agentsettings.workspaces.models import Project
+from agentsettings.workspaces.services.pausing import require_unpaused
 from agentsettings.workspaces.services.workspaces import project_named
 from governor.protocol.plan import Plan
 from governor.runs.audit import SYSTEM, CheckResult, RunAction, record_check, record_on
@@ -65,6 +66,8 @@ def run_launch(
     takes_active = profile is None and source in BY_A_PERSON and not (parent or follows)
 
     def drafted() -> tuple[Run, list[str]]:
+        if purpose != Purpose.JUDGE:  # Finished work would fail for want of one, so it is queued.
+            require_unpaused(actor.workspace.pk)
         place = project_named(actor, project)
         slug, notices = active_for_launch(actor) if takes_active else (profile, [])
         bound = _profile_for(actor, slug, source, purpose)

@@ -1,4 +1,4 @@
-"""Ending the runs whose profile, token or person has lost the right to go on."""
+"""Ending the runs whose workspace, profile, token or person has lost the right to go on."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -10,9 +10,10 @@ from django.template.defaultfilters import pluralize
 from agentsettings.workspaces.above import Change, Holding
 from agentsettings.workspaces.access import Actor, Right, lock_workspace
 from agentsettings.workspaces.models import ApiToken
+from agentsettings.workspaces.services.pausing import Paused
 from governor.runs.audit import SYSTEM
 from governor.runs.lifecycle.ending import cancel_all, cancel_with_descendants, end
-from governor.runs.models import Purpose, Run, Status
+from governor.runs.models import Purpose, Run, Source, Status
 from profiles.access.runnable import Stage, obstacle_to
 
 # No runner executes these, so whoever was signed in as their person has seen their tokens.
@@ -32,10 +33,17 @@ def stop_if_revoked(run: Run) -> None:
     """The gateway refuses its calls, but a headless agent would go on with its own tools."""
     if run.status != Status.RUNNING or run.interactive:
         return
-    if reason := why_revoked(run, Stage.UNDER_WAY):
+    pause = run.workspace.pause_reason
+    if reason := str(Paused(pause)) if pause else why_revoked(run, Stage.UNDER_WAY):
         with transaction.atomic():
             lock_workspace(run.workspace_id)
             end(run, SYSTEM, Status.CANCELLED, reason[:500])
+
+
+def cancel_headless_runs(actor: Actor, reason: str) -> None:
+    """A run whose token went to an API client keeps it, unless that client sends a heartbeat."""
+    going = actor.workspace.runs.filter(status=Status.RUNNING, interactive=False)
+    cancel_all(going.exclude(source=Source.API, claims=None), actor.user.email, reason)
 
 
 def cancel_runs_of_token(actor: Actor, token: ApiToken) -> None:
