@@ -35,8 +35,8 @@ class Traits:
     top_effort: Mapping[str, str] = field(default_factory=dict)
     """For models that stop short of max: a pattern for their ids, and their highest effort."""
     limits_turns: Literal["always", "headless", "never"] = "always"
-    asks_through_inbox: bool = False
-    """Whether a headless run can ask a person before it uses one of the CLI's own tools."""
+    searches_unseen: bool = False
+    """Whether its provider runs its web searches, so that its hook never hears of them."""
     reads_through_shell: bool = False
     can_skip_project_instructions: bool = True
     enforcement: Enforcement = Enforcement()
@@ -58,7 +58,6 @@ class Agent(StrEnum):
         },
         nearest_effort={"minimal": "low"},
         limits_turns="headless",
-        asks_through_inbox=True,
     )  # fmt: skip
     CODEX = "codex", Traits(
         label="Codex",
@@ -75,6 +74,7 @@ class Agent(StrEnum):
         top_effort={r"gpt-5\.[2-5]\b|gpt-5\.1-codex-max": "xhigh", r"gpt-5(\.1)?(-|$)|o\d": "high"},
         limits_turns="never",
         reads_through_shell=True,
+        searches_unseen=True,
         enforcement=Enforcement(prompts=False),
     )  # fmt: skip
     GEMINI = "gemini", Traits(

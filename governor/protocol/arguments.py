@@ -2,12 +2,15 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import TYPE_CHECKING
 
 import click
 
 from agentsettings.common.characters import printable
 from capabilities.agents import Agent
-from governor.protocol.plan import Plan
+
+if TYPE_CHECKING:  # It brings in the whole policy, which most commands have no use for.
+    from governor.protocol.plan import Plan
 
 AGENTS = [agent.value for agent in Agent]
 EFFORTS = ["minimal", "low", "medium", "high", "max"]
@@ -28,7 +31,7 @@ RUN_PARAMETERS: list[click.Parameter] = [
 ]
 
 
-def describe_plan(plan: Plan) -> str:
+def describe_plan(plan: "Plan") -> str:
     """What --dry-run prints."""
     origins = plan["origins"]
     settings = ("agent", "model", "effort", "max_turns", "execution_mode", "autonomy")

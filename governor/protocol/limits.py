@@ -17,20 +17,14 @@ def effort_of(plan: Plan) -> str | None:
     return effort and traits.nearest_effort.get(effort, effort)
 
 
-def native_tools_of(plan: Plan, *, interactive: bool) -> list[str]:
-    """A tool that needs approval is left out where the CLI has no way to ask for it."""
-    can_ask = interactive or Agent(plan["agent"]).traits.asks_through_inbox
-    return [n for n in plan["native_tools"] if can_ask or n not in plan["native_tools_that_ask"]]
-
-
 def unhonoured(plan: Plan, *, interactive: bool) -> Iterator[str]:
     """A warning for each setting of the plan that its CLI cannot honour."""
-    traits, natives = Agent(plan["agent"]).traits, native_tools_of(plan, interactive=interactive)
+    traits, natives = Agent(plan["agent"]).traits, plan["native_tools"]
     if (effort := effort_of(plan)) != plan["effort"]:
         lacking = "This CLI" if plan["effort"] in traits.nearest_effort else plan["model"]
         yield f"{lacking} has no {plan['effort']} effort, so it uses {effort}."
-    if dropped := [name for name in plan["native_tools"] if name not in natives]:
-        yield f"Headless, this CLI cannot ask for approval, so it has no {' or '.join(dropped)}."
+    if traits.searches_unseen and "web" in natives and not plan.get("may_search_unseen"):
+        yield f"No hook sees {traits.label}'s web search, and a rule covers it, so it is off."
     if plan["origins"]["max_turns"] != "runner default":
         if traits.limits_turns == "never":
             yield f"{traits.label} has no turn limit, so max turns is ignored."

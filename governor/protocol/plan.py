@@ -8,6 +8,8 @@ from typing import Any, NotRequired
 
 from typing_extensions import ReadOnly, TypedDict
 
+from profiles.policy.locks import Locks
+
 Entry = Mapping[str, Any]
 """A check or an action, as the profile has it."""
 
@@ -47,8 +49,8 @@ class Plan(TypedDict):
     tools: ReadOnly[Sequence[str]]
     tool_tokens: NotRequired[ReadOnly[int]]  # What the listed definitions take. Old plans lack it.
     native_tools: ReadOnly[Sequence[str]]
-    native_tools_that_ask: ReadOnly[Sequence[str]]
-    prompts_to_inbox: ReadOnly[bool]  # The CLI's permission prompts go to the inbox.
+    may_search_unseen: NotRequired[ReadOnly[bool]]  # No rule minds a web search that no hook sees.
+    locks: NotRequired[ReadOnly[Locks]]  # What the rules hand to a sandbox.
     beside_agent: ReadOnly[Mapping[str, dict[str, Any]]]  # The servers that the launcher starts.
     subagents: NotRequired[ReadOnly[Sequence[str]]]
     overlays: ReadOnly[Sequence[str]]

@@ -2,9 +2,8 @@
 
 import shutil
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import click
@@ -19,6 +18,10 @@ from governor.runner.link import Link
 # What an adapter raises when a new version of its CLI has changed a format. It is caught, so that
 # the run keeps its work and the runner goes on.
 UNEXPECTED_SHAPE = (AttributeError, LookupError, TypeError)
+UNHOOKED = (
+    "{} did not run the hook that applies your rules. Update it, and check that no policy on "
+    "this machine switches hooks off."
+)
 
 
 def attempt_until_done(job: Job, link: Link, sandbox: Sandbox | None = None) -> Outcome:
@@ -84,26 +87,35 @@ def _attempt(job: Job, link: Link, sandbox: Sandbox | None, deadline: float) -> 
 
 def _run(adapter: Adapter, link: Link, sandbox: Sandbox | None, deadline: float) -> Outcome:
     def should_stop() -> bool:
-        return link.stopped.is_set() or adapter.out_of_quota() or time.monotonic() > deadline
+        is_over = link.stopped.is_set() or time.monotonic() > deadline
+        return is_over or is_unhooked or adapter.out_of_quota()
 
-    job = adapter.job
+    def on_event(event: dict[str, Any]) -> None:
+        nonlocal is_unhooked
+        for line in _lines_of(adapter, event):
+            link.say(line)
+            # A CLI runs the hook as it starts, well before its first call.
+            is_unhooked |= line.kind == "tool" and not job.hook.heard.is_set()
+        link.conversation = adapter.conversation
+
+    job, is_unhooked = adapter.job, False
+    job.hook.heard.clear()
     command, invocation = [find_program(job.plan["agent"], job.environment)], adapter.prepare()
     if sandbox:
         command = sandbox.wrap(command, job)
     if job.interactive:
         exit_code, stderr = process.run_interactive(command, invocation, job, should_stop), ""
     else:
-        on_event = partial(_pass_on, adapter, link)
         exit_code, stderr = process.run_headless(command, invocation, job, on_event, should_stop)
     outcome = adapter.outcome(exit_code, stderr)
     link.conversation = adapter.conversation
+    if is_unhooked or (job.interactive and outcome.turns and not job.hook.heard.is_set()):
+        return outcome.failed(Failure.LAUNCH, UNHOOKED.format(adapter.program))
     return outcome
 
 
-def _pass_on(adapter: Adapter, link: Link, event: dict[str, Any]) -> None:
+def _lines_of(adapter: Adapter, event: dict[str, Any]) -> Iterator[Line]:
     try:
-        for line in adapter.read(event):
-            link.say(line)
+        yield from adapter.read(event)
     except UNEXPECTED_SHAPE:
-        link.say(Line("notice", f"A line from {adapter.program} was not understood."))
-    link.conversation = adapter.conversation
+        yield Line("notice", f"A line from {adapter.program} was not understood.")

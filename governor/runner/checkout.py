@@ -20,8 +20,11 @@ class Unreadable(Exception):
 
 
 def checkout_around(directory: Path) -> Path:
-    folders = (directory, *directory.parents)
-    return next((folder for folder in folders if (folder / ".git").exists()), directory)
+    """An empty `.git` folder marks none. Codex's sandbox leaves those behind, as in /tmp."""
+    for folder in (directory, *directory.parents):
+        if (folder / ".git").is_file() or (folder / ".git/HEAD").exists():
+            return folder
+    return directory
 
 
 def with_overlay(

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 from agentsettings.client.api import Api, Refused, Unreachable
 from agentsettings.common.characters import storable
+from agentsettings.common.masks import mask
 from governor.protocol.outcomes import Line, Outcome
 
 BEAT_SECONDS = 1.0
@@ -44,7 +45,7 @@ class Link:
 
     def say(self, line: Line, *, quietly: bool = False) -> None:
         text = self._tidy(line.text)
-        self._unsent.append(Line(line.kind, text[:LINE_LENGTH]))
+        self._unsent.append(Line(line.kind, _start_of(text, LINE_LENGTH)))
         if not quietly:
             self.show(Line(line.kind, text))
 
@@ -66,10 +67,10 @@ class Link:
         """Returns the run as the server has it, which may have ended it first."""
         self.flush()
         texts = {
-            "reason": self._tidy(outcome.reason)[:500],
-            "answer": self._tidy(outcome.answer)[:ANSWER_LENGTH],
+            "reason": _start_of(self._tidy(outcome.reason), 500),
+            "answer": _start_of(self._tidy(outcome.answer), ANSWER_LENGTH),
             "diff": self._tidy(outcome.diff)[:DIFF_LENGTH],
-            "pull_request_body": self._tidy(outcome.pull_request_body)[:ANSWER_LENGTH],
+            "pull_request_body": _start_of(self._tidy(outcome.pull_request_body), ANSWER_LENGTH),
         }
         try:
             return dict(self.post("finish", asdict(outcome) | texts))
@@ -123,3 +124,8 @@ class Link:
                     self.show(Line("notice", "Waiting for the server to come back."))
                 time.sleep(pause)
                 pause = min(pause * 2, 15)
+
+
+def _start_of(text: str, length: int) -> str:
+    """Masked first, since the server would not know a credential that was cut in half."""
+    return mask(text, by_name=False, shown=length)[:length]

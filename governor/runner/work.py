@@ -4,7 +4,7 @@ import hashlib
 import shutil
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -14,10 +14,15 @@ from platformdirs import user_state_path
 
 from agentsettings.common.home import data_directory
 from governor.protocol.outcomes import Line, Outcome
+from governor.runner.agents import ADAPTERS
 from governor.runner.agents.base import GATEWAY, TOKEN_VARIABLE, Job
 from governor.runner.attempts import attempt_until_done, interrupted
 from governor.runner.checkout import checkout_around, with_overlay
 from governor.runner.children import hosting_children
+from governor.runner.hooks.gateway import Gateway
+from governor.runner.hooks.helper import Hook, serving
+from governor.runner.hooks.machine import RealMachine
+from governor.runner.hooks.session import Session
 from governor.runner.isolation import Sandbox
 from governor.runner.link import Link
 from governor.runner.process import without_our_settings
@@ -46,7 +51,7 @@ def work_in(
 def _job_for(
     launch: dict[str, Any], link: Link, directory: Path, sandbox: Sandbox | None
 ) -> Iterator[Job]:
-    """What the adapter is given. The servers beside the agent run until the block ends."""
+    """What the adapter is given. Its servers and its hook's helper run until the block ends."""
     job = Job(
         plan=launch["plan"],
         prompt=launch["prompt"],
@@ -62,7 +67,20 @@ def _job_for(
     # Servers act on files that the agent wrote, such as git's settings, so they are confined too.
     confine = partial(sandbox.wrap_server, job) if sandbox else None
     with relay_for(launch["plan"], link, directory, confine) as relay:
-        yield replace(job, servers={**job.servers, **relay})
+        job = replace(job, servers={**job.servers, **relay})
+        with _hook_for(job, link) as hook:
+            yield replace(job, hook=hook)
+
+
+@contextmanager
+def _hook_for(job: Job, link: Link) -> Iterator[Hook]:
+    """Every adapter keeps other MCP servers out, so none can have the name of one of ours."""
+    cli, machine = ADAPTERS[job.plan["agent"]], RealMachine.around(job.checkout[0])
+    with closing(Gateway(job.servers[GATEWAY], link.token)) as gateway:
+        session = Session(cli.dialect, machine, gateway.judge, job.servers, cli.can_prompt(job))
+        # Beside the scratch folder and not in it, where a sandboxed agent may write.
+        with serving(session.respond, job.scratch.parent) as hook:
+            yield hook
 
 
 def _scratch(url: str, thread: int) -> Path:
@@ -70,8 +88,9 @@ def _scratch(url: str, thread: int) -> Path:
     root = user_state_path("agentsettings-runs")
     root.mkdir(mode=0o700, parents=True, exist_ok=True)
     for old in root.iterdir():
-        if time.time() - old.stat().st_mtime >= KEEP_SCRATCH_SECONDS:
-            shutil.rmtree(old, ignore_errors=True)
+        with suppress(FileNotFoundError):  # Another run has just removed its hook's folder.
+            if time.time() - old.stat().st_mtime >= KEEP_SCRATCH_SECONDS:
+                shutil.rmtree(old, ignore_errors=True)
     scratch = root / f"{hashlib.sha256(url.encode()).hexdigest()[:8]}-{thread}"
     scratch.mkdir(exist_ok=True)
     scratch.touch()

@@ -13,9 +13,12 @@ from typing import IO, Any, ClassVar, Literal
 import click
 import json5
 
+from capabilities.agents import Agent
 from governor.protocol.outcomes import Line, Outcome
 from governor.protocol.plan import Plan
 from governor.runner.checkout import checkout_around
+from governor.runner.hooks.dialect import Dialect
+from governor.runner.hooks.helper import Hook
 from profiles.policy.listing import SEARCH
 
 TOKEN_VARIABLE = "AGENTSETTINGS_RUN_TOKEN"
@@ -41,6 +44,8 @@ class Job:
     """Folders to deny the agent, where its CLI can."""
     conversation: str | None = None
     """The CLI's id for a conversation to carry on."""
+    hook: Hook = field(default_factory=Hook)
+    """The CLI must run it for every call to a tool."""
 
     @property
     def checkout(self) -> list[Path]:
@@ -76,6 +81,8 @@ class Invocation:
     environment: Mapping[str, str] = field(default_factory=dict)
     """Added to the job's."""
     stdin: str = ""
+    protected: tuple[Path, ...] = ()
+    """The settings that name the hook. A sandbox keeps the agent from changing them."""
 
 
 class Adapter(ABC):
@@ -84,6 +91,7 @@ class Adapter(ABC):
     program: ClassVar[str]
     package: ClassVar[str]
     """The npm package that installs the program."""
+    dialect: ClassVar[Dialect]
 
     def __init__(self, job: Job) -> None:
         self.job = job
@@ -93,6 +101,11 @@ class Adapter(ABC):
     def in_sandbox(cls, job: Job) -> Job:
         """The sandbox hides the user's home, so a CLI that writes there needs another place."""
         return job
+
+    @classmethod
+    def can_prompt(cls, job: Job) -> bool:
+        """Whether the hook can leave a question to the CLI's own prompt."""
+        return job.interactive and Agent(job.plan["agent"]).traits.enforcement.prompts
 
     def out_of_quota(self) -> bool:
         """Asked while the CLI runs, to stop one that would otherwise keep retrying."""

@@ -31,6 +31,9 @@ from governor.runner.agents.base import (
     tool_line,
     total,
 )
+from governor.runner.hooks import dialect
+from governor.runner.hooks.dialect import Call, Dialect, Json
+from governor.runner.hooks.helper import TIMEOUT_SECONDS
 
 # These reach nothing by themselves, and a sub-agent has only its parent's tools.
 PLANNING_TOOLS = ["Agent", "TaskCreate", "TaskGet", "TaskList", "TaskStop", "TaskUpdate"]
@@ -48,14 +51,54 @@ NATIVE_TOOLS = {
 INSTRUCTION_FILES = ["CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", "rules/**"]
 IMPORT = re.compile(r"(?<!\S)@([\w./-]{1,200})")
 STRICTER_SANDBOX = {"enabled": True, "failIfUnavailable": True, "allowUnsandboxedCommands": False}
+# Either mode switches every hook off.
+HOOKS_ON = {"CLAUDE_CODE_SAFE_MODE": "0", "CLAUDE_CODE_SIMPLE": "0"}
+# Managed settings that outrank ours, and what Claude Code would ignore because of each.
+OVERRIDES = {
+    "allowManagedPermissionRulesOnly": "this profile's permissions",
+    "allowManagedHooksOnly": "the hook that applies your rules",
+    "disableAllHooks": "the hook that applies your rules",
+}
 MANAGED = Path(
     "/Library/Application Support/ClaudeCode" if sys.platform == "darwin" else "/etc/claude-code"
 )
 
 
+class ClaudeDialect(Dialect):
+    def call(self, tool: str, given: Json) -> Call:
+        match tool:
+            case "Bash" | "Monitor":
+                return dialect.shell(given["command"])
+            case "Read":
+                return dialect.read(given["file_path"])
+            case "Glob":
+                return dialect.listing(given.get("path"), given["pattern"])
+            case "Grep":
+                return dialect.search(given.get("path"), given.get("glob"))
+            case "Write":
+                return dialect.edit(given["file_path"], change=given["content"])
+            case "Edit":
+                return dialect.edit(given["file_path"], change=dialect.replacement(given))
+            case "NotebookEdit":
+                return dialect.edit(given["notebook_path"], change=given.get("new_source", ""))
+            case "WebFetch":
+                return dialect.fetch(given["url"])
+            case "WebSearch":
+                return dialect.web_search(given["query"])
+        return dialect.other(tool)
+
+    def replacing(self, result: Any) -> Json:
+        return {"hookSpecificOutput": {"hookEventName": self.after, "updatedToolOutput": result}}
+
+    def search_result(self, text: str) -> Json:
+        """Claude Code ignores a replacement that lacks the shape of the tool's own result."""
+        return {"mode": "content", "numFiles": 0, "filenames": [], "content": text}
+
+
 class Claude(Adapter):
     program = "claude"
     package = "@anthropic-ai/claude-code"
+    dialect = ClaudeDialect()
 
     def __init__(self, job: Job) -> None:
         super().__init__(job)
@@ -72,13 +115,22 @@ class Claude(Adapter):
         link_login(_config_folder(job), ours := job.scratch / "claude", [".credentials.json"])
         return replace(job, environment={**job.environment, "CLAUDE_CONFIG_DIR": str(ours)})
 
+    @classmethod
+    def can_prompt(cls, job: Job) -> bool:
+        """Not if another hook could answer the prompt in the person's place."""
+        if not super().can_prompt(job):
+            return False
+        files = [settings_in(_config_folder(job) / "settings.json")]
+        files += [settings for _, settings in _checkouts_settings(job)]
+        return not any("PermissionRequest" in settings.get("hooks", {}) for settings in files)
+
     def out_of_quota(self) -> bool:
         return self._gave_up
 
     def prepare(self) -> Invocation:
         job, plan = self.job, self.job.plan
         _require_no_managed_override(self.config)
-        settings = _settings_for(job, self.config)
+        settings = self._file("settings.json", json.dumps(_settings_for(job, self.config)))
         tools = [t for name in plan["native_tools"] for t in NATIVE_TOOLS[name]]
         tools += PLANNING_TOOLS + MCP_TOOLS + ["Workflow"] * (plan["execution_mode"] == "workflow")
         options: dict[str, object] = {
@@ -89,11 +141,11 @@ class Claude(Adapter):
             "--append-system-prompt-file": self._file("prompt.md", plan["system_prompt"]),
             "--system-prompt-snapshot": job.conversation and "off",
             "--mcp-config": self._file("mcp.json", json.dumps(self._servers())),
-            "--settings": self._file("settings.json", json.dumps(settings)),
+            "--settings": settings,
             "--tools": ",".join(tools + ["AskUserQuestion"] * job.interactive),
-            "--permission-mode": "manual",
+            "--permission-mode": "manual" if job.interactive else "dontAsk",
         }
-        flags, variables = ["--strict-mcp-config"], {}
+        flags, variables = ["--strict-mcp-config"], dict(HOOKS_ON)
         if not _loads_checkout(job):
             options["--setting-sources"] = "user"
             if job.loads("project"):
@@ -103,15 +155,11 @@ class Claude(Adapter):
         if not job.interactive:
             flags += ["--print", "--verbose", "--input-format=stream-json"]
             options |= {"--output-format": "stream-json", "--max-turns": plan["max_turns"]}
-            if plan["native_tools_that_ask"]:
-                options["--permission-prompt-tool"] = f"mcp__{GATEWAY}__run__permit"
-            else:
-                options["--permission-mode"] = "dontAsk"
         given = [f"{name}={value}" for name, value in options.items() if value]
         # Without client_composed, @path in a prompt would attach any file, and /name run a command.
         message = {"role": "user", "content": job.prompt}
         prompt = {"type": "user", "message": message, "client_composed": True}
-        return Invocation([*flags, *given], variables, json.dumps(prompt) + "\n")
+        return Invocation([*flags, *given], variables, json.dumps(prompt) + "\n", (settings,))
 
     def read(self, event: dict[str, Any]) -> Iterator[Line]:
         match event:
@@ -220,13 +268,17 @@ def _require_no_managed_override(config: Path) -> None:
         )
     # Later files outrank earlier ones. The last is a copy of what the organisation serves.
     files = [MANAGED / "managed-settings.json", *sorted(MANAGED.glob("managed-settings.d/*.json"))]
-    for file in reversed([*files, config / "remote-settings.json"]):
-        if (is_set := settings_in(file).get("allowManagedPermissionRulesOnly")) is False:
-            return
+    in_force = {
+        name: (file, value)
+        for file in [*files, config / "remote-settings.json"]
+        for name, value in settings_in(file).items()
+        if name in OVERRIDES and value is not None
+    }
+    for name, (file, is_set) in in_force.items():
         if is_set:
             raise click.ClickException(
-                f"{file} sets allowManagedPermissionRulesOnly, so Claude Code would ignore this "
-                "profile's permissions. Ask its administrator to lift that, or use another agent."
+                f"{file} sets {name}, so Claude Code would ignore {OVERRIDES[name]}. "
+                "Ask its administrator to lift that, or use another agent."
             )
 
 
@@ -237,16 +289,17 @@ def _loads_checkout(job: Job) -> bool:
 
 def _settings_for(job: Job, config: Path) -> dict[str, Any]:
     """`config` is the user's own config folder."""
+    python, *arguments = job.hook.arguments  # With `args`, no shell is started.
+    hook = {"command": python, "args": arguments, "timeout": TIMEOUT_SECONDS}
     settings = {
+        "hooks": Claude.dialect.settings(hook, onFailure="block"),
+        "disableAllHooks": False,
         "permissions": _permissions(job),
         "env": _variables(job),
         "ultracode": job.plan["execution_mode"] == "workflow",
         "claudeMdExcludes": _excluded_instructions(job, config),
     }
     sandbox = {} if _loads_checkout(job) else _checkouts_sandbox(job)
-    if job.plan["native_tools_that_ask"]:
-        # A hook, or Claude Code's own sandbox, could approve a call in a person's place.
-        settings["disableAllHooks"], sandbox["autoAllowBashIfSandboxed"] = True, False
     return settings | ({"sandbox": sandbox} if sandbox else {})
 
 
@@ -261,8 +314,6 @@ def _permissions(job: Job) -> dict[str, list[str]]:
     for name, tools in NATIVE_TOOLS.items():
         if name not in plan["native_tools"]:
             rules["deny"] += tools
-        elif name in plan["native_tools_that_ask"]:
-            rules["ask"] += tools
         else:
             # Claude Code reads its own directory unasked, and edits should stay there too.
             rules["allow"] += {"read": [], "edit": ["Edit(./**)"]}.get(name, tools)
@@ -278,7 +329,7 @@ def _variables(job: Job) -> dict[str, str]:
     """These go in our settings, because the user's `env` setting outranks the environment."""
     plan = job.plan
     # The profile's memory policy says what a run remembers.
-    variables = {"CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1"}
+    variables = {"CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1"} | HOOKS_ON
     if effort := effort_of(plan):
         variables["CLAUDE_CODE_EFFORT_LEVEL"] = effort  # It outranks --effort.
     if plan["model"] and plan["origins"]["model"] == "profile (fixed)":

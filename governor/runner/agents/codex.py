@@ -10,7 +10,7 @@ from typing import Any
 import click
 import tomli_w
 
-from governor.protocol.limits import effort_of, native_tools_of
+from governor.protocol.limits import effort_of
 from governor.protocol.outcomes import Failure, Line, Outcome, Request
 from governor.runner.agents.base import (
     CALL_TIMEOUT_SECONDS,
@@ -23,6 +23,9 @@ from governor.runner.agents.base import (
     model_in,
     tool_line,
 )
+from governor.runner.hooks import dialect
+from governor.runner.hooks.dialect import Call, Dialect, Json
+from governor.runner.hooks.helper import TIMEOUT_SECONDS
 
 BORROWED_SETTINGS = [
     "analytics", "chatgpt_base_url", "forced_login_method", "model", "model_provider",
@@ -31,11 +34,33 @@ BORROWED_SETTINGS = [
 # Each brings tools that the gateway would not see.
 FEATURES_OFF = ["apps", "browser_use", "computer_use", "image_generation", "plugins"]
 QUOTA_ERROR = re.compile(r"quota|usage limit|rate limit|\b429\b", re.IGNORECASE)
+PATCHED_FILE = re.compile(r"\*\*\* (?:(?:Add|Update|Delete) File|Move to):(.*)")
+# With a terminal, the model could type into a shell that it has started, and no hook sees that.
+HOOK_FEATURES = {"hooks": True, "unified_exec_tty": False}
+
+
+class CodexDialect(Dialect):
+    def call(self, tool: str, given: Json) -> Call:
+        match tool:
+            case "Bash":  # The payload's `cwd` is already the command's own.
+                return dialect.shell(given["command"])
+            case "apply_patch":
+                lines = given["command"].split("\n")
+                headers = (PATCHED_FILE.match(line.strip()) for line in lines)
+                paths = [header[1].strip() for header in headers if header]
+                return dialect.edit(*paths, change=given["command"])
+            case "view_image":
+                return dialect.read(given["path"])
+        return dialect.other(tool)
+
+    def replacing(self, result: Any) -> Json:
+        return {"decision": "block", "reason": dialect.as_text(result)}
 
 
 class Codex(Adapter):
     program = "codex"
     package = "@openai/codex"
+    dialect = CodexDialect()
 
     def __init__(self, job: Job) -> None:
         super().__init__(job)
@@ -52,19 +77,23 @@ class Codex(Adapter):
             (self.home / name).unlink(missing_ok=True)
             if is_wanted and (theirs / name).exists():
                 (self.home / name).symlink_to(theirs / name)
+        (self.home / "hooks.json").unlink(missing_ok=True)  # An earlier attempt could leave one.
         config = _borrowed_settings(theirs / "config.toml") | self._settings() | self._access()
         if not job.loads("project"):
             config["project_doc_max_bytes"] = 0
         if job.interactive:
             config |= _trust(job, theirs)
-        (self.home / "config.toml").write_text(tomli_w.dumps(config), encoding="utf-8")
+        (file := self.home / "config.toml").write_text(tomli_w.dumps(config), encoding="utf-8")
 
         resume = ["resume", job.conversation] if job.conversation else []
+        # Otherwise it skips our hook until someone has reviewed it. A checkout's hooks stay out,
+        # since we never let Codex trust a checkout that has any settings.
+        unreviewed = "--dangerously-bypass-hook-trust"
         if job.interactive:
-            arguments = ["--no-daemon", *resume]
+            arguments = ["--no-daemon", unreviewed, *resume]
         else:
-            arguments = ["exec", "--json", "--skip-git-repo-check", *resume, "-"]
-        return Invocation(arguments, {"CODEX_HOME": str(self.home)}, job.prompt)
+            arguments = ["exec", "--json", "--skip-git-repo-check", unreviewed, *resume, "-"]
+        return Invocation(arguments, {"CODEX_HOME": str(self.home)}, job.prompt, (file,))
 
     def read(self, event: dict[str, Any]) -> Iterator[Line]:
         match event.get("type"), event.get("item"):
@@ -128,7 +157,9 @@ class Codex(Adapter):
             "default_tools_approval_mode": "approve",
             "tool_timeout_sec": CALL_TIMEOUT_SECONDS,
         }
+        hook = {"command": self.job.hook.command, "timeout": TIMEOUT_SECONDS}
         settings = {
+            "hooks": self.dialect.settings(hook, onFailure="block"),
             "model": plan["model"],
             "model_reasoning_effort": effort_of(plan),
             "model_instructions_file": self.job.write_base_prompt(),
@@ -140,21 +171,20 @@ class Codex(Adapter):
         return {"check_for_update_on_startup": False} | {k: v for k, v in settings.items() if v}
 
     def _access(self) -> dict[str, Any]:
-        natives = native_tools_of(self.job.plan, interactive=self.job.interactive)
-        asks = any(name in natives for name in self.job.plan["native_tools_that_ask"])
-        # Should Codex ever skip a question, the sandbox still lets nothing be changed.
+        natives = self.job.plan["native_tools"]
         sandbox = {
-            "extends": ":workspace" if "edit" in natives and not asks else ":read-only",
+            "extends": ":workspace" if "edit" in natives else ":read-only",
             "filesystem": {str(path): "deny" for path in self.job.hidden},
-            "network": {"enabled": "web" in natives and not asks},
+            "network": {"enabled": "web" in natives},
         }
-        # No approval_policy asks about every call, but the default in an untrusted project does.
-        approvals = {} if asks else {"approval_policy": "never"}
-        return approvals | {
+        searches = "web" in natives and self.job.plan.get("may_search_unseen")
+        return {
+            "approval_policy": "never",  # The hook does the asking.
             "default_permissions": "run",
             "permissions": {"run": sandbox},
-            "web_search": "live" if "web" in natives else "disabled",
+            "web_search": "live" if searches else "disabled",
             "features": dict.fromkeys(FEATURES_OFF, False)
+            | HOOK_FEATURES
             | {"shell_tool": "shell" in natives, "view_image": "read" in natives},
         }
 
@@ -162,11 +192,11 @@ class Codex(Adapter):
 def _trust(job: Job, users_config: Path) -> dict[str, Any]:
     """Marks the checkout as trusted where that is safe, so that Codex does not ask at each start.
 
-    In a trusted one, Codex asks about few calls, and the repository's config can add servers.
+    In a trusted one, the repository's config can add servers and hooks.
     """
     folders = job.checkout
     has_config = any(config.exists() for config in {f / ".codex" for f in folders} - {users_config})
-    if not has_config and not job.plan["native_tools_that_ask"]:
+    if not has_config:
         return {"projects": {str(folder): {"trust_level": "trusted"} for folder in folders}}
     # Without trust, Codex leaves out AGENTS.md as well.
     files = [file for folder in folders if (file := folder / "AGENTS.md").is_file()]

@@ -11,6 +11,7 @@ from typing import Any
 import tomli_w
 
 from governor.protocol.limits import effort_of
+from governor.protocol.native import Answer
 from governor.protocol.outcomes import Failure, Line, Outcome, Request
 from governor.runner.agents import gemini_family
 from governor.runner.agents.base import (
@@ -23,6 +24,9 @@ from governor.runner.agents.base import (
     model_in,
     tool_line,
 )
+from governor.runner.agents.gemini_family import spellings
+from governor.runner.hooks import dialect
+from governor.runner.hooks.dialect import Call, Dialect, Json, McpTool
 
 NATIVE_TOOLS = {
     "read": ["read_file", "read_many_files", "list_directory", "glob", "grep_search"],
@@ -33,15 +37,56 @@ NATIVE_TOOLS = {
 RESOURCE_TOOLS = ["list_mcp_resources", "read_mcp_resource"]
 LOGIN_FILES = ["oauth_creds.json", "google_accounts.json", "gemini-credentials.json", ".env"]
 THINKING_BUDGETS = {"low": 2048, "high": 24576}
-# A rule that asks is skipped for commands that the CLI thinks safe, such as cat. A hook is not.
-ASK = {"type": "command", "command": """echo '{"decision": "ask"}'"""}
-ALWAYS_ASK = {"BeforeTool": [{"matcher": "run_shell_command", "hooks": [ASK]}]}
 QUOTA = re.compile(r"quota|RESOURCE_EXHAUSTED|exhausted your|rate.?limit", re.IGNORECASE)
+
+
+class GeminiDialect(Dialect):
+    before, after = "BeforeTool", "AfterTool"
+
+    def call(self, tool: str, given: Json) -> Call:
+        match tool:
+            case "run_shell_command":
+                return dialect.shell(given["command"], given.get("dir_path"))
+            case "read_file":
+                return dialect.read(*spellings(given["file_path"]))
+            case "read_many_files":
+                return dialect.read(*given["include"])
+            case "list_directory" | "glob":
+                return dialect.listing(given.get("dir_path"), given.get("pattern", ""))
+            case "grep_search":
+                return dialect.search(given.get("dir_path"), given.get("include_pattern"))
+            case "write_file":
+                return dialect.edit(*spellings(given["file_path"]), change=given["content"])
+            case "replace":
+                change = dialect.replacement(given)
+                return dialect.edit(*spellings(given["file_path"]), change=change)
+            case "web_fetch":
+                words = f"{given.get('url', '')} {given.get('prompt', '')}".split()
+                return dialect.fetch(*(word for word in words if "://" in word))
+            case "google_web_search":
+                return dialect.web_search(given["query"])
+        return dialect.other(tool)
+
+    def mcp_tool(self, payload: Json) -> McpTool | None:
+        if not (context := payload.get("mcp_context")):
+            return None
+        return McpTool(context["server_name"], context["tool_name"], context.get("url") or "")
+
+    def result(self, payload: Json) -> Any:
+        return payload["tool_response"]["llmContent"]
+
+    def replacing(self, result: Any) -> Json:
+        return {"decision": "deny", "reason": dialect.as_text(result)}
+
+    def answering(self, answer: Answer) -> Json:
+        shown = {"systemMessage": answer["reason"]} if answer["effect"] == "ask" else {}
+        return {"decision": answer["effect"], "reason": answer["reason"], **shown}
 
 
 class Gemini(Adapter):
     program = "gemini"
     package = "@google/gemini-cli"
+    dialect = GeminiDialect()
 
     def __init__(self, job: Job) -> None:
         super().__init__(job)
@@ -59,9 +104,8 @@ class Gemini(Adapter):
             if (folder / ".env").exists():
                 raise gemini_family.untrusted(folder / ".env")
         link_login(theirs, ours, LOGIN_FILES)
-        gemini_family.write_settings(
-            ours / "settings.json", self._settings(gemini_family.users_settings(theirs))
-        )
+        settings = ours / "settings.json"
+        gemini_family.write_settings(settings, self._settings(gemini_family.users_settings(theirs)))
         gemini_family.write_prompt(theirs, ours, "GEMINI.md", job)
         policy = ours / "policy.toml"
         policy.write_text(tomli_w.dumps({"rule": list(self._rules())}), "utf-8")
@@ -72,6 +116,7 @@ class Gemini(Adapter):
             {"GEMINI_CLI_HOME": str(home), "GEMINI_CLI_TRUST_WORKSPACE": ""}
             | gemini_family.base_prompt("GEMINI_SYSTEM_MD", job),
             gemini_family.as_command(job, ours / "commands", ".toml", command),
+            (settings, policy),
         )
 
     def read(self, event: dict[str, Any]) -> Iterable[Line]:
@@ -126,14 +171,13 @@ class Gemini(Adapter):
         job = self.job
         has_key = "GEMINI_API_KEY" in job.environment
         auth = {"selectedType": "gemini-api-key"} if has_key else {}
-        shell_asks = job.interactive and "shell" in job.plan["native_tools_that_ask"]
         return gemini_family.QUIET | {
             "ui": theirs.get("ui", {}),
             "security": {"auth": auth | theirs.get("security", {}).get("auth", {})},
             "model": theirs.get("model", {}) | {"maxSessionTurns": job.plan["max_turns"]},
             "modelConfigs": {"customOverrides": list(self._thinking())},
             "advanced": {"ignoreLocalEnv": not job.trusts_checkout},
-            "hooks": ALWAYS_ASK if shell_asks else {},
+            "hooks": self.dialect.settings(gemini_family.hook(job)),
             "context": {"fileName": gemini_family.context_files(job, "GEMINI.md")},
             "mcpServers": {
                 name: {"type": "http", "url": url, **gemini_family.SERVER}
@@ -153,17 +197,17 @@ class Gemini(Adapter):
 
     def _rules(self) -> Iterator[dict[str, object]]:
         """A tool that no later rule names is denied, and so never offered."""
-        free, asking = gemini_family.native_tools(self.job, NATIVE_TOOLS)
+        tools = gemini_family.native_tools(self.job, NATIVE_TOOLS)
         yield _rule("deny", 960, toolName="*")
         for server in self.job.servers:
             yield _rule("allow", 970, toolName="*", mcpName=server)
-        for tool in [*free, *RESOURCE_TOOLS]:
+        for tool in [*tools, *RESOURCE_TOOLS]:
             yield _rule("allow", 970, toolName=tool, allowRedirection=True)
-        for tool in [*asking, *["ask_user"] * self.job.interactive]:
-            yield _rule("ask_user", 970, toolName=tool)
+        if self.job.interactive:
+            yield _rule("ask_user", 970, toolName="ask_user")
         for folder in self.job.hidden:
             pattern = re.escape(json.dumps(str(folder), ensure_ascii=False)[1:-1]) + r"\b"
-            for tool in [*free, *asking]:
+            for tool in tools:
                 yield _rule("deny", 980, toolName=tool, argsPattern=pattern)
 
 

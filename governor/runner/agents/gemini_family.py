@@ -6,6 +6,7 @@ import secrets
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import click
 
@@ -17,6 +18,7 @@ from governor.runner.agents.base import (
     Transcripts,
     settings_in,
 )
+from governor.runner.hooks.helper import TIMEOUT_SECONDS
 
 SERVER = {
     "headers": {"Authorization": f"Bearer ${{{TOKEN_VARIABLE}}}"},
@@ -85,11 +87,19 @@ def base_prompt(variable: str, job: Job) -> dict[str, str]:
     return {variable: path} if path else {}
 
 
-def native_tools(job: Job, names: Mapping[str, list[str]]) -> tuple[list[str], list[str]]:
-    """The CLI's tools that run freely, and those that ask. A headless run has none that ask."""
-    asking = job.plan["native_tools_that_ask"]
-    free = [tool for n in job.plan["native_tools"] if n not in asking for tool in names[n]]
-    return free, [tool for n in asking for tool in names[n] if job.interactive]
+def native_tools(job: Job, names: Mapping[str, list[str]]) -> list[str]:
+    return [tool for name in job.plan["native_tools"] for tool in names[name]]
+
+
+def hook(job: Job) -> dict[str, object]:
+    """Neither CLI can be told to refuse when a hook fails, so the command sees to that itself."""
+    return {"name": "agentsettings", "command": job.hook.command, "timeout": TIMEOUT_SECONDS * 1000}
+
+
+def spellings(path: str) -> list[str]:
+    """What the CLI may take the path to mean, since it tidies one only after its hook has run."""
+    bare = path.replace("\0", "").strip().removeprefix("@").removeprefix("file://")
+    return [path, bare, unquote(bare), re.sub(r"\\(.)", r"\1", bare)]
 
 
 def shared_arguments(job: Job) -> list[str]:

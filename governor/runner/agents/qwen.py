@@ -21,6 +21,9 @@ from governor.runner.agents.base import (
     settings_in,
     tool_line,
 )
+from governor.runner.agents.gemini_family import spellings
+from governor.runner.hooks import dialect
+from governor.runner.hooks.dialect import Call, Dialect, Json
 
 NATIVE_TOOLS = {
     "read": ["read_file", "grep_search", "glob", "list_directory", "zoom_image"],
@@ -33,16 +36,52 @@ NEVER = [
     "agent", "artifact", "cron_create", "enter_worktree", "exit_worktree", "loop_wakeup",
     "send_message", "skill", "workflow",
 ]  # fmt: skip
-# Our own settings replace these or switch them off, so an untrusted checkout may have them.
-HARMLESS_SETTINGS = {"$schema", "$version", "hooks", "mcpServers"}
+# Our own settings replace these, so an untrusted checkout may have them.
+HARMLESS_SETTINGS = {"$schema", "$version", "mcpServers"}
+# Either mode switches every hook off.
+HOOKS_ON = {"QWEN_CODE_SAFE_MODE": "0", "QWEN_CODE_SIMPLE": "0"}
 VARIABLE = re.compile(r"^(?:export\s+)?([\w.-]+)\s*[=:]", re.MULTILINE)
 SILENCE_SECONDS = 2
 QUOTA = re.compile(r"\b(402|429)\b|quota|credits|rate.?limit", re.IGNORECASE)
 
 
+class QwenDialect(Dialect):
+    def call(self, tool: str, given: Json) -> Call:
+        match tool:
+            case "run_shell_command" | "monitor":
+                return dialect.shell(given["command"], given.get("directory"))
+            case "read_file" | "zoom_image":
+                return dialect.read(*spellings(given["file_path"]))
+            case "list_directory" | "glob":
+                return dialect.listing(given.get("path"), given.get("pattern", ""))
+            case "grep_search":
+                return dialect.search(given.get("path"), given.get("glob"))
+            case "write_file":
+                return dialect.edit(*spellings(given["file_path"]), change=given["content"])
+            case "edit":
+                change = dialect.replacement(given)
+                return dialect.edit(*spellings(given["file_path"]), change=change)
+            case "notebook_edit":
+                change = given.get("new_source", "")
+                return dialect.edit(*spellings(given["notebook_path"]), change=change)
+            case "web_fetch":
+                return dialect.fetch(given["url"])
+            case "web_search":
+                return dialect.web_search(given["query"])
+        return dialect.other(tool)
+
+    def result(self, payload: Json) -> Any:
+        return payload["tool_response"]["llmContent"]
+
+    def replacing(self, result: Any) -> Json:
+        """It stops only this call, whose result the reason then becomes."""
+        return {"continue": False, "stopReason": dialect.as_text(result)}
+
+
 class Qwen(Adapter):
     program = "qwen"
     package = "@qwen-code/qwen-code"
+    dialect = QwenDialect()
 
     def __init__(self, job: Job) -> None:
         super().__init__(job)
@@ -73,7 +112,8 @@ class Qwen(Adapter):
         variables |= {"QWEN_HOME": str(self.home), "QWEN_CODE_SYSTEM_SETTINGS_PATH": str(system)}
         variables["QWEN_RUNTIME_DIR"] = str(self.home)
         prompt = gemini_family.as_command(job, self.home / "commands", ".md", gemini_family.COMMAND)
-        return Invocation(gemini_family.shared_arguments(job), variables, prompt)
+        arguments = gemini_family.shared_arguments(job)
+        return Invocation(arguments, variables | HOOKS_ON, prompt, (system,))
 
     def login(self) -> tuple[dict[str, Any], dict[str, str]]:
         """The settings and variables that reach the user's provider. Keys go in the variables."""
@@ -159,8 +199,8 @@ class Qwen(Adapter):
 
     def _settings(self) -> dict[str, Any]:
         job = self.job
-        free, asking = gemini_family.native_tools(job, NATIVE_TOOLS)
-        withheld = [t for tools in NATIVE_TOOLS.values() for t in tools if t not in free + asking]
+        offered = gemini_family.native_tools(job, NATIVE_TOOLS)
+        withheld = [t for tools in NATIVE_TOOLS.values() for t in tools if t not in offered]
         hidden = [f"{verb}(/{folder}/**)" for folder in job.hidden for verb in ("Read", "Edit")]
         model: dict[str, object] = {"maxSessionTurns": job.plan["max_turns"]}
         if effort := effort_of(job.plan):
@@ -169,8 +209,9 @@ class Qwen(Adapter):
         return gemini_family.QUIET | {
             "model": model,
             "tools": {"disabled": withheld + NEVER},
-            "permissions": {"allow": [*free, "read_mcp_resource"], "ask": asking, "deny": hidden},
-            "disableAllHooks": True,
+            "permissions": {"allow": [*offered, "read_mcp_resource"], "deny": hidden},
+            "hooks": self.dialect.settings(gemini_family.hook(job)),
+            "disableAllHooks": False,
             "advanced": {"excludedEnvVars": self._untrusted_variables()},
             "context": {"fileName": gemini_family.context_files(job, "QWEN.md")},
             "memory": dict.fromkeys(

@@ -45,7 +45,6 @@ def access_of_run(access: Access, plan: Plan) -> Access:
     return with_abilities(
         access,
         plan.get("beside_agent", ()),
-        prompts_to_inbox=plan.get("prompts_to_inbox", False),
         delegated=plan.get("delegated", False),
         judges=plan.get("judges", False),
     )
@@ -55,7 +54,6 @@ def with_abilities(
     access: Access,
     beside_agent: Iterable[str] | None,
     *,
-    prompts_to_inbox: bool,
     delegated: bool,
     judges: bool,
 ) -> Access:
@@ -63,7 +61,7 @@ def with_abilities(
 
     `beside_agent` is None while the launcher can still be asked to start any server.
     """
-    wanted = {PERMISSION_PROMPTS: prompts_to_inbox, DELEGATED: delegated, JUDGING: judges}
+    wanted = {DELEGATED: delegated, JUDGING: judges}
     switches = access.switches | {switch for switch, is_on in wanted.items() if is_on}
     if judges:
         switches -= {RUN_FILES}

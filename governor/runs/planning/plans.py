@@ -39,7 +39,12 @@ from profiles.catalog import Catalog
 from profiles.choices import ExecutionMode, ModelPolicy, Presentation
 from profiles.models import Profile
 from profiles.overlays.rules import narrowing
-from profiles.policy import Access, decide_native, natives_offered
+from profiles.policy import Access, natives_offered
+from profiles.policy.footprint import WEB
+from profiles.policy.locks import locks_of
+from profiles.policy.native import tool_named
+from profiles.policy.rules import Mode, Rule
+from profiles.policy.rules.ruleset import keys_of
 from profiles.prompt import composition as prompt
 from profiles.prompt.definitions import tool_set
 from profiles.prompt.templates import instructions_of
@@ -159,14 +164,10 @@ def _from_profile(
     origins["tools"] = narrowing(access.grants_origin, layers, "capability_allowlist")
     origins["autonomy"] = access.autonomy_origin
     natives = natives_offered(access)
-    asking = [name for name in natives if decide_native(access, name).effect is Effect.ASK]
     has_launcher = run.status == Status.QUEUED or run.source == Source.LOCAL
-    can_ask = Agent(chosen["agent"]).traits.asks_through_inbox and not task.interactive
-    prompts_to_inbox = has_launcher and can_ask and bool(asking)
     access = with_abilities(
         access,
         None if has_launcher else (),
-        prompts_to_inbox=prompts_to_inbox,
         delegated=bool(run.parent) and run.source == Source.DELEGATION,
         judges=bool(run.parent) and run.purpose == Purpose.JUDGE,
     )
@@ -181,7 +182,6 @@ def _from_profile(
         "execution_mode": chosen["execution_mode"],
         "worker_groups": worker_groups,
         "model_reason": learned.reason if learned else MODEL_REASONS[origins["model"]],
-        "prompts_to_inbox": prompts_to_inbox,
         "beside_agent": _configs_of(tools.servers_beside),
         "profile": profile.slug if profile else None,
         "base_prompt": prompt.base_prompt_of(settings),
@@ -190,7 +190,8 @@ def _from_profile(
         "tools": list(tools.names),
         "tool_tokens": tools.tokens,
         "native_tools": natives,
-        "native_tools_that_ask": asking,
+        "may_search_unseen": not any(map(_may_stop_a_search, access.rules)),
+        "locks": locks_of(access.rules),
         "retry": _retry(settings.retry_policy, chosen["model"]),
         "timeout_minutes": settings.timeout_minutes,
         "pre_flight_checks": settings.pre_flight_checks,
@@ -319,6 +320,14 @@ def _retry(policy: Mapping[str, Any], model: str | None) -> Retry:
         "interval_seconds": policy.get("interval_seconds", 30),
         "model_fallback": [other for other in policy.get("model_fallback", []) if other != model],
     }
+
+
+def _may_stop_a_search(rule: Rule) -> bool:
+    """A web search names no command and no file, but can reach any host."""
+    if rule.mode is not Mode.ENFORCE or rule.effect is Effect.ALLOW:
+        return False
+    is_about_others = rule.when.commands or rule.when.does or rule.when.paths
+    return not is_about_others and not rule.keys.isdisjoint(keys_of(tool_named(WEB)))
 
 
 def _configs_of(servers_beside: Iterable[int]) -> dict[str, dict[str, Any]]:

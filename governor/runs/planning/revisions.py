@@ -77,7 +77,6 @@ def _narrowed(run: Run, plan: Plan, overlay: Layer) -> Plan:
         "tools": [name for name in plan["tools"] if name in left],
         "tool_tokens": tools.tokens,
         "native_tools": [name for name in plan["native_tools"] if name in left],
-        "native_tools_that_ask": [name for name in plan["native_tools_that_ask"] if name in left],
         "beside_agent": {name: c for name, c in plan["beside_agent"].items() if name in servers},
         "origins": {**plan["origins"], "tools": origin},
     }

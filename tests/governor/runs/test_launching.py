@@ -152,4 +152,5 @@ def test_a_fault_in_learning_or_notifying_leaves_the_run_finished(
 
 def test_a_stored_plan_has_the_keys_that_its_type_declares(owner):
     plan = launch(owner).run.plan
-    assert plan.keys() == Plan.__required_keys__ | {"personal_prompt", "tool_tokens"}
+    optional = {"personal_prompt", "tool_tokens", "locks", "may_search_unseen"}
+    assert plan.keys() == Plan.__required_keys__ | optional

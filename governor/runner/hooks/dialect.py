@@ -1,0 +1,145 @@
+"""What a CLI's payloads mean, and how it takes an answer. Each adapter's module has a subclass."""
+
+import json
+import posixpath
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from governor.protocol.native import Answer
+from profiles.policy.footprint import EDIT, OTHER, OUTSIDE, READ, SHELL, WEB
+
+Json = dict[str, Any]
+
+SHOWN_OF_A_CHANGE = 20_000
+WILDCARD = re.compile(r"[*?[{]")
+
+
+@dataclass(frozen=True)
+class Call:
+    """A call to one of a CLI's tools, in the words that rules use."""
+
+    tool: str
+    arguments: Json
+    directory: str = ""
+    """Where it runs, if the call itself says so."""
+    change: str = ""
+    is_search: bool = False
+    """It reads files that only its result will name."""
+
+
+@dataclass(frozen=True)
+class McpTool:
+    server: str
+    name: str
+    url: str | None = None
+    """None if the CLI does not say where the server is."""
+
+
+class Dialect(ABC):
+    """As it stands, the shapes that Claude Code introduced and most other CLIs copied."""
+
+    before: ClassVar[str] = "PreToolUse"
+    after: ClassVar[str] = "PostToolUse"
+    start: ClassVar[str] = "SessionStart"
+
+    @abstractmethod
+    def call(self, tool: str, given: Json) -> Call:
+        """For a tool of the CLI's own. Raising an error refuses the call."""
+
+    @abstractmethod
+    def replacing(self, result: Any) -> Json:
+        """What makes the CLI give the model this, in place of a tool's own result."""
+
+    def mcp_tool(self, payload: Json) -> McpTool | None:
+        found = re.fullmatch(r"mcp__(.+?)__(.+)", payload["tool_name"], re.DOTALL)
+        return McpTool(found[1], found[2]) if found else None
+
+    def result(self, payload: Json) -> Any:
+        """The part of a tool's result that goes to the model."""
+        return payload["tool_response"]
+
+    def search_result(self, text: str) -> Any:
+        """A search's result that says only this."""
+        return text
+
+    def answering(self, answer: Answer) -> Json:
+        """For a refusal or a question. An outright allow would skip the CLI's own checks."""
+        decision = {
+            "permissionDecision": answer["effect"],
+            "permissionDecisionReason": answer["reason"],
+        }
+        return {"hookSpecificOutput": {"hookEventName": self.before, **decision}}
+
+    def settings(self, handler: Mapping[str, Any], **when_blocking: Any) -> Json:
+        """The `hooks` of the CLI's settings. With no matcher, a hook is run for every tool."""
+        blocking = {**handler, **when_blocking}
+        events = {self.start: handler, self.before: blocking, self.after: blocking}
+        return {name: [{"hooks": [{"type": "command", **each}]}] for name, each in events.items()}
+
+
+def shell(command: str, directory: str | None = None) -> Call:
+    return Call(SHELL, {"command": command}, directory or "")
+
+
+def read(*paths: str) -> Call:
+    return Call(READ, _one_or_many("path", paths))
+
+
+def listing(folder: str | None, pattern: str = "") -> Call:
+    """It shows only names, so it reads just the folder that its pattern starts in."""
+    wildcard = WILDCARD.search(pattern)
+    start = posixpath.dirname(pattern[: wildcard.start()] if wildcard else pattern)
+    return read(posixpath.join(folder or ".", start) if start else folder or ".")
+
+
+def search(place: str | None, among: str | None) -> Call:
+    """`among` is a glob that limits it to some of the files in `place`."""
+    paths = [place or ".", *([posixpath.join(place or ".", among)] if among else [])]
+    return Call(READ, _one_or_many("path", paths), is_search=True)
+
+
+def edit(*paths: str, change: str) -> Call:
+    if (more := len(change) - SHOWN_OF_A_CHANGE) > 0:
+        change = f"{change[:SHOWN_OF_A_CHANGE]}\n… and {more:,} more characters."
+    return Call(EDIT, _one_or_many("path", paths), change=change)
+
+
+def replacement(given: Json) -> str:
+    """An edit that swaps one text for another, as a diff would show it."""
+    sides = {"-": given["old_string"], "+": given["new_string"]}
+    return "\n".join(sign + line for sign, text in sides.items() for line in text.splitlines())
+
+
+def fetch(*urls: str) -> Call:
+    return Call(WEB, _one_or_many("url", urls))
+
+
+def web_search(query: str) -> Call:
+    return Call(WEB, {"query": query})
+
+
+def other(name: str) -> Call:
+    """Its arguments are left out, since they could hold anything, a file's content included."""
+    return Call(OTHER, {"name": name})
+
+
+def outside(tool: McpTool, given: Json) -> Call:
+    server, name = re.sub(r"[^!-\-/-~]", "_", tool.server), re.sub(r"[^!-~]", "_", tool.name)
+    return Call(f"{OUTSIDE}.{server}.{name}", given)
+
+
+def as_text(result: Any) -> str:
+    return result if isinstance(result, str) else json.dumps(result, ensure_ascii=False)
+
+
+def _one_or_many(name: str, values: Iterable[str]) -> Json:
+    match list(dict.fromkeys(values)):
+        case []:
+            raise ValueError(f"It names no {name}.")
+        case [only]:
+            return {name: only}
+        case many:
+            return {f"{name}s": many}

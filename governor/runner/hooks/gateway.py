@@ -1,0 +1,76 @@
+"""Asking the gateway about a call, over connections that are kept open."""
+
+import json
+import time
+from typing import Any, cast
+
+import httpx2
+
+from governor.protocol.native import METHOD, Answer, Question
+from governor.runner.hooks.helper import KeepAlive
+
+# A held call is never silent for this long.
+TIMEOUT = httpx2.Timeout(120, connect=10)
+# Long enough for the server to restart.
+PATIENCE_SECONDS = 60
+
+
+class Gateway:
+    def __init__(self, url: str, token: str) -> None:
+        self.url = url
+        self._http = httpx2.Client(
+            headers={
+                "Authorization": f"Bearer {token}",
+                "Accept": "application/json, text/event-stream",
+                "Content-Type": "application/json",
+            },
+            timeout=TIMEOUT,
+            limits=httpx2.Limits(max_connections=None, keepalive_expiry=60),
+            verify=not url.startswith("http://"),
+        )
+
+    def close(self) -> None:
+        self._http.close()
+
+    def judge(self, question: Question, keep_alive: KeepAlive) -> Answer:
+        """Waits while a person is asked. With no answer from the server, it is a refusal."""
+        request = json.dumps({"jsonrpc": "2.0", "id": 1, "method": METHOD, "params": question})
+        waited, pause = 0.0, 0.05
+        while True:
+            try:
+                return _answer_in(self._post(request, keep_alive))
+            except httpx2.HTTPError as error:
+                if waited >= PATIENCE_SECONDS:
+                    return _refusal(f"The server cannot be reached ({type(error).__name__}).")
+            keep_alive()
+            time.sleep(pause)
+            waited, pause = waited + pause, min(2 * pause, 5)
+
+    def _post(self, request: str, keep_alive: KeepAlive) -> Any:
+        with self._http.stream("POST", self.url, content=request) as response:
+            if response.is_server_error:
+                response.raise_for_status()
+            if not response.headers.get("content-type", "").startswith("text/event-stream"):
+                return json.loads(response.read())
+            # Not `iter_lines`, which also splits at line breaks that JSON leaves as they are.
+            unread = b""
+            for chunk in response.iter_bytes():
+                *lines, unread = (unread + chunk).split(b"\n")
+                for line in lines:
+                    if line.startswith(b"data:") and "id" in (message := json.loads(line[5:])):
+                        return message
+                keep_alive()
+        raise httpx2.ReadError("The stream ended without an answer.")
+
+
+def _answer_in(reply: Any) -> Answer:
+    match reply:
+        case {"result": {"effect": "allow" | "ask" | "deny", "reason": str()} as answer}:
+            return cast(Answer, answer)
+        case {"error": {"message": str(message)}}:
+            return _refusal(message)
+    return _refusal("The server's reply was not understood.")
+
+
+def _refusal(why: str) -> Answer:
+    return {"effect": "deny", "reason": f"Refused, because the rules could not be checked. {why}"}

@@ -1,0 +1,100 @@
+"""One CLI's conversation, as the helper sees it: each payload from its hook, and the reply."""
+
+import posixpath
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from agentsettings.common.characters import storable
+from agentsettings.common.masks import mask
+from governor.protocol.native import Answer, Question
+from governor.runner.hooks.dialect import Call, Dialect, Json, McpTool, outside, read
+from governor.runner.hooks.helper import KeepAlive
+from profiles.policy.footprint import SHELL
+from profiles.policy.machine import Machine
+from profiles.policy.native import footprint_as_json, footprint_of
+
+# How the CLIs' searches name the file that a line is from.
+QUOTED_FILE = re.compile(r"^File: (.{1,1000})$|^([^:\n]{1,1000}):", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Session:
+    dialect: Dialect
+    machine: Machine
+    judge: Callable[[Question, KeepAlive], Answer]
+    servers: Mapping[str, str]
+    """Our own MCP servers' URLs, by name. The gateway judges their calls as they arrive.
+
+    Most CLIs tell a hook only the name, so list one only if no other server can have it.
+    """
+    can_prompt: bool
+
+    def respond(self, payload: Json, keep_alive: KeepAlive) -> Json:
+        event = payload["hook_event_name"]
+        try:
+            if event == self.dialect.start or (call := self._call_in(payload)) is None:
+                return {}
+            if event == self.dialect.after:
+                return self._after(call, payload, keep_alive)
+            answer = self._ask(call, payload, keep_alive, can_prompt=self.can_prompt)
+        except (AttributeError, LookupError, TypeError, ValueError, RecursionError) as error:
+            if event == self.dialect.after:
+                raise
+            reason = f"Refused, because Agent Settings did not understand this call: {error!r}"
+            answer = {"effect": "deny", "reason": reason}
+        if answer["effect"] == "ask" and not self.can_prompt:  # Codex would take it for a yes.
+            answer = {**answer, "effect": "deny"}
+        return {} if answer["effect"] == "allow" else self.dialect.answering(answer)
+
+    def _call_in(self, payload: Json) -> Call | None:
+        """None for a call to one of our own servers."""
+        if tool := self.dialect.mcp_tool(payload):
+            return None if self._is_ours(tool) else outside(tool, payload["tool_input"])
+        return self.dialect.call(payload["tool_name"], payload["tool_input"])
+
+    def _is_ours(self, tool: McpTool) -> bool:
+        return tool.server in self.servers and tool.url in {None, self.servers[tool.server]}
+
+    def _ask(self, call: Call, payload: Json, keep_alive: KeepAlive, *, can_prompt: bool) -> Answer:
+        directory = posixpath.join(payload["cwd"], call.directory)
+        machine = replace(self.machine, directory=self.machine.real_path(directory))
+        # The same command does something else in another folder, so whoever approves it is told.
+        is_elsewhere = call.tool == SHELL and machine.directory != machine.checkout
+        where = {"directory": machine.directory} if is_elsewhere else {}
+        question: Question = {
+            "tool": call.tool,
+            "arguments": call.arguments | where,
+            "footprint": footprint_as_json(footprint_of(call.tool, call.arguments, machine)),
+            "can_prompt": can_prompt,
+        }
+        if call.change:
+            question["change"] = storable(call.change)
+        return self.judge(question, keep_alive)
+
+    def _after(self, call: Call, payload: Json, keep_alive: KeepAlive) -> Json:
+        result = self.dialect.result(payload)
+        if call.is_search and (files := self._files_quoted(call, result, payload["cwd"])):
+            answer = self._ask(read(*files), payload, keep_alive, can_prompt=False)
+            if answer["effect"] != "allow":
+                notice = f"The matches were withheld. {answer['reason']} Search fewer files."
+                return self.dialect.replacing(self.dialect.search_result(notice))
+        # By shape alone: code that only speaks of a password must stay exact, or edits would fail.
+        masked = mask(result, by_name=False)
+        return {} if masked == result else self.dialect.replacing(masked)
+
+    def _files_quoted(self, call: Call, result: Any, directory: str) -> list[str]:
+        place = call.arguments.get("path") or call.arguments["paths"][0]
+        folders = [directory, posixpath.join(directory, place)]
+        names = {a or b for text in _texts_in(result) for a, b in QUOTED_FILE.findall(text)}
+        paths = {posixpath.normpath(posixpath.join(f, name)) for f in folders for name in names}
+        return sorted(filter(self.machine.is_file, paths))
+
+
+def _texts_in(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts_in(item)
