@@ -26,7 +26,7 @@ TIERS = {READ: Tier.READ, WEB: Tier.READ, OTHER: Tier.READ, EDIT: Tier.OPS, SHEL
 OUTSIDE_TOOL = re.compile(rf"{OUTSIDE}\.[!-\-/-~]{{1,100}}\.[!-~]{{1,200}}")
 ABSOLUTE = re.compile(r"/|[A-Za-z]:/")
 # The most that a footprint holds, counting every word, path and host.
-MOST_ENTRIES, MOST_CHARACTERS = 10_000, 500_000
+MOST_ENTRIES, MOST_CHARACTERS = 20_000, 1_000_000
 TOO_MUCH = "it names more than can be checked"
 
 

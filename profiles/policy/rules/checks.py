@@ -13,12 +13,11 @@ from functools import lru_cache
 from typing import Any, Protocol
 
 from profiles.policy import sql
-from profiles.policy.footprint import Command, Deed
+from profiles.policy.footprint import UNKNOWN, Command, Deed
 from profiles.policy.shell import parse_pattern
 
 # What a check looks at. The last two are followed by an argument's name.
 COMMANDS, PATHS, HOSTS, ARGUMENT, SQL = "commands", "paths", "hosts", "argument:", "sql:"
-UNKNOWN = "…"
 WILDCARD = re.compile(r"\[.*\]|[*?\\\[]", re.DOTALL)
 STEPS_UP = re.compile(r"(?:^|[/\\])(?:\.|%2e){2}(?:$|[/\\])", re.IGNORECASE)
 
@@ -118,7 +117,7 @@ class Commands:
         self.needles: Sequence[str] = [needle_in(each.program) for each in self._patterns]
 
     def fits(self, value: Command) -> Fit:
-        if not value.program:
+        if not value.program:  # An MCP tool's deed.
             return Fit.NO
         return max(_command_fits(pattern, value) for pattern in self._patterns)
 
@@ -148,11 +147,13 @@ def _command_fits(pattern: Command, command: Command) -> Fit:
     # Some disks ignore case, and there `GIT` starts git.
     if not matcher(pattern.program.casefold())(command.program.casefold()):
         return Fit.NO
-    starts = range(getattr(command, "loose_words", 0) + 1)
+    starts = range(command.loose_words + 1)
     words = max(_words_fit(pattern.words, command.words[start:]) for start in starts)
     if _has_flags(pattern, command):
         return words
-    return Fit.NO if command.is_known else min(words, Fit.MAYBE)
+    unknown = [word for word in command.words if UNKNOWN in word]
+    may_be_a_flag = not unknown or any(_may_become(word, "-*") for word in unknown)
+    return min(words, Fit.MAYBE) if may_be_a_flag and not command.is_known else Fit.NO
 
 
 def _words_fit(globs: Sequence[str], words: Sequence[str]) -> Fit:
@@ -162,11 +163,23 @@ def _words_fit(globs: Sequence[str], words: Sequence[str]) -> Fit:
     if not words:
         return Fit.NO
     if not matcher(globs[0])(words[0]):
-        return Fit.MAYBE if words[0] == UNKNOWN else Fit.NO
+        return Fit.MAYBE if _may_become(words[0], globs[0]) else Fit.NO
     rest = iter(words[1:])
     if all(any(map(matcher(glob), rest)) for glob in globs[1:]):
         return Fit.YES
-    return Fit.MAYBE if UNKNOWN in words else Fit.NO
+    if not any(UNKNOWN in word for word in words):
+        return Fit.NO
+    could = (any(matcher(glob)(w) or _may_become(w, glob) for w in words) for glob in globs[1:])
+    return Fit.MAYBE if all(could) else Fit.NO
+
+
+def _may_become(word: str, glob: str) -> bool:
+    """Whether a word with an unknown part starts and ends in a way that the glob could match."""
+    if UNKNOWN not in word:
+        return False
+    known, wanted = word.split(UNKNOWN), WILDCARD.split(glob)
+    starts = known[0].startswith(wanted[0]) or wanted[0].startswith(known[0])
+    return starts and (known[-1].endswith(wanted[-1]) or wanted[-1].endswith(known[-1]))
 
 
 def _is_command(pattern: Command, command: Command) -> bool:
@@ -175,7 +188,7 @@ def _is_command(pattern: Command, command: Command) -> bool:
     return (
         bool(command.program and matcher(pattern.program)(command.program))
         and len(leading) == len(pattern.words)
-        and UNKNOWN not in leading
+        and not any(UNKNOWN in word for word in (command.program, *leading))
         and all(matcher(glob)(word) for glob, word in zip(pattern.words, leading, strict=True))
         and _has_flags(pattern, command)
     )

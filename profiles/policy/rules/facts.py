@@ -30,7 +30,7 @@ class Facts:
                 paths, hosts = self._named()
                 self._values.update({PATHS: paths or MISSING, HOSTS: hosts or MISSING})
             else:
-                self._values[subject] = _looked_up(self.arguments, subject.partition(":")[2])
+                self._values[subject] = tuple(_looked_up(self.arguments, subject.partition(":")[2]))
         return self._values[subject]
 
     def haystack(self, subject: str) -> str | None:
@@ -67,7 +67,10 @@ class Facts:
 
 
 def _places(footprint: Footprint) -> list[Place | None]:
-    paths = dict.fromkeys((*footprint.reads, *footprint.writes))
+    """A `*` stands for what could not be worked out, so `.env*` counts as `.env` too."""
+    named = (*footprint.reads, *footprint.writes)
+    stems = {path.rstrip("*") for path in named if path.endswith("*")} - {"/", f"{footprint.home}/"}
+    paths = dict.fromkeys((*named, *sorted(stems)))
     return [Place(path, footprint.home, footprint.checkout) for path in paths]
 
 

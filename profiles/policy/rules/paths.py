@@ -159,7 +159,8 @@ class Paths:
         return self._last_match(value, generously=True) if value.is_readable else Fit.MAYBE
 
     def sure_of(self, value: Place) -> bool:
-        return value.is_readable and self._last_match(value, generously=False) is Fit.YES
+        is_known = value.is_readable and "*" not in value.path
+        return is_known and self._last_match(value, generously=False) is Fit.YES
 
     def _last_match(self, place: Place, *, generously: bool) -> Fit:
         """As in git, the last pattern wins, but excepting a folder spares no file named before."""

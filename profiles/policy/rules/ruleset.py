@@ -1,8 +1,8 @@
 """Finding the rules that a call matches. `decide` makes the verdict from what is found."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 from agentsettings.common.autonomy import Effect
@@ -13,6 +13,7 @@ from profiles.policy.native import is_the_clis_own, tool_named
 from profiles.policy.rules.checks import COMMANDS, HOSTS, PATHS, Check, Fit
 from profiles.policy.rules.facts import MISSING, Facts
 from profiles.policy.rules.rule import EVERY_TOOL, NATIVE, STORED, Condition, Mode, Rule
+from profiles.policy.rules.sieve import Sieve
 
 ONLY_DESTRUCTIVE = Condition(does=(Deed.DESTRUCTIVE_TOOL,))
 MOST_INDEXES = 4096
@@ -74,36 +75,37 @@ class RuleSet:
         if attempt is None:
             return index.for_every_call
         facts = Facts(tool, attempt)
-        hits = list(index.hits(facts))
-        parts = _parts_of(facts)
+        rules, parts = list(index.sieve.candidates(facts)), _parts_of(facts)
+        if not (rules or parts):
+            return NOTHING
+        hits = list(_hits(rules, facts))
         for part in parts:
             # A rule that names the shell has seen these paths and hosts already.
-            hits += (h for h in self._index(part.tool).hits(part) if not h.rule.names(SHELL))
-        if not (hits or index.allows):
-            return NOTHING
+            others = self._index(part.tool).sieve.candidates(part)
+            hits += _hits((rule for rule in others if not rule.names(SHELL)), part)
         watched = [Watched(h.rule.name, h.effect) for h in hits if h.rule.mode is Mode.WATCH]
-        enforced = [rule for rule in index.allows if rule.mode is Mode.ENFORCE]
-        for rule in (rule for rule in index.allows if rule.mode is Mode.WATCH):
+        allows = [rule for rule in rules if rule.effect is Effect.ALLOW]
+        for rule in (rule for rule in allows if rule.mode is Mode.WATCH):
             if any(_allows(rule, facts, command) for command in _commands_to_allow(facts)):
                 watched.append(Watched(rule.name, Effect.ALLOW))
         return Findings(
             [hit for hit in hits if hit.rule.mode is Mode.ENFORCE],
-            self._waiver(enforced, facts, parts) if enforced else None,
+            self._waiver([r for r in allows if r.mode is Mode.ENFORCE], facts, parts),
             tuple(dict.fromkeys(watched)),
         )
 
     def _waiver(self, rules: list[Rule], facts: Facts, parts: list[Facts]) -> Rule | None:
-        """Each command needs a rule of its own, and so does each file that a command writes."""
+        """Each command needs a rule of its own, and so do the files that the commands write."""
+        if not rules:
+            return None
         used = []
         for command in _commands_to_allow(facts):
             if not (rule := next((r for r in rules if _allows(r, facts, command)), None)):
                 return None
             used.append(rule)
-        if any(rule.when.paths or not rule.when for rule in used):
-            return used[0]
-        for edits in (part for part in parts if part.tool.name == EDIT):
-            allows = [r for r in self._index(edits.tool).allows if r.mode is Mode.ENFORCE]
-            if not any(_allows(rule, edits, None) for rule in allows):
+        covers_writes = any(rule.when.paths or not rule.when for rule in used)
+        for edits in (part for part in parts if part.tool.name == EDIT and not covers_writes):
+            if not self.find(edits.tool, Attempt({}, edits.footprint)).waiver:
                 return None
         return used[0]
 
@@ -141,6 +143,7 @@ def replay(rule: Rule, tool: Tool, attempt: Attempt) -> Effect | None:
     return Effect.ALLOW if found.waiver else None
 
 
+@lru_cache(maxsize=8)
 def _alone(rule: Rule) -> RuleSet:
     return RuleSet([replace(rule, mode=Mode.ENFORCE)])
 
@@ -158,14 +161,14 @@ def keys_of(tool: Tool) -> list[str]:
 
 @dataclass
 class _Index:
-    """The rules that name one tool, arranged so that a call meets only those it might match."""
+    """The rules that name one tool."""
 
     rules: list[Rule]
     is_destructive: bool
-    allows: list[Rule] = field(init=False)
 
-    def __post_init__(self) -> None:
-        self.allows = [rule for rule in self.rules if rule.effect is Effect.ALLOW]
+    @cached_property
+    def sieve(self) -> Sieve:
+        return Sieve(self.rules)
 
     @cached_property
     def parses_sql(self) -> bool:
@@ -181,34 +184,11 @@ class _Index:
             next((rule for rule in rules if rule.effect is Effect.ALLOW), None),
         )
 
-    @cached_property
-    def _sieve(self) -> tuple[list[int], dict[str, list[tuple[str, int]]]]:
-        """The rules that every call meets, and for each subject, the needles of the others."""
-        always: list[int] = []
-        needles: dict[str, list[tuple[str, int]]] = {}
-        for position, rule in enumerate(self.rules):
-            if rule.effect is Effect.ALLOW:
-                continue
-            if checks := [check for each in rule.when.by_subject.values() for check in each]:
-                best = max(checks, key=lambda check: min(map(len, check.needles)))
-                needles.setdefault(best.subject, []).extend((n, position) for n in best.needles)
-            else:
-                always.append(position)
-        return always, needles
 
-    def hits(self, facts: Facts) -> Iterator[Hit]:
-        always, by_subject = self._sieve
-        positions = set(always)
-        for subject, needles in by_subject.items():
-            if facts.values(subject) == MISSING:
-                continue
-            if (text := facts.haystack(subject)) is None:
-                positions.update(position for _, position in needles)
-            else:
-                positions.update([position for needle, position in needles if needle in text])
-        for position in sorted(positions):
-            if fit := _stops(self.rules[position], facts):
-                yield Hit(self.rules[position], fit is Fit.YES)
+def _hits(rules: Iterable[Rule], facts: Facts) -> Iterator[Hit]:
+    for rule in rules:
+        if rule.effect is not Effect.ALLOW and (fit := _stops(rule, facts)):
+            yield Hit(rule, fit is Fit.YES)
 
 
 def _stops(rule: Rule, facts: Facts) -> Fit:
