@@ -72,7 +72,7 @@ class Tool:
     masks_results: bool = True
     """False if an admin has exempted its server. Stored secrets are hidden even then."""
     native: str = ""
-    """Set when the call asks permission to use one of the CLI's own tools: that tool's name."""
+    """For a call that the CLI makes itself: its kind of tool, such as `shell`, or `outside`."""
     kind: Kind = Kind.TOOL
 
     @property

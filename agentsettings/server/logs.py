@@ -1,9 +1,11 @@
-"""Keeping tokens out of the log, and request ids in it. The settings load this: no models."""
+"""Keeping credentials out of the log, and request ids in it. The settings load this: no models."""
 
 import logging
 from contextvars import ContextVar
 
 from django.urls import Resolver404, resolve
+
+from agentsettings.common.masks import mask
 
 request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 
@@ -28,3 +30,11 @@ class RequestFilter(logging.Filter):
         if path and isinstance(record.args, tuple) and record.args:
             record.args = (*record.args[:-1], route_of(path))
         return True
+
+
+class MaskingHandler(logging.StreamHandler):
+    """An error from a library or a database can quote anything that it was given."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        # Guessing by name costs more, and the access log has only routes.
+        return mask(super().format(record), by_name=record.levelno > logging.INFO)

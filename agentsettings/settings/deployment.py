@@ -78,7 +78,7 @@ LOGGING = {
     "filters": {"request": {"()": "agentsettings.server.logs.RequestFilter"}},
     "handlers": {
         "console": {
-            "class": "logging.StreamHandler",
+            "class": "agentsettings.server.logs.MaskingHandler",
             "formatter": "plain" if sys.stderr.isatty() else "json",
             "filters": ["request"],
         }

@@ -1,7 +1,8 @@
 """The audit rows that the gateway writes."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 from django.db import connection
@@ -12,7 +13,7 @@ from prometheus_client import Counter
 
 from agentsettings.common.characters import storable
 from agentsettings.common.errors import Refusal
-from agentsettings.common.masks import mask
+from agentsettings.common.masks import LONGEST_TOKEN, MASK, mask, named_credentials_in
 from agentsettings.common.validation import TOO_DEEP, is_storable, is_too_deep
 from agentsettings.server.metrics import REGISTRY
 from agentsettings.workspaces.audit import Action
@@ -23,6 +24,8 @@ from governor.inbox.models import Decision
 from governor.runs.models import Run
 
 AUDITED_ARGUMENTS_LENGTH = 4000
+AUDITED_FOOTPRINT_LENGTH = 8000
+AUDITED_RULE_LENGTH = 2000
 AUDITED_ERROR_LENGTH = 1000
 NO_SUCH_TOOL = "no such tool"
 INSERT_EVENT = statement(
@@ -54,12 +57,22 @@ def record_call(
     rule: str,
     secrets: Sequence[str] = (),
     *,
+    footprint: dict[str, Any] | None = None,
+    rule_name: str = "",
+    watched: Mapping[str, str] | None = None,
     decision_id: int | None = None,
 ) -> int:
     """With a `decision_id`, the row says that a person was asked, and later how that ended."""
-    action, detail = GatewayAction.TOOL_CALLED, {"arguments": _auditable(arguments, secrets)}
-    if decision_id:
-        action, detail["decision"] = GatewayAction.TOOL_HELD, decision_id
+    action = GatewayAction.TOOL_HELD if decision_id else GatewayAction.TOOL_CALLED
+    where_they_apply = {
+        "footprint": footprint and _auditable_footprint(footprint, arguments, secrets),
+        "rule": rule_name,
+        "watched": watched,
+        "decision": decision_id,
+    }
+    detail = {"arguments": _auditable(arguments, secrets)}
+    detail |= {key: value for key, value in where_they_apply.items() if value}
+    rule = _auditable_rule(rule[:LONGEST_TOKEN], tuple(secrets))
     event_id = _record(run, action, name, outcome, rule, detail)
     CALLS.labels(outcome.value).inc()
     return event_id
@@ -118,7 +131,7 @@ def _held_events(decision: Decision) -> QuerySet[AuditEvent]:
 
 
 def _deny(events: QuerySet[AuditEvent], why: str) -> None:
-    rule = Concat("rule", Value(f"; {why}"), output_field=TextField())
+    rule = Concat("rule", Value(f"; {mask(why)}"), output_field=TextField())
     events.update(outcome=Outcome.DENIED, rule=rule)
 
 
@@ -131,3 +144,31 @@ def _auditable(arguments: dict[str, Any], secrets: Sequence[str]) -> Any:
     if len(text) <= AUDITED_ARGUMENTS_LENGTH and is_storable(masked):
         return masked
     return text[:AUDITED_ARGUMENTS_LENGTH]
+
+
+def _auditable_footprint(
+    footprint: dict[str, Any], arguments: dict[str, Any], secrets: Sequence[str]
+) -> dict[str, Any] | None:
+    """None if it is too long or odd to store, since a part of one would mislead a replay."""
+    if len(json.dumps(footprint)) > AUDITED_FOOTPRINT_LENGTH or not is_storable(footprint):
+        return None
+    # In `--password hunter2`, only the command line shows what that word is.
+    command = arguments.get("command")
+    found = named_credentials_in(command) if isinstance(command, str) else set()
+    commands = [
+        each | {"words": [_without_any(word, found) for word in each.get("words", ())]}
+        for each in footprint.get("commands", ())
+    ]
+    return mask(footprint | {"commands": commands}, [*secrets, *sorted(found)])
+
+
+def _without_any(word: str, credentials: set[str]) -> str:
+    """For those too short for `mask` to look for."""
+    user, colon, last = word.rpartition(":")
+    return f"{user}{colon}{MASK}" if last in credentials else word
+
+
+@lru_cache(maxsize=512)
+def _auditable_rule(rule: str, secrets: tuple[str, ...]) -> str:
+    """It can quote a command or a person. Most calls repeat an earlier call's wording."""
+    return storable(mask(rule, secrets)[:AUDITED_RULE_LENGTH])

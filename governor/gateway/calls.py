@@ -1,14 +1,12 @@
-"""Whether a tool call may go ahead. Every answer leaves a row in the audit log.
+"""Whether a call may go ahead. Every answer leaves a row in the audit log.
 
-`admit` finds the tool and asks the policy. It then refuses the call, holds it for a person, or
+`judge` finds the tool and asks the policy. `admit` then refuses the call, has a person asked, or
 charges it to the run's budgets. Once a held call is approved, `admit_approved` checks it again.
 """
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any, NoReturn
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
@@ -25,53 +23,27 @@ from capabilities.tools import Tier, Tool
 from governor.gateway import auditing, budgets
 from governor.gateway.builtins.registry import as_called, require_valid
 from governor.gateway.holds import closing, ledger
+from governor.gateway.holds.kinds import is_left_to_person
+from governor.gateway.judging import (
+    WITHHELD,
+    Call,
+    CallRefused,
+    Request,
+    is_slow_to_judge,
+    judge_as,
+    listed_tool,
+)
 from governor.gateway.models import HeldCall
 from governor.gateway.sessions import Session, Sessions, Unauthenticated
 from governor.inbox.models import Decision, Status
-from profiles.policy import Verdict, decide
+from profiles.policy import Verdict
 
-WITHHELD = "It concerns personal memory."
 # For runs that do not wait for answers, which could otherwise flood the inbox.
 MAX_PENDING_REQUESTS = 20
 
 
-class CallRefused(Refusal):
-    """Worded for the model: the reason, and what would change it."""
-
-    def __init__(self, tool: Tool, rule: str, remedy: str) -> None:
-        super().__init__(f"{tool.name} was refused: {rule}. {remedy}".strip())
-        self.rule = rule
-
-
 class UnknownTool(Refusal):
     pass
-
-
-@dataclass(frozen=True)
-class Call:
-    session: Session
-    tool: Tool
-    arguments: dict[str, Any]
-
-    @property
-    def shown_arguments(self) -> dict[str, Any]:
-        """What admins see, once it is masked, in the audit log and the inbox."""
-        return {"withheld": WITHHELD} if self.tool.is_personal else self.arguments
-
-    def masked_arguments(self) -> tuple[dict[str, Any], dict[str, Any]]:
-        """As the inbox shows them, and as it does when an admin asks to see more."""
-        shown, secrets = self.shown_arguments, self.session.toolbox.secrets
-        return mask(shown, secrets), mask(shown, secrets, by_name=False)
-
-    def record(self, outcome: Outcome, rule: str, decision_id: int | None = None) -> int:
-        run, secrets, shown = self.session.run, self.session.toolbox.secrets, self.shown_arguments
-        return auditing.record_call(
-            run, self.tool.name, shown, outcome, rule, secrets, decision_id=decision_id
-        )
-
-    def refuse(self, rule: str, remedy: str, outcome: Outcome = Outcome.DENIED) -> NoReturn:
-        self.record(outcome, rule)
-        raise CallRefused(self.tool, rule, remedy)
 
 
 @dataclass(frozen=True)
@@ -80,7 +52,7 @@ class Admitted:
 
     call: Call
     target: Target | None
-    """The server to forward to. None for a built-in tool, or one that runs beside the agent."""
+    """The server to forward to. None for a built-in tool, or one on the agent's machine."""
     event_id: int
     approval: Decision | None = None
     charge_id: int | None = None
@@ -88,68 +60,89 @@ class Admitted:
 
 @dataclass(frozen=True)
 class Held:
+    call: Call
     hold_id: int
     is_refused_for_now: bool = False
     """Nobody has decided yet, and this run does not wait for answers."""
 
 
-def admit(session: Session, name: str, arguments: dict[str, Any]) -> Admitted | Held:
-    call = Call(session, _find(session, name, arguments), arguments)
-    verdict = _judge(call)
-    asks, rule = needs_a_person(session, call.tool, verdict), verdict.rule
+@dataclass(frozen=True)
+class Prompted:
+    """The CLI is to ask its person itself. We never hear their answer."""
+
+    call: Call
+
+
+def judge(session: Session, request: Request) -> Call:
+    """Finds the tool, which may read the database, and asks the policy."""
+    if tool := listed_tool(session, request):
+        return judge_as(as_called(session, tool, request.arguments), session, request)
+    secrets = session.toolbox.secrets
+    label = storable(mask(request.name, secrets, shown=200)[:200])
+    auditing.record_call(
+        session.run, label, request.arguments, Outcome.DENIED, auditing.NO_SUCH_TOOL, secrets
+    )
+    raise UnknownTool(f"Unknown tool: {label}")
+
+
+def admit(call: Call) -> Admitted | Held | Prompted:
+    _require_possible(call)
+    asks, sequel = needs_a_person(call.session, call.tool, call.verdict), ""
     with _refusing(call):
-        if asks:
-            if (approver := ledger.standing_approver(session.run, call.tool)) is None:
-                return _hold(call, verdict)
-            rule += f"; {approver} approved it for the run"
+        if asks and (approver := ledger.standing_approver(call)):
+            sequel = f"{approver} approved it for the run"
+        elif asks and call.request.can_prompt and (call.verdict.by_level or call.is_for_person):
+            call.record(Outcome.PROMPTED, "left to the CLI's own prompt")
+            return Prompted(call)
+        elif asks:
+            return _hold(call)
         # The agent may be repeating an approved call whose reply it lost. It must not run twice.
         if (asks or call.tool.writes) and _has_an_answer_waiting(call):
-            return _hold(call, verdict)
-        return _charge(call, rule)
+            return _hold(call)
+        return _charge(call, sequel)
 
 
-def as_plain_read(
-    session: Session, name: str, arguments: dict[str, Any]
-) -> tuple[Call, str] | None:
-    """The call and its rule, if it is an upstream read that the policy allows. Most calls are."""
-    tool = session.inventory.find(name)
-    if tool is None or tool.server_id is None or tool.writes or not session.reaches(tool):
+def as_plain_call(session: Session, request: Request) -> Call | None:
+    """The call, if the policy allows it and it is an upstream read or the CLI's own. Most are.
+
+    This runs on the event loop, so it passes over a call that may be slow to judge.
+    """
+    tool = listed_tool(session, request)
+    if tool is None or not session.reaches(tool) or is_slow_to_judge(session, request):
         return None
-    verdict = decide(session.access, tool)
-    if verdict.effect is not Effect.ALLOW or is_too_deep(arguments):
+    if request.footprint is None and (tool.server_id is None or tool.writes):
         return None
-    return Call(session, tool, arguments), verdict.rule
+    call = judge_as(tool, session, request)
+    is_plain = call.verdict.effect is Effect.ALLOW and not is_too_deep(request.arguments)
+    return call if is_plain else None
 
 
-def admit_read(call: Call, rule: str) -> Admitted | None:
-    """`admit` for a plain read, in a transaction that it shares. None if its session is stale."""
+def admit_plain(call: Call) -> Admitted | None:
+    """`admit` for a plain call, in a transaction that it shares. None if its session is stale."""
     if not call.session.is_current():
         return None
     with _refusing(call):
-        return _spend(call, rule)
+        return _spend(call)
 
 
-def admit_use(session: Session, subject: Tool, shown: dict[str, Any]) -> Admitted:
+def admit_use(call: Call) -> Admitted:
     """`admit` for a prompt or a resource. Those are only read, so nobody is ever asked."""
-    call = Call(session, subject, shown)
-    verdict = _judge(call)
-    if verdict.effect is not Effect.ALLOW:
-        call.refuse(verdict.rule, verdict.remedy)
+    _require_possible(call)
+    if call.verdict.effect is Effect.ASK:
+        call.deny(f"{call.verdict.remedy} Only a tool call can wait for approval.".strip())
     with _refusing(call):
-        return _charge(call, verdict.rule)
+        return _charge(call)
 
 
-def admit_approved(
-    sessions: Sessions, asker: Session, name: str, arguments: dict[str, Any], approval: Decision
-) -> Admitted:
+def admit_approved(sessions: Sessions, asked: Call, approval: Decision) -> Admitted:
     """Checks everything again, because much can have changed while the call waited."""
     try:
-        session = _afresh(sessions, asker)
-        call = Call(session, _find(session, name, arguments), arguments)
-        verdict = _judge(call)
+        session = _afresh(sessions, asked.session)
+        call = asked if session is asked.session else judge(session, asked.request)
+        _require_possible(call)
         _require_as_approved(call, approval)
         with _refusing(call), transaction.atomic():
-            admitted = _charge(call, f"{verdict.rule}; {approval.decided_by} approved it")
+            admitted = _charge(call, f"{approval.decided_by} approved it")
             closing.drop_arguments(approval)
             return replace(admitted, approval=approval)
     except Refusal as refusal:
@@ -189,29 +182,16 @@ def needs_a_person(session: Session, tool: Tool, verdict: Verdict) -> bool:
     return is_question or verdict.effect is Effect.ASK
 
 
-def _find(session: Session, name: str, arguments: dict[str, Any]) -> Tool:
-    if tool := session.inventory.find(name):
-        return as_called(session, tool, arguments)
-    secrets = session.toolbox.secrets
-    label = storable(mask(name, secrets, shown=200)[:200])
-    auditing.record_call(
-        session.run, label, arguments, Outcome.DENIED, auditing.NO_SUCH_TOOL, secrets
-    )
-    raise UnknownTool(f"Unknown tool: {label}")
-
-
-def _judge(call: Call) -> Verdict:
+def _require_possible(call: Call) -> None:
     """Refuses a call that no approval could let through."""
-    verdict = decide(call.session.access, call.tool)
-    if verdict.effect is Effect.DENY:
-        call.refuse(verdict.rule, verdict.remedy)
+    if call.verdict.effect is Effect.DENY:
+        call.deny()
     if is_too_deep(call.arguments):
         call.refuse("its arguments are not valid", TOO_DEEP, Outcome.FAILED)
     if not call.session.reaches(call.tool):
         call.refuse("its server is not running here", "Call only the tools that are listed.")
     if call.tool.tier is Tier.DEPLOY and not call.session.run.workspace.deploy_secret:
         call.refuse("the workspace has no deploy secret", "An owner can set one under General.")
-    return verdict
 
 
 @contextmanager
@@ -227,20 +207,25 @@ def _refusing(call: Call) -> Iterator[None]:
         call.refuse("its arguments are not valid", explain(error), Outcome.FAILED)
 
 
-def _charge(call: Call, rule: str) -> Admitted:
+def _charge(call: Call, sequel: str = "") -> Admitted:
     if call.tool.tier.writes:  # Checked first, so that a typo does not use up a write.
-        require_valid(call.tool, call.arguments)
+        _require_valid(call)
     with transaction.atomic():
-        return _spend(call, rule)
+        return _spend(call, sequel)
 
 
-def _spend(call: Call, rule: str) -> Admitted:
+def _spend(call: Call, sequel: str = "") -> Admitted:
     """In a transaction. For a read it refuses before it spends, so there is nothing to undo."""
     session, tool = call.session, call.tool
     server_id = None if tool.beside_agent else tool.server_id
     target = session.toolbox.target(server_id) if server_id else None
-    charge_id = budgets.spend(session, tool)
-    return Admitted(call, target, call.record(Outcome.ALLOWED, rule), charge_id=charge_id)
+    charge_id = None if call.is_native else budgets.spend(session, tool)
+    return Admitted(call, target, call.record(Outcome.ALLOWED, sequel), charge_id=charge_id)
+
+
+def _require_valid(call: Call) -> None:
+    if not call.is_native:
+        require_valid(call.tool, call.arguments)
 
 
 def _afresh(sessions: Sessions, asker: Session) -> Session:
@@ -252,12 +237,11 @@ def _afresh(sessions: Sessions, asker: Session) -> Session:
 
 def _has_an_answer_waiting(call: Call) -> bool:
     """Whether the same call was held earlier and has been decided. If undecided, withdraws it."""
-    earlier = partial(ledger.undelivered, call.session.run, call.tool, call.arguments)
-    if earlier() is None:
+    if ledger.undelivered(call) is None:
         return False
     with transaction.atomic():
         lock_workspace(call.session.run.workspace_id)
-        if (hold := earlier()) is None:
+        if (hold := ledger.undelivered(call)) is None:
             return False
         is_approved = hold.decision.status == Status.APPROVED and not closing.why_stopped(hold)
         if is_approved or hold.decision.status == Status.REJECTED:
@@ -266,51 +250,52 @@ def _has_an_answer_waiting(call: Call) -> bool:
         return False
 
 
-def _hold(call: Call, verdict: Verdict) -> Held:
+def _hold(call: Call) -> Held:
     """Raises a request in the inbox, or finds the one that the same call raised earlier."""
-    session, tool = call.session, call.tool
+    session = call.session
     require_storable(call.arguments)
-    require_valid(tool, call.arguments)
+    _require_valid(call)
     # Only a new request needs masked arguments. Masking can be slow, so it comes before the lock.
-    is_repeat = ledger.undelivered(session.run, tool, call.arguments) is not None
-    masked = None if is_repeat else call.masked_arguments()
+    masked = None if ledger.undelivered(call) else call.masked_arguments()
     with transaction.atomic():
         lock_workspace(session.run.workspace_id)
         budgets.lock_count(session)  # First, as `spend` does, or the two could deadlock.
         budgets.spend_read(session.run.pk)  # Asking is not free, or a run could flood the inbox.
         hold = _earlier_hold(call)
         if hold is None:
-            _require_room_to_ask(call, verdict)
-            shown, on_request = masked or call.masked_arguments()
-            hold = ledger.open_hold(
-                session.run, tool, call.arguments, shown, on_request, verdict.rule
-            )
+            _require_room_to_ask(call)
+            hold = ledger.open_hold(call, *(masked or call.masked_arguments()))
         if why := closing.why_stopped(hold):
-            call.record(Outcome.DENIED, f"{verdict.rule}; {why}", hold.pk)
+            call.record(Outcome.DENIED, why, hold.pk)
         elif hold.decision.status == Status.APPROVED:
-            call.record(Outcome.APPROVED, verdict.rule, hold.pk)
+            call.record(Outcome.APPROVED, decision_id=hold.pk)
         else:
-            call.record(Outcome.HELD, verdict.rule, hold.pk)
-            if not verdict.pauses:
-                return Held(hold.pk, is_refused_for_now=True)
+            call.record(Outcome.HELD, decision_id=hold.pk)
+            if not call.verdict.pauses:
+                return Held(call, hold.pk, is_refused_for_now=True)
             ledger.mark_awaited([hold.pk])
-    return Held(hold.pk)
+    return Held(call, hold.pk)
 
 
 def _earlier_hold(call: Call) -> HeldCall | None:
-    hold = ledger.undelivered(call.session.run, call.tool, call.arguments)
-    is_pending = hold and hold.decision.current_status is Status.PENDING
-    if hold and is_pending and hold.decision.payload.get("version", "") != call.tool.version:
+    hold = ledger.undelivered(call)
+    if hold is None or hold.decision.current_status is not Status.PENDING:
+        return hold
+    if hold.decision.payload.get("version", "") != call.tool.version:
         ledger.supersede(hold, "The script changed, and the call was asked about anew.")
-        return None
-    return hold
+    elif is_left_to_person(hold.decision) != call.is_for_person:
+        ledger.supersede(hold, "Who may decide it changed, and the call was asked about anew.")
+    else:
+        return hold
+    return None
 
 
-def _require_room_to_ask(call: Call, verdict: Verdict) -> None:
+def _require_room_to_ask(call: Call) -> None:
     """Nobody is asked to approve a call that its budgets would refuse anyway."""
-    budgets.require_room(call.session, call.tool.tier)
-    budgets.require_call_left(call.session, call.tool)
-    if not verdict.pauses and ledger.count_pending(call.session.run) >= MAX_PENDING_REQUESTS:
+    if not call.is_native:
+        budgets.require_room(call.session, call.tool.tier)
+        budgets.require_call_left(call.session, call.tool)
+    if not call.verdict.pauses and ledger.count_pending(call.session.run) >= MAX_PENDING_REQUESTS:
         raise budgets.OverBudget(
             f"the run has {MAX_PENDING_REQUESTS} requests waiting in the inbox",
             "Call again once some are decided.",
@@ -322,6 +307,8 @@ def _require_as_approved(call: Call, approval: Decision) -> None:
         call.refuse("what it runs changed after it was asked about", "Call again to ask anew.")
     if call.tool.tier is Tier.DEPLOY and approval.payload["tier"] != Tier.DEPLOY:
         call.refuse("it moved to the deploy tier after it was approved", "Call again to ask anew.")
+    if is_left_to_person(approval) and call.verdict.effect is Effect.ASK and not call.is_for_person:
+        call.refuse("it now needs an admin's approval", "Call again to ask anew.")
 
 
 def _refund(admitted: Admitted, why: str) -> None:

@@ -5,7 +5,7 @@ import logging
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from django.conf import settings
 from django.http.request import split_domain_port, validate_host
@@ -17,7 +17,7 @@ from agentsettings.web.limits import with_bounded_body, with_bounded_rate
 from capabilities.mcps import wire
 from capabilities.mcps.wire import RpcError
 from governor.gateway.database import Database
-from governor.gateway.methods import listing
+from governor.gateway.methods import listing, native
 from governor.gateway.methods.offers import Offers
 from governor.gateway.methods.streams import Streams
 from governor.gateway.methods.tools import ToolCalls
@@ -34,6 +34,7 @@ from governor.gateway.transport.mailbox import Mailbox
 from governor.gateway.transport.messages import Message
 from governor.gateway.transport.reply import Reply
 from governor.protocol import relay
+from governor.protocol.native import METHOD as JUDGE
 
 MAX_REQUEST_BYTES = 4 * 1024 * 1024
 # A cancellation that found nothing must not wait around for a later request with the same id.
@@ -64,6 +65,7 @@ class Gateway:
             "resources/templates/list": offers.list_resources,
             "resources/read": offers.read_resource,
             "completion/complete": offers.complete,
+            JUDGE: partial(native.judge, self.tool_calls),
         }
         self._stateless_methods = in_both_eras | {
             "server/discover": listing.discover,
@@ -123,7 +125,8 @@ class Gateway:
             message = Message(None, scope["method"], {}, {}, headers, is_stateless=False, size=0)
 
         # A tool call checks its session in the same visit to the database that admits it.
-        if remembered and (message.method != "tools/call" or "requestState" in message.params):
+        is_call = message.method in {"tools/call", JUDGE} and "requestState" not in message.params
+        if remembered and not is_call:
             session = await self.database(self.sessions.for_token, token)
         if (relayed := headers.get(relay.HEADER)) is not None:
             session = replace(session, relay=frozenset(relayed.split(",")))

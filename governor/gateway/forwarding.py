@@ -11,11 +11,13 @@ from django.utils import timezone
 
 from agentsettings.common.errors import Unavailable
 from capabilities.mcps import pinning
+from capabilities.mcps.client.masking import ResultMasks
 from capabilities.mcps.client.pool import Caller, Pool
 from capabilities.mcps.client.targets import Listener, Target, UpstreamError, target_of
 from capabilities.mcps.wire import Json, RpcError
 from capabilities.models import Health, McpServer
 from capabilities.tools import Tool
+from governor.gateway import results
 from governor.gateway.database import Database
 from governor.gateway.transport.mailbox import Mailbox
 from governor.gateway.upstreams import SharedRecords, take_ended_sessions
@@ -24,6 +26,29 @@ from governor.runs.models import Run
 TIDY_SECONDS = 5.0
 
 logger = logging.getLogger(__name__)
+
+
+class MaskedListener:
+    """Passes a server's progress and logs on to the client without their credentials."""
+
+    def __init__(self, client: Listener, masks: ResultMasks) -> None:
+        self._client, self._masks = client, masks
+        self.wants_progress, self.log_level = client.wants_progress, client.log_level
+
+    @property
+    def is_on_its_way(self) -> bool:
+        return self._client.is_on_its_way
+
+    @is_on_its_way.setter
+    def is_on_its_way(self, value: bool) -> None:
+        self._client.is_on_its_way = value
+
+    async def notify(self, method: str, params: Json) -> None:
+        await self._client.notify(method, await results.masked(params, self._masks))
+
+    async def elicit(self, params: Json, key: str = "question") -> Json:
+        """Not masked: a question is for the person, and a sign-in link must stay whole."""
+        return await self._client.elicit(params, key)
 
 
 class Forwarder:

@@ -1,10 +1,13 @@
-"""Tool results that the gateway itself produces."""
+"""The results that the gateway makes itself, and masking any result on its way to the model."""
 
+import asyncio
 import json
-from collections.abc import Sequence
 
-from agentsettings.common.masks import mask
+from capabilities.mcps import wire
+from capabilities.mcps.client.masking import ResultMasks
 from capabilities.mcps.wire import Json
+
+MASKED_AT_ONCE = 32 * 1024
 
 
 class Result(dict):
@@ -32,5 +35,9 @@ def text_of(result: Json) -> str:
     return "\n".join(part["text"] for part in result["content"] if part["type"] == "text")
 
 
-def masked(result: Json, secrets: Sequence[str]) -> Json:
-    return dict(mask(dict(result), secrets, by_name=False))
+async def masked(result: Json, masks: ResultMasks) -> Json:
+    """Only a small result is searched on the event loop."""
+    encoded = wire.encode(result).decode()
+    if len(encoded) <= MASKED_AT_ONCE:
+        return masks.applied(result, encoded)
+    return await asyncio.to_thread(masks.applied, result, encoded)

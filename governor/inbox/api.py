@@ -16,7 +16,7 @@ from governor.inbox.services import decision_take, get_decision
 
 router = Router(tags=["inbox"])
 notifications_router = Router(tags=["notifications"])
-# Even a question needs an admin token, or an agent could answer itself with its launcher's.
+# Even what its person may decide needs an admin token, or an agent could use its launcher's.
 decide = Token(Right.MANAGE)
 
 

@@ -34,8 +34,14 @@ class Kind:
     def __init_subclass__(cls) -> None:
         KINDS[cls.name] = cls()
 
+    def is_for_its_person(self, decision: Decision) -> bool:
+        """Whether the person whom its run acts for may decide it, even as a member."""
+        return False
+
     def right_to_decide(self, actor: Actor, decision: Decision) -> Right:
-        return self.right
+        """A token does not stand for its person here, because their agent may hold it."""
+        is_its_person = decision.person_id == actor.user.pk and actor.token_id is None
+        return Right.RUN if is_its_person and self.is_for_its_person(decision) else self.right
 
     def shows_details_to(self, actor: Actor, decision: Decision) -> bool:
         """Only admins, and the person whom a run acts for, may read what it said."""

@@ -14,6 +14,7 @@ from agentsettings.web.rendering import is_htmx, paginate_history, render_dialog
 from agentsettings.workspaces.access import Actor, Right, writing
 from agentsettings.workspaces.pages import page
 from governor.inbox.enclosures import unsealed
+from governor.inbox.kinds import KINDS
 from governor.inbox.models import Decision, Status
 from governor.inbox.selectors import AnswerForm, FilterForm, Row, VerdictForm, visible_decisions
 from governor.inbox.services import decision_take, get_decision, proposal_take
@@ -65,11 +66,12 @@ def decision(request: HttpRequest, actor: Actor, decision_id: int) -> HttpRespon
     return render(request, template, {"row": row}, status=422)
 
 
-@page(get=Right.MANAGE)
+@page(get=Right.RUN)
 def unmasked(request: HttpRequest, actor: Actor, decision_id: int) -> HttpResponse:
     """A mask can be a wrong guess, and nobody should have to approve what they cannot read."""
-    arguments = unsealed(get_decision(actor, decision_id))
-    return render_dialog(request, "inbox/unmasked.html", {"arguments": arguments})
+    asked = get_decision(actor, decision_id)
+    actor.require(KINDS[asked.kind].right_to_decide(actor, asked))
+    return render_dialog(request, "inbox/unmasked.html", {"arguments": unsealed(asked)})
 
 
 @page(post=Right.MANAGE)

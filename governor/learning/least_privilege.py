@@ -8,14 +8,13 @@ from django.db import transaction
 from django.db.models import Count
 
 from agentsettings.workspaces.access import lock_workspace
-from agentsettings.workspaces.models import AuditEvent
-from agentsettings.workspaces.models.audit import TOOL_CALLED, WENT_AHEAD
+from agentsettings.workspaces.models.audit import WENT_AHEAD
 from capabilities.inventory import inventory_of
 from capabilities.tools import Tier, Tool
 from governor.inbox.models import Status
 from governor.inbox.services import withdraw
 from governor.learning.proposals import ALLOWLIST, impact_of_keeping, propose
-from profiles.access.impact import heirs_of
+from profiles.access.impact import gateway_calls, heirs_of
 from profiles.models import Profile, ProfileVersion
 from profiles.policy import grants
 
@@ -39,17 +38,15 @@ def propose_narrowing(profile: Profile) -> None:
     if raised.exists():
         return
 
-    events = AuditEvent.objects.filter(
-        profile_id__in=[profile.pk, *(heir.pk for heir in heirs_of(profile))],
-        action=TOOL_CALLED,
-        outcome__in=WENT_AHEAD,
-        created_at__gte=since.created_at,
-    ).order_by()
+    inventory = inventory_of(profile.workspace)
+    profile_ids = [profile.pk, *(heir.pk for heir in heirs_of(profile))]
+    calls = gateway_calls(profile_ids, (tool.name for tool in inventory))
+    events = calls.filter(outcome__in=WENT_AHEAD, created_at__gte=since.created_at).order_by()
     history = events.aggregate(calls=Count("id"), runs=Count("run_id", distinct=True))
     if history["runs"] < LEAST_RUNS or history["calls"] < LEAST_CALLS:
         return
     called = events.values_list("target", flat=True).distinct()
-    unused = unused_grants(profile.capability_allowlist, called, inventory_of(profile.workspace))
+    unused = unused_grants(profile.capability_allowlist, called, inventory)
     if not unused:
         return
 

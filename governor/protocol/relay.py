@@ -19,3 +19,4 @@ class Ticket(TypedDict):
     """The tool's pinned definition. The relay makes no call if the server's own differs."""
     was_held: bool
     """A person approved it, so a repeat after a lost reply must not make it again."""
+    masks_results: bool

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
+from django.db.models import Q, QuerySet
+
 from agentsettings.common.autonomy import Effect
 from agentsettings.workspaces import above
 from agentsettings.workspaces.models import AuditEvent, Project
@@ -16,6 +18,8 @@ from profiles.access.resolution import access_under
 from profiles.access.rulebook import rulebook_of
 from profiles.models import Profile
 from profiles.policy import Access, Verdict, decide
+from profiles.policy.footprint import OUTSIDE
+from profiles.policy.rules.rule import NATIVE
 from profiles.selectors import default_profile, heirs_under
 
 RECENT_CALLS = 1000
@@ -64,8 +68,8 @@ def impact_of(saved: Profile, draft: Profile) -> Impact:
     """Replays recent calls under both, and keeps those on which the draft is stricter."""
     workspace = saved.workspace
     heirs = {heir.pk: heir for heir in heirs_of(saved)}
-    calls = _recent_calls([saved.pk, *heirs])
     tools = inventory_of(workspace).by_name()
+    calls = _recent_calls([saved.pk, *heirs], tools)
     projects = {project.pk: project for project in workspace.projects.all()}
     project_ids = above.contents.projects_of_runs(workspace, {call.run_id for call in calls})
     project_of = {run_id: projects.get(pk) for run_id, pk in project_ids.items() if pk}
@@ -86,8 +90,17 @@ def heirs_of(profile: Profile) -> Iterable[Profile]:
     return heirs_under(profile) if profile.is_workspace_default else []
 
 
-def _recent_calls(profile_ids: list[int]) -> list[Call]:
+def gateway_calls(profile_ids: list[int], tools: Iterable[str]) -> QuerySet[AuditEvent]:
+    """Without the CLI's own calls, which no grant covers and which far outnumber the rest."""
+    prefixes = (f"{NATIVE}.", f"{OUTSIDE}.")
+    by_the_cli = Q(*[("target__startswith", prefix) for prefix in prefixes], _connector=Q.OR)
+    namesakes = [name for name in tools if name.startswith(prefixes)]  # Of an older server.
     events = AuditEvent.objects.filter(profile_id__in=profile_ids, action=TOOL_CALLED)
+    return events.filter(~by_the_cli | Q(target__in=namesakes))
+
+
+def _recent_calls(profile_ids: list[int], tools: Iterable[str]) -> list[Call]:
+    events = gateway_calls(profile_ids, tools)
     rows = events.values_list("id", "target", "outcome", "profile_id", "run_id")
     return [Call._make(row) for row in rows[:RECENT_CALLS]]
 

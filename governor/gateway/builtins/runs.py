@@ -1,24 +1,20 @@
 """The `run.*` tools, through which a run reads its own task, reports, asks and gives a verdict."""
 
-import json
 from base64 import b64encode
-from dataclasses import replace
 from typing import Any
 
 from agentsettings.common.masks import mask
 from agentsettings.common.text import SLUG_LENGTH
-from capabilities.tools import Tier, Tool
+from capabilities.tools import Tier
 from governor.gateway import results
 from governor.gateway.builtins.registry import builtin, text
 from governor.gateway.holds.ledger import ASKING_TOOL
 from governor.gateway.sessions import Session
 from governor.runs.checks.judging import evidence_page, verdict_give
 from governor.runs.models import Run
-from governor.runs.planning.access import JUDGING, PERMISSION_PROMPTS
+from governor.runs.planning.access import JUDGING
 from governor.runs.planning.plans import EVIDENCE_TOOL, VERDICT_TOOL
-from profiles.formats.claude.tools import FAMILY_OF
 from profiles.policy import offered
-from profiles.policy.access import GATED_NATIVE_TOOLS
 
 SKILL_DRAFT = {
     "type": "object",
@@ -31,8 +27,6 @@ SKILL_DRAFT = {
     "required": ["name", "description", "instructions"],
     "additionalProperties": False,
 }
-# Claude Code's `--permission-prompt-tool`, which brings its edit and shell prompts to the inbox.
-PERMIT = "run.permit"
 
 
 @builtin("run.context", Tier.BASELINE)
@@ -115,47 +109,3 @@ def verdict(session: Session, score: float, reason: str) -> dict[str, Any]:
     """Score the work that you are judging. A verdict is final, so read all the evidence first."""
     verdict_give(session.run, score, reason)
     return {"recorded": True}
-
-
-def _as_its_native_tool(session: Session, tool: Tool, arguments: dict[str, Any]) -> Tool:
-    native = FAMILY_OF.get(str(arguments.get("tool_name")).lower(), "")
-    if native not in GATED_NATIVE_TOOLS:
-        return replace(tool, needs="a tool that edits files or runs commands")
-    # An approval for the rest of the run covers one version, so allowing edits allows no commands.
-    return replace(tool, native=native, version=native)
-
-
-@builtin(
-    PERMIT,
-    Tier.BASELINE,
-    {
-        "tool_name": text("The CLI's name for its tool.", 200),
-        "input": {"type": "object"},
-        "tool_use_id": {"type": "string"},
-    },
-    required=["tool_name", "input"],
-    needs=PERMISSION_PROMPTS,
-    classify=_as_its_native_tool,
-)
-def permit(session: Session, **prompt: Any) -> dict[str, Any]:
-    """Answers the CLI's permission prompts. It runs nothing, and is not for the model to call."""
-    return {"behavior": "allow", "updatedInput": prompt["input"]}
-
-
-def permit_arguments(arguments: dict[str, Any]) -> dict[str, Any]:
-    """Drops what differs when Claude Code retries a prompt, so the retry finds the same request."""
-    kept = _without(arguments, "tool_use_id")
-    if kept.get("tool_name") == "Bash" and isinstance(kept.get("input"), dict):
-        kept["input"] = _without(kept["input"], "description")
-    return kept
-
-
-def permit_reply(result: dict[str, Any]) -> results.Result:
-    """Claude Code expects one text block. It reads an error as a broken tool, not as a denial."""
-    said = results.text_of(result)
-    answer = json.dumps({"behavior": "deny", "message": said}) if result.get("isError") else said
-    return results.of(results.text(answer))
-
-
-def _without(values: dict[str, Any], key: str) -> dict[str, Any]:
-    return {name: value for name, value in values.items() if name != key}

@@ -16,14 +16,13 @@ from capabilities.inventory import Inventory
 from capabilities.ranking import Index, terms_of
 from capabilities.tools import Kind, Tier, Tool
 from governor.gateway.builtins.registry import builtin, text
-from governor.gateway.builtins.runs import PERMIT
 from governor.gateway.database import Database
 from governor.gateway.sessions import Session
 from profiles.policy import decide
 from profiles.policy.listing import CALL, SEARCH, TOOL_SEARCH
 
 CALL_NAMES = frozenset({CALL, Tool(CALL, Tier.BASELINE).alias})
-NEVER_FOUND = frozenset({SEARCH, CALL, PERMIT})
+NEVER_FOUND = frozenset({SEARCH, CALL})
 DEFAULT_FOUND, MAX_FOUND = 5, 20
 DEFINITIONS_LENGTH = 30_000
 DESCRIPTION_LENGTH = 2_000

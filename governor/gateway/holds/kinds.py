@@ -1,23 +1,33 @@
 """The decisions that a held call waits on."""
 
 from datetime import timedelta
+from typing import Any
 
 from django import forms
 from django.core.exceptions import ValidationError
 from django.utils import timezone
 
 from agentsettings.web.forms import ProseField
-from agentsettings.workspaces.access import Actor, Right
+from agentsettings.workspaces.access import Actor
 from agentsettings.workspaces.services.workspaces import require_deploy_secret
 from capabilities.models import Script
 from capabilities.tools import Tier
 from governor.gateway import auditing
 from governor.gateway.holds import closing
 from governor.gateway.models import HeldCall
+from governor.inbox.enclosures import whole_payload
 from governor.inbox.kinds import Answer, Kind
 from governor.inbox.models import Decision, Status
 
 STANDING_APPROVAL = timedelta(hours=1)
+# In place of a tier, for a call that the CLI makes itself.
+NATIVE = "native"
+# Of such a call's arguments, these are shown as they were typed.
+TEXTS = ("command", "change")
+
+
+def is_left_to_person(decision: Decision) -> bool:
+    return bool(decision.payload.get("approver") == "person")
 
 
 class ToolApproval(Kind):
@@ -27,6 +37,15 @@ class ToolApproval(Kind):
     ends_with_run = True
     changes_access = False
 
+    def is_for_its_person(self, decision: Decision) -> bool:
+        return is_left_to_person(decision)
+
+    def details(self, decision: Decision) -> dict[str, Any]:
+        return _laid_out(whole_payload(decision))
+
+    def preview(self, decision: Decision) -> dict[str, Any]:
+        return _laid_out(decision.payload)
+
     def controls(self, decision: Decision) -> dict[str, forms.Field]:
         if decision.payload["tier"] == Tier.DEPLOY:
             widget = forms.PasswordInput({"autocomplete": "new-password"})
@@ -34,7 +53,7 @@ class ToolApproval(Kind):
                 label="Deploy secret", required=False, strip=False, widget=widget
             )
             return {"confirmation": secret}
-        if decision.payload.get("destructive"):
+        if decision.payload.get("destructive") or "approver" in decision.payload:
             return {}
         label = "Approve this tool for the rest of the run, for an hour at most"
         return {"for_rest_of_run": forms.BooleanField(label=label, required=False)}
@@ -69,9 +88,10 @@ class ToolApproval(Kind):
         if not answer.approves:
             return
         if answer.for_rest_of_run and "for_rest_of_run" not in self.controls(decision):
-            raise ValidationError(
-                {"for_rest_of_run": "Each destructive or deploy call needs its own approval."}
-            )
+            alone = "Each destructive or deploy call needs its own approval."
+            if "approver" in decision.payload:
+                alone = "Each call that a rule asks about needs its own approval."
+            raise ValidationError({"for_rest_of_run": alone})
         if decision.payload["tier"] == Tier.DEPLOY:
             require_deploy_secret(actor, answer.confirmation)
 
@@ -87,8 +107,8 @@ class Question(Kind):
     changes_access = False
     verbs = ("Answer", "Decline")
 
-    def right_to_decide(self, actor: Actor, decision: Decision) -> Right:
-        return Right.RUN if decision.person_id == actor.user.pk else self.right
+    def is_for_its_person(self, decision: Decision) -> bool:
+        return True
 
     def controls(self, decision: Decision) -> dict[str, forms.Field]:
         return {"note": ProseField(label="Your answer", rows=1, required=False)}
@@ -105,6 +125,14 @@ class Question(Kind):
 
     def apply(self, actor: Actor, decision: Decision, answer: Answer) -> None:
         _log_or_close(decision, answer)
+
+
+def _laid_out(payload: dict[str, Any]) -> dict[str, Any]:
+    """The call, with a command or an edit taken out of its arguments."""
+    rest = dict(payload.get("arguments") or {})
+    names = TEXTS if payload["tier"] == NATIVE else ()
+    texts = {name: rest.pop(name) for name in names if isinstance(rest.get(name), str)}
+    return {"call": payload, "other_arguments": rest, **texts}
 
 
 def _log_or_close(decision: Decision, answer: Answer) -> None:

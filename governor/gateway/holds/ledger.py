@@ -16,39 +16,44 @@ from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
 from agentsettings.common import vault
+from agentsettings.common.characters import storable
+from agentsettings.common.masks import mask
 from agentsettings.workspaces.access import lock_workspace
-from capabilities.tools import Tier, Tool
+from capabilities.tools import Tier
 from governor.gateway.holds import closing
-from governor.gateway.holds.kinds import STANDING_APPROVAL, Question, ToolApproval
+from governor.gateway.holds.kinds import NATIVE, STANDING_APPROVAL, Question, ToolApproval
+from governor.gateway.judging import Call
 from governor.gateway.models import HeldCall
 from governor.inbox.models import Decision, Status
 from governor.inbox.services import decision_raise, withdraw
 from governor.runs.models import Run
+from profiles.policy.footprint import EDIT, READ, SHELL, WEB
 
 ASKING_TOOL = "run.ask"
 # A process renews its claim while it makes the call, so a claim that lapses means a crash.
 # A decision's `awaited_until` is renewed in the same way.
 CLAIM_LEASE = timedelta(seconds=20)
+IN_PAUSED_WORKSPACE = ~Q(run__workspace__pause_reason="")
+NATIVE_DEEDS = {
+    SHELL: "run a command",
+    READ: "read a file",
+    EDIT: "edit a file",
+    WEB: "use the web",
+}
 
 
-def undelivered(run: Run, tool: Tool, arguments: dict[str, Any]) -> HeldCall | None:
+def undelivered(call: Call) -> HeldCall | None:
     """The hold of an identical earlier call, unless the agent has been told how that ended."""
-    holds = HeldCall.objects.filter(run=run, fingerprint=_fingerprint(tool, arguments))
+    holds = HeldCall.objects.filter(run=call.session.run, fingerprint=_fingerprint(call))
     return holds.filter(delivered=False).select_related("decision").defer("result").first()
 
 
-def open_hold(
-    run: Run,
-    tool: Tool,
-    arguments: dict[str, Any],
-    shown: dict[str, Any],
-    on_request: dict[str, Any],
-    rule: str,
-) -> HeldCall:
+def open_hold(call: Call, shown: dict[str, Any], on_request: dict[str, Any]) -> HeldCall:
     """The call is made with the arguments of whoever waits for it, so they are not stored.
 
     Whoever decides sees `shown`, and can ask for `on_request`, in which less is masked.
     """
+    run, tool, verdict = call.session.run, call.tool, call.verdict
     expires_at = timezone.now() + closing.lifetime()
     if tool.name == ASKING_TOOL:
         title = f"Run {run.pk} has a question"
@@ -56,24 +61,27 @@ def open_hold(
     else:
         payload = {
             "tool": tool.name,
-            "tier": tool.tier,
+            "tier": NATIVE if call.is_native else tool.tier,
             "destructive": tool.destructive,
             "arguments": shown,
             "version": tool.version,
-            "rule": rule,
+            "rule": storable(mask(verdict.rule, call.session.toolbox.secrets)),
         }
-        title = f"Run {run.pk} wants to call {tool.name}"
-        if tool.native:
-            title = f"Run {run.pk} wants to use its {tool.native} tool"
-            payload |= {"tool": shown["tool_name"], "tier": "native", "arguments": shown["input"]}
-        elif tool.version:
-            payload["script"] = arguments["name"]
+        if verdict.by_rule:
+            payload |= {
+                "rule_name": verdict.rule_name,
+                "reason": mask(verdict.remedy, call.session.toolbox.secrets),
+                "approver": verdict.approver,
+            }
+        if tool.version:
+            payload["script"] = call.arguments["name"]
+        title = f"Run {run.pk} wants to {NATIVE_DEEDS.get(tool.name, f'call {tool.name}')}"
         sealed = "" if on_request == shown else vault.encrypt(json.dumps(on_request))
         decision = decision_raise(
             ToolApproval, title, run=run, payload=payload, sealed=sealed, expires_at=expires_at
         )
     return HeldCall.objects.create(
-        decision=decision, run=run, tool=tool.name, fingerprint=_fingerprint(tool, arguments)
+        decision=decision, run=run, tool=tool.name, fingerprint=_fingerprint(call)
     )
 
 
@@ -85,19 +93,26 @@ def supersede(hold: HeldCall, reason: str) -> None:
 
 
 @transaction.atomic
-def cancel(hold_id: int) -> None:
-    """Withdraws the request of a call that its client has cancelled, unless it has been decided."""
+def cancel(hold_id: int, reason: str) -> None:
+    """Withdraws the request of a call that no longer waits, unless it has been decided."""
     lock_workspace(read(hold_id).decision.workspace_id)
     if (hold := read(hold_id)).decision.status == Status.PENDING:
-        supersede(hold, "The agent cancelled the call.")
+        supersede(hold, reason)
 
 
-def standing_approver(run: Run, tool: Tool) -> str | None:
+def cancel_if_paused(hold_id: int) -> None:
+    paused = _row(hold_id).filter(IN_PAUSED_WORKSPACE)
+    if reason := paused.values_list("run__workspace__pause_reason", flat=True).first():
+        cancel(hold_id, f"The workspace is paused: {reason}")
+
+
+def standing_approver(call: Call) -> str | None:
     """Who approved the tool for the rest of the run, if anyone did within the hour."""
-    if tool.tier is Tier.DEPLOY or tool.destructive:
+    tool = call.tool
+    if tool.tier is Tier.DEPLOY or tool.destructive or call.verdict.by_rule:
         return None
     standing = HeldCall.objects.filter(
-        run=run,
+        run=call.session.run,
         tool=tool.name,
         covers_rest_of_run=True,
         decision__decided_at__gt=timezone.now() - STANDING_APPROVAL,
@@ -121,11 +136,13 @@ def mark_awaited(waiting: Collection[int], left: Collection[int] = ()) -> None:
 
 
 def ready_among(hold_ids: Collection[int]) -> list[int]:
-    """The holds that are decided or expired, except those whose call is being made now."""
+    """The holds that are decided, expired or paused, except those whose call is being made now."""
     now = timezone.now()
     decided = ~Q(decision__status=Status.PENDING) | Q(decision__expires_at__lte=now)
     being_made = Q(result=None, claimed_until__gt=now)
-    holds = HeldCall.objects.filter(decided, pk__in=hold_ids).exclude(being_made)
+    holds = HeldCall.objects.filter(decided | IN_PAUSED_WORKSPACE, pk__in=hold_ids).exclude(
+        being_made
+    )
     return list(holds.values_list("pk", flat=True))
 
 
@@ -146,8 +163,9 @@ def settle(hold_id: int, result: str) -> None:
     _row(hold_id).update(result=result, is_closed=False)
 
 
-def mark_delivered(hold_id: int) -> None:
-    _row(hold_id).update(delivered=True)
+def mark_delivered(hold_id: int) -> bool:
+    """False if another request has been told already."""
+    return bool(_row(hold_id).filter(delivered=False).update(delivered=True))
 
 
 def forget_withdrawn(run: Run) -> None:
@@ -160,7 +178,7 @@ def _row(hold_id: int) -> QuerySet[HeldCall]:
     return HeldCall.objects.filter(pk=hold_id)
 
 
-def _fingerprint(tool: Tool, arguments: dict[str, Any]) -> str:
+def _fingerprint(call: Call) -> str:
     """Keyed, because a plain hash would let someone test guesses at a masked password."""
-    digest = hashlib.sha256(json.dumps([tool.name, arguments], sort_keys=True).encode())
+    digest = hashlib.sha256(json.dumps(call.identity, sort_keys=True).encode())
     return salted_hmac("held call", digest.hexdigest(), algorithm="sha256").hexdigest()

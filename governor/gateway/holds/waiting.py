@@ -27,6 +27,7 @@ RESULT_DROPPED = (
     "The call was approved and made, but its result is no longer kept. "
     "Check what it did before you call again."
 )
+USED = "An identical call has used that approval. Call again to ask anew."
 RESTARTING = "The server is restarting. Repeat this call in a moment: it keeps its place."
 
 logger = logging.getLogger(__name__)
@@ -61,9 +62,12 @@ class WaitingRoom:
                 await asyncio.wait(self._claims, timeout=ledger.CLAIM_LEASE.total_seconds())
 
     async def outcome(
-        self, hold_id: int, perform: Perform, keep_alive: KeepAlive
+        self, hold_id: int, perform: Perform, keep_alive: KeepAlive, *, is_shared: bool = True
     ) -> str | NoResult:
-        """Waits for the call's result. However many requests wait, `perform` runs at most once."""
+        """Waits for the call's result. However many requests wait, `perform` runs at most once.
+
+        A result that is only leave to make the call must not be shared, or each would make it.
+        """
         result: str | NoResult | None = None
         while result is None:
             await self._until_ready(hold_id, keep_alive)
@@ -71,9 +75,10 @@ class WaitingRoom:
                 return NoResult(RESTARTING)
             with suppress(Unavailable):  # In an outage, it goes back to waiting.
                 result = await self._advance(hold_id, perform)
+        is_first = False
         with suppress(Unavailable):
-            await self.database.patiently(ledger.mark_delivered, hold_id)
-        return result
+            is_first = await self.database.patiently(ledger.mark_delivered, hold_id)
+        return result if is_shared or is_first or isinstance(result, NoResult) else NoResult(USED)
 
     def is_awaited(self, hold_id: int) -> bool:
         """Whether some request in this process waits for the call, or is making it."""
@@ -94,6 +99,9 @@ class WaitingRoom:
     async def _advance(self, hold_id: int, perform: Perform) -> str | NoResult | None:
         """Makes the call if it is approved and unclaimed. None means: go on waiting."""
         hold = await self.database(ledger.read, hold_id)
+        if hold.decision.current_status is Status.PENDING:
+            await self.database.write(ledger.cancel_if_paused, hold_id)
+            return None
         if hold.result is None and hold.claimed_until is None:
             if refusal := _refusal(hold.decision):
                 return NoResult(refusal)

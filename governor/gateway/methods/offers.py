@@ -1,5 +1,6 @@
 """What servers offer besides tools: prompts, resources, and completion of their arguments."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 
@@ -7,7 +8,8 @@ from capabilities.mcps import wire
 from capabilities.mcps.client.targets import UpstreamError
 from capabilities.mcps.wire import Json, RpcError
 from capabilities.tools import Kind, Tool
-from governor.gateway import calls
+from governor.gateway import calls, results
+from governor.gateway.judging import CallRefused, Request, judge_as
 from governor.gateway.methods import addresses, listing
 from governor.gateway.methods.tools import ToolCalls
 from governor.gateway.sessions import Session
@@ -31,7 +33,7 @@ class Offers:
             message.object("arguments"),
         )
         params = {"name": prompt.upstream_name, "arguments": arguments}
-        return await self._relay(exchange, prompt, params, shown=arguments)
+        return await self._relay(exchange, prompt, params, arguments)
 
     async def list_resources(self, exchange: Exchange) -> Json:
         """As recorded, or from the run's own session with a server if it has one open."""
@@ -50,7 +52,7 @@ class Offers:
     async def read_resource(self, exchange: Exchange) -> Json:
         asked = exchange.message.text("uri")
         resources, uri = addresses.locate(exchange.session, asked)
-        result = await self._relay(exchange, resources, {"uri": uri}, shown={"uri": uri})
+        result = await self._relay(exchange, resources, {"uri": uri}, {"uri": uri})
         for content in result.get("contents", []):
             if content.get("uri") == uri:
                 content["uri"] = asked
@@ -71,7 +73,9 @@ class Offers:
         context = {"context": given} if (given := message.object("context")) else {}
         params = {"ref": ref, "argument": argument, **context}
         try:
-            return await self._relay(exchange, subject, params, shown={"complete": params})
+            return await self._relay(
+                exchange, subject, params, _so_far(params), {"complete": params}
+            )
         except RpcError as error:
             if error.code == wire.METHOD_NOT_FOUND:  # We offer it, whether or not this server does.
                 return {"completion": {"values": []}}
@@ -85,7 +89,7 @@ class Offers:
         on_update: Callable[[], Awaitable[None]],
     ) -> None:
         resources, uri = addresses.locate(exchange.session, asked)
-        admitted = await self._admit(exchange.session, resources, {"subscribe": uri})
+        admitted = await self._admit(exchange.session, resources, {"uri": uri}, {"subscribe": uri})
         assert admitted.target is not None
         run, exchange.is_on_its_way = exchange.session.run, True
         with _as_rpc_errors():
@@ -97,17 +101,37 @@ class Offers:
         assert resources.server_id is not None
         await self.forwarder.unsubscribe(resources.server_id, session.run, uri, subscriber)
 
-    async def _relay(self, exchange: Exchange, subject: Tool, params: Json, *, shown: Json) -> Json:
-        admitted = await self._admit(exchange.session, subject, shown)
+    async def _relay(
+        self,
+        exchange: Exchange,
+        subject: Tool,
+        params: Json,
+        arguments: Json,
+        logged_as: Json | None = None,
+    ) -> Json:
+        admitted = await self._admit(exchange.session, subject, arguments, logged_as)
         with _as_rpc_errors():
             async with self.tool_calls.recording_failure(admitted, exchange):
-                return await self.tool_calls.forward(
+                result = await self.tool_calls.forward(
                     admitted, exchange, exchange.message.method, params
                 )
+        return await results.masked(result, admitted.call.masks)
 
-    async def _admit(self, session: Session, subject: Tool, shown: Json) -> calls.Admitted:
+    async def _admit(
+        self, session: Session, subject: Tool, arguments: Json, logged_as: Json | None
+    ) -> calls.Admitted:
+        request = Request(subject.name, arguments, logged_as)
+        call = await asyncio.to_thread(judge_as, subject, session, request)
         with _as_rpc_errors():
-            return await self.database.write(calls.admit_use, session, subject, shown)
+            return await self.database.write(calls.admit_use, call)
+
+
+def _so_far(completing: Json) -> Json:
+    """A completion is judged as the prompt or resource would be, with what is typed so far."""
+    given = completing.get("context", {}).get("arguments")
+    arguments = dict(given) if isinstance(given, dict) else {}
+    arguments[str(completing["argument"].get("name"))] = completing["argument"].get("value")
+    return arguments | {key: value for key, value in completing["ref"].items() if key == "uri"}
 
 
 def _prompt(session: Session, name: str) -> Tool:
@@ -121,7 +145,7 @@ def _as_rpc_errors() -> Iterator[None]:
     """Only a tool's result can say that it is an error."""
     try:
         yield
-    except calls.CallRefused as refusal:
+    except CallRefused as refusal:
         raise RpcError(REFUSED, str(refusal)) from None
     except UpstreamError as error:
         raise RpcError(wire.INTERNAL_ERROR, str(error)) from None

@@ -1,9 +1,9 @@
 """`tools/call`: admit the call, hold it for a person if need be, then make it."""
 
-import asyncio
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, nullcontext, suppress
+from typing import Literal
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
@@ -13,25 +13,27 @@ from capabilities.mcps import wire
 from capabilities.mcps.client.targets import NotSent, ToolChanged
 from capabilities.mcps.wire import Json, RpcError
 from governor.gateway import calls, results
-from governor.gateway.builtins import runs, search
+from governor.gateway.builtins import search
 from governor.gateway.builtins.registry import run_builtin, runs_on_a_thread
 from governor.gateway.database import Database
-from governor.gateway.forwarding import Forwarder
+from governor.gateway.forwarding import Forwarder, MaskedListener
 from governor.gateway.holds import ledger
 from governor.gateway.holds.kinds import Question
 from governor.gateway.holds.waiting import NoResult, WaitingRoom
+from governor.gateway.judging import Call, CallRefused, Request, is_slow_to_judge
 from governor.gateway.methods import addresses
 from governor.gateway.sessions import Session, Sessions
 from governor.gateway.transport import messages
 from governor.gateway.transport.exchange import Exchange, Stopped
 from governor.inbox.models import Decision
+from governor.protocol.native import Answer
 from governor.protocol.relay import REPORT_FAILURE, Ticket
 
 NEEDS_APPROVAL = (
     "This call was not made: it needs a person's approval, and a request is waiting at {link} . "
     "Pass that link on. Once it is approved, repeat the call with the same arguments."
 )
-# A larger call takes long enough to mask that it would hold up those that share its commit.
+# A larger call takes long enough to judge and mask that it would hold up the others.
 SHARED_COMMIT_BYTES = 16 * 1024
 
 
@@ -50,46 +52,51 @@ class ToolCalls:
         if name in search.CALL_NAMES:  # Whether it has tool search may have changed.
             session = exchange.session = await self.database(self.sessions.current, session)
             name, arguments = search.unwrapped(session, name, arguments)
-        if (tool := session.inventory.find(name)) and tool.name == runs.PERMIT:
-            result = await self._call(exchange, name, runs.permit_arguments(arguments))
-            return runs.permit_reply(result)
-        return await self._call(exchange, name, arguments)
+        return await self.call(exchange, Request(name, arguments))
 
-    async def _call(self, exchange: Exchange, name: str, arguments: Json) -> Json:
+    async def call(self, exchange: Exchange, request: Request) -> Json:
         try:
-            admission = await self._admit(exchange, name, arguments)
+            admission = await self._admit(exchange, request)
         except calls.UnknownTool as unknown:
             raise RpcError(wire.INVALID_PARAMS, str(unknown)) from None
-        except calls.CallRefused as refusal:
+        except CallRefused as refusal:
             return results.error(str(refusal))
         except Unavailable as outage:
             return results.error(f"The call was refused, because it cannot be audited. {outage}")
         if isinstance(admission, calls.Admitted):
             return await self._perform(admission, exchange)
+        if isinstance(admission, calls.Prompted):
+            return _answer_to_hook("ask", admission.call)
         if admission.is_refused_for_now:
             page = exchange.session.run.workspace.url("decision", admission.hold_id)
             link = (settings.PUBLIC_URL or exchange.origin) + page
             return results.error(NEEDS_APPROVAL.format(link=link))
-        return await self._wait(exchange, admission.hold_id, name, arguments)
+        return await self._wait(exchange, admission)
 
     async def _admit(
-        self, exchange: Exchange, name: str, arguments: Json
-    ) -> calls.Admitted | calls.Held:
+        self, exchange: Exchange, request: Request
+    ) -> calls.Admitted | calls.Held | calls.Prompted:
         """The session may be out of date, so both ways check it before they decide."""
-        session, sessions = exchange.session, self.sessions
+        session = exchange.session
         is_small = exchange.message.size <= SHARED_COMMIT_BYTES
-        if is_small and (read := calls.as_plain_read(session, name, arguments)):
-            admitted = await self.database.write_together(session.run.pk, calls.admit_read, *read)
+        if is_small and (plain := calls.as_plain_call(session, request)):
+            admitted = await self.database.write_together(session.run.pk, calls.admit_plain, plain)
             if admitted:
                 return admitted
+
+        def judged() -> Call:
+            return calls.judge(self.sessions.current(session), request)
+
+        if is_small and not is_slow_to_judge(session, request):
+            return await self.database.write(lambda: calls.admit(judged()))
+        call = await self.database(judged)  # Not in the turn to write, for which others queue.
         return await self.database.write(
-            lambda: calls.admit(sessions.current(session), name, arguments)
+            lambda: calls.admit(call if call.session.is_current() else judged())
         )
 
-    async def _wait(self, exchange: Exchange, hold_id: int, name: str, arguments: Json) -> Json:
+    async def _wait(self, exchange: Exchange, held: calls.Held) -> Json:
         async def perform(approval: Decision) -> str:
-            result = await self._perform_approved(exchange, name, arguments, approval)
-            return wire.encode(result).decode()
+            return wire.encode(await self._perform_approved(exchange, held.call, approval)).decode()
 
         async def keep_alive() -> None:
             # Clients reset their idle timers on progress, which must always increase.
@@ -99,35 +106,35 @@ class ToolCalls:
 
         try:
             with exchange.stoppable(by_run=False):
-                outcome = await self.waiting_room.outcome(hold_id, perform, keep_alive)
+                outcome = await self.waiting_room.outcome(
+                    held.hold_id, perform, keep_alive, is_shared=not held.call.is_native
+                )
         except Stopped as stopped:
-            if stopped.on_purpose and not self.waiting_room.is_awaited(hold_id):
-                await self.database.write(ledger.cancel, hold_id)
+            if stopped.on_purpose and not self.waiting_room.is_awaited(held.hold_id):
+                await self.database.write(
+                    ledger.cancel, held.hold_id, "The agent cancelled the call."
+                )
             raise
         return (
             results.error(outcome.reason) if isinstance(outcome, NoResult) else wire.decode(outcome)
         )
 
-    async def _perform_approved(
-        self, exchange: Exchange, name: str, arguments: Json, approval: Decision
-    ) -> Json:
+    async def _perform_approved(self, exchange: Exchange, call: Call, approval: Decision) -> Json:
         if approval.kind == Question.name:
             answer = {"answered": True, "answer": approval.note, "by": approval.decided_by}
             return results.success(answer)
-        session = exchange.session
         try:
             admitted = await self.database.patiently(
-                calls.admit_approved, self.sessions, session, name, arguments, approval
+                calls.admit_approved, self.sessions, call, approval
             )
-            result = await self._perform(admitted, exchange)
+            return await self._perform(admitted, exchange)
         except (Refusal, RpcError, Stopped) as error:
-            result = results.error(str(error))
-        if result.get("isError"):  # It is stored until delivered, so it is masked first.
-            return await asyncio.to_thread(results.masked, result, session.toolbox.secrets)
-        return result
+            return results.error(str(error))
 
     async def _perform(self, admitted: calls.Admitted, exchange: Exchange) -> Json:
         call = admitted.call
+        if call.is_native:
+            return _answer_to_hook("allow", call)
         if call.tool.beside_agent:
             return _ticket_for(admitted)
         try:
@@ -140,10 +147,10 @@ class ToolCalls:
                         self.database, call.session, call.tool, call.arguments
                     )
         except (Refusal, ValidationError) as error:
-            return results.error(explain(error))
+            return await results.masked(results.error(explain(error)), call.masks)
         if result.get("isError"):
             await self._record(calls.record_failure, admitted, results.text_of(result))
-        return result
+        return await results.masked(result, call.masks)
 
     async def forward(
         self, admitted: calls.Admitted, exchange: Exchange, method: str, params: Json
@@ -152,8 +159,9 @@ class ToolCalls:
         if meta := exchange.message.meta_to_pass_on:
             params = params | {"_meta": meta}
         call = admitted.call
+        listener = MaskedListener(exchange, call.masks)
         result = await self.forwarder.request(
-            admitted.target, call.session.run, call.tool, method, params, exchange
+            admitted.target, call.session.run, call.tool, method, params, listener
         )
         addresses.point_links_home(call.session, call.tool.server, result)
         return result
@@ -170,7 +178,7 @@ class ToolCalls:
                 yield
         except ToolChanged as changed:
             await self._record(calls.refuse_unsent, admitted, str(changed))
-            raise calls.CallRefused(admitted.call.tool, str(changed), changed.remedy) from None
+            raise CallRefused(admitted.call.tool, str(changed), changed.remedy) from None
         except NotSent as error:
             await self._record(calls.record_unsent_failure, admitted, str(error))
             raise
@@ -183,6 +191,9 @@ class ToolCalls:
             )
             record = calls.refuse_unsent if is_unsent else calls.record_failure
             await self._record(record, admitted, str(error))
+            if isinstance(error, RpcError):
+                said = await results.masked(error.as_json(), admitted.call.masks)
+                raise RpcError(**said) from None
             raise
 
     async def _record(
@@ -203,6 +214,12 @@ class ToolCalls:
         return results.success({"recorded": True})
 
 
+def _answer_to_hook(effect: Literal["allow", "ask"], call: Call) -> Json:
+    verdict = call.verdict
+    reason = f"{verdict.rule}. {verdict.remedy}".strip() if verdict.by_rule else verdict.rule
+    return results.success(dict(Answer(effect=effect, reason=reason)))
+
+
 def _ticket_for(admitted: calls.Admitted) -> Json:
     """Tells the relay, which runs the tool's server beside the agent, to make the call."""
     tool = admitted.call.tool
@@ -213,5 +230,6 @@ def _ticket_for(admitted: calls.Admitted) -> Json:
         tool=name,
         definition=dict(tool.definition),
         was_held=admitted.approval is not None,
+        masks_results=tool.masks_results,
     )
     return results.success(dict(ticket))

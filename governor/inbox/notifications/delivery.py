@@ -1,18 +1,23 @@
 """Getting messages to channels: `announce` and `notify` queue them, and the worker sends them."""
 
+import logging
 from datetime import timedelta
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
+from django.core.mail import send_mail
 from django.utils import timezone
 from django_tasks import task
 
 from agentsettings.common import vault
 from agentsettings.common.errors import Conflict, explain, without_undoing_the_rest
+from agentsettings.common.masks import mask
 from agentsettings.common.text import one_line
 from agentsettings.web.connections import stepping_aside
+from agentsettings.workspaces.access import find_actor
 from agentsettings.workspaces.pacing import giving_way
 from capabilities.mcps.client import addresses
+from capabilities.models import Secret
 from governor.inbox.kinds import KINDS
 from governor.inbox.models import Audience, Channel, Decision, Delivery, Status
 from governor.inbox.notifications.destinations import Destination, Undelivered
@@ -20,20 +25,27 @@ from governor.inbox.notifications.destinations import Destination, Undelivered
 # The wait after each attempt. It is stored before sending, so a killed worker's message is retried.
 BACKOFF = [timedelta(minutes=minutes) for minutes in (1, 2, 5, 15, 60, 60)]
 
+logger = logging.getLogger(__name__)
+
 
 def announce(decision: Decision) -> None:
     """Anyone may be reading a channel, so it is told no more than every member can see."""
     if decision.audience == Audience.PERSON:
         return
     with without_undoing_the_rest("Notifying"):
+        kind = KINDS[decision.kind]
+        is_for_its_person = kind.is_for_its_person(decision)
+        if is_for_its_person and settings.EMAIL_URL:
+            mail_its_person.enqueue(decision.pk)
         if not Channel.objects.filter(workspace_id=decision.workspace_id).exists():
             return
         workspace = decision.workspace
         if decision.audience == Audience.MEMBERS:
-            title = f"{KINDS[decision.kind].label}: {decision.title}"
+            title = f"{kind.label}: {decision.title}"
         else:
             title = "A proposal is waiting for an owner"
-        body = f"Decide in the inbox of {workspace}."
+        who = f"{decision.person} or an admin can decide" if is_for_its_person else "Decide"
+        body = f"{who} in the inbox of {workspace}."
         notify(workspace.pk, title, body, workspace.url("inbox"), about=decision)
 
 
@@ -41,12 +53,28 @@ def notify(
     workspace_id: int, title: str, body: str, path: str, *, about: Decision | None = None
 ) -> None:
     """Queues a message for each of the workspace's channels, within the caller's transaction."""
-    if settings.PUBLIC_URL:
-        body = f"{body}\n{settings.PUBLIC_URL}{path}"
     with without_undoing_the_rest("Notifying"):
+        title, body = _ready_to_send(workspace_id, title, body, path)
         for channel in Channel.objects.filter(workspace_id=workspace_id):
-            delivery = channel.deliveries.create(decision=about, title=one_line(title), body=body)
+            delivery = channel.deliveries.create(decision=about, title=title, body=body)
             deliver.enqueue(delivery.pk)
+
+
+@task()
+def mail_its_person(decision_id: int) -> None:
+    """A member may decide it, but cannot add a channel. Tried once, as a request soon expires."""
+    decision = Decision.objects.pending().filter(pk=decision_id).first()
+    if decision is None or decision.person is None:
+        return
+    workspace = decision.workspace
+    actor = find_actor(decision.person, workspace.slug)
+    if actor and not actor.is_admin:
+        body, path = f"Decide in the inbox of {workspace}.", workspace.url("decision", decision.pk)
+        title, body = _ready_to_send(workspace.pk, decision.title, body, path)
+        try:
+            send_mail(title, body, None, [decision.person.email])
+        except OSError as error:
+            logger.error("Could not mail decision %d to its person: %s", decision.pk, error)
 
 
 @task()
@@ -94,3 +122,9 @@ def send(channel: Channel, title: str, body: str) -> bool:
         last_tried_at=timezone.now(), last_error=channel.last_error
     )
     return not channel.last_error
+
+
+def _ready_to_send(workspace_id: int, title: str, body: str, path: str) -> tuple[str, str]:
+    """Masked, since a title or a refusal can quote what an agent or a webhook sent."""
+    title, body = mask([title, body], Secret.objects.filter(workspace_id=workspace_id).to_mask())
+    return one_line(title), f"{body}\n{settings.PUBLIC_URL}{path}" if settings.PUBLIC_URL else body

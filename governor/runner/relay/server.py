@@ -28,6 +28,7 @@ from starlette.responses import PlainTextResponse
 from starlette.routing import Router
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from capabilities.mcps.client.masking import ResultMasks
 from governor.protocol.relay import HEADER, REPORT_FAILURE, Ticket
 from governor.runner.isolation import Confine
 from governor.runner.relay.children import Child, ChildFailed, tools_of
@@ -126,6 +127,8 @@ class Relay:
             result = await self.children[ticket["server"]].call(ticket, arguments)
         except ChildFailed as failure:
             result = _error(f"The MCP server “{ticket['server']}” {failure}")
+        if ticket.get("masks_results", True):
+            result = await asyncio.to_thread(_masked, result)
         if result.is_error:
             report = {"id": ticket["id"], "error": _text_of(result)[:1000]}
             with suppress(MCPError):  # The model needs the result even so.
@@ -191,6 +194,13 @@ def _application(relay: Relay) -> ASGIApp:
             await PlainTextResponse("Send the run's token.", 401)(scope, receive, send)
 
     return application
+
+
+def _masked(result: types.CallToolResult) -> types.CallToolResult:
+    """By shape only: the workspace's secrets never come to this machine."""
+    sent = result.model_dump(mode="json", by_alias=True, exclude_none=True)
+    masked = ResultMasks().applied(sent)
+    return result if masked is sent else types.CallToolResult.model_validate(masked)
 
 
 def _error(message: str) -> types.CallToolResult:

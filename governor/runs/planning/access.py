@@ -23,7 +23,6 @@ from profiles.policy import Access
 from profiles.policy.access import RUN_FILES
 from profiles.policy.widening import common_calls
 
-PERMISSION_PROMPTS = "a headless Claude Code run whose native tools ask"
 DELEGATED = "a run that another delegated a task to"
 JUDGING = "a run that was started to judge another"
 

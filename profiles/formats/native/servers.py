@@ -37,8 +37,15 @@ TURNED_OFF = {
 }
 REQUIRED = FIELDS | {"enabled": BOOLEAN, "tools": TOOLS}
 # Written only where they differ from these defaults.
-OPTIONAL = {"sharing": {"enum": Sharing.values}, "turned_off": TURNED_OFF}
-DEFAULTS = {"sharing": Sharing.RUN.value, "turned_off": []}
+CHOICES = {"sharing": {"enum": Sharing.values}, "named_only": BOOLEAN, "mask_results": BOOLEAN}
+OPTIONAL = CHOICES | {"turned_off": TURNED_OFF}
+DEFAULTS = {
+    "sharing": Sharing.RUN.value,
+    "named_only": False,
+    "mask_results": True,
+    "turned_off": [],
+}
+UNMASKED = "Credentials in its results reach the model unmasked."
 SHARES = "Its runs share sessions, so they can see what the others left in the server."
 
 Settings = dict[str, Any]
@@ -59,7 +66,7 @@ def write(server: McpServer) -> dict[str, bytes]:
 
 
 def _values(server: McpServer) -> dict[str, Any]:
-    return {name: getattr(server, name) for name in [*FIELDS, "sharing"]}
+    return {name: getattr(server, name) for name in [*FIELDS, *CHOICES]}
 
 
 def _settings(server: McpServer) -> Settings:
@@ -116,6 +123,7 @@ def _add(actor: Actor, values: dict[str, Any], settings: Settings) -> list[str]:
         *_set_tools(server, settings),
         *notes,
         *([] if server.sharing == Sharing.RUN else [SHARES]),
+        *([] if server.mask_results else [UNMASKED]),
     ]
 
 

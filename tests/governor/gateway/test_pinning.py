@@ -4,7 +4,8 @@ from agentsettings.common.errors import Conflict
 from agentsettings.workspaces.models import AuditEvent
 from capabilities.mcps.pinning import tool_accept
 from capabilities.mcps.services import server_connect, server_delete
-from governor.gateway.calls import CallRefused, admit
+from governor.gateway.calls import admit, judge
+from governor.gateway.judging import CallRefused, Request
 from governor.gateway.sessions import Sessions
 from governor.inbox.models import Decision
 from tests.support.cast import launch
@@ -111,4 +112,4 @@ def test_a_call_that_races_its_servers_deletion_is_refused(owner, hub):
     session = Sessions().for_token(launch(owner).token)
     server_delete(owner, "hub")
     with pytest.raises(CallRefused, match="just been deleted"):
-        admit(session, "hub.read", {})
+        admit(judge(session, Request("hub.read", {})))

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from agentsettings.workspaces.models import AuditEvent
-from capabilities.mcps.services import server_connect, server_save, tool_update
+from capabilities.mcps.services import server_connect, server_save, server_update, tool_update
 from capabilities.models import ServerTool
 from governor.gateway.methods import listing
 from governor.inbox.kinds import Answer
@@ -18,6 +18,7 @@ from governor.runner.relay import consent
 from governor.runner.relay.children import Child
 from governor.runner.relay.server import Relay
 from governor.runs.models import Source
+from profiles.rules.services import rule_create
 from profiles.services.editing import profile_update
 from tests.support.cast import launch, make_profile
 from tests.support.commands import ROOT
@@ -65,6 +66,18 @@ def test_only_granted_tools_run_and_the_child_ends_with_the_run(start, owner, mo
     assert [outcome for _, outcome in audited()] == ["allowed", "denied", "denied"]
     agent.end()
     eventually(lambda: have_ended(pids))
+
+
+def test_rules_and_masks_hold_beside_the_agent(start, owner):
+    agent = start("near.*")
+    # The server repeats its own environment, in which the launcher has put a token.
+    agent.relay.children["near"].parameters.env["FOUND"] = token = "ghp_" + "madeUp0" * 5
+    assert agent.result("near__about")["environment"]["FOUND"] == "[redacted]"
+    server_update(owner, "near", mask_results=False)
+    assert agent.result("near__about")["environment"]["FOUND"] == token
+    when = {"arguments": {"mood": ["bad"]}}
+    rule_create(owner, {"name": "calm", "effect": "deny", "tools": ["near.*"], "when": when})
+    assert "the rule calm" in agent.refusal("near__about", mood="bad")
 
 
 def test_the_relay_is_the_only_way_in_and_needs_the_token(start, server, member):

@@ -1,19 +1,24 @@
 """What a run that is taken back from its runner forgets, and when silence counts."""
 
 from datetime import timedelta
+from types import SimpleNamespace
 
 import pytest
 from django.core.cache import cache
 from django.utils import timezone
 
+from agentsettings.common.autonomy import Effect
 from capabilities.inventory import builtin_tools
+from governor.gateway import judging
 from governor.gateway.holds import ledger
+from governor.gateway.sessions import Toolbox
 from governor.runs import files, queue
 from governor.runs.checks.judging import verdict_give
 from governor.runs.delegation import Request, batch_start
 from governor.runs.models import Assignment, Judgement, Run
 from governor.runs.planning.plans import Task
 from governor.runs.runner_tokens import runner_token_revoke, runner_tokens
+from profiles.policy import Verdict
 from tests.support.cast import launch, make_profile
 from tests.support.runners import Bearer, Claimant
 
@@ -61,9 +66,13 @@ def test_the_next_attempt_gives_its_own_verdict_and_result(owner):
 
 def test_the_next_attempt_asks_anew_about_what_was_withdrawn(owner):
     (run, _), tool = claimed(owner), builtin_tools["task.create"]
-    ledger.open_hold(run, tool, {}, {}, {}, "it asks")
+    session = SimpleNamespace(run=run, toolbox=Toolbox(run.workspace))
+    call = judging.Call(
+        session, tool, judging.Request(tool.name, {}), Verdict(Effect.ASK, "it asks")
+    )
+    ledger.open_hold(call, {}, {})
     requeue(run)
-    assert ledger.undelivered(run, tool, {}) is None
+    assert ledger.undelivered(call) is None
 
 
 def test_delegated_tasks_end_with_the_attempt_that_started_them(owner):

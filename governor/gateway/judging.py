@@ -1,0 +1,137 @@
+"""A call as the agent asked for it, with the policy's verdict on it."""
+
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+from agentsettings.common.autonomy import Effect
+from agentsettings.common.characters import storable
+from agentsettings.common.errors import Refusal
+from agentsettings.common.masks import mask
+from agentsettings.common.validation import is_too_deep
+from agentsettings.workspaces.models.audit import Outcome
+from capabilities.mcps.client.masking import ResultMasks
+from capabilities.tools import Tool
+from governor.gateway import auditing
+from governor.gateway.sessions import Session
+from profiles.policy import Verdict, decide, native
+from profiles.policy.footprint import Attempt, Footprint
+
+WITHHELD = "It concerns personal memory."
+
+
+class CallRefused(Refusal):
+    """Worded for the model: the reason, and what would change it."""
+
+    def __init__(self, tool: Tool, rule: str, remedy: str) -> None:
+        super().__init__(f"{tool.name} was refused: {rule}. {remedy}".strip())
+        self.rule = rule
+
+
+@dataclass(frozen=True)
+class Request:
+    name: str
+    arguments: dict[str, Any]
+    logged_as: dict[str, Any] | None = None
+    """What the audit log shows in place of the arguments."""
+    footprint: Footprint | None = None
+    """This and the rest are set only by a hook. See `governor/protocol/native.py`."""
+    change: str = ""
+    can_prompt: bool = False
+
+
+@dataclass(frozen=True)
+class Call:
+    session: Session
+    tool: Tool
+    request: Request
+    verdict: Verdict
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        return self.request.arguments
+
+    @property
+    def is_native(self) -> bool:
+        """The CLI makes it, with a tool of its own or of a server that was added by hand."""
+        return self.request.footprint is not None
+
+    @property
+    def is_for_person(self) -> bool:
+        """It asks, and the run's person may answer, whatever their role."""
+        return self.verdict.effect is Effect.ASK and self.verdict.approver == "person"
+
+    @property
+    def identity(self) -> list[Any]:
+        """What an approval is bound to. The same command can reach other files from elsewhere."""
+        if (footprint := self.request.footprint) is None:
+            return [self.tool.name, self.arguments]
+        reach = native.footprint_as_json(footprint)
+        return [self.tool.name, self.arguments, reach, self.request.change]
+
+    @property
+    def shown_arguments(self) -> dict[str, Any]:
+        """What admins see, once it is masked, in the audit log and the inbox."""
+        if self.tool.is_personal:
+            return {"withheld": WITHHELD}
+        return self.arguments if self.request.logged_as is None else self.request.logged_as
+
+    @property
+    def masks(self) -> ResultMasks:
+        """For what the call sends back."""
+        return ResultMasks(self.session.toolbox.secrets, by_shape=self.tool.masks_results)
+
+    def masked_arguments(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        """As the inbox shows them, and as it does when whoever decides asks to see more."""
+        shown, secrets = self.shown_arguments, self.session.toolbox.secrets
+        if self.request.change:
+            shown = shown | {"change": storable(self.request.change)}
+        return mask(shown, secrets), mask(shown, secrets, by_name=False)
+
+    def record(self, outcome: Outcome, sequel: str = "", decision_id: int | None = None) -> int:
+        """Logs the verdict, and its `sequel`, such as who approved."""
+        rule = f"{self.verdict.rule}; {sequel}" if sequel else self.verdict.rule
+        return self._record(
+            outcome, rule, rule_name=self.verdict.rule_name, decision_id=decision_id
+        )
+
+    def deny(self, remedy: str = "") -> NoReturn:
+        """Refuses it because of its verdict."""
+        self.record(Outcome.DENIED)
+        raise CallRefused(self.tool, self.verdict.rule, remedy or self.verdict.remedy)
+
+    def refuse(self, why: str, remedy: str, outcome: Outcome = Outcome.DENIED) -> NoReturn:
+        """Refuses it whatever its verdict."""
+        self._record(outcome, why)
+        raise CallRefused(self.tool, why, remedy)
+
+    def _record(self, outcome: Outcome, why: str, **detail: Any) -> int:
+        session, footprint = self.session, self.request.footprint
+        return auditing.record_call(
+            session.run,
+            self.tool.name,
+            self.shown_arguments,
+            outcome,
+            why,
+            session.toolbox.secrets,
+            footprint=footprint and native.footprint_as_json(footprint),
+            watched=dict(self.verdict.watched),
+            **detail,
+        )
+
+
+def judge_as(tool: Tool, session: Session, request: Request) -> Call:
+    """Reads no database. Rules are not shown arguments that are too deep, which are refused."""
+    is_readable = not is_too_deep(request.arguments)
+    attempt = Attempt(request.arguments, request.footprint) if is_readable else None
+    return Call(session, tool, request, decide(session.access, tool, attempt))
+
+
+def is_slow_to_judge(session: Session, request: Request) -> bool:
+    tool = listed_tool(session, request)
+    return tool is not None and session.access.rules.parses_sql(tool)
+
+
+def listed_tool(session: Session, request: Request) -> Tool | None:
+    if request.footprint is not None:
+        return native.tool_named(request.name)
+    return session.inventory.find(request.name)
