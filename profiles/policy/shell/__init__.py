@@ -1,28 +1,20 @@
-"""Reads a command line and says what it would do, without running any of it."""
+"""Reads a command line and says what it would do, without running any of it.
 
-import shlex
+`tokens` and `syntax` parse the line. `walk` follows it as a shell would, and `words` expands each
+word. `programs` tells a command's arguments apart by programs.toml, and `effects` works out what
+they do, with `git`, `handlers` and `scripts` for what a table cannot say. `findings` collects it.
+"""
 
-from profiles.policy.footprint import Command, Footprint
+from profiles.policy.footprint import Footprint
 from profiles.policy.machine import Machine
+from profiles.policy.shell.programs import parse_pattern, parse_wrapped
 
-__all__ = ["analyse", "parse_pattern"]
+__all__ = ["analyse", "parse_pattern", "parse_wrapped"]
 
 
 def analyse(command: str, machine: Machine) -> Footprint:
-    try:
-        commands, doubts = (parse_pattern(command),), ()
-    except ValueError:
-        commands, doubts = (), ("the command cannot be parsed",)
-    return Footprint(commands, doubts=doubts, home=machine.home, checkout=machine.checkout)
+    """Never raises for any text. What it cannot read becomes a doubt."""
+    # A server that only reads rules never loads tree-sitter.
+    from profiles.policy.shell.walk import footprint_of
 
-
-def parse_pattern(pattern: str) -> Command:
-    """A rule's `git push -f`, spelled as `analyse` spells commands. Raises `ValueError`."""
-    program, *rest = shlex.split(pattern) or [""]
-    if not program:
-        raise ValueError("A command needs a program, as in “git push”.")
-    return Command(
-        program.rpartition("/")[2],
-        tuple(word for word in rest if not word.startswith("-")),
-        frozenset(word.partition("=")[0] for word in rest if word.startswith("-")),
-    )
+    return footprint_of(command, machine)
