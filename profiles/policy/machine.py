@@ -14,6 +14,8 @@ class Machine:
     checkout: str = "/home/dev/project"
     home: str = "/home/dev"
     temporary: tuple[str, ...] = ("/tmp", "/var/tmp")
+    data_directory: str = ""
+    """Where Agent Settings keeps its keys and login, if we know."""
 
     def real_path(self, path: str) -> str:
         """Where the path leads, once links are followed."""
