@@ -15,6 +15,7 @@ below_a_server = [
     path("enable", mcps.enable, name="mcp_enable"),
     path("disable", mcps.disable, name="mcp_disable"),
     path("configure", mcps.configure, name="mcp_configure"),
+    path("audience", mcps.audience, name="mcp_audience"),
     path("connect", mcps.connect, name="mcp_connect"),
     path("test", mcps.check, name="mcp_test"),
     path("edit", mcps.edit, name="mcp_edit"),

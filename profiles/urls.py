@@ -3,7 +3,7 @@ from django.urls import URLPattern, URLResolver, include, path
 from profiles import api
 from profiles.overlays import api as overlays_api
 from profiles.overlays import views as overlays
-from profiles.views import board, editor, files, inspecting, library, previews
+from profiles.views import board, editor, files, inspecting, library, previews, rules
 
 below_a_profile = [
     path("prompt", editor.prompt_view, name="profile_prompt"),
@@ -38,6 +38,12 @@ in_workspace: list[URLPattern | URLResolver] = [
     path("settings/agents/import/progress", files.progress, name="import_progress"),
     path("settings/agents/export", files.dialog, name="export"),
     path("settings/agents/mcps/<slug:name>/gains", previews.server_gains, name="mcp_gains"),
+    path("settings/agents/rules", rules.tab, name="rules"),
+    path("settings/agents/rules/new", rules.new, name="rule_new"),
+    path("settings/agents/rules/preview", rules.preview, name="rule_preview"),
+    path("settings/agents/rules/watched", rules.watched, name="rules_watched"),
+    path("settings/agents/rules/<slug:name>/edit", rules.edit, name="rule"),
+    path("settings/agents/rules/<slug:name>/delete", rules.delete, name="rule_delete"),
     path("settings/agents/prompts", library.preset_list, name="prompt_presets"),
     path("settings/agents/prompts/new", library.preset_new, name="prompt_preset_new"),
     path("settings/agents/prompts/<int:preset_id>", library.preset_edit, name="prompt_preset_edit"),

@@ -95,6 +95,14 @@ class DeleteWorkspaceForm(forms.Form):
         self.fields["confirmation"].label = f"Type {actor.workspace.slug} to confirm"
 
 
+class PauseForm(forms.Form):
+    reason = forms.CharField(
+        required=False,
+        widget=forms.TextInput({"autofocus": True, "autocomplete": "off"}),
+        help_text="Every member sees it, and every agent is told it.",
+    )
+
+
 class DeploySecretForm(forms.Form):
     secret = forms.CharField(
         label="New secret",

@@ -43,6 +43,8 @@ in_workspace = [
     path("", general.workspace_home, name="workspace"),
     path("get-started", get_started.get_started, name="get_started"),
     path("settings/general", general.general, name="general"),
+    path("settings/general/pause", general.pause, name="pause"),
+    path("settings/general/unpause", general.unpause, name="unpause"),
     path("settings/general/delete", general.workspace_delete, name="workspace_delete"),
     path("settings/general/deploy-secret", general.deploy_secret_set, name="deploy_secret_set"),
     path(

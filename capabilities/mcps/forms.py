@@ -29,6 +29,32 @@ class ConfigTextarea(forms.Textarea):
         return json.dumps(config, indent=2, ensure_ascii=False)
 
 
+class YesOrNoField(forms.TypedChoiceField):
+    """Two worded choices. Unlike a checkbox, a request that leaves it out means `initial`."""
+
+    def __init__(self, *, choices: list[tuple[bool, str]], initial: bool, **kwargs: Any) -> None:
+        kwargs |= {"initial": initial, "empty_value": initial, "required": False}
+        super().__init__(choices=choices, coerce="True".__eq__, **kwargs)
+
+
+def _audience_field() -> YesOrNoField:
+    return YesOrNoField(
+        label="Who gets it",
+        choices=[(False, "Profiles with its tiers"), (True, "Only profiles that name it")],
+        initial=False,
+        widget=forms.RadioSelect,
+        help_text="By tier, every profile with the read tier gets its read tools, and so on.",
+    )
+
+
+class AudienceForm(forms.Form):
+    named_only = _audience_field()
+
+    def __init__(self, data: Any, *, server: McpServer) -> None:
+        super().__init__(data, initial={"named_only": server.named_only})
+        self.fields["named_only"].empty_value = server.named_only  # type: ignore[attr-defined]
+
+
 class ServerForm(forms.Form):
     name = forms.CharField(
         label="Internal name",
@@ -46,6 +72,7 @@ class ServerForm(forms.Form):
         "A credential pasted here is moved into a secret.",
     )
     config.widget.attrs |= {"placeholder": CONFIG_EXAMPLE, "hx-preserve": True}
+    named_only = _audience_field()
     beside_agent = forms.BooleanField(
         label="Runs beside the agent",
         required=False,
@@ -60,6 +87,12 @@ class ServerForm(forms.Form):
         help_text="Runs that share a session can see what the others left in the server, such as "
         "open pages, sign-ins and files. Sharing starts fewer copies of a command.",
     )
+    mask_results = YesOrNoField(
+        label="Credentials in its results",
+        choices=[(True, "Mask them"), (False, "Don't mask its results")],
+        initial=True,
+        help_text="Exempt only a server whose job is to hand an agent a credential.",
+    )
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -70,7 +103,7 @@ class ServerForm(forms.Form):
 class EditForm(ServerForm):
     def __init__(self, data: Any, *, server: McpServer) -> None:
         super().__init__(data, initial=model_to_dict(server, ServerForm.base_fields))
-        del self.fields["name"]
+        del self.fields["name"], self.fields["named_only"]  # Its page has that, with a preview.
 
 
 class ConfigureForm(forms.Form):

@@ -21,7 +21,7 @@ from agentsettings.workspaces.access import Actor, Right
 from agentsettings.workspaces.pages import page, taking_turn
 from capabilities.mcps import pinning, selectors, services
 from capabilities.mcps.client.targets import UpstreamError
-from capabilities.mcps.forms import ConfigureForm, EditForm, ServerForm, ToolForm
+from capabilities.mcps.forms import AudienceForm, ConfigureForm, EditForm, ServerForm, ToolForm
 from capabilities.mcps.selectors import Status, server_named, tool_of
 from capabilities.models import Group, McpServer, ServerTool
 from capabilities.secrets.references import referenced_names
@@ -91,6 +91,7 @@ def detail(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
     context = {
         "server": server,
         "status": Status(server, selectors.secret_names(actor.workspace)),
+        "audience": AudienceForm(None, server=server),
         "offers_any": selectors.offered_by(server).exists(),
         "page": paged(selectors.listed(server, Kind.TOOL)),
         "instructions": selectors.listed(server, Kind.INSTRUCTIONS).first(),
@@ -138,8 +139,27 @@ def configure(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
 
 
 @page(post=Right.MANAGE)
+def audience(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
+    form = AudienceForm(request.POST, server=server_named(actor, name))
+    if not form.is_valid():
+        raise ValidationError(form.errors.as_data())
+    server = services.server_update(actor, name, **form.cleaned_data)
+    who = "only to profiles that name it" if server.named_only else "to profiles with its tiers"
+    messages.success(request, f"“{server}” goes {who}.")
+    return redirect(actor.workspace.url("mcp", server.name))
+
+
+@page(get=Right.MANAGE, post=Right.MANAGE)
 def connect(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
-    server = server_named(actor, name)
+    """The first connection is what gives runs its tools, so that one asks who should get them."""
+    with taking_turn(request, actor):
+        server = server_named(actor, name)
+        form = merged(request, AudienceForm(submitted(request), server=server))
+    if not form.is_valid():
+        context = {"form": form, "server": server, "status": Status(server, set())}
+        return render_dialog(request, "mcps/connect.html", context, status=form_status(form))
+    if form.cleaned_data["named_only"] != server.named_only:
+        services.server_update(actor, name, **form.cleaned_data)
     _connect_and_report(request, actor, server)
     return redirect(actor.workspace.url("mcp", server.name))
 

@@ -11,10 +11,12 @@ from agentsettings.common.errors import Conflict, NotFound
 from agentsettings.workspaces.models import ApiToken, AuditEvent, User, Workspace
 from agentsettings.workspaces.services.accounts import require_rightful_owner, user_create
 from governor.runs.models import Run, RunnerToken
-from profiles.models import Profile, ProfileVersion
+from profiles.models import Profile, ProfileVersion, StoredRule
 
 GROUP = "Support"
-READABLE = [Workspace, User, ApiToken, RunnerToken, Profile, ProfileVersion, Run, AuditEvent]
+READABLE = [
+    Workspace, User, ApiToken, RunnerToken, Profile, ProfileVersion, StoredRule, Run, AuditEvent,
+]  # fmt: skip
 
 
 class Power(Enum):

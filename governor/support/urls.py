@@ -17,9 +17,14 @@ from governor.support.admins.accounts import (
     WorkspaceAdmin,
 )
 from governor.support.admins.audit import AuditEventAdmin
-from governor.support.admins.profiles_and_runs import ProfileAdmin, ProfileVersionAdmin, RunAdmin
+from governor.support.admins.profiles_and_runs import (
+    ProfileAdmin,
+    ProfileVersionAdmin,
+    RuleAdmin,
+    RunAdmin,
+)
 from governor.support.lists import label, link
-from profiles.models import Profile, ProfileVersion
+from profiles.models import Profile, ProfileVersion, StoredRule
 
 # Passwords are changed on the app's own page. The other two would open any model by name.
 UNSERVED = {"password_change", "password_change_done", "autocomplete", "view_on_site"}
@@ -65,6 +70,7 @@ site.register(Workspace, WorkspaceAdmin)
 site.register(User, UserAdmin)
 site.register(Profile, ProfileAdmin)
 site.register(ProfileVersion, ProfileVersionAdmin)
+site.register(StoredRule, RuleAdmin)
 site.register(Run, RunAdmin)
 site.register(ApiToken, ApiTokenAdmin)
 site.register(RunnerToken, RunnerTokenAdmin)

@@ -1,14 +1,27 @@
-"""Template tags for a profile's avatar, and for a person's active profile."""
+"""Template tags for a profile's avatar, a person's active profile, and rules."""
 
+from collections import Counter
 from typing import Any
 
 from django import template
 
-from profiles.models import Profile
+from profiles.models import Profile, StoredRule
 from profiles.overlays.services import active_of
+from profiles.rules import wording
 
 register = template.Library()
 register.simple_tag(active_of)
+
+
+@register.filter
+def sentence(rule: StoredRule) -> str:
+    return wording.sentence(rule.as_rule())
+
+
+@register.filter
+def most_common(counts: Counter[str], limit: int) -> list[tuple[str, int]]:
+    """A template's own look-up of the method would find a count of zero."""
+    return counts.most_common(limit)
 
 
 @register.inclusion_tag("profiles/avatar.html", takes_context=True)

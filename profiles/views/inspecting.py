@@ -19,6 +19,7 @@ from profiles.forms.detail import EVERYDAY
 from profiles.models import ProfileVersion
 from profiles.models.fields import Section
 from profiles.policy.access import FIXED_PER_TASK
+from profiles.policy.rules import Mode
 from profiles.prompt.definitions import tool_set
 from profiles.selectors import get_profile, get_version
 from profiles.services.warnings import warnings_for
@@ -57,6 +58,7 @@ def access_view(request: HttpRequest, actor: Actor, profile_id: int) -> HttpResp
         "view": "profile_access",
         "profile": profile,
         "access": access,
+        "rules": [rule for rule in access.rules if rule.mode is Mode.ENFORCE],
         "fixed_per_task": FIXED_PER_TASK,
         "reads_per_minute": settings.READS_PER_MINUTE,
         "tool_tokens": tool_set(access, inventory).tokens,

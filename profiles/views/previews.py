@@ -15,6 +15,7 @@ from agentsettings.web.forms import Options
 from agentsettings.web.rendering import render_page
 from agentsettings.workspaces.access import Actor, Right
 from agentsettings.workspaces.pages import page
+from capabilities.mcps.forms import AudienceForm
 from capabilities.mcps.selectors import server_named
 from profiles.access.effective import gains_by
 from profiles.access.impact import impact_of
@@ -94,9 +95,12 @@ def impact(request: HttpRequest, actor: Actor, profile_id: int) -> HttpResponse:
 def server_gains(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
     """Who gains an MCP server's tools. Its page loads this, as it cannot import profiles."""
     server = server_named(actor, name)
+    choice = AudienceForm(request.GET, server=server)
+    if is_preview := choice.is_valid() and choice.cleaned_data["named_only"] != server.named_only:
+        server.named_only = not server.named_only  # Never saved.
     found, after = gains_by(server, request.GET.get("after", ""))
     context = {"server": server, "gains": found, "after": after, "follows": "more" in request.GET}
-    return render_page(request, "mcps/gains.html", context)
+    return render_page(request, "mcps/gains.html", context | {"is_preview": is_preview})
 
 
 @page(get=Right.READ)

@@ -53,7 +53,10 @@ def test_a_dialog_counts_every_row_that_goes(route, owner, pages, website):
     assert "components/confirm_delete.html" in [template.name for template in dialog.templates]
     assert dialog.context["subject"].pk
     before, events = visible_rows(), owner.workspace.audit_events.count()
-    assert pages.submit(dialog, "main form", confirmation="acme").status_code == 302
+    reply = pages.submit(dialog, "main form", confirmation="acme")
+    if "/rules/" in route:  # Deleting it widens access.
+        reply = pages.submit(reply, "main form")
+    assert reply.status_code == 302
     added_events = max(owner.workspace.audit_events.count() - events, 0)
     promised = sum(int(line.split()[0]) for line in listed(dialog)[0])
     assert before + added_events - visible_rows() == 1 + promised

@@ -31,6 +31,7 @@ EDITS = {
     SETTINGS + "/agents/memory/{memory.pk}": ("content", WORDS, {"kind": "episodic"}),
     SETTINGS + "/agents/models/{agent}/{model_id}": ("label", WORDS, {"retired": "on"}),
     SETTINGS + "/agents/prompts/{preset_id}": ("text", WORDS, {}),
+    SETTINGS + "/agents/rules/{rule_name}/edit": ("reason", WORDS, {"unless_hosts": "a.example"}),
     SETTINGS + "/agents/scripts/{script_name}/edit": ("body", WORDS, {"tier": "deploy"}),
     SETTINGS + "/agents/skills/{skill_name}/edit": ("label", WORDS, {"agent_targets": "codex"}),
     SETTINGS + "/agents/profiles": ("persona", WORDS, {"description": "Ours"}),
@@ -51,13 +52,17 @@ EDITS = {
 }
 # It opens with an old version's values, so a fresh tab does not show what was saved.
 RESTORE = PROFILE + "/versions/{number}/restore"
+# Its one control has two values, so two people cannot change it in different ways.
+CONNECT = SETTINGS + "/agents/mcps/{mcp}/connect"
 # They show nothing saved, so they can undo nothing. Nor can the routes that end in /new.
 START_BLANK = {
     SETTINGS + "/agents/import",
     SETTINGS + "/agents/mcps",
     SETTINGS + "/agents/mcps/{mcp}/configure",
+    SETTINGS + "/agents/rules",
     SETTINGS + "/general/delete",
     SETTINGS + "/general/deploy-secret",
+    SETTINGS + "/general/pause",
     SETTINGS + "/secrets/{secret_name}/replace",
     SETTINGS + "/slack/secret",
     GOLDEN + "/cases/import",
@@ -101,7 +106,7 @@ def test_every_form_has_a_row(owner, pages):
                 if page.select(f"{FORM} :is(input:not([type=hidden]), select, textarea)"):
                     with_controls.add(route)
                 transaction.set_rollback(True)
-    assert with_controls == {*EDITS, RESTORE, *START_BLANK}
+    assert with_controls == {*EDITS, RESTORE, CONNECT, *START_BLANK}
 
 
 @pytest.mark.parametrize("route", EDITS)

@@ -11,6 +11,7 @@ from django.urls import reverse
 from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
+from django.utils.text import Truncator
 from lucide.templatetags.lucide import lucide
 
 from agentsettings.common.sandbox import has_sandbox
@@ -21,12 +22,14 @@ BADGE_TONES = {
         "alive", "allowed", "approved", "created", "enabled", "isolated", "pass", "ready",
         "succeeded", "updated",
     },
-    "accent": {"asked", "incumbent", "queued", "running"},
+    "accent": {"asked", "incumbent", "prompted", "queued", "running"},
     "warning": {
         "needs_info", "needs_review", "not_isolated", "paused", "retired", "skipped", "unattended",
     },
     "error": {"block", "blocked", "denied", "failed", "over_budget", "refused", "rejected"},
 }  # fmt: skip
+BADGE_LABELS = {"prompted": "Asked in the CLI"}
+GIST_LENGTH = 240
 
 register = template.Library()
 register.simple_tag(has_sandbox, name="server_has_sandbox")
@@ -63,7 +66,7 @@ def nav_link(context: template.Context, route: str, label: str, *also: str, icon
 def badge(state: str) -> str:
     """A state such as `needs_review`, in the colour that it has everywhere."""
     tone = next((tone for tone, states in BADGE_TONES.items() if state in states), "")
-    label = state.replace("_", " ").capitalize()
+    label = BADGE_LABELS.get(state) or state.replace("_", " ").capitalize()
     return format_html('<span class="badge {}">{}</span>', tone, label)
 
 
@@ -88,6 +91,20 @@ def when(moment: datetime | None) -> str:
 @register.filter
 def pretty_json(value: Any) -> str:
     return json.dumps(value, indent=2, ensure_ascii=False)
+
+
+@register.filter
+def gist(arguments: Any) -> str:
+    """A call's arguments in a line or two. A lone one, such as a command, needs no name."""
+    if not isinstance(arguments, dict):  # The log keeps only the start of very long ones.
+        return Truncator(arguments or "").chars(GIST_LENGTH)
+    texts = {
+        name: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        for name, value in arguments.items()
+    }
+    # Short values first, so that a long one cannot push the others out of sight.
+    named = (f"{name}: {texts[name]}" for name in sorted(texts, key=lambda name: len(texts[name])))
+    return Truncator(", ".join(texts.values() if len(texts) == 1 else named)).chars(GIST_LENGTH)
 
 
 def render_markdown(source: str) -> SafeString:

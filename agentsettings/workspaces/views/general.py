@@ -1,9 +1,10 @@
-"""The General and Projects pages."""
+"""The General and Projects pages, and the pause."""
 
 from django.contrib import messages
 from django.forms import model_to_dict
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.shortcuts import redirect
+from django.utils.http import url_has_allowed_host_and_scheme
 from django_htmx.http import HttpResponseClientRedirect
 
 from agentsettings.web.edits import merged
@@ -13,11 +14,12 @@ from agentsettings.workspaces.access import Actor, Right
 from agentsettings.workspaces.forms import (
     DeleteWorkspaceForm,
     DeploySecretForm,
+    PauseForm,
     ProjectForm,
     WorkspaceForm,
 )
 from agentsettings.workspaces.pages import page
-from agentsettings.workspaces.services import workspaces
+from agentsettings.workspaces.services import pausing, workspaces
 
 
 @page(get=Right.READ)
@@ -34,6 +36,33 @@ def general(request: HttpRequest, actor: Actor) -> HttpResponse:
             messages.success(request, "Workspace saved.")
             return redirect(request.path)
     return render_page(request, "workspaces/general.html", {"form": form}, status=form_status(form))
+
+
+@page(get=Right.MANAGE, post=Right.MANAGE)
+def pause(request: HttpRequest, actor: Actor) -> HttpResponse:
+    form = PauseForm(submitted(request))
+    if form.is_valid():
+        with errors_beside_fields(form):
+            pausing.workspace_pause(actor, **form.cleaned_data)
+            messages.success(request, "Every agent is paused.")
+            return _back_to_the_page(request, actor)
+    return render_dialog(request, "workspaces/pause.html", {"form": form}, status=form_status(form))
+
+
+@page(get=Right.MANAGE, post=Right.MANAGE, edits=True)
+def unpause(request: HttpRequest, actor: Actor) -> HttpResponse:
+    """Lifts only the pause that the dialog showed, since a later one may be for something worse."""
+    workspace = actor.workspace
+    current = f"{workspace.paused_at} {workspace.pause_reason}"
+    is_stale = bool(workspace.paused_at) and request.POST.get("seen", current) != current
+    if request.method == "POST" and not is_stale:
+        pausing.workspace_unpause(actor)
+        messages.success(request, "The pause is lifted.")
+        return _back_to_the_page(request, actor)
+    context = {"seen": current, "is_stale": is_stale}
+    return render_dialog(
+        request, "workspaces/unpause.html", context, status=409 if is_stale else 200
+    )
 
 
 @page(get=Right.OWN, post=Right.OWN)
@@ -118,3 +147,10 @@ def project_delete(request: HttpRequest, actor: Actor, name: str) -> HttpRespons
         return redirect(actor.workspace.url("projects"))
     context = {"subject": project, "blockers": workspaces.project_blockers(project)}
     return render_dialog(request, "components/confirm_delete.html", context)
+
+
+def _back_to_the_page(request: HttpRequest, actor: Actor) -> HttpResponse:
+    """The one that the dialog was opened over."""
+    address = request.headers.get("HX-Current-URL", "")
+    is_ours = url_has_allowed_host_and_scheme(address, request.get_host())
+    return HttpResponseRedirect(address if is_ours else actor.workspace.url("rules"))

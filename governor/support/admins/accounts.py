@@ -15,7 +15,7 @@ from governor.support import services
 from governor.support.admins.base import Operation, ReadOnlyAdmin, ReasonForm
 from governor.support.lists import belongs_to, in_a_row, link, link_to_list
 from governor.support.staff import Power
-from profiles.models import Profile
+from profiles.models import Profile, StoredRule
 
 
 class TransferForm(ReasonForm):
@@ -63,6 +63,7 @@ class WorkspaceAdmin(ReadOnlyAdmin):
     def related(self, workspace: Workspace) -> str:
         return in_a_row(
             link_to_list(Profile, "Profiles", workspace=workspace.pk),
+            link_to_list(StoredRule, "Rules", workspace=workspace.pk),
             link_to_list(Run, "Runs", workspace=workspace.pk),
             link_to_list(ApiToken, "API tokens", workspace=workspace.pk),
             link_to_list(RunnerToken, "Runner tokens", workspace=workspace.pk),

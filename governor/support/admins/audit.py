@@ -23,7 +23,7 @@ from profiles.models import Profile
 WITHHELD = "(withheld)"
 # Written by people, about things that staff can read anyway.
 OPEN_KINDS = [
-    "host_trust", "invitation", "member", "profile", "runner_token", "support", "token",
+    "host_trust", "invitation", "member", "profile", "rule", "runner_token", "support", "token",
     "workspace",
 ]  # fmt: skip
 # Named by people or by the app, but their details can hold a credential or an agent's words.

@@ -1,4 +1,4 @@
-"""The admins for profiles, their versions, and the runs made under them."""
+"""The admins for profiles, their versions, rules, and the runs made under them."""
 
 from django.contrib import admin
 from django.db.models import QuerySet
@@ -10,7 +10,7 @@ from governor.support import services
 from governor.support.admins.base import HistoryAdmin, Operation, ReadOnlyAdmin, as_json
 from governor.support.lists import as_id, belongs_to, in_a_row, link_to_list
 from governor.support.staff import Power
-from profiles.models import Profile, ProfileVersion
+from profiles.models import Profile, ProfileVersion, StoredRule
 
 
 class ProfileAdmin(ReadOnlyAdmin):
@@ -65,6 +65,18 @@ class ProfileVersionAdmin(HistoryAdmin):
 
     def settings(self, version: ProfileVersion) -> str:
         return as_json(version.snapshot)
+
+
+class RuleAdmin(ReadOnlyAdmin):
+    list_display = ["name", "workspace", "effect", "mode", "updated_at"]
+    list_filter = [belongs_to(Workspace, "workspace"), "effect", "mode"]
+    list_select_related = ["workspace"]
+    search_fields = ["name", "workspace__slug"]
+    search_help_text = "By name, or its workspace's slug."
+    fields = ["name", "workspace", "terms", "updated_at"]
+
+    def terms(self, rule: StoredRule) -> str:
+        return as_json(rule.as_json())
 
 
 class RunAdmin(HistoryAdmin):
