@@ -30,7 +30,7 @@ def test_each_rule_reads_as_a_sentence_and_its_text_stays_text(owner, member, pr
     unless = {"arguments": {"owner": ["<b>acme</b>", "labs"]}, "read_only_sql": "q"}
     rule_create(owner, {"name": "ours", "effect": "ask", "tools": ["gh.*"], "unless": unless})
     rows = Pages(member).get("rules")
-    assert "Refuse a shell command that runs make deploy. Profile helper · Watching" in text(rows)
+    assert "Refuse a shell command that runs make deploy. Profile Helper · Watching" in text(rows)
     assert (
         "Ask an admin before a call to gh.*, unless it has owner set to <b>acme</b> or labs "
         "and has read-only SQL in q."
