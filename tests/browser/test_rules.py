@@ -16,7 +16,7 @@ def test_from_a_call_to_a_rule_and_on_to_a_pause(visit, owner):
     replay = page.locator("#rule-preview")
     expect(replay).to_contain_text("would have refused 1 of 2 calls")
 
-    visit.field("Tools").press_sequentially(", native.we")
+    visit.field("Tools").fill("native.shell, native.we")
     visit.press("native.web")
     visit.press("Unless: add Hosts")
     page.keyboard.type("https://acme.example")
