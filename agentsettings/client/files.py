@@ -23,7 +23,7 @@ MAX_BYTES = 30 * 1024 * 1024
 IMPORT_TIMEOUT = httpx2.Timeout(30 * 60, connect=10)
 POLL_SECONDS = 0.25
 COLORS = {"created": "green", "updated": "green", "skipped": "yellow", "failed": "red"}
-NATIVE_KINDS = ["profile", "skill", "mcp", "preset", "model", "workspace"]
+NATIVE_KINDS = ["profile", "skill", "mcp", "preset", "model", "rule", "workspace"]
 
 
 def upload(paths: Iterable[Path], *, dry_run: bool, keep_callable: bool) -> list[dict[str, Any]]:

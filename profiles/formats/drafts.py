@@ -1,6 +1,6 @@
 """Saving an imported profile or server, whichever format it came from."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from agentsettings.common.errors import Conflict
@@ -13,6 +13,7 @@ from capabilities.tools import Tier
 from profiles.formats.model_choice import settle_model
 from profiles.formats.notes import naming
 from profiles.formats.reading import Destination, Kind, Outcome, Status
+from profiles.formats.rules import set_own_rules
 from profiles.formats.sources import SourceFile
 from profiles.formats.writing import take_out_own_parts
 from profiles.models import Profile
@@ -21,6 +22,8 @@ from profiles.services.warnings import warnings_for
 
 REPLACED = "Replaces a server that was never connected."
 ARRIVES_DISABLED = "It is disabled until you enable it."
+
+Rules = Sequence[Mapping[str, Any]]
 
 
 def references_in(values: Mapping[str, Any]) -> list[tuple[Kind, str]]:
@@ -38,6 +41,7 @@ def save_translated(
     attachments: Attachments,
     *,
     keep_model: bool,
+    rules: Rules | None = None,
 ) -> Outcome:
     """`save_profile` for another system's file. An existing profile keeps its name and persona."""
     values = dict(values)
@@ -45,7 +49,9 @@ def save_translated(
         values.pop("name", None)
         take_out_own_parts(values, existing)
     note = f"Imported from {file.location.name}"
-    return save_profile(into, existing, values, attachments, note=note, keep_model=keep_model)
+    return save_profile(
+        into, existing, values, attachments, note=note, keep_model=keep_model, rules=rules
+    )
 
 
 def save_profile(
@@ -57,24 +63,32 @@ def save_profile(
     note: str,
     keep_model: bool,
     becomes_default: bool = False,
+    rules: Rules | None = None,
 ) -> Outcome:
+    """`rules` is None for a format that has none, which leaves the profile's own as they are."""
     values = dict(values)
     notes = [*settle_model(values, existing, keep_own=keep_model, becomes_default=becomes_default)]
     if existing is None or existing.built_in:
         profile = profile_create(into.actor, values, attachments=attachments, note=note)
+        status = Status.CREATED
         notes += warnings_for(profile, into.catalog)
         if existing:
             role = ", the workspace default" if existing.is_workspace_default else ""
             notes.append(f"Replaces the built-in {existing}{role}.")
-        return Status.CREATED, notes
+    else:
+        profile = profile_update(into.actor, existing, values, attachments=attachments, note=note)
+        status = Status.UNCHANGED if profile.revision == existing.revision else Status.UPDATED
+        if status.writes:
+            changed = [name for name in values if getattr(profile, name) != getattr(existing, name)]
+            replaced = ", ".join(changed) or "the avatar or the fields kept for export"
+            notes += [f"Replaces {replaced}.", *warnings_for(profile, into.catalog)]
 
-    profile = profile_update(into.actor, existing, values, attachments=attachments, note=note)
-    if profile.revision == existing.revision:
-        return Status.UNCHANGED, notes
-    changed = [name for name in values if getattr(profile, name) != getattr(existing, name)]
-    replaced = ", ".join(changed) or "the avatar or the fields kept for export"
-    notes += [f"Replaces {replaced}.", *warnings_for(profile, into.catalog)]
-    return Status.UPDATED, notes
+    if rules or (existing and rules is not None):
+        has_changed, on_rules = set_own_rules(into.actor, profile, rules or ())
+        notes += on_rules
+        if has_changed and not status.writes:
+            status = Status.UPDATED
+    return status, notes
 
 
 def require_unused(server: McpServer, differences: list[str]) -> None:

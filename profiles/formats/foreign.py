@@ -25,7 +25,12 @@ from profiles.formats.model_choice import MODEL
 from profiles.formats.notes import naming
 from profiles.formats.reading import Destination, Draft, Outcome
 from profiles.formats.sources import SourceFile
-from profiles.formats.writing import settings_in_use
+from profiles.formats.writing import (
+    natives_bound_by,
+    own_restrictions,
+    settings_in_use,
+    shared_rules_left_out,
+)
 from profiles.models import SETTINGS, Profile
 from profiles.policy import decide_native
 from profiles.schemas import Schema
@@ -120,13 +125,17 @@ def draft_of(into: Destination, file: SourceFile, found: Translation) -> Draft:
 
 
 def free_natives(profile: Profile) -> list[str]:
-    """The native tools that run without asking. The other systems have no way to ask."""
+    """The native tools that run freely. The other systems have no rules, and no way to ask."""
     access = resolve_access(profile.workspace, profile)
-    return [n for n in profile.native_tools if decide_native(access, n).effect is Effect.ALLOW]
+    bound = natives_bound_by(own_restrictions(profile))
+    unbound = (native for native in profile.native_tools if native not in bound)
+    return [n for n in unbound if decide_native(access, n).effect is Effect.ALLOW]
 
 
 def left_behind(profile: Profile, carried: Collection[str]) -> Iterator[str]:
-    return naming("Not exported", settings_in_use(profile, besides={*ALWAYS_CARRIED, *carried}))
+    yield from naming("Not exported", settings_in_use(profile, besides={*ALWAYS_CARRIED, *carried}))
+    yield from naming("Rules not exported", (rule.name for rule in own_restrictions(profile)))
+    yield from shared_rules_left_out(profile)
 
 
 def natives_left_behind(profile: Profile, exported: Collection[str]) -> Iterator[str]:

@@ -20,7 +20,7 @@ from agentsettings.workspaces.access import Actor, Right, writing
 from agentsettings.workspaces.pacing import giving_way
 from profiles.access.asking import WidensAccess
 from profiles.access.changes import noticing
-from profiles.formats import llms, supi
+from profiles.formats import llms, rules, supi
 from profiles.formats.claude import reader as subagents
 from profiles.formats.claude import skills
 from profiles.formats.mcp import files as mcp_files
@@ -46,7 +46,7 @@ PROGRESS_KEPT_SECONDS = 60
 T = TypeVar("T")
 
 # The first to recognise a file gets it, so formats that own folders belong at the front.
-# Servers precede profiles, which may grant their tools.
+# Servers precede profiles, which may grant their tools. Rules follow the profiles they name.
 FORMATS = [
     *native.FORMATS,
     skills.FORMAT,
@@ -55,6 +55,7 @@ FORMATS = [
     tauritavern.FORMAT,
     mcp_files.FORMAT,
     subagents.FORMAT,
+    rules.FORMAT,
 ]
 
 NOT_IMPORTED = (Skipped, ValidationError, Refusal)

@@ -32,6 +32,7 @@ class Kind(StrEnum):
     MCP = "mcp"
     PRESET = "preset"
     MODEL = "model"
+    RULE = "rule"
     WORKSPACE = "workspace"
 
 

@@ -1,13 +1,17 @@
 """What every format's writer uses. `exporting.WRITERS` lists the formats."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from profiles.choices import BasePrompt
+from agentsettings.common.autonomy import Effect
+from profiles.choices import BasePrompt, NativeTool
+from profiles.formats.notes import naming
 from profiles.models import SETTINGS, Profile
+from profiles.models.rules import Origin
 from profiles.policy import grants
+from profiles.policy.rules import Mode, Rule
 from profiles.prompt.templates import instructions_of
 
 
@@ -26,6 +30,24 @@ def settings_in_use(profile: Profile, *, besides: Collection[str]) -> list[str]:
         blank.capability_allowlist = [grants.BASELINE]
     others = (name for name in SETTINGS if name not in besides)
     return [name for name in others if getattr(profile, name) != getattr(blank, name)]
+
+
+def own_restrictions(profile: Profile) -> list[Rule]:
+    """Its rules that stop calls. A format that cannot hold one leaves out the tools it binds."""
+    enforced = profile.rules.filter(mode=Mode.ENFORCE).exclude(effect=Effect.ALLOW)
+    return [rule.as_rule() for rule in enforced]
+
+
+def natives_bound_by(rules: Collection[Rule]) -> set[str]:
+    """A rule about files or hosts binds the shell too."""
+    bound = {name for name in NativeTool.values if any(r.names(f"native.{name}") for r in rules)}
+    return bound | {"shell"} if bound else bound
+
+
+def shared_rules_left_out(profile: Profile) -> Iterator[str]:
+    shared = profile.workspace.rules.filter(profile=None, mode=Mode.ENFORCE)
+    names = shared.exclude(origin=Origin.STARTER).values_list("name", flat=True)
+    return naming("Not carried over: the workspace's and projects' rules", names)
 
 
 def joined_prompt(profile: Profile, instructions: str) -> str:

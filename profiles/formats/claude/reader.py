@@ -11,12 +11,13 @@ from agentsettings.common.text import one_line
 from capabilities.agents import Agent
 from profiles.choices import Effort
 from profiles.formats.claude import frontmatter, kinds, tools
-from profiles.formats.drafts import save_translated
+from profiles.formats.drafts import Rules, save_translated
 from profiles.formats.model_choice import AUTO, fixed_to, model_values, was_configured
 from profiles.formats.notes import fitted, naming
 from profiles.formats.reading import Destination, Draft, Format, Kind, Outcome, Source
 from profiles.formats.sources import SourceFile
 from profiles.models.settings import MAX_TURNS
+from profiles.rules.services import SLUG_IN_NAME
 from profiles.services.editing import Attachments
 
 COLORS = {
@@ -50,10 +51,11 @@ def read(source: Source, into: Destination) -> list[Draft]:
     kinds.require_agent_keys(source.file.location, keys)
 
     values: dict[str, Any] = {"default_agent": Agent.CLAUDE.value, "instructions": body}
+    rules: list[dict[str, Any]] = []
     # Each step takes its keys out, fills in values, and yields notes on what it had to change.
     notes = [
         *_identity(keys, values, source.file, into),
-        *_tools(keys, values),
+        *_tools(keys, values, rules),
         *_model(keys, values, into),
         *_effort_and_turns(keys, values),
     ]
@@ -64,7 +66,7 @@ def read(source: Source, into: Destination) -> list[Draft]:
         values["allow_as_subagent"] = True
     # The other keys are kept for export, apart from servers, which may hold a credential.
     kept = {key: value for key, value in keys.items() if not SERVERS_KEY.fullmatch(key)}
-    return [Draft(values["slug"], partial(_save, into, source.file, values, kept), notes)]
+    return [Draft(values["slug"], partial(_save, into, source.file, values, rules, kept), notes)]
 
 
 def is_read(key: str) -> bool:
@@ -100,7 +102,9 @@ def _identity(
             yield f"With {key}: {keys.pop(key)}, it is disabled."
 
 
-def _tools(keys: dict[str, Any], values: dict[str, Any]) -> Iterator[str]:
+def _tools(
+    keys: dict[str, Any], values: dict[str, Any], rules: list[dict[str, Any]]
+) -> Iterator[str]:
     limits = tools.take_limits(keys)
     yield from limits.notes
     allowed = limits.only
@@ -119,6 +123,7 @@ def _tools(keys: dict[str, Any], values: dict[str, Any]) -> Iterator[str]:
         yield "The file denies skills, so none is visible."
     access = tools.translate(allowed, denied)
     values |= {"native_tools": access.native_tools, "capability_allowlist": access.allowlist}
+    rules += access.specifiers.as_rules(values["slug"][:SLUG_IN_NAME], access.native_tools)
     yield from access.notes
 
 
@@ -167,14 +172,16 @@ def _take(keys: dict[str, Any], key: str) -> str:
 
 
 def _save(
-    into: Destination, file: SourceFile, values: dict[str, Any], kept: dict[str, Any]
+    into: Destination, file: SourceFile, values: dict[str, Any], rules: Rules, kept: dict[str, Any]
 ) -> Outcome:
     existing = into.profile(values["slug"])
     foreign = dict(existing.foreign) if existing else {}
     foreign.pop(FOREIGN, None)
     attachments = Attachments(foreign=foreign | ({FOREIGN: kept} if kept else {}))
     keep_model = was_configured(existing, values)
-    return save_translated(into, file, existing, values, attachments, keep_model=keep_model)
+    return save_translated(
+        into, file, existing, values, attachments, keep_model=keep_model, rules=rules
+    )
 
 
 FORMAT = Format(Kind.PROFILE, recognises, read)

@@ -1,4 +1,4 @@
-"""Turning the tools in an agent's file into native tools and grants that allow no more."""
+"""Turning the tools in an agent's file into native tools, grants and rules that allow no more."""
 
 import fnmatch
 import re
@@ -9,6 +9,7 @@ from typing import Any
 from django.core.exceptions import ValidationError
 
 from capabilities.tools import RESERVED_SERVER_NAMES
+from profiles.formats.claude.specifiers import Specifiers
 from profiles.formats.notes import naming, unlisted_tools
 from profiles.policy import grants
 
@@ -43,6 +44,8 @@ class ToolAccess:
     native_tools: list[str]
     allowlist: list[str]
     notes: list[str]
+    specifiers: Specifiers = field(default_factory=Specifiers)
+    """What limits the native tools further."""
 
 
 @dataclass
@@ -65,7 +68,9 @@ def entries(key: str, value: Any) -> list[str]:
 
 def translate(allowed: list[str] | None, denied: list[str]) -> ToolAccess:
     """`allowed` is None when the file inherits every tool."""
-    denied_natives = {native for entry in denied for native in _natives_named_by(entry)}
+    specifiers = Specifiers()
+    denied_whole = [entry for entry in denied if not specifiers.take(entry, denies=True)]
+    denied_natives = {native for entry in denied_whole for native in _natives_named_by(entry)}
     denied_mcp = [entry for entry in denied if _is_mcp(entry)]
     if "*" in denied:
         return ToolAccess([], [grants.BASELINE], ["The file denies every tool."])
@@ -73,20 +78,26 @@ def translate(allowed: list[str] | None, denied: list[str]) -> ToolAccess:
         natives = [native for native in FAMILIES if native not in denied_natives]
         # The read tier could include a tool that the file denies.
         allowlist = [grants.BASELINE] if denied_mcp else list(grants.FLOOR)
-        return ToolAccess(natives, allowlist, [unlisted_tools(natives, allowlist)])
+        return ToolAccess(natives, allowlist, [unlisted_tools(natives, allowlist)], specifiers)
 
+    allowed = [re.sub(r"(?i)^bash\(\*\)$", "Bash", entry) for entry in allowed]
     named = {entry.lower() for entry in allowed}
-    natives = [n for n, enough in SUFFICIENT.items() if enough & named and n not in denied_natives]
+    whole = {native for native, enough in SUFFICIENT.items() if enough & named}
     allowlist, left_out = [], []
     for entry in allowed:
+        family = FAMILY_OF.get(entry.partition("(")[0].strip().lower())
+        is_open = family is not None and family not in denied_natives
+        if is_open and (family in whole or specifiers.take(entry, denies=False)):
+            continue
         grant = _grant(entry)
         if grant and not any(_overlap(grant, denial) for denial in denied_mcp):
             allowlist.append(grant)
-        elif FAMILY_OF.get(entry.lower()) not in natives:
+        else:
             left_out.append(entry)
+    natives = [n for n in FAMILIES if n in {*whole, *specifiers.only} - denied_natives]
     notes = [f"Tools not carried over: {', '.join(left_out)}."] if left_out else []
     # An empty allowlist would fall through to the workspace default.
-    return ToolAccess(natives, allowlist or [grants.BASELINE], notes)
+    return ToolAccess(natives, allowlist or [grants.BASELINE], notes, specifiers)
 
 
 def take_limits(keys: dict[str, Any]) -> Limits:

@@ -1,6 +1,7 @@
 """A profile as a Claude Code subagent file, with no tool that the profile lacks."""
 
 import re
+from dataclasses import replace
 from typing import Any
 
 import yaml
@@ -13,11 +14,19 @@ from capabilities.tools import RESERVED_SERVER_NAMES, Kind, Tier, Tool
 from profiles.access.resolution import resolve_access
 from profiles.choices import Effort
 from profiles.formats.claude.reader import COLORS, FOREIGN, SERVERS_KEY, is_read
+from profiles.formats.claude.specifiers import Specifiers, reached_by
 from profiles.formats.model_choice import MODEL
 from profiles.formats.notes import naming
-from profiles.formats.writing import Exported, settings_in_use
+from profiles.formats.writing import (
+    Exported,
+    natives_bound_by,
+    own_restrictions,
+    settings_in_use,
+    shared_rules_left_out,
+)
 from profiles.models import Profile
 from profiles.policy import Access, decide, decide_native, grants, natives_offered
+from profiles.policy.rules import Rule, RuleSet
 from profiles.prompt.templates import instructions_of
 from profiles.validators import MODEL_ID
 
@@ -41,9 +50,16 @@ CARRIED = {
 
 def write(profile: Profile) -> Exported:
     access = resolve_access(profile.workspace, profile)
-    natives = natives_offered(access)
+    specifiers, offered = Specifiers(), natives_offered(access)
+    unwritten = [r for r in own_restrictions(profile) if not specifiers.take_rule(r, offered)]
+    natives = [native for native in offered if native not in natives_bound_by(unwritten)]
+    # The file cannot hold these rules' conditions, so here each refuses its tools outright.
+    outright = (Rule(rule.name, Effect.DENY, rule.tools) for rule in unwritten)
+    access = replace(access, rules=RuleSet([*access.rules, *outright]))
     by_grant = {g: _mcp_tools(profile, access, g) for g in profile.capability_allowlist}
-    tools = [tool for native in natives for tool in NATIVE_TOOLS[native]]
+    tools = [t for n in natives for t in specifiers.entries(n, denies=False) or NATIVE_TOOLS[n]]
+    denials = [entry for n in reached_by(natives) for entry in specifiers.entries(n, denies=True)]
+    is_limited = bool(denials or specifiers.only.keys() & natives)
     tools += [tool for names in by_grant.values() for tool in names]
     color = next((name for name, value in COLORS.items() if value == profile.color), None)
     model = _model(profile)
@@ -54,13 +70,15 @@ def write(profile: Profile) -> Exported:
         "name": profile.slug,
         "description": profile.description or profile.name,
         "tools": ", ".join(tools or [HARMLESS_TOOL]),
+        "disallowedTools": ", ".join(denials),
         "model": model,
         "effort": effort,
         "maxTurns": profile.max_turns,
         "color": color,
     }
+    unlimited = [] if is_limited else natives  # A hook, say, would run outside the limits.
     foreign = profile.foreign.get(FOREIGN, {})
-    kept = {key: _typed(v) for key, v in sorted(foreign.items()) if _is_safe(key, v, natives)}
+    kept = {key: _typed(v) for key, v in sorted(foreign.items()) if _is_safe(key, v, unlimited)}
     stated = {key: value for key, value in keys.items() if value} | kept
     front_matter = yaml.safe_dump(stated, sort_keys=False, allow_unicode=True, width=10**6)
     body = "\n\n".join(filter(None, [profile.persona, instructions_of(profile).text]))
@@ -73,7 +91,14 @@ def write(profile: Profile) -> Exported:
         *naming("Native tools not exported", (n for n in profile.native_tools if n not in natives)),
         *naming("Grants not exported", unheld),
         *naming("Left out, since they could allow more than the profile", unsafe),
+        *naming("Rules not exported, nor the tools they bind", (rule.name for rule in unwritten)),
+        *shared_rules_left_out(profile),
     ]
+    if is_limited:
+        notes.append(
+            "Its rules became entries such as Bash(git:*). Claude Code matches those as text, "
+            "and may not hold them in a subagent, so add them to its permissions too."
+        )
     if effort != profile.reasoning_effort:
         notes.append("The effort minimal became low, which is Claude Code's lowest.")
     asking = (native for native in natives if decide_native(access, native).effect is Effect.ASK)

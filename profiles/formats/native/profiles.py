@@ -1,4 +1,4 @@
-"""A profile with every setting in the field table, its avatar and its foreign fields."""
+"""A profile with every setting in the field table, its rules, its avatar and its foreign fields."""
 
 import re
 from collections import Counter
@@ -14,13 +14,14 @@ from capabilities.agents import Agent
 from profiles.catalog import Catalog
 from profiles.choices import RunnableBy
 from profiles.cleaning import canonical
-from profiles.formats.drafts import references_in, save_profile
+from profiles.formats.drafts import Rules, references_in, save_profile
 from profiles.formats.model_choice import unmapped, was_configured
 from profiles.formats.native import folders, library
 from profiles.formats.native.folders import BOOLEAN, FILE, STRING, TEXT, FolderReader, FolderWriter
 from profiles.formats.notes import naming
 from profiles.formats.reading import Destination, Draft, Kind, Outcome, Status
 from profiles.models import SETTINGS, Avatar, Profile
+from profiles.policy.rules.rule import MOST_RULES
 from profiles.selectors import get_profile
 from profiles.services.editing import Attachments
 from profiles.services.lifecycle import profile_promote
@@ -46,6 +47,8 @@ def write(profile: Profile, *, default: bool = False) -> dict[str, bytes]:
         if PORTABLE_NAME.fullmatch(name) and spellings[name.lower()] == 1:
             settings["fragments"][name] = folder.text(f"fragments/{name}", text)
     document = {"settings": settings, "foreign": profile.foreign, "default": default}
+    if rules := [rule.as_json() for rule in profile.rules.select_related("project")]:
+        document["rules"] = [{k: v for k, v in rule.items() if k != "profile"} for rule in rules]
     if avatar := Avatar.objects.filter(profile=profile).first():
         document["avatar"] = folder.file("avatar.png", bytes(avatar.png))
     return folder.finish(document)
@@ -72,7 +75,7 @@ def _read(folder: FolderReader, into: Destination) -> Draft:
     if values["runnable_by"] != RunnableBy.EVERYONE:
         notes.append("Only some people may run it, and the file names no one. Check who.")
     attachments = Attachments(image, foreign=document.get("foreign", {}))
-    save = partial(_save, into, values, attachments, is_default)
+    save = partial(_save, into, values, attachments, document.get("rules", []), is_default)
     wanted = [values["fixed_model"], *values["candidate_models"]]
     named = [(Kind.MODEL, library.model_name(values["default_agent"], model)) for model in wanted]
     return Draft(slug, save, notes, [*references_in(values), *named])
@@ -97,7 +100,11 @@ def _fit_to_catalog(
 
 
 def _save(
-    into: Destination, values: dict[str, Any], attachments: Attachments, is_default: bool
+    into: Destination,
+    values: dict[str, Any],
+    attachments: Attachments,
+    rules: Rules,
+    is_default: bool,
 ) -> Outcome:
     values, existing = dict(values), into.profile(values["slug"])
     unusable = list(_fit_to_catalog(values, existing, into))
@@ -109,6 +116,7 @@ def _save(
         note="Imported from an export",
         keep_model=was_configured(existing, values),
         becomes_default=is_default,
+        rules=rules,
     )
     inherits = not values["autonomy_level"] and Kind.WORKSPACE not in into.arriving
     if inherits and status is Status.CREATED:
@@ -154,6 +162,7 @@ DOCUMENT = {
     "settings": folders.record_of({name: _schema_of(name) for name in SETTINGS}, "slug"),
     "avatar": FILE,
     "foreign": {"type": "object", "additionalProperties": {"type": "object"}},
+    "rules": {"type": "array", "items": {"type": "object"}, "maxItems": MOST_RULES},
     "default": BOOLEAN,
     "built_in": BOOLEAN,
 }

@@ -7,10 +7,12 @@ from capabilities.mcps.selectors import servers_of
 from capabilities.secrets.references import referenced_names
 from capabilities.skills.services import skills_of
 from profiles.choices import RunnableBy
-from profiles.formats.native import library, profiles, servers
+from profiles.formats.native import library, profiles, rules, servers
 from profiles.formats.notes import naming
-from profiles.formats.writing import Exported
+from profiles.formats.writing import Exported, shared_rules_left_out
 from profiles.models import Profile
+from profiles.models.rules import Origin
+from profiles.rules.services import rules_of
 
 # Profiles come after what they refer to.
 FORMATS = [
@@ -19,6 +21,7 @@ FORMATS = [
     library.SKILLS,
     servers.FORMAT,
     profiles.FORMAT,
+    rules.FORMAT,
     library.AUTONOMY,
 ]
 
@@ -27,9 +30,11 @@ def write_workspace(workspace: Workspace, own: list[Profile]) -> Exported:
     built_in_default = workspace.profiles.filter(built_in=True, is_workspace_default=True)
     mcps = [server for server in servers_of(workspace) if not servers.is_as_shipped(server)]
     skills = [skill for skill in skills_of(workspace) if not library.is_shipped_skill(skill)]
+    not_a_profiles = rules_of(workspace).exclude(profile__built_in=False)
     folders = [
         *(profiles.write(profile, default=profile.is_workspace_default) for profile in own),
         *map(profiles.write_built_in_default, built_in_default),
+        *map(rules.write, not_a_profiles.exclude(origin=Origin.STARTER)),
         *map(library.write_skill, skills),
         *map(servers.write, mcps),
         *map(library.write_preset, workspace.presets.all()),
@@ -58,6 +63,7 @@ def write_profile(profile: Profile) -> Exported:
         *map(library.write_model, entries),
     ]
     notes = [*_people_left_out([profile]), *_projects_left_out(workspace)]
+    notes += shared_rules_left_out(profile)
     if not profile.autonomy_level or workspace.autonomy_overrides:
         notes.append(
             f"Not carried over: this workspace's autonomy, {library.describe_autonomy(workspace)}. "

@@ -46,9 +46,10 @@ def test_a_subagent_becomes_a_profile(owner):
     assert profile.description == "Use when: a deploy fails and the logs are long"
     assert profile.instructions == "Read the logs.\n\nSay what broke — briefly."
     assert (profile.fixed_model, profile.color) == ("claude-sonnet-5-5", "#0891b2")
-    assert profile.native_tools == ["read"]
+    assert profile.native_tools == ["read", "shell"]
+    assert profile.rules.get().unless == {"commands": ["git log"]}
     assert profile.capability_allowlist == ["hub.get_issue", "docs.*"]
-    assert "Tools not carried over: Bash(git log:*)." in item.notes
+    assert "Adds rules to the profile: log-reader-shell-only." in item.notes
     assert "Not carried over: hooks." in item.notes
 
 
@@ -132,7 +133,7 @@ def test_an_update_says_what_it_replaces_and_widens(owner):
     bring(owner, AGENT)
     before = imported().values(SETTINGS)
     [item] = bring(owner, AGENT.replace("Grep", "Bash"), dry_run=True)
-    assert "Widens access: the CLI's own shell tool." in item.notes
+    assert "Widens access: calls that the rule log-reader-shell-only refuses." in item.notes
     assert (item.status, imported().values(SETTINGS)) == ("updated", before)
 
 

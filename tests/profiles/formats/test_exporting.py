@@ -39,7 +39,7 @@ def command(server, api, tmp_path):
 
 def test_a_subagent_goes_back_with_its_keys_but_none_that_widen(owner):
     extra = "background: true\npermissionMode: bypassPermissions\nmcpServers: [hunter2]\nhooks:"
-    bring(owner, AGENT.replace("hooks:", extra))
+    bring(owner, AGENT.replace("hooks:", extra).replace("Bash(git log:*), ", ""))
     written = subagent(owner, imported())
     assert "background: true\n" in written
     assert not [word for word in ["bypass", "hunter2", "hooks"] if word in written]
@@ -47,6 +47,11 @@ def test_a_subagent_goes_back_with_its_keys_but_none_that_widen(owner):
     assert "hooks:" in subagent(
         owner, profile_update(owner, imported(), {"native_tools": ["shell"]})
     )
+
+
+def test_a_limited_shell_does_not_bring_back_hooks(owner):
+    bring(owner, AGENT)
+    assert "hooks" not in subagent(owner, imported())
 
 
 def test_a_profile_with_no_tools_does_not_inherit_them_all(owner, profile):

@@ -1,0 +1,136 @@
+"""Claude Code's narrower tools, such as `Bash(git:*)`, as rules on a profile, and back.
+
+A rule may stop more than the entry did, but never less. An entry that no rule can keep to is not
+translated: its tool is then left out, or denied whole.
+"""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from agentsettings.common.autonomy import Effect
+from profiles.policy.rules import Condition, Rule, RuleError
+
+SPECIFIED = re.compile(r"(?P<tool>\w+)\s*\((?P<specifier>[^()]+)\)")
+WORD = r"[\w@%+=:,./~-]+?"
+COMMAND = re.compile(rf"(?P<words>\w[\w.+-]*?( {WORD})*)(?P<star>:\*| \*|\*)?")
+DOMAIN = re.compile(r"domain:\s*(?P<host>(\*\.)?[\w.-]+)")
+# For each native tool, the condition that limits it, and Claude Code's names for it.
+CONDITIONS = {"shell": "commands", "read": "paths", "edit": "paths", "web": "hosts"}
+TOOLS = {"shell": ["Bash"], "read": ["Read"], "edit": ["Edit", "Write"], "web": ["WebFetch"]}
+NATIVE_OF = {tool.lower(): native for native, tools in TOOLS.items() for tool in tools}
+NOUNS = {"shell": "commands", "read": "files", "edit": "files", "web": "hosts"}
+
+
+@dataclass
+class Specifiers:
+    """Rule patterns, by native tool."""
+
+    only: dict[str, list[str]] = field(default_factory=dict)
+    denied: dict[str, list[str]] = field(default_factory=dict)
+
+    def take(self, entry: str, *, denies: bool) -> bool:
+        """False if no rule can stand for the entry."""
+        if (found := _parsed(entry, denies=denies)) is None:
+            return False
+        native, pattern = found
+        patterns = (self.denied if denies else self.only).setdefault(native, [])
+        if pattern not in patterns:
+            patterns.append(pattern)
+        return True
+
+    def as_rules(self, prefix: str, natives: list[str]) -> list[dict[str, Any]]:
+        rules = []
+        for native in reached_by(natives):
+            rule, key = {"effect": "deny", "tools": [f"native.{native}"]}, CONDITIONS[native]
+            for suffix, side, patterns, reason in [
+                ("only", "unless", self.only.get(native), "This profile is limited to"),
+                ("denied", "when", self.denied.get(native), "This profile is denied"),
+            ]:
+                if patterns:
+                    said = f"{reason} these {NOUNS[native]}: {', '.join(patterns)}."
+                    named = {"name": f"{prefix}-{native}-{suffix}", "reason": _cut(said)}
+                    rules.append(rule | named | {side: {key: patterns}})
+        return rules
+
+    def take_rule(self, rule: Rule, natives: list[str]) -> bool:
+        """False if entries for these tools cannot say all that the rule does."""
+        native = rule.tools[0].removeprefix("native.")
+        if rule.effect is not Effect.DENY or len(rule.tools) > 1 or native not in TOOLS:
+            return False
+        denies, key = bool(rule.when), CONDITIONS[native]
+        condition = (rule.when or rule.unless).as_json()
+        can_list = not denies and native in natives and native not in self.only
+        if set(condition) != {key} or (rule.unless and not can_list):
+            return False
+        entries = (_entry(TOOLS[native][0], native, pattern) for pattern in condition[key])
+        if not all(_parsed(entry, denies=denies) for entry in entries):
+            return False
+        (self.denied if denies else self.only).setdefault(native, []).extend(condition[key])
+        return True
+
+    def entries(self, native: str, *, denies: bool) -> list[str]:
+        patterns = (self.denied if denies else self.only).get(native, [])
+        return [_entry(tool, native, pattern) for tool in TOOLS[native] for pattern in patterns]
+
+
+def reached_by(natives: list[str]) -> list[str]:
+    """The tools whose rules matter to these. The shell also reads, writes and fetches."""
+    return list(TOOLS) if "shell" in natives else natives
+
+
+def _parsed(entry: str, *, denies: bool) -> tuple[str, str] | None:
+    """The native tool, and the rule's pattern."""
+    found = SPECIFIED.fullmatch(entry) if len(entry) < 300 else None
+    if not found or not (native := NATIVE_OF.get(found["tool"].lower())):
+        return None
+    key, specifier = CONDITIONS[native], found["specifier"].strip()
+    read = {"commands": _command, "paths": _path, "hosts": _host}[key]
+    if (pattern := read(specifier, denies)) is None:
+        return None
+    try:
+        Condition.from_json({key: [pattern]}, "when")
+    except RuleError:
+        return None
+    return native, pattern
+
+
+def _command(specifier: str, denies: bool) -> str | None:
+    if not (found := COMMAND.fullmatch(" ".join(specifier.split()))):
+        return None
+    words, star = found["words"], found["star"]
+    if denies:  # Short flags are compared one by one, so `-rf` already takes in `-rfv`.
+        is_open_ended = star == "*" and not re.search(r" -\w+$", words)
+        return f"{words}*" if is_open_ended else words
+    # A rule allows any further words, and a flag in any place. An exact command allows neither.
+    return words if star and " -" not in words else None
+
+
+def _path(specifier: str, denies: bool) -> str | None:
+    if specifier.startswith("!"):
+        return None
+    if specifier.startswith(("/", "~/")):
+        return specifier
+    if specifier.startswith("./"):
+        return specifier[1:]
+    # Claude Code looks below the working directory. In a rule, a bare name is anywhere at all.
+    is_bare = "/" not in specifier.rstrip("/")
+    if denies:
+        return specifier if is_bare or specifier.startswith("**/") else f"**/{specifier}"
+    return f"/**/{specifier}" if is_bare else f"/{specifier}"
+
+
+def _host(specifier: str, denies: bool) -> str | None:
+    return found["host"] if (found := DOMAIN.fullmatch(specifier)) else None
+
+
+def _entry(tool: str, native: str, pattern: str) -> str:
+    if native == "shell":
+        return f"{tool}({pattern})" if pattern.endswith("*") else f"{tool}({pattern}:*)"
+    if native == "web":
+        return f"{tool}(domain:{pattern})"
+    return f"{tool}(.{pattern})" if re.match(r"/(?!/)", pattern) else f"{tool}({pattern})"
+
+
+def _cut(reason: str) -> str:
+    return reason if len(reason) <= 300 else f"{reason[:299]}…"
