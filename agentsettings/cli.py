@@ -2,10 +2,12 @@
 
 import json
 from pathlib import Path
+from typing import BinaryIO
 
 import click
 
 from agentsettings.backup import commands as backups
+from agentsettings.common.characters import printable
 from agentsettings.server import accounts
 from capabilities.secrets.commands import rotate_key
 from governor.runner import commands as runner
@@ -83,3 +85,41 @@ def export(slug: str | None, format_: str, out: Path) -> None:
     from agentsettings.client import files
 
     click.echo(files.download(slug, format_, out))
+
+
+@main.group()
+def rules() -> None:
+    """Work with the workspace's rules."""
+
+
+@rules.command("test")
+@click.argument("file", type=click.File("rb"))
+def test_rules(file: BinaryIO) -> None:
+    """Check that each call in FILE gets the verdict it expects. Nothing is run.
+
+    FILE is a YAML list of {profile, tool, arguments, expect}. Exits 1 on a difference.
+    """
+    from agentsettings.client.rule_tests import run_tests
+    from agentsettings.common.yaml_lists import MAX_BYTES
+
+    if not run_tests(file.read(MAX_BYTES + 1)):
+        raise SystemExit(1)
+
+
+@main.command()
+@click.argument("words", metavar="[REASON]", nargs=-1)
+@click.option("--reason", help="The same, as an option.")
+def pause(words: tuple[str, ...], reason: str | None) -> None:
+    """Refuse every call and launch in the workspace, and stop its headless runs."""
+    from agentsettings.client.api import Api
+
+    workspace = Api().post("/workspace/pause", json={"reason": " ".join([reason or "", *words])})
+    click.echo(printable(f"{workspace['name']} is paused: {workspace['pause_reason']}"))
+
+
+@main.command()
+def unpause() -> None:
+    """Lift the pause. Queued runs start, and connected clients go on with the same tokens."""
+    from agentsettings.client.api import Api
+
+    click.echo(printable(f"{Api().post('/workspace/unpause')['name']} is not paused."))

@@ -69,3 +69,21 @@ LESSON = {
     "instructions": "Search open tasks for the error's text, then for the page it came from.",
 }
 RELEASE_NOTES = "Discount codes now combine, and search understands accents."
+RULES = [
+    {
+        "name": "no-payment-keys",
+        "effect": "deny",
+        "tools": ["*"],
+        "when": {"paths": ["/config/payments/"]},
+        "reason": "The shop's payment keys are kept here.",
+        "project": PROJECT,
+    },
+    {
+        "name": "watch-migrations",
+        "effect": "ask",
+        "tools": ["native.edit"],
+        "when": {"paths": ["migrations/"]},
+        "reason": "A migration changes the shop's live data.",
+        "mode": "watch",
+    },
+]

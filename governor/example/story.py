@@ -32,6 +32,7 @@ from governor.triggers.backlog import item_create
 from profiles.access.resolution import resolve_access
 from profiles.models import Profile, ProfileVersion
 from profiles.policy import decide
+from profiles.rules.services import rule_create
 from profiles.services.editing import profile_create, profile_update
 from profiles.services.lifecycle import profile_promote
 
@@ -94,6 +95,8 @@ def play(owner: Actor) -> None:
 
 def _furnish(owner: Actor) -> None:
     project_create(owner, name=content.PROJECT, description="A made-up web shop.")
+    for rule in content.RULES:
+        rule_create(owner, rule)
     for skill in content.SKILLS:
         skill_create(owner, **skill)
     for name, fact in content.MEMORIES.items():

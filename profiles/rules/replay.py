@@ -19,7 +19,7 @@ from capabilities.inventory import inventory_of
 from capabilities.tools import Tier, Tool
 from profiles.models import StoredRule
 from profiles.policy import Attempt, native, rules
-from profiles.policy.footprint import OUTSIDE
+from profiles.policy.footprint import OUTSIDE, SHELL
 from profiles.policy.rules.ruleset import keys_of
 from profiles.rules.services import rule_drafted
 
@@ -69,7 +69,7 @@ def replay(actor: Actor, values: Mapping[str, Any]) -> Replay:
         if not is_in_scope:
             continue
         found.examined += 1
-        attempt = _attempt_in(event.detail)
+        attempt = _attempt_in(event)
         if attempt is None and (rule.when or rule.unless):
             found.unjudged += 1
         elif rules.replay(rule, _tool_of(event, tools), attempt or Attempt()):
@@ -125,12 +125,13 @@ def _tool_of(event: AuditEvent, tools: dict[str, Tool]) -> Tool:
         return Tool(event.target, Tier.OPS)
 
 
-def _attempt_in(detail: dict[str, Any]) -> Attempt | None:
+def _attempt_in(event: AuditEvent) -> Attempt | None:
     """None if the arguments were withheld or cut short, and no footprint makes up for them."""
-    arguments = detail.get("arguments")
+    detail, arguments = event.detail, event.detail.get("arguments")
     whole = arguments if isinstance(arguments, dict) and set(arguments) != {"withheld"} else None
     if "footprint" not in detail:
-        return None if whole is None else Attempt(whole)
+        # Only the agent's machine could say what a command would do.
+        return None if whole is None or event.target == SHELL else Attempt(whole)
     try:
         return Attempt(whole or {}, native.footprint_from_json(detail["footprint"]))
     except ValueError:

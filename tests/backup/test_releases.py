@@ -9,6 +9,7 @@ import pytest
 from cryptography.fernet import Fernet
 
 from agentsettings.backup import archive
+from profiles.policy.starter import STARTER_RULES
 from tests.backup.contents import SECRET
 from tests.backup.lived_in import ORDINARY
 from tests.backup.pin import CURRENT, CURRENT_DATA, PINNED, TOKEN_FILE
@@ -66,6 +67,11 @@ def assert_no_value_is_lost(pinned, today):
     assert not lost, "\n".join(map(str, lost))
 
 
+def assert_each_workspace_has_the_starter_rules(tables):
+    held = {(row["workspace_id"], row["name"]) for row in tables["profiles_storedrule"].values()}
+    assert held >= {(pk, r.name) for pk in tables["workspaces_workspace"] for r in STARTER_RULES}
+
+
 def pages_reached(visitor, start):
     """The text of one page of each kind that links lead to. Every one must open."""
     waiting, seen = [start], {}
@@ -91,6 +97,7 @@ def test_a_pinned_data_directory_opens_whole(pinned, site, serve):
     target.manage("migrate")
     after = rows_of(target.directory / "home")
     assert_no_value_is_lost(before, after)
+    assert_each_workspace_has_the_starter_rules(after)
     assert [table for table, rows in after.items() if CREDENTIAL.search(str(rows))] == []
 
     server = serve(target)
@@ -113,7 +120,9 @@ def test_a_pinned_backup_opens_whole(pinned, site, serve, tmp_path):
     target = site("sqlite")  # PostgreSQL would respell the JSON.
     target.run("restore", pinned)
     target.run("backup", tmp_path / "today.zip")
-    assert_no_value_is_lost(rows_in(pinned), rows_in(tmp_path / "today.zip"))
+    today = rows_in(tmp_path / "today.zip")
+    assert_no_value_is_lost(rows_in(pinned), today)
+    assert_each_workspace_has_the_starter_rules(today)
 
     with visiting(serve(target).url) as owner:
         home = owner.submit(owner.get("/"), "main form", login=EMAIL, password=PASSWORD)
