@@ -154,7 +154,7 @@ def _by_rules(
     if found.hits:
         hit = min(found.hits, key=_strictest_first)
         verdict = Verdict(hit.effect, _worded(hit), hit.rule.reason, rule_name=hit.rule.name)
-        approver = hit.rule.approver
+        approver = hit.approver
     elif doubts:
         verdict = Verdict(Effect.ASK, f"it cannot be checked: {doubts[0]}")
         approver = Approver.PERSON
@@ -173,7 +173,7 @@ def _by_rules(
 
 
 def _strictest_first(hit: Hit) -> tuple[bool, ...]:
-    return hit.effect is not Effect.DENY, hit.rule.approver is Approver.PERSON, not hit.is_sure
+    return hit.effect is not Effect.DENY, hit.approver is Approver.PERSON, not hit.is_sure
 
 
 def _worded(hit: Hit) -> str:

@@ -138,6 +138,8 @@ def _leaves(arguments: Mapping[str, Any]) -> Iterator[tuple[Holds, Any]]:
             waiting += ((holds, each) for each in value)
         elif not isinstance(value, str) and isinstance(value, Mapping):
             waiting += ((_holds(str(name)[-60:]), each) for name, each in value.items())
+            if holds is Holds.PATH:  # As in {"files": {"notes.md": "…"}}.
+                waiting += ((holds, name) for name in value if re.search("[./]", str(name)))
         elif holds is not Holds.TEXT and value is not None:
             yield holds, value
 

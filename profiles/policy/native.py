@@ -27,6 +27,7 @@ OUTSIDE_TOOL = re.compile(rf"{OUTSIDE}\.[!-\-/-~]{{1,100}}\.[!-~]{{1,200}}")
 ABSOLUTE = re.compile(r"/|[A-Za-z]:/")
 # The most that a footprint holds, counting every word, path and host.
 MOST_ENTRIES, MOST_CHARACTERS = 20_000, 1_000_000
+USUAL_DATA_DIRECTORY = "~/.local/share/agentsettings/"
 TOO_MUCH = "it names more than can be checked"
 
 
@@ -46,6 +47,8 @@ def is_the_clis_own(tool: Tool) -> bool:
 
 def footprint_of(tool_name: str, arguments: Mapping[str, Any], machine: Machine) -> Footprint:
     found = _named_by(tool_name, arguments, machine)
+    reads, writes = (_with_usual_names(each, machine) for each in (found.reads, found.writes))
+    found = replace(found, reads=reads, writes=writes)
     if _is_too_large(found):
         found = Footprint(doubts=(TOO_MUCH,))
     return replace(found, home=machine.home, checkout=machine.checkout)
@@ -88,6 +91,8 @@ def _named_by(tool_name: str, arguments: Mapping[str, Any], machine: Machine) ->
         given = _listed(arguments, "path")
         if not all(isinstance(path, str) for path in given):
             return Footprint(doubts=("its path is not text",))
+        if len(given) > MOST_ENTRIES:
+            return Footprint(doubts=(TOO_MUCH,))
         paths = _resolved(given, machine)
         return Footprint(reads=paths) if tool_name == READ else Footprint(writes=paths)
     if tool_name == WEB:
@@ -100,7 +105,11 @@ def _named_by(tool_name: str, arguments: Mapping[str, Any], machine: Machine) ->
         return Footprint()
     # We cannot tell whether an outside tool reads its paths or writes them.
     named = named_in(arguments)
-    paths = _resolved(filter(None, named.paths), machine)
+    if len(named.paths) > MOST_ENTRIES:
+        return Footprint(doubts=(TOO_MUCH,))
+    # An empty path stands for a value of the wrong type, which no rule's `unless` excuses.
+    paths = _resolved((p.replace("\\", "/") for p in named.paths if p), machine)
+    paths += ("",) if None in named.paths else ()
     return Footprint(reads=paths, hosts=tuple(dict.fromkeys(h or "" for h in named.hosts)))
 
 
@@ -132,6 +141,25 @@ def _resolved(paths: Iterable[str], machine: Machine) -> tuple[str, ...]:
                 )
                 found[tidy.rstrip("/") + "/" if is_folder else tidy] = None
     return tuple(found)
+
+
+def _with_usual_names(paths: tuple[str, ...], machine: Machine) -> tuple[str, ...]:
+    """Rules name the home folder and our data from `~/`, though either may really be elsewhere."""
+    usual = {machine.real_path(machine.home): machine.home}
+    if data := machine.data_directory:
+        by_default = machine.home + USUAL_DATA_DIRECTORY.strip("~").rstrip("/")
+        usual |= {data: by_default, machine.real_path(data): by_default}
+    found = list(paths)
+    for folder, name in usual.items():
+        below = [path for path in paths if _is_in(path, folder)]
+        if folder != machine.checkout and _is_in(machine.checkout, folder):
+            below = [path for path in below if not _is_in(path, machine.checkout)]
+        found += (name + path[len(folder) :] for path in below)
+    return tuple(dict.fromkeys(found))
+
+
+def _is_in(path: str, folder: str) -> bool:
+    return f"{path}/".startswith(f"{folder}/")
 
 
 def _is_too_large(footprint: Footprint) -> bool:

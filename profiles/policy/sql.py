@@ -18,7 +18,7 @@ LONGEST_SQL = 20_000
 # They disagree on quotes and comments, so one may find a statement where another sees a string.
 DIALECTS = ("postgres", "mysql", "sqlite", "tsql", "snowflake", "bigquery")
 RUNNABLE_COMMENT = re.compile(r"/\*M?!\d*")  # MySQL and MariaDB run what is in one.
-MAY_DROP = re.compile(r"(?:drop|truncate)\b", re.IGNORECASE)
+MAY_DROP = re.compile(r"(?<![a-z])(?:drop|truncate)\b", re.IGNORECASE)
 DROPS = re.compile(r"\bdrop\s+(?:table|database|schema)\b|\btruncate\s+[^\s(]", re.IGNORECASE)
 DROPPED = {"table", "tables", "database", "schema", "keyspace", "owned"}
 RUNS_TEXT = {"do", "exec", "execute", "prepare"}
@@ -106,8 +106,12 @@ class Statement:
         for node in tree.walk():
             if isinstance(node, exp.DML | exp.DDL | exp.Command | exp.Lock | exp.NextValueFor):
                 return False
-            if isinstance(node, exp.Anonymous) and not PURE_FUNCTION.fullmatch(node.name.lower()):
-                return False
+            if isinstance(node, exp.Anonymous):
+                is_someones_own = isinstance(node.parent, exp.Dot) and (
+                    node.parent.this.name.lower() != "pg_catalog"
+                )
+                if is_someones_own or not PURE_FUNCTION.fullmatch(node.name.lower()):
+                    return False
         return True
 
 

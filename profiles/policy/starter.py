@@ -2,6 +2,7 @@
 
 from agentsettings.common.autonomy import Effect
 from profiles.policy.footprint import EDIT, SHELL, Deed
+from profiles.policy.native import USUAL_DATA_DIRECTORY
 from profiles.policy.rules import Approver, Condition, Rule
 
 DOTENV_FILES = [
@@ -24,8 +25,14 @@ LOGINS = [
     *("~/.config/gcloud/", "~/.oci/", "~/.config/doctl/", "~/.vault-token"),
     *("~/.terraform.d/credentials.tfrc.json", "~/.terraformrc"),
     # Clusters and databases
-    *("~/.kube/config", "kubeconfig", "*.kubeconfig", "//etc/kubernetes/admin.conf"),
-    *("//var/run/secrets/", "//run/secrets/", "~/.pgpass", "~/.my.cnf"),
+    *("~/.kube/config", "kubeconfig", "!kubeconfig/", "*.kubeconfig"),
+    *(
+        "//etc/kubernetes/admin.conf",
+        "//var/run/secrets/",
+        "//run/secrets/",
+        "~/.pgpass",
+        "~/.my.cnf",
+    ),
     # Registries and forges
     *("~/.docker/config.json", "~/.config/containers/auth.json", "~/.npmrc", "~/.pypirc"),
     *("~/.cargo/credentials*", "~/.gem/credentials", "~/.m2/settings.xml"),
@@ -38,7 +45,7 @@ LOGINS = [
     "**/agentsettings-runs/**/oauth_creds.json",
 ]
 OUR_DATA = [
-    "~/.local/share/agentsettings/",
+    USUAL_DATA_DIRECTORY,
     "~/Library/Application Support/agentsettings/",
     "~/AppData/Local/agentsettings/agentsettings/",
 ]

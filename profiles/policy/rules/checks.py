@@ -6,15 +6,16 @@ To excuse one, the check must be `sure_of` the value, read strictly.
 
 import fnmatch
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import lru_cache
+from itertools import pairwise
 from typing import Any, Protocol
 
 from profiles.policy import sql
 from profiles.policy.footprint import UNKNOWN, Command, Deed
-from profiles.policy.shell import parse_pattern
+from profiles.policy.shell import parse_pattern, parse_wrapped
 
 # What a check looks at. The last two are followed by an argument's name.
 COMMANDS, PATHS, HOSTS, ARGUMENT, SQL = "commands", "paths", "hosts", "argument:", "sql:"
@@ -112,8 +113,9 @@ class Hosts:
 class Commands:
     subject = COMMANDS
 
-    def __init__(self, patterns: Iterable[str]) -> None:
+    def __init__(self, patterns: Sequence[str]) -> None:
         self._patterns = [command_pattern(pattern) for pattern in patterns]
+        self._excused = [command for pattern in patterns for command in _with_wrapped(pattern)]
         self.needles: Sequence[str] = [needle_in(each.program) for each in self._patterns]
 
     def fits(self, value: Command) -> Fit:
@@ -122,7 +124,7 @@ class Commands:
         return max(_command_fits(pattern, value) for pattern in self._patterns)
 
     def sure_of(self, value: Command) -> bool:
-        return any(_is_command(pattern, value) for pattern in self._patterns)
+        return any(_is_command(pattern, value) for pattern in self._excused)
 
 
 class Deeds:
@@ -141,6 +143,15 @@ class Deeds:
 
 
 command_pattern = lru_cache(maxsize=8192)(parse_pattern)
+
+
+@lru_cache(maxsize=8192)
+def _with_wrapped(pattern: str) -> list[Command]:
+    """Whoever allows `uv run pytest` allows pytest. `docker exec db rm` does not allow rm."""
+    commands = parse_wrapped(pattern)
+    steps = pairwise(commands)
+    runs_here = all(outer.is_wrapper or outer.words[:1] == (i.program,) for outer, i in steps)
+    return commands if runs_here else [command_pattern(pattern)]
 
 
 def _command_fits(pattern: Command, command: Command) -> Fit:

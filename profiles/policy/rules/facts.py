@@ -7,7 +7,8 @@ from typing import Any
 from capabilities.tools import Tool
 from profiles.policy import sql
 from profiles.policy.arguments import named_in, plain_host, plain_path
-from profiles.policy.footprint import Attempt, Command, Deed, Footprint
+from profiles.policy.footprint import SHELL, Attempt, Command, Deed, Footprint
+from profiles.policy.native import is_the_clis_own
 from profiles.policy.rules.checks import COMMANDS, HOSTS, PATHS, Mistyped
 from profiles.policy.rules.paths import Place
 
@@ -21,6 +22,10 @@ class Facts:
     def __init__(self, tool: Tool, attempt: Attempt) -> None:
         self.tool, self.arguments, self.footprint = tool, attempt.arguments, attempt.footprint
         self._values: dict[str, Sequence[Any]] = {}
+
+    @property
+    def is_shell(self) -> bool:
+        return self.tool.name == SHELL and is_the_clis_own(self.tool)
 
     def values(self, subject: str) -> Sequence[Any]:
         if subject not in self._values:
@@ -40,7 +45,7 @@ class Facts:
             known = value.value if isinstance(value, Mistyped) else value
             if isinstance(known, Command):
                 texts += [known.program, *known.does]
-            elif isinstance(known, Place) and known.is_readable and not known.is_whole_folder:
+            elif isinstance(known, Place) and not known.is_whole_folder:
                 texts.append(known.path)
             elif isinstance(known, str) and (known or subject != HOSTS):
                 texts.append(known)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from agentsettings.common.autonomy import Effect
 from profiles.policy import grants
-from profiles.policy.footprint import OUTSIDE
+from profiles.policy.footprint import OUTSIDE, SHELL
 from profiles.policy.rules.rule import EVERY_TOOL, NATIVE, Approver, Condition, Mode, Rule
 
 
@@ -42,8 +42,18 @@ def _takes_in(wide: Rule, narrow: Rule) -> bool:
         and wide.profile in {"", narrow.profile}
         and all(not wide.keys.isdisjoint(_keys_over(key)) for key in narrow.keys)
         and _implies(narrow.when, wide.when)
+        and _judges_the_shell_alike(wide, narrow)
         and (not wide.unless or (bool(narrow.unless) and _implies(wide.unless, narrow.unless)))
     )
+
+
+def _judges_the_shell_alike(wide: Rule, narrow: Rule) -> bool:
+    """On a command line, a key in `when` can make a rule reach further, and not only less far."""
+    if not narrow.names(SHELL):
+        return True
+    if narrow.effect is Effect.ALLOW:
+        return wide.allows_writes or not narrow.allows_writes
+    return not wide.unless or wide.when.by_subject.keys() == narrow.when.by_subject.keys()
 
 
 def _keys_over(key: str) -> list[str]:

@@ -39,7 +39,7 @@ class Place:
     def is_readable(self) -> bool:
         names = self.path.split("/")
         is_short = 0 < len(self.path) <= LONGEST_PATH and len(names) <= MOST_FOLDERS
-        return is_short and max(map(len, names)) <= LONGEST_NAME
+        return is_short and max(map(len, names)) <= LONGEST_NAME and "\0" not in self.path
 
     @property
     def is_absolute(self) -> bool:
@@ -156,7 +156,10 @@ class Paths:
         self.needles: Sequence[str] = [p.needle for p in self._patterns if not p.is_exception]
 
     def fits(self, value: Place) -> Fit:
-        return self._last_match(value, generously=True) if value.is_readable else Fit.MAYBE
+        if value.is_readable:
+            return self._last_match(value, generously=True)
+        # It is more likely a file's content than a path, unless it holds part of a pattern.
+        return Fit.MAYBE if any(needle in value.folded for needle in self.needles) else Fit.NO
 
     def sure_of(self, value: Place) -> bool:
         is_known = value.is_readable and "*" not in value.path

@@ -64,7 +64,7 @@ class Condition:
 
     @classmethod
     def from_json(cls, given: Any, where: str) -> "Condition":
-        given = _keyed(given or {}, where, [key.name for key in fields(cls)])
+        given = _keyed({} if given is None else given, where, [key.name for key in fields(cls)])
 
         def entries(key: str, read: Callable[[str], Any]) -> tuple[Any, ...]:
             return _entries(given[key], f"{where}.{key}", read) if key in given else ()
@@ -130,6 +130,7 @@ class Rule:
     def from_json(cls, given: Any) -> "Rule":
         """Raises `RuleError`. A misspelled key is refused, since it would change the meaning."""
         given = _keyed(given, "", [key.name for key in fields(cls)])
+        given = {key: value for key, value in given.items() if value is not None}
         name = given.get("name")
         if not isinstance(name, str) or not NAME.fullmatch(name):
             raise RuleError("name", "Use up to 64 lower-case letters, digits, - and _.")
@@ -173,6 +174,11 @@ class Rule:
         """Its tools, as they are compared."""
         return frozenset(tool.lower() for tool in self.tools)
 
+    @property
+    def allows_writes(self) -> bool:
+        """Whether allowing a command line also allows the files that it writes."""
+        return bool(self.when.paths) or not self.when
+
     def names(self, native_tool: str) -> bool:
         return not self.keys.isdisjoint((native_tool, f"{NATIVE}.*", EVERY_TOOL))
 
@@ -183,7 +189,7 @@ def _keyed(given: Any, where: str, known: list[str]) -> dict[str, Any]:
     for key in given:
         if key not in known:
             raise RuleError(where, f"{str(key)[:60]!r} is not one of {', '.join(known)}.")
-    return {key: value for key, value in given.items() if value is not None}
+    return given
 
 
 def _choice(given: Any, where: str, choices: type[Choice]) -> Choice:

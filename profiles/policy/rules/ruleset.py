@@ -12,10 +12,9 @@ from profiles.policy.footprint import EDIT, OUTSIDE, READ, SHELL, WEB, Attempt, 
 from profiles.policy.native import is_the_clis_own, tool_named
 from profiles.policy.rules.checks import COMMANDS, HOSTS, PATHS, Check, Fit
 from profiles.policy.rules.facts import MISSING, Facts
-from profiles.policy.rules.rule import EVERY_TOOL, NATIVE, STORED, Condition, Mode, Rule
+from profiles.policy.rules.rule import EVERY_TOOL, NATIVE, STORED, Approver, Condition, Mode, Rule
 from profiles.policy.rules.sieve import Sieve
 
-ONLY_DESTRUCTIVE = Condition(does=(Deed.DESTRUCTIVE_TOOL,))
 MOST_INDEXES = 4096
 
 
@@ -33,6 +32,11 @@ class Hit(NamedTuple):
     @property
     def effect(self) -> Effect:
         return self.rule.effect if self.is_sure else Effect.ASK
+
+    @property
+    def approver(self) -> Approver:
+        """What a deny rule may cover is never left to the person."""
+        return self.rule.approver if self.rule.effect is Effect.ASK else Approver.ADMIN
 
 
 @dataclass(frozen=True)
@@ -103,7 +107,7 @@ class RuleSet:
             if not (rule := next((r for r in rules if _allows(r, facts, command)), None)):
                 return None
             used.append(rule)
-        covers_writes = any(rule.when.paths or not rule.when for rule in used)
+        covers_writes = any(rule.allows_writes for rule in used)
         for edits in (part for part in parts if part.tool.name == EDIT and not covers_writes):
             if not self.find(edits.tool, Attempt({}, edits.footprint)).waiver:
                 return None
@@ -176,9 +180,13 @@ class _Index:
 
     @cached_property
     def for_every_call(self) -> Findings:
-        always = [Condition(), ONLY_DESTRUCTIVE] if self.is_destructive else [Condition()]
-        rules = [r for r in self.rules if r.mode is Mode.ENFORCE and r.when in always]
-        rules = [rule for rule in rules if not rule.unless]
+        def always_holds(when: Condition) -> bool:
+            if self.is_destructive and Deed.DESTRUCTIVE_TOOL in when.does:
+                return not replace(when, does=())
+            return not when
+
+        enforced = (rule for rule in self.rules if rule.mode is Mode.ENFORCE)
+        rules = [rule for rule in enforced if always_holds(rule.when) and not rule.unless]
         return Findings(
             [Hit(rule) for rule in rules if rule.effect is not Effect.ALLOW],
             next((rule for rule in rules if rule.effect is Effect.ALLOW), None),
@@ -205,18 +213,19 @@ def _stops(rule: Rule, facts: Facts) -> Fit:
         return overall
     unexcused = Fit.NO
     for subject, checks in unless.items():
-        for value, fit in fitting.get(subject) or _to_excuse(subject, facts, when):
+        for value, fit in fitting.get(subject) or _to_excuse(subject, facts, rule):
             if fit > unexcused and not _is_sure(checks, value):
                 unexcused = fit
     return min(overall, unexcused)
 
 
-def _to_excuse(subject: str, facts: Facts, when: dict[str, Any]) -> list[tuple[Any, Fit]]:
+def _to_excuse(subject: str, facts: Facts, rule: Rule) -> list[tuple[Any, Fit]]:
     if subject == COMMANDS:
         return [(command, Fit.YES) for command in _commands_to_allow(facts)]
     values = facts.values(subject)
     # `ls` breaks no rule about hosts. A `curl` that the rule names must show where it goes.
-    if facts.tool.name == SHELL and subject in {PATHS, HOSTS} and values == MISSING and not when:
+    is_about_places = not rule.when and rule.unless.by_subject.keys() <= {PATHS, HOSTS}
+    if is_about_places and values == MISSING and facts.is_shell:
         return []
     return [(value, Fit.YES) for value in values]
 
@@ -248,7 +257,7 @@ def _is_sure(checks: list[Check], value: Any) -> bool:
 
 def _parts_of(facts: Facts) -> list[Facts]:
     """What a command line reads, writes and fetches, as calls to the tools that do only that."""
-    if facts.footprint is None or facts.tool.name != SHELL or not is_the_clis_own(facts.tool):
+    if facts.footprint is None or not facts.is_shell:
         return []
     whole = facts.footprint
     blank = replace(whole, commands=(), reads=(), writes=(), hosts=())
