@@ -309,7 +309,8 @@ def _start_finders() -> list[re.Pattern[str]]:
     finders = []
     for last, alike in groupby(starts, key=itemgetter(-1)):
         behind = "|".join(f"(?<=({_any_of(words)}))" for _, words in groupby(alike, key=len))
-        finders.append(re.compile(rf"{re.escape(last)}(?=[\w.+/=-]{{10}})(?:{behind})", re.ASCII))
+        in_a_long_word = r"(?<=[A-Za-z0-9].)(?=[\w.+/=-]{10})"
+        finders.append(re.compile(f"{re.escape(last)}{in_a_long_word}(?:{behind})", re.ASCII))
     return finders
 
 

@@ -24,15 +24,7 @@ from governor.gateway import auditing, budgets
 from governor.gateway.builtins.registry import as_called, require_valid
 from governor.gateway.holds import closing, ledger
 from governor.gateway.holds.kinds import is_left_to_person
-from governor.gateway.judging import (
-    WITHHELD,
-    Call,
-    CallRefused,
-    Request,
-    is_slow_to_judge,
-    judge_as,
-    listed_tool,
-)
+from governor.gateway.judging import WITHHELD, Call, CallRefused, Request, judge_as, listed_tool
 from governor.gateway.models import HeldCall
 from governor.gateway.sessions import Session, Sessions, Unauthenticated
 from governor.inbox.models import Decision, Status
@@ -103,12 +95,9 @@ def admit(call: Call) -> Admitted | Held | Prompted:
 
 
 def as_plain_call(session: Session, request: Request) -> Call | None:
-    """The call, if the policy allows it and it is an upstream read or the CLI's own. Most are.
-
-    This runs on the event loop, so it passes over a call that may be slow to judge.
-    """
+    """The call, if the policy allows it and it is an upstream read or the CLI's own. Most are."""
     tool = listed_tool(session, request)
-    if tool is None or not session.reaches(tool) or is_slow_to_judge(session, request):
+    if tool is None or not session.reaches(tool):
         return None
     if request.footprint is None and (tool.server_id is None or tool.writes):
         return None

@@ -15,6 +15,7 @@ from governor.gateway import auditing
 from governor.gateway.sessions import Session
 from profiles.policy import Verdict, decide, native
 from profiles.policy.footprint import Attempt, Footprint
+from profiles.policy.rules.facts import SQL_ARGUMENTS
 
 WITHHELD = "It concerns personal memory."
 
@@ -126,9 +127,12 @@ def judge_as(tool: Tool, session: Session, request: Request) -> Call:
     return Call(session, tool, request, decide(session.access, tool, attempt))
 
 
-def is_slow_to_judge(session: Session, request: Request) -> bool:
-    tool = listed_tool(session, request)
-    return tool is not None and session.access.rules.parses_sql(tool)
+def may_parse_sql(session: Session, request: Request) -> bool:
+    """Then judging it can take many milliseconds, however short it is."""
+    if (tool := listed_tool(session, request)) is None:
+        return False
+    may_drop_tables = tool.writes and any(name in request.arguments for name in SQL_ARGUMENTS)
+    return may_drop_tables or session.access.rules.parses_sql(tool)
 
 
 def listed_tool(session: Session, request: Request) -> Tool | None:

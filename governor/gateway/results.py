@@ -3,11 +3,8 @@
 import asyncio
 import json
 
-from capabilities.mcps import wire
-from capabilities.mcps.client.masking import ResultMasks
+from capabilities.mcps.client.masking import ResultMasks, is_small
 from capabilities.mcps.wire import Json
-
-MASKED_AT_ONCE = 32 * 1024
 
 
 class Result(dict):
@@ -37,7 +34,6 @@ def text_of(result: Json) -> str:
 
 async def masked(result: Json, masks: ResultMasks) -> Json:
     """Only a small result is searched on the event loop."""
-    encoded = wire.encode(result).decode()
-    if len(encoded) <= MASKED_AT_ONCE:
-        return masks.applied(result, encoded)
-    return await asyncio.to_thread(masks.applied, result, encoded)
+    if is_small(result):
+        return masks.applied(result)
+    return await asyncio.to_thread(masks.applied, result)

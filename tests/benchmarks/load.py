@@ -46,6 +46,8 @@ class Target:
     """By default, the one listed tool whose name ends in "echo"."""
     padding: int = 0
     """Bytes that the server adds to each result."""
+    arguments: dict = field(default_factory=dict)
+    """More to send with each call, which the server ignores."""
     calls: Tally = field(default_factory=Tally)
     """All that were made, timed or not."""
 
@@ -149,10 +151,10 @@ def ratio(numerators, denominators):
     return median(a / b for a, b in zip(numerators, denominators, strict=True))
 
 
-async def echo(session, tool, calls, size=0):
+async def echo(session, tool, calls, size=0, **more):
     """No two calls send the same text, so a cached or misdirected reply fails."""
     text = f"call {calls.add()}"
-    arguments = {"text": text, "padding": size} if size else {"text": text}
+    arguments = more | ({"text": text, "padding": size} if size else {"text": text})
     result = await session.request("tools/call", {"name": tool, "arguments": arguments})
     assert not result.get("isError"), result
     assert [part["text"] for part in result["content"]] == [text + padding(size)], str(result)[:500]
@@ -161,7 +163,10 @@ async def echo(session, tool, calls, size=0):
 async def _sample(target, callers, load):
     async with _sessions(target, callers) as sessions:
         tool = target.tool or await _echo_tool(sessions[0])
-        calls = [partial(echo, each, tool, target.calls, target.padding) for each in sessions]
+        calls = [
+            partial(echo, each, tool, target.calls, target.padding, **target.arguments)
+            for each in sessions
+        ]
         # A session's first call may open a connection to the upstream, so it is not timed.
         await asyncio.gather(*(call() for call in calls))
         cpu, start = cpu_seconds(target.pid), time.perf_counter()

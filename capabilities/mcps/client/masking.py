@@ -4,12 +4,10 @@ Results are often code, which the model must get exactly. So unlike in a log, a 
 masked for its name alone: `password = "hunter2"` in a test file stays as it is.
 """
 
-import json
 import re
 from base64 import b64decode, b64encode
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
 
 from agentsettings.common import masks
@@ -21,11 +19,12 @@ AWS_NAMES = ("ccess_key", "ccessKey", "CCESS_KEY")
 UNMISTAKABLE = masks.WEBHOOKS + [
     re.compile(pattern, re.ASCII)
     for pattern in (
-        r"://[\w.%+-]{0,100}+:(?!\$)(?=[^\s@]{0,200}?\d)(?P<secret>[\w.%~!*+=^$&-]{8,256}+)@",
+        r"://[\w.%+-]{0,100}+:(?!\$)(?=[^\s@/\d]{0,256}+\d)(?P<secret>[\w.%~!*+=^$&-]{8,256}+)@",
         r"Bearer (?=[\w.~+/-]{0,64}?\d)(?P<secret>[\w.~+/-]{20,}+=*)",
         *(name + AWS_VALUE for name in AWS_NAMES),
     )
 ]
+SMALL_RESULT = 16_000
 TEXT_TYPE = re.compile(r"text/|application/(json|xml|toml|(x-)?yaml|x-pem-file)")
 
 
@@ -35,16 +34,16 @@ class ResultMasks:
     by_shape: bool = True
     """False for a server that an admin has exempted."""
 
-    def applied(self, result: Json, encoded: str | None = None) -> Json:
-        """Most results hold no credential, which one look at their JSON, `encoded`, shows."""
-        if not self._may_be_in(json.dumps(result) if encoded is None else encoded):
-            return result
-        return dict(self._in_value(result))
-
-    def _may_be_in(self, encoded: str) -> bool:
-        if '"blob":' in encoded or any(map(encoded.__contains__, _as_in_json(self.secrets))):
-            return True
-        return self.by_shape and ("PRIVATE KEY" in encoded or any(_spans_by_shape(encoded)))
+    def applied(self, result: Json) -> Json:
+        """Most results hold no credential, which one search of all their text together shows."""
+        texts = _texts_in(result)
+        whole = " ".join(texts)
+        may_hold_one = (
+            "blob" in texts
+            or any(map(whole.__contains__, masks.spellings(self.secrets)))
+            or (self.by_shape and any(_spans_by_shape(whole)))
+        )
+        return dict(self._in_value(result)) if may_hold_one else result
 
     def _in_value(self, value: Any) -> Any:
         if isinstance(value, str):
@@ -81,6 +80,18 @@ class ResultMasks:
         return masks.without(text, [*spans, *_spans_by_shape(text)] if self.by_shape else spans)
 
 
+def is_small(result: Json) -> bool:
+    """Whether masking it takes well under a millisecond. Finding that out takes less."""
+    room, left = SMALL_RESULT, list[Any]([result])
+    while left and room > 0:
+        value = left.pop()
+        if isinstance(value, str):
+            room -= len(value)
+        elif isinstance(value, dict | list | tuple) and (room := room - 50 * len(value)) > 0:
+            left += [*value, *value.values()] if isinstance(value, dict) else value
+    return room > 0
+
+
 def _spans_by_shape(text: str) -> Iterator[masks.Span]:
     yield from masks.spans_by_shape(text)
     for pattern in UNMISTAKABLE:
@@ -88,6 +99,15 @@ def _spans_by_shape(text: str) -> Iterator[masks.Span]:
             yield found.span("secret")
 
 
-@lru_cache(maxsize=256)
-def _as_in_json(secrets: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(json.dumps(spelling)[1:-1] for spelling in masks.spellings(secrets))
+def _texts_in(result: Json) -> list[str]:
+    """Its keys too, each just before its value."""
+    texts, left = [], list[Any]([result])
+    while left:
+        if isinstance(value := left.pop(), str):
+            texts.append(value)
+        elif isinstance(value, dict):
+            for key, item in value.items():
+                left += (item, key)
+        elif isinstance(value, list | tuple):
+            left += value
+    return texts

@@ -1,8 +1,10 @@
 """`tools/call`: admit the call, hold it for a person if need be, then make it."""
 
+import asyncio
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, nullcontext, suppress
+from functools import partial
 from typing import Literal
 
 from django.conf import settings
@@ -20,7 +22,7 @@ from governor.gateway.forwarding import Forwarder, MaskedListener
 from governor.gateway.holds import ledger
 from governor.gateway.holds.kinds import Question
 from governor.gateway.holds.waiting import NoResult, WaitingRoom
-from governor.gateway.judging import Call, CallRefused, Request, is_slow_to_judge
+from governor.gateway.judging import Call, CallRefused, Request, may_parse_sql
 from governor.gateway.methods import addresses
 from governor.gateway.sessions import Session, Sessions
 from governor.gateway.transport import messages
@@ -33,8 +35,10 @@ NEEDS_APPROVAL = (
     "This call was not made: it needs a person's approval, and a request is waiting at {link} . "
     "Pass that link on. Once it is approved, repeat the call with the same arguments."
 )
-# A larger call takes long enough to judge and mask that it would hold up the others.
+# A larger call takes long enough to mask that it would hold up those that share its commit.
 SHARED_COMMIT_BYTES = 16 * 1024
+# A larger call can name so many paths that judging it would hold up the event loop.
+QUICK_TO_JUDGE_BYTES = 2 * 1024
 
 
 class ToolCalls:
@@ -77,17 +81,19 @@ class ToolCalls:
         self, exchange: Exchange, request: Request
     ) -> calls.Admitted | calls.Held | calls.Prompted:
         """The session may be out of date, so both ways check it before they decide."""
-        session = exchange.session
-        is_small = exchange.message.size <= SHARED_COMMIT_BYTES
-        if is_small and (plain := calls.as_plain_call(session, request)):
-            admitted = await self.database.write_together(session.run.pk, calls.admit_plain, plain)
-            if admitted:
-                return admitted
+        session, size = exchange.session, exchange.message.size
+        is_quick = size <= QUICK_TO_JUDGE_BYTES and not may_parse_sql(session, request)
+        if size <= SHARED_COMMIT_BYTES:
+            look = partial(calls.as_plain_call, session, request)
+            if plain := look() if is_quick else await asyncio.to_thread(look):
+                sharing = self.database.write_together(session.run.pk, calls.admit_plain, plain)
+                if admitted := await sharing:
+                    return admitted
 
         def judged() -> Call:
             return calls.judge(self.sessions.current(session), request)
 
-        if is_small and not is_slow_to_judge(session, request):
+        if is_quick:
             return await self.database.write(lambda: calls.admit(judged()))
         call = await self.database(judged)  # Not in the turn to write, for which others queue.
         return await self.database.write(

@@ -251,7 +251,8 @@ def test_an_export_keeps_sharing_and_what_is_turned_off(api, owner, outsider, of
     assert usable(outsider.workspace) == ["wiki.instructions"]
 
 
-def test_only_an_imported_server_may_be_named_tool(api, owner, outsider):
-    assert api.post("/mcps", {"name": "tool", "config": COMMAND}).status_code == 422
-    server_save(owner, name="tool", config=COMMAND, enabled=False, is_imported=True)
+@pytest.mark.parametrize("name", ["tool", "native", "outside"])
+def test_only_an_imported_server_may_take_a_name_reserved_later(api, owner, outsider, name):
+    assert api.post("/mcps", {"name": name, "config": COMMAND}).status_code == 422
+    server_save(owner, name=name, config=COMMAND, enabled=False, is_imported=True)
     assert statuses(bring(outsider, export(owner, "native").files)) == {"created"}

@@ -116,7 +116,7 @@ def test_the_rest_of_the_run_ends_when_the_tool_is_marked_destructive(connect, o
     decision_take(owner, pending().pk, Answer(approves=True, for_rest_of_run=True))
     agent.result("hub__write", sql="select 2")
     tool_update(owner, "hub", "write", {"destructive": True})
-    assert "needs a person's approval" in agent.refusal("hub__write", sql="drop table")
+    assert "needs a person's approval" in agent.refusal("hub__write", sql="select 3")
 
 
 def test_the_rest_of_the_run_lasts_an_hour(connect, owner, hub, time_machine):

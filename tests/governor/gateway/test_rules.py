@@ -1,6 +1,6 @@
 """Rules, the pause and who gets a server, on each way through the gateway."""
 
-import threading
+import asyncio
 
 import pytest
 from mcp.shared.exceptions import MCPError
@@ -12,7 +12,7 @@ from governor.gateway import judging
 from governor.inbox.kinds import Answer
 from governor.inbox.models import Decision
 from governor.inbox.services import decision_take
-from profiles.rules.services import rule_create
+from profiles.rules.services import rule_create, rule_delete
 from tests.support.library import HOURS, Library
 from tests.support.sdk_server import STATELESS
 from tests.support.server import eventually
@@ -62,18 +62,24 @@ def test_an_approved_call_meets_a_rule_that_came_meanwhile(connect, hub, upstrea
     assert upstream.calls == []
 
 
-def test_sql_is_parsed_away_from_the_event_loop(connect, hub, owner, monkeypatch):
+def test_what_is_slow_to_judge_is_kept_from_the_event_loop(connect, hub, owner, monkeypatch):
     def noting(*arguments):
-        threads.add(threading.current_thread().name.partition("_")[0])
+        loops.add(asyncio._get_running_loop())
         return decide(*arguments)
 
-    threads, decide = set(), judging.decide
+    loops, decide = set(), judging.decide
     monkeypatch.setattr(judging, "decide", noting)
     add_rule(owner, "reads", ["hub.read"], unless={"read_only_sql": "query"})
     agent = connect(capability_allowlist=["hub.*"])
     agent.result("hub__read", query="select 1")
     assert "Because reads." in agent.refusal("hub__read", query="delete from t")
-    assert threads == {"gateway-db"}
+    assert loops == {None}
+
+    rule_delete(owner, "reads")
+    agent.result("hub__read", paths=["src/a.py"] * 500)
+    assert loops == {None}
+    agent.result("hub__read", paths=["src/a.py"])
+    assert len(loops) == 2
 
 
 def test_prompts_resources_and_completions_are_decided_too(connect, owner):

@@ -18,6 +18,7 @@ from agentsettings.common.errors import Forbidden
 from agentsettings.server import worker
 from capabilities.mcps.client import addresses
 from capabilities.secrets.rotation import reencrypt
+from capabilities.secrets.services import secret_put
 from governor.gateway.holds.kinds import Question
 from governor.inbox.models import Audience, Channel, Decision, Delivery
 from governor.inbox.notifications import delivery
@@ -25,6 +26,7 @@ from governor.inbox.notifications.destinations import Destination
 from governor.inbox.notifications.services import channel_add, channel_test
 from governor.inbox.services import decision_raise, withdraw
 from tests.support.cast import launch, make_profile
+from tests.support.decisions import approval, question
 from tests.support.mail import Mailbox
 from tests.support.pages import text
 from tests.support.server import eventually, free_port
@@ -304,3 +306,25 @@ def self_signed(host, directory):
         + unsigned.sign(key, SHA256()).public_bytes(Encoding.PEM)
     )
     return path
+
+
+def test_a_member_is_mailed_what_is_theirs_to_decide(
+    member, admin, channel, webhook, settings, mailoutbox
+):
+    settings.EMAIL_URL, settings.PUBLIC_URL = "smtp://mail", "https://agents.example.com"
+    theirs = question(launch(member).run)
+    question(launch(admin).run)
+    approval(launch(member).run)
+    work()
+    [mail] = mailoutbox
+    assert (mail.to, mail.body.endswith(f"/inbox/{theirs.pk}")) == ([member.user.email], True)
+    assert sum(f"{member.user} or an admin" in sent["message"] for sent in webhook.received) == 1
+
+
+def test_a_message_holds_no_credential(owner, channel, webhook):
+    secret_put(owner, "WAREHOUSE", "blue-moon-rising")
+    title, body = "Failed: ghp_" + "madeUp0" * 5, "It sent blue-moon-rising"
+    delivery.notify(owner.workspace.pk, title, body, "/")
+    work()
+    [sent] = webhook.received
+    assert (sent["title"], sent["message"]) == ("Failed: [redacted]", "It sent [redacted]")

@@ -37,6 +37,17 @@ def test_a_short_history_proposes_nothing(owner, profile, runs, calls):
     assert proposed() == []
 
 
+def test_the_clis_own_calls_are_no_evidence_about_grants(owner, profile):
+    use(owner, profile, "native.shell")
+    use(owner, profile, "outside.db.query")
+    propose_narrowing(profile)
+    assert proposed() == []
+    use(owner, profile, "task.list")
+    propose_narrowing(profile)
+    evidence = Decision.objects.get().payload["evidence"]
+    assert (evidence["calls"], evidence["impact"]["examined"]) == (100, 100)
+
+
 def test_a_rejection_holds_until_the_allowlist_changes(owner, api, profile):
     use(owner, profile, "task.list")
     propose_narrowing(profile)
