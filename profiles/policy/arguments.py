@@ -94,12 +94,13 @@ def plain_host(host: str) -> str:
 
 
 def plain_path(path: str) -> str:
-    """With forward slashes, and without the steps that lead nowhere."""
+    """With forward slashes, and without the steps that lead nowhere. It never ends in a slash."""
     path = path.replace("\\", "/")
     if path == "~" or path.startswith("~/"):
         below = posixpath.normpath(path[2:].lstrip("/"))
-        return "~/" if below == "." else below if below.startswith("..") else f"~/{below}"
-    return posixpath.normpath(path).replace("//", "/")
+        return below if below.startswith("..") else f"~/{below}"
+    path = posixpath.normpath(path).replace("//", "/")
+    return "/." if path == "/" else path
 
 
 def path_in(address: str) -> str | None:

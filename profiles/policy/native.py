@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from capabilities.tools import Tier, Tool
-from profiles.policy.arguments import host_of, named_in, path_in
+from profiles.policy.arguments import host_of, named_in, path_in, plain_path
 from profiles.policy.footprint import (
     EDIT,
     OTHER,
@@ -109,6 +109,8 @@ def _named_by(tool_name: str, arguments: Mapping[str, Any], machine: Machine) ->
         return Footprint(doubts=(TOO_MUCH,))
     # An empty path stands for a value of the wrong type, which no rule's `unless` excuses.
     paths = _resolved((p.replace("\\", "/") for p in named.paths if p), machine)
+    # To most tools, `/` is the top of a repository or a site, and not the whole disk.
+    paths = tuple(plain_path(path) if path == "/" else path for path in paths)
     paths += ("",) if None in named.paths else ()
     return Footprint(reads=paths, hosts=tuple(dict.fromkeys(h or "" for h in named.hosts)))
 

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from sqlglot import Dialect
     from sqlglot.tokens import Token
 
-LONGEST_SQL = 20_000
+LONGEST_SQL, MOST_TOKENS, NODES_PER_TOKEN = 20_000, 4_000, 4
 # They disagree on quotes and comments, so one may find a statement where another sees a string.
 DIALECTS = ("postgres", "mysql", "sqlite", "tsql", "snowflake", "bigquery")
 RUNNABLE_COMMENT = re.compile(r"/\*M?!\d*")  # MySQL and MariaDB run what is in one.
@@ -97,8 +97,10 @@ class Statement:
         """None if this dialect cannot parse it."""
         from sqlglot import exp
 
+        # The parser backtracks, and twenty joins with no ON would keep it busy for many seconds.
+        parser = self.dialect.parser(max_nodes=NODES_PER_TOKEN * (len(self.tokens) + 10))
         try:
-            [tree] = self.dialect.parser().parse(self.tokens, self.text)
+            [tree] = parser.parse(self.tokens, self.text)
         except Exception:  # On odd input it raises more than its own errors.
             return None
         if not isinstance(tree, exp.Query | exp.Values):
@@ -144,7 +146,7 @@ def _only_reads(text: str) -> bool:
         if statements is None:
             if ";" in text:  # A database may run the statements that come before the fault.
                 return False
-        elif not all(statement.looks_like_a_query for statement in statements):
+        elif not _worth_parsing(statements):
             return False
         elif _words(statements) not in map(_words, understood):
             answers = {statement.only_reads() for statement in statements}
@@ -154,6 +156,11 @@ def _only_reads(text: str) -> bool:
     # The real database may parse what sqlglot cannot, so that must call nothing unchecked.
     checked = {name for each in understood for statement in each for name in statement.called}
     return bool(understood) and all(s.called <= checked for each in puzzled for s in each)
+
+
+def _worth_parsing(statements: list[Statement]) -> bool:
+    is_short = sum(len(statement.tokens) for statement in statements) <= MOST_TOKENS
+    return is_short and all(statement.looks_like_a_query for statement in statements)
 
 
 def _words(statements: list[Statement]) -> list[list[str]]:

@@ -13,6 +13,7 @@ from profiles.policy.rules.checks import COMMANDS, HOSTS, PATHS, Mistyped
 from profiles.policy.rules.paths import Place
 
 MISSING = (None,)
+MOST_PATHS = 5000
 SQL_ARGUMENTS = ("sql", "query", "statement")
 
 
@@ -33,6 +34,8 @@ class Facts:
                 self._values[COMMANDS] = self._commands() or MISSING
             elif subject in {PATHS, HOSTS}:
                 paths, hosts = self._named()
+                if len(paths) > MOST_PATHS:  # Taken together, they are one that cannot be read.
+                    paths = [Place("\0".join(place.path if place else "" for place in paths))]
                 self._values.update({PATHS: paths or MISSING, HOSTS: hosts or MISSING})
             else:
                 self._values[subject] = tuple(_looked_up(self.arguments, subject.partition(":")[2]))

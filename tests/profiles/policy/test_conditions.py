@@ -219,6 +219,9 @@ def test_paths_on_windows():
         ({"remark": "/srv/app holds a .env", "label": ".env"}, "allow"),
         ({"source": "import os\nopen('a/.env"}, "allow"),
         ({"path": 7, "file": None}, "allow"),
+        ({"path": "/"}, "allow"),
+        ({"paths": [*map(str, range(5001))]}, "allow"),
+        ({"paths": [*map(str, range(5001)), ".env"]}, "ask"),
     ],
 )
 def test_the_paths_among_an_mcp_tools_arguments(tool, arguments, effect):

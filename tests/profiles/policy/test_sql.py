@@ -20,6 +20,7 @@ READS = [
     "SELECT TOP 5 [name] FROM dbo.orders",
     "SELECT strftime('%Y', at), updated_at, deleted FROM t",
     'SELECT "update" FROM t',
+    "SELECT date(max(a.at)) FROM a" + " LEFT JOIN b ON b.a = a.id AND b.n IN (1, 2)" * 40,
     "VALUES (1), (2)",
     "EXPLAIN SELECT 1",
     "EXPLAIN (ANALYZE, FORMAT JSON) SELECT 1",
@@ -85,6 +86,9 @@ WRITES = [
     "SELECT 1 /*! ; DELETE FROM t */",
     "SELECT $a$; DELETE FROM t; SELECT $a$",
     "SELECT " + "(" * 2000 + "1" + ")" * 2000,
+    "SELECT 1 FROM a" + " JOIN b" * 40,
+    "SELECT " + "ARRAY[" * 40 + "1" + "]" * 40,
+    "SELECT " + "a," * 2000 + "1",
     "SELECT 1" + " " * LONGEST_SQL,
 ]
 
