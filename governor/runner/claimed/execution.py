@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from agentsettings.client.api import Api, Refused
+from agentsettings.common.masks import mask
 from governor.protocol.outcomes import Failure, Line, Outcome
 from governor.runner import terminal
 from governor.runner.checkout import matched_globs, with_overlay
@@ -20,6 +21,8 @@ from governor.runner.git import GitError
 from governor.runner.isolation import Sandbox
 from governor.runner.link import Link
 from governor.runner.work import work_in
+
+MOST_NAMED = 5
 
 
 @dataclass(frozen=True)
@@ -72,23 +75,33 @@ def _hand_over(
     if run["status"] != "running":
         return outcome
     outcome = outcome.with_artifact(run["answer"], launch["plan"])
-    title = title_of(launch)
     try:
-        diff = worktree.commit(f"{title}\n\nRun {link.api.url}{launch['page']}\n")
+        diff = worktree.commit(f"{title_of(launch)}\n\nRun {link.api.url}{launch['page']}\n")
+        leaking = worktree.credentials()
     except GitError as error:
         return outcome.failed(Failure.LAUNCH, f"Cannot commit the changes: {error}")
     if not diff:
         return outcome
+    if leaking:
+        diff = mask(diff, by_name=False)
     if launch["purpose"] == "audit":  # An evaluation's changes are measured, never published.
         return replace(outcome, diff=diff)
     outcome = replace(outcome, diff=diff, branch=worktree.branch)
+    if leaking:
+        return _held_back(link, worktree, outcome, leaking)
+    return _publish(launch, link, worktree, outcome, machine)
+
+
+def _publish(
+    launch: dict[str, Any], link: Link, worktree: Worktree, outcome: Outcome, machine: Machine
+) -> Outcome:
     if outcome.status == "succeeded":
         body = body_of(launch, link.api.url, outcome.answer)
         outcome = replace(outcome, pull_request_body=body)
     try:
         worktree.push()
         if outcome.pull_request_body and machine.opens_pull_requests:
-            draft = awaits_gates(launch["plan"])
+            title, draft = title_of(launch), awaits_gates(launch["plan"])
             url = open_pull_request(worktree, title, outcome.pull_request_body, draft=draft)
             outcome = replace(outcome, pull_request_url=url)
     except GitError as error:
@@ -98,3 +111,11 @@ def _hand_over(
     except NotOpened as error:
         link.say(Line("notice", f"No pull request was opened: {error}"))
     return outcome
+
+
+def _held_back(link: Link, worktree: Worktree, outcome: Outcome, files: list[str]) -> Outcome:
+    named = ", ".join(files[:MOST_NAMED]) + " and more" * (len(files) > MOST_NAMED)
+    reason = f"Nothing was pushed, because the change adds a credential to {named}."
+    kept = f"The branch stays on the runner, in {worktree.mirror}. A follow-up there can remove it."
+    link.say(Line("notice", f"{reason} {kept}"))
+    return outcome.failed(Failure.AGENT, reason) if outcome.status == "succeeded" else outcome

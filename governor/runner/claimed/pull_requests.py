@@ -6,6 +6,7 @@ import textwrap
 from bisect import bisect
 from typing import Any
 
+from agentsettings.common.masks import mask
 from governor.protocol.plan import Plan
 from governor.runner.claimed.worktrees import Worktree
 from governor.runner.process import without_our_settings
@@ -23,7 +24,7 @@ class NotOpened(Exception):
 
 
 def title_of(launch: dict[str, Any]) -> str:
-    first_line = launch["prompt"].strip().partition("\n")[0]
+    first_line = mask(launch["prompt"].strip().partition("\n")[0], by_name=False)
     return textwrap.shorten(first_line, 72, placeholder="…").lstrip("…") or f"Run {launch['id']}"
 
 
@@ -32,7 +33,7 @@ def body_of(launch: dict[str, Any], server: str, answer: str) -> str:
     plan: Plan = launch["plan"]
     template = plan["pr_template"] or DEFAULT_TEMPLATE
     texts = {"summary": answer, "prompt": launch["prompt"]}
-    texts = {name: text.replace(launch["token"], "[redacted]") for name, text in texts.items()}
+    texts = {name: mask(text, [launch["token"]], by_name=False) for name, text in texts.items()}
     facts = {
         "profile": plan["profile"] or "no profile",
         "branch": launch["checkout"]["branch"],

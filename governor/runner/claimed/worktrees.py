@@ -18,6 +18,7 @@ from urllib.parse import quote, unquote
 
 from platformdirs import user_state_path
 
+from governor.runner.claimed.credentials import credentials_added
 from governor.runner.git import Git, GitError
 
 KEEP_SECONDS = 30 * 24 * 60 * 60
@@ -61,8 +62,10 @@ class Worktree:
         with _turn_at(self.mirror):
             Git(self.mirror.parent)("init", "--bare", "--template=", self.mirror)
             self._git("fetch", "--no-tags", "--", self.repository, f"+{base}:{self._base}")
+            self._git("update-ref", "-d", self._pushed)
             with suppress(GitError):  # The branch is new, or the mirror is ahead of it.
-                self._git("fetch", "--no-tags", "--", self.repository, f"{self._head}:{self._head}")
+                branches = [f"+{self._head}:{self._pushed}", f"{self._head}:{self._head}"]
+                self._git("fetch", "--no-tags", "--", self.repository, *branches)
             if not self._git("for-each-ref", self._head):
                 self._git("update-ref", self._head, self._base)
             self._forget_old_branches()
@@ -80,12 +83,27 @@ class Worktree:
             tree = files.snapshot()
         git = self._git
         if tree != git("rev-parse", f"{self._head}^{{tree}}"):
-            commit = git(*AUTHOR, "commit-tree", "-p", self._head, tree, stdin=message.encode())
+            # Commits that were held back are replaced, or their credential would stay in history.
+            parent = f"{self._unpushed()[0]}^" if self.credentials() else self._head
+            commit = git(*AUTHOR, "commit-tree", "-p", parent, tree, stdin=message.encode())
             git("update-ref", self._head, commit)
         return git.diff(git("merge-base", self._base, self._head), self._head)
 
+    def credentials(self) -> list[str]:
+        """The files to which a push would add a credential, in any of its commits."""
+        added = (credentials_added(self._git, commit) for commit in self._unpushed())
+        return sorted({path for paths in added for path in paths})
+
     def push(self) -> None:
         self._git("push", "--", self.repository, f"{self._head}:{self._head}")
+        self._git("update-ref", self._pushed, self._head)
+
+    def _unpushed(self) -> list[str]:
+        """Oldest first."""
+        published = [f"^{self._base}", f"^{self._pushed}"]
+        return self._git(
+            "rev-list", "--reverse", "--ignore-missing", self._head, *published
+        ).split()
 
     def _forget_old_branches(self) -> None:
         """Git does not record when a branch was last used, so a file for each branch does."""
@@ -95,8 +113,8 @@ class Worktree:
             if _is_older(use, KEEP_SECONDS):
                 old = replace(self, branch=unquote(use.name))
                 with suppress(GitError):  # It is tried again at the next run.
-                    self._git("update-ref", "-d", old._head)
-                    self._git("update-ref", "-d", old._base)
+                    for ref in (old._head, old._base, old._pushed):
+                        self._git("update-ref", "-d", ref)
                     use.unlink()
 
     @property
@@ -110,6 +128,10 @@ class Worktree:
     @property
     def _base(self) -> str:
         return f"refs/bases/{self.branch}"
+
+    @property
+    def _pushed(self) -> str:
+        return f"refs/pushed/{self.branch}"
 
 
 @contextmanager

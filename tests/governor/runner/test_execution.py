@@ -11,10 +11,11 @@ from governor.runner import work
 from governor.runner.claimed import execution
 from governor.runner.link import Link
 from governor.runs import files
+from governor.runs.lifecycle.resuming import run_follow
 from governor.runs.models import Run
 from governor.runs.planning.plans import Task
 from tests.support.cast import launch, make_profile
-from tests.support.runners import Claimant, make_repository
+from tests.support.runners import Claimant, git, make_repository
 
 
 def claimed(server, owner, **values):
@@ -75,3 +76,38 @@ def test_a_hosted_child_takes_its_overlay_from_the_checkout(server, owner, tmp_p
     api, claim = claimed(server, owner)
     plan = work._work_as_child(tmp_path / "checkout", None, claim, Link(api, claim, print))
     assert plan["native_tools"] == ["read"]
+
+
+def test_a_credential_is_not_pushed_and_a_follow_up_can_take_it_out(
+    server, owner, tmp_path, monkeypatch
+):
+    token, repository = "ghp" + "_" + "a1B2" * 9, make_repository(tmp_path / "origin")
+    edits = [{"work": "Work.", "settings.py": token}, {"more": "More."}, {"settings.py": "None"}]
+
+    def agent(directory, *_):
+        for name, text in edits.pop(0).items():
+            (directory / name).write_text(text)
+        return Outcome("succeeded", answer="Done.")
+
+    def follow_up():
+        run_follow(owner, Run.objects.first(), f"Remove {token}", source="api", queue=True)
+        claim = runner.claim()
+        return execution.execute(Api(server, claim["claim_token"]), claim, execution.Machine())
+
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    monkeypatch.setattr(execution, "work_in", agent)
+    project_update(owner, "default", repository=str(repository))
+    first = execution.execute(*claimed(server, owner), execution.Machine())
+    runner = Claimant(owner)
+
+    assert token not in json.dumps(first)
+    assert "+Work." in first["diff"]
+    for run in (first, follow_up()):
+        assert run["status"] == "failed"
+        assert "adds a credential to settings.py" in run["status_reason"]
+    assert git(repository, "branch", "--format=%(refname:short)") == "main"
+
+    assert follow_up()["status"] == "succeeded"
+    history = git(repository, "log", "-p", first["branch"])
+    assert {"+Work.", "+More."} <= set(history.splitlines())
+    assert token not in history

@@ -124,3 +124,35 @@ def test_gh_is_given_the_title_and_body_as_text(worktree, tmp_path, monkeypatch)
     asked = (tmp_path / "asked").read_text()
     assert "--base=main --title=--web" in asked
     assert asked.endswith("\n$(id)")
+
+
+TOKEN = "ghp" + "_" + "a1B2" * 9
+KEY_LINES = ["-----BEGIN RSA " + "PRIVATE KEY-----", "MIIE" * 16, "-----END RSA PRIVATE KEY-----"]
+
+
+def test_a_credential_is_found_in_any_commit_and_any_kind_of_file(worktree):
+    files = {
+        "key": "\n".join(KEY_LINES),
+        "odd\nname.bin": f"\0{TOKEN}\0",
+        ".gitattributes": "* -diff",
+        "manual.md": "AKIA" + "IOSFODNN7EXAMPLE, ghp_" + "x" * 36 + ', password = "swordfish"',
+    }
+    for name, text in files.items():
+        (worktree.directory / name).write_text(text)
+    worktree.commit("One")
+    assert worktree.credentials() == ["key", "odd\nname.bin"]
+
+
+def test_a_credential_that_the_repository_has_may_be_kept_or_moved(worktree, repository):
+    (worktree.directory / "old").write_text(TOKEN)
+    worktree.commit("Someone else's")
+    worktree.push()
+    shutil.rmtree(worktree.mirror)
+
+    with empty_directory("server", 2) as directory:
+        later = Worktree(directory, str(repository), "main", worktree.branch)
+        later.check_out()
+        (directory / "old").unlink()
+        (directory / "new").write_text(f"token: {TOKEN}")
+        later.commit("Move")
+        assert later.credentials() == []
