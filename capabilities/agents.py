@@ -58,6 +58,13 @@ class Agent(StrEnum):
         },
         nearest_effort={"minimal": "low"},
         limits_turns="headless",
+        enforcement=Enforcement(
+            sandbox=(
+                "Its commands cannot open denied files or reach denied hosts. On Linux that takes "
+                "bubblewrap, and socat for hosts. On macOS the starter rules alone lock nothing."
+            ),
+            gaps=("Outside a runner, a file that its person attaches with @ is not checked.",),
+        ),
     )  # fmt: skip
     CODEX = "codex", Traits(
         label="Codex",
@@ -75,7 +82,9 @@ class Agent(StrEnum):
         limits_turns="never",
         reads_through_shell=True,
         searches_unseen=True,
-        enforcement=Enforcement(prompts=False),
+        enforcement=Enforcement(
+            prompts=False, sandbox="Its commands cannot open denied files or reach denied hosts."
+        ),
     )  # fmt: skip
     GEMINI = "gemini", Traits(
         label="Gemini",

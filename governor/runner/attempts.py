@@ -3,6 +3,7 @@
 import shutil
 import time
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +12,7 @@ import click
 from governor.protocol.outcomes import Failure, Line, Outcome
 from governor.runner import process
 from governor.runner.agents import ADAPTERS
-from governor.runner.agents.base import Adapter, Job
+from governor.runner.agents.base import Adapter, Invocation, Job
 from governor.runner.isolation import Sandbox, remove_links
 from governor.runner.link import Link
 
@@ -101,17 +102,32 @@ def _run(adapter: Adapter, link: Link, sandbox: Sandbox | None, deadline: float)
     job, is_unhooked = adapter.job, False
     job.hook.heard.clear()
     command, invocation = [find_program(job.plan["agent"], job.environment)], adapter.prepare()
-    if sandbox:
-        command = sandbox.wrap(command, job)
-    if job.interactive:
-        exit_code, stderr = process.run_interactive(command, invocation, job, should_stop), ""
-    else:
-        exit_code, stderr = process.run_headless(command, invocation, job, on_event, should_stop)
+    for notice in invocation.notices:
+        link.say(Line("notice", notice))
+    with _confined(command, invocation, job, link, sandbox) as command:
+        if job.interactive:
+            exit_code, stderr = process.run_interactive(command, invocation, job, should_stop), ""
+        else:
+            exit_code, stderr = process.run_headless(
+                command, invocation, job, on_event, should_stop
+            )
     outcome = adapter.outcome(exit_code, stderr)
     link.conversation = adapter.conversation
     if is_unhooked or (job.interactive and outcome.turns and not job.hook.heard.is_set()):
         return outcome.failed(Failure.LAUNCH, UNHOOKED.format(adapter.program))
     return outcome
+
+
+@contextmanager
+def _confined(
+    command: list[str], invocation: Invocation, job: Job, link: Link, sandbox: Sandbox | None
+) -> Iterator[list[str]]:
+    if sandbox is None:
+        yield command
+        return
+    needed = [*job.servers.values(), f"http://127.0.0.1:{job.hook.port}", *invocation.providers]
+    with sandbox.reaching(job, link.say, needed) as sandbox:
+        yield sandbox.wrap(command, job, invocation.protected)
 
 
 def _lines_of(adapter: Adapter, event: dict[str, Any]) -> Iterator[Line]:

@@ -1,19 +1,26 @@
 """Bubblewrap around an agent: it writes only to its worktree and scratch folder.
 
-Our own data and the user's home are hidden, except for the programs installed in the home.
+Our own data and the user's home are hidden, except for the programs installed in the home. So
+are the files that rules deny, and where they deny hosts, a proxy is the only way out.
 """
 
 import os
 import pwd
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
 
 from platformdirs import user_data_path
 
 from agentsettings.common.bubblewrap import OWN_PROCESSES, hiding, working_bubblewrap
+from governor.protocol.outcomes import Line
 from governor.runner.agents.base import Job
+from governor.runner.locks.files import LockedFiles, is_within, pinning, read_only
+from governor.runner.locks.network import VARIABLES, Door, door_to
+from governor.runner.locks.proxy import Proxy
 
 CONFINED = [
     "--ro-bind", "/", "/", "--dev", "/dev", *OWN_PROCESSES, "--unshare-ipc", "--cap-drop", "ALL",
@@ -39,6 +46,7 @@ BESIDE_PROGRAMS = [
 
 # Puts a sandbox in front of a server's command, given the folder that it starts in.
 Confine = Callable[[list[str], Path], list[str]]
+Options = list[str | Path]
 
 
 @dataclass(frozen=True)
@@ -49,48 +57,97 @@ class Sandbox:
     """Paths in the home that may be read, unless they are also `hidden`."""
     readable: tuple[Path, ...] = ()
     """Paths that may be read even though they are inside a `hidden` one."""
+    locked: LockedFiles = field(default_factory=LockedFiles)
+    door: Door | None = None
+    """Where rules deny hosts, a sandbox that has none reaches nothing."""
 
-    def wrap(self, command: list[str], job: Job) -> list[str]:
+    @contextmanager
+    def reaching(
+        self,
+        job: Job,
+        say: Callable[[Line], None],
+        needed: Iterable[str] = (),
+        served: int | None = None,
+    ) -> Iterator["Sandbox"]:
+        """One that reaches the hosts that rules allow and the `needed` URLs, until the block ends.
+
+        What listens on the port `served` inside it can be reached on the runner's loopback.
+        """
+        if not job.locks["unreachable"]:
+            yield self
+            return
+        with door_to(Proxy(job.locks["unreachable"], needed, job.environment, say), served) as door:
+            yield replace(self, door=door)
+
+    def wrap(self, command: list[str], job: Job, protected: Sequence[Path] = ()) -> list[str]:
         """Confines the CLI, and shows it the login files that its adapter linked into scratch.
 
         Call `remove_links` before the adapter runs, so that no link there is the agent's own.
         """
         logins = [link.readlink() for link in _links_in(job.scratch)]
-        sandbox = replace(self, shown=(*self.shown, *logins))
-        return [*sandbox._around(command, job, job.directory, job.scratch), *command]
+        kept = [*logins, *job.hook.files]
+        settings = [path.resolve() for path in protected]
+        sandbox = replace(self, shown=(*self.shown, *kept))
+        options = sandbox._mounts(command, job, job.directory, job.scratch, kept=kept)
+        options += chain(*pinning(settings, job.scratch.resolve()), *read_only(settings))
+        return self._online(options, job, job.directory, command)
 
     def wrap_server(self, job: Job, command: list[str], start_in: Path) -> list[str]:
         """A server gets no scratch: it outlives an attempt, so it could race `remove_links`."""
         caches = [f"{name}={PRIVATE[0] / name.lower()}" for name in CACHES]
-        around = self._around(command, job, job.directory, start_in=start_in)
-        return [*around, "/usr/bin/env", *caches, *command]
+        options = self._mounts(command, job, job.directory)
+        return self._online(options, job, start_in, ["/usr/bin/env", *caches, *command])
 
     def wrap_browser(self, job: Job, program: str) -> list[str]:
-        return [*self._around([program], job, start_in=PRIVATE[0]), program]
+        """It keeps the runner's network, where its own options let it reach one address."""
+        return self._command(self._mounts([program], job), PRIVATE[0], [program])
 
-    def _around(
-        self, command: list[str], job: Job, *writable: Path, start_in: Path | None = None
-    ) -> list[str]:
-        """Each mount lies over those before it."""
+    def _online(self, options: Options, job: Job, start_in: Path, command: list[str]) -> list[str]:
+        if job.locks["unreachable"]:
+            options = [*options, "--unshare-net"]
+        if self.door:
+            options += chain(*read_only(self.door.files))
+            options += chain(*(("--setenv", name, value) for name, value in VARIABLES.items()))
+            command = [*self.door.command, *command]
+        return self._command(options, start_in, command)
+
+    def _command(self, options: Options, start_in: Path, command: list[str]) -> list[str]:
+        options = [*options, "--setenv", "TMPDIR", PRIVATE[0], "--chdir", start_in, "--"]
+        return [*self.bubblewrap, *map(str, options), *command]
+
+    def _mounts(
+        self, command: list[str], job: Job, *writable: Path, kept: Sequence[Path] = ()
+    ) -> Options:
+        """Each mount lies over those before it. `kept` can be read whatever rules say."""
         homes = _homes()
         emptied = {*(folder.resolve() for folder in PRIVATE), *homes}
         # A folder on the PATH may be the home itself, or hold it.
         needed = {
             path
-            for path in _needed_by(command, job, homes)
+            for path in _needed_by(command, job, homes) | self._needed_by_door(homes)
             if not any(folder.is_relative_to(path) for folder in emptied)
         }
         needed.update(step for path in self.shown for step in _way_to(path))
         needed.update(link for path in [*writable, *self.readable] for link in _links_to(path))
         secret = [*self.hidden, *job.hidden, user_data_path("agentsettings"), job.scratch.parent]
+        denied = self.locked.outside(self.locked.unreadable)
+        # A mount cannot be renamed, so no other hook can be put in the place of ours.
+        on_the_way = {folder for path in kept for folder in path.resolve().parents}
+        pins = {folder for folder in on_the_way if is_within(folder, emptied)}
 
-        options = [*hiding(emptied), *_showing(needed, emptied), *hiding(secret)]
-        for path in self.readable:
-            options += ["--ro-bind", path.resolve(), path.resolve()]
+        options = [*hiding(emptied | pins), *_showing(needed, emptied), *hiding(secret + denied)]
+        covered = [job.scratch.parent.resolve(), *denied]
+        kept = [path for path in kept if is_within(path.resolve(), covered) and path.exists()]
+        options += chain(*read_only(path.resolve() for path in [*self.readable, *kept]))
         for path in writable:
             options += ["--bind", path.resolve(), path.resolve()]
-        options += ["--setenv", "TMPDIR", PRIVATE[0], "--chdir", start_in or job.directory, "--"]
-        return [*self.bubblewrap, *map(str, options)]
+        if writable:
+            options += chain(*self.locked.mounts())
+        return options
+
+    def _needed_by_door(self, homes: set[Path]) -> set[Path]:
+        python = Path(os.path.realpath(sys.executable))
+        return _installs_of(python, "", homes) if self.door else set()
 
 
 def find_sandbox(hidden: Sequence[Path] = (), shown: Sequence[Path] = ()) -> Sandbox | None:

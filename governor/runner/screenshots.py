@@ -123,9 +123,12 @@ def _serving(serve_command: str, job: Job, link: Link, sandbox: Sandbox | None) 
     """
     port = _free_port()
     command = _serve_command(serve_command, port, link)
-    with tempfile.TemporaryFile() as log:
+    with tempfile.TemporaryFile() as log, ExitStack() as stack:
+        if sandbox:
+            sandbox = stack.enter_context(sandbox.reaching(job, link.say, served=port))
+            command = sandbox.wrap_server(job, command, job.directory)
         process = subprocess.Popen(
-            tethered(sandbox.wrap_server(job, command, job.directory) if sandbox else command),
+            tethered(command),
             cwd=job.directory,
             env=_without_keys(job) | {"HOST": HOST, "PORT": str(port)},
             stdin=subprocess.DEVNULL,

@@ -13,6 +13,7 @@ from typing import Any
 from platformdirs import user_state_path
 
 from agentsettings.common.home import data_directory
+from capabilities.agents import Agent
 from governor.protocol.outcomes import Line, Outcome
 from governor.runner.agents import ADAPTERS
 from governor.runner.agents.base import GATEWAY, TOKEN_VARIABLE, Job
@@ -25,8 +26,12 @@ from governor.runner.hooks.machine import RealMachine
 from governor.runner.hooks.session import Session
 from governor.runner.isolation import Sandbox
 from governor.runner.link import Link
+from governor.runner.locks.clis import ONLY_THE_HOOK, Wanted
+from governor.runner.locks.files import LockedFiles, TooMany, find_locked
+from governor.runner.locks.git import tracked_files_skipped
 from governor.runner.process import without_our_settings
 from governor.runner.relay import relay_for
+from profiles.policy.locks import goes_beyond_starter
 from profiles.visual_checks import visual_checks_in
 
 KEEP_SCRATCH_SECONDS = 30 * 24 * 60 * 60
@@ -35,24 +40,22 @@ KEEP_SCRATCH_SECONDS = 30 * 24 * 60 * 60
 def work_in(
     directory: Path, sandbox: Sandbox | None, launch: dict[str, Any], link: Link
 ) -> Outcome:
+    job, as_child = _job_for(launch, link, directory), partial(_work_as_child, directory, sandbox)
+    if job.conversation and not any(job.scratch.iterdir()):
+        link.say(Line("notice", "The conversation is on another machine, so it starts anew."))
+        job = replace(job, conversation=None)
     with (
-        _job_for(launch, link, directory, sandbox) as job,
-        hosting_children(launch, link, partial(_work_as_child, directory, sandbox)),
+        _locked(job, link, sandbox) as (job, sandbox),
+        _served(job, link, sandbox) as job,
+        hosting_children(launch, link, as_child),
     ):
-        if job.conversation and not any(job.scratch.iterdir()):
-            link.say(Line("notice", "The conversation is on another machine, so it starts anew."))
-            job = replace(job, conversation=None)
         if visual_checks_in(job.plan["post_flight_checks"]):
             return _attempt_between_screenshots(job, link, sandbox)
         return attempt_until_done(job, link, sandbox)
 
 
-@contextmanager
-def _job_for(
-    launch: dict[str, Any], link: Link, directory: Path, sandbox: Sandbox | None
-) -> Iterator[Job]:
-    """What the adapter is given. Its servers and its hook's helper run until the block ends."""
-    job = Job(
+def _job_for(launch: dict[str, Any], link: Link, directory: Path) -> Job:
+    return Job(
         plan=launch["plan"],
         prompt=launch["prompt"],
         interactive=launch["interactive"],
@@ -64,9 +67,51 @@ def _job_for(
         hidden=(data_directory(),),
         conversation=launch["conversation"],
     )
+
+
+@contextmanager
+def _locked(job: Job, link: Link, sandbox: Sandbox | None) -> Iterator[tuple[Job, Sandbox | None]]:
+    """Hands what rules deny to the runner's sandbox, or else to the CLI's own."""
+    if not (sandbox or "shell" in job.plan["native_tools"]):
+        yield job, None
+        return
+    try:
+        files = find_locked(job.locks, job.checkout[0], Path.home(), on_runner=bool(sandbox))
+    except TooMany as error:
+        if sandbox:
+            raise OSError(f"It cannot lock the files that rules deny. {error}") from None
+        link.say(Line("notice", f"{error} So denied files are not locked. {ONLY_THE_HOOK}"))
+        files = LockedFiles(job.checkout[0])
+    if sandbox:
+        with (
+            replace(sandbox, locked=files).reaching(job, link.say) as sandbox,
+            tracked_files_skipped(
+                files, job.environment, partial(sandbox.wrap_server, job, start_in=job.directory)
+            ),
+        ):
+            yield job, sandbox
+        return
+    wanted = Wanted(files, job.locks["unreachable"], goes_beyond_starter(job.locks))
+    if (traits := Agent(job.plan["agent"]).traits).enforcement.sandbox:
+        with tracked_files_skipped(files, job.environment, list):
+            yield replace(job, to_lock=wanted), None
+        return
+    if wanted:
+        link.say(
+            Line(
+                "notice",
+                f"{traits.label} gets no sandbox for denied files and hosts. {ONLY_THE_HOOK}",
+            )
+        )
+    yield job, None
+
+
+@contextmanager
+def _served(job: Job, link: Link, sandbox: Sandbox | None) -> Iterator[Job]:
+    """The job's servers and its hook's helper run until the block ends."""
     # Servers act on files that the agent wrote, such as git's settings, so they are confined too.
     confine = partial(sandbox.wrap_server, job) if sandbox else None
-    with relay_for(launch["plan"], link, directory, confine) as relay:
+    with relay_for(job.plan, link, job.directory, confine) as relay:
         job = replace(job, servers={**job.servers, **relay})
         with _hook_for(job, link) as hook:
             yield replace(job, hook=hook)

@@ -9,6 +9,7 @@ from agentsettings.workspaces.models import Project, Workspace
 from governor.protocol.plan import Plan
 from governor.runs.models import Claim, Run, Runner, Status
 from profiles.models import Profile
+from profiles.policy.locks import NO_LOCKS, goes_beyond_starter
 from profiles.visual_checks import visual_checks_in
 
 
@@ -78,9 +79,13 @@ def runners_of(actor: Actor) -> QuerySet[Runner]:
 
 
 def needs_sandbox(plan: Plan) -> bool:
-    """Whether the run executes what its agent writes, by a shell or a check's serve command."""
+    """Whether the run executes what its agent writes, by a shell or a check's serve command.
+
+    A sandbox is also needed under an admin's rule that denies files or hosts.
+    """
     serves = any(entry["serve_command"] for entry in visual_checks_in(plan["post_flight_checks"]))
-    return serves or "shell" in plan["native_tools"]
+    is_locked = goes_beyond_starter(plan.get("locks", NO_LOCKS))
+    return serves or is_locked or "shell" in plan["native_tools"]
 
 
 def can_run(runner: Runner, plan: Plan) -> bool:

@@ -19,7 +19,9 @@ from governor.protocol.plan import Plan
 from governor.runner.checkout import checkout_around
 from governor.runner.hooks.dialect import Dialect
 from governor.runner.hooks.helper import Hook
+from governor.runner.locks.clis import Wanted
 from profiles.policy.listing import SEARCH
+from profiles.policy.locks import NO_LOCKS, Locks
 
 TOKEN_VARIABLE = "AGENTSETTINGS_RUN_TOKEN"
 GATEWAY = "gw"
@@ -46,6 +48,12 @@ class Job:
     """The CLI's id for a conversation to carry on."""
     hook: Hook = field(default_factory=Hook)
     """The CLI must run it for every call to a tool."""
+    to_lock: Wanted = field(default_factory=Wanted)
+    """What is left to the CLI's own sandbox. On a runner that has one, nothing is."""
+
+    @property
+    def locks(self) -> Locks:
+        return self.plan.get("locks", NO_LOCKS)
 
     @property
     def checkout(self) -> list[Path]:
@@ -83,6 +91,10 @@ class Invocation:
     stdin: str = ""
     protected: tuple[Path, ...] = ()
     """The settings that name the hook. A sandbox keeps the agent from changing them."""
+    providers: tuple[str, ...] = ()
+    """The URLs of its model and its sign-in, which stay open where rules list hosts."""
+    notices: tuple[str, ...] = ()
+    """For the run's output, before the CLI starts."""
 
 
 class Adapter(ABC):
@@ -162,6 +174,20 @@ def link_login(theirs: Path, ours: Path, names: Iterable[str]) -> None:
         if (theirs / name).exists():
             (ours / name).unlink(missing_ok=True)
             (ours / name).symlink_to(theirs.absolute() / name)
+
+
+def base_urls(environment: Mapping[str, str], names: str, *dotenv_files: Path) -> list[str]:
+    """The values of the variables that match `names`, which may also be set in those files."""
+    variables = list(environment.items())
+    for file in filter(Path.is_file, dotenv_files):
+        text = file.read_text("utf-8-sig", errors="replace")
+        variables += re.findall(r"""(?m)^\s*(?:export\s+)?(\w+)\s*=\s*["']?([^\s"']+)""", text)
+    return [value for name, value in variables if value and re.fullmatch(names, name)]
+
+
+def google_cloud(region: str) -> list[str]:
+    hosts = ["aiplatform", f"{region}-aiplatform", "oauth2"]
+    return [f"https://{host}.googleapis.com" for host in hosts]
 
 
 def tool_line(name: str, arguments: Any) -> Line:

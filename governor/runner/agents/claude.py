@@ -6,7 +6,7 @@ What holds it to the plan is a settings file of ours, which outranks the user's 
 import json
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -24,7 +24,9 @@ from governor.runner.agents.base import (
     Invocation,
     Job,
     Transcripts,
+    base_urls,
     count,
+    google_cloud,
     link_login,
     model_in,
     settings_in,
@@ -34,6 +36,7 @@ from governor.runner.agents.base import (
 from governor.runner.hooks import dialect
 from governor.runner.hooks.dialect import Call, Dialect, Json
 from governor.runner.hooks.helper import TIMEOUT_SECONDS
+from governor.runner.locks.clis import Given, for_claude
 
 # These reach nothing by themselves, and a sub-agent has only its parent's tools.
 PLANNING_TOOLS = ["Agent", "TaskCreate", "TaskGet", "TaskList", "TaskStop", "TaskUpdate"]
@@ -59,6 +62,8 @@ OVERRIDES = {
     "allowManagedHooksOnly": "the hook that applies your rules",
     "disableAllHooks": "the hook that applies your rules",
 }
+ANTHROPIC = ["https://api.anthropic.com", "https://platform.claude.com"]
+BEDROCK = ["bedrock", "bedrock-runtime", "sts"]
 MANAGED = Path(
     "/Library/Application Support/ClaudeCode" if sys.platform == "darwin" else "/etc/claude-code"
 )
@@ -130,7 +135,8 @@ class Claude(Adapter):
     def prepare(self) -> Invocation:
         job, plan = self.job, self.job.plan
         _require_no_managed_override(self.config)
-        settings = self._file("settings.json", json.dumps(_settings_for(job, self.config)))
+        locks = _locks_for(job, self.config)
+        settings = self._file("settings.json", json.dumps(_settings_for(job, self.config, locks)))
         tools = [t for name in plan["native_tools"] for t in NATIVE_TOOLS[name]]
         tools += PLANNING_TOOLS + MCP_TOOLS + ["Workflow"] * (plan["execution_mode"] == "workflow")
         options: dict[str, object] = {
@@ -159,7 +165,8 @@ class Claude(Adapter):
         # Without client_composed, @path in a prompt would attach any file, and /name run a command.
         message = {"role": "user", "content": job.prompt}
         prompt = {"type": "user", "message": message, "client_composed": True}
-        return Invocation([*flags, *given], variables, json.dumps(prompt) + "\n", (settings,))
+        stdin, providers = json.dumps(prompt) + "\n", _providers(job.environment)
+        return Invocation([*flags, *given], variables, stdin, (settings,), providers, locks.notices)
 
     def read(self, event: dict[str, Any]) -> Iterator[Line]:
         match event:
@@ -266,11 +273,9 @@ def _require_no_managed_override(config: Path) -> None:
             f"{servers} decides which MCP servers Claude Code has, so it cannot be given this "
             "run's tools. Ask the machine's administrator to use allowedMcpServers instead."
         )
-    # Later files outrank earlier ones. The last is a copy of what the organisation serves.
-    files = [MANAGED / "managed-settings.json", *sorted(MANAGED.glob("managed-settings.d/*.json"))]
     in_force = {
         name: (file, value)
-        for file in [*files, config / "remote-settings.json"]
+        for file in _managed_files(config)
         for name, value in settings_in(file).items()
         if name in OVERRIDES and value is not None
     }
@@ -282,12 +287,43 @@ def _require_no_managed_override(config: Path) -> None:
             )
 
 
+def _managed_files(config: Path) -> list[Path]:
+    """Later files outrank earlier ones. The last is a copy of what the organisation serves."""
+    files = [MANAGED / "managed-settings.json", *sorted(MANAGED.glob("managed-settings.d/*.json"))]
+    return [*files, config / "remote-settings.json"]
+
+
 def _loads_checkout(job: Job) -> bool:
     """A checkout's settings can run commands, and only an interactive Claude Code asks first."""
     return job.interactive or job.trusts_checkout
 
 
-def _settings_for(job: Job, config: Path) -> dict[str, Any]:
+def _providers(environment: Mapping[str, str]) -> tuple[str, ...]:
+    urls = base_urls(environment, r"ANTHROPIC_(\w+_)?BASE_URL")
+    if environment.get("CLAUDE_CODE_USE_BEDROCK"):
+        region = environment.get("AWS_REGION", "us-east-1")
+        urls += [f"https://{name}.{region}.amazonaws.com" for name in BEDROCK]
+    if environment.get("CLAUDE_CODE_USE_VERTEX"):
+        urls += google_cloud(environment.get("CLOUD_ML_REGION", "us-east5"))
+    if resource := environment.get("ANTHROPIC_FOUNDRY_RESOURCE"):
+        urls.append(f"https://{resource}.services.ai.azure.com")
+    return tuple(urls or ANTHROPIC)
+
+
+def _locks_for(job: Job, config: Path) -> Given:
+    """Not as Read or Edit rules, which refuse a call before the hook has seen and audited it."""
+    if not job.to_lock:
+        return Given()
+    sources = [settings_in(file) for file in [config / "settings.json", *_managed_files(config)]]
+    is_on = any(
+        settings.get("sandbox", {}).get("enabled")
+        for settings in [*sources, *(settings for _, settings in _checkouts_settings(job))]
+    )
+    environment = {**job.environment, **sources[0].get("env", {})}
+    return for_claude(job.to_lock, job.scratch, environment, is_on=is_on)
+
+
+def _settings_for(job: Job, config: Path, locks: Given) -> dict[str, Any]:
     """`config` is the user's own config folder."""
     python, *arguments = job.hook.arguments  # With `args`, no shell is started.
     hook = {"command": python, "args": arguments, "timeout": TIMEOUT_SECONDS}
@@ -295,12 +331,19 @@ def _settings_for(job: Job, config: Path) -> dict[str, Any]:
         "hooks": Claude.dialect.settings(hook, onFailure="block"),
         "disableAllHooks": False,
         "permissions": _permissions(job),
-        "env": _variables(job),
+        "env": _variables(job) | locks.variables,
         "ultracode": job.plan["execution_mode"] == "workflow",
         "claudeMdExcludes": _excluded_instructions(job, config),
     }
-    sandbox = {} if _loads_checkout(job) else _checkouts_sandbox(job)
+    sandbox = _joined({} if _loads_checkout(job) else _checkouts_sandbox(job), locks.sandbox)
     return settings | ({"sandbox": sandbox} if sandbox else {})
+
+
+def _joined(theirs: Any, ours: Any) -> Any:
+    """As Claude Code joins its sources of settings: lists add up."""
+    if isinstance(theirs, dict):
+        return theirs | {name: _joined(theirs.get(name), value) for name, value in ours.items()}
+    return theirs + ours if isinstance(theirs, list) else ours
 
 
 def _permissions(job: Job) -> dict[str, list[str]]:

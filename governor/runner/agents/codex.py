@@ -19,6 +19,7 @@ from governor.runner.agents.base import (
     Invocation,
     Job,
     Transcripts,
+    base_urls,
     count,
     model_in,
     tool_line,
@@ -26,6 +27,7 @@ from governor.runner.agents.base import (
 from governor.runner.hooks import dialect
 from governor.runner.hooks.dialect import Call, Dialect, Json
 from governor.runner.hooks.helper import TIMEOUT_SECONDS
+from governor.runner.locks.clis import Given, for_codex
 
 BORROWED_SETTINGS = [
     "analytics", "chatgpt_base_url", "forced_login_method", "model", "model_provider",
@@ -33,6 +35,7 @@ BORROWED_SETTINGS = [
 ]  # fmt: skip
 # Each brings tools that the gateway would not see.
 FEATURES_OFF = ["apps", "browser_use", "computer_use", "image_generation", "plugins"]
+OPENAI = ["https://api.openai.com", "https://auth.openai.com", "https://chatgpt.com"]
 QUOTA_ERROR = re.compile(r"quota|usage limit|rate limit|\b429\b", re.IGNORECASE)
 PATCHED_FILE = re.compile(r"\*\*\* (?:(?:Add|Update|Delete) File|Move to):(.*)")
 # With a terminal, the model could type into a shell that it has started, and no hook sees that.
@@ -78,7 +81,8 @@ class Codex(Adapter):
             if is_wanted and (theirs / name).exists():
                 (self.home / name).symlink_to(theirs / name)
         (self.home / "hooks.json").unlink(missing_ok=True)  # An earlier attempt could leave one.
-        config = _borrowed_settings(theirs / "config.toml") | self._settings() | self._access()
+        locks = for_codex(job.to_lock, job.hidden, has_network="web" in job.plan["native_tools"])
+        config = _borrowed_settings(theirs / "config.toml") | self._settings() | self._access(locks)
         if not job.loads("project"):
             config["project_doc_max_bytes"] = 0
         if job.interactive:
@@ -93,7 +97,9 @@ class Codex(Adapter):
             arguments = ["--no-daemon", unreviewed, *resume]
         else:
             arguments = ["exec", "--json", "--skip-git-repo-check", unreviewed, *resume, "-"]
-        return Invocation(arguments, {"CODEX_HOME": str(self.home)}, job.prompt, (file,))
+        variables = {"CODEX_HOME": str(self.home)}
+        providers = _providers(config, job)
+        return Invocation(arguments, variables, job.prompt, (file,), providers, locks.notices)
 
     def read(self, event: dict[str, Any]) -> Iterator[Line]:
         match event.get("type"), event.get("item"):
@@ -170,13 +176,9 @@ class Codex(Adapter):
         }
         return {"check_for_update_on_startup": False} | {k: v for k, v in settings.items() if v}
 
-    def _access(self) -> dict[str, Any]:
+    def _access(self, locks: Given) -> dict[str, Any]:
         natives = self.job.plan["native_tools"]
-        sandbox = {
-            "extends": ":workspace" if "edit" in natives else ":read-only",
-            "filesystem": {str(path): "deny" for path in self.job.hidden},
-            "network": {"enabled": "web" in natives},
-        }
+        sandbox = {"extends": ":workspace" if "edit" in natives else ":read-only", **locks.sandbox}
         searches = "web" in natives and self.job.plan.get("may_search_unseen")
         return {
             "approval_policy": "never",  # The hook does the asking.
@@ -185,8 +187,17 @@ class Codex(Adapter):
             "web_search": "live" if searches else "disabled",
             "features": dict.fromkeys(FEATURES_OFF, False)
             | HOOK_FEATURES
+            | {"network_proxy": "domains" in locks.sandbox["network"]}
             | {"shell_tool": "shell" in natives, "view_image": "read" in natives},
         }
+
+
+def _providers(config: dict[str, Any], job: Job) -> tuple[str, ...]:
+    chosen = config.get("model_providers", {}).get(config.get("model_provider"), {})
+    if url := chosen.get("base_url"):
+        return (url, *(OPENAI if chosen.get("requires_openai_auth") else []))
+    given = [config[name] for name in ("openai_base_url", "chatgpt_base_url") if name in config]
+    return (*given, *base_urls(job.environment, "OPENAI_BASE_URL|CODEX_OSS_BASE_URL"), *OPENAI)
 
 
 def _trust(job: Job, users_config: Path) -> dict[str, Any]:

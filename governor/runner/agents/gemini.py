@@ -19,7 +19,9 @@ from governor.runner.agents.base import (
     Invocation,
     Job,
     Transcripts,
+    base_urls,
     count,
+    google_cloud,
     link_login,
     model_in,
     tool_line,
@@ -36,6 +38,7 @@ NATIVE_TOOLS = {
 }
 RESOURCE_TOOLS = ["list_mcp_resources", "read_mcp_resource"]
 LOGIN_FILES = ["oauth_creds.json", "google_accounts.json", "gemini-credentials.json", ".env"]
+GOOGLE = ["https://generativelanguage.googleapis.com", "https://cloudcode-pa.googleapis.com"]
 THINKING_BUDGETS = {"low": 2048, "high": 24576}
 QUOTA = re.compile(r"quota|RESOURCE_EXHAUSTED|exhausted your|rate.?limit", re.IGNORECASE)
 
@@ -117,6 +120,7 @@ class Gemini(Adapter):
             | gemini_family.base_prompt("GEMINI_SYSTEM_MD", job),
             gemini_family.as_command(job, ours / "commands", ".toml", command),
             (settings, policy),
+            _providers(job, theirs),
         )
 
     def read(self, event: dict[str, Any]) -> Iterable[Line]:
@@ -209,6 +213,12 @@ class Gemini(Adapter):
             pattern = re.escape(json.dumps(str(folder), ensure_ascii=False)[1:-1]) + r"\b"
             for tool in tools:
                 yield _rule("deny", 980, toolName=tool, argsPattern=pattern)
+
+
+def _providers(job: Job, theirs: Path) -> tuple[str, ...]:
+    urls = base_urls(job.environment, r"GOOGLE_(GEMINI|VERTEX)_BASE_URL", theirs / ".env")
+    region = job.environment.get("GOOGLE_CLOUD_LOCATION", "us-central1")
+    return tuple(urls or [*GOOGLE, *google_cloud(region)])
 
 
 def _rule(decision: str, priority: int, **conditions: object) -> dict[str, object]:

@@ -1,5 +1,6 @@
 """Qwen Code. It gets a home of its own, which borrows the user's login and provider."""
 
+import json
 import re
 import time
 from collections.abc import Iterable
@@ -15,6 +16,7 @@ from governor.runner.agents.base import (
     Invocation,
     Job,
     Transcripts,
+    base_urls,
     count,
     link_login,
     model_in,
@@ -41,6 +43,10 @@ HARMLESS_SETTINGS = {"$schema", "$version", "mcpServers"}
 # Either mode switches every hook off.
 HOOKS_ON = {"QWEN_CODE_SAFE_MODE": "0", "QWEN_CODE_SIMPLE": "0"}
 VARIABLE = re.compile(r"^(?:export\s+)?([\w.-]+)\s*[=:]", re.MULTILINE)
+QWEN = [
+    "https://chat.qwen.ai", "https://portal.qwen.ai", "https://dashscope.aliyuncs.com",
+    "https://api.openai.com",
+]  # fmt: skip
 SILENCE_SECONDS = 2
 QUOTA = re.compile(r"\b(402|429)\b|quota|credits|rate.?limit", re.IGNORECASE)
 
@@ -113,7 +119,8 @@ class Qwen(Adapter):
         variables["QWEN_RUNTIME_DIR"] = str(self.home)
         prompt = gemini_family.as_command(job, self.home / "commands", ".md", gemini_family.COMMAND)
         arguments = gemini_family.shared_arguments(job)
-        return Invocation(arguments, variables | HOOKS_ON, prompt, (system,))
+        providers = self._providers(login, {**job.environment, **variables})
+        return Invocation(arguments, variables | HOOKS_ON, prompt, (system,), providers)
 
     def login(self) -> tuple[dict[str, Any], dict[str, str]]:
         """The settings and variables that reach the user's provider. Keys go in the variables."""
@@ -155,6 +162,11 @@ class Qwen(Adapter):
         if error:
             return outcome.failed(Failure.QUOTA if QUOTA.search(error) else Failure.PROVIDER, error)
         return outcome.failed(Failure.AGENT if self.conversation else Failure.LAUNCH, reason)
+
+    def _providers(self, login: dict[str, Any], environment: dict[str, str]) -> tuple[str, ...]:
+        urls = base_urls(environment, "(OPENAI|ANTHROPIC)_BASE_URL", self.theirs / ".env")
+        urls += re.findall(r'"baseUrl": "([^"]+)"', json.dumps(login))
+        return tuple(urls or QWEN)
 
     def _usage(self) -> Outcome:
         requests = [

@@ -21,8 +21,9 @@ POLL_SECONDS = 2
 NO_SANDBOX = "Bubblewrap is missing or cannot work here, so runs are not isolated."
 TAKES_ANY = "An agent can reach all that this user can, the runner's token included."
 TAKES_NO_SHELL = (
-    "Those with a shell or a serve command are left for other runners. To take them anyway, on a "
-    "machine that holds nothing else, start with --unisolated."
+    "Those with a shell or a serve command are left for other runners, as are those that an "
+    "admin's rule denies files or hosts. To take them anyway, on a machine that holds nothing "
+    "else, start with --unisolated."
 )
 
 

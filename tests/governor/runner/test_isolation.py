@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from governor.runner import attempts
-from governor.runner.agents.base import Job
+from governor.runner.agents.base import Invocation, Job
 from governor.runner.isolation import find_sandbox, remove_links
 
 pytestmark = pytest.mark.skipif(not find_sandbox(), reason="Bubblewrap cannot work here.")
@@ -112,11 +112,11 @@ def test_a_link_that_one_attempt_leaves_shows_the_next_nothing(home, job, monkey
     program(
         home / ".local/bin/claude", f"cat {key} >> seen; echo ran >> seen; ln -s {key} {planted}"
     )
-    invocation = SimpleNamespace(arguments=[], environment={}, stdin="")
+    invocation = Invocation([])
     adapter = attempts.ADAPTERS["claude"]
     monkeypatch.setattr(adapter, "prepare", lambda self: invocation)
     job.plan.update(timeout_minutes=None, retry={"model_fallback": [], "attempts": 1})
-    line = SimpleNamespace(stopped=SimpleNamespace(is_set=bool))
+    line = SimpleNamespace(say=print, stopped=SimpleNamespace(is_set=bool))
 
     for _ in range(2):
         attempts.attempt_until_done(job, line, find_sandbox())

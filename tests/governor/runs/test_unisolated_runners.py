@@ -8,7 +8,9 @@ from governor.runner import isolation, terminal
 from governor.runner.claimed import claiming
 from governor.runs.delegation import Request, batch_start
 from governor.runs.planning.plans import Task
+from profiles.rules.services import rule_create
 from tests.support.cast import launch, make_profile
+from tests.support.locks import deny
 from tests.support.pages import text
 from tests.support.runners import Bearer, Claimant
 
@@ -32,6 +34,15 @@ def test_a_run_that_executes_code_waits_for_a_runner_that_may_take_it(owner, pag
 
     bare.description[able] = True
     assert bare.claim()["id"] == risky.pk
+
+
+@pytest.mark.parametrize("denied", [{"paths": ["/vault/"]}, {"hosts": ["rival.example"]}])
+def test_a_run_that_an_admins_rule_locks_waits_for_a_sandbox(owner, denied):
+    rule_create(owner, deny(when=denied))
+    run = queue(owner, "Plain")
+
+    assert Claimant(owner, isolates=False).claim() is None
+    assert Claimant(owner).claim()["id"] == run.pk
 
 
 @pytest.mark.parametrize(("options", "status"), [([], "queued"), (["--unisolated"], "running")])
