@@ -43,7 +43,7 @@ def _audience_field() -> YesOrNoField:
         choices=[(False, "Profiles with its tiers"), (True, "Only profiles that name it")],
         initial=False,
         widget=forms.RadioSelect,
-        help_text="By tier, every profile with the read tier gets its read tools, and so on.",
+        help_text="A profile names it with a grant such as wiki.* or wiki.search.",
     )
 
 

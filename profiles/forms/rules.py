@@ -5,6 +5,7 @@ import re
 import shlex
 from collections.abc import Mapping
 from contextlib import suppress
+from itertools import takewhile
 from typing import Any
 
 from django import forms
@@ -17,12 +18,12 @@ from agentsettings.common.validation import parse_json
 from agentsettings.web.forms import WordsField
 from agentsettings.workspaces.access import Actor
 from agentsettings.workspaces.models import AuditEvent
-from agentsettings.workspaces.models.audit import TOOL_HELD
+from agentsettings.workspaces.models.audit import TOOL_HELD, Outcome
 from capabilities.inventory import inventory_of
 from capabilities.tools import Kind
 from profiles.forms.pickers import profile_picker
 from profiles.policy import grants
-from profiles.policy.footprint import EDIT, OTHER, READ, SHELL, WEB
+from profiles.policy.footprint import EDIT, OTHER, READ, SHELL, WEB, Command
 from profiles.policy.native import footprint_from_json
 from profiles.policy.rules import Approver, Mode, Rule, RuleError
 from profiles.policy.rules.rule import EVERY_TOOL, LONGEST_PATTERN, LONGEST_REASON, NATIVE_TOOLS
@@ -34,6 +35,7 @@ BLANK = {"effect": Effect.DENY, "approver": Approver.ADMIN, "mode": Mode.ENFORCE
 # What a person who tries one of these tools types, in place of JSON.
 MAIN_ARGUMENT = {SHELL: "command", READ: "path", EDIT: "path", WEB: "url", OTHER: "name"}
 PREFILLED = 5
+PLAIN_WORD = re.compile(r"[\w./:@-]{1,60}")
 
 
 def _code_box(placeholder: str, rows: int = 2) -> forms.Textarea:
@@ -124,11 +126,11 @@ class ScopedForm(forms.Form):
 class RuleForm(ScopedForm):
     """`saved` and `values()` are a rule as the API shows it."""
 
-    name = forms.CharField(help_text="Lower case, such as no-force-push. The audit log shows it.")
+    name = forms.CharField(help_text="Lower case, such as no-force-push.")
     effect = forms.ChoiceField(
         choices=[(each.value, each.capitalize()) for each in Effect],
         widget=forms.RadioSelect,
-        help_text="The strictest match wins. Allow only skips the autonomy level's question.",
+        help_text="Allow only skips the autonomy level's question.",
     )
     approver = forms.ChoiceField(
         label="Who answers",
@@ -140,7 +142,7 @@ class RuleForm(ScopedForm):
     )
     tools = WordsField(
         help_text="A tool, server.*, a tier, or * for all. "
-        "Rules on native.read, native.edit and native.web also cover what a shell command names."
+        "native.read, .edit and .web also cover what a command names."
     )
     reason = forms.CharField(
         required=False,
@@ -150,7 +152,7 @@ class RuleForm(ScopedForm):
     mode = forms.ChoiceField(
         choices=[(each.value, each.capitalize()) for each in Mode],
         widget=forms.RadioSelect,
-        help_text="Watch stops nothing, and records what the rule would have done.",
+        help_text="Watch only records what it would have done.",
     )
 
     def __init__(self, actor: Actor, data: QueryDict | None, saved: Mapping[str, Any]) -> None:
@@ -208,6 +210,7 @@ class TrialForm(ScopedForm):
         required=False,
         widget=_code_box("git push --force origin main", rows=1),
     )
+    call.widget.attrs["data-enter-submits"] = True
 
     def __init__(self, actor: Actor, data: QueryDict | None, *, profile: str) -> None:
         super().__init__(data, initial={"profile": profile})
@@ -232,7 +235,8 @@ class TrialForm(ScopedForm):
 
 def draft_from(call: AuditEvent) -> dict[str, Any]:
     """A rule about calls like this one: to spare people its question, or else to refuse it."""
-    effect = Effect.ALLOW if call.action == TOOL_HELD and "rule" not in call.detail else Effect.DENY
+    was_asked = call.action == TOOL_HELD or call.outcome == Outcome.PROMPTED
+    effect = Effect.ALLOW if was_asked and "rule" not in call.detail else Effect.DENY
     when = _like(call.target, call.detail)
     subject = when["commands"][0] if "commands" in when else call.target.removeprefix("native.")
     name = free_name(call.workspace, f"{effect} {subject}")
@@ -243,21 +247,28 @@ def _like(tool: str, detail: Mapping[str, Any]) -> dict[str, Any]:
     with suppress(ValueError):
         footprint = footprint_from_json(detail.get("footprint"))
         if commands := [c for c in footprint.commands if c.program and not c.is_wrapper]:
-            # The first word is kept if it looks like a subcommand rather than a file.
-            heads = ([c.program, *filter(str.isalpha, c.words[:1])] for c in commands)
-            return {"commands": list(dict.fromkeys(map(shlex.join, heads)))[:PREFILLED]}
+            return {"commands": list(dict.fromkeys(map(_as_pattern, commands)))[:PREFILLED]}
         if tool in {READ, EDIT} and (paths := [*footprint.reads, *footprint.writes]):
             roots = [(footprint.checkout, "/"), (footprint.home, "~/")]
             return {"paths": [_from_its_root(path, roots) for path in paths[:PREFILLED]]}
         if tool == WEB and any(footprint.hosts):
             return {"hosts": list(filter(None, footprint.hosts))[:PREFILLED]}
     arguments = detail.get("arguments")
+    if not isinstance(arguments, dict) or "withheld" in arguments:
+        return {}
     short = {
         name: [glob.escape(value)]
-        for name, value in (arguments if isinstance(arguments, dict) else {}).items()
+        for name, value in arguments.items()
         if isinstance(value, str) and 0 < len(value) <= 60 and value.isprintable()
     }
     return {"arguments": dict(list(short.items())[:PREFILLED])} if short else {}
+
+
+def _as_pattern(command: Command) -> str:
+    """Narrow, since a person can delete a word more easily than think of one."""
+    words = takewhile(PLAIN_WORD.fullmatch, command.words[:2])
+    flags = filter(PLAIN_WORD.fullmatch, sorted(command.flags)[:2])
+    return shlex.join([command.program, *words, *flags])
 
 
 def _from_its_root(path: str, roots: list[tuple[str, str]]) -> str:

@@ -33,7 +33,7 @@ CALLS = {
 }
 OPENINGS = {Effect.DENY: "Refuse", Effect.ALLOW: "Allow, without asking,"}
 ASKS = {Approver.PERSON: "Ask the person before", Approver.ADMIN: "Ask an admin before"}
-NAMED = 4  # Of each list. The rule's own page has the rest.
+NAMED = 3  # Of each list. The rule's own page has the rest.
 
 
 def sentence(rule: Rule) -> SafeString:
@@ -63,14 +63,19 @@ def _clauses(condition: Condition, *, only: bool) -> Iterator[str]:
     if condition.paths:
         spared = [path[1:] for path in condition.paths if path.startswith("!")]
         named = [path for path in condition.paths if not path.startswith("!")]
-        but = format_html(" (but not {})", _any_of(spared)) if spared else ""
-        yield format_html("touches {}{}{}", just, _any_of(named), but)
+        yield format_html("touches {}{}{}", just, _any_of(named), _exceptions(spared))
     if condition.hosts:
         yield format_html("reaches {}{}", just, _any_of(condition.hosts))
     for name, globs in condition.arguments:
         yield format_html("has <code>{}</code> set to {}", name, _any_of(globs))
     if condition.read_only_sql:
         yield format_html("has read-only SQL in <code>{}</code>", condition.read_only_sql)
+
+
+def _exceptions(paths: Sequence[str]) -> str:
+    if len(paths) >= NAMED:
+        return f" (with {len(paths)} exceptions)"
+    return format_html(" (but not {})", _any_of(paths)) if paths else ""
 
 
 def _any_of(patterns: Sequence[str]) -> SafeString:

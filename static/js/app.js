@@ -6,6 +6,7 @@ import "./forms.js";
 import "./widgets.js";
 import "./profile-form.js";
 import "./records.js";
+import "./rules.js";
 import "./polling.js";
 import "./inbox-list.js";
 import "./inbox-keys.js";

@@ -3,6 +3,8 @@
 
 const PAUSE_MILLISECONDS = 600;
 const NEARBY_PIXELS = 16;
+// A box that saves itself is as good as a button.
+const BUTTON = 'button, form[hx-trigger="change"] [type="checkbox"]';
 
 // The last press on a button or link. Stored, because it may have loaded this page.
 let last = JSON.parse(sessionStorage.getItem("last-press"));
@@ -30,7 +32,7 @@ function onPress(event) {
     event.preventDefault();
     event.stopImmediatePropagation();
   } else if (event.type === "click") {
-    const isAction = isLink || event.target.closest("button");
+    const isAction = isLink || event.target.closest(BUTTON);
     remember(isAction && { ...placeOf(event), at: Date.now(), isLink, key: lastKey });
   }
 }
@@ -48,7 +50,9 @@ document.addEventListener("htmx:afterSwap", ({ detail }) => {
 // Moving away, typing or another key shows that the next press is meant.
 const release = () => last && remember(null);
 addEventListener("pointermove", (event) => last?.x >= 0 && !isInPlace(event) && release());
-addEventListener("input", ({ isTrusted }) => isTrusted && release());
+addEventListener("input", ({ isTrusted, target }) => {
+  if (isTrusted && !target.matches(BUTTON)) release();
+});
 addEventListener(
   "keydown",
   ({ key }) => {

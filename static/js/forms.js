@@ -82,3 +82,12 @@ on("input", "[data-json-object]", (editor) => {
   editor.toggleAttribute("data-blocks-saving", Boolean(problem));
   updateSaveButtons();
 });
+
+// A preview that could not be brought up to date would describe something else.
+for (const type of ["htmx:beforeOnLoad", "htmx:sendError"]) {
+  on(type, "[data-preview]", (preview, { target, detail }) => {
+    if (target !== preview || detail.xhr.status === 200) return;
+    const textContent = "The preview could not be loaded. It tries again at your next change.";
+    preview.replaceChildren(create("p", { className: "panel-body muted", textContent }));
+  });
+}

@@ -24,6 +24,9 @@ function raiseToasts() {
 }
 
 each(".toast", (toast) => {
+  // A preview that is refused at every key press says so once.
+  const earlier = toast.previousElementSibling;
+  if (earlier?.textContent === toast.textContent) earlier.remove();
   raiseToasts();
   if (!toast.matches(".error, .warning")) setTimeout(() => toast.remove(), TOAST_MILLISECONDS);
 });

@@ -1,4 +1,4 @@
-// Small controls: sliders, copy buttons, suggestions, and fields that show on request.
+// Small controls: sliders, copy buttons and suggestions.
 import { create, each, on } from "./dom.js";
 
 const MAX_SUGGESTIONS = 7;
@@ -53,11 +53,4 @@ each("[data-suggests-for]", (box) => {
   if (input.matches(":disabled")) return;
   input.addEventListener("input", offer);
   offer();
-});
-
-on("click", "[data-reveals]", (button) => {
-  const field = document.getElementById(button.dataset.reveals);
-  field.hidden = false;
-  field.querySelector("input, textarea").focus();
-  button.remove();
 });

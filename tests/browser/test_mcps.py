@@ -72,8 +72,9 @@ def test_review_and_switch_what_else_a_server_offers(visit, owner):
     expect(page.get_by_text("The floor")).to_be_visible()
     visit.check_looks("mcp-offerings")
 
-    visit.field("Resources are on").uncheck()
+    visit.field("Resources are on").dblclick()
     expect(page.get_by_text("wiki.resources saved.")).to_be_visible()
+    expect(page.get_by_role("dialog")).to_have_count(0)
     visit.press("Accept instructions")
     visit.press("Widen access")
     expect(page.locator("#instructions pre")).to_have_text("Ask first.")

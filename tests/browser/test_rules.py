@@ -8,7 +8,7 @@ from tests.support.cast import launch
 
 def test_from_a_call_to_a_rule_and_on_to_a_pause(visit, owner):
     run = launch(owner).run
-    log_native_call(run, "make deploy TO=prod")
+    log_native_call(run, "make deploy")
     log_native_call(run, "make test")
     page = visit.open("run", run.pk)
     page.locator(".timeline summary", has_text="make deploy").click()
@@ -34,7 +34,7 @@ def test_from_a_call_to_a_rule_and_on_to_a_pause(visit, owner):
     page.context.clear_cookies(name=settings.SESSION_COOKIE_NAME)
     visit.field("Ask").check()
     visit.press("Save rule")
-    expect(page.locator(".toast.error").last).to_contain_text("signed out")
+    expect(page.locator(".toast.error")).to_contain_text("signed out")
     visit.errors = [error for error in visit.errors if "401" not in error]
     page.context.add_cookies(cookies)
     visit.press("Save rule")
@@ -45,7 +45,7 @@ def test_from_a_call_to_a_rule_and_on_to_a_pause(visit, owner):
 
     visit.open("rules")
     visit.field("Command, path, address or JSON arguments").fill("sudo make deploy")
-    visit.press("Try it")
+    page.keyboard.press("Enter")
     expect(page.locator("#verdict")).to_contain_text("The rule deny-make-deploy decides.")
     visit.press("Pause all agents")
     visit.field("Reason").fill("A token has leaked.")

@@ -32,6 +32,7 @@ def test_a_key_in_a_tier_box_asks_and_cancel_puts_it_back(visit, owner):
 
     visit.field("edit is enabled").uncheck()
     expect(page.get_by_text("Nobody yet")).to_be_visible()
+    page.mouse.move(0, 0)  # Or it would be the second half of a double click.
     visit.field("edit is enabled").check()
     expect(question_on(page)).to_be_visible()
     page.context.clear_cookies(name=settings.SESSION_COOKIE_NAME)

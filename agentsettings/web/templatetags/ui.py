@@ -1,6 +1,7 @@
 """Small pieces of HTML. Every template has these tags and filters without loading them."""
 
 import json
+from collections.abc import Mapping
 from datetime import datetime, timedelta
 from functools import cache
 from typing import Any
@@ -29,7 +30,7 @@ BADGE_TONES = {
     "error": {"block", "blocked", "denied", "failed", "over_budget", "refused", "rejected"},
 }  # fmt: skip
 BADGE_LABELS = {"prompted": "Asked in the CLI"}
-GIST_LENGTH = 240
+GIST_LENGTH = 160
 
 register = template.Library()
 register.simple_tag(has_sandbox, name="server_has_sandbox")
@@ -104,7 +105,14 @@ def gist(arguments: Any) -> str:
     }
     # Short values first, so that a long one cannot push the others out of sight.
     named = (f"{name}: {texts[name]}" for name in sorted(texts, key=lambda name: len(texts[name])))
-    return Truncator(", ".join(texts.values() if len(texts) == 1 else named)).chars(GIST_LENGTH)
+    line = ", ".join(texts.values() if len(texts) == 1 else named)
+    return Truncator(line.replace("\n", " ↵ ")).chars(GIST_LENGTH)
+
+
+@register.filter
+def pairs(named: Mapping[str, Any] | None) -> list[tuple[str, Any]]:
+    """For names that people chose. In a template, `named.items` would find one called that."""
+    return list((named or {}).items())
 
 
 def render_markdown(source: str) -> SafeString:

@@ -139,12 +139,12 @@ def test_a_refused_call_leads_to_its_rule_or_to_a_new_one(owner, outsider, pages
     rule_create(owner, NO_MAKE)
     run = launch(owner).run
     log_native_call(run, "make deploy", outcome="denied", rule="no-make")
-    assert pages.client.get(link_named(pages.get("audit"), "Rule no-make")).context["rule"]
+    assert pages.client.get(link_named(pages.get("audit"), "Open the rule")).context["rule"]
 
-    event = log_native_call(run, "env A=1 npm run build | tee log.txt", outcome="denied")
+    event = log_native_call(run, "env A=1 npm run build | tee *.txt", outcome="denied")
     form = pages.client.get(link_named(pages.get("audit"), "New rule from this call"))
     assert pages.submit(form, FORM).status_code == 302
-    assert rule_named(owner, "deny-npm-run").when == {"commands": ["npm run", "tee"]}
+    assert rule_named(owner, "deny-npm-run-build").when == {"commands": ["npm run build", "tee"]}
     assert Pages(outsider).get("rule_new", call=event.pk).status_code == 404
 
 
@@ -152,6 +152,7 @@ def test_a_refused_call_leads_to_its_rule_or_to_a_new_one(owner, outsider, pages
     ("tool", "subject", "when"),
     [
         ("native.read", "keys/[a].pem", {"paths": ["/keys/\\[a].pem"]}),
+        ("native.shell", "git push -f", {"commands": ["git push origin --force"]}),
         ("native.edit", "~/.zshrc", {"paths": ["~/.zshrc"]}),
         ("native.read", "/etc/hosts", {"paths": ["//etc/hosts"]}),
         ("native.web", "https://a.example/x", {"hosts": ["a.example"]}),
@@ -167,7 +168,7 @@ def test_a_rule_made_from_a_call_matches_that_call(owner, pages, tool, subject, 
 
 def test_a_runs_calls_are_on_one_timeline(member):
     run = launch(member).run
-    log_native_call(run, "echo '<b>'")
+    log_native_call(run, "echo '<b>'", watched={"items": "deny"})
     detail = {"arguments": {"body": "x" * 500, "owner": "acme"}}
     run.workspace.audit_events.create(
         run_id=run.pk, action="tool.called", target="gh.push", outcome="denied", detail=detail
@@ -176,6 +177,7 @@ def test_a_runs_calls_are_on_one_timeline(member):
     first, second = (each.text for each in html(page).select(".timeline summary"))
     assert first.startswith("gh.push owner: acme, body: xxx")
     assert second == "native.shell echo '<b>'"
+    assert "Watched: items would deny" in text(page)
     assert "New rule" not in text(page)
 
 
