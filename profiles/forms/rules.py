@@ -165,6 +165,8 @@ class RuleForm(ScopedForm):
         for side in SIDES:
             for key, field in _condition_fields().items():
                 field.required = False
+                if side == "unless":  # A conflict or an error names a control by its label alone.
+                    field.label = f"{field.label} (unless)"
                 self.fields[f"{side}_{key}"] = field
         for name in ("name", "tools"):
             self.fields[name].widget.attrs |= {"autocomplete": "off", "autocapitalize": "none"}

@@ -20,6 +20,7 @@ from profiles.models import ProfileVersion
 from profiles.models.fields import Section
 from profiles.policy.access import FIXED_PER_TASK
 from profiles.policy.rules import Mode
+from profiles.policy.starter import STARTER_RULES
 from profiles.prompt.definitions import tool_set
 from profiles.selectors import get_profile, get_version
 from profiles.services.warnings import warnings_for
@@ -54,11 +55,13 @@ def access_view(request: HttpRequest, actor: Actor, profile_id: int) -> HttpResp
     counts = Counter(row.state for row in rows)
     if state in STATES:
         rows = [row for row in rows if row.state == state]
+    rules = {rule.name for rule in access.rules if rule.mode is Mode.ENFORCE}
     context = {
         "view": "profile_access",
         "profile": profile,
         "access": access,
-        "rules": [rule for rule in access.rules if rule.mode is Mode.ENFORCE],
+        "rules": rules,
+        "added_rules": sorted(rules - {rule.name for rule in STARTER_RULES}),
         "fixed_per_task": FIXED_PER_TASK,
         "reads_per_minute": settings.READS_PER_MINUTE,
         "tool_tokens": tool_set(access, inventory).tokens,
