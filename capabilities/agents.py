@@ -42,6 +42,10 @@ class Traits:
     enforcement: Enforcement = Enforcement()
 
 
+FAILURES_UNMASKED = "The output of a command that fails is not masked."
+IN_QWEN_CODE = Enforcement(gaps=(FAILURES_UNMASKED, "What a monitor reports is not masked."))
+
+
 # Each name is stored with profiles and triggers, and has at most 16 characters.
 class Agent(StrEnum):
     CLAUDE = "claude", Traits(
@@ -63,7 +67,10 @@ class Agent(StrEnum):
                 "Its commands cannot open denied files or reach denied hosts. On Linux that takes "
                 "bubblewrap, and socat for hosts. On macOS the starter rules alone lock nothing."
             ),
-            gaps=("Outside a runner, a file that its person attaches with @ is not checked.",),
+            gaps=(
+                FAILURES_UNMASKED,
+                "The person's own hooks run beside ours, and could alter a judged call.",
+            ),
         ),
     )  # fmt: skip
     CODEX = "codex", Traits(
@@ -83,7 +90,13 @@ class Agent(StrEnum):
         reads_through_shell=True,
         searches_unseen=True,
         enforcement=Enforcement(
-            prompts=False, sandbox="Its commands cannot open denied files or reach denied hosts."
+            prompts=False,
+            sandbox="Its commands cannot open denied files or reach denied hosts.",
+            gaps=(
+                "What a command prints while it is still running is not masked.",
+                "Its web searches are not audited. They are off if, when a run starts, a rule "
+                "could stop one.",
+            ),
         ),
     )  # fmt: skip
     GEMINI = "gemini", Traits(
@@ -107,6 +120,7 @@ class Agent(StrEnum):
             "qwen3.7-plus": "Qwen3.7 Plus",
         },
         nearest_effort={"minimal": "low"},
+        enforcement=IN_QWEN_CODE,
     )  # fmt: skip
     OPENROUTER = "openrouter", Traits(
         label="OpenRouter",
@@ -118,6 +132,7 @@ class Agent(StrEnum):
             "minimax/minimax-m4": "MiniMax M4",
         },
         nearest_effort={"minimal": "low"},
+        enforcement=IN_QWEN_CODE,
     )  # fmt: skip
 
     traits: Traits

@@ -1,19 +1,11 @@
 """What the real Gemini CLI and Qwen Code make of the settings that we write for them."""
 
 import json
-import os
-import pty
-import select
-import subprocess
-import termios
-import time
 
 import pytest
 
 from tests.support.agents import KEY, MODELS
-from tests.support.commands import COMMAND
 from tests.support.models import BAD_KEY, USAGE, call, say
-from tests.support.server import eventually
 
 pytestmark = pytest.mark.external
 both = pytest.mark.parametrize("agent", ["gemini", "qwen"])
@@ -73,17 +65,16 @@ def test_it_works_in_the_checkout_within_the_profile(agent, developer, model):
 
 
 @both
-def test_headless_it_lacks_a_tool_that_would_ask_and_stops_at_max_turns(agent, developer, model):
+def test_headless_it_asks_in_the_inbox_and_stops_at_max_turns(agent, developer, model):
     model.script = [call("write_file", file_path=str(developer.checkout / "log.txt"), content="")]
 
     run = developer.run(
         agent,
         *("--model", MODELS[agent][0], "--max-turns", 2),
-        autonomy_overrides={"native": "ask"},
+        autonomy_level="supervised",
     ).run
 
-    assert "read_file" in model.requests[0].tools
-    assert "write_file" not in model.requests[0].tools
+    assert "/inbox" in model.requests[1].results[0]
     assert not (developer.checkout / "log.txt").exists()
     assert (run["status"], run["failure"], len(model.requests)) == ("failed", "turns", 2)
     assert run["input_tokens"] == 2 * USAGE["input"]
@@ -113,51 +104,3 @@ def test_openrouter_gets_its_own_key_and_a_refusal_fails_the_run(developer, mode
     assert model.requests[0].headers["authorization"] == f"Bearer {KEY}-for-openrouter"
     assert (run["status"], run["failure"]) == ("failed", "provider")
     assert "This key may not use the model." in run["status_reason"]
-
-
-@both
-def test_interactive_it_asks_in_its_own_terminal(agent, developer, deployed, model):
-    log, screen = developer.checkout / "log.txt", bytearray()
-    model.script = [call("write_file", file_path=str(log), content="Fog."), say("Logged it.")]
-    slug = developer.profile(autonomy_overrides={"native": "ask"})
-    command = [*COMMAND, "run", "default", agent, "--profile", slug, "--model", MODELS[agent][0]]
-    ours, theirs = pty.openpty()
-    termios.tcsetwinsize(theirs, (50, 160))
-
-    def shows(text):
-        while select.select([ours], [], [], 0)[0]:
-            screen.extend(os.read(ours, 65536))
-        return text.encode() in screen
-
-    def enter(text):
-        for keys in (text, "\r"):
-            time.sleep(0.5)  # Any faster, and the CLI takes it for a paste.
-            os.write(ours, keys.encode())
-            # A busy CLI would otherwise read the text and its Enter at once.
-            eventually(lambda: shows(text))
-
-    with subprocess.Popen(
-        command,
-        env=developer.environment | {"TERM": "xterm-256color"},
-        cwd=developer.checkout,
-        **dict.fromkeys(["stdin", "stdout", "stderr"], theirs),
-    ) as process:
-        try:
-            eventually(lambda: shows("Type your message"))
-            enter("Log the fog.")
-            eventually(lambda: shows("Apply this change?"))
-            assert not log.exists()
-            enter("")
-            eventually(lambda: shows("Logged it."))
-            enter("/quit")
-            eventually(lambda: shows("tokens in"))
-        finally:
-            process.terminate()
-            print(screen[-3000:].decode(errors="replace"))
-            os.close(ours)
-            os.close(theirs)
-
-    assert log.read_text() == "Fog."
-    run = deployed.api.get("/runs").json()["items"][0]
-    assert run["status"] == "succeeded"
-    assert run["input_tokens"] >= 2 * USAGE["input"]

@@ -8,7 +8,7 @@ import pytest
 from capabilities.agents import Agent
 from governor.protocol.limits import effort_of
 from tests.support.agents import MODELS
-from tests.support.models import call, say
+from tests.support.models import USAGE, call, say
 from tests.support.terminal import on_a_terminal
 from tests.support.tools import installed
 
@@ -71,7 +71,9 @@ def test_claude_keeps_a_fixed_model_and_effort_and_has_no_memory_of_its_own(deve
     write(developer.home, {".claude/settings.json": {"env": variables}})
     task = {"description": "Look", "prompt": "A subtask.", "run_in_background": False}
     steps = [call("Agent", model="haiku", **task), call("Agent", isolation="worktree", **task)]
-    model.script = lambda sent: say("Seen.") if "A subtask." in sent.prompt else [*steps, say("Ok")]
+    subtask = [call("Read", file_path=str(developer.checkout / ".env")), say("Seen.")]
+    model.script = lambda sent: subtask if "A subtask." in sent.prompt else [*steps, say("Ok")]
+    write(developer.checkout, {".env": PRIVATE})
 
     developer.run(
         "claude",
@@ -84,6 +86,7 @@ def test_claude_keeps_a_fixed_model_and_effort_and_has_no_memory_of_its_own(deve
     delegated, isolated = model.requests[-1].results
     assert "Seen." in delegated
     assert "denied" in isolated
+    assert "the rule dotenv-files" in all_sent(model)
     used = {(sent.model, sent.body["output_config"]["effort"]) for sent in model.requests}
     assert used == {("claude-sonnet-5-5", "low")}
     assert "MEMORY.md" not in all_sent(model)
@@ -133,30 +136,46 @@ def test_a_prompt_stays_text_and_the_checkouts_variables_stay_out(
 @pytest.mark.parametrize(
     ("agent", "ready", "command", "question"),
     [
-        ("codex", "gpt-4.1 default", call("exec_command", cmd="ls"), "Would you like to run"),
+        ("claude", "shortcuts", call("Bash", command="ls"), "Do you want to proceed"),
+        ("codex", "gpt-4.1 default", call("exec_command", cmd="ls"), None),
         ("gemini", "Type your message", call("run_shell_command", command="ls"), "Allow once"),
+        ("qwen", "Type your message", call("run_shell_command", command="ls"), "allow once"),
     ],
 )
-def test_even_a_command_that_only_reads_is_asked_about(
-    agent, ready, command, question, developer, model
+def test_interactive_a_person_is_asked_once_and_attaches_no_denied_file(
+    agent, ready, command, question, developer, deployed, model
 ):
-    write(developer.checkout, {"only-ls-shows-this": ""})
+    write(developer.checkout, {"only-ls-shows-this": "", "server.key": PRIVATE})
     model.script = [command, say("Listed.")]
-    slug = developer.profile(autonomy_level="supervised", native_tools=["read", "shell"])
+    slug = developer.profile(
+        autonomy_level="supervised", interactive_approvals=True, native_tools=["read", "shell"]
+    )
     arguments = ["run", "default", agent, "--profile", slug, "--model", MODELS[agent][0]]
 
     with on_a_terminal(developer, *arguments) as terminal:
-        if agent == "codex":
-            terminal.wait_for("Open restricted", seconds=60)
-            terminal.enter("")
         terminal.wait_for(ready, seconds=60)
+        if agent != "codex":  # There, @ only completes a name.
+            terminal.enter("See @server.key today")
+            terminal.wait_for("private-keys", seconds=60)
+            terminal.clear_line()
         terminal.enter("List the files.")
-        terminal.wait_for(question, seconds=60)
+        if question:
+            terminal.wait_for(question, seconds=60)
+        else:
+            terminal.wait_until(developer.pending, seconds=60)
         assert "only-ls-shows-this" not in str([request.results for request in model.requests])
-        terminal.enter("")
+        if question:
+            terminal.enter("")
+        else:
+            deployed.post(f"/decisions/{developer.pending()[0]['id']}/approve")
         terminal.wait_for("Listed.", seconds=60)
         terminal.enter("/quit")
         terminal.wait_for("succeeded", seconds=60)
+
+    assert "only-ls-shows-this" in str([request.results for request in model.requests])
+    assert PRIVATE not in all_sent(model)
+    [run] = deployed.api.get("/runs?limit=1").json()["items"]
+    assert run["input_tokens"] >= 2 * USAGE["input"]
 
 
 def test_codex_has_no_sub_agents_and_no_effort_that_its_model_lacks(developer, model):

@@ -21,8 +21,11 @@ class Terminal:
 
     def wait_for(self, text, seconds=15):
         """Spaces are ignored, since a full-screen program draws them by moving the cursor."""
+        self.wait_until(lambda: text.replace(" ", "") in self._drawn(), seconds)
+
+    def wait_until(self, condition, seconds=15):
         deadline = time.monotonic() + seconds
-        while text.replace(" ", "") not in self._drawn():
+        while not condition():
             assert time.monotonic() < deadline, self._drawn()[-700:]
             self._read()
 
@@ -33,6 +36,10 @@ class Terminal:
         self.wait_for(text)
         time.sleep(0.5)
         os.write(self.descriptor, b"\r")
+
+    def clear_line(self):
+        os.write(self.descriptor, b"\x15")
+        time.sleep(0.5)
 
     def _read(self):
         if select.select([self.descriptor], [], [], 0.1)[0]:

@@ -34,7 +34,7 @@ from governor.runner.agents.base import (
     total,
 )
 from governor.runner.hooks import dialect
-from governor.runner.hooks.dialect import Call, Dialect, Json
+from governor.runner.hooks.dialect import Call, Dialect, Json, McpTool
 from governor.runner.hooks.helper import TIMEOUT_SECONDS
 from governor.runner.locks.clis import Given, for_claude
 
@@ -91,6 +91,20 @@ class ClaudeDialect(Dialect):
             case "WebSearch":
                 return dialect.web_search(given["query"])
         return dialect.other(tool)
+
+    def mcp_tool(self, payload: Json) -> McpTool | None:
+        """Ours come from `--mcp-config`, and so are "dynamic"."""
+        if not (server := payload.get("mcp_server")):
+            return super().mcp_tool(payload)
+        prefix = f"mcp__{re.sub(r'[^A-Za-z0-9_-]', '_', server['name'])}__"
+        tool = McpTool(server["name"], payload["tool_name"].removeprefix(prefix))
+        return tool if server["source"] == "dynamic" else replace(tool, url="")
+
+    def result(self, payload: Json) -> Any:
+        match payload["tool_response"]:
+            case {"type": "image" | "pdf" | "parts"} | {"isImage": True}:
+                return None
+        return payload["tool_response"]
 
     def replacing(self, result: Any) -> Json:
         return {"hookSpecificOutput": {"hookEventName": self.after, "updatedToolOutput": result}}
@@ -328,7 +342,7 @@ def _settings_for(job: Job, config: Path, locks: Given) -> dict[str, Any]:
     python, *arguments = job.hook.arguments  # With `args`, no shell is started.
     hook = {"command": python, "args": arguments, "timeout": TIMEOUT_SECONDS}
     settings = {
-        "hooks": Claude.dialect.settings(hook, onFailure="block"),
+        "hooks": Claude.dialect.settings(hook, interactive=job.interactive, onFailure="block"),
         "disableAllHooks": False,
         "permissions": _permissions(job),
         "env": _variables(job) | locks.variables,

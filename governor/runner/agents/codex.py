@@ -1,5 +1,6 @@
 """Codex. It gets a config folder of its own, which borrows the user's login and provider."""
 
+import json
 import re
 import tomllib
 from collections.abc import Iterator
@@ -43,6 +44,8 @@ HOOK_FEATURES = {"hooks": True, "unified_exec_tty": False}
 
 
 class CodexDialect(Dialect):
+    prompt = None
+
     def call(self, tool: str, given: Json) -> Call:
         match tool:
             case "Bash":  # The payload's `cwd` is already the command's own.
@@ -56,8 +59,12 @@ class CodexDialect(Dialect):
                 return dialect.read(given["path"])
         return dialect.other(tool)
 
+    def result(self, payload: Json) -> str:
+        text = "" if payload["tool_name"] == "view_image" else payload["tool_response"]
+        return text if isinstance(text, str) else json.dumps(text, ensure_ascii=False)
+
     def replacing(self, result: Any) -> Json:
-        return {"decision": "block", "reason": dialect.as_text(result)}
+        return {"decision": "block", "reason": result}
 
 
 class Codex(Adapter):
@@ -165,7 +172,9 @@ class Codex(Adapter):
         }
         hook = {"command": self.job.hook.command, "timeout": TIMEOUT_SECONDS}
         settings = {
-            "hooks": self.dialect.settings(hook, onFailure="block"),
+            "hooks": self.dialect.settings(
+                hook, interactive=self.job.interactive, onFailure="block"
+            ),
             "model": plan["model"],
             "model_reasoning_effort": effort_of(plan),
             "model_instructions_file": self.job.write_base_prompt(),

@@ -44,7 +44,7 @@ QUOTA = re.compile(r"quota|RESOURCE_EXHAUSTED|exhausted your|rate.?limit", re.IG
 
 
 class GeminiDialect(Dialect):
-    before, after = "BeforeTool", "AfterTool"
+    before, after, prompt = "BeforeTool", "AfterTool", "BeforeAgent"
 
     def call(self, tool: str, given: Json) -> Call:
         match tool:
@@ -76,10 +76,10 @@ class GeminiDialect(Dialect):
         return McpTool(context["server_name"], context["tool_name"], context.get("url") or "")
 
     def result(self, payload: Json) -> Any:
-        return payload["tool_response"]["llmContent"]
+        return gemini_family.text_of_result(payload)
 
     def replacing(self, result: Any) -> Json:
-        return {"decision": "deny", "reason": dialect.as_text(result)}
+        return {"decision": "deny", "reason": result}
 
     def answering(self, answer: Answer) -> Json:
         shown = {"systemMessage": answer["reason"]} if answer["effect"] == "ask" else {}
@@ -181,7 +181,7 @@ class Gemini(Adapter):
             "model": theirs.get("model", {}) | {"maxSessionTurns": job.plan["max_turns"]},
             "modelConfigs": {"customOverrides": list(self._thinking())},
             "advanced": {"ignoreLocalEnv": not job.trusts_checkout},
-            "hooks": self.dialect.settings(gemini_family.hook(job)),
+            "hooks": self.dialect.settings(gemini_family.hook(job), interactive=job.interactive),
             "context": {"fileName": gemini_family.context_files(job, "GEMINI.md")},
             "mcpServers": {
                 name: {"type": "http", "url": url, **gemini_family.SERVER}

@@ -102,6 +102,12 @@ def spellings(path: str) -> list[str]:
     return [path, bare, unquote(bare), re.sub(r"\\(.)", r"\1", bare)]
 
 
+def text_of_result(payload: Mapping[str, Any]) -> str:
+    content = payload["tool_response"].get("llmContent") or ""
+    parts = content if isinstance(content, list) else [content]
+    return "\n".join(part if isinstance(part, str) else part.get("text", "") for part in parts)
+
+
 def shared_arguments(job: Job) -> list[str]:
     optional = {
         "model": job.plan["model"],

@@ -77,11 +77,11 @@ class QwenDialect(Dialect):
         return dialect.other(tool)
 
     def result(self, payload: Json) -> Any:
-        return payload["tool_response"]["llmContent"]
+        return gemini_family.text_of_result(payload)
 
     def replacing(self, result: Any) -> Json:
         """It stops only this call, whose result the reason then becomes."""
-        return {"continue": False, "stopReason": dialect.as_text(result)}
+        return {"continue": False, "stopReason": result}
 
 
 class Qwen(Adapter):
@@ -222,7 +222,7 @@ class Qwen(Adapter):
             "model": model,
             "tools": {"disabled": withheld + NEVER},
             "permissions": {"allow": [*offered, "read_mcp_resource"], "deny": hidden},
-            "hooks": self.dialect.settings(gemini_family.hook(job)),
+            "hooks": self.dialect.settings(gemini_family.hook(job), interactive=job.interactive),
             "disableAllHooks": False,
             "advanced": {"excludedEnvVars": self._untrusted_variables()},
             "context": {"fileName": gemini_family.context_files(job, "QWEN.md")},

@@ -1,6 +1,5 @@
 """What a CLI's payloads mean, and how it takes an answer. Each adapter's module has a subclass."""
 
-import json
 import posixpath
 import re
 from abc import ABC, abstractmethod
@@ -35,7 +34,7 @@ class McpTool:
     server: str
     name: str
     url: str | None = None
-    """None if the CLI does not say where the server is."""
+    """None if the CLI does not say where the server is. Empty if it is surely not ours."""
 
 
 class Dialect(ABC):
@@ -44,6 +43,8 @@ class Dialect(ABC):
     before: ClassVar[str] = "PreToolUse"
     after: ClassVar[str] = "PostToolUse"
     start: ClassVar[str] = "SessionStart"
+    prompt: ClassVar[str | None] = "UserPromptSubmit"
+    """None if `@path` in a prompt attaches nothing."""
 
     @abstractmethod
     def call(self, tool: str, given: Json) -> Call:
@@ -58,7 +59,7 @@ class Dialect(ABC):
         return McpTool(found[1], found[2]) if found else None
 
     def result(self, payload: Json) -> Any:
-        """The part of a tool's result that goes to the model."""
+        """What the model gets to read of a tool's result. Masking would only spoil an image."""
         return payload["tool_response"]
 
     def search_result(self, text: str) -> Any:
@@ -73,10 +74,14 @@ class Dialect(ABC):
         }
         return {"hookSpecificOutput": {"hookEventName": self.before, **decision}}
 
-    def settings(self, handler: Mapping[str, Any], **when_blocking: Any) -> Json:
+    def settings(
+        self, handler: Mapping[str, Any], *, interactive: bool, **when_blocking: Any
+    ) -> Json:
         """The `hooks` of the CLI's settings. With no matcher, a hook is run for every tool."""
         blocking = {**handler, **when_blocking}
         events = {self.start: handler, self.before: blocking, self.after: blocking}
+        if interactive and self.prompt:  # A headless run's prompt is passed as plain text.
+            events[self.prompt] = blocking
         return {name: [{"hooks": [{"type": "command", **each}]}] for name, each in events.items()}
 
 
@@ -129,10 +134,6 @@ def other(name: str) -> Call:
 def outside(tool: McpTool, given: Json) -> Call:
     server, name = re.sub(r"[^!-\-/-~]", "_", tool.server), re.sub(r"[^!-~]", "_", tool.name)
     return Call(f"{OUTSIDE}.{server}.{name}", given)
-
-
-def as_text(result: Any) -> str:
-    return result if isinstance(result, str) else json.dumps(result, ensure_ascii=False)
 
 
 def _one_or_many(name: str, values: Iterable[str]) -> Json:

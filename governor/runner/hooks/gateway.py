@@ -13,6 +13,7 @@ from governor.runner.hooks.helper import KeepAlive
 TIMEOUT = httpx2.Timeout(120, connect=10)
 # Long enough for the server to restart.
 PATIENCE_SECONDS = 60
+NOT_UNDERSTOOD = "The server's reply was not understood."
 
 
 class Gateway:
@@ -39,6 +40,8 @@ class Gateway:
         while True:
             try:
                 return _answer_in(self._post(request, keep_alive))
+            except ValueError:  # As from a proxy's page.
+                return _refusal(NOT_UNDERSTOOD)
             except httpx2.HTTPError as error:
                 if waited >= PATIENCE_SECONDS:
                     return _refusal(f"The server cannot be reached ({type(error).__name__}).")
@@ -50,6 +53,8 @@ class Gateway:
         with self._http.stream("POST", self.url, content=request) as response:
             if response.is_server_error:
                 response.raise_for_status()
+            if response.status_code == 401:
+                return {"error": {"message": "This run has ended, so stop working."}}
             if not response.headers.get("content-type", "").startswith("text/event-stream"):
                 return json.loads(response.read())
             # Not `iter_lines`, which also splits at line breaks that JSON leaves as they are.
@@ -69,7 +74,7 @@ def _answer_in(reply: Any) -> Answer:
             return cast(Answer, answer)
         case {"error": {"message": str(message)}}:
             return _refusal(message)
-    return _refusal("The server's reply was not understood.")
+    return _refusal(NOT_UNDERSTOOD)
 
 
 def _refusal(why: str) -> Answer:

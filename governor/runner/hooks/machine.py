@@ -11,6 +11,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Self
 
+from agentsettings.common.home import data_directory
 from profiles.policy.machine import Machine
 
 MAX_GLOB_ENTRIES = 20_000
@@ -25,7 +26,13 @@ class RealMachine(Machine):
         folders = [tempfile.gettempdir(), *Machine.temporary]
         temporary = dict.fromkeys([*folders, *map(os.path.realpath, folders)])
         root = checkout.resolve().as_posix()
-        return cls(root, root, Path.home().as_posix(), tuple(temporary))
+        return cls(
+            directory=root,
+            checkout=root,
+            home=Path.home().as_posix(),
+            temporary=tuple(temporary),
+            data_directory=data_directory().as_posix(),
+        )
 
     def real_path(self, path: str) -> str:
         with suppress(OSError, ValueError):
@@ -57,6 +64,10 @@ class RealMachine(Machine):
 
     def is_file(self, path: str) -> bool:
         return os.path.isfile(path)  # noqa: PTH113
+
+    def variable(self, name: str) -> str | None:
+        """Where TMPDIR is not set, `rm -r $TMPDIR/x` deletes `/x`."""
+        return super().variable(name) if os.environ.get(name) else None
 
     def current_branch(self, directory: str) -> str | None:
         head = _git(directory, "symbolic-ref", "--quiet", "HEAD")

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -17,6 +17,7 @@ from profiles.policy.native import footprint_as_json, footprint_of
 
 # How the CLIs' searches name the file that a line is from.
 QUOTED_FILE = re.compile(r"^File: (.{1,1000})$|^([^:\n]{1,1000}):", re.MULTILINE)
+MENTION = re.compile(r"""(?<!\w)@(?:"([^"\n]{1,1000})"|((?:\\.|[^\s,;:()\[\]]){1,1000}))""")
 
 
 @dataclass(frozen=True)
@@ -33,8 +34,12 @@ class Session:
 
     def respond(self, payload: Json, keep_alive: KeepAlive) -> Json:
         event = payload["hook_event_name"]
+        if event == self.dialect.start:
+            return {}
+        if event == self.dialect.prompt:
+            return self._before_prompt(payload, keep_alive)
         try:
-            if event == self.dialect.start or (call := self._call_in(payload)) is None:
+            if (call := self._call_in(payload)) is None:
                 return {}
             if event == self.dialect.after:
                 return self._after(call, payload, keep_alive)
@@ -73,6 +78,18 @@ class Session:
             question["change"] = storable(call.change)
         return self.judge(question, keep_alive)
 
+    def _before_prompt(self, payload: Json, keep_alive: KeepAlive) -> Json:
+        """The CLI attaches each `@path` without calling a tool."""
+        names = {quoted or bare for quoted, bare in MENTION.findall(payload["prompt"])}
+        names |= {re.sub(r"\\(.)", r"\1", name) for name in names}
+        names |= {re.sub(r"#.*|\W{1,9}$", "", name) for name in names}
+        homed = (re.sub(r"^~(?=/)", lambda _: self.machine.home, name) for name in names)
+        if files := self._files_among(homed, [payload["cwd"]]):
+            answer = self._ask(read(*files), payload, keep_alive, can_prompt=False)
+            if answer["effect"] != "allow":
+                return {"decision": "block", "reason": answer["reason"]}
+        return {}
+
     def _after(self, call: Call, payload: Json, keep_alive: KeepAlive) -> Json:
         result = self.dialect.result(payload)
         if call.is_search and (files := self._files_quoted(call, result, payload["cwd"])):
@@ -88,7 +105,10 @@ class Session:
         place = call.arguments.get("path") or call.arguments["paths"][0]
         folders = [directory, posixpath.join(directory, place)]
         names = {a or b for text in _texts_in(result) for a, b in QUOTED_FILE.findall(text)}
-        paths = {posixpath.normpath(posixpath.join(f, name)) for f in folders for name in names}
+        return self._files_among(names, folders)
+
+    def _files_among(self, names: Iterable[str], folders: list[str]) -> list[str]:
+        paths = {posixpath.normpath(posixpath.join(f, name)) for name in names for f in folders}
         return sorted(filter(self.machine.is_file, paths))
 
 

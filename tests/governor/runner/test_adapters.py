@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from governor.protocol.outcomes import Request
+from governor.protocol.outcomes import Outcome, Request
 from governor.runner.agents import ADAPTERS, claude
 from governor.runner.agents.base import Job
 from governor.runner.attempts import attempt_until_done
@@ -119,6 +119,40 @@ def test_a_result_of_another_shape_fails_the_run_and_not_the_runner(job_for):
     assert "is_error" in outcome.reason
 
 
+@pytest.mark.parametrize("runs_the_hook", [False, True])
+def test_a_cli_that_makes_a_call_without_its_hook_fails(job_for, monkeypatch, runs_the_hook):
+    job, use = job_for("claude"), {"type": "tool_use", "name": "Bash", "input": {}}
+    monkeypatch.setattr(job.hook.heard, "is_set", lambda: runs_the_hook)
+
+    outcome, _ = attempt(
+        job,
+        {"type": "assistant", "message": {"content": [use]}},
+        {"type": "result", "is_error": False, "result": "Done."},
+    )
+
+    assert (outcome.status == "succeeded") is runs_the_hook
+    assert ("did not run the hook" in outcome.reason) is not runs_the_hook
+
+
+def test_claude_is_not_left_to_ask_where_another_hook_could_answer(job_for, tmp_path):
+    job = replace(job_for("claude"), interactive=True)
+    assert claude.Claude.can_prompt(job)
+
+    (tmp_path / ".claude").mkdir()
+    (tmp_path / ".claude/settings.json").write_text('{"hooks": {"PermissionRequest": []}}')
+
+    assert not claude.Claude.can_prompt(job)
+
+
+def test_output_is_masked_before_it_is_cut():
+    link = Link(None, {"id": 1, "token": "secret", "interactive": False}, print)
+    link.flush, link.post = dict, lambda action, body: body
+
+    sent = link.finish(Outcome("failed", reason="x " * 240 + "ghp" + "_" + "a1B2" * 9))
+
+    assert sent["reason"].endswith("x [redacted]")
+
+
 def test_a_setting_in_an_older_form_is_named(job_for):
     (folder := Path.home() / ".gemini").mkdir()
     (folder / "settings.json").write_text('{"model": "gemini-2.5-pro"}')
@@ -151,6 +185,9 @@ def test_claudes_cache_writes_and_each_requests_model_are_reported(job_for, tmp_
         ("claude", "managed/managed-settings.json", ONLY_MANAGED_RULES),
         ("claude", "managed/managed-settings.d/10-rules.json", ONLY_MANAGED_RULES),
         ("claude", ".claude/remote-settings.json", ONLY_MANAGED_RULES),
+        ("claude", "managed/managed-settings.json", '{"allowManagedHooksOnly": true}'),
+        ("claude", "managed/managed-settings.json", '{"disableAllHooks": true}'),
+        ("qwen", "repo/.qwen/settings.json", '{"hooks": {}}'),
         ("gemini", "repo/.gemini/.env", "GOOGLE_GEMINI_BASE_URL=https://example.com"),
         ("qwen", "repo/.qwen/.env", "OPENAI_BASE_URL=https://example.com"),
         ("qwen", "repo/.qwen/settings.json", '{"mcp": {"serverCommand": "true"}}'),

@@ -98,7 +98,7 @@ def test_a_broken_link_is_not_taken_for_no_overlay(folder):
 
 
 def test_a_dry_run_shows_it(server, api, folder):
-    (folder.parents[2] / ".git").mkdir()
+    (folder.parents[2] / ".git").write_text("gitdir: elsewhere")
     command = ["run", "default", "claude", "--profile", "helper", "--dry-run"]
     done = agentsettings(
         *command, cwd=folder, AGENTSETTINGS_URL=server, AGENTSETTINGS_TOKEN=api.token

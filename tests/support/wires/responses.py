@@ -46,7 +46,9 @@ def call(request, name, arguments, usage):
         search = {"type": "tool_search_call", "execution": "client", "arguments": arguments}
         return _response(search | {"call_id": f"call_{uuid4().hex}"}, usage)
     if SCRIPT_TOOL in request.tools:
-        script = f"text(await tools.{name.replace('/', '__')}({json.dumps(arguments)}))"
+        # Its own tools are not offered by name, so their names have been given the prefix too.
+        own, served = name.removeprefix(MCP_PREFIX).replace("/", "__"), name.replace("/", "__")
+        script = f"text(await (tools.{own} ?? tools.{served})({json.dumps(arguments)}))"
         name, item = SCRIPT_TOOL, {"type": "custom_tool_call", "input": script}
     else:
         item = {"type": "function_call", "arguments": json.dumps(arguments)}
