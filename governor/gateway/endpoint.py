@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from functools import lru_cache, partial
@@ -15,7 +15,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from agentsettings.common.errors import Forbidden, Refusal
 from agentsettings.web.limits import with_bounded_body, with_bounded_rate
 from capabilities.mcps import wire
-from capabilities.mcps.wire import RpcError
+from capabilities.mcps.wire import Json, RpcError
 from governor.gateway.database import Database
 from governor.gateway.methods import listing, native
 from governor.gateway.methods.offers import Offers
@@ -56,7 +56,7 @@ class Gateway:
         self.tool_calls = ToolCalls(self.database, self.sessions)
         offers = Offers(self.tool_calls)
         self.streams = streams = Streams(offers, self.sessions, self.mailbox)
-        in_both_eras = {
+        in_both_eras: dict[str, Callable[[Exchange], Awaitable[Json]]] = {
             "tools/list": listing.list_tools,
             "tools/call": self.tool_calls.call_tool,
             "prompts/list": listing.list_prompts,

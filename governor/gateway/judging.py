@@ -114,7 +114,7 @@ class Call:
             outcome,
             why,
             session.toolbox.secrets,
-            footprint=footprint and native.footprint_as_json(footprint),
+            footprint=native.footprint_as_json(footprint) if footprint else None,
             watched=dict(self.verdict.watched),
             **detail,
         )

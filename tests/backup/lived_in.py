@@ -13,8 +13,9 @@ from agentsettings.workspaces.services.members import member_add, member_remove
 from agentsettings.workspaces.services.tokens import token_create
 from agentsettings.workspaces.services.workspaces import workspace_create, workspace_update
 from capabilities.secrets.services import secret_put
-from governor.gateway import auditing, calls
+from governor.gateway import calls
 from governor.gateway.holds import ledger
+from governor.gateway.judging import Request
 from governor.gateway.sessions import Sessions
 from governor.inbox.kinds import Answer
 from governor.inbox.services import decision_take
@@ -74,11 +75,11 @@ def _call_tools(owner):
     session = Sessions().for_token(token)
     text = f"{ORDINARY} {STORED_SECRET} {TOKEN_SENT} {token} password={PASSWORD_SENT}"
 
-    search = calls.admit(session, "memory.search", {"query": text})
-    auditing.record_failure(search.event_id, search.call.arguments, f"Cannot search for {text}")
+    search = calls.admit(calls.judge(session, Request("memory.search", {"query": text})))
+    calls.record_failure(search, f"Cannot search for {text}")
     for title, approves in [("Approved", True), ("Rejected", False), ("Waiting", None)]:
         arguments = {"title": title, "body": text}
-        hold = calls.admit(session, "backlog.create", arguments).hold_id
+        hold = calls.admit(calls.judge(session, Request("backlog.create", arguments))).hold_id
         if approves is not None:
             decision_take(owner, hold, Answer(approves=approves))
             ledger.settle(hold, json.dumps({"content": [{"type": "text", "text": text}]}))

@@ -74,7 +74,7 @@ def unwrapped(session: Session, name: str, arguments: dict[str, Any]) -> tuple[s
     wrapper = session.inventory.find(name)
     if wrapper is None or wrapper.server_id or not session.reaches(wrapper):
         return name, arguments
-    sent = {"arguments": {}} | arguments
+    sent: dict[str, Any] = {"arguments": {}} | arguments
     match sent:
         case {"name": str(inner), "arguments": dict(given)} if inner and len(sent) == 2:
             return inner, given

@@ -45,5 +45,5 @@ def _read(message: Message) -> Request:
     except ValueError as error:
         raise RpcError(wire.INVALID_PARAMS, str(error)) from None
     # Whatever a hook sends of an edit, only its paths are logged.
-    paths = {key: arguments[key] for key in ("path", "paths") if key in arguments}
+    paths: Json = {key: arguments[key] for key in ("path", "paths") if key in arguments}
     return Request(name, arguments, paths if name == EDIT else None, footprint, change, can_prompt)

@@ -13,7 +13,7 @@ from tests.support.cast import launch, make_profile
 from tests.support.decisions import approval
 from tests.support.pages import Pages, text
 
-ARGUMENTS = {"content": "<b>" * 1_300_000 + "the end", "path": "notes.txt"}
+ARGUMENTS = {"content": "<b>".ljust(300, "x") * 13_000 + "the end", "path": "notes.txt"}
 
 
 @pytest.fixture
