@@ -47,6 +47,8 @@ class Command:
     """False if a word is only decided when the command runs, as in `git push $FLAGS`."""
     is_wrapper: bool = False
     """It only starts another of the listed commands, as `timeout` does. `sudo` does more."""
+    folder: str = ""
+    """Where the program is, if not in a usual place: "." for `./git`, UNKNOWN after `PATH=/x`."""
     loose_words: int = 0
     """How many of its first words follow a flag that we don't know, and so may be its value."""
 

@@ -28,8 +28,13 @@ from profiles.policy.shell.words import (
 
 UNKNOWN_PROGRAM = "the program to run is only decided when the command runs"
 URL = re.compile(r"(?:\w+\+)?(?:https?|ftps?|sftp|ssh|git|wss?|rsync)://\S+", re.IGNORECASE)
-REMOTE_PATH = re.compile(r"[^/:]{2,}:")
+REMOTE_PATH = re.compile(r"(?![A-Za-z]:[/\\])[^/:]+:")
 DISK = re.compile(r"/dev/(sd|hd|vd|xvd|nvme|mmcblk|r?disk|md|dm-|mapper/)")
+# In a diff, or in the patches that Codex hands to `apply_patch`.
+PATCHED_FILE = re.compile(
+    r"^(?:\+\+\+ (?:b/)?|--- a/|\*\*\* (?:(?:Add|Update|Delete) File|Move to): )([^\t\n]+)",
+    re.MULTILINE,
+)
 STDIN = {"-", "/dev/stdin", "/dev/fd/0"}
 
 
@@ -60,6 +65,10 @@ class Run:
             self.scope = self.scope.child()
             self.scope.directory = normal(absolute(folder, self.scope))
 
+    def read_again(self, arguments: list[str]) -> None:
+        self.call = read_call(arguments)
+        self.roles = self.call.by_role()
+
     def apply_roles(self) -> None:
         self.check_program()
         self.does.update(map(Deed, table().outcomes("deeds", self.call)))
@@ -79,11 +88,15 @@ class Run:
         if self.call.program.stdin and self.call.program.operands.endswith("argument..."):
             # `bash -c` and `python -m` do nothing but start what they are given.
             self.call.only_starts = bool(self.roles["code"] or self.roles["command"])
+        if any(map(changes_programs, self.scope.variables.items())):
+            self.call.folder = ANYTHING
 
     def check_program(self) -> None:
         call, path = self.call, self.arguments[0]
         content = self.findings.content(path, self.scope) if "/" in path else None
-        if DOWNLOAD in call.name:
+        if URL.fullmatch(path):
+            self.install(path)
+        elif DOWNLOAD in call.name:
             self.does.add(Deed.RUN_DOWNLOAD)
         elif not is_known(call.name) or (isinstance(path, Glob) and GLOB.search(call.name)):
             self.findings.doubt(UNKNOWN_PROGRAM)
@@ -91,6 +104,8 @@ class Run:
             first_line = content.partition("\n")[0]
             if not first_line.startswith("#!") or re.search(r"\b(ba|z|da)?sh\b", first_line):
                 self.run_code_file(path, self.arguments[1:])
+            else:
+                self.run_script(content)
         elif call.words and MARKS.fullmatch(call.words[0]) and table().has_verbs(call.name):
             self.findings.doubt(f"what {call.name} will do is only decided when the command runs")
 
@@ -113,10 +128,13 @@ class Run:
 
     def exists(self, name: str) -> bool:
         path = absolute(name, self.scope)
-        return self.is_file(path) or (is_askable(path) and self.machine.is_folder(normal(path)))
+        return self.is_file(path) or self.is_folder(path)
+
+    def is_folder(self, path: str) -> bool:
+        return is_askable(path) and self.machine.is_folder(self.findings.real(path))
 
     def is_file(self, path: str) -> bool:
-        return is_askable(path) and self.machine.is_file(normal(path))
+        return is_askable(path) and self.machine.is_file(self.findings.real(path))
 
     # What it starts
 
@@ -159,6 +177,7 @@ class Run:
         # A script that was copied or generated is as much the project's own as one that was there.
         if content and (content != ANYTHING or name.startswith("/dev/fd/")):
             self.run_code(content, self.roles["argument"] if arguments is None else arguments)
+            self.started[-1].scope.variables["0"] = name
 
     def run_script(self, script: str) -> None:
         if script.lstrip().startswith(DOWNLOAD) or scripts.runs_download(script, self.stdin):
@@ -174,9 +193,11 @@ class Run:
     def run_script_file(self, name: str) -> None:
         if name in STDIN:
             self.feed("script")
+        elif URL.fullmatch(name):
+            self.install(name)
         else:
             self.findings.read(name, self.scope)
-            self.install(name)
+            self.run_script(self.findings.content(name, self.scope) or "")
 
     def install(self, name: str) -> None:
         if URL.fullmatch(name):
@@ -186,6 +207,7 @@ class Run:
             self.does.add(Deed.RUN_DOWNLOAD)
 
     def query(self, text: str) -> None:
+        self.findings.budget.spend(len(text) // 10)
         if scripts.drops_data(text):
             self.does.add(Deed.DROP_TABLE)
 
@@ -207,8 +229,8 @@ class Run:
         path = absolute(name, self.scope)
         if URL.fullmatch(name):
             self.findings.host(name)
-        elif name.startswith("@"):
-            self.read_if_file(name.lstrip("@"))
+        elif attached := re.fullmatch(r"(?:--?[\w-]++=|@)([^@-].*)", name):
+            self.read_if_file(attached[1])
         elif isinstance(name, Glob) and is_askable(path):
             for match in filter(self.is_file, self.findings.matches(path)):
                 self.read(match)
@@ -247,6 +269,10 @@ class Run:
         self.read(name)
         self.write(name)
 
+    def apply_patch(self, patch: str) -> None:
+        for name in PATCHED_FILE.findall(patch):
+            self.write(name.strip())
+
     def delete(self, name: str) -> None:
         if not name:
             return
@@ -261,17 +287,18 @@ class Run:
 
     def copy_into(self, target: str) -> None:
         """As the last operand of `cp`, which may be a folder to put the others in."""
-        if self.is_remote(target):
+        if self.roles["source"] and self.is_remote(target):
             return
         sources = self.roles["read"] + self.roles["edit"] + self.roles["source"]
-        path = normal(absolute(target, self.scope))
-        is_folder = target.endswith("/") or (is_askable(path) and self.machine.is_folder(path))
+        is_folder = target.endswith("/") or self.is_folder(absolute(target, self.scope))
         if not (is_folder or len(sources) > 1 or "--target-directory" in self.call.flags):
             self.write(target, self.findings.content(sources[0], self.scope) if sources else None)
             return
         for source in sources:
-            name = posixpath.basename(source.rpartition(":")[2].rstrip("/"))
-            self.write(f"{target}/{name}", self.findings.content(source, self.scope))
+            path = source.rpartition(":")[2] if self.roles["source"] else source
+            for match in self.findings.matches(absolute(path, self.scope)):
+                name = posixpath.basename(match.rstrip("/"))
+                self.write(f"{target}/{name}", self.findings.content(match, self.scope))
 
     def copy_from(self, source: str) -> None:
         if not self.is_remote(source):
@@ -306,12 +333,22 @@ class Run:
         return known.get(kind, unknown_like(*self.inputs, *self.arguments))
 
 
+def changes_programs(variable: tuple[str, str]) -> bool:
+    """Whether a variable can make a familiar name run other code, as `PATH` and `GIT_PAGER` do."""
+    name, value = variable
+    return bool(table().steering.fullmatch(name)) and value not in {"", "cat", "true", ":"}
+
+
 def is_askable(path: str) -> bool:
     return len(path) < MAX_PATH_LENGTH and is_known(path)
 
 
 ROLES: dict[str, Callable[[Run, str], object] | None] = {
     "text": None,
+    "attached": None,
+    "pair": None,
+    "argument": Run.read_if_file,
+    "patch": Run.apply_patch,
     "any": Run.read_if_file,
     "read": Run.read,
     "names": Run.read_names,
@@ -336,6 +373,5 @@ ROLES: dict[str, Callable[[Run, str], object] | None] = {
     # These are taken together, and not one at a time.
     "command": None,
     "joined-code": None,
-    "argument": None,
     "directory": None,
 }

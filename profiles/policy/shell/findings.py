@@ -3,6 +3,7 @@
 import posixpath
 import re
 from contextlib import suppress
+from functools import cached_property
 from urllib.parse import urlsplit
 
 from profiles.policy.footprint import Command, Footprint
@@ -20,9 +21,9 @@ from profiles.policy.shell.words import (
 )
 
 STREAM = re.compile(r"/dev/(null|zero|u?random|tty|std(in|out|err)|fd/\d+)")
-ROOT = re.compile(r"/|[A-Za-z]:/")
+DRIVE = re.compile(r"[A-Za-z]:/")
 HOST = re.compile(r"[\w.-]{1,253}|[\da-f:.]{2,45}")
-MAX_MATCHES = 1_000
+MAX_MATCHES = 500
 """A glob that matches more is listed as it was written."""
 
 
@@ -36,14 +37,15 @@ class Findings:
         self.writes: dict[str, None] = {}
         self.hosts: dict[str, None] = {}
         self.doubts: dict[str, None] = {}
+        self.expanded: dict[str, list[str] | None] = {}
         self.contents: dict[str, str] = {}
         """What the line has put in files so far."""
         self.links: dict[str, str] = {}
         """The links that it has made."""
         self.unpacked: set[str] = set()
         """The folders that it has unpacked a download into."""
-        self.branches: dict[str, str] = {}
-        """The branch that it has switched each checkout to."""
+        self.branches: dict[str, list[str]] = {}
+        """The branches that it has had each checkout on. "" is the one that it started on."""
 
     def footprint(self) -> Footprint:
         return Footprint(
@@ -113,9 +115,11 @@ class Findings:
     def matches(self, path: str) -> list[str]:
         if not GLOB.search(path) or not is_known(path) or self.machine.is_file(path):
             return [path]
-        self.budget.spend(100)
-        matches = self.machine.expand(path)
-        if matches is None or len(matches) + len(self.reads) + len(self.writes) > MAX_MATCHES:
+        if path not in self.expanded:
+            self.budget.spend(limits.MACHINE_STEPS)
+            self.expanded[path] = self.machine.expand(path)
+        matches = self.expanded[path]
+        if matches is None or len(matches) > MAX_MATCHES:
             # `.env*` matches `.env`, and `.ssh/*` is as good as the folder.
             return [path, path.rstrip("*")]
         return matches or [path]
@@ -145,16 +149,18 @@ class Findings:
             path.endswith("*") and not self.is_expendable(path)
         )
 
-    def is_expendable(self, path: str) -> bool:
+    @cached_property
+    def roots(self) -> list[str]:
         machine = self.machine
+        roots = (machine.checkout, machine.home, *machine.temporary)
+        return [machine.real_path(root) if root else "" for root in roots]
+
+    def is_expendable(self, path: str) -> bool:
         folder, _, name = path.rpartition("/")
         # Deleting a link leaves its target alone, unless a slash follows it.
         is_plain = name not in {"", ".", ".."}
         path = posixpath.join(self.real(f"{folder}/"), name) if is_plain else self.real(path)
-        checkout, home = (
-            self.real(each) if each else "" for each in (machine.checkout, machine.home)
-        )
-        temporary = [self.real(each) for each in machine.temporary]
+        checkout, home, *temporary = self.roots
         if any(each and is_within(each, path) for each in (checkout, home)):
             return False
         roots = [root for root in (*temporary, checkout, home) if root and is_within(path, root)]
@@ -185,7 +191,8 @@ def absolute(name: str, scope: Scope) -> str:
             name = f"{posixpath.dirname(scope.machine.home)}/{user}{slash}{rest}"
     if is_anything(name[:1]):
         return f"/{name}"
-    return name if ROOT.match(name) else f"{scope.directory.rstrip('/')}/{name}"
+    is_absolute = name.startswith("/") or (DRIVE.match(name) and DRIVE.match(scope.machine.home))
+    return name if is_absolute else f"{scope.directory.rstrip('/')}/{name}"
 
 
 def normal(path: str) -> str:

@@ -6,7 +6,8 @@ from fnmatch import fnmatchcase
 
 from profiles.policy.footprint import Deed
 from profiles.policy.shell.effects import Run, is_askable
-from profiles.policy.shell.findings import is_within
+from profiles.policy.shell.findings import absolute, is_within, normal
+from profiles.policy.shell.limits import MACHINE_STEPS
 from profiles.policy.shell.words import ANYTHING, MARKS, SOME_NAME, is_anything, is_known
 
 # No branch is named like these. The endings are for a machine that cannot be asked.
@@ -15,15 +16,7 @@ RUNS_CODE = re.compile(r"core\.(pager|editor|sshcommand|fsmonitor)|sequence\.edi
 
 
 def follow_git(run: Run) -> None:
-    settings = {}
-    for setting in run.call.values_of("-c"):
-        name, _, value = setting.partition("=")
-        settings[name.lower()] = value
-        if RUNS_CODE.fullmatch(name.lower()) and value not in {"", "false"}:
-            run.run_code(value)
-    if run.call.words and (alias := settings.get(f"alias.{run.call.words[0].lower()}")):
-        rest = shlex.join(run.call.words[1:] + sorted(run.call.flags - {"-c", "-C"}))
-        run.run_code(f"{alias[1:]} {rest}" if alias.startswith("!") else f"git {alias} {rest}")
+    settings = apply_settings(run)
     match run.call.subcommands:
         case ["push"]:
             push(run, is_redirected=any(".push" in name or "push." in name for name in settings))
@@ -34,22 +27,56 @@ def follow_git(run: Run) -> None:
         case ["branch"] if "--show-current" in run.call.flags:
             run.output = current_branch(run)
         case ["branch"] if "--move" in run.call.flags and len(run.call.operands) == 1:
-            run.findings.branches[repository(run)] = run.call.operands[0]
+            move_to(run, repository(run), run.call.operands[0])
+        case ["worktree", "add"] if run.call.operands:
+            folder, *branches = run.call.operands
+            branch = (run.call.values_of("-b", "-B") or branches or [folder.rpartition("/")[2]])[0]
+            move_to(run, normal(absolute(folder, run.scope)), branch)
         case ["rev-parse" | "symbolic-ref"]:
             run.output = looked_up(run)
 
 
+def apply_settings(run: Run) -> dict[str, str]:
+    """`git -c` can name a program to run, or define an alias."""
+    settings = {}
+    for setting in run.call.values_of("-c"):
+        name, _, value = setting.partition("=")
+        settings[name.lower()] = value
+        if RUNS_CODE.fullmatch(name.lower()) and value not in {"", "false"}:
+            run.run_code(value)
+    if run.call.words and (alias := settings.get(f"alias.{run.call.words[0].lower()}")):
+        rest = shlex.join(run.call.words[1:] + sorted(run.call.flags - {"-c", "-C"}))
+        run.run_code(f"{alias[1:]} {rest}" if alias.startswith("!") else f"git {alias} {rest}")
+    return settings
+
+
 def repository(run: Run) -> str:
     directory, checkout = run.scope.directory, run.machine.checkout
+    if directory in run.findings.branches:
+        return directory
     return checkout if checkout and is_within(directory, checkout) else directory
 
 
 def current_branch(run: Run) -> str:
-    if switched := run.findings.branches.get(repository(run)):
+    switched = run.findings.branches.get(repository(run), [""])[-1]
+    if switched:
         return switched
-    if not is_askable(run.scope.directory) or "--git-dir" in run.call.flags:
-        return ANYTHING
-    return run.machine.current_branch(run.scope.directory) or ANYTHING
+    return (can_ask(run) and run.machine.current_branch(run.scope.directory)) or ANYTHING
+
+
+def move_to(run: Run, folder: str, branch: str) -> None:
+    visited = run.findings.branches.setdefault(folder, [""])
+    if branch == "-":
+        visited.append(visited[-2] if len(visited) > 1 else ANYTHING)
+    else:
+        visited.append(branch or ANYTHING)
+
+
+def can_ask(run: Run) -> bool:
+    """Whether the repository is the one that the machine would find."""
+    run.findings.budget.spend(MACHINE_STEPS)
+    is_moved = "--git-dir" in run.call.flags or "GIT_DIR" in run.scope.variables
+    return is_askable(run.scope.directory) and not (is_moved or run.scope.place)
 
 
 def looked_up(run: Run) -> str:
@@ -62,29 +89,30 @@ def looked_up(run: Run) -> str:
 
 
 def push(run: Run, is_redirected: bool) -> None:
-    call = run.call
-    remotes = call.operands[:1] or call.values_of("--repo")
-    usual = usual_destination(run)
-    remote = remotes[0] if remotes else usual[0]
+    """Rewrites its words as `push <remote> <branch>…`, and its refspecs' marks as flags."""
+    call, refspecs = run.call, run.call.operands[1:]
+    named = next(iter(call.operands or call.values_of("--repo")), "")
+    if refspecs or call.flags & {"--all", "--mirror", "--tags"}:
+        remote, branches = named or "origin", []
+    else:
+        remote, branch = usual_destination(run, named)
+        branches = [ANYTHING if is_redirected or is_anything(remote) else branch]
     run.is_remote(remote)
+    run.findings.budget.spend(MACHINE_STEPS)
     directory = run.scope.directory if is_askable(run.scope.directory) else run.machine.directory
     defaults = run.machine.default_branches(directory, remote if is_askable(remote) else "origin")
-    branches = [
-        each for refspec in call.operands[1:] for each in destinations(run, refspec, defaults)
-    ]
-    if "--all" in call.flags or "--mirror" in call.flags:
+    branches += [each for refspec in refspecs for each in destinations(run, refspec, defaults)]
+    if call.flags & {"--all", "--mirror"}:
         branches += sorted(defaults)
-    elif not branches and "--tags" not in call.flags:
-        is_unknown = is_redirected or is_anything(remote)
-        branches = [
-            ANYTHING if is_unknown else usual[1] if remote == usual[0] else current_branch(run)
-        ]
-    call.operands = [remote, *branches]
-    if call.flags & {"--dry-run", "--help"}:
-        return
-    if "--force" in call.flags:
+    call.operands, call.loose_words = [remote, *branches], 0
+    if not call.flags & {"--dry-run", "--help", "-h"}:
+        judge_push(run, branches, defaults)
+
+
+def judge_push(run: Run, branches: list[str], defaults: frozenset[str]) -> None:
+    if "--force" in run.call.flags:
         run.does.add(Deed.FORCE_PUSH)
-    if call.flags & {"--delete", "--prune", "--mirror"}:
+    if run.call.flags & {"--delete", "--prune", "--mirror"}:
         run.does.add(Deed.DELETE_PUSH)
     if defaults.intersection(branches):
         run.does.add(Deed.PUSH_TO_DEFAULT_BRANCH)
@@ -93,11 +121,14 @@ def push(run: Run, is_redirected: bool) -> None:
         run.doubt_target()
 
 
-def usual_destination(run: Run) -> tuple[str, str]:
-    is_switched = repository(run) in run.findings.branches
-    if is_switched or not is_askable(run.scope.directory) or "--git-dir" in run.call.flags:
-        return "origin", current_branch(run)
-    return run.machine.push_destination(run.scope.directory) or ("origin", current_branch(run))
+def usual_destination(run: Run, remote: str) -> tuple[str, str]:
+    """Where a push that names no branch goes."""
+    if repository(run) in run.findings.branches or not can_ask(run):
+        return remote or "origin", current_branch(run)
+    usual = run.machine.push_destination(run.scope.directory)
+    if usual is None:
+        return remote or "origin", ANYTHING
+    return usual if remote in {"", usual[0]} else (remote, current_branch(run))
 
 
 def destinations(run: Run, refspec: str, defaults: frozenset[str]) -> list[str]:
@@ -131,7 +162,7 @@ def switch(run: Run) -> None:
             if "--track" in call.flags and not created
             else branches[0]
         )
-        run.findings.branches[repository(run)] = ANYTHING if branch in {"-", ""} else branch
+        move_to(run, repository(run), branch)
 
 
 def checked_out_paths(run: Run) -> list[str]:
@@ -147,6 +178,8 @@ def show(run: Run) -> None:
     """These print files, from the checkout or from its history."""
     call = run.call
     command = call.subcommands[0]
+    if "--name-only" in call.flags:
+        run.output = f"{SOME_NAME}\n"
     if call.flags & {"--stat", "--name-only", "--name-status", "--quiet"}:
         return
     if command == "log" and "--patch" not in call.flags:

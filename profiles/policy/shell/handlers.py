@@ -3,12 +3,12 @@
 import posixpath
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import takewhile
 
 from profiles.policy.shell.effects import Run
 from profiles.policy.shell.findings import absolute, normal
 from profiles.policy.shell.git import follow_git
-from profiles.policy.shell.programs import program_name, read_call, table
 from profiles.policy.shell.tokens import unescape
 from profiles.policy.shell.words import (
     ANYTHING,
@@ -21,6 +21,7 @@ from profiles.policy.shell.words import (
 
 FORMAT = re.compile(r"%[-\d.]{0,10}[a-zA-Z]")
 FIND_ACTIONS = {"-exec", "-execdir", "-ok", "-okdir"}
+FD_ACTIONS = {"-x", "-X", "--exec", "--exec-batch"}
 FIND_NAMES = {"-name", "-iname", "-path", "-ipath", "-wholename"}
 FIND_FILTERS = FIND_NAMES | {"-regex", "-iregex", "-empty", "-mtime", "-mmin", "-size", "-newer"}
 
@@ -128,8 +129,8 @@ def list_files(run: Run) -> None:
     """`ls`, `grep -l` and their like print names from the folders that they are given."""
     if run.call.name == "ls":
         places = run.call.operands
-    elif run.call.name == "fd" or "--files-with-matches" in run.call.flags:
-        places = run.roles["read"] + run.roles["any"]
+    elif "--files-with-matches" in run.call.flags:
+        places = run.roles["read"]
     else:
         return
     paths = [place if "*" in place else f"{place}/{SOME_NAME}" for place in places or ["."]]
@@ -169,11 +170,25 @@ def found_names(terms: list[str]) -> list[str]:
     for at, term in enumerate(terms):
         is_pruned = "-prune -o" in " ".join(terms[at : at + 20])
         is_excluded = is_pruned or terms[at - 1 : at] in (["!"], ["-not"])
-        is_filtered |= term in FIND_FILTERS and (not is_excluded or "-o" not in terms)
-        if term in FIND_NAMES and not is_excluded and at + 1 < len(terms):
+        if is_excluded or terms[at + 1 : at + 2] == ["*"]:
+            continue
+        is_filtered |= term in FIND_FILTERS
+        if term in FIND_NAMES and at + 1 < len(terms):
             name = terms[at + 1].rpartition("/")[2].rstrip("*")
             names.append(name if name == ".git" else f"{SOME_NAME}/{name or SOME_NAME}")
     return names or [SOME_NAME if is_filtered else "*"]
+
+
+def fd(run: Run) -> None:
+    own = list(takewhile(lambda each: each not in FD_ACTIONS, run.arguments))
+    action = run.arguments[len(own) + 1 :]
+    run.read_again(own)
+    paths = [f"{folder}/{SOME_NAME}" for folder in run.call.operands[1:] or ["."]]
+    if not action:
+        run.output = "".join(f"{path}\n" for path in paths)
+        return
+    for path in paths:
+        run.start(filled(run, action if "{" in "".join(action) else [*action, "{}"], "{}", path))
 
 
 def filled(run: Run, command: list[str], placeholder: str, item: str) -> list[str]:
@@ -188,7 +203,8 @@ def xargs(run: Run) -> None:
     if ":::" in command:
         at = command.index(":::")
         command, stdin = command[:at] or ["{}"], "\n".join(command[at + 1 :])
-    placeholders = call.values_of("-I") or ["{}"] * any("{}" in word for word in command)
+    has_usual = "--replace" in call.flags or (call.name == "parallel" and "{}" in "".join(command))
+    placeholders = call.values_of("-I") or ["{}"] * has_usual
     run.stdin = None
     if placeholders and placeholders[0]:
         items = stdin.strip().splitlines() or [ANYTHING]
@@ -202,25 +218,13 @@ def xargs(run: Run) -> None:
             run.start(each)
 
 
-def interpreter(run: Run) -> None:
-    """`python manage.py flush` is `manage.py flush`."""
-    scripts = run.roles["script-file"]
-    if scripts and table().has_verbs(program_name(scripts[0])):
-        run.start(run.call.operands)
-
-
-def package_runner(run: Run) -> None:
-    """`yarn prisma migrate reset` runs the project's own copy of prisma."""
-    name = "".join(run.call.operands[:1])
-    is_tool = name != "npm" and table().has_verbs(name)  # `yarn npm` is yarn's own.
-    if is_tool and run.call.subcommands in ([], ["run"]):
-        run.start(run.arguments[run.arguments.index(name, 1) :])
-
-
-def toolchain(run: Run) -> None:
-    """`cargo +nightly publish` is `cargo publish`."""
-    if "".join(run.call.operands[:1]).startswith("+"):
-        del run.call.operands[0]
+def python(run: Run) -> None:
+    """`python -mjson.tool` is `python -m json.tool`."""
+    options = takewhile(lambda each: each.startswith("-"), run.arguments[1:])
+    for at, option in enumerate(options, 1):
+        if option.startswith(("-m", "-c")) and option[2:]:
+            run.read_again([*run.arguments[:at], option[:2], option[2:], *run.arguments[at + 1 :]])
+            return
 
 
 # Programs that move files
@@ -267,9 +271,15 @@ def tee(run: Run) -> None:
 
 
 def link(run: Run) -> None:
-    if len(run.call.operands) == 2:
-        target, name = (normal(absolute(each, run.scope)) for each in run.call.operands)
-        run.findings.links[name] = target
+    if len(run.call.operands) != 2 or len(run.roles["target"]) != 1:
+        return
+    target, name = run.call.operands
+    run.copy_into(run.roles.pop("target")[0])  # Before the name leads anywhere else.
+    path = normal(absolute(name, run.scope))
+    if name.endswith("/") or run.is_folder(path):
+        path = posixpath.join(path, posixpath.basename(target))
+    start = posixpath.dirname(path) if "--symbolic" in run.call.flags else run.scope.directory
+    run.findings.links[path] = normal(absolute(target, replace(run.scope, directory=start)))
 
 
 def copy_blocks(run: Run) -> None:
@@ -289,8 +299,8 @@ def synchronise(run: Run) -> None:
 def archive(run: Run) -> None:
     call, first = run.call, "".join(run.arguments[1:2])
     if call.name == "tar" and first.isalpha():  # `tar czf` needs no dash.
-        call = run.call = read_call([call.name, f"-{first}", *run.arguments[2:]])
-        run.roles = call.by_role()
+        run.read_again([call.name, f"-{first}", *run.arguments[2:]])
+        call = run.call
     files = call.values_of("--file") if call.name == "tar" else call.operands[:1]
     folder = (call.values_of("--directory", "-d") or [""])[-1]
     if call.flags & {"--create", "--append", "--update"}:
@@ -317,21 +327,20 @@ HANDLERS: dict[str, Callable[[Run], None] | None] = {
     "declare": declare,
     "download": download,
     "echo": echo,
+    "fd": fd,
     "find": find,
     "git": follow_git,
     "httpie": httpie,
-    "interpreter": interpreter,
     "link": link,
-    "move": move,
-    "runner": package_runner,
-    "sed": sed,
-    "toolchain": toolchain,
     "list": list_files,
     "mktemp": make_temporary,
+    "move": move,
     "path": print_path,
     "printf": printf,
+    "python": python,
     "read": read_line,
     "rsync": synchronise,
+    "sed": sed,
     "set": set_arguments,
     "tee": tee,
     "unset": unset,

@@ -5,6 +5,8 @@ MAX_TOKENS = 5_000
 MAX_DEPTH = 20
 MAX_STEPS = 30_000
 """Loops, functions and braces make a short line long, so the work itself is counted too."""
+MACHINE_STEPS = 200
+"""What it counts for to expand a glob or to ask git."""
 
 # The most that a footprint lists.
 MAX_COMMANDS = 500

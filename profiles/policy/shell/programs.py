@@ -1,15 +1,16 @@
 """Reads a program's arguments by what programs.toml says of it."""
 
+import posixpath
 import re
 import shlex
 import tomllib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from fnmatch import fnmatchcase
+from fnmatch import fnmatchcase, translate
 from functools import cache
 from importlib.resources import files
-from itertools import product
+from itertools import islice, product
 from typing import Any
 
 from profiles.policy.footprint import Command, Deed
@@ -19,6 +20,10 @@ from profiles.policy.shell.words import is_known, shown
 # From an operand in one of these roles on, flags belong to another program.
 HANDED_ON = {"command", "joined-code"}
 VERSIONED = re.compile(r"(python|pypy|pip|node|ruby|perl|php|lua)[\d.]+")
+USUAL_FOLDERS = {
+    *("/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/local/bin", "/opt/homebrew/bin"),
+    *(".venv/bin", "venv/bin", "node_modules/.bin"),
+}
 OFF = {"false", "none", "0", "no"}
 
 
@@ -27,6 +32,10 @@ class Option:
     name: str
     role: str = ""
     """Of its value, if it takes one."""
+
+    def value_from(self, rest: Iterator[str]) -> str:
+        count = {"attached": 0, "pair": 2}.get(self.role, 1)
+        return " ".join(islice(rest, count))
 
 
 @dataclass(frozen=True)
@@ -42,6 +51,7 @@ class Program:
     handler: str = ""
     place: str = ""
     wrapper: bool = False
+    starts_tools: bool = False
     style: str = ""
     subcommands: "dict[str, Program]" = field(default_factory=dict)
 
@@ -64,6 +74,7 @@ class Call:
 
     name: str
     program: Program
+    folder: str = ""
     subcommands: list[str] = field(default_factory=list)
     operands: list[str] = field(default_factory=list)
     flags: set[str] = field(default_factory=set)
@@ -71,6 +82,8 @@ class Call:
     loose_words: int = 0
     before_dashes: int | None = None
     """How many operands came before `--`."""
+    starts_tool: bool = False
+    """Its operands are another program's command line, as in `yarn prisma migrate reset`."""
     only_starts: bool = False
     """This call is a wrapper though its program need not be, as in `bash -c`."""
 
@@ -91,6 +104,8 @@ class Call:
             found[roles.pop()].append(operands.pop())
         for index, operand in enumerate(operands):
             found[role_at(roles, index)].append(operand)
+        if self.starts_tool:
+            found["command"] = list(self.operands)
         return found
 
     def as_command(self, does: frozenset[Deed] = frozenset()) -> Command:
@@ -103,8 +118,9 @@ class Call:
             is_known=len(words) <= MAX_WORDS
             and len(self.flags) <= MAX_FLAGS
             and all(map(is_known, (self.name, *words, *self.flags))),
-            is_wrapper=self.program.wrapper or self.only_starts,
-            loose_words=min(self.loose_words, MAX_WORDS),
+            is_wrapper=(self.program.wrapper or self.only_starts) and not self.folder,
+            folder=shown(self.folder)[:MAX_WORD_LENGTH],
+            loose_words=min(self.loose_words, len(words), MAX_WORDS),
         )
 
 
@@ -126,6 +142,10 @@ def program_name(path: str) -> str:
 def read_call(arguments: Sequence[str]) -> Call:
     name = program_name(arguments[0])
     call = Call(name, table().programs.get(name, UNLISTED))
+    if "/" in arguments[0]:
+        folder = posixpath.normpath(posixpath.dirname(arguments[0]))
+        is_usual = folder in USUAL_FOLDERS and ".." not in arguments[0]
+        call.folder = "" if is_usual else folder
     rest, after_unknown_flag = iter(arguments[1:]), False
     for argument in rest:
         takes_flags = call.before_dashes is None and call.program.style != "no-flags"
@@ -134,17 +154,11 @@ def read_call(arguments: Sequence[str]) -> Call:
         elif takes_flags and argument.startswith("-") and argument != "-":
             after_unknown_flag = not read_flag(call, argument, rest)
             continue
-        elif len(call.operands) == call.loose_words and argument in call.program.subcommands:
-            call.program = call.program.subcommands[argument]
-            call.subcommands.append(argument)
-            call.operands, call.loose_words = [], 0
+        elif takes_flags and call.program.style == "plus" and argument.startswith("+"):
+            if argument.endswith(("+o", "+O")):
+                next(rest, "")
         else:
-            roles = call.program.roles(call.flags)
-            call.operands.append(argument)
-            if "argument..." in roles or role_at(roles, len(call.operands) - 1) in HANDED_ON:
-                call.operands += rest
-            elif after_unknown_flag and len(call.words) == call.loose_words + 1:
-                call.loose_words += 1
+            read_word(call, argument, rest, after_unknown_flag)
         after_unknown_flag = False
     for flag, implied in call.program.implies.items():
         if flag in call.flags:
@@ -152,6 +166,25 @@ def read_call(arguments: Sequence[str]) -> Call:
             if not flag.startswith("--"):  # `-D` is only a spelling of `--delete --force`.
                 call.flags.remove(flag)
     return call
+
+
+def read_word(call: Call, word: str, rest: Iterator[str], after_unknown_flag: bool) -> None:
+    program = call.program
+    if len(call.operands) == call.loose_words and word in program.subcommands:
+        call.program = program.subcommands[word]
+        call.subcommands.append(word)
+        call.operands, call.loose_words = [], 0
+        return
+    roles = program.roles(call.flags)
+    role = role_at(roles, len(call.operands))
+    if program.starts_tools and not call.operands and role in {"any", "script-file"}:
+        # `yarn npm publish` is yarn's own.
+        call.starts_tool = word != "npm" and table().has_deeds(program_name(word))
+    call.operands.append(word)
+    if call.starts_tool or "argument..." in roles or role in HANDED_ON:
+        call.operands += rest
+    elif after_unknown_flag and len(call.words) == call.loose_words + 1:
+        call.loose_words += 1
 
 
 def read_flag(call: Call, argument: str, rest: Iterator[str]) -> bool:
@@ -167,7 +200,7 @@ def read_flag(call: Call, argument: str, rest: Iterator[str]) -> bool:
     if name.startswith("--no-"):
         call.flags.discard(f"--{name[5:]}")
     if option and option.role:
-        call.values.append((option, value if equals else next(rest, "")))
+        call.values.append((option, value if equals else option.value_from(rest)))
     elif equals and value.lower() in OFF:
         call.flags.discard(name)
         return True
@@ -188,7 +221,7 @@ def read_letters(call: Call, argument: str, rest: Iterator[str]) -> bool:
             return True
         call.flags.add(option.name if option else f"-{letter}")
         if option and option.role:
-            call.values.append((option, argument[at:] or next(rest, "")))
+            call.values.append((option, argument[at:] or option.value_from(rest)))
             break
     return option is not None
 
@@ -242,7 +275,8 @@ class Shape:
                 starts = set(range(min(starts, default=len(words)), len(words)))
             else:
                 starts = {at + 1 for at in starts if at < len(words) and fits(words[at], wanted)}
-        return bool(starts) and not any(fits(each, self.unless) for each in [*spelled, *words[-1:]])
+        verbs = [word for word in words[:3] if not word.startswith("-")]
+        return bool(starts) and not any(fits(each, self.unless) for each in [*spelled, *verbs])
 
 
 def fits(word: str, patterns: list[str]) -> bool:
@@ -255,9 +289,13 @@ class Table:
     shapes: dict[str, dict[str, list[Shape]]]
     """By section, and then by program."""
     functions: dict[str, str]
+    steering: re.Pattern[str]
 
     def knows(self, name: str) -> bool:
-        return name in self.programs or name in self.shapes["deeds"]
+        return name in self.programs or self.has_deeds(name)
+
+    def has_deeds(self, name: str) -> bool:
+        return name in self.shapes["deeds"]
 
     def has_verbs(self, name: str) -> bool:
         """Whether its first word can make it do something that a person should hear of."""
@@ -288,7 +326,8 @@ def table() -> Table:
     functions = {
         name: role for role, names in source["functions"].items() for name in names.split()
     }
-    return Table(read_programs(source["programs"]), shapes, functions)
+    steering = re.compile("|".join(map(translate, source["steering"])))
+    return Table(read_programs(source["programs"]), shapes, functions, steering)
 
 
 def read_shape(line: str, outcome: str, harmless: list[str]) -> tuple[list[str], Shape]:
@@ -307,7 +346,7 @@ def read_programs(entries: dict[str, dict[str, Any]]) -> dict[str, Program]:
             merged[path] |= entry | {"options": merged[path].get("options", {}) | options}
             for length in range(1, len(path)):
                 merged[path[:length]].setdefault("options", {})
-    built = {(): Program()}
+    built: dict[tuple[str, ...], Program] = {(): Program()}
     for path in sorted(merged, key=len):
         parent, entry = built[path[:-1]], merged[path]
         # Flags carry on past a subcommand, except git's: `-C` means something else there.
@@ -319,7 +358,7 @@ def read_programs(entries: dict[str, dict[str, Any]]) -> dict[str, Program]:
 
 
 def read_options(text: str) -> dict[str, Option]:
-    options = {}
+    options: dict[str, Option] = {}
     for term in text.split():
         names, equals, role = term.partition("=")
         spellings = names.split("|")

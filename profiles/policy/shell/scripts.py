@@ -19,13 +19,16 @@ STRING_OR_COMMENT = re.compile(
 # In these, each string has been replaced by its number, as in `open("0", "1")`.
 LITERAL = r'[rbf]{0,2}"(\d+)"'
 FUNCTION = r"\b((?:\w++\.)?\w++)"
-WRAPPED = r"(?:(?:\w{1,20}\.){0,2}(?:Path|expanduser|resolve|Request)\()?"
-ASSIGNED = re.compile(rf"\b(\w++) ?= ?{WRAPPED}{LITERAL}\)? ?(?=[;\n]|$)")
+WRAPPED = r"(?:(?:\w{1,20}\.){0,2}(?:Path|expanduser|resolve|join|Request)\(){0,2}"
+FROM_HOME = re.compile(
+    r'\b(?:Path\.home|(?:os|require\("\d+"\))\.homedir)\(\)((?: ?[/+,] ?"\d+")++)'
+)
+ASSIGNED = re.compile(rf"\b(\w++) ?= ?{WRAPPED}{LITERAL}\){{0,2}} ?(?=[;\n]|$)")
 CALL = re.compile(
-    rf"{FUNCTION}\((?=\s{{0,40}}{WRAPPED}(?:{LITERAL}|(\w++))\)?\s{{0,40}}"
+    rf"{FUNCTION}\((?=\s{{0,40}}{WRAPPED}(?:{LITERAL}|(\w++))\){{0,2}}\s{{0,40}}"
     rf"(?:\)|,\s{{0,40}}(?:mode=)?(?:{LITERAL})?))"
 )
-METHOD = re.compile(rf"(?:\bPath\({LITERAL}\)|\b(\w++))(?:\.expanduser\(\))?(\.\w++)\(")
+METHOD = re.compile(rf"(?:\bPath\({LITERAL}\)\)?|\b(\w++))(?:\.expanduser\(\))?(\.\w++)\(")
 LIST_CALL = re.compile(FUNCTION + r'\(\s{0,40}\[((?:\s{0,40}"\d+",?)++)\s{0,40}\]')
 EVALUATES = re.compile(r"(?<![.\w])(?:exec|eval)\(")
 FETCHES = re.compile(r"\b(?:urlopen|requests\.get|httpx\.get|fetch)\(")
@@ -54,6 +57,13 @@ def role_of(function: str) -> str | None:
 def calls_in(script: str) -> Iterator[tuple[str, list[str]]]:
     """The role of each literal that it uses, and the literal. A command is several."""
     code, strings = without_strings(script)
+
+    def from_home(match: re.Match[str]) -> str:
+        names = [strings[int(number)].strip("/") for number in re.findall(r"\d+", match[1])]
+        strings.append("/".join(["~", *names]))
+        return f'Path("{len(strings) - 1}")'
+
+    code = FROM_HOME.sub(from_home, code)
     named = dict(ASSIGNED.findall(code))
     for function, literal, name, mode in CALL.findall(code):
         if (number := literal or named.get(name)) and (role := role_of(function)):

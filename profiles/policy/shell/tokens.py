@@ -144,6 +144,8 @@ class Place:
     def add_word(self, word: Word) -> None:
         text = bare(word)
         if self.is_keyword(text):
+            if text == "do" and self.header:  # The grammar wants a semicolon in `for a do`.
+                self.outline.pieces.append(";")
             self.in_pattern = text == "in" and self.header[0] == "case"
             self.header = [text] if text in HEADERS else []
             self.at_start = text in OPENERS or text in CLOSERS

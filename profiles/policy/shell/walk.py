@@ -45,6 +45,8 @@ def footprint_of(command: str, machine: Machine) -> Footprint:
         Walk(findings).line(UNREADABLE.sub(ANYTHING, command), Scope(machine, machine.directory))
     except OverLimitError as error:
         findings.doubt(str(error))
+    except RecursionError:  # Each kind of nesting has a limit, but a line can combine them.
+        findings.doubt(TOO_DEEP)
     return findings.footprint()
 
 
@@ -114,7 +116,7 @@ class Walk:
                 scope.variables[name] = unknown_like(value, scope.variables.get(name))
         if scope.directory != before.directory and not maybe.is_expected:
             scope.directory = f"/{ANYTHING}"
-        return output
+        return f"\n{unknown_like(output)}" if output and not maybe.is_expected else output
 
     def loop(self, loop: syntax.Loop, scope: Scope, stdin: str | None) -> str:
         expander, outputs = self.expander(scope, stdin), []
