@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from functools import lru_cache
 from itertools import pairwise
+from posixpath import basename
 from typing import Any, Protocol
 
 from profiles.policy import sql
@@ -149,8 +150,10 @@ command_pattern = lru_cache(maxsize=8192)(parse_pattern)
 def _with_wrapped(pattern: str) -> list[Command]:
     """Whoever allows `uv run pytest` allows pytest. `docker exec db rm` does not allow rm."""
     commands = parse_wrapped(pattern)
-    steps = pairwise(commands)
-    runs_here = all(outer.is_wrapper or outer.words[:1] == (i.program,) for outer, i in steps)
+    runs_here = all(
+        outer.is_wrapper or inner.program in map(basename, outer.words[:1])
+        for outer, inner in pairwise(commands)
+    )
     return commands if runs_here else [command_pattern(pattern)]
 
 
@@ -198,6 +201,7 @@ def _is_command(pattern: Command, command: Command) -> bool:
     leading = command.words[: len(pattern.words)]
     return (
         bool(command.program and matcher(pattern.program)(command.program))
+        and command.folder == pattern.folder  # `./git` is not git.
         and len(leading) == len(pattern.words)
         and not any(UNKNOWN in word for word in (command.program, *leading))
         and all(matcher(glob)(word) for glob, word in zip(pattern.words, leading, strict=True))

@@ -51,6 +51,11 @@ ONLY_STOPS, ASKS = ("deny", False), ("ask", False)
         ("pytest", "cd api && timeout 9 pytest $ARGS", BOTH),
         ("uv run pytest", "uv run pytest -q", BOTH),
         ("python -m pytest", "python -m pytest -q", BOTH),
+        ("python api/manage.py test", "python api/manage.py test", BOTH),
+        ("git log", "./git log", ONLY_STOPS),
+        ("git log", "GIT_PAGER=./x git log", ONLY_STOPS),
+        ("./gradlew test", "./gradlew test", BOTH),
+        ("./gradlew test", "/tmp/gradlew test", ONLY_STOPS),
         ("docker exec box rm", "rm a", NEITHER),
     ],
 )
