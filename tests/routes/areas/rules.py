@@ -9,7 +9,12 @@ API = {
     "workspace/pause": {"POST": ADMIN},
     "workspace/unpause": {"POST": ADMIN},
 }
-BODIES = {"profiles/{profile}/explain": {"tool": "memory.search"}}
+RULE = {"name": "no-web", "effect": "deny", "tools": ["native.web"]}
+BODIES = {
+    "rules": RULE,
+    "rules/replay": RULE,
+    "profiles/{profile}/explain": {"tool": "memory.search"},
+}
 
 
 class Subjects:
