@@ -36,6 +36,7 @@ def test_each_tool_has_a_verdict_and_a_reason(owner, pages):
 
 
 def test_queries_do_not_grow_with_tools(pages, profile, monkeypatch):
+    pages.get("profile_access", profile.pk)  # The first request also reads the workspace's rules.
     counts = []
     for tools in (10, 1000):
         for name in (f"hub.tool{number}" for number in range(tools)):
