@@ -33,7 +33,7 @@ STRICTEST_FIRST = Case(When(effect="deny", then=0), When(effect="ask", then=1), 
 
 @page(get=Right.READ, post=Right.READ)
 def tab(request: HttpRequest, actor: Actor) -> HttpResponse:
-    """A POST tries a call, and changes nothing. A command may hold what no URL should."""
+    """A POST tries a call, and changes nothing. A command may hold a secret, so not a GET."""
     trial = TrialForm(actor, submitted(request), profile=_profile_to_try(request, actor))
     context: dict[str, Any] = {"trial": trial}
     if trial.is_valid():
@@ -90,14 +90,15 @@ def preview(request: HttpRequest, actor: Actor) -> HttpResponse:
     """What has been typed so far, as a sentence and replayed. It changes nothing."""
     typed = request.POST.copy()
     typed.update({"name": "draft", "reason": ""})
-    form, context = RuleForm(actor, typed, {}), {}
+    form = RuleForm(actor, typed, {})
+    context: dict[str, Any] = {"form": form}
     if form.is_valid():
         try:
             context["replay"] = replay.replay(actor, form.values())
             context["draft"] = services.rule_drafted(actor, form.values())
         except ValidationError as error:
             form.add_error(None, explain(error))
-    return render_page(request, "rules/preview.html", {"form": form, **context})
+    return render_page(request, "rules/preview.html", context)
 
 
 @page(get=Right.MANAGE)
