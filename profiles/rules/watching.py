@@ -10,8 +10,9 @@ from profiles.rules.replay import MOST_CALLS, Replay, recent_calls
 
 def sightings(actor: Actor, rules: Iterable[StoredRule]) -> dict[StoredRule, Replay]:
     actor.require(Right.MANAGE)  # As reading the audit log does.
+    if not (by_name := {rule.name: rule for rule in rules}):
+        return {}
     calls, is_cut = recent_calls(actor.workspace)
-    by_name = {rule.name: rule for rule in rules}
     found = {rule: Replay(stopped_early=is_cut) for rule in by_name.values()}
     decisions, read = set(), 0
     for event in calls.filter(detail__has_key="watched")[:MOST_CALLS].iterator():

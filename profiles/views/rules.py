@@ -1,6 +1,8 @@
 """The Rules tab, and a rule's own page."""
 
 from collections.abc import Mapping
+from heapq import nlargest
+from itertools import chain
 from typing import Any
 
 from django.contrib import messages
@@ -148,5 +150,9 @@ def _call_in(actor: Actor, given: str) -> AuditEvent:
 
 def _history(actor: Actor, name: str) -> list[AuditEvent]:
     """The latest changes to a rule of this name, and those that gave or took away the name."""
-    changes = actor.workspace.audit_events.filter(NOTABLE, action__in=services.RuleAction.values)
-    return list(changes.filter(Q(target=name) | Q(detail__before__name=name))[:CHANGES_SHOWN])
+    about = actor.workspace.audit_events.filter(Q(target=name) | Q(detail__before__name=name))
+    # One action at a time, or the database would read the whole log to keep it in order.
+    lists = (
+        about.filter(NOTABLE, action=each)[:CHANGES_SHOWN] for each in services.RuleAction.values
+    )
+    return nlargest(CHANGES_SHOWN, chain.from_iterable(lists), key=lambda event: event.pk)

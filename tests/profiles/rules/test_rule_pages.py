@@ -5,6 +5,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from agentsettings.workspaces.services.pausing import workspace_pause, workspace_unpause
+from capabilities.agents import Agent
 from profiles.policy.footprint import Deed
 from profiles.rules.services import rule_create, rule_delete, rule_named, rule_update
 from profiles.rules.wording import DEEDS
@@ -212,3 +213,10 @@ def test_effective_access_names_the_rules_over_a_profile(owner, pages, profile):
     rule_create(owner, NO_MAKE | {"name": "for-coder", "profile": "coder"})
     shown = text(pages.get("profile_access", profile.pk), ".facts")
     assert ("no-make" in shown, "for-coder" in shown) == (True, False)
+
+
+def test_each_client_is_named_with_what_it_cannot_hold(pages):
+    for agent, row in zip(Agent, html(pages.get("rules")).select("#clients tbody tr"), strict=True):
+        holds = agent.traits.enforcement
+        assert all(words in row.text for words in (agent.label, holds.sandbox, *holds.gaps))
+        assert ("that a script reaches" in row.text) == (not holds.sandbox)
