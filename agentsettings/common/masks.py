@@ -79,7 +79,8 @@ IN_CONTEXT = WEBHOOKS + [
         r"://[^\s/?#:@\"']*+:(?P<secret>[^\s/?#\"'`;|]{1,256})@",
         r"(?:Bearer|bearer|Basic) (?=[\w.~+/=-]{0,64}?(?:[0-9=]|[a-z][A-Z]))"
         r"(?P<secret>[\w.~+/=-]{16,})",
-        r"curl (?:(?!curl )\S++ ){0,20}?(?:-u|--user)[ =]?[^\s:]{1,100}:(?P<secret>[^\s\"'`;|&]++)",
+        r"curl (?:(?!curl )\S++ ){0,20}?(?:-u|--user)[ =]?[^\s:]{1,100}:"
+        r"(?P<secret>(?:[^\s\"'`;|&\\]|\\[^\s\"'])++)",
         r"(?i:password|identified by) '(?P<secret>[^'\s]++)'",
         r"[?&](?i:key|sig|[\w-]{0,12}signature)=(?P<secret>[\w%+/=.-]{20,})",
         r"(?i:cookie): (?P<secret>[\w.-]++=[\w%+/=.-]++(?:; [\w.-]++=[\w%+/=.-]++)*+)",

@@ -73,6 +73,11 @@ def test_a_credential_in_text_is_known_by_its_name(template):
     assert mask(template.format("hunter2!x")) == template.format(MASK)
 
 
+def test_a_line_of_json_stays_json():
+    line = json.dumps({"message": 'It ran "curl -u sam:hunter2!x"'})
+    assert json.loads(mask(line)) == {"message": f'It ran "curl -u sam:{MASK}"'}
+
+
 @pytest.mark.parametrize(
     ("text", "masked"),
     [
