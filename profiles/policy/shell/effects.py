@@ -266,8 +266,9 @@ class Run:
         self.write(name, self.findings.content(name, self.scope))
 
     def edit(self, name: str) -> None:
-        self.read(name)
-        self.write(name)
+        if name != ":memory:":  # A database with no file.
+            self.read(name)
+            self.write(name)
 
     def apply_patch(self, patch: str) -> None:
         for name in PATCHED_FILE.findall(patch):
