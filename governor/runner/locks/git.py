@@ -59,9 +59,13 @@ def ignoring(
     text = "\n".join([_users_own(locked.checkout, environment), *lines, ""])
     file.unlink(missing_ok=True)
     file.write_text(text, errors="surrogateescape")
-    setting = f"core.excludesFile={file}".replace("'", r"'\''")
-    earlier = environment.get("GIT_CONFIG_PARAMETERS", "")
-    return {"GIT_CONFIG_PARAMETERS": f"{earlier} '{setting}'".lstrip()}
+    earlier = environment.get("GIT_CONFIG_COUNT", "")
+    number = int(earlier) if earlier.isdecimal() else 0
+    return {
+        "GIT_CONFIG_COUNT": str(number + 1),
+        f"GIT_CONFIG_KEY_{number}": "core.excludesFile",
+        f"GIT_CONFIG_VALUE_{number}": str(file),
+    }
 
 
 def _users_own(checkout: Path, environment: Mapping[str, str]) -> str:
