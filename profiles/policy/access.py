@@ -199,8 +199,6 @@ def _by_grant(access: Access, tool: Tool) -> Verdict:
         return Verdict(Effect.DENY, f"needs {tool.needs}")
     if tool.unavailable:
         return Verdict(Effect.DENY, tool.unavailable, "An admin can see to it on the MCPs tab.")
-    if tool.native:
-        return _by_native(access, tool.native)
     granted = f"{grant} from {access.grants_origin}"
     if tool.beside_agent:
         if access.relayed is None:

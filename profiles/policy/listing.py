@@ -12,7 +12,7 @@ SEARCH, CALL = "tool.search", "tool.call"
 # Prompts and CLIs name these, or a model would never think to look for them.
 UP_FRONT = frozenset(
     {
-        *("run.ask", "run.report", "run.permit", "run.evidence", "run.verdict", "task.return"),
+        *("run.ask", "run.report", "run.evidence", "run.verdict", "task.return"),
         *("skill.read", "skill.search", "thread.read", "thread.search"),
         *("workspace.write_file", "workspace.commit"),
     }

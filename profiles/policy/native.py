@@ -42,7 +42,7 @@ def tool_named(name: str) -> Tool:
 
 def is_the_clis_own(tool: Tool) -> bool:
     """False for the tools of a stored server, even one that is called `native` or `outside`."""
-    return bool(tool.native) and tool.server in {"native", OUTSIDE}
+    return bool(tool.native)
 
 
 def footprint_of(tool_name: str, arguments: Mapping[str, Any], machine: Machine) -> Footprint:
