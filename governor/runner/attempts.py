@@ -87,6 +87,8 @@ def _attempt(job: Job, link: Link, sandbox: Sandbox | None, deadline: float) -> 
 
 
 def _run(adapter: Adapter, link: Link, sandbox: Sandbox | None, deadline: float) -> Outcome:
+    job, is_unhooked = adapter.job, False
+
     def should_stop() -> bool:
         is_over = link.stopped.is_set() or time.monotonic() > deadline
         return is_over or is_unhooked or adapter.out_of_quota()
@@ -99,7 +101,6 @@ def _run(adapter: Adapter, link: Link, sandbox: Sandbox | None, deadline: float)
             is_unhooked |= line.kind == "tool" and not job.hook.heard.is_set()
         link.conversation = adapter.conversation
 
-    job, is_unhooked = adapter.job, False
     job.hook.heard.clear()
     command, invocation = [find_program(job.plan["agent"], job.environment)], adapter.prepare()
     for notice in invocation.notices:
