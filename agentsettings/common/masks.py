@@ -73,14 +73,25 @@ WEBHOOKS = [
     re.compile(r"hooks\.slack\.com/\w++/(?P<secret>[\w/]{20,})", re.ASCII),
     re.compile(r"/api/webhooks/\d++/(?P<secret>[\w-]{20,})", re.ASCII),
 ]
+MORE_WORDS = r"(?:[^\s;|&]++ ){0,20}?"
+# Programs that take a password after a short flag. To MySQL, `-p shop` names a database.
+PASSWORD_FLAGS = [
+    rf"(?:mysql|mariadb)[a-z-]{{0,8}} {MORE_WORDS}-p(?!\d+:\d)",
+    r"sshpass -p ?",
+    rf"(?:(?:docker|podman|registry|az) login|mongo(?:sh|dump|restore)) {MORE_WORDS}-p ",
+    rf"redis-cli {MORE_WORDS}-a ",
+    rf"sqlcmd {MORE_WORDS}-P ",
+]
 IN_CONTEXT = WEBHOOKS + [
     re.compile(pattern, re.ASCII)
     for pattern in (
         r"://[^\s/?#:@\"']*+:(?P<secret>[^\s/?#\"'`;|]{1,256})@",
         r"(?:Bearer|bearer|Basic) (?=[\w.~+/=-]{0,64}?(?:[0-9=]|[a-z][A-Z]))"
         r"(?P<secret>[\w.~+/=-]{16,})",
-        r"curl (?:(?!curl )\S++ ){0,20}?(?:-u|--user)[ =]?[^\s:]{1,100}:"
+        r"curl (?:(?!curl )\S++ ){0,20}?(?:-[A-Za-z]{0,5}u|--user)[ =]?[^\s:]{1,100}:"
         r"(?P<secret>(?:[^\s\"'`;|&\\]|\\[^\s\"'])++)",
+        rf"(?:{'|'.join(PASSWORD_FLAGS)})[\"']?(?!\$)"
+        r"(?P<secret>(?:[^\s\"'`;|&\\()<>]|\\[^\s\"'])++)",
         r"(?i:password|identified by) '(?P<secret>[^'\s]++)'",
         r"[?&](?i:key|sig|[\w-]{0,12}signature)=(?P<secret>[\w%+/=.-]{20,})",
         r"(?i:cookie): (?P<secret>[\w.-]++=[\w%+/=.-]++(?:; [\w.-]++=[\w%+/=.-]++)*+)",
@@ -118,7 +129,8 @@ SETTING = re.compile(
     (?<![\w.-])
     (?P<name> (?=[\w.-]{0,64}?(?i:pass|pwd|secret|token|key|auth|credential|cookie|jwt|_pat|string))
               [\w.-]{1,80}+ )
-    (?P<sign> \\{0,3}["']?[ ]{0,8}(?::=|=>|=(?!=)|:(?!:))[ ]{0,8} | [ ] )
+    (?P<sign> \\{0,3}["']?[ ]{0,8}(?::=|=>|=(?!=)|:(?!:))[ ]{0,8}
+            | (?P<gap> (?:[ ]|\\\n){1,40}+ ) )
     """,
     re.VERBOSE | re.ASCII,
 )
@@ -175,9 +187,17 @@ def credentials_in(text: str) -> set[str]:
     return {text[start:end] for start, end in spans_by_shape(text)}
 
 
-def named_credentials_in(text: str) -> set[str]:
+def named_credentials_in(value: Any) -> set[str]:
     """What is known there only by its name, so that it can be hidden where it stands alone too."""
-    return {text[start:end] for start, end in _spans_by_name(text)}
+    found: set[str] = set()
+
+    def note(text: str, is_credential: bool) -> str:
+        spans = [(0, len(text))] if is_credential else _spans_by_name(text)
+        found.update(text[start:end] for start, end in spans)
+        return text
+
+    _mask(value, note, by_name=True)
+    return found
 
 
 def spans_by_shape(text: str) -> Iterator[Span]:
@@ -234,7 +254,7 @@ def _start_of(value: Any, longest: int, room: int) -> tuple[Any, int]:
 
 
 def _mask(
-    value: Any, in_text: Callable[[str], str], by_name: bool, is_credential: bool = False
+    value: Any, in_text: Callable[[str, bool], str], by_name: bool, is_credential: bool = False
 ) -> Any:
     if isinstance(value, dict):
         return {
@@ -249,9 +269,9 @@ def _mask(
             for before, item in zip([None, *value], value, strict=False)
         ]
     if isinstance(value, str):
-        return MASK if is_credential and not REFERENCE.fullmatch(value) else in_text(value)
+        return in_text(value, is_credential and not REFERENCE.fullmatch(value))
     if isinstance(value, int | float) and not isinstance(value, bool):
-        return MASK if is_credential or in_text(str(value)) == MASK else value
+        return MASK if in_text(str(value), is_credential) == MASK else value
     return value
 
 
@@ -287,7 +307,9 @@ def _is_option(before: object, item: object) -> bool:
     return is_value and is_credential_name(before) and not _is_plain(before, item)
 
 
-def _mask_text(text: str, hidden: tuple[str, ...], by_name: bool) -> str:
+def _mask_text(text: str, is_credential: bool, hidden: tuple[str, ...], by_name: bool) -> str:
+    if is_credential:
+        return MASK
     if len(text) < SHORTEST_SECRET:
         return text
     spans = [*spans_by_shape(text), *spans_by_value(text, hidden)]
@@ -326,8 +348,8 @@ def _named_credentials(text: str) -> Iterator[re.Match[str]]:
 
 def _credential_after(setting: re.Match[str]) -> re.Match[str] | None:
     """The value of a setting, if it is a credential and not code or prose that speaks of one."""
-    text, name, sign = setting.string, setting["name"], setting["sign"]
-    if not is_credential_name(name) or (sign == " " and not name.startswith("--")):
+    text, name = setting.string, setting["name"]
+    if not is_credential_name(name) or (setting["gap"] and not name.startswith("--")):
         return None
     if quoted := QUOTED.match(text, setting.end()):
         return None if "$(" in quoted["secret"] else quoted
@@ -339,7 +361,8 @@ def _credential_after(setting: re.Match[str]) -> re.Match[str] | None:
     value = bare["secret"]
     if NO_VALUE.fullmatch(value) or value == name or AUTH_SCHEME.match(f"{value} "):
         return None
-    if sign in {"=", " "} or bare["scheme"] or not CODE_OR_PROSE.fullmatch(value):
+    is_for_a_program = setting["gap"] or setting["sign"] == "="
+    if is_for_a_program or bare["scheme"] or not CODE_OR_PROSE.fullmatch(value):
         return bare
     # "password: swordfish" on a line of its own, but not "Invalid token: expired".
     return bare if _fills_its_line(setting, bare) else None

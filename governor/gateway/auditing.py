@@ -27,6 +27,8 @@ AUDITED_ARGUMENTS_LENGTH = 4000
 AUDITED_FOOTPRINT_LENGTH = 8000
 AUDITED_RULE_LENGTH = 2000
 AUDITED_ERROR_LENGTH = 1000
+# Searching longer arguments for a footprint's credentials would hold up other calls.
+SEARCHED_ARGUMENTS_LENGTH = 250_000
 NO_SUCH_TOOL = "no such tool"
 INSERT_EVENT = statement(
     """
@@ -152,14 +154,19 @@ def _auditable_footprint(
     """None if it is too long or odd to store, since a part of one would mislead a replay."""
     if len(json.dumps(footprint)) > AUDITED_FOOTPRINT_LENGTH or not is_storable(footprint):
         return None
-    # In `--password hunter2`, only the command line shows what that word is.
-    command = arguments.get("command")
-    found = named_credentials_in(command) if isinstance(command, str) else set()
-    commands = [
-        each | {"words": [_without_any(word, found) for word in each.get("words", ())]}
-        for each in footprint.get("commands", ())
-    ]
-    return mask(footprint | {"commands": commands}, [*secrets, *sorted(found)])
+    if is_too_deep(arguments) or len(json.dumps(arguments)) > SEARCHED_ARGUMENTS_LENGTH:
+        return None
+    # In `--password hunter2`, only the arguments show what that word is.
+    named = named_credentials_in(arguments)
+    named |= {each.replace("\\", "") for each in named}  # As the shell passes it on.
+    hidden = [*secrets, *sorted(named)]
+    masked = mask(footprint, hidden)
+    for command in masked.get("commands", ()):
+        if "words" in command:
+            command["words"] = [_without_any(word, named) for word in command["words"]]
+    if "hosts" in masked:
+        masked["hosts"] = mask(masked["hosts"], map(str.lower, hidden))
+    return masked
 
 
 def _without_any(word: str, credentials: set[str]) -> str:

@@ -11,6 +11,8 @@ from governor.inbox.kinds import Answer
 from governor.inbox.models import Decision
 from governor.inbox.services import decision_take
 from governor.protocol.native import METHOD
+from profiles.policy.machine import Machine
+from profiles.policy.native import footprint_as_json, footprint_of
 from profiles.rules.services import rule_create, rule_update
 from profiles.services.editing import profile_update
 from tests.support.api import Api
@@ -105,6 +107,23 @@ def test_the_log_gets_no_content_and_no_credential(hook_of):
     logged = str([(row.detail, row.rule) for row in rows()])
     assert "/work/a.py" in logged
     assert [each for each in ("content", "hunter2", "abc", "ghp_") if each in logged] == []
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "kept"),
+    [
+        ("native.shell", {"command": "TOKEN=Hunter2x; curl https://$TOKEN.example"}, ".example"),
+        ("native.shell", {"command": 'login --password "hunter2\\$x" now'}, "now"),
+        ("native.shell", {"command": "docker login -p hunter2x a.example"}, "a.example"),
+        ("outside.db.open", {"login": {"password": "/hunter2+X"}, "file": "/a.db"}, "/a.db"),
+    ],
+)
+def test_a_footprint_does_not_show_what_its_arguments_hide(hook_of, tool, arguments, kept):
+    footprint = footprint_as_json(footprint_of(tool, arguments, Machine()))
+    hook_of().send(tool=tool, arguments=arguments, footprint=footprint, can_prompt=True)
+    logged = rows()[-1].detail["footprint"]
+    assert logged.keys() == footprint.keys()
+    assert (kept in str(logged), "hunter2" in str(logged).lower()) == (True, False)
 
 
 def test_a_malformed_question_is_an_error(hook_of):
