@@ -17,7 +17,7 @@ from governor.example import story
 from governor.inbox import tool_changes
 from governor.inbox.models import Channel
 from governor.inbox.notifications import delivery
-from governor.runs import runner_tokens, selectors
+from governor.runs import queue, runner_tokens, selectors
 from governor.runs.checks import judging
 from governor.runs.lifecycle import ending, revoking
 from governor.triggers import automations, chat, schedules
@@ -57,6 +57,7 @@ def shut_down(workspace: Workspace) -> None:
 
 
 def stop_for_pause(actor: Actor, reason: str) -> None:
+    queue.requeue_judges(actor.workspace, reason)
     revoking.cancel_headless_runs(actor, reason)
 
 

@@ -15,6 +15,7 @@ from agentsettings.common import vault
 from agentsettings.common.errors import Forbidden, Refusal
 from agentsettings.server import sweep
 from agentsettings.workspaces.access import find_actor, lock_workspace
+from agentsettings.workspaces.models import Workspace
 from agentsettings.workspaces.pacing import giving_way
 from governor.inbox.services import withdraw_those_ending_with
 from governor.protocol.outcomes import Failure
@@ -24,7 +25,7 @@ from governor.runs.audit import SYSTEM, RunAction, record_on
 from governor.runs.lifecycle.ending import end
 from governor.runs.lifecycle.launching import Launch
 from governor.runs.lifecycle.revoking import why_revoked
-from governor.runs.models import PRESUMED_DEAD, Claim, Run, Runner, RunnerToken, Status
+from governor.runs.models import PRESUMED_DEAD, Claim, Purpose, Run, Runner, RunnerToken, Status
 from governor.runs.planning.revisions import left_to_the_queue
 from governor.runs.selectors import can_contain, can_run, held_claims
 from governor.runs.usage import require_under_caps
@@ -100,8 +101,7 @@ def recover_silent_runs() -> None:
 
 def take_back(claim: Claim, why: str) -> None:
     """With the workspace locked. Each claim uses up one of the retry policy's attempts."""
-    claim.digest = None
-    claim.save(update_fields=["digest"])
+    _revoke(claim)
     run = claim.run
     run.refresh_from_db()
     if run.status != Status.RUNNING:  # It ended when its parent was taken back.
@@ -109,11 +109,30 @@ def take_back(claim: Claim, why: str) -> None:
     tried, allowed = run.claims.count(), run.plan["retry"]["attempts"]
     if tried >= allowed:
         end(run, SYSTEM, Status.FAILED, f"{why} No attempts are left.", failure=Failure.ABANDONED)
-        return
-    run.status, run.status_reason = (
-        Status.QUEUED,
-        f"{why} Attempt {tried + 1} of {allowed} is next.",
-    )
+    else:
+        _requeue(run, why, f"Attempt {tried + 1} of {allowed} is next.")
+
+
+def requeue_judges(workspace: Workspace, why: str) -> None:
+    """With the workspace locked. To cancel a judge would block the finished work before it."""
+    for claim in held_claims().filter(run__workspace=workspace, run__purpose=Purpose.JUDGE):
+        _revoke(claim)
+        _requeue(claim.run, why)
+
+
+def forget_old_runners() -> None:
+    """Keeps those with a claim on an unfinished run, since claims count its attempts."""
+    old = Runner.objects.filter(last_seen_at__lt=timezone.now() - REMEMBER_RUNNERS)
+    old.exclude(claims__run__status__in=[Status.QUEUED, Status.RUNNING]).delete()
+
+
+def _revoke(claim: Claim) -> None:
+    claim.digest = None
+    claim.save(update_fields=["digest"])
+
+
+def _requeue(run: Run, why: str, outlook: str = "") -> None:
+    run.status, run.status_reason = Status.QUEUED, f"{why} {outlook}".strip()
     run.token_digest, run.connected = None, False
     run.answer, run.report = "", {}
     if run.first_in_thread_id is None:
@@ -123,12 +142,6 @@ def take_back(claim: Claim, why: str) -> None:
     withdraw_those_ending_with(run.pk)
     above.sequels.after_requeue(run)
     record_on(run, SYSTEM, RunAction.REQUEUED, {"reason": why})
-
-
-def forget_old_runners() -> None:
-    """Keeps those with a claim on an unfinished run, since claims count its attempts."""
-    old = Runner.objects.filter(last_seen_at__lt=timezone.now() - REMEMBER_RUNNERS)
-    old.exclude(claims__run__status__in=[Status.QUEUED, Status.RUNNING]).delete()
 
 
 def _next_for(runner: Runner) -> Run | None:

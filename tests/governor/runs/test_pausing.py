@@ -23,7 +23,7 @@ from governor.runs.queue import child_claim
 from governor.triggers.models import Firing, Schedule
 from governor.triggers.schedules import fire_due_schedules
 from tests.support.cast import launch, make_profile
-from tests.support.runners import Claimant
+from tests.support.runners import Bearer, Claimant
 
 WORK = {"project": "default", "prompt": "Tidy up"}
 PAUSED = "The workspace is paused: A key leaked."
@@ -145,3 +145,15 @@ def test_a_judge_waits_out_a_pause(owner):
         workspace_unpause(owner)
         give_up_on_unclaimed()
     assert status(judge) == "queued"
+
+
+def test_a_judge_that_was_at_work_starts_again_after_a_pause(owner):
+    runner, subject = Claimant(owner), launch(owner, task=Task(interactive=True)).run
+    judge = request_judgement(subject, "Score it.", [], "golden_rubric").judge
+    for _ in range(judge.plan["retry"]["attempts"]):
+        claim = runner.claim()
+        pause(owner)
+        assert status(judge) == "queued"
+        assert Bearer(claim["claim_token"]).post(f"/runs/{judge.pk}/heartbeat").status_code == 401
+        workspace_unpause(owner)
+    assert runner.claim()["id"] == judge.pk
