@@ -13,6 +13,7 @@ from django.core.exceptions import ValidationError
 from django.http import QueryDict
 
 from agentsettings.common.autonomy import Effect
+from agentsettings.common.masks import MASK
 from agentsettings.common.text import unix_newlines
 from agentsettings.common.validation import parse_json
 from agentsettings.web.forms import WordsField
@@ -248,22 +249,28 @@ def draft_from(call: AuditEvent) -> dict[str, Any]:
 def _like(tool: str, detail: Mapping[str, Any]) -> dict[str, Any]:
     with suppress(ValueError):
         footprint = footprint_from_json(detail.get("footprint"))
-        if commands := [c for c in footprint.commands if c.program and not c.is_wrapper]:
+        if commands := [c for c in footprint.commands if _is_whole(c.program) and not c.is_wrapper]:
             return {"commands": list(dict.fromkeys(map(_as_pattern, commands)))[:PREFILLED]}
-        if tool in {READ, EDIT} and (paths := [*footprint.reads, *footprint.writes]):
+        paths = list(filter(_is_whole, [*footprint.reads, *footprint.writes]))
+        if tool in {READ, EDIT} and paths:
             roots = [(footprint.checkout, "/"), (footprint.home, "~/")]
             return {"paths": [_from_its_root(path, roots) for path in paths[:PREFILLED]]}
-        if tool == WEB and any(footprint.hosts):
-            return {"hosts": list(filter(None, footprint.hosts))[:PREFILLED]}
+        if tool == WEB and (hosts := list(filter(_is_whole, footprint.hosts))):
+            return {"hosts": hosts[:PREFILLED]}
     arguments = detail.get("arguments")
     if not isinstance(arguments, dict) or "withheld" in arguments:
         return {}
     short = {
         name: [glob.escape(value)]
         for name, value in arguments.items()
-        if isinstance(value, str) and 0 < len(value) <= 60 and value.isprintable()
+        if isinstance(value, str) and _is_whole(value) and len(value) <= 60 and value.isprintable()
     }
     return {"arguments": dict(list(short.items())[:PREFILLED])} if short else {}
+
+
+def _is_whole(logged: str) -> bool:
+    """A pattern made from a masked value would match the log's copy of a call, and no real one."""
+    return bool(logged) and MASK not in logged
 
 
 def _as_pattern(command: Command) -> str:

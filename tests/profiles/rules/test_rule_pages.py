@@ -4,6 +4,7 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from agentsettings.common.masks import MASK
 from agentsettings.workspaces.services.pausing import workspace_pause, workspace_unpause
 from capabilities.agents import Agent
 from profiles.policy.footprint import Deed
@@ -165,6 +166,19 @@ def test_a_rule_made_from_a_call_matches_that_call(owner, pages, tool, subject, 
     assert form.context["form"].initial["when"] == when
     replayed = pages.post("rule_preview", **filled_in(html(form).select_one(FORM)))
     assert replayed.context["replay"].matched == 1
+
+
+def test_a_rule_made_from_a_call_leaves_out_what_the_log_masked(owner, pages):
+    """Its replay would match the log's copy of the call, but it would stop no real one."""
+    run = launch(owner).run
+    arguments = {"owner": "acme", "token": MASK, "url": f"/a?sig={MASK}"}
+    for tool, detail, when in [
+        ("gh.push", {"arguments": arguments}, {"arguments": {"owner": ["acme"]}}),
+        ("native.read", {"footprint": {"reads": [f"/{MASK}", "/a"]}}, {"paths": ["//a"]}),
+        ("native.web", {"footprint": {"hosts": [f"{MASK}.example"]}}, {}),
+    ]:
+        event = run.workspace.audit_events.create(action="tool.called", target=tool, detail=detail)
+        assert pages.get("rule_new", call=event.pk).context["form"].initial["when"] == when
 
 
 def test_a_runs_calls_are_on_one_timeline(member):
