@@ -2,9 +2,11 @@ import json
 
 import pytest
 
+from agentsettings.workspaces.services.workspaces import project_create
 from governor.gateway.builtins import agents
 from governor.runs.delegation import Request, batch_start
 from governor.runs.models import Run
+from profiles.rules.services import rule_create
 from profiles.services.editing import profile_update
 from tests.support.api import Api
 from tests.support.cast import launch, make_profile
@@ -176,3 +178,18 @@ def test_a_child_keeps_its_parents_narrowing(owner, api, writer, purpose):
     parent = launch(owner, lead, purpose=purpose).run
     batch_start(owner, parent, [Request("a", "writer", "Edit.")], [])
     assert children().get().plan["native_tools"] == ["read"]
+
+
+def test_a_child_is_bound_by_every_rule_but_its_parents_own(server, owner):
+    project_create(owner, name="site")
+    lead = make_profile(owner, "Lead", **LEAD)
+    for name, scope in {"all": {}, "site": {"project": "site"}, "own": {"profile": "lead"}}.items():
+        rule = {"name": name, "effect": "deny", "tools": ["run.report"]}
+        rule_create(owner, rule | scope | {"when": {"arguments": {"summary": [name]}}})
+    batch_start(
+        owner, launch(owner, lead, project="site").run, [Request("a", "explorer", "Go")], []
+    )
+    with connected(server, Claimant(owner).claim()["token"]) as child:
+        for name in ("all", "site"):
+            assert f"the rule {name} says deny" in child.refusal("run.report", summary=name)
+        child.result("run.report", summary="own")
