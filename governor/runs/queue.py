@@ -150,8 +150,9 @@ def _next_for(runner: Runner) -> Run | None:
     going = runs.filter(status=Status.RUNNING)
     busy = Q(first_in_thread__in=going) | Q(first_in_thread__follow_ups__in=going)
     queued = runs.filter(CLAIMABLE).exclude(pk__in=runs.filter(busy)).order_by("pk")
-    for pk, *values in queued.values_list("pk", *(f"plan__{key}" for key in DECIDES_WHO_TAKES_IT)):
-        plan = cast(Plan, dict(zip(DECIDES_WHO_TAKES_IT, values, strict=True)))
+    keys = DECIDES_WHO_TAKES_IT + ([] if runner.isolates else ["locks"])
+    for pk, *values in queued.values_list("pk", *(f"plan__{key}" for key in keys)):
+        plan = cast(Plan, dict(zip(keys, values, strict=True)))
         if not plan.get("hosted") and can_run(runner, plan):
             return runs.get(pk=pk)
     return None

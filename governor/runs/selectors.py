@@ -84,7 +84,7 @@ def needs_sandbox(plan: Plan) -> bool:
     A sandbox is also needed under an admin's rule that denies files or hosts.
     """
     serves = any(entry["serve_command"] for entry in visual_checks_in(plan["post_flight_checks"]))
-    is_locked = goes_beyond_starter(plan.get("locks", NO_LOCKS))
+    is_locked = goes_beyond_starter(plan.get("locks") or NO_LOCKS)
     return serves or is_locked or "shell" in plan["native_tools"]
 
 
