@@ -16,6 +16,18 @@ def test_narrowing_a_profile_shows_its_impact_then_its_access(visit, owner):
     expect(summary).to_be_in_viewport()
     summary.click()
     visit.check_looks("impact")
+
+    # Signed out, neither preview keeps an answer that no longer fits what is typed.
+    cookies = page.context.cookies()
+    page.context.clear_cookies(name="sessionid")
+    page.locator("#id_persona").fill("Be brief.")
+    expect(page.get_by_text("The preview could not be loaded.")).to_have_count(2)
+    visit.errors[:] = [error for error in visit.errors if "status of 401" not in error]
+    page.context.add_cookies(cookies)
+    page.locator("#id_persona").fill("Be very brief.")
+    expect(summary).to_be_visible()
+    expect(page.get_by_text("The preview could not be loaded.")).to_have_count(0)
+
     visit.press("Save changes")
     expect(page.get_by_text("as version 2")).to_be_visible()
 
