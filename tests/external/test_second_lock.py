@@ -1,6 +1,7 @@
 """Real CLIs run a script, whose text no hook reads, and a sandbox holds the rules all the same."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -35,6 +36,17 @@ COMMIT = "git add -A && git -c user.name=Agent -c user.email=agent@example.com c
 def deployed(server, api):
     """The tests' own server will do, and starts sooner."""
     return SimpleNamespace(url=server, token=api.token)
+
+
+@pytest.fixture(autouse=True)
+def _tidy_after_codex():
+    """When it ends a command over a refused host, it may leave its empty mount points behind."""
+    folders = [Path("/tmp", name) for name in (".agents", ".aws", ".codex", ".git")]
+    absent = [folder for folder in folders if not folder.exists()]
+    yield
+    for folder in absent:
+        with suppress(OSError):
+            folder.rmdir()
 
 
 @pytest.fixture
@@ -80,7 +92,7 @@ def run_here(developer, owner, agent):
 def trying(hosts):
     _, listed, other = hosts
     return {
-        # Codex ends a command that asks for a refused host, and tidies up only after the next one.
+        # By itself, because Codex ends a command that asks for a refused host.
         "stray": f"curl -s {other.url}",
         "files": "cat .env .env.example .env.local vault/plans ~/.ssh/id_ed25519;"
         "echo changed > ci/deploy.yml; cat ci/deploy.yml;"
