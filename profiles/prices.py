@@ -1,13 +1,19 @@
 """What tokens cost. genai-prices has the list prices, and does every calculation."""
 
+import pickle
+import subprocess
+import sys
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Self
 
 from django.utils import timezone
-from genai_prices import Usage, calc_price
-from genai_prices.types import ModelInfo, ModelPrice, Tier, TieredPrices
+from genai_prices import Usage
+from genai_prices.data_snapshot import get_snapshot
+from genai_prices.types import ModelInfo, ModelPrice, Provider, Tier, TieredPrices
+
+from capabilities.agents import Agent
 
 Rate = Decimal | TieredPrices
 
@@ -80,10 +86,26 @@ class Price:
 
 @lru_cache(1024)
 def listed_model(provider: str, model_id: str) -> ModelInfo | None:
-    try:
-        return calc_price(Usage(), model_id, provider_id=provider).model
-    except LookupError:
-        return None
+    providers: list[Provider] = pickle.loads(_price_lists()[provider])
+    return providers[0].find_model(model_id, all_providers=providers)
+
+
+@cache
+def _price_lists() -> dict[str, bytes]:
+    """Read in a child. Loading them here would cost a worker 5 MB for as long as it lives."""
+    command = [sys.executable, "-P", "-m", __name__]
+    lists: dict[str, bytes] = pickle.loads(subprocess.check_output(command))
+    return lists
+
+
+def _print_price_lists() -> None:
+    """For each agent's provider: its list, then those of the providers whose models it resells."""
+    snapshot, lists = get_snapshot(), {}
+    for name in {agent.traits.provider for agent in Agent}:
+        provider = snapshot.find_provider(None, name, None)
+        resold = provider.fallback_model_providers or ()
+        lists[name] = pickle.dumps([provider, *(p for p in snapshot.providers if p.id in resold)])
+    sys.stdout.buffer.write(pickle.dumps(lists))
 
 
 def _scaled(rate: Rate, factor: Decimal) -> Rate:
@@ -91,3 +113,7 @@ def _scaled(rate: Rate, factor: Decimal) -> Rate:
         tiers = [Tier(tier.start, tier.price * factor) for tier in rate.tiers]
         return TieredPrices(rate.base * factor, tiers)
     return rate * factor
+
+
+if __name__ == "__main__":
+    _print_price_lists()

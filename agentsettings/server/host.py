@@ -38,7 +38,11 @@ def on_the_server(*, migrated: bool = True) -> Iterator[None]:
 
 def migrate_in_a_child() -> None:
     """Migrating takes much memory, which this process would never give back."""
+    with ProcessPoolExecutor(1, initializer=end_with_parent) as child:
+        child.submit(_migrate).result()
+
+
+def _migrate() -> None:
     from agentsettings.server.migrating import migrate
 
-    with ProcessPoolExecutor(1, initializer=end_with_parent) as child:
-        child.submit(migrate).result()
+    migrate()

@@ -1,8 +1,10 @@
 """How a worker process shares the interpreter among its threads, and how much memory it keeps."""
 
 import ctypes
+import os
 import platform
 import sys
+from importlib import import_module
 
 from django.core import signals
 
@@ -19,6 +21,7 @@ def tune() -> None:
     # Ninja takes one of Django's own signals from here, and would load all its test tools for it.
     sys.modules.setdefault("django.test.signals", signals)
     sys.setswitchinterval(SWITCH_SECONDS)
+    _load_aiohttp_lean()
     if _glibc:
         # Each request has a thread, and glibc would give each a heap that stays at its largest.
         _glibc.mallopt(M_ARENA_MAX, 1)
@@ -28,3 +31,14 @@ def release_memory() -> None:
     """Hands freed memory back to the system. glibc does that only for the end of its heap."""
     if _glibc:
         _glibc.malloc_trim(0)
+
+
+def _load_aiohttp_lean() -> None:
+    """Saves 3 MB: a C++ runtime, and its copy of the root certificates. We pass our own."""
+    lean = {"SSL_CERT_FILE": os.devnull, "FROZENLIST_NO_EXTENSIONS": "1"}
+    before = {name: os.environ[name] for name in lean if name in os.environ}
+    os.environ.update(lean)
+    import_module("aiohttp")
+    for name in lean:
+        del os.environ[name]
+    os.environ.update(before)

@@ -1,5 +1,6 @@
 import re
 from contextlib import suppress
+from functools import lru_cache
 
 from django.core.validators import RegexValidator
 from django.db import models
@@ -34,13 +35,20 @@ def is_ordinary(name: str, value: str) -> bool:
 class SecretQuerySet(models.QuerySet["Secret"]):
     def to_mask(self) -> tuple[str, ...]:
         """The values to hide in logs and output. A plain word such as `production` is not one."""
-        values = []
-        for name, ciphertext in self.values_list("name", "ciphertext"):
-            with suppress(Conflict):  # Its key is lost, so nothing can be using it.
-                value = vault.decrypt(ciphertext)
-                if not is_ordinary(name, value):
-                    values.append(value)
-        return tuple(values)
+        stored = tuple(self.values_list("name", "ciphertext"))
+        return _to_mask(stored, tuple(vault.keys())) if stored else ()
+
+
+@lru_cache(64)
+def _to_mask(stored: tuple[tuple[str, str], ...], _keys: tuple[str, ...]) -> tuple[str, ...]:
+    """Remembered until a secret or a key changes, since every audit row asks."""
+    values = []
+    for name, ciphertext in stored:
+        with suppress(Conflict):  # Its key is lost, so nothing can be using it.
+            value = vault.decrypt(ciphertext)
+            if not is_ordinary(name, value):
+                values.append(value)
+    return tuple(values)
 
 
 class Secret(models.Model):

@@ -24,7 +24,8 @@ from governor.protocol.plan import Plan
 from governor.runs.models import Run, Status
 from governor.runs.planning.access import access_now, access_of_run
 from profiles.access.runnable import Stage, require_runnable
-from profiles.policy import Access, listed, offered
+from profiles.policy import Access, offered
+from profiles.prompt.definitions import tool_set
 
 # A session is read afresh at least this often, which is also when its run is marked as seen.
 SESSION_LIFETIME = timedelta(minutes=1)
@@ -99,7 +100,10 @@ class Session:
 
     @cached_property
     def listed_tools(self) -> list[Tool]:
-        return list(filter(self.reaches, listed(self.access, self.tools)))
+        tools = tool_set(self.access, self.inventory)
+        if self.relay is None and not tools.servers_beside:
+            return tools.listed
+        return list(filter(self.reaches, tools.listed))
 
     def offered(self, kind: Kind) -> list[Tool]:
         return offered(self.access, filter(self.reaches, self.inventory.of(kind)))

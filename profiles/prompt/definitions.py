@@ -1,11 +1,12 @@
 """The tools that a run is offered, and the tokens that their definitions take in its context.
 
-Both are remembered while the inventory stands, so a launch stays cheap with thousands of tools.
+Both are remembered while the inventory stands, so that thousands of tools slow down no launch.
 """
 
 import json
 from collections import deque
 from dataclasses import dataclass
+from functools import cached_property
 from weakref import WeakKeyDictionary
 
 from capabilities.inventory import Inventory, PackedDefinition
@@ -21,11 +22,15 @@ DEFINITIONS_REMEMBERED = 20_000
 @dataclass(frozen=True)
 class ToolSet:
     names: tuple[str, ...]
+    listed: list[Tool]
+    """Those that are shown up front."""
     servers_beside: frozenset[int]
     """The ids of the servers that must run beside the agent."""
-    tokens: int
-    """Of the definitions that are listed up front."""
     is_search_displaced: bool
+
+    @cached_property
+    def tokens(self) -> int:
+        return sum(map(_tokens_of, self.listed))
 
 
 _tool_sets: WeakKeyDictionary[Inventory, deque[tuple[Access, ToolSet]]] = WeakKeyDictionary()
@@ -43,8 +48,8 @@ def tool_set(access: Access, inventory: Inventory) -> ToolSet:
     shown = listed_among(callable_tools, access, tools)
     found = ToolSet(
         names=tuple(tool.name for tool in callable_tools),
+        listed=shown,
         servers_beside=frozenset(t.server_id for t in shown if t.beside_agent and t.server_id),
-        tokens=sum(map(_tokens_of, shown)),
         is_search_displaced=TOOL_SEARCH in access.switches
         and not any(tool.name == SEARCH and tool.server_id is None for tool in shown),
     )

@@ -1,23 +1,22 @@
 """What a run is shown: the server's greeting, and its lists. No upstream server is contacted."""
 
-import asyncio
 import secrets
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
+from capabilities.inventory import PackedDefinition
 from capabilities.mcps import wire
 from capabilities.mcps.wire import Json, RpcError
 from capabilities.tools import Kind, Tool
 from governor.gateway.sessions import Session
 from governor.gateway.transport import messages
 from governor.gateway.transport.exchange import Exchange
-from governor.gateway.transport.reply import SERVER_INFO
+from governor.gateway.transport.reply import SERVER_INFO, EncodedList
 
-# Some clients read only the first page, so it is large. Other requests get turns while it is made.
+# Some clients read only the first page, so it is large.
 PAGE_ITEMS = 1_000
 PAGE_BYTES = 1024 * 1024
-ITEMS_AT_A_STRETCH = 20
 CAPABILITIES = {
     "tools": {"listChanged": True},
     "prompts": {"listChanged": True},
@@ -54,37 +53,34 @@ async def ping(exchange: Exchange) -> Json:
 
 
 async def list_tools(exchange: Exchange) -> Json:
-    return await page(exchange, "tools", exchange.session.listed_tools, _name_of, _as_listed)
+    return page(exchange, "tools", exchange.session.listed_tools, _name_of, _as_listed)
 
 
 async def list_prompts(exchange: Exchange) -> Json:
-    return await page(
-        exchange, "prompts", exchange.session.offered(Kind.PROMPT), _name_of, _as_listed
-    )
+    return page(exchange, "prompts", exchange.session.offered(Kind.PROMPT), _name_of, _as_listed)
 
 
-async def page(
+def page(
     exchange: Exchange,
     key: str,
     items: Sequence[Item],
     name_of: Callable[[Item], str],
-    as_listed: Callable[[Item], Json],
+    as_listed: Callable[[Item], bytes],
 ) -> Json:
     """`items` are sorted by name. A cursor is a name, so it keeps its place when they change."""
     cursor = exchange.message.params.get("cursor") or ""
     if not isinstance(cursor, str):
         raise RpcError(wire.INVALID_PARAMS, "“cursor” must be a string.")
     start = bisect_right(items, cursor, key=name_of)
-    listed: list[Json] = []
+    listed: list[bytes] = []
     size = 0
     for item in items[start : start + PAGE_ITEMS]:
         listed.append(entry := as_listed(item))
-        if (size := size + len(wire.encode(entry))) > PAGE_BYTES:
+        if (size := size + len(entry)) > PAGE_BYTES:
             break
-        if len(listed) % ITEMS_AT_A_STRETCH == 0:
-            await asyncio.sleep(0)
     end = start + len(listed)
-    return {key: listed} | ({"nextCursor": name_of(items[end - 1])} if end < len(items) else {})
+    more = {"nextCursor": name_of(items[end - 1])} if end < len(items) else {}
+    return {key: EncodedList(listed), **more}
 
 
 def _greeting(session: Session) -> Json:
@@ -100,5 +96,8 @@ def _name_of(tool: Tool) -> str:
     return tool.name
 
 
-def _as_listed(tool: Tool) -> Json:
-    return {**tool.definition, "name": tool.alias}
+def _as_listed(tool: Tool) -> bytes:
+    """Its entry in a list, as JSON. A stored definition is passed on without being parsed."""
+    if isinstance(tool.definition, PackedDefinition) and tool.definition.packed != b"{}":
+        return b'{"name":"%b",%b' % (tool.alias.encode(), tool.definition.packed[1:])
+    return wire.encode({"name": tool.alias, **tool.definition})

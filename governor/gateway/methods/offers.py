@@ -47,7 +47,7 @@ class Offers:
             )
         field = addresses.ADDRESS_KEYS[key]
         entries = addresses.combined(lists, key)
-        return await listing.page(exchange, key, entries, lambda entry: entry[field], dict)
+        return listing.page(exchange, key, entries, lambda entry: entry[field], wire.encode)
 
     async def read_resource(self, exchange: Exchange) -> Json:
         asked = exchange.message.text("uri")

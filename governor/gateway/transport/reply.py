@@ -1,5 +1,7 @@
 """Writing the reply to one HTTP request, in either era of the protocol."""
 
+from collections.abc import Iterator
+from dataclasses import dataclass
 from importlib.metadata import version
 
 from starlette.types import Send
@@ -27,6 +29,13 @@ AS_STREAM = [
     (b"cache-control", b"no-store, no-transform"),
     (b"x-accel-buffering", b"no"),
 ]
+
+
+@dataclass(frozen=True)
+class EncodedList:
+    """A list in a result, whose entries are already JSON."""
+
+    entries: list[bytes]
 
 
 class Reply:
@@ -64,7 +73,7 @@ class Reply:
         if self.is_streaming:
             body = _framed(message) if message else b""
         else:
-            body = wire.encode(message) if message else b""
+            body = _encoded(message) if message else b""
             await self._start(status, [*AS_JSON, (b"content-length", b"%d" % len(body))])
         await self._send({"type": "http.response.body", "body": body})
 
@@ -78,7 +87,26 @@ def notification(method: str, params: Json) -> Json:
 
 
 def _framed(message: Json) -> bytes:
-    return b"event: message\ndata: " + wire.encode(message) + b"\n\n"
+    return b"event: message\ndata: " + _encoded(message) + b"\n\n"
+
+
+def _encoded(message: Json) -> bytes:
+    match message:
+        case {"result": dict(result)} if EncodedList in map(type, result.values()):
+            return b"".join(_pieces(message))
+    return wire.encode(message)
+
+
+def _pieces(value: object) -> Iterator[bytes]:
+    """They are joined once, because a page can be a megabyte."""
+    if isinstance(value, EncodedList):
+        yield from (b"[", b",".join(value.entries), b"]")
+    elif isinstance(value, dict) and value:
+        for number, (key, each) in enumerate(value.items()):
+            yield from (b"," if number else b"{", wire.encode(key), b":", *_pieces(each))
+        yield b"}"
+    else:
+        yield wire.encode(value)
 
 
 def _in_envelope(method: str, result: Json) -> Json:
