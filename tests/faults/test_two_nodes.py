@@ -1,6 +1,7 @@
 """Two nodes and two runners on one database. Each race is lined up, so that it does happen."""
 
 from collections import Counter
+from concurrent.futures import wait
 from contextlib import ExitStack
 
 import pytest
@@ -100,7 +101,8 @@ def test_one_decision(nodes, cluster, upstream, threads, verbs):
                 threads.submit(node.api.post, f"{path}/{verb}", json={})
                 for node, verb in zip(nodes * 3, verbs * 3, strict=True)
             ]
-        assert Counter(each.result().status_code for each in answers) == {200: 1, 409: 5}
+        wait(answers, timeout=5)  # The sweep may hold them up, as it waits for the same row.
+    assert Counter(each.result().status_code for each in answers) == {200: 1, 409: 5}
 
     [said] = {each.result() for each in calls}
     if nodes[0].api.get(path).json()["status"] == "approved":

@@ -54,7 +54,10 @@ class Deployment(Program):
         self.api.headers["Authorization"] = f"Bearer {token}"
 
     def is_ready(self):
-        return super().is_ready() and self.api.get(f"{self.url}/healthz").is_success
+        try:
+            return super().is_ready() and self.api.get(f"{self.url}/healthz").is_success
+        except httpx2.TransportError:  # A starting server first listens for a moment, as a test.
+            return False
 
     def post(self, path, /, **body):
         """The reply to an API request that must succeed."""
