@@ -83,6 +83,8 @@ def test_the_scenarios_of_the_stateless_revision(deployed, run_suite, era):
     scenarios = run_suite("conformance-alpha", "--requirements", "2026-07-28")
     for _ in range(2):
         if faults_in(scenarios[IMPATIENT]):
+            # In a run's own session, a withdrawn tool is first confirmed by starting another child.
+            deployed.api.patch("/mcps/suite", json={"sharing": "workspace"}).raise_for_status()
             scenarios |= run_suite("conformance-alpha", "--scenario", IMPATIENT)
 
     assert len(scenarios) == 50

@@ -79,12 +79,13 @@ def leading_to(session: Session, server: str, address: str) -> str:
 def with_own(session: Session, resources: Tool, key: str, own: Sequence[Json]) -> list[Json]:
     """A session's list. It may have entries that are not recorded, which `locate` must find too."""
     field, recorded = ADDRESS_KEYS[key], set(_addresses(resources))
-    return [
-        entry
-        if entry[field] in recorded or len(session.inventory.of(Kind.RESOURCES)) == 1
-        else entry | {field: f"{PREFIX}{resources.server}/{entry[field]}"}
-        for entry in own
-    ]
+    if len(session.inventory.of(Kind.RESOURCES)) == 1:
+        return list(own)
+    new = [entry[field] for entry in own if entry[field] not in recorded]
+    # As a link would spell them. Each takes a search, so any after the first few get the prefix.
+    shown = {address: f"{PREFIX}{resources.server}/{address}" for address in new}
+    shown |= {address: leading_to(session, resources.server, address) for address in new[:20]}
+    return [entry | {field: shown.get(entry[field], entry[field])} for entry in own]
 
 
 def _only(found: Sequence[Tool], address: str) -> Tool:
