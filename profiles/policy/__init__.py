@@ -13,7 +13,6 @@ from profiles.policy.access import (
     offered,
 )
 from profiles.policy.footprint import Attempt
-from profiles.policy.listing import listed
 from profiles.policy.widening import gains
 
 __all__ = [
@@ -24,7 +23,6 @@ __all__ = [
     "decide",
     "decide_native",
     "gains",
-    "listed",
     "natives_offered",
     "offered",
 ]

@@ -1,11 +1,11 @@
 """What `tools/list` shows. It changes what a model reads up front, never what it may call."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from textwrap import shorten
 
 from capabilities.tools import Tool
-from profiles.policy.access import Access, offered
+from profiles.policy.access import Access
 
 TOOL_SEARCH = "Tool search turned on in the profile"
 SEARCH, CALL = "tool.search", "tool.call"
@@ -20,16 +20,11 @@ UP_FRONT = frozenset(
 GROUPS_LENGTH = 400
 
 
-def listed(access: Access, tools: Sequence[Tool]) -> list[Tool]:
-    """The tools that are offered, or with tool search, the few that lead to the rest.
+def listed_among(shown: list[Tool], access: Access, tools: Iterable[Tool]) -> list[Tool]:
+    """Of the tools that are offered, all, or with tool search, the few that lead to the rest.
 
     A server beside the agent is listed whole, because only its relay can call it.
     """
-    return listed_among(offered(access, tools), access, tools)
-
-
-def listed_among(shown: list[Tool], access: Access, tools: Iterable[Tool]) -> list[Tool]:
-    """The same, for a caller that already has what is offered."""
     if TOOL_SEARCH not in access.switches:
         return shown
     # A server named `tool` from before that name was reserved keeps all its tools.

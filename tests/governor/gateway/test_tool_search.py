@@ -4,7 +4,7 @@ import pytest
 from mcp.shared.exceptions import MCPError
 
 from agentsettings.workspaces.models import AuditEvent
-from capabilities.inventory import builtin_tools
+from capabilities.inventory import Inventory, builtin_tools
 from capabilities.mcps.services import tool_update
 from capabilities.models import McpServer
 from capabilities.tools import Tier, Tool
@@ -14,8 +14,9 @@ from governor.inbox.models import Decision
 from governor.inbox.services import decision_take
 from governor.runs.models import Run
 from profiles.models import Profile
-from profiles.policy import Access, listed
+from profiles.policy import Access
 from profiles.policy.listing import UP_FRONT
+from profiles.prompt.definitions import tool_set
 from profiles.services.editing import profile_update
 from profiles.tokens import count_tokens
 from tests.support.server import eventually
@@ -70,7 +71,7 @@ def test_the_whole_list_is_under_2000_tokens_whatever_a_run_has():
     switches = frozenset(each.needs for each in builtin_tools.values())
     access = Access(("supacloud.full",), switches=switches)
 
-    shown = listed(access, [*builtin_tools.values(), *upstream])
+    shown = tool_set(access, Inventory([*builtin_tools.values(), *upstream])).listed
 
     assert {each.name for each in shown} == {*UP_FRONT, "tool.search", "tool.call"}
     definitions = [{**each.definition, "name": each.alias} for each in shown]
