@@ -17,12 +17,14 @@ from django.db import connection
 
 from agentsettings.workspaces.access import Actor, members_of
 from agentsettings.workspaces.models import Project, Workspace
+from capabilities.tools import Tool
 from profiles.access.overlays import Layer, narrowed
 from profiles.access.stored import PARTS, PARTS_ON_INSERT, Stored
 from profiles.choices import RunnableBy
 from profiles.models import Profile
-from profiles.policy import widening
-from profiles.policy.rules import rule_gains
+from profiles.policy import Access, offered, widening
+from profiles.policy.rules import Rule, rule_gains
+from profiles.policy.rules.ruleset import keys_of
 
 WRITE = re.compile(r'(?P<verb>INSERT|UPDATE|DELETE)\b[^"]*"(?P<table>\w+)"')
 MODELS = {model._meta.db_table: model for model in PARTS}
@@ -216,7 +218,11 @@ class Change:
     def _gains_by(self, changes: list[widening.ToolChange]) -> Found:
         def gains_of(profile: Profile | None) -> list[str]:
             accesses = (self.after.access(profile, place) for place in self._places)
-            return [gain for access in accesses for gain in widening.tool_gains(access, changes)]
+            return [
+                gain
+                for access in accesses
+                for gain in (*widening.tool_gains(access, changes), *_rules_shed(access, changes))
+            ]
 
         if not changes:
             return
@@ -237,6 +243,19 @@ class Change:
     def _name(self, profile_id: int) -> str:
         role = " (the workspace default)" if profile_id == self.after.default_id else ""
         return self.after.profiles[profile_id].name + role
+
+
+def _rules_shed(access: Access, changes: list[widening.ToolChange]) -> Iterator[str]:
+    """A rule can name a tier, so a tool that moves to another comes under other rules."""
+
+    def rules_over(tool: Tool) -> list[Rule]:
+        return [rule for rule in access.rules if not rule.keys.isdisjoint(keys_of(tool))]
+
+    for change in changes:
+        old, new = change.before, change.after
+        if old and old.tier != new.tier and offered(access, [old, new]) == [old, new]:
+            gains = rule_gains(rules_over(old), rules_over(new))
+            yield from (f"for {change.label}, {gain}" for gain in gains)
 
 
 def _audience(stored: Stored, profile_id: int) -> widening.Audience:

@@ -17,6 +17,7 @@ from profiles.access.changes import noticing
 from profiles.access.stored import DECIDING
 from profiles.overlays.services import overlay_delete, overlay_update
 from profiles.policy.widening import common_calls, gains
+from profiles.rules.services import rule_create
 from profiles.services.editing import Attachments, profile_duplicate, profile_update
 from profiles.services.lifecycle import profile_delete, profile_promote
 from profiles.services.warnings import warnings_for
@@ -220,6 +221,15 @@ def test_a_higher_tier_widens_only_for_those_who_hold_it(owner, wiki):
     make_profile(owner, "Shipper", capability_allowlist=["supacloud.deploy.*"])
     change = {"tier": "deploy"}
     assert gained(owner, tool_update, "wiki", "erase", change) == {"Shipper": ["wiki.erase"]}
+
+
+def test_a_new_tier_can_take_a_tool_from_under_a_rule(owner, wiki):
+    make_profile(owner, "Editor", capability_allowlist=["wiki.*"])
+    rule = {"name": "not-home", "effect": "deny", "when": {"arguments": {"page": ["Home"]}}}
+    rule_create(owner, rule | {"tools": ["supacloud.ops.*"]})
+    assert gained(owner, tool_update, "wiki", "erase", {"tier": "scaffold"}) == {
+        "Editor": ["for wiki.erase, calls that the rule not-home refuses"]
+    }
 
 
 def test_enabling_a_server_widens_and_disabling_does_not(owner, wiki):
