@@ -15,6 +15,7 @@ from agentsettings.common.yaml_lists import Entry, read_entries
 REQUIRED = ("profile", "tool", "expect")
 KEYS = (*REQUIRED, "arguments", "project", "rule", "name")
 NO_SUCH_TOOL = "no such tool"
+PAUSED = "the workspace is paused"
 
 
 class BadFile(click.ClickException):
@@ -82,3 +83,5 @@ def _findings(api: Api, case: Case) -> Iterator[tuple[str, str]]:
         yield "FAIL", f"expected {expected}, got {verdict['effect']} ({verdict['rule']})"
     elif verdict["rule"] == NO_SUCH_TOOL:
         yield "NOTE", "it is denied only because the workspace has no such tool"
+    elif verdict["rule"].startswith(PAUSED):
+        yield "NOTE", f"no rule was tried, because {PAUSED}"

@@ -163,6 +163,8 @@ def test_the_command_reads_files_as_people_save_them_and_names_each_difference(c
 
     assert command("pause", "Key", "leaked") == (0, "Acme is paused: Key leaked\n")
     assert "paused: Key leaked" in command("rules", "test", "-", given=CASES)[1]
+    harmless = "- {profile: coder, tool: run.context, expect: deny}"
+    assert "no rule was tried" in command("rules", "test", "-", given=harmless)[1]
     assert command("unpause") == (0, "Acme is not paused.\n")
     assert command("rules", "test", "-", given=CASES)[0] == 0
 
