@@ -52,12 +52,13 @@ def rulebook_of(workspace: Workspace) -> Rulebook:
 def rulebook_and_pause(workspace: Workspace) -> tuple[Rulebook, str]:
     """Both as they are now, in one query, however long ago `workspace` was read."""
     row = Workspace.objects.filter(pk=workspace.pk).values_list("pause_reason")
-    for reason, stamp in row.annotate(Sum("rules__stamp")):
-        try:
-            return _compiled(workspace.pk, stamp or 0), reason
-        except _Outdated:
-            return rulebook_and_pause(workspace)
-    return Rulebook([]), "This workspace has been deleted."
+    if not (found := list(row.annotate(Sum("rules__stamp")))):
+        return Rulebook([]), "This workspace has been deleted."
+    [(reason, stamp)] = found
+    try:
+        return _compiled(workspace.pk, stamp or 0), reason
+    except _Outdated:
+        return rulebook_and_pause(workspace)
 
 
 class _Outdated(Exception):

@@ -1,7 +1,7 @@
 """Claude Code's narrower tools, such as `Bash(git:*)`, as rules on a profile, and back.
 
-A rule may stop more than the entry did, but never less. An entry that no rule can keep to is not
-translated: its tool is then left out, or denied whole.
+A rule judges what a command does, where an entry matches its text. An entry that no rule comes
+close to is not translated: its tool is then left out, or denied whole.
 """
 
 import re
