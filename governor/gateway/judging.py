@@ -24,7 +24,7 @@ class CallRefused(Refusal):
     """Worded for the model: the reason, and what would change it."""
 
     def __init__(self, tool: Tool, rule: str, remedy: str) -> None:
-        super().__init__(f"{tool.name} was refused: {rule}. {remedy}".strip())
+        super().__init__(f"{tool.name} was refused: {rule.removesuffix('.')}. {remedy}".strip())
         self.rule = rule
 
 

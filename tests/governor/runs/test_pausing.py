@@ -112,7 +112,7 @@ def test_a_run_with_a_person_keeps_its_token_but_starts_no_work(owner):
 
     delegation.batch_start(owner, launched.run, [request], [])
     pause(owner)
-    with pytest.raises(calls.CallRefused, match="A key leaked"):
+    with pytest.raises(calls.CallRefused, match=r"A key leaked\. Stop working"):
         call()
     with pytest.raises(Paused):  # It was admitted just before the pause.
         create_task(session, "More.")
