@@ -30,6 +30,9 @@ NAMES = {
     "query queries pattern regex search code script sql string str reason",
 }
 HOLDS = {word: holds for holds, words in NAMES.items() for word in words.split()}
+PLACES_IN_DATA = {"field", "property", "attribute", "jmes"}
+"""A `fieldPath` such as `metadata.key` is no file, and nor is a JSONPath."""
+JSON_PATH = re.compile(r"\$[.\[][^/\\]*")
 WORD = re.compile(r"[A-Z]+s?(?![a-z])|[A-Z]?[a-z]+")
 SCHEME = re.compile(r"[a-z][a-z0-9+.-]{0,30}://|(?:https?|wss?|ftp|file):", re.IGNORECASE)
 ROOTED = re.compile(r"~?/|\.\.?/|[A-Za-z]:[/\\]")
@@ -116,7 +119,9 @@ def _add(named: Named, holds: Holds, text: str) -> None:
         return
     if holds is Holds.PATH_OR_TEXT and "\n" in text:
         return
-    if path := path_in(text):
+    if holds is Holds.PATH and JSON_PATH.fullmatch(text):
+        named.paths.append(None)
+    elif path := path_in(text):
         named.paths.append(path)
         if holds is Holds.ADDRESS:
             named.hosts.append(None)
@@ -150,4 +155,6 @@ def _holds(name: str) -> Holds:
     *first, last = [word.lower() for word in WORD.findall(name)] or [""]
     if last in {"name", "names"} and first[-1:] in (["file"], ["host"]):
         last = first[-1]
+    if first and first[-1] in PLACES_IN_DATA and last in {"path", "paths"}:
+        return Holds.ANYTHING
     return HOLDS.get(last) or HOLDS.get(last.removesuffix("s"), Holds.ANYTHING)

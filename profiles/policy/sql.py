@@ -21,6 +21,14 @@ RUNNABLE_COMMENT = re.compile(r"/\*M?!\d*")  # MySQL and MariaDB run what is in 
 MAY_DROP = re.compile(r"(?<![a-z])(?:drop|truncate)\b", re.IGNORECASE)
 DROPS = re.compile(r"\bdrop\s+(?:table|database|schema)\b|\btruncate\s+[^\s(]", re.IGNORECASE)
 DROPPED = {"table", "tables", "database", "schema", "keyspace", "owned"}
+# Bare words that no statement starts with, such as "drag and drop table rows".
+PROSE = re.compile(
+    r"(?!(?:alter|begin|commit|create|declare|delete|drop|exec|execute|if|insert|print|rollback"
+    r"|select|set|truncate table|update|use)\b)"
+    r"(?!truncate (?:only )?\w+(?:$| (?:cascade|restrict|restart|continue|on|drop|reuse)\b))"
+    r"[\w ?]+",
+    re.IGNORECASE,
+)
 RUNS_TEXT = {"do", "exec", "execute", "prepare"}
 # With ANALYZE the statement really runs, so it is the statement that is judged.
 EXPLAIN = re.compile(
@@ -135,6 +143,10 @@ def drops_data(text: str) -> bool:
     if all(statements is None for statements in readings):
         return bool(DROPS.search(text))
     return any(statement.drops for statements in readings for statement in statements or ())
+
+
+def is_prose(text: str) -> bool:
+    return bool(PROSE.fullmatch(" ".join(text.split())))
 
 
 @lru_cache(maxsize=16)

@@ -62,9 +62,9 @@ class Facts:
             return self.footprint.commands
         deeds = {Deed.DESTRUCTIVE_TOOL} if self.tool.destructive else set()
         if self.tool.writes:
-            texts = (self.arguments.get(name) for name in SQL_ARGUMENTS)
-            if any(isinstance(text, str) and sql.drops_data(text) for text in texts):
-                deeds.add(Deed.DROP_TABLE)
+            for name in SQL_ARGUMENTS:
+                if _drops_data(name, self.arguments.get(name)):
+                    deeds.add(Deed.DROP_TABLE)
         return [Command("", does=frozenset(deeds))] if deeds else []
 
     def _named(self) -> tuple[list[Place | None], list[str | None]]:
@@ -72,6 +72,13 @@ class Facts:
             named = named_in(self.arguments)
             return [Place(plain_path(p)) if p else None for p in named.paths], named.hosts
         return _places(self.footprint), [plain_host(host) for host in self.footprint.hosts]
+
+
+def _drops_data(name: str, text: Any) -> bool:
+    """A `query` is as often a search as it is SQL."""
+    if not isinstance(text, str) or not sql.drops_data(text):
+        return False
+    return not (name == "query" and sql.is_prose(text))
 
 
 def _places(footprint: Footprint) -> list[Place | None]:

@@ -50,7 +50,8 @@ def _takes_in(wide: Rule, narrow: Rule) -> bool:
 def _judges_the_shell_alike(wide: Rule, narrow: Rule) -> bool:
     """On a command line, a key in `when` can make a rule reach further, and not only less far."""
     if not narrow.names(SHELL):
-        return True
+        # Once a rule names the shell, a line's text can excuse the files and hosts in it.
+        return not (wide.names(SHELL) and {"command", "*"} & set(dict(wide.unless.arguments)))
     if narrow.effect is Effect.ALLOW:
         return wide.allows_writes or not narrow.allows_writes
     return not wide.unless or wide.when.by_subject.keys() == narrow.when.by_subject.keys()

@@ -53,6 +53,12 @@ def test_what_a_change_gains(change, gained):
     assert rule_gains([rule(**ASKS)], [rule(**ASKS | change)]) == gained
 
 
+def test_naming_the_shell_gains_what_a_line_of_text_can_then_excuse():
+    unless = {"arguments": {"command": ["curl *"]}}
+    web, both = (rule(tools=tools, unless=unless) for tools in ("native.web", "native.*"))
+    assert rule_gains([web], [both]) == ["calls that the rule r refuses"]
+
+
 def test_adding_and_deleting_rules():
     deny, allow = rule(), rule("allow")
     assert rule_gains([deny], []) == ["calls that the rule r refuses"]

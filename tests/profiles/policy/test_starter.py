@@ -75,3 +75,11 @@ def test_a_data_directory_that_was_moved_is_still_ours():
 def test_dropping_a_table_through_a_tool_asks_but_searching_for_it_does_not():
     assert call(ACCESS, PUT, query="DROP TABLE orders").rule_name == "drop-table"
     assert call(ACCESS, GET, query="DROP TABLE orders").effect == "allow"
+    asks = {"truncate orders cascade": True, "truncate orders": True, "use a drop table b": True}
+    asks |= {"drag and drop table rows": False, "truncate long strings": False}
+    assert {text: call(ACCESS, PUT, query=text).effect == "ask" for text in asks} == asks
+
+
+def test_a_place_in_a_document_is_no_key_file():
+    assert call(ACCESS, GET, path="$.items[0].key", fieldPath="metadata.key").effect == "allow"
+    assert call(ACCESS, GET, path="$./../tls.key").rule_name == "private-keys"
