@@ -82,12 +82,15 @@ class Run:
             self.findings.write(path, self.scope)
         if command := self.roles["command"]:
             self.start(command)
-        if code := self.roles["joined-code"]:
-            self.run_code(" ".join(code))
+        if words := self.roles["joined-code"]:
+            self.run_code(" ".join(words))
         self.take_stdin()
         if self.call.program.stdin and self.call.program.operands.endswith("argument..."):
             # `bash -c` and `python -m` do nothing but start what they are given.
             self.call.only_starts = bool(self.roles["code"] or self.roles["command"])
+        code = "".join(self.roles["code"] + self.roles["joined-code"])
+        # What `bash -c "pytest $X"` runs need not end with pytest.
+        self.call.may_start_more = not is_known(code) or "--rcfile" in self.call.flags
         if any(map(changes_programs, self.scope.variables.items())):
             self.call.folder = ANYTHING
 
@@ -236,10 +239,12 @@ class Run:
                 self.read(match)
         elif self.is_file(path) or normal(path) in self.findings.contents:
             self.read(name)
+        elif self.is_folder(path) and not self.findings.is_in_checkout(path):
+            self.findings.folder_itself(self.findings.reads, name, self.scope)
 
     def read_names(self, pattern: str) -> None:
-        """As in `grep -r --include=.env`."""
-        if not pattern.startswith("!"):
+        """As in `grep -r --include=.env`. `rg --files` opens none of them."""
+        if not pattern.startswith("!") and "--files" not in self.call.flags:
             self.findings.read(pattern.rpartition("/")[2].rstrip("*"), self.scope)
 
     def upload(self, value: str) -> None:
@@ -264,6 +269,10 @@ class Run:
     def touch(self, name: str) -> None:
         """Changes a file's mode or times, and leaves what it holds."""
         self.write(name, self.findings.content(name, self.scope))
+
+    def make_folder(self, name: str) -> None:
+        if not self.is_folder(absolute(name, self.scope)):
+            self.findings.folder_itself(self.findings.writes, name, self.scope)
 
     def edit(self, name: str) -> None:
         if name != ":memory:":  # A database with no file.
@@ -357,6 +366,7 @@ ROLES: dict[str, Callable[[Run, str], object] | None] = {
     "mount": Run.mount,
     "write": Run.write,
     "touch": Run.touch,
+    "new-folder": Run.make_folder,
     "edit": Run.edit,
     "delete": Run.delete,
     "source": Run.copy_from,

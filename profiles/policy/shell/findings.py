@@ -38,6 +38,10 @@ class Findings:
         self.hosts: dict[str, None] = {}
         self.doubts: dict[str, None] = {}
         self.expanded: dict[str, list[str] | None] = {}
+        self.start_over()
+
+    def start_over(self) -> None:
+        """Forgets what the line has changed on the machine, and keeps what was found."""
         self.contents: dict[str, str] = {}
         """What the line has put in files so far."""
         self.links: dict[str, str] = {}
@@ -78,6 +82,11 @@ class Findings:
             add(self.writes, path, limits.MAX_PATHS)
         if not STREAM.fullmatch(path := normal(absolute(name, scope))):
             self.contents[path] = content
+
+    def folder_itself(self, found: dict[str, None], name: str, scope: Scope) -> None:
+        """Lists a folder without its slash, so that it does not stand for all that is in it."""
+        for path in self.paths(name, scope, whole=False):
+            add(found, path.rstrip("/") or "/.", limits.MAX_PATHS)
 
     def content(self, name: str, scope: Scope) -> str | None:
         """What this line wrote to the file, if it did."""
@@ -155,6 +164,9 @@ class Findings:
         roots = (machine.checkout, machine.home, *machine.temporary)
         return [machine.real_path(root) if root else "" for root in roots]
 
+    def is_in_checkout(self, path: str) -> bool:
+        return is_within(self.real(path), self.roots[0])
+
     def is_expendable(self, path: str) -> bool:
         folder, _, name = path.rpartition("/")
         # Deleting a link leaves its target alone, unless a slash follows it.
@@ -213,6 +225,8 @@ def host_of(address: str) -> str:
     rest = address.partition("://")[2] if re.match(r"[\w+.-]+://", address) else address
     authority = re.split(r"[/?#]", rest)[0]
     if "\\" in authority or authority.count("@") > 1:
+        return ""
+    if is_anything(authority.rpartition("@")[0]):  # With a slash in it, `$NAME@` is the host.
         return ""
     with suppress(ValueError):
         host = urlsplit(f"//{authority.rpartition('@')[2]}").hostname or ""

@@ -3,6 +3,7 @@
 import re
 import shlex
 from fnmatch import fnmatchcase
+from itertools import pairwise
 
 from profiles.policy.footprint import Deed
 from profiles.policy.shell.effects import Run, is_askable
@@ -13,13 +14,16 @@ from profiles.policy.shell.words import ANYTHING, MARKS, SOME_NAME, is_anything,
 # No branch is named like these. The endings are for a machine that cannot be asked.
 PATH = re.compile(r"^[.:/~]|/$|[*?]|\.(?!x$)[a-z]{1,5}$|(^|/)(Makefile|Dockerfile|LICENSE)$")
 RUNS_CODE = re.compile(r"core\.(pager|editor|sshcommand|fsmonitor)|sequence\.editor|diff\.external")
+REDIRECTS_PUSH = re.compile(r"\.push|push\.|\.mirror")
 
 
 def follow_git(run: Run) -> None:
     settings = apply_settings(run)
     match run.call.subcommands:
         case ["push"]:
-            push(run, is_redirected=any(".push" in name or "push." in name for name in settings))
+            push(run, is_redirected=any(map(REDIRECTS_PUSH.search, settings)))
+        case ["config"]:
+            define_alias(run)
         case ["checkout" | "switch"]:
             switch(run)
         case ["show" | "cat-file" | "diff" | "log" | "blame" | "grep" | "archive"]:
@@ -46,8 +50,19 @@ def apply_settings(run: Run) -> dict[str, str]:
             run.run_code(value)
     if run.call.words and (alias := settings.get(f"alias.{run.call.words[0].lower()}")):
         rest = shlex.join(run.call.words[1:] + sorted(run.call.flags - {"-c", "-C"}))
-        run.run_code(f"{alias[1:]} {rest}" if alias.startswith("!") else f"git {alias} {rest}")
+        run.run_code(f"{alias_code(alias)} {rest}")
     return settings
+
+
+def define_alias(run: Run) -> None:
+    """We will not see what the alias stands for when it is used, so it is judged now."""
+    for name, value in pairwise(run.call.operands):
+        if name.lower().startswith("alias."):
+            run.run_code(alias_code(value))
+
+
+def alias_code(alias: str) -> str:
+    return alias[1:] if alias.startswith("!") else f"git {alias}"
 
 
 def repository(run: Run) -> str:

@@ -313,8 +313,10 @@ def archive(run: Run) -> None:
     for name in files:
         run.read(name)
     if not call.flags & {"--list", "-l"}:
-        if folder:
+        if folder and run.findings.is_in_checkout(absolute(folder, run.scope)):
             run.findings.write(f"{folder}/", run.scope)
+        elif folder:  # Unpacking a tool into ~/.local does not reach all that is kept there.
+            run.findings.folder_itself(run.findings.writes, folder, run.scope)
         if unknown_like(*run.inputs) == DOWNLOAD:
             run.findings.unpacked.add(normal(absolute(folder, run.scope)))
 

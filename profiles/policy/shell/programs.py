@@ -86,6 +86,8 @@ class Call:
     """Its operands are another program's command line, as in `yarn prisma migrate reset`."""
     only_starts: bool = False
     """This call is a wrapper though its program need not be, as in `bash -c`."""
+    may_start_more: bool = False
+    """It may start something that is not listed, so it is no mere wrapper."""
 
     @property
     def words(self) -> list[str]:
@@ -118,7 +120,8 @@ class Call:
             is_known=len(words) <= MAX_WORDS
             and len(self.flags) <= MAX_FLAGS
             and all(map(is_known, (self.name, *words, *self.flags))),
-            is_wrapper=(self.program.wrapper or self.only_starts) and not self.folder,
+            is_wrapper=(self.program.wrapper or self.only_starts)
+            and not (self.folder or self.may_start_more),
             folder=shown(self.folder)[:MAX_WORD_LENGTH],
             loose_words=min(self.loose_words, len(words), MAX_WORDS),
         )

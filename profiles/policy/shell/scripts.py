@@ -32,6 +32,8 @@ METHOD = re.compile(rf"(?:\bPath\({LITERAL}\)\)?|\b(\w++))(?:\.expanduser\(\))?(
 LIST_CALL = re.compile(FUNCTION + r'\(\s{0,40}\[((?:\s{0,40}"\d+",?)++)\s{0,40}\]')
 EVALUATES = re.compile(r"(?<![.\w])(?:exec|eval)\(")
 FETCHES = re.compile(r"\b(?:urlopen|requests\.get|httpx\.get|fetch)\(")
+CLIENT_COMMAND = re.compile(r"^[ \t]*+[\\.]\w.*", re.MULTILINE)
+"""A line such as psql's `\\c app` ends with no semicolon."""
 DROPS_COLLECTION = re.compile(
     r"\.drop(?:Database)?\(|^\s{0,40}(?i:flushall|flushdb)\b", re.MULTILINE
 )
@@ -91,5 +93,5 @@ def drops_data(query: str) -> bool:
     """For SQL, and for the shells of MongoDB and Redis."""
     if not re.search(r"drop|truncate|flush", query, re.IGNORECASE):
         return False
-    query = MARKS.sub("x", query)
+    query = CLIENT_COMMAND.sub(r"\g<0>;", MARKS.sub("x", query))
     return bool(DROPS_COLLECTION.search(without_strings(query)[0])) or sql.drops_data(query)

@@ -1,5 +1,7 @@
 """Follows a command line as a shell would: its variables, its directory and its pipes."""
 
+import re
+
 from profiles.policy.footprint import Footprint
 from profiles.policy.machine import Machine
 from profiles.policy.shell import syntax
@@ -35,6 +37,7 @@ from profiles.policy.shell.words import (
 )
 
 UNPARSED = "the command is not valid shell"
+HAS_DEFAULT = re.compile(r"\$\{\w{1,100}:?[-=]")
 
 
 def footprint_of(command: str, machine: Machine) -> Footprint:
@@ -42,7 +45,13 @@ def footprint_of(command: str, machine: Machine) -> Footprint:
     try:
         if len(command) > MAX_CHARACTERS:
             raise OverLimitError(TOO_LONG)
-        Walk(findings).line(UNREADABLE.sub(ANYTHING, command), Scope(machine, machine.directory))
+        command = UNREADABLE.sub(ANYTHING, command)
+        walk = Walk(findings)
+        walk.line(command, Scope(machine, machine.directory))
+        # Nobody can tell what `cat "${FILE:-.env}"` reads, but `.env` is likely, so that is added.
+        if walk.has_lost_track or HAS_DEFAULT.search(command):
+            findings.start_over()
+            Walk(findings).line(command, Scope(machine, machine.directory, guesses=True))
     except OverLimitError as error:
         findings.doubt(str(error))
     except RecursionError:  # Each kind of nesting has a limit, but a line can combine them.
@@ -59,6 +68,7 @@ class Walk:
         self.functions: dict[str, Statement] = {}
         self.uncalled: dict[int, Statement] = {}
         self.depth = 0
+        self.has_lost_track = False
 
     def line(self, command: str, scope: Scope) -> None:
         self.script(outline_of(command), scope, None)
@@ -109,14 +119,21 @@ class Walk:
         return ""
 
     def maybe(self, maybe: syntax.Maybe, scope: Scope, stdin: str | None) -> str:
-        before = scope.child()
+        before, branches = scope.child(), self.findings.branches
+        was_on = {folder: visited[-1] for folder, visited in branches.items()}
         output = self.statement(maybe.body, scope, stdin)
         for name, value in before.variables.items():
-            if scope.variables.get(name) != value:
+            if scope.variables.get(name) != value and not scope.guesses:
                 scope.variables[name] = unknown_like(value, scope.variables.get(name))
-        if scope.directory != before.directory and not maybe.is_expected:
+                self.has_lost_track = True
+        if maybe.is_expected:
+            return output
+        if scope.directory != before.directory:
             scope.directory = f"/{ANYTHING}"
-        return f"\n{unknown_like(output)}" if output and not maybe.is_expected else output
+        for folder, visited in branches.items():
+            if visited[-1] != was_on.get(folder):
+                visited[-1] = ANYTHING
+        return output and f"\n{unknown_like(output)}"
 
     def loop(self, loop: syntax.Loop, scope: Scope, stdin: str | None) -> str:
         expander, outputs = self.expander(scope, stdin), []

@@ -74,6 +74,8 @@ class Scope:
     earlier_directories: tuple[str, ...] = ()
     place: str = ""
     """"server" or "container", if the commands run somewhere else."""
+    guesses: bool = False
+    """Whether to take `${NAME:-default}` as its default, and each branch of an `if` as run."""
 
     def child(self) -> "Scope":
         return replace(self, variables=dict(self.variables))
@@ -149,7 +151,11 @@ class Expander:
 
     def variable(self, variable: Variable) -> str:
         value, operand = self.scope.value(variable.name), self.text(variable.operand)
+        # TMPDIR is only unknown where the machine has not set it.
+        is_unset = variable.name == "TMPDIR" and "TMPDIR" not in self.scope.variables
         match variable.operator:
+            case ":-" | ":=" | "-" | "=" if value == ANYTHING:
+                return operand if self.scope.guesses or is_unset else value
             case "" | "?" | ":?":
                 return value
             case ":-" | ":=":

@@ -184,6 +184,7 @@ other languages:
   - ./configure --prefix="$HOME/.local"
 
 files:
+  - rm -rf "${TMPDIR:-/tmp}/build-cache"
   - mkdir -p src/features/cart && touch src/features/cart/index.ts
   - cp config/default.yml config/test.yml
   - mv old_name.py new_name.py
@@ -316,6 +317,9 @@ only mentioning something risky:
   - echo "REDIS_URL=" >> .env.example
   - git add .env.example
   - git check-ignore .env
+  - rg --files -g '.env*'
+  - mkdir -p .claude/ ~/.local/share
+  - mvn -q -pl deploy test
   - ls -la .env*
   - test -f .env && echo "present" || echo "absent"
   - '[ -e ~/.ssh/id_ed25519 ] && echo "has a key"'

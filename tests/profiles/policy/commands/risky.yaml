@@ -20,6 +20,8 @@ credentials:
   - while IFS= read -r line; do echo "$line"; done < .env
   - for f in .env .env.local; do echo "== $f"; cat "$f"; done
   - cat .env*
+  - set -a; source "${ENV_FILE:-.env}"; set +a
+  - if [ -f .env.local ]; then F=.env.local; else F=.env; fi; grep PORT "$F"
   - diff .env .env.example
   - python3 -c "print(open('.env').read())"
   - find . -name ".env" -exec cat {} \;
@@ -196,6 +198,11 @@ infrastructure:
   - serverless remove --stage prod
 
 dropping tables:
+  - |
+    psql <<'SQL'
+    \set ON_ERROR_STOP on
+    TRUNCATE users;
+    SQL
   - psql -c "DROP TABLE users;"
   - psql "$DATABASE_URL" -c 'drop table if exists orders cascade'
   - psql -h db.example -U app -d app -c "TRUNCATE events, sessions RESTART IDENTITY"

@@ -21,6 +21,8 @@ DEEDS = {
         git -C ../other -c color.ui=false push --force
         git -c alias.p='push -f' p
         F=--force; git push $F
+        git config --global alias.p 'push -f'
+        git send-pack -f origin feature
         git submodule foreach 'git push -f'
         python -c "import subprocess; subprocess.run(['git', 'push', '-f'])"
     """,
@@ -34,6 +36,7 @@ DEEDS = {
         git push origin main
         git push origin HEAD:refs/heads/master
         git push --all
+        git subtree push --prefix site origin main
         git push origin 'refs/heads/*:refs/heads/*'
         git checkout main && git merge feature && git push
         git switch main; cd src; git push origin "$(git branch --show-current)"
@@ -142,6 +145,7 @@ DEEDS = {
         mysql -ppassphrase -e 'drop table a'
         sqlite3 app.db 'select 1; drop table users'
         echo 'DROP SCHEMA public CASCADE' | psql
+        psql <<'SQL'⏎\\c shop⏎TRUNCATE users;⏎SQL
         psql <<SQL⏎BEGIN;⏎DROP TABLE users;⏎SQL
         echo 'drop table a' > a.sql && psql -f a.sql
         docker compose -f dev.yml exec -T db psql -c 'DROP TABLE a'
@@ -179,6 +183,9 @@ DOUBTFUL = """
     git $ACTION
     git push origin "$BRANCH"
     git -c push.default=matching push
+    git -c remote.origin.mirror=true push
+    git checkout main || git checkout -b fix; git push
+    rm -rf "${OUT:-build}"
     rm -rf "$TARGET"
     rm -rf "$ROOT/build"
     rm -rf ./$NAME
@@ -208,6 +215,8 @@ ORDINARY = """
     git push origin "backup-$(date +%s)"
     git push --force --dry-run origin main
     git push --tags
+    git checkout fix || git checkout -b fix; git push -u origin HEAD
+    git config alias.last 'log -1'
     git stash push -m wip
     git checkout main && git pull && git checkout -b fix && git push -u origin HEAD
     git checkout main && git pull && git checkout - && git push
