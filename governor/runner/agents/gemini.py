@@ -61,8 +61,9 @@ class GeminiDialect(Dialect):
             case "write_file":
                 return dialect.edit(*spellings(given["file_path"]), change=given["content"])
             case "replace":
-                change = dialect.replacement(given)
-                return dialect.edit(*spellings(given["file_path"]), change=change)
+                path = given["file_path"]
+                call = dialect.edit(*spellings(path), change=dialect.replacement(given))
+                return replace(call, must_exist=path if given["old_string"] else "")
             case "web_fetch":
                 words = f"{given.get('url', '')} {given.get('prompt', '')}".split()
                 return dialect.fetch(*(word for word in words if "://" in word))

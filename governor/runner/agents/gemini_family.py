@@ -18,6 +18,7 @@ from governor.runner.agents.base import (
     Transcripts,
     settings_in,
 )
+from governor.runner.hooks.dialect import trimmed
 from governor.runner.hooks.helper import TIMEOUT_SECONDS
 
 SERVER = {
@@ -98,7 +99,7 @@ def hook(job: Job) -> dict[str, object]:
 
 def spellings(path: str) -> list[str]:
     """What the CLI may take the path to mean, since it tidies one only after its hook has run."""
-    bare = path.replace("\0", "").strip().removeprefix("@").removeprefix("file://")
+    bare = re.sub(r"^@[/\\]*", "", trimmed(path.replace("\0", ""))).removeprefix("file://")
     return [path, bare, unquote(bare), re.sub(r"\\(.)", r"\1", bare)]
 
 

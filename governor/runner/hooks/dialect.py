@@ -14,6 +14,9 @@ Json = dict[str, Any]
 
 SHOWN_OF_A_CHANGE = 20_000
 WILDCARD = re.compile(r"[*?[{]")
+BLANKS = "\t\n\v\f\r \xa0\u1680\u2028\u2029\u202f\u205f\u3000\ufeff" + "".join(
+    map(chr, range(0x2000, 0x200B))
+)
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,8 @@ class Call:
     change: str = ""
     is_search: bool = False
     """It reads files that only its result will name."""
+    must_exist: str = ""
+    """If this file is not there, the CLI would take a namesake from another folder."""
 
 
 @dataclass(frozen=True)
@@ -95,14 +100,15 @@ def read(*paths: str) -> Call:
 
 def listing(folder: str | None, pattern: str = "") -> Call:
     """It shows only names, so it reads just the folder that its pattern starts in."""
-    wildcard = WILDCARD.search(pattern)
+    wildcard, folder = WILDCARD.search(pattern), trimmed(folder or "")
     start = posixpath.dirname(pattern[: wildcard.start()] if wildcard else pattern)
     return read(posixpath.join(folder or ".", start) if start else folder or ".")
 
 
 def search(place: str | None, among: str | None) -> Call:
     """`among` is a glob that limits it to some of the files in `place`."""
-    paths = [place or ".", *([posixpath.join(place or ".", among)] if among else [])]
+    places = [place or ".", trimmed(place or "") or "."]
+    paths = places + [posixpath.join(each, among) for each in places if among]
     return Call(READ, _one_or_many("path", paths), is_search=True)
 
 
@@ -134,6 +140,11 @@ def other(name: str) -> Call:
 def outside(tool: McpTool, given: Json) -> Call:
     server, name = re.sub(r"[^!-\-/-~]", "_", tool.server), re.sub(r"[^!-~]", "_", tool.name)
     return Call(f"{OUTSIDE}.{server}.{name}", given)
+
+
+def trimmed(path: str) -> str:
+    """As JavaScript trims it, which the CLIs do to some paths after their hook has run."""
+    return path.strip(BLANKS)
 
 
 def _one_or_many(name: str, values: Iterable[str]) -> Json:

@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 from agentsettings.common.characters import storable
@@ -15,8 +16,9 @@ from profiles.policy.footprint import SHELL
 from profiles.policy.machine import Machine
 from profiles.policy.native import footprint_as_json, footprint_of
 
-# How the CLIs' searches name the file that a line is from.
-QUOTED_FILE = re.compile(r"^File: (.{1,1000})$|^([^:\n]{1,1000}):", re.MULTILINE)
+# A search names a file in a heading, or before each line: `name:match` and `name-context`.
+HEADING, AFTER_NAME = "File: ", re.compile(r"[:-]")
+LONGEST_NAME = 1000
 MENTION = re.compile(r"""(?<!\w)@(?:"([^"\n]{1,1000})"|((?:\\.|[^\s,;:()\[\]]){1,1000}))""")
 
 
@@ -64,6 +66,8 @@ class Session:
 
     def _ask(self, call: Call, payload: Json, keep_alive: KeepAlive, *, can_prompt: bool) -> Answer:
         directory = posixpath.join(payload["cwd"], call.directory)
+        if call.must_exist and not self._files_among([call.must_exist], [directory]):
+            return {"effect": "deny", "reason": f"There is no file {call.must_exist}."}
         machine = replace(self.machine, directory=self.machine.real_path(directory))
         # The same command does something else in another folder, so whoever approves it is told.
         is_elsewhere = call.tool == SHELL and machine.directory != machine.checkout
@@ -102,10 +106,19 @@ class Session:
         return {} if masked == result else self.dialect.replacing(masked)
 
     def _files_quoted(self, call: Call, result: Any, directory: str) -> list[str]:
-        place = call.arguments.get("path") or call.arguments["paths"][0]
-        folders = [directory, posixpath.join(directory, place)]
-        names = {a or b for text in _texts_in(result) for a, b in QUOTED_FILE.findall(text)}
-        return self._files_among(names, folders)
+        places = call.arguments.get("paths") or [call.arguments["path"]]
+        folders = [directory, *(posixpath.join(directory, place) for place in places)]
+        folders = list(filter(self.machine.is_folder, folders))
+        files_called = cache(lambda name: self._files_among([name], folders))
+        quoted = set()
+        for line in {line for text in _texts_in(result) for line in text.split("\n")}:
+            if line.startswith(HEADING):
+                quoted.update(files_called(line.removeprefix(HEADING)))
+            elif not files_called(line):  # A name by itself quotes nothing.
+                names = [line[: end.start()] for end in AFTER_NAME.finditer(line, 0, LONGEST_NAME)]
+                # The longest, since `.env-sample:` is not a line of `.env`.
+                quoted.update(next(filter(None, map(files_called, reversed(names))), []))
+        return sorted(quoted)
 
     def _files_among(self, names: Iterable[str], folders: list[str]) -> list[str]:
         paths = {posixpath.normpath(posixpath.join(f, name)) for name in names for f in folders}

@@ -69,6 +69,7 @@ class Cli:
         ("claude", "Glob", {"pattern": "../keys/**/*.pem"}, "read", {"../keys"}),
         ("claude", "Glob", {"pattern": "*.py", "path": "sub"}, "read", {"sub/"}),
         ("claude", "Grep", {"pattern": "x", "glob": ".en?"}, "read", {"", ".en?", ".env"}),
+        ("claude", "Grep", {"pattern": "x", "path": ".env "}, "read", {".env ", ".env"}),
         ("claude", "Write", {"file_path": "new", "content": "text"}, "edit", {"new"}),
         ("claude", "Edit", {"file_path": "link", **SWAP}, "edit", {"link", ".env"}),
         ("claude", "NotebookEdit", {"notebook_path": "a.ipynb"}, "edit", {"a.ipynb"}),
@@ -106,7 +107,9 @@ class Cli:
             "read",
             {"", ".env"},
         ),
-        ("gemini", "replace", {"file_path": "b", **SWAP}, "edit", {"b"}),
+        ("gemini", "read_file", {"file_path": "@/b"}, "read", {"@/b", "b"}),
+        ("gemini", "replace", {"file_path": "sub/a.py", **SWAP}, "edit", {"sub/a.py"}),
+        ("gemini", "replace", {"file_path": "b", **SWAP, "old_string": ""}, "edit", {"b"}),
         (
             "gemini",
             "web_fetch",
@@ -214,7 +217,21 @@ def test_an_image_is_not_spoilt_for_looking_like_a_token(checkout, agent, tool, 
     assert Cli(agent, checkout).after(tool, {"file_path": "a.png"}, image) == {}
 
 
-@pytest.mark.parametrize("found", [".env:1:KEY=private", "---\nFile: .env\nL1: KEY=private"])
+def test_gemini_is_not_left_to_guess_which_file_an_edit_means(checkout):
+    reply = Cli("gemini", checkout).before("replace", {"file_path": "a.py", **SWAP})
+
+    assert reply == {"decision": "deny", "reason": "There is no file a.py."}
+
+
+@pytest.mark.parametrize(
+    "found",
+    [
+        ".env:1:KEY=private",
+        ".env-1-KEY=private",
+        ".env-KEY=private: a-b",
+        "---\nFile: .env\nL1: KEY=private",
+    ],
+)
 def test_the_files_that_a_search_quotes_are_judged(checkout, found):
     cli = Cli("qwen", checkout, "deny")
 
@@ -223,6 +240,15 @@ def test_the_files_that_a_search_quotes_are_judged(checkout, found):
     assert cli.reached() == {".env"}
     assert "Because." in reply["stopReason"]
     assert "private" not in reply["stopReason"]
+
+
+def test_a_file_is_not_taken_for_one_whose_name_it_starts_with(checkout):
+    (checkout / ".env-sample").touch()
+    cli, found = Cli("claude", checkout), {"content": ".env-sample-1-KEY=", "filenames": ["link"]}
+
+    cli.after("Grep", {"pattern": "KEY"}, found)
+
+    assert cli.reached() == {".env-sample"}
 
 
 @pytest.mark.parametrize(
