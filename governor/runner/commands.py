@@ -57,7 +57,7 @@ def resume(run_id: int, prompt: str | None, action: int | None) -> None:
     help="A file or folder in this user's home that isolated runs may read.",
 )
 @click.option(
-    "--unisolated", is_flag=True, help="Take runs with a shell even if there is no sandbox here."
+    "--unisolated", is_flag=True, help="Take runs that need a sandbox even if there is none here."
 )
 def runner(
     groups: tuple[str, ...],

@@ -75,13 +75,7 @@ def _locked(job: Job, link: Link, sandbox: Sandbox | None) -> Iterator[tuple[Job
     if not (sandbox or "shell" in job.plan["native_tools"]):
         yield job, None
         return
-    try:
-        files = find_locked(job.locks, job.checkout[0], Path.home(), on_runner=bool(sandbox))
-    except TooMany as error:
-        if sandbox:
-            raise OSError(f"It cannot lock the files that rules deny. {error}") from None
-        link.say(Line("notice", f"{error} So denied files are not locked. {ONLY_THE_HOOK}"))
-        files = LockedFiles(job.checkout[0])
+    files = _files_to_lock(job, link, on_runner=bool(sandbox))
     if sandbox:
         with (
             replace(sandbox, locked=files).reaching(job, link.say) as sandbox,
@@ -97,13 +91,23 @@ def _locked(job: Job, link: Link, sandbox: Sandbox | None) -> Iterator[tuple[Job
             yield replace(job, to_lock=wanted), None
         return
     if wanted:
-        link.say(
-            Line(
-                "notice",
-                f"{traits.label} gets no sandbox for denied files and hosts. {ONLY_THE_HOOK}",
-            )
-        )
+        notice = f"{traits.label} gets no sandbox for denied files and hosts. {ONLY_THE_HOOK}"
+        link.say(Line("notice", notice))
     yield job, None
+
+
+def _files_to_lock(job: Job, link: Link, *, on_runner: bool) -> LockedFiles:
+    """A huge checkout is left out, except where a runner has an admin's rules to hold."""
+    find = partial(find_locked, job.locks, job.checkout[0], Path.home(), on_runner=on_runner)
+    for in_checkout, which in [(True, "in the checkout"), (False, "elsewhere")]:
+        try:
+            return find(in_checkout=in_checkout)
+        except TooMany as error:
+            if on_runner and (goes_beyond_starter(job.locks) or not in_checkout):
+                raise OSError(f"It cannot lock the files that rules deny. {error}") from None
+            notice = f"{error} So denied files {which} are not locked. {ONLY_THE_HOOK}"
+            link.say(Line("notice", notice))
+    return LockedFiles(job.checkout[0])
 
 
 @contextmanager

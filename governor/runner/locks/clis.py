@@ -129,7 +129,6 @@ def _thin(
     theirs = environment.get("CLAUDE_CODE_SHELL_PREFIX")
     start = f'{shlex.quote(shell)} -c "$line"' if not theirs else f'{theirs} "$line"'
     lines = [
-        "#!/bin/sh",
         "line=$1; set --",
         # Its own sandbox has the same files, and allows no other inside it.
         f'[ -z "$SANDBOX_RUNTIME" ] || exec {start}',
@@ -138,8 +137,9 @@ def _thin(
         f'exec {shlex.join(bubblewrap)} "$@" -- {start}',
     ]
     (script := scratch / "locked-shell").write_text("\n".join(lines), errors="surrogateescape")
-    script.chmod(0o700)
-    variables = {"CLAUDE_CODE_SHELL": shell, "CLAUDE_CODE_SHELL_PREFIX": str(script)}
+    # Claude Code takes what follows the last " -" for arguments, even in the middle of a path.
+    prefix = "/bin/sh -- " + shlex.quote(str(script)).replace(" -", " ''-")
+    variables = {"CLAUDE_CODE_SHELL": shell, "CLAUDE_CODE_SHELL_PREFIX": prefix}
     return variables | ignoring(files, [], scratch / "git-ignore", environment)
 
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import takewhile
+from itertools import chain, takewhile
 from pathlib import Path
 
 from profiles.policy.locks import Denial, Locks
@@ -72,14 +72,18 @@ def pinning(paths: Iterable[Path], within: Path) -> list[Mount]:
     return [("--bind", str(folder), str(folder)) for folder in [*pins, within] if pins]
 
 
-def find_locked(locks: Locks, checkout: Path, home: Path, *, on_runner: bool) -> LockedFiles:
+def find_locked(
+    locks: Locks, checkout: Path, home: Path, *, on_runner: bool, in_checkout: bool = True
+) -> LockedFiles:
     """Raises `TooMany`. A pattern that could match anywhere is looked for only in the checkout."""
     disk = _Disk(checkout.resolve(), home.resolve())
 
     def find(denials: list[Denial]) -> list[Path]:
-        return _outermost(p for each in denials for p in _Search(each, disk).found(on_runner))
+        searches = (_Search(each, disk).found(on_runner, in_checkout) for each in denials)
+        return _outermost(chain.from_iterable(searches))
 
-    unreadable, unwritable = find(locks["unreadable"]), find(locks["unwritable"])
+    unreadable = find(locks["unreadable"])
+    unwritable = find([each for each in locks["unwritable"] if each not in locks["unreadable"]])
     unwritable = [path for path in unwritable if not is_within(path, unreadable)]
     if len(unreadable) + len(unwritable) > MOST_LOCKED:
         raise TooMany(f"Rules deny more than {MOST_LOCKED} separate files here.")
@@ -127,9 +131,10 @@ class _Search:
         last_names = (_last_name(pattern) for pattern in self.wanted)
         self.is_suspect = matcher(*(name.casefold() for name in last_names))
 
-    def found(self, on_runner: bool) -> Iterator[Path]:
+    def found(self, on_runner: bool, in_checkout: bool) -> Iterator[Path]:
         checkout, home = self.disk.checkout, self.disk.home
         starts = {start for pattern in self.wanted for start in self._starts_of(pattern)}
+        starts = {start for start in starts if in_checkout or not start.is_relative_to(checkout)}
         if self.is_starter:
             # Ssh, git, npm and the CLI must be able to open the logins that they keep in the home.
             # A runner hides its home anyway, but for what its operator shows.

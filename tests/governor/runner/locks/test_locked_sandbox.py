@@ -1,6 +1,7 @@
 """What a program can do in the real sandboxes, with no hook to see it."""
 
 import json
+import shlex
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -46,7 +47,10 @@ def shell_of(who, job, link):
     with work._locked(job, link, None if who == "laptop" else find_sandbox()) as (job, sandbox):
         if who == "laptop":
             given = for_claude(job.to_lock, job.scratch, job.environment, is_on=False).variables
-            yield lambda line: run([given["CLAUDE_CODE_SHELL_PREFIX"], line], job, **given)
+            # As Claude Code reads it.
+            program, dash, arguments = given["CLAUDE_CODE_SHELL_PREFIX"].rpartition(" -")
+            prefix = [program, *shlex.split(dash + arguments)]
+            yield lambda line: run([*prefix, line], job, **given)
         elif who == "server":
             yield lambda line: run(sandbox.wrap_server(job, ["sh", "-c", line], job.directory), job)
         else:
@@ -82,6 +86,8 @@ def test_denied_files_are_locked_and_git_goes_on_working(who, job, checkout, lin
 
 
 def test_on_a_laptop_all_but_the_denied_files_stays_as_it_was(job, home, checkout, link):
+    (scratch := home / "Ann - work/runs/1").mkdir(parents=True)
+    job = replace(job, scratch=scratch)
     write(checkout, ".env", ".env.gone", "notes.swp")
     write(home, ".ssh/id_ed25519", ".npmrc", ".config/git/ignore")
     (home / ".config/git/ignore").write_text("*.swp\n")
@@ -92,7 +98,7 @@ def test_on_a_laptop_all_but_the_denied_files_stays_as_it_was(job, home, checkou
         printed = shell(
             f"cat ~/.ssh/id_ed25519 ~/.npmrc; mkdir ~/.cache; curl -s {local.url}; git add -A;"
             "git status --short; git push -qu ~/remote HEAD; cat .env 2>/dev/null;"
-            f"touch {job.scratch}/locked-shell 2>/dev/null && echo rewritten"
+            f"touch '{job.scratch}'/locked-shell 2>/dev/null && echo rewritten"
         )
 
     assert printed == "<.ssh/id_ed25519>\n<.npmrc>\n<127.0.0.1>"
@@ -167,11 +173,22 @@ def test_pages_are_served_for_screenshots_from_inside_the_locks(job, checkout, l
         assert run(["curl", "-sf", f"{origin}/", f"{origin}/.env"], job) == "<index.html>\n"
 
 
-def test_a_runner_that_cannot_lock_every_file_does_not_run(job, checkout, link, monkeypatch):
-    write(checkout, ".env")
-    monkeypatch.setattr(files, "MOST_LOCKED", 0)
-    with pytest.raises(OSError, match="cannot lock"), shell_of("agent", under(job), link):
+def test_too_many_files_stop_a_runner_only_under_an_admins_rule(job, checkout, link, monkeypatch):
+    write(checkout, *(f"{number}.key" for number in range(11)))
+    monkeypatch.setattr(files, "MOST_LOCKED", 10)
+    with shell_of("agent", under(job), link):
+        assert "denied files in the checkout are not locked" in link.said[0]
+    strict = under(job, deny(when={"paths": ["/vault/"]}))
+    with pytest.raises(OSError, match="cannot lock"), shell_of("agent", strict, link):
         pass
+
+
+def test_a_huge_checkout_leaves_the_files_elsewhere_locked(job, home, checkout, link, monkeypatch):
+    write(checkout, "a.key", "b.key")
+    write(home, "vault/plans", "notes")
+    monkeypatch.setattr(files, "MOST_LOCKED", 1)
+    with shell_of("laptop", under(job, deny(when={"paths": ["~/vault/"]})), link) as shell:
+        assert shell("cat ~/vault/plans ~/notes 2>/dev/null") == "<notes>\n"
 
 
 def test_a_laptop_says_what_is_not_locked(job, checkout, link, monkeypatch):
