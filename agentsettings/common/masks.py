@@ -81,6 +81,9 @@ PASSWORD_FLAGS = [
     rf"(?:(?:docker|podman|registry|az) login|mongo(?:sh|dump|restore)) {MORE_WORDS}-p ",
     rf"redis-cli {MORE_WORDS}-a ",
     rf"sqlcmd {MORE_WORDS}-P ",
+    r" -(?:password|storepass|keypass) ",
+    rf"gh secret set {MORE_WORDS}(?:--body[ =]|-b )",
+    r"config set \S{0,200}?_(?:authToken|auth|password) ",
 ]
 IN_CONTEXT = WEBHOOKS + [
     re.compile(pattern, re.ASCII)
@@ -92,6 +95,10 @@ IN_CONTEXT = WEBHOOKS + [
         r"(?P<secret>(?:[^\s\"'`;|&\\]|\\[^\s\"'])++)",
         rf"(?:{'|'.join(PASSWORD_FLAGS)})[\"']?(?!\$)"
         r"(?P<secret>(?:[^\s\"'`;|&\\()<>]|\\[^\s\"'])++)",
+        r"://(?P<secret>(?=[\w-]{0,256}?\d)[\w-]{20,256})@",  # A token in place of a user.
+        r"(?:echo|printf) (?:-n |'%s' )?[\"']?(?!\$)(?P<secret>[^\s\"'`;|&]++)[\"']? ?\| ?"
+        rf"{MORE_WORDS}--(?:password-stdin|with-token)",
+        r"(?:--password[ =]|(?:PASSWORD|SECRET|TOKEN)=\$?)'(?P<secret>[^'\n`$;|&<>]{1,200}+)'",
         r"(?i:password|identified by) '(?P<secret>[^'\s]++)'",
         r"[?&](?i:key|sig|[\w-]{0,12}signature)=(?P<secret>[\w%+/=.-]{20,})",
         r"(?i:cookie): (?P<secret>[\w.-]++=[\w%+/=.-]++(?:; [\w.-]++=[\w%+/=.-]++)*+)",

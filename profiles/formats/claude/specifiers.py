@@ -20,6 +20,7 @@ CONDITIONS = {"shell": "commands", "read": "paths", "edit": "paths", "web": "hos
 TOOLS = {"shell": ["Bash"], "read": ["Read"], "edit": ["Edit", "Write"], "web": ["WebFetch"]}
 NATIVE_OF = {tool.lower(): native for native, tools in TOOLS.items() for tool in tools}
 NOUNS = {"shell": "commands", "read": "files", "edit": "files", "web": "hosts"}
+NO_WRITES = {"effect": "deny", "tools": ["native.edit"], "reason": "This profile edits no files."}
 
 
 @dataclass
@@ -51,6 +52,8 @@ class Specifiers:
                     said = f"{reason} these {NOUNS[native]}: {', '.join(patterns)}."
                     named = {"name": f"{prefix}-{native}-{suffix}", "reason": _cut(said)}
                     rules.append(rule | named | {side: {key: patterns}})
+        if self._writes_nothing(natives):
+            rules.append({"name": f"{prefix}-shell-writes-denied", **NO_WRITES})
         return rules
 
     def take_rule(self, rule: Rule, natives: list[str]) -> bool:
@@ -58,6 +61,8 @@ class Specifiers:
         native = rule.tools[0].removeprefix("native.")
         if rule.effect is not Effect.DENY or len(rule.tools) > 1 or native not in TOOLS:
             return False
+        if not (rule.when or rule.unless):
+            return native == "edit" and self._writes_nothing(natives)
         denies, key = bool(rule.when), CONDITIONS[native]
         condition = (rule.when or rule.unless).as_json()
         can_list = not denies and native in natives and native not in self.only
@@ -72,6 +77,10 @@ class Specifiers:
     def entries(self, native: str, *, denies: bool) -> list[str]:
         patterns = (self.denied if denies else self.only).get(native, [])
         return [_entry(tool, native, pattern) for tool in TOOLS[native] for pattern in patterns]
+
+    def _writes_nothing(self, natives: list[str]) -> bool:
+        """`Bash(git log:*)` with no edit tool must not allow `git log > ~/.bashrc`."""
+        return "shell" in self.only and "shell" in natives and "edit" not in natives
 
 
 def reached_by(natives: list[str]) -> list[str]:

@@ -47,7 +47,7 @@ def test_a_subagent_becomes_a_profile(owner):
     assert profile.instructions == "Read the logs.\n\nSay what broke — briefly."
     assert (profile.fixed_model, profile.color) == ("claude-sonnet-5-5", "#0891b2")
     assert profile.native_tools == ["read", "shell"]
-    assert profile.rules.get().unless == {"commands": ["git log"]}
+    assert profile.rules.get(name="log-reader-shell-only").unless == {"commands": ["git log"]}
     assert profile.capability_allowlist == ["hub.get_issue", "docs.*"]
     assert "Adds rules to the profile: log-reader-shell-only." in item.notes
     assert "Not carried over: hooks." in item.notes
@@ -133,7 +133,7 @@ def test_an_update_says_what_it_replaces_and_widens(owner):
     bring(owner, AGENT)
     before = imported().values(SETTINGS)
     [item] = bring(owner, AGENT.replace("Grep", "Bash"), dry_run=True)
-    assert "Widens access: calls that the rule log-reader-shell-only refuses." in item.notes
+    assert item.notes[-1].startswith("Widens access: calls that the rule log-reader-shell-only ref")
     assert (item.status, imported().values(SETTINGS)) == ("updated", before)
 
 

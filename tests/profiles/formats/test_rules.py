@@ -69,6 +69,16 @@ def test_narrower_tools_become_rules_that_survive_an_export(owner, outsider, for
     assert statuses(bring(owner, agent(LIMITED)) + bring(owner, exported)) == {"unchanged"}
 
 
+@pytest.mark.parametrize("format_", ["native", "claude-agent"])
+def test_a_limited_shell_is_no_way_round_a_missing_edit_tool(owner, outsider, format_):
+    bring(owner, agent("tools: Read, Bash(git:*)"))
+    bring(outsider, export(owner, format_, helper(owner)).files)
+    for actor in (owner, outsider):
+        for command in ("git log 2>/dev/null", "git add -A && git commit -m x", "git switch -c a"):
+            assert verdict(actor, "shell", command) == "allow"
+        assert verdict(actor, "shell", "git log > ~/.bashrc") == "deny"
+
+
 @pytest.mark.parametrize(
     ("keys", "natives", "conditions"),
     [
@@ -97,7 +107,7 @@ def test_importing_again_touches_only_the_imports_own_rules(owner):
     assert statuses(bring(owner, agent("tools: Bash(git:*)"))) == {"unchanged"}
     [item] = bring(owner, agent("tools: Bash"))
     assert item.status == "updated"
-    assert item.notes[-1] == "Widens access: calls that the rule helper-shell-only-2 refuses."
+    assert item.notes[-1].startswith("Widens access: calls that the rule helper-shell-only-2 ref")
     assert helper(owner).rules.get().name == "no-rm"
     assert owner.workspace.rules.get(name="helper-shell-only").when == NO_RM["when"]
 
