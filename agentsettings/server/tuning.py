@@ -4,7 +4,6 @@ import ctypes
 import os
 import platform
 import sys
-from importlib import import_module
 
 from django.core import signals
 
@@ -38,7 +37,8 @@ def _load_aiohttp_lean() -> None:
     lean = {"SSL_CERT_FILE": os.devnull, "FROZENLIST_NO_EXTENSIONS": "1"}
     before = {name: os.environ[name] for name in lean if name in os.environ}
     os.environ.update(lean)
-    import_module("aiohttp")
+    import aiohttp  # noqa: F401
+
     for name in lean:
         del os.environ[name]
     os.environ.update(before)

@@ -6,7 +6,7 @@ from profiles.policy.native import USUAL_DATA_DIRECTORY
 from profiles.policy.rules import Approver, Condition, Rule
 
 DOTENV_FILES = [
-    *(".env", ".env.*"),
+    *(".env", ".env.*", "prod.env", "production.env", "staging.env", "secret.env", "secrets.env"),
     *("!.env*.example", "!.env*.sample", "!.env*.template", "!.env*.dist", "!.env*.defaults"),
     *("!.env.example.*", "!.env.sample.*", "!.env.schema", "!.env*.tpl", "!.env.d.ts"),
     # A Python virtual environment is sometimes called .env.

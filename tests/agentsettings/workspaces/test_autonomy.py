@@ -36,9 +36,11 @@ def scope(level=None, native=None):
         ),
     ],
 )
-def test_which_override_decides(workspace, project, profile, effect, origin):
+def test_which_override_decides(owner, workspace, project, profile, effect, origin):
     profile = Profile(capability_allowlist=["supacloud.full"], **profile)
-    access = resolve_access(Workspace(**workspace), profile, Project(**project))
+    access = resolve_access(
+        Workspace(pk=owner.workspace.pk, **workspace), profile, Project(**project)
+    )
     verdict = decide_native(access, "edit")
     assert verdict.effect == effect
     assert origin in verdict.rule
