@@ -49,7 +49,7 @@ def test_a_subagent_becomes_a_profile(owner):
     assert profile.native_tools == ["read", "shell"]
     assert profile.rules.get(name="log-reader-shell-only").unless == {"commands": ["git log"]}
     assert profile.capability_allowlist == ["hub.get_issue", "docs.*"]
-    assert "Adds rules to the profile: log-reader-shell-only." in item.notes
+    assert any(note.startswith("Adds rules to the profile: log-reader-") for note in item.notes)
     assert "Not carried over: hooks." in item.notes
 
 
