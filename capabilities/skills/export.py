@@ -4,7 +4,6 @@ import math
 import re
 from collections.abc import Container, Iterable
 
-import yaml
 from django.http import HttpResponse
 
 from agentsettings.common.text import SLUG_LENGTH
@@ -50,6 +49,8 @@ def _document(skill: Skill, name: str) -> str:
 
 
 def _quoted(text: str) -> str:
+    import yaml  # Most workers never need it.
+
     scalar = yaml.safe_dump(text, default_style='"', allow_unicode=True, width=math.inf).strip()
     # Some readers end the front matter at any three hyphens, even within a line.
     return re.sub("-(?=--)", r"\\x2d", scalar)

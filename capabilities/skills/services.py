@@ -5,7 +5,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import yaml
 from django.core.exceptions import ValidationError
 from django.db.models import QuerySet
 
@@ -111,6 +110,8 @@ def shipped_skills() -> list[dict[str, str]]:
 
 
 def _read_shipped(file: Path) -> dict[str, str]:
+    import yaml  # Most workers never need it.
+
     _, front_matter, body = file.read_text(encoding="utf-8").split("---\n", 2)
     keys = yaml.safe_load(front_matter)
     label = keys["name"].replace("-", " ").capitalize()

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import cached_property
+from itertools import count
 from threading import Lock
 from weakref import WeakValueDictionary
 
@@ -30,6 +31,7 @@ from profiles.prompt.definitions import tool_set
 # A session is read afresh at least this often, which is also when its run is marked as seen.
 SESSION_LIFETIME = timedelta(minutes=1)
 MAX_CACHED = 500
+OPENED_BETWEEN_CLEANUPS = 32
 REVISION_FOR_TOKEN = statement(
     """
     SELECT w.{workspace.revision} FROM {run.table} r
@@ -133,6 +135,7 @@ class Sessions:
         """The oldest first."""
         self._toolboxes: WeakValueDictionary[int, Toolbox] = WeakValueDictionary()
         self._changing = Lock()
+        self._opened = count(1)
 
     def remembered(self, token: str) -> Session | None:
         """Unchecked, and so not to be acted on before `is_current` or `current`."""
@@ -156,7 +159,16 @@ class Sessions:
             self._remember(digest, None)
             raise
         self._remember(digest, session)
+        if next(self._opened) % OPENED_BETWEEN_CLEANUPS == 0:
+            self._forget_ended()
         return session
+
+    def _forget_ended(self) -> None:
+        """A burst of short runs would otherwise leave the worker 20 MB larger for good."""
+        cached = set(self._by_digest.copy())
+        live = Run.objects.filter(token_digest__in=cached).values_list("token_digest", flat=True)
+        for digest in cached.difference(live):
+            self._remember(digest, None)
 
     def _remember(self, digest: str, session: Session | None) -> None:
         """Also forgets those that are too old to be used, since their runs may have ended."""

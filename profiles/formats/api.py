@@ -1,3 +1,5 @@
+"""Import and export. The formats load on first use, since they would cost every worker 3 MB."""
+
 from base64 import b64encode
 from typing import Any
 
@@ -7,8 +9,6 @@ from ninja import File, Form, Router, Schema, UploadedFile
 from agentsettings.web.api import Page
 from agentsettings.workspaces.access import Right
 from agentsettings.workspaces.endpoints import ApiRequest, Token
-from profiles.formats.exporting import NATIVE, export
-from profiles.formats.importing import Progress, import_files, progress_of
 from profiles.formats.reading import Kind, Status
 from profiles.formats.sources import SourceFile
 from profiles.selectors import get_profile
@@ -47,6 +47,8 @@ class ExportOut(Schema):
 def import_uploads(
     request: ApiRequest, files: File[list[UploadedFile]], options: Form[ImportOptions]
 ) -> dict[str, Any]:
+    from profiles.formats.importing import import_files
+
     paths = options.paths or [file.name or "" for file in files]
     if len(paths) != len(files):
         raise ValidationError({"paths": "Give one path for each file, or none."})
@@ -58,12 +60,16 @@ def import_uploads(
 
 
 @router.get("/import/progress", response=ProgressOut, auth=Token(Right.MANAGE))
-def import_progress(request: ApiRequest) -> Progress:
+def import_progress(request: ApiRequest) -> object:
+    from profiles.formats.importing import progress_of
+
     return progress_of(request.auth)
 
 
 @router.get("/export", response=ExportOut, auth=Token(Right.MANAGE))
-def export_files(request: ApiRequest, format: str = NATIVE, profile: str = "") -> dict[str, Any]:
+def export_files(request: ApiRequest, format: str = "native", profile: str = "") -> dict[str, Any]:
+    from profiles.formats.exporting import export
+
     chosen = get_profile(request.auth, slug=profile) if profile else None
     exported = export(request.auth, format, chosen)
     files = {path: b64encode(content).decode() for path, content in exported.files.items()}

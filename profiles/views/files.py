@@ -1,4 +1,4 @@
-"""The Import and Export dialogs."""
+"""The Import and Export dialogs. The formats load on first use, as they do for the API."""
 
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
@@ -8,8 +8,6 @@ from agentsettings.common.validation import parse_json, require_schema
 from agentsettings.web.rendering import render_dialog, render_page, zip_download
 from agentsettings.workspaces.access import Actor, Right
 from agentsettings.workspaces.pages import page
-from profiles.formats.exporting import LABELS, NATIVE, export
-from profiles.formats.importing import import_files, progress_of
 from profiles.formats.reading import Status
 from profiles.formats.sources import SourceFile
 from profiles.selectors import get_profile
@@ -20,6 +18,8 @@ PREVIEWED = 50
 @page(get=Right.MANAGE, post=Right.MANAGE)
 def upload(request: HttpRequest, actor: Actor) -> HttpResponse:
     """The browser sends the files twice, to preview and to import, so the server keeps none."""
+    from profiles.formats.importing import import_files
+
     is_preview = "confirm" not in request.POST
     keep_callable = "keep_callable" in request.POST
     items = import_files(actor, _uploaded(request), dry_run=is_preview, keep_callable=keep_callable)
@@ -40,12 +40,16 @@ def upload(request: HttpRequest, actor: Actor) -> HttpResponse:
 
 @page(get=Right.MANAGE)
 def progress(request: HttpRequest, actor: Actor) -> HttpResponse:
+    from profiles.formats.importing import progress_of
+
     return render(request, "profiles/import_progress.html", {"progress": progress_of(actor)})
 
 
 @page(get=Right.MANAGE)
 def dialog(request: HttpRequest, actor: Actor) -> HttpResponse:
     """Says what the chosen format leaves out, or with `download`, sends the zip."""
+    from profiles.formats.exporting import LABELS, NATIVE, export
+
     slug, chosen = request.GET.get("profile"), request.GET.get("format", NATIVE)
     profile = get_profile(actor, slug=slug) if slug else None
     if "download" in request.GET:
