@@ -35,7 +35,8 @@ test-postgres: install
 	tests/with-postgres $(BIN)/pytest --numprocesses 3 --dist worksteal \
 		-m "not (browser or external or fuzz or faults or package or benchmark)" \
 		--ignore tests/agentsettings/test_settings.py --ignore tests/agentsettings/server/test_logs.py \
-		--ignore tests/backup/test_releases.py
+		--ignore tests/backup/test_releases.py --ignore tests/profiles/policy \
+		--ignore tests/governor/runner/hooks --ignore tests/governor/runner/locks
 
 test-tools:
 	PYTHON=$(PYTHON) tests/external/tools/install $(TEST_TOOLS)

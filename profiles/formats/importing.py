@@ -4,7 +4,8 @@ One thing that fails does not stop the others.
 """
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 from typing import TypeVar
@@ -80,7 +81,9 @@ def import_files(
         sources, unclaimed = _claim(format_, unclaimed)
         work += [(format_, source) for source in sources]
     batch.destination.arriving = {format_.kind for format_, _ in work}
-    items += giving_way(item for each in with_progress(actor, work) for item in batch.take(*each))
+    # Left to the garbage collector, its clean-up could run inside another query, and deadlock.
+    with closing(with_progress(actor, work)) as steps:
+        items += giving_way(item for each in steps for item in batch.take(*each))
     unknown = Skipped("Not a kind of file that can be imported.")
     return items + [_not_imported(f, Kind.PROFILE, f.location.stem, unknown) for f in unclaimed]
 
@@ -90,7 +93,7 @@ def progress_of(actor: Actor) -> Progress:
     return Progress(*cache.get(_progress_key(actor), ()))
 
 
-def with_progress(actor: Actor, work: list[T]) -> Iterator[T]:
+def with_progress(actor: Actor, work: list[T]) -> Generator[T, None, None]:
     reported_at = time.monotonic()
     try:
         for done, each in enumerate(work):

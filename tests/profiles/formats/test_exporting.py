@@ -89,6 +89,15 @@ def test_progress_is_known_while_an_import_lasts(owner, api, monkeypatch):
     assert api.get("/import/progress").json()["total"] == 0
 
 
+def test_an_import_that_fails_clears_its_progress_at_once(owner, monkeypatch):
+    monkeypatch.setattr(importing, "SECONDS_BETWEEN_REPORTS", 0)
+    monkeypatch.setattr(importing, "noticing", lambda actor: 1 / 0)
+    # Keeping the error keeps its frames, so the garbage collector cannot do the clearing.
+    with pytest.raises(ZeroDivisionError) as _kept:
+        import_files(owner, [SourceFile("a.md", AGENT.encode())], dry_run=False)
+    assert importing.progress_of(owner).total == 0
+
+
 def test_the_dialog_says_what_is_lost_and_offers_a_zip(owner, profile, pages):
     profile_update(owner, profile, {"require_review": True})
     dialog = pages.get("export", profile="helper", format="claude-agent")
