@@ -49,7 +49,8 @@ def test_a_subagent_becomes_a_profile(owner):
     assert profile.native_tools == ["read", "shell"]
     assert profile.rules.get(name="log-reader-shell-only").unless == {"commands": ["git log"]}
     assert profile.capability_allowlist == ["hub.get_issue", "docs.*"]
-    assert any(note.startswith("Adds rules to the profile: log-reader-") for note in item.notes)
+    rules = "log-reader-shell-only, log-reader-shell-writes-denied"
+    assert f"Adds rules to the profile: {rules}." in item.notes
     assert "Not carried over: hooks." in item.notes
 
 
@@ -133,7 +134,10 @@ def test_an_update_says_what_it_replaces_and_widens(owner):
     bring(owner, AGENT)
     before = imported().values(SETTINGS)
     [item] = bring(owner, AGENT.replace("Grep", "Bash"), dry_run=True)
-    assert item.notes[-1].startswith("Widens access: calls that the rule log-reader-shell-only ref")
+    assert item.notes[-1] == (
+        "Widens access: calls that the rule log-reader-shell-only refuses, "
+        "calls that the rule log-reader-shell-writes-denied refuses."
+    )
     assert (item.status, imported().values(SETTINGS)) == ("updated", before)
 
 

@@ -107,7 +107,10 @@ def test_importing_again_touches_only_the_imports_own_rules(owner):
     assert statuses(bring(owner, agent("tools: Bash(git:*)"))) == {"unchanged"}
     [item] = bring(owner, agent("tools: Bash"))
     assert item.status == "updated"
-    assert item.notes[-1].startswith("Widens access: calls that the rule helper-shell-only-2 ref")
+    assert item.notes[-1] == (
+        "Widens access: calls that the rule helper-shell-only-2 refuses, "
+        "calls that the rule helper-shell-writes-denied refuses."
+    )
     assert helper(owner).rules.get().name == "no-rm"
     assert owner.workspace.rules.get(name="helper-shell-only").when == NO_RM["when"]
 
