@@ -7,12 +7,15 @@ happens, and sends those events at each check-in until the server says that it h
 from typing import Any, Literal, NotRequired, TypedDict
 
 # POST a `CheckIn` here, with the machine's credential as a bearer token. 401 means that the
-# machine is revoked or its person is gone. `POST /api/v1/machines` issues the credential.
+# machine is revoked or its person is gone. `POST /api/v1/machines` issues the credential, and
+# `DELETE /api/v1/machines/current` with it ends it.
 CHECK_IN = "/check-in"
 # How often, while a session is at work. A policy older than `FRESH_SECONDS` is asked for again.
 CHECK_IN_SECONDS = 3
 FRESH_SECONDS = 5
 MAX_EVENTS = 200
+MAX_OPEN = 500
+MAX_CHECK_IN_BYTES = 4 * 1024 * 1024
 # What the gateway is called in each client's settings.
 SERVER_NAME = "agentsettings"
 
@@ -88,6 +91,11 @@ class Facts(TypedDict):
     """The version of each connected client, or "" if it does not say."""
 
 
+class Connecting(Facts):
+    key: NotRequired[str]
+    """Random, and kept, so that connecting again adds no machine. If left out, it is the name."""
+
+
 class CheckIn(TypedDict):
     now: float
     """The machine's clock, from which the server corrects its events' times."""
@@ -95,7 +103,7 @@ class CheckIn(TypedDict):
     """That of the policy which the machine holds, or ""."""
     events: list[Event]
     open: list[str]
-    """Its sessions that are still going."""
+    """Its sessions that are still going. One that was closed for its silence carries on."""
     facts: NotRequired[Facts]
 
 
@@ -123,17 +131,21 @@ class Policy(TypedDict):
     revision: str
     offline_hours: int
     projects: list[Project]
+    """A checkout belongs to the first whose repository has its remote's `repository_key`."""
+    elsewhere: str
+    """The name of the project, among those, that every other folder belongs to."""
 
 
 class Standing(TypedDict):
     run: int
     is_running: bool
+    """If not, its terms have a refusal."""
     terms: Terms
 
 
 class CheckedIn(TypedDict):
     delivered: int
-    """The number of the last event that the server has."""
+    """The number of the last event just sent, or 0. Those up to it need not be sent again."""
     policy: NotRequired[Policy]
     """If the machine's is out of date."""
     sessions: NotRequired[dict[str, Standing]]

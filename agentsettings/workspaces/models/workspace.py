@@ -1,5 +1,6 @@
 from typing import Any
 
+from django.core.validators import MaxValueValidator
 from django.db import models
 from django.urls import reverse
 from guardian.models import UserObjectPermissionBase
@@ -11,6 +12,7 @@ from agentsettings.workspaces.models.user import User
 from agentsettings.workspaces.placement import GROUPS_SCHEMA, validate_branch, validate_repository
 
 MAX_PAUSE_REASON = 300
+MAX_OFFLINE_HOURS = 720
 
 
 class Role(models.TextChoices):
@@ -31,6 +33,11 @@ class Workspace(models.Model):
     )
     audit_retention_days = models.PositiveIntegerField(
         null=True, blank=True, help_text="Null keeps events for ever."
+    )
+    offline_hours = models.PositiveIntegerField(
+        default=24,
+        validators=[MaxValueValidator(MAX_OFFLINE_HOURS)],
+        help_text="How long a connected machine goes on without the server.",
     )
     is_example = models.BooleanField(
         default=False, editable=False, help_text="Its history is simulated."
@@ -91,6 +98,15 @@ class Project(models.Model):
     description = models.CharField(max_length=200, blank=True)
     repository = models.CharField(max_length=500, blank=True, validators=[validate_repository])
     base_branch = models.CharField(max_length=200, blank=True, validators=[validate_branch])
+    # By name, since that package imports this one.
+    profile = models.ForeignKey(
+        "profiles.Profile",
+        on_delete=models.RESTRICT,
+        null=True,
+        blank=True,
+        related_name="projects",
+        help_text="For its runs that name no profile, if their person has no active one.",
+    )
     trusted = models.BooleanField(default=False, help_text="Its checkout may supply overlays.")
     required_worker_groups = SchemaField(schema=GROUPS_SCHEMA, null=True, blank=True)
     autonomy_level = models.CharField(max_length=16, choices=LEVEL_CHOICES, null=True, blank=True)

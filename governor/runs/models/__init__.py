@@ -7,6 +7,7 @@ from governor.runs.models.attachments import (
     RunFile,
     Screenshot,
 )
+from governor.runs.models.machines import MACHINE_LIFETIME, Machine
 from governor.runs.models.queue import PRESUMED_DEAD, Claim, Runner, RunnerToken
 from governor.runs.models.runs import (
     SILENCE_LIMIT,
@@ -24,6 +25,7 @@ from governor.runs.models.runs import (
 )
 
 __all__ = [
+    "MACHINE_LIFETIME",
     "PRESUMED_DEAD",
     "SILENCE_LIMIT",
     "UNFINISHED",
@@ -34,6 +36,7 @@ __all__ = [
     "CostBasis",
     "Exhibit",
     "Judgement",
+    "Machine",
     "Moment",
     "MonthlyUsage",
     "OutputLine",

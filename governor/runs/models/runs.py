@@ -9,6 +9,7 @@ from agentsettings.common.text import SLUG_LENGTH
 from agentsettings.workspaces.access import Actor
 from agentsettings.workspaces.models import ApiToken, Project, Role, User, Workspace
 from governor.protocol.plan import Plan, extended
+from governor.runs.models.machines import Machine
 from profiles.models import Profile
 
 SILENCE_LIMIT = timedelta(hours=24)
@@ -50,6 +51,7 @@ class Source(models.TextChoices):
     API = "api", "API"
     LOCAL = "local", "The command"
     CLIENT = "client", "Connected client"
+    SESSION = "session"
     TOOL = "tool", "Another run"
     DELEGATION = "delegation"
     TERMINAL = "terminal", "Web terminal"
@@ -134,6 +136,20 @@ class Run(models.Model):
     )
     conversation = models.CharField(max_length=100, blank=True, help_text="The CLI's id for it.")
 
+    # Only a session has these.
+    machine = models.ForeignKey(
+        Machine, on_delete=models.SET_NULL, null=True, related_name="runs", db_index=False
+    )
+    session_key = models.CharField(
+        max_length=64, blank=True, help_text="Its token's digest, kept after it ends."
+    )
+    client = models.CharField(max_length=32, blank=True)
+    remote = models.CharField(max_length=500, blank=True)
+    commit = models.CharField(max_length=64, blank=True)
+    notes = models.JSONField(default=list, help_text="What of its profile it does not honour.")
+    last_event_number = models.BigIntegerField(null=True)
+    last_event_time = models.FloatField(null=True, help_text="By its machine's clock.")
+
     profile = models.ForeignKey(Profile, on_delete=models.SET_NULL, null=True, related_name="runs")
     # It stays when the profile is deleted, which tells such a run from one that had no profile.
     profile_version = models.PositiveIntegerField(null=True)
@@ -190,6 +206,13 @@ class Run(models.Model):
             ),
             models.Index(fields=["status"], name="runs_by_status"),
         ]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["machine", "session_key"],
+                condition=Q(machine__isnull=False),
+                name="unique_session",
+            )
+        ]
 
     def __str__(self) -> str:
         return f"run {self.pk}"
@@ -219,6 +242,11 @@ class Run(models.Model):
     def has_live_token(self) -> bool:
         deadline = self.expires_at or self.last_seen_at + SILENCE_LIMIT
         return self.status == Status.RUNNING and timezone.now() < deadline
+
+    @property
+    def has_reported_usage(self) -> bool:
+        """If not, what it used is unknown, which is not the same as nothing."""
+        return any(n is not None for n in (self.input_tokens, self.output_tokens, self.cost_usd))
 
     @property
     def lost_its_profile(self) -> bool:
