@@ -16,7 +16,7 @@ from governor.inbox.models import Decision
 from governor.inbox.services import decision_take
 from governor.runner.relay import consent
 from governor.runner.relay.children import Child
-from governor.runner.relay.server import Relay
+from governor.runner.relay.tickets import Tickets
 from governor.runs.models import Source
 from profiles.rules.services import rule_create
 from profiles.services.editing import profile_update
@@ -71,7 +71,7 @@ def test_only_granted_tools_run_and_the_child_ends_with_the_run(start, owner, mo
 def test_rules_and_masks_hold_beside_the_agent(start, owner):
     agent = start("near.*")
     # The server repeats its own environment, in which the launcher has put a token.
-    agent.relay.children["near"].parameters.env["FOUND"] = token = "ghp_" + "madeUp0" * 5
+    agent.relay.tickets.children["near"].parameters.env["FOUND"] = token = "ghp_" + "madeUp0" * 5
     assert agent.result("near__about")["environment"]["FOUND"] == "[redacted]"
     server_update(owner, "near", mask_results=False)
     assert agent.result("near__about")["environment"]["FOUND"] == token
@@ -122,9 +122,9 @@ def test_an_approved_call_whose_reply_is_lost_is_not_made_again(start, owner, mo
             gave_up.set()
             raise
 
-    made, gave_up, call, deliver = [], threading.Event(), Child.call, Relay._deliver
+    made, gave_up, call, deliver = [], threading.Event(), Child.call, Tickets._deliver
     monkeypatch.setattr(Child, "call", slowly)
-    monkeypatch.setattr(Relay, "_deliver", noting)
+    monkeypatch.setattr(Tickets, "_deliver", noting)
     tool_update(owner, "near", "about", {"destructive": False})
     agent = start("near.*", autonomy_level="supervised")
     agent.refusal("near__about")
