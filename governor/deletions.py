@@ -8,7 +8,7 @@ from django.db.models import CASCADE, SET_NULL, ManyToOneRel, Model, Q, QuerySet
 
 # Rows that people never see by themselves. Every other model is listed.
 BOOKKEEPING = {
-    "gateway.Letter", "inbox.Enclosure",
+    "gateway.Allowance", "gateway.Letter", "inbox.Enclosure",
     "runs.Assignment", "runs.Closure", "gateway.CallCount", "gateway.Charge",
     "gateway.HeldCall", "gateway.ReadWindow", "gateway.SkillReading", "runs.Exhibit",
     "learning.Arm", "learning.Watch", "profiles.Diagnostic", "profiles.SearchText", "runs.Claim",

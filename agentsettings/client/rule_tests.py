@@ -8,13 +8,12 @@ from urllib.parse import quote
 import click
 
 from agentsettings.client.api import Api, Refused
-from agentsettings.common.autonomy import Effect
+from agentsettings.common.autonomy import NO_SUCH_TOOL, Effect
 from agentsettings.common.characters import printable
 from agentsettings.common.yaml_lists import Entry, read_entries
 
 REQUIRED = ("profile", "tool", "expect")
 KEYS = (*REQUIRED, "arguments", "project", "rule", "name")
-NO_SUCH_TOOL = "no such tool"
 PAUSED = "the workspace is paused"
 
 

@@ -2,6 +2,9 @@
 
 from enum import StrEnum
 
+# The reason for denying a call to a tool that the workspace lacks.
+NO_SUCH_TOOL = "no such tool"
+
 
 class Effect(StrEnum):
     DENY = "deny"

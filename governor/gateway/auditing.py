@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from functools import lru_cache
 from typing import Any
 
@@ -29,7 +30,6 @@ AUDITED_RULE_LENGTH = 2000
 AUDITED_ERROR_LENGTH = 1000
 # Searching longer arguments for a footprint's credentials would hold up other calls.
 SEARCHED_ARGUMENTS_LENGTH = 250_000
-NO_SUCH_TOOL = "no such tool"
 INSERT_EVENT = statement(
     """
     INSERT INTO {event.table} (
@@ -63,6 +63,7 @@ def record_call(
     rule_name: str = "",
     watched: Mapping[str, str] | None = None,
     decision_id: int | None = None,
+    at: datetime | None = None,
 ) -> int:
     """With a `decision_id`, the row says that a person was asked, and later how that ended."""
     action = GatewayAction.TOOL_HELD if decision_id else GatewayAction.TOOL_CALLED
@@ -75,7 +76,7 @@ def record_call(
     detail = {"arguments": _auditable(arguments, secrets)}
     detail |= {key: value for key, value in where_they_apply.items() if value}
     rule = _auditable_rule(rule[:LONGEST_TOKEN], tuple(secrets))
-    event_id = _record(run, action, name, outcome, rule, detail)
+    event_id = _record(run, action, name, outcome, rule, detail, at)
     CALLS.labels(outcome.value).inc()
     return event_id
 
@@ -113,11 +114,17 @@ def tool_allowed_by(event_id: int, run: Run) -> str | None:
 
 
 def _record(
-    run: Run, action: Action, target: str, outcome: Outcome, rule: str, detail: dict[str, Any]
+    run: Run,
+    action: Action,
+    target: str,
+    outcome: Outcome,
+    rule: str,
+    detail: dict[str, Any],
+    at: datetime | None = None,
 ) -> int:
-    now = connection.ops.adapt_datetimefield_value(timezone.now())
+    created_at = connection.ops.adapt_datetimefield_value(at or timezone.now())
     values = [
-        now, run.workspace_id, run.person.email,
+        created_at, run.workspace_id, run.person.email,
         run.pk, run.profile_id, run.profile.version if run.profile else None,
         action.value, target, outcome.value, rule, json.dumps(detail),
     ]  # fmt: skip

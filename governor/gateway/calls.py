@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from django.core.exceptions import ValidationError
 from django.db import transaction
 
-from agentsettings.common.autonomy import Effect
+from agentsettings.common.autonomy import NO_SUCH_TOOL, Effect
 from agentsettings.common.characters import storable
 from agentsettings.common.errors import Forbidden, NotFound, Refusal, explain
 from agentsettings.common.masks import mask
@@ -72,7 +72,7 @@ def judge(session: Session, request: Request) -> Call:
     secrets = session.toolbox.secrets
     label = storable(mask(request.name, secrets, shown=200)[:200])
     auditing.record_call(
-        session.run, label, request.arguments, Outcome.DENIED, auditing.NO_SUCH_TOOL, secrets
+        session.run, label, request.arguments, Outcome.DENIED, NO_SUCH_TOOL, secrets
     )
     raise UnknownTool(f"Unknown tool: {label}")
 
@@ -94,20 +94,18 @@ def admit(call: Call) -> Admitted | Held | Prompted:
         return _charge(call, sequel)
 
 
-def as_plain_call(session: Session, request: Request) -> Call | None:
-    """The call, if the policy allows it and it is an upstream read or the CLI's own. Most are."""
+def judge_if_usual(session: Session, request: Request) -> Call | None:
+    """`judge` without the database, for an upstream read or the CLI's own call. Most calls are."""
     tool = listed_tool(session, request)
-    if tool is None or not session.reaches(tool):
+    if tool is None or not session.reaches(tool) or is_too_deep(request.arguments):
         return None
     if request.footprint is None and (tool.server_id is None or tool.writes):
         return None
-    call = judge_as(tool, session, request)
-    is_plain = call.verdict.effect is Effect.ALLOW and not is_too_deep(request.arguments)
-    return call if is_plain else None
+    return judge_as(tool, session, request)
 
 
-def admit_plain(call: Call) -> Admitted | None:
-    """`admit` for a plain call, in a transaction that it shares. None if its session is stale."""
+def admit_usual(call: Call) -> Admitted | None:
+    """`admit` for a usual call that is allowed, in a shared transaction. None if it is stale."""
     if not call.session.is_current():
         return None
     with _refusing(call):
@@ -301,6 +299,6 @@ def _require_as_approved(call: Call, approval: Decision) -> None:
 
 
 def _refund(admitted: Admitted, why: str) -> None:
-    budgets.refund(admitted.call.session, admitted.charge_id)
+    budgets.refund(admitted.call.session, admitted.call.tool, admitted.charge_id)
     if admitted.approval:
         closing.drop_arguments(admitted.approval, not_made=why)

@@ -30,7 +30,7 @@ logger = logging.getLogger(__name__)
 class Share:
     """One caller's part of a shared commit."""
 
-    order: int
+    order: tuple[int, ...]
     work: Callable[[], Any]
     outcome: asyncio.Future[Any]
 
@@ -67,7 +67,7 @@ class Database:
             return await self(work, *args)
 
     async def write_together(
-        self, order: int, work: Callable[[*Args], Result], *args: *Args
+        self, order: tuple[int, ...], work: Callable[[*Args], Result], *args: *Args
     ) -> Result:
         """Shares a transaction with whatever else is waiting, and returns once that has committed.
 

@@ -1,8 +1,9 @@
 """What has been spent of each budget, and which calls wait for a person."""
 
 from django.db import models
+from django.utils import timezone
 
-from agentsettings.workspaces.models import Workspace
+from agentsettings.workspaces.models import User, Workspace
 from governor.inbox.models import Decision
 from governor.runs.models import Run
 
@@ -27,6 +28,14 @@ class CallCount(models.Model):
     def __str__(self) -> str:
         return f"{self.calls} calls by run {self.run_id}"
 
+    @property
+    def used(self) -> int:
+        return self.calls
+
+    def add(self, calls: int) -> None:
+        self.calls += calls
+        self.save(update_fields=["calls"])
+
 
 class SkillReading(models.Model):
     """How much of skills' instructions a run has been given."""
@@ -36,6 +45,28 @@ class SkillReading(models.Model):
 
     def __str__(self) -> str:
         return f"{self.characters} characters read by run {self.run_id}"
+
+
+class Allowance(models.Model):
+    """What a person's own clients have used of one budget, in the hour since they first used it."""
+
+    workspace = models.ForeignKey(Workspace, on_delete=models.CASCADE, db_index=False)
+    person = models.ForeignKey(User, on_delete=models.CASCADE)
+    budget = models.CharField(max_length=16)
+    used = models.IntegerField(default=0)
+    refills_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["workspace", "person", "budget"], name="one_allowance")
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.used} {self.budget} used by person {self.person_id}"
+
+    def add(self, amount: int) -> None:
+        self.used += amount
+        self.save(update_fields=["used", "refills_at"])
 
 
 class Charge(models.Model):

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import cached_property
 from itertools import count
-from threading import Lock
 from weakref import WeakValueDictionary
 
 from django.db import connection
@@ -93,6 +92,10 @@ class Session:
         return self.toolbox.revision
 
     @property
+    def is_recent(self) -> bool:
+        return timezone.now() - self.opened_at < SESSION_LIFETIME
+
+    @property
     def inventory(self) -> Inventory:
         return self.toolbox.inventory
 
@@ -113,8 +116,7 @@ class Session:
     def is_current(self) -> bool:
         """Asks the database. Raises `Unauthenticated` if the token no longer opens anything."""
         revision = _revision_for_token(str(self.run.token_digest))
-        is_recent = timezone.now() - self.opened_at < SESSION_LIFETIME
-        return is_recent and revision == self.revision and self.run.has_live_token
+        return self.is_recent and revision == self.revision and self.run.has_live_token
 
     def reaches(self, tool: Tool) -> bool:
         """Only the relay may call tools that run beside the agent, and it may call no others."""
@@ -132,9 +134,7 @@ class Sessions:
 
     def __init__(self) -> None:
         self._by_digest: dict[str, Session] = {}
-        """The oldest first."""
         self._toolboxes: WeakValueDictionary[int, Toolbox] = WeakValueDictionary()
-        self._changing = Lock()
         self._opened = count(1)
 
     def remembered(self, token: str) -> Session | None:
@@ -154,33 +154,23 @@ class Sessions:
             if (session := self._by_digest.get(digest)) and session.is_current():
                 return session
             _revision_for_token(digest)
-            session = self._open(_running_run(digest))
+            session = self._by_digest[digest] = self._open(_running_run(digest))
         except Refusal:
-            self._remember(digest, None)
+            self._by_digest.pop(digest, None)
             raise
-        self._remember(digest, session)
         if next(self._opened) % OPENED_BETWEEN_CLEANUPS == 0:
-            self._forget_ended()
+            self._keep_only_useful()
         return session
 
-    def _forget_ended(self) -> None:
-        """A burst of short runs would otherwise leave the worker 20 MB larger for good."""
-        cached = set(self._by_digest.copy())
-        live = Run.objects.filter(token_digest__in=cached).values_list("token_digest", flat=True)
-        for digest in cached.difference(live):
-            self._remember(digest, None)
+    def _keep_only_useful(self) -> None:
+        """A burst of short runs would otherwise leave the worker 20 MB larger for good.
 
-    def _remember(self, digest: str, session: Session | None) -> None:
-        """Also forgets those that are too old to be used, since their runs may have ended."""
-        with self._changing:
-            self._by_digest.pop(digest, None)
-            if session:
-                self._by_digest[digest] = session
-            too_old = timezone.now() - SESSION_LIFETIME
-            while oldest := next(iter(self._by_digest.items()), None):
-                if oldest[1].opened_at > too_old and len(self._by_digest) <= MAX_CACHED:
-                    break
-                del self._by_digest[oldest[0]]
+        One that another thread adds meanwhile is lost, and is simply opened again.
+        """
+        cached = self._by_digest.copy()
+        recent = [digest for digest, session in cached.items() if session.is_recent]
+        live = Run.objects.filter(token_digest__in=recent).values_list("token_digest", flat=True)
+        self._by_digest = {digest: cached[digest] for digest in map(str, live[:MAX_CACHED])}
 
     def _open(self, run: Run) -> Session:
         actor = find_actor(run.person, run.workspace.slug, Scope.RUN)

@@ -7,7 +7,7 @@ from typing import Any
 
 from django.core.exceptions import ValidationError
 
-from agentsettings.common.autonomy import Effect
+from agentsettings.common.autonomy import NO_SUCH_TOOL, Effect
 from agentsettings.common.validation import require_storable
 from agentsettings.workspaces.access import Actor
 from agentsettings.workspaces.models import Project, Workspace
@@ -20,7 +20,6 @@ from profiles.policy import Access, Attempt, Verdict, decide, native
 from profiles.policy.footprint import EDIT, OUTSIDE, READ, SHELL, WEB, Footprint
 from profiles.policy.machine import Machine
 
-NO_SUCH_TOOL = "no such tool"
 PATH = ("path", "paths", "file_path", "filePath", "absolute_path", "notebook_path", "file")
 # What each of the CLI's own tools acts on. The first is our name for it, and the rest are clients'.
 SUBJECTS = {SHELL: ("command", "cmd"), READ: PATH, EDIT: PATH, WEB: ("url", "urls", "uri")}

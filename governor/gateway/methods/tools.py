@@ -10,11 +10,12 @@ from typing import Literal
 from django.conf import settings
 from django.core.exceptions import ValidationError
 
+from agentsettings.common.autonomy import Effect
 from agentsettings.common.errors import Refusal, Unavailable, explain
 from capabilities.mcps import wire
 from capabilities.mcps.client.targets import NotSent, ToolChanged
 from capabilities.mcps.wire import Json, RpcError
-from governor.gateway import calls, results
+from governor.gateway import budgets, calls, results
 from governor.gateway.builtins import search
 from governor.gateway.builtins.registry import run_builtin, runs_on_a_thread
 from governor.gateway.database import Database
@@ -83,22 +84,24 @@ class ToolCalls:
         """The session may be out of date, so both ways check it before they decide."""
         session, size = exchange.session, exchange.message.size
         is_quick = size <= QUICK_TO_JUDGE_BYTES and not may_parse_sql(session, request)
+        call = None
         if size <= SHARED_COMMIT_BYTES:
-            look = partial(calls.as_plain_call, session, request)
-            if plain := look() if is_quick else await asyncio.to_thread(look):
-                sharing = self.database.write_together(session.run.pk, calls.admit_plain, plain)
-                if admitted := await sharing:
-                    return admitted
+            look = partial(calls.judge_if_usual, session, request)
+            call = look() if is_quick else await asyncio.to_thread(look)
+        if call and call.verdict.effect is Effect.ALLOW:
+            order = budgets.locking_order(session)
+            if admitted := await self.database.write_together(order, calls.admit_usual, call):
+                return admitted
+            call = None
 
         def judged() -> Call:
+            if call and call.session.is_current():
+                return call
             return calls.judge(self.sessions.current(session), request)
 
-        if is_quick:
-            return await self.database.write(lambda: calls.admit(judged()))
-        call = await self.database(judged)  # Not in the turn to write, for which others queue.
-        return await self.database.write(
-            lambda: calls.admit(call if call.session.is_current() else judged())
-        )
+        if not (call or is_quick):  # Not in the turn to write, for which others queue.
+            call = await self.database(judged)
+        return await self.database.write(lambda: calls.admit(judged()))
 
     async def _wait(self, exchange: Exchange, held: calls.Held) -> Json:
         async def perform(approval: Decision) -> str:

@@ -11,10 +11,10 @@ from django.contrib.admin.views.main import ChangeList
 from django.db.models import QuerySet
 from django.http import HttpRequest
 
+from agentsettings.common.autonomy import NO_SUCH_TOOL
 from agentsettings.workspaces.audit_search import REACH
 from agentsettings.workspaces.models import AuditEvent, Workspace
 from agentsettings.workspaces.models.audit import Outcome, action_wordings
-from governor.gateway.auditing import NO_SUCH_TOOL
 from governor.runs.models import Run
 from governor.support.admins.base import HistoryAdmin, as_json
 from governor.support.lists import BelongsTo, NewestFirst, belongs_to, link_to

@@ -22,7 +22,7 @@ def together(transactional_db, owner):
     async def all_at_once(names):
         database = Database()
         try:
-            shares = (database.write_together(0, add, name) for name in names)
+            shares = (database.write_together((), add, name) for name in names)
             return await asyncio.gather(*shares, return_exceptions=True)
         finally:
             await asyncio.to_thread(database.close)
