@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO, Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import click
 import json5
@@ -17,6 +17,7 @@ from capabilities.agents import Agent
 from governor.protocol.outcomes import Line, Outcome
 from governor.protocol.plan import Plan
 from governor.runner.checkout import checkout_around
+from governor.runner.dialects.transcripts import events_in
 from governor.runner.hooks.dialect import Dialect
 from governor.runner.hooks.helper import Hook
 from governor.runner.locks.clis import Wanted
@@ -140,7 +141,6 @@ class Transcripts:
     """The files in which a CLI records its conversations, and so the tokens that it used.
 
     Make this before the CLI starts, so that a resumed conversation is not counted again.
-    The agent can write to these files too, so nothing in them is sure to have its usual shape.
     """
 
     def __init__(self, folder: Path, *patterns: str) -> None:
@@ -192,24 +192,3 @@ def google_cloud(region: str) -> list[str]:
 
 def tool_line(name: str, arguments: Any) -> Line:
     return Line("tool", f"{name} {json.dumps(arguments, ensure_ascii=False)}")
-
-
-def events_in(stream: IO[bytes] | None) -> Iterator[dict[str, Any]]:
-    for line in stream or ():
-        with suppress(ValueError, RecursionError):
-            if isinstance(event := json.loads(line), dict):
-                yield event
-
-
-def model_in(name: object) -> str:
-    """A model's name from a transcript, or "" if it does not look like one."""
-    return name if isinstance(name, str) and re.fullmatch(r"[!-~]{1,200}", name) else ""
-
-
-def count(usage: object, *keys: str) -> int:
-    return total([usage], *keys) if isinstance(usage, dict) else 0
-
-
-def total(usages: Iterable[Mapping[str, Any]], *keys: str) -> int:
-    figures = (usage.get(key) for usage in usages for key in keys)
-    return sum(figure for figure in figures if isinstance(figure, int) and figure > 0)

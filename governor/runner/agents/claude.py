@@ -15,7 +15,7 @@ from uuid import uuid4
 import click
 
 from governor.protocol.limits import effort_of
-from governor.protocol.outcomes import Failure, Line, Outcome, Request
+from governor.protocol.outcomes import Failure, Line, Outcome
 from governor.runner.agents.base import (
     CALL_TIMEOUT_SECONDS,
     GATEWAY,
@@ -25,16 +25,13 @@ from governor.runner.agents.base import (
     Job,
     Transcripts,
     base_urls,
-    count,
     google_cloud,
     link_login,
-    model_in,
     settings_in,
     tool_line,
-    total,
 )
-from governor.runner.hooks import dialect
-from governor.runner.hooks.dialect import Call, Dialect, Json, McpTool
+from governor.runner.dialects.claude import HOOKS_ON, ClaudeDialect, reply_in
+from governor.runner.dialects.transcripts import requests_of, total
 from governor.runner.hooks.helper import TIMEOUT_SECONDS
 from governor.runner.locks.clis import Given, for_claude
 
@@ -54,8 +51,6 @@ NATIVE_TOOLS = {
 INSTRUCTION_FILES = ["CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", "rules/**"]
 IMPORT = re.compile(r"(?<!\S)@([\w./-]{1,200})")
 STRICTER_SANDBOX = {"enabled": True, "failIfUnavailable": True, "allowUnsandboxedCommands": False}
-# Either mode switches every hook off.
-HOOKS_ON = {"CLAUDE_CODE_SAFE_MODE": "0", "CLAUDE_CODE_SIMPLE": "0"}
 # Managed settings that outrank ours, and what Claude Code would ignore because of each.
 OVERRIDES = {
     "allowManagedPermissionRulesOnly": "this profile's permissions",
@@ -67,51 +62,6 @@ BEDROCK = ["bedrock", "bedrock-runtime", "sts"]
 MANAGED = Path(
     "/Library/Application Support/ClaudeCode" if sys.platform == "darwin" else "/etc/claude-code"
 )
-
-
-class ClaudeDialect(Dialect):
-    def call(self, tool: str, given: Json) -> Call:
-        match tool:
-            case "Bash" | "Monitor":
-                return dialect.shell(given["command"])
-            case "Read":
-                return dialect.read(given["file_path"])
-            case "Glob":
-                return dialect.listing(given.get("path"), given["pattern"])
-            case "Grep":
-                return dialect.search(given.get("path"), given.get("glob"))
-            case "Write":
-                return dialect.edit(given["file_path"], change=given["content"])
-            case "Edit":
-                return dialect.edit(given["file_path"], change=dialect.replacement(given))
-            case "NotebookEdit":
-                return dialect.edit(given["notebook_path"], change=given.get("new_source", ""))
-            case "WebFetch":
-                return dialect.fetch(given["url"])
-            case "WebSearch":
-                return dialect.web_search(given["query"])
-        return dialect.other(tool)
-
-    def mcp_tool(self, payload: Json) -> McpTool | None:
-        """Ours come from `--mcp-config`, and so are "dynamic"."""
-        if not (server := payload.get("mcp_server")):
-            return super().mcp_tool(payload)
-        prefix = f"mcp__{re.sub(r'[^A-Za-z0-9_-]', '_', server['name'])}__"
-        tool = McpTool(server["name"], payload["tool_name"].removeprefix(prefix))
-        return tool if server["source"] == "dynamic" else replace(tool, url="")
-
-    def result(self, payload: Json) -> Any:
-        match payload["tool_response"]:
-            case {"type": "image" | "pdf" | "parts"} | {"isImage": True}:
-                return None
-        return payload["tool_response"]
-
-    def replacing(self, result: Any) -> Json:
-        return {"hookSpecificOutput": {"hookEventName": self.after, "updatedToolOutput": result}}
-
-    def search_result(self, text: str) -> Json:
-        """Claude Code ignores a replacement that lacks the shape of the tool's own result."""
-        return {"mode": "content", "numFiles": 0, "filenames": [], "content": text}
 
 
 class Claude(Adapter):
@@ -223,7 +173,7 @@ class Claude(Adapter):
         return bool(chain) and self.job.plan["model"] != chain[-1]
 
     def _usage(self) -> Outcome:
-        recorded = Outcome.using(self._requests())
+        recorded = Outcome.using(requests_of(map(reply_in, self.transcripts.new_events())))
         # The result of a resumed conversation counts its earlier runs too.
         if not self.results or self.job.conversation:
             return recorded
@@ -239,25 +189,6 @@ class Claude(Adapter):
             output_tokens=total(models, "outputTokens"),
             cost_usd=self.results[-1].get("total_cost_usd") if is_priced else None,
         )
-
-    def _requests(self) -> list[Request]:
-        replies = {}
-        for event in self.transcripts.new_events():
-            match event:
-                case {"type": "assistant", "message": {"id": str(reply), "usage": dict(usage)}}:
-                    read = count(usage, "cache_read_input_tokens")
-                    written = count(usage, "cache_creation_input_tokens")
-                    replies[reply] = Request(
-                        model_in(event["message"].get("model")),
-                        input_tokens=count(usage, "input_tokens") + read + written,
-                        output_tokens=count(usage, "output_tokens"),
-                        cached_tokens=read,
-                        cache_write_tokens=written,
-                        cache_write_1h_tokens=count(
-                            usage.get("cache_creation"), "ephemeral_1h_input_tokens"
-                        ),
-                    )
-        return list(replies.values())
 
     def _servers(self) -> dict[str, Any]:
         shared = {

@@ -1,6 +1,5 @@
 """Codex. It gets a config folder of its own, which borrows the user's login and provider."""
 
-import json
 import re
 import tomllib
 from collections.abc import Iterator
@@ -12,7 +11,7 @@ import click
 import tomli_w
 
 from governor.protocol.limits import effort_of
-from governor.protocol.outcomes import Failure, Line, Outcome, Request
+from governor.protocol.outcomes import Failure, Line, Outcome
 from governor.runner.agents.base import (
     CALL_TIMEOUT_SECONDS,
     TOKEN_VARIABLE,
@@ -21,12 +20,10 @@ from governor.runner.agents.base import (
     Job,
     Transcripts,
     base_urls,
-    count,
-    model_in,
     tool_line,
 )
-from governor.runner.hooks import dialect
-from governor.runner.hooks.dialect import Call, Dialect, Json
+from governor.runner.dialects.codex import HOOK_FEATURES, CodexDialect, reply_in
+from governor.runner.dialects.transcripts import requests_of
 from governor.runner.hooks.helper import TIMEOUT_SECONDS
 from governor.runner.locks.clis import Given, for_codex
 
@@ -38,33 +35,6 @@ BORROWED_SETTINGS = [
 FEATURES_OFF = ["apps", "browser_use", "computer_use", "image_generation", "plugins"]
 OPENAI = ["https://api.openai.com", "https://auth.openai.com", "https://chatgpt.com"]
 QUOTA_ERROR = re.compile(r"quota|usage limit|rate limit|\b429\b", re.IGNORECASE)
-PATCHED_FILE = re.compile(r"\*\*\* (?:(?:Add|Update|Delete) File|Move to):(.*)")
-# With a terminal, the model could type into a shell that it has started, and no hook sees that.
-HOOK_FEATURES = {"hooks": True, "unified_exec_tty": False}
-
-
-class CodexDialect(Dialect):
-    prompt = None
-
-    def call(self, tool: str, given: Json) -> Call:
-        match tool:
-            case "Bash":  # The payload's `cwd` is already the command's own.
-                return dialect.shell(given["command"])
-            case "apply_patch":
-                lines = given["command"].split("\n")
-                headers = (PATCHED_FILE.match(line.strip()) for line in lines)
-                paths = [header[1].strip() for header in headers if header]
-                return dialect.edit(*paths, change=given["command"])
-            case "view_image":
-                return dialect.read(given["path"])
-        return dialect.other(tool)
-
-    def result(self, payload: Json) -> str:
-        text = "" if payload["tool_name"] == "view_image" else payload["tool_response"]
-        return text if isinstance(text, str) else json.dumps(text, ensure_ascii=False)
-
-    def replacing(self, result: Any) -> Json:
-        return {"decision": "block", "reason": result}
 
 
 class Codex(Adapter):
@@ -138,29 +108,13 @@ class Codex(Adapter):
 
     def _usage(self) -> Outcome:
         """From the transcript, since Codex prints no usage for a run that fails or is stopped."""
-        replies, model = {}, ""
+        replies = []
         for event in self.transcripts.new_events():
-            match event.get("type"), event.get("payload"):
-                case "session_meta", {"id": str(conversation)}:
+            replies.append(reply_in(event))
+            match event:
+                case {"type": "session_meta", "payload": {"id": str(conversation)}}:
                     self.conversation = self.conversation or conversation
-                case "turn_context", {"model": name}:
-                    model = model_in(name)
-                case _, {
-                    "type": "token_count",
-                    "info": {
-                        "total_token_usage": {"total_tokens": int(so_far)},
-                        "last_token_usage": dict(usage),
-                    },
-                }:
-                    # A count is repeated whenever the rate limits change.
-                    replies[so_far] = Request(
-                        model,
-                        input_tokens=count(usage, "input_tokens"),
-                        output_tokens=count(usage, "output_tokens"),
-                        cached_tokens=count(usage, "cached_input_tokens"),
-                        cache_write_tokens=count(usage, "cache_write_input_tokens"),
-                    )
-        return Outcome.using(list(replies.values()))
+        return Outcome.using(requests_of(replies))
 
     def _settings(self) -> dict[str, Any]:
         plan = self.job.plan

@@ -2,17 +2,16 @@
 
 import json
 import re
+import time
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 import tomli_w
 
 from governor.protocol.limits import effort_of
-from governor.protocol.native import Answer
-from governor.protocol.outcomes import Failure, Line, Outcome, Request
+from governor.protocol.outcomes import Failure, Line, Outcome
 from governor.runner.agents import gemini_family
 from governor.runner.agents.base import (
     Adapter,
@@ -20,15 +19,12 @@ from governor.runner.agents.base import (
     Job,
     Transcripts,
     base_urls,
-    count,
     google_cloud,
     link_login,
-    model_in,
     tool_line,
 )
-from governor.runner.agents.gemini_family import spellings
-from governor.runner.hooks import dialect
-from governor.runner.hooks.dialect import Call, Dialect, Json, McpTool
+from governor.runner.dialects.gemini import GeminiDialect, reply_in
+from governor.runner.dialects.transcripts import is_since, requests_of
 
 NATIVE_TOOLS = {
     "read": ["read_file", "read_many_files", "list_directory", "glob", "grep_search"],
@@ -43,50 +39,6 @@ THINKING_BUDGETS = {"low": 2048, "high": 24576}
 QUOTA = re.compile(r"quota|RESOURCE_EXHAUSTED|exhausted your|rate.?limit", re.IGNORECASE)
 
 
-class GeminiDialect(Dialect):
-    before, after, prompt = "BeforeTool", "AfterTool", "BeforeAgent"
-
-    def call(self, tool: str, given: Json) -> Call:
-        match tool:
-            case "run_shell_command":
-                return dialect.shell(given["command"], given.get("dir_path"))
-            case "read_file":
-                return dialect.read(*spellings(given["file_path"]))
-            case "read_many_files":
-                return dialect.read(*given["include"])
-            case "list_directory" | "glob":
-                return dialect.listing(given.get("dir_path"), given.get("pattern", ""))
-            case "grep_search":
-                return dialect.search(given.get("dir_path"), given.get("include_pattern"))
-            case "write_file":
-                return dialect.edit(*spellings(given["file_path"]), change=given["content"])
-            case "replace":
-                path = given["file_path"]
-                call = dialect.edit(*spellings(path), change=dialect.replacement(given))
-                return replace(call, must_exist=path if given["old_string"] else "")
-            case "web_fetch":
-                words = f"{given.get('url', '')} {given.get('prompt', '')}".split()
-                return dialect.fetch(*(word for word in words if "://" in word))
-            case "google_web_search":
-                return dialect.web_search(given["query"])
-        return dialect.other(tool)
-
-    def mcp_tool(self, payload: Json) -> McpTool | None:
-        if not (context := payload.get("mcp_context")):
-            return None
-        return McpTool(context["server_name"], context["tool_name"], context.get("url") or "")
-
-    def result(self, payload: Json) -> Any:
-        return gemini_family.text_of_result(payload)
-
-    def replacing(self, result: Any) -> Json:
-        return {"decision": "deny", "reason": result}
-
-    def answering(self, answer: Answer) -> Json:
-        shown = {"systemMessage": answer["reason"]} if answer["effect"] == "ask" else {}
-        return {"decision": answer["effect"], "reason": answer["reason"], **shown}
-
-
 class Gemini(Adapter):
     program = "gemini"
     package = "@google/gemini-cli"
@@ -97,8 +49,7 @@ class Gemini(Adapter):
         self._saying = self._answer = self._error = ""
         self._result: dict[str, Any] = {}
         self._transcripts = Transcripts(job.scratch, "gemini/.gemini/tmp/*/chats/*.jsonl")
-        # In the transcript's format, so that times can be compared as text.
-        self._began = datetime.now(UTC).isoformat(timespec="milliseconds")
+        self._began = time.time()
 
     def prepare(self) -> Invocation:
         job, home = self.job, self.job.scratch / "gemini"
@@ -158,19 +109,9 @@ class Gemini(Adapter):
 
     def _usage(self) -> Outcome:
         """From the transcript, since an interactive or interrupted CLI prints none."""
-        replies = {}
-        for event in self._transcripts.new_events():
-            match event:
-                # A reply is written again whenever one of its calls moves on, and on resuming.
-                case {"id": str(reply), "tokens": dict(usage), "timestamp": str(at)}:
-                    if at >= self._began:
-                        replies[reply] = Request(
-                            model_in(event.get("model")),
-                            input_tokens=count(usage, "input"),
-                            output_tokens=count(usage, "output", "thoughts"),
-                            cached_tokens=count(usage, "cached"),
-                        )
-        return Outcome.using(list(replies.values()))
+        events = self._transcripts.new_events()
+        recent = (event for event in events if is_since(self._began, event))
+        return Outcome.using(requests_of(map(reply_in, recent)))
 
     def _settings(self, theirs: dict[str, Any]) -> dict[str, Any]:
         job = self.job

@@ -6,7 +6,6 @@ import secrets
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote
 
 import click
 
@@ -18,7 +17,6 @@ from governor.runner.agents.base import (
     Transcripts,
     settings_in,
 )
-from governor.runner.hooks.dialect import trimmed
 from governor.runner.hooks.helper import TIMEOUT_SECONDS
 
 SERVER = {
@@ -95,18 +93,6 @@ def native_tools(job: Job, names: Mapping[str, list[str]]) -> list[str]:
 def hook(job: Job) -> dict[str, object]:
     """Neither CLI can be told to refuse when a hook fails, so the command sees to that itself."""
     return {"name": "agentsettings", "command": job.hook.command, "timeout": TIMEOUT_SECONDS * 1000}
-
-
-def spellings(path: str) -> list[str]:
-    """What the CLI may take the path to mean, since it tidies one only after its hook has run."""
-    bare = re.sub(r"^@[/\\]*", "", trimmed(path.replace("\0", ""))).removeprefix("file://")
-    return [path, bare, unquote(bare), re.sub(r"\\(.)", r"\1", bare)]
-
-
-def text_of_result(payload: Mapping[str, Any]) -> str:
-    content = payload["tool_response"].get("llmContent") or ""
-    parts = content if isinstance(content, list) else [content]
-    return "\n".join(part if isinstance(part, str) else part.get("text", "") for part in parts)
 
 
 def shared_arguments(job: Job) -> list[str]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from governor.protocol.limits import effort_of
-from governor.protocol.outcomes import Failure, Line, Outcome, Request
+from governor.protocol.outcomes import Failure, Line, Outcome
 from governor.runner.agents import gemini_family
 from governor.runner.agents.base import (
     Adapter,
@@ -17,15 +17,12 @@ from governor.runner.agents.base import (
     Job,
     Transcripts,
     base_urls,
-    count,
     link_login,
-    model_in,
     settings_in,
     tool_line,
 )
-from governor.runner.agents.gemini_family import spellings
-from governor.runner.hooks import dialect
-from governor.runner.hooks.dialect import Call, Dialect, Json
+from governor.runner.dialects.qwen import HOOKS_ON, LONGEST_IDLE_MS, QwenDialect, reply_in
+from governor.runner.dialects.transcripts import requests_of
 
 NATIVE_TOOLS = {
     "read": ["read_file", "grep_search", "glob", "list_directory", "zoom_image"],
@@ -40,48 +37,14 @@ NEVER = [
 ]  # fmt: skip
 # Our own settings replace these, so an untrusted checkout may have them.
 HARMLESS_SETTINGS = {"$schema", "$version", "mcpServers"}
-# Either mode switches every hook off.
-HOOKS_ON = {"QWEN_CODE_SAFE_MODE": "0", "QWEN_CODE_SIMPLE": "0"}
 VARIABLE = re.compile(r"^(?:export\s+)?([\w.-]+)\s*[=:]", re.MULTILINE)
 QWEN = [
     "https://chat.qwen.ai", "https://portal.qwen.ai", "https://dashscope.aliyuncs.com",
     "https://api.openai.com",
 ]  # fmt: skip
 SILENCE_SECONDS = 2
+ENDINGS = ("api_response", "api_error")
 QUOTA = re.compile(r"\b(402|429)\b|quota|credits|rate.?limit", re.IGNORECASE)
-
-
-class QwenDialect(Dialect):
-    def call(self, tool: str, given: Json) -> Call:
-        match tool:
-            case "run_shell_command" | "monitor":
-                return dialect.shell(given["command"], given.get("directory"))
-            case "read_file" | "zoom_image":
-                return dialect.read(*spellings(given["file_path"]))
-            case "list_directory" | "glob":
-                return dialect.listing(given.get("path"), given.get("pattern", ""))
-            case "grep_search":
-                return dialect.search(given.get("path"), given.get("glob"))
-            case "write_file":
-                return dialect.edit(*spellings(given["file_path"]), change=given["content"])
-            case "edit":
-                change = dialect.replacement(given)
-                return dialect.edit(*spellings(given["file_path"]), change=change)
-            case "notebook_edit":
-                change = given.get("new_source", "")
-                return dialect.edit(*spellings(given["notebook_path"]), change=change)
-            case "web_fetch":
-                return dialect.fetch(given["url"])
-            case "web_search":
-                return dialect.web_search(given["query"])
-        return dialect.other(tool)
-
-    def result(self, payload: Json) -> Any:
-        return gemini_family.text_of_result(payload)
-
-    def replacing(self, result: Any) -> Json:
-        """It stops only this call, whose result the reason then becomes."""
-        return {"continue": False, "stopReason": result}
 
 
 class Qwen(Adapter):
@@ -169,30 +132,17 @@ class Qwen(Adapter):
         return tuple(urls or QWEN)
 
     def _usage(self) -> Outcome:
-        requests = [
-            Request(
-                model_in(reply.get("model")),
-                input_tokens=count(reply, "input_token_count"),
-                output_tokens=count(reply, "output_token_count"),
-                cached_tokens=count(reply, "cached_content_token_count"),
-            )
-            for reply in self._requests("api_response")
-        ]
-        return Outcome.using(requests)
-
-    def _requests(self, *endings: str) -> list[dict[str, Any]]:
         """From the transcript, since an interactive or stopped CLI prints no usage."""
-        requests = []
-        for event in self._transcripts.new_events():
-            match event.get("systemPayload"):
-                case {"uiEvent": {"event.name": str(name)} as request} if name.endswith(endings):
-                    requests.append(dict(request))
-        return requests
+        return Outcome.using(requests_of(map(reply_in, self._transcripts.new_events())))
 
     def _refusal(self) -> str:
         """The provider's error, if that is how the latest request ended."""
-        requests = self._requests("api_response", "api_error")
-        return str(requests[-1].get("error_message", "")) if requests else ""
+        error = ""
+        for event in self._transcripts.new_events():
+            match event.get("systemPayload"):
+                case {"uiEvent": {"event.name": str(name)} as request} if name.endswith(ENDINGS):
+                    error = str(request.get("error_message", ""))
+        return error
 
     def _require_harmless_checkout(self) -> None:
         for folder in gemini_family.untrusted_folders(self.job, ".qwen", self.theirs):
@@ -229,7 +179,7 @@ class Qwen(Adapter):
             "memory": dict.fromkeys(
                 ["enableManagedAutoMemory", "enableManagedAutoDream", "enableAutoSkill"], False
             ),
-            "mcp": {"toolIdleTimeoutMs": 60 * 60 * 1000},
+            "mcp": {"toolIdleTimeoutMs": LONGEST_IDLE_MS},
             "mcpServers": {
                 name: {"httpUrl": url, "alwaysLoadTools": job.is_kept_loaded(name), **server}
                 for name, url in job.servers.items()

@@ -26,13 +26,8 @@ TRANSCRIPTS = {
     "codex": (
         "codex/sessions",
         {
-            "payload": {
-                "type": "token_count",
-                "info": {
-                    "total_token_usage": {"total_tokens": 12},
-                    "last_token_usage": {"input_tokens": 10, "output_tokens": 2},
-                },
-            }
+            "type": "token_usage_record",
+            "payload": {"response_id": "m", "usage": {"input_tokens": 10, "output_tokens": 2}},
         },
     ),
     "gemini": (
@@ -42,20 +37,21 @@ TRANSCRIPTS = {
     "qwen": (
         "qwen/projects/p/chats",
         {
+            "uuid": "m",
             "systemPayload": {
                 "uiEvent": {
                     "event.name": "qwen-code.api_response",
                     "input_token_count": 10,
                     "output_token_count": 2,
                 }
-            }
+            },
         },
     ),
 }
 ONLY_MANAGED_RULES = '{"allowManagedPermissionRulesOnly": true}'
 MISSHAPEN = [
     {"type": "assistant", "message": {"id": []}, "systemPayload": None, "sessionId": 7},
-    {"payload": {"type": "token_count", "info": {}}, "tokens": {"input": "many"}},
+    {"type": "token_usage_record", "payload": {"usage": 1}, "tokens": {"input": "many"}},
 ]
 
 
