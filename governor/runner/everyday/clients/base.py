@@ -11,6 +11,8 @@ from governor.runner.hooks.dialect import Dialect, Json
 
 Environment = Mapping[str, str]
 System = Literal["linux", "macos", "windows"]
+# A pause is the end of an agent's turn.
+Kind = Literal["start", "prompt", "call", "result", "pause", "end"]
 
 
 @dataclass(frozen=True)
@@ -46,8 +48,7 @@ class Problem:
 class Happening:
     """What every payload says, whatever the client."""
 
-    kind: Literal["start", "prompt", "call", "result", "pause", "end"]
-    """A pause is the end of the agent's turn."""
+    kind: Kind
     conversation: str
     directory: str
     transcript: str = ""
@@ -55,9 +56,13 @@ class Happening:
     call_id: str = ""
     can_prompt: bool = False
     """The client would put the hook's question to a person, and never take it for a yes."""
+    part: int = 1
+    """Which of several hooks for one event this is, where a briefing needs more than one."""
 
 
 class Client(ABC):
+    """To each payload the helper adds `hook`: the hook's own `arguments` and `environment`."""
+
     name: ClassVar[str]
     label: ClassVar[str]
     dialect: ClassVar[Dialect]
@@ -85,6 +90,14 @@ class Client(ABC):
 
     @abstractmethod
     def happening(self, payload: Json) -> Happening: ...
+
+    def calls_gateway(self, payload: Json, bridge: list[str]) -> bool:
+        """Whether the call surely goes to our bridge, and not to a checkout's namesake of it."""
+        return False
+
+    def notes(self, prompt: str) -> list[str]:
+        """What a session with this prompt does not honour, in sentences for its run."""
+        return []
 
     @abstractmethod
     def briefing(self, happening: Happening, prompt: str) -> Json | None:
