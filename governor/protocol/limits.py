@@ -37,3 +37,24 @@ def unhonoured(plan: Plan, *, interactive: bool) -> Iterator[str]:
         )
     if not traits.can_skip_project_instructions and "project" not in plan["instruction_scopes"]:
         yield f"{traits.label} CLI cannot leave out all of the project's instruction files."
+
+
+def unhonoured_in_session(plan: Plan, model: str | None) -> Iterator[str]:
+    """The same for a client that its person started, and that says that it uses `model`."""
+    if plan["origins"]["model"] == "profile (fixed)" and model != plan["model"]:
+        yield (
+            f"The profile is fixed to {plan['model']}, but the client chooses the model. "
+            "Its calls are refused whenever it names another."
+        )
+    settings = {
+        "effort": plan["effort"],
+        "max turns": plan["origins"]["max_turns"] != "runner default",
+        "timeout": plan["timeout_minutes"],
+        "base prompt": plan["base_prompt"],
+        "choice of instruction files": {"global", "project"} - set(plan["instruction_scopes"]),
+        "fallback models": plan["retry"]["model_fallback"],
+        "post-flight checks": plan["post_flight_checks"],
+        "review": plan["require_review"],
+    }
+    if names := ", ".join(name for name, is_set in settings.items() if is_set):
+        yield f"These settings of the profile hold only for a run that is launched: {names}."

@@ -9,7 +9,7 @@ from django.db import models
 
 from agentsettings.common.validation import require_storable
 from agentsettings.workspaces.models import Project, User
-from capabilities.agents import Agent
+from capabilities.agents import agent_choices
 from capabilities.inventory import tools_of
 from profiles.access.overlays import Layer, layers_for, narrowed, winner
 from profiles.access.resolution import resolve_access
@@ -56,7 +56,7 @@ def model_problem(profile: Profile, agent: str, model: str) -> str | None:
         return f"The profile is fixed to {profile.fixed_model}."
     entry = Catalog(profile.workspace).find(agent, model)
     if entry is None or entry.retired:
-        return f"It is not a current model of {Agent(agent).label}."
+        return f"It is not a current model of {dict(agent_choices()).get(agent, agent)}."
     return None
 
 

@@ -11,7 +11,7 @@ from agentsettings.workspaces.models import Project
 from capabilities.agents import Agent
 from capabilities.inventory import inventory_of
 from capabilities.models import McpServer
-from governor.protocol.limits import unhonoured
+from governor.protocol.limits import unhonoured, unhonoured_in_session
 from governor.protocol.plan import Plan, Retry, extended
 from governor.runs import above
 from governor.runs.above import Choice
@@ -119,6 +119,8 @@ def build_plan(
 
     if (subagents := delegates.subagents_to_offer(run)) is not None:
         plan = _with({**plan, "subagents": subagents.slugs}, warnings=subagents.warnings)
+    if run.source == Source.SESSION:
+        return _for_session(plan, run.profile, task)
     if run.profile and run.profile.presentation == Presentation.FOREGROUND:
         path = run.profile.output_artifact
         demand = f"{how_to_commit(path)} The run fails without that."
@@ -142,7 +144,8 @@ def _from_profile(
 ) -> Plan:
     workspace, project, layers = run.workspace, run.project, [*limits, *overlays]
     assert project is not None
-    settings = profile or Profile(workspace=workspace)
+    settings, catalog = profile or Profile(workspace=workspace), Catalog(workspace)
+    is_launched = run.source != Source.SESSION
 
     chosen, origins = _by_precedence(profile, task)
     worker_groups, origins["worker_groups"] = _worker_groups(project, profile, task)
@@ -150,7 +153,8 @@ def _from_profile(
     for key, (value, origin) in preferences.items():
         if origins[key] != "task":
             chosen[key], origins[key] = value, origin
-    learned = None if "model" in preferences else _learned_choice(profile, task, chosen["agent"])
+    is_open = is_launched and "model" not in preferences
+    learned = _learned_choice(profile, task, chosen["agent"]) if is_open else None
     if learned:
         chosen["model"], origins["model"] = learned.model, "governor"
 
@@ -164,7 +168,7 @@ def _from_profile(
     origins["tools"] = narrowing(access.grants_origin, layers, "capability_allowlist")
     origins["autonomy"] = access.autonomy_origin
     natives = natives_offered(access)
-    has_launcher = run.status == Status.QUEUED or run.source == Source.LOCAL
+    has_launcher = run.status == Status.QUEUED or run.source in {Source.LOCAL, Source.SESSION}
     access = with_abilities(
         access,
         None if has_launcher else (),
@@ -206,12 +210,63 @@ def _from_profile(
         "limits": as_limits(limits),
         "trusts_checkout": project.trusted,
         "origins": origins,
-        "warnings": [*_warnings(Catalog(workspace), profile, task, chosen), *ignored],
+        "warnings": [],
     }
-    unmet = list(unhonoured(plan, interactive=task.interactive))
-    if tools.is_search_displaced:
-        unmet.append(SEARCH_DISPLACED)
-    return _with(plan, warnings=[*unmet, *instructions_of(settings).warnings])
+    if is_launched:
+        if profile and plan["agent"] != profile.default_agent:
+            plan = _under_another_agent(plan, profile, catalog)
+        unmet = unhonoured(plan, interactive=task.interactive)
+        plan = _with(plan, warnings=[*_model_warnings(catalog, task, plan), *ignored, *unmet])
+    displaced = [SEARCH_DISPLACED] if tools.is_search_displaced else []
+    return _with(plan, warnings=[*displaced, *instructions_of(settings).warnings])
+
+
+def _under_another_agent(plan: Plan, profile: Profile, catalog: Catalog) -> Plan:
+    """What only the profile's own agent can honour is left out, with a warning.
+
+    A Fixed model is not. It may be there to keep the code from other providers.
+    """
+    agent, warnings = Agent(plan["agent"]), []
+    if profile.model_policy == ModelPolicy.FIXED and not catalog.find(agent, profile.fixed_model):
+        raise ValidationError(
+            {
+                "agent": f"“{profile}” is fixed to {profile.fixed_model}, which is not a model of "
+                f"{agent.label}. Use {profile.get_default_agent_display()}, or another profile."
+            }
+        )
+    fallback = plan["retry"]["model_fallback"]
+    candidates = profile.candidate_models if plan["origins"]["model"] == "governor" else []
+    for role, models in [("candidates", candidates), ("fallback", fallback)]:
+        if foreign := ", ".join(model for model in models if not catalog.find(agent, model)):
+            warnings.append(f"Left out of the {role}, as not for {agent.label}: {foreign}.")
+    if profile.execution_mode != plan["execution_mode"]:
+        warnings.append("Workflow mode needs Claude Code, so this run uses Normal.")
+    kept = [model for model in fallback if catalog.find(agent, model)]
+    return _with({**plan, "retry": {**plan["retry"], "model_fallback": kept}}, warnings=warnings)
+
+
+def _for_session(plan: Plan, profile: Profile | None, task: Task) -> Plan:
+    """The person started the client, so only the prompt, the tools and the rules reach it."""
+    warnings = list(unhonoured_in_session(plan, task.model))
+    if profile and profile.execution_mode != ExecutionMode.NORMAL:
+        warnings.append("Workflow mode is only for runs that are launched in Claude Code.")
+    if profile and profile.presentation == Presentation.FOREGROUND:
+        warnings.append(f"A session is not required to commit {profile.output_artifact}.")
+    return {
+        **plan,
+        "model": task.model,
+        "model_reason": "The client chose it.",
+        "effort": None,
+        "execution_mode": ExecutionMode.NORMAL.value,
+        "base_prompt": "",
+        "timeout_minutes": None,
+        "retry": _retry({}, None),
+        "post_flight_checks": [],
+        "require_review": False,
+        "actions": [],
+        "origins": {**plan["origins"], **dict.fromkeys(["agent", "model", "effort"], "client")},
+        "warnings": [*plan["warnings"], *warnings],
+    }
 
 
 def _for_evaluation(
@@ -278,7 +333,6 @@ def _by_precedence(profile: Profile | None, task: Task) -> tuple[dict[str, Any],
             "execution_mode": profile.execution_mode,
         }
         if profile.model_policy == ModelPolicy.FIXED:
-            _require_agent_for_fixed_model(profile, task)
             layers = {"profile (fixed)": {"model": profile.fixed_model}} | layers
     if task.agent not in {None, Agent.CLAUDE}:
         layers["task"] = layers["task"] | {"execution_mode": ExecutionMode.NORMAL.value}
@@ -336,22 +390,8 @@ def _configs_of(servers_beside: Iterable[int]) -> dict[str, dict[str, Any]]:
     return {server.name: server.config for server in servers}
 
 
-def _require_agent_for_fixed_model(profile: Profile, task: Task) -> None:
-    if task.agent not in {None, profile.default_agent}:
-        raise ValidationError(
-            {
-                "agent": f"“{profile}” is fixed to {profile.fixed_model}, which runs on "
-                f"{profile.get_default_agent_display()}."
-            }
-        )
-
-
-def _warnings(
-    catalog: Catalog, profile: Profile | None, task: Task, values: dict[str, Any]
-) -> Iterator[str]:
-    if task.model and task.model != values["model"]:
-        yield f"The profile fixes the model to {values['model']}, so {task.model} was ignored."
-    if catalog.is_retired(values["agent"], values["model"]):
-        yield f"The model {values['model']} has been retired."
-    if profile and profile.execution_mode != values["execution_mode"]:
-        yield "Workflow mode needs Claude Code, so this run uses Normal."
+def _model_warnings(catalog: Catalog, task: Task, plan: Plan) -> Iterator[str]:
+    if task.model and task.model != plan["model"]:
+        yield f"The profile fixes the model to {plan['model']}, so {task.model} was ignored."
+    if catalog.is_retired(plan["agent"], plan["model"]):
+        yield f"The model {plan['model']} has been retired."
