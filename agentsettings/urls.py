@@ -8,11 +8,12 @@ from agentsettings.workspaces.endpoints import Token
 from capabilities import urls as capabilities
 from governor.inbox import urls as inbox
 from governor.learning import urls as learning
+from governor.machines import urls as machines
 from governor.runs import urls as runs
 from governor.triggers import urls as triggers
 from profiles import urls as profiles
 
-AREAS = [workspaces, capabilities, profiles, inbox, runs, learning, triggers]
+AREAS = [workspaces, capabilities, profiles, inbox, runs, learning, triggers, machines]
 
 api = create_api([router for area in AREAS for router in area.routers], auth=Token(Right.READ))
 

@@ -17,6 +17,7 @@ from governor.example import story
 from governor.inbox import tool_changes
 from governor.inbox.models import Channel
 from governor.inbox.notifications import delivery
+from governor.machines import services as machines
 from governor.runs import queue, runner_tokens, selectors
 from governor.runs.checks import judging
 from governor.runs.lifecycle import ending, revoking
@@ -99,7 +100,11 @@ def forget_project(actor: Actor, project: Project) -> None:
 
 
 def pins_of_profile(profile: Profile) -> list[str]:
-    return [*selectors.runs_pinning_profile(profile), *triggers.named(profile=profile)]
+    return [
+        *(f"project “{project}”" for project in profile.projects.all()),
+        *selectors.runs_pinning_profile(profile),
+        *triggers.named(profile=profile),
+    ]
 
 
 def follow_held_tool(tool: ServerTool) -> None:
@@ -110,6 +115,7 @@ def follow_held_tool(tool: ServerTool) -> None:
 def held_by(change: Change) -> Iterator[Holding]:
     """What works in the person's name, beyond their tokens and invitations."""
     yield from revoking.runs_held(change)
+    yield from machines.machines_held(change)
     yield from runner_tokens.runner_tokens_held(change)
     yield from chat.held_in_slack(change)
     yield from schedules.evaluation_schedules_held(change)
@@ -119,6 +125,7 @@ def held_by(change: Change) -> Iterator[Holding]:
 
 def end_work_of_token(actor: Actor, token: ApiToken) -> None:
     revoking.cancel_runs_of_token(actor, token)
+    machines.revoke_machines_of_token(actor, token)
 
 
 def forget_member(actor: Actor, person: User) -> None:

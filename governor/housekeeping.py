@@ -13,6 +13,7 @@ from governor.gateway.transport import mailbox
 from governor.inbox import services as inbox
 from governor.inbox.notifications import delivery
 from governor.learning import least_privilege
+from governor.machines import sessions
 from governor.runs import queue
 from governor.runs.checks import judging
 from governor.runs.lifecycle import ending
@@ -26,6 +27,7 @@ JOBS: list[Callable[[], object]] = [
     SessionStore.clear_expired,
     inbox.expire_overdue,
     delivery.enqueue_due,
+    sessions.close_silent_sessions,
     ending.close_lapsed_runs,
     judging.give_up_on_unclaimed,
     queue.watch_runners,

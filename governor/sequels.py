@@ -7,7 +7,7 @@ from governor.learning.golden import grading
 from governor.runs import delegation
 from governor.runs.above import Choice
 from governor.runs.checks import judging, post_flight
-from governor.runs.models import Run
+from governor.runs.models import Run, Source
 from governor.triggers import automations, schedules
 from profiles.models import Profile
 
@@ -26,6 +26,8 @@ def after_end(run: Run) -> None:
             post_flight.take_judgement(judgement)
     grading.grade_if_evaluated(run)
 
+    if run.source == Source.SESSION:  # Its end says nothing of how the work went.
+        return
     # Learning and notifying. A fault in one of these is logged, and the run has ended all the same.
     for step in (
         skill_proposals.propose_skill,

@@ -6,7 +6,7 @@ from django.db.models import Q, QuerySet
 
 from agentsettings.common.errors import Conflict, Forbidden, NotFound
 from agentsettings.workspaces.access import Actor
-from agentsettings.workspaces.models import Workspace
+from agentsettings.workspaces.models import Project, Workspace
 from profiles.models import SORT_COLUMNS, Profile, ProfileVersion, SearchText
 
 FEW_MATCHES = 100
@@ -46,6 +46,10 @@ def get_version(profile: Profile, number: int) -> ProfileVersion:
 
 def default_profile(workspace: Workspace) -> Profile | None:
     return workspace.profiles.filter(is_workspace_default=True).first()
+
+
+def default_profile_in(project: Project) -> Profile | None:
+    return project.profile or default_profile(project.workspace)
 
 
 def heirs_under(default: Profile) -> QuerySet[Profile]:

@@ -14,7 +14,7 @@ from governor.learning import freezing, proposals
 from governor.learning.models import Arm, LearningAction, Observation
 from governor.protocol.outcomes import Failure
 from governor.runs.audit import record_on
-from governor.runs.models import Purpose, Run, Status, Witness
+from governor.runs.models import Purpose, Run, Source, Status, Witness
 from governor.runs.selectors import get_run
 
 NOT_THE_MODELS_DOING = {Failure.QUOTA, Failure.PROVIDER, Failure.LAUNCH, Failure.ABANDONED}
@@ -32,6 +32,8 @@ def learn_from(run: Run) -> None:
 def can_be_rated(run: Run) -> bool:
     has_verdict = run.status in {Status.SUCCEEDED, Status.FAILED}
     is_work = run.purpose == Purpose.WORK and run.profile_id is not None
+    if run.source == Source.SESSION:  # Its person chose the model, and may have changed it.
+        return False
     return is_work and has_verdict and run.failure not in NOT_THE_MODELS_DOING
 
 

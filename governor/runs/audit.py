@@ -17,6 +17,7 @@ class RunAction(Action):
     REQUEUED = "run.requeued", "queued again"
     FELL_BACK = "run.fell_back", "moved to a fallback model in"
     CHECKED = "run.checked", "checked"
+    CARRIED_ON = "run.carried_on", "carried on with"
     ENDED = "run.ended", "ended"
     DRAFT_MERGED = "run.draft_merged", "merged the draft skill of"
 

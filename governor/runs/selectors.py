@@ -6,8 +6,10 @@ from django.template.defaultfilters import pluralize
 from agentsettings.common.errors import Forbidden, NotFound
 from agentsettings.workspaces.access import Actor
 from agentsettings.workspaces.models import Project, Workspace
+from agentsettings.workspaces.services.workspaces import DEFAULT_PROJECT
 from governor.protocol.plan import Plan
-from governor.runs.models import Claim, Run, Runner, Status
+from governor.protocol.repositories import repository_key
+from governor.runs.models import Claim, Run, Runner, Source, Status
 from profiles.models import Profile
 from profiles.policy.locks import NO_LOCKS, goes_beyond_starter
 from profiles.visual_checks import visual_checks_in
@@ -32,9 +34,25 @@ def executed_run(caller: Actor | Claim, run_id: int) -> Run:
         return run
     if run.person != caller.user:
         raise Forbidden("Only the person who launched a run may report on it.")
+    if run.source == Source.SESSION:
+        raise Forbidden("Only its machine may report on a session.")
     if run.claims.exists():
         raise Forbidden("Only the runner that claimed this run may report on it.")
     return run
+
+
+def projects_at(workspace: Workspace, remote: str) -> list[Project]:
+    """Those whose repository this is, the oldest first."""
+    if not (key := repository_key(remote)):
+        return []
+    projects = workspace.projects.exclude(repository="").order_by("pk")
+    return [project for project in projects if repository_key(project.repository) == key]
+
+
+def project_elsewhere(workspace: Workspace) -> Project:
+    """For a folder that is no project's checkout. If `default` has been deleted, the oldest."""
+    projects = workspace.projects
+    return projects.filter(name=DEFAULT_PROJECT).first() or projects.earliest("pk")
 
 
 def descendant_ids(run: Run) -> list[int]:

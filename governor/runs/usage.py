@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from agentsettings.common.characters import dollars
 from agentsettings.common.errors import Conflict
+from agentsettings.workspaces.access import begin_change
 from governor.runs.models import MonthlyUsage, Purpose, Run
 from profiles.models import Profile
 
@@ -22,14 +23,21 @@ def add_usage(run: Run) -> None:
     payer = run.parent if run.purpose == Purpose.JUDGE else run
     if payer is None or payer.profile is None:
         return
-    usage = usage_this_month(payer.profile)
     tokens = (run.input_tokens or 0) + (run.output_tokens or 0)
+    unpriced = tokens if run.cost_usd is None else 0
+    add_to_month(payer.profile, tokens, run.cost_usd or Decimal(0), unpriced)
+
+
+def add_to_month(profile: Profile, tokens: int, cost: Decimal, unpriced_tokens: int) -> None:
+    """Call it with the workspace locked."""
+    usage = usage_this_month(profile)
+    was_capped = any(_reached(profile, usage))
     usage.tokens += tokens
-    if run.cost_usd is None:
-        usage.unpriced_tokens += tokens
-    else:
-        usage.cost_usd += run.cost_usd
+    usage.unpriced_tokens += unpriced_tokens
+    usage.cost_usd += cost
     usage.save()
+    if not was_capped and any(_reached(profile, usage)):
+        begin_change(profile.workspace_id)  # So that machines hear of it.
 
 
 def require_under_caps(profile: Profile) -> None:

@@ -185,7 +185,7 @@ def _launch_of(body: RunIn) -> dict[str, Any]:
         include={"agent", "model", "effort", "max_turns", "interactive", "worker_groups"}
     )
     return {
-        **body.model_dump(include={"project", "profile", "queue", "backlog_item"}),
+        **body.model_dump(include={"project", "remote", "profile", "queue", "backlog_item"}),
         "task": Task(body.prompt or "", is_preview=isinstance(body, PlanIn), **choices),
         "source": Source.LOCAL if body.local else Source.API,
     }

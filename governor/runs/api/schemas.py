@@ -23,7 +23,8 @@ Groups = Annotated[
 
 
 class RunIn(Input):
-    project: str
+    project: str | None = Field(None, description="If left out, the remote's, else `default`.")
+    remote: str = Field("", max_length=2000, description="The git remote of its checkout.")
     profile: str | None = None
     agent: Agent | None = None
     model: Annotated[str, Field(max_length=200, pattern=f"^{MODEL_ID}$")] | None = None
@@ -122,6 +123,11 @@ class RunOut(Schema):
     plan: dict[str, Any]
     report: dict[str, Any]
     answer: str
+    machine_id: int | None
+    client: str
+    remote: str
+    commit: str
+    notes: list[str]
     branch: str
     diff: str
     pull_request_body: str

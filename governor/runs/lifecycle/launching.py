@@ -8,6 +8,7 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 
 from agentsettings.common import vault
+from agentsettings.common.errors import Conflict
 from agentsettings.common.validation import require_storable
 from agentsettings.workspaces.access import Actor, Right, lock_workspace, revision_of, writing
 from agentsettings.workspaces.models import Project
@@ -21,6 +22,7 @@ from governor.runs.planning.access import limits_handed_on
 from governor.runs.planning.plans import Task, build_plan
 from governor.runs.planning.revisions import with_checkout_overlay
 from governor.runs.planning.threads import conversation_to_resume
+from governor.runs.selectors import project_elsewhere, projects_at
 from governor.runs.usage import require_under_caps
 from profiles.access.runnable import Stage, require_runnable
 from profiles.models import Profile
@@ -42,9 +44,10 @@ class Launch:
 def run_launch(
     actor: Actor,
     *,
-    project: str,
+    project: str | None,
     profile: str | None,
     task: Task,
+    remote: str = "",
     source: Source = Source.API,
     queue: bool = False,
     parent: Run | None = None,
@@ -56,6 +59,7 @@ def run_launch(
 ) -> Launch:
     """A run that a pre-flight check blocks is recorded all the same, with no token.
 
+    `remote` is that of the checkout that it starts in, which then decides its project.
     `proposed` is for an evaluation: settings to try out in place of the profile's own.
     """
     require_storable(vars(task))
@@ -68,8 +72,10 @@ def run_launch(
     def drafted() -> tuple[Run, list[str]]:
         if purpose != Purpose.JUDGE:  # Finished work would fail for want of one, so it is queued.
             require_unpaused(actor.workspace.pk)
-        place = project_named(actor, project)
+        place = _project_for(actor, project, remote)
         slug, notices = active_for_launch(actor) if takes_active else (profile, [])
+        if slug is None and place.profile:
+            slug = place.profile.slug
         bound = _profile_for(actor, slug, source, purpose)
         run = Run(
             workspace=actor.workspace,
@@ -166,6 +172,17 @@ def announcement(run: Run) -> str:
         return f"Run {run.pk} was blocked. {run.status_reason}"
     under = f"“{run.profile}”" if run.profile else "no profile"
     return " ".join([f"Run {run.pk} queued under {under}.", *run.plan["warnings"]])
+
+
+def _project_for(actor: Actor, name: str | None, remote: str) -> Project:
+    """Naming another project would be a way round the rules of the checkout's own."""
+    matching = projects_at(actor.workspace, remote)
+    if name is None:
+        return matching[0] if matching else project_elsewhere(actor.workspace)
+    project = project_named(actor, name)
+    if matching and project not in matching:
+        raise Conflict(f"This checkout belongs to the project “{matching[0]}”, not “{project}”.")
+    return project
 
 
 def _profile_for(

@@ -117,7 +117,8 @@ def run_follow(
 
 def takes_follow_up(actor: Actor, run: Run) -> bool:
     is_my_work = run.person == actor.user and run.purpose == Purpose.WORK
-    return is_my_work and bool(run.project) and not (run.is_unfinished or run.lost_its_profile)
+    is_out_of_reach = run.is_unfinished or run.lost_its_profile or run.source == Source.SESSION
+    return is_my_work and bool(run.project) and not is_out_of_reach
 
 
 def follow_up_queue(
@@ -129,6 +130,8 @@ def follow_up_queue(
             raise Forbidden("Only the person whose work a run did may follow it up.")
         if run.is_unfinished:
             raise Conflict(f"Run {run.pk} has not ended yet.")
+        if run.source == Source.SESSION:
+            raise Conflict("A session's work is on its machine. Carry on with it there.")
         if not prompt.strip():
             raise ValidationError({"prompt": "Say what to do next."})
         # The CLI's conversation is on one machine, and any runner may claim the follow-up.

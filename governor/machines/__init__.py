@@ -1,0 +1,1 @@
+"""The computers that `agentsettings connect` has connected, and their sessions."""

@@ -1,0 +1,200 @@
+"""A check-in: store what has happened on a machine, and tell it what has changed here."""
+
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from agentsettings.common.errors import Refusal, without_undoing_the_rest
+from agentsettings.workspaces.access import lock_workspace
+from governor.machines import sessions
+from governor.machines.messages import (
+    Called,
+    CheckIn,
+    Ended,
+    Event,
+    Facts,
+    Noted,
+    Started,
+    Used,
+    read_event,
+)
+from governor.machines.terms import WorkspaceTerms
+from governor.protocol.machines import CheckedIn
+from governor.protocol.outcomes import MAX_REQUESTS
+from governor.runs.models import MACHINE_LIFETIME, Machine, Run, Status
+
+SEEN_PRECISION = timedelta(minutes=1)
+MAX_SESSIONS_AT_ONCE = 20
+MAX_CACHED_WORKSPACES = 16
+UNREADABLE = "Its machine sent an event that the server could not read, which was left out."
+
+
+class Revoked(Refusal):
+    status = 401
+
+    def __init__(self) -> None:
+        super().__init__("This machine is not connected. Run `agentsettings connect`.")
+
+
+class CheckIns:
+    def __init__(self) -> None:
+        self._terms: dict[int, WorkspaceTerms] = {}
+
+    def answer(self, machine: Machine, sent: CheckIn) -> CheckedIn:
+        return Visit(machine, self._terms_now(machine), sent).answer()
+
+    def _terms_now(self, machine: Machine) -> WorkspaceTerms:
+        # The hour is in it for what no write announces: memories, and caps reset by a new month.
+        revision = f"{machine.workspace.revision}-{timezone.now():%Y%m%d%H}"
+        terms = self._terms.get(machine.workspace_id)
+        if terms is None or terms.revision != revision:
+            if len(self._terms) >= MAX_CACHED_WORKSPACES:
+                self._terms = {}
+            terms = WorkspaceTerms(machine.workspace_id, revision)
+            self._terms[machine.workspace_id] = terms
+        return terms
+
+
+@dataclass
+class Visit:
+    machine: Machine
+    terms: WorkspaceTerms
+    sent: CheckIn
+    now: datetime = field(default_factory=timezone.now)
+
+    def answer(self) -> CheckedIn:
+        events, delivered = _taken(self.sent.events)
+        by_session: dict[str, list[Event]] = defaultdict(list)
+        for event in events:
+            by_session[event.session].append(event)
+        to_tell = {event.session for event in events if isinstance(event, Started)}
+        for key, its_events in by_session.items():
+            if not self._store(key, its_events):
+                to_tell.add(key)
+        to_tell |= self._carry_on_with_open()
+        self._mark_seen()
+
+        reply = CheckedIn(delivered=delivered)
+        if self.sent.revision != self.terms.revision:
+            reply["policy"] = self.terms.policy_for(self.machine)
+            to_tell.update(self.sent.open)
+        if to_tell:
+            runs = self._runs().filter(session_key__in=to_tell)
+            reply["sessions"] = {run.session_key: self.terms.standing_of(run) for run in runs}
+        return reply
+
+    @transaction.atomic
+    def _store(self, key: str, events: list[Event]) -> bool:
+        """False if the session has ended. The lock makes a repeat wait, and then find its mark."""
+        if any(not isinstance(event, Called) for event in events):
+            self._lock_while_connected()
+        else:
+            lock_workspace(self.machine.workspace_id)
+        run = next(iter(self._runs().filter(session_key=key)), None)
+        for event in events:
+            if run is None:
+                run = self._begin(event)
+            elif not _is_new(event, run):
+                continue
+            with without_undoing_the_rest(f"Storing event {event.number} of {run}"):
+                self._apply(event, run)
+            run.last_event_number = event.number
+            run.last_event_time = max(event.at, run.last_event_time or event.at)
+        assert run
+        run.last_seen_at = self.now
+        run.save(update_fields=["last_event_number", "last_event_time", "last_seen_at"])
+        return run.status == Status.RUNNING
+
+    def _begin(self, first: Event) -> Run:
+        if isinstance(first, Started):
+            with without_undoing_the_rest(f"Starting a session on {self.machine}"):
+                return sessions.session_start(self.machine, first, self._time_of(first))
+        return sessions.session_without_start(self.machine, first.session, self._time_of(first))
+
+    def _apply(self, event: Event, run: Run) -> None:
+        match event:
+            case Called():
+                sessions.session_call(run, event, self._time_of(event), self.terms.secrets)
+            case Used():
+                sessions.session_use(run, event.requests)
+            case Noted():
+                sessions.session_note(run, event.text, self.terms.secrets)
+            case Ended():
+                sessions.session_end(run, self._time_of(event))
+            case Started():
+                pass
+            case _:
+                sessions.session_note(run, UNREADABLE)
+
+    def _carry_on_with_open(self) -> set[str]:
+        """Returns those that the machine has open, but that were not running here."""
+        if not self.sent.open:
+            return set()
+        known = self.machine.runs.filter(session_key__in=self.sent.open).order_by()
+        stopped = set(known.exclude(status=Status.RUNNING).values_list("session_key", flat=True))
+        runs = self._runs().filter(session_key__in=stopped)
+        if stopped and any(map(sessions.can_carry_on, runs)):
+            with transaction.atomic():
+                self._lock_while_connected()
+                for run in runs.all():
+                    sessions.session_carry_on(run)
+        return stopped
+
+    def _mark_seen(self) -> None:
+        """This is also what renews its credential."""
+        machine, facts = self.machine, {}
+        if self.sent.facts is not None:
+            with suppress(ValueError):  # They are only shown, so bad ones must not stop events.
+                facts = Facts.model_validate(self.sent.facts).model_dump()
+        is_recent = machine.last_seen_at and self.now - machine.last_seen_at < SEEN_PRECISION
+        if is_recent and all(getattr(machine, name) == value for name, value in facts.items()):
+            return
+        with transaction.atomic():
+            lock_workspace(machine.workspace_id)
+            Machine.objects.filter(pk=machine.pk).update(
+                **facts, last_seen_at=self.now, expires_at=self.now + MACHINE_LIFETIME
+            )
+            going = machine.runs.filter(session_key__in=self.sent.open, status=Status.RUNNING)
+            going.update(last_seen_at=self.now)
+
+    def _lock_while_connected(self) -> None:
+        """A machine that was revoked a moment ago must not get a live token."""
+        lock_workspace(self.machine.workspace_id)
+        if not Machine.objects.filter(pk=self.machine.pk, ended_at=None).exists():
+            raise Revoked
+
+    def _runs(self) -> QuerySet[Run]:
+        return self.machine.runs.select_related("person", "profile", "project").order_by()
+
+    def _time_of(self, event: Event) -> datetime:
+        """Only its age is taken from the machine, whose clock may be wrong."""
+        age = min(max(self.sent.now - event.at, 0), MACHINE_LIFETIME.total_seconds())
+        return self.now - timedelta(seconds=age)
+
+
+def _taken(given: list[Any]) -> tuple[list[Event], int]:
+    """As many events as can be stored quickly, and the last one's number. The rest come again."""
+    events, delivered, keys, requests = [], 0, set(), 0
+    for each in given:
+        if event := read_event(each):
+            keys.add(event.session)
+            if len(keys) > MAX_SESSIONS_AT_ONCE or requests >= MAX_REQUESTS:
+                break
+            events.append(event)
+            requests += len(event.requests) if isinstance(event, Used) else 0
+        if isinstance(each, dict) and type(each.get("number")) is int:
+            delivered = each["number"]
+    return events, delivered
+
+
+def _is_new(event: Event, run: Run) -> bool:
+    """A machine that has lost its outbox numbers afresh, but its clock goes on."""
+    if run.last_event_number is None or run.last_event_time is None:
+        return True
+    return event.number > run.last_event_number or event.at > run.last_event_time

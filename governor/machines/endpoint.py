@@ -1,0 +1,72 @@
+"""`/check-in`. It is served beside Django, since each machine calls it every few seconds."""
+
+import asyncio
+import json
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from django.conf import settings
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse, Response
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from agentsettings.common.errors import Refusal
+from agentsettings.web.limits import with_bounded_body, with_bounded_rate
+from governor.gateway.database import Database
+from governor.machines.check_ins import CheckIns, Revoked
+from governor.machines.messages import CheckIn
+from governor.protocol.machines import MAX_CHECK_IN_BYTES
+from governor.runs.machines import machine_for
+
+
+class Unreadable(Refusal):
+    status = 400
+
+
+class Endpoint:
+    def __init__(self) -> None:
+        # Its own threads, so that planning a session never keeps a tool call waiting for one.
+        self.database, self.check_ins = Database(), CheckIns()
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        try:
+            yield
+        finally:
+            await asyncio.to_thread(self.database.close)
+
+    def within_limits(self) -> ASGIApp:
+        bounded = with_bounded_body(self._serve, lambda _: MAX_CHECK_IN_BYTES, _refuse)
+        return with_bounded_rate(bounded, settings.REQUESTS_PER_MINUTE, _refuse)
+
+    async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            response = await self._respond(Request(scope, receive))
+        except Refusal as refusal:
+            response = _refuse(scope, refusal)
+        except ClientDisconnect:
+            return
+        await response(scope, receive, send)
+
+    async def _respond(self, request: Request) -> Response:
+        if request.method != "POST":
+            return JSONResponse({"detail": "Use POST."}, 405, {"Allow": "POST"})
+        scheme, _, credential = request.headers.get("authorization", "").partition(" ")
+        if scheme.lower() != "bearer":
+            raise Revoked
+        reply = await self.database.write(self.answer, credential.strip(), await request.body())
+        return Response(reply, media_type="application/json")
+
+    def answer(self, credential: str, body: bytes) -> str:
+        if (machine := machine_for(credential)) is None:
+            raise Revoked
+        try:
+            sent = CheckIn.model_validate(json.loads(body))
+        except (ValueError, RecursionError):
+            raise Unreadable("This is not a check-in, or it is over a limit.") from None
+        return json.dumps(self.check_ins.answer(machine, sent))
+
+
+def _refuse(scope: Scope, refusal: Refusal) -> Response:
+    headers = {"WWW-Authenticate": "Bearer"} if refusal.status == 401 else None
+    return JSONResponse({"detail": str(refusal)}, refusal.status, headers)

@@ -1,0 +1,179 @@
+"""A session is a run. These functions keep that run as its machine's events say.
+
+All but the sweep's are called with the workspace locked.
+"""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from decimal import Decimal
+
+from django.db import transaction
+from django.utils import timezone
+
+from agentsettings.common.masks import mask
+from agentsettings.workspaces.access import lock_workspace
+from agentsettings.workspaces.models.audit import Outcome
+from agentsettings.workspaces.pacing import giving_way
+from capabilities.agents import Agent
+from governor.gateway.auditing import record_call
+from governor.machines.messages import Called, Started, Tokens
+from governor.machines.terms import obstacle_in, profile_id_in
+from governor.protocol.outcomes import Failure
+from governor.runs.audit import SYSTEM, RunAction, record_on
+from governor.runs.lifecycle.ending import end
+from governor.runs.machines import session_to_be
+from governor.runs.models import CostBasis, Machine, Run, Source, Status
+from governor.runs.planning.plans import Task, build_plan
+from governor.runs.reports import MAX_COST
+from governor.runs.selectors import projects_at
+from governor.runs.usage import add_to_month
+from profiles.access.runnable import Stage
+from profiles.catalog import Catalog
+from profiles.policy.footprint import EDIT
+
+SILENCE = timedelta(hours=1)
+MAX_NOTES = 50
+START_UNKNOWN = "The server has no record of its start."
+OTHER_TERMS = "It began offline, under a profile that this run cannot be recorded under."
+
+
+def session_start(machine: Machine, started: Started, at: datetime) -> Run:
+    """One that may not start is recorded all the same, since it may have made calls offline."""
+    matching = projects_at(machine.workspace, started.remote)
+    run = session_to_be(machine, matching[0].name if matching else "")
+    if started.bound:
+        _bind_as_it_began(run, profile_id_in(started.bound))
+    for name in ("client", "conversation", "remote", "branch", "commit"):
+        setattr(run, name, getattr(started, name))
+    _save_new(run, started.session, at, started.model)
+
+    if Run.objects.filter(token_digest=run.session_key).exists():
+        end(run, SYSTEM, Status.BLOCKED, "Its token belongs to another run.")
+    elif obstacle := obstacle_in(run.profile, run.person, Stage.LAUNCH):
+        end(run, SYSTEM, Status.BLOCKED, obstacle[:500])
+    else:
+        _change(run, token_digest=run.session_key)
+    return run
+
+
+def session_without_start(machine: Machine, key: str, at: datetime) -> Run:
+    """After a restore, say. Its calls are kept, but with its project unknown it cannot go on."""
+    run = session_to_be(machine, "")
+    run.profile = run.profile_version = None
+    _save_new(run, key, at)
+    end(run, SYSTEM, Status.BLOCKED, START_UNKNOWN)
+    return run
+
+
+def session_call(run: Run, call: Called, at: datetime, secrets: Sequence[str]) -> None:
+    arguments = call.arguments
+    if call.tool == EDIT:  # Whatever a machine sends of an edit, only its paths are logged.
+        arguments = {key: arguments[key] for key in ("path", "paths") if key in arguments}
+    record_call(
+        run,
+        call.tool,
+        arguments,
+        Outcome(call.outcome),
+        call.rule,
+        secrets,
+        footprint=call.footprint,
+        rule_name=call.rule_name,
+        watched=call.watched,
+        at=at,
+    )
+
+
+def session_use(run: Run, requests: list[Tokens]) -> None:
+    """As for any run, one request that has no price leaves the whole run without a cost."""
+    if not (requests := [each for each in requests if each.input_tokens or each.output_tokens]):
+        return
+    catalog = Catalog(run.workspace)
+    costs = [(request, _cost(catalog, run, request)) for request in requests]
+    cost = min(sum((cost for _, cost in costs if cost), Decimal(0)), MAX_COST)
+    unpriced = sum(r.input_tokens + r.output_tokens for r, cost in costs if cost is None)
+    read = sum(request.input_tokens for request in requests)
+    written = sum(request.output_tokens for request in requests)
+    is_priced = not unpriced and (run.cost_usd is not None or not run.has_reported_usage)
+    _change(
+        run,
+        turns=(run.turns or 0) + len(requests),
+        input_tokens=(run.input_tokens or 0) + read,
+        output_tokens=(run.output_tokens or 0) + written,
+        cost_usd=min((run.cost_usd or 0) + cost, MAX_COST) if is_priced else None,
+        cost_basis=CostBasis.ESTIMATED if is_priced else CostBasis.UNPRICED,
+    )
+    if run.profile:
+        add_to_month(run.profile, read + written, cost, unpriced)
+
+
+def session_note(run: Run, text: str, secrets: Sequence[str] = ()) -> None:
+    text = mask(text, secrets, by_name=False)
+    if text and text not in run.notes and len(run.notes) < MAX_NOTES:
+        _change(run, notes=[*run.notes, text])
+
+
+def session_end(run: Run, at: datetime) -> None:
+    session_carry_on(run)
+    if end(run, run.person.email, Status.SUCCEEDED):
+        _change(run, ended_at=max(at, run.created_at))
+
+
+def can_carry_on(run: Run) -> bool:
+    """It was only given up on, and what its rules depend on is still there."""
+    return run.failure == Failure.ABANDONED and bool(run.project_id) and not run.lost_its_profile
+
+
+def session_carry_on(run: Run) -> None:
+    if can_carry_on(run) and not Run.objects.filter(token_digest=run.session_key).exists():
+        going = {"status": Status.RUNNING, "status_reason": "", "failure": "", "ended_at": None}
+        _change(run, **going, token_digest=run.session_key, last_seen_at=timezone.now())
+        record_on(run, run.person.email, RunAction.CARRIED_ON, {})
+
+
+def close_silent_sessions() -> None:
+    silent = Run.objects.filter(
+        status=Status.RUNNING, source=Source.SESSION, last_seen_at__lte=timezone.now() - SILENCE
+    )
+    for run in giving_way(silent):
+        with transaction.atomic():
+            lock_workspace(run.workspace_id)
+            if silent.filter(pk=run.pk).exists():  # It may have just checked in.
+                reason = "Closed after an hour of silence."
+                end(run, SYSTEM, Status.CANCELLED, reason, failure=Failure.ABANDONED)
+                _change(run, ended_at=run.last_seen_at)
+
+
+def _bind_as_it_began(run: Run, profile_id: int | None) -> None:
+    """A machine gains nothing by naming a profile: its person could make that their active one."""
+    if profile_id == (run.profile_id or 0):
+        return
+    if profile := run.workspace.profiles.filter(pk=profile_id or 0).first():
+        run.profile, run.profile_version = profile, profile.version
+    else:
+        run.notes = [OTHER_TERMS]
+
+
+def _save_new(run: Run, key: str, at: datetime, model: str = "") -> None:
+    task = Task(agent=run.client or None, model=model or None, interactive=True)
+    run.plan = build_plan(run, task)
+    run.session_key = key
+    run.save()
+    _change(run, created_at=at)
+    detail = {"profile": run.plan["profile"], "project": str(run.project), "source": run.source}
+    record_on(run, run.person.email, RunAction.LAUNCHED, detail | {"machine": str(run.machine)})
+
+
+def _cost(catalog: Catalog, run: Run, request: Tokens) -> Decimal | None:
+    """An editor can use any provider's models."""
+    model, *tokens = request.model_dump().values()
+    planned = run.plan["model"] or ""
+    for agent in [run.client] if run.client in list(Agent) else list(Agent):
+        if price := catalog.price_as_used(agent, model, model or planned):
+            return price.of_request(*tokens)
+    return None
+
+
+def _change(run: Run, **values: object) -> None:
+    Run.objects.filter(pk=run.pk).update(**values)
+    for name, value in values.items():
+        setattr(run, name, value)

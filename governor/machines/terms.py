@@ -1,0 +1,153 @@
+"""What a machine is told to hold its sessions to."""
+
+from collections.abc import Callable, Hashable
+from functools import cached_property
+from typing import Any, TypeVar
+
+from agentsettings.common.errors import Refusal
+from agentsettings.workspaces.models import Project, User, Workspace
+from capabilities.models import Memory
+from governor.protocol import machines as protocol
+from governor.protocol.machines import Policy, Standing, Terms
+from governor.protocol.plan import extended
+from governor.runs.machines import active_profile_on
+from governor.runs.models import Machine, Run, Status
+from governor.runs.selectors import project_elsewhere
+from governor.runs.usage import require_under_caps
+from profiles.access.overlays import layers_for, narrowed, winner
+from profiles.access.resolution import resolve_access
+from profiles.access.runnable import Stage, require_runnable
+from profiles.choices import ModelPolicy
+from profiles.models import Overlay, Profile
+from profiles.policy.portable import access_as_json
+from profiles.prompt.composition import Occasion, compose, system_prompt
+from profiles.selectors import default_profile_in
+
+Part = TypeVar("Part")
+
+
+class WorkspaceTerms:
+    """A workspace's terms at one revision.
+
+    After a change every machine asks at once, so each part is worked out once for all the people
+    who have no overlay or memory of their own.
+    """
+
+    def __init__(self, workspace_id: int, revision: str) -> None:
+        self.workspace, self.revision = Workspace.objects.get(pk=workspace_id), revision
+        self._parts: dict[Hashable, Any] = {}
+
+    @cached_property
+    def secrets(self) -> tuple[str, ...]:
+        return self.workspace.secrets.to_mask()
+
+    def policy_for(self, machine: Machine) -> Policy:
+        active, elsewhere = (
+            active_profile_on(machine),
+            self._once(project_elsewhere, self.workspace),
+        )
+        return Policy(
+            revision=self.revision,
+            offline_hours=self.workspace.offline_hours,
+            projects=[
+                self._for_project(project, active, machine.user)
+                for project in self._projects
+                if project.repository or project == elsewhere
+            ],
+            elsewhere=elsewhere.name,
+        )
+
+    def standing_of(self, run: Run) -> Standing:
+        """The prompt is the one that it began with. All else is as things are now."""
+        is_running = run.status == Status.RUNNING
+        terms = self._terms(run.profile, run.project, run.person, Stage.UNDER_WAY)
+        terms["id"] += f".{run.pk}.{run.status}"
+        terms["prompt"] = run.plan_for(run.person)["system_prompt"]
+        if not is_running:
+            ended = f"This session, run {run.pk}, has ended."
+            terms["refusal"] = " ".join(
+                filter(None, [ended, run.status_reason, "Start a new one."])
+            )
+        return Standing(run=run.pk, is_running=is_running, terms=terms)
+
+    def _for_project(
+        self, project: Project, active: Profile | None, person: User
+    ) -> protocol.Project:
+        profile = active or self._once(default_profile_in, project)
+        terms = self._terms(profile, project, person, Stage.LAUNCH)
+        is_personal = person.pk in self._with_overlays or person.pk in self._with_memories
+        terms["prompt"] = self._once(
+            self._prompt, profile, project, person if is_personal else None
+        )
+        return protocol.Project(name=project.name, repository=project.repository, terms=terms)
+
+    def _terms(
+        self, profile: Profile | None, project: Project | None, person: User, stage: Stage
+    ) -> Terms:
+        overlay_of = person if person.pk in self._with_overlays else None
+        is_fixed = profile and profile.model_policy == ModelPolicy.FIXED
+        return Terms(
+            id=f"{profile.pk if profile else 0}.{project.pk if project else 0}.{self.revision}",
+            profile=profile.slug if profile else None,
+            access=self._once(self._access, profile, project, overlay_of),
+            prompt="",
+            fixed_model=profile.fixed_model if profile and is_fixed else None,
+            refusal=self._once(obstacle_in, profile, person, stage) or self._once(_cap, profile),
+        )
+
+    def _access(
+        self, profile: Profile | None, project: Project | None, person: User | None
+    ) -> dict[str, Any]:
+        access = self._once(resolve_access, self.workspace, profile, project)
+        return access_as_json(narrowed(access, layers_for(profile, project, person)))
+
+    def _prompt(self, profile: Profile | None, project: Project, person: User | None) -> str:
+        settings = profile or Profile(workspace=self.workspace)
+        prompt = system_prompt(compose(Occasion(settings, settings.default_agent, project, person)))
+        extra = winner(layers_for(profile, project, person), "instructions")
+        return extended(prompt, extra.values["instructions"]) if extra else prompt
+
+    def _once(self, work_out: Callable[..., Part], *given: Hashable) -> Part:
+        if (key := (work_out.__name__, *given)) not in self._parts:
+            self._parts[key] = work_out(*given)
+        part: Part = self._parts[key]
+        return part
+
+    @cached_property
+    def _projects(self) -> list[Project]:
+        return list(self.workspace.projects.order_by("pk"))
+
+    @cached_property
+    def _with_overlays(self) -> set[int]:
+        overlays = Overlay.objects.filter(profile__workspace=self.workspace)
+        return set(overlays.values_list("person", flat=True))
+
+    @cached_property
+    def _with_memories(self) -> set[int]:
+        memories = Memory.objects.filter(workspace=self.workspace).order_by()
+        return set(memories.values_list("owner", flat=True).distinct())
+
+
+def profile_id_in(terms_id: str) -> int | None:
+    """0 is no profile, and None an id that we never gave."""
+    first = terms_id.partition(".")[0]
+    return int(first) if first.isascii() and first.isdigit() and len(first) < 19 else None
+
+
+def obstacle_in(profile: Profile | None, person: User, stage: Stage) -> str:
+    """Why the person may not run it, or empty. Anyone may run with no profile."""
+    try:
+        if profile:
+            require_runnable(profile, person, stage)
+    except Refusal as refusal:
+        return f"{str(refusal).removesuffix('.')}."
+    return ""
+
+
+def _cap(profile: Profile | None) -> str:
+    try:
+        if profile:
+            require_under_caps(profile)
+    except Refusal as refusal:
+        return str(refusal)
+    return ""
