@@ -1,4 +1,4 @@
-"""The resident helper: a server on loopback that answers the hook."""
+"""A helper: a server on loopback that answers the hook."""
 
 import hmac
 import json
@@ -10,7 +10,7 @@ import socket
 import sys
 import tempfile
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,16 +18,18 @@ from typing import Any
 
 from governor.runner.hooks import program
 
-# What a CLI is told to wait, which is longer than any approval takes. The hook gives up sooner.
-TIMEOUT_SECONDS = 24 * 60 * 60
-DEADLINE_SECONDS = TIMEOUT_SECONDS - 60
+TIMEOUT_SECONDS = program.TIMEOUT_SECONDS
 MAX_PAYLOAD_BYTES = 64 * 1024 * 1024
+MAX_GREETING_BYTES = 64 * 1024
 READING_SECONDS = 30
+ANSWERING = "answering"
 
 KeepAlive = Callable[[], None]
 """Tells the hook to go on waiting. It raises an `OSError` once the hook has gone."""
 Respond = Callable[[dict[str, Any], KeepAlive], dict[str, Any]]
 """From a CLI's payload to what its hook should print."""
+Handle = Callable[[list[str], dict[str, Any], KeepAlive], Mapping[str, Any]]
+"""As `Respond`, given first the words that say who asks."""
 
 
 @dataclass(frozen=True)
@@ -41,8 +43,12 @@ class Hook:
     """Set once the CLI has run it."""
 
     @property
+    def address_file(self) -> Path:
+        return self.folder / program.ADDRESS
+
+    @property
     def arguments(self) -> list[str]:
-        own = [self.folder / "program.py", self.folder / "address", DEADLINE_SECONDS]
+        own = [self.folder / "program.py", self.address_file, program.DEADLINE_SECONDS]
         return [os.path.realpath(sys.executable), "-I", "-S", *map(str, own)]
 
     @property
@@ -60,45 +66,72 @@ class Hook:
 
 
 @contextmanager
-def serving(respond: Respond, parent: Path) -> Iterator[Hook]:
-    """Answers each hook in a thread of its own. The hook's folder is made in `parent`."""
-    password, countersign = secrets.token_hex(16).encode(), secrets.token_hex(16).encode()
+def serving(
+    respond: Respond, parent: Path, covers: Callable[[str, dict[str, Any]], bool] | None = None
+) -> Iterator[Hook]:
+    """A launched run's helper. The hook's folder is made in `parent`.
+
+    `covers` tells a connected machine's hook whether this run has a client's payload too.
+    """
+
+    def handle(words: list[str], payload: dict[str, Any], keep_alive: KeepAlive) -> dict[str, Any]:
+        if words:
+            return {"covered": True} if covers and covers(words[1], payload) else {}
+        hook.heard.set()
+        return respond(payload, keep_alive)
+
+    with (
+        listening(handle) as address,
+        tempfile.TemporaryDirectory(prefix="hook-", dir=parent) as folder,
+    ):
+        hook = Hook(Path(folder), int(address.split()[0]))
+        shutil.copyfile(program.__file__, hook.folder / "program.py")
+        hook.address_file.write_text(address)
+        yield hook
+
+
+@contextmanager
+def listening(
+    handle: Handle, will_answer: Callable[[list[str]], bool] = lambda _: True
+) -> Iterator[str]:
+    """Answers each hook in a thread of its own. Yields the text of the address file."""
+    password, countersign = secrets.token_hex(16), secrets.token_hex(16)
     closing = threading.Event()
 
     def answer(connection: socket.socket) -> None:
-        # After any fault the hook gets no countersign, and so refuses.
-        with connection, suppress(Exception):
-            payload = _payload_from(connection, password)
-            hook.heard.set()
-            reply = respond(payload, lambda: connection.sendall(b"\n"))
-            connection.sendall((json.dumps(reply).encode() if reply else b"") + countersign)
+        # After any fault the hook gets no closing countersign, and so refuses.
+        with connection, connection.makefile("rb") as stream, suppress(Exception):
+            connection.settimeout(READING_SECONDS)
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+            given, length, *words = stream.readline(MAX_GREETING_BYTES)[:-1].decode().split("\0")
+            if not hmac.compare_digest(given, password) or not will_answer(words):
+                return
+            connection.sendall(countersign.encode())
+            if not 0 < int(length) <= MAX_PAYLOAD_BYTES:
+                return
+            payload = dict(json.loads(stream.read(int(length))))
+            reply = handle(words, payload, lambda: connection.sendall(b"\n"))
+            connection.sendall(f"{json.dumps(reply) if reply else ''}{countersign}".encode())
 
     def accept_until_closing() -> None:
         while not closing.is_set():
             with suppress(OSError):
-                threading.Thread(target=answer, args=[listener.accept()[0]], daemon=True).start()
+                connection = listener.accept()[0]
+                threading.Thread(target=answer, args=[connection], name=ANSWERING).start()
 
-    with (
-        socket.create_server(("127.0.0.1", 0)) as listener,
-        tempfile.TemporaryDirectory(prefix="hook-", dir=parent) as folder,
-    ):
-        hook = Hook(Path(folder), listener.getsockname()[1])
-        shutil.copyfile(program.__file__, hook.folder / "program.py")
-        (hook.folder / "address").write_bytes(b"%d %s %s" % (hook.port, password, countersign))
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        # Its threads are daemons too.
         (acceptor := threading.Thread(target=accept_until_closing, daemon=True)).start()
         try:
-            yield hook
+            yield f"{listener.getsockname()[1]} {password} {countersign}"
         finally:
             closing.set()
             with suppress(OSError):
-                socket.create_connection(("127.0.0.1", hook.port)).close()  # It ends `accept`.
+                socket.create_connection(listener.getsockname()).close()  # It ends `accept`.
                 acceptor.join()
 
 
-def _payload_from(connection: socket.socket, password: bytes) -> dict[str, Any]:
-    connection.settimeout(READING_SECONDS)
-    with connection.makefile("rb") as stream:
-        given, length = stream.readline(100).split()
-        if not hmac.compare_digest(given, password) or not 0 < int(length) <= MAX_PAYLOAD_BYTES:
-            raise ValueError("This is not from our hook, or is too large.")
-        return dict(json.loads(stream.read(int(length))))
+def finish_answering() -> None:
+    for thread in threading.enumerate():
+        if thread.name == ANSWERING:
+            thread.join()

@@ -1,44 +1,182 @@
-"""The hook: `python -I -S program.py ADDRESS_FILE SECONDS`, with the CLI's payload as its input.
+"""The hook: `python -I -S program.py ...`, with the CLI's payload as its input.
+
+    ADDRESS_FILE SECONDS     in a launched run, whose launcher is the helper
+    --user CLIENT FOLDER     in a person's own settings, on a connected machine
+    --managed CLIENT [URL]   in the settings that an admin enforces
 
 It starts for every call, so it imports only what is built into Python: `socket` alone would add a
 third to its time. Whatever goes wrong, it exits with 2 and a reason, which every CLI takes for a
-refusal. A CLI lets the call through after its own timeout, so SECONDS must be shorter.
+refusal. A CLI lets the call through after its own timeout, so the hook gives up sooner.
 """
+
+# `pathlib` is slow to import.
+# ruff: noqa: PTH100, PTH110, PTH111, PTH118, PTH123
 
 import _socket
 import sys
 import time
 
+# What a CLI is told to wait, which is longer than any approval takes.
+TIMEOUT_SECONDS = 24 * 60 * 60
+DEADLINE_SECONDS = TIMEOUT_SECONDS - 60
 # The helper sends a blank line now and then while a person is being asked.
 SILENCE_SECONDS = 150
+GREETING_SECONDS = 5
+STARTING_SECONDS = 25
+# Holds the launcher's address file, in a launched run and in whatever its agent starts.
+LAUNCHER_VARIABLE = "AGENTSETTINGS_LAUNCHER"
+RESIDENT = "governor.runner.everyday.helper"
+FOLDER, CONNECTION, ADDRESS, LOG = "machine", "connection.json", "address", "helper.log"
+HOW_TO_CONNECT = (
+    "This machine is not connected. Run `agentsettings login {}`, then `agentsettings connect`."
+)
+# What the clients say in these, their payloads leave out.
+CLIENTS_VARIABLES = (
+    *("CLAUDE_CODE_SESSION_ATTENDED", "CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CONFIG_DIR"),
+    *("CLAUDE_PROJECT_DIR", "CODEX_HOME", "QWEN_HOME", "QWEN_PROJECT_DIR", "HOME", "USERPROFILE"),
+)
+# Refusing one of these would make the agent carry on, for ever.
+ENDS_OF_TURNS = {"Stop", "SubagentStop", "AfterAgent", "stop"}
 
 
-def ask(address_file: str, seconds: float) -> bytes:
-    deadline = time.monotonic() + seconds
-    with open(address_file, "rb") as file:  # noqa: PTH123
-        port, password, countersign = file.read().split()
-    payload = sys.stdin.buffer.read()
-    helper = _socket.socket()
-    helper.settimeout(min(seconds, SILENCE_SECONDS))
-    helper.connect(("127.0.0.1", int(port)))
-    helper.sendall(b"%s %d\n%s" % (password, len(payload), payload))
-    parts = []
-    while part := helper.recv(1 << 16):
-        parts.append(part)
-        helper.settimeout(max(0.001, min(deadline - time.monotonic(), SILENCE_SECONDS)))
-    # This shows that the answer is whole, and not from a stranger who took a dead helper's port.
-    if not (reply := b"".join(parts)).endswith(countersign):
+class Absent(ConnectionError):
+    """No helper is at that address, and nothing has been told to whoever is."""
+
+
+class NotConnected(Exception):
+    pass
+
+
+def ask(address_file: str, words: list[str], payload: bytes, seconds: float) -> bytes:
+    deadline, helper = time.monotonic() + seconds, _socket.socket()
+    try:
+        countersign = _greet(helper, address_file, [str(len(payload)), *words])
+        helper.settimeout(min(seconds, SILENCE_SECONDS))
+        helper.sendall(payload)
+        parts = []
+        while part := helper.recv(1 << 16):
+            parts.append(part)
+            helper.settimeout(max(0.001, min(deadline - time.monotonic(), SILENCE_SECONDS)))
+    finally:
+        helper.close()
+    if not (reply := b"".join(parts)).endswith(countersign):  # So the answer is whole.
         raise ConnectionError("its helper gave no answer")
     return reply.removesuffix(countersign).strip()
 
 
-def main() -> int:
+def _greet(helper: _socket.socket, address_file: str, words: list[str]) -> bytes:
+    """A stranger may have taken a dead helper's port, but would not know the countersign."""
     try:
-        sys.stdout.buffer.write(ask(sys.argv[1], float(sys.argv[2])))
+        with open(address_file, "rb") as file:
+            port, password, countersign = file.read(200).split()
+        helper.settimeout(GREETING_SECONDS)
+        helper.connect(("127.0.0.1", int(port)))
+        line = "\0".join(words).encode(errors="replace").replace(b"\n", b" ")
+        helper.sendall(b"%s\0%s\n" % (password, line))
+        if helper.recv(len(countersign)) == countersign:
+            return countersign
+    except (OSError, OverflowError, ValueError):
+        pass
+    raise Absent("its helper is not running")
+
+
+def ask_resident(folder: str, words: list[str], payload: bytes, seconds: float) -> bytes:
+    """Starts the helper if need be. Of several that start together, all but one end at once."""
+    deadline, start_at, starts = time.monotonic() + STARTING_SECONDS, 0.0, []
+    while True:
+        try:
+            return ask(f"{folder}/{ADDRESS}", words, payload, seconds)
+        except Absent:
+            exits = [start.poll() for start in starts]
+            if any(exits) or time.monotonic() > deadline:
+                raise Absent(f"its helper did not start. See {folder}/{LOG}") from None
+            if None not in exits and time.monotonic() > start_at:
+                starts, start_at = [_start_resident(folder)], time.monotonic() + 1
+        time.sleep(0.01)
+
+
+def _start_resident(folder: str):  # type: ignore[no-untyped-def]  # noqa: ANN202
+    """It outlives the client, so it gets none of its pipes, its directory or its variables."""
+    import os
+    import subprocess
+
+    if not os.path.exists(f"{folder}/{CONNECTION}"):
+        raise NotConnected
+    needed = ("HOME", "APPDATA", "SYSTEMROOT")  # For Python to start, and to find its packages.
+    return subprocess.Popen(
+        [sys.executable, "-E", "-P", "-X", "utf8", "-m", RESIDENT, folder],
+        cwd=os.path.abspath(os.sep),
+        env={name: os.environ[name] for name in needed if name in os.environ},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+        creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+    )
+
+
+def usual_folder() -> str:
+    """In the data directory, which `platformdirs` would be slow to name."""
+    import os
+
+    if not (data := os.environ.get("AGENTSETTINGS_HOME")):
+        parent = {
+            "darwin": "~/Library/Application Support",
+            "win32": os.environ.get("LOCALAPPDATA", "~/AppData/Local") + "/agentsettings",
+        }.get(sys.platform, "~/.local/share")
+        chosen = "" if sys.platform == "win32" else os.environ.get("XDG_DATA_HOME")
+        data = f"{chosen or parent}/agentsettings"
+    return os.path.join(os.path.abspath(os.path.expanduser(data)), FOLDER)
+
+
+def _is_left_to_launcher(address_file: str, client: str, payload: bytes) -> bool:
+    """Only the launcher's own word counts, because anyone can set or inherit its variable."""
+    try:
+        return bool(ask(address_file, ["covers", client], payload, STARTING_SECONDS))
+    except OSError:
+        return False
+
+
+def _answer_when_connected(payload: bytes, source: str, client: str, *arguments: str) -> bytes:
+    import os
+
+    launcher = os.environ.get(LAUNCHER_VARIABLE)
+    if launcher and _is_left_to_launcher(launcher, client, payload):
+        return b""
+    rest = list(arguments)
+    folder = rest.pop(0) if source == "--user" else usual_folder()
+    url = rest.pop(0) if rest and "://" in rest[0] else ""
+    variables = [f"{name}={os.environ[name]}" for name in CLIENTS_VARIABLES if name in os.environ]
+    words = ["hook", source.removeprefix("--"), client, url, " ".join(rest), *variables]
+    try:
+        return ask_resident(folder, words, payload, DEADLINE_SECONDS)
+    except NotConnected:
+        raise NotConnected(HOW_TO_CONNECT.format(url or "URL")) from None
+
+
+def _ends_a_turn(payload: bytes) -> bool:
+    import json
+
+    try:
+        return json.loads(payload)["hook_event_name"] in ENDS_OF_TURNS
+    except Exception:
+        return False
+
+
+def main() -> int:
+    payload = b""
+    try:
+        payload = sys.stdin.buffer.read()
+        if sys.argv[1].startswith("--"):
+            reply = _answer_when_connected(payload, *sys.argv[1:])
+        else:
+            reply = ask(sys.argv[1], [], payload, float(sys.argv[2]))
+        sys.stdout.buffer.write(reply)
         sys.stdout.buffer.flush()
     except BaseException as error:
-        sys.stderr.write(f"Refused, because Agent Settings could not check this: {error!a}\n")
-        return 2
+        why = str(error) or type(error).__name__
+        sys.stderr.write(f"Refused, because Agent Settings could not check this: {why}\n")
+        return 0 if _ends_a_turn(payload) else 2
     return 0
 
 
