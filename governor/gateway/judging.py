@@ -38,6 +38,8 @@ class Request:
     """This and the rest are set only by a hook. See `governor/protocol/native.py`."""
     change: str = ""
     can_prompt: bool = False
+    asked: Verdict | None = None
+    digest: str = ""
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,7 @@ class Call:
         if (footprint := self.request.footprint) is None:
             return [self.tool.name, self.arguments]
         reach = native.footprint_as_json(footprint)
-        return [self.tool.name, self.arguments, reach, self.request.change]
+        return [self.tool.name, self.arguments, reach, self.request.digest or self.request.change]
 
     @property
     def shown_arguments(self) -> dict[str, Any]:
@@ -124,7 +126,17 @@ def judge_as(tool: Tool, session: Session, request: Request) -> Call:
     """Reads no database. Rules are not shown arguments that are too deep, which are refused."""
     is_readable = not is_too_deep(request.arguments)
     attempt = Attempt(request.arguments, request.footprint) if is_readable else None
-    return Call(session, tool, request, decide(session.access, tool, attempt))
+    verdict = decide(session.access, tool, attempt)
+    if request.asked:  # Of two that are as strict, the machine's is the one that saw it all.
+        verdict = max(request.asked, verdict, key=_strictness)
+    return Call(session, tool, request, verdict)
+
+
+def _strictness(verdict: Verdict) -> tuple[bool, ...]:
+    """Who must answer, and whether an earlier approval for the run could stand in."""
+    asks = verdict.effect is Effect.ASK
+    needs_admin = asks and not verdict.by_level and verdict.approver != "person"
+    return verdict.effect is Effect.DENY, needs_admin, verdict.by_rule, asks
 
 
 def may_parse_sql(session: Session, request: Request) -> bool:

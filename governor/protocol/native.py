@@ -7,6 +7,18 @@ from typing import Any, Literal, NotRequired, TypedDict
 METHOD = "agentsettings/judge"
 
 
+class Asked(TypedDict):
+    """The fields of a `Verdict` that asks."""
+
+    rule: str
+    rule_name: str
+    remedy: str
+    approver: str
+    by_level: bool
+    by_rule: bool
+    pauses: bool
+
+
 class Question(TypedDict):
     tool: str
     """`native.shell`, `native.read`, `native.edit`, `native.web`, `native.other` or `outside.*`."""
@@ -19,6 +31,11 @@ class Question(TypedDict):
     """A person is at the CLI, and it can ask them itself."""
     change: NotRequired[str]
     """What an edit would write. It is shown to whoever is asked to approve it, and never logged."""
+    asked: NotRequired[Asked]
+    """A session's machine judged the whole call, and then withheld its text. The gateway's
+    verdict on the rest may be stricter than this one, but never milder."""
+    digest: NotRequired[str]
+    """Of the whole call, under a key that stays on the machine. An approval is bound to it."""
 
 
 class Answer(TypedDict):

@@ -5,6 +5,7 @@ It is admitted, held and audited as any call is. Only making it is left to the C
 
 import asyncio
 
+from agentsettings.common.autonomy import Effect
 from agentsettings.common.characters import storable
 from agentsettings.common.masks import mask
 from capabilities.mcps import wire
@@ -14,11 +15,12 @@ from governor.gateway.judging import Request
 from governor.gateway.methods.tools import SHARED_COMMIT_BYTES, ToolCalls
 from governor.gateway.transport.exchange import Exchange
 from governor.gateway.transport.messages import Message
-from governor.protocol.native import Answer
-from profiles.policy import native
+from governor.protocol.native import Answer, Asked
+from profiles.policy import Verdict, native
 from profiles.policy.footprint import EDIT
+from profiles.policy.rules.rule import NAME, Approver
 
-MAX_NAME_LENGTH = 300
+MAX_NAME_LENGTH, MAX_VERDICT_LENGTH = 300, 1000
 
 
 async def judge(tool_calls: ToolCalls, exchange: Exchange) -> Json:
@@ -46,4 +48,20 @@ def _read(message: Message) -> Request:
         raise RpcError(wire.INVALID_PARAMS, str(error)) from None
     # Whatever a hook sends of an edit, only its paths are logged.
     paths: Json = {key: arguments[key] for key in ("path", "paths") if key in arguments}
-    return Request(name, arguments, paths if name == EDIT else None, footprint, change, can_prompt)
+    logged_as = paths if name == EDIT else None
+    digest = message.text("digest") if "digest" in message.params else ""
+    asked = _verdict_in(message.object("asked")) if "asked" in message.params else None
+    return Request(name, arguments, logged_as, footprint, change, can_prompt, asked, digest)
+
+
+def _verdict_in(asked: Json) -> Verdict:
+    shape = {key: type(value) for key, value in asked.items()}
+    if shape != Asked.__annotations__ or asked["approver"] not in list(Approver):
+        raise RpcError(wire.INVALID_PARAMS, "“asked” is not a verdict.")
+    texts = {key: asked[key] for key in ("rule", "remedy")}
+    if max(map(len, texts.values())) > MAX_VERDICT_LENGTH or not (
+        asked["rule_name"] == "" or NAME.fullmatch(asked["rule_name"])
+    ):
+        raise RpcError(wire.INVALID_PARAMS, "“asked” has a text that no verdict has.")
+    tidied: Json = {key: storable(text) for key, text in texts.items()}
+    return Verdict(Effect.ASK, **asked | tidied | {"approver": Approver(asked["approver"])})

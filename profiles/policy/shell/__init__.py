@@ -3,6 +3,7 @@
 `tokens` and `syntax` parse the line. `walk` follows it as a shell would, and `words` expands each
 word. `programs` tells a command's arguments apart by programs.toml, and `effects` works out what
 they do, with `git`, `handlers` and `scripts` for what a table cannot say. `findings` collects it.
+`redacting` writes a line out again without the text that it carries.
 """
 
 from profiles.policy.footprint import Footprint

@@ -20,6 +20,7 @@ from profiles.policy.shell.words import (
 )
 
 FORMAT = re.compile(r"%[-\d.]{0,10}[a-zA-Z]")
+SED_SUFFIX = re.compile(r"(?:\.\w+)?")
 FIND_ACTIONS = {"-exec", "-execdir", "-ok", "-okdir"}
 FD_ACTIONS = {"-x", "-X", "--exec", "--exec-batch"}
 FIND_NAMES = {"-name", "-iname", "-path", "-ipath", "-wholename"}
@@ -237,8 +238,13 @@ def httpie(run: Run) -> None:
 
 
 def sed(run: Run) -> None:
-    """On macOS, `-i ''` has an empty suffix before the script."""
-    if "--in-place" in run.call.flags and run.call.operands[:1] == [""]:
+    """On macOS, `-i ''` and `-i .bak` have a suffix before the script."""
+    following = run.arguments[run.arguments.index("-i") + 1 :] if "-i" in run.arguments else []
+    suffix = run.call.operands[:1]
+    # After `-e`, what follows `-i` is a file to GNU sed, and it may be `.env`.
+    has_script = bool({"--expression", "--file"} & run.call.flags)
+    is_suffix = suffix == following[:1] and not has_script and SED_SUFFIX.fullmatch("".join(suffix))
+    if "--in-place" in run.call.flags and suffix and (suffix == [""] or is_suffix):
         del run.call.operands[0]
         run.roles = run.call.by_role()
 

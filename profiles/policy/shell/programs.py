@@ -293,6 +293,8 @@ class Table:
     """By section, and then by program."""
     functions: dict[str, str]
     steering: re.Pattern[str]
+    carriers: frozenset[str]
+    text_options: frozenset[str]
 
     def knows(self, name: str) -> bool:
         return name in self.programs or self.has_deeds(name)
@@ -330,7 +332,8 @@ def table() -> Table:
         name: role for role, names in source["functions"].items() for name in names.split()
     }
     steering = re.compile("|".join(map(translate, source["steering"])))
-    return Table(read_programs(source["programs"]), shapes, functions, steering)
+    carriers, options = (frozenset(source["text"][key].split()) for key in ("programs", "options"))
+    return Table(read_programs(source["programs"]), shapes, functions, steering, carriers, options)
 
 
 def read_shape(line: str, outcome: str, harmless: list[str]) -> tuple[list[str], Shape]:

@@ -62,13 +62,15 @@ class Outline:
     pieces: list[str] = field(default_factory=list)
     tokens: list[Word | Redirect] = field(default_factory=list)
     is_broken: bool = False
+    commented: int = 0
+    """How many characters of the whole line are in comments."""
 
     def number(self, token: Word | Redirect) -> str:
         self.tokens.append(token)
         return f"w{len(self.tokens) - 1}"
 
 
-BLANKS = re.compile(r"(?:[ \t]+|\\\n)*(?:#[^\n]*)?")
+BLANKS = re.compile(r"(?:[ \t]+|\\\n)*(#[^\n]*)?")
 OPERATOR = re.compile(r"\n|;;&|;;|;&|&&|\|\||\|&|[;&|()]")
 REDIRECT = re.compile(r"(\d{1,3}|\{\w{1,30}\}|)(<<<|<<-|<<|<>|<&|>&|>>|>\||&>>|&>|[<>](?!\())")
 PREFIX = re.compile(r"!(?=[\s(])|time(?: -p)?(?=\s+(?:[({!]|(?:for|while|until|if)\s))")
@@ -98,6 +100,7 @@ def outline_of(text: str, depth: int = 0) -> Outline:
     scanner = Scanner(text, depth)
     outline = scanner.script()
     outline.is_broken |= scanner.is_broken
+    outline.commented = scanner.commented
     return outline
 
 
@@ -183,7 +186,7 @@ class Scanner:
     def __init__(self, text: str, depth: int, outer: "Scanner | None" = None) -> None:
         self.text, self.at, self.depth = text, 0, depth
         self.root: Scanner = outer.root if outer else self
-        self.tokens = 0
+        self.tokens = self.commented = 0
         self.is_broken = False
         self.awaiting_bodies: list[Redirect] = []
 
@@ -209,7 +212,8 @@ class Scanner:
             raise OverLimitError(TOO_DEEP)
 
     def has_more(self) -> bool:
-        self.take(BLANKS)
+        if (blanks := self.take(BLANKS)) and blanks[1]:
+            self.root.commented += len(blanks[1])
         return self.at < len(self.text)
 
     def script(self, nested: bool = False) -> Outline:

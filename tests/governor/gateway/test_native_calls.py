@@ -6,15 +6,18 @@ import pytest
 
 from agentsettings.workspaces.models import AuditEvent, Scope
 from agentsettings.workspaces.services.pausing import workspace_pause, workspace_unpause
+from governor.gateway.holds.kinds import is_left_to_person
 from governor.gateway.models import Charge
 from governor.inbox.kinds import Answer
 from governor.inbox.models import Decision
 from governor.inbox.services import decision_take
 from governor.protocol.native import METHOD
+from governor.runner.everyday.withholding import withheld
 from profiles.policy.machine import Machine
 from profiles.policy.native import footprint_as_json, footprint_of
 from profiles.rules.services import rule_create, rule_update
 from profiles.services.editing import profile_update
+from tests.profiles.policy.judging import rule, shell, under
 from tests.support.api import Api
 from tests.support.cast import launch, make_profile
 from tests.support.mcp import messages_in, post
@@ -230,3 +233,51 @@ def test_a_pause_refuses_waiting_calls_too_and_lifts_without_a_new_token(hook_of
 
     workspace_unpause(owner)
     assert hook.shell("ls")["effect"] == "allow"
+
+
+def withheld_question(command, rules):
+    """As a connected machine puts it, having judged all of it."""
+    arguments = {"command": command}
+    footprint = footprint_as_json(footprint_of("native.shell", arguments, Machine()))
+    whole = {"tool": "native.shell", "arguments": arguments, "footprint": footprint}
+    return withheld(whole | {"can_prompt": False}, (), shell(under(*rules), command))
+
+
+def test_a_machines_ask_holds_a_call_whose_text_was_withheld(hook_of, owner):
+    hook = hook_of()
+    asking = rule("ask", "native.shell", "machine-saw-it", when={"commands": "echo"})
+    waiting = {}
+    for word in ("one", "two"):
+        question = withheld_question(f"echo {word} > a.txt", [asking])
+        waiting[word] = hook.start(lambda question: hook.send(**question), question)
+        eventually(lambda: Decision.objects.pending().count() == len(waiting))
+    first, second = Decision.objects.pending().order_by("pk")
+    assert not is_left_to_person(first)
+    assert {row.detail["rule"] for row in rows()} == {"machine-saw-it"}
+
+    decision_take(owner, first.pk, YES)
+    decision_take(owner, second.pk, Answer(approves=False))
+    assert [each.result(10)["effect"] for each in waiting.values()] == ["allow", "deny"]
+
+
+def test_a_machines_ask_never_makes_a_verdict_milder(hook_of, owner):
+    hook = hook_of()
+    mild = rule("ask", "native.shell", when={"commands": "make"}, approver="person")
+    question = withheld_question("make all", [mild]) | {"can_prompt": True}
+    assert hook.send(**question)["effect"] == "ask"
+
+    add_rule(owner, "admins-only", "ask", "make")
+    waiting = hook.start(lambda: hook.send(**question))
+    assert not is_left_to_person(pending())
+    decision_take(owner, pending().pk, YES)
+    assert waiting.result(10)["effect"] == "allow"
+
+    add_rule(owner, "never", "deny", "make")
+    assert hook.send(**question)["effect"] == "deny"
+    for wrong in (
+        {"approver": "anyone"},
+        {"by_rule": 1},
+        {"rule": "x" * 2000},
+        {"effect": "allow"},
+    ):
+        assert hook.send(**question | {"asked": question["asked"] | wrong})["code"] == -32602

@@ -1,0 +1,265 @@
+"""Writes a command line out again, without the text that it carries into files and programs.
+
+It is rebuilt from its tokens, so only what is known to name something comes through:
+`cat > notes.md <<EOF …` becomes `cat > notes.md << [withheld: 812 characters]`.
+"""
+
+import re
+import shlex
+from dataclasses import dataclass, field
+from itertools import groupby, pairwise
+
+from profiles.policy.shell.handlers import FD_ACTIONS, FIND_ACTIONS, SED_SUFFIX
+from profiles.policy.shell.limits import MAX_CHARACTERS, MAX_DEPTH, TOO_DEEP, OverLimitError
+from profiles.policy.shell.programs import Call, read_call, table
+from profiles.policy.shell.tokens import (
+    ASSIGNMENT,
+    Arithmetic,
+    Array,
+    Outline,
+    Part,
+    Redirect,
+    Substitution,
+    Text,
+    Variable,
+    Word,
+    outline_of,
+)
+from profiles.policy.shell.words import ANYTHING, shown
+
+NAME = re.compile(r"[\w@%+=:,./~^*?!#${}\[\]-]{0,200}")
+PLACE = re.compile(r"(?!data:)[^\n]{0,500}")
+PLACE_ROLES = {
+    *("read", "write", "edit", "delete", "touch", "new-folder", "source", "target", "directory"),
+    *("names", "mount", "code-file", "script-file", "sql-file", "package"),
+    *("url", "host", "repository"),
+}
+UPLOADED_FILE = re.compile(r"(?:[\w.-]+=)?@\S{1,500}")
+LINE_RANGES = re.compile(r"(?:[\d$]+(?:,[\d$]+)?[pdq];?)+")
+# Up to the first value, comment or bracket.
+START_OF_SQL = re.compile(r"[\w\s.,;*=<>]{0,500}")
+TOKEN = re.compile(r"w\d+")
+
+
+def withheld_text(size: int) -> str:
+    return f"[withheld: {size:,} character{'s' * (size != 1)}]"
+
+
+def redacted(command: str) -> tuple[str, set[str]]:
+    """The line, and the words that are left in it. One that we cannot read is withheld whole."""
+    try:
+        if len(command) <= MAX_CHARACTERS:
+            first = Redactor(hides_variables=False)
+            first.code(command)
+            if not first.has_withheld:
+                return command, first.kept
+            # `text=…; echo $text` carries its text in a variable.
+            second = Redactor(hides_variables=first.carries_variables)
+            return second.code(command), second.kept
+    except (OverLimitError, RecursionError):
+        pass
+    return withheld_text(len(command)), set()
+
+
+@dataclass
+class Redactor:
+    hides_variables: bool
+    """Whether to withhold what is assigned, looped over, or passed to a function or a script."""
+    kept: set[str] = field(default_factory=set)
+    functions: set[str] = field(default_factory=set)
+    has_withheld: bool = False
+    carries_variables: bool = False
+    depth: int = 0
+
+    def code(self, code: str) -> str:
+        outline = outline_of(code, self.depth)
+        if outline.is_broken:
+            return self.marker(len(code))
+        comments = f" # {self.marker(outline.commented)}" if outline.commented else ""
+        return self.script(outline) + comments
+
+    def script(self, outline: Outline) -> str:
+        """Between its operators and keywords, each run of tokens is one command."""
+        runs = [list(run) for _, run in groupby(outline.pieces, lambda p: bool(TOKEN.fullmatch(p)))]
+        written = []
+        for before, run, after in zip([[""], *runs], runs, [*runs[1:], [""]], strict=False):
+            if not TOKEN.fullmatch(run[0]):
+                written += [piece for piece in run if piece not in {">", "\n"}]
+                continue
+            tokens = [outline.tokens[int(piece[1:])] for piece in run]
+            words = [token for token in tokens if not isinstance(token, Redirect)]
+            if before[-1] == "function" or after[0] == "(":
+                self.functions.update(map(value_of, words))
+            written += map(self.datum, words) if before[-1] == "in" else self.command(words)
+            written += [self.redirect(token) for token in tokens if isinstance(token, Redirect)]
+        return "".join(each if each == ";" else f" {each}" for each in written).strip(" ;")
+
+    def redirect(self, redirect: Redirect) -> str:
+        operator = redirect.descriptor + redirect.operator
+        if "<<" in operator:
+            self.carries_variables |= any(not isinstance(p, Text) for p in redirect.target)
+            return f"{operator} {self.marker(len(value_of(redirect.target)))}"
+        return operator + " " * (operator[-1] != "&") + self.word(redirect.target)
+
+    def command(self, words: list[Word]) -> list[str]:
+        self.depth += 1
+        if self.depth > MAX_DEPTH:
+            raise OverLimitError(TOO_DEEP)
+        count = next((at for at, w in enumerate(words) if not is_assignment(w)), len(words))
+        written = [self.datum(word) for word in words[:count]]
+        if words[count:]:
+            written += self.program(words[count:])
+        self.depth -= 1
+        return written
+
+    def program(self, words: list[Word]) -> list[str]:
+        values = [value_of(word) for word in words]
+        call = read_call(without_sed_suffix(values))
+        roles = call.by_role()
+        own, actions = len(words), FIND_ACTIONS | FD_ACTIONS
+        if call.program.handler in {"find", "fd"}:
+            own = next((at + 1 for at, value in enumerate(values) if value in actions), own)
+        elif handed_on := roles["command"] or roles["joined-code"]:
+            own = max(own - len(handed_on), 1)
+        is_carrier = call.name in table().carriers
+        self.carries_variables |= is_carrier and call.name.endswith(("env", "envsubst"))
+        # A value is known by its text, since a call does not say where each came from.
+        role_of = {value: role for role, each in roles.items() for value in each}
+        role_of |= {v: "script" for option, v in call.values if option.name in table().text_options}
+        role_of |= {v: "script" for flag, v in pairwise(values) if flag in table().text_options}
+        written = [self.word(words[0]) if is_place(words[0]) else self.withheld(words[0])]
+        for word, value in zip(words[1:own], values[1:], strict=False):
+            flag = ""
+            if value not in role_of and value.startswith("-"):
+                attached = (v for _, v in call.values if v and value.endswith(v))
+                flag = value.removesuffix(max(attached, key=len, default=""))
+                if flag == value and is_name(word):
+                    written.append(self.word(word))
+                    continue
+                flag = flag if NAME.fullmatch(flag) and starts_with(word, flag) else ""
+            rest, role = after(word, flag), role_of.get(value.removeprefix(flag), "text")
+            self.kept.add(flag.rstrip("="))
+            written.append(flag + self.argument(rest, role, call, is_carrier))
+        if roles["joined-code"] and words[own:]:
+            return [*written, self.nested(tuple(p for w in words[own:] for p in (*w, Text(" "))))]
+        return written + self.command(words[own:])
+
+    def argument(self, word: Word, role: str, call: Call, is_carrier: bool) -> str:
+        value, handler = value_of(word), call.program.handler
+        if role in {"code", "joined-code"}:
+            return self.nested(word)
+        if role == "sql" and (start := START_OF_SQL.match(value)) and start.end() < len(value):
+            return shlex.quote(start[0] + self.marker(len(value) - start.end()))
+        if role in PLACE_ROLES or role == "sql" or handler in {"cd", "tee"}:
+            is_shown = is_place(word)
+        elif role in {"script", "patch", "attached", "upload"}:
+            is_shown = role != "script" and bool(UPLOADED_FILE.fullmatch(value))
+        elif is_carrier or call.name.startswith(("$", ANYTHING)):
+            is_range = handler == "sed" and LINE_RANGES.fullmatch(value)
+            is_shown = bool(is_range) or value in call.subcommands
+        elif handler in {"declare", "set"} or call.name in self.functions or "-c" in call.flags:
+            return self.datum(word)
+        else:
+            is_shown = is_name(word) or ("://" in value and " " not in value and is_place(word))
+        return self.word(word) if is_shown else self.withheld(word)
+
+    def nested(self, word: Word) -> str:
+        """Shell code, as in `bash -c`."""
+        if not literal_of(word).strip():  # As in `eval "$(curl …)"`.
+            return self.word(word).strip()
+        self.kept.discard(code := value_of(word))
+        return shlex.quote(shown(self.code(code)))
+
+    def datum(self, word: Word) -> str:
+        """A value that a variable will hold."""
+        assignment = ASSIGNMENT.match(value_of(word))
+        name = assignment[0] if assignment and starts_with(word, assignment[0]) else ""
+        if is_name(word) and not self.hides_variables:
+            return self.word(word)
+        return name + self.withheld(after(word, name))
+
+    def word(self, word: Word) -> str:
+        self.kept.add(value_of(word))
+        return "".join(map(self.part, word))
+
+    def withheld(self, word: Word) -> str:
+        """What it expands is still shown, since that can run a command."""
+        expansions = [part for part in word if isinstance(part, Variable | Substitution)]
+        self.carries_variables |= bool(expansions)
+        size = len(literal_of(word))
+        self.has_withheld = True
+        bare = (Variable(p.name, p.quoted) if isinstance(p, Variable) else p for p in expansions)
+        return (self.marker(size) if size else "") + "".join(map(self.part, bare)) or "''"
+
+    def marker(self, size: int) -> str:
+        self.has_withheld = True
+        return withheld_text(size)
+
+    def part(self, part: Part) -> str:
+        match part:
+            case Text(text, quoted):
+                return shlex.quote(text) if quoted else text
+            case Variable(name, quoted, operator, operand):
+                text = f"${{{name}{operator}{self.word(operand)}}}"
+            case Substitution(script, quoted, opener):
+                text, quoted = f"{opener}{self.script(script)})", quoted and opener == "$("
+            case Arithmetic(expression):
+                return f"$(({shown(value_of(expression))}))"
+            case Array(items):
+                return f"({' '.join(map(self.word, items))})"
+        return f'"{text}"' if quoted else text
+
+
+def value_of(word: Word) -> str:
+    """Its text without quotes. A variable stays as it was written."""
+    return "".join(
+        part.text
+        if isinstance(part, Text)
+        else f"${{{part.name}}}"
+        if isinstance(part, Variable)
+        else ANYTHING
+        for part in word
+    )
+
+
+def literal_of(word: Word) -> str:
+    """All the text that is written in it, outside any command that it runs."""
+    texts = []
+    for part in word:
+        match part:
+            case Text(text):
+                texts.append(text)
+            case Variable(operand=inner) | Arithmetic(inner):
+                texts.append(literal_of(inner))
+            case Array(items):
+                texts += map(literal_of, items)
+    return "".join(texts)
+
+
+def is_name(word: Word) -> bool:
+    return bool(NAME.fullmatch(literal_of(word)))
+
+
+def is_place(word: Word) -> bool:
+    return bool(PLACE.fullmatch(literal_of(word)))
+
+
+def is_assignment(word: Word) -> bool:
+    return bool(ASSIGNMENT.match(value_of(word[:1])))
+
+
+def starts_with(word: Word, prefix: str) -> bool:
+    return bool(word) and isinstance(word[0], Text) and word[0].text.startswith(prefix)
+
+
+def after(word: Word, prefix: str) -> Word:
+    match word:
+        case (Text(text, quoted), *rest) if prefix:
+            return (Text(text.removeprefix(prefix), quoted), *rest)
+    return word
+
+
+def without_sed_suffix(values: list[str]) -> list[str]:
+    pairs = pairwise(["", *values])
+    is_sed = table().is_handled_by(values[0], "sed")
+    return [v for flag, v in pairs if not (is_sed and flag == "-i" and SED_SUFFIX.fullmatch(v))]
