@@ -13,6 +13,8 @@ HANDSHAKE_VERSIONS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
 # This has no handshake. Each request carries its version and capabilities in `_meta`.
 STATELESS_VERSION = "2026-07-28"
 
+SESSION_HEADER, VERSION_HEADER = "mcp-session-id", "mcp-protocol-version"
+
 RESERVED = "io.modelcontextprotocol/"
 VERSION_KEY = f"{RESERVED}protocolVersion"
 CAPABILITIES_KEY = f"{RESERVED}clientCapabilities"

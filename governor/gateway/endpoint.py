@@ -33,7 +33,7 @@ from governor.gateway.transport.exchange import (
 from governor.gateway.transport.mailbox import Mailbox
 from governor.gateway.transport.messages import Message
 from governor.gateway.transport.reply import Reply
-from governor.protocol import relay
+from governor.protocol import bridge, relay
 from governor.protocol.native import METHOD as JUDGE
 
 MAX_REQUEST_BYTES = 4 * 1024 * 1024
@@ -65,6 +65,7 @@ class Gateway:
             "resources/templates/list": offers.list_resources,
             "resources/read": offers.read_resource,
             "completion/complete": offers.complete,
+            bridge.BESIDE: listing.list_beside,
             JUDGE: partial(native.judge, self.tool_calls),
         }
         self._stateless_methods = in_both_eras | {
@@ -115,7 +116,10 @@ class Gateway:
         if scheme.lower() != "bearer":
             raise Unauthenticated
         remembered = self.sessions.remembered(token := token.strip())
-        session = remembered or await self.database(self.sessions.for_token, token)
+        if (project := wire.from_header(headers.get(bridge.PROJECT_HEADER))) is not None:
+            session = await self.database(self.sessions.before_its_run, token, project)
+        else:
+            session = remembered or await self.database(self.sessions.for_token, token)
         _require_acceptable(scope["method"], headers)
         if scope["method"] == "POST":
             if (body := await _body(receive)) is None:
@@ -123,6 +127,9 @@ class Gateway:
             message = messages.read(body, headers)
         else:
             message = Message(None, scope["method"], {}, {}, headers, is_stateless=False, size=0)
+
+        if project is not None and message.method not in bridge.BEFORE_A_SESSION:
+            raise Forbidden("A machine's credential can only list what a session would get.")
 
         # A tool call checks its session in the same visit to the database that admits it.
         is_call = message.method in {"tools/call", JUDGE} and "requestState" not in message.params

@@ -1,10 +1,11 @@
 """From a run's token to what that run may do right now."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import cached_property
 from itertools import count
+from typing import Any
 from weakref import WeakValueDictionary
 
 from django.db import connection
@@ -21,7 +22,8 @@ from capabilities.tools import Kind, Tool
 from governor.gateway import auditing
 from governor.gateway.database import statement
 from governor.protocol.plan import Plan
-from governor.runs.models import Run, Status
+from governor.runs.machines import machine_for, session_to_be
+from governor.runs.models import Run, Source, Status
 from governor.runs.planning.access import access_now, access_of_run
 from profiles.access.runnable import Stage, require_runnable
 from profiles.policy import Access, offered
@@ -66,6 +68,12 @@ class Toolbox:
         scripts = Script.objects.filter(workspace_id=self.workspace_id)
         return {script.name: script for script in scripts}
 
+    @cached_property
+    def servers_beside(self) -> dict[str, dict[str, Any]]:
+        """The settings of those that run beside the agent. Reads the database the first time."""
+        servers = McpServer.objects.filter(workspace_id=self.workspace_id, beside_agent=True)
+        return dict(servers.values_list("name", "config"))
+
     def target(self, server_id: int) -> Target:
         """Reads the database the first time."""
         if server_id not in self._targets:
@@ -84,6 +92,8 @@ class Session:
     access: Access
     toolbox: Toolbox
     opened_at: datetime
+    servers_beside: Mapping[str, dict[str, Any]]
+    """Those that a connected machine's bridge may start. Other runs have theirs in their plans."""
     relay: frozenset[str] | None = None
     """The servers that the relay runs, if the request comes from it."""
 
@@ -106,7 +116,7 @@ class Session:
     @cached_property
     def listed_tools(self) -> list[Tool]:
         tools = tool_set(self.access, self.inventory)
-        if self.relay is None and not tools.servers_beside:
+        if self.relay is None and (self.servers_beside or not tools.servers_beside):
             return tools.listed
         return list(filter(self.reaches, tools.listed))
 
@@ -144,6 +154,12 @@ class Sessions:
     def for_token(self, token: str) -> Session:
         return self._for_digest(vault.digest(token))
 
+    def before_its_run(self, credential: str, project: str) -> Session:
+        """What a machine's next session would be offered. Its run is not stored."""
+        if (machine := machine_for(credential)) is None:
+            raise Unauthenticated
+        return self._open(session_to_be(machine, project))
+
     def current(self, session: Session) -> Session:
         """The same run's session, as things are now."""
         now = self._for_digest(str(session.run.token_digest))
@@ -180,7 +196,8 @@ class Sessions:
             try:
                 require_runnable(run.profile, run.person, Stage.UNDER_WAY)
             except Forbidden as refusal:
-                auditing.record_refused_session(run, refusal)
+                if run.pk:
+                    auditing.record_refused_session(run, refusal)
                 raise
         toolbox = self._toolboxes.get(run.workspace_id)
         if toolbox is None or toolbox.revision != run.workspace.revision:
@@ -188,7 +205,10 @@ class Sessions:
         plan: Plan = run.plan
         run.plan = {**plan, "tools": ()}  # Thousands of names, which the gateway never reads.
         access = access_of_run(access_now(run), run.plan)
-        return Session(run, actor, access, toolbox, timezone.now())
+        beside = toolbox.servers_beside if run.source == Source.SESSION else {}
+        if beside:
+            access = replace(access, relayed=frozenset(beside))
+        return Session(run, actor, access, toolbox, timezone.now(), beside)
 
 
 def _revision_for_token(digest: str) -> int:

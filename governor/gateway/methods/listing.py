@@ -13,17 +13,12 @@ from governor.gateway.sessions import Session
 from governor.gateway.transport import messages
 from governor.gateway.transport.exchange import Exchange
 from governor.gateway.transport.reply import SERVER_INFO, EncodedList
+from governor.protocol.bridge import CAPABILITIES, Beside
+from profiles.policy.portable import access_as_json
 
 # Some clients read only the first page, so it is large.
 PAGE_ITEMS = 1_000
 PAGE_BYTES = 1024 * 1024
-CAPABILITIES = {
-    "tools": {"listChanged": True},
-    "prompts": {"listChanged": True},
-    "resources": {"listChanged": True, "subscribe": True},
-    "completions": {},
-    "logging": {},
-}
 
 Item = TypeVar("Item")
 
@@ -34,7 +29,7 @@ async def initialize(exchange: Exchange) -> Json:
     modes = messages.elicitation_modes(message.object("capabilities"))
     marks = "".join(messages.ELICITATION_MARKS[mode] for mode in modes)
     session_id = f"{marks}.{secrets.token_hex(16)}"
-    exchange.reply.headers.append((messages.SESSION_HEADER.encode(), session_id.encode()))
+    exchange.reply.headers.append((wire.SESSION_HEADER.encode(), session_id.encode()))
     return {
         "protocolVersion": asked
         if asked in wire.HANDSHAKE_VERSIONS
@@ -58,6 +53,17 @@ async def list_tools(exchange: Exchange) -> Json:
 
 async def list_prompts(exchange: Exchange) -> Json:
     return page(exchange, "prompts", exchange.session.offered(Kind.PROMPT), _name_of, _as_listed)
+
+
+async def list_beside(exchange: Exchange) -> Json:
+    session = exchange.session
+    granted = {tool.server for tool in session.listed_tools if tool.beside_agent}
+    beside = Beside(
+        servers={name: c for name, c in session.servers_beside.items() if name in granted},
+        tools={tool.alias: tool.name for tool in session.tools if tool.beside_agent},
+        access=access_as_json(session.access),
+    )
+    return dict(beside)
 
 
 def page(

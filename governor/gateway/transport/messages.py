@@ -6,9 +6,8 @@ from typing import Any
 
 from agentsettings.common.validation import TOO_DEEP, is_too_deep
 from capabilities.mcps import wire
-from capabilities.mcps.wire import Json, RpcError
+from capabilities.mcps.wire import SESSION_HEADER, VERSION_HEADER, Json, RpcError
 
-SESSION_HEADER, VERSION_HEADER = "mcp-session-id", "mcp-protocol-version"
 # A session id holds nothing but these marks and a random part, so any worker can read it.
 ELICITATION_MARKS = {"form": "F", "url": "U"}
 MAX_ID_LENGTH = 200
