@@ -11,6 +11,7 @@ from agentsettings.common.characters import printable
 from agentsettings.server import accounts
 from capabilities.secrets.commands import rotate_key
 from governor.runner import commands as runner
+from governor.runner.everyday import commands as everyday
 from governor.support.commands import support
 
 
@@ -25,6 +26,9 @@ main.add_command(backups.restore)
 main.add_command(accounts.bootstrap)
 main.add_command(accounts.reset_password)
 main.add_command(rotate_key)
+main.add_command(everyday.connect)
+main.add_command(everyday.disconnect)
+main.add_command(everyday.doctor)
 main.add_command(runner.run)
 main.add_command(runner.resume)
 main.add_command(runner.runner)

@@ -29,7 +29,7 @@ class Refused(click.ClickException):
 class Api:
     def __init__(self, url: str | None = None, token: str = "") -> None:
         """With no URL, uses the environment's credentials, else those that `login` saved."""
-        url, token = (url, token) if url else _credentials()
+        url, token = (url, token) if url else credentials()
         self.url = url.rstrip("/")
         headers = {b"Authorization": f"Bearer {token.strip()}".encode()} if token else {}
         # Loading the trust store takes a noticeable time, and plain HTTP has no use for it.
@@ -62,7 +62,7 @@ class Api:
     post = partialmethod(request, "POST")
 
 
-def _credentials() -> tuple[str, str]:
+def credentials() -> tuple[str, str]:
     url, token = os.environ.get("AGENTSETTINGS_URL"), os.environ.get("AGENTSETTINGS_TOKEN")
     if url and token:
         return url, token

@@ -73,7 +73,7 @@ class Document:
     def has(self, entry: Ours) -> bool:
         found = self.get(tuple(entry["keys"]))
         if entry["joins_list"]:
-            return isinstance(found, list) and found.count(entry["value"]) == 1
+            return isinstance(found, list) and entry["value"] in found
         return bool(found == entry["value"])
 
     def put(self, keys: Keys, value: Any) -> None:
@@ -108,7 +108,8 @@ def add(text: str | None, entries: list[Ours]) -> tuple[str, Record]:
     is_untouched = document.text == text
     for at, entry in enumerate(entries):
         # Clients that share a file may want the same key. The first has it.
-        if entry["joins_list"] or all(entry["keys"] != other["keys"] for other in entries[:at]):
+        rivals = [other["value"] for other in entries[:at] if other["keys"] == entry["keys"]]
+        if not (entry["value"] in rivals if entry["joins_list"] else rivals):
             _put_in(document, entry, record)
     if text is not None and is_untouched and (undone := undo(document.text, record)) != text:
         record["exactly"] = (_digest(undone or ""), text)
@@ -139,9 +140,10 @@ def dotted(keys: Keys | list[str]) -> str:
 def _put_in(document: Document, entry: Ours, record: Record) -> None:
     keys: Keys = tuple(entry["keys"])
     value = entry["value"]
+    if document.has(entry):  # The person's own, then, which must stay.
+        record["replaced"].append((entry["keys"], value))
+        return
     if entry["joins_list"]:
-        if document.has(entry):
-            return
         items = document.get(keys)
         keys += (len(items) if isinstance(items, list) else 0,)
 
@@ -158,8 +160,7 @@ def _put_in(document: Document, entry: Ours, record: Record) -> None:
 
     if not entry["joins_list"] and (old := document.get(keys)) is not MISSING:
         record["replaced"].append((entry["keys"], old))
-    if not document.has(entry):
-        document.put(keys, value)
+    document.put(keys, value)
 
 
 def _take_out(
@@ -167,15 +168,17 @@ def _take_out(
 ) -> None:
     keys: Keys = tuple(entry["keys"])
     found, value = document.get(keys), MISSING if only_commands else entry["value"]
+    replaced = [old for at, old in record["replaced"] if at == entry["keys"]]
+    if value in replaced:
+        return
     if entry["joins_list"]:
         for place in reversed(list(_places(found, value))):
             _remove(document, keys + place, record)
     elif found is not MISSING and (found == value or _is_our_command(found)):
-        old = next((old for at, old in record["replaced"] if at == entry["keys"]), MISSING)
-        if old is MISSING:
+        if replaced:
+            document.put(keys, replaced[0])
+        else:
             _remove(document, keys, record)
-        elif old != found:
-            document.put(keys, old)
 
 
 def _places(items: Any, value: Any) -> Iterator[Keys]:

@@ -8,6 +8,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -51,24 +52,23 @@ class Ledger:
                 self._records.setdefault(real(entry["file"]), record)
 
     @property
-    def entries(self) -> list[Ours]:
-        found = [entry for record in self._records.values() for entry in record["entries"]]
-        return [entry for at, entry in enumerate(found) if entry not in found[:at]]
+    def clients(self) -> set[str]:
+        return {entry["client"] for record in self._records.values() for entry in record["entries"]}
 
     def plan(self, wanted: list[Ours], clients: set[str]) -> list[Change]:
         """How these clients' files must change to hold just `wanted`. Refuses if any cannot."""
-        wanted = wanted + [entry for entry in self.entries if entry["client"] not in clients]
-        wanted.sort(key=lambda entry: entry["client"])
-        paths = [real(entry["file"]) for entry in wanted if entry["client"] in clients]
+        files: dict[Path, list[Ours]] = {real(entry["file"]): [] for entry in wanted}
         for path, record in self._records.items():
-            paths += [path for entry in record["entries"] if entry["client"] in clients]
+            others = [entry for entry in record["entries"] if entry["client"] not in clients]
+            if path in files or others != record["entries"]:
+                files[path] = others
+        for entry in wanted:
+            files[real(entry["file"])].append(entry)
         changes, refusals = [], []
-        for path in dict.fromkeys(paths):
+        for path, entries in files.items():
             try:
                 with naming(path):
-                    changes.append(
-                        self._change(path, [e for e in wanted if real(e["file"]) == path])
-                    )
+                    changes.append(self._change(path, sorted(entries, key=itemgetter("client"))))
             except click.ClickException as refusal:
                 refusals.append(refusal.message)
         if refusals:
@@ -76,7 +76,7 @@ class Ledger:
         return changes
 
     def apply(self, changes: list[Change]) -> None:
-        for change in changes:
+        for change in [change for change in changes if change.new is not change.old]:
             with naming(change.path):
                 self._apply(change.path, change.new["entries"] if change.new else [])
         for folder in sorted(self._folders, reverse=True):
@@ -118,10 +118,12 @@ class Ledger:
 
     def _save(self, records: dict[Path, Record]) -> None:
         if not records and not self._folders:
-            return self._file.unlink(missing_ok=True)
-        files = {str(path): record for path, record in records.items()}
+            self._file.unlink(missing_ok=True)
+            return
+        files = {str(path): record for path, record in sorted(records.items())}
         text = json.dumps({"files": files, "folders": self._folders}, default=str)
-        return replace_key(self._file, text)
+        if text != read(self._file):
+            replace_key(self._file, text)
 
 
 def real(path: str) -> Path:

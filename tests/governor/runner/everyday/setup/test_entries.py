@@ -216,3 +216,9 @@ def test_the_entries_of_an_install_that_left_no_record_are_replaced(file):
 def test_a_file_that_cannot_be_understood_is_refused(file, text, cause):
     with pytest.raises(Unfit, match=cause):
         add(text, ours(file))
+
+
+def test_an_item_that_the_person_already_had_stays():
+    after, record = add('{"allow": ["x"]}', [entry("a.json", "allow", "x", joins_list=True)])
+
+    assert undo(f"{after} // later", stored(record)) == '{"allow": ["x"]} // later'
