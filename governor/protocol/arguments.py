@@ -19,8 +19,8 @@ PROMPT = click.Option(
     ["-p", "--prompt"], help="Run headless on this prompt. A lone - reads it from standard input."
 )
 RUN_PARAMETERS: list[click.Parameter] = [
-    click.Argument(["project"]),
-    click.Argument(["agent"], type=click.Choice(AGENTS, case_sensitive=False), metavar="AGENT"),
+    click.Argument(["project"], required=False),
+    click.Argument(["agent"], required=False, metavar="AGENT"),
     click.Option(["--profile"], metavar="SLUG", help="Defaults to the workspace default."),
     PROMPT,
     click.Option(["--model"]),
@@ -29,6 +29,24 @@ RUN_PARAMETERS: list[click.Parameter] = [
     click.Option(["--dry-run"], is_flag=True, help="Print the plan, and start nothing."),
     click.Option(["--json", "as_json"], is_flag=True, help="With --dry-run, print it as JSON."),
 ]
+
+
+class RunCommand(click.Command):
+    """Reads `[PROJECT] AGENT`, and sets what follows `--` aside as `arguments`."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        end = args.index("--") if "--" in args else len(args)
+        rest = super().parse_args(ctx, args[:end])
+        if ctx.resilient_parsing:  # A shell is completing the line.
+            return rest
+        project, agent = ctx.params["project"], ctx.params["agent"]
+        if agent is None:
+            project, agent = None, project
+        if (agent or "").lower() not in AGENTS:
+            problem = "AGENT is missing. It is" if agent is None else f"The AGENT {agent!r} is not"
+            raise click.UsageError(f"{problem} one of {', '.join(AGENTS)}.", ctx)
+        ctx.params |= {"project": project, "agent": agent.lower(), "arguments": args[end + 1 :]}
+        return rest
 
 
 def describe_plan(plan: "Plan") -> str:

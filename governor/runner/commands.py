@@ -6,24 +6,29 @@ from typing import Any
 
 import click
 
-from governor.protocol.arguments import AGENTS, PROMPT, RUN_PARAMETERS
+from governor.protocol.arguments import AGENTS, PROMPT, RUN_PARAMETERS, RunCommand
 
 RUN_HELP = f"""Launch an agent here, under a profile: headless with -p, else interactive.
 
-AGENT is {", ".join(AGENTS[:-1])} or {AGENTS[-1]}.
+AGENT is {", ".join(AGENTS[:-1])} or {AGENTS[-1]}. PROJECT is by default the one whose
+repository is this checkout's remote, or else `default`.
+
+What follows -- goes to the agent's CLI, unless it would undo the profile.
 """
 
 
-@click.command(params=RUN_PARAMETERS, help=RUN_HELP)
-def run(prompt: str | None, dry_run: bool, as_json: bool, **request: Any) -> None:
+@click.command(cls=RunCommand, params=RUN_PARAMETERS, help=RUN_HELP)
+def run(
+    prompt: str | None, dry_run: bool, as_json: bool, arguments: list[str], **request: Any
+) -> None:
     from governor.runner import local
 
     prompt = _read_prompt(prompt, needs_terminal=not dry_run)
     request |= {"prompt": prompt, "local": True, "interactive": prompt is None}
     if dry_run:
-        local.print_plan(request, as_json=as_json)
+        local.print_plan(request, arguments, as_json=as_json)
     else:
-        raise SystemExit(local.run(request))
+        raise SystemExit(local.run(request, arguments))
 
 
 @click.command(params=[PROMPT])

@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,25 +14,29 @@ from agentsettings.client.api import Api, Refused, Unreachable
 from governor.protocol.arguments import describe_plan, naming_profile
 from governor.protocol.outcomes import Failure, Outcome
 from governor.protocol.plan import Plan
+from governor.protocol.repositories import without_credentials
 from governor.runner import terminal
+from governor.runner.agents import ADAPTERS
 from governor.runner.attempts import find_program
 from governor.runner.checkout import checkout_around, matched_globs, read_overlay, with_overlay
-from governor.runner.git import changes_in
+from governor.runner.git import Git, GitError, changes_in
 from governor.runner.link import Link
+from governor.runner.passing_on import passed_to
 from governor.runner.process import stopping_on
 from governor.runner.work import work_in
 
 EXIT_CODES = {"succeeded": 0, "needs_review": 0, "cancelled": 130}
 
 
-def run(request: dict[str, Any]) -> int:
+def run(request: dict[str, Any], arguments: Sequence[str] = ()) -> int:
     api = Api()
+    request, arguments = _completed(api, request, arguments)
     try:
         find_program(request["agent"], os.environ)
     except click.ClickException:
         _ask(api, "/runs/plan", request)  # If the request is wrong too, say that first.
         raise
-    return _execute(api, _ask(api, "/runs", request))
+    return _execute(api, _ask(api, "/runs", request) | {"arguments": arguments})
 
 
 def resume(run_id: int, prompt: str | None, action: int | None) -> int:
@@ -41,12 +46,33 @@ def resume(run_id: int, prompt: str | None, action: int | None) -> int:
     return _execute(api, api.post(f"/runs/{run_id}/resume", json=request))
 
 
-def print_plan(request: dict[str, Any], *, as_json: bool) -> None:
+def print_plan(request: dict[str, Any], arguments: Sequence[str], *, as_json: bool) -> None:
     api = Api()
+    request, _ = _completed(api, request, arguments)
     plan: Plan = _ask(api, "/runs/plan", request)
     if files := read_overlay(checkout_around(Path.cwd()), plan["profile"]):
         plan = api.post("/runs/plan", json=request | {"checkout_overlay": files})
     click.echo(json.dumps(plan, indent=2) if as_json else describe_plan(plan))
+
+
+def _completed(
+    api: Api, request: dict[str, Any], arguments: Sequence[str]
+) -> tuple[dict[str, Any], list[str]]:
+    """The request with this checkout's remote, and the arguments that the CLI may have."""
+    passed = passed_to(ADAPTERS[request["agent"]].program, arguments)
+    request = request | {"remote": _remote_here(), "model": passed.model or request["model"]}
+    if passed.model or passed.other_models:
+        plan: Plan = _ask(api, "/runs/plan", request)
+        if plan["model"] and plan["origins"]["model"] == "profile (fixed)":
+            passed.require_keeping_to(plan["model"])
+    return request, passed.arguments
+
+
+def _remote_here() -> str:
+    try:
+        return without_credentials(Git(Path.cwd())("remote", "get-url", "origin"))
+    except GitError:
+        return ""
 
 
 def _ask(api: Api, path: str, request: dict[str, Any]) -> Any:

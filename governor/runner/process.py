@@ -30,7 +30,7 @@ def run_headless(
         stdin.write(invocation.stdin.encode())
         stdin.seek(0)
         process = subprocess.Popen(
-            tethered([*command, *invocation.arguments]),
+            tethered([*command, *invocation.arguments, *job.arguments]),
             cwd=job.directory,
             env={**job.environment, **invocation.environment},
             stdin=stdin,
@@ -51,7 +51,7 @@ def run_interactive(
     with on_signals(lambda: None, signal.SIGINT):
         environment = {**job.environment, **invocation.environment}
         process = subprocess.Popen(
-            [*command, *invocation.arguments], cwd=job.directory, env=environment
+            [*command, *invocation.arguments, *job.arguments], cwd=job.directory, env=environment
         )
         with _watched(process, should_stop, os.kill):
             return process.wait()

@@ -66,6 +66,7 @@ def _job_for(launch: dict[str, Any], link: Link, directory: Path) -> Job:
         environment=without_our_settings() | {TOKEN_VARIABLE: launch["token"]},
         hidden=(data_directory(),),
         conversation=launch["conversation"],
+        arguments=launch.get("arguments", ()),
     )
 
 

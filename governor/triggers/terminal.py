@@ -13,7 +13,14 @@ from django.core.exceptions import ValidationError
 from agentsettings.common.errors import Forbidden
 from agentsettings.common.validation import require_storable
 from agentsettings.workspaces.access import Actor
-from governor.protocol.arguments import AGENTS, RUN_PARAMETERS, describe_plan, naming_profile
+from agentsettings.workspaces.services.workspaces import DEFAULT_PROJECT
+from governor.protocol.arguments import (
+    AGENTS,
+    RUN_PARAMETERS,
+    RunCommand,
+    describe_plan,
+    naming_profile,
+)
 from governor.runs.api.schemas import RunIn
 from governor.runs.lifecycle.launching import (
     MAX_PROMPT_LENGTH,
@@ -25,7 +32,7 @@ from governor.runs.models import Run, Source
 from governor.runs.planning.plans import Task
 from profiles.selectors import ProfileUnavailable
 
-RUN = click.Command("run", params=RUN_PARAMETERS)
+RUN = RunCommand("run", params=RUN_PARAMETERS)
 HELP = {"help", "-h", "--help"}
 NO_PROMPT = 'A queued run needs a prompt: add -p "what to do".'
 UNCLOSED = "A quote is not closed. Put the prompt between a matching pair."
@@ -56,6 +63,10 @@ def line_execute(actor: Actor, line: str, source: Source) -> Reply:
     if (options := _parse(line)) is None:
         return Reply(_usage())
     dry_run, as_json = options.pop("dry_run"), options.pop("as_json")
+    if options.pop("arguments"):
+        raise ValidationError("A queued run takes no arguments after --.")
+    if options["project"] is None:
+        options["project"] = DEFAULT_PROJECT
     if options["prompt"] == "-":
         raise ValidationError("There is no standard input here. Put the prompt after -p.")
     if not dry_run and not (options["prompt"] or "").strip():

@@ -4,7 +4,7 @@ import json
 import os
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -47,6 +47,8 @@ class Job:
     """Folders to deny the agent, where its CLI can."""
     conversation: str | None = None
     """The CLI's id for a conversation to carry on."""
+    arguments: Sequence[str] = ()
+    """What followed `--`. They go after the adapter's own."""
     hook: Hook = field(default_factory=Hook)
     """The CLI must run it for every call to a tool."""
     to_lock: Wanted = field(default_factory=Wanted)

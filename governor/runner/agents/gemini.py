@@ -66,7 +66,7 @@ class Gemini(Adapter):
         policy.write_text(tomli_w.dumps({"rule": list(self._rules())}), "utf-8")
         command = tomli_w.dumps({"prompt": gemini_family.COMMAND})
         return Invocation(
-            [*gemini_family.shared_arguments(job), "--skip-trust", f"--policy={policy}"],
+            [f"--policy={policy}", "--skip-trust", *gemini_family.shared_arguments(job)],
             # Trusting the workspace would let its settings replace our servers.
             {"GEMINI_CLI_HOME": str(home), "GEMINI_CLI_TRUST_WORKSPACE": ""}
             | gemini_family.base_prompt("GEMINI_SYSTEM_MD", job),

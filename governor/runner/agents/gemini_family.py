@@ -102,9 +102,9 @@ def shared_arguments(job: Job) -> list[str]:
         "output-format": not job.interactive and "stream-json",
     }
     return [
-        "--approval-mode=default",
         *(f"--allowed-mcp-server-names={name}" for name in job.servers),
         *(f"--{flag}={value}" for flag, value in optional.items() if value),
+        "--approval-mode=default",  # Last, since a list would take in a word that is passed on.
     ]
 
 

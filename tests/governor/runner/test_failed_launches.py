@@ -1,12 +1,13 @@
 """Launches against the real server, in which no agent gets as far as starting."""
 
 import json
+import subprocess
 
 import pytest
 
 from agentsettings.client.api import Api
 from agentsettings.common.errors import Forbidden
-from agentsettings.workspaces.services.workspaces import project_update
+from agentsettings.workspaces.services.workspaces import project_create, project_update
 from governor.runner import checkout
 from governor.runner.claimed.execution import Machine, execute
 from governor.runs.models import Run, Source
@@ -24,9 +25,9 @@ def run(server, owner, api, tmp_path):
     program.chmod(0o700)
     signed_in = {"AGENTSETTINGS_URL": server, "AGENTSETTINGS_TOKEN": api.token}
 
-    def run(*options, **variables):
+    def run(*options, project=(), **variables):
         variables |= signed_in | {"PATH": f"{tmp_path}:/usr/bin:/bin", "HOME": str(tmp_path)}
-        return agentsettings("run", "default", "claude", *options, cwd=tmp_path, **variables)
+        return agentsettings("run", *project, "claude", *options, cwd=tmp_path, **variables)
 
     return run
 
@@ -60,6 +61,34 @@ def test_a_mistyped_profile_is_named(run, owner):
     assert named in run("--profile", "hepler", "-p", "Go.").stderr
     with pytest.raises(Forbidden, match=named):
         line_execute(owner, "run default claude --profile hepler -p Go.", Source.TERMINAL)
+
+
+def test_what_follows_two_dashes_reaches_the_cli_unless_it_would_undo_the_profile(
+    run, owner, tmp_path
+):
+    (tmp_path / "claude").write_text('#!/bin/sh\nprintf "%s\\n" "$@" > given')
+    make_profile(owner, "Fixed", model_policy="fixed", fixed_model="claude-opus-5-5")
+
+    refused = run("--profile", "fixed", "-p", "Go.", "--", "--model", "haiku")
+    assert (refused.returncode, Run.objects.count()) == (2, 0)
+    assert "--model haiku cannot be passed on" in refused.stderr
+
+    run("-p", "Go.", "--", "--model", "haiku", "--name", "a $b")
+    given = (tmp_path / "given").read_text().splitlines()
+    assert (given[-2:], "--model=haiku" in given) == (["--name", "a $b"], True)
+    assert Run.objects.get().plan["model"] == "haiku"
+
+
+def test_the_project_is_the_checkouts_and_no_other(run, owner, tmp_path):
+    project_create(owner, name="shop", repository="https://git.example/acme/shop")
+    subprocess.run(["git", "init", "-q"], cwd=tmp_path, check=True)
+    origin = ["git", "remote", "add", "origin", "git@git.example:acme/shop.git"]
+    subprocess.run(origin, cwd=tmp_path, check=True)
+
+    refused = run("-p", "Go.", project=["default"])
+    assert (refused.returncode, "shop" in refused.stderr, Run.objects.count()) == (1, True, 0)
+    run("-p", "Go.")
+    assert Run.objects.get().project.name == "shop"
 
 
 def test_a_dry_run_says_which_other_models_a_launch_may_try(api, owner):

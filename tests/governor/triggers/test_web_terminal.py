@@ -40,6 +40,7 @@ def test_a_line_is_queued_under_the_profile_it_names(pages, profile):
         ("run nowhere claude -p x", "no project “nowhere”"),
         ("run default claude -p x --max-turns 99999999999", "--max-turns"),
         ("run default claude -p x --profile off", "unavailable or disabled"),
+        ("run claude -p x -- --verbose", "takes no arguments after --"),
         ("serve", "no command “serve”"),
     ],
 )
@@ -53,7 +54,7 @@ def test_an_error_keeps_the_line(pages, owner, line, error):
 
 @pytest.mark.parametrize(
     ("line", "shown"),
-    [("help", "--max-turns"), ("run --help", "--effort"), ("run default qwen --dry-run", "qwen")],
+    [("help", "--max-turns"), ("run --help", "--effort"), ("run qwen --dry-run", "qwen")],
 )
 def test_help_and_dry_runs_start_nothing(pages, line, shown):
     assert shown in text(pages.post("terminal", line=line), "#terminal-output")
