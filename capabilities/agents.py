@@ -151,3 +151,39 @@ class Agent(StrEnum):
 def agent_choices() -> list[tuple[str, str]]:
     """A model field takes this function, not its result, so that a new agent needs no migration."""
     return [(agent.value, agent.label) for agent in Agent]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClientTraits:
+    """How far rules hold in a session that a person starts, on a connected machine."""
+
+    label: str
+    prompts: bool
+    """Whether it can ask in its own prompt. Otherwise it uses the inbox."""
+    reports_usage: bool = True
+    gaps: tuple[str, ...] = ()
+
+
+def _session_of(agent: Agent, label: str, *gaps: str) -> ClientTraits:
+    return ClientTraits(label=label, prompts=agent.traits.enforcement.prompts, gaps=gaps)
+
+
+RESULTS_UNMASKED = "Results are not masked, and a search can quote a denied file."
+CLIENTS = {
+    "claude": _session_of(Agent.CLAUDE, "Claude Code", *Agent.CLAUDE.traits.enforcement.gaps),
+    "codex": _session_of(
+        Agent.CODEX,
+        "Codex",
+        "What a command prints while it is still running is not masked.",
+        "Its web searches are neither judged nor audited.",
+    ),
+    "gemini": _session_of(Agent.GEMINI, "Gemini CLI", "It runs no hook in an untrusted folder."),
+    "qwen": _session_of(Agent.QWEN, "Qwen Code", *IN_QWEN_CODE.gaps),
+    "copilot": ClientTraits(label="Copilot CLI", prompts=True),
+    "cursor": ClientTraits(
+        label="Cursor", prompts=False, reports_usage=False, gaps=(RESULTS_UNMASKED,)
+    ),
+    "vscode": ClientTraits(
+        label="VS Code", prompts=True, reports_usage=False, gaps=(RESULTS_UNMASKED,)
+    ),
+}
