@@ -6,6 +6,7 @@ from typing import Any
 
 from governor.protocol.outcomes import Request
 from governor.runner.dialects.transcripts import Reply, count, model_in
+from governor.runner.dialects.unlisted import unlisted
 from governor.runner.hooks import dialect
 from governor.runner.hooks.dialect import Call, Dialect, Json, McpTool
 
@@ -14,9 +15,11 @@ HOOKS_ON = {"CLAUDE_CODE_SAFE_MODE": "0", "CLAUDE_CODE_SIMPLE": "0"}
 
 
 class ClaudeDialect(Dialect):
-    def call(self, tool: str, given: Json) -> Call:
+    def call(self, tool: str, given: Json) -> Call:  # noqa: C901 (it is a table)
         match tool:
-            case "Bash" | "Monitor":
+            case "Monitor" if given.get("ws") and not given.get("command"):
+                return dialect.fetch(given["ws"]["url"])
+            case "Bash" | "Monitor" | "PowerShell":
                 return dialect.shell(given["command"])
             case "Read":
                 return dialect.read(given["file_path"])
@@ -30,11 +33,13 @@ class ClaudeDialect(Dialect):
                 return dialect.edit(given["file_path"], change=dialect.replacement(given))
             case "NotebookEdit":
                 return dialect.edit(given["notebook_path"], change=given.get("new_source", ""))
+            case "Artifact" if given.get("out_dir"):
+                return dialect.edit(given["out_dir"], change="")
             case "WebFetch":
                 return dialect.fetch(given["url"])
             case "WebSearch":
                 return dialect.web_search(given["query"])
-        return dialect.other(tool)
+        return unlisted(tool, given)
 
     def mcp_tool(self, payload: Json) -> McpTool | None:
         """Ours come from `--mcp-config`, and so are "dynamic"."""

@@ -6,6 +6,7 @@ from typing import Any
 
 from governor.protocol.outcomes import Request
 from governor.runner.dialects.transcripts import Reply, count, model_in
+from governor.runner.dialects.unlisted import unlisted
 from governor.runner.hooks import dialect
 from governor.runner.hooks.dialect import Call, Dialect, Json
 
@@ -28,7 +29,7 @@ class CodexDialect(Dialect):
                 return dialect.edit(*paths, change=given["command"])
             case "view_image":
                 return dialect.read(given["path"])
-        return dialect.other(tool)
+        return unlisted(tool, given)
 
     def result(self, payload: Json) -> str:
         text = "" if payload["tool_name"] == "view_image" else payload["tool_response"]

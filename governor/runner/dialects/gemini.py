@@ -9,6 +9,7 @@ from urllib.parse import unquote
 from governor.protocol.native import Answer
 from governor.protocol.outcomes import Request
 from governor.runner.dialects.transcripts import Reply, count, model_in
+from governor.runner.dialects.unlisted import unlisted
 from governor.runner.hooks import dialect
 from governor.runner.hooks.dialect import Call, Dialect, Json, McpTool, trimmed
 
@@ -39,7 +40,7 @@ class GeminiDialect(Dialect):
                 return dialect.fetch(*(word for word in words if "://" in word))
             case "google_web_search":
                 return dialect.web_search(given["query"])
-        return dialect.other(tool)
+        return unlisted(tool, given, spellings)
 
     def mcp_tool(self, payload: Json) -> McpTool | None:
         if not (context := payload.get("mcp_context")):

@@ -5,6 +5,7 @@ from typing import Any
 from governor.protocol.outcomes import Request
 from governor.runner.dialects.gemini import spellings, text_of_result
 from governor.runner.dialects.transcripts import Reply, count, model_in
+from governor.runner.dialects.unlisted import unlisted
 from governor.runner.hooks import dialect
 from governor.runner.hooks.dialect import Call, Dialect, Json
 
@@ -37,7 +38,7 @@ class QwenDialect(Dialect):
                 return dialect.fetch(given["url"])
             case "web_search":
                 return dialect.web_search(given["query"])
-        return dialect.other(tool)
+        return unlisted(tool, given, spellings)
 
     def result(self, payload: Json) -> Any:
         return text_of_result(payload)

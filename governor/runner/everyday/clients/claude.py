@@ -16,7 +16,7 @@ from governor.runner.everyday.clients.base import (
     Problem,
 )
 from governor.runner.hooks.dialect import Json
-from governor.runner.hooks.helper import TIMEOUT_SECONDS
+from governor.runner.hooks.program import TIMEOUT_SECONDS
 
 # Of one hook's context the model gets 10,000 characters, so several hooks share the prompt.
 PARTS, PART_LENGTH = 8, 9_900

@@ -30,7 +30,7 @@ from governor.runner.everyday.clients.base import (
 )
 from governor.runner.everyday.clients.usage import new_requests
 from governor.runner.hooks.dialect import Json
-from governor.runner.hooks.helper import TIMEOUT_SECONDS
+from governor.runner.hooks.program import TIMEOUT_SECONDS
 
 # At the others, a refusal would keep the agent from ever ending its turn.
 BLOCKING = {"prompt", "call", "result"}
@@ -222,6 +222,18 @@ def namesakes(files: Iterable[Path], key: str) -> Iterator[Problem]:
         if may_have_namesake([file], key):
             what = f"{file} cannot be read, or has a server that could pass for {SERVER_NAME}."
             yield Problem(what, "Mend the file, or rename that server.")
+
+
+def variable(name: str, environment: Environment, files: Iterable[Path]) -> tuple[object, str]:
+    """Where it is set and to what. The environment outranks `.env` files, and the last the rest."""
+    if name in environment:
+        return "Your environment", environment[name]
+    for file in reversed(list(files)):
+        with suppress(OSError):
+            text = file.read_text("utf-8-sig", errors="replace")
+            if found := re.findall(rf"""(?m)^[ \t]*(?:export +)?{name} *[=:] *["']?(\w*)""", text):
+                return file, found[-1]
+    return None, ""
 
 
 def is_on(value: object) -> bool:

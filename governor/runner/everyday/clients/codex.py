@@ -19,7 +19,7 @@ from governor.runner.everyday.clients.base import (
     Problem,
 )
 from governor.runner.hooks.dialect import Json
-from governor.runner.hooks.helper import TIMEOUT_SECONDS
+from governor.runner.hooks.program import TIMEOUT_SECONDS
 
 LONGEST_END_SECONDS = 3
 TERMINALS = "unified_exec_tty"

@@ -16,7 +16,9 @@ from governor.runner.everyday.clients.base import (
     Problem,
 )
 from governor.runner.hooks.dialect import Json
-from governor.runner.hooks.helper import TIMEOUT_SECONDS
+from governor.runner.hooks.program import TIMEOUT_SECONDS
+
+DISTRUST = {"GEMINI_RESTRICTED_MODE": "true", "GEMINI_CLI_TRUST_WORKSPACE": "false"}
 
 
 class Gemini(cli.Cli):
@@ -61,6 +63,11 @@ class Gemini(cli.Cli):
         if not self._trusts(environment, directory, asks=asks_for_trust is not False):
             what = f"Gemini CLI does not trust {directory}, and so runs no hook there."
             yield Problem(what, "Start gemini there, and trust the folder.")
+        dotenvs = cli.files_above(directory, ".env", ".gemini/.env")
+        for name, distrusting in DISTRUST.items():
+            where, value = cli.variable(name, environment, dotenvs)
+            if value == distrusting:
+                yield Problem(f"{where} sets {name}, which switches hooks off.", "Remove it.")
         file, is_on = cli.deciding(files, "hooksConfig", "enabled")
         if is_on is False:
             yield Problem(f"{file} switches every hook off.", "Remove hooksConfig.enabled from it.")
@@ -93,8 +100,8 @@ class Gemini(cli.Cli):
 
     def _trusts(self, environment: Environment, directory: Path, *, asks: bool) -> bool:
         """The longest rule that covers the directory decides."""
-        if (told := environment.get("GEMINI_CLI_TRUST_WORKSPACE")) in {"true", "false"}:
-            return told == "true"
+        if environment.get("GEMINI_CLI_TRUST_WORKSPACE") == "true":
+            return True
         moved = environment.get("GEMINI_CLI_TRUSTED_FOLDERS_PATH")
         rules = cli.settings_in(Path(moved or self.folder(environment) / "trustedFolders.json"))
         for path, level in sorted((rules or {}).items(), key=lambda rule: -len(rule[0])):

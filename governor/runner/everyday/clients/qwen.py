@@ -8,9 +8,11 @@ from governor.runner.dialects.qwen import HOOKS_ON, LONGEST_IDLE_MS, QwenDialect
 from governor.runner.everyday.clients import cli
 from governor.runner.everyday.clients.base import Commands, Entry, Environment, Kind, Problem
 from governor.runner.hooks.dialect import Json
-from governor.runner.hooks.helper import TIMEOUT_SECONDS
+from governor.runner.hooks.program import TIMEOUT_SECONDS
 
 CHECKOUTS_SERVERS = (".qwen/settings.json", ".mcp.json")
+# What it ignores in a checkout's `.env`. A list of these replaces its own, which is the first two.
+IGNORED_VARIABLES = ["DEBUG", "DEBUG_MODE", *HOOKS_ON]
 
 
 class Qwen(cli.Cli):
@@ -46,11 +48,11 @@ class Qwen(cli.Cli):
         file, is_off = cli.deciding([*files, system], "disableAllHooks")
         if is_off:
             yield Problem(f"{file} switches every hook off.", "Remove disableAllHooks from it.")
+        dotenvs = [self.folder(environment) / ".env", *cli.files_above(directory, ".qwen/.env")]
         for name in HOOKS_ON:
-            if cli.is_on(environment.get(name)):
-                yield Problem(
-                    f"Your environment sets {name}, which switches hooks off.", "Remove it."
-                )
+            sources = [cli.variable(name, environment, dotenvs), cli.deciding(files, "env", name)]
+            for where in (where for where, value in sources if cli.is_on(value)):
+                yield Problem(f"{where} sets {name}, which switches hooks off.", "Remove it.")
         yield from cli.namesakes(self._checkouts_servers(environment, directory), "mcpServers")
 
     def calls_gateway(self, payload: Json, bridge: list[str]) -> bool:
@@ -70,6 +72,10 @@ class Qwen(cli.Cli):
             *self.hook_entries(file, commands),
             Entry(file, ("mcpServers", SERVER_NAME), server),
             Entry(file, ("mcp", "toolIdleTimeoutMs"), LONGEST_IDLE_MS),
+            *(
+                Entry(file, ("advanced", "excludedEnvVars"), name, joins_list=True)
+                for name in IGNORED_VARIABLES
+            ),
         ]
 
     def _checkouts_servers(self, environment: Environment, directory: Path | str) -> list[Path]:
