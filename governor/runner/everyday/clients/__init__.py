@@ -1,13 +1,15 @@
 """One module for each client that `agentsettings connect` knows."""
 
 from importlib import import_module
+from typing import TYPE_CHECKING
 
-from governor.runner.everyday.clients.base import Client
+if TYPE_CHECKING:  # Every command imports this, for the names.
+    from governor.runner.everyday.clients.base import Client
 
 NAMES = ("claude", "codex", "gemini", "qwen", "cursor", "copilot", "vscode")
 
 
-def client_named(name: str) -> Client:
+def client_named(name: str) -> "Client":
     if name not in NAMES:
         raise LookupError(f"There is no client called {name!r}.")
     client: Client = import_module(f"{__name__}.{name}").CLIENT
