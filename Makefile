@@ -30,13 +30,19 @@ test: install
 test-browser: install
 	$(BIN)/pytest --numprocesses 2 --dist worksteal --no-migrations -m browser tests/browser
 
-# The files left out are slow, and test either SQLite or no database in particular.
+# These test either SQLite, or code that is the same on any database: parsers, the policy, the
+# laptop's side, and the messages that the gateway exchanges with servers.
+NOT_FOR_POSTGRES := agentsettings/common/* agentsettings/test_settings.py backup/test_releases.py \
+	agentsettings/server/test_logs.py agentsettings/server/test_memory.py \
+	profiles/policy/* profiles/test_policy.py profiles/test_token_counts.py \
+	profiles/formats/test_claude_* governor/runner/* governor/learning/test_drift.py \
+	governor/gateway/test_upstream_* governor/gateway/test_odd_servers.py \
+	$(patsubst %,governor/gateway/protocol/test_%.py,lists messages prompts resources)
+
 test-postgres: install
 	tests/with-postgres $(BIN)/pytest --numprocesses 3 --dist worksteal \
 		-m "not (browser or external or fuzz or faults or package or benchmark)" \
-		--ignore tests/agentsettings/test_settings.py --ignore tests/agentsettings/server/test_logs.py \
-		--ignore tests/backup/test_releases.py --ignore tests/profiles/policy \
-		--ignore tests/governor/runner/hooks --ignore tests/governor/runner/locks
+		$(patsubst %,--ignore-glob 'tests/%',$(NOT_FOR_POSTGRES))
 
 test-tools:
 	PYTHON=$(PYTHON) tests/external/tools/install $(TEST_TOOLS)
