@@ -9,17 +9,19 @@ from capabilities import urls as capabilities
 from governor.inbox import urls as inbox
 from governor.learning import urls as learning
 from governor.machines import urls as machines
+from governor.oauth import urls as oauth
 from governor.runs import urls as runs
 from governor.triggers import urls as triggers
 from profiles import urls as profiles
 
-AREAS = [workspaces, capabilities, profiles, inbox, runs, learning, triggers, machines]
+AREAS = [workspaces, capabilities, profiles, inbox, runs, learning, triggers, machines, oauth]
 
 api = create_api([router for area in AREAS for router in area.routers], auth=Token(Right.READ))
 
 urlpatterns = [
     *workspaces.site_wide,
     *profiles.site_wide,
+    *oauth.site_wide,
     path("w/<slug:workspace>/", include([route for area in AREAS for route in area.in_workspace])),
     path("accounts/", include(workspaces.accounts)),
     path("admin/", include("governor.support.urls")),

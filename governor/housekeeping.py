@@ -14,6 +14,7 @@ from governor.inbox import services as inbox
 from governor.inbox.notifications import delivery
 from governor.learning import least_privilege
 from governor.machines import sessions
+from governor.oauth import consents
 from governor.runs import queue
 from governor.runs.checks import judging
 from governor.runs.lifecycle import ending
@@ -38,5 +39,6 @@ JOBS: list[Callable[[], object]] = [
     closing.close_those_over,
     budgets.prune_charges,
     mailbox.forget_unread,
+    consents.forget_expired_tokens,
     workspaces.purge_deleted,
 ]

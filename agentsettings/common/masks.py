@@ -31,7 +31,8 @@ NOT_IN_BASE64 = r"(?<![A-Za-z0-9+/]{100})"
 # How each kind of token can start, and what follows. Every different last character of a start
 # costs a pass over the text.
 SHAPES = {
-    "as_": r"(?:api|run|runner|claim|invite|login|machine)_[\w-]{43}",  # Our own.
+    # Our own.
+    "as_": r"(?:api|run|runner|claim|invite|login|machine|code|access|refresh)_[\w-]{43}",
     "ghp_ gho_ ghu_ ghs_ ghr_": r"[A-Za-z0-9]{20,}",
     "github_": r"pat_\w{22,}",
     "glpat- glptt- glrt- gldt- glcbt- gloas-": r"[\w.-]{20,}",

@@ -73,6 +73,10 @@ ACCOUNT_SESSION_REMEMBER = True
 ACCOUNT_SIGNUP_FIELDS = ["email*", "password1*"]
 ACCOUNT_USER_MODEL_USERNAME_FIELD = None
 
+# Off unless asked for: a client that is offered this does not fall back to registering, so it
+# could not connect to a server that has no way out to the internet.
+CLIENT_DOCUMENTS = environment.flag("AGENTSETTINGS_OAUTH_CLIENT_DOCUMENTS")
+
 OIDC_ISSUER, OIDC_CLIENT_ID, OIDC_CLIENT_SECRET, _name = (
     environment.text(f"AGENTSETTINGS_OIDC_{part}")
     for part in ("ISSUER", "CLIENT_ID", "CLIENT_SECRET", "NAME")

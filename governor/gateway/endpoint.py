@@ -16,6 +16,7 @@ from agentsettings.common.errors import Forbidden, Refusal
 from agentsettings.web.limits import with_bounded_body, with_bounded_rate
 from capabilities.mcps import wire
 from capabilities.mcps.wire import Json, RpcError
+from governor.gateway.challenge import challenge
 from governor.gateway.database import Database
 from governor.gateway.methods import listing, native
 from governor.gateway.methods.offers import Offers
@@ -228,7 +229,14 @@ async def _body(receive: Receive) -> bytes | None:
 
 def _refuse(scope: Scope, refusal: Refusal) -> JSONResponse:
     """`detail` matches the API; MCP clients show `error.message`."""
-    error = {"code": wire.INVALID_REQUEST, "message": str(refusal)}
-    body = {"jsonrpc": "2.0", "id": None, "error": error, "detail": str(refusal)}
-    headers = {401: {"WWW-Authenticate": "Bearer"}, 405: {"Allow": "GET, POST"}}
-    return JSONResponse(body, refusal.status, headers.get(refusal.status))
+    reason, headers = str(refusal), {"Allow": "GET, POST"} if refusal.status == 405 else {}
+    if refusal.status == 401:
+        sent = _headers_of(scope)
+        host = sent.get("host", "")
+        origin = settings.PUBLIC_URL or (f"{scope['scheme']}://{host}" if _is_ours(host) else None)
+        reason, headers["WWW-Authenticate"] = challenge(
+            sent.get("authorization", ""), origin, reason
+        )
+    error = {"code": wire.INVALID_REQUEST, "message": reason}
+    body = {"jsonrpc": "2.0", "id": None, "error": error, "detail": reason}
+    return JSONResponse(body, refusal.status, headers)

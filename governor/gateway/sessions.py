@@ -23,7 +23,7 @@ from governor.gateway import auditing
 from governor.gateway.database import statement
 from governor.protocol.plan import Plan
 from governor.runs.machines import machine_for, session_to_be
-from governor.runs.models import Run, Source, Status
+from governor.runs.models import ConsentToken, Run, Source, Status, TokenKind
 from governor.runs.planning.access import access_now, access_of_run
 from profiles.access.runnable import Stage, require_runnable
 from profiles.policy import Access, offered
@@ -31,6 +31,7 @@ from profiles.prompt.definitions import tool_set
 
 # A session is read afresh at least this often, which is also when its run is marked as seen.
 SESSION_LIFETIME = timedelta(minutes=1)
+ACCESS_PREFIX = "as_access_"
 MAX_CACHED = 500
 OPENED_BETWEEN_CLEANUPS = 32
 REVISION_FOR_TOKEN = statement(
@@ -50,7 +51,9 @@ class Unauthenticated(Refusal):
     status = 401
 
     def __init__(self) -> None:
-        super().__init__("Send the token of a running run as 'Authorization: Bearer <token>'.")
+        super().__init__(
+            "Sign in through OAuth, or send a running run's token as 'Authorization: Bearer TOKEN'."
+        )
 
 
 class Toolbox:
@@ -144,15 +147,21 @@ class Sessions:
 
     def __init__(self) -> None:
         self._by_digest: dict[str, Session] = {}
+        self._lent: dict[str, tuple[str, datetime]] = {}
+        """By an OAuth access token's digest: the digest of its run's token, and its expiry."""
         self._toolboxes: WeakValueDictionary[int, Toolbox] = WeakValueDictionary()
         self._opened = count(1)
 
     def remembered(self, token: str) -> Session | None:
         """Unchecked, and so not to be acted on before `is_current` or `current`."""
-        return self._by_digest.get(vault.digest(token))
+        digest = vault.digest(token)
+        return self._by_digest.get(self._stands_for(digest) or digest)
 
     def for_token(self, token: str) -> Session:
-        return self._for_digest(vault.digest(token))
+        digest = vault.digest(token)
+        if token.startswith(ACCESS_PREFIX):
+            digest = self._stands_for(digest) or self._look_up_access(digest)
+        return self._for_digest(digest)
 
     def before_its_run(self, credential: str, project: str) -> Session:
         """What a machine's next session would be offered. Its run is not stored."""
@@ -164,6 +173,20 @@ class Sessions:
         """The same run's session, as things are now."""
         now = self._for_digest(str(session.run.token_digest))
         return now if session.relay is None else replace(now, relay=session.relay)
+
+    def _stands_for(self, access: str) -> str | None:
+        """It is safe to remember, because an access token is revoked only by ending its run."""
+        lent = self._lent.get(access)
+        return lent[0] if lent and timezone.now() < lent[1] else None
+
+    def _look_up_access(self, access: str) -> str:
+        live = ConsentToken.objects.filter(kind=TokenKind.ACCESS, expires_at__gt=timezone.now())
+        found = live.filter(digest=access).values_list("consent__run__token_digest", "expires_at")
+        digest, expires_at = found.first() or (None, None)
+        if not (digest and expires_at):
+            raise Unauthenticated
+        self._lent[access] = digest, expires_at
+        return digest
 
     def _for_digest(self, digest: str) -> Session:
         try:
@@ -187,6 +210,7 @@ class Sessions:
         recent = [digest for digest, session in cached.items() if session.is_recent]
         live = Run.objects.filter(token_digest__in=recent).values_list("token_digest", flat=True)
         self._by_digest = {digest: cached[digest] for digest in map(str, live[:MAX_CACHED])}
+        self._lent = {}
 
     def _open(self, run: Run) -> Session:
         actor = find_actor(run.person, run.workspace.slug, Scope.RUN)

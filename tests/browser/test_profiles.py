@@ -162,6 +162,7 @@ def test_import_then_connect_a_client(visit):
 
     visit.open("profiles", query="?q=scout")
     visit.press("Connect a client")
+    visit.page.get_by_text("Paste a token into").click()
     visit.press("Create token")
     expect(page.locator("details[open]")).to_contain_text(f"{visit.server}/mcp")
     visit.check_looks("connect")

@@ -7,6 +7,7 @@ from governor.runs.models.attachments import (
     RunFile,
     Screenshot,
 )
+from governor.runs.models.consents import Consent, ConsentToken, TokenKind
 from governor.runs.models.machines import MACHINE_LIFETIME, Machine
 from governor.runs.models.queue import PRESUMED_DEAD, Claim, Runner, RunnerToken
 from governor.runs.models.runs import (
@@ -33,6 +34,8 @@ __all__ = [
     "BacklogItem",
     "Claim",
     "Closure",
+    "Consent",
+    "ConsentToken",
     "CostBasis",
     "Exhibit",
     "Judgement",
@@ -49,5 +52,6 @@ __all__ = [
     "Screenshot",
     "Source",
     "Status",
+    "TokenKind",
     "Witness",
 ]

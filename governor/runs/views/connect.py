@@ -1,4 +1,4 @@
-"""Connect a client: a long-lived run whose token is pasted into an editor."""
+"""Connect a client: the ways in, of which the last is a run whose token is pasted into it."""
 
 import json
 import shlex
@@ -12,7 +12,7 @@ from django.utils import timezone
 from django.views.decorators.cache import never_cache
 
 from agentsettings.web.forms import submitted
-from agentsettings.web.rendering import absolute_url, form_status, render_dialog
+from agentsettings.web.rendering import form_status, render_dialog, server_url
 from agentsettings.workspaces.access import Actor, Right
 from agentsettings.workspaces.pages import page
 from agentsettings.workspaces.services.workspaces import DEFAULT_PROJECT
@@ -54,8 +54,11 @@ def connect(request: HttpRequest, actor: Actor, profile_id: int) -> HttpResponse
     profile = get_profile(actor, pk=profile_id)
     bind_profile(actor, profile.slug)  # Says no before the form is filled in, not after.
     form = ConnectForm(submitted(request), actor=actor)
+    server = server_url(request)
+    url = f"{server}/mcp"
     if not form.is_valid():
-        context = {"form": form, "profile": profile}
+        commands = f"agentsettings login {server}\nagentsettings connect"
+        context = {"form": form, "profile": profile, "commands": commands, "url": url}
         return render_dialog(request, "runs/connect.html", context, status=form_status(form))
 
     launch = run_launch(
@@ -66,7 +69,6 @@ def connect(request: HttpRequest, actor: Actor, profile_id: int) -> HttpResponse
         source=Source.CLIENT,
         expires_at=timezone.now() + timedelta(days=form.cleaned_data["days"]),
     )
-    url = absolute_url(request, "/mcp")
     snippets = client_snippets(url, str(launch.token))
     context = {"launch": launch, "profile": profile, "url": url, "snippets": snippets}
     return render_dialog(request, "runs/connected.html", context)

@@ -8,7 +8,7 @@ from tests.support.mcp import post
 from tests.support.visitor import visiting
 
 HEAVY = {"mcp", "mcp_types", "tiktoken", "apprise", "PIL", "markdown_it", "jwt", "unittest"}
-HEAVY |= {"sqlglot", "tree_sitter", "json5"}
+HEAVY |= {"sqlglot", "tree_sitter", "json5", "oauthlib"}
 
 
 def test_calls_and_the_profile_editor_load_nothing_heavy(tmp_path, upstream):
