@@ -33,18 +33,18 @@ def create_application() -> ASGIApp:
     from governor.polls import with_idle_polls_answered
     from governor.protocol.machines import CHECK_IN
 
-    gateway, check_in = Gateway(), Endpoint()
+    gateway = Gateway()
     django = with_idle_polls_answered(django, gateway.database)
     django = with_bounded_body(with_posts_finished(django), limit_for_django, refuse_unread)
     django = with_bounded_rate(django, settings.REQUESTS_PER_MINUTE, refuse_unread)
     django = metrics.observed(django)
     mcp = metrics.observed(gateway.within_limits(), "/mcp")
     beside = {"/mcp": mcp, "/mcp/": mcp, "/metrics": metrics.endpoint(Gauges())}
-    beside[CHECK_IN] = metrics.observed(check_in.within_limits(), CHECK_IN)
+    beside[CHECK_IN] = metrics.observed(Endpoint(gateway.database).within_limits(), CHECK_IN)
 
     @asynccontextmanager
     async def lifespan(_: object) -> AsyncIterator[None]:
-        async with gateway.running(), check_in.running(), working(), asyncio.TaskGroup() as tasks:
+        async with gateway.running(), working(), asyncio.TaskGroup() as tasks:
             sweeper = tasks.create_task(sweep_forever(JOBS))
             yield
             sweeper.cancel()

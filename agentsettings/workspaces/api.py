@@ -4,6 +4,7 @@ from datetime import date, datetime
 from typing import Annotated, Any
 
 from allauth.account.adapter import get_adapter
+from django.core.exceptions import ValidationError
 from django.http import HttpRequest
 from ninja import Field, Query, Router, Schema, Status
 from pydantic import AfterValidator
@@ -15,6 +16,7 @@ from agentsettings.workspaces.audit_search import LARGEST_ID, Filters, Search
 from agentsettings.workspaces.endpoints import ApiRequest, Token
 from agentsettings.workspaces.models import Project, Scope, Workspace
 from agentsettings.workspaces.models.audit import Outcome
+from agentsettings.workspaces.models.workspace import MAX_OFFLINE_HOURS
 from agentsettings.workspaces.placement import group_names
 from agentsettings.workspaces.services import pausing, tokens, workspaces
 
@@ -28,6 +30,7 @@ class WorkspaceChanges(Input):
     name: str = ""
     autonomy_level: Level = Level.TRUSTED
     autonomy_overrides: Overrides = None
+    offline_hours: int = Field(24, strict=True, ge=0, le=MAX_OFFLINE_HOURS)
 
 
 class WorkspaceOut(Schema):
@@ -35,6 +38,7 @@ class WorkspaceOut(Schema):
     name: str
     autonomy_level: Level
     autonomy_overrides: Overrides
+    offline_hours: int
     paused: bool
     pause_reason: str
     paused_by: str
@@ -53,6 +57,7 @@ class ProjectChanges(Input):
     description: str = ""
     repository: str = ""
     base_branch: str = ""
+    profile: str | None = Field(None, description="A slug. Null is the workspace default.")
     trusted: bool = False
     required_worker_groups: Annotated[list[str], AfterValidator(group_names)] | None = None
     autonomy_level: Level | None = None
@@ -68,6 +73,7 @@ class ProjectOut(Schema):
     description: str
     repository: str
     base_branch: str
+    profile: str | None = Field(None, alias="profile.slug")
     trusted: bool
     required_worker_groups: list[str] | None
     autonomy_level: Level | None
@@ -151,12 +157,12 @@ def unpause_workspace(request: ApiRequest) -> Workspace:
 
 @router.get("/projects", response=Page[ProjectOut])
 def list_projects(request: ApiRequest, window: Query[Window]) -> dict[str, Any]:
-    return window.of(request.auth.workspace.projects.all())
+    return window.of(request.auth.workspace.projects.select_related("profile"))
 
 
 @router.post("/projects", response={201: ProjectOut}, auth=manage)
 def create_project(request: ApiRequest, body: ProjectIn) -> Status[Project]:
-    return Status(201, workspaces.project_create(request.auth, **body.model_dump(mode="json")))
+    return Status(201, workspaces.project_create(request.auth, **_values_of(request, body)))
 
 
 @router.get("/projects/{name}", response=ProjectOut)
@@ -166,9 +172,18 @@ def get_project(request: ApiRequest, name: str) -> Project:
 
 @router.patch("/projects/{name}", response=ProjectOut, auth=manage)
 def update_project(request: ApiRequest, name: str, body: ProjectChanges) -> Project:
-    return workspaces.project_update(
-        request.auth, name, **body.model_dump(mode="json", exclude_unset=True)
-    )
+    return workspaces.project_update(request.auth, name, **_values_of(request, body))
+
+
+def _values_of(request: ApiRequest, body: ProjectChanges) -> dict[str, Any]:
+    values = body.model_dump(mode="json", exclude_unset=True)
+    if body.profile is not None:
+        values["profile"] = request.auth.workspace.profiles.filter(
+            slug=body.profile.lower()
+        ).first()
+        if values["profile"] is None:
+            raise ValidationError({"profile": "There is no such profile in this workspace."})
+    return values
 
 
 @router.delete("/projects/{name}", response={204: None}, auth=manage)

@@ -11,16 +11,18 @@ from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Any
 
-from django.db.models import Q, QuerySet
+from django.db.models import F, Max, Q, QuerySet
+from django.db.models.functions import Coalesce
 
 from agentsettings.workspaces import above
 from agentsettings.workspaces.access import Actor
 from agentsettings.workspaces.models import AuditEvent, Role, Workspace
-from agentsettings.workspaces.models.audit import NOTABLE, OWNERS_ONLY, TOOL_CALLED, Outcome
+from agentsettings.workspaces.models.audit import LATE, NOTABLE, OWNERS_ONLY, TOOL_CALLED, Outcome
 
 REACH = 100_000
 LARGEST_ID = 2**63 - 2
-# Ids follow time, but only as closely as the clocks of two nodes agree.
+STORED_AT = Coalesce("arrived_at", "created_at")
+# Ids follow that time, but only as closely as the clocks of two nodes agree.
 CLOCK_SLACK = timedelta(minutes=5)
 # What an agent CLI puts before a gateway tool's name: in a launched run, or once connected.
 CLIENT_PREFIX = r"mcp__?(gw|agentsettings)__?"
@@ -146,6 +148,10 @@ def _id_range(events: QuerySet[AuditEvent], filters: Filters) -> tuple[int, int]
         first = _first_id_from(events, filters.since, -CLOCK_SLACK)
     if filters.until:
         last = _first_id_from(events, filters.until, timedelta(days=1) + CLOCK_SLACK)
+        start = datetime.combine(filters.since or date.min, time.min, UTC)
+        dates = start, datetime.combine(filters.until, time.max, UTC)
+        late = events.filter(LATE, created_at__range=dates).aggregate(last=Max(F("id") + 0))
+        last = max(last, late["last"] or 0)  # With a plain id, a database would walk the whole log.
     return first, last
 
 
@@ -153,8 +159,10 @@ def _first_id_from(events: QuerySet[AuditEvent], day: date, offset: timedelta) -
     midnight = datetime.combine(day, time.min, UTC)
 
     def is_late_enough(pk: int) -> bool:
-        event = events.filter(id__gte=pk).order_by("id").only("workspace", "created_at").first()
-        return event is None or event.created_at - midnight >= offset
+        stored_at = (
+            events.filter(id__gte=pk).order_by("id").values_list(STORED_AT, flat=True).first()
+        )
+        return stored_at is None or stored_at - midnight >= offset
 
     newest = events.values_list("id", flat=True).first() or 0
     return bisect_left(range(newest + 1), True, key=is_late_enough)

@@ -2,8 +2,6 @@
 
 import asyncio
 import json
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 
 from django.conf import settings
 from starlette.requests import ClientDisconnect, Request
@@ -24,16 +22,10 @@ class Unreadable(Refusal):
 
 
 class Endpoint:
-    def __init__(self) -> None:
-        # Its own threads, so that planning a session never keeps a tool call waiting for one.
-        self.database, self.check_ins = Database(), CheckIns()
-
-    @asynccontextmanager
-    async def running(self) -> AsyncIterator[None]:
-        try:
-            yield
-        finally:
-            await asyncio.to_thread(self.database.close)
+    def __init__(self, database: Database) -> None:
+        self.database, self.check_ins = database, CheckIns()
+        # The threads are the gateway's, and a crowd of machines must not keep a tool call from one.
+        self._turn = asyncio.Lock()
 
     def within_limits(self) -> ASGIApp:
         bounded = with_bounded_body(self._serve, lambda _: MAX_CHECK_IN_BYTES, _refuse)
@@ -54,7 +46,9 @@ class Endpoint:
         scheme, _, credential = request.headers.get("authorization", "").partition(" ")
         if scheme.lower() != "bearer":
             raise Revoked
-        reply = await self.database.write(self.answer, credential.strip(), await request.body())
+        body = await request.body()
+        async with self._turn:
+            reply = await self.database(self.answer, credential.strip(), body)
         return Response(reply, media_type="application/json")
 
     def answer(self, credential: str, body: bytes) -> str:

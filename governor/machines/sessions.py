@@ -12,6 +12,7 @@ from django.utils import timezone
 
 from agentsettings.common.masks import mask
 from agentsettings.workspaces.access import lock_workspace
+from agentsettings.workspaces.models import AuditEvent
 from agentsettings.workspaces.models.audit import Outcome
 from agentsettings.workspaces.pacing import giving_way
 from capabilities.agents import Agent
@@ -32,6 +33,7 @@ from profiles.catalog import Catalog
 from profiles.policy.footprint import EDIT
 
 SILENCE = timedelta(hours=1)
+LATENESS = timedelta(minutes=1)
 MAX_NOTES = 50
 START_UNKNOWN = "The server has no record of its start."
 OTHER_TERMS = "It began offline, under a profile that this run cannot be recorded under."
@@ -69,7 +71,7 @@ def session_call(run: Run, call: Called, at: datetime, secrets: Sequence[str]) -
     arguments = call.arguments
     if call.tool == EDIT:  # Whatever a machine sends of an edit, only its paths are logged.
         arguments = {key: arguments[key] for key in ("path", "paths") if key in arguments}
-    record_call(
+    event_id = record_call(
         run,
         call.tool,
         arguments,
@@ -81,6 +83,8 @@ def session_call(run: Run, call: Called, at: datetime, secrets: Sequence[str]) -
         watched=call.watched,
         at=at,
     )
+    if (now := timezone.now()) - at > LATENESS:
+        AuditEvent.objects.filter(pk=event_id).update(arrived_at=now)
 
 
 def session_use(run: Run, requests: list[Tokens]) -> None:
@@ -102,6 +106,8 @@ def session_use(run: Run, requests: list[Tokens]) -> None:
         cost_usd=min((run.cost_usd or 0) + cost, MAX_COST) if is_priced else None,
         cost_basis=CostBasis.ESTIMATED if is_priced else CostBasis.UNPRICED,
     )
+    if run.plan["model"] is None and (model := requests[-1].model):  # Its start named none.
+        _change(run, plan={**run.plan, "model": model})
     if run.profile:
         add_to_month(run.profile, read + written, cost, unpriced)
 

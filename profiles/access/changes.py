@@ -17,6 +17,7 @@ from django.db import connection
 
 from agentsettings.workspaces.access import Actor, members_of
 from agentsettings.workspaces.models import Project, Workspace
+from agentsettings.workspaces.services.workspaces import DEFAULT_PROJECT
 from capabilities.tools import Tool
 from profiles.access.overlays import Layer, narrowed
 from profiles.access.stored import PARTS, PARTS_ON_INSERT, Stored
@@ -103,6 +104,8 @@ class Change:
         return [(who, list(gains)) for gains, who in groups.items() if gains]
 
     def _workspace(self) -> Found:
+        if self.after.workspace.offline_hours > self.before.workspace.offline_hours:
+            yield "Connected machines", ["going on for longer without the server"]
         if _autonomy(self.before.workspace) != _autonomy(self.after.workspace):
             for_each = (self._autonomy_gains(place, place) for place in self._places)
             yield "Runs in this workspace", [gain for gains in for_each for gain in gains]
@@ -113,6 +116,28 @@ class Change:
             old = self.before.projects.get(project_id)
             if _kind_of(old or Project()) != _kind_of(project):
                 yield f"Runs in the project {project}", self._autonomy_gains(old, project)
+            if project.profile_id != (old.profile_id if old else None):
+                who = f"Runs in the project {project} that name no profile"
+                yield who, self._gains_by_default(old, project)
+        yield from self._checkouts()
+
+    def _checkouts(self) -> Found:
+        """A repository decides which project, and so which rules, its sessions come under."""
+        before, after = (
+            _by_repository(each.projects.values()) for each in (self.before, self.after)
+        )
+        for repository in sorted((before.keys() | after.keys()) - {""}):
+            old, new = (each.get(repository) or each[""] for each in (before, after))
+            if old.pk != new.pk:
+                yield f"Sessions in a checkout of {repository}", self._gains_by_default(old, new)
+
+    def _gains_by_default(self, old: Project | None, new: Project) -> list[str]:
+        def access(stored: Stored, project: Project | None) -> Access:
+            own = project and project.profile_id
+            return stored.access(stored.profile(own) if own else stored.default, project)
+
+        before, after = access(self.before, old), access(self.after, new)
+        return widening.gains(before, after, self.after.tools.values())
 
     def _autonomy_gains(self, old: Project | None, new: Project | None) -> Iterator[str]:
         """Checked for each profile's autonomy too, as overrides also limit one with a level."""
@@ -268,6 +293,15 @@ def _audience(stored: Stored, profile_id: int) -> widening.Audience:
         people=None if is_open else frozenset(stored.chosen_people.get(profile_id, ())),
         callers=frozenset(callers if profile.allow_as_subagent else ()),
     )
+
+
+def _by_repository(projects: Iterable[Project]) -> dict[str, Project]:
+    """The oldest project of each. Under "" is the one that takes every other checkout."""
+    newest_first = sorted(projects, key=lambda project: -project.pk)
+    default = next(
+        (each for each in newest_first if each.name == DEFAULT_PROJECT), newest_first[-1]
+    )
+    return {project.repository: project for project in newest_first} | {"": default}
 
 
 def _autonomy(scope: Profile | Project | Workspace) -> str:

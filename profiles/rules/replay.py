@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from agentsettings.workspaces import above
 from agentsettings.workspaces.access import Actor, Right
-from agentsettings.workspaces.audit_search import CLOCK_SLACK, REACH
+from agentsettings.workspaces.audit_search import CLOCK_SLACK, REACH, STORED_AT
 from agentsettings.workspaces.models import AuditEvent, Workspace
 from agentsettings.workspaces.models.audit import TOOL_CALLED, TOOL_HELD, WENT_AHEAD, Outcome
 from capabilities.inventory import inventory_of
@@ -81,7 +81,7 @@ def recent_calls(workspace: Workspace) -> tuple[QuerySet[AuditEvent], bool]:
     """The last 30 days' calls among the log's newest events, and whether that cuts any off."""
     since = timezone.now() - timedelta(days=DAYS)
     calls = workspace.audit_events.filter(CALLS, created_at__gte=since)
-    horizon = workspace.audit_events.values_list("id", "created_at")[REACH:].first()
+    horizon = workspace.audit_events.values_list("id", STORED_AT)[REACH:].first()
     if horizon is None:
         return calls, False
     return calls.filter(id__gt=horizon[0]), horizon[1] >= since - CLOCK_SLACK

@@ -14,9 +14,10 @@ FACTS = {"name": "laptop", "system": "Linux", "version": "0.2.0", "clients": {"c
 class Simulated:
     """`post` takes a credential and a check-in, and returns the reply."""
 
-    def __init__(self, actor, post, key="laptop"):
-        self.row, self.credential = machine_connect(actor, key=key, **FACTS)
-        self.post, self.numbers = post, count(1)
+    def __init__(self, actor, post=None, key="laptop", credential=None):
+        if actor:
+            self.row, credential = machine_connect(actor, key=key, **FACTS)
+        self.credential, self.post, self.numbers = credential, post, count(1)
         self.outbox, self.open, self.standings = [], [], {}
         self.policy, self.clock_error = {"revision": ""}, 0
 

@@ -27,6 +27,8 @@ class Outcome(models.TextChoices):
 WENT_AHEAD = frozenset({Outcome.ALLOWED, Outcome.UNATTENDED, Outcome.FAILED})
 # Allowed calls are most of the log. An index that leaves them out does not slow them down.
 NOTABLE = ~models.Q(outcome=Outcome.ALLOWED.value)
+# A machine that was offline delivers these after events that happened later.
+LATE = models.Q(arrived_at__isnull=False)
 
 
 class Action(models.TextChoices):
@@ -44,6 +46,7 @@ class AuditEvent(models.Model):
         Workspace, on_delete=models.CASCADE, related_name="audit_events", db_index=False
     )
     created_at = models.DateTimeField(default=timezone.now)
+    arrived_at = models.DateTimeField(null=True, help_text="Only if it was delivered late.")
     actor = models.CharField(max_length=254)
     action = models.CharField(max_length=64)
     target = models.TextField()
@@ -69,6 +72,7 @@ class AuditEvent(models.Model):
             models.Index(
                 fields=["workspace", "outcome", "-id"], condition=NOTABLE, name="audit_by_outcome"
             ),
+            models.Index(fields=["workspace", "created_at"], condition=LATE, name="audit_late"),
         ]
 
     def __str__(self) -> str:

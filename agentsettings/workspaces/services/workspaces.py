@@ -142,6 +142,7 @@ def project_create(
         project = Project(workspace=actor.workspace, name=name.strip().lower(), **values)
         if actor.workspace.projects.filter(name=project.name).exists():
             raise ValidationError({"name": f"There is already a project “{project.name}”."})
+        _require_usable_profile(project)
         validate(project)
         project.save()
         audit.record(actor, WorkspaceAction.PROJECT_CREATED, project)
@@ -152,10 +153,20 @@ def project_update(actor: Actor, name: str, **values: Any) -> Project:
     with writing(actor, Right.MANAGE):
         project = project_named(actor, name)
         if changed := audit.assign(project, values):
+            if "profile" in changed["after"]:
+                _require_usable_profile(project)
+                for side in changed.values():
+                    side["profile"] = side["profile"] and side["profile"].slug
             validate(project)
             project.save()
             audit.record(actor, WorkspaceAction.PROJECT_UPDATED, project, changed)
     return project
+
+
+def _require_usable_profile(project: Project) -> None:
+    usable = project.workspace.profiles.filter(enabled=True, subagent_only=False)
+    if project.profile_id and not usable.filter(pk=project.profile_id).exists():
+        raise ValidationError({"profile": "Choose an enabled profile that is not subagent-only."})
 
 
 def project_blockers(project: Project) -> list[str]:

@@ -41,6 +41,10 @@ def write_workspace(workspace: Workspace, own: list[Profile]) -> Exported:
         *map(library.write_model, workspace.catalog.all()),
     ]
     notes = [*_people_left_out(own), *_projects_left_out(workspace), *_rest_left_out(workspace)]
+    with_profiles = workspace.projects.exclude(profile=None).values_list("name", flat=True)
+    notes += naming("Not carried over: the choice of profile for these projects", with_profiles)
+    if (hours := workspace.offline_hours) != Workspace().offline_hours:
+        notes.append(f"Not carried over: this workspace's offline hours, {hours}.")
     if library.has_default_autonomy(workspace):
         notes.append(
             f"The workspace's autonomy is {library.describe_autonomy(workspace)}, as in a new "

@@ -9,7 +9,7 @@ from tests.support.machines import Simulated
 @pytest.fixture
 def post(db):
     """A check-in, as far in as its body has been read."""
-    endpoint = Endpoint()
+    endpoint = Endpoint(database=None)
     return lambda credential, sent: json.loads(endpoint.answer(credential, json.dumps(sent)))
 
 
