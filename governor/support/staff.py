@@ -10,12 +10,13 @@ from django.db.models import Model, QuerySet
 from agentsettings.common.errors import Conflict, NotFound
 from agentsettings.workspaces.models import ApiToken, AuditEvent, User, Workspace
 from agentsettings.workspaces.services.accounts import require_rightful_owner, user_create
-from governor.runs.models import Run, RunnerToken
+from governor.runs.models import Machine, Run, RunnerToken
 from profiles.models import Profile, ProfileVersion, StoredRule
 
 GROUP = "Support"
 READABLE = [
-    Workspace, User, ApiToken, RunnerToken, Profile, ProfileVersion, StoredRule, Run, AuditEvent,
+    Workspace, User, ApiToken, Machine, RunnerToken, Profile, ProfileVersion, StoredRule, Run,
+    AuditEvent,
 ]  # fmt: skip
 
 

@@ -9,9 +9,10 @@ from django.shortcuts import redirect
 from django.urls import URLPattern, URLResolver, path
 
 from agentsettings.workspaces.models import ApiToken, AuditEvent, User, Workspace
-from governor.runs.models import Run, RunnerToken
+from governor.runs.models import Machine, Run, RunnerToken
 from governor.support.admins.accounts import (
     ApiTokenAdmin,
+    MachineAdmin,
     RunnerTokenAdmin,
     UserAdmin,
     WorkspaceAdmin,
@@ -73,6 +74,7 @@ site.register(ProfileVersion, ProfileVersionAdmin)
 site.register(StoredRule, RuleAdmin)
 site.register(Run, RunAdmin)
 site.register(ApiToken, ApiTokenAdmin)
+site.register(Machine, MachineAdmin)
 site.register(RunnerToken, RunnerTokenAdmin)
 site.register(AuditEvent, AuditEventAdmin)
 

@@ -10,7 +10,7 @@ from django.utils import timezone
 from django.utils.html import format_html_join
 
 from agentsettings.workspaces.models import ApiToken, AuditEvent, Membership, User, Workspace
-from governor.runs.models import Run, RunnerToken
+from governor.runs.models import Machine, Run, RunnerToken
 from governor.support import services
 from governor.support.admins.base import Operation, ReadOnlyAdmin, ReasonForm
 from governor.support.lists import belongs_to, in_a_row, link, link_to_list
@@ -66,6 +66,7 @@ class WorkspaceAdmin(ReadOnlyAdmin):
             link_to_list(StoredRule, "Rules", workspace=workspace.pk),
             link_to_list(Run, "Runs", workspace=workspace.pk),
             link_to_list(ApiToken, "API tokens", workspace=workspace.pk),
+            link_to_list(Machine, "Machines", workspace=workspace.pk),
             link_to_list(RunnerToken, "Runner tokens", workspace=workspace.pk),
             link_to_list(AuditEvent, "Audit events", workspace=workspace.pk),
         )
@@ -107,7 +108,7 @@ class UserAdmin(ReadOnlyAdmin):
         )
 
 
-def _is_usable(token: ApiToken) -> bool:
+def _is_usable(token: ApiToken | Machine) -> bool:
     return token.ended_at is None and token.expires_at > timezone.now()
 
 
@@ -135,6 +136,22 @@ class ApiTokenAdmin(ReadOnlyAdmin):
     @admin.display(boolean=True)
     def usable(self, token: ApiToken) -> bool:
         return _is_usable(token)
+
+
+class MachineAdmin(ReadOnlyAdmin):
+    list_display = ["name", "user", "workspace", "version", "usable", "last_seen_at"]
+    list_filter = [belongs_to(Workspace, "workspace"), belongs_to(User, "user")]
+    list_select_related = ["workspace", "user"]
+    search_fields = ["name", "user__email", "workspace__slug"]
+    search_help_text = "By name, its person's address, or its workspace's slug."
+    fields = [
+        "name", "user", "workspace", "system", "version", "clients", "usable", "last_seen_at",
+        "created_at", "expires_at", "ended_at",
+    ]  # fmt: skip
+
+    @admin.display(boolean=True)
+    def usable(self, machine: Machine) -> bool:
+        return _is_usable(machine)
 
 
 class RunnerTokenAdmin(ReadOnlyAdmin):

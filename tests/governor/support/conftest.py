@@ -2,6 +2,7 @@ import pytest
 
 from agentsettings.workspaces.models import Scope
 from agentsettings.workspaces.services.tokens import token_create
+from governor.machines.services import machine_connect
 from governor.runs.runner_tokens import runner_token_issue
 from governor.support.urls import site
 from tests.support.cast import launch
@@ -19,6 +20,7 @@ def rows(owner, profile):
     """A row of each model on the site, by model. Each can be acted on."""
     launch(owner, profile)
     token_create(owner, name="laptop", scope=Scope.RUN, days=1)
+    machine_connect(owner, key="laptop", name="laptop")
     runner_token_issue(owner, name="builders", groups=[])
     first = {model: model.objects.order_by("pk").first() for model in site._registry}
     return first | {type(profile): profile}
