@@ -87,3 +87,24 @@ RULES = [
         "mode": "watch",
     },
 ]
+
+APP = {
+    "name": "mobile-app",
+    "description": "The shop's made-up app. People work on it in their own agents and editors.",
+    "repository": "https://git.example.com/shop/mobile-app.git",
+}
+# Each has one session: its client, its branch, the model that it reports, and its commands.
+MACHINES = [
+    (
+        {"name": "desktop", "system": "linux", "clients": {"codex": "0.177.3", "vscode": ""}},
+        ("codex", "main", "gpt-5.5", ["git log -5", "npm run lint"]),
+    ),
+    (
+        {"name": "travel-laptop", "system": "macos", "clients": {"cursor": ""}},
+        ("cursor", "dark-mode", "", ["grep -r theme src", "npm run build"]),
+    ),
+    (
+        {"name": "laptop", "system": "macos", "clients": {"claude": "2.1.358", "gemini": "0.72.0"}},
+        ("claude", "fix-basket", SONNET, ["git status", "npm test", "cat .env", "git diff"]),
+    ),
+]

@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from importlib.metadata import version
 from random import Random
 from typing import Any
 
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from agentsettings.common import vault
+from agentsettings.common.autonomy import Effect
 from agentsettings.workspaces.access import Actor
 from agentsettings.workspaces.models import Workspace
 from agentsettings.workspaces.models.audit import Outcome as CallOutcome
@@ -23,15 +26,20 @@ from governor.learning.freezing import freeze_of
 from governor.learning.golden.cases import case_save
 from governor.learning.golden.evaluations import evaluation_start
 from governor.learning.models import Case, Observation, Watch
+from governor.machines import sessions
+from governor.machines.messages import Started, Tokens
+from governor.machines.services import machine_connect
 from governor.protocol.outcomes import Outcome
 from governor.runs.lifecycle.launching import run_launch
-from governor.runs.models import Run, Status, Witness
+from governor.runs.models import Machine, Run, Status, Witness
 from governor.runs.planning.plans import Task
 from governor.runs.reports import run_finish
 from governor.triggers.backlog import item_create
 from profiles.access.resolution import resolve_access
 from profiles.models import Profile, ProfileVersion
 from profiles.policy import decide
+from profiles.policy.footprint import SHELL
+from profiles.rules.explaining import explain
 from profiles.rules.services import rule_create
 from profiles.services.editing import profile_create, profile_update
 from profiles.services.lifecycle import profile_promote
@@ -88,6 +96,7 @@ def play(owner: Actor) -> None:
         _leave_grants_unused(agent)
         _learn_then_drift(agent)
         _ask_for_review(agent)
+        _work_on_machines(agent)
     finally:
         selection.random.seed()
     _spread_over_last_week(owner.workspace)
@@ -156,6 +165,38 @@ def _ask_for_review(agent: FakeAgent) -> None:
     agent.finish(run, True, content.RELEASE_NOTES)
 
 
+def _work_on_machines(agent: FakeAgent) -> None:
+    """The commands are judged by the real rules. Nobody is given the machines' credentials."""
+    owner, now = agent.owner, timezone.now
+    coder = owner.workspace.profiles.get(slug="coder")
+    project = project_create(owner, profile=coder, **content.APP)
+    for facts, (client, branch, model, commands) in content.MACHINES:
+        machine, _ = machine_connect(
+            owner, key=facts["name"], version=version("agentsettings"), **facts
+        )
+        started = Started(
+            number=1,
+            at=0,
+            session=vault.digest(vault.new_secret("run")),
+            client=client,
+            conversation="",
+            remote=project.repository,
+            branch=branch,
+            commit=agent.random.randbytes(20).hex(),
+            model=model,
+        )
+        run = sessions.session_start(machine, started, now())
+        for arguments in ({"command": command} for command in commands):
+            verdict = explain(owner, coder, project, SHELL, arguments).verdict
+            outcome = CallOutcome.DENIED if verdict.effect is Effect.DENY else CallOutcome.ALLOWED
+            record_call(run, SHELL, arguments, outcome, verdict.rule, rule_name=verdict.rule_name)
+        if model:
+            request = Tokens(model=model, input_tokens=30_000, output_tokens=700)
+            sessions.session_use(run, [request] * (len(commands) + 1))
+        sessions.session_end(run, now())
+        Machine.objects.filter(pk=machine.pk).update(last_seen_at=now())
+
+
 def _spread_over_last_week(workspace: Workspace) -> None:
     """The story takes seconds to play. This stretches its clock, and keeps its order."""
     now = timezone.now()
@@ -174,6 +215,7 @@ def _spread_over_last_week(workspace: Workspace) -> None:
     dated: list[tuple[QuerySet[Any], str]] = [
         (workspace.audit_events.all(), "created_at"),
         (workspace.decisions.all(), "created_at"),
+        (workspace.machines.all(), "last_seen_at"),
         (Observation.objects.filter(**of_profiles), "created_at"),
         (ProfileVersion.objects.filter(**of_profiles), "created_at"),
         (Watch.objects.filter(**of_profiles).exclude(frozen_at=None), "frozen_at"),
