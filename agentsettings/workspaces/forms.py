@@ -8,11 +8,14 @@ from typing import Any
 from django import forms
 from django.core.exceptions import ValidationError
 from django.core.validators import validate_email
+from django.db.models.functions import Lower
 
+from agentsettings.common.characters import storable
 from agentsettings.common.text import SLUG_LENGTH
-from agentsettings.web.forms import AutonomyField, AutonomyForm, WordsField
+from agentsettings.web.forms import AutonomyField, AutonomyForm, Picker, WordsField
 from agentsettings.workspaces.access import Actor, actors_of, right_to_grant
-from agentsettings.workspaces.models import LoginRequest, Role, Scope, User
+from agentsettings.workspaces.models import LoginRequest, Role, Scope, User, Workspace
+from agentsettings.workspaces.models.workspace import MAX_OFFLINE_HOURS
 from agentsettings.workspaces.placement import group_names
 from agentsettings.workspaces.services.invitations import MOST_AT_ONCE
 from agentsettings.workspaces.services.tokens import right_to_confirm
@@ -81,6 +84,13 @@ class WorkspaceForm(AutonomyForm):
         required=False,
         help_text="Older events are deleted for good, starting as soon as you save.",
     )
+    offline_hours = forms.IntegerField(
+        label="Offline hours",
+        min_value=0,
+        max_value=MAX_OFFLINE_HOURS,
+        help_text="While the server is away, a connected machine goes on this long under the last "
+        "rules that it heard. After that it refuses every call.",
+    )
 
     field_order = ["name", "autonomy_level", "autonomy_overrides"]
 
@@ -127,10 +137,15 @@ class ProjectForm(AutonomyForm):
     repository = forms.CharField(
         max_length=500,
         required=False,
-        help_text="What runners clone and push to. Without one, they work in an empty directory.",
+        help_text="Runs and sessions in a checkout of it belong to this project. Runners clone it "
+        "and push to it.",
     )
     base_branch = forms.CharField(
         max_length=200, required=False, help_text="Blank uses the repository's default branch."
+    )
+    profile = forms.CharField(
+        required=False,
+        help_text="For runs and sessions that name none, unless their person has an active one.",
     )
     trusted = forms.BooleanField(
         label="Trust its checkout",
@@ -148,9 +163,28 @@ class ProjectForm(AutonomyForm):
     )
 
     field_order = [
-        "name", "description", "repository", "base_branch", "trusted", "required_worker_groups",
-        "autonomy_level",
+        "name", "description", "repository", "base_branch", "profile", "trusted",
+        "required_worker_groups", "autonomy_level",
     ]  # fmt: skip
+
+    def __init__(self, *args: Any, workspace: Workspace, **kwargs: Any) -> None:
+        super().__init__(*args, inherited=workspace.autonomy_level, **kwargs)
+        self.profiles = workspace.profiles
+        names = self.profiles.order_by(Lower("name"), "slug").values_list("slug", "name")
+        # Even one that has become unusable stays listed, or saving would quietly drop it.
+        chosen = [self.initial.get("profile"), storable(self["profile"].value() or "")]
+        self.fields["profile"].widget = Picker(
+            names.filter(enabled=True, subagent_only=False),
+            kept={"": "Workspace default", **dict(names.filter(slug__in=chosen))},
+            search_url=f"{workspace.url('profile_options')}?usable",
+        )
+
+    def clean_profile(self) -> object:
+        slug = self.cleaned_data["profile"]
+        profile = self.profiles.filter(slug=slug).first()
+        if slug and not profile:
+            raise forms.ValidationError("That profile is gone.")
+        return profile
 
     def clean_required_worker_groups(self) -> list[str] | None:
         return group_names(self.cleaned_data["required_worker_groups"]) or None

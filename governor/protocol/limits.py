@@ -57,4 +57,4 @@ def unhonoured_in_session(plan: Plan, model: str | None) -> Iterator[str]:
         "review": plan["require_review"],
     }
     if names := ", ".join(name for name, is_set in settings.items() if is_set):
-        yield f"These settings of the profile hold only for a run that is launched: {names}."
+        yield f"The client does not honour these settings of the profile: {names}."

@@ -21,7 +21,7 @@ from agentsettings.workspaces.models import AuditEvent
 from agentsettings.workspaces.models.audit import NOTABLE
 from agentsettings.workspaces.pages import page
 from agentsettings.workspaces.services.workspaces import project_named
-from capabilities.agents import Agent
+from capabilities.agents import CLIENTS, Agent
 from profiles.forms.rules import RuleForm, TrialForm, draft_from
 from profiles.models import StoredRule
 from profiles.policy.rules import Mode
@@ -45,6 +45,7 @@ def tab(request: HttpRequest, actor: Actor) -> HttpResponse:
         "page": paginate(request, _listed(request, actor), PER_PAGE),
         "is_watching": actor.is_admin and actor.workspace.rules.filter(mode=Mode.WATCH).exists(),
         "agents": list(Agent),
+        "clients": CLIENTS.values(),
     }
     status = form_status(trial)
     return render_page(request, "rules/tab.html", context, partials=["trial"], status=status)

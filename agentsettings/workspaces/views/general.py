@@ -106,13 +106,13 @@ def deploy_secret_clear(request: HttpRequest, actor: Actor) -> HttpResponse:
 
 @page(get=Right.READ)
 def project_list(request: HttpRequest, actor: Actor) -> HttpResponse:
-    context = {"page": paginate(request, actor.workspace.projects.all())}
+    context = {"page": paginate(request, actor.workspace.projects.select_related("profile"))}
     return render_page(request, "workspaces/projects.html", context)
 
 
 @page(get=Right.MANAGE, post=Right.MANAGE)
 def project_new(request: HttpRequest, actor: Actor) -> HttpResponse:
-    form = ProjectForm(submitted(request), inherited=actor.workspace.autonomy_level)
+    form = ProjectForm(submitted(request), workspace=actor.workspace)
     if form.is_valid():
         with errors_beside_fields(form):
             project = workspaces.project_create(actor, **form.cleaned_data)
@@ -125,9 +125,8 @@ def project_new(request: HttpRequest, actor: Actor) -> HttpResponse:
 @page(get=Right.MANAGE, post=Right.MANAGE, edits=True)
 def project_edit(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
     project = workspaces.project_named(actor, name)
-    form = ProjectForm(
-        submitted(request), initial=model_to_dict(project), inherited=actor.workspace.autonomy_level
-    )
+    saved = model_to_dict(project) | {"profile": project.profile and project.profile.slug}
+    form = ProjectForm(submitted(request), initial=saved, workspace=actor.workspace)
     del form.fields["name"]
     if merged(request, form, by_key=True).is_valid():
         with errors_beside_fields(form):

@@ -12,19 +12,15 @@ from agentsettings.web import wheel
 from agentsettings.web.rendering import absolute_url, render_page, server_url, streamed_download
 from agentsettings.workspaces.access import Actor, Right
 from agentsettings.workspaces.pages import page
-from agentsettings.workspaces.services.workspaces import DEFAULT_PROJECT
 
 TICKET_LIFETIME = timedelta(days=7)
 
 
 @page(get=Right.READ)
 def get_started(request: HttpRequest, actor: Actor) -> HttpResponse:
-    projects = actor.workspace.projects
-    project = projects.filter(name=DEFAULT_PROJECT).first() or projects.first()
     context = {
         "install": f"pipx install {absolute_url(request, _package_path())}",
         "login": f"agentsettings login {server_url(request)}",
-        "run": f"agentsettings run {project or 'PROJECT'} claude",
     }
     return render_page(request, "workspaces/get_started.html", context)
 

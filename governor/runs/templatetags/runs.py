@@ -4,6 +4,8 @@ from django import template
 from django.db.models import QuerySet
 
 from agentsettings.common.characters import dollars
+from capabilities.agents import CLIENTS
+from governor.protocol.repositories import repository_key
 from governor.runs.checks.visual import Pair, pairs_of, views_in
 from governor.runs.files import own_files
 from governor.runs.models import Run, RunFile, Status
@@ -12,6 +14,13 @@ from governor.runs.usage import usage_this_month
 register = template.Library()
 register.simple_tag(usage_this_month)
 register.filter(dollars)
+register.filter(repository_key)
+
+
+@register.filter
+def client_label(name: str) -> str:
+    """A newer machine may name a client that this server does not know."""
+    return CLIENTS[name].label if name in CLIENTS else name
 
 
 @register.filter

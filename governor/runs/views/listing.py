@@ -44,7 +44,7 @@ def find_runs(actor: Actor, filters: Mapping[str, Any]) -> Found:
         edge = runs.values_list("pk", flat=True)[WINDOW - 1 : WINDOW].first()
         runs = runs.filter(*facets, pk__gte=edge or 0, prompt__icontains=filters.get("text", ""))
 
-    rows = list(runs.defer("plan", "report", "answer")[: PER_PAGE + 1])
+    rows = list(runs.select_related("machine").defer("plan", "report", "answer")[: PER_PAGE + 1])
     return Found(rows[:PER_PAGE], rows[PER_PAGE - 1].pk if len(rows) > PER_PAGE else edge)
 
 

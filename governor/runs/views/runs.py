@@ -92,15 +92,15 @@ def _state(actor: Actor, run: Run) -> str:
     family = [run.pk, *descendant_ids(run)]
     latest = AuditEvent.objects.filter(run_id__in=family).aggregate(id=Max("pk"))["id"]
     waiting = _waiting(actor, run).count()
-    return f"{run.status}-{latest}-{waiting}-{lacks_a_runner(run)}-{_may_report_more(run)}"
+    parts = [run.status, latest, waiting, run.last_event_number]
+    return "-".join(map(str, [*parts, lacks_a_runner(run), _may_report_more(run)]))
 
 
 def _may_report_more(run: Run) -> bool:
     if run.ended_at is None:
         return run.is_unfinished
-    has_usage = any(f is not None for f in (run.input_tokens, run.output_tokens, run.cost_usd))
     is_recent = timezone.now() - run.ended_at < LAST_REPORT_WAIT
-    return run.status == Status.CANCELLED and is_recent and not has_usage
+    return run.status == Status.CANCELLED and is_recent and not run.has_reported_usage
 
 
 def _waiting(actor: Actor, run: Run) -> QuerySet[Decision]:
@@ -114,11 +114,12 @@ def _sections(request: HttpRequest, actor: Actor, run: Run) -> dict[str, Any]:
     in_thread = Run.objects.filter(Q(pk=run.thread) | Q(first_in_thread=run.thread))
     thread = visible_runs(actor).filter(pk__in=in_thread)
     is_mine = run.source == Source.LOCAL and run.person == actor.user
+    chosen = [] if run.source == Source.SESSION else DEFAULTS  # A client chooses for itself.
     return {
         "plan": plan,
         "choices": [
             (name.replace("_", " "), plan.get(name), plan["origins"][name])
-            for name in [*DEFAULTS, "autonomy"]
+            for name in [*chosen, "autonomy"]
         ],
         "answer": render_markdown(run.answer),
         "lacks_a_runner": lacks_a_runner(run),

@@ -20,10 +20,10 @@ def commands(pages):
 
 def test_the_commands_name_this_server(member, settings):
     settings.PUBLIC_URL = "https://agents.example.com"
-    install, login, run = commands(Pages(member))
+    install, login, connect = commands(Pages(member))
     assert install[-1].startswith("https://agents.example.com/install/")
     assert login == ["agentsettings", "login", "https://agents.example.com"]
-    assert run == ["agentsettings", "run", "default", "claude"]
+    assert connect == ["agentsettings", "connect"]
 
 
 def test_the_link_gives_every_file_of_the_product_for_a_week(pages, client):
@@ -46,7 +46,7 @@ def test_a_clean_machine_installs_from_the_link_and_plans_a_run(
     server, pages, api, tmp_path, settings
 ):
     settings.PUBLIC_URL = server
-    install, _, run = commands(pages)
+    install, run = commands(pages)[0], ["agentsettings", "run", "claude"]
     subprocess.run([sys.executable, "-m", "venv", tmp_path], check=True)
     subprocess.run([tmp_path / "bin/pip", "install", "--quiet", install[-1]], check=True)
     variables = {

@@ -67,7 +67,7 @@ def test_a_session_has_the_profiles_access_and_is_told_what_it_lacks(owner, clie
     assert [session[key] for key in ACCESS] == [own[key] for key in ACCESS]
     assert (session["model"], session["effort"], session["require_review"]) == (None, None, False)
     assert session["warnings"][0].endswith(
-        "launched: effort, max turns, choice of instruction files, fallback models, review."
+        "profile: effort, max turns, choice of instruction files, fallback models, review."
     )
 
 
