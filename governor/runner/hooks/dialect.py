@@ -112,6 +112,13 @@ def search(place: str | None, among: str | None) -> Call:
     return Call(READ, _one_or_many("path", paths), is_search=True)
 
 
+def together(reads: list[Call]) -> Call:
+    """One call that reads or searches in several places."""
+    given = (call.arguments for call in reads)
+    paths = [path for each in given for path in each.get("paths") or [each["path"]]]
+    return Call(READ, _one_or_many("path", paths), is_search=reads[0].is_search)
+
+
 def edit(*paths: str, change: str) -> Call:
     if (more := len(change) - SHOWN_OF_A_CHANGE) > 0:
         change = f"{change[:SHOWN_OF_A_CHANGE]}\n… and {more:,} more characters."
