@@ -179,11 +179,24 @@ CLIENTS = {
     ),
     "gemini": _session_of(Agent.GEMINI, "Gemini CLI", "It runs no hook in an untrusted folder."),
     "qwen": _session_of(Agent.QWEN, "Qwen Code", *IN_QWEN_CODE.gaps),
-    "copilot": ClientTraits(label="Copilot CLI", prompts=True),
+    "copilot": ClientTraits(
+        label="Copilot CLI", prompts=True, gaps=("The error of a tool that fails is not masked.",)
+    ),
     "cursor": ClientTraits(
-        label="Cursor", prompts=False, reports_usage=False, gaps=(RESULTS_UNMASKED,)
+        label="Cursor",
+        prompts=False,
+        reports_usage=False,
+        gaps=(RESULTS_UNMASKED, "Tab completions and cloud agents are not judged."),
     ),
     "vscode": ClientTraits(
-        label="VS Code", prompts=True, reports_usage=False, gaps=(RESULTS_UNMASKED,)
+        label="VS Code",
+        prompts=True,
+        reports_usage=False,
+        gaps=(
+            RESULTS_UNMASKED,
+            "Completions and attached files are not judged, and an extension's tools only by name.",
+            "A command is judged as if its terminal were still in the checkout.",
+            "A checkout's settings can switch hooks off.",
+        ),
     ),
 }

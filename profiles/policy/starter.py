@@ -58,6 +58,13 @@ USER_AND_PROJECT_SETTINGS = [
 HOOK_SETTINGS = [
     *(start + path for path in USER_AND_PROJECT_SETTINGS for start in ("~/", "/", "**/")),
     *("~/.gemini/trustedFolders.json", "~/.qwen/trustedFolders.json"),
+    # A server that is called agentsettings in one of these passes for the gateway.
+    *(
+        "~/.claude.json",
+        "~/.cursor/mcp.json",
+        "~/.copilot/mcp-config.json",
+        "**/Code/User/mcp.json",
+    ),
     # Copilot, in its CLI and in VS Code
     *("/.github/hooks/", "/.github/copilot/settings*.json", "~/.copilot/hooks/"),
     *("~/.copilot/settings.json", "~/.copilot/config.json", "**/Code/User/settings.json"),

@@ -1,6 +1,7 @@
 """GitHub Copilot CLI, which is also the Copilot harness in VS Code."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ from governor.runner.everyday.clients.base import (
     Problem,
 )
 from governor.runner.hooks import dialect
-from governor.runner.hooks.dialect import Call, Json, McpTool
+from governor.runner.hooks.dialect import Call, Json
 from governor.runner.hooks.helper import TIMEOUT_SECONDS
 
 CHECKOUTS_SERVERS = (".mcp.json", ".github/mcp.json", ".vscode/mcp.json")
@@ -147,6 +148,12 @@ class Copilot(editor.Editor):
                 usual["mcp"] = _mcp_tool(tool, folder, payload["cwd"])
         return usual
 
+    def happening(self, payload: Json) -> Happening:
+        """It has a loader unless it is run with `-p`. With nobody to ask, it refuses the call."""
+        happening = super().happening(payload)
+        is_attended = "COPILOT_LOADER_PID" in cli.environment_of(payload)
+        return replace(happening, can_prompt=happening.kind == "call" and is_attended)
+
     def briefing(self, happening: Happening, prompt: str) -> Json | None:
         if happening.kind != "start":
             return None
@@ -168,10 +175,10 @@ class Copilot(editor.Editor):
 
 def _places(given: Json) -> list[str | None]:
     places = editor.first_of(given, "paths", "path")
-    return places or [None] if isinstance(places, list) else [places]
+    return (places or [None]) if isinstance(places, list) else [places]
 
 
-def _mcp_tool(tool: str, folder: Path, directory: str) -> McpTool:
+def _mcp_tool(tool: str, folder: Path, directory: str) -> Json:
     """It is `<server>-<tool>`, and either may have dashes of its own."""
     files = cli.files_above(directory, *CHECKOUTS_SERVERS)
     known = [SERVER_NAME, *editor.servers_in([folder / "mcp-config.json", *files])]

@@ -36,7 +36,7 @@ class Editor(cli.Cli):
         return [cli.handler(kind, commands, *arguments)]
 
     def calls_gateway(self, payload: Json, bridge: list[str]) -> bool:
-        return "mcp" in payload and payload["mcp"].url is None
+        return "mcp" in payload and payload["mcp"]["url"] is None
 
     def reply_in(self, event: Json) -> Reply | None:
         return None
@@ -46,7 +46,7 @@ class EditorDialect(Dialect):
     """As it stands, for a client that lets no hook change a result."""
 
     def mcp_tool(self, payload: Json) -> McpTool | None:
-        return payload.get("mcp")
+        return McpTool(**payload["mcp"]) if "mcp" in payload else None
 
     def result(self, payload: Json) -> Any:
         return ""
@@ -100,6 +100,7 @@ def namesakes(files: Iterable[Path]) -> Iterator[Problem]:
             yield Problem(what, "Mend the file, or rename that server.")
 
 
-def tool_of(server: str, name: str, checkouts_files: Iterable[Path]) -> McpTool:
+def tool_of(server: str, name: str, checkouts_files: Iterable[Path]) -> Json:
+    """The fields of an `McpTool`."""
     is_ours = server == SERVER_NAME and not has_namesake(checkouts_files)
-    return McpTool(server, name, None if is_ours else "")
+    return {"server": server, "name": name, "url": None if is_ours else ""}

@@ -19,7 +19,7 @@ from governor.runner.everyday.clients.base import (
     System,
 )
 from governor.runner.hooks import dialect
-from governor.runner.hooks.dialect import Call, Json, McpTool
+from governor.runner.hooks.dialect import Call, Json
 from profiles.policy.arguments import path_in
 
 HOOKS_FOLDER = "~/.copilot/hooks"
@@ -145,7 +145,7 @@ class VsCode(editor.Editor):
     def _program(self, environment: Environment) -> str | None:
         return shutil.which("code", path=environment.get("PATH", ""))
 
-    def _mcp_tool(self, tool: str, environment: Environment, directory: str) -> McpTool:
+    def _mcp_tool(self, tool: str, environment: Environment, directory: str) -> Json:
         """It is `<server>_<tool>`, with the server's name tidied and cut short."""
         files = cli.files_above(directory, *copilot.CHECKOUTS_SERVERS)
         known = editor.servers_in([self.folder(environment) / "mcp.json", *files])
