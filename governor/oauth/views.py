@@ -28,7 +28,7 @@ class ConsentForm(NewRunForm):
 
     def __init__(self, data: Any, actor: Actor) -> None:
         super().__init__(data, actor)
-        self.initial |= {"workspace": actor.workspace.slug, "person": actor.user.pk}
+        self.initial.update({"workspace": actor.workspace.slug, "person": actor.user.pk})
 
 
 # A browser holds the form's redirect, and every one that the client adds, to `form-action`.

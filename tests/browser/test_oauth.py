@@ -108,3 +108,13 @@ def test_single_sign_on_leads_back_to_the_consent_page(provider, visit, visit_as
     sign_in(later, provider, "owner@example.com")
     expect(later.page.get_by_text("the website chat.example.com")).to_be_visible()
     later.check_looks("consent-website")
+
+
+def test_the_dialog_leads_with_the_commands_and_keeps_tokens_last(visit, profile, server):
+    visit.open("profiles", query=f"?selected={profile.pk}")
+    visit.press("Connect a client")
+    shown = [f"agentsettings login {server}\nagentsettings connect", f"{server}/mcp"]
+    expect(visit.page.locator("dialog pre")).to_have_text(shown)
+    expect(visit.page.get_by_role("button", name="Create token")).to_be_hidden()
+    visit.page.get_by_text("Paste a token into").click()
+    visit.check_looks("connect-ways")
