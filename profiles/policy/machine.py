@@ -1,6 +1,16 @@
 """What the analysis of a call asks of the machine that the call would run on."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Self
+
+# The variable that moves each client's folder out of the home folder.
+MOVABLE = {
+    "CLAUDE_CONFIG_DIR": ".claude",
+    "CODEX_HOME": ".codex",
+    "QWEN_HOME": ".qwen",
+    "COPILOT_HOME": ".copilot",
+}
 
 
 @dataclass(frozen=True)
@@ -16,6 +26,13 @@ class Machine:
     temporary: tuple[str, ...] = ("/tmp", "/var/tmp")
     data_directory: str = ""
     """Where Agent Settings keeps its keys and login, if we know."""
+    moved: tuple[tuple[str, str], ...] = ()
+    """Each client's folder that is not in its usual place, and that place."""
+
+    def with_moved_folders(self, environment: Mapping[str, str]) -> Self:
+        given = ((environment.get(variable), name) for variable, name in MOVABLE.items())
+        moved = ((self.real_path(path), f"{self.home}/{name}") for path, name in given if path)
+        return replace(self, moved=tuple(moved))
 
     def real_path(self, path: str) -> str:
         """Where the path leads, once links are followed."""

@@ -146,8 +146,8 @@ def _resolved(paths: Iterable[str], machine: Machine) -> tuple[str, ...]:
 
 
 def _with_usual_names(paths: tuple[str, ...], machine: Machine) -> tuple[str, ...]:
-    """Rules name the home folder and our data from `~/`, though either may really be elsewhere."""
-    usual = {machine.real_path(machine.home): machine.home}
+    """Rules name the home, our data and a client's folder from `~/`, wherever they really are."""
+    usual = {**dict(machine.moved), machine.real_path(machine.home): machine.home}
     if data := machine.data_directory:
         by_default = machine.home + USUAL_DATA_DIRECTORY.strip("~").rstrip("/")
         usual |= {data: by_default, machine.real_path(data): by_default}

@@ -61,6 +61,7 @@ HOOK_SETTINGS = [
     # A server that is called agentsettings in one of these passes for the gateway.
     *(
         "~/.claude.json",
+        "~/.claude/.claude.json",
         "~/.cursor/mcp.json",
         "~/.copilot/mcp-config.json",
         "**/Code/User/mcp.json",

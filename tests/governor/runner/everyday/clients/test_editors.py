@@ -13,7 +13,7 @@ from governor.runner.everyday.clients import NAMES, client_named
 from governor.runner.everyday.clients.base import Commands
 from governor.runner.everyday.clients.senders import addressed, worded
 from governor.runner.hooks.session import Session
-from profiles.policy.machine import Machine
+from profiles.policy.machine import MOVABLE, Machine
 from profiles.policy.starter import STARTER_RULES
 from tests.profiles.policy.judging import call, under
 from tests.support.editors import copilot, cursor, vscode
@@ -192,10 +192,12 @@ def test_settings_that_switch_the_hook_off_are_reported(name, file, settings, tm
     assert file in problem.what
 
 
+@pytest.mark.parametrize("moved", [{}, {name: f"/srv/{name}" for name in MOVABLE}])
 @pytest.mark.parametrize("system", ["linux", "macos", "windows"])
-def test_no_agent_may_change_a_file_that_connect_writes(system):
+def test_no_agent_may_change_a_file_that_connect_writes(system, moved):
+    access, machine = under(*STARTER_RULES), Machine().with_moved_folders(moved)
     commands = Commands(["/bin/hook"], ["/bin/bridge"], system)
     for client in map(client_named, NAMES):
-        entries = client.entries({"HOME": Machine.home}, commands)
+        entries = client.entries({"HOME": Machine.home} | moved, commands)
         for file in {entry.file.as_posix() for entry in entries + client.managed_entries(commands)}:
-            assert call(under(*STARTER_RULES), EDIT, path=file).rule_name == "hook-settings", file
+            assert call(access, EDIT, machine, path=file).rule_name == "hook-settings", file
