@@ -1,5 +1,6 @@
 """A check-in: store what has happened on a machine, and tell it what has changed here."""
 
+import json
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -12,7 +13,8 @@ from django.utils import timezone
 
 from agentsettings.common.errors import Refusal, without_undoing_the_rest
 from agentsettings.workspaces.access import lock_workspace
-from governor.machines import sessions
+from agentsettings.workspaces.models import User
+from governor.machines import queries, sessions
 from governor.machines.messages import (
     Called,
     CheckIn,
@@ -25,13 +27,14 @@ from governor.machines.messages import (
     read_event,
 )
 from governor.machines.terms import WorkspaceTerms
-from governor.protocol.machines import CheckedIn
+from governor.protocol.machines import MAX_EVENTS, MAX_OPEN, CheckedIn
 from governor.protocol.outcomes import MAX_REQUESTS
 from governor.runs.models import MACHINE_LIFETIME, Machine, Run, Status
+from profiles.models import Profile
 
 SEEN_PRECISION = timedelta(minutes=1)
 MAX_SESSIONS_AT_ONCE = 20
-MAX_CACHED_WORKSPACES = 16
+MAX_CACHED_WORKSPACES = 64
 UNREADABLE = "Its machine sent an event that the server could not read, which was left out."
 
 
@@ -42,22 +45,41 @@ class Revoked(Refusal):
         super().__init__("This machine is not connected. Run `agentsettings connect`.")
 
 
+class Unreadable(Refusal):
+    status = 400
+
+    def __init__(self) -> None:
+        super().__init__(
+            f"This is not a check-in of at most {MAX_EVENTS} events and {MAX_OPEN} open sessions."
+        )
+
+
 class CheckIns:
+    """It takes one at a time, so its cache needs no lock."""
+
     def __init__(self) -> None:
         self._terms: dict[int, WorkspaceTerms] = {}
 
-    def answer(self, machine: Machine, sent: CheckIn) -> CheckedIn:
-        return Visit(machine, self._terms_now(machine), sent).answer()
+    def answer(self, credential: str, body: bytes) -> str:
+        if (found := queries.connected(credential)) is None:
+            raise Revoked
+        machine, revision = found
+        try:
+            sent = CheckIn.model_validate(json.loads(body))
+        except (ValueError, RecursionError):
+            raise Unreadable from None
+        terms = self._terms_at(machine.workspace_id, revision)
+        machine.workspace, machine.user = terms.workspace, terms.row(User, machine.user_id)
+        return json.dumps(Visit(machine, terms, sent).answer())
 
-    def _terms_now(self, machine: Machine) -> WorkspaceTerms:
+    def _terms_at(self, workspace_id: int, writes: int) -> WorkspaceTerms:
         # The hour is in it for what no write announces: memories, and caps reset by a new month.
-        revision = f"{machine.workspace.revision}-{timezone.now():%Y%m%d%H}"
-        terms = self._terms.get(machine.workspace_id)
+        revision = f"{writes}-{timezone.now():%Y%m%d%H}"
+        terms = self._terms.get(workspace_id)
         if terms is None or terms.revision != revision:
-            if len(self._terms) >= MAX_CACHED_WORKSPACES:
-                self._terms = {}
-            terms = WorkspaceTerms(machine.workspace_id, revision)
-            self._terms[machine.workspace_id] = terms
+            if terms is None and len(self._terms) >= MAX_CACHED_WORKSPACES:
+                del self._terms[next(iter(self._terms))]
+            terms = self._terms[workspace_id] = WorkspaceTerms(workspace_id, revision)
         return terms
 
 
@@ -85,18 +107,16 @@ class Visit:
             reply["policy"] = self.terms.policy_for(self.machine)
             to_tell.update(self.sent.open)
         if to_tell:
-            runs = self._runs().filter(session_key__in=to_tell)
+            runs = self._runs(to_tell)
             reply["sessions"] = {run.session_key: self.terms.standing_of(run) for run in runs}
         return reply
 
     @transaction.atomic
     def _store(self, key: str, events: list[Event]) -> bool:
         """False if the session has ended. The lock makes a repeat wait, and then find its mark."""
-        if any(not isinstance(event, Called) for event in events):
-            self._lock_while_connected()
-        else:
-            lock_workspace(self.machine.workspace_id)
-        run = next(iter(self._runs().filter(session_key=key)), None)
+        if run := queries.session_locked(self.machine, key):
+            run.workspace, run.person = self.machine.workspace, self.machine.user
+            run.profile = self.terms.row(Profile, run.profile_id) if run.profile_id else None
         for event in events:
             if run is None:
                 run = self._begin(event)
@@ -107,11 +127,11 @@ class Visit:
             run.last_event_number = event.number
             run.last_event_time = max(event.at, run.last_event_time or event.at)
         assert run
-        run.last_seen_at = self.now
-        run.save(update_fields=["last_event_number", "last_event_time", "last_seen_at"])
+        queries.save_mark(run, self.now)
         return run.status == Status.RUNNING
 
     def _begin(self, first: Event) -> Run:
+        self._lock_while_connected()
         if isinstance(first, Started):
             with without_undoing_the_rest(f"Starting a session on {self.machine}"):
                 return sessions.session_start(self.machine, first, self._time_of(first))
@@ -122,7 +142,7 @@ class Visit:
             case Called():
                 sessions.session_call(run, event, self._time_of(event), self.terms.secrets)
             case Used():
-                sessions.session_use(run, event.requests)
+                sessions.session_use(run, event.requests, self.terms.catalog)
             case Noted():
                 sessions.session_note(run, event.text, self.terms.secrets)
             case Ended():
@@ -134,15 +154,11 @@ class Visit:
 
     def _carry_on_with_open(self) -> set[str]:
         """Returns those that the machine has open, but that were not running here."""
-        if not self.sent.open:
-            return set()
-        known = self.machine.runs.filter(session_key__in=self.sent.open).order_by()
-        stopped = set(known.exclude(status=Status.RUNNING).values_list("session_key", flat=True))
-        runs = self._runs().filter(session_key__in=stopped)
-        if stopped and any(map(sessions.can_carry_on, runs)):
+        stopped = queries.stopped_among(self.machine, self.sent.open)
+        if stopped and any(map(sessions.can_carry_on, self._runs(stopped))):
             with transaction.atomic():
                 self._lock_while_connected()
-                for run in runs.all():
+                for run in self._runs(stopped):
                     sessions.session_carry_on(run)
         return stopped
 
@@ -169,8 +185,8 @@ class Visit:
         if not Machine.objects.filter(pk=self.machine.pk, ended_at=None).exists():
             raise Revoked
 
-    def _runs(self) -> QuerySet[Run]:
-        return self.machine.runs.select_related("person", "profile", "project").order_by()
+    def _runs(self, keys: set[str]) -> QuerySet[Run]:
+        return self.machine.runs.filter(session_key__in=keys).order_by()
 
     def _time_of(self, event: Event) -> datetime:
         """Only its age is taken from the machine, whose clock may be wrong."""

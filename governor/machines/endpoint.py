@@ -1,7 +1,6 @@
 """`/check-in`. It is served beside Django, since each machine calls it every few seconds."""
 
 import asyncio
-import json
 
 from django.conf import settings
 from starlette.requests import ClientDisconnect, Request
@@ -12,13 +11,7 @@ from agentsettings.common.errors import Refusal
 from agentsettings.web.limits import with_bounded_body, with_bounded_rate
 from governor.gateway.database import Database
 from governor.machines.check_ins import CheckIns, Revoked
-from governor.machines.messages import CheckIn
 from governor.protocol.machines import MAX_CHECK_IN_BYTES
-from governor.runs.machines import machine_for
-
-
-class Unreadable(Refusal):
-    status = 400
 
 
 class Endpoint:
@@ -48,17 +41,8 @@ class Endpoint:
             raise Revoked
         body = await request.body()
         async with self._turn:
-            reply = await self.database(self.answer, credential.strip(), body)
+            reply = await self.database(self.check_ins.answer, credential.strip(), body)
         return Response(reply, media_type="application/json")
-
-    def answer(self, credential: str, body: bytes) -> str:
-        if (machine := machine_for(credential)) is None:
-            raise Revoked
-        try:
-            sent = CheckIn.model_validate(json.loads(body))
-        except (ValueError, RecursionError):
-            raise Unreadable("This is not a check-in, or it is over a limit.") from None
-        return json.dumps(self.check_ins.answer(machine, sent))
 
 
 def _refuse(scope: Scope, refusal: Refusal) -> Response:

@@ -87,11 +87,10 @@ def session_call(run: Run, call: Called, at: datetime, secrets: Sequence[str]) -
         AuditEvent.objects.filter(pk=event_id).update(arrived_at=now)
 
 
-def session_use(run: Run, requests: list[Tokens]) -> None:
+def session_use(run: Run, requests: list[Tokens], catalog: Catalog) -> None:
     """As for any run, one request that has no price leaves the whole run without a cost."""
     if not (requests := [each for each in requests if each.input_tokens or each.output_tokens]):
         return
-    catalog = Catalog(run.workspace)
     costs = [(request, _cost(catalog, run, request)) for request in requests]
     cost = min(sum((cost for _, cost in costs if cost), Decimal(0)), MAX_COST)
     unpriced = sum(r.input_tokens + r.output_tokens for r, cost in costs if cost is None)

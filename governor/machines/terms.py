@@ -4,6 +4,8 @@ from collections.abc import Callable, Hashable
 from functools import cached_property
 from typing import Any, TypeVar
 
+from django.db.models import Model
+
 from agentsettings.common.errors import Refusal
 from agentsettings.workspaces.models import Project, User, Workspace
 from capabilities.models import Memory
@@ -14,23 +16,24 @@ from governor.runs.machines import active_profile_on
 from governor.runs.models import Machine, Run, Status
 from governor.runs.selectors import project_elsewhere
 from governor.runs.usage import require_under_caps
-from profiles.access.overlays import layers_for, narrowed, winner
+from profiles.access.overlays import Layer, layers_for, narrowed, winner
 from profiles.access.resolution import resolve_access
 from profiles.access.runnable import Stage, require_runnable
+from profiles.catalog import Catalog
 from profiles.choices import ModelPolicy
 from profiles.models import Overlay, Profile
 from profiles.policy.portable import access_as_json
-from profiles.prompt.composition import Occasion, compose, system_prompt
+from profiles.prompt.composition import Occasion, Part, compose, system_prompt
 from profiles.selectors import default_profile_in
 
-Part = TypeVar("Part")
+Value = TypeVar("Value")
+Row = TypeVar("Row", bound=Model)
 
 
 class WorkspaceTerms:
     """A workspace's terms at one revision.
 
-    After a change every machine asks at once, so each part is worked out once for all the people
-    who have no overlay or memory of their own.
+    After a change every machine asks at once, so each part is worked out once and shared.
     """
 
     def __init__(self, workspace_id: int, revision: str) -> None:
@@ -40,6 +43,13 @@ class WorkspaceTerms:
     @cached_property
     def secrets(self) -> tuple[str, ...]:
         return self.workspace.secrets.to_mask()
+
+    @cached_property
+    def catalog(self) -> Catalog:
+        return Catalog(self.workspace)
+
+    def row(self, model: type[Row], pk: int) -> Row:
+        return self._once(_row, model, pk)
 
     def policy_for(self, machine: Machine) -> Policy:
         active, elsewhere = (
@@ -60,9 +70,12 @@ class WorkspaceTerms:
     def standing_of(self, run: Run) -> Standing:
         """The prompt is the one that it began with. All else is as things are now."""
         is_running = run.status == Status.RUNNING
-        terms = self._terms(run.profile, run.project, run.person, Stage.UNDER_WAY)
+        person = self.row(User, run.person_id)
+        profile = self.row(Profile, run.profile_id) if run.profile_id else None
+        project = self.row(Project, run.project_id) if run.project_id else None
+        terms = self._terms(profile, project, person, Stage.UNDER_WAY)
         terms["id"] += f".{run.pk}.{run.status}"
-        terms["prompt"] = run.plan_for(run.person)["system_prompt"]
+        terms["prompt"] = run.plan_for(person)["system_prompt"]
         if not is_running:
             ended = f"This session, run {run.pk}, has ended."
             terms["refusal"] = " ".join(
@@ -75,10 +88,7 @@ class WorkspaceTerms:
     ) -> protocol.Project:
         profile = active or self._once(default_profile_in, project)
         terms = self._terms(profile, project, person, Stage.LAUNCH)
-        is_personal = person.pk in self._with_overlays or person.pk in self._with_memories
-        terms["prompt"] = self._once(
-            self._prompt, profile, project, person if is_personal else None
-        )
+        terms["prompt"] = self._prompt(profile, project, person)
         return protocol.Project(name=project.name, repository=project.repository, terms=terms)
 
     def _terms(
@@ -99,18 +109,34 @@ class WorkspaceTerms:
         self, profile: Profile | None, project: Project | None, person: User | None
     ) -> dict[str, Any]:
         access = self._once(resolve_access, self.workspace, profile, project)
-        return access_as_json(narrowed(access, layers_for(profile, project, person)))
+        return access_as_json(narrowed(access, self._layers(profile, project, person)))
 
-    def _prompt(self, profile: Profile | None, project: Project, person: User | None) -> str:
+    def _prompt(self, profile: Profile | None, project: Project, person: User) -> str:
+        """Put together from parts, or every person would cost as much as every project."""
+        parts = [*self._once(self._composed, profile, project, None)]
+        if person.pk in self._with_memories:
+            theirs = self._once(self._composed, profile, None, person)
+            parts += [part for part in theirs if part.is_personal]
+        extra = winner(self._layers(profile, project, person), "instructions")
+        return extended(system_prompt(parts), *([extra.values["instructions"]] if extra else []))
+
+    def _composed(
+        self, profile: Profile | None, project: Project | None, person: User | None
+    ) -> list[Part]:
         settings = profile or Profile(workspace=self.workspace)
-        prompt = system_prompt(compose(Occasion(settings, settings.default_agent, project, person)))
-        extra = winner(layers_for(profile, project, person), "instructions")
-        return extended(prompt, extra.values["instructions"]) if extra else prompt
+        return compose(Occasion(settings, settings.default_agent, project, person))
 
-    def _once(self, work_out: Callable[..., Part], *given: Hashable) -> Part:
+    def _layers(
+        self, profile: Profile | None, project: Project | None, person: User | None
+    ) -> list[Layer]:
+        has_own = person and person.pk in self._with_overlays
+        own = self._once(layers_for, profile, None, person) if has_own else []
+        return [*self._once(layers_for, profile, project), *own]
+
+    def _once(self, work_out: Callable[..., Value], *given: Hashable) -> Value:
         if (key := (work_out.__name__, *given)) not in self._parts:
             self._parts[key] = work_out(*given)
-        part: Part = self._parts[key]
+        part: Value = self._parts[key]
         return part
 
     @cached_property
@@ -142,6 +168,10 @@ def obstacle_in(profile: Profile | None, person: User, stage: Stage) -> str:
     except Refusal as refusal:
         return f"{str(refusal).removesuffix('.')}."
     return ""
+
+
+def _row(model: type[Row], pk: int) -> Row:
+    return model._default_manager.get(pk=pk)
 
 
 def _cap(profile: Profile | None) -> str:

@@ -2,15 +2,15 @@ import json
 
 import pytest
 
-from governor.machines.endpoint import Endpoint
+from governor.machines.check_ins import CheckIns
 from tests.support.machines import Simulated
 
 
 @pytest.fixture
 def post(db):
     """A check-in, as far in as its body has been read."""
-    endpoint = Endpoint(database=None)
-    return lambda credential, sent: json.loads(endpoint.answer(credential, json.dumps(sent)))
+    check_ins = CheckIns()
+    return lambda credential, sent: json.loads(check_ins.answer(credential, json.dumps(sent)))
 
 
 @pytest.fixture

@@ -59,6 +59,7 @@ def test_use_renews_it_and_disuse_ends_it(laptop):
     assert machine.expires_at > now + timedelta(days=89)
     assert machine.version == "9"
     Machine.objects.update(expires_at=now)
+    assert machine_for(laptop.credential) is None
     with pytest.raises(Revoked):
         laptop.check_in()
 
@@ -91,6 +92,7 @@ def test_ending_it_ends_its_sessions(how, admin, member, laptop):
         "password": lambda: password_change(member.user, "another long password"),
         "deactivate": lambda: deactivate(member.user),
     }[how]()
+    assert machine_for(laptop.credential) is None
     with pytest.raises(Revoked):
         laptop.check_in()
     with pytest.raises(Unauthenticated):
