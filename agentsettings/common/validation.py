@@ -12,10 +12,9 @@ from django.db import models
 from jsonschema import Draft202012Validator
 
 from agentsettings.common.characters import UNSTORABLE
+from agentsettings.common.depth import MAX_JSON_DEPTH, TOO_DEEP, is_too_deep  # noqa: F401
 
-MAX_JSON_DEPTH = 32
 MAX_SCHEMA_ERRORS = 5
-TOO_DEEP = f"Nested more than {MAX_JSON_DEPTH} levels deep."
 
 
 def validate(instance: models.Model) -> None:
@@ -58,14 +57,6 @@ def is_storable(value: Any) -> bool:
     except ValidationError:
         return False
     return True
-
-
-def is_too_deep(value: Any, room: int = MAX_JSON_DEPTH) -> bool:
-    """Only the depth limit, for a tool's arguments: they may hold a NUL and still be sent on."""
-    children = value.values() if isinstance(value, dict) else value
-    if not isinstance(value, dict | list) or not children:
-        return False
-    return room == 0 or any(is_too_deep(child, room - 1) for child in children)
 
 
 def parse_json(source: str | bytes) -> Any:

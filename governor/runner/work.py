@@ -20,9 +20,11 @@ from governor.runner.agents.base import GATEWAY, TOKEN_VARIABLE, Job
 from governor.runner.attempts import attempt_until_done, interrupted
 from governor.runner.checkout import checkout_around, with_overlay
 from governor.runner.children import hosting_children
+from governor.runner.hooks.coverage import Coverage
 from governor.runner.hooks.gateway import Gateway
 from governor.runner.hooks.helper import Hook, serving
 from governor.runner.hooks.machine import RealMachine
+from governor.runner.hooks.program import LAUNCHER_VARIABLE
 from governor.runner.hooks.session import Session
 from governor.runner.isolation import Sandbox
 from governor.runner.link import Link
@@ -119,7 +121,8 @@ def _served(job: Job, link: Link, sandbox: Sandbox | None) -> Iterator[Job]:
     with relay_for(job.plan, link, job.directory, confine) as relay:
         job = replace(job, servers={**job.servers, **relay})
         with _hook_for(job, link) as hook:
-            yield replace(job, hook=hook)
+            marked = {**job.environment, LAUNCHER_VARIABLE: str(hook.address_file)}
+            yield replace(job, hook=hook, environment=marked)
 
 
 @contextmanager
@@ -128,8 +131,9 @@ def _hook_for(job: Job, link: Link) -> Iterator[Hook]:
     cli, machine = ADAPTERS[job.plan["agent"]], RealMachine.around(job.checkout[0])
     with closing(Gateway(job.servers[GATEWAY], link.token)) as gateway:
         session = Session(cli.dialect, machine, gateway.judge, job.servers, cli.can_prompt(job))
+        coverage = Coverage(cli.program, cli.dialect)
         # Beside the scratch folder and not in it, where a sandboxed agent may write.
-        with serving(session.respond, job.scratch.parent) as hook:
+        with serving(session.respond, job.scratch.parent, coverage) as hook:
             yield hook
 
 

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import sys
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -66,6 +67,7 @@ def forget(folder: Path) -> None:
     ours = [program.CONNECTION, program.ADDRESS, HOOK, "helper.*", "state-*"]
     for file in [file for pattern in ours for file in folder.glob(pattern)]:
         file.unlink(missing_ok=True)
+    shutil.rmtree(folder / "lists", ignore_errors=True)  # The bridge's.
 
 
 def copy_hook(folder: Path) -> None:

@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from governor.runner.hooks import program
+from governor.runner.hooks.coverage import Coverage
 
 TIMEOUT_SECONDS = program.TIMEOUT_SECONDS
 MAX_PAYLOAD_BYTES = 64 * 1024 * 1024
@@ -66,17 +67,14 @@ class Hook:
 
 
 @contextmanager
-def serving(
-    respond: Respond, parent: Path, covers: Callable[[str, dict[str, Any]], bool] | None = None
-) -> Iterator[Hook]:
-    """A launched run's helper. The hook's folder is made in `parent`.
-
-    `covers` tells a connected machine's hook whether this run has a client's payload too.
-    """
+def serving(respond: Respond, parent: Path, coverage: Coverage | None = None) -> Iterator[Hook]:
+    """A launched run's helper. The hook's folder is made in `parent`."""
 
     def handle(words: list[str], payload: dict[str, Any], keep_alive: KeepAlive) -> dict[str, Any]:
-        if words:
-            return {"covered": True} if covers and covers(words[1], payload) else {}
+        if words:  # A connected machine's hook asks whether we have this payload too.
+            return {"covered": True} if coverage and coverage.covers(words[1], payload) else {}
+        if coverage:
+            coverage.add(payload)
         hook.heard.set()
         return respond(payload, keep_alive)
 

@@ -70,13 +70,13 @@ class RealMachine(Machine):
         return super().variable(name) if os.environ.get(name) else None
 
     def current_branch(self, directory: str) -> str | None:
-        head = _git(directory, "symbolic-ref", "--quiet", "HEAD")
+        head = git_says(directory, "symbolic-ref", "--quiet", "HEAD")
         return head.removeprefix("refs/heads/") or None
 
     def push_destination(self, directory: str) -> tuple[str, str] | None:
         if not (branch := self.current_branch(directory)):
             return None
-        entries = _git(directory, "config", "-z", "--get-regexp", r"^(branch|remote|push)\.")
+        entries = git_says(directory, "config", "-z", "--get-regexp", r"^(branch|remote|push)\.")
         config = dict(entry.partition("\n")[::2] for entry in entries.split("\0"))
         keys = [f"branch.{branch}.pushremote", "remote.pushdefault", f"branch.{branch}.remote"]
         remote = next(filter(None, map(config.get, keys)), "origin")
@@ -91,7 +91,7 @@ class RealMachine(Machine):
     def default_branches(self, directory: str, remote: str) -> frozenset[str]:
         """The usual names always count, since an agent can change what is recorded here."""
         prefix = f"refs/remotes/{remote}/"
-        head = _git(directory, "symbolic-ref", "--quiet", f"{prefix}HEAD").removeprefix(prefix)
+        head = git_says(directory, "symbolic-ref", "--quiet", f"{prefix}HEAD").removeprefix(prefix)
         return super().default_branches(directory, remote) | ({head} if head else set())
 
 
@@ -101,11 +101,14 @@ def _names_in(folder: str, most: int) -> list[str]:
     return []
 
 
-def _git(directory: str, *arguments: str) -> str:
-    """Only for commands that read a ref or a setting. Those run nothing that a checkout names."""
+def git_says(directory: str, *arguments: str) -> str:
+    """Only for commands that read a ref or a setting. Those run nothing that a checkout names.
+
+    So they are safe in a checkout that someone else owns, which git would otherwise ignore.
+    """
     with suppress(OSError, ValueError, subprocess.SubprocessError):
         return subprocess.run(
-            ["git", "--no-pager", "-C", directory, *arguments],
+            ["git", "--no-pager", "-c", "safe.directory=*", "-C", directory, *arguments],
             stdin=subprocess.DEVNULL,
             capture_output=True,
             encoding="utf-8",

@@ -34,6 +34,7 @@ HOW_TO_CONNECT = (
 CLIENTS_VARIABLES = (
     *("CLAUDE_CODE_SESSION_ATTENDED", "CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CONFIG_DIR"),
     *("CLAUDE_PROJECT_DIR", "CODEX_HOME", "QWEN_HOME", "QWEN_PROJECT_DIR", "HOME", "USERPROFILE"),
+    *("COPILOT_HOME", "COPILOT_LOADER_PID", "XDG_CONFIG_HOME", "APPDATA"),
 )
 # Refusing one of these would make the agent carry on, for ever.
 ENDS_OF_TURNS = {"Stop", "SubagentStop", "AfterAgent", "stop"}

@@ -1,0 +1,59 @@
+"""The checkout that a session starts in, and the project that it belongs to."""
+
+import time
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Self
+
+from governor.protocol.machines import Policy, Project
+from governor.protocol.repositories import repository_key, without_credentials
+from governor.runner.checkout import checkout_around
+from governor.runner.hooks.machine import git_says
+
+REMEMBERED_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class Place:
+    checkout: Path
+    remotes: tuple[str, ...]
+    """With `origin` first. A fork belongs to the project of the repository that it came from."""
+
+    @classmethod
+    def around(cls, directory: str) -> Self:
+        checkout = checkout_around(Path(directory).resolve())
+        lines = git_says(str(checkout), "remote", "--verbose").splitlines()
+        fetched = [line.removesuffix(" (fetch)") for line in lines if " (fetch)" in line]
+        fetched.sort(key=lambda line: not line.startswith("origin\t"))
+        urls = (line.partition("\t")[2].partition(" (fetch)")[0] for line in fetched)
+        return cls(checkout, tuple(map(without_credentials, urls)))
+
+    def project_in(self, policy: Policy, *, only_projects: bool) -> Project | None:
+        for key in filter(None, map(repository_key, self.remotes)):
+            for project in policy["projects"]:
+                if repository_key(project["repository"]) == key:
+                    return project
+        others = (each for each in policy["projects"] if each["name"] == policy["elsewhere"])
+        return None if only_projects else next(others)
+
+    def described(self, project: Project) -> dict[str, str]:
+        """For the start of its run. The server finds the same project by this remote."""
+        key, folder = repository_key(project["repository"]), str(self.checkout)
+        matching = [remote for remote in self.remotes if repository_key(remote) == key]
+        head = git_says(folder, "symbolic-ref", "--quiet", "HEAD")
+        return {
+            "remote": next(iter([*matching, *self.remotes]), ""),
+            "branch": head.removeprefix("refs/heads/"),
+            "commit": git_says(folder, "rev-parse", "--quiet", "--verify", "HEAD"),
+        }
+
+
+def recently_seen(directory: str) -> Place:
+    """For the bridges, which ask every few seconds."""
+    return _remembered(directory, time.monotonic() // REMEMBERED_SECONDS)
+
+
+@lru_cache(maxsize=256)
+def _remembered(directory: str, period: float) -> Place:
+    return Place.around(directory)

@@ -1,0 +1,253 @@
+"""Checking in with the server: events go up, and the policy comes down."""
+
+import hashlib
+import json
+import logging
+import threading
+import time
+from collections.abc import Callable
+from typing import Any, cast
+
+import httpx2
+
+from governor.protocol.machines import (
+    CHECK_IN,
+    CHECK_IN_SECONDS,
+    FRESH_SECONDS,
+    CheckedIn,
+    Facts,
+    Policy,
+)
+from governor.runner.everyday.helper.clock import NEVER, Moment
+from governor.runner.everyday.helper.sessions import Session, Sessions
+from governor.runner.everyday.home import Connection
+
+REQUEST_SECONDS = 10
+# How long a call waits for news, before it goes on under the last policy.
+PATIENCE_SECONDS = 2
+# With no session at work, and events that could not be delivered.
+RETRY_SECONDS = 30
+SAVE_SECONDS = 60
+CLOCK_DRIFT_SECONDS = 5 * 60
+FOR_EVER = 1e9
+REVOKED = "This machine is no longer connected. To connect it again, run `agentsettings connect`."
+
+log = logging.getLogger(__name__)
+
+
+class Away(Exception):
+    """Whatever answered, if anything did, was not our server at work."""
+
+
+class Revoked(Exception):
+    pass
+
+
+class Uplink:
+    def __init__(self, connection: Connection, sessions: Sessions) -> None:
+        self.url, self.sessions, self.store = connection.url, sessions, sessions.store
+        self._http = httpx2.Client(
+            headers={"Authorization": f"Bearer {connection.credential}"},
+            timeout=httpx2.Timeout(REQUEST_SECONDS, connect=CHECK_IN_SECONDS),
+            verify=not self.url.startswith("http://"),
+        )
+        self.facts: Facts | None = None
+        """To send once."""
+        self.trouble = ""
+        """Why the server counts as away, if it does."""
+        self._news = threading.Condition()
+        self._is_wanted = self._is_trying = False
+        self._answered = self._failed = self._saved = NEVER
+        """`_answered` is when the question left, since the answer is at least that new."""
+        self._attempts = self._last_failure = 0
+        self._restore(hashlib.sha256(connection.credential.encode()).hexdigest())
+
+    def _restore(self, credential: str) -> None:
+        self._credential = credential
+        saved = self.store.read("uplink")
+        if (contact := saved.get("uplink", {})).get("credential") != credential:
+            # It has connected anew, perhaps as someone else. Only the outbox carries over.
+            for session in self.sessions.going():
+                self.sessions.end(session)
+            self.store.write({"uplink": None, "uplink policy": None})
+            saved, contact = {}, {"is_revoked": False, "offline": 0, "counted": Moment.now()}
+        self.policy: Policy | None = saved.get("uplink policy")
+        self.is_revoked: bool = contact["is_revoked"]
+        self._offline: float = contact["offline"]
+        self._counted = Moment(*contact["counted"])
+        if self._counted.wall > time.time() + CLOCK_DRIFT_SECONDS:
+            self._offline = FOR_EVER  # The clock was set back while nothing here kept time.
+
+    def offline_seconds_left(self) -> float:
+        """The time is added up in steps, so that setting the clock back returns none of it."""
+        with self._news:
+            self._offline, self._counted = self._offline + self._counted.age, Moment.now()
+            allowed = self.policy["offline_hours"] * 3600 if self.policy else 0
+            return max(0.0, allowed - self._offline)
+
+    def refusal(self) -> str:
+        """Why no policy is in force here, or nothing."""
+        if self.is_revoked:
+            return REVOKED
+        away = f"Agent Settings cannot reach {self.url} ({self.trouble or 'no answer yet'})"
+        if self.policy is None:
+            return f"{away}, and has no policy yet."
+        if self.offline_seconds_left() or self._answered.age < FRESH_SECONDS:
+            return ""
+        hours = self.policy["offline_hours"]
+        return f"{away}. This workspace allows {hours} h of work without it, and that is over."
+
+    def catch_up(self, session: Session | None = None) -> None:
+        """Waits for news if ours is old, unless the server has just failed to give any."""
+
+        def is_fresh() -> bool:
+            return (session.confirmed if session else self._answered).age < FRESH_SECONDS
+
+        if is_fresh():
+            return
+        excuse = FRESH_SECONDS + (REQUEST_SECONDS if self._is_trying else 0)
+        if self.trouble and self._failed.age < excuse:
+            return
+        can_go_on = self.offline_seconds_left() or self.is_revoked
+        self._wait_for(is_fresh, PATIENCE_SECONDS if can_go_on else REQUEST_SECONDS)
+
+    def reach(self, session: Session | None = None) -> bool:
+        """Whether the server is there right now, and has the session."""
+        began = Moment.now().steady
+
+        def has_answered() -> bool:
+            answered = session.confirmed if session else self._answered
+            return answered.steady >= began
+
+        return self._wait_for(has_answered, PATIENCE_SECONDS if self.trouble else REQUEST_SECONDS)
+
+    def deliver(self) -> None:
+        """Returns once the outbox is empty, or the server stops taking it."""
+        waiting = FOR_EVER
+        while self.reach() and 0 < (left := self.store.count_waiting()) < waiting:
+            waiting = left
+
+    def hurry(self) -> None:
+        with self._news:
+            self._is_wanted = True
+            self._news.notify_all()
+
+    def _wait_for(self, is_done: Callable[[], bool], seconds: float) -> bool:
+        with self._news:
+            earlier = self._attempts
+            self.hurry()
+            if not self._news.wait_for(lambda: is_done() or self._last_failure > earlier, seconds):
+                self.trouble, self._failed = self.trouble or "it does not answer", Moment.now()
+            return is_done()
+
+    def keep_in_touch(self) -> None:
+        """Runs for ever, in a thread of its own."""
+        began = time.monotonic()
+        while True:
+            with self._news:
+                rest = began + CHECK_IN_SECONDS - time.monotonic()
+                is_wanted = self._news.wait_for(lambda: self._is_wanted, rest)
+                self._is_wanted, began = False, time.monotonic()
+            try:
+                if is_wanted or self._has_business():
+                    self._attempt()
+            except Exception as error:
+                log.exception("A check-in failed.")
+                self._fail(f"this machine has a fault: {type(error).__name__}")
+
+    def _has_business(self) -> bool:
+        if self.sessions.open() and not self.is_revoked:
+            return True
+        has_news = bool(self.facts or self.store.count_waiting())
+        return has_news and not (self.trouble and self._failed.age < RETRY_SECONDS)
+
+    def _attempt(self) -> None:
+        with self._news:
+            self._attempts, self._is_trying = self._attempts + 1, True
+        was_revoked = self.is_revoked
+        try:
+            self._check_in()
+        except Away as away:
+            self._fail(str(away))
+        except Revoked:
+            self.is_revoked = True
+            self._fail("it has revoked this machine")
+        if self.is_revoked != was_revoked or self._saved.age > SAVE_SECONDS:
+            self._save()
+
+    def _fail(self, why: str) -> None:
+        with self._news:
+            self.trouble, self._failed = why, Moment.now()
+            self._last_failure, self._is_trying = self._attempts, False
+            self._news.notify_all()
+
+    def _check_in(self) -> None:
+        # Sessions first, so that each one's start is in this batch, or else in the backlog.
+        asked, facts, sessions = Moment.now(), self.facts, self.sessions.open()
+        events, held = self.store.next_batch(), self.policy["revision"] if self.policy else ""
+        is_behind = any(each.standing and each.revision != held for each in sessions)
+        sent = {
+            "now": time.time(),
+            "revision": "" if is_behind else held,
+            "events": events,
+            "open": [session.key for session in sessions],
+        }
+        reply = self._post(sent | ({"facts": facts} if facts else {}))
+
+        policy, standings = reply.get("policy") or self.policy, reply.get("sessions", {})
+        if policy is None:
+            raise Away("it sent no policy")
+        with self._news:
+            self.policy, self.is_revoked = policy, False
+            self._offline, self._counted = 0, asked
+            for session in self.sessions.going():
+                if standing := standings.get(session.key):
+                    with session.lock:
+                        session.standing, session.revision = standing, policy["revision"]
+                        self.sessions.save(session)
+                if session.standing and (standing or session.key in sent["open"]):
+                    session.confirmed = asked
+            if "policy" in reply:
+                self._save({"uplink policy": policy})
+            if events:
+                self.store.drop_up_to(min(reply["delivered"], events[-1]["number"]))
+            if facts:
+                self.facts = None
+            self._answered, self.trouble, self._is_trying = asked, "", False
+            # A backlog goes without a pause, unlike the events of the last moment.
+            if reply["delivered"] and (rest := self.store.next_batch()):
+                self._is_wanted |= rest[0]["at"] < asked.wall
+            self._news.notify_all()
+
+    def _post(self, sent: dict[str, Any]) -> CheckedIn:
+        try:
+            response = self._http.post(
+                self.url + CHECK_IN,
+                content=json.dumps(sent),
+                headers={"Content-Type": "application/json"},
+            )
+        except httpx2.HTTPError as error:
+            raise Away(type(error).__name__) from None
+        try:
+            reply = response.json()
+        except ValueError:
+            reply = None
+        match response.status_code, reply:
+            case 200, {"delivered": int()}:
+                return cast(CheckedIn, reply)
+            # A proxy or a hotel's network can say 401 too, but not in our words.
+            case 401, {"detail": str(detail)} if "agentsettings" in detail:
+                raise Revoked
+        raise Away(f"the reply was not a check-in's, and had status {response.status_code}")
+
+    def _save(self, values: dict[str, Any] | None = None) -> None:
+        with self._news:
+            self.offline_seconds_left()
+            contact = {
+                "credential": self._credential,
+                "is_revoked": self.is_revoked,
+                "offline": self._offline,
+                "counted": self._counted,
+            }
+            self.store.write({"uplink": contact, **(values or {})})
+            self._saved = Moment.now()
