@@ -21,8 +21,8 @@ from governor.runner.hooks.program import TIMEOUT_SECONDS
 # Of one hook's context the model gets 10,000 characters, so several hooks share the prompt.
 PARTS, PART_LENGTH = 8, 9_900
 CHECKOUTS_SETTINGS = (".claude/settings.json", ".claude/settings.local.json")
-# In the other modes nobody is expected to be watching, or a model answers the question.
-ASKING_MODES = {"default", "acceptEdits", "plan"}
+# In the other modes nobody is watching, a model answers, or a yes could outrank its own refusal.
+ASKING_MODES = {"default", "acceptEdits"}
 
 
 class Claude(cli.Cli):
