@@ -57,11 +57,12 @@ def connect(names: set[str], *, dry_run: bool, only_projects: bool | None) -> No
 def disconnect(names: set[str], *, discard_events: bool) -> None:
     folder = home.machine_folder()
     ledger, connection = Ledger(folder / LEDGER), enrolment.saved_connection(folder)
+    ledger.adopt(entries_for((names or set(NAMES)) - ledger.clients, folder))
     connected = ledger.clients | set(connection.clients if connection else [])
     if names and not names & connected:
         click.echo(f"Not connected: {_labels(names)}.")
         return
-    if not folder.exists():
+    if not connected and not folder.exists():
         click.echo("This machine is not connected.")
         return
 

@@ -13,7 +13,9 @@ from governor.runner.everyday.setup.jsonc import Keys
 BOM = "\ufeff"
 MISSING: Any = object()
 # What any install's commands have in them, wherever it is or was.
-OUR_COMMAND = re.compile(r"governor\W+runner\W+(hooks|everyday)\W|agentsettings-hook")
+OUR_COMMAND = re.compile(
+    r"agentsettings-hook\.py|governor\.runner\.(hooks\.program|everyday\.bridge)"
+)
 
 
 class Unfit(ValueError):
@@ -103,8 +105,8 @@ def add(text: str | None, entries: list[Ours]) -> tuple[str, Record]:
     document = Document(text or "", name)
     record = Record(entries=entries, replaced=[], created=[[]] if text is None else [])
     # Left by an install that we have no record of, as when dotfiles come from another machine.
-    for entry in entries:
-        _take_out(document, entry, record, only_commands=True)
+    for entry in commands_among(entries):
+        _take_out(document, entry, record)
     is_untouched = document.text == text
     for at, entry in enumerate(entries):
         # Clients that share a file may want the same key. The first has it.
@@ -131,6 +133,11 @@ def undo(text: str | None, record: Record) -> str | None:
         return None
     digest, original = record.get("exactly", ("", ""))
     return original if digest == _digest(document.text) else document.text
+
+
+def commands_among(entries: list[Ours]) -> list[Ours]:
+    """Those that can be told from a person's own settings with no record."""
+    return [entry for entry in entries if _is_our_command(entry["value"])]
 
 
 def dotted(keys: Keys | list[str]) -> str:
@@ -163,18 +170,16 @@ def _put_in(document: Document, entry: Ours, record: Record) -> None:
     document.put(keys, value)
 
 
-def _take_out(
-    document: Document, entry: Ours, record: Record, *, only_commands: bool = False
-) -> None:
+def _take_out(document: Document, entry: Ours, record: Record) -> None:
     keys: Keys = tuple(entry["keys"])
-    found, value = document.get(keys), MISSING if only_commands else entry["value"]
+    found, value = document.get(keys), entry["value"]
     replaced = [old for at, old in record["replaced"] if at == entry["keys"]]
     if value in replaced:
         return
     if entry["joins_list"]:
         for place in reversed(list(_places(found, value))):
             _remove(document, keys + place, record)
-    elif found is not MISSING and (found == value or _is_our_command(found)):
+    elif found is not MISSING and _stands_for(found, value):
         if replaced:
             document.put(keys, replaced[0])
         else:
@@ -184,9 +189,9 @@ def _take_out(
 def _places(items: Any, value: Any) -> Iterator[Keys]:
     """Where ours are in a list of hooks. A client may have put the person's hook in our group."""
     for at, item in enumerate(items if isinstance(items, list) else []):
-        if item == value or _is_our_command(item):
+        if _stands_for(item, value):
             group = item.get("hooks") if isinstance(item, dict) else None
-            inner = list(_places(group, MISSING))
+            inner = list(_places(group, value))
             if group and 0 < len(inner) < len(group):
                 yield from ((at, "hooks", *place) for place in inner)
             else:
@@ -202,6 +207,11 @@ def _remove(document: Document, keys: Keys, record: Record) -> None:
 
 def _gained_hooks(document: Document, record: Record) -> bool:
     return ["hooks"] in record["created"] and "hooks" in document.data
+
+
+def _stands_for(found: Any, value: Any) -> bool:
+    """A command is ours even with another install's paths, or a timeout that someone changed."""
+    return found == value or (_is_our_command(value) and _is_our_command(found))
 
 
 def _is_our_command(value: Any) -> bool:

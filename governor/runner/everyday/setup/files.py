@@ -16,7 +16,15 @@ import click
 
 from agentsettings.common.characters import printable
 from agentsettings.common.home import replace_key, sync_directory
-from governor.runner.everyday.setup.entries import Document, Ours, Record, Unfit, add, undo
+from governor.runner.everyday.setup.entries import (
+    Document,
+    Ours,
+    Record,
+    Unfit,
+    add,
+    commands_among,
+    undo,
+)
 
 MAX_BYTES = 200 * 2**20
 ATTEMPTS = 50
@@ -54,6 +62,15 @@ class Ledger:
     @property
     def clients(self) -> set[str]:
         return {entry["client"] for record in self._records.values() for entry in record["entries"]}
+
+    def adopt(self, entries: list[Ours]) -> None:
+        """Finds the commands that we have no record of, as after our folder was deleted."""
+        for path in {real(entry["file"]) for entry in entries} - self._records.keys():
+            commands = commands_among([entry for entry in entries if real(entry["file"]) == path])
+            record = Record(entries=commands, replaced=[], created=[])
+            with suppress(Unfit, OSError):
+                if commands and undo(text := read(path), record) != text:
+                    self._records[path] = record
 
     def plan(self, wanted: list[Ours], clients: set[str]) -> list[Change]:
         """How these clients' files must change to hold just `wanted`. Refuses if any cannot."""
@@ -122,7 +139,7 @@ class Ledger:
             return
         files = {str(path): record for path, record in sorted(records.items())}
         text = json.dumps({"files": files, "folders": self._folders}, default=str)
-        if text != read(self._file):
+        if self._file.parent.exists() and text != read(self._file):
             replace_key(self._file, text)
 
 

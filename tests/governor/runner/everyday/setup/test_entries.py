@@ -9,7 +9,7 @@ import pytest
 
 from governor.runner.everyday.setup.entries import Unfit, add, undo
 
-PROGRAM = "/opt/lib/governor/runner/hooks/program.py"
+PROGRAM = "/opt/data/agentsettings-hook.py"
 HOOK = {"matcher": "*", "hooks": [{"type": "command", "command": f"python {PROGRAM}"}]}
 BRIDGE = {"command": "python", "args": ["-m", "governor.runner.everyday.bridge"]}
 THEIRS = {"matcher": "Bash", "hooks": [{"type": "command", "command": 'lint // "ü", ]'}]}
@@ -195,7 +195,7 @@ def test_the_entries_of_an_install_that_left_no_record_are_replaced(file):
 
     assert "/old" not in after
     assert after.count(PROGRAM) == 2
-    assert "governor" not in undo(after, record)
+    assert "agentsettings" not in undo(after, record)
 
 
 @pytest.mark.parametrize(
@@ -219,6 +219,7 @@ def test_a_file_that_cannot_be_understood_is_refused(file, text, cause):
 
 
 def test_an_item_that_the_person_already_had_stays():
-    after, record = add('{"allow": ["x"]}', [entry("a.json", "allow", "x", joins_list=True)])
+    text = json.dumps({"allow": ["x", f"Read({PROGRAM})"]})
+    after, record = add(text, [entry("a.json", "allow", item, joins_list=True) for item in "xy"])
 
-    assert undo(f"{after} // later", stored(record)) == '{"allow": ["x"]} // later'
+    assert undo(f"{after} // later", stored(record)) == f"{text} // later"
