@@ -13,6 +13,7 @@ from governor.runner.hooks.helper import KeepAlive
 TIMEOUT = httpx2.Timeout(120, connect=10)
 # Long enough for the server to restart.
 PATIENCE_SECONDS = 60
+UNCHECKED = "Refused, because the rules could not be checked."
 NOT_UNDERSTOOD = "The server's reply was not understood."
 
 
@@ -78,4 +79,4 @@ def _answer_in(reply: Any) -> Answer:
 
 
 def _refusal(why: str) -> Answer:
-    return {"effect": "deny", "reason": f"Refused, because the rules could not be checked. {why}"}
+    return {"effect": "deny", "reason": f"{UNCHECKED} {why}"}

@@ -10,11 +10,15 @@ refusal. A CLI lets the call through after its own timeout, so the hook gives up
 """
 
 # `pathlib` is slow to import.
-# ruff: noqa: PTH100, PTH110, PTH111, PTH118, PTH123
+# ruff: noqa: PTH100, PTH108, PTH110, PTH111, PTH118, PTH123, PTH204
 
 import _socket
 import sys
 import time
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from subprocess import Popen
 
 # What a CLI is told to wait, which is longer than any approval takes.
 TIMEOUT_SECONDS = 24 * 60 * 60
@@ -22,11 +26,12 @@ DEADLINE_SECONDS = TIMEOUT_SECONDS - 60
 # The helper sends a blank line now and then while a person is being asked.
 SILENCE_SECONDS = 150
 GREETING_SECONDS = 5
-STARTING_SECONDS = 25
+STARTING_SECONDS, TURN_SECONDS = 25, 2
 # Holds the launcher's address file, in a launched run and in whatever its agent starts.
 LAUNCHER_VARIABLE = "AGENTSETTINGS_LAUNCHER"
 RESIDENT = "governor.runner.everyday.helper"
-FOLDER, CONNECTION, ADDRESS, LOG = "machine", "connection.json", "address", "helper.log"
+FOLDER, CONNECTION, ADDRESS = "machine", "connection.json", "address"
+LOG, STARTING = "helper.log", "helper.starting"
 HOW_TO_CONNECT = (
     "This machine is not connected. Run `agentsettings login {}`, then `agentsettings connect`."
 )
@@ -44,7 +49,7 @@ class Absent(ConnectionError):
     """No helper is at that address, and nothing has been told to whoever is."""
 
 
-class NotConnected(Exception):
+class NotConnected(OSError):
     pass
 
 
@@ -82,27 +87,40 @@ def _greet(helper: _socket.socket, address_file: str, words: list[str]) -> bytes
 
 
 def ask_resident(folder: str, words: list[str], payload: bytes, seconds: float) -> bytes:
-    """Starts the helper if need be. Of several that start together, all but one end at once."""
-    deadline, start_at, starts = time.monotonic() + STARTING_SECONDS, 0.0, []
+    """Starts the helper if need be. Should several start, all but one end at once."""
+    deadline, started = time.monotonic() + STARTING_SECONDS, None
     while True:
         try:
             return ask(f"{folder}/{ADDRESS}", words, payload, seconds)
         except Absent:
-            exits = [start.poll() for start in starts]
-            if any(exits) or time.monotonic() > deadline:
+            if (started and started.poll()) or time.monotonic() > deadline:
                 raise Absent(f"its helper did not start. See {folder}/{LOG}") from None
-            if None not in exits and time.monotonic() > start_at:
-                starts, start_at = [_start_resident(folder)], time.monotonic() + 1
+        if not (started and started.returncode is None) and _is_our_turn(folder):
+            started = _start_resident(folder)
         time.sleep(0.01)
 
 
-def _start_resident(folder: str):  # type: ignore[no-untyped-def]  # noqa: ANN202
+def _is_our_turn(folder: str) -> bool:
+    """Hooks come several at a time, and a helper for each would slow the one that wins."""
+    import os
+
+    if not os.path.exists(f"{folder}/{CONNECTION}"):
+        raise NotConnected
+    mark = f"{folder}/{STARTING}"
+    try:
+        if os.path.exists(mark) and abs(time.time() - os.path.getmtime(mark)) > TURN_SECONDS:
+            os.unlink(mark)
+        os.close(os.open(mark, os.O_CREAT | os.O_EXCL, 0o600))
+    except (FileExistsError, FileNotFoundError):
+        return False
+    return True
+
+
+def _start_resident(folder: str) -> "Popen[bytes]":
     """It outlives the client, so it gets none of its pipes, its directory or its variables."""
     import os
     import subprocess
 
-    if not os.path.exists(f"{folder}/{CONNECTION}"):
-        raise NotConnected
     needed = ("HOME", "APPDATA", "SYSTEMROOT")  # For Python to start, and to find its packages.
     return subprocess.Popen(
         [sys.executable, "-E", "-P", "-X", "utf8", "-m", RESIDENT, folder],
@@ -148,7 +166,7 @@ def _answer_when_connected(payload: bytes, source: str, client: str, *arguments:
     folder = rest.pop(0) if source == "--user" else usual_folder()
     url = rest.pop(0) if rest and "://" in rest[0] else ""
     variables = [f"{name}={os.environ[name]}" for name in CLIENTS_VARIABLES if name in os.environ]
-    words = ["hook", source.removeprefix("--"), client, url, " ".join(rest), *variables]
+    words = ["hook", source[2:], client, url, str(os.getppid()), " ".join(rest), *variables]
     try:
         return ask_resident(folder, words, payload, DEADLINE_SECONDS)
     except NotConnected:

@@ -4,7 +4,6 @@ import logging
 import os
 import sys
 import threading
-import time
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
@@ -13,13 +12,13 @@ from governor.runner.everyday.helper.control import take_lock
 from governor.runner.hooks import program
 
 MAX_LOG_BYTES = 1024 * 1024
-TICK_SECONDS = 1
+UPKEEP_SECONDS = 3
 
 
 def main(folder: Path) -> None:
     os.umask(0o077)
     try:
-        lock = take_lock(folder, 0.05)
+        lock = take_lock(folder, 0.2)
     except TimeoutError:  # Another helper has it.
         return
     from logging.handlers import RotatingFileHandler  # Only the winner loads more than it must.
@@ -31,6 +30,7 @@ def main(folder: Path) -> None:
             serve(folder)
     except Exception:
         logging.exception("The helper failed.")
+        (folder / program.STARTING).unlink(missing_ok=True)
         raise
     from governor.runner.hooks.helper import finish_answering
 
@@ -42,7 +42,6 @@ def serve(folder: Path) -> None:
     watched = [Path(__file__), folder / program.CONNECTION]
     as_it_started, retiring = _stamps(watched), threading.Event()
 
-    from agentsettings.common.home import replace_key
     from governor.runner.everyday.home import Connection, copy_hook
 
     if (connection := Connection.load(folder)) is None:
@@ -70,21 +69,12 @@ def serve(folder: Path) -> None:
 
     copy_hook(folder)
     helper = Helper(folder, connection)
-    threading.Thread(target=helper.uplink.keep_in_touch, daemon=True).start()
-    with listening(handle, will_answer) as address:
-        _publish(lambda: replace_key(folder / program.ADDRESS, address))
-        while not retiring.wait(TICK_SECONDS) and will_answer([]):
+    with helper.uplink, listening(handle, will_answer) as address:
+        (folder / program.ADDRESS).write_text(address)
+        (folder / program.STARTING).unlink(missing_ok=True)
+        while will_answer([]):
             helper.look_after()
-
-
-def _publish(write: Any) -> None:
-    """On Windows a file cannot be replaced while a hook is reading it."""
-    for _ in range(20):
-        with suppress(PermissionError):
-            write()
-            return
-        time.sleep(0.005)
-    write()
+            retiring.wait(UPKEEP_SECONDS)
 
 
 def _stamps(files: list[Path]) -> list[tuple[int, int]] | None:

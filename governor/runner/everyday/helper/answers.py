@@ -13,13 +13,14 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from governor.protocol.machines import CHECK_IN_SECONDS, Terms
+from governor.protocol.machines import Terms
 from governor.runner.everyday.clients.base import Client, Happening
 from governor.runner.everyday.clients.senders import addressed, worded
 from governor.runner.everyday.facts import facts
 from governor.runner.everyday.helper import fixed_model
 from governor.runner.everyday.helper.control import McpCall, Status, Whose
 from governor.runner.everyday.helper.places import Place, recently_seen
+from governor.runner.everyday.helper.processes import client_above
 from governor.runner.everyday.helper.sessions import OPEN_SECONDS, Session, Sessions
 from governor.runner.everyday.helper.store import Store
 from governor.runner.everyday.helper.twins import Twins
@@ -61,6 +62,8 @@ class Heard:
     payload: Json
     happening: Happening
     hook: Hook
+    parent: int
+    """The process that started the hook."""
     digest: bytes
     keep_alive: KeepAlive
 
@@ -73,7 +76,7 @@ class Helper:
         self.uplink = Uplink(connection, self.sessions)
         self.twins = Twins()
         self._beginning = threading.Lock()
-        self._looked_at = time.monotonic()
+        self._release = version("agentsettings")
 
     def handle(self, words: list[str], payload: Json, keep_alive: KeepAlive) -> Mapping[str, Any]:
         match words:
@@ -83,7 +86,7 @@ class Helper:
                 return self.whose(**payload)
             case ["hook", *_] if payload.get("agentsettings") == "ping":
                 return self.status(payload["cwd"])
-            case ["hook", source, name, url, arguments, *variables]:
+            case ["hook", source, name, url, parent, arguments, *variables]:
                 digest = hashlib.sha256(json.dumps(payload, sort_keys=True).encode()).digest()
                 environment = dict(variable.split("=", 1) for variable in variables)
                 payload["hook"] = {"arguments": arguments.split(), "environment": environment}
@@ -93,7 +96,8 @@ class Helper:
                     return worded(payload, {})
                 client, usual = found
                 hook = Hook(name, is_managed=source != "user", url=url.rstrip("/"))
-                heard = Heard(client, usual, client.happening(usual), hook, digest, keep_alive)
+                happening = client.happening(usual)
+                heard = Heard(client, usual, happening, hook, int(parent), digest, keep_alive)
                 return worded(payload, self.answer(heard))
         raise LookupError(f"Nothing is called {words[0]}.")
 
@@ -153,7 +157,7 @@ class Helper:
             return {}
 
         self.uplink.catch_up(session)
-        terms = self._terms(session)
+        terms = self.uplink.terms_of(session)
         if terms["fixed_model"]:
             self.sessions.read_usage(session)
         for note in fixed_model.notes(terms["fixed_model"], session, happening):
@@ -169,7 +173,8 @@ class Helper:
         if happening.kind != "prompt" and not refusal and self._goes_to_gateway(session, heard):
             return {}
         judge = Judge(session, terms, refusal, self.uplink)
-        machine = RealMachine.around(Path(session.checkout))
+        environment = heard.payload["hook"]["environment"]
+        machine = RealMachine.around(Path(session.checkout)).with_moved_folders(environment)
         judging = hooks.Session(dialect, machine, judge, {}, happening.can_prompt)
         return judging.respond(heard.payload, heard.keep_alive)
 
@@ -188,6 +193,7 @@ class Helper:
                 if heard.payload.get("prompt"):
                     session.turns_models = []
                 if happening.part == 1:
+                    session.processes = [*session.processes[-1:], client_above(heard.parent)]
                     self.sessions.save(session)
             elif happening.transcript != earlier.transcript:
                 self.sessions.read_usage(session)
@@ -199,7 +205,7 @@ class Helper:
         client, happening = heard.client, heard.happening
         if happening.kind in {"pause", "end"} or (session.is_briefed and happening.kind != "start"):
             return {}
-        prompt = self._terms(session)["prompt"]
+        prompt = self.uplink.terms_of(session)["prompt"]
         with session.lock:
             if (briefing := client.briefing(happening, prompt)) is None:
                 if happening.kind == "call" and prompt:
@@ -225,10 +231,6 @@ class Helper:
                 session.expected = [*session.expected[-MOST_EXPECTED:], call]
         return True
 
-    def _terms(self, session: Session) -> Terms:
-        policy = self.uplink.policy
-        return session.terms_under(policy) if policy else session.project["terms"]
-
     def _refusal(self, terms: Terms) -> str:
         return self.uplink.refusal() or terms["refusal"]
 
@@ -245,11 +247,12 @@ class Helper:
                 self.uplink.catch_up(session)
             is_running = session.standing and session.standing["is_running"]
             if call or wake or (is_running and session.quiet_seconds < TOKEN_SECONDS):
+                refusal = self._refusal(self.uplink.terms_of(session))
                 return Whose(
                     token=session.token if is_running else "",
                     directory=session.checkout,
                     project=session.project["name"],
-                    refusal=self._refusal(self._terms(session)),
+                    refusal=refusal or ("" if is_running else f"{self.uplink.away()}."),
                 )
         only_projects = self.connection.only_projects
         if self.uplink.policy is None and (place.remotes or not only_projects):
@@ -280,9 +283,6 @@ class Helper:
     # Upkeep
 
     def look_after(self) -> None:
-        if time.monotonic() - self._looked_at < CHECK_IN_SECONDS:
-            return
-        self._looked_at = time.monotonic()
         try:
             self.sessions.look_after()
             self._refresh_facts()
@@ -292,7 +292,7 @@ class Helper:
     def _refresh_facts(self) -> None:
         """`connect` sent the first. Clients update themselves, so they are asked again daily."""
         now, clients = time.time(), self.connection.clients
-        about = [version("agentsettings"), *clients]
+        about = [self._release, *clients]
         told = self.store.read("facts").get("facts")
         is_due = told and self.sessions.open() and abs(now - told["at"]) > FACTS_SECONDS
         if told and told["about"] == about and not is_due:

@@ -1,11 +1,12 @@
 """What other programs ask of the resident helper. All but `stop` start it if need be.
 
-They raise an `OSError` if it cannot answer, and `program.NotConnected` with no saved connection.
+They raise an `OSError` if it cannot answer.
 """
 
 import json
 import sqlite3
-from contextlib import closing, suppress
+import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypedDict, cast
 
@@ -63,11 +64,16 @@ def whose(
 
 def stop(folder: Path) -> None:
     """Returns once it has ended. While the machine is connected, the next hook starts another."""
-    with suppress(ConnectionError):
-        program.ask(str(folder / program.ADDRESS), ["stop"], b"{}", ANSWER_SECONDS)
-    if (folder / LOCK).exists():
-        with closing(take_lock(folder, ANSWER_SECONDS)):
-            pass
+    deadline = time.monotonic() + program.STARTING_SECONDS
+    while (folder / LOCK).exists():
+        with suppress(OSError):  # It ends without a reply. One that is starting is asked again.
+            program.ask(str(folder / program.ADDRESS), ["stop"], b"{}", ANSWER_SECONDS)
+        try:
+            return take_lock(folder, 0.2).close()
+        except TimeoutError:
+            if time.monotonic() > deadline:
+                raise
+    return None
 
 
 def take_lock(folder: Path, seconds: float) -> sqlite3.Connection:

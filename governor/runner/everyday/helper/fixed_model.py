@@ -15,7 +15,8 @@ def is_same(fixed: str, used: str) -> bool:
     """Either may be an alias of one word, such as `sonnet`."""
     one, other = (AFTER.sub("", BEFORE.sub("", name.lower())) for name in (fixed, used))
     ones, others = re.split(r"[-.]", one), re.split(r"[-.]", other)
-    return ones == others or one in others or other in ones
+    is_alias = (one.isalpha() and one in others) or (other.isalpha() and other in ones)
+    return ones == others or is_alias
 
 
 def objection(fixed: str | None, session: Session, happening: Happening) -> str:

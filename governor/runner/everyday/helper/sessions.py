@@ -16,11 +16,12 @@ from governor.runner.everyday.clients import client_named
 from governor.runner.everyday.clients.base import Happening
 from governor.runner.everyday.helper.clock import NEVER
 from governor.runner.everyday.helper.places import Place
+from governor.runner.everyday.helper.processes import is_gone
 from governor.runner.everyday.helper.store import Store
 from governor.runner.hooks.dialect import Json
 
-# A session that is quiet for longer is left out of check-ins, so the server closes it in the end,
-# as it should if its client was killed. Its next event opens it again.
+# A session that is quiet for longer is left out of check-ins, so that an idle machine asks nothing.
+# The server closes it in the end, and its next event opens it again.
 OPEN_SECONDS = 5 * 60
 KEEP_SECONDS = 14 * 24 * 60 * 60
 # A client can still be writing its transcript when it says that it has ended.
@@ -53,6 +54,8 @@ class Session:
     announced_model: str = ""
     """What its client said at the start, until its usage says more."""
     turns_models: list[str] = field(default_factory=list)
+    processes: list[int | None] = field(default_factory=list)
+    """What ran its last two hooks. Only one that ran both is surely the client."""
 
     def __post_init__(self) -> None:
         self.key = hashlib.sha256(self.token.encode()).hexdigest()
@@ -65,6 +68,13 @@ class Session:
     @property
     def quiet_seconds(self) -> float:
         return abs(time.time() - self.active_at)
+
+    @property
+    def has_lost_its_client(self) -> bool:
+        match self.processes:
+            case [int(earlier), int(pid)] if earlier == pid:
+                return is_gone(pid)
+        return False
 
     def touch(self) -> None:
         self.active_at = time.time()
@@ -167,6 +177,8 @@ class Sessions:
 
     def end(self, session: Session) -> None:
         with session.lock:
+            if session.has_ended:
+                return
             session.last = replace(session.last, kind="end")
             self.read_usage(session)
             session.has_ended = True
@@ -178,6 +190,8 @@ class Sessions:
         for session in list(self._all.values()):
             if session.quiet_seconds > (LAST_LOOK_SECONDS if session.has_ended else KEEP_SECONDS):
                 self._close(session)
+            elif not session.has_ended and session.has_lost_its_client:
+                self.end(session)
             elif session.quiet_seconds < OPEN_SECONDS:
                 self.read_usage(session)
 

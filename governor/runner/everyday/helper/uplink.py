@@ -6,7 +6,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable
-from typing import Any, cast
+from typing import Any, Self, cast
 
 import httpx2
 
@@ -17,6 +17,7 @@ from governor.protocol.machines import (
     CheckedIn,
     Facts,
     Policy,
+    Terms,
 )
 from governor.runner.everyday.helper.clock import NEVER, Moment
 from governor.runner.everyday.helper.sessions import Session, Sessions
@@ -44,6 +45,8 @@ class Revoked(Exception):
 
 
 class Uplink:
+    """Inside its `with` block, a thread checks in."""
+
     def __init__(self, connection: Connection, sessions: Sessions) -> None:
         self.url, self.sessions, self.store = connection.url, sessions, sessions.store
         self._http = httpx2.Client(
@@ -56,11 +59,21 @@ class Uplink:
         self.trouble = ""
         """Why the server counts as away, if it does."""
         self._news = threading.Condition()
-        self._is_wanted = self._is_trying = False
+        self._is_wanted = self._is_trying = self._is_closed = False
         self._answered = self._failed = self._saved = NEVER
         """`_answered` is when the question left, since the answer is at least that new."""
         self._attempts = self._last_failure = 0
         self._restore(hashlib.sha256(connection.credential.encode()).hexdigest())
+
+    def __enter__(self) -> Self:
+        threading.Thread(target=self._keep_in_touch, daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        """The next helper may be starting, so a reply that comes after this is not stored."""
+        with self._news:
+            self._is_closed = True
+            self.hurry()
 
     def _restore(self, credential: str) -> None:
         self._credential = credential
@@ -75,7 +88,7 @@ class Uplink:
         self.is_revoked: bool = contact["is_revoked"]
         self._offline: float = contact["offline"]
         self._counted = Moment(*contact["counted"])
-        if self._counted.wall > time.time() + CLOCK_DRIFT_SECONDS:
+        if self._counted.wall > Moment.now().wall + CLOCK_DRIFT_SECONDS:
             self._offline = FOR_EVER  # The clock was set back while nothing here kept time.
 
     def offline_seconds_left(self) -> float:
@@ -89,13 +102,19 @@ class Uplink:
         """Why no policy is in force here, or nothing."""
         if self.is_revoked:
             return REVOKED
-        away = f"Agent Settings cannot reach {self.url} ({self.trouble or 'no answer yet'})"
         if self.policy is None:
-            return f"{away}, and has no policy yet."
+            return f"{self.away()}, and has no policy yet."
         if self.offline_seconds_left() or self._answered.age < FRESH_SECONDS:
             return ""
         hours = self.policy["offline_hours"]
-        return f"{away}. This workspace allows {hours} h of work without it, and that is over."
+        return f"{self.away()}. The workspace allows {hours} h of work without it, which is over."
+
+    def away(self) -> str:
+        return f"Agent Settings cannot reach {self.url} ({self.trouble or 'no answer yet'})"
+
+    def terms_of(self, session: Session) -> Terms:
+        with self._news:
+            return session.terms_under(self.policy) if self.policy else session.project["terms"]
 
     def catch_up(self, session: Session | None = None) -> None:
         """Waits for news if ours is old, unless the server has just failed to give any."""
@@ -140,14 +159,15 @@ class Uplink:
                 self.trouble, self._failed = self.trouble or "it does not answer", Moment.now()
             return is_done()
 
-    def keep_in_touch(self) -> None:
-        """Runs for ever, in a thread of its own."""
+    def _keep_in_touch(self) -> None:
         began = time.monotonic()
         while True:
             with self._news:
                 rest = began + CHECK_IN_SECONDS - time.monotonic()
                 is_wanted = self._news.wait_for(lambda: self._is_wanted, rest)
                 self._is_wanted, began = False, time.monotonic()
+            if self._is_closed:
+                return self._http.close()
             try:
                 if is_wanted or self._has_business():
                     self._attempt()
@@ -164,15 +184,15 @@ class Uplink:
     def _attempt(self) -> None:
         with self._news:
             self._attempts, self._is_trying = self._attempts + 1, True
-        was_revoked = self.is_revoked
         try:
             self._check_in()
         except Away as away:
             self._fail(str(away))
         except Revoked:
             self.is_revoked = True
+            self._save()
             self._fail("it has revoked this machine")
-        if self.is_revoked != was_revoked or self._saved.age > SAVE_SECONDS:
+        if self._saved.age > SAVE_SECONDS:
             self._save()
 
     def _fail(self, why: str) -> None:
@@ -186,7 +206,7 @@ class Uplink:
         asked, facts, sessions = Moment.now(), self.facts, self.sessions.open()
         events, held = self.store.next_batch(), self.policy["revision"] if self.policy else ""
         is_behind = any(each.standing and each.revision != held for each in sessions)
-        sent = {
+        sent: dict[str, Any] = {
             "now": time.time(),
             "revision": "" if is_behind else held,
             "events": events,
@@ -198,7 +218,9 @@ class Uplink:
         if policy is None:
             raise Away("it sent no policy")
         with self._news:
-            self.policy, self.is_revoked = policy, False
+            if self._is_closed:
+                raise Away("this helper is ending")
+            was_revoked, self.is_revoked, self.policy = self.is_revoked, False, policy
             self._offline, self._counted = 0, asked
             for session in self.sessions.going():
                 if standing := standings.get(session.key):
@@ -207,7 +229,7 @@ class Uplink:
                         self.sessions.save(session)
                 if session.standing and (standing or session.key in sent["open"]):
                     session.confirmed = asked
-            if "policy" in reply:
+            if "policy" in reply or was_revoked or self.trouble:
                 self._save({"uplink policy": policy})
             if events:
                 self.store.drop_up_to(min(reply["delivered"], events[-1]["number"]))
@@ -216,7 +238,7 @@ class Uplink:
             self._answered, self.trouble, self._is_trying = asked, "", False
             # A backlog goes without a pause, unlike the events of the last moment.
             if reply["delivered"] and (rest := self.store.next_batch()):
-                self._is_wanted |= rest[0]["at"] < asked.wall
+                self._is_wanted |= rest[0]["at"] < sent["now"]
             self._news.notify_all()
 
     def _post(self, sent: dict[str, Any]) -> CheckedIn:
@@ -249,5 +271,6 @@ class Uplink:
                 "offline": self._offline,
                 "counted": self._counted,
             }
-            self.store.write({"uplink": contact, **(values or {})})
+            if not self._is_closed:
+                self.store.write({"uplink": contact, **(values or {})})
             self._saved = Moment.now()

@@ -15,7 +15,7 @@ from governor.protocol.native import Answer, Question
 from governor.runner.everyday.helper.sessions import Session
 from governor.runner.everyday.helper.uplink import Uplink
 from governor.runner.everyday.withholding import withheld
-from governor.runner.hooks.gateway import Gateway
+from governor.runner.hooks.gateway import UNCHECKED, Gateway
 from governor.runner.hooks.helper import KeepAlive
 from profiles.policy import Access, Attempt, Verdict, decide, native
 from profiles.policy.portable import access_from_json
@@ -59,7 +59,7 @@ class Judge:
     def _ask_the_inbox(
         self, question: Question, access: Access, verdict: Verdict, keep_alive: KeepAlive
     ) -> Answer:
-        """The gateway audits this call itself."""
+        """The gateway audits this call itself, if it gets it."""
 
         def wait_on() -> None:
             self.session.touch()
@@ -71,7 +71,12 @@ class Judge:
             refused = Verdict(Effect.DENY, why, remedy, rule_name=verdict.rule_name)
             return self._answer(question, access, refused)
         with closing(Gateway(f"{self.uplink.url}/mcp", self.session.token)) as gateway:
-            return gateway.judge(_as_it_may_leave(question, access, verdict), wait_on)
+            answer = gateway.judge(_as_it_may_leave(question, access, verdict), wait_on)
+        if answer["reason"].startswith(UNCHECKED):
+            why = f"{verdict.rule}, and no answer came"
+            refused = Verdict(Effect.DENY, why, rule_name=verdict.rule_name)
+            self._answer(question, access, refused)
+        return answer
 
     def _answer(self, question: Question, access: Access, verdict: Verdict) -> Answer:
         """Its audit event is on disk first."""
