@@ -133,22 +133,22 @@ class Helper:
             if session := self.sessions.find(name, happening.conversation):
                 return session
             place = Place.around(happening.directory)
-            may_leave = self.connection.only_projects and not heard.hook.is_managed
-            if may_leave and self._is_outside_projects(place, happening):
+            is_start = happening.kind == "start"
+            if not heard.hook.is_managed and self._is_left_alone(place, asks_again=is_start):
                 return None
             self.uplink.catch_up()
-            policy = self.uplink.policy
-            if not policy or not (project := place.project_in(policy, only_projects=False)):
+            if (policy := self.uplink.policy) is None:
                 raise NoPolicy
-            return self.sessions.begin(name, happening, place, project)
+            return self.sessions.begin(name, happening, place, place.project_in(policy))
 
-    def _is_outside_projects(self, place: Place, happening: Happening) -> bool:
-        """Work in such a checkout causes no check-ins. Only its start asks for new projects."""
-        if place.remotes and (happening.kind == "start" or self.uplink.policy is None):
+    def _is_left_alone(self, place: Place, *, asks_again: bool) -> bool:
+        """Work in such a checkout causes no check-ins. Only its start asks about new projects."""
+        if not self.connection.only_projects:
+            return False
+        if place.remotes and (asks_again or self.uplink.policy is None):
             self.uplink.catch_up()
-        if policy := self.uplink.policy:
-            return place.project_in(policy, only_projects=True) is None
-        return not place.remotes
+        policy = self.uplink.policy
+        return not (place.own_project_in(policy) if policy else place.remotes)
 
     def _respond(self, session: Session, heard: Heard) -> Json:
         client, happening = heard.client, heard.happening
@@ -254,21 +254,27 @@ class Helper:
                     project=session.project["name"],
                     refusal=refusal or ("" if is_running else f"{self.uplink.away()}."),
                 )
-        only_projects = self.connection.only_projects
-        if self.uplink.policy is None and (place.remotes or not only_projects):
+        return self._nobodys(place)
+
+    def _nobodys(self, place: Place) -> Whose:
+        """Bridges ask this all day, so it needs no check-in once there is a policy."""
+        whose = Whose(token="", directory=str(place.checkout), project=None, refusal="")
+        if self._is_left_alone(place, asks_again=False):
+            return whose
+        if self.uplink.policy is None:
             self.uplink.catch_up()
-        policy, checkout = self.uplink.policy, str(place.checkout)
-        if policy and (project := place.project_in(policy, only_projects=only_projects)):
-            refusal = self.uplink.refusal() if self.uplink.trouble else ""
-            return Whose(token="", directory=checkout, project=project["name"], refusal=refusal)
-        refusal = "" if policy else self.uplink.refusal()
-        return Whose(token="", directory=checkout, project=None, refusal=refusal)
+        if policy := self.uplink.policy:
+            whose["project"] = place.project_in(policy)["name"]
+        if self.uplink.trouble or not policy:
+            whose["refusal"] = self.uplink.refusal()
+        return whose
 
     def status(self, directory: str) -> Status:
         self.uplink.deliver()
         policy, place = self.uplink.policy, Place.around(directory)
-        only_projects = self.connection.only_projects
-        project = place.project_in(policy, only_projects=only_projects) if policy else None
+        project = None
+        if policy and not self._is_left_alone(place, asks_again=False):
+            project = place.project_in(policy)
         return Status(
             pid=os.getpid(),
             is_revoked=self.uplink.is_revoked,

@@ -29,13 +29,16 @@ class Place:
         urls = (line.partition("\t")[2].partition(" (fetch)")[0] for line in fetched)
         return cls(checkout, tuple(map(without_credentials, urls)))
 
-    def project_in(self, policy: Policy, *, only_projects: bool) -> Project | None:
+    def own_project_in(self, policy: Policy) -> Project | None:
         for key in filter(None, map(repository_key, self.remotes)):
             for project in policy["projects"]:
                 if repository_key(project["repository"]) == key:
                     return project
+        return None
+
+    def project_in(self, policy: Policy) -> Project:
         others = (each for each in policy["projects"] if each["name"] == policy["elsewhere"])
-        return None if only_projects else next(others)
+        return self.own_project_in(policy) or next(others)
 
     def described(self, project: Project) -> dict[str, str]:
         """For the start of its run. The server finds the same project by this remote."""
