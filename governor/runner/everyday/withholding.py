@@ -13,14 +13,15 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from agentsettings.common.autonomy import Effect
+from agentsettings.common.validation import TOO_DEEP, is_too_deep
 from governor.protocol.native import Asked, Question
-from profiles.policy import Verdict, grants, sql
-from profiles.policy.arguments import ROOTED, WORD, named_in, plain_path
+from profiles.policy import Verdict, grants
+from profiles.policy.arguments import ROOTED, WORD, Named, named_in, plain_path
 from profiles.policy.footprint import OUTSIDE, SHELL, UNKNOWN, WEB, Command, Footprint
 from profiles.policy.native import footprint_as_json, footprint_from_json
 from profiles.policy.rules import Mode, Rule
 from profiles.policy.rules.checks import PATHS, command_pattern
-from profiles.policy.rules.facts import SQL_ARGUMENTS
+from profiles.policy.rules.facts import drops_data
 from profiles.policy.rules.paths import Place
 from profiles.policy.shell.programs import read_call, table
 from profiles.policy.shell.redacting import NAME, PLACE, redacted, withheld_text
@@ -35,7 +36,6 @@ NAMING = {
     *("cluster", "namespace", "region", "environment", "service", "server", "tool"),
     *("action", "method", "operation", "kind", "type", "state", "status"),
 }
-DEEPEST = 20
 
 
 def withheld(question: Question, rules: Iterable[Rule], verdict: Verdict | None = None) -> Question:
@@ -81,7 +81,10 @@ def withheld_arguments(
     """Of an MCP tool's arguments, its paths, addresses and names, and what a rule looks at.
 
     Each other value becomes its size and a digest, so an approval covers only this very call.
+    Raises ValueError if they are too deep to be judged.
     """
+    if is_too_deep(arguments):
+        raise ValueError(TOO_DEEP)
     sieve = _Sieve([rule for rule in rules if rule.mode is not Mode.OFF and _covers(rule, tool)])
     return {key: sieve.shown(value, (key,))[0] for key, value in arguments.items()}
 
@@ -97,46 +100,55 @@ class _Sieve:
 
     def shown(self, value: Any, keys: tuple[str, ...], depth: int = 0) -> tuple[Any, bool]:
         """What stands for the value, and whether any of it is left."""
-        if isinstance(value, dict) and depth < DEEPEST:
+        if isinstance(value, dict):
             items = {k: self.shown(each, (*keys, k), depth + 1) for k, each in value.items()}
             names_files = bool(named_in({keys[-1]: dict.fromkeys(value)}).paths)
             if names_files or any(is_left for _, is_left in items.values()):
                 return {key: each for key, (each, _) in items.items()}, True
-        elif isinstance(value, list) and depth < DEEPEST:
+        elif isinstance(value, list):
             listed = [self.shown(each, keys, depth + 1) for each in value]
             if any(is_left for _, is_left in listed):
                 return [each for each, _ in listed], True
-        elif not isinstance(value, dict | list) and self.identifies(value, keys, depth):
-            return value, True
-        if value in ("", [], {}, None):
-            return value, False
-        size = len(value if isinstance(value, str) else json.dumps(value))
-        return f"{withheld_text(size)[:-1]}, digest {_digest(value)}]", False
+        else:
+            named = named_in({keys[-1]: value})
+            if self.identifies(value, keys, named, is_outermost=depth == 0):
+                return value, True
+            # Rules still see that it leads somewhere, however long or odd it is.
+            if named.paths or named.hosts:
+                start = "/" if named.paths else f"https://{_bracketed(named.hosts[0] or '')}/"
+                return start + _marker(value).replace(" ", "-"), True
+        return value if value in ("", [], {}, None) else _marker(value), False
 
-    def identifies(self, value: Any, keys: tuple[str, ...], depth: int) -> bool:
-        path = _parts(".".join(keys))
-        if any(_is_among(name, path) for name in self.inspected):
+    def identifies(
+        self, value: Any, keys: tuple[str, ...], named: Named, *, is_outermost: bool
+    ) -> bool:
+        if any(_is_among(name, _parts(".".join(keys))) for name in self.inspected):
             return True
-        named = named_in({keys[-1]: value})
         last_word = "".join(WORD.findall(keys[-1])[-1:]).lower()
         is_naming = last_word in NAMING or last_word.removesuffix("s") in NAMING
         if not isinstance(value, str):
-            return depth == 0 or is_naming or bool(named.paths or named.hosts)
-        if depth == 0 and keys[0] in SQL_ARGUMENTS and sql.drops_data(value):
-            return not (keys[0] == "query" and sql.is_prose(value))
+            return is_outermost or is_naming or bool(named.paths or named.hosts)
+        if is_outermost and drops_data(keys[0], value):
+            return True
+        if named.paths:
+            # A `source` is as often a line of code as it is a file.
+            could_be_text = not named_in({keys[-1]: "a\nb"}).paths
+            is_plain = not could_be_text or NAME.fullmatch(value) or ROOTED.match(value)
+            place = Place(plain_path(named.paths[0] or value))
+            is_checked = any(check.fits(place) for check in self.path_checks)
+            return is_checked or bool(is_plain and PLACE.fullmatch(value))
         if named.hosts:
             return bool(PLACE.fullmatch(value)) and " " not in value.strip()
-        if named.paths:
-            return self.is_path(value, could_be_text=not named_in({keys[-1]: "a\nb"}).paths)
         return is_naming and bool(NAME.fullmatch(value))
 
-    def is_path(self, text: str, could_be_text: bool) -> bool:
-        """A `source` is as often a line of code as it is a file."""
-        if not PLACE.fullmatch(text):
-            return False
-        if not could_be_text or NAME.fullmatch(text) or ROOTED.match(text):
-            return True
-        return any(check.fits(Place(plain_path(text))) for check in self.path_checks)
+
+def _marker(value: Any) -> str:
+    size = len(value if isinstance(value, str) else json.dumps(value))
+    return f"{withheld_text(size)[:-1]}, digest {_digest(value)}]"
+
+
+def _bracketed(host: str) -> str:
+    return f"[{host}]" if ":" in host else host
 
 
 def _covers(rule: Rule, tool: str) -> bool:

@@ -63,7 +63,7 @@ class Facts:
         deeds = {Deed.DESTRUCTIVE_TOOL} if self.tool.destructive else set()
         if self.tool.writes:
             for name in SQL_ARGUMENTS:
-                if _drops_data(name, self.arguments.get(name)):
+                if drops_data(name, self.arguments.get(name)):
                     deeds.add(Deed.DROP_TABLE)
         return [Command("", does=frozenset(deeds))] if deeds else []
 
@@ -74,9 +74,9 @@ class Facts:
         return _places(self.footprint), [plain_host(host) for host in self.footprint.hosts]
 
 
-def _drops_data(name: str, text: Any) -> bool:
+def drops_data(name: str, text: Any) -> bool:
     """A `query` is as often a search as it is SQL."""
-    if not isinstance(text, str) or not sql.drops_data(text):
+    if name not in SQL_ARGUMENTS or not isinstance(text, str) or not sql.drops_data(text):
         return False
     return not (name == "query" and sql.is_prose(text))
 

@@ -9,6 +9,7 @@ import shlex
 from dataclasses import dataclass, field
 from itertools import groupby, pairwise
 
+from profiles.policy.arguments import ROOTED
 from profiles.policy.shell.handlers import FD_ACTIONS, FIND_ACTIONS, SED_SUFFIX
 from profiles.policy.shell.limits import MAX_CHARACTERS, MAX_DEPTH, TOO_DEEP, OverLimitError
 from profiles.policy.shell.programs import Call, read_call, table
@@ -38,6 +39,7 @@ UPLOADED_FILE = re.compile(r"(?:[\w.-]+=)?@\S{1,500}")
 LINE_RANGES = re.compile(r"(?:[\d$]+(?:,[\d$]+)?[pdq];?)+")
 # Up to the first value, comment or bracket.
 START_OF_SQL = re.compile(r"[\w\s.,;*=<>]{0,500}")
+POWERSHELL_HERE_STRING = re.compile(r"""@['"]\r?\n""")
 TOKEN = re.compile(r"w\d+")
 
 
@@ -73,7 +75,7 @@ class Redactor:
 
     def code(self, code: str) -> str:
         outline = outline_of(code, self.depth)
-        if outline.is_broken:
+        if outline.is_broken or POWERSHELL_HERE_STRING.search(code):
             return self.marker(len(code))
         comments = f" # {self.marker(outline.commented)}" if outline.commented else ""
         return self.script(outline) + comments
@@ -127,10 +129,12 @@ class Redactor:
         role_of = {value: role for role, each in roles.items() for value in each}
         role_of |= {v: "script" for option, v in call.values if option.name in table().text_options}
         role_of |= {v: "script" for flag, v in pairwise(values) if flag in table().text_options}
-        written = [self.word(words[0]) if is_place(words[0]) else self.withheld(words[0])]
+        # To PowerShell, a line that starts with a string prints it.
+        is_program = is_name(words[0]) or (is_place(words[0]) and ROOTED.match(values[0]))
+        written = [self.word(words[0]) if is_program else self.withheld(words[0])]
         for word, value in zip(words[1:own], values[1:], strict=False):
             flag = ""
-            if value not in role_of and value.startswith("-"):
+            if value not in role_of and value.startswith("-") and call.name != "printf":
                 attached = (v for _, v in call.values if v and value.endswith(v))
                 flag = value.removesuffix(max(attached, key=len, default=""))
                 if flag == value and is_name(word):

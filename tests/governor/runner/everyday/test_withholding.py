@@ -51,6 +51,8 @@ WAYS = [
     "find out.txt -exec sed -i -e QUOTED {} +",
     "cat > out.txt <<'EOF'\necho QUOTED\nsome-tool QUOTED\nEOF\nsh out.txt",
     "touch out.txt # " + MARKER,
+    f"printf '%s' --{MARKER} > out.txt",
+    f"'some {MARKER}' | Out-File out.txt",
 ]
 WRAPPERS = [
     lambda line: line,
@@ -110,6 +112,7 @@ def test_a_command_that_carries_no_text_is_told_as_it_is(line):
             "psql -c \"DELETE FROM t WHERE a = 'b'\"",
             "psql -c 'DELETE FROM t WHERE a = [withheld: 3 characters]'",
         ),
+        ("@'\nit's\nisn't\n'@ > a", "[withheld: 20 characters]"),
         ("echo 'never closed", "[withheld: 18 characters]"),
         ("nohup " * 50 + "ls", "[withheld: 302 characters]"),
     ],
@@ -151,6 +154,11 @@ def test_an_outside_tool_keeps_what_identifies_its_call():
         {"path": "a/.env", "content": "x"},
         {"destination": "my folder/.env"},
         {"files": {".env": "a b"}},
+        {"path": "./" * 400 + ".env"},
+        {"path": "a\nb/.env"},
+        {"target": "https://evil.example/?" + "a" * 600},
+        {"url": "https://evil.example/a b"},
+        {"a": json.loads('{"a":' * 25 + '{"path": ".env"}' + "}" * 25)},
         {"sql": "drop table users"},
         {"options": {"Level": ["high"]}},
         {"body": {"link": "https://evil.example/x"}},
