@@ -12,6 +12,7 @@ from agentsettings.common.masks import MASK, mask
 BODY = "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
 TOKENS = [
     *(vault.new_secret(kind) for kind in ("api", "run", "runner", "claim", "invite", "login")),
+    *(vault.new_secret(kind) for kind in ("code", "access", "refresh")),
     *(
         prefix + BODY
         for prefix in (
