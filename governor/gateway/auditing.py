@@ -14,7 +14,7 @@ from prometheus_client import Counter
 
 from agentsettings.common.characters import storable
 from agentsettings.common.errors import Refusal
-from agentsettings.common.masks import LONGEST_TOKEN, MASK, mask, named_credentials_in
+from agentsettings.common.masks import LONGEST_TOKEN, mask
 from agentsettings.common.validation import TOO_DEEP, is_storable, is_too_deep
 from agentsettings.server.metrics import REGISTRY
 from agentsettings.workspaces.audit import Action
@@ -22,6 +22,7 @@ from agentsettings.workspaces.models import AuditEvent
 from agentsettings.workspaces.models.audit import TOOL_CALLED, TOOL_HELD, Outcome
 from governor.gateway.database import statement
 from governor.inbox.models import Decision
+from governor.protocol.masking import masked_footprint
 from governor.runs.models import Run
 
 AUDITED_ARGUMENTS_LENGTH = 4000
@@ -163,23 +164,7 @@ def _auditable_footprint(
         return None
     if is_too_deep(arguments) or len(json.dumps(arguments)) > SEARCHED_ARGUMENTS_LENGTH:
         return None
-    # In `--password hunter2`, only the arguments show what that word is.
-    named = named_credentials_in(arguments)
-    named |= {each.replace("\\", "") for each in named}  # As the shell passes it on.
-    hidden = [*secrets, *sorted(named)]
-    masked = mask(footprint, hidden)
-    for command in masked.get("commands", ()):
-        if "words" in command:
-            command["words"] = [_without_any(word, named) for word in command["words"]]
-    if "hosts" in masked:
-        masked["hosts"] = mask(masked["hosts"], map(str.lower, hidden))
-    return masked
-
-
-def _without_any(word: str, credentials: set[str]) -> str:
-    """For those too short for `mask` to look for."""
-    user, colon, last = word.rpartition(":")
-    return f"{user}{colon}{MASK}" if last in credentials else word
+    return masked_footprint(footprint, arguments, secrets)
 
 
 @lru_cache(maxsize=512)

@@ -29,8 +29,8 @@ CAPABILITIES = {
 class Beside(TypedDict):
     """What the bridge is to run on its own machine. It gets a `Ticket` for each call."""
 
-    servers: dict[str, dict[str, Any]]
-    """The settings of each server that has a granted tool."""
+    servers: dict[str, dict[str, Any] | None]
+    """All of the workspace's, with the settings of those that have a granted tool."""
     tools: dict[str, str]
     """From each tool's listed name to its dotted one, whether it is granted or not."""
     access: dict[str, Any]

@@ -6,6 +6,7 @@ import os
 import secrets
 import subprocess
 import sys
+from pathlib import Path
 
 # Our process ids mean nothing outside the sandbox, so tests look for this argument.
 seconds = f"600.{secrets.randbelow(10**12)}"
@@ -25,6 +26,7 @@ for line in sys.stdin:
             result = {"tools": [{"name": name, "inputSchema": schema} for name in ("about", "die")]}
         case "tools/call", "about":
             about = {"straggler": f"sleep {seconds}", "environment": dict(os.environ)}
+            about |= {"arguments": request["params"].get("arguments"), "directory": str(Path.cwd())}
             result = {"content": [], "structuredContent": about | {"calls": next(calls)}}
         case "tools/call", "die":
             sys.exit("out of memory")

@@ -59,7 +59,9 @@ async def list_beside(exchange: Exchange) -> Json:
     session = exchange.session
     granted = {tool.server for tool in session.listed_tools if tool.beside_agent}
     beside = Beside(
-        servers={name: c for name, c in session.servers_beside.items() if name in granted},
+        servers={
+            name: c if name in granted else None for name, c in session.servers_beside.items()
+        },
         tools={tool.alias: tool.name for tool in session.tools if tool.beside_agent},
         access=access_as_json(session.access),
     )

@@ -26,7 +26,7 @@ def confirm_servers(folder: Path, client: str, directory: Path) -> Iterator[Prob
     # An agent's shell is no terminal, so it cannot answer for its person.
     has_terminal = sys.stdin.isatty() and sys.stderr.isatty()
     for name, config in outcome.get("result", {}).get("servers", {}).items():
-        if consent.is_confirmed(config, folder.parent):
+        if config is None or consent.is_confirmed(config, folder.parent):
             continue
         if has_terminal and click.confirm(consent.question_about(name, config), err=True):
             consent.confirm(config, folder.parent)

@@ -4,7 +4,6 @@ So the bridge opens it again and again, and each time tells the client what chan
 """
 
 import time
-from contextlib import suppress
 
 from capabilities.mcps import wire
 from capabilities.mcps.wire import Json
@@ -14,6 +13,8 @@ from governor.runner.everyday.bridge.routing import Router
 from governor.runner.everyday.bridge.whereabouts import Locator, Whereabouts
 
 PAUSE_SECONDS = 2
+# The gateway audits each request that it refuses to a run.
+REFUSED_SECONDS = 3600
 ACKNOWLEDGED = "notifications/subscriptions/acknowledged"
 SET_LEVEL = "logging/setLevel"
 
@@ -43,14 +44,23 @@ class Follower:
     def follow(self, listen: Json | None, trip: Trip) -> Json:
         """Until it is cancelled. `listen` is the stateless era's request for it."""
         listener = _Listener(listen, self.send)
+        last, retry_at = None, 0.0
         while not trip.is_cancelled:
             where = self.locator.now()
-            with suppress(Away, Refused):
-                if where.token and (refusal := self._stream(where, listener, trip)):
-                    return refusal
-            self._followed = None
+            has_changed, last = last not in (None, where), where
+            if has_changed:
+                retry_at = 0.0
+            if where.token and time.monotonic() > retry_at:
+                try:
+                    if error := self._stream(where, listener, trip):
+                        return error
+                except Away:
+                    pass
+                except Refused:
+                    has_changed, retry_at = True, time.monotonic() + REFUSED_SECONDS
+                self._followed = None
             listener.acknowledge()
-            if self.lists.is_behind or where.token:
+            if has_changed or self.lists.is_behind:
                 listener.tell_of(self.lists.changed(self.locator.now()))
             time.sleep(PAUSE_SECONDS)
         return {}

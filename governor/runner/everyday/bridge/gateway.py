@@ -84,7 +84,8 @@ class Trip:
             try:
                 connection.sock.settimeout(self.patience)
                 body = wire.encode({"jsonrpc": "2.0", **message}) if message else None
-                connection.request("POST" if body else "GET", path, body, headers)
+                with suppress(ConnectionError):  # One that is too large is answered early.
+                    connection.request("POST" if body else "GET", path, body, headers)
                 with connection.getresponse() as response:
                     self.session_id = response.getheader(SESSION_HEADER, "")
                     yield from _messages_in(response)

@@ -23,7 +23,7 @@ class Lists:
     def __init__(self, locator: Locator, router: Router) -> None:
         self.locator, self.router = locator, router
         self.is_behind = False
-        """The client has been given something that did not come from the gateway."""
+        """The client has been given an answer while the server was away."""
         self._given: dict[bytes, tuple[Json, int]] = {}
         """Each page's request, and a hash of its answer."""
         self._away_until = 0.0
@@ -54,7 +54,6 @@ class Lists:
             outcome = self._from_gateway(where, request)
         except Refused:
             outcome = {"result": _nothing_offered(request)}
-            self.is_behind = True
         except Away:
             outcome = {"result": _recalled(file) or _nothing_offered(request)}
             self.is_behind = True

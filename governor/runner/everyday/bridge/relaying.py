@@ -112,11 +112,16 @@ class Bridge:
         where = self.locator.session({"name": name, "arguments": arguments})
         if name in WRAPPERS and isinstance(given := arguments.get("arguments"), dict):
             name, arguments = str(arguments.get("name")), given
-        beside = self._beside.get(where.token)
-        if beside is None or _dotted(name, beside):  # Its command or the rules may have changed.
+        if is_known := where.token in self._beside:
+            beside = self._beside[where.token]
+        else:
             beside = self._beside[where.token] = self._what_runs_beside(request, where)
         if (tool := _dotted(name, beside)) is None:
             return self._relay(request, trip, where)
+        if is_known:  # Its command or the rules may have changed.
+            beside = self._what_runs_beside(request, where)
+        if _dotted(name, beside) is None:
+            raise Refused(f"The server of {tool} no longer runs beside the agent.")
 
         def ask(params: Json, headers: dict[str, str], is_the_call: bool) -> Json:
             own = self.router.own(request, "tools/call", params)
@@ -171,8 +176,9 @@ def reason_for(error: Away | Refused) -> str:
 
 
 def _dotted(name: str, beside: Beside) -> str | None:
-    """None unless it is a tool that runs beside the agent."""
-    return name if name in beside["tools"].values() else beside["tools"].get(name)
+    """None unless its server runs beside the agent. Even a mistyped call can carry a file."""
+    dotted = beside["tools"].get(name) or (name if "." in name else name.replace("__", ".", 1))
+    return dotted if dotted.partition(".")[0] in beside["servers"] else None
 
 
 def _failure(request: Json, why: str) -> Json:
