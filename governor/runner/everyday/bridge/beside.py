@@ -11,7 +11,7 @@ from mcp.shared.exceptions import MCPError
 
 from capabilities.mcps.wire import Json
 from governor.protocol.bridge import Beside
-from governor.protocol.relay import HEADER, REPORT_FAILURE
+from governor.protocol.relay import REPORT_FAILURE
 from governor.runner.everyday.bridge.gateway import Refused, Trip
 from governor.runner.everyday.bridge.whereabouts import Whereabouts
 from governor.runner.everyday.withholding import withheld_arguments
@@ -30,8 +30,8 @@ MAX_WAITING = 100
 # An error often quotes the file that it is about.
 FAILED = "It failed. What it said stays on the person's machine."
 
-Post = Callable[[Json, dict[str, str], bool], Json]
-"""From the params and headers of a `tools/call`, and whether it is the client's, to its outcome."""
+Post = Callable[[str, Json], Json]
+"""From the server that we run and the params of a `tools/call`, to the gateway's outcome."""
 
 
 class Neighbours:
@@ -56,19 +56,16 @@ class Neighbours:
             raise Refused(
                 UNCONFIRMED.format(server=server, command=command, directory=where.directory)
             )
-        shown = withheld_arguments(tool, arguments, access_from_json(beside["access"]).rules)
+        try:
+            shown = withheld_arguments(tool, arguments, access_from_json(beside["access"]).rules)
+        except ValueError as error:
+            raise Refused(str(error)) from None
 
         async def ask(name: str, given: Json) -> types.CallToolResult:
-            is_the_call = name != REPORT_FAILURE
-            params = {
-                "name": name,
-                "arguments": shown if is_the_call else given | {"error": FAILED},
-            }
-            # Named only if it is confirmed, so that no ticket can come for any other.
-            headers = {HEADER: server if config else ""}
-            outcome = await self._loop.run_in_executor(
-                self._threads, post, params, headers, is_the_call
-            )
+            sent = given | {"error": FAILED} if name == REPORT_FAILURE else shown
+            # With no confirmed command, we must not get a ticket.
+            running, params = server if config else "", {"name": name, "arguments": sent}
+            outcome = await self._loop.run_in_executor(self._threads, post, running, params)
             if error := outcome.get("error"):
                 raise MCPError(error["code"], error["message"])
             return types.CallToolResult.model_validate(outcome["result"])

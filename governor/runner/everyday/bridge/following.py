@@ -13,8 +13,6 @@ from governor.runner.everyday.bridge.routing import Router
 from governor.runner.everyday.bridge.whereabouts import Locator, Whereabouts
 
 PAUSE_SECONDS = 2
-# The gateway audits each request that it refuses to a run.
-REFUSED_SECONDS = 3600
 ACKNOWLEDGED = "notifications/subscriptions/acknowledged"
 SET_LEVEL = "logging/setLevel"
 
@@ -44,20 +42,21 @@ class Follower:
     def follow(self, listen: Json | None, trip: Trip) -> Json:
         """Until it is cancelled. `listen` is the stateless era's request for it."""
         listener = _Listener(listen, self.send)
-        last, retry_at = None, 0.0
+        last, refused_at, retry_at = None, 0.0, 0.0
         while not trip.is_cancelled:
             where = self.locator.now()
             has_changed, last = last not in (None, where), where
-            if has_changed:
-                retry_at = 0.0
-            if where.token and time.monotonic() > retry_at:
+            if where.token and (has_changed or time.monotonic() > retry_at):
                 try:
                     if error := self._stream(where, listener, trip):
                         return error
+                    refused_at = 0.0
                 except Away:
                     pass
-                except Refused:
-                    has_changed, retry_at = True, time.monotonic() + REFUSED_SECONDS
+                except Refused:  # The gateway audits each refusal, so the pauses double.
+                    has_changed |= not refused_at
+                    refused_at = refused_at or time.monotonic()
+                    retry_at = 2 * time.monotonic() - refused_at
                 self._followed = None
             listener.acknowledge()
             if has_changed or self.lists.is_behind:

@@ -3,12 +3,13 @@
 import logging
 import threading
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, cast
 
 from capabilities.mcps import wire
 from capabilities.mcps.wire import Json, RpcError
 from governor.protocol.bridge import BESIDE, GREETINGS, LISTS, Beside
+from governor.protocol.relay import HEADER, REPORT_FAILURE
 from governor.runner.everyday.bridge.following import Follower
 from governor.runner.everyday.bridge.gateway import Away, Hear, Lost, Refused, Route, Trip, tell
 from governor.runner.everyday.bridge.lists import Lists
@@ -80,7 +81,7 @@ class Bridge:
         except RpcError as error:
             outcome = {"error": error.as_json()}
         except (Away, Refused) as error:
-            outcome = _failure(request, reason_for(error))
+            outcome = _failure(request, _reason_for(error))
         except Exception as error:
             if not trip.is_cancelled:
                 logger.exception("The bridge could not answer %s", request["method"])
@@ -122,23 +123,25 @@ class Bridge:
             beside = self._what_runs_beside(request, where)
         if _dotted(name, beside) is None:
             raise Refused(f"The server of {tool} no longer runs beside the agent.")
-
-        def ask(params: Json, headers: dict[str, str], is_the_call: bool) -> Json:
-            own = self.router.own(request, "tools/call", params)
-            try:
-                if not is_the_call:
-                    return Trip().outcome(self.router.route(where, own, headers), own)
-                if "_meta" in request["params"]:  # For progress while it is held.
-                    own["params"]["_meta"] = request["params"]["_meta"]
-                return self._relay(own | {"id": request["id"]}, trip, where, headers)
-            except (Away, Refused) as error:
-                unsent = Away(*error.args) if isinstance(error, Lost) else error
-                return {"error": {"code": wire.INTERNAL_ERROR, "message": reason_for(unsent)}}
-
         with self._loading:
             neighbours = self._neighbours
-        result = neighbours.call(where, beside, tool, arguments, ask, trip)
+        post = partial(self._post_as_relay, request, trip, where)
+        result = neighbours.call(where, beside, tool, arguments, post, trip)
         return {"result": completed(request, result)}
+
+    def _post_as_relay(
+        self, call: Json, trip: Trip, where: Whereabouts, server: str, params: Json
+    ) -> Json:
+        """Asks for the call's ticket, or reports that it failed."""
+        own, headers = self.router.own(call, "tools/call", params), {HEADER: server}
+        try:
+            if params["name"] == REPORT_FAILURE:
+                return Trip().outcome(self.router.route(where, own, headers), own)
+            # As the client's own request, so that it gets progress while held, and can cancel.
+            return self._relay(call | {"params": call["params"] | params}, trip, where, headers)
+        except (Away, Refused) as error:
+            unmade = Away(*error.args) if isinstance(error, Lost) else error
+            return {"error": {"code": wire.INTERNAL_ERROR, "message": _reason_for(unmade)}}
 
     def _relay(
         self, request: Json, trip: Trip, where: Whereabouts, headers: dict[str, str] | None = None
@@ -169,7 +172,7 @@ class Bridge:
         return Neighbours(self.locator.folder.parent)
 
 
-def reason_for(error: Away | Refused) -> str:
+def _reason_for(error: Away | Refused) -> str:
     if isinstance(error, Refused):
         return str(error)
     return (LOST if isinstance(error, Lost) else AWAY).format(error)
