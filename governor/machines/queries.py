@@ -25,8 +25,15 @@ CONNECTED = statement(
     **TABLES,
 )
 LOCK = statement("SELECT 1 FROM {space.table} WHERE {space.id} = %s FOR NO KEY UPDATE", **TABLES)
+# What calls and usage need. Any other field is read when it is first used.
 SESSION = statement(
-    "SELECT * FROM {run.table} WHERE {run.machine} = %s AND {run.session_key} = %s", **TABLES
+    """
+    SELECT {run.id}, {run.workspace}, {run.person}, {run.profile}, {run.status}, {run.client},
+        {run.last_event_number}, {run.last_event_time},
+        {run.plan}, {run.turns}, {run.input_tokens}, {run.output_tokens}, {run.cost_usd}
+    FROM {run.table} WHERE {run.machine} = %s AND {run.session_key} = %s
+    """,
+    **TABLES,
 )
 STOPPED = statement(
     """
