@@ -56,7 +56,7 @@ def connected(credential: str) -> tuple[Machine, int] | None:
     """As `machine_for`, with its workspace's revision."""
     now = connection.ops.adapt_datetimefield_value(timezone.now())
     for machine in Machine.objects.raw(CONNECTED, [vault.digest(credential), now]):
-        return machine, machine.workspace_revision
+        return machine, vars(machine)["workspace_revision"]
     return None
 
 

@@ -49,7 +49,8 @@ class WorkspaceTerms:
         return Catalog(self.workspace)
 
     def row(self, model: type[Row], pk: int) -> Row:
-        return self._once(_row, model, pk)
+        found: Row = self._once(_row, model, pk)
+        return found
 
     def policy_for(self, machine: Machine) -> Policy:
         active, elsewhere = (

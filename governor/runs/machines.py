@@ -1,8 +1,11 @@
 """Whose a machine's credential is, and where and under which profile its sessions run."""
 
+from typing import cast
+
 from django.db.models import F, QuerySet
 
 from agentsettings.common import vault
+from governor.protocol.plan import Plan
 from governor.runs.models import Machine, Run, Source, Status
 from governor.runs.selectors import project_elsewhere
 from profiles.access.runnable import launchable_by
@@ -43,5 +46,5 @@ def session_to_be(machine: Machine, project_name: str) -> Run:
         source=Source.SESSION,
         interactive=True,
         status=Status.RUNNING,
-        plan={},
+        plan=cast(Plan, {}),
     )

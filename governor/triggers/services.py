@@ -152,7 +152,8 @@ def _require_launchable(actor: Actor, trigger: Trigger) -> None:
         raise ValidationError(
             {"prompt": f"Say what to do, in at most {MAX_SAVED_PROMPT:,} characters."}
         )
-    profile = bind_profile(actor, trigger.profile.slug if trigger.profile else None)
+    named = trigger.profile or trigger.project.profile
+    profile = bind_profile(actor, named.slug if named else None)
     run = Run(
         workspace=actor.workspace, project=trigger.project, person=actor.user, profile=profile
     )

@@ -27,7 +27,7 @@ launch = Token(Right.RUN)
 
 
 class TriggerChange(Input):
-    """What is left out stays as it is. A null profile means the workspace default."""
+    """What is left out stays as it is. A null profile means the project's or the default."""
 
     project: str = ""
     profile: str | None = None
