@@ -1,5 +1,7 @@
 """What the example workspace is made of."""
 
+from typing import Any
+
 SONNET, OPUS, HAIKU = "claude-sonnet-5-5", "claude-opus-5-5", "claude-haiku-5-5"
 PROJECT = "storefront"
 
@@ -88,23 +90,23 @@ RULES = [
     },
 ]
 
-APP = {
+APP: dict[str, Any] = {
     "name": "mobile-app",
     "description": "The shop's made-up app. People work on it in their own agents and editors.",
     "repository": "https://git.example.com/shop/mobile-app.git",
 }
 # Each has one session: its client, its branch, the model that it reports, and its commands.
-MACHINES = [
+MACHINES: list[tuple[dict[str, Any], tuple[str, str, str, list[str]]]] = [
     (
-        {"name": "desktop", "system": "linux", "clients": {"codex": "0.177.3", "vscode": ""}},
+        {"name": "desktop", "system": "Linux", "clients": {"codex": "0.177.3", "vscode": ""}},
         ("codex", "main", "gpt-5.5", ["git log -5", "npm run lint"]),
     ),
     (
-        {"name": "travel-laptop", "system": "macos", "clients": {"cursor": ""}},
+        {"name": "travel-laptop", "system": "macOS", "clients": {"cursor": ""}},
         ("cursor", "dark-mode", "", ["grep -r theme src", "npm run build"]),
     ),
     (
-        {"name": "laptop", "system": "macos", "clients": {"claude": "2.1.358", "gemini": "0.72.0"}},
+        {"name": "laptop", "system": "macOS", "clients": {"claude": "2.1.358", "gemini": "0.72.0"}},
         ("claude", "fix-basket", SONNET, ["git status", "npm test", "cat .env", "git diff"]),
     ),
 ]

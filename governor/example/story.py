@@ -31,7 +31,7 @@ from governor.machines.messages import Started, Tokens
 from governor.machines.services import machine_connect
 from governor.protocol.outcomes import Outcome
 from governor.runs.lifecycle.launching import run_launch
-from governor.runs.models import Machine, Run, Status, Witness
+from governor.runs.models import Machine, Run, Source, Status, Witness
 from governor.runs.planning.plans import Task
 from governor.runs.reports import run_finish
 from governor.triggers.backlog import item_create
@@ -205,10 +205,12 @@ def _spread_over_last_week(workspace: Workspace) -> None:
     def then(moment: datetime) -> datetime:
         return now - timedelta(hours=1) - (now - moment) * stretch
 
-    runs = list(workspace.runs.only("created_at", "ended_at", "turns"))
+    runs = list(workspace.runs.only("created_at", "ended_at", "turns", "source"))
     for run in runs:
         run.created_at = then(run.created_at)
-        run.ended_at = run.ended_at and run.created_at + TURN * (run.turns or 1)
+        if run.ended_at:
+            worked_until = run.created_at + TURN * (run.turns or 1)
+            run.ended_at = then(run.ended_at) if run.source == Source.SESSION else worked_until
     Run.objects.bulk_update(runs, ["created_at", "ended_at"])
 
     of_profiles = {"profile__workspace": workspace}

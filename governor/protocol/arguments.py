@@ -21,7 +21,11 @@ PROMPT = click.Option(
 RUN_PARAMETERS: list[click.Parameter] = [
     click.Argument(["project"], required=False),
     click.Argument(["agent"], required=False, metavar="AGENT"),
-    click.Option(["--profile"], metavar="SLUG", help="Defaults to the workspace default."),
+    click.Option(
+        ["--profile"],
+        metavar="SLUG",
+        help="By default your active one, the project's or the workspace's.",
+    ),
     PROMPT,
     click.Option(["--model"]),
     click.Option(["--effort"], type=click.Choice(EFFORTS)),

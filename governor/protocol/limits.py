@@ -39,13 +39,8 @@ def unhonoured(plan: Plan, *, interactive: bool) -> Iterator[str]:
         yield f"{traits.label} CLI cannot leave out all of the project's instruction files."
 
 
-def unhonoured_in_session(plan: Plan, model: str | None) -> Iterator[str]:
-    """The same for a client that its person started, and that says that it uses `model`."""
-    if plan["origins"]["model"] == "profile (fixed)" and model != plan["model"]:
-        yield (
-            f"The profile is fixed to {plan['model']}, but the client chooses the model. "
-            "Its calls are refused whenever it names another."
-        )
+def unhonoured_in_session(plan: Plan) -> Iterator[str]:
+    """The same for a client that its person started. Its hook sees to a Fixed model."""
     settings = {
         "effort": plan["effort"],
         "max turns": plan["origins"]["max_turns"] != "runner default",

@@ -247,7 +247,7 @@ def _under_another_agent(plan: Plan, profile: Profile, catalog: Catalog) -> Plan
 
 def _for_session(plan: Plan, profile: Profile | None, task: Task) -> Plan:
     """The person started the client, so only the prompt, the tools and the rules reach it."""
-    warnings = list(unhonoured_in_session(plan, task.model))
+    warnings = list(unhonoured_in_session(plan))
     if profile and profile.execution_mode != ExecutionMode.NORMAL:
         warnings.append("Workflow mode is only for runs that are launched in Claude Code.")
     if profile and profile.presentation == Presentation.FOREGROUND:

@@ -6,6 +6,7 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from agentsettings.web.edits import CONFLICT
 from agentsettings.workspaces.services.workspaces import project_named
 from governor.machines.services import machine_connect
 from governor.runs.models import Run
@@ -105,7 +106,7 @@ def test_a_member_sees_all_of_their_session_and_nothing_that_it_cannot_have(owne
     assert text(page, "main section:not(.run-output) h2") == "Session Tool calls Plan"
     assert "Max turns" not in text(page)
     row = text(pages.get("runs", source="session"), "tbody tr")
-    assert "Cursor on laptop · git.example/acme/app · <i>fix · ab12ab1" in row
+    assert "Cursor on laptop git.example/acme/app <i>fix ab12ab1" in row
     assert "not reported" in row
 
 
@@ -127,12 +128,15 @@ def test_a_sessions_cost_reaches_an_open_page(owner, pages, post):
 def test_the_project_form_sets_and_clears_its_profile(owner, pages, outsider):
     def choose(value):
         form = pages.get("project_edit", "default")
-        return pages.submit(form, "main form[method=post]", profile=value).status_code
+        reply = pages.submit(form, "main form[method=post]", profile=value)
+        if "widens access" in text(reply):
+            reply = pages.submit(reply, "main form")
+        return reply.status_code
 
     ours, stale = make_profile(owner), pages.get("project_edit", "default")
     assert (choose("helper"), project_named(owner, "default").profile) == (302, ours)
     assert "Helper" in text(pages.get("projects"), "tbody")
-    assert pages.submit(stale, "main form[method=post]", profile="coder").status_code == 409
+    assert CONFLICT in text(pages.submit(stale, "main form[method=post]", profile="coder"))
     for bad in (make_profile(outsider, "Theirs").slug, "x" * 400, "\0"):
         assert (choose(bad), project_named(owner, "default").profile) == (422, ours)
     assert (choose(""), project_named(owner, "default").profile) == (302, None)
@@ -143,8 +147,3 @@ def test_general_sets_the_offline_hours(workspace, pages, typed, saved):
     pages.submit(pages.get("general"), "main form[method=post]", offline_hours=typed)
     workspace.refresh_from_db()
     assert workspace.offline_hours == saved
-
-
-def test_the_rules_page_says_what_holds_in_each_plain_client(pages):
-    plain = text(pages.get("rules"), "#clients tbody:last-child td:first-child")
-    assert {"Claude", "Codex", "Copilot", "Cursor", "VS"} <= set(plain.split())

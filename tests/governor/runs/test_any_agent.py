@@ -73,10 +73,4 @@ def test_a_session_has_the_profiles_access_and_is_told_what_it_lacks(owner, clie
 
 def test_a_session_shows_the_model_that_its_client_names(owner):
     profile = make_profile(owner, model_policy="fixed", fixed_model=OPUS)
-    kept, strayed = (
-        plan_of(owner, profile, "session", agent="copilot", model=model) for model in (OPUS, GPT)
-    )
-
-    assert (kept["model"], kept["warnings"]) == (OPUS, [])
-    assert strayed["model"] == GPT
-    assert f"fixed to {OPUS}" in strayed["warnings"][0]
+    assert plan_of(owner, profile, "session", agent="copilot", model=GPT)["model"] == GPT

@@ -6,7 +6,7 @@ from django.test.utils import CaptureQueriesContext
 
 from agentsettings.common.masks import MASK
 from agentsettings.workspaces.services.pausing import workspace_pause, workspace_unpause
-from capabilities.agents import Agent
+from capabilities.agents import CLIENTS, Agent
 from profiles.policy.footprint import Deed
 from profiles.rules.services import rule_create, rule_delete, rule_named, rule_update
 from profiles.rules.wording import DEEDS
@@ -230,7 +230,11 @@ def test_effective_access_names_the_rules_over_a_profile(owner, pages, profile):
 
 
 def test_each_client_is_named_with_what_it_cannot_hold(pages):
-    for agent, row in zip(Agent, html(pages.get("rules")).select("#clients tbody tr"), strict=True):
+    launched, plain = html(pages.get("rules")).select("#clients tbody")
+    for client, row in zip(CLIENTS.values(), plain.select("tr:has(td)"), strict=True):
+        assert all(words in row.text for words in (client.label, *client.gaps))
+        assert ("no usage" in row.text) == (not client.reports_usage)
+    for agent, row in zip(Agent, launched.select("tr:has(td)"), strict=True):
         holds = agent.traits.enforcement
         assert all(words in row.text for words in (agent.label, holds.sandbox, *holds.gaps))
         assert ("that a script reaches" in row.text) == (not holds.sandbox)
