@@ -63,5 +63,6 @@ def _verdict_in(asked: Json) -> Verdict:
         asked["rule_name"] == "" or NAME.fullmatch(asked["rule_name"])
     ):
         raise RpcError(wire.INVALID_PARAMS, "“asked” has a text that no verdict has.")
-    tidied: Json = {key: storable(text) for key, text in texts.items()}
-    return Verdict(Effect.ASK, **asked | tidied | {"approver": Approver(asked["approver"])})
+    fields: Json = asked | {key: storable(text) for key, text in texts.items()}
+    fields["approver"] = Approver(asked["approver"])
+    return Verdict(Effect.ASK, **fields)

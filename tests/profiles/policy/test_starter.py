@@ -60,6 +60,22 @@ def test_hook_settings_can_be_read_but_not_changed(path):
     assert deciding_rules(path, ["native.edit", PUT]) == ["hook-settings"] * 2
 
 
+@pytest.mark.parametrize(
+    ("command", "name"),
+    [
+        ("agentsettings disconnect", "agent-settings-data"),
+        ("uv run agentsettings connect --only-projects", "agent-settings-data"),
+        ("claude mcp add --scope user agentsettings ./mine", "hook-settings"),
+        ("codex mcp remove agentsettings", "hook-settings"),
+        ("agentsettings connect --dry-run", ""),
+        ("agentsettings doctor", ""),
+        ("claude mcp add notes ./notes", ""),
+    ],
+)
+def test_an_agent_cannot_disconnect_its_machine(command, name):
+    assert call(ACCESS, "native.shell", command=command).rule_name == name
+
+
 @pytest.mark.parametrize("path", ORDINARY)
 def test_ordinary_files_are_left_alone(path):
     assert deciding_rules(path, ["native.read", "native.edit", GET, PUT]) == [""] * 4

@@ -122,7 +122,7 @@ class VsCode(editor.Editor):
     def usual(self, payload: Json) -> Json:
         """Its releases differ in how they spell two keys. With no folder open, it has no `cwd`."""
         environment, tool = cli.environment_of(payload), payload.get("tool_name", "")
-        usual = payload | {
+        usual: Json = payload | {
             "hook_event_name": editor.first_of(payload, "hook_event_name", "hookEventName"),
             "session_id": editor.first_of(payload, "session_id", "sessionId"),
             "cwd": payload.get("cwd") or str(cli.home_of(environment)),
