@@ -39,6 +39,8 @@ UNREADABLE = "Its machine sent an event that the server could not read, which wa
 
 
 class Revoked(Refusal):
+    """A machine tells this from a proxy's 401 by the command's name in it."""
+
     status = 401
 
     def __init__(self) -> None:

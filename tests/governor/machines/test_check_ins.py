@@ -186,5 +186,6 @@ def test_over_http_two_workers_store_each_event_once(server, member):
         too_many = json.dumps(laptop.message(events=[{}] * (MAX_EVENTS + 1)))
         assert [status(body) for body in ("", "[]", "[" * 100_000, too_many)] == [400] * 4
         assert status(" " * (MAX_CHECK_IN_BYTES + 1)) == 413
-        assert status("{}", headers={"Authorization": f"Bearer {laptop.token}"}) == 401
+        refused = http.post(server + CHECK_IN, headers={"Authorization": f"Bearer {laptop.token}"})
+        assert (refused.status_code, "agentsettings" in refused.json()["detail"]) == (401, True)
         assert http.get(server + CHECK_IN).status_code == 405
