@@ -13,7 +13,7 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from agentsettings.common.autonomy import Effect
-from agentsettings.common.validation import TOO_DEEP, is_too_deep
+from agentsettings.common.depth import TOO_DEEP, is_too_deep
 from governor.protocol.native import Asked, Question
 from profiles.policy import Verdict, grants
 from profiles.policy.arguments import ROOTED, WORD, Named, named_in, plain_path
