@@ -36,6 +36,7 @@ from governor.runs.planning.plans import Task
 from governor.runs.reports import run_finish
 from governor.triggers.backlog import item_create
 from profiles.access.resolution import resolve_access
+from profiles.catalog import Catalog
 from profiles.models import Profile, ProfileVersion
 from profiles.policy import decide
 from profiles.policy.footprint import SHELL
@@ -192,7 +193,7 @@ def _work_on_machines(agent: FakeAgent) -> None:
             record_call(run, SHELL, arguments, outcome, verdict.rule, rule_name=verdict.rule_name)
         if model:
             request = Tokens(model=model, input_tokens=30_000, output_tokens=700)
-            sessions.session_use(run, [request] * (len(commands) + 1))
+            sessions.session_use(run, [request] * (len(commands) + 1), Catalog(owner.workspace))
         sessions.session_end(run, now())
         Machine.objects.filter(pk=machine.pk).update(last_seen_at=now())
 
