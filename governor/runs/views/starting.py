@@ -32,7 +32,7 @@ class DispatchForm(forms.Form):
     def __init__(self, data: Any, actor: Actor, **options: Any) -> None:
         super().__init__(data, **options)
         default = default_profile(actor.workspace)
-        kept = {"": f"Workspace default ({default or 'no profile'})"}
+        kept = {"": f"The project's, or the workspace default ({default or 'no profile'})"}
         picker = profile_picker(actor, self["profile"].value(), kept=kept, only_usable=True)
         self.fields["profile"].widget = picker
 

@@ -69,7 +69,7 @@ class TriggerForm(forms.Form):
             del self.fields["name"]
             self.initial = {name: getattr(trigger, name) for name in self.fields}
             self.initial |= {"project": trigger.project.name, "profile": pinned and pinned.slug}
-        kept = {"": "Workspace default"}
+        kept = {"": "The project's, or the workspace default"}
         if pinned:  # Even if it has become unusable, or saving would quietly drop it.
             kept[pinned.slug] = f"{pinned}{'' if pinned.enabled else ' (disabled)'}"
         picker = profile_picker(actor, self["profile"].value(), kept=kept, only_usable=True)
