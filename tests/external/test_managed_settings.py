@@ -48,6 +48,8 @@ def test_a_person_cannot_switch_the_managed_hook_off(agent, deployed, model, tmp
     environment = agent_environment(tmp_path / "home", model.url)
     plainly = [installed(agent), *ARGUMENTS[agent], "--model", MODELS[agent][0], "Do the work."]
     enforced = [*with_etc(tmp_path / "managed/linux/etc"), *plainly]
+    slug = deployed.post("/profiles", name=agent)["slug"]
+    deployed.post(f"/profiles/{slug}/promote")
     model.script = [READ[agent], say("Done.")]
 
     with Laptop(tmp_path, deployed.url, deployed.token, **environment) as laptop:

@@ -44,11 +44,13 @@ def connect(names: set[str], *, dry_run: bool, only_projects: bool | None) -> No
     if connection.only_projects:
         click.echo("Checkouts that match no project are left alone.")
     try:
-        trouble = control.status(folder, Path.cwd())["trouble"]  # It fetches the first policy.
+        status = control.status(folder, Path.cwd())  # It fetches the first policy.
     except OSError as error:
         raise click.ClickException(f"Calls will be refused, because {error}") from None
-    if trouble:
-        click.echo(printable(f"The server did not answer: {trouble}"), err=True)
+    if status["trouble"]:
+        click.echo(printable(f"The server did not answer: {status['trouble']}"), err=True)
+    if status["project"]:
+        click.echo(printable(binding(status)))
     for problem in confirm_servers(folder, connection.clients[0], Path.cwd()):
         click.echo(printable(f"{problem.what}\n{problem.remedy}"), err=True)
     click.echo("Restart any client that is open. `agentsettings doctor` says what is enforced.")
@@ -78,6 +80,13 @@ def disconnect(names: set[str], *, discard_events: bool) -> None:
             click.echo("This machine is no longer connected.")
         elif connection:
             replace(connection, clients=_in_order(staying)).save(folder)
+
+
+def binding(status: control.Status) -> str:
+    start = f"A session in this directory gets the project {status['project']}"
+    if status["profile"]:
+        return f"{start} and the profile {status['profile']}."
+    return f"{start} and no profile, so it can only read. An admin can make a profile the default."
 
 
 def installed() -> set[str]:

@@ -15,7 +15,7 @@ from governor.runner.everyday.clients import NAMES, client_named
 from governor.runner.everyday.clients.base import Problem
 from governor.runner.everyday.helper import control
 from governor.runner.everyday.home import Connection
-from governor.runner.everyday.setup.connecting import entries_for, installed
+from governor.runner.everyday.setup.connecting import binding, entries_for, installed
 from governor.runner.everyday.setup.enrolment import Enrolment, saved_connection
 from governor.runner.everyday.setup.entries import Document, Unfit
 from governor.runner.everyday.setup.files import read
@@ -72,8 +72,7 @@ def _machine(connection: Connection, folder: Path, directory: Path) -> Iterator[
         yield f"Audit events waiting to be delivered: {waiting:,}."
 
     if status["project"]:
-        profile = f"the profile {status['profile']}" if status["profile"] else "no profile"
-        yield f"A session in this directory gets the project {status['project']} and {profile}."
+        yield binding(status)
     elif connection.only_projects and not status["refusal"]:
         yield "This directory matches no project, so nothing is enforced in it (--only-projects)."
     if status["refusal"] and not (status["is_revoked"] or status["trouble"]):

@@ -12,6 +12,7 @@ from typing import Self
 import click
 
 from agentsettings.client.api import Api, Refused, Unreachable, credentials
+from agentsettings.common.characters import printable
 from agentsettings.common.home import replace_key
 from governor.runner.everyday import home
 from governor.runner.everyday.facts import facts
@@ -91,6 +92,11 @@ def leave(folder: Path, *, discard_events: bool) -> None:
         if waiting:
             click.echo(f"Discarded {waiting}.")
         _end(connection)
+    elif (folder / CONNECTION).exists() and not discard_events:
+        raise click.ClickException(
+            "The saved connection is damaged, so waiting audit events cannot be delivered. "
+            "Connect again, or add --discard-events."
+        )
     _forget(folder)
     made = Enrolment.load(folder).folders if (folder / FILE).exists() else []
     (folder / FILE).unlink(missing_ok=True)
@@ -115,6 +121,9 @@ def _trade(folder: Path, api: Api, clients: list[str], known: Enrolment) -> str:
         _end(old)
         _forget(folder)
         click.echo(f"Disconnected from {old.url}.")
+    elif known.user and known != now:
+        _forget(folder)
+        click.echo(printable(f"The connection of {known.user} was damaged. Its events are lost."))
     folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     folder.mkdir(mode=0o700, exist_ok=True)
     replace_key(folder / FILE, json.dumps(asdict(now)))

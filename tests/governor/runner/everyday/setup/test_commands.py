@@ -115,6 +115,23 @@ def test_events_outlast_a_disconnect_with_the_server_away(transactional_db, api,
         assert (Run.objects.count(), connected(), laptop.folder.exists()) == (1, [], False)
 
 
+def test_events_are_not_left_for_another_server_but_can_be_given_up(
+    transactional_db, api, tmp_path
+):
+    with Laptop(tmp_path, "", None) as laptop, serving() as second:
+        with serving() as first:
+            laptop.log_in(first, api.token)
+            laptop.connect("claude")
+        make_a_call(laptop)
+        laptop.log_in(second, api.token)
+
+        assert f"delivered to {first}" in said(laptop.agentsettings("connect"), code=1)
+        assert Connection.load(laptop.folder).url == first
+
+        assert "Discarded 2 audit" in said(laptop.agentsettings("disconnect", "--discard-events"))
+        assert (laptop.files(), laptop.folder.exists(), Run.objects.count()) == ({}, False, 0)
+
+
 def test_another_person_takes_over_the_machine(server, api, owner, member, tmp_path):
     with Laptop(tmp_path, server, api.token) as laptop:
         laptop.connect("claude")
