@@ -48,7 +48,9 @@ def test_a_person_cannot_switch_the_managed_hook_off(agent, deployed, model, tmp
     environment = agent_environment(tmp_path / "home", model.url)
     plainly = [installed(agent), *ARGUMENTS[agent], "--model", MODELS[agent][0], "Do the work."]
     enforced = [*with_etc(tmp_path / "managed/linux/etc"), *plainly]
-    slug = deployed.post("/profiles", name=agent)["slug"]
+    slug = deployed.post(
+        "/profiles", name=agent, native_tools=["shell"], autonomy_level="autonomous"
+    )["slug"]
     deployed.post(f"/profiles/{slug}/promote")
     model.script = [READ[agent], say("Done.")]
 

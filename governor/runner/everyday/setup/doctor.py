@@ -83,7 +83,7 @@ def _machine(connection: Connection, folder: Path, directory: Path) -> Iterator[
 
 def _client(name: str, folder: Path, directory: Path) -> Iterator[Finding]:
     client = client_named(name)
-    problems = [
+    problems: list[Finding] = [
         *_missing_entries(name, folder),
         *client.problems(os.environ, directory),
         *_round_trip(name, folder, directory),

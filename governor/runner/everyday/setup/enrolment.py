@@ -101,7 +101,7 @@ def leave(folder: Path, *, discard_events: bool) -> None:
     made = Enrolment.load(folder).folders if (folder / FILE).exists() else []
     (folder / FILE).unlink(missing_ok=True)
     with suppress(OSError):  # Something else is in it.
-        for each in [folder, *made]:
+        for each in [str(folder), *made]:
             Path(each).rmdir()
 
 

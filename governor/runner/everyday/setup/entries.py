@@ -65,11 +65,12 @@ class Document:
         return self._bom + self._text
 
     def get(self, keys: Keys) -> Any:
-        value = self.data
+        value: Any = self.data
         for key in keys:
-            if not isinstance(value, list if isinstance(key, int) else dict):
+            try:
+                value = value[key]
+            except (LookupError, TypeError):
                 return MISSING
-            value = value[key] if isinstance(key, int) else value.get(key, MISSING)
         return value
 
     def has(self, entry: Ours) -> bool:

@@ -83,7 +83,7 @@ def _files(names: list[str], system: System, python: str, url: str) -> dict[Pure
 
 def _python_on(system: System) -> str:
     """That of this install, if other users of such a machine could run it."""
-    homes = [Path.home(), "/home", "/root", "/Users"]
+    homes = [str(Path.home()), "/home", "/root", "/Users"]
     paths = [Path(sys.executable), Path(sys.executable).resolve(), Path(program.__file__)]
     is_personal = any(path.is_relative_to(home) for path in paths for home in homes)
     return sys.executable if system == this_system() and not is_personal else USUAL_PYTHON[system]
