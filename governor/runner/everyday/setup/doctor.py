@@ -44,7 +44,7 @@ def examine(directory: Path) -> bool:
         if name in connection.clients:
             results.append(_show(label, _client(name, folder, directory)))
         elif name in found:
-            _show(label, [f"Not connected, so not governed. Run `agentsettings connect {name}`."])
+            _show(label, [f"Not connected. To govern it, run `agentsettings connect {name}`."])
     return all(results)
 
 

@@ -37,7 +37,7 @@ These files make each client run our hook for every user of a machine. They hold
 3. Each person runs `agentsettings login {url}`, then `agentsettings connect`.
    Until then their calls are refused, with that advice.
 
-The files for macOS and Windows are untested.
+VS Code's own agent has no such file. Those for macOS and Windows are untested.
 """
 
 
