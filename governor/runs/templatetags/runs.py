@@ -14,7 +14,13 @@ from governor.runs.usage import usage_this_month
 register = template.Library()
 register.simple_tag(usage_this_month)
 register.filter(dollars)
-register.filter(repository_key)
+
+
+@register.filter
+def checkout_of(run: Run) -> str:
+    """Such as `acme/app · main · 5203ba7`."""
+    parts = [repository_key(run.remote).partition("/")[2], run.branch, run.commit[:7]]
+    return " · ".join(filter(None, parts))
 
 
 @register.filter

@@ -106,7 +106,7 @@ def test_a_member_sees_all_of_their_session_and_nothing_that_it_cannot_have(owne
     assert text(page, "main section:not(.run-output) h2") == "Session Tool calls Plan"
     assert "Max turns" not in text(page)
     row = text(pages.get("runs", source="session"), "tbody tr")
-    assert "Cursor on laptop git.example/acme/app <i>fix ab12ab1" in row
+    assert "Cursor on laptop acme/app · <i>fix · ab12ab1" in row
     assert "not reported" in row
 
 
