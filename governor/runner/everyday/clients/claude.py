@@ -27,6 +27,7 @@ ASKING_MODES = {"default", "acceptEdits"}
 
 class Claude(cli.Cli):
     name, label, dialect = "claude", "Claude Code", ClaudeDialect()
+    briefed_at = ("start", "prompt")
     managed_folders = {
         "linux": "/etc/claude-code",
         "macos": "/Library/Application Support/ClaudeCode",
@@ -101,12 +102,12 @@ class Claude(cli.Cli):
 
     def briefing(self, happening: Happening, prompt: str) -> Json | None:
         if happening.kind != "start":
-            return None
+            return super().briefing(happening, prompt)
         parts = _parts_of(prompt)
         text = parts[happening.part - 1] if happening.part <= len(parts) else ""
         if text and len(parts) > 1:  # They arrive in any order.
             text = f"[Your instructions, part {happening.part} of {len(parts)}]\n{text}"
-        return cli.context(self.dialect.start, text)
+        return super().briefing(happening, text)
 
     def notes(self, prompt: str) -> list[str]:
         if _length(_parts_of(prompt)[-1]) <= PART_LENGTH:

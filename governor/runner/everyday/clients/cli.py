@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tomllib
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path, PurePath, PurePosixPath, PureWindowsPath
 from typing import Any, ClassVar
@@ -50,6 +50,8 @@ class Cli(Client):
         "Stop": "pause",
         "SessionEnd": "end",
     }
+    briefed_at: ClassVar[Collection[Kind]] = ("start",)
+    """The events whose reply reaches the model. A prompt serves if the start was missed."""
     managed_folders: ClassVar[Mapping[System, str]]
 
     @abstractmethod
@@ -71,17 +73,21 @@ class Cli(Client):
         return self._program(environment) is not None or self.folder(environment).is_dir()
 
     def version(self, environment: Environment) -> str:
-        if program := self._program(environment):
-            with suppress(OSError, subprocess.SubprocessError):
-                said = subprocess.run(
-                    [program, "--version"],
-                    env=environment,
-                    stdin=subprocess.DEVNULL,
-                    capture_output=True,
-                    timeout=VERSION_SECONDS,
-                ).stdout
-                if found := re.search(rb"\d+\.\d+[\w.-]{0,40}", said):
-                    return found[0].decode()
+        """From its npm package if it has one, since starting it is slow and leaves files."""
+        if not (program := self._program(environment)):
+            return ""
+        for package in files_above(Path(program).resolve().parent, "package.json"):
+            if setting(package, "bin", self.name):
+                return _version_in(str(setting(package, "version")))
+        with suppress(OSError, subprocess.SubprocessError):
+            said = subprocess.run(
+                [program, "--version"],
+                env=environment,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                timeout=VERSION_SECONDS,
+            )
+            return _version_in(said.stdout.decode(errors="replace"))
         return ""
 
     def managed_folder(self, system: System) -> PurePath:
@@ -106,7 +112,11 @@ class Cli(Client):
         )
 
     def briefing(self, happening: Happening, prompt: str) -> Json | None:
-        return context(self.dialect.start, prompt) if happening.kind == "start" else None
+        if happening.kind not in self.briefed_at:
+            return None
+        event = next(name for name, kind in self.events.items() if kind == happening.kind)
+        output = {"hookEventName": event, "additionalContext": prompt}
+        return {"hookSpecificOutput": output} if prompt else {}
 
     def stopping(self, happening: Happening, reason: str) -> Json:
         match happening.kind:
@@ -159,11 +169,6 @@ def this_system() -> System:
 def server(commands: Commands) -> Json:
     program, *arguments = commands.bridge
     return {"command": program, "args": arguments}
-
-
-def context(event: str, text: str) -> Json:
-    output = {"hookEventName": event, "additionalContext": text}
-    return {"hookSpecificOutput": output} if text else {}
 
 
 def home_of(environment: Environment) -> Path:
@@ -239,3 +244,7 @@ def variable(name: str, environment: Environment, files: Iterable[Path]) -> tupl
 def is_on(value: object) -> bool:
     """As the CLIs read a switch in their environment."""
     return str(value).lower() in {"1", "true", "yes", "on"}
+
+
+def _version_in(text: str) -> str:
+    return found[0] if (found := re.search(r"\d+(\.\d+){1,3}(-[\w.]{0,20}\w)?", text)) else ""

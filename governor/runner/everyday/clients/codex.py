@@ -27,6 +27,7 @@ TERMINALS = "unified_exec_tty"
 
 class Codex(cli.Cli):
     name, label, dialect = "codex", "Codex", CodexDialect()
+    briefed_at = ("start", "prompt")
     managed_folders = {
         "linux": "/etc/codex",
         "macos": "/etc/codex",
@@ -60,12 +61,14 @@ class Codex(cli.Cli):
         return [*features, *self.hook_entries(file, commands)]
 
     def handlers(self, kind: Kind, commands: Commands) -> list[Json]:
-        extra: dict[str, Json] = {
-            **{each: {"onFailure": "block"} for each in cli.BLOCKING},
-            "start": {"additionalContextLimit": 0},  # That is, no limit.
-            "end": {"timeout": LONGEST_END_SECONDS},
-        }
-        return [cli.handler(kind, commands) | extra.get(kind, {})]
+        handler = cli.handler(kind, commands)
+        if kind in cli.BLOCKING:
+            handler["onFailure"] = "block"
+        if kind in self.briefed_at:
+            handler["additionalContextLimit"] = 0  # That is, no limit.
+        if kind == "end":
+            handler["timeout"] = LONGEST_END_SECONDS
+        return [handler]
 
     def problems(self, environment: Environment, directory: Path) -> Iterator[Problem]:
         config = self.folder(environment) / "config.toml"

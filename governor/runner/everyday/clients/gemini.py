@@ -31,6 +31,8 @@ class Gemini(cli.Cli):
         "AfterAgent": "pause",
         "SessionEnd": "end",
     }
+    # Given at the start, it would join the person's text, and `@path` would attach a file.
+    briefed_at = ("prompt",)
     managed_folders = {
         "linux": "/etc/gemini-cli",
         "macos": "/Library/Application Support/GeminiCli",
@@ -83,10 +85,6 @@ class Gemini(cli.Cli):
         started_by = [server.get("command"), *(server.get("args") or [])]
         is_plain = not any(map(server.get, ("url", "tcp", "cwd")))
         return server.get("server_name") == SERVER_NAME and started_by == bridge and is_plain
-
-    def briefing(self, happening: Happening, prompt: str) -> Json | None:
-        """Given at the start, it would join the person's text, and `@path` would attach a file."""
-        return cli.context("BeforeAgent", prompt) if happening.kind == "prompt" else None
 
     def transcripts(self, happening: Happening) -> list[Path]:
         own = Path(happening.transcript)

@@ -17,6 +17,7 @@ IGNORED_VARIABLES = ["DEBUG", "DEBUG_MODE", *HOOKS_ON]
 
 class Qwen(cli.Cli):
     name, label, dialect = "qwen", "Qwen Code", QwenDialect()
+    briefed_at = ("start", "prompt")
     managed_folders = {
         "linux": "/etc/qwen-code",
         "macos": "/Library/Application Support/QwenCode",

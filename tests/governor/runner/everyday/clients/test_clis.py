@@ -48,6 +48,18 @@ def test_entries_follow_a_moved_folder(tmp_path, name, variable, files):
     assert {entry.file for entry in entries} == {tmp_path / file for file in files}
 
 
+def test_a_version_is_asked_for_only_if_no_package_gives_it(place, tmp_path):
+    place({"package/bin/codex": "#!/bin/sh\necho codex-cli 1.2.3."})
+    (tmp_path / "package/bin/codex").chmod(0o700)
+
+    def version_beside(package):
+        place({"package/package.json": package | {"version": "4.5.6-beta.1"}})
+        return client_named("codex").version({"PATH": str(tmp_path / "package/bin")})
+
+    assert version_beside({"bin": {"codex": "bin/codex"}}) == "4.5.6-beta.1"
+    assert version_beside({"name": "something-else"}) == "1.2.3"
+
+
 @pytest.mark.parametrize(("kind", "code"), [("call", 2), ("prompt", 2), ("pause", 1)])
 def test_a_hook_that_cannot_start_refuses_but_never_keeps_a_turn_from_ending(kind, code):
     line = cli.handler(kind, Commands(["/no/such python"], [], "linux"))["command"]
@@ -194,6 +206,17 @@ def test_only_claude_code_at_a_terminal_can_prompt(place, tmp_path):
     assert not any(map(can_prompt, ["codex", "qwen"]))
     place({"repo/.claude/settings.json": {"hooks": {"PermissionRequest": [{}]}}})
     assert not can_prompt()
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_session_whose_start_was_missed_is_briefed_at_its_next_prompt(name):
+    client = client_named(name)
+
+    output = client.briefing(Happening("prompt", "talk", "/"), "Be brief.")["hookSpecificOutput"]
+
+    assert client.events[output["hookEventName"]] == "prompt"
+    assert output["additionalContext"] == "Be brief."
+    assert client.briefing(Happening("call", "talk", "/"), "Be brief.") is None
 
 
 @pytest.mark.parametrize(
