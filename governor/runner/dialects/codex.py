@@ -40,8 +40,8 @@ class CodexDialect(Dialect):
 
 
 def reply_in(event: Json) -> Reply | None:
-    match event.get("type"), event.get("payload"):
-        case "token_usage_record", {"response_id": str(name), "usage": dict(usage)} as record:
+    match event.get("payload") if event.get("type") == "token_usage_record" else None:
+        case {"response_id": str(name), "usage": dict(usage), **record}:
             request = Request(
                 model_in(record.get("model")),
                 input_tokens=count(usage, "input_tokens"),

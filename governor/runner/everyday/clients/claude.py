@@ -63,9 +63,7 @@ class Claude(cli.Cli):
 
     def problems(self, environment: Environment, directory: Path) -> Iterator[Problem]:
         files = self._settings_files(environment, directory)
-        managed = Path(self.managed_folder(cli.this_system()))
-        policies = [managed / "managed-settings.json", *sorted(managed.glob("*.d/*.json"))]
-        policies.append(self.folder(environment) / "remote-settings.json")
+        policies = self._policy_files(environment)
         if not any(map(cli.has_our_hook, policies)):
             file, is_off = cli.deciding(files, "disableAllHooks")
             if is_off:
@@ -81,7 +79,7 @@ class Claude(cli.Cli):
             if cli.is_on(value if file else environment.get(name)):
                 where = file or "Your environment"
                 yield Problem(f"{where} sets {name}, which switches hooks off.", "Remove it.")
-        if (servers := managed / "managed-mcp.json").exists():
+        if (servers := policies[0].with_name("managed-mcp.json")).exists():
             remedy = "Ask its administrator to use allowedMcpServers instead."
             yield Problem(f"{servers} shuts out the gateway's tools.", remedy)
         yield from cli.namesakes(cli.files_above(directory, ".mcp.json"), "mcpServers")
@@ -131,9 +129,20 @@ class Claude(cli.Cli):
             and payload.get("permission_mode") in ASKING_MODES
             and not any(
                 cli.setting(file, "hooks", "PermissionRequest")
-                for file in self._settings_files(environment, project)
+                for file in [
+                    *self._settings_files(environment, project),
+                    *self._policy_files(environment),
+                    *self.folder(environment).glob("plugins/cache/*/*/*/hooks/hooks.json"),
+                ]
             )
         )
+
+    def _policy_files(self, environment: Environment) -> list[Path]:
+        """An admin's. The last is a copy of what the organisation serves."""
+        managed = Path(self.managed_folder(cli.this_system()))
+        parts = sorted(managed.glob("managed-settings.d/*.json"))
+        served = self.folder(environment) / "remote-settings.json"
+        return [managed / "managed-settings.json", *parts, served]
 
     def _settings_files(self, environment: Environment, directory: Path | str) -> list[Path]:
         """Later ones outrank earlier ones."""

@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tomllib
 from abc import abstractmethod
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path, PurePath, PurePosixPath, PureWindowsPath
 from typing import Any, ClassVar
@@ -50,7 +50,7 @@ class Cli(Client):
         "Stop": "pause",
         "SessionEnd": "end",
     }
-    briefed_at: ClassVar[Collection[Kind]] = ("start",)
+    briefed_at: ClassVar[tuple[Kind, ...]] = ("start",)
     """The events whose reply reaches the model. A prompt serves if the start was missed."""
     managed_folders: ClassVar[Mapping[System, str]]
 

@@ -119,7 +119,11 @@ HOOKS_OFF = {"disableAllHooks": True}
         ("claude", {"repo/.claude/settings.local.json": HOOKS_OFF}, "settings.local.json"),
         ("claude", {".claude/settings.json": {"env": {"CLAUDE_CODE_SIMPLE": "1"}}}, "SIMPLE"),
         ("claude", {"etc/managed-settings.json": {"allowManagedHooksOnly": True}}, "only managed"),
-        ("claude", {".claude/settings.json": HOOKS_OFF, "etc/x.d/a.json": OUR_HOOKS}, None),
+        (
+            "claude",
+            {".claude/settings.json": HOOKS_OFF, "etc/managed-settings.d/a.json": OUR_HOOKS},
+            None,
+        ),
         ("claude", {"repo/.mcp.json": {"mcpServers": {"agentsettings": {}}}}, ".mcp.json"),
         ("codex", {".codex/config.toml": {"mcp_servers": {"agentsettings": {}}}}, None),
         ("codex", {"repo/.codex/config.toml": "features.hooks = false"}, "every hook off"),
@@ -193,7 +197,15 @@ def test_a_cli_that_says_where_a_server_is_from_is_taken_at_its_word():
     assert not passes("claude", mcp_server={"name": "agentsettings", "source": "project"})
 
 
-def test_only_claude_code_at_a_terminal_can_prompt(place, tmp_path):
+@pytest.mark.parametrize(
+    "answerer",
+    [
+        "repo/.claude/settings.json",
+        "etc/managed-settings.json",
+        ".claude/plugins/cache/market/plugin/1.0/hooks/hooks.json",
+    ],
+)
+def test_only_claude_code_at_a_terminal_can_prompt(place, tmp_path, answerer):
     def can_prompt(name="claude", mode="default", **variables):
         attended = {"CLAUDE_CODE_SESSION_ATTENDED": "1", "CLAUDE_CODE_ENTRYPOINT": "cli"}
         payload = call_from(tmp_path / "repo", place({}) | attended | variables)
@@ -204,7 +216,7 @@ def test_only_claude_code_at_a_terminal_can_prompt(place, tmp_path):
     assert not can_prompt(CLAUDE_CODE_SESSION_ATTENDED="0")
     assert not can_prompt(CLAUDE_CODE_ENTRYPOINT="sdk-py")
     assert not any(map(can_prompt, ["codex", "qwen"]))
-    place({"repo/.claude/settings.json": {"hooks": {"PermissionRequest": [{}]}}})
+    place({answerer: {"hooks": {"PermissionRequest": [{}]}}})
     assert not can_prompt()
 
 
