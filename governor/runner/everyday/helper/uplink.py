@@ -79,7 +79,7 @@ class Uplink:
         self._credential = credential
         saved = self.store.read("uplink")
         if (contact := saved.get("uplink", {})).get("credential") != credential:
-            # It has connected anew, perhaps as someone else. Only the outbox carries over.
+            # The same person has connected anew. For anyone else, `connect` removes the store.
             for session in self.sessions.going():
                 self.sessions.end(session)
             self.store.write({"uplink": None, "uplink policy": None})

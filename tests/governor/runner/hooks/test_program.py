@@ -12,7 +12,8 @@ import pytest
 from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.routing import Route, Router
 
-from governor.runner.hooks import gateway, helper
+from agentsettings.common.home import data_directory
+from governor.runner.hooks import gateway, helper, program
 from governor.runner.hooks.helper import Hook, serving
 from tests.support import server
 
@@ -92,10 +93,10 @@ def test_the_hook_gives_up_at_its_deadline_and_the_helper_then_stops_waiting(tmp
     assert float(hook.arguments[-1]) < helper.TIMEOUT_SECONDS
 
 
-@pytest.mark.parametrize("program", ["raise SystemExit(1)", "import os; os.kill(os.getpid(), 9)"])
-def test_the_command_refuses_where_a_cli_would_let_a_crash_through(tmp_path, program):
+@pytest.mark.parametrize("code", ["raise SystemExit(1)", "import os; os.kill(os.getpid(), 9)"])
+def test_the_command_refuses_where_a_cli_would_let_a_crash_through(tmp_path, code):
     (folder := tmp_path / "it's $here").mkdir()
-    (folder / "program.py").write_text(program)
+    (folder / "program.py").write_text(code)
 
     done = subprocess.run(["sh", "-c", Hook(folder).command], capture_output=True, text=True)
 
@@ -143,3 +144,12 @@ def test_only_the_gateways_own_yes_allows(monkeypatch, replies, effect, words):
 
     assert answer["effect"] == effect
     assert words in answer["reason"]
+
+
+@pytest.mark.parametrize("variable", ["HOME", "XDG_DATA_HOME", "AGENTSETTINGS_HOME"])
+def test_the_program_finds_the_data_directory_by_itself(tmp_path, monkeypatch, variable):
+    for name in ("XDG_DATA_HOME", "AGENTSETTINGS_HOME"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv(variable, str(tmp_path))
+
+    assert program.usual_folder() == str(data_directory() / program.FOLDER)
