@@ -38,9 +38,16 @@ class Gateway:
         """Waits while a person is asked. With no answer from the server, it is a refusal."""
         request = json.dumps({"jsonrpc": "2.0", "id": 1, "method": METHOD, "params": question})
         waited, pause = 0.0, 0.05
+
+        def on_waiting() -> None:
+            """The server is back, so its next restart gets the same patience."""
+            nonlocal waited
+            waited = 0
+            keep_alive()
+
         while True:
             try:
-                return _answer_in(self._post(request, keep_alive))
+                return _answer_in(self._post(request, on_waiting))
             except ValueError:  # As from a proxy's page.
                 return _refusal(NOT_UNDERSTOOD)
             except httpx2.HTTPError as error:

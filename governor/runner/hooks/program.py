@@ -41,8 +41,6 @@ CLIENTS_VARIABLES = (
     *("CLAUDE_PROJECT_DIR", "CODEX_HOME", "QWEN_HOME", "QWEN_PROJECT_DIR", "HOME", "USERPROFILE"),
     *("COPILOT_HOME", "COPILOT_LOADER_PID", "XDG_CONFIG_HOME", "APPDATA"),
 )
-# Refusing one of these would make the agent carry on, for ever.
-ENDS_OF_TURNS = {"Stop", "SubagentStop", "AfterAgent", "stop"}
 
 
 class Absent(ConnectionError):
@@ -173,17 +171,7 @@ def _answer_when_connected(payload: bytes, source: str, client: str, *arguments:
         raise NotConnected(HOW_TO_CONNECT.format(url or "URL")) from None
 
 
-def _ends_a_turn(payload: bytes) -> bool:
-    import json
-
-    try:
-        return json.loads(payload)["hook_event_name"] in ENDS_OF_TURNS
-    except Exception:
-        return False
-
-
 def main() -> int:
-    payload = b""
     try:
         payload = sys.stdin.buffer.read()
         if sys.argv[1].startswith("--"):
@@ -195,7 +183,7 @@ def main() -> int:
     except BaseException as error:
         why = str(error) or type(error).__name__
         sys.stderr.write(f"Refused, because Agent Settings could not check this: {why}\n")
-        return 0 if _ends_a_turn(payload) else 2
+        return 2
     return 0
 
 

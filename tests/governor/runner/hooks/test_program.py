@@ -127,6 +127,7 @@ def held(*events):
     [
         (lambda: [held({"method": "notifications/progress"}, ALLOW)], "allow", "a\u2028b"),
         (lambda: [Response(status_code=502), held(), JSONResponse(ALLOW)], "allow", "a"),
+        (lambda: [held(), held(), held(), JSONResponse(ALLOW)], "allow", "a"),
         (lambda: [Response(status_code=502)] * 9, "deny", "cannot be reached"),
         (lambda: [Response(status_code=401)], "deny", "has ended"),
         (lambda: [JSONResponse({"error": {"message": "Too large."}}, 413)], "deny", "Too large."),

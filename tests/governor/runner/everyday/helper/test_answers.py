@@ -61,7 +61,8 @@ class Machine:
     def restart(self, clients=("claude",), **options):
         self.running.close()
         url = f"http://127.0.0.1:{self.port}"
-        self.helper = Helper(self.folder, Connection(url, self.credential, clients, **options))
+        connection = Connection(url, self.credential, clients, environment={"PATH": ""}, **options)
+        self.helper = Helper(self.folder, connection)
         self.running.enter_context(self.helper.uplink)
 
     def sleep(self, seconds=6):
@@ -314,10 +315,14 @@ def test_two_hooks_for_one_event_judge_and_brief_once(machine):
 
     cursor = call | {"hook_event_name": "preToolUse", "tool_name": "Shell", "cursor_version": "3"}
     assert machine.hook(cursor)["permission"] == "deny"
+    machine.helper.look_after()
     machine.restart(clients=["claude", "cursor"])
     assert machine.hook(cursor) == {"permission": "allow"}
     assert machine.hook(cursor, client="cursor", argument="preToolUse")["permission"] == "deny"
     assert len(machine.audited()) == 4
+
+    machine.helper.look_after()
+    eventually(lambda: "cursor" in machine.runs()[0].machine.clients)
 
     ls = machine.call("Bash", {"command": "ls"})
     assert "login https://ours" in str(machine.hook(ls, source="managed", url="https://ours"))

@@ -76,7 +76,7 @@ def test_one_helper_starts_under_a_race_and_again_after_whatever_ends_it(laptop)
     # As after a reboot: it is gone, and a stranger has its port.
     assert hook(4, laptop.folder / program.CONNECTION) == "deny"
     os.kill(first, signal.SIGKILL)
-    address, heard = laptop.folder / program.ADDRESS, []
+    address = laptop.folder / program.ADDRESS
     with socket.create_server(("127.0.0.1", 0)) as stranger, ThreadPoolExecutor() as pool:
         address.write_text(f"{stranger.getsockname()[1]} password countersign")
         answered = pool.submit(hook, 5, ".env")
@@ -97,7 +97,7 @@ def test_one_helper_starts_under_a_race_and_again_after_whatever_ends_it(laptop)
     assert (Run.objects.count(), len(calls())) == (1, 7)
 
 
-def test_a_machine_that_cannot_check_refuses_calls_but_lets_a_turn_end(laptop):
+def test_a_machine_that_cannot_check_refuses_and_says_what_to_do(laptop):
     (laptop.folder / program.CONNECTION).write_text("{")
     done = laptop.hook("claude", read(laptop, "README.md"))
     assert (done.returncode, done.stdout) == (2, "")
@@ -108,7 +108,6 @@ def test_a_machine_that_cannot_check_refuses_calls_but_lets_a_turn_end(laptop):
     done = managed(laptop, read(laptop, "README.md"), "https://agents.example.com")
     assert done.returncode == 2
     assert "`agentsettings login https://agents.example.com`, then `agentsettings co" in done.stderr
-    assert managed(laptop, {"hook_event_name": "Stop"}).returncode == 0
 
 
 def test_only_what_a_launcher_itself_was_given_is_left_to_it(laptop, tmp_path, monkeypatch):
@@ -121,8 +120,8 @@ def test_only_what_a_launcher_itself_was_given_is_left_to_it(laptop, tmp_path, m
     with serving(lambda *_: {}, tmp_path, covering) as hook:
         laptop.run(*hook.arguments, stdin=json.dumps(own))
         assert plainly(own, hook.address_file) is None
-        stop = {"hook_event_name": "UserPromptSubmit", "session_id": "launched", "cwd": "/"}
-        assert plainly(stop, hook.address_file) is None
+        prompt = {"hook_event_name": "UserPromptSubmit", "session_id": "launched", "cwd": "/"}
+        assert plainly(prompt, hook.address_file) is None
         assert not (laptop.folder / program.ADDRESS).exists()
 
         assert plainly(read(laptop, ".env", "started by its agent"), hook.address_file) == "deny"
