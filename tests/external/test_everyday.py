@@ -1,10 +1,8 @@
 """The real CLIs, started as people start them, on a machine that `agentsettings connect` set up."""
 
 import json
-import sqlite3
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 
 import pytest
 
@@ -12,21 +10,23 @@ from agentsettings.common.characters import dollars
 from tests.support.agents import MODELS, PROGRAMS, agent_environment
 from tests.support.cast import PASSWORD
 from tests.support.deployment import EMAIL
+from tests.support.everyday import (
+    INSTRUCTIONS,
+    PERSONA,
+    PRIVATE,
+    calls_of,
+    everything_stored,
+    governed_hub,
+    runs_after,
+)
 from tests.support.laptops import Laptop
 from tests.support.models import USAGE, call, say
 from tests.support.pages import html
 from tests.support.server import eventually
-from tests.support.upstreams import Upstream, tool
 from tests.support.visitor import visiting
 
 pytestmark = pytest.mark.external
 
-PERSONA = "You are a lighthouse keeper."
-# As long as instructions can be.
-INSTRUCTIONS = [
-    f"Lamp {number:04} is to be lit at dusk, and to be put out at dawn." for number in range(1000)
-]
-PRIVATE = {kind: f"private-{kind}-4711" for kind in ("prompt", "reply", "key", "read", "written")}
 # Each in its person's own layout, with something that must be kept.
 SETTINGS = {
     "claude": (".claude/settings.json", '{\n\t"permissions": {"allow": ["Bash", "Write"]}\n}'),
@@ -51,21 +51,7 @@ UNATTENDED = {
 
 @pytest.fixture(scope="module")
 def hub(deployed):
-    """An upstream server, under a default profile that may use it, and a rule that asks."""
-    with Upstream([tool("lookup", read_only=True)]) as upstream:
-        deployed.post("/mcps", name="hub", config={"url": upstream.url})
-        profile = deployed.post(
-            "/profiles",
-            name="Keeper",
-            persona=PERSONA,
-            instructions="\n".join(INSTRUCTIONS),
-            native_tools=["read", "edit", "shell"],
-            capability_allowlist=["hub.lookup"],
-            autonomy_level="autonomous",
-        )
-        deployed.post(f"/profiles/{profile['slug']}/promote")
-        rule = {"effect": "ask", "approver": "admin", "when": {"does": ["discard-work"]}}
-        deployed.post("/rules", name="cleaning", tools=["native.shell"], **rule)
+    with governed_hub(deployed) as upstream:
         yield upstream
 
 
@@ -102,22 +88,6 @@ def start(laptop, agent, *options, prompt="Tend the light."):
     result = laptop.run(agent, "--model", MODELS[agent][0], *options, *UNATTENDED[agent], prompt)
     assert result.returncode == 0, result.stdout + result.stderr
     return result
-
-
-def runs_after(deployed, earlier):
-    runs = deployed.everything("/runs")
-    return runs[: len(runs) - len(earlier)]
-
-
-def calls_of(deployed, run):
-    rows = [row for row in reversed(deployed.everything("/audit")) if row["run_id"] == run["id"]]
-    return [(row["target"], row["outcome"]) for row in rows if row["action"].startswith("tool.")]
-
-
-def everything_stored(deployed):
-    [file] = deployed.home.glob("*.sqlite3")
-    with closing(sqlite3.connect(file)) as database:
-        return "\n".join(database.iterdump()) + deployed.log()
 
 
 @pytest.mark.parametrize("agent", PROGRAMS)
