@@ -60,8 +60,8 @@ class Trip:
         for heard in self.messages(route, request):
             if "method" in heard:
                 hear(heard)
-            elif outcome := {key: heard[key] for key in ("result", "error") if key in heard}:
-                return outcome
+            elif "result" in heard or "error" in heard:
+                return {key: heard[key] for key in heard.keys() & {"result", "error"}}
         raise Lost("the reply ended early")
 
     def messages(self, route: Route, message: Json | None) -> Iterator[Json]:
