@@ -136,7 +136,7 @@ class Helper:
             is_start = happening.kind == "start"
             if not heard.hook.is_managed and self._is_left_alone(place, asks_again=is_start):
                 return None
-            self.uplink.catch_up()
+            self.uplink.catch_up(anew=True)  # A session keeps the profile that it begins with.
             if (policy := self.uplink.policy) is None:
                 raise NoPolicy
             return self.sessions.begin(name, happening, place, place.project_in(policy))

@@ -20,7 +20,7 @@ from governor.runner.everyday.helper.processes import is_gone
 from governor.runner.everyday.helper.store import Store
 from governor.runner.hooks.dialect import Json
 
-# A session that is quiet for longer is left out of check-ins, so that an idle machine asks nothing.
+# A session that is quiet for longer is left out of check-ins, so that an idle machine asks little.
 # The server closes it in the end, and its next event opens it again.
 OPEN_SECONDS = 5 * 60
 KEEP_SECONDS = 14 * 24 * 60 * 60

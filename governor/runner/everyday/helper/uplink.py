@@ -28,6 +28,8 @@ REQUEST_SECONDS = 10
 PATIENCE_SECONDS = 2
 # With no session at work, and events that could not be delivered.
 RETRY_SECONDS = 30
+# With nothing to say, so that a quiet day does not use up the hours allowed without the server.
+IDLE_SECONDS = 15 * 60
 SAVE_SECONDS = 60
 CLOCK_DRIFT_SECONDS = 5 * 60
 FOR_EVER = 1e9
@@ -92,11 +94,14 @@ class Uplink:
             self._offline = FOR_EVER  # The clock was set back while nothing here kept time.
 
     def offline_seconds_left(self) -> float:
+        allowed = self.policy["offline_hours"] * 3600 if self.policy else 0
+        return max(0.0, allowed - self._seconds_offline())
+
+    def _seconds_offline(self) -> float:
         """The time is added up in steps, so that setting the clock back returns none of it."""
         with self._news:
             self._offline, self._counted = self._offline + self._counted.age, Moment.now()
-            allowed = self.policy["offline_hours"] * 3600 if self.policy else 0
-            return max(0.0, allowed - self._offline)
+            return self._offline
 
     def refusal(self) -> str:
         """Why no policy is in force here, or nothing."""
@@ -116,11 +121,13 @@ class Uplink:
         with self._news:
             return session.terms_under(self.policy) if self.policy else session.project["terms"]
 
-    def catch_up(self, session: Session | None = None) -> None:
+    def catch_up(self, session: Session | None = None, *, anew: bool = False) -> None:
         """Waits for news if ours is old, unless the server has just failed to give any."""
+        began = Moment.now()
 
         def is_fresh() -> bool:
-            return (session.confirmed if session else self._answered).age < FRESH_SECONDS
+            answered = session.confirmed if session else self._answered
+            return answered.steady >= began.steady if anew else answered.age < FRESH_SECONDS
 
         if is_fresh():
             return
@@ -178,8 +185,9 @@ class Uplink:
     def _has_business(self) -> bool:
         if self.sessions.open() and not self.is_revoked:
             return True
-        has_news = bool(self.facts or self.store.count_waiting())
-        return has_news and not (self.trouble and self._failed.age < RETRY_SECONDS)
+        if self.facts or self.store.count_waiting():
+            return not (self.trouble and self._failed.age < RETRY_SECONDS)
+        return not self.is_revoked and min(self._seconds_offline(), self._failed.age) > IDLE_SECONDS
 
     def _attempt(self) -> None:
         with self._news:
@@ -264,11 +272,10 @@ class Uplink:
 
     def _save(self, values: dict[str, Any] | None = None) -> None:
         with self._news:
-            self.offline_seconds_left()
             contact = {
                 "credential": self._credential,
                 "is_revoked": self.is_revoked,
-                "offline": self._offline,
+                "offline": self._seconds_offline(),
                 "counted": self._counted,
             }
             if not self._is_closed:

@@ -2,7 +2,7 @@
 
 import json
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import cast
 
@@ -24,6 +24,10 @@ from profiles.policy.portable import access_from_json
 RECORDED_LENGTH = 32_000
 OUTCOMES = {Effect.ALLOW: "allowed", Effect.ASK: "prompted", Effect.DENY: "denied"}
 OUTBOX_FULL = "This machine has no room for more audit events, until the server has taken them."
+NO_PROFILE = (
+    "This session has no profile, so it can only read. Tell the person to press “Use for my runs” "
+    "on a profile in Agent Settings, or have an admin make one the default, and to start anew."
+)
 UNKNOWN_POLICY = "This release cannot enforce the server's policy. Install the server's release."
 
 
@@ -51,6 +55,8 @@ class Judge:
 
         attempt = Attempt(question["arguments"], native.footprint_from_json(question["footprint"]))
         verdict = decide(access, native.tool_named(question["tool"]), attempt)
+        if verdict.effect is Effect.DENY and not (verdict.rule_name or self.terms["profile"]):
+            verdict = replace(verdict, remedy=verdict.remedy or NO_PROFILE)
         is_for_person = verdict.by_level or verdict.approver == "person"
         if verdict.effect is Effect.ASK and not (question["can_prompt"] and is_for_person):
             return self._ask_the_inbox(question, access, verdict, keep_alive)

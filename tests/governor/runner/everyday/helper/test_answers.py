@@ -251,6 +251,30 @@ def test_work_goes_on_offline_for_the_hours_allowed_and_is_audited_later(machine
     assert "allows 2 h of work without it" in machine.shell("pwd")
 
 
+def test_a_quiet_day_does_not_use_up_the_hours_allowed_offline(machine, monkeypatch):
+    monkeypatch.setattr(uplink, "CHECK_IN_SECONDS", 0.1)
+    assert machine.runs() == []
+    machine.sleep(25 * HOUR)
+    eventually(machine.helper.uplink.offline_seconds_left)
+    machine.server.close()
+    machine.sleep(HOUR)
+    assert machine.shell("ls") == ""
+
+
+def test_a_session_begins_with_the_profile_that_was_chosen_a_moment_ago(machine, owner):
+    assert "Be terse." in str(machine.event("SessionStart"))
+    profile_promote(owner, make_profile(owner, name="Poet", persona="Rhyme."))
+    assert "Rhyme." in str(machine.event("SessionStart", "two"))
+    assert [run.notes for run in machine.runs()] == [[], []]
+
+
+def test_a_session_with_no_profile_says_how_to_get_one(machine, owner, coder):
+    coder.workspace.profiles.update(is_workspace_default=False)
+    assert "no profile, so it can only read" in machine.shell("ls")
+    profile_promote(owner, make_profile(owner, name="Reader", native_tools=["read"]))
+    assert machine.shell("ls", conversation="two").endswith("the profile's native tools.")
+
+
 def test_a_silent_server_is_waited_for_once(machine, monkeypatch):
     machine.event("SessionStart")
     machine.server.close()
