@@ -4,9 +4,9 @@ The counts are tiktoken's, and tests compare them. tiktoken itself would keep 75
 """
 
 import binascii
-import gzip
 import heapq
-from array import array
+import mmap
+from bisect import bisect_right
 from collections import Counter
 from functools import cache, lru_cache
 from itertools import chain
@@ -14,7 +14,7 @@ from pathlib import Path
 
 import regex
 
-VOCABULARY = Path(__file__).parent / "data" / "o200k_base.tiktoken.gz"
+VOCABULARY = Path(__file__).parent / "data" / "o200k_base.txt"
 LONGEST_TOKEN_BYTES = 128
 
 # How o200k_base splits text before merging. It is part of the encoding's definition.
@@ -29,17 +29,19 @@ PIECES = (
 # Long texts are counted in slices, which bounds the memory that one endless word can take.
 _SLICE = 70_000
 _LONGEST_RECALLED = 32
-_SLOTS = 2**19
+_BLOCK_BYTES = 1024
 
 
 def count_tokens(text: str) -> int:
     whole = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     slices = (whole[start : start + _SLICE] for start in range(0, len(whole), _SLICE))
     pieces = Counter(chain.from_iterable(regex.findall(PIECES, each) for each in slices))
-    return sum(
+    total = sum(
         times * (_recalled if len(piece) <= _LONGEST_RECALLED else _merged)(piece)
         for piece, times in pieces.items()
     )
+    _vocabulary().put_down()
+    return total
 
 
 def exceeds(text: str, limit: int) -> bool:
@@ -80,28 +82,25 @@ _recalled = lru_cache(maxsize=4096)(_merged)
 
 
 class _Vocabulary:
-    """200,000 tokens in 4 MB: their bytes end to end, and a hash table of their ranks."""
+    """Its lines are sorted, so the file is searched in place, by the first line of each block."""
 
     def __init__(self) -> None:
-        packed, self._starts, self._slots = bytearray(), array("i", [0]), array("i", [-1]) * _SLOTS
-        with gzip.open(VOCABULARY) as lines:
-            for rank, line in enumerate(lines):
-                token = binascii.a2b_base64(line.partition(b" ")[0])
-                packed += token
-                self._starts.append(len(packed))
-                slot = hash(token) % _SLOTS
-                while self._slots[slot] >= 0:
-                    slot -= 1  # A negative index wraps round.
-                self._slots[slot] = rank
-        self._packed = bytes(packed)
+        with VOCABULARY.open("rb") as file:
+            self._text = text = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        blocks = range(0, len(text), _BLOCK_BYTES)
+        self._starts = [*(text.rfind(b"\n", 0, at) + 1 for at in blocks), len(text)]
+        self._firsts = [text[start : text.find(b" ", start) + 1] for start in self._starts[:-1]]
 
     def rank_of(self, token: bytes) -> int | None:
-        slot = hash(token) % _SLOTS
-        while (rank := self._slots[slot]) >= 0:
-            if self._packed[self._starts[rank] : self._starts[rank + 1]] == token:
-                return rank
-            slot -= 1
-        return None
+        name = binascii.b2a_base64(token, newline=False) + b" "
+        block = max(bisect_right(self._firsts, name) - 1, 0)
+        lines = b"\n" + self._text[self._starts[block] : self._starts[block + 1]]
+        _, is_there, rest = lines.partition(b"\n" + name)
+        return int(rest[: rest.index(b"\n")]) if is_there else None
+
+    def put_down(self) -> None:
+        """Leaves the file to the system's cache, which holds it once for all workers."""
+        self._text.madvise(mmap.MADV_DONTNEED)
 
 
 _vocabulary = cache(_Vocabulary)

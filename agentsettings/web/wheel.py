@@ -13,7 +13,7 @@ from django.conf import settings
 
 PACKAGES = ["agentsettings", "capabilities", "profiles", "governor"]
 # Only these are shipped, so that a key or a database left in a checkout is never handed out.
-SHIPPED = {".py", ".html", ".txt", ".md", ".css", ".js", ".svg", ".gz", ".toml"}
+SHIPPED = {".py", ".html", ".txt", ".md", ".css", ".js", ".svg", ".toml"}
 WHEEL = b"Wheel-Version: 1.0\nGenerator: agentsettings\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
 
 

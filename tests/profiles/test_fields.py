@@ -1,6 +1,5 @@
 """Each field's default and range, through the API."""
 
-import gzip
 import hashlib
 
 import pytest
@@ -106,7 +105,9 @@ def test_a_special_token_is_ordinary_text(api):
 
 
 def test_the_vocabulary_is_the_published_one():
-    digest = hashlib.sha256(gzip.decompress(tokens.VOCABULARY.read_bytes())).hexdigest()
+    lines = tokens.VOCABULARY.read_bytes().splitlines(keepends=True)
+    by_rank = sorted(lines, key=lambda line: int(line.split()[1]))
+    digest = hashlib.sha256(b"".join(by_rank)).hexdigest()
     assert digest == "446a9538cb6c348e3516120d7c08b09f57c36495e2acfffe59a5bf8b0cfb1a2d"
 
 

@@ -1,5 +1,4 @@
 import base64
-import gzip
 import subprocess
 import sys
 from random import Random
@@ -21,7 +20,7 @@ SCRIPTS = [
 
 @pytest.fixture(scope="module")
 def ranks():
-    with gzip.open(tokens.VOCABULARY) as lines:
+    with tokens.VOCABULARY.open("rb") as lines:
         return {base64.b64decode(token): int(rank) for token, rank in map(bytes.split, lines)}
 
 
@@ -41,6 +40,12 @@ def test_counts_are_tiktokens(ranks):
     assert [t for t in texts if tokens.count_tokens(t) != len(encoding.encode_ordinary(t))] == []
 
 
+def test_every_token_is_found_with_its_rank(ranks):
+    rank_of = tokens._vocabulary().rank_of
+
+    assert [token for token, rank in ranks.items() if rank_of(token) != rank] == []
+
+
 def test_counting_leaves_little_memory_behind():
     script = (
         "import re; from profiles.tokens import count_tokens\n"
@@ -50,4 +55,4 @@ def test_counting_leaves_little_memory_behind():
     if sys.platform != "linux":
         pytest.skip("It reads /proc.")
 
-    assert 0 < int(subprocess.check_output([sys.executable, "-c", script], cwd=ROOT)) < 12 * 1024
+    assert 0 < int(subprocess.check_output([sys.executable, "-c", script], cwd=ROOT)) < 3 * 1024
