@@ -24,7 +24,7 @@ from profiles.policy.rules.checks import PATHS, command_pattern
 from profiles.policy.rules.facts import drops_data
 from profiles.policy.rules.paths import Place
 from profiles.policy.shell.programs import read_call, table
-from profiles.policy.shell.redacting import NAME, PLACE, redacted, withheld_text
+from profiles.policy.shell.redacting import NAME, PLACE, redacted, redacted_sql, withheld_text
 
 # The server never has it, so it cannot test a guess at what was withheld.
 KEY = secrets.token_bytes(32)
@@ -43,11 +43,13 @@ def withheld(question: Question, rules: Iterable[Rule], verdict: Verdict | None 
     tool, arguments = question["tool"], question["arguments"]
     footprint = footprint_from_json(question["footprint"])
     if tool == SHELL:
-        command, kept = redacted(str(arguments["command"]))
+        command, kept, hidden = redacted(str(arguments["command"]))
         arguments = arguments | {"command": command}
         kept |= _words_in(rules)
         commands = dict.fromkeys(_only(kept, each) for each in footprint.commands)
-        footprint = replace(footprint, commands=tuple(commands))
+        texts = {part for text in hidden for part in text.split("/") if not NAME.fullmatch(part)}
+        reads = (path for path in footprint.reads if texts.isdisjoint(path.split("/")))
+        footprint = replace(footprint, commands=tuple(commands), reads=tuple(reads))
     elif tool.startswith(f"{OUTSIDE}."):
         arguments = withheld_arguments(tool, arguments, rules)
         footprint = _without_text_taken_for_paths(footprint, question["arguments"], arguments)
@@ -104,7 +106,11 @@ class _Sieve:
             items = {k: self.shown(each, (*keys, k), depth + 1) for k, each in value.items()}
             names_files = bool(named_in({keys[-1]: dict.fromkeys(value)}).paths)
             if names_files or any(is_left for _, is_left in items.values()):
-                return {key: each for key, (each, _) in items.items()}, True
+                # In a table of translations, say, the keys are text too.
+                return {
+                    key if names_files or is_left or NAME.fullmatch(key) else _marker(key): each
+                    for key, (each, is_left) in items.items()
+                }, True
         elif isinstance(value, list):
             listed = [self.shown(each, keys, depth + 1) for each in value]
             if any(is_left for _, is_left in listed):
@@ -113,6 +119,8 @@ class _Sieve:
             named = named_in({keys[-1]: value})
             if self.identifies(value, keys, named, is_outermost=depth == 0):
                 return value, True
+            if keys == ("sql",) and isinstance(value, str):
+                return f"{redacted_sql(value)} [digest {_digest(value)}]", True
             # Rules still see that it leads somewhere, however long or odd it is.
             if named.paths or named.hosts:
                 start = "/" if named.paths else f"https://{_bracketed(named.hosts[0] or '')}/"

@@ -7,9 +7,10 @@ It is rebuilt from its tokens, so only what is known to name something comes thr
 import re
 import shlex
 from dataclasses import dataclass, field
-from itertools import groupby, pairwise
+from itertools import dropwhile, groupby, pairwise
 
 from profiles.policy.arguments import ROOTED
+from profiles.policy.footprint import Deed
 from profiles.policy.shell.handlers import FD_ACTIONS, FIND_ACTIONS, SED_SUFFIX
 from profiles.policy.shell.limits import MAX_CHARACTERS, MAX_DEPTH, TOO_DEEP, OverLimitError
 from profiles.policy.shell.programs import Call, read_call, table
@@ -28,7 +29,12 @@ from profiles.policy.shell.tokens import (
 )
 from profiles.policy.shell.words import ANYTHING, shown
 
-NAME = re.compile(r"[\w@%+=:,./~^*?!#${}\[\]-]{0,200}")
+# Thai, Lao, Burmese, Khmer, Japanese and Chinese put no spaces between the words of a sentence.
+UNSPACED = r"[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u9fff]{8}"
+NAME = re.compile(rf"(?!.{{0,200}}{UNSPACED})" + r"[\w@%+=:,./~^*?!#${}\[\]-]{0,200}")
+# What a destructive command is aimed at, as in `app in (a,b)` or `aws_instance.web["a"]`.
+TARGET = re.compile(r"""[\w @:,./~*!()\[\]"'-]{0,200}""")
+LIKE_A_PATH = re.compile(r"[\w .~-]{0,200}(?:/[\w ./~-]{0,300}|\.\w{1,5})")
 PLACE = re.compile(r"(?!data:)[^\n]{0,500}")
 PLACE_ROLES = {
     *("read", "write", "edit", "delete", "touch", "new-folder", "source", "target", "directory"),
@@ -37,8 +43,16 @@ PLACE_ROLES = {
 }
 UPLOADED_FILE = re.compile(r"(?:[\w.-]+=)?@\S{1,500}")
 LINE_RANGES = re.compile(r"(?:[\d$]+(?:,[\d$]+)?[pdq];?)+")
-# Up to the first value, comment or bracket.
-START_OF_SQL = re.compile(r"[\w\s.,;*=<>]{0,500}")
+# Each statement, up to its first value or bracket. What is quoted or a comment is passed over.
+STATEMENT = re.compile(
+    r"""(?P<start>(?:(?<=[;\n])|(?<=\*/)|\A)[ \t]*+(?:alter|begin|commit|copy|create|db(?=\.)|delete
+        |drop|flush(?:all|db)|grant|insert|revoke|rollback|select|truncate|update|use|with)\b
+        (?:(?:\b(?:table|schema|database|exists|truncate|from|into|update)\s+|(?<=["`\w])\.)
+            ["`][\w -]{1,64}["`] | \(\) | [\w\s.,*=<>]){0,500};?\s*+)
+    | '(?:\\.|[^'\\])*+'? | "(?:\\.|[^"\\])*+"? | `[^`]*+`? | --[^\n]*+ | /\*.*?(?:\*/|\Z)
+    | (?P<tag>\$\w{0,64}\$).*?(?:(?P=tag)|\Z)""",
+    re.VERBOSE | re.IGNORECASE | re.DOTALL,
+)
 POWERSHELL_HERE_STRING = re.compile(r"""@['"]\r?\n""")
 TOKEN = re.compile(r"w\d+")
 
@@ -47,20 +61,33 @@ def withheld_text(size: int) -> str:
     return f"[withheld: {size:,} character{'s' * (size != 1)}]"
 
 
-def redacted(command: str) -> tuple[str, set[str]]:
-    """The line, and the words that are left in it. One that we cannot read is withheld whole."""
+def redacted_sql(sql: str) -> str:
+    """What each statement does and to which table, without its values."""
+    written, end = "", 0
+    for found in STATEMENT.finditer(sql[:MAX_CHARACTERS]):
+        if found["start"]:
+            skipped = found.start() - end
+            written += f"{withheld_text(skipped)} " * bool(skipped) + found[0]
+            end = found.end()
+            if "stdin" in found[0].lower():  # Rows follow, with no quotes.
+                break
+    return written + withheld_text(len(sql) - end) * (end < len(sql))
+
+
+def redacted(command: str) -> tuple[str, set[str], set[str]]:
+    """The line, and the words left in it and taken out. One we cannot read is withheld whole."""
     try:
         if len(command) <= MAX_CHARACTERS:
             first = Redactor(hides_variables=False)
             first.code(command)
             if not first.has_withheld:
-                return command, first.kept
+                return command, first.kept, set()
             # `text=…; echo $text` carries its text in a variable.
             second = Redactor(hides_variables=first.carries_variables)
-            return second.code(command), second.kept
+            return second.code(command), second.kept, second.hidden - second.kept
     except (OverLimitError, RecursionError):
         pass
-    return withheld_text(len(command)), set()
+    return withheld_text(len(command)), set(), set()
 
 
 @dataclass
@@ -68,6 +95,7 @@ class Redactor:
     hides_variables: bool
     """Whether to withhold what is assigned, looped over, or passed to a function or a script."""
     kept: set[str] = field(default_factory=set)
+    hidden: set[str] = field(default_factory=set)
     functions: set[str] = field(default_factory=set)
     has_withheld: bool = False
     carries_variables: bool = False
@@ -84,20 +112,32 @@ class Redactor:
         """Between its operators and keywords, each run of tokens is one command."""
         runs = [list(run) for _, run in groupby(outline.pieces, lambda p: bool(TOKEN.fullmatch(p)))]
         written = []
-        for before, run, after in zip([[""], *runs], runs, [*runs[1:], [""]], strict=False):
+        padded = [[""], *runs, [""], []]
+        for before, run, after, then in zip(*(padded[at:] for at in range(4)), strict=False):
             if not TOKEN.fullmatch(run[0]):
                 written += [piece for piece in run if piece not in {">", "\n"}]
                 continue
-            tokens = [outline.tokens[int(piece[1:])] for piece in run]
-            words = [token for token in tokens if not isinstance(token, Redirect)]
+            words, redirects = tokens_of(outline, run)
             if before[-1] == "function" or after[0] == "(":
                 self.functions.update(map(value_of, words))
-            written += map(self.datum, words) if before[-1] == "in" else self.command(words)
-            written += [self.redirect(token) for token in tokens if isinstance(token, Redirect)]
+            # What is piped to a shell or a database is run, and is no file's text.
+            values, piped = list(map(value_of, words)), ""
+            if after == ["|"]:
+                piped = input_role(list(map(value_of, tokens_of(outline, then)[0])))
+            if before[-1] == "in":
+                written += map(self.datum, words)
+            elif piped and len(words) == 2 and values[0] in {"echo", "printf"}:
+                written += [self.word(words[0]), self.run_as(piped, words[1])]
+            else:
+                written += self.command(words)
+            role = (piped if values == ["cat"] else input_role(values)) if redirects else ""
+            written += [self.redirect(each, role) for each in redirects]
         return "".join(each if each == ";" else f" {each}" for each in written).strip(" ;")
 
-    def redirect(self, redirect: Redirect) -> str:
+    def redirect(self, redirect: Redirect, role: str) -> str:
         operator = redirect.descriptor + redirect.operator
+        if "<<" in operator and role and not redirect.descriptor:
+            return f"<<< {self.run_as(role, redirect.target)}"
         if "<<" in operator:
             self.carries_variables |= any(not isinstance(p, Text) for p in redirect.target)
             return f"{operator} {self.marker(len(value_of(redirect.target)))}"
@@ -150,12 +190,11 @@ class Redactor:
 
     def argument(self, word: Word, role: str, call: Call, is_carrier: bool) -> str:
         value, handler = value_of(word), call.program.handler
-        if role in {"code", "joined-code"}:
-            return self.nested(word)
-        if role == "sql" and (start := START_OF_SQL.match(value)) and start.end() < len(value):
-            return shlex.quote(start[0] + self.marker(len(value) - start.end()))
-        if role in PLACE_ROLES or role == "sql" or handler in {"cd", "tee"}:
-            is_shown = is_place(word)
+        if role in {"code", "joined-code", "sql"}:
+            return self.run_as(role, word)
+        if role in PLACE_ROLES or handler in {"cd", "tee"}:
+            is_plain = is_name(word) or is_address(word) or LIKE_A_PATH.fullmatch(value)
+            is_shown = is_place(word) and bool(is_plain or not may_be_text(value, role, call))
         elif role in {"script", "patch", "attached", "upload"}:
             is_shown = role != "script" and bool(UPLOADED_FILE.fullmatch(value))
         elif is_carrier or call.name.startswith(("$", ANYTHING)):
@@ -164,8 +203,20 @@ class Redactor:
         elif handler in {"declare", "set"} or call.name in self.functions or "-c" in call.flags:
             return self.datum(word)
         else:
-            is_shown = is_name(word) or ("://" in value and " " not in value and is_place(word))
+            is_target = TARGET.fullmatch(literal_of(word)) and is_destructive(call)
+            is_shown = is_name(word) or is_address(word) or bool(is_target)
         return self.word(word) if is_shown else self.withheld(word)
+
+    def run_as(self, role: str, word: Word) -> str:
+        if role != "sql":
+            return self.nested(word)
+        sql = value_of(word)
+        if is_name(word) or (left := redacted_sql(sql)) == sql:
+            return self.word(word)
+        self.has_withheld = True
+        self.carries_variables |= any(not isinstance(part, Text) for part in word)
+        commands = (self.part(part) for part in word if isinstance(part, Substitution))
+        return shlex.quote(shown(left)) + "".join(commands)
 
     def nested(self, word: Word) -> str:
         """Shell code, as in `bash -c`."""
@@ -192,6 +243,7 @@ class Redactor:
         self.carries_variables |= bool(expansions)
         size = len(literal_of(word))
         self.has_withheld = True
+        self.hidden.add(value_of(word))
         bare = (Variable(p.name, p.quoted) if isinstance(p, Variable) else p for p in expansions)
         return (self.marker(size) if size else "") + "".join(map(self.part, bare)) or "''"
 
@@ -212,6 +264,43 @@ class Redactor:
             case Array(items):
                 return f"({' '.join(map(self.word, items))})"
         return f'"{text}"' if quoted else text
+
+
+def tokens_of(outline: Outline, run: list[str]) -> tuple[list[Word], list[Redirect]]:
+    tokens = [outline.tokens[int(piece[1:])] for piece in run if TOKEN.fullmatch(piece)]
+    redirects = [token for token in tokens if isinstance(token, Redirect)]
+    return [token for token in tokens if not isinstance(token, Redirect)], redirects
+
+
+def input_role(values: list[str]) -> str:
+    """Whether the command runs its standard input as "code" or as "sql". Otherwise it is empty."""
+    for _ in range(MAX_DEPTH):
+        if not (values := list(dropwhile(ASSIGNMENT.match, values))):
+            break
+        call = read_call(values)
+        if call.name == "su" or call.flags & {"-S", "--stdin"}:  # It reads a password first.
+            break
+        roles = call.by_role()
+        if not (values := roles["command"] or " ".join(roles["joined-code"]).split()):
+            has_its_own = any(roles[role] for role in ("code", "code-file", "sql", "sql-file"))
+            is_run = call.program.stdin in {"code", "sql"} and not has_its_own
+            return call.program.stdin if is_run else ""
+        if call.program.handler == "xargs":
+            break
+    return ""
+
+
+def may_be_text(value: str, role: str, call: Call) -> bool:
+    """After a flag that we don't know, its value or a pattern can stand where a place would."""
+    known = {option.name for option in call.program.options.values()}
+    has_text = role in {"url", "host"} or call.program.operands.startswith(("text", "script"))
+    is_loose = any(has_text or flag.startswith("--") for flag in call.flags - known)
+    return is_loose and value in call.operands and not ROOTED.match(value)
+
+
+def is_destructive(call: Call) -> bool:
+    is_checkout = (call.name, *call.subcommands) == ("git", "checkout")
+    return is_checkout or bool(set(table().outcomes("deeds", call)) - {Deed.PUBLISH_PACKAGE})
 
 
 def value_of(word: Word) -> str:
@@ -246,6 +335,10 @@ def is_name(word: Word) -> bool:
 
 def is_place(word: Word) -> bool:
     return bool(PLACE.fullmatch(literal_of(word)))
+
+
+def is_address(word: Word) -> bool:
+    return "://" in (value := value_of(word)) and " " not in value and is_place(word)
 
 
 def is_assignment(word: Word) -> bool:
