@@ -20,9 +20,8 @@ def test_every_cli_has_its_options_listed():
     "line",
     [
         "claude --add-dir ../docs --verbose 'Why is --bare refused?'",
-        "claude --disallowedTools WebFetch --no-chrome -nspike",
-        "claude -- --bare",
-        "codex -i shot.png -iscreen.png -c model_reasoning_effort=high --no-alt-screen",
+        "claude --disallowedTools WebFetch --no-chrome -n spike",
+        "codex -i shot.png --image=screen.png -c model_reasoning_effort=high --no-alt-screen",
         "gemini -d --include-directories=../docs -i hello",
         "qwen --screen-reader --append-system-prompt 'Be brief.'",
     ],
@@ -39,21 +38,30 @@ def test_ordinary_arguments_go_on_as_they_are(line):
         ("claude --mcp-config mine.json", "--mcp-config"),
         ("claude --dangerously-skip-permissions", "--dangerously-skip-permissions"),
         ("claude --allowedTools Bash", "--allowedTools"),
-        ("claude -vc", "-c"),
+        ("claude -vc", "-vc"),
         ("claude --no-session-persistence", "--no-session-persistence"),
         ("codex -c features.hooks=false", "-c features.hooks"),
-        ("codex -cmodel=o3", "-c model"),
+        ("codex -c model=o3", "-c model"),
         ("codex --config=mcp_servers.gw.url=x", "--config mcp_servers.gw.url"),
         ("codex -c model_verbosity=low --disable hooks", "--disable"),
-        ("codex -sdanger-full-access", "-s"),
+        ("codex -sdanger-full-access", "-sdanger-full-access"),
         ("codex exec hello", "exec"),
-        ("gemini -dy", "-y"),
+        ("gemini -dy", "-dy"),
         ("gemini --y", "--y"),
         ("gemini --approvalMode yolo", "--approvalMode"),
         ("gemini --no-skip-trust", "--no-skip-trust"),
         ("gemini --skip-trust=false", "--skip-trust"),
         ("qwen --no-chat-recording", "--no-chat-recording"),
-        ("qwen --safe-mode.on", "--safe-mode"),
+        ("qwen --safe-mode.on", "--safe-mode.on"),
+        ("claude --new-in-the-next-release", "--new-in-the-next-release"),
+        ("claude --remote-control", "--remote-control"),
+        ("claude --dangerously-skip", "--dangerously-skip"),
+        ("claude -- mcp", "--"),
+        ("claude --verbose purge", "purge"),
+        ("codex debug", "debug"),
+        ("gemini -d1y", "-d1y"),
+        ("gemini -dm flash", "-dm"),
+        ("qwen --openai-base-url https://other.example", "--openai-base-url"),
     ],
 )
 def test_one_that_would_undo_the_profile_is_refused_by_name(line, named):
@@ -62,15 +70,15 @@ def test_one_that_would_undo_the_profile_is_refused_by_name(line, named):
     assert refusal.value.message.startswith(f"{named} cannot be passed on: ")
 
 
-@pytest.mark.parametrize("model", ["--model o3", "--model=o3", "-m o3", "-mo3", "-m=o3"])
+@pytest.mark.parametrize("model", ["--model o3", "--model=o3", "-m o3", "-m=o3"])
 def test_a_model_goes_in_the_plan_instead(model):
     found = passed(f"codex {model} --no-alt-screen")
     assert (found.model, found.arguments) == ("o3", ["--no-alt-screen"])
 
 
-@pytest.mark.parametrize("line", ["claude --model", "gemini -dm flash"])
-def test_a_model_that_cannot_be_told_apart_is_refused(line):
-    with pytest.raises(click.UsageError, match="a word of its own"):
+@pytest.mark.parametrize("line", ["claude --model", "claude --name -- --bare", "qwen -i --yolo"])
+def test_an_option_is_never_taken_for_a_value(line):
+    with pytest.raises(click.UsageError, match="a value"):
         passed(line)
 
 
