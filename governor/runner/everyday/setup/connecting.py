@@ -16,11 +16,12 @@ from governor.runner.everyday.clients.base import Entry
 from governor.runner.everyday.helper import control
 from governor.runner.everyday.setup import enrolment
 from governor.runner.everyday.setup.entries import Ours, dotted
-from governor.runner.everyday.setup.files import Change, Ledger, naming
+from governor.runner.everyday.setup.files import Change, Ledger, naming, one_at_a_time
 
 LEDGER = "edits.json"
 
 
+@one_at_a_time()
 def connect(names: set[str], *, dry_run: bool, only_projects: bool | None) -> None:
     folder = home.machine_folder()
     ledger = Ledger(folder / LEDGER)
@@ -56,6 +57,7 @@ def connect(names: set[str], *, dry_run: bool, only_projects: bool | None) -> No
     click.echo("Restart any client that is open. `agentsettings doctor` says what is enforced.")
 
 
+@one_at_a_time()
 def disconnect(names: set[str], *, discard_events: bool) -> None:
     folder = home.machine_folder()
     ledger, connection = Ledger(folder / LEDGER), enrolment.saved_connection(folder)

@@ -4,10 +4,12 @@ import json
 import os
 import shutil
 import stat
+import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
@@ -123,6 +125,7 @@ class Ledger:
                 folder.mkdir(mode=0o700)
                 self._folders.append(str(folder))
         with _clients_lock(path):
+            _draft_of(path).unlink(missing_ok=True)  # A crash may have left one.
             for _ in range(ATTEMPTS):
                 change = self._change(path, entries)
                 if change.new:  # First, so that a crash cannot lose what we replace.
@@ -178,11 +181,34 @@ def _check_writable(path: Path) -> None:
 
 
 @contextmanager
+def one_at_a_time() -> Iterator[None]:
+    """Two commands at once would each save a ledger that lacks the other's changes."""
+    if sys.platform == "win32":
+        from filelock import FileLock
+
+        with FileLock(Path(tempfile.gettempdir(), "agentsettings-connect.lock")):
+            yield
+    else:
+        import fcntl
+
+        with ExitStack() as held:
+            # Locking the home folder itself leaves no file behind. NFS does not allow it.
+            with suppress(OSError):
+                home = os.open(Path.home(), os.O_RDONLY)
+                held.callback(os.close, home)
+                try:
+                    fcntl.flock(home, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                except BlockingIOError:
+                    click.echo("Waiting for another connect or disconnect to finish.", err=True)
+                    fcntl.flock(home, fcntl.LOCK_EX)
+            yield
+
+
+@contextmanager
 def _clients_lock(path: Path) -> Iterator[None]:
     """Claude Code holds a folder of this name from reading its settings to saving them."""
-    lock, deadline = path.with_name(f"{path.name}.lock"), time.monotonic() + LOCK_SECONDS
+    lock, deadline = path.with_name(f"{path.name}.lock"), time.monotonic() + LOCK_SECONDS + 1
     is_held = False
-    # One that outlasts the deadline was left by a crash.
     with suppress(OSError):
         while not is_held and time.monotonic() < deadline:
             try:
@@ -190,6 +216,10 @@ def _clients_lock(path: Path) -> Iterator[None]:
                 is_held = True
             except FileExistsError:
                 time.sleep(0.05)
+                with suppress(FileNotFoundError):
+                    # Its holder keeps it fresh, so an old one was left by a crash.
+                    if time.time() - lock.stat().st_mtime > LOCK_SECONDS:
+                        lock.rmdir()
     try:
         yield
     finally:
@@ -198,12 +228,15 @@ def _clients_lock(path: Path) -> Iterator[None]:
                 lock.rmdir()
 
 
+def _draft_of(path: Path) -> Path:
+    return path.with_name(f".{path.name}.agentsettings-draft")
+
+
 def _swap(path: Path, before: str | None, after: str | None) -> bool:
     """All or nothing, and only if the file still holds `before`."""
-    descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
-    draft, content = Path(name), (after or "").encode(errors="surrogateescape")
+    draft, content = _draft_of(path), (after or "").encode(errors="surrogateescape")
     try:
-        with open(descriptor, "wb") as file:  # noqa: PTH123
+        with open(draft, "xb", opener=partial(os.open, mode=0o600)) as file:
             if status := path.stat() if path.exists() else None:
                 shutil.copystat(path, draft)
                 if hasattr(os, "chown"):
@@ -211,13 +244,17 @@ def _swap(path: Path, before: str | None, after: str | None) -> bool:
                         os.chown(draft, status.st_uid, status.st_gid)
             file.write(content)
             file.flush()
-            os.fsync(descriptor)
+            os.fsync(file.fileno())
         if read(path) != before:
             return False
         if after is None:
             path.unlink()
         elif status and (status.st_nlink > 1 or os.path.ismount(path)):
-            path.write_bytes(content)  # Renaming would part it from its other names.
+            # Renaming would part it from its other names, and emptying it first could lose it.
+            draft.unlink()
+            with path.open("r+b") as same:
+                same.write(content)
+                same.truncate()
         else:
             draft.replace(path)
         sync_directory(path.parent)

@@ -3,6 +3,7 @@
 import json
 import shutil
 import tomllib
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -157,4 +158,17 @@ def test_a_broken_file_is_refused_before_the_server_hears_anything(server, api, 
         before = laptop.files()
 
         assert "config.toml: it is not valid TOML" in said(laptop.agentsettings("connect"), code=1)
+        assert (laptop.files(), laptop.folder.exists(), connected()) == (before, False, [])
+
+
+def test_two_connects_at_once_are_both_undone(server, api, owner, tmp_path):
+    with Laptop(tmp_path, server, api.token) as laptop, ThreadPoolExecutor() as pool:
+        write(laptop.home, THEIRS)
+        before = laptop.files()
+        list(
+            pool.map(lambda name: said(laptop.agentsettings("connect", name)), ["claude", "codex"])
+        )
+        assert Connection.load(laptop.folder).clients == ["claude", "codex"]
+        assert connected() == [owner.user.email]
+        said(laptop.agentsettings("disconnect"))
         assert (laptop.files(), laptop.folder.exists(), connected()) == (before, False, [])

@@ -157,3 +157,14 @@ def test_every_unfit_file_is_named_before_any_is_changed(home):
     ]
     assert (home / "good").read_text() == OWN
     assert list(home.parent.iterdir()) == [home]
+
+
+def test_what_a_crash_left_beside_a_file_is_cleared_away(home):
+    file = home / "settings.json"
+    file.write_text(OWN)
+    settle(home, hook(file))
+    (home / ".settings.json.agentsettings-draft").write_text(OWN)
+    (home / "settings.json.lock").mkdir()
+    os.utime(home / "settings.json.lock", (0, 0))
+    settle(home)
+    assert (list(home.iterdir()), file.read_text()) == ([file], OWN)
