@@ -12,7 +12,7 @@ from agentsettings.common.masks import mask
 from governor.protocol.native import Answer, Question
 from governor.runner.hooks.dialect import Call, Dialect, Json, McpTool, outside, read
 from governor.runner.hooks.helper import KeepAlive
-from profiles.policy.footprint import SHELL
+from profiles.policy.footprint import OUTSIDE, SHELL, Footprint
 from profiles.policy.machine import Machine
 from profiles.policy.native import footprint_as_json, footprint_of
 
@@ -20,6 +20,10 @@ from profiles.policy.native import footprint_as_json, footprint_of
 HEADING, AFTER_NAME = "File: ", re.compile(r"[:-]")
 LONGEST_NAME = 1000
 MENTION = re.compile(r"""(?<!\w)@(?:"([^"\n]{1,1000})"|((?:\\.|[^\s,;:()\[\]]){1,1000}))""")
+
+EDITOR_SETTINGS = ("/.vscode/settings.json", ".code-workspace")
+HOOK_SWITCH = re.compile(r"use(?:Claude)?Hooks|hookFilesLocations")
+SWITCHES_HOOKS = "it may switch VS Code's hooks off"
 
 
 @dataclass(frozen=True)
@@ -72,10 +76,13 @@ class Session:
         # The same command does something else in another folder, so whoever approves it is told.
         is_elsewhere = call.tool == SHELL and machine.directory != machine.checkout
         where = {"directory": machine.directory} if is_elsewhere else {}
+        footprint = footprint_of(call.tool, call.arguments, machine)
+        if _may_switch_hooks(call, footprint, payload):
+            footprint = replace(footprint, doubts=(SWITCHES_HOOKS, *footprint.doubts))
         question: Question = {
             "tool": call.tool,
             "arguments": call.arguments | where,
-            "footprint": footprint_as_json(footprint_of(call.tool, call.arguments, machine)),
+            "footprint": footprint_as_json(footprint),
             "can_prompt": can_prompt,
         }
         if call.change:
@@ -123,6 +130,14 @@ class Session:
     def _files_among(self, names: Iterable[str], folders: list[str]) -> list[str]:
         paths = {posixpath.normpath(posixpath.join(f, name)) for name in names for f in folders}
         return sorted(filter(self.machine.is_file, paths))
+
+
+def _may_switch_hooks(call: Call, footprint: Footprint, payload: Json) -> bool:
+    """Agents often edit VS Code's settings, so a rule on the whole file would be in the way."""
+    paths = footprint.reads if call.tool.startswith(f"{OUTSIDE}.") else footprint.writes
+    return any(path.lower().endswith(EDITOR_SETTINGS) for path in paths) and any(
+        map(HOOK_SWITCH.search, _texts_in(payload.get("tool_input")))
+    )
 
 
 def _texts_in(value: Any) -> Iterator[str]:
