@@ -12,7 +12,7 @@ from django.db import models
 from jsonschema import Draft202012Validator
 
 from agentsettings.common.characters import UNSTORABLE
-from agentsettings.common.depth import MAX_JSON_DEPTH, TOO_DEEP, is_too_deep  # noqa: F401
+from agentsettings.common.depth import MAX_JSON_DEPTH, TOO_DEEP
 
 MAX_SCHEMA_ERRORS = 5
 

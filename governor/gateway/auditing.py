@@ -13,9 +13,10 @@ from django.utils import timezone
 from prometheus_client import Counter
 
 from agentsettings.common.characters import storable
+from agentsettings.common.depth import TOO_DEEP, is_too_deep
 from agentsettings.common.errors import Refusal
 from agentsettings.common.masks import LONGEST_TOKEN, mask
-from agentsettings.common.validation import TOO_DEEP, is_storable, is_too_deep
+from agentsettings.common.validation import is_storable
 from agentsettings.server.metrics import REGISTRY
 from agentsettings.workspaces.audit import Action
 from agentsettings.workspaces.models import AuditEvent

@@ -13,9 +13,10 @@ from django.db import transaction
 
 from agentsettings.common.autonomy import NO_SUCH_TOOL, Effect
 from agentsettings.common.characters import storable
+from agentsettings.common.depth import TOO_DEEP, is_too_deep
 from agentsettings.common.errors import Forbidden, NotFound, Refusal, explain
 from agentsettings.common.masks import mask
-from agentsettings.common.validation import TOO_DEEP, is_too_deep, require_storable
+from agentsettings.common.validation import require_storable
 from agentsettings.workspaces.access import lock_workspace
 from agentsettings.workspaces.models.audit import Outcome
 from capabilities.mcps.client.targets import Target, UpstreamError

@@ -5,9 +5,9 @@ from typing import Any, NoReturn
 
 from agentsettings.common.autonomy import Effect
 from agentsettings.common.characters import storable
+from agentsettings.common.depth import is_too_deep
 from agentsettings.common.errors import Refusal
 from agentsettings.common.masks import mask
-from agentsettings.common.validation import is_too_deep
 from agentsettings.workspaces.models.audit import Outcome
 from capabilities.mcps.client.masking import ResultMasks
 from capabilities.tools import Tool

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from agentsettings.common.validation import TOO_DEEP, is_too_deep
+from agentsettings.common.depth import TOO_DEEP, is_too_deep
 from capabilities.mcps import wire
 from capabilities.mcps.wire import SESSION_HEADER, VERSION_HEADER, Json, RpcError
 

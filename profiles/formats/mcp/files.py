@@ -10,7 +10,8 @@ from typing import Any
 import json5
 from django.core.exceptions import ValidationError
 
-from agentsettings.common.validation import MAX_JSON_DEPTH, require_storable
+from agentsettings.common.depth import MAX_JSON_DEPTH
+from agentsettings.common.validation import require_storable
 from profiles.formats.mcp.drafts import server_draft
 from profiles.formats.notes import naming
 from profiles.formats.reading import Destination, Draft, Format, Kind, Skipped, Source, Unread

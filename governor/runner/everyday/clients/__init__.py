@@ -3,10 +3,12 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from capabilities.agents import CLIENTS
+
 if TYPE_CHECKING:  # Every command imports this, for the names.
     from governor.runner.everyday.clients.base import Client
 
-NAMES = ("claude", "codex", "gemini", "qwen", "cursor", "copilot", "vscode")
+NAMES = tuple(CLIENTS)
 
 
 def client_named(name: str) -> "Client":

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePath
 from typing import Any, ClassVar, Literal
 
+from capabilities.agents import CLIENTS
 from governor.protocol.outcomes import Request
 from governor.runner.hooks.dialect import Dialect, Json
 
@@ -64,8 +65,11 @@ class Client(ABC):
     """To each payload the helper adds `hook`: the hook's own `arguments` and `environment`."""
 
     name: ClassVar[str]
-    label: ClassVar[str]
     dialect: ClassVar[Dialect]
+
+    @property
+    def label(self) -> str:
+        return CLIENTS[self.name].label
 
     @abstractmethod
     def is_installed(self, environment: Environment) -> bool: ...

@@ -26,7 +26,7 @@ ASKING_MODES = {"default", "acceptEdits"}
 
 
 class Claude(cli.Cli):
-    name, label, dialect = "claude", "Claude Code", ClaudeDialect()
+    name, dialect = "claude", ClaudeDialect()
     briefed_at = ("start", "prompt")
     managed_folders = {
         "linux": "/etc/claude-code",

@@ -26,7 +26,7 @@ TERMINALS = "unified_exec_tty"
 
 
 class Codex(cli.Cli):
-    name, label, dialect = "codex", "Codex", CodexDialect()
+    name, dialect = "codex", CodexDialect()
     briefed_at = ("start", "prompt")
     managed_folders = {
         "linux": "/etc/codex",

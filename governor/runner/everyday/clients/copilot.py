@@ -72,7 +72,7 @@ class CopilotDialect(editor.EditorDialect):
 
 
 class Copilot(editor.Editor):
-    name, label, dialect = "copilot", "Copilot CLI", CopilotDialect()
+    name, dialect = "copilot", CopilotDialect()
     hooks = {
         "sessionStart": "SessionStart",
         "userPromptSubmitted": "UserPromptSubmit",

@@ -60,7 +60,7 @@ class CursorDialect(editor.EditorDialect):
 
 
 class Cursor(editor.Editor):
-    name, label, dialect = "cursor", "Cursor", CursorDialect()
+    name, dialect = "cursor", CursorDialect()
     hooks = {
         "sessionStart": "SessionStart",
         "beforeSubmitPrompt": "UserPromptSubmit",

@@ -22,7 +22,7 @@ DISTRUST = {"GEMINI_RESTRICTED_MODE": "true", "GEMINI_CLI_TRUST_WORKSPACE": "fal
 
 
 class Gemini(cli.Cli):
-    name, label, dialect = "gemini", "Gemini CLI", GeminiDialect()
+    name, dialect = "gemini", GeminiDialect()
     events = {
         "SessionStart": "start",
         "BeforeAgent": "prompt",

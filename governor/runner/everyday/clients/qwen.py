@@ -16,7 +16,7 @@ IGNORED_VARIABLES = ["DEBUG", "DEBUG_MODE", *HOOKS_ON]
 
 
 class Qwen(cli.Cli):
-    name, label, dialect = "qwen", "Qwen Code", QwenDialect()
+    name, dialect = "qwen", QwenDialect()
     briefed_at = ("start", "prompt")
     managed_folders = {
         "linux": "/etc/qwen-code",

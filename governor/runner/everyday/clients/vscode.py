@@ -77,7 +77,7 @@ class VsCodeDialect(editor.EditorDialect):
 
 
 class VsCode(editor.Editor):
-    name, label, dialect = "vscode", "VS Code", VsCodeDialect()
+    name, dialect = "vscode", VsCodeDialect()
     # Both harnesses load the same folder, and each takes Copilot CLI's spelling of the events.
     hooks = copilot.Copilot.hooks
 
