@@ -83,6 +83,7 @@ class ProjectOut(Schema):
 class AuditEventOut(Schema):
     id: int
     created_at: datetime
+    arrived_at: datetime | None
     actor: str
     action: str
     target: str

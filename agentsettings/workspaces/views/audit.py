@@ -27,7 +27,7 @@ PAGE_SIZE = 50
 CSV_BATCH = 1000
 CSV_COLUMNS = [
     "id", "created_at", "actor", "action", "target", "outcome", "rule", "run_id", "profile_id",
-    "profile_version", "detail",
+    "profile_version", "detail", "arrived_at",
 ]  # fmt: skip
 
 # Where a spreadsheet expects semicolons between cells, quoting does not hold a cell together, and
