@@ -34,6 +34,8 @@ from profiles.models import Profile
 
 SEEN_PRECISION = timedelta(minutes=1)
 MAX_SESSIONS_AT_ONCE = 20
+MAX_BYTES_AT_ONCE = 128 * 1024
+MAX_PRICES_AT_ONCE = 50
 MAX_CACHED_WORKSPACES = 64
 UNREADABLE = "Its machine sent an event that the server could not read, which was left out."
 
@@ -157,7 +159,7 @@ class Visit:
     def _carry_on_with_open(self) -> set[str]:
         """Returns those that the machine has open, but that were not running here."""
         stopped = queries.stopped_among(self.machine, self.sent.open)
-        if stopped and any(map(sessions.can_carry_on, self._runs(stopped))):
+        if stopped and any(run.can_carry_on for run in self._runs(stopped)):
             with transaction.atomic():
                 self._lock_while_connected()
                 for run in self._runs(stopped):
@@ -197,18 +199,35 @@ class Visit:
 
 
 def _taken(given: list[Any]) -> tuple[list[Event], int]:
-    """As many events as can be stored quickly, and the last one's number. The rest come again."""
-    events, delivered, keys, requests = [], 0, set(), 0
+    """As many events as can be stored quickly, and the last one's number. The rest come again.
+
+    They are stored with the workspace locked, which holds up everyone's writes.
+    """
+    events: list[Event] = []
+    keys = set()
+    delivered = size = requests = prices = 0
     for each in given:
+        if size >= MAX_BYTES_AT_ONCE or requests >= MAX_REQUESTS or prices >= MAX_PRICES_AT_ONCE:
+            break
         if event := read_event(each):
             keys.add(event.session)
-            if len(keys) > MAX_SESSIONS_AT_ONCE or requests >= MAX_REQUESTS:
+            if len(keys) > MAX_SESSIONS_AT_ONCE:
                 break
             events.append(event)
-            requests += len(event.requests) if isinstance(event, Used) else 0
+            size += _size(each)
+            if isinstance(event, Used):
+                requests += len(event.requests)
+                prices += len({request.model for request in event.requests})
         if isinstance(each, dict) and type(each.get("number")) is int:
             delivered = each["number"]
     return events, delivered
+
+
+def _size(event: Any) -> int:
+    try:
+        return len(json.dumps(event))
+    except RecursionError:
+        return MAX_BYTES_AT_ONCE
 
 
 def _is_new(event: Event, run: Run) -> bool:

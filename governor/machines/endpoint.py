@@ -1,6 +1,7 @@
 """`/check-in`. It is served beside Django, since each machine calls it every few seconds."""
 
 import asyncio
+from weakref import WeakValueDictionary
 
 from django.conf import settings
 from starlette.requests import ClientDisconnect, Request
@@ -19,6 +20,8 @@ class Endpoint:
         self.database, self.check_ins = database, CheckIns()
         # The threads are the gateway's, and a crowd of machines must not keep a tool call from one.
         self._turn = asyncio.Lock()
+        # A machine has one place in that queue, however many check-ins it sends at once.
+        self._places: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     def within_limits(self) -> ASGIApp:
         bounded = with_bounded_body(self._serve, lambda _: MAX_CHECK_IN_BYTES, _refuse)
@@ -39,9 +42,9 @@ class Endpoint:
         scheme, _, credential = request.headers.get("authorization", "").partition(" ")
         if scheme.lower() != "bearer":
             raise Revoked
-        body = await request.body()
-        async with self._turn:
-            reply = await self.database(self.check_ins.answer, credential.strip(), body)
+        body, credential = await request.body(), credential.strip()
+        async with self._places.setdefault(credential, asyncio.Lock()), self._turn:
+            reply = await self.database(self.check_ins.answer, credential, body)
         return Response(reply, media_type="application/json")
 
 

@@ -8,6 +8,7 @@ from django.utils import timezone
 from agentsettings.common.text import SLUG_LENGTH
 from agentsettings.workspaces.access import Actor
 from agentsettings.workspaces.models import ApiToken, Project, Role, User, Workspace
+from governor.protocol.outcomes import Failure
 from governor.protocol.plan import Plan, extended
 from governor.runs.models.machines import Machine
 from profiles.models import Profile
@@ -242,6 +243,21 @@ class Run(models.Model):
     def has_live_token(self) -> bool:
         deadline = self.expires_at or self.last_seen_at + SILENCE_LIMIT
         return self.status == Status.RUNNING and timezone.now() < deadline
+
+    @property
+    def shown_status(self) -> str:
+        """Nobody says how a session's work went, and one that was given up on may carry on."""
+        if self.source != Source.SESSION:
+            return self.status
+        if self.failure == Failure.ABANDONED:
+            return "out_of_touch"
+        return "ended" if self.status == Status.SUCCEEDED else self.status
+
+    @property
+    def can_carry_on(self) -> bool:
+        """A session that was only given up on, and what its rules depend on is still there."""
+        is_given_up = self.source == Source.SESSION and self.failure == Failure.ABANDONED
+        return is_given_up and bool(self.project_id) and not self.lost_its_profile
 
     @property
     def has_reported_usage(self) -> bool:

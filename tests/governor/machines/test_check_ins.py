@@ -1,5 +1,6 @@
 """What a machine sends is stored once, whatever goes wrong on the way."""
 
+import asyncio
 import json
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
@@ -13,11 +14,14 @@ from agentsettings.workspaces.models import AuditEvent
 from capabilities.secrets.services import secret_put
 from governor.gateway.sessions import Sessions
 from governor.machines import sessions
-from governor.machines.check_ins import MAX_SESSIONS_AT_ONCE, UNREADABLE
+from governor.machines.check_ins import MAX_BYTES_AT_ONCE, MAX_SESSIONS_AT_ONCE, UNREADABLE
+from governor.machines.endpoint import Endpoint
 from governor.protocol.machines import CHECK_IN, MAX_CHECK_IN_BYTES, MAX_EVENTS
 from governor.runs.models import Run
+from tests.support.api import Api
 from tests.support.cast import launch
 from tests.support.machines import FACTS, Simulated
+from tests.support.pages import Pages, text
 from tests.support.server import serving
 
 
@@ -141,6 +145,47 @@ def test_a_long_backlog_is_taken_in_parts(laptop):
     assert len(laptop.outbox) == 1
     laptop.check_in()
     assert Run.objects.count() == MAX_SESSIONS_AT_ONCE + 1
+
+
+def test_a_heavy_backlog_is_taken_in_parts_too(laptop):
+    session = laptop.start()
+    for _ in range(3):
+        laptop.call(session, arguments={"command": "x" * (MAX_BYTES_AT_ONCE // 2)})
+    for batch in range(4):
+        requests = [{"model": f"m{batch}-{n}", "input_tokens": 1} for n in range(25)]
+        laptop.add("used", session, requests=requests)
+    assert [laptop.check_in()["delivered"] for _ in range(3)] == [3, 6, 8]
+    assert (calls().count(), Run.objects.get().input_tokens) == (3, 100)
+
+
+def test_a_flood_from_one_machine_does_not_keep_another_waiting():
+    order = []
+
+    async def database(answer, credential, body):
+        await asyncio.sleep(0.005)
+        order.append(credential)
+        return "{}"
+
+    async def flood():
+        transport = httpx.ASGITransport(Endpoint(database).within_limits())
+        async with httpx.AsyncClient(transport=transport, base_url="http://server") as http:
+            senders = [{"Authorization": f"Bearer {name}"} for name in ["loud"] * 9 + ["quiet"]]
+            await asyncio.gather(*(http.post(CHECK_IN, headers=each) for each in senders))
+
+    asyncio.run(flood())
+    assert order.index("quiet") == 1
+
+
+def test_a_backdated_call_shows_when_it_arrived(owner, laptop):
+    session = laptop.start()
+    laptop.call(session, ago=30 * 86_400)
+    laptop.call(session)
+    laptop.check_in()
+    pages, arrived = Pages(owner), calls().exclude(arrived_at=None).get().arrived_at
+    for page in (pages.get("audit"), pages.get("run", Run.objects.get().pk)):
+        assert text(page).count(f"Delivered late, on {arrived:%Y-%m-%d %H:%M}") == 1
+    listed = Api(owner).get("/audit?action=tool.called").json()["items"]
+    assert [bool(event["arrived_at"]) for event in listed] == [False, True]
 
 
 def test_a_machine_cannot_touch_or_see_anothers_run(owner, laptop, post):
