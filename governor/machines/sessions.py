@@ -6,6 +6,7 @@ All but the sweep's are called with the workspace locked.
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from decimal import Decimal
+from typing import TYPE_CHECKING
 
 from django.db import transaction
 from django.utils import timezone
@@ -17,6 +18,7 @@ from agentsettings.workspaces.models.audit import Outcome
 from agentsettings.workspaces.pacing import giving_way
 from capabilities.agents import Agent
 from governor.gateway.auditing import record_call
+from governor.gateway.holds import ledger
 from governor.machines.messages import Called, Started, Tokens
 from governor.machines.terms import obstacle_in, profile_id_in
 from governor.protocol.outcomes import Failure
@@ -28,13 +30,18 @@ from governor.runs.planning.plans import Task, build_plan
 from governor.runs.reports import MAX_COST
 from governor.runs.selectors import projects_at
 from governor.runs.usage import add_to_month
-from profiles.access.runnable import Stage
+from profiles.access.runnable import Stage, is_open_to
 from profiles.catalog import Catalog
 from profiles.policy.footprint import EDIT
+
+if TYPE_CHECKING:
+    from profiles.prices import Price
 
 SILENCE = timedelta(hours=1)
 LATENESS = timedelta(minutes=1)
 MAX_NOTES = 50
+# Looking a price up is slow, so any further models in one report go unpriced.
+MAX_MODELS = 20
 START_UNKNOWN = "The server has no record of its start."
 OTHER_TERMS = "It began offline, under a profile that this run cannot be recorded under."
 
@@ -91,7 +98,9 @@ def session_use(run: Run, requests: list[Tokens], catalog: Catalog) -> None:
     """As for any run, one request that has no price leaves the whole run without a cost."""
     if not (requests := [each for each in requests if each.input_tokens or each.output_tokens]):
         return
-    costs = [(request, _cost(catalog, run, request)) for request in requests]
+    models = list(dict.fromkeys(request.model for request in requests))[:MAX_MODELS]
+    prices = {model: _price(catalog, run, model) for model in models}
+    costs = [(request, _cost(prices.get(request.model), request)) for request in requests]
     cost = min(sum((cost for _, cost in costs if cost), Decimal(0)), MAX_COST)
     unpriced = sum(r.input_tokens + r.output_tokens for r, cost in costs if cost is None)
     read = sum(request.input_tokens for request in requests)
@@ -107,7 +116,8 @@ def session_use(run: Run, requests: list[Tokens], catalog: Catalog) -> None:
     )
     if run.plan["model"] is None and (model := requests[-1].model):  # Its start named none.
         _change(run, plan={**run.plan, "model": model})
-    if run.profile:
+    # A machine can name any profile, and must not use up the caps of one that is closed to it.
+    if run.profile and is_open_to(run.profile, run.person):
         add_to_month(run.profile, read + written, cost, unpriced)
 
 
@@ -123,15 +133,11 @@ def session_end(run: Run, at: datetime) -> None:
         _change(run, ended_at=max(at, run.created_at))
 
 
-def can_carry_on(run: Run) -> bool:
-    """It was only given up on, and what its rules depend on is still there."""
-    return run.failure == Failure.ABANDONED and bool(run.project_id) and not run.lost_its_profile
-
-
 def session_carry_on(run: Run) -> None:
-    if can_carry_on(run) and not Run.objects.filter(token_digest=run.session_key).exists():
+    if run.can_carry_on and not Run.objects.filter(token_digest=run.session_key).exists():
         going = {"status": Status.RUNNING, "status_reason": "", "failure": "", "ended_at": None}
         _change(run, **going, token_digest=run.session_key, last_seen_at=timezone.now())
+        ledger.forget_unmade(run)
         record_on(run, run.person.email, RunAction.CARRIED_ON, {})
 
 
@@ -168,14 +174,17 @@ def _save_new(run: Run, key: str, at: datetime, model: str = "") -> None:
     record_on(run, run.person.email, RunAction.LAUNCHED, detail | {"machine": str(run.machine)})
 
 
-def _cost(catalog: Catalog, run: Run, request: Tokens) -> Decimal | None:
+def _price(catalog: Catalog, run: Run, model: str) -> "Price | None":
     """An editor can use any provider's models."""
-    model, *tokens = request.model_dump().values()
     planned = run.plan["model"] or ""
     for agent in [run.client] if run.client in list(Agent) else list(Agent):
         if price := catalog.price_as_used(agent, model, model or planned):
-            return price.of_request(*tokens)
+            return price
     return None
+
+
+def _cost(price: "Price | None", request: Tokens) -> Decimal | None:
+    return price.of_request(**request.model_dump(exclude={"model"})) if price else None
 
 
 def _change(run: Run, **values: object) -> None:

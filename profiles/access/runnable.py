@@ -31,19 +31,22 @@ class Stage(Enum):
     """It keeps the model that it started with, so an unmapped one does not stop it."""
 
 
+def is_open_to(profile: Profile, person: User) -> bool:
+    """Not `has_perm`, which would say yes to every superuser."""
+    is_open = profile.runnable_by == RunnableBy.EVERYONE
+    return is_open or profile.chosen_people.filter(user=person).exists()
+
+
 def obstacle_to(
     profile: Profile | None, person: User, stage: Stage = Stage.LAUNCH
 ) -> Obstacle | None:
     """`profile` is None when the one that was pinned has been deleted."""
     if profile is None:
         return Obstacle.DELETED
-    # Not `has_perm`, which would say yes to every superuser.
-    is_open = profile.runnable_by == RunnableBy.EVERYONE
-    is_allowed = is_open or profile.chosen_people.filter(user=person).exists()
     found = {
         Obstacle.DISABLED: not profile.enabled,
         Obstacle.SUBAGENT_ONLY: profile.subagent_only,
-        Obstacle.NOT_CHOSEN: not is_allowed,
+        Obstacle.NOT_CHOSEN: not is_open_to(profile, person),
         Obstacle.UNCONFIGURED: bool(profile.unmapped_model),
     }
     return next((each for each, holds in found.items() if holds and each not in stage.value), None)

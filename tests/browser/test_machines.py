@@ -1,9 +1,11 @@
 import httpx2
+from django.utils import timezone
 from playwright.sync_api import expect
 
+from governor.machines import sessions
 from governor.machines.services import machine_connect
 from governor.protocol.machines import CHECK_IN
-from governor.runs.models import Machine
+from governor.runs.models import Machine, Run
 from profiles.services.lifecycle import profile_promote
 from tests.support.cast import make_profile
 from tests.support.machines import FACTS, Simulated
@@ -36,6 +38,16 @@ def test_get_started_turns_green_and_leads_to_a_live_session(visit_as, owner, me
     laptop.check_in()
     expect(page.locator(".run-usage")).to_contain_text("estimated")
     visit.check_looks("session")
+
+    Run.objects.update(last_seen_at=timezone.now() - sessions.SILENCE)
+    sessions.close_silent_sessions()
+    expect(page.locator("#run-status")).to_have_text("Out of touch")
+    expect(page.locator("#run-cancel")).to_have_count(0)
+    laptop.check_in()
+    expect(page.locator("#run-status")).to_have_text("Running")
+    page.on("dialog", lambda question: question.accept())
+    visit.press("Cancel run")
+    expect(page.locator("#run-status")).to_have_text("Cancelled")
 
 
 def test_finding_and_revoking_one_machine_among_many(visit, owner, member):

@@ -168,6 +168,11 @@ def mark_delivered(hold_id: int) -> bool:
     return bool(_row(hold_id).filter(delivered=False).update(delivered=True))
 
 
+def forget_unmade(run: Run) -> None:
+    """An ended run is going on. After a restore, its approvals may in truth have been spent."""
+    HeldCall.objects.filter(run=run, claimed_until=None).update(delivered=True)
+
+
 def forget_withdrawn(run: Run) -> None:
     """So that a requeued run asks again. What was approved or rejected still stands."""
     closing.close_those_of(run)

@@ -21,6 +21,11 @@ PER_PAGE = 25
 WINDOW = 5_000
 # Each has an index. The likeliest to be rare comes first.
 FACETS = ["profile", "person", "project", "status", "source"]
+# See `Run.shown_status`.
+STATUSES = dict(Status.choices) | {
+    Status.SUCCEEDED: "Succeeded or ended",
+    Status.CANCELLED: "Cancelled or out of touch",
+}
 
 
 @dataclass(frozen=True)
@@ -63,7 +68,7 @@ class PersonField(forms.ModelChoiceField):
 
 class RunFilters(forms.Form):
     text = forms.CharField(label="Prompt contains", required=False, widget=forms.SearchInput)
-    status = forms.ChoiceField(choices=[("", "Any"), *Status.choices], required=False)
+    status = forms.ChoiceField(choices=[("", "Any"), *STATUSES.items()], required=False)
     source = forms.ChoiceField(choices=[("", "Any"), *Source.choices], required=False)
     before = forms.IntegerField(min_value=1, required=False, widget=forms.HiddenInput)
 

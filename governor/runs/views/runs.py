@@ -99,6 +99,8 @@ def _state(actor: Actor, run: Run) -> str:
 def _may_report_more(run: Run) -> bool:
     if run.ended_at is None:
         return run.is_unfinished
+    if run.can_carry_on:
+        return True
     is_recent = timezone.now() - run.ended_at < LAST_REPORT_WAIT
     return run.status == Status.CANCELLED and is_recent and not run.has_reported_usage
 

@@ -1,9 +1,11 @@
 """A hook's questions about the CLI's own calls."""
 
+import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from agentsettings.backup.restoring import call_off_pending_work
 from agentsettings.workspaces.models import AuditEvent, Scope
 from agentsettings.workspaces.services.pausing import workspace_pause, workspace_unpause
 from governor.gateway.holds.kinds import is_left_to_person
@@ -11,8 +13,10 @@ from governor.gateway.models import Charge
 from governor.inbox.kinds import Answer
 from governor.inbox.models import Decision
 from governor.inbox.services import decision_take
+from governor.machines.check_ins import CheckIns
 from governor.protocol.native import METHOD
 from governor.runner.everyday.withholding import withheld
+from profiles.overlays.services import active_set
 from profiles.policy.machine import Machine
 from profiles.policy.native import footprint_as_json, footprint_of
 from profiles.rules.services import rule_create, rule_update
@@ -20,6 +24,7 @@ from profiles.services.editing import profile_update
 from tests.profiles.policy.judging import rule, shell, under
 from tests.support.api import Api
 from tests.support.cast import launch, make_profile
+from tests.support.machines import Simulated
 from tests.support.mcp import messages_in, post
 from tests.support.pages import Pages, html, text
 from tests.support.server import eventually
@@ -182,6 +187,22 @@ def test_an_approval_covers_one_edit_once(hook_of, owner, pages):
         "allow",
         "deny",
     ]
+
+
+def test_a_session_that_outlives_a_restore_cannot_spend_an_approval_again(server, owner, member):
+    active_set(member, make_profile(owner, autonomy_level="supervised", native_tools=["edit"]))
+    laptop = Simulated(
+        member, lambda key, sent: json.loads(CheckIns().answer(key, json.dumps(sent)))
+    )
+    laptop.start()
+    laptop.check_in()
+    hook = Hook(server, laptop.token, None, None)
+    hook.edit("/work/a.py", "one")
+    decision_take(owner, (approved := pending()).pk, YES)
+    call_off_pending_work()
+    laptop.check_in()
+    assert hook.edit("/work/a.py", "one")["effect"] == "deny"
+    assert pending() != approved
 
 
 def test_two_waiting_calls_do_not_share_one_approval(hook_of, owner):

@@ -23,6 +23,7 @@ from governor.machines import sessions
 from governor.runs.lifecycle.ending import cancel_runs_in_flight, run_cancel
 from governor.runs.models import Machine, Run
 from governor.runs.usage import usage_this_month
+from profiles.choices import RunnableBy
 from profiles.overlays.services import active_set, overlay_update
 from profiles.policy.portable import access_from_json
 from profiles.rules.services import rule_create
@@ -33,6 +34,7 @@ from tests.profiles.policy.judging import shell
 from tests.support.api import Api
 from tests.support.cast import make_profile
 from tests.support.machines import Simulated
+from tests.support.pages import Pages, text
 
 REMOTE = "git@git.example:acme/shop.git"
 MILLION = {"input_tokens": 1_000_000, "output_tokens": 0}
@@ -165,6 +167,16 @@ def test_usage_is_priced_as_it_arrives_until_a_cap_refuses(owner, laptop, shop, 
     assert (month.tokens, month.unpriced_tokens, month.cost_usd) == (4_000_000, 1_000_000, 9)
 
 
+def test_naming_a_profile_that_is_closed_to_one_cannot_use_up_its_caps(owner, laptop):
+    closed = make_profile(owner, "Closed", runnable_by=RunnableBy.CHOSEN, monthly_token_cap=1000)
+    session, run = begin(laptop, bound=f"{closed.pk}.0.0")
+    laptop.add("used", session, requests=[MILLION])
+    laptop.check_in()
+    run.refresh_from_db()
+    assert (run.status, run.input_tokens) == ("blocked", 1_000_000)
+    assert usage_this_month(closed).tokens == 0
+
+
 def test_one_that_named_no_model_takes_that_of_its_usage(laptop):
     session, _ = begin(laptop)
     laptop.add("used", session, requests=[MILLION | {"model": "claude-haiku-4-5"}])
@@ -201,6 +213,19 @@ def test_one_that_was_given_up_on_carries_on_when_it_is_heard(give_up, laptop):
         Sessions().for_token(laptop.token)
     assert laptop.check_in()["sessions"][session]["is_running"]
     assert Sessions().for_token(laptop.token).run == run
+
+
+def test_pages_do_not_say_how_its_work_went(owner, laptop):
+    (session, run), pages = begin(laptop), Pages(owner)
+
+    def shown():
+        return {text(pages.get("run", run.pk), "#run-status"), text(pages.get("runs"), "td .badge")}
+
+    fall_silent()
+    assert shown() == {"Out of touch"}
+    laptop.end(session)
+    laptop.check_in()
+    assert shown() == {"Ended"}
 
 
 def test_an_open_session_is_not_silent(laptop):
