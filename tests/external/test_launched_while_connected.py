@@ -3,6 +3,7 @@
 import pytest
 
 from governor.runner.everyday.helper import control
+from governor.runner.hooks.program import FAILED
 from tests.support.agents import agent_environment
 from tests.support.laptops import Laptop
 from tests.support.models import MockModel, call, say
@@ -36,3 +37,19 @@ def test_it_is_one_run_and_a_client_that_its_agent_starts_is_another(deployed, m
         (session["id"], "denied"),
         (launched["id"], "allowed"),
     ]
+
+
+def test_a_rule_that_locks_the_machines_hook_away_stops_only_the_inner_client(
+    deployed, model, tmp_path
+):
+    tools = {"native_tools": ["read", "shell"], "autonomy_level": "autonomous"}
+    slug = deployed.post("/profiles", name="Locked", **tools)["slug"]
+    when = {"paths": ["~/.local/share/**"]}
+    deployed.post("/rules", name="no-data", effect="deny", tools=["native.read"], when=when)
+    variables = agent_environment(tmp_path / "home", model.url)
+    with Laptop(tmp_path, deployed.url, deployed.token, **variables) as laptop:
+        model.script = [call("Bash", command="claude -p Look"), say("Done.")]
+        laptop.connect("claude").agentsettings("run", "claude", "--profile", slug, "-p", "Work.")
+
+    [_, last] = model.requests
+    assert FAILED in last.results[0]

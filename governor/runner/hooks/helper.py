@@ -55,7 +55,7 @@ class Hook:
     @property
     def command(self) -> str:
         """For a shell. It refuses even if Python cannot start, or is killed."""
-        refuse = "{ echo 'The hook of Agent Settings failed.' >&2; exit 2; }"
+        refuse = f"{{ echo '{program.FAILED}' >&2; exit 2; }}"
         return f"{shlex.join(self.arguments)} || {refuse}"
 
     @property

@@ -32,6 +32,7 @@ LAUNCHER_VARIABLE = "AGENTSETTINGS_LAUNCHER"
 RESIDENT = "governor.runner.everyday.helper"
 FOLDER, CONNECTION, ADDRESS = "machine", "connection.json", "address"
 LOG, STARTING = "helper.log", "helper.starting"
+FAILED = "The hook of Agent Settings failed."
 HOW_TO_CONNECT = (
     "This machine is not connected. Run `agentsettings login {}`, then `agentsettings connect`."
 )

@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from agentsettings.common.bubblewrap import working_bubblewrap
+from governor.runner.hooks.program import FAILED
 from governor.runner.locks.files import LockedFiles, Mount, covering, is_within, read_only
 from governor.runner.locks.git import ignoring
 from profiles.policy.locks import EVERY_HOST, Denial, rule_against_host
@@ -130,6 +131,9 @@ def _thin(
     start = f'{shlex.quote(shell)} -c "$line"' if not theirs else f'{theirs} "$line"'
     lines = [
         "line=$1; set --",
+        # A connected machine's hook may be locked away, and would leave this run to ours anyway.
+        # A client that the agent starts needs it, and finds this script read-only.
+        f"""case $line in *"echo {FAILED} >&2; exit "?"'") [ -w "$0" ] && exit 0; esac""",
         # Its own sandbox has the same files, and allows no other inside it.
         f'[ -z "$SANDBOX_RUNTIME" ] || exec {start}',
         # Bubblewrap would make a file that has gone anew.
