@@ -11,7 +11,7 @@ import pytest
 
 from governor.runner.everyday.helper import control
 from tests.benchmarks import safety_net
-from tests.benchmarks.test_hook import COMMANDS, MOST, ROUNDS
+from tests.benchmarks.test_hook import COMMANDS, MOST, ROUNDS, rows_of
 from tests.support.laptops import Laptop
 
 pytestmark = pytest.mark.benchmark
@@ -66,16 +66,7 @@ def test_a_connected_verdict_takes_at_most_half_of_cc_safety_nets_time(
         rounds = [(ours(command), theirs(command)) for _ in range(ROUNDS)]
         medians[command] = [median(side) for side in zip(*rounds, strict=True)]
 
-    rows = [
-        {
-            "Command": f"`{command}`".replace("|", r"\|"),
-            "Ours ms": f"{mine:.1f}",
-            "cc-safety-net ms": f"{peer:.1f}",
-            "Ratio": f"{mine / peer:.2f}",
-        }
-        for command, (mine, peer) in medians.items()
-    ]
-    report("A connected hook's verdict", rows)
+    report("A connected hook's verdict", rows_of(medians))
     assert control.status(laptop.folder, laptop.checkout)["waiting_events"] == 0
     audited = [row for row in deployed.everything("/audit") if row["target"] == "native.shell"]
     assert len(audited) == ROUNDS * len(COMMANDS)

@@ -28,6 +28,18 @@ COMMANDS = {
 }
 
 
+def rows_of(medians):
+    return [
+        {
+            "Command": f"`{command}`".replace("|", r"\|"),
+            "Ours ms": f"{mine:.1f}",
+            "cc-safety-net ms": f"{peer:.1f}",
+            "Ratio": f"{mine / peer:.2f}",
+        }
+        for command, (mine, peer) in medians.items()
+    ]
+
+
 def test_a_verdict_takes_at_most_half_of_cc_safety_nets_time(deployed, tmp_path, report):
     """Ours includes the helper, the gateway under the starter rules, and the audit row."""
     subprocess.run(
@@ -58,16 +70,7 @@ def test_a_verdict_takes_at_most_half_of_cc_safety_nets_time(deployed, tmp_path,
                 rounds = [[milliseconds(s, command) for s in (ours, theirs)] for _ in range(ROUNDS)]
                 medians[command] = [median(side) for side in zip(*rounds, strict=True)]
 
-    rows = [
-        {
-            "Command": f"`{command}`".replace("|", r"\|"),
-            "Ours ms": f"{mine:.1f}",
-            "cc-safety-net ms": f"{peer:.1f}",
-            "Ratio": f"{mine / peer:.2f}",
-        }
-        for command, (mine, peer) in medians.items()
-    ]
-    report("A hook's verdict", rows)
+    report("A hook's verdict", rows_of(medians))
     audited = [row for row in deployed.everything("/audit") if row["target"] == "native.shell"]
     assert len(audited) == ROUNDS * len(COMMANDS)
     assert all(mine <= MOST * peer for mine, peer in medians.values()), medians
