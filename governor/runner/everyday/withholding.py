@@ -201,7 +201,7 @@ def _only(kept: Collection[str], command: Command) -> Command:
     words = tuple(w if is_push or w in kept or w in known else UNKNOWN for w in command.words)
     flags = frozenset(f for f in command.flags if len(f) == 2 or f in known or _spelled(f, kept))
     is_whole = (program, words, flags) == (command.program, command.words, command.flags)
-    folder = command.folder if is_named or not command.folder else UNKNOWN
+    folder = command.folder if any(command.folder in word for word in ("", *kept)) else UNKNOWN
     is_known = command.is_known and is_whole
     return replace(
         command, program=program, words=words, flags=flags, folder=folder, is_known=is_known

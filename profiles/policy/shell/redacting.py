@@ -215,15 +215,18 @@ class Redactor:
             return self.word(word)
         self.has_withheld = True
         self.carries_variables |= any(not isinstance(part, Text) for part in word)
-        commands = (self.part(part) for part in word if isinstance(part, Substitution))
-        return shlex.quote(shown(left)) + "".join(commands)
+        return shlex.quote(shown(left)) + self.substitutions(word)
 
     def nested(self, word: Word) -> str:
         """Shell code, as in `bash -c`."""
         if not literal_of(word).strip():  # As in `eval "$(curl …)"`.
             return self.word(word).strip()
         self.kept.discard(code := value_of(word))
-        return shlex.quote(shown(self.code(code)))
+        return shlex.quote(shown(self.code(code))) + self.substitutions(word)
+
+    def substitutions(self, word: Word) -> str:
+        """They run first, and the code that they are written into shows only a gap for each."""
+        return "".join(self.part(part) for part in word if isinstance(part, Substitution))
 
     def datum(self, word: Word) -> str:
         """A value that a variable will hold."""

@@ -53,6 +53,8 @@ WAYS = [
     "ssh build 'cat > out.txt' <<'EOF'\nBODY\nEOF",
     "echo QUOTED | sudo -S sh > out.txt",
     "psql > out.txt <<'EOF'\ncopy t from stdin;\nuse BODY\nEOF",
+    f"sh <<EOF\ntouch out.txt $(some-tool 'two {MARKER}')\nEOF",
+    f"""sh -c "touch out.txt $(some-tool 'two {MARKER}')" """,
     "sh save.sh out.txt <<'EOF'\nBODY\nEOF",
     "echo QUOTED | xargs sh -s > out.txt",
     "psql -c 'copy t from stdin' > out.txt <<'EOF'\nBODY\nEOF",
