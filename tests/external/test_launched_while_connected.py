@@ -1,5 +1,7 @@
 """`agentsettings run` on a connected machine, where Claude Code runs both our hooks."""
 
+import json
+
 import pytest
 
 from governor.runner.everyday.helper import control
@@ -53,3 +55,15 @@ def test_a_rule_that_locks_the_machines_hook_away_stops_only_the_inner_client(
 
     [_, last] = model.requests
     assert FAILED in last.results[0]
+
+
+def test_a_run_whose_prompt_a_hook_blocks_has_failed(developer, model):
+    hook = {"type": "command", "command": "echo Not today >&2; exit 2"}
+    (developer.home / ".claude").mkdir()
+    settings = {"hooks": {"UserPromptSubmit": [{"hooks": [hook]}]}}
+    (developer.home / ".claude/settings.json").write_text(json.dumps(settings))
+
+    run = developer.run("claude").run
+
+    assert (run["status"], model.requests) == ("failed", [])
+    assert "Not today" in run["status_reason"]

@@ -159,7 +159,8 @@ class Claude(Adapter):
                 return outcome
             return outcome.failed(Failure.AGENT, stderr or f"claude exited with code {exit_code}.")
         last = self.results[-1]
-        if not last["is_error"]:
+        # It reports a success when one of the person's own hooks has blocked the prompt.
+        if not last["is_error"] and any(each.get("num_turns") != 0 for each in self.results):
             return replace(outcome, answer=last.get("result") or "")
         if last["subtype"] == "error_max_turns":
             return outcome.failed(Failure.TURNS, f"Stopped at {self.job.plan['max_turns']} turns.")
