@@ -12,7 +12,7 @@ from django.db.models import F, QuerySet
 from guardian.shortcuts import assign_perm
 
 from agentsettings.common.errors import Forbidden, NotFound
-from agentsettings.workspaces.models import ApiToken, Membership, Role, Scope, User, Workspace
+from agentsettings.workspaces.models import ApiToken, Membership, Role, Scope, Team, User, Workspace
 
 DELETED = "This workspace has been deleted."
 NOT_A_MEMBER = "There is no such workspace, or you are not a member of it."
@@ -125,6 +125,10 @@ def workspaces_of(user: User) -> QuerySet[Workspace]:
 
 def members_of(workspace: Workspace) -> QuerySet[User]:
     return User.objects.filter(membership__content_object=workspace, is_active=True)
+
+
+def teams_of(user: User, workspace: Workspace) -> QuerySet[Team]:
+    return workspace.teams.filter(members=user)
 
 
 def set_role(user: User, workspace: Workspace, role: Role | None) -> None:

@@ -1,5 +1,12 @@
 from agentsettings.workspaces.models.audit import AuditEvent
 from agentsettings.workspaces.models.credentials import ApiToken, Invitation, LoginRequest, Scope
+from agentsettings.workspaces.models.teams import (
+    ClaimedGroup,
+    ScimToken,
+    ScimUser,
+    Team,
+    TeamMember,
+)
 from agentsettings.workspaces.models.user import User
 from agentsettings.workspaces.models.workspace import (
     Membership,
@@ -13,6 +20,7 @@ from agentsettings.workspaces.models.workspace import (
 __all__ = [
     "ApiToken",
     "AuditEvent",
+    "ClaimedGroup",
     "Invitation",
     "LoginRequest",
     "Membership",
@@ -20,7 +28,11 @@ __all__ = [
     "Project",
     "Removal",
     "Role",
+    "ScimToken",
+    "ScimUser",
     "Scope",
+    "Team",
+    "TeamMember",
     "User",
     "Workspace",
 ]
