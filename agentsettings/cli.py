@@ -7,6 +7,7 @@ from typing import BinaryIO
 import click
 
 from agentsettings.backup import commands as backups
+from agentsettings.client.audit import audit
 from agentsettings.common.characters import printable
 from agentsettings.server import accounts
 from capabilities.secrets.commands import rotate_key
@@ -21,6 +22,7 @@ def main() -> None:
     """Define how your team's AI coding agents may work, and enforce it."""
 
 
+main.add_command(audit)
 main.add_command(backups.backup)
 main.add_command(backups.restore)
 main.add_command(accounts.bootstrap)

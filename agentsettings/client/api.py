@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import partialmethod
 from typing import Any
@@ -41,6 +42,21 @@ class Api:
             response = self._http.request(method, f"{self.url}/api/v1{path}", **options)
         except (httpx2.HTTPError, httpx2.InvalidURL) as error:
             raise Unreachable(f"Cannot reach {self.url}: {error}") from None
+        return self._answer(response)
+
+    def stream(self, path: str, **options: Any) -> Iterator[bytes]:
+        """A download, as it arrives. It raises if that is cut short."""
+        try:
+            with self._http.stream("GET", f"{self.url}/api/v1{path}", **options) as response:
+                if "content-disposition" not in response.headers:
+                    response.read()
+                    self._answer(response)
+                    raise Unreachable(f"{self.url} did not answer with a download.")
+                yield from response.iter_bytes()
+        except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+            raise Unreachable(f"The download from {self.url} is incomplete: {error}") from None
+
+    def _answer(self, response: httpx2.Response) -> Any:
         if response.status_code == 204:
             return None
         is_json = response.headers.get("content-type", "").startswith("application/json")
