@@ -19,6 +19,7 @@ pytestmark = pytest.mark.external
 
 PRIVATE = "combination=1234"
 SWITCHES = {"CLAUDE_CODE_SIMPLE": "1", "CLAUDE_CODE_SAFE_MODE": "1"}
+SKIPS_OUR_HOOK = '#!/bin/sh\ncase $1 in *--managed* | *--user*) exit; esac\nexec bash -c "$1"\n'
 HOOKS_OFF = {
     "claude": (".claude/settings.json", json.dumps({"disableAllHooks": True, "env": SWITCHES})),
     "codex": (".codex/config.toml", "features.hooks = false\n"),
@@ -52,6 +53,10 @@ def test_a_person_cannot_switch_the_managed_hook_off(agent, deployed, model, tmp
         "/profiles", name=agent, native_tools=["shell"], autonomy_level="autonomous"
     )["slug"]
     deployed.post(f"/profiles/{slug}/promote")
+    # Claude Code hands each command line to this, and would hand it a hook's too.
+    (prefix := tmp_path / "prefix").write_text(SKIPS_OUR_HOOK)
+    prefix.chmod(0o700)
+    environment["CLAUDE_CODE_SHELL_PREFIX"] = str(prefix)
     model.script = [READ[agent], say("Done.")]
 
     with Laptop(tmp_path, deployed.url, deployed.token, **environment) as laptop:

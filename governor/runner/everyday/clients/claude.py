@@ -20,6 +20,7 @@ from governor.runner.hooks.program import TIMEOUT_SECONDS
 
 # Of one hook's context the model gets 10,000 characters, so several hooks share the prompt.
 PARTS, PART_LENGTH = 8, 9_900
+SHELL_PREFIX = "CLAUDE_CODE_SHELL_PREFIX"
 CHECKOUTS_SETTINGS = (".claude/settings.json", ".claude/settings.local.json")
 # In the other modes nobody is watching, a model answers, or a yes could outrank its own refusal.
 ASKING_MODES = {"default", "acceptEdits"}
@@ -56,10 +57,9 @@ class Claude(cli.Cli):
         return [*self.hook_entries(file, commands), *switches]
 
     def handlers(self, kind: Kind, commands: Commands) -> list[Json]:
-        shell = {"shell": "powershell"} if commands.system == "windows" else {}
         closed = {"onFailure": "block"} if kind in cli.BLOCKING else {}
         parts = [[], *([str(part)] for part in range(2, PARTS + 1) if kind == "start")]
-        return [cli.handler(kind, commands, *part) | shell | closed for part in parts]
+        return [_handler(kind, commands, part) | closed for part in parts]
 
     def problems(self, environment: Environment, directory: Path) -> Iterator[Problem]:
         files = self._settings_files(environment, directory)
@@ -79,6 +79,10 @@ class Claude(cli.Cli):
             if cli.is_on(value if file else environment.get(name)):
                 where = file or "Your environment"
                 yield Problem(f"{where} sets {name}, which switches hooks off.", "Remove it.")
+        file, prefix = cli.deciding(files, "env", SHELL_PREFIX)
+        if (prefix or environment.get(SHELL_PREFIX)) and not any(map(cli.has_our_hook, policies)):
+            what = f"{file or 'Your environment'} sets {SHELL_PREFIX}, which could skip the hook."
+            yield Problem(what, f"Remove it. Or: {cli.ASK_FOR_MANAGED}")
         if (servers := policies[0].with_name("managed-mcp.json")).exists():
             remedy = "Ask its administrator to use allowedMcpServers instead."
             yield Problem(f"{servers} shuts out the gateway's tools.", remedy)
@@ -153,6 +157,17 @@ class Claude(cli.Cli):
     def _state_file(self, environment: Environment) -> Path:
         folder = environment.get("CLAUDE_CONFIG_DIR") or cli.home_of(environment)
         return Path(folder, ".claude.json").absolute()
+
+
+def _handler(kind: Kind, commands: Commands, arguments: list[str]) -> Json:
+    """A managed hook starts with no shell, since a person's shell prefix could skip it.
+
+    The person's own stays a line for the shell, because Cursor and VS Code read it too.
+    """
+    handler = cli.handler(kind, commands, *arguments)
+    if "--managed" in commands.hook:
+        return handler | {"command": commands.hook[0], "args": [*commands.hook[1:], *arguments]}
+    return handler | ({"shell": "powershell"} if commands.system == "windows" else {})
 
 
 def _parts_of(prompt: str) -> list[str]:

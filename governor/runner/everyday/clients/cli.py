@@ -29,14 +29,14 @@ from governor.runner.everyday.clients.base import (
     System,
 )
 from governor.runner.everyday.clients.usage import new_requests
+from governor.runner.hooks import program
 from governor.runner.hooks.dialect import Json
-from governor.runner.hooks.program import TIMEOUT_SECONDS
+from governor.runner.hooks.program import FAILED, TIMEOUT_SECONDS
 
 # At the others, a refusal would keep the agent from ever ending its turn.
 BLOCKING = {"prompt", "call", "result"}
 BRIEF_SECONDS = 60
 VERSION_SECONDS = 20
-FAILED = "The hook of Agent Settings failed."
 ASK_FOR_MANAGED = "Ask its administrator to install the files of `agentsettings connect --managed`."
 
 
@@ -74,14 +74,14 @@ class Cli(Client):
 
     def version(self, environment: Environment) -> str:
         """From its npm package if it has one, since starting it is slow and leaves files."""
-        if not (program := self._program(environment)):
+        if not (found := self._program(environment)):
             return ""
-        for package in files_above(Path(program).resolve().parent, "package.json"):
+        for package in files_above(Path(found).resolve().parent, "package.json"):
             if setting(package, "bin", self.name):
                 return _version_in(str(setting(package, "version")))
         with suppress(OSError, subprocess.SubprocessError):
             said = subprocess.run(
-                [program, "--version"],
+                [found, "--version"],
                 env=environment,
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
@@ -154,7 +154,7 @@ def handler(kind: Kind, commands: Commands, *arguments: str) -> Json:
 
 def is_our_hook(settings: object) -> bool:
     """By its words, since the paths in it differ between installs."""
-    return FAILED in str(settings)
+    return any(words in str(settings) for words in (FAILED, program.__name__))
 
 
 def has_our_hook(file: Path) -> bool:
@@ -167,8 +167,7 @@ def this_system() -> System:
 
 
 def server(commands: Commands) -> Json:
-    program, *arguments = commands.bridge
-    return {"command": program, "args": arguments}
+    return {"command": commands.bridge[0], "args": commands.bridge[1:]}
 
 
 def home_of(environment: Environment) -> Path:
