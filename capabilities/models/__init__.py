@@ -5,9 +5,11 @@ from capabilities.models.capability import (
     McpServer,
     ServerTool,
     Sharing,
+    SignIn,
     Skill,
 )
 from capabilities.models.memory import Memory, MemoryKind, MemoryScope
+from capabilities.models.oauth import OAuthGrant
 from capabilities.models.script import Script
 from capabilities.models.secret import Secret
 
@@ -19,9 +21,11 @@ __all__ = [
     "Memory",
     "MemoryKind",
     "MemoryScope",
+    "OAuthGrant",
     "Script",
     "Secret",
     "ServerTool",
     "Sharing",
+    "SignIn",
     "Skill",
 ]

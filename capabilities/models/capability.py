@@ -46,6 +46,14 @@ class Sharing(models.TextChoices):
     WORKSPACE = "workspace", "All runs in the workspace share one"
 
 
+class SignIn(models.TextChoices):
+    """Who signs in to a remote server by OAuth."""
+
+    NONE = "none", "Nobody: it needs no sign-in, or has a secret"
+    PERSON = "person", "Each person, as themselves"
+    WORKSPACE = "workspace", "One admin, for the whole workspace"
+
+
 class Capability(models.Model):
     """The table that MCP servers and skills share. Code uses `McpServer` or `Skill`."""
 
@@ -68,6 +76,7 @@ class Capability(models.Model):
         default=False, help_text="Runs on the agent's machine, with its checkout and localhost."
     )
     sharing = models.CharField(max_length=16, choices=Sharing, default=Sharing.RUN.value)
+    sign_in = models.CharField(max_length=16, choices=SignIn, default=SignIn.NONE.value)
     named_only = models.BooleanField(
         default=False, help_text="Only profiles that name it get it. Tier grants do not cover it."
     )
