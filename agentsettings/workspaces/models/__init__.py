@@ -1,4 +1,5 @@
 from agentsettings.workspaces.models.audit import AuditEvent
+from agentsettings.workspaces.models.chain import AuditChain, AuditSeal, AuditStream
 from agentsettings.workspaces.models.credentials import ApiToken, Invitation, LoginRequest, Scope
 from agentsettings.workspaces.models.teams import (
     ClaimedGroup,
@@ -19,7 +20,10 @@ from agentsettings.workspaces.models.workspace import (
 
 __all__ = [
     "ApiToken",
+    "AuditChain",
     "AuditEvent",
+    "AuditSeal",
+    "AuditStream",
     "ClaimedGroup",
     "Invitation",
     "LoginRequest",

@@ -29,6 +29,7 @@ WENT_AHEAD = frozenset({Outcome.ALLOWED, Outcome.UNATTENDED, Outcome.FAILED})
 NOTABLE = ~models.Q(outcome=Outcome.ALLOWED.value)
 # A machine that was offline delivers these after events that happened later.
 LATE = models.Q(arrived_at__isnull=False)
+AMENDMENT = models.Q(amends__isnull=False)
 
 
 class Action(models.TextChoices):
@@ -56,6 +57,7 @@ class AuditEvent(models.Model):
     profile_version = models.PositiveIntegerField(null=True)
     rule = models.TextField(blank=True)
     outcome = models.CharField(max_length=16, blank=True)
+    amends = models.BigIntegerField(null=True, help_text="The sealed event whose change this logs.")
 
     profile_name = ""
     """Filled in by pages that link to the profile, if it still exists."""
@@ -73,6 +75,7 @@ class AuditEvent(models.Model):
                 fields=["workspace", "outcome", "-id"], condition=NOTABLE, name="audit_by_outcome"
             ),
             models.Index(fields=["workspace", "created_at"], condition=LATE, name="audit_late"),
+            models.Index(fields=["amends"], condition=AMENDMENT, name="audit_amendments"),
         ]
 
     def __str__(self) -> str:
