@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from django.core.exceptions import ValidationError
 
 from agentsettings.common.validation import is_storable
-from capabilities.secrets.references import REFERENCE, map_text, texts_in
+from capabilities.secrets.references import EITHER, PERSONAL, REFERENCE, map_text, texts_in
 
 Config = dict[str, Any]
 
@@ -21,6 +21,7 @@ MAX_LENGTH = 32_000
 HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 HEADER_VALUE = re.compile(r"[\t -~]*")
 VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+BEFORE_THE_PATH = re.compile(r"^[^/?]*(?://[^/?]*)?")
 TRANSPORT_HEADERS = frozenset(
     {"content-length", "host", "mcp-protocol-version", "mcp-session-id", "transfer-encoding"}
 )
@@ -49,7 +50,7 @@ def is_web_address(url: Any) -> bool:
         return False
     if REFERENCE.match(url):  # The secret holds the scheme, and is checked on connecting.
         url = f"https://{url}"
-    url = REFERENCE.sub("1", url)
+    url = EITHER.sub("1", url)
     try:
         parts = urlsplit(url)
         has_address = bool(parts.hostname) and parts.port != 0
@@ -77,8 +78,21 @@ def _problems(config: Config) -> Iterator[str]:
     timeout = config.get("timeout", MAX_TIMEOUT)
     if type(timeout) not in {int, float} or not 0 < timeout <= MAX_TIMEOUT:
         yield f"timeout: Must be a number of seconds, above 0 and at most {MAX_TIMEOUT}."
-    if "${{" in REFERENCE.sub("", " ".join(texts_in(config))):
-        yield "Write a reference as ${{ secrets.NAME }}, with letters, digits and underscores."
+    yield from _reference_problems(config)
+
+
+def _reference_problems(config: Config) -> Iterator[str]:
+    if "${{" in EITHER.sub("", " ".join(texts_in(config))):
+        yield (
+            "Write a reference as ${{ secrets.NAME }} or ${{ personal.NAME }}, "
+            "with letters, digits and underscores."
+        )
+    # Or any member could choose what the server's host runs, or where it connects.
+    for key in ("command", "cwd"):
+        if PERSONAL.search(str(config.get(key))):
+            yield f"{key}: Cannot hold a personal secret. Put it in “env” or “args”."
+    if PERSONAL.search(BEFORE_THE_PATH.findall(str(config.get("url")))[0]):
+        yield "url: A personal secret can go only in the path or the query."
 
 
 def _remote_problems(config: Config) -> Iterator[str]:
@@ -101,7 +115,7 @@ def _remote_problems(config: Config) -> Iterator[str]:
 def _stdio_problems(config: Config) -> Iterator[str]:
     if not isinstance(config["command"], str) or not config["command"]:
         yield "command: Must be the name or path of a program."
-    elif re.search(r"\s-|=|^[^/\\]*\s", REFERENCE.sub("x", config["command"])):
+    elif re.search(r"\s-|=|^[^/\\]*\s", EITHER.sub("x", config["command"])):
         yield "command: Name the program alone. Its arguments go in “args”, its variables in “env”."
     args = config.get("args", [])
     if not isinstance(args, list) or not all(isinstance(arg, str) for arg in args):

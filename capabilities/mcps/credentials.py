@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from agentsettings.common.masks import AUTH_SCHEME, TOKEN, snake_case
 from capabilities.mcps.config import Config
 from capabilities.models.secret import DESCRIPTIVE_NAME, is_ordinary
-from capabilities.secrets.references import REFERENCE, reference_to, referenced_names
+from capabilities.secrets.references import EITHER, REFERENCE, reference_to, referenced_names
 
 SENSITIVE_NAME = re.compile(
     r"(token|secret|password|passwd|passphrase|credentials?|cookie|authorization|signature"
@@ -120,7 +120,7 @@ class _Mover:
     def _move(self, hint: str, text: str) -> str:
         scheme = found[0] if (found := AUTH_SCHEME.match(text)) else ""
         value = text.removeprefix(scheme)
-        if REFERENCE.search(value) or PLAIN_VALUE.fullmatch(value):
+        if EITHER.search(value) or PLAIN_VALUE.fullmatch(value):
             return text
         name = next((name for name, known in self.secrets.items() if known == value), None)
         name = name or self._free_name(hint)

@@ -11,7 +11,7 @@ from capabilities.models.capability import (
 from capabilities.models.memory import Memory, MemoryKind, MemoryScope
 from capabilities.models.oauth import OAuthGrant
 from capabilities.models.script import Script
-from capabilities.models.secret import Secret
+from capabilities.models.secret import PersonalSecret, Secret
 
 __all__ = [
     "Capability",
@@ -22,6 +22,7 @@ __all__ = [
     "MemoryKind",
     "MemoryScope",
     "OAuthGrant",
+    "PersonalSecret",
     "Script",
     "Secret",
     "ServerTool",

@@ -1,6 +1,7 @@
 import re
 from contextlib import suppress
 from functools import lru_cache
+from typing import TypeVar
 
 from django.core.validators import RegexValidator
 from django.db import models
@@ -8,7 +9,7 @@ from django.db import models
 from agentsettings.common import vault
 from agentsettings.common.errors import Conflict
 from agentsettings.common.masks import is_credential_name, snake_case
-from agentsettings.workspaces.models import Workspace
+from agentsettings.workspaces.models import User, Workspace
 
 SECRET_NAME = r"[A-Za-z_][A-Za-z0-9_]*"
 ONE_WORD = r"[A-Z]?[a-z]{1,15}"
@@ -23,6 +24,12 @@ DESCRIPTIVE_NAME = re.compile(
     r"|service|source|role|mode|scopes?|toolsets?|features?|name|title)(_(id|slug))?(_\d+)?$"
 )
 
+validate_name = RegexValidator(
+    rf"\A{SECRET_NAME}\Z", "Use letters, digits and underscores, such as API_TOKEN."
+)
+
+Row = TypeVar("Row", bound=models.Model)
+
 
 def is_ordinary(name: str, value: str) -> bool:
     """Whether a header or a secret holds only a word, or a few under a name such as `X-Team`."""
@@ -32,14 +39,14 @@ def is_ordinary(name: str, value: str) -> bool:
     return bool(re.fullmatch(FEW_WORDS if is_descriptive else ONE_WORD, value))
 
 
-class SecretQuerySet(models.QuerySet["Secret"]):
+class SecretQuerySet(models.QuerySet[Row]):
     def to_mask(self) -> tuple[str, ...]:
         """The values to hide in logs and output. A plain word such as `production` is not one."""
         stored = tuple(self.values_list("name", "ciphertext"))
         return _to_mask(stored, tuple(vault.keys())) if stored else ()
 
 
-@lru_cache(64)
+@lru_cache(256)
 def _to_mask(stored: tuple[tuple[str, str], ...], _keys: tuple[str, ...]) -> tuple[str, ...]:
     """Remembered until a secret or a key changes, since every audit row asks."""
     values = []
@@ -53,14 +60,7 @@ def _to_mask(stored: tuple[tuple[str, str], ...], _keys: tuple[str, ...]) -> tup
 
 class Secret(models.Model):
     workspace = models.ForeignKey(Workspace, on_delete=models.CASCADE, related_name="secrets")
-    name = models.CharField(
-        max_length=128,
-        validators=[
-            RegexValidator(
-                rf"\A{SECRET_NAME}\Z", "Use letters, digits and underscores, such as API_TOKEN."
-            )
-        ],
-    )
+    name = models.CharField(max_length=128, validators=[validate_name])
     ciphertext = models.TextField()
     updated_at = models.DateTimeField(auto_now=True)
 
@@ -74,3 +74,33 @@ class Secret(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+
+class PersonalSecret(models.Model):
+    """What `${{ personal.NAME }}` stands for in one person's runs."""
+
+    workspace = models.ForeignKey(
+        Workspace, on_delete=models.CASCADE, related_name="personal_secrets"
+    )
+    person = models.ForeignKey(User, on_delete=models.CASCADE, related_name="+")
+    name = models.CharField(max_length=128, validators=[validate_name])
+    ciphertext = models.TextField()
+    destinations = models.JSONField(
+        default=dict,
+        blank=True,
+        help_text="By each server that may have it: the settings that its person agreed to.",
+    )
+    updated_at = models.DateTimeField(auto_now=True)
+
+    objects = SecretQuerySet.as_manager()
+
+    class Meta:
+        ordering = ["name"]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["workspace", "person", "name"], name="unique_personal_secret_name"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.name} of {self.person}"

@@ -1,4 +1,4 @@
-"""Finding `${{ secrets.NAME }}` references in a config, and filling in their values."""
+"""Finding `${{ secrets.NAME }}` and `${{ personal.NAME }}` in a config, and filling them in."""
 
 import re
 from collections.abc import Callable, Collection, Mapping
@@ -9,15 +9,21 @@ from capabilities.models import Secret
 from capabilities.models.secret import SECRET_NAME
 
 REFERENCE = re.compile(rf"\$\{{\{{\s*secrets\.({SECRET_NAME})\s*\}}\}}")
+PERSONAL = re.compile(rf"\$\{{\{{\s*personal\.({SECRET_NAME})\s*\}}\}}")
+EITHER = re.compile(f"{REFERENCE.pattern}|{PERSONAL.pattern}")
 
 
 def reference_to(name: str) -> str:
     return f"${{{{ secrets.{name} }}}}"
 
 
-def referenced_names(config: Any) -> list[str]:
-    names = (name for text in texts_in(config) for name in REFERENCE.findall(text))
+def referenced_names(config: Any, pattern: re.Pattern[str] = REFERENCE) -> list[str]:
+    names = (name for text in texts_in(config) for name in pattern.findall(text))
     return list(dict.fromkeys(names))
+
+
+def personal_names(config: Any) -> list[str]:
+    return referenced_names(config, PERSONAL)
 
 
 def secret_values(workspace_id: int, names: Collection[str]) -> dict[str, str]:
@@ -26,9 +32,18 @@ def secret_values(workspace_id: int, names: Collection[str]) -> dict[str, str]:
     return {secret.name: vault.decrypt(secret.ciphertext) for secret in secrets}
 
 
-def filled_in(config: Any, values: Mapping[str, str]) -> Any:
-    """Replaces in one pass, so that a secret's value is never read as another reference."""
-    return map_text(config, lambda text: REFERENCE.sub(lambda found: values[found[1]], text))
+def filled_in(config: Any, values: Mapping[str, str], own: Mapping[str, str] | None = None) -> Any:
+    """Replaces in one pass, so that a secret's value is never read as another reference.
+
+    Without a person's `own` values, personal references stay as they are.
+    """
+
+    def value_of(found: re.Match[str]) -> str:
+        if found[1]:
+            return values[found[1]]
+        return found[0] if own is None else own[found[2]]
+
+    return map_text(config, lambda text: EITHER.sub(value_of, text))
 
 
 def texts_in(value: Any) -> list[str]:

@@ -20,6 +20,12 @@ class User(AbstractBaseUser, PermissionsMixin):
     )
     sso_issuer = models.CharField(max_length=500, null=True, blank=True, editable=False)
     sso_subject = models.CharField(max_length=255, null=True, blank=True, editable=False)
+    credentials_stamp = models.BigIntegerField(
+        default=0,
+        db_default=0,
+        editable=False,
+        help_text="Replaced when their own credentials for MCP servers change, to outdate caches.",
+    )
     created_at = models.DateTimeField(auto_now_add=True)
 
     USERNAME_FIELD = "email"

@@ -8,14 +8,14 @@ from collections.abc import Container
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Protocol
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
-from agentsettings.common import masks
+from agentsettings.common import masks, vault
 from agentsettings.common.characters import storable
 from agentsettings.common.errors import Conflict, Refusal
-from capabilities.mcps import credentials
+from capabilities.mcps import credentials, personal
 from capabilities.mcps.wire import Json
-from capabilities.models import Health, McpServer, Sharing
+from capabilities.models import Health, McpServer, PersonalSecret, Sharing
 from capabilities.models.secret import is_ordinary
 from capabilities.secrets import references
 from capabilities.secrets.references import secret_values
@@ -41,6 +41,13 @@ class UpstreamError(Refusal):
 
 class NotSent(UpstreamError):
     """The request cannot have reached the server, so it is not charged."""
+
+
+class NeedsCredential(NotSent):
+    """The person has no credential that the server takes. That says nothing against the server."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message, Health.HEALTHY)
 
 
 class ToolChanged(NotSent):
@@ -82,6 +89,13 @@ class Target:
     sharing: Sharing = Sharing.RUN
     ordinary: frozenset[str] = field(default=frozenset(), repr=False)
     """The secrets that are plain words and no credential, such as a team's name."""
+    person_id: int | None = None
+    """Whose own credentials it carries. None if it is the same for everyone."""
+
+    @property
+    def key(self) -> tuple[int, int | None]:
+        """Targets with different keys never share a connection, a session or a child."""
+        return self.server_id, self.person_id
 
     @property
     def is_stdio(self) -> bool:
@@ -144,7 +158,8 @@ class Target:
         return masks.spellings(secrets)
 
 
-def target_of(server: McpServer) -> Target:
+def target_of(server: McpServer, person_id: int | None = None) -> Target:
+    """As that person's runs reach it. Raises `NeedsCredential` if it needs something of them."""
     names = references.referenced_names(server.config)
     try:
         values = secret_values(server.workspace_id, names)
@@ -153,14 +168,43 @@ def target_of(server: McpServer) -> Target:
     if missing := [name for name in names if name not in values]:
         problem = f"The MCP server “{server.name}” needs the secret {', '.join(missing)}."
         raise NotSent(problem, Health.NEEDS_SIGN_IN)
-    config = references.filled_in(server.config, values)
+    is_personal, own = personal.is_personal(server), _own_values(server, person_id)
+    config = references.filled_in(server.config, values, own)
+    if own and "url" in config:
+        quoted = {name: quote(value, safe="") for name, value in own.items()}
+        config["url"] = references.filled_in(server.config["url"], values, quoted)
+    sharing = Sharing(server.sharing)
     return Target(
         server.pk,
         server.name,
         server.host_trusted,
         config,
-        secrets=credentials.to_mask(server.config, values),
+        secrets=credentials.to_mask(server.config, values) + tuple(own.values()),
         beside_agent=server.beside_agent,
-        sharing=Sharing(server.sharing),
-        ordinary=frozenset(value for name, value in values.items() if is_ordinary(name, value)),
+        sharing=Sharing.PERSON if is_personal and sharing == Sharing.WORKSPACE else sharing,
+        ordinary=frozenset(
+            v for name, v in [*values.items(), *own.items()] if is_ordinary(name, v)
+        ),
+        person_id=person_id if is_personal else None,
     )
+
+
+def _own_values(server: McpServer, person_id: int | None) -> dict[str, str]:
+    if not (names := references.personal_names(server.config)):
+        return {}
+    rows = PersonalSecret.objects.filter(workspace_id=server.workspace_id, name__in=names)
+    stored = {row.name: row for row in rows.filter(person_id=person_id or 0)}
+    destination, values = personal.destination_of(server), {}
+    for name in names:
+        needs = f"The MCP server “{server.name}” needs your personal secret {name}"
+        if name not in stored:
+            raise NeedsCredential(f"{needs}.")
+        if stored[name].destinations.get(server.name) != destination:
+            raise NeedsCredential(f"{needs}, which you have not allowed for its present settings.")
+        try:
+            values[name] = vault.decrypt(stored[name].ciphertext)
+        except Conflict:
+            raise NeedsCredential(f"{needs} again, since no key opens it.") from None
+        if problem := personal.why_unfit(server.config, name, values[name]):
+            raise NeedsCredential(f"{needs} again. {problem}")
+    return values

@@ -1,0 +1,45 @@
+"""Servers that each person calls as themselves, and where a person's secrets may be sent."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from datetime import datetime
+
+from agentsettings.workspaces.models import User
+from capabilities.mcps.config import HEADER_VALUE, Config, is_stdio
+from capabilities.models import McpServer, Secret, SignIn
+from capabilities.models.capability import new_stamp
+from capabilities.secrets.references import personal_names, referenced_names
+
+
+def is_personal(server: McpServer) -> bool:
+    return server.sign_in == SignIn.PERSON or bool(personal_names(server.config))
+
+
+def destination_of(server: McpServer, set_at: Mapping[str, datetime] | None = None) -> str:
+    """Stands for where the server's settings send a personal secret, and changes when that may.
+
+    A workspace's secret can hold the address or a part of the command, so replacing one counts.
+    `set_at` says when each was set, if the caller knows.
+    """
+    config = {key: value for key, value in server.config.items() if key != "timeout"}
+    names = referenced_names(config if is_stdio(config) else config["url"])
+    if set_at is None:
+        secrets = Secret.objects.filter(workspace_id=server.workspace_id, name__in=names)
+        set_at = dict(secrets.values_list("name", "updated_at"))
+    times = [set_at[name].isoformat(timespec="milliseconds") for name in names if name in set_at]
+    return hashlib.sha256(json.dumps([config, times], sort_keys=True).encode()).hexdigest()
+
+
+def why_unfit(config: Config, name: str, value: str) -> str:
+    """Why the value cannot stand where the config puts it. Empty if it can."""
+    if name in personal_names(config.get("headers")) and not HEADER_VALUE.fullmatch(value):
+        return "It goes in a header, so it must be one line of ASCII."
+    if name in personal_names(config.get("args")) and value.startswith("-"):
+        return "It goes in a command's arguments, so it cannot start with a dash."
+    return ""
+
+
+def credentials_changed(person_id: int) -> None:
+    """Every worker opens this person's sessions anew at their next call, and nobody else's."""
+    User.objects.filter(pk=person_id).update(credentials_stamp=new_stamp())
