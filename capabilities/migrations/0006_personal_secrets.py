@@ -9,7 +9,7 @@ from django.db import migrations, models
 class Migration(migrations.Migration):
     dependencies = [
         ("capabilities", "0005_oauth_grants"),
-        ("workspaces", "0008_personal_secrets"),
+        ("workspaces", "0007_teams"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 
