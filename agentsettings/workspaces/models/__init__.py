@@ -1,6 +1,7 @@
 from agentsettings.workspaces.models.audit import AuditEvent
 from agentsettings.workspaces.models.chain import AuditChain, AuditSeal, AuditStream
 from agentsettings.workspaces.models.credentials import ApiToken, Invitation, LoginRequest, Scope
+from agentsettings.workspaces.models.sign_in import FactorSecret, RefreshToken
 from agentsettings.workspaces.models.teams import (
     ClaimedGroup,
     ScimToken,
@@ -15,6 +16,7 @@ from agentsettings.workspaces.models.workspace import (
     Project,
     Removal,
     Role,
+    SignIn,
     Workspace,
 )
 
@@ -25,16 +27,19 @@ __all__ = [
     "AuditSeal",
     "AuditStream",
     "ClaimedGroup",
+    "FactorSecret",
     "Invitation",
     "LoginRequest",
     "Membership",
     "OpenDomain",
     "Project",
+    "RefreshToken",
     "Removal",
     "Role",
     "ScimToken",
     "ScimUser",
     "Scope",
+    "SignIn",
     "Team",
     "TeamMember",
     "User",

@@ -26,6 +26,10 @@ class User(AbstractBaseUser, PermissionsMixin):
         editable=False,
         help_text="Replaced when their own credentials for MCP servers change, to outdate caches.",
     )
+    confirmed_until = models.DateTimeField(
+        null=True, editable=False, help_text="When the identity provider's last word runs out."
+    )
+    has_second_factor = models.BooleanField(default=False, editable=False)
     created_at = models.DateTimeField(auto_now_add=True)
 
     USERNAME_FIELD = "email"

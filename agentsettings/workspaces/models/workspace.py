@@ -21,6 +21,14 @@ class Role(models.TextChoices):
     MEMBER = "member"
 
 
+class SignIn(models.TextChoices):
+    """What a workspace requires of its people."""
+
+    ANY = "any", "A password or single sign-on"
+    SECOND_FACTOR = "second_factor", "A password with a second factor, or single sign-on"
+    SSO = "sso", "Single sign-on only"
+
+
 class Workspace(models.Model):
     name = models.CharField(max_length=100)
     slug = models.CharField(max_length=SLUG_LENGTH, unique=True, validators=[validate_slug])
@@ -38,6 +46,9 @@ class Workspace(models.Model):
         default=24,
         validators=[MaxValueValidator(MAX_OFFLINE_HOURS)],
         help_text="How long a connected machine goes on without the server.",
+    )
+    sign_in = models.CharField(
+        max_length=16, choices=SignIn, default=SignIn.ANY.value, editable=False
     )
     is_example = models.BooleanField(
         default=False, editable=False, help_text="Its history is simulated."
