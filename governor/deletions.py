@@ -12,7 +12,8 @@ BOOKKEEPING = {
     "runs.Assignment", "runs.Closure", "gateway.CallCount", "gateway.Charge",
     "gateway.HeldCall", "gateway.ReadWindow", "gateway.SkillReading", "runs.Exhibit",
     "learning.Arm", "learning.Watch", "profiles.Diagnostic", "profiles.SearchText", "runs.Claim",
-    "runs.MonthlyUsage", "runs.OutputLine", "workspaces.LoginRequest", "workspaces.Removal",
+    "runs.Spend", "runs.SpendTotal",
+    "runs.OutputLine", "workspaces.LoginRequest", "workspaces.Removal",
 }  # fmt: skip
 # The singular and plural, for models that pages do not call by their own name.
 NAMES = {

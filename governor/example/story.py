@@ -193,7 +193,9 @@ def _work_on_machines(agent: FakeAgent) -> None:
             record_call(run, SHELL, arguments, outcome, verdict.rule, rule_name=verdict.rule_name)
         if model:
             request = Tokens(model=model, input_tokens=30_000, output_tokens=700)
-            sessions.session_use(run, [request] * (len(commands) + 1), Catalog(owner.workspace))
+            sessions.session_use(
+                run, [request] * (len(commands) + 1), Catalog(owner.workspace), now()
+            )
         sessions.session_end(run, now())
         Machine.objects.filter(pk=machine.pk).update(last_seen_at=now())
 

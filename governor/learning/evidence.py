@@ -82,7 +82,7 @@ def _observe(run: Run, *, success: bool) -> None:
             agent=run.plan["agent"],
             model=run.plan["model"] or "",
             success=success,
-            cost=None if run.cost_usd is None else float(run.cost_usd),
+            cost=None if run.whole_cost_usd is None else float(run.whole_cost_usd),
             watched=_ran_as_configured(run, run.profile.default_agent),
             created_at=run.ended_at or timezone.now(),
         )

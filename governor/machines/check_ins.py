@@ -146,7 +146,7 @@ class Visit:
             case Called():
                 sessions.session_call(run, event, self._time_of(event), self.terms.secrets)
             case Used():
-                sessions.session_use(run, event.requests, self.terms.catalog)
+                sessions.session_use(run, event.requests, self.terms.catalog, self._time_of(event))
             case Noted():
                 sessions.session_note(run, event.text, self.terms.secrets)
             case Ended():

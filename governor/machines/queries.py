@@ -30,7 +30,7 @@ SESSION = statement(
     """
     SELECT {run.id}, {run.workspace}, {run.person}, {run.profile}, {run.status}, {run.client},
         {run.last_event_number}, {run.last_event_time},
-        {run.plan}, {run.turns}, {run.input_tokens}, {run.output_tokens}, {run.cost_usd}
+        {run.plan}, {run.turns}, {run.input_tokens}, {run.output_tokens}
     FROM {run.table} WHERE {run.machine} = %s AND {run.session_key} = %s
     """,
     **TABLES,

@@ -5,8 +5,6 @@ All but the sweep's are called with the workspace locked.
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
-from decimal import Decimal
-from typing import TYPE_CHECKING
 
 from django.db import transaction
 from django.utils import timezone
@@ -16,32 +14,26 @@ from agentsettings.workspaces.access import lock_workspace
 from agentsettings.workspaces.models import AuditEvent
 from agentsettings.workspaces.models.audit import Outcome
 from agentsettings.workspaces.pacing import giving_way
-from capabilities.agents import Agent
 from governor.gateway.auditing import record_call
 from governor.gateway.holds import ledger
 from governor.machines.messages import Called, Started, Tokens
 from governor.machines.terms import obstacle_in, profile_id_in
-from governor.protocol.outcomes import Failure
+from governor.protocol.outcomes import Failure, Request
 from governor.runs.audit import SYSTEM, RunAction, record_on
 from governor.runs.lifecycle.ending import end
 from governor.runs.machines import session_to_be
-from governor.runs.models import CostBasis, Machine, Run, Source, Status
+from governor.runs.models import Machine, Run, Source, Status
 from governor.runs.planning.plans import Task, build_plan
-from governor.runs.reports import MAX_COST
 from governor.runs.selectors import projects_at
-from governor.runs.usage import add_to_month
-from profiles.access.runnable import Stage, is_open_to
+from governor.runs.usage.ledger import record_spend
+from governor.runs.usage.pricing import priced_requests
+from profiles.access.runnable import Stage
 from profiles.catalog import Catalog
 from profiles.policy.footprint import EDIT
-
-if TYPE_CHECKING:
-    from profiles.prices import Price
 
 SILENCE = timedelta(hours=1)
 LATENESS = timedelta(minutes=1)
 MAX_NOTES = 50
-# Looking a price up is slow, so any further models in one report go unpriced.
-MAX_MODELS = 20
 START_UNKNOWN = "The server has no record of its start."
 OTHER_TERMS = "It began offline, under a profile that this run cannot be recorded under."
 
@@ -94,31 +86,14 @@ def session_call(run: Run, call: Called, at: datetime, secrets: Sequence[str]) -
         AuditEvent.objects.filter(pk=event_id).update(arrived_at=now)
 
 
-def session_use(run: Run, requests: list[Tokens], catalog: Catalog) -> None:
-    """As for any run, one request that has no price leaves the whole run without a cost."""
-    if not (requests := [each for each in requests if each.input_tokens or each.output_tokens]):
+def session_use(run: Run, tokens: list[Tokens], catalog: Catalog, at: datetime) -> None:
+    requests = [Request(**t.model_dump()) for t in tokens if t.input_tokens or t.output_tokens]
+    if not requests:
         return
-    models = list(dict.fromkeys(request.model for request in requests))[:MAX_MODELS]
-    prices = {model: _price(catalog, run, model) for model in models}
-    costs = [(request, _cost(prices.get(request.model), request)) for request in requests]
-    cost = min(sum((cost for _, cost in costs if cost), Decimal(0)), MAX_COST)
-    unpriced = sum(r.input_tokens + r.output_tokens for r, cost in costs if cost is None)
-    read = sum(request.input_tokens for request in requests)
-    written = sum(request.output_tokens for request in requests)
-    is_priced = not unpriced and (run.cost_usd is not None or not run.has_reported_usage)
-    _change(
-        run,
-        turns=(run.turns or 0) + len(requests),
-        input_tokens=(run.input_tokens or 0) + read,
-        output_tokens=(run.output_tokens or 0) + written,
-        cost_usd=min((run.cost_usd or 0) + cost, MAX_COST) if is_priced else None,
-        cost_basis=CostBasis.ESTIMATED if is_priced else CostBasis.UNPRICED,
-    )
     if run.plan["model"] is None and (model := requests[-1].model):  # Its start named none.
         _change(run, plan={**run.plan, "model": model})
-    # A machine can name any profile, and must not use up the caps of one that is closed to it.
-    if run.profile and is_open_to(run.profile, run.person):
-        add_to_month(run.profile, read + written, cost, unpriced)
+    _change(run, turns=(run.turns or 0) + len(requests))
+    record_spend(run, priced_requests(run, requests, catalog), at=at)
 
 
 def session_note(run: Run, text: str, secrets: Sequence[str] = ()) -> None:
@@ -172,19 +147,6 @@ def _save_new(run: Run, key: str, at: datetime, model: str = "") -> None:
     _change(run, created_at=at)
     detail = {"profile": run.plan["profile"], "project": str(run.project), "source": run.source}
     record_on(run, run.person.email, RunAction.LAUNCHED, detail | {"machine": str(run.machine)})
-
-
-def _price(catalog: Catalog, run: Run, model: str) -> "Price | None":
-    """An editor can use any provider's models."""
-    planned = run.plan["model"] or ""
-    for agent in [run.client] if run.client in list(Agent) else list(Agent):
-        if price := catalog.price_as_used(agent, model, model or planned):
-            return price
-    return None
-
-
-def _cost(price: "Price | None", request: Tokens) -> Decimal | None:
-    return price.of_request(**request.model_dump(exclude={"model"})) if price else None
 
 
 def _change(run: Run, **values: object) -> None:

@@ -15,7 +15,7 @@ from governor.protocol.plan import extended
 from governor.runs.machines import active_profile_on
 from governor.runs.models import Machine, Run, Status
 from governor.runs.selectors import project_elsewhere
-from governor.runs.usage import require_under_caps
+from governor.runs.usage.caps import require_under_caps
 from profiles.access.overlays import Layer, layers_for, narrowed, winner
 from profiles.access.resolution import resolve_access
 from profiles.access.runnable import Stage, require_runnable

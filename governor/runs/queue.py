@@ -28,7 +28,8 @@ from governor.runs.lifecycle.revoking import why_revoked
 from governor.runs.models import PRESUMED_DEAD, Claim, Purpose, Run, Runner, RunnerToken, Status
 from governor.runs.planning.revisions import left_to_the_queue
 from governor.runs.selectors import can_contain, can_run, held_claims
-from governor.runs.usage import require_under_caps
+from governor.runs.usage.caps import require_under_caps
+from governor.runs.usage.ledger import settle_spend
 from profiles.access.runnable import Stage
 
 # Idle runners keep reading the queue, so they load only this much of each plan.
@@ -139,6 +140,7 @@ def _requeue(run: Run, why: str, outlook: str = "") -> None:
         run.conversation = ""
     attempt = ["token_digest", "connected", "answer", "report", "conversation"]
     run.save(update_fields=["status", "status_reason", *attempt])
+    settle_spend(run)
     withdraw_those_ending_with(run.pk)
     above.sequels.after_requeue(run)
     record_on(run, SYSTEM, RunAction.REQUEUED, {"reason": why})

@@ -1,9 +1,7 @@
 """What whoever executes a run tells the server: its progress, then its outcome."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import astuple, replace
-from decimal import Decimal
-from functools import cache
+from collections.abc import Sequence
+from dataclasses import replace
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
@@ -17,17 +15,16 @@ from governor.runs.audit import RunAction, record_on
 from governor.runs.checks import post_flight
 from governor.runs.files import committed_by
 from governor.runs.lifecycle.ending import end
-from governor.runs.models import CostBasis, OutputLine, Run, Status
+from governor.runs.models import OutputLine, Run, Status
 from governor.runs.planning.revisions import with_fallback_model
-from governor.runs.usage import add_usage
-from profiles.catalog import Catalog
+from governor.runs.usage.ledger import record_spend
+from governor.runs.usage.pricing import priced_outcome
 
 MAX_LINES = 5_000
 CUT_SHORT = Line("notice", f"Only the first {MAX_LINES:,} lines of output are kept.")
-MAX_COST = Decimal(10**6)
 REPORTED = [
-    "answer", "diff", "branch", "pull_request_body", "pull_request_url", "turns", "input_tokens",
-    "output_tokens", "matched_globs",
+    "answer", "diff", "branch", "pull_request_body", "pull_request_url", "turns",
+    "matched_globs",
 ]  # fmt: skip
 
 
@@ -61,7 +58,7 @@ def run_fall_back(run: Run, by: str, model: str) -> None:
 
 def run_finish(run: Run, by: str, outcome: Outcome, witness: str = "") -> None:
     """A failure ends the run now. A success still has its post-flight checks to pass."""
-    cost, basis = _cost(run, outcome)
+    used = priced_outcome(run, outcome)
     if run.status == Status.QUEUED:
         raise Conflict(f"Run {run.pk} has not started.")
     with transaction.atomic():
@@ -69,18 +66,17 @@ def run_finish(run: Run, by: str, outcome: Outcome, witness: str = "") -> None:
         outcome = outcome.with_artifact(committed_by(run), run.plan)
         outcome = _masked(outcome, run.workspace.secrets.to_mask())
         figures = {name: getattr(outcome, name) for name in REPORTED}
-        figures |= {"cost_usd": cost, "cost_basis": basis}
+        figures["billed_at"] = timezone.now() if used.by_model else None
         row = Run.objects.filter(pk=run.pk)
         is_first = row.filter(status=Status.RUNNING).update(
             token_digest=None, status_reason=outcome.reason, witness=witness, **figures
         )
-        # What a run used before someone cancelled it still counts against its profile's caps.
-        unbilled = row.filter(
-            status=Status.CANCELLED, input_tokens=None, output_tokens=None, cost_usd=None
-        )
+        # What a run used before someone cancelled it still counts.
+        unbilled = row.filter(status=Status.CANCELLED, billed_at=None)
         if is_first or unbilled.update(**figures):
             run.refresh_from_db()
-            add_usage(run)
+            if used.by_model:
+                record_spend(run, used, so_far=True)
         if is_first and outcome.status == "succeeded":
             post_flight.advance(run, by)
         elif is_first:
@@ -97,30 +93,3 @@ def _masked(outcome: Outcome, secrets: tuple[str, ...]) -> Outcome:
         answer=mask(outcome.answer, secrets, by_name=False),
         pull_request_body=mask(outcome.pull_request_body, secrets, by_name=False),
     )
-
-
-def _cost(run: Run, outcome: Outcome) -> tuple[Decimal | None, CostBasis]:
-    if outcome.cost_usd is not None:
-        return Decimal(str(outcome.cost_usd)), CostBasis.REPORTED
-    parts = list(_estimates(run, outcome))
-    priced = [part for part in parts if part is not None]
-    if priced and len(priced) == len(parts):
-        return min(sum(priced, Decimal(0)), MAX_COST), CostBasis.ESTIMATED
-    return None, CostBasis.UNPRICED
-
-
-def _estimates(run: Run, outcome: Outcome) -> Iterator[Decimal | None]:
-    """The cost of each request, then of the tokens that none accounts for. None is unpriced."""
-    catalog, agent, planned = Catalog(run.workspace), run.plan["agent"], run.plan["model"] or ""
-    price_of = cache(lambda model: catalog.price_as_used(agent, model, planned))
-    for model, *tokens in map(astuple, outcome.requests):
-        if any(tokens):
-            price = price_of(model)
-            yield price.of_request(*tokens) if price else None
-    rest = [
-        max((getattr(outcome, kind) or 0) - sum(getattr(r, kind) for r in outcome.requests), 0)
-        for kind in ("input_tokens", "output_tokens", "cached_tokens")
-    ]
-    if any(rest):
-        price = price_of(planned)
-        yield price.of_total(*rest) if price else None

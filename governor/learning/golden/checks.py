@@ -31,7 +31,7 @@ def run_checks(checks: Mapping[str, Any], run: Run) -> tuple[bool | None, list[s
         failures.insert(0, "The run did not succeed.")
     if not has_a_check(checks):
         unknown.append("The case has no check.")
-    figures = [("max_cost_usd", "cost", run.cost_usd), ("max_turns", "turn count", run.turns)]
+    figures = [("max_cost_usd", "cost", run.whole_cost_usd), ("max_turns", "turn count", run.turns)]
     for check, noun, figure in figures:
         if check in checks and figure is None:
             unknown.append(f"The run reported no {noun}.")

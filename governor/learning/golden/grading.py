@@ -60,7 +60,7 @@ def _grade(result: Result, run: Run, *, is_delegated: bool) -> None:
     if checks_tools and Run.objects.unfinished().filter(pk__in=descendant_ids(run)).exists():
         return  # The calls of its delegated runs count too, so wait for the last to end.
     result.passed, result.reasons = run_checks(result.checks, run)
-    result.cost = None if run.cost_usd is None else float(run.cost_usd)
+    result.cost = None if run.whole_cost_usd is None else float(run.whole_cost_usd)
     awaits_judge = bool(result.rubric) and _call_judge(result, run)
     _save(result, is_settled=not awaits_judge)
 

@@ -16,6 +16,8 @@ from governor.runs import above
 from governor.runs.audit import SYSTEM, RunAction, record_on
 from governor.runs.models import UNFINISHED, Run, Status
 from governor.runs.selectors import descendant_ids, get_run
+from governor.runs.usage.ledger import record_spend
+from governor.runs.usage.pricing import Used
 
 
 def run_cancel(actor: Actor, run_id: int, *, through: Run | None = None) -> Run:
@@ -61,6 +63,8 @@ def end(run: Run, by: str, status: Status, reason: str = "", **figures: Any) -> 
         withdraw_those_ending_with(run.pk)
         record_on(run, by, RunAction.ENDED, {"status": status, "reason": reason})
         run.refresh_from_db()
+        if status != Status.BLOCKED:
+            record_spend(run, Used())  # If it has said nothing, it must not pass for free.
         above.sequels.after_end(run)
     return bool(ended)
 

@@ -23,7 +23,7 @@ from governor.runs.planning.plans import Task, build_plan
 from governor.runs.planning.revisions import with_checkout_overlay
 from governor.runs.planning.threads import conversation_to_resume
 from governor.runs.selectors import project_elsewhere, projects_at
-from governor.runs.usage import require_under_caps
+from governor.runs.usage.caps import require_under_caps
 from profiles.access.runnable import Stage, require_runnable
 from profiles.models import Profile
 from profiles.overlays.checkout import Files, InvalidOverlay, checkout_layer

@@ -15,7 +15,6 @@ from governor.runs.models.runs import (
     UNFINISHED,
     BacklogItem,
     CostBasis,
-    MonthlyUsage,
     OutputLine,
     Purpose,
     Readiness,
@@ -24,6 +23,7 @@ from governor.runs.models.runs import (
     Status,
     Witness,
 )
+from governor.runs.models.spend import By, Counted, Spend, SpendTotal
 
 __all__ = [
     "MACHINE_LIFETIME",
@@ -32,16 +32,17 @@ __all__ = [
     "UNFINISHED",
     "Assignment",
     "BacklogItem",
+    "By",
     "Claim",
     "Closure",
     "Consent",
     "ConsentToken",
     "CostBasis",
+    "Counted",
     "Exhibit",
     "Judgement",
     "Machine",
     "Moment",
-    "MonthlyUsage",
     "OutputLine",
     "Purpose",
     "Readiness",
@@ -51,6 +52,8 @@ __all__ = [
     "RunnerToken",
     "Screenshot",
     "Source",
+    "Spend",
+    "SpendTotal",
     "Status",
     "TokenKind",
     "Witness",

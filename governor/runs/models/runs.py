@@ -1,4 +1,5 @@
-from datetime import date, timedelta
+from datetime import timedelta
+from decimal import Decimal
 from typing import Self, cast
 
 from django.db import models
@@ -67,6 +68,7 @@ class Source(models.TextChoices):
 class CostBasis(models.TextChoices):
     REPORTED = "reported"
     ESTIMATED = "estimated"
+    PARTIAL = "partial", "Partly priced"
     UNPRICED = "unpriced"
 
 
@@ -183,6 +185,7 @@ class Run(models.Model):
     output_tokens = models.BigIntegerField(null=True)
     cost_usd = models.DecimalField(max_digits=18, decimal_places=6, null=True)
     cost_basis = models.CharField(max_length=16, choices=CostBasis, default=CostBasis.UNPRICED)
+    billed_at = models.DateTimeField(null=True, help_text="When its final figures came.")
 
     objects = RunQuerySet.as_manager()
 
@@ -265,28 +268,13 @@ class Run(models.Model):
         return any(n is not None for n in (self.input_tokens, self.output_tokens, self.cost_usd))
 
     @property
-    def lost_its_profile(self) -> bool:
-        return self.profile_version is not None and self.profile_id is None
-
-
-class MonthlyUsage(models.Model):
-    """A running total, so that checking a cap never reads the runs."""
-
-    profile = models.ForeignKey(Profile, on_delete=models.CASCADE, related_name="+", db_index=False)
-    month = models.DateField(help_text="Its first day, in UTC.")
-    tokens = models.BigIntegerField(default=0)
-    unpriced_tokens = models.BigIntegerField(default=0, help_text="Those that the cost omits.")
-    cost_usd = models.DecimalField(max_digits=18, decimal_places=6, default=0)
-
-    class Meta:
-        constraints = [models.UniqueConstraint(fields=["profile", "month"], name="unique_usage")]
-
-    def __str__(self) -> str:
-        return f"usage of profile {self.profile_id} in {self.month:%Y-%m}"
+    def whole_cost_usd(self) -> Decimal | None:
+        """Part of a cost must not be compared with other runs' costs."""
+        return None if self.cost_basis == CostBasis.PARTIAL else self.cost_usd
 
     @property
-    def resets_on(self) -> date:
-        return (self.month + timedelta(days=31)).replace(day=1)
+    def lost_its_profile(self) -> bool:
+        return self.profile_version is not None and self.profile_id is None
 
 
 class OutputLine(models.Model):

@@ -9,10 +9,13 @@ from governor.protocol.repositories import repository_key
 from governor.runs.checks.visual import Pair, pairs_of, views_in
 from governor.runs.files import own_files
 from governor.runs.models import Run, RunFile, Status
-from governor.runs.usage import usage_this_month
+from governor.runs.usage.caps import usage_this_month
+from governor.runs.usage.totals import month_after, this_month
 
 register = template.Library()
 register.simple_tag(usage_this_month)
+register.simple_tag(this_month)
+register.filter(month_after)
 register.filter(dollars)
 
 

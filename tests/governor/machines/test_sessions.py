@@ -22,7 +22,7 @@ from governor.learning.evidence import can_be_rated
 from governor.machines import sessions
 from governor.runs.lifecycle.ending import cancel_runs_in_flight, run_cancel
 from governor.runs.models import Machine, Run
-from governor.runs.usage import usage_this_month
+from governor.runs.usage.caps import usage_this_month
 from profiles.choices import RunnableBy
 from profiles.overlays.services import active_set, overlay_update
 from profiles.policy.portable import access_from_json
@@ -163,7 +163,7 @@ def test_usage_is_priced_as_it_arrives_until_a_cap_refuses(owner, laptop, shop, 
     laptop.check_in()
     run.refresh_from_db()
     month = usage_this_month(coder)
-    assert (run.input_tokens, run.cost_usd, run.cost_basis) == (4_000_000, None, "unpriced")
+    assert (run.input_tokens, run.cost_usd, run.cost_basis) == (4_000_000, 9, "partial")
     assert (month.tokens, month.unpriced_tokens, month.cost_usd) == (4_000_000, 1_000_000, 9)
 
 

@@ -2,8 +2,9 @@ from datetime import date
 
 import pytest
 
-from governor.runs.models import MonthlyUsage
-from governor.runs.usage import usage_this_month
+from governor.runs.models import SpendTotal
+from governor.runs.usage.caps import usage_this_month
+from governor.runs.usage.totals import month_after, this_month
 from tests.support.cast import launch, make_profile
 from tests.support.pages import text
 
@@ -24,10 +25,10 @@ def test_unpriced_tokens_reach_the_cap_until_the_month_ends(api, owner, pages):
     refusal = try_launch(api)
     assert refusal.status_code == 409
     assert "1,500 of its 1,500 tokens" in refusal.text
-    assert str(usage_this_month(profile).resets_on) in refusal.text
+    assert str(month_after(this_month())) in refusal.text
     assert "1,500 unpriced tokens" in text(pages.get("profile_editor", profile.pk))
 
-    MonthlyUsage.objects.update(month=date(2020, 1, 1))
+    SpendTotal.objects.update(start=date(2020, 1, 1))
     assert try_launch(api).status_code == 201
 
 

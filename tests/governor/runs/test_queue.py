@@ -9,7 +9,7 @@ from governor.runs.models import Purpose, Run
 from governor.runs.planning.plans import Task
 from governor.runs.queue import recover_silent_runs
 from governor.runs.runner_tokens import runner_token_revoke, runner_tokens
-from governor.runs.usage import usage_this_month
+from governor.runs.usage.caps import usage_this_month
 from profiles.models import Profile
 from tests.support.cast import launch, make_profile
 from tests.support.pages import Pages, text

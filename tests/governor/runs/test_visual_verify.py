@@ -14,7 +14,7 @@ from governor.runs.checks.judging import give_up_on_unclaimed, verdict_give
 from governor.runs.lifecycle.ending import end
 from governor.runs.models import Exhibit, Run, Screenshot, Status
 from governor.runs.reports import run_finish
-from governor.runs.usage import usage_this_month
+from governor.runs.usage.caps import usage_this_month
 from tests.support.api import Api
 from tests.support.cast import launch, make_profile
 from tests.support.images import picture

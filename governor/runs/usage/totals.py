@@ -1,0 +1,132 @@
+"""The ledger's running sums: for each day and month, by each thing that spend is charged to."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from datetime import UTC, date, datetime, timedelta
+
+from django.db import connection
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from governor.runs.models import By, Spend, SpendTotal
+from governor.runs.usage.figures import FIGURES, SUMS, Figures
+
+# The ledger's columns that say whose an entry is.
+COLUMNS = {
+    By.WORKSPACE: [],
+    By.PERSON: ["person_id"],
+    By.TEAM: ["teams"],
+    By.PROJECT: ["project_id", "project_name"],
+    By.PROFILE: ["profile_id", "profile_name"],
+    By.MODEL: ["model"],
+}
+# The ORM's upsert can only replace a value, not add to it.
+TABLE, KEY = SpendTotal._meta.db_table, 'workspace_id, kind, is_month, start, "key", name'
+ADD = f"""
+    INSERT INTO {TABLE} ({KEY}, {", ".join(FIGURES)})
+    VALUES ({", ".join(["%s"] * (6 + len(FIGURES)))})
+    ON CONFLICT ({KEY}) DO UPDATE
+    SET {", ".join(f"{name} = {TABLE}.{name} + excluded.{name}" for name in FIGURES)}
+"""
+
+Label = tuple[int, str]
+"""An id and a name. Either may be missing, as 0 or empty."""
+
+
+def utc_day(moment: datetime) -> date:
+    return moment.astimezone(UTC).date()
+
+
+def this_month() -> date:
+    return utc_day(timezone.now()).replace(day=1)
+
+
+def month_after(day: date) -> date:
+    return (day.replace(day=1) + timedelta(days=31)).replace(day=1)
+
+
+def spent_this_month(workspace_id: int, by: By = By.WORKSPACE, key: int = 0) -> Figures:
+    """`key` is the id of the person, team, project or profile."""
+    rows = _this_months(workspace_id).filter(by=by, key=key)
+    return sum((Figures(*row) for row in rows.values_list(*FIGURES)), Figures())
+
+
+def month_totals(workspace_id: int) -> dict[tuple[By, int], Figures]:
+    """This month's, for the workspace and for each person, team, project and profile."""
+    totals: dict[tuple[By, int], Figures] = defaultdict(Figures)
+    rows = _this_months(workspace_id).filter(by__in=set(By) - {By.MODEL})
+    for by, key, *figures in rows.values_list("by", "key", *FIGURES):
+        totals[By(by), key] += Figures(*figures)
+    return totals
+
+
+def people_this_month(workspace_id: int) -> int:
+    return _this_months(workspace_id).filter(by=By.PERSON).count()
+
+
+def accounts_of(entry: Spend) -> list[tuple[By, int]]:
+    """What can have a cap, and is charged for this entry. The workspace's key is 0."""
+    charged = ((by, key) for by in By for key, _ in labels(by, _whose(entry, by)))
+    return [(by, key) for by, key in charged if key or by == By.WORKSPACE]
+
+
+def labels(by: By, values: list) -> list[Label]:
+    """From the values of `COLUMNS[by]`. Only teams can be several."""
+    match by:
+        case By.WORKSPACE:
+            return [(0, "")]
+        case By.PERSON:
+            return [(values[0], "")]
+        case By.TEAM:
+            return [(int(pk), name) for pk, name in values[0].items()] or [(0, "")]
+        case By.MODEL:
+            return [(0, values[0])]
+        case _:
+            return [(values[0], values[1])]
+
+
+def add_to_totals(changes: list[tuple[Spend, Figures]]) -> None:
+    _add(
+        (entry.workspace_id, by, entry.day, _whose(entry, by), change)
+        for entry, change in changes
+        if change
+        for by in By
+    )
+
+
+def recount_totals(workspace_id: int) -> None:
+    """For a ledger that was written in bulk."""
+    SpendTotal.objects.filter(workspace=workspace_id).delete()
+    entries = Spend.objects.filter(workspace=workspace_id)
+    for by, columns in COLUMNS.items():
+        rows = entries.values_list("day", *columns).annotate(**SUMS)
+        _add(
+            (workspace_id, by, day, row[: len(columns)], Figures(*row[len(columns) :]))
+            for day, *row in rows.iterator()
+        )
+
+
+def _add(changes: Iterable[tuple[int, By, date, list, Figures]]) -> None:
+    sums: dict[tuple, Figures] = defaultdict(Figures)
+    for workspace_id, by, day, whose, change in changes:
+        for is_month, start in _spans(day):
+            for label in labels(by, whose):
+                sums[workspace_id, by.value, is_month, start, *label] += change
+    with connection.cursor() as cursor:
+        cursor.executemany(ADD, [(*key, *change.values) for key, change in sums.items()])
+
+
+def _spans(day: date) -> Iterator[tuple[bool, str]]:
+    yield False, day.isoformat()
+    yield True, day.replace(day=1).isoformat()
+
+
+def _whose(entry: Spend, by: By) -> list:
+    return [getattr(entry, column) for column in COLUMNS[by]]
+
+
+def _this_months(workspace_id: int) -> QuerySet[SpendTotal]:
+    # SQLite uses an index for `IN (1)`, but not for the bare column that `=True` becomes.
+    return SpendTotal.objects.filter(
+        workspace=workspace_id, is_month__in=[True], start=this_month()
+    )
