@@ -5,7 +5,7 @@ from collections.abc import Callable
 from django.contrib.sessions.backends.db import SessionStore
 
 from agentsettings.server import worker
-from agentsettings.workspaces import audit
+from agentsettings.workspaces.chain import retention, sealing
 from agentsettings.workspaces.services import workspaces
 from governor.gateway import budgets
 from governor.gateway.holds import closing
@@ -23,7 +23,8 @@ from governor.triggers.api import slack
 
 # Each must be safe to run twice, because the sweep's lease can lapse while it is at work.
 JOBS: list[Callable[[], object]] = [
-    audit.delete_expired_events,
+    sealing.seal_new_events,
+    retention.delete_expired_events,
     worker.prune_tasks,
     SessionStore.clear_expired,
     inbox.expire_overdue,

@@ -89,7 +89,7 @@ class Loader:
 
     def _stored(self, field: Field, value: Any, database: Any) -> Any:
         if value and field.column == vault.COLUMN:
-            return vault.encrypt(Fernet(self.manifest.key).decrypt(value).decode())
+            return vault.cipher().encrypt(Fernet(self.manifest.key).decrypt(value)).decode()
         is_json = isinstance(field, JSONField)
         if isinstance(value, str) and not self.engine.stores_any_character:
             cleaned = _storable_json(value) if is_json else storable(value)

@@ -11,6 +11,7 @@ from agentsettings.common.errors import Conflict
 
 # Every model keeps what it encrypts in a column of this name, which is how a backup finds it.
 COLUMN = "ciphertext"
+UNKNOWN_KEY = "A secret was encrypted under a key that this server lacks."
 
 
 def encrypt(value: str) -> str:
@@ -21,7 +22,15 @@ def decrypt(ciphertext: str) -> str:
     try:
         return cipher().decrypt(ciphertext).decode()
     except InvalidToken:
-        raise Conflict("A secret was encrypted under a key that this server lacks.") from None
+        raise Conflict(UNKNOWN_KEY) from None
+
+
+def reencrypt(ciphertext: str) -> str:
+    """Under the first key. What it holds need not be text."""
+    try:
+        return cipher().rotate(ciphertext).decode()
+    except InvalidToken:
+        raise Conflict(UNKNOWN_KEY) from None
 
 
 def cipher() -> MultiFernet:

@@ -1,29 +1,26 @@
-"""Writing the audit log, and deleting what has expired from it.
+"""Writing the audit log.
 
 A service records its change inside the transaction that makes it.
 """
 
 from collections.abc import Mapping
-from datetime import timedelta
 from typing import Any
 
 from django.db.models import Model
-from django.utils import timezone
 
 from agentsettings.common.masks import mask
 from agentsettings.workspaces import above
 from agentsettings.workspaces.access import Actor
 from agentsettings.workspaces.models import AuditEvent, Workspace
 from agentsettings.workspaces.models.audit import Action
-from agentsettings.workspaces.pacing import giving_way
-
-DELETE_BATCH = 5000
 
 
 class WorkspaceAction(Action):
     WORKSPACE_CREATED = "workspace.created", "created workspace"
     WORKSPACE_UPDATED = "workspace.updated", "updated workspace"
     WORKSPACE_RESTORED = "workspace.restored", "restored a backup of"
+    EVENT_AMENDED = "audit.amended", "amended an earlier event about"
+    CHAIN_RESTARTED = "audit.chain_restarted", "began a new audit chain for"
     PAUSED = "workspace.paused", "paused workspace"
     UNPAUSED = "workspace.unpaused", "lifted the pause of workspace"
     DEPLOY_SECRET_SET = "deploy_secret.set", "set the deploy secret of"
@@ -100,14 +97,3 @@ def assign(instance: Model, values: Mapping[str, Any]) -> dict[str, Any]:
     for name, value in values.items():
         setattr(instance, name, value)
     return changes(before, values)
-
-
-def delete_expired_events() -> None:
-    """One batch for each workspace, so that a backlog never keeps tool calls waiting."""
-    for workspace in giving_way(Workspace.objects.all()):
-        if days := workspace.audit_retention_days:
-            cutoff = timezone.now() - timedelta(days=days)
-            oldest = workspace.audit_events.order_by("id").values("id")[:DELETE_BATCH]
-            expired = workspace.audit_events.filter(id__in=oldest, created_at__lt=cutoff)
-            if expired.exists():  # Even an empty DELETE takes SQLite's write lock.
-                expired.delete()

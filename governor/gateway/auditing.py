@@ -19,6 +19,7 @@ from agentsettings.common.masks import LONGEST_TOKEN, mask
 from agentsettings.common.validation import is_storable
 from agentsettings.server.metrics import REGISTRY
 from agentsettings.workspaces.audit import Action
+from agentsettings.workspaces.chain.amending import amend
 from agentsettings.workspaces.models import AuditEvent
 from agentsettings.workspaces.models.audit import TOOL_CALLED, TOOL_HELD, Outcome
 from governor.gateway.database import statement
@@ -89,7 +90,7 @@ def record_failure(event_id: int, error: str, secrets: Sequence[str]) -> None:
     shown = storable(mask(error, secrets, shown=AUDITED_ERROR_LENGTH)[:AUDITED_ERROR_LENGTH])
     event = AuditEvent.objects.filter(pk=event_id)
     if detail := event.values_list("detail", flat=True).first():
-        event.update(outcome=Outcome.FAILED, detail=detail | {"error": shown})
+        amend(event, outcome=Outcome.FAILED, detail=detail | {"error": shown})
 
 
 def record_unsent(event_id: int, why: str) -> None:
@@ -98,7 +99,7 @@ def record_unsent(event_id: int, why: str) -> None:
 
 
 def record_approved(decision: Decision) -> None:
-    _held_events(decision).filter(outcome=Outcome.HELD).update(outcome=Outcome.APPROVED)
+    amend(_held_events(decision).filter(outcome=Outcome.HELD), outcome=Outcome.APPROVED)
 
 
 def record_stopped(decision: Decision, why: str) -> None:
@@ -143,7 +144,7 @@ def _held_events(decision: Decision) -> QuerySet[AuditEvent]:
 
 def _deny(events: QuerySet[AuditEvent], why: str) -> None:
     rule = Concat("rule", Value(f"; {mask(why)}"), output_field=TextField())
-    events.update(outcome=Outcome.DENIED, rule=rule)
+    amend(events, outcome=Outcome.DENIED, rule=rule)
 
 
 def _auditable(arguments: dict[str, Any], secrets: Sequence[str]) -> Any:

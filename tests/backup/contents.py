@@ -96,7 +96,9 @@ def _rows(model):
     rows = list(model._base_manager.annotate(**nulls).order_by("pk").values())
     for row in rows:
         if row.get("ciphertext"):
-            row["ciphertext"] = vault.decrypt(row["ciphertext"])
+            row["ciphertext"] = (
+                vault.cipher().decrypt(row["ciphertext"]).decode(errors="backslashreplace")
+            )
     return rows
 
 

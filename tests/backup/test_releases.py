@@ -30,7 +30,8 @@ def rows_in(path):
             for values in archive.read_rows(file, name):
                 row = rows[values[0]] = dict(zip(table.columns, values, strict=True))
                 if row.get("ciphertext"):
-                    row["ciphertext"] = Fernet(manifest.key).decrypt(row["ciphertext"]).decode()
+                    plain = Fernet(manifest.key).decrypt(row["ciphertext"])
+                    row["ciphertext"] = plain.decode(errors="backslashreplace")
             tables[name] = rows
     return tables
 

@@ -24,7 +24,8 @@ from agentsettings.workspaces.access import (
     writing,
 )
 from agentsettings.workspaces.audit import WorkspaceAction
-from agentsettings.workspaces.models import Project, Role, User, Workspace
+from agentsettings.workspaces.chain import retention
+from agentsettings.workspaces.models import AuditStream, Project, Role, User, Workspace
 from agentsettings.workspaces.pacing import giving_way
 
 DEFAULT_PROJECT = "default"
@@ -68,6 +69,8 @@ def workspace_update(actor: Actor, **values: Any) -> Workspace:
         if changed := audit.assign(workspace, values):
             validate(workspace)
             workspace.save()
+            if "audit_retention_days" in changed["after"]:
+                retention.sign_limit(workspace)
             audit.record(actor, WorkspaceAction.WORKSPACE_UPDATED, workspace, changed)
     return workspace
 
@@ -90,6 +93,7 @@ def workspace_delete(actor: Actor, *, confirmation: str) -> None:
             raise ValidationError({"confirmation": f"That is not “{workspace.slug}”."})
         for way_in in (workspace.memberships, workspace.invitations, workspace.open_domains):
             way_in.all().delete()
+        AuditStream.objects.filter(workspace=workspace).delete()
         remains = {"name": "A deleted workspace", "slug": f"{DELETED_PREFIX}{workspace.pk}"}
         Workspace.objects.filter(pk=workspace.pk).update(**remains)
         above.contents.shut_down(workspace)
@@ -111,6 +115,7 @@ def purge_deleted() -> None:
 def _purge_a_batch(workspace: Workspace) -> None:
     histories: list[tuple[QuerySet, int]] = [
         (workspace.audit_events.all(), EVENTS_AT_ONCE),
+        (workspace.seals.all(), EVENTS_AT_ONCE),
         (workspace.runs.all(), RUNS_AT_ONCE),
     ]
     for history, at_once in histories:

@@ -11,8 +11,8 @@ from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from agentsettings.server import sweep
-from agentsettings.workspaces import audit as retention
 from agentsettings.workspaces import audit_search
+from agentsettings.workspaces.chain import retention
 from agentsettings.workspaces.models import AuditEvent
 from agentsettings.workspaces.views import audit as export
 from capabilities.tools import Tier, Tool

@@ -1,0 +1,1 @@
+"""The chain of signed seals that shows whether the audit log is as it was written."""
