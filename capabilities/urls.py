@@ -1,5 +1,7 @@
 from django.urls import URLPattern, URLResolver, include, path
 
+from capabilities.connections import api as connections_api
+from capabilities.connections import views as connections
 from capabilities.mcps import api as mcps_api
 from capabilities.mcps import views as mcps
 from capabilities.memories import api as memories_api
@@ -33,6 +35,14 @@ in_workspace: list[URLPattern | URLResolver] = [
     ),
     path("settings/agents/mcps/<slug:name>", mcps.detail, name="mcp"),
     path("settings/agents/mcps/<slug:name>/", include(below_a_server)),
+    path("connections", connections.connection_list, name="connections"),
+    path("connections/<slug:name>/allow", connections.connection_allow, name="connection_allow"),
+    path("connections/<slug:name>/end", connections.connection_end, name="connection_end"),
+    path(
+        "personal-secrets/<slug:name>/delete",
+        connections.secret_delete,
+        name="personal_secret_delete",
+    ),
     path("settings/secrets", secrets.secret_list, name="secrets"),
     path("settings/secrets/new", secrets.secret_new, name="secret_new"),
     path("settings/secrets/<slug:name>/replace", secrets.secret_replace, name="secret_replace"),
@@ -61,6 +71,7 @@ in_workspace: list[URLPattern | URLResolver] = [
 routers = [
     mcps_api.router,
     secrets_api.router,
+    connections_api.router,
     skills_api.router,
     memories_api.router,
     scripts_api.router,

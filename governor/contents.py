@@ -9,9 +9,10 @@ from django.utils import timezone
 from agentsettings.workspaces.above import Change, Holding
 from agentsettings.workspaces.access import Actor
 from agentsettings.workspaces.models import ApiToken, Project, User, Workspace
+from capabilities.connections.services import personal_secrets_held
 from capabilities.mcps.presets import add_presets
 from capabilities.memories.services import memories_in_project
-from capabilities.models import Secret, ServerTool
+from capabilities.models import PersonalSecret, Secret, ServerTool
 from capabilities.skills.services import add_built_in_skills
 from governor.example import story
 from governor.inbox import tool_changes
@@ -52,7 +53,7 @@ def work_under_way(workspace: Workspace) -> list[str]:
 
 def shut_down(workspace: Workspace) -> None:
     """It is being deleted. Nothing may start in it, or be sent from it, until its rows are gone."""
-    for model in (Schedule, Automation, SlackApp, Channel, Secret):
+    for model in (Schedule, Automation, SlackApp, Channel, Secret, PersonalSecret):
         model.objects.filter(workspace=workspace).delete()
     workspace.runner_tokens.filter(revoked_at=None).update(revoked_at=timezone.now())
 
@@ -121,6 +122,7 @@ def held_by(change: Change) -> Iterator[Holding]:
     yield from schedules.evaluation_schedules_held(change)
     yield from triggers.triggers_held(change)
     yield from automations.secrets_held(change)
+    yield from personal_secrets_held(change)
 
 
 def end_work_of_token(actor: Actor, token: ApiToken) -> None:

@@ -13,9 +13,9 @@ _under_way: list[tuple[Target, Future[Offering]]] = []
 _lock = threading.Lock()
 
 
-def offering_of(server: McpServer) -> Offering:
+def offering_of(server: McpServer, person_id: int) -> Offering:
     """Raises `UpstreamError`. Those who ask while it is being asked share the one answer."""
-    target = target_of(server)
+    target = target_of(server, person_id)
     with _lock:
         answer = next((answer for asked, answer in _under_way if asked == target), None)
         is_first = answer is None

@@ -125,11 +125,21 @@ class ConfigureForm(forms.Form):
                 widget=forms.PasswordInput({"autocomplete": "new-password"}),
                 help_text=f"{outcome} the secret {name}. It is never shown again.",
             )
+            self.fields[f"personal_{name}"] = forms.BooleanField(
+                label=f"Or let each person set their own {name}",
+                required=False,
+                help_text="They do so under My connections, and their runs then act as them.",
+            )
 
     def clean(self) -> dict[str, Any]:
-        picked, pasted = {}, {}
+        picked, pasted, personal = {}, {}, []
         for name in self.references:
-            if value := self.cleaned_data.get(f"paste_{name}"):
+            value = self.cleaned_data.get(f"paste_{name}")
+            if self.cleaned_data.get(f"personal_{name}"):
+                personal.append(name)
+                if value:
+                    self.add_error(f"paste_{name}", "Set your own under My connections instead.")
+            elif value:
                 pasted[name] = value
             elif secret := self.cleaned_data.get(f"pick_{name}"):
                 picked[name] = secret
@@ -137,7 +147,7 @@ class ConfigureForm(forms.Form):
                 self.add_error(f"paste_{name}", "Pick a secret or paste a value.")
             else:
                 self.add_error(f"paste_{name}", "Paste a value.")
-        return {"picked": picked, "pasted": pasted}
+        return {"picked": picked, "pasted": pasted, "personal": personal}
 
 
 class ToolForm(forms.Form):

@@ -17,6 +17,7 @@ from agentsettings.workspaces import above, audit
 from agentsettings.workspaces.access import Actor, Right, writing
 from capabilities.mcps.client.mending import mended_tool
 from capabilities.mcps.client.offering import Offering
+from capabilities.mcps.personal import is_personal
 from capabilities.models import Health, McpServer, ServerTool
 from capabilities.tools import Definition, Kind, Tier, is_same
 
@@ -93,8 +94,11 @@ def _differences(
 ) -> tuple[list[ServerTool], list[ServerTool]]:
     """The records that are new, and those that changed. Nothing is saved yet."""
     listed, changed = dict(listing.definitions), []
+    is_partial = is_personal(server)  # Other people may be offered what this one is not.
     for tool in server.tools.exclude(kind__in=listing.unread):
         definition = listed.pop((Kind(tool.kind), tool.name), None)
+        if definition is None and is_partial:
+            continue
         news = None if is_same(definition, tool.definition) else definition
         withdrawn = definition is None
         if is_same(news, tool.held_definition) and withdrawn == tool.withdrawn:
@@ -136,8 +140,9 @@ def _listing(server: McpServer, offering: Offering) -> _Listing:
         else:
             definitions[kind, name] = definition
     if offering.has_resources or offering.resources or offering.resource_templates:
+        shared = [] if is_personal(server) else offering.resources  # Each person lists their own.
         definitions[Kind.RESOURCES, Kind.RESOURCES.value] = {
-            "resources": _within_limits("resource", offering.resources, problems),
+            "resources": _within_limits("resource", shared, problems),
             "resourceTemplates": _within_limits("template", offering.resource_templates, problems),
         }
     read = {key: each for key, each in definitions.items() if key[0] not in offering.unread}

@@ -1,6 +1,6 @@
 """Adding, changing and connecting MCP servers. No transaction is open while one is contacted."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -15,9 +15,10 @@ from agentsettings.workspaces.access import Actor, Right, writing
 from agentsettings.workspaces.audit import Action
 from capabilities.mcps import discovery, pinning, selectors, trust
 from capabilities.mcps.client.offering import Offering
-from capabilities.mcps.client.targets import UpstreamError
+from capabilities.mcps.client.targets import NeedsCredential, UpstreamError
 from capabilities.mcps.config import Config, clean_config, is_stdio
 from capabilities.mcps.credentials import without_credentials
+from capabilities.mcps.personal import is_personal
 from capabilities.mcps.presets import matches_a_preset
 from capabilities.mcps.selectors import missing_secrets, server_named, servers_of
 from capabilities.models import Group, Health, McpServer, ServerTool, Sharing
@@ -129,9 +130,14 @@ def server_update(
 
 
 def server_configure(
-    actor: Actor, name: str, *, picked: Mapping[str, str], pasted: Mapping[str, str]
+    actor: Actor,
+    name: str,
+    *,
+    picked: Mapping[str, str],
+    pasted: Mapping[str, str],
+    personal: Collection[str] = (),
 ) -> McpServer:
-    """Points each reference at a picked secret or gives it a pasted value, then enables."""
+    """Gives each reference a picked, pasted or personal secret, then enables."""
     # A trial that is rolled back. If enabling the server widens access, the page asks about it
     # here, before any secret has been replaced.
     with transaction.atomic():
@@ -147,12 +153,16 @@ def server_configure(
             except ValidationError as error:
                 raise ValidationError({f"paste_{reference}": error.messages}) from None
     renamed = {old: reference_to(picked.get(old, old)) for old in referenced_names(server.config)}
+    renamed |= {each: reference_to(each, "personal") for each in personal}
     config = filled_in(server.config, renamed)
     return server_update(actor, name, config=config, enabled=True)
 
 
 def server_connect(actor: Actor, name: str, *, pin: bool = True) -> Offering:
-    """Asks the server what it offers and records its health. With `pin`, records its answer too."""
+    """Asks the server what it offers and records its health. With `pin`, records its answer too.
+
+    If it needs a person's own credential, the actor's is used.
+    """
     actor.require(Right.MANAGE)
     server = server_named(actor, name)
     needs_host = _require_usable(actor, server)
@@ -162,9 +172,12 @@ def server_connect(actor: Actor, name: str, *, pin: bool = True) -> Offering:
         server.save()
         audit.record(actor, ServerAction.CONNECTED, server.name)
     try:
-        offering = discovery.offering_of(server)
+        offering = discovery.offering_of(server, actor.user.pk)
+    except NeedsCredential as need:
+        raise NeedsCredential(f"{need} Connect it under My connections first.") from None
     except UpstreamError as error:
-        pinning.record_health(server.pk, error.health, str(error))
+        if error.health != Health.HEALTHY or not is_personal(server):
+            pinning.record_health(server.pk, error.health, str(error))
         raise
     # Nobody is asked to confirm the gain in access, because the server chose what to list.
     # Its page shows who gains the tools.
@@ -298,7 +311,7 @@ def _set_config(actor: Actor, server: McpServer, config: Config) -> None:
 def _store(server: McpServer) -> None:
     if server.beside_agent and not is_stdio(server.config):
         raise ValidationError({"beside_agent": "Only a command can run beside the agent."})
-    if server.beside_agent and referenced_names(server.config):
+    if server.beside_agent and (referenced_names(server.config) or is_personal(server)):
         raise ValidationError({"beside_agent": "A server beside the agent gets no secret."})
     if server.beside_agent and server.sharing != Sharing.RUN:
         raise ValidationError({"sharing": "A server beside the agent starts afresh for each run."})

@@ -104,3 +104,10 @@ class PersonalSecret(models.Model):
 
     def __str__(self) -> str:
         return f"{self.name} of {self.person}"
+
+
+def own_secrets_to_mask(workspace_id: int, person: User | None) -> tuple[str, ...]:
+    """Only in that person's runs, or a member could blank words out of everyone's results."""
+    if person is None or not person.credentials_stamp:  # They have never set one.
+        return ()
+    return PersonalSecret.objects.filter(workspace_id=workspace_id, person=person).to_mask()

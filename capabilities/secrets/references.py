@@ -13,8 +13,8 @@ PERSONAL = re.compile(rf"\$\{{\{{\s*personal\.({SECRET_NAME})\s*\}}\}}")
 EITHER = re.compile(f"{REFERENCE.pattern}|{PERSONAL.pattern}")
 
 
-def reference_to(name: str) -> str:
-    return f"${{{{ secrets.{name} }}}}"
+def reference_to(name: str, among: str = "secrets") -> str:
+    return f"${{{{ {among}.{name} }}}}"
 
 
 def referenced_names(config: Any, pattern: re.Pattern[str] = REFERENCE) -> list[str]:

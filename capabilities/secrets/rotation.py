@@ -31,21 +31,19 @@ def reencrypt() -> int:
     with transaction.atomic():
         # This locks every workspace, and makes gateways drop what they have cached.
         Workspace.objects.update(revision=F("revision") + 1)
-        secrets = [
-            row
-            for model in _encrypted_models()
-            for row in model.objects.select_related("workspace")
-        ]
+        secrets = [row for model in _encrypted_models() for row in model.objects.all()]
         unreadable = []
         for secret in secrets:
             try:
-                secret.ciphertext = vault.encrypt(vault.decrypt(secret.ciphertext))
+                moved = vault.reencrypt(secret.ciphertext)
             except Conflict:
-                unreadable.append(f"{secret} in {secret.workspace}")
+                where = f" in {secret.workspace}" if hasattr(secret, "workspace") else ""
+                unreadable.append(f"{secret}{where}")
+            else:  # A token that was refreshed meanwhile is under the new key already.
+                as_read = type(secret).objects.filter(pk=secret.pk, ciphertext=secret.ciphertext)
+                as_read.update(ciphertext=moved)
         if unreadable:
             raise Blocked("No key opens these secrets. Add theirs, or replace them", unreadable)
-        for secret in secrets:
-            secret.save(update_fields=["ciphertext"])
     return len(secrets)
 
 

@@ -63,7 +63,7 @@ def secret_put(actor: Actor, name: str, value: str) -> Secret:
         if is_storable(secret.name):
             secret = actor.workspace.secrets.filter(name=secret.name).first() or secret
         action = SecretAction.REPLACED if secret.pk else SecretAction.CREATED
-        secret.ciphertext = vault.encrypt(_clean_value(value))
+        secret.ciphertext = vault.encrypt(clean_value(value))
         validate(secret)
         servers = _servers_by_secret(actor.workspace)[secret.name]
         for server in servers:
@@ -108,7 +108,7 @@ def _summary(secret: Secret, servers: list[McpServer]) -> SecretSummary:
     return SecretSummary(secret.name, secret.updated_at, [server.name for server in servers])
 
 
-def _clean_value(pasted: str) -> str:
+def clean_value(pasted: str) -> str:
     """A copied token often brings a space or a newline with it, which no header can carry."""
     value = pasted.strip()
     if not value:

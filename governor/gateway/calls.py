@@ -19,7 +19,7 @@ from agentsettings.common.masks import mask
 from agentsettings.common.validation import require_storable
 from agentsettings.workspaces.access import lock_workspace
 from agentsettings.workspaces.models.audit import Outcome
-from capabilities.mcps.client.targets import Target, UpstreamError
+from capabilities.mcps.client.targets import NeedsCredential, Target, UpstreamError
 from capabilities.tools import Tier, Tool
 from governor.gateway import auditing, budgets
 from governor.gateway.builtins.registry import as_called, require_valid
@@ -70,7 +70,7 @@ def judge(session: Session, request: Request) -> Call:
     """Finds the tool, which may read the database, and asks the policy."""
     if tool := listed_tool(session, request):
         return judge_as(as_called(session, tool, request.arguments), session, request)
-    secrets = session.toolbox.secrets
+    secrets = session.secrets
     label = storable(mask(request.name, secrets, shown=200)[:200])
     auditing.record_call(
         session.run, label, request.arguments, Outcome.DENIED, NO_SUCH_TOOL, secrets
@@ -154,7 +154,7 @@ def record_unsent_failure(admitted: Admitted, error: str) -> None:
 def record_failure(admitted: Admitted, error: str) -> None:
     call = admitted.call
     shown = WITHHELD if call.tool.is_personal else error
-    auditing.record_failure(admitted.event_id, shown, call.session.toolbox.secrets)
+    auditing.record_failure(admitted.event_id, shown, call.session.secrets)
 
 
 def record_relayed_failure(session: Session, event_id: int, error: str) -> None:
@@ -162,7 +162,7 @@ def record_relayed_failure(session: Session, event_id: int, error: str) -> None:
     name = auditing.tool_allowed_by(event_id, session.run)
     if name is None or name.partition(".")[0] not in (session.access.relayed or ()):
         raise NotFound("This run has no such ticket.")
-    auditing.record_failure(event_id, error, session.toolbox.secrets)
+    auditing.record_failure(event_id, error, session.secrets)
 
 
 def needs_a_person(session: Session, tool: Tool, verdict: Verdict) -> bool:
@@ -189,6 +189,9 @@ def _refusing(call: Call) -> Iterator[None]:
         yield
     except budgets.OverBudget as spent:
         call.refuse(spent.rule, spent.remedy, Outcome.OVER_BUDGET)
+    except NeedsCredential:
+        call.record(Outcome.FAILED, "its person has not connected its server")
+        raise
     except UpstreamError as error:
         call.refuse("its server is not set up", str(error), Outcome.FAILED)
     except ValidationError as error:
@@ -204,11 +207,14 @@ def _charge(call: Call, sequel: str = "") -> Admitted:
 
 def _spend(call: Call, sequel: str = "") -> Admitted:
     """In a transaction. For a read it refuses before it spends, so there is nothing to undo."""
-    session, tool = call.session, call.tool
-    server_id = None if tool.beside_agent else tool.server_id
-    target = session.toolbox.target(server_id) if server_id else None
+    session, tool, target = call.session, call.tool, _target_for(call)
     charge_id = None if call.is_native else budgets.spend(session, tool)
     return Admitted(call, target, call.record(Outcome.ALLOWED, sequel), charge_id=charge_id)
+
+
+def _target_for(call: Call) -> Target | None:
+    server_id = None if call.tool.beside_agent else call.tool.server_id
+    return call.session.target(server_id) if server_id else None
 
 
 def _require_valid(call: Call) -> None:
@@ -243,6 +249,7 @@ def _hold(call: Call) -> Held:
     session = call.session
     require_storable(call.arguments)
     _require_valid(call)
+    _target_for(call)  # Nobody is asked to approve a call that lacks its credential.
     # Only a new request needs masked arguments. Masking can be slow, so it comes before the lock.
     masked = None if ledger.undelivered(call) else call.masked_arguments()
     with transaction.atomic():

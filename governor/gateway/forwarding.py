@@ -10,6 +10,7 @@ from django.db import DatabaseError
 from django.utils import timezone
 
 from agentsettings.common.errors import Unavailable
+from agentsettings.workspaces.models import User
 from capabilities.mcps import pinning
 from capabilities.mcps.client.masking import ResultMasks
 from capabilities.mcps.client.pool import Caller, Pool
@@ -61,8 +62,8 @@ class Forwarder:
         """When each server last answered a call, since the last tidying."""
         self._failed: set[int] = set()
         """The servers whose last request here failed."""
-        self._checked: set[tuple[int, int]] = set()
-        """Each server whose target was found current, with its workspace's revision then."""
+        self._checked: set[tuple[object, ...]] = set()
+        """Each target that was found current, with its revision and its person's stamp then."""
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -100,9 +101,9 @@ class Forwarder:
                 await self.database(_record_answers, {server_id: now})
         return result
 
-    async def own_list(self, server_id: int, run: Run, method: str, key: str) -> list[Json] | None:
-        """Every page of a list, from the session that the run has open here. Else None."""
-        return await self.pool.own_list(server_id, _caller(run), method)
+    async def own_list(self, target: Target, run: Run, method: str) -> list[Json] | None:
+        """Every page of a list, if it may be the run's or its person's own. Else None."""
+        return await self.pool.own_list(target, _caller(run), method)
 
     async def subscribe(
         self,
@@ -136,16 +137,26 @@ class Forwarder:
 
     def _outdated(self, targets: list[Target]) -> list[Target]:
         """Those whose server has been disabled, deleted, or given other settings or secrets."""
-        outdated = {target.server_id: target for target in targets}
-        enabled = McpServer.objects.filter(pk__in=outdated, enabled=True)
-        revisions = set(enabled.values_list("pk", "workspace__revision"))
-        current = {pk for pk, _ in revisions & self._checked}
-        for server in enabled.exclude(pk__in=current) if len(current) < len(revisions) else ():
-            with suppress(UpstreamError):
-                if target_of(server).fingerprint == outdated[server.pk].fingerprint:
-                    current.add(server.pk)
-        self._checked = {each for each in revisions if each[0] in current}
-        return [target for pk, target in outdated.items() if pk not in current]
+        enabled = McpServer.objects.filter(pk__in={t.server_id for t in targets}, enabled=True)
+        revisions = dict(enabled.values_list("pk", "workspace__revision"))
+        people = User.objects.filter(pk__in={t.person_id for t in targets if t.person_id})
+        stamps: dict[int | None, int] = dict(people.values_list("pk", "credentials_stamp"))
+        checked, outdated = set[tuple[object, ...]](), []
+        for each in targets:
+            state = each.fingerprint, each.key, revisions.get(each.server_id)
+            if (now := (*state, stamps.get(each.person_id))) in self._checked or _stands(each):
+                checked.add(now)
+            else:
+                outdated.append(each)
+        self._checked = checked
+        return outdated
+
+
+def _stands(target: Target) -> bool:
+    with suppress(UpstreamError):
+        if server := McpServer.objects.filter(pk=target.server_id, enabled=True).first():
+            return target_of(server, target.person_id).fingerprint == target.fingerprint
+    return False
 
 
 def _caller(run: Run) -> Caller:

@@ -81,11 +81,11 @@ class Call:
     @property
     def masks(self) -> ResultMasks:
         """For what the call sends back."""
-        return ResultMasks(self.session.toolbox.secrets, by_shape=self.tool.masks_results)
+        return ResultMasks(self.session.secrets, by_shape=self.tool.masks_results)
 
     def masked_arguments(self) -> tuple[dict[str, Any], dict[str, Any]]:
         """As the inbox shows them, and as it does when whoever decides asks to see more."""
-        shown, secrets = self.shown_arguments, self.session.toolbox.secrets
+        shown, secrets = self.shown_arguments, self.session.secrets
         if self.request.change:
             shown = shown | {"change": storable(self.request.change)}
         return mask(shown, secrets), mask(shown, secrets, by_name=False)
@@ -115,7 +115,7 @@ class Call:
             self.shown_arguments,
             outcome,
             why,
-            session.toolbox.secrets,
+            session.secrets,
             footprint=native.footprint_as_json(footprint) if footprint else None,
             watched=dict(self.verdict.watched),
             **detail,

@@ -1,7 +1,7 @@
 """From a run's token to what that run may do right now."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from functools import cached_property
 from itertools import count
@@ -18,6 +18,7 @@ from agentsettings.workspaces.models import Scope, User, Workspace
 from capabilities.inventory import Inventory, inventory_of
 from capabilities.mcps.client.targets import Target, UpstreamError, target_of
 from capabilities.models import McpServer, Script
+from capabilities.models.secret import own_secrets_to_mask
 from capabilities.tools import Kind, Tool
 from governor.gateway import auditing
 from governor.gateway.database import statement
@@ -36,7 +37,7 @@ MAX_CACHED = 500
 OPENED_BETWEEN_CLEANUPS = 32
 REVISION_FOR_TOKEN = statement(
     """
-    SELECT w.{workspace.revision} FROM {run.table} r
+    SELECT w.{workspace.revision}, u.{user.credentials_stamp} FROM {run.table} r
     JOIN {workspace.table} w ON w.{workspace.id} = r.{run.workspace}
     JOIN {user.table} u ON u.{user.id} = r.{run.person}
     WHERE r.{run.token_digest} = %s AND r.{run.status} = %s AND u.{user.is_active}
@@ -63,7 +64,8 @@ class Toolbox:
         self.workspace_id, self.revision = workspace.pk, workspace.revision
         self.inventory = inventory_of(workspace)
         self.secrets = workspace.secrets.to_mask()
-        self._targets: dict[int, Target] = {}
+        self.targets: dict[int, Target] = {}
+        """Those that are the same for everyone."""
 
     @cached_property
     def scripts(self) -> dict[str, Script]:
@@ -77,15 +79,6 @@ class Toolbox:
         servers = McpServer.objects.filter(workspace_id=self.workspace_id, beside_agent=True)
         return dict(servers.values_list("name", "config"))
 
-    def target(self, server_id: int) -> Target:
-        """Reads the database the first time."""
-        if server_id not in self._targets:
-            server = McpServer.objects.filter(pk=server_id).first()
-            if server is None:
-                raise UpstreamError("It has just been deleted.")
-            self._targets[server_id] = target_of(server)
-        return self._targets[server_id]
-
 
 @dataclass(frozen=True)
 class Session:
@@ -97,6 +90,10 @@ class Session:
     opened_at: datetime
     servers_beside: Mapping[str, dict[str, Any]]
     """Those that a connected machine's bridge may start. Other runs have theirs in their plans."""
+    secrets: tuple[str, ...] = field(repr=False)
+    """What to mask: the workspace's secrets, and its person's."""
+    own_targets: dict[int, Target] = field(default_factory=dict)
+    """Those that carry its person's credentials."""
     relay: frozenset[str] | None = None
     """The servers that the relay runs, if the request comes from it."""
 
@@ -128,8 +125,20 @@ class Session:
 
     def is_current(self) -> bool:
         """Asks the database. Raises `Unauthenticated` if the token no longer opens anything."""
-        revision = _revision_for_token(str(self.run.token_digest))
-        return self.is_recent and revision == self.revision and self.run.has_live_token
+        now = _revision_for_token(str(self.run.token_digest))
+        is_unchanged = now == (self.revision, self.actor.user.credentials_stamp)
+        return self.is_recent and is_unchanged and self.run.has_live_token
+
+    def target(self, server_id: int) -> Target:
+        """The server, as the run's person reaches it. Reads the database the first time."""
+        if known := self.toolbox.targets.get(server_id) or self.own_targets.get(server_id):
+            return known
+        server = McpServer.objects.filter(pk=server_id).first()
+        if server is None:
+            raise UpstreamError("It has just been deleted.")
+        target = target_of(server, self.actor.user.pk)
+        (self.own_targets if target.person_id else self.toolbox.targets)[server_id] = target
+        return target
 
     def reaches(self, tool: Tool) -> bool:
         """Only the relay may call tools that run beside the agent, and it may call no others."""
@@ -142,7 +151,7 @@ class Sessions:
     """Caches sessions, but every request asks the database whether its own is still current.
 
     A change of access raises the workspace's revision, so it applies from the next call, on every
-    node.
+    node. A change to a person's own credentials does the same for their sessions alone.
     """
 
     def __init__(self) -> None:
@@ -232,14 +241,16 @@ class Sessions:
         beside = toolbox.servers_beside if run.source == Source.SESSION else {}
         if beside:
             access = replace(access, relayed=frozenset(beside))
-        return Session(run, actor, access, toolbox, timezone.now(), beside)
+        secrets = toolbox.secrets + own_secrets_to_mask(run.workspace_id, actor.user)
+        return Session(run, actor, access, toolbox, timezone.now(), beside, secrets)
 
 
-def _revision_for_token(digest: str) -> int:
+def _revision_for_token(digest: str) -> tuple[int, int]:
+    """That of its workspace, and the stamp of its person's credentials."""
     with connection.cursor() as cursor:
         cursor.execute(REVISION_FOR_TOKEN, [digest, Status.RUNNING.value])
         if row := cursor.fetchone():
-            return int(row[0])
+            return row[0], row[1]
     raise Unauthenticated
 
 

@@ -2,6 +2,7 @@
 
 import json
 from contextlib import AbstractContextManager, suppress
+from functools import cache
 
 from django.db import connection, transaction
 
@@ -86,14 +87,21 @@ def take_ended_sessions() -> list[tuple[Target, Kept]]:
     with transaction.atomic():
         rows = list(ended.select_for_update()[:SWEPT_AT_ONCE])
         kept.filter(pk__in=[row.pk for row in rows]).delete()
-    targets = {}
-    for server in enabled.filter(pk__in={row.server_id for row in rows}):
+    servers = enabled.in_bulk({row.server_id for row in rows})
+    runs = Run.objects.filter(pk__in={row.run_id for row in rows})
+    people: dict[int | None, int | None] = dict(runs.values_list("pk", "person"))
+
+    @cache
+    def target_for(server_id: int, person_id: int | None) -> Target | None:
         with suppress(UpstreamError):
-            targets[server.pk] = target_of(server)
+            return target_of(servers[server_id], person_id) if server_id in servers else None
+        return None
+
     return [
         (target, session)
         for row in rows
-        if (target := targets.get(row.server_id)) and (session := _opened(row, target))
+        if (target := target_for(row.server_id, people.get(row.run_id)))
+        and (session := _opened(row, target))
     ]
 
 

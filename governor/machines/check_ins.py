@@ -5,6 +5,7 @@ from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from functools import cached_property
 from typing import Any
 
 from django.db import transaction
@@ -14,6 +15,7 @@ from django.utils import timezone
 from agentsettings.common.errors import Refusal, without_undoing_the_rest
 from agentsettings.workspaces.access import lock_workspace
 from agentsettings.workspaces.models import User
+from capabilities.models.secret import own_secrets_to_mask
 from governor.machines import queries, sessions
 from governor.machines.messages import (
     Called,
@@ -67,13 +69,14 @@ class CheckIns:
     def answer(self, credential: str, body: bytes) -> str:
         if (found := queries.connected(credential)) is None:
             raise Revoked
-        machine, revision = found
+        machine, revision, stamp = found
         try:
             sent = CheckIn.model_validate(json.loads(body))
         except (ValueError, RecursionError):
             raise Unreadable from None
         terms = self._terms_at(machine.workspace_id, revision)
         machine.workspace, machine.user = terms.workspace, terms.row(User, machine.user_id)
+        machine.user.credentials_stamp = stamp  # It moves without the revision.
         return json.dumps(Visit(machine, terms, sent).answer())
 
     def _terms_at(self, workspace_id: int, writes: int) -> WorkspaceTerms:
@@ -93,6 +96,12 @@ class Visit:
     terms: WorkspaceTerms
     sent: CheckIn
     now: datetime = field(default_factory=timezone.now)
+
+    @cached_property
+    def secrets(self) -> tuple[str, ...]:
+        return self.terms.secrets + own_secrets_to_mask(
+            self.machine.workspace_id, self.machine.user
+        )
 
     def answer(self) -> CheckedIn:
         events, delivered = _taken(self.sent.events)
@@ -144,11 +153,11 @@ class Visit:
     def _apply(self, event: Event, run: Run) -> None:
         match event:
             case Called():
-                sessions.session_call(run, event, self._time_of(event), self.terms.secrets)
+                sessions.session_call(run, event, self._time_of(event), self.secrets)
             case Used():
                 sessions.session_use(run, event.requests, self.terms.catalog, self._time_of(event))
             case Noted():
-                sessions.session_note(run, event.text, self.terms.secrets)
+                sessions.session_note(run, event.text, self.secrets)
             case Ended():
                 sessions.session_end(run, self._time_of(event))
             case Started():

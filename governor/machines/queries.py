@@ -14,7 +14,8 @@ from governor.runs.models import Machine, Run, Status
 TABLES = {"machine": Machine, "member": Membership, "run": Run, "user": User, "space": Workspace}
 CONNECTED = statement(
     """
-    SELECT m.*, w.{space.revision} AS workspace_revision FROM {machine.table} m
+    SELECT m.*, w.{space.revision} AS workspace_revision, u.{user.credentials_stamp}
+    FROM {machine.table} m
     JOIN {space.table} w ON w.{space.id} = m.{machine.workspace}
     JOIN {user.table} u ON u.{user.id} = m.{machine.user}
     JOIN {member.table} p
@@ -52,11 +53,11 @@ MARK = statement(
 )
 
 
-def connected(credential: str) -> tuple[Machine, int] | None:
-    """As `machine_for`, with its workspace's revision."""
+def connected(credential: str) -> tuple[Machine, int, int] | None:
+    """As `machine_for`, with its workspace's revision and its person's credentials stamp."""
     now = connection.ops.adapt_datetimefield_value(timezone.now())
     for machine in Machine.objects.raw(CONNECTED, [vault.digest(credential), now]):
-        return machine, vars(machine)["workspace_revision"]
+        return machine, vars(machine)["workspace_revision"], vars(machine)["credentials_stamp"]
     return None
 
 

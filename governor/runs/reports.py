@@ -10,6 +10,7 @@ from django.utils import timezone
 from agentsettings.common.errors import Conflict
 from agentsettings.common.masks import mask
 from agentsettings.workspaces.access import lock_workspace
+from capabilities.models.secret import own_secrets_to_mask
 from governor.protocol.outcomes import Line, Outcome
 from governor.runs.audit import RunAction, record_on
 from governor.runs.checks import post_flight
@@ -35,7 +36,7 @@ def run_heartbeat(run: Run, first: int, lines: Sequence[Line], conversation: str
         Run.objects.filter(pk=run.pk).update(
             last_seen_at=timezone.now(), conversation=conversation or run.conversation
         )
-    secrets = run.workspace.secrets.to_mask() if lines else ()
+    secrets = _secrets_of(run) if lines else ()
     masked = (replace(line, text=mask(line.text, secrets)) for line in lines)
     rows = (
         OutputLine(run=run, number=number, **vars(line if number < MAX_LINES else CUT_SHORT))
@@ -64,7 +65,7 @@ def run_finish(run: Run, by: str, outcome: Outcome, witness: str = "") -> None:
     with transaction.atomic():
         lock_workspace(run.workspace_id)
         outcome = outcome.with_artifact(committed_by(run), run.plan)
-        outcome = _masked(outcome, run.workspace.secrets.to_mask())
+        outcome = _masked(outcome, _secrets_of(run))
         figures = {name: getattr(outcome, name) for name in REPORTED}
         figures["billed_at"] = timezone.now() if used.by_model else None
         row = Run.objects.filter(pk=run.pk)
@@ -93,3 +94,7 @@ def _masked(outcome: Outcome, secrets: tuple[str, ...]) -> Outcome:
         answer=mask(outcome.answer, secrets, by_name=False),
         pull_request_body=mask(outcome.pull_request_body, secrets, by_name=False),
     )
+
+
+def _secrets_of(run: Run) -> tuple[str, ...]:
+    return run.workspace.secrets.to_mask() + own_secrets_to_mask(run.workspace_id, run.person)

@@ -8,7 +8,7 @@ from agentsettings.workspaces.access import Actor
 from capabilities.mcps.selectors import secret_names
 from capabilities.mcps.services import server_save
 from capabilities.models import McpServer, ServerTool
-from capabilities.secrets.references import referenced_names
+from capabilities.secrets.references import personal_names, referenced_names
 from capabilities.tools import Tier
 from profiles.formats.model_choice import settle_model
 from profiles.formats.notes import naming
@@ -108,6 +108,7 @@ def add_server(actor: Actor, values: Mapping[str, Any]) -> tuple[McpServer, list
         *naming("Credentials in the file became secrets", sorted(moved)),
         *naming("Once enabled, it is given these existing secrets", sorted(asked_for & known)),
         *naming("Needs secrets before it can be enabled", sorted(asked_for - known)),
+        *naming("Each person sets these under My connections", personal_names(server.config)),
     ]
 
 

@@ -26,7 +26,7 @@ from capabilities.mcps.client.channel import (
 from capabilities.mcps.client.http import IN_DOUBT, OldSse, Refused, Streamable, Web
 from capabilities.mcps.client.offering import Offering, Pages, Survey
 from capabilities.mcps.client.stdio import Child
-from capabilities.mcps.client.targets import Target, UpstreamError
+from capabilities.mcps.client.targets import NeedsCredential, Target, UpstreamError
 from capabilities.mcps.wire import Json, RpcError
 from capabilities.models import Health
 from capabilities.tools import Kind
@@ -207,12 +207,22 @@ class Connection:
         else:
             waited = f"did not answer within {self.target.timeout:g} seconds."
             problem = waited if call else f"{waited} {self.channel.last_words()}"
+        if self.target.person_id and health == Health.NEEDS_SIGN_IN:
+            return NeedsCredential(str(self.target.error(problem)))
+        if self.target.person_id and health == Health.UNREACHABLE and not self._is_down(error):
+            health = Health.HEALTHY  # One person's credential may be the cause.
         was_sent = call is not None and call.times_sent > 0
         explained = self.target.error(problem, health, was_sent=was_sent)
         if call and call.writes and was_sent and may_have_acted:
             unknown = "Its outcome is unknown: the call may have taken effect."
             return UpstreamError(f"{explained} {unknown}", health)
         return explained
+
+    def _is_down(self, error: Exception) -> bool:
+        """Whether a remote server failed before it could have looked at any credential."""
+        if self.target.is_stdio or not isinstance(error, Failure):
+            return False
+        return error.status in {502, 503, 504} or not (error.status or error.may_have_acted)
 
     def _new_channel(self) -> Channel:
         if self.target.is_stdio:

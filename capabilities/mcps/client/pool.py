@@ -1,7 +1,8 @@
 """The sessions that one worker holds, and making runs' requests through them.
 
 A remote server that keeps no session has one connection for everyone. Any other has a session, or
-a child, for each owner: a run, a person or the workspace, as its `sharing` says.
+a child, for each owner: a run, a person or the workspace, as its `sharing` says. A server
+that people call with their own credentials is a separate peer for each of them.
 """
 
 import asyncio
@@ -68,7 +69,7 @@ class Pool:
     def __init__(self, records: Records) -> None:
         self._records = records
         self._web, self._tasks = Web(), Tasks()
-        self._peers: dict[int, Peer] = {}
+        self._peers: dict[tuple[int, int | None], Peer] = {}
         self._closing: set[Session] = set()
         self._children: set[Session] = set()
         self._subscriptions: dict[SubscriptionKey, Subscription] = {}
@@ -112,16 +113,21 @@ class Pool:
                 await self._records.mark_told(target.server_id, caller.run_id)
         return result
 
-    async def own_list(self, server_id: int, caller: Caller, method: str) -> list[Json] | None:
-        """None unless the caller has a session here that can list more than is recorded."""
-        peer = self._peers.get(server_id)
+    async def own_list(self, target: Target, caller: Caller, method: str) -> list[Json] | None:
+        """None unless the caller's credentials or session here can list more than is recorded."""
+
+        async def fetch(session: Session) -> list[Json]:
+            pages = await LISTINGS[method].fetch(session.connection.ask)
+            return LISTINGS[method].mended(pages, session.peer.target, [])
+
+        peer = self._peers.get(target.key)
         session = peer and peer.sessions.get(caller.owner_under(peer.target.sharing))
-        if not (peer and session and session.is_open and session.is_private):
-            return None
-        with suppress(Failure, RpcError, TimeoutError):
-            async with asyncio.timeout(peer.target.timeout / 4):
-                pages = await LISTINGS[method].fetch(session.connection.ask)
-                return LISTINGS[method].mended(pages, peer.target, [])
+        with suppress(UpstreamError, Failure, RpcError, TimeoutError):
+            async with asyncio.timeout(target.timeout / 4):
+                if target.person_id:
+                    return list((await self._use(target, caller, Call(), fetch))[1])
+                if session and session.is_open and session.is_private:
+                    return await fetch(session)
         return None
 
     async def subscribe(
@@ -153,8 +159,11 @@ class Pool:
         """Closes the sessions of ended runs and unwanted servers, and those that are idle."""
         await self._free_ended_runs()
         now = time.monotonic()
-        for peer in list(self._peers.values()):
-            if peer.target in unwanted:
+        awaited = {each.session.peer.target.key for each in self._subscriptions.values()}
+        awaited |= {session.peer.target.key for session in self._closing}
+        for key, peer in list(self._peers.items()):
+            is_left = peer.target.person_id and not peer.sessions and key not in awaited
+            if is_left or peer.target in unwanted:
                 self._forget(peer)
             for session in list(peer.sessions.values()):
                 limit = IDLE_CHILD_SECONDS if session.connection.channel.is_local else IDLE_SECONDS
@@ -225,11 +234,11 @@ class Pool:
         return is_gone and not isinstance(error, TimeoutError)
 
     def _session_for(self, target: Target, caller: Caller) -> Session:
-        peer = self._peers.get(target.server_id)
+        peer = self._peers.get(target.key)
         if peer is None or peer.target.fingerprint != target.fingerprint:
             if peer:
                 self._forget(peer)
-            peer = self._peers[target.server_id] = Peer(target)
+            peer = self._peers[target.key] = Peer(target)
         peer.target = target
         owner = caller.owner_under(target.sharing)
         if session := peer.sessions.get(owner) or peer.sessions.get(EVERYONE):
@@ -327,7 +336,7 @@ class Pool:
                 each.is_renewing = False
 
         for key, each in self._subscriptions.items():
-            peer = self._peers.get(key[0])
+            peer = self._peers.get(each.session.peer.target.key)
             if peer and not each.session.is_open and not each.is_renewing:
                 owner = each.caller.owner_under(peer.target.sharing)
                 if not peer.target.is_stdio or owner in peer.sessions:
@@ -339,7 +348,7 @@ class Pool:
 
     def _forget(self, peer: Peer) -> None:
         """Its config has changed, or it is no longer wanted."""
-        del self._peers[peer.target.server_id]
+        del self._peers[peer.target.key]
         for session in list(peer.sessions.values()):
             self._retire(session)
 
@@ -358,7 +367,7 @@ class Pool:
                 if session.opening:
                     session.opening.cancel()
                     await asyncio.wait([session.opening])
-                is_forgotten = self._peers.get(session.peer.target.server_id) is not session.peer
+                is_forgotten = self._peers.get(session.peer.target.key) is not session.peer
                 await session.connection.close(for_good=is_forgotten or not session.is_kept)
             finally:
                 self._children.discard(session)

@@ -62,7 +62,7 @@ class Records(Protocol):
 
 @dataclass(eq=False)
 class Peer:
-    """What a worker knows of one server, under one config."""
+    """What a worker knows of one server, under one config and one set of credentials."""
 
     target: Target
     sessions: dict[str, "Session"] = field(default_factory=dict)
@@ -148,7 +148,7 @@ class Session:
             if tool.kind in self._unread:
                 raise Failure("did not list its prompts, so no pin can be checked.", Health.HEALTHY)
             if not self._defines(tool):
-                raise ToolChanged
+                raise ToolChanged(self.peer.target)
 
     async def admit(self, run_id: int) -> None:
         """Before a run's request. Only the database knows if it has used another worker's child."""
@@ -238,7 +238,7 @@ class Session:
             if only_in_doubt and doubts == self._doubts_settled:
                 return
             is_due = is_thorough or now - peer.surveyed_at > SURVEY_SECONDS
-            is_whole = is_due and not self.is_private
+            is_whole = is_due and not self.is_private and not peer.target.person_id
             found = await self.connection.survey(
                 with_resources=is_whole, is_hurried=not is_thorough
             )
@@ -258,7 +258,8 @@ class Session:
 
     async def _record(self, found: Survey, digest: bytes) -> None:
         peer, offering = self.peer, found.offering()
-        await self._records.record_offering(peer.target, offering)
+        if not peer.target.person_id:  # What one person is shown says nothing of the others.
+            await self._records.record_offering(peer.target, offering)
         if digest != peer.digest:
             peer.definitions, peer.digest = _definitions_in(offering), digest
 
@@ -270,7 +271,7 @@ class Session:
         """
         peer, offering = self.peer, found.offering()
         self._definitions = _definitions_in(offering)
-        if not is_thorough and self._digest in {b"", digest}:
+        if peer.target.person_id or (not is_thorough and self._digest in {b"", digest}):
             return
         if not peer.digest or peer.definitions.keys() - self._definitions.keys():
             if digest == self._confirmed_digest:

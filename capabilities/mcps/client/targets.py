@@ -51,10 +51,14 @@ class NeedsCredential(NotSent):
 
 
 class ToolChanged(NotSent):
-    remedy = "An admin can review the change on the MCPs tab."
-
-    def __init__(self) -> None:
-        super().__init__("its server no longer defines it as it is pinned", Health.HEALTHY)
+    def __init__(self, target: "Target") -> None:
+        if target.person_id:
+            problem = "its server does not offer it to this run's person as it is pinned"
+            self.remedy = "If it has changed, an admin can refresh the server on the MCPs tab."
+        else:
+            problem = "its server no longer defines it as it is pinned"
+            self.remedy = "An admin can review the change on the MCPs tab."
+        super().__init__(problem, Health.HEALTHY)
 
 
 class Listener(Protocol):

@@ -106,7 +106,7 @@ def _readable(session: Session) -> QuerySet[Memory]:
 
 
 def _filled(session: Session, given: dict[str, str]) -> dict[str, Any]:
-    given = mask(given, session.toolbox.secrets, by_name=False)
+    given = mask(given, session.secrets, by_name=False)
     scope = given.get("scope", MemoryScope.PROJECT.value)
     opening = " ".join(given["content"].split()[:5])
     return given | {

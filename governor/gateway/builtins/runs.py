@@ -60,7 +60,7 @@ def context(session: Session) -> dict[str, Any]:
 )
 def report(session: Session, **report: Any) -> dict[str, Any]:
     """Tell the people watching this run how it is going. A new report replaces the last."""
-    masked = mask(report, session.toolbox.secrets, by_name=False)
+    masked = mask(report, session.secrets, by_name=False)
     Run.objects.filter(pk=session.run.pk).update(report=masked)
     return {"recorded": True}
 

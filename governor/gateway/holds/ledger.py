@@ -65,12 +65,12 @@ def open_hold(call: Call, shown: dict[str, Any], on_request: dict[str, Any]) -> 
             "destructive": tool.destructive,
             "arguments": shown,
             "version": tool.version,
-            "rule": storable(mask(verdict.rule, call.session.toolbox.secrets)),
+            "rule": storable(mask(verdict.rule, call.session.secrets)),
         }
         if verdict.by_rule:
             payload |= {
                 "rule_name": verdict.rule_name,
-                "reason": mask(verdict.remedy, call.session.toolbox.secrets),
+                "reason": mask(verdict.remedy, call.session.secrets),
                 "approver": verdict.approver,
             }
         if tool.version:

@@ -5,13 +5,13 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 
 from capabilities.mcps import wire
-from capabilities.mcps.client.targets import UpstreamError
+from capabilities.mcps.client.targets import NeedsCredential, UpstreamError
 from capabilities.mcps.wire import Json, RpcError
 from capabilities.tools import Kind, Tool
 from governor.gateway import calls, results
 from governor.gateway.judging import CallRefused, Request, judge_as
 from governor.gateway.methods import addresses, listing
-from governor.gateway.methods.tools import ToolCalls
+from governor.gateway.methods.tools import ToolCalls, worded
 from governor.gateway.sessions import Session
 from governor.gateway.transport.exchange import Exchange
 
@@ -36,12 +36,11 @@ class Offers:
         return await self._relay(exchange, prompt, params, arguments)
 
     async def list_resources(self, exchange: Exchange) -> Json:
-        """As recorded, or from the run's own session with a server if it has one open."""
+        """As recorded, unless the run's own session or credentials can list more."""
         method, session = exchange.message.method, exchange.session
         key, lists = LISTS[method], {}
         for each in session.offered(Kind.RESOURCES):
-            assert each.server_id is not None
-            own = await self.forwarder.own_list(each.server_id, session.run, method, key)
+            own = await self._own_list(session, each, method)
             lists[each.server] = (
                 each.definition[key] if own is None else addresses.with_own(session, each, key, own)
             )
@@ -89,10 +88,10 @@ class Offers:
         on_update: Callable[[], Awaitable[None]],
     ) -> None:
         resources, uri = addresses.locate(exchange.session, asked)
-        admitted = await self._admit(exchange.session, resources, {"uri": uri}, {"subscribe": uri})
+        admitted = await self._admit(exchange, resources, {"uri": uri}, {"subscribe": uri})
         assert admitted.target is not None
         run, exchange.is_on_its_way = exchange.session.run, True
-        with _as_rpc_errors():
+        with _as_rpc_errors(exchange):
             async with self.tool_calls.recording_failure(admitted, exchange):
                 await self.forwarder.subscribe(admitted.target, run, uri, subscriber, on_update)
 
@@ -100,6 +99,14 @@ class Offers:
         resources, uri = addresses.locate(session, asked)
         assert resources.server_id is not None
         await self.forwarder.unsubscribe(resources.server_id, session.run, uri, subscriber)
+
+    async def _own_list(self, session: Session, resources: Tool, method: str) -> list[Json] | None:
+        assert resources.server_id is not None
+        try:
+            target = await self.database(session.target, resources.server_id)
+        except UpstreamError:
+            return None
+        return await self.forwarder.own_list(target, session.run, method)
 
     async def _relay(
         self,
@@ -109,8 +116,8 @@ class Offers:
         arguments: Json,
         logged_as: Json | None = None,
     ) -> Json:
-        admitted = await self._admit(exchange.session, subject, arguments, logged_as)
-        with _as_rpc_errors():
+        admitted = await self._admit(exchange, subject, arguments, logged_as)
+        with _as_rpc_errors(exchange):
             async with self.tool_calls.recording_failure(admitted, exchange):
                 result = await self.tool_calls.forward(
                     admitted, exchange, exchange.message.method, params
@@ -118,11 +125,11 @@ class Offers:
         return await results.masked(result, admitted.call.masks)
 
     async def _admit(
-        self, session: Session, subject: Tool, arguments: Json, logged_as: Json | None
+        self, exchange: Exchange, subject: Tool, arguments: Json, logged_as: Json | None
     ) -> calls.Admitted:
         request = Request(subject.name, arguments, logged_as)
-        call = await asyncio.to_thread(judge_as, subject, session, request)
-        with _as_rpc_errors():
+        call = await asyncio.to_thread(judge_as, subject, exchange.session, request)
+        with _as_rpc_errors(exchange):
             return await self.database.write(calls.admit_use, call)
 
 
@@ -141,11 +148,11 @@ def _prompt(session: Session, name: str) -> Tool:
 
 
 @contextmanager
-def _as_rpc_errors() -> Iterator[None]:
+def _as_rpc_errors(exchange: Exchange) -> Iterator[None]:
     """Only a tool's result can say that it is an error."""
     try:
         yield
-    except CallRefused as refusal:
-        raise RpcError(REFUSED, str(refusal)) from None
+    except (CallRefused, NeedsCredential) as refusal:
+        raise RpcError(REFUSED, worded(refusal, exchange)) from None
     except UpstreamError as error:
         raise RpcError(wire.INTERNAL_ERROR, str(error)) from None

@@ -13,7 +13,7 @@ from django.core.exceptions import ValidationError
 from agentsettings.common.autonomy import Effect
 from agentsettings.common.errors import Refusal, Unavailable, explain
 from capabilities.mcps import wire
-from capabilities.mcps.client.targets import NotSent, ToolChanged
+from capabilities.mcps.client.targets import NeedsCredential, NotSent, ToolChanged
 from capabilities.mcps.wire import Json, RpcError
 from governor.gateway import budgets, calls, results
 from governor.gateway.builtins import search
@@ -35,6 +35,10 @@ from governor.protocol.relay import REPORT_FAILURE, Ticket
 NEEDS_APPROVAL = (
     "This call was not made: it needs a person's approval, and a request is waiting at {link} . "
     "Pass that link on. Once it is approved, repeat the call with the same arguments."
+)
+NEEDS_CREDENTIAL = (
+    "This call was not made. Give your person this message, and call again once they have acted "
+    "on it: {problem} Connect it at {link}"
 )
 # A larger call takes long enough to mask that it would hold up those that share its commit.
 SHARED_COMMIT_BYTES = 16 * 1024
@@ -66,6 +70,8 @@ class ToolCalls:
             raise RpcError(wire.INVALID_PARAMS, str(unknown)) from None
         except CallRefused as refusal:
             return results.error(str(refusal))
+        except NeedsCredential as need:
+            return results.error(worded(need, exchange))
         except Unavailable as outage:
             return results.error(f"The call was refused, because it cannot be audited. {outage}")
         if isinstance(admission, calls.Admitted):
@@ -73,8 +79,7 @@ class ToolCalls:
         if isinstance(admission, calls.Prompted):
             return _answer_to_hook("ask", admission.call)
         if admission.is_refused_for_now:
-            page = exchange.session.run.workspace.url("decision", admission.hold_id)
-            link = (settings.PUBLIC_URL or exchange.origin) + page
+            link = _link(exchange, "decision", admission.hold_id)
             return results.error(NEEDS_APPROVAL.format(link=link))
         return await self._wait(exchange, admission)
 
@@ -138,7 +143,7 @@ class ToolCalls:
             )
             return await self._perform(admitted, exchange)
         except (Refusal, RpcError, Stopped) as error:
-            return results.error(str(error))
+            return results.error(worded(error, exchange))
 
     async def _perform(self, admitted: calls.Admitted, exchange: Exchange) -> Json:
         call = admitted.call
@@ -156,7 +161,7 @@ class ToolCalls:
                         self.database, call.session, call.tool, call.arguments
                     )
         except (Refusal, ValidationError) as error:
-            return await results.masked(results.error(explain(error)), call.masks)
+            return await results.masked(results.error(worded(error, exchange)), call.masks)
         if result.get("isError"):
             await self._record(calls.record_failure, admitted, results.text_of(result))
         return await results.masked(result, call.masks)
@@ -221,6 +226,18 @@ class ToolCalls:
         except Refusal as refusal:
             return results.error(str(refusal))
         return results.success({"recorded": True})
+
+
+def worded(error: Exception, exchange: Exchange) -> str:
+    """For the agent. A missing credential comes with a link for its person."""
+    if isinstance(error, NeedsCredential):
+        return NEEDS_CREDENTIAL.format(problem=error, link=_link(exchange, "connections"))
+    return explain(error) if isinstance(error, ValidationError) else str(error)
+
+
+def _link(exchange: Exchange, route: str, *args: object) -> str:
+    page = exchange.session.run.workspace.url(route, *args)
+    return (settings.PUBLIC_URL or exchange.origin) + page
 
 
 def _answer_to_hook(effect: Literal["allow", "ask"], call: Call) -> Json:

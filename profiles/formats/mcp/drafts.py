@@ -45,7 +45,7 @@ def _save(actor: Actor, name: str, label: str, written: Any) -> Outcome:
         drafts.require_unused(existing, differences)
         server_delete(actor, name)
 
-    has_secrets = referenced_names(without_credentials(entry.config, server=name)[0])
+    has_secrets = references.EITHER.search(str(without_credentials(entry.config, server=name)[0]))
     values = {
         "name": name,
         "label": _fitted("label", label),

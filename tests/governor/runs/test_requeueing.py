@@ -11,7 +11,6 @@ from agentsettings.common.autonomy import Effect
 from capabilities.inventory import builtin_tools
 from governor.gateway import judging
 from governor.gateway.holds import ledger
-from governor.gateway.sessions import Toolbox
 from governor.runs import files, queue
 from governor.runs.checks.judging import verdict_give
 from governor.runs.delegation import Request, batch_start
@@ -66,7 +65,7 @@ def test_the_next_attempt_gives_its_own_verdict_and_result(owner):
 
 def test_the_next_attempt_asks_anew_about_what_was_withdrawn(owner):
     (run, _), tool = claimed(owner), builtin_tools["task.create"]
-    session = SimpleNamespace(run=run, toolbox=Toolbox(run.workspace))
+    session = SimpleNamespace(run=run, secrets=())
     call = judging.Call(
         session, tool, judging.Request(tool.name, {}), Verdict(Effect.ASK, "it asks")
     )
