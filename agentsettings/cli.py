@@ -8,6 +8,7 @@ import click
 
 from agentsettings.backup import commands as backups
 from agentsettings.client.audit import audit
+from agentsettings.client.verifying import verify
 from agentsettings.common.characters import printable
 from agentsettings.server import accounts
 from capabilities.secrets.commands import rotate_key
@@ -23,6 +24,7 @@ def main() -> None:
 
 
 main.add_command(audit)
+audit.add_command(verify)
 main.add_command(backups.backup)
 main.add_command(backups.restore)
 main.add_command(accounts.bootstrap)

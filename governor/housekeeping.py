@@ -18,12 +18,14 @@ from governor.oauth import consents
 from governor.runs import queue
 from governor.runs.checks import judging
 from governor.runs.lifecycle import ending
+from governor.siem import streaming
 from governor.triggers import schedules
 from governor.triggers.api import slack
 
 # Each must be safe to run twice, because the sweep's lease can lapse while it is at work.
 JOBS: list[Callable[[], object]] = [
     sealing.seal_new_events,
+    streaming.enqueue_due,
     retention.delete_expired_events,
     worker.prune_tasks,
     SessionStore.clear_expired,
