@@ -7,7 +7,7 @@ from django.db.models import QuerySet
 from agentsettings.common.errors import NotFound
 from agentsettings.workspaces.access import Actor
 from capabilities.mcps.personal import destination_of
-from capabilities.mcps.selectors import Status, servers_of
+from capabilities.mcps.selectors import servers_of
 from capabilities.models import McpServer, PersonalSecret
 from capabilities.secrets.references import personal_names
 
@@ -20,10 +20,6 @@ class Connection:
     destination: str
     secrets: dict[str, PersonalSecret | None]
     """Each that it needs, by name. None if the person has not set it."""
-
-    @property
-    def endpoint(self) -> str:
-        return Status(self.server, set()).endpoint
 
     @property
     def missing(self) -> list[str]:

@@ -1,6 +1,5 @@
 """My connections: every server that needs something of the person."""
 
-import json
 from typing import Any
 
 from django import forms
@@ -58,8 +57,7 @@ def connection_allow(request: HttpRequest, actor: Actor, name: str) -> HttpRespo
             services.connection_allow(actor, name, request.POST.get("seen", ""), values)
             messages.success(request, f"Your runs now call “{connection.server}” as you.")
             return redirect(actor.workspace.url("connections"))
-    config = json.dumps(connection.server.config, indent=2, ensure_ascii=False)
-    context = {"form": form, "connection": connection, "config": config}
+    context = {"form": form, "connection": connection}
     return render_dialog(request, "connections/allow.html", context, status=form_status(form))
 
 

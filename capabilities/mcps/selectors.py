@@ -13,6 +13,7 @@ from agentsettings.workspaces.access import Actor
 from agentsettings.workspaces.models import AuditEvent, Workspace
 from agentsettings.workspaces.models.audit import TOOL_CALLED
 from capabilities.mcps.config import is_stdio
+from capabilities.mcps.personal import is_personal
 from capabilities.models import Health, McpServer, ServerTool
 from capabilities.secrets.references import referenced_names
 from capabilities.tools import Definition, Kind
@@ -112,6 +113,10 @@ class Status:
     @property
     def secrets(self) -> list[str]:
         return referenced_names(self.server.config)
+
+    @property
+    def is_personal(self) -> bool:
+        return is_personal(self.server)
 
     @property
     def endpoint(self) -> str:

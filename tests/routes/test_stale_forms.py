@@ -69,6 +69,7 @@ START_BLANK = {
     PROFILE + "/connect",
     "accounts/password/change/",
     "w/{workspace}/backlog/{item_id}/dispatch",
+    "w/{workspace}/connections/{personal_server}/allow",
     "w/{workspace}/inbox/{decision_id}",
     "w/{workspace}/runs/{audited_run}/case",
     "w/{workspace}/terminal",

@@ -15,9 +15,13 @@ from governor.gateway.sessions import Sessions
 from governor.inbox.kinds import Answer
 from governor.inbox.models import Decision
 from governor.inbox.services import decision_take
+from governor.triggers.models import Schedule
+from governor.triggers.schedules import schedule_run_now
+from governor.triggers.services import trigger_create, trigger_update
 from tests.support.cast import launch, make_profile
 from tests.support.mcp import connected
 from tests.support.raw_server import RawServer, reply_to
+from tests.support.runners import Claimant
 from tests.support.server import eventually
 from tests.support.upstreams import STDIO, tool
 
@@ -81,11 +85,10 @@ def agent_of(server, owner):
 
         def agent_of(actor, **values):
             name = f"Helper {owner.workspace.profiles.count()}"
-            profile = make_profile(owner, name, capability_allowlist=["hub.*"], **values)
+            values = {"capability_allowlist": ["hub.*"], **values}
+            profile = make_profile(owner, name, **values)
             launched = launch(actor, profile)
-            agent = clients.enter_context(connected(server, launched.token, "legacy"))
-            agent.run = launched.run
-            return agent
+            return clients.enter_context(connected(server, launched.token, "legacy"))
 
         yield agent_of
 
@@ -119,6 +122,7 @@ def test_people_share_nothing_even_where_runs_share_a_session(accounts, agent_of
 @pytest.mark.processes
 def test_each_person_has_a_child_of_their_own(agent_of, owner, member):
     add_hub(owner, STDIO | {"env": {"TOKEN": "${{ personal.TOKEN }}"}}, member, sharing="workspace")
+    McpServer.objects.get(name="hub").tools.update(destructive=False)
     mine, again, theirs = agent_of(owner), agent_of(owner), agent_of(member)
 
     abouts = [agent.result("hub.about") for agent in (mine, again, theirs)]
@@ -182,6 +186,28 @@ def test_an_approved_call_is_made_as_whoever_asked(accounts, agent_of, owner, ad
     assert call.result(30).structured_content["as"] == "member"
 
 
+def test_work_that_starts_later_is_done_as_its_own_person(
+    server, accounts, agent_of, owner, admin, member
+):
+    add_hub(owner, accounts.config, admin, member)
+    make_profile(owner, "Child", capability_allowlist=["hub.who"], allow_as_subagent=True)
+    lead = agent_of(member, capability_allowlist=["agent.*", "hub.*"], can_delegate=True)
+    runner = Claimant(owner)
+
+    def next_run_acts_as():
+        with connected(server, runner.claim()["token"]) as agent:
+            return agent.result("hub.who")["as"]
+
+    lead.result("agent.delegate", tasks=[{"id": "a", "profile": "child", "instructions": "Look."}])
+    assert next_run_acts_as() == "member"
+
+    work = {"project": "default", "profile": "child", "prompt": "Look.", "cron": "0 9 * * *"}
+    trigger_create(member, Schedule, name="daily", **work)
+    trigger_update(owner, Schedule, "daily", prompt="Look again.")
+    schedule_run_now(admin, "daily")
+    assert next_run_acts_as() == "owner"
+
+
 def test_what_one_person_is_shown_changes_nothing_for_others(
     accounts, agent_of, owner, admin, member
 ):
@@ -221,3 +247,12 @@ def test_a_change_reopens_only_its_persons_sessions(owner, member, django_assert
         assert others.is_current()
         assert not theirs.is_current()
     assert [sessions.for_token(token).secrets for token in tokens] == [(), (token_of(member),)]
+
+
+def test_an_outage_still_shows_in_its_health(accounts, agent_of, owner):
+    add_hub(owner, accounts.config)
+    agent = agent_of(owner)
+    for status, expected in ((500, Health.HEALTHY), (503, Health.UNREACHABLE)):
+        accounts.script["who"] = lambda http, _, status=status: http.send(status)
+        agent.refusal("hub.who")
+        assert health() == expected

@@ -8,6 +8,7 @@ from django.db import models
 from agentsettings.workspaces.models import ApiToken, AuditEvent, Role, User, Workspace
 from agentsettings.workspaces.services.invitations import invitation_create
 from agentsettings.workspaces.services.workspaces import deploy_secret_set
+from capabilities.connections.services import personal_secret_put
 from capabilities.mcps.services import server_save
 from capabilities.memories.services import memory_create
 from capabilities.secrets.services import secret_put
@@ -34,6 +35,7 @@ HASHED = {"digest", "token_digest", "password", "deploy_secret", "ciphertext"}
 def plant_secrets(owner):
     """Returns those that were made up for us."""
     secret_put(owner, "KEY", f"{CANARY} to sign in")
+    personal_secret_put(owner, "KEY", f"{CANARY} to sign in as oneself")
     deploy_secret_set(owner, f"{CANARY} to deploy")
     config = {"url": f"http://127.0.0.1:1/{CANARY}/mcp"}
     server_save(owner, name="wiki", config=config, enabled=False)
