@@ -8,6 +8,7 @@ import click
 
 from agentsettings.backup import commands as backups
 from agentsettings.client.audit import audit
+from agentsettings.client.usage import usage
 from agentsettings.client.verifying import verify
 from agentsettings.common.characters import printable
 from agentsettings.server import accounts
@@ -37,6 +38,7 @@ main.add_command(runner.run)
 main.add_command(runner.resume)
 main.add_command(runner.runner)
 main.add_command(support)
+main.add_command(usage)
 
 
 @main.command()

@@ -12,10 +12,23 @@ from governor.machines import urls as machines
 from governor.oauth import urls as oauth
 from governor.runs import urls as runs
 from governor.siem import urls as siem
+from governor.spend import urls as spend
 from governor.triggers import urls as triggers
 from profiles import urls as profiles
 
-AREAS = [workspaces, capabilities, profiles, inbox, runs, learning, triggers, machines, oauth, siem]
+AREAS = [
+    workspaces,
+    capabilities,
+    profiles,
+    inbox,
+    runs,
+    spend,
+    learning,
+    triggers,
+    machines,
+    oauth,
+    siem,
+]
 
 api = create_api([router for area in AREAS for router in area.routers], auth=Token(Right.READ))
 

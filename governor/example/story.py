@@ -34,6 +34,7 @@ from governor.runs.lifecycle.launching import run_launch
 from governor.runs.models import Machine, Run, Source, Status, Witness
 from governor.runs.planning.plans import Task
 from governor.runs.reports import run_finish
+from governor.runs.usage.totals import recount_totals, utc_day
 from governor.triggers.backlog import item_create
 from profiles.access.resolution import resolve_access
 from profiles.catalog import Catalog
@@ -215,6 +216,9 @@ def _spread_over_last_week(workspace: Workspace) -> None:
             worked_until = run.created_at + TURN * (run.turns or 1)
             run.ended_at = then(run.ended_at) if run.source == Source.SESSION else worked_until
     Run.objects.bulk_update(runs, ["created_at", "ended_at"])
+    for run in runs:
+        run.spend.update(day=utc_day(run.ended_at or run.created_at))
+    recount_totals(workspace.pk)
 
     of_profiles = {"profile__workspace": workspace}
     dated: list[tuple[QuerySet[Any], str]] = [

@@ -109,6 +109,12 @@ class Migration(migrations.Migration):
                 ("reported_micros", models.BigIntegerField(default=0)),
                 ("estimated_micros", models.BigIntegerField(default=0)),
                 (
+                    "person_id",
+                    models.BigIntegerField(
+                        default=0, help_text="Whose part it is, or 0 for the whole."
+                    ),
+                ),
+                (
                     "by",
                     models.CharField(
                         choices=[
@@ -162,7 +168,8 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name="spendtotal",
             constraint=models.UniqueConstraint(
-                fields=("workspace", "by", "is_month", "start", "key", "name"), name="unique_total"
+                fields=("workspace", "person_id", "by", "is_month", "start", "key", "name"),
+                name="unique_total",
             ),
         ),
     ]

@@ -68,8 +68,12 @@ def _entries(model: Any) -> Iterator[dict[str, Any]]:
 def _totals(spend: Any) -> Iterator[dict[str, Any]]:
     sums = {f"sum_{name}": Sum(name) for name in FIGURES}
     for by, labels in TOTALS.items():
-        for is_month, start in [(False, F("day")), (True, TruncMonth("day", DateField()))]:
-            for row in spend.objects.values("workspace_id", start=start, **labels).annotate(**sums):
+        month = TruncMonth("day", DateField())
+        spans = [(False, F("day"), ["workspace_id"]), (True, month, ["workspace_id"])]
+        if by not in ("workspace", "person"):
+            spans.append((True, month, ["workspace_id", "person_id"]))
+        for is_month, start, whose in spans:
+            for row in spend.objects.values(*whose, start=start, **labels).annotate(**sums):
                 figures = {name.removeprefix("sum_"): value for name, value in row.items()}
                 yield {"by": by, "is_month": is_month, "key": 0, **figures}
 

@@ -72,6 +72,7 @@ class SpendTotal(Counted):
     workspace = models.ForeignKey(
         Workspace, on_delete=models.CASCADE, related_name="+", db_index=False
     )
+    person_id = models.BigIntegerField(default=0, help_text="Whose part it is, or 0 for the whole.")
     by = models.CharField(max_length=16, choices=By, db_column="kind")
     key = models.BigIntegerField(help_text="The id of the person, team, project or profile, or 0.")
     name = models.CharField(max_length=MAX_NAME, blank=True, help_text="A rename starts a new row.")
@@ -81,7 +82,8 @@ class SpendTotal(Counted):
     class Meta:
         constraints = [
             models.UniqueConstraint(
-                fields=["workspace", "by", "is_month", "start", "key", "name"], name="unique_total"
+                fields=["workspace", "person_id", "by", "is_month", "start", "key", "name"],
+                name="unique_total",
             )
         ]
 

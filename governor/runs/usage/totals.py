@@ -1,11 +1,11 @@
 """The ledger's running sums: for each day and month, by each thing that spend is charged to."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from datetime import UTC, date, datetime, timedelta
 
 from django.db import connection
-from django.db.models import QuerySet
+from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from governor.runs.models import By, Spend, SpendTotal
@@ -20,11 +20,16 @@ COLUMNS = {
     By.PROFILE: ["profile_id", "profile_name"],
     By.MODEL: ["model"],
 }
+# Each person's part of these is summed too, but only by the month.
+PERSONAL = [By.TEAM, By.PROJECT, By.PROFILE, By.MODEL]
 # The ORM's upsert can only replace a value, not add to it.
-TABLE, KEY = SpendTotal._meta.db_table, 'workspace_id, kind, is_month, start, "key", name'
+TABLE, KEY = (
+    SpendTotal._meta.db_table,
+    'workspace_id, person_id, kind, is_month, start, "key", name',
+)
 ADD = f"""
     INSERT INTO {TABLE} ({KEY}, {", ".join(FIGURES)})
-    VALUES ({", ".join(["%s"] * (6 + len(FIGURES)))})
+    VALUES ({", ".join(["%s"] * (7 + len(FIGURES)))})
     ON CONFLICT ({KEY}) DO UPDATE
     SET {", ".join(f"{name} = {TABLE}.{name} + excluded.{name}" for name in FIGURES)}
 """
@@ -85,9 +90,16 @@ def labels(by: By, values: list) -> list[Label]:
             return [(values[0], values[1])]
 
 
+def totals_of(workspace_id: int, *, is_month: bool, person_id: int = 0) -> QuerySet[SpendTotal]:
+    # SQLite uses an index for `IN (1)`, but not for the bare column that `=True` becomes.
+    return SpendTotal.objects.filter(
+        workspace=workspace_id, person_id=person_id, is_month__in=[is_month]
+    )
+
+
 def add_to_totals(changes: list[tuple[Spend, Figures]]) -> None:
     _add(
-        (entry.workspace_id, by, entry.day, _whose(entry, by), change)
+        (entry.workspace_id, entry.person_id, by, entry.day, _whose(entry, by), change)
         for entry, change in changes
         if change
         for by in By
@@ -99,26 +111,24 @@ def recount_totals(workspace_id: int) -> None:
     SpendTotal.objects.filter(workspace=workspace_id).delete()
     entries = Spend.objects.filter(workspace=workspace_id)
     for by, columns in COLUMNS.items():
-        rows = entries.values_list("day", *columns).annotate(**SUMS)
+        rows = entries.values_list(F("person"), "day", *columns).annotate(**SUMS)
         _add(
-            (workspace_id, by, day, row[: len(columns)], Figures(*row[len(columns) :]))
-            for day, *row in rows.iterator()
+            (workspace_id, person, by, day, row[: len(columns)], Figures(*row[len(columns) :]))
+            for person, day, *row in rows.iterator()
         )
 
 
-def _add(changes: Iterable[tuple[int, By, date, list, Figures]]) -> None:
+def _add(changes: Iterable[tuple[int, int, By, date, list, Figures]]) -> None:
     sums: dict[tuple, Figures] = defaultdict(Figures)
-    for workspace_id, by, day, whose, change in changes:
-        for is_month, start in _spans(day):
-            for label in labels(by, whose):
-                sums[workspace_id, by.value, is_month, start, *label] += change
+    for workspace_id, person_id, by, day, whose, change in changes:
+        month = day.replace(day=1).isoformat()
+        for label in labels(by, whose):
+            sums[workspace_id, 0, by.value, False, day.isoformat(), *label] += change
+            sums[workspace_id, 0, by.value, True, month, *label] += change
+            if by in PERSONAL:
+                sums[workspace_id, person_id, by.value, True, month, *label] += change
     with connection.cursor() as cursor:
         cursor.executemany(ADD, [(*key, *change.values) for key, change in sums.items()])
-
-
-def _spans(day: date) -> Iterator[tuple[bool, str]]:
-    yield False, day.isoformat()
-    yield True, day.replace(day=1).isoformat()
 
 
 def _whose(entry: Spend, by: By) -> list:
@@ -126,7 +136,4 @@ def _whose(entry: Spend, by: By) -> list:
 
 
 def _this_months(workspace_id: int) -> QuerySet[SpendTotal]:
-    # SQLite uses an index for `IN (1)`, but not for the bare column that `=True` becomes.
-    return SpendTotal.objects.filter(
-        workspace=workspace_id, is_month__in=[True], start=this_month()
-    )
+    return totals_of(workspace_id, is_month=True).filter(start=this_month())
