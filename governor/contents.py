@@ -19,9 +19,10 @@ from governor.inbox import tool_changes
 from governor.inbox.models import Channel
 from governor.inbox.notifications import delivery
 from governor.machines import services as machines
-from governor.runs import queue, runner_tokens, selectors
+from governor.runs import queue, runner_tokens, search, selectors
 from governor.runs.checks import judging
 from governor.runs.lifecycle import ending, revoking
+from governor.runs.models import Run
 from governor.triggers import automations, chat, schedules
 from governor.triggers import services as triggers
 from governor.triggers.models import Automation, Schedule, SlackApp
@@ -84,6 +85,16 @@ def has_run(workspace: Workspace, run_id: int) -> bool:
 def projects_of_runs(workspace: Workspace, run_ids: Iterable[int]) -> dict[int, int | None]:
     """The id of each run's project, by the run's id."""
     return dict(workspace.runs.filter(pk__in=run_ids).values_list("pk", "project"))
+
+
+def places_of_runs(workspace: Workspace, run_ids: Iterable[int]) -> dict[int, tuple[str, str]]:
+    """Each run's project and repository as they were then, by the run's id."""
+    rows = workspace.runs.filter(pk__in=run_ids).values_list("pk", "project_name", "repository")
+    return {pk: (project, repository) for pk, project, repository in rows}
+
+
+def runs_in(workspace: Workspace, project: str, repository: str) -> QuerySet[Run]:
+    return workspace.runs.filter(search.in_project(project), search.in_repository(repository))
 
 
 def pins_of_project(project: Project) -> list[str]:

@@ -5,14 +5,23 @@ from typing import Annotated, Any
 
 from allauth.account.adapter import get_adapter
 from django.core.exceptions import ValidationError
-from django.http import HttpRequest
+from django.http import HttpRequest, StreamingHttpResponse
 from ninja import Field, Query, Router, Schema, Status
 from pydantic import AfterValidator
 
 from agentsettings.common.autonomy import Axis, Effect, Level
 from agentsettings.web.api import Cursor, Feed, Input, Page, Window
+from agentsettings.web.exports import Format, export
 from agentsettings.workspaces.access import Right
-from agentsettings.workspaces.audit_search import LARGEST_ID, Filters, Search
+from agentsettings.workspaces.audit_search import (
+    BACKWARDS,
+    EXPORT_COLUMNS,
+    LARGEST_ID,
+    MAX_REMOTE,
+    Filters,
+    Search,
+    with_places,
+)
 from agentsettings.workspaces.endpoints import ApiRequest, Token
 from agentsettings.workspaces.models import Project, Scope, Workspace
 from agentsettings.workspaces.models.audit import Outcome
@@ -93,17 +102,43 @@ class AuditEventOut(Schema):
     profile_version: int | None
     rule: str
     outcome: str
+    project: str
+    repository: str
+    rule_name: str
+    approved_by: str
+    amends: int | None
 
 
-class AuditQuery(Cursor):
-    q: str = Field("", max_length=200)
-    person: str = ""
-    action: str = ""
-    outcome: Outcome | None = None
-    profile: int | None = Field(None, ge=1, le=LARGEST_ID)
-    run: int | None = Field(None, ge=1, le=LARGEST_ID)
+class HistoryQuery(Schema):
+    """The filters that the audit log and the list of runs share."""
+
+    q: str = Field("", max_length=200, description="Words in a tool, its arguments or the reason.")
     since: date | None = None
     until: date | None = None
+    project: str = Field("", max_length=200)
+    repository: str = Field("", max_length=MAX_REMOTE, description="A remote, or `owner/name`.")
+    rule: str = Field("", max_length=200, description="The name of the rule that decided.")
+    outcome: Outcome | None = None
+
+    def given(self) -> dict[str, Any]:
+        if self.since and self.until and self.until < self.since:
+            raise ValidationError({"until": BACKWARDS})
+        return self.model_dump(exclude={*Cursor.model_fields, "format"}, exclude_none=True)
+
+
+class AuditFilters(HistoryQuery):
+    person: str = Field("", max_length=254)
+    action: str = ""
+    profile: int | None = Field(None, ge=1, le=LARGEST_ID)
+    run: int | None = Field(None, ge=1, le=LARGEST_ID)
+
+
+class AuditQuery(AuditFilters, Cursor):
+    pass
+
+
+class AuditExportQuery(AuditFilters):
+    format: Format = "csv"
 
 
 class LoginIn(Input):
@@ -195,9 +230,21 @@ def delete_project(request: ApiRequest, name: str) -> Status[None]:
 
 @router.get("/audit", response=Feed[AuditEventOut], auth=manage)
 def list_audit_events(request: ApiRequest, query: Query[AuditQuery]) -> dict[str, Any]:
-    filters = Filters(**query.model_dump(exclude=set(Cursor.model_fields), exclude_none=True))
-    search = Search(request.auth, filters)
+    search = Search(request.auth, Filters(**query.given()))
     if query.count or query.offset:
-        return query.of(search.everything())
-    found = search.page(query.limit, before=query.before)
-    return {"items": found.items, "count": None, "older": found.older}
+        reply = query.of(search.everything())
+    else:
+        found = search.page(query.limit, before=query.before)
+        reply = {"items": found.items, "count": None, "older": found.older}
+    with_places(request.auth.workspace, reply["items"])
+    return reply
+
+
+@router.get("/audit/export", auth=manage)
+def export_audit_events(
+    request: ApiRequest, query: Query[AuditExportQuery]
+) -> StreamingHttpResponse:
+    """Streams every event that matches, as CSV or JSON lines."""
+    batches = Search(request.auth, Filters(**query.given())).batches()
+    name = f"{request.auth.workspace.slug}-audit"
+    return export(request, name, EXPORT_COLUMNS, batches, query.format)

@@ -5,13 +5,15 @@ starts at an event's id and reads at most `REACH` events. If it is not full by t
 to go on from.
 """
 
+import json
 import re
 from bisect import bisect_left
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Any
 
-from django.db.models import F, Max, Q, QuerySet
+from django.db.models import Exists, F, Max, OuterRef, Q, QuerySet
 from django.db.models.functions import Coalesce
 
 from agentsettings.workspaces import above
@@ -21,6 +23,14 @@ from agentsettings.workspaces.models.audit import LATE, NOTABLE, OWNERS_ONLY, TO
 
 REACH = 100_000
 LARGEST_ID = 2**63 - 2
+MAX_REMOTE = 2000
+BACKWARDS = "This is before the first day."
+EXPORT_BATCH = 1000
+EXPORT_COLUMNS = [
+    "id", "created_at", "actor", "action", "target", "outcome", "rule", "run_id", "profile_id",
+    "profile_version", "detail", "arrived_at", "project", "repository", "rule_name", "approved_by",
+    "amends",
+]  # fmt: skip
 STORED_AT = Coalesce("arrived_at", "created_at")
 # Ids follow that time, but only as closely as the clocks of two nodes agree.
 CLOCK_SLACK = timedelta(minutes=5)
@@ -38,6 +48,9 @@ class Filters:
     person: str = ""
     action: str = ""
     outcome: str = ""
+    rule: str = ""
+    project: str = ""
+    repository: str = ""
     profile: int | None = None
     run: int | None = None
     since: date | None = None
@@ -56,7 +69,7 @@ class Found:
 
 class Search:
     def __init__(self, reader: Actor, filters: Filters) -> None:
-        workspace = reader.workspace
+        self._workspace = workspace = reader.workspace
         self._log = workspace.audit_events.all()
         self._candidates, indexed = _candidates(workspace, filters)
         self._must_sift = replace(filters, since=None, until=None) != indexed
@@ -75,6 +88,16 @@ class Search:
 
     def everything(self) -> QuerySet[AuditEvent]:
         return self._candidates.filter(self._conditions, id__range=(self._first, self._last))
+
+    def batches(self) -> Iterator[list[dict[str, Any]]]:
+        """Every match, however many pages it takes to find them."""
+        before = None
+        while True:
+            found = self.page(EXPORT_BATCH, before=before)
+            events = with_places(self._workspace, found.items)
+            yield [{name: getattr(each, name) for name in EXPORT_COLUMNS} for each in events]
+            if (before := found.older) is None:
+                return
 
     def _walk(
         self, order: str, first: int, last: int, size: int
@@ -97,6 +120,23 @@ class Search:
         start = ids(self._candidates).first()
         horizon = start and ids(self._log, start)[REACH - 1 :].first()
         return horizon if horizon and ids(self._candidates, horizon).exists() else None
+
+
+def with_places(workspace: Workspace, events: Sequence[AuditEvent]) -> Sequence[AuditEvent]:
+    """Fills in each one's project and repository. Its run has them, so no call writes them."""
+    places = above.contents.places_of_runs(workspace, {e.run_id for e in events if e.run_id})
+    for event in events:
+        event.project, event.repository = places.get(event.run_id or 0, ("", ""))
+    return events
+
+
+def mentioning(words: str) -> Q:
+    return Q(*map(_mentions, words.split()))
+
+
+def decided_by(rule: str) -> Q:
+    """As text, or a rule named `404` would be compared as a number."""
+    return Q(detail__rule__iexact=rule) if rule else Q()
 
 
 def _candidates(workspace: Workspace, filters: Filters) -> tuple[QuerySet[AuditEvent], Filters]:
@@ -125,14 +165,20 @@ def _conditions(workspace: Workspace, filters: Filters) -> Q:
         "created_at__lte": filters.until and datetime.combine(filters.until, time.max, UTC),
     }
     conditions = Q(workspace=workspace, **{name: value for name, value in lookups.items() if value})
-    for word in filters.q.split():
-        conditions &= _mentions(word)
-    return conditions
+    if filters.project or filters.repository:
+        runs = above.contents.runs_in(workspace, filters.project, filters.repository)
+        there = Q(Exists(runs.filter(pk=OuterRef("run_id"))))
+        if not filters.repository:
+            there |= Q(action__startswith="project.", target=filters.project.lower())
+        conditions &= there
+    return conditions & decided_by(filters.rule) & mentioning(filters.q)
 
 
 def _mentions(word: str) -> Q:
     anywhere = Q(target__icontains=word) | Q(rule__icontains=word)
-    anywhere |= Q(target="script.run", detail__arguments__icontains=word)
+    # Arguments are searched as JSON, in which only some databases escape what is not ASCII.
+    for spelling in {json.dumps(word, ensure_ascii=escapes)[1:-1] for escapes in (True, False)}:
+        anywhere |= Q(detail__arguments__icontains=spelling)
     if shown := ALIAS.fullmatch(word):
         name = shown["alias"].replace("__", ".", 1)
         anywhere |= Q(target__icontains=name)

@@ -66,6 +66,7 @@ def record_call(
     rule_name: str = "",
     watched: Mapping[str, str] | None = None,
     decision_id: int | None = None,
+    approved_by: str = "",
     at: datetime | None = None,
 ) -> int:
     """With a `decision_id`, the row says that a person was asked, and later how that ended."""
@@ -75,6 +76,7 @@ def record_call(
         "rule": rule_name,
         "watched": watched,
         "decision": decision_id,
+        "approved_by": approved_by,
     }
     detail = {"arguments": _auditable(arguments, secrets)}
     detail |= {key: value for key, value in where_they_apply.items() if value}
@@ -99,7 +101,10 @@ def record_unsent(event_id: int, why: str) -> None:
 
 
 def record_approved(decision: Decision) -> None:
-    amend(_held_events(decision).filter(outcome=Outcome.HELD), outcome=Outcome.APPROVED)
+    held = _held_events(decision).filter(outcome=Outcome.HELD)
+    for pk, detail in held.values_list("pk", "detail"):
+        detail["approved_by"] = decision.decided_by
+        amend(held.filter(pk=pk), outcome=Outcome.APPROVED, detail=detail)
 
 
 def record_stopped(decision: Decision, why: str) -> None:

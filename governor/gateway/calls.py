@@ -80,7 +80,7 @@ def judge(session: Session, request: Request) -> Call:
 
 def admit(call: Call) -> Admitted | Held | Prompted:
     _require_possible(call)
-    asks, sequel = needs_a_person(call.session, call.tool, call.verdict), ""
+    asks, sequel, approver = needs_a_person(call.session, call.tool, call.verdict), "", None
     with _refusing(call):
         if asks and (approver := ledger.standing_approver(call)):
             sequel = f"{approver} approved it for the run"
@@ -92,7 +92,7 @@ def admit(call: Call) -> Admitted | Held | Prompted:
         # The agent may be repeating an approved call whose reply it lost. It must not run twice.
         if (asks or call.tool.writes) and _has_an_answer_waiting(call):
             return _hold(call)
-        return _charge(call, sequel)
+        return _charge(call, sequel, approver or "")
 
 
 def judge_if_usual(session: Session, request: Request) -> Call | None:
@@ -130,7 +130,7 @@ def admit_approved(sessions: Sessions, asked: Call, approval: Decision) -> Admit
         _require_possible(call)
         _require_as_approved(call, approval)
         with _refusing(call), transaction.atomic():
-            admitted = _charge(call, f"{approval.decided_by} approved it")
+            admitted = _charge(call, f"{approval.decided_by} approved it", approval.decided_by)
             closing.drop_arguments(approval)
             return replace(admitted, approval=approval)
     except Refusal as refusal:
@@ -198,18 +198,19 @@ def _refusing(call: Call) -> Iterator[None]:
         call.refuse("its arguments are not valid", explain(error), Outcome.FAILED)
 
 
-def _charge(call: Call, sequel: str = "") -> Admitted:
+def _charge(call: Call, sequel: str = "", approver: str = "") -> Admitted:
     if call.tool.tier.writes:  # Checked first, so that a typo does not use up a write.
         _require_valid(call)
     with transaction.atomic():
-        return _spend(call, sequel)
+        return _spend(call, sequel, approver)
 
 
-def _spend(call: Call, sequel: str = "") -> Admitted:
+def _spend(call: Call, sequel: str = "", approver: str = "") -> Admitted:
     """In a transaction. For a read it refuses before it spends, so there is nothing to undo."""
     session, tool, target = call.session, call.tool, _target_for(call)
     charge_id = None if call.is_native else budgets.spend(session, tool)
-    return Admitted(call, target, call.record(Outcome.ALLOWED, sequel), charge_id=charge_id)
+    event_id = call.record(Outcome.ALLOWED, sequel, by=approver)
+    return Admitted(call, target, event_id, charge_id=charge_id)
 
 
 def _target_for(call: Call) -> Target | None:
@@ -263,7 +264,7 @@ def _hold(call: Call) -> Held:
         if why := closing.why_stopped(hold):
             call.record(Outcome.DENIED, why, hold.pk)
         elif hold.decision.status == Status.APPROVED:
-            call.record(Outcome.APPROVED, decision_id=hold.pk)
+            call.record(Outcome.APPROVED, decision_id=hold.pk, by=hold.decision.decided_by)
         else:
             call.record(Outcome.HELD, decision_id=hold.pk)
             if not call.verdict.pauses:

@@ -90,11 +90,13 @@ class Call:
             shown = shown | {"change": storable(self.request.change)}
         return mask(shown, secrets), mask(shown, secrets, by_name=False)
 
-    def record(self, outcome: Outcome, sequel: str = "", decision_id: int | None = None) -> int:
-        """Logs the verdict, and its `sequel`, such as who approved."""
+    def record(
+        self, outcome: Outcome, sequel: str = "", decision_id: int | None = None, by: str = ""
+    ) -> int:
+        """Logs the verdict, its `sequel`, and `by` whom it was approved."""
         rule = f"{self.verdict.rule}; {sequel}" if sequel else self.verdict.rule
         return self._record(
-            outcome, rule, rule_name=self.verdict.rule_name, decision_id=decision_id
+            outcome, rule, rule_name=self.verdict.rule_name, decision_id=decision_id, approved_by=by
         )
 
     def deny(self, remedy: str = "") -> NoReturn:

@@ -23,6 +23,7 @@ from governor.runs.audit import SYSTEM, RunAction, record_on
 from governor.runs.lifecycle.ending import end
 from governor.runs.machines import session_to_be
 from governor.runs.models import Machine, Run, Source, Status
+from governor.runs.models.runs import stored_key
 from governor.runs.planning.plans import Task, build_plan
 from governor.runs.selectors import projects_at
 from governor.runs.usage.ledger import record_spend
@@ -143,6 +144,7 @@ def _save_new(run: Run, key: str, at: datetime, model: str = "") -> None:
     task = Task(agent=run.client or None, model=model or None, interactive=True)
     run.plan = build_plan(run, task)
     run.session_key = key
+    run.project_name, run.repository = str(run.project), stored_key(run.remote)
     run.save()
     _change(run, created_at=at)
     detail = {"profile": run.plan["profile"], "project": str(run.project), "source": run.source}

@@ -26,6 +26,7 @@ from governor.runs.lifecycle.ending import end
 from governor.runs.lifecycle.launching import Launch
 from governor.runs.lifecycle.revoking import why_revoked
 from governor.runs.models import PRESUMED_DEAD, Claim, Purpose, Run, Runner, RunnerToken, Status
+from governor.runs.models.runs import stored_key
 from governor.runs.planning.revisions import left_to_the_queue
 from governor.runs.selectors import can_contain, can_run, held_claims
 from governor.runs.usage.caps import require_under_caps
@@ -185,7 +186,11 @@ def _start(run: Run, runner: Runner | None) -> Claimed:
     token, secret = vault.new_secret("run"), vault.new_secret("claim")
     run.status, run.status_reason = Status.RUNNING, ""
     run.token_digest, run.last_seen_at = vault.digest(token), timezone.now()
-    run.save(update_fields=["status", "status_reason", "token_digest", "last_seen_at"])
+    if runner and run.project and run.project.repository and run.purpose != Purpose.JUDGE:
+        run.repository = stored_key(run.project.repository)  # It may have moved since the launch.
+    run.save(
+        update_fields=["status", "status_reason", "token_digest", "last_seen_at", "repository"]
+    )
     if runner is None:
         return Claimed(Launch(run, token), None)
     last_line = run.output.last()

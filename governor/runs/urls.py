@@ -7,6 +7,7 @@ from governor.runs.views import connect, files, listing, runners, runs, starting
 
 in_workspace = [
     path("runs", listing.run_list, name="runs"),
+    path("runs/export", listing.run_export, name="run_export"),
     path("runs/new", starting.run_new, name="run_new"),
     path("runs/<int:run_id>", runs.run_detail, name="run"),
     path("runs/<int:run_id>/cancel", runs.cancel, name="run_cancel"),

@@ -61,6 +61,8 @@ class AuditEvent(models.Model):
 
     profile_name = ""
     """Filled in by pages that link to the profile, if it still exists."""
+    project = repository = ""
+    """Those of its run, once `with_places` has filled them in."""
 
     class Meta:
         ordering = ["-id"]
@@ -74,6 +76,11 @@ class AuditEvent(models.Model):
             models.Index(
                 fields=["workspace", "outcome", "-id"], condition=NOTABLE, name="audit_by_outcome"
             ),
+            models.Index(
+                fields=["workspace", "actor", "outcome", "-id"],
+                condition=NOTABLE,
+                name="audit_by_actor",
+            ),
             models.Index(fields=["workspace", "created_at"], condition=LATE, name="audit_late"),
             models.Index(fields=["amends"], condition=AMENDMENT, name="audit_amendments"),
         ]
@@ -84,6 +91,14 @@ class AuditEvent(models.Model):
     @property
     def wording(self) -> str:
         return action_wordings().get(self.action, self.action)
+
+    @property
+    def rule_name(self) -> str:
+        return str(self.detail.get("rule", "")) if self.action.startswith("tool.") else ""
+
+    @property
+    def approved_by(self) -> str:
+        return str(self.detail.get("approved_by", ""))
 
     @property
     def is_by_support(self) -> bool:

@@ -9,7 +9,7 @@ from ninja import Query, Router
 from ninja.security import HttpBearer
 
 from agentsettings.common import vault
-from agentsettings.web.api import Cursor, Feed
+from agentsettings.web.api import Feed
 from agentsettings.web.rendering import absolute_url
 from agentsettings.workspaces.access import Actor, Right
 from agentsettings.workspaces.endpoints import ApiRequest, Token
@@ -25,6 +25,7 @@ from governor.runs.api.schemas import (
     Resumption,
     RunIn,
     RunOut,
+    RunQuery,
 )
 from governor.runs.lifecycle.ending import run_cancel
 from governor.runs.lifecycle.launching import (
@@ -35,10 +36,11 @@ from governor.runs.lifecycle.launching import (
 )
 from governor.runs.lifecycle.resuming import run_resume
 from governor.runs.lifecycle.revoking import stop_if_revoked
-from governor.runs.models import Claim, Run, Runner, RunnerToken, Source, Status, Witness
+from governor.runs.models import Claim, Run, Runner, RunnerToken, Source, Witness
 from governor.runs.planning.plans import Task
 from governor.runs.reports import run_fall_back, run_finish, run_heartbeat
-from governor.runs.selectors import executed_run, get_run, visible_runs
+from governor.runs.search import Filters, Search
+from governor.runs.selectors import executed_run, get_run
 from profiles.overlays.checkout import Files
 
 # How long a claim's secret outlives its run, so that a runner can report a cancelled run's usage.
@@ -99,11 +101,12 @@ def plan_run(request: ApiRequest, body: PlanIn) -> dict[str, Any]:
 
 
 @router.get("/runs", response=Feed[RunOut])
-def list_runs(
-    request: ApiRequest, cursor: Query[Cursor], status: Status | None = None
-) -> dict[str, Any]:
-    runs = visible_runs(request.auth)
-    return cursor.of(runs.filter(status=status) if status else runs)
+def list_runs(request: ApiRequest, query: Query[RunQuery]) -> dict[str, Any]:
+    search = Search(request.auth, Filters(**query.given()))
+    if query.count or query.offset:
+        return query.of(search.everything())
+    found = search.page(query.limit, query.before, whole=True)
+    return {"items": found.runs, "count": None, "older": found.older}
 
 
 @router.get("/runs/{int:run_id}", response=RunOut, auth=TokenOrClaim(Right.READ))

@@ -5,13 +5,14 @@ from typing import Annotated, Any, Literal
 from ninja import Schema
 from pydantic import AfterValidator, Field, StrictBool
 
-from agentsettings.web.api import Input
+from agentsettings.web.api import Cursor, Input
+from agentsettings.workspaces.api import HistoryQuery
 from agentsettings.workspaces.placement import group_names
 from capabilities.agents import Agent
 from governor.protocol.outcomes import MAX_REQUESTS, Failure, LineKind
 from governor.protocol.plan import Plan
 from governor.runs.lifecycle.resuming import Action, actions_of
-from governor.runs.models import Run, Status
+from governor.runs.models import Run, Source, Status
 from profiles.choices import Effort
 from profiles.models.settings import MAX_TURNS
 from profiles.validators import MODEL_ID
@@ -106,6 +107,16 @@ class OutcomeIn(Input):
     requests: list[RequestIn] = Field([], max_length=MAX_REQUESTS)
 
 
+class RunQuery(HistoryQuery, Cursor):
+    text: str = Field("", max_length=200, description="Part of the prompt.")
+    profile: str = Field("", max_length=200, description="A slug.")
+    person: str = Field("", max_length=254, description="An address.")
+    team: str = Field("", max_length=200)
+    model: str = Field("", max_length=200)
+    status: Status | None = None
+    source: Source | None = None
+
+
 class RunOut(Schema):
     id: int
     status: Status
@@ -126,6 +137,7 @@ class RunOut(Schema):
     machine_id: int | None
     client: str
     remote: str
+    repository: str
     commit: str
     notes: list[str]
     branch: str

@@ -18,6 +18,7 @@ from governor.protocol.plan import Plan
 from governor.runs.audit import SYSTEM, CheckResult, RunAction, record_check, record_on
 from governor.runs.lifecycle.ending import end
 from governor.runs.models import BacklogItem, Purpose, Readiness, Run, Source, Status
+from governor.runs.models.runs import stored_key
 from governor.runs.planning.access import limits_handed_on
 from governor.runs.planning.plans import Task, build_plan
 from governor.runs.planning.revisions import with_checkout_overlay
@@ -80,6 +81,8 @@ def run_launch(
         run = Run(
             workspace=actor.workspace,
             project=place,
+            project_name=place.name,
+            repository=_repository_for(place, remote, parent or follows),
             person=actor.user,
             parent=parent,
             api_token_id=parent.api_token_id if parent else actor.token_id,
@@ -183,6 +186,12 @@ def _project_for(actor: Actor, name: str | None, remote: str) -> Project:
     if matching and project not in matching:
         raise Conflict(f"This checkout belongs to the project “{matching[0]}”, not “{project}”.")
     return project
+
+
+def _repository_for(project: Project, remote: str, earlier: Run | None) -> str:
+    """Its checkout's, else that of the run that it carries on or works for, else its project's."""
+    inherited = earlier.repository if earlier and earlier.project_id == project.pk else ""
+    return stored_key(remote) or inherited or stored_key(project.repository)
 
 
 def _profile_for(

@@ -11,10 +11,16 @@ from agentsettings.workspaces.access import Actor
 from agentsettings.workspaces.models import ApiToken, Project, Role, User, Workspace
 from governor.protocol.outcomes import Failure
 from governor.protocol.plan import Plan, extended
+from governor.protocol.repositories import repository_key
 from governor.runs.models.machines import Machine
 from profiles.models import Profile
 
 SILENCE_LIMIT = timedelta(hours=24)
+MAX_KEY = 500
+
+
+def stored_key(remote: str) -> str:
+    return repository_key(remote)[:MAX_KEY]
 
 
 class Status(models.TextChoices):
@@ -113,6 +119,9 @@ class Run(models.Model):
         Workspace, on_delete=models.CASCADE, related_name="runs", db_index=False
     )
     project = models.ForeignKey(Project, on_delete=models.SET_NULL, null=True, related_name="runs")
+    # Where it worked. These stay as they are when its project is deleted or moved.
+    project_name = models.CharField(max_length=SLUG_LENGTH, blank=True)
+    repository = models.CharField(max_length=MAX_KEY, blank=True, help_text="A `stored_key`.")
     person = models.ForeignKey(User, on_delete=models.PROTECT, related_name="runs")
     api_token = models.ForeignKey(
         ApiToken,
@@ -194,7 +203,9 @@ class Run(models.Model):
         indexes = [
             models.Index(fields=["workspace", "-id"], name="runs_by_workspace"),
             models.Index(fields=["workspace", "profile", "-id"], name="runs_listed_by_profile"),
-            models.Index(fields=["workspace", "project", "-id"], name="runs_listed_by_project"),
+            models.Index(fields=["workspace", "project_name", "-id"], name="runs_by_project_name"),
+            models.Index(fields=["workspace", "repository", "-id"], name="runs_by_repository"),
+            models.Index(fields=["workspace", "created_at", "id"], name="runs_by_start"),
             models.Index(
                 fields=["workspace", "person", "-id", "owners_only"], name="runs_listed_by_person"
             ),

@@ -17,6 +17,7 @@ register.simple_tag(usage_this_month)
 register.simple_tag(this_month)
 register.filter(month_after)
 register.filter(dollars)
+register.filter(repository_key)
 
 
 @register.filter

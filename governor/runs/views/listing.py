@@ -1,56 +1,28 @@
-"""The Runs page, whose search costs no more as the runs grow in number."""
-
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+"""The Runs page and its export."""
 
 from django import forms
-from django.db.models import Exists, Model, OuterRef, Q, QuerySet
-from django.http import HttpRequest, HttpResponse, QueryDict
+from django.db.models import Exists, Model, OuterRef, Q
+from django.http import HttpRequest, HttpResponse, QueryDict, StreamingHttpResponse
 
+from agentsettings.common.characters import storable
+from agentsettings.web.exports import export
 from agentsettings.web.rendering import form_status, render_page, server_url
 from agentsettings.workspaces.access import Actor, Right, members_of
 from agentsettings.workspaces.models import User
 from agentsettings.workspaces.pages import page
+from agentsettings.workspaces.views.audit import ANY, HistoryFilters
 from governor.runs.models import Run, Source, Status
-from governor.runs.selectors import visible_runs
+from governor.runs.search import EXPORT_COLUMNS, Filters, Search
 from profiles.forms.pickers import profile_picker
 
 PER_PAGE = 25
-# The most runs that one page looks through for matches.
-WINDOW = 5_000
-# Each has an index. The likeliest to be rare comes first.
-FACETS = ["profile", "person", "project", "status", "source"]
+# The rest wait behind More filters.
+USUAL_FILTERS = ["text", "repository", "since", "until", "status", "source", "profile", "person"]
 # See `Run.shown_status`.
 STATUSES = dict(Status.choices) | {
     Status.SUCCEEDED: "Succeeded or ended",
     Status.CANCELLED: "Cancelled or out of touch",
 }
-
-
-@dataclass(frozen=True)
-class Found:
-    runs: list[Run]
-    older: int | None
-    """The `before` of the next page."""
-
-
-def find_runs(actor: Actor, filters: Mapping[str, Any]) -> Found:
-    """The first filter uses its index. The rest are checked on the next `WINDOW` runs it finds."""
-    facets = [(name, filters[name]) for name in FACETS if filters.get(name)]
-    runs = visible_runs(actor)
-    if before := filters.get("before"):
-        runs = runs.filter(pk__lt=before)
-    if facets and actor.is_admin:  # A member's first filter is their own runs.
-        runs = runs.filter(facets.pop(0))
-
-    edge = None
-    if facets or filters.get("text"):
-        edge = runs.values_list("pk", flat=True)[WINDOW - 1 : WINDOW].first()
-        runs = runs.filter(*facets, pk__gte=edge or 0, prompt__icontains=filters.get("text", ""))
-
-    rows = list(runs.select_related("machine").defer("plan", "report", "answer")[: PER_PAGE + 1])
-    return Found(rows[:PER_PAGE], rows[PER_PAGE - 1].pk if len(rows) > PER_PAGE else edge)
 
 
 class PersonField(forms.ModelChoiceField):
@@ -66,34 +38,60 @@ class PersonField(forms.ModelChoiceField):
         return str(person) if person.pk in self.members else f"{person} (left)"
 
 
-class RunFilters(forms.Form):
-    text = forms.CharField(label="Prompt contains", required=False, widget=forms.SearchInput)
-    status = forms.ChoiceField(choices=[("", "Any"), *STATUSES.items()], required=False)
-    source = forms.ChoiceField(choices=[("", "Any"), *Source.choices], required=False)
+class RunFilters(HistoryFilters):
+    text = forms.CharField(
+        label="Prompt contains", required=False, max_length=200, widget=forms.SearchInput
+    )
+    status = forms.ChoiceField(choices=[ANY, *STATUSES.items()], required=False)
+    source = forms.ChoiceField(choices=[ANY, *Source.choices], required=False)
+    profile = forms.CharField(required=False, max_length=200)
+    team = forms.CharField(required=False, max_length=200)
+    model = forms.CharField(required=False, max_length=200)
     before = forms.IntegerField(min_value=1, required=False, widget=forms.HiddenInput)
 
     def __init__(self, data: QueryDict, actor: Actor) -> None:
         super().__init__(data)
-        workspace = actor.workspace
-        self.fields["profile"] = _one_of(workspace.profiles.all(), "slug")
-        self.fields["profile"].widget = profile_picker(
-            actor, data.get("profile"), kept={"": "Any"}, only_usable=False
-        )
-        self.fields["project"] = _one_of(workspace.projects.all(), "name")
+        slug, kept = storable(data.get("profile", "")), {"": "Any"}
+        if slug and not actor.workspace.profiles.filter(slug=slug).exists():
+            kept[slug] = f"{slug} (deleted)"
+        self.fields["profile"].widget = profile_picker(actor, slug, kept=kept, only_usable=False)
+        self.fields["outcome"].label = "Outcome of a call"
         if actor.is_admin:
             self.fields["person"] = PersonField(actor)
 
+    def usual(self) -> list[forms.BoundField]:
+        return [self[name] for name in USUAL_FILTERS if name in self.fields]
 
-def _one_of(rows: QuerySet, key: str) -> forms.Field:
-    return forms.ModelChoiceField(rows, to_field_name=key, empty_label="Any", required=False)
+    def more(self) -> list[forms.BoundField]:
+        return [field for field in self.visible_fields() if field.name not in USUAL_FILTERS]
+
+    def uses_more(self) -> bool:
+        return any(field.data for field in self.more())
+
+    def filters(self) -> Filters:
+        values = {field.name: self.cleaned_data[field.name] for field in self.visible_fields()}
+        person = values.pop("person", None)
+        return Filters(**values, person=person.email if person else "")
 
 
 @page(get=Right.READ)
 def run_list(request: HttpRequest, actor: Actor) -> HttpResponse:
+    return _list_page(request, actor, RunFilters(request.GET, actor))
+
+
+@page(get=Right.READ)
+def run_export(request: HttpRequest, actor: Actor) -> HttpResponse | StreamingHttpResponse:
     form = RunFilters(request.GET, actor)
-    context = {
-        "form": form,
-        "found": find_runs(actor, form.cleaned_data) if form.is_valid() else None,
-        "login": f"agentsettings login {server_url(request)}",
-    }
+    if not form.is_valid():
+        return _list_page(request, actor, form)
+    batches = Search(actor, form.filters()).batches()
+    return export(request, f"{actor.workspace.slug}-runs", EXPORT_COLUMNS, batches)
+
+
+def _list_page(request: HttpRequest, actor: Actor, form: RunFilters) -> HttpResponse:
+    found = None
+    if form.is_valid():
+        found = Search(actor, form.filters()).page(PER_PAGE, form.cleaned_data["before"])
+    login = f"agentsettings login {server_url(request)}"
+    context = {"form": form, "found": found, "login": login, "per_page": PER_PAGE}
     return render_page(request, "runs/list.html", context, status=form_status(form))

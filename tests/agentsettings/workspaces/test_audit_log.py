@@ -14,7 +14,6 @@ from agentsettings.server import sweep
 from agentsettings.workspaces import audit_search
 from agentsettings.workspaces.chain import retention
 from agentsettings.workspaces.models import AuditEvent
-from agentsettings.workspaces.views import audit as export
 from capabilities.tools import Tier, Tool
 from governor.housekeeping import JOBS
 from tests.support.cast import launch
@@ -147,7 +146,7 @@ def test_exported_text_is_never_a_formula(workspace, pages):
 
 @pytest.mark.filterwarnings("error:StreamingHttpResponse must consume")
 def test_the_server_streams_an_export_in_batches(server, workspace, pages, monkeypatch):
-    monkeypatch.setattr(export, "CSV_BATCH", 2)
+    monkeypatch.setattr(audit_search, "EXPORT_BATCH", 2)
     for target in "abcde":
         log(workspace, target)
     cookie = pages.client.cookies.output(attrs=[], header="", sep=";").strip()

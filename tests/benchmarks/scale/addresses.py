@@ -15,7 +15,9 @@ from tests.support.cast import launch
 
 API = "api/v1/"
 UNMEASURED = {
-    "w/{workspace}/settings/audit/export",  # These two hold every row.
+    "w/{workspace}/settings/audit/export",  # These hold every row.
+    "w/{workspace}/runs/export",
+    f"{API}audit/export",
     f"{API}export",
     "w/{workspace}/settings/slack/link",  # It takes an offer that only Slack's user is sent.
     "w/{workspace}/settings/general/delete",  # These three count every row that they affect.

@@ -4,10 +4,10 @@ from datetime import timedelta
 import pytest
 
 from agentsettings.workspaces.services.members import member_remove
+from governor.runs import search
 from governor.runs.lifecycle.ending import run_cancel
 from governor.runs.models import Run
 from governor.runs.planning.plans import Task
-from governor.runs.views import listing
 from profiles.overlays.services import active_set
 from profiles.services.lifecycle import profile_delete
 from tests.support.calls import log_calls
@@ -32,12 +32,12 @@ def test_filters_narrow_the_list(pages, owner, member, profile):
 
 
 def test_paging_finds_every_match_once_across_windows(owner, monkeypatch):
-    monkeypatch.setattr(listing, "WINDOW", 4)
-    monkeypatch.setattr(listing, "PER_PAGE", 2)
+    monkeypatch.setattr(search, "WINDOW", 4)
     runs = [launch(owner, task=Task(word)).run for word in "aabbbbbaaab"]
-    pages = [listing.find_runs(owner, {"text": "a"})]
+    finding = search.Search(owner, search.Filters(text="a"))
+    pages = [finding.page(2)]
     while before := pages[-1].older:
-        pages.append(listing.find_runs(owner, {"text": "a", "before": before}))
+        pages.append(finding.page(2, before))
     assert [run for page in pages for run in page.runs] == [
         r for r in runs[::-1] if r.prompt == "a"
     ]

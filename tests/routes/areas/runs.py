@@ -3,6 +3,7 @@ from tests.support.cast import launch
 
 PAGES = {
     "w/{workspace}/runs": READ_ONLY,
+    "w/{workspace}/runs/export": READ_ONLY,
     "w/{workspace}/runs/{run_id}": READ_ONLY,
     "w/{workspace}/runs/{run_id}/cancel": {"POST": MEMBER},
 }

@@ -75,6 +75,7 @@ API = {
     "projects": COLLECTION,
     "projects/{project}": RESOURCE,
     "audit": {"GET": ADMIN},
+    "audit/export": {"GET": ADMIN},
 }
 
 
