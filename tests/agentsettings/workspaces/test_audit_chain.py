@@ -1,7 +1,8 @@
 """Each tampering is a plain write to the test's own database."""
 
 import threading
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
+from hashlib import sha256
 
 import pytest
 from click.testing import CliRunner
@@ -10,7 +11,7 @@ from django.utils import timezone
 
 from agentsettings.cli import main
 from agentsettings.common import vault
-from agentsettings.workspaces.chain import retention, sealing, verifying
+from agentsettings.workspaces.chain import retention, sealing, signing, verifying
 from agentsettings.workspaces.chain.amending import amend
 from agentsettings.workspaces.chain.sealing import seal_new_events
 from agentsettings.workspaces.models import AuditChain, AuditEvent, AuditSeal, Workspace
@@ -67,6 +68,16 @@ def events(workspace, outsider, monkeypatch):
 def test_an_untouched_log_passes(owner, outsider, workspace, events):
     assert workspace.seals.count() == 10
     assert findings(owner, head_of(workspace)) == findings(outsider) == []
+
+
+def test_digests_stay_as_stored_seals_have_them():
+    at = datetime(2026, 3, 1, tzinfo=UTC)
+    event = {"id": 1, "created_at": at, "run_id": None, "detail": {"b": 1e22, "a": ["é\0", 0.5]}}
+    text = (
+        '{"created_at":"2026-03-01T00:00:00.000000+00:00",'
+        '"detail":{"a":["\\u00e9?",0.5],"b":10000000000000000000000},"id":1}'
+    )
+    assert signing.digest(event) == sha256(text.encode()).digest()[:16]
 
 
 def test_an_edit_to_any_column_is_found(owner, events):

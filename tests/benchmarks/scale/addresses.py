@@ -19,6 +19,7 @@ UNMEASURED = {
     "w/{workspace}/runs/export",
     f"{API}audit/export",
     f"{API}export",
+    f"{API}audit/chain/verify",  # It hashes 10,000 events, and has its own benchmark.
     "w/{workspace}/settings/slack/link",  # It takes an offer that only Slack's user is sent.
     "w/{workspace}/settings/general/delete",  # These three count every row that they affect.
     "w/{workspace}/settings/profiles/{profile_id}/delete",
