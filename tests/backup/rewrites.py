@@ -2,6 +2,7 @@
 
 import json
 import re
+from operator import itemgetter
 
 from tests.backup.lived_in import PASSWORD_SENT, STORED_SECRET, TOKEN_SENT
 
@@ -18,6 +19,12 @@ def rows_today(table, today):
     if table == "golden_auditschedule":  # They get new ids, in the order of their old ones.
         rows = [row for row in today["triggers_schedule"].values() if row["evaluates_id"]]
         return dict(enumerate(rows, 1))
+    if table == "runs_monthlyusage":  # The ledger's totals are counted afresh from the runs.
+        rows = [row for row in today["runs_spendtotal"].values() if row["key"]]
+        months = [
+            r for r in rows if (r["kind"], r["is_month"], r["person_id"]) == ("profile", 1, 0)
+        ]
+        return dict(enumerate(map(_as_monthly_usage, sorted(months, key=itemgetter("key"))), 1))
     app, _, model = table.partition("_")
     model = "evaluation" if table == "golden_audit" else model
     return today[f"{JOINED.get(app, app)}_{model}"]
@@ -31,6 +38,9 @@ def expected_today(table, row):
     match table:
         case "workspaces_workspace":
             del row["revision"]  # Restoring counts as a change.
+        case "runs_monthlyusage":
+            del row["id"]
+            row["cost_usd"] = float(row["cost_usd"])
         case "runs_outputline":
             row["text"] = _masked(row["text"])
         case "workspaces_auditevent":
@@ -54,6 +64,15 @@ def is_same(stored, expected):
 class AnyId:
     def __eq__(self, other):
         return isinstance(other, int)
+
+
+def _as_monthly_usage(total):
+    return total | {
+        "profile_id": total["key"],
+        "month": total["start"],
+        "tokens": total["input_tokens"] + total["output_tokens"],
+        "cost_usd": (total["reported_micros"] + total["estimated_micros"]) / 10**6,
+    }
 
 
 def _renamed(table, row):

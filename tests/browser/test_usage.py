@@ -35,4 +35,5 @@ def test_an_owner_finds_who_spent_what_last_month(visit, owner, member, admin, p
     assert '"member@example.com","helper","42.500000"' in Path(download.value.path()).read_text()
 
     visit.press("member@example.com", "link")
-    expect(page.locator("tbody tr")).to_contain_text(["$30.00 reported", "$12.50 reported"][::-1])
+    expect(page.locator("tbody tr")).to_have_count(2)
+    expect(page.locator("tbody tr")).to_contain_text(["$12.50 reported", "$30.00 reported"])

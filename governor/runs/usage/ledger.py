@@ -55,7 +55,7 @@ def record_spend(run: Run, used: Used, *, at: datetime | None = None, so_far: bo
             entry.save()
         elif change:
             entry.delete()
-    add_to_totals(changes)
+    add_to_totals(run.workspace_id, changes)
     if used.by_model:
         _show_on(run, total, used.is_reported)
         added = (change for entry, change in changes if entry.day >= this_month())
@@ -146,10 +146,10 @@ def _payer(run: Run) -> Spend:
         workspace_id=run.workspace_id,
         run_id=run.pk,
         person_id=run.person_id,
+        project_id=run.project_id or 0,
+        project_name=run.project_name,
         teams={str(pk): name for pk, name in teams},
     )
-    if run.project:
-        payer.project_id, payer.project_name = run.project.pk, run.project.name
     under = run.parent if run.purpose == Purpose.JUDGE and run.parent else run
     if under.profile is None:
         payer.profile_name = under.plan["profile"] or ""

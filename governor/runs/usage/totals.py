@@ -1,11 +1,11 @@
 """The ledger's running sums: for each day and month, by each thing that spend is charged to."""
 
 from collections import defaultdict
-from collections.abc import Iterable
 from datetime import UTC, date, datetime, timedelta
+from itertools import product
 
 from django.db import connection
-from django.db.models import F, QuerySet
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from governor.runs.models import By, Spend, SpendTotal
@@ -36,6 +36,7 @@ ADD = f"""
 
 Label = tuple[int, str]
 """An id and a name. Either may be missing, as 0 or empty."""
+Sums = dict[tuple[int, By, bool, date, Label], Figures]
 
 
 def utc_day(moment: datetime) -> date:
@@ -97,38 +98,49 @@ def totals_of(workspace_id: int, *, is_month: bool, person_id: int = 0) -> Query
     )
 
 
-def add_to_totals(changes: list[tuple[Spend, Figures]]) -> None:
-    _add(
-        (entry.workspace_id, entry.person_id, by, entry.day, _whose(entry, by), change)
-        for entry, change in changes
-        if change
-        for by in By
-    )
+def add_to_totals(workspace_id: int, changes: list[tuple[Spend, Figures]]) -> None:
+    sums: Sums = defaultdict(Figures)
+    for (entry, change), by in product(changes, By):
+        if change:
+            _add_day(sums, by, entry.day, _whose(entry, by), change)
+            _add_own(sums, by, entry.day, _whose(entry, by), change, entry.person_id)
+    _store(workspace_id, sums)
 
 
 def recount_totals(workspace_id: int) -> None:
     """For a ledger that was written in bulk."""
     SpendTotal.objects.filter(workspace=workspace_id).delete()
-    entries = Spend.objects.filter(workspace=workspace_id)
-    for by, columns in COLUMNS.items():
-        rows = entries.values_list(F("person"), "day", *columns).annotate(**SUMS)
-        _add(
-            (workspace_id, person, by, day, row[: len(columns)], Figures(*row[len(columns) :]))
-            for person, day, *row in rows.iterator()
-        )
+    ledger = Spend.objects.filter(workspace=workspace_id)
+    days = ledger.values_list("day", flat=True).distinct()
+    for month, by in product({day.replace(day=1) for day in days}, By):
+        sums: Sums = defaultdict(Figures)
+        entries = ledger.filter(day__gte=month, day__lt=month_after(month))
+        for day, *row in entries.values_list("day", *COLUMNS[by]).annotate(**SUMS):
+            _add_day(sums, by, day, row, Figures(*row[-len(FIGURES) :]))
+        if by in PERSONAL:
+            for person, *row in entries.values_list("person", *COLUMNS[by]).annotate(**SUMS):
+                _add_own(sums, by, month, row, Figures(*row[-len(FIGURES) :]), person)
+        _store(workspace_id, sums)
 
 
-def _add(changes: Iterable[tuple[int, int, By, date, list, Figures]]) -> None:
-    sums: dict[tuple, Figures] = defaultdict(Figures)
-    for workspace_id, person_id, by, day, whose, change in changes:
-        month = day.replace(day=1).isoformat()
-        for label in labels(by, whose):
-            sums[workspace_id, 0, by.value, False, day.isoformat(), *label] += change
-            sums[workspace_id, 0, by.value, True, month, *label] += change
-            if by in PERSONAL:
-                sums[workspace_id, person_id, by.value, True, month, *label] += change
+def _add_day(sums: Sums, by: By, day: date, whose: list, change: Figures) -> None:
+    for label in labels(by, whose):
+        sums[0, by, False, day, label] += change
+        sums[0, by, True, day.replace(day=1), label] += change
+
+
+def _add_own(sums: Sums, by: By, day: date, whose: list, change: Figures, person_id: int) -> None:
+    for label in labels(by, whose) if by in PERSONAL else ():
+        sums[person_id, by, True, day.replace(day=1), label] += change
+
+
+def _store(workspace_id: int, sums: Sums) -> None:
+    rows = [
+        (workspace_id, person_id, by.value, is_month, start.isoformat(), *label, *change.values)
+        for (person_id, by, is_month, start, label), change in sums.items()
+    ]
     with connection.cursor() as cursor:
-        cursor.executemany(ADD, [(*key, *change.values) for key, change in sums.items()])
+        cursor.executemany(ADD, rows)
 
 
 def _whose(entry: Spend, by: By) -> list:

@@ -33,9 +33,9 @@ class Site:
         finally:
             connections["default"] = usual
 
-    def fill(self, subjects, scale):
+    def fill(self, subjects, scale, history):
         with self.current():
-            History(subjects, scale).write()
+            history(subjects, scale).write()
             self.placeholders = subjects.made | {"workspace": subjects.workspace} | landmarks()
         if self.database.vendor == "postgresql":
             # As autovacuum soon would. Nothing analyses a deployment's SQLite.
@@ -62,7 +62,7 @@ class Site:
 
 
 @contextmanager
-def site(subjects, scale):
+def site(subjects, scale, history=History):
     """A copy of the test database as it is now, filled to that scale."""
     original, suffix = connections["default"], f"times_{scale}"
     original.close()  # Neither engine copies a database that is open.
@@ -70,7 +70,7 @@ def site(subjects, scale):
     database = original.copy()
     database.settings_dict = original.creation.get_test_db_clone_settings(suffix)
     try:
-        (filled := Site(database)).fill(subjects, scale)
+        (filled := Site(database)).fill(subjects, scale, history)
         yield filled
     finally:
         database.close()

@@ -19,6 +19,7 @@ from profiles.models import SNAPSHOT, Profile, ProfileVersion, SearchText
 from profiles.models.attachments import ProfilePermission
 from profiles.services.records import search_text_of
 from tests.benchmarks.scale.rows import insert
+from tests.benchmarks.scale.spending import write_ledger
 from tests.support.cast import make_user
 
 PROFILES, RUNS, EVENTS = 1_000, 10_000, 100_000
@@ -62,7 +63,8 @@ class History:
         self._search_texts()
         self._versions()
         self._run_permissions()
-        runs = insert(self.busy_run, self._runs()).values_list(
+        write_ledger(self.workspace, runs := insert(self.busy_run, self._runs()))
+        runs = runs.values_list(
             "pk", "profile", "person", "person__email", "status", "source", "created_at"
         )
         self.runs = list(map(PastRun._make, runs))
