@@ -6,7 +6,7 @@ from django.db.models import QuerySet
 
 from agentsettings.common.errors import NotFound
 from agentsettings.workspaces.access import Actor
-from capabilities.mcps.personal import destination_of
+from capabilities.mcps.personal import destination_of, steering_secrets
 from capabilities.mcps.selectors import servers_of
 from capabilities.models import McpServer, PersonalSecret
 from capabilities.secrets.references import personal_names
@@ -20,6 +20,10 @@ class Connection:
     destination: str
     secrets: dict[str, PersonalSecret | None]
     """Each that it needs, by name. None if the person has not set it."""
+
+    @property
+    def has_hidden_settings(self) -> bool:
+        return bool(steering_secrets(self.server.config))
 
     @property
     def missing(self) -> list[str]:

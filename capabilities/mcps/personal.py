@@ -23,12 +23,17 @@ def destination_of(server: McpServer, set_at: Mapping[str, datetime] | None = No
     `set_at` says when each was set, if the caller knows.
     """
     config = {key: value for key, value in server.config.items() if key != "timeout"}
-    names = referenced_names(config if is_stdio(config) else config["url"])
+    names = steering_secrets(config)
     if set_at is None:
         secrets = Secret.objects.filter(workspace_id=server.workspace_id, name__in=names)
         set_at = dict(secrets.values_list("name", "updated_at"))
     times = [set_at[name].isoformat(timespec="milliseconds") for name in names if name in set_at]
     return hashlib.sha256(json.dumps([config, times], sort_keys=True).encode()).hexdigest()
+
+
+def steering_secrets(config: Config) -> list[str]:
+    """The workspace's secrets that can decide where a request goes, or what is run."""
+    return referenced_names(config if is_stdio(config) else config["url"])
 
 
 def why_unfit(config: Config, name: str, value: str) -> str:

@@ -94,6 +94,7 @@ def test_a_secret_goes_only_to_the_settings_that_its_person_agreed_to(owner, mem
 
     secret_put(owner, "HOST", "elsewhere.example")
     assert sent_to("wiki", member) is None
+    assert "which you cannot see" in text(Pages(member).get("connection_allow", "wiki"))
 
 
 @pytest.mark.parametrize(

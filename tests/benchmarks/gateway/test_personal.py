@@ -26,7 +26,8 @@ from agentsettings.workspaces.services.tokens import token_create
 for number in range({people}):
     user = User.objects.create(email=f"person{{number}}@example.com")
     member_add(user, workspace := Workspace.objects.get(), Role.MEMBER)
-    print(token_create(actor_in(user, workspace.slug), name="Load", scope=Scope.RUN))
+    actor = actor_in(user, workspace.slug)
+    print(token_create(actor, name="Load", scope=Scope.RUN, days=1))
 """
 
 
@@ -51,7 +52,7 @@ def test_personal_credentials_and_caps_add_little(gateway, upstream, tmp_path_fa
         config = {"url": upstream.url, "headers": {"Authorization": "Bearer ${{ personal.TOKEN }}"}}
         own.deployed.post("/mcps", name="up", config=config)
         own.deployed.post("/me/secrets", name="TOKEN", value=secrets.token_hex(20))
-        own.deployed.post("/mcps/up/connect")
+        own.deployed.post("/mcps/up/refresh")
         own.deployed.post("/caps", scope="workspace", monthly_usd=10_000)
         targets = {
             "shared": with_a_person_for_each_caller(gateway, sets_secrets=False),
