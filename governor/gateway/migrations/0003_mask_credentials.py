@@ -73,7 +73,7 @@ def tidy_held_calls(apps: Any, editor: Any) -> None:
 
 
 def _secrets_reader(apps: Any) -> Callable[[int], tuple[str, ...]]:
-    secrets = SecretQuerySet(apps.get_model("capabilities", "Secret"))
+    secrets: SecretQuerySet = SecretQuerySet(apps.get_model("capabilities", "Secret"))
     return cache(lambda workspace_id: secrets.filter(workspace_id=workspace_id).to_mask())
 
 
