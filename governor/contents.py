@@ -1,5 +1,6 @@
 """What a change to a workspace, or to something in it, means for everything else that it holds."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from django.db.models import QuerySet
@@ -26,8 +27,9 @@ from governor.runs.models import Run
 from governor.triggers import automations, chat, schedules
 from governor.triggers import services as triggers
 from governor.triggers.models import Automation, Schedule, SlackApp
-from profiles.models import Profile
+from profiles.models import ChosenTeam, Profile
 from profiles.overlays import services as overlays
+from profiles.policy.rules.rule import TEAM_PREFIX
 from profiles.rules import services as rules
 from profiles.services import built_ins, editing, lifecycle
 
@@ -117,6 +119,21 @@ def pins_of_profile(profile: Profile) -> list[str]:
         *selectors.runs_pinning_profile(profile),
         *triggers.named(profile=profile),
     ]
+
+
+def uses_of_teams(workspace: Workspace) -> dict[str, list[str]]:
+    """By a team's name: what relies on it, and so stops it from being deleted."""
+    uses = defaultdict(list)
+    for rule in rules.rules_left_to_teams(workspace):
+        uses[rule.approver.removeprefix(TEAM_PREFIX)].append(f"the rule {rule}")
+    chosen = ChosenTeam.objects.filter(team__workspace=workspace).order_by("profile__name")
+    for team, profile in chosen.values_list("team__name", "profile__name"):
+        uses[team].append(f"the profile “{profile}”")
+    return uses
+
+
+def follow_team_rename(actor: Actor, old: str, new: str) -> None:
+    rules.rules_follow_team_rename(actor, old, new)
 
 
 def follow_held_tool(tool: ServerTool) -> None:

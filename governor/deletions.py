@@ -14,6 +14,7 @@ BOOKKEEPING = {
     "learning.Arm", "learning.Watch", "profiles.Diagnostic", "profiles.SearchText", "runs.Claim",
     "runs.Spend", "runs.SpendTotal",
     "runs.OutputLine", "workspaces.LoginRequest", "workspaces.Removal",
+    "workspaces.ScimUser_groups",
 }  # fmt: skip
 # The singular and plural, for models that pages do not call by their own name.
 NAMES = {
@@ -34,6 +35,8 @@ NAMES = {
     "profiles.Overlay": ("project's or person's overlay", "overlays of projects and people"),
     "profiles.CatalogEntry": ("added or edited model", "added or edited models"),
     "profiles.ProfilePermission": ("permission to run a profile", "permissions to run a profile"),
+    "workspaces.TeamMember": ("person's place in a team", "people's places in a team"),
+    "profiles.ChosenTeam": ("team's right to run a profile", "teams' rights to run a profile"),
     "triggers.Firing": ("entry in a schedule's history", "entries in a schedule's history"),
 }
 # Rows that share a model with others, but that pages know by another name.

@@ -71,5 +71,9 @@ def search_profiles(workspace: Workspace, query: str = "", sort: str = "name") -
     return ordered.reverse() if sort.startswith("-") else ordered
 
 
+def chosen_team_ids(profile: Profile) -> list[int]:
+    return sorted(profile.chosen_teams.values_list("team_id", flat=True)) if profile.pk else []
+
+
 def chosen_people_ids(profile: Profile) -> list[int]:
     return sorted(profile.chosen_people.values_list("user_id", flat=True)) if profile.pk else []

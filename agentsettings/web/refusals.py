@@ -17,7 +17,7 @@ from agentsettings.web.rendering import is_htmx
 
 
 def refuse(request: HttpRequest, status: int, reason: str) -> HttpResponse:
-    if request.path.startswith("/api/"):
+    if request.path.startswith(("/api/", "/scim/")):
         return JsonResponse({"detail": reason}, status=status)
     # Rendered without the request, so that it works when the session or database does not.
     if is_htmx(request):

@@ -13,7 +13,7 @@ from django.db.models.functions import Lower
 from agentsettings.common.characters import storable
 from agentsettings.common.text import SLUG_LENGTH
 from agentsettings.web.forms import AutonomyField, AutonomyForm, Picker, WordsField
-from agentsettings.workspaces.access import Actor, actors_of, right_to_grant
+from agentsettings.workspaces.access import Actor, actors_of, right_to_grant, teams_of
 from agentsettings.workspaces.models import LoginRequest, Role, Scope, User, Workspace
 from agentsettings.workspaces.models.workspace import MAX_OFFLINE_HOURS
 from agentsettings.workspaces.placement import group_names
@@ -242,7 +242,8 @@ class TokenForm(forms.Form):
 
     def __init__(self, *args: Any, actor: Actor, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        if not actor.can_manage:
+        # A team's members need that scope to approve calls, and get no more than their role allows.
+        if not (actor.can_manage or teams_of(actor.user, actor.workspace).exists()):
             offered = [choice for choice in Scope.choices if choice[0] != Scope.ADMIN]
             self.fields["scope"].choices = offered  # type: ignore[attr-defined]
 

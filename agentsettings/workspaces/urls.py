@@ -1,7 +1,8 @@
 from allauth.account import views as allauth
 from django.urls import path
 
-from agentsettings.workspaces import api
+from agentsettings.workspaces import api, people_api
+from agentsettings.workspaces.scim import views as scim
 from agentsettings.workspaces.views import (
     account,
     audit,
@@ -9,6 +10,7 @@ from agentsettings.workspaces.views import (
     general,
     get_started,
     members,
+    teams,
     tokens,
 )
 
@@ -36,6 +38,7 @@ site_wide = [
     path("workspaces/new", entry.workspace_new, name="workspace_new"),
     path("workspaces/join", entry.workspace_join, name="workspace_join"),
     path("install/<str:ticket>/<str:filename>", get_started.package, name="package"),
+    path("scim/v2/<path:path>", scim.endpoint, name="scim"),
     path("terminal", tokens.terminal_login, name="terminal_login"),
 ]
 
@@ -68,6 +71,12 @@ in_workspace = [
         members.domain_close,
         name="domain_close",
     ),
+    path("settings/members/scim/token", scim.token_new, name="scim_token_new"),
+    path("settings/members/scim/turn-off", scim.turn_off, name="scim_turn_off"),
+    path("settings/teams", teams.team_list, name="teams"),
+    path("settings/teams/new", teams.team_new, name="team_new"),
+    path("settings/teams/<int:team_id>/edit", teams.team_edit, name="team_edit"),
+    path("settings/teams/<int:team_id>/delete", teams.team_delete, name="team_delete"),
     path("settings/projects", general.project_list, name="projects"),
     path("settings/projects/new", general.project_new, name="project_new"),
     path("settings/projects/<slug:name>/edit", general.project_edit, name="project_edit"),
@@ -79,4 +88,4 @@ in_workspace = [
     path("settings/audit/export", audit.audit_export, name="audit_export"),
 ]
 
-routers = [api.router]
+routers = [api.router, people_api.router]

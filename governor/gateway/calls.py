@@ -24,7 +24,6 @@ from capabilities.tools import Tier, Tool
 from governor.gateway import auditing, budgets
 from governor.gateway.builtins.registry import as_called, require_valid
 from governor.gateway.holds import closing, ledger
-from governor.gateway.holds.kinds import is_left_to_person
 from governor.gateway.judging import WITHHELD, Call, CallRefused, Request, judge_as, listed_tool
 from governor.gateway.models import HeldCall
 from governor.gateway.sessions import Session, Sessions, Unauthenticated
@@ -279,7 +278,7 @@ def _earlier_hold(call: Call) -> HeldCall | None:
         return hold
     if hold.decision.payload.get("version", "") != call.tool.version:
         ledger.supersede(hold, "The script changed, and the call was asked about anew.")
-    elif is_left_to_person(hold.decision) != call.is_for_person:
+    elif not ledger.has_same_deciders(call, hold.decision):
         ledger.supersede(hold, "Who may decide it changed, and the call was asked about anew.")
     else:
         return hold
@@ -303,8 +302,9 @@ def _require_as_approved(call: Call, approval: Decision) -> None:
         call.refuse("what it runs changed after it was asked about", "Call again to ask anew.")
     if call.tool.tier is Tier.DEPLOY and approval.payload["tier"] != Tier.DEPLOY:
         call.refuse("it moved to the deploy tier after it was approved", "Call again to ask anew.")
-    if is_left_to_person(approval) and call.verdict.effect is Effect.ASK and not call.is_for_person:
-        call.refuse("it now needs an admin's approval", "Call again to ask anew.")
+    if call.verdict.effect is Effect.ASK and not ledger.still_answers(approval, call):
+        who = "a team's" if call.verdict.approver == "team" else "an admin's"
+        call.refuse(f"it now needs {who} approval", "Call again to ask anew.")
 
 
 def _refund(admitted: Admitted, why: str) -> None:

@@ -1,6 +1,6 @@
 """A call as the agent asked for it, with the policy's verdict on it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NoReturn
 
 from agentsettings.common.autonomy import Effect
@@ -130,15 +130,19 @@ def judge_as(tool: Tool, session: Session, request: Request) -> Call:
     attempt = Attempt(request.arguments, request.footprint) if is_readable else None
     verdict = decide(session.access, tool, attempt)
     if request.asked:  # Of two that are as strict, the machine's is the one that saw it all.
+        teams = {*request.asked.teams, *verdict.teams}
         verdict = max(request.asked, verdict, key=_strictness)
+        if verdict.effect is Effect.ASK and teams:
+            verdict = replace(verdict, teams=tuple(sorted(teams)), by_rule=True)
     return Call(session, tool, request, verdict)
 
 
 def _strictness(verdict: Verdict) -> tuple[bool, ...]:
     """Who must answer, and whether an earlier approval for the run could stand in."""
     asks = verdict.effect is Effect.ASK
-    needs_admin = asks and not verdict.by_level and verdict.approver != "person"
-    return verdict.effect is Effect.DENY, needs_admin, verdict.by_rule, asks
+    needs_other = asks and not verdict.by_level and verdict.approver != "person"
+    only_admin = needs_other and verdict.approver == "admin"
+    return verdict.effect is Effect.DENY, only_admin, needs_other, verdict.by_rule, asks
 
 
 def may_parse_sql(session: Session, request: Request) -> bool:

@@ -16,8 +16,7 @@ from governor.inbox.services import decision_take, get_decision
 
 router = Router(tags=["inbox"])
 notifications_router = Router(tags=["notifications"])
-# Even what its person may decide needs an admin token, or an agent could use its launcher's.
-decide = Token(Right.MANAGE)
+decide = Token(Right.RUN)  # A decision's kind says what more it needs.
 
 
 class AnswerIn(Input):

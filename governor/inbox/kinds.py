@@ -4,8 +4,11 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from django import forms
+from django.db.models import QuerySet
 
+from agentsettings.common.errors import Forbidden
 from agentsettings.workspaces.access import Actor, Right
+from agentsettings.workspaces.models import Scope, User
 from governor.inbox.models import Decision
 
 
@@ -38,14 +41,32 @@ class Kind:
         """Whether the person whom its run acts for may decide it, even as a member."""
         return False
 
+    def teammates(self, decision: Decision) -> QuerySet[User]:
+        """Those who may decide it because of their teams, even as members."""
+        return User.objects.none()
+
+    def bar(self, actor: Actor, decision: Decision) -> str:
+        """Why the actor may not decide it, even if they have the `right_to_decide`."""
+        if actor.scope is not Scope.ADMIN and self.teammates(decision).contains(actor.user):
+            return "Deciding needs a token with admin scope, since an agent may hold any other."
+        return ""
+
     def right_to_decide(self, actor: Actor, decision: Decision) -> Right:
         """A token does not stand for its person here, because their agent may hold it."""
         is_its_person = decision.person_id == actor.user.pk and actor.token_id is None
-        return Right.RUN if is_its_person and self.is_for_its_person(decision) else self.right
+        if is_its_person and self.is_for_its_person(decision):
+            return Right.RUN
+        return Right.RUN if self.teammates(decision).contains(actor.user) else self.right
+
+    def require_decider(self, actor: Actor, decision: Decision) -> None:
+        if bar := self.bar(actor, decision):
+            raise Forbidden(bar)
+        actor.require(self.right_to_decide(actor, decision))
 
     def shows_details_to(self, actor: Actor, decision: Decision) -> bool:
-        """Only admins, and the person whom a run acts for, may read what it said."""
-        return actor.is_admin or decision.person_id in {None, actor.user.pk}
+        """What a run said is for admins, the person whom it acts for, and a team that it asks."""
+        is_own = decision.person_id in {None, actor.user.pk}
+        return actor.is_admin or is_own or self.teammates(decision).contains(actor.user)
 
     def details(self, decision: Decision) -> dict[str, Any]:
         return {}

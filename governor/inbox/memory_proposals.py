@@ -21,7 +21,8 @@ class MemoryProposal(Kind):
     changes_access = False
 
     def right_to_decide(self, actor: Actor, decision: Decision) -> Right:
-        return Right.RUN if decision.audience == Audience.PERSON else self.right
+        is_their_own = decision.audience == Audience.PERSON and actor.token_id is None
+        return Right.RUN if is_their_own else self.right
 
     def details(self, decision: Decision) -> dict[str, Any]:
         return dict(decision.payload)

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from django import forms
+from django.db.models import Q
 from django.http import QueryDict
 
 from agentsettings.web.forms import ProseField
@@ -27,6 +28,15 @@ def visible_decisions(actor: Actor, *, status: str = "", kind: str = "") -> Deci
     return decisions.currently(Status(status)) if status else decisions
 
 
+def waiting_for(actor: Actor) -> DecisionQuerySet:
+    """The pending decisions that the actor may take."""
+    pending = visible_decisions(actor, status=Status.PENDING)
+    if actor.is_admin:
+        return pending.exclude(person=actor.user, payload__has_key="teams")
+    likely = pending.filter(Q(person=actor.user) | Q(payload__has_key="teams"))
+    return pending.filter(pk__in=[each.pk for each in likely if Row(actor, each).can_decide])
+
+
 class FilterForm(forms.Form):
     status = forms.ChoiceField(
         choices=[("pending", "Pending"), (HISTORY, "History")], required=False
@@ -35,6 +45,11 @@ class FilterForm(forms.Form):
         choices=lambda: [("", "All kinds"), *sorted((k.name, k.label) for k in KINDS.values())],
         required=False,
     )
+
+    def __init__(self, data: QueryDict) -> None:
+        super().__init__(data)
+        whose = [("", "For anyone"), ("me", "For me to decide")]
+        self.fields["for"] = forms.ChoiceField(choices=whose, required=False)
 
 
 class VerdictForm(forms.Form):
@@ -71,7 +86,7 @@ class Row:
     def is_pending(self) -> bool:
         return self.decision.current_status is Status.PENDING
 
-    @property
+    @cached_property
     def shows_details(self) -> bool:
         return self.kind.shows_details_to(self.actor, self.decision)
 
@@ -79,10 +94,11 @@ class Row:
     def links_to_run(self) -> bool:
         return self.actor.is_admin or self.decision.person_id == self.actor.user.pk
 
-    @property
+    @cached_property
     def can_decide(self) -> bool:
-        right = self.kind.right_to_decide(self.actor, self.decision)
-        return self.is_pending and self.actor.can(right)
+        if not self.is_pending or self.kind.bar(self.actor, self.decision):
+            return False
+        return self.actor.can(self.kind.right_to_decide(self.actor, self.decision))
 
     @cached_property
     def obstacle(self) -> str:

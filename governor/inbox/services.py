@@ -63,15 +63,16 @@ def get_decision(actor: Actor, decision_id: int) -> Decision:
 def decision_take(actor: Actor, decision_id: int, answer: Answer) -> Decision:
     decision = get_decision(actor, decision_id)
     kind = KINDS[decision.kind]
-    right = kind.right_to_decide(actor, decision)
-    actor.require(right)
+    kind.require_decider(actor, decision)
     require_storable(vars(answer))
     if len(answer.note) > MAX_NOTE_LENGTH:
         raise ValidationError({"note": f"The limit is {MAX_NOTE_LENGTH:,} characters."})
     _require_pending(decision)
     kind.check(actor, decision, answer)
 
+    right = kind.right_to_decide(actor, decision)
     with writing(actor, right, changes_access=kind.changes_access):
+        kind.require_decider(actor, decision)  # They may have left its team meanwhile.
         decision.refresh_from_db()
         _require_pending(decision)
         if answer.approves and (obstacle := kind.obstacle(decision)):

@@ -16,7 +16,14 @@ from agentsettings.workspaces.pages import page
 from governor.inbox.enclosures import unsealed
 from governor.inbox.kinds import KINDS
 from governor.inbox.models import Decision, Status
-from governor.inbox.selectors import AnswerForm, FilterForm, Row, VerdictForm, visible_decisions
+from governor.inbox.selectors import (
+    AnswerForm,
+    FilterForm,
+    Row,
+    VerdictForm,
+    visible_decisions,
+    waiting_for,
+)
 from governor.inbox.services import decision_take, get_decision, proposal_take
 
 
@@ -28,6 +35,8 @@ def inbox(request: HttpRequest, actor: Actor) -> HttpResponse:
     decisions = visible_decisions(actor, status=status, kind=filters.cleaned_data.get("kind", ""))
     context: dict[str, Any] = {"filters": filters, "is_live": status == Status.PENDING}
     if context["is_live"]:
+        if filters.cleaned_data.get("for"):
+            decisions &= waiting_for(actor)
         pending_ids = " ".join(map(str, decisions.values_list("pk", flat=True)))
         version = hashlib.sha256(pending_ids.encode()).hexdigest()
         if request.headers.get("Inbox-Version") == version:
@@ -51,7 +60,7 @@ def decision(request: HttpRequest, actor: Actor, decision_id: int) -> HttpRespon
     row = Row(actor, get_decision(actor, decision_id), is_alone=not is_htmx(request))
     if request.method != "POST":
         return render(request, "inbox/decision.html", {"row": row})
-    actor.require(row.kind.right_to_decide(actor, row.decision))
+    row.kind.require_decider(actor, row.decision)
     row.form = form = AnswerForm(row.decision, request.POST)
     if form.is_valid():
         with errors_beside_fields(form):
@@ -70,7 +79,7 @@ def decision(request: HttpRequest, actor: Actor, decision_id: int) -> HttpRespon
 def unmasked(request: HttpRequest, actor: Actor, decision_id: int) -> HttpResponse:
     """A mask can be a wrong guess, and nobody should have to approve what they cannot read."""
     asked = get_decision(actor, decision_id)
-    actor.require(KINDS[asked.kind].right_to_decide(actor, asked))
+    KINDS[asked.kind].require_decider(actor, asked)
     return render_dialog(request, "inbox/unmasked.html", {"arguments": unsealed(asked)})
 
 

@@ -17,6 +17,7 @@ class Asked(TypedDict):
     by_level: bool
     by_rule: bool
     pauses: bool
+    teams: NotRequired[list[str]]
 
 
 class Question(TypedDict):

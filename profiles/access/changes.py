@@ -24,7 +24,8 @@ from profiles.access.stored import PARTS, PARTS_ON_INSERT, Stored
 from profiles.choices import RunnableBy
 from profiles.models import Profile
 from profiles.policy import Access, offered, widening
-from profiles.policy.rules import Rule, rule_gains
+from profiles.policy.rules import Mode, Rule, rule_gains
+from profiles.policy.rules.rule import TEAM_PREFIX
 from profiles.policy.rules.ruleset import keys_of
 
 WRITE = re.compile(r'(?P<verb>INSERT|UPDATE|DELETE)\b[^"]*"(?P<table>\w+)"')
@@ -89,6 +90,7 @@ class Change:
             "default_id": self._default,
             "profiles": self._profiles,
             "chosen_people": self._chosen_people,
+            "teams": self._teams,
             "overlays": self._overlays,
             "rules": self._rules,
             "tools": self._tools,
@@ -178,6 +180,24 @@ class Change:
             if not is_new and people != self.before.chosen_people.get(profile_id):
                 yield self._name(profile_id), self._newcomers(profile_id)
 
+    def _teams(self) -> Found:
+        """What its people may run is compared with the other chosen people."""
+        for team_id, team in self.after.teams.items():
+            old = self.before.teams.get(team_id)
+            joined = sorted(team.people - old.people) if old else []
+            for _, rule in self.after.rules.entries:
+                if rule.team == team.name and rule.mode is Mode.ENFORCE:
+                    who = f"Calls that the rule {rule.name} asks about"
+                    yield who, [f"approval by {person}" for person in joined]
+
+    def _with_teams_renamed(self, rules: Iterable[Rule]) -> Iterator[Rule]:
+        """A team that has been renamed is the same approver."""
+        old, new = (self.before.teams, self.after.teams) if "teams" in self.written else ({}, {})
+        names = {team.name: new[i].name for i, team in old.items() if i in new}
+        for rule in rules:
+            name = names.get(rule.team)
+            yield replace(rule, approver=TEAM_PREFIX + name) if name else rule
+
     def _gains(self, old: Profile | None, new: Profile | None) -> list[str]:
         """Checked in every project, because a gain may show in some and not in others."""
         pairs = ((self.before.access(old, p), self.after.access(new, p)) for p in self._places)
@@ -222,7 +242,7 @@ class Change:
             if profile_id:
                 who = self._name(profile_id) + (f", in {where}" if project else "")
             old, new = (each.for_run(profile_id, project_id) for each in (before, after))
-            yield who, rule_gains(old, new)
+            yield who, rule_gains(self._with_teams_renamed(old), new)
 
     def _tools(self) -> Found:
         changes = [

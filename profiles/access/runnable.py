@@ -7,7 +7,7 @@ from django.db.models import Exists, OuterRef, Q
 from agentsettings.common.errors import Forbidden
 from agentsettings.workspaces.models import User
 from profiles.choices import RunnableBy
-from profiles.models import Profile, ProfilePermission
+from profiles.models import ChosenTeam, Profile, ProfilePermission
 from profiles.selectors import ProfileUnavailable, RequiresConfiguration
 
 
@@ -34,7 +34,7 @@ class Stage(Enum):
 def is_open_to(profile: Profile, person: User) -> bool:
     """Not `has_perm`, which would say yes to every superuser."""
     is_open = profile.runnable_by == RunnableBy.EVERYONE
-    return is_open or profile.chosen_people.filter(user=person).exists()
+    return is_open or Profile.objects.filter(_chooses(person), pk=profile.pk).exists()
 
 
 def obstacle_to(
@@ -64,6 +64,11 @@ def require_runnable(profile: Profile | None, person: User, stage: Stage = Stage
 
 def launchable_by(person: User) -> Q:
     """`obstacle_to` as a filter: the profiles that the person may launch."""
-    is_chosen = Exists(ProfilePermission.objects.filter(content_object=OuterRef("pk"), user=person))
-    is_open = Q(runnable_by=RunnableBy.EVERYONE) | is_chosen
+    is_open = Q(runnable_by=RunnableBy.EVERYONE) | _chooses(person)
     return Q(is_open, enabled=True, subagent_only=False, unmapped_model="")
+
+
+def _chooses(person: User) -> Q:
+    by_name = ProfilePermission.objects.filter(content_object=OuterRef("pk"), user=person)
+    by_team = ChosenTeam.objects.filter(profile=OuterRef("pk"), team__members=person)
+    return Q(Exists(by_name)) | Q(Exists(by_team))

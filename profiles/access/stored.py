@@ -9,13 +9,13 @@ from django.db.models import JSONField, Max, Model, Q, TextField
 from django.db.models.functions import Cast
 
 from agentsettings.workspaces.access import Actor
-from agentsettings.workspaces.models import Project, Workspace
+from agentsettings.workspaces.models import Project, Team, TeamMember, Workspace
 from capabilities.inventory import inventory_of
 from capabilities.models import Capability, Script, ServerTool
 from capabilities.tools import Kind, Tier, Tool
 from profiles.access.resolution import access_under
 from profiles.access.rulebook import Rulebook, rulebook_of
-from profiles.models import SETTINGS, Overlay, Profile, ProfilePermission, StoredRule
+from profiles.models import SETTINGS, ChosenTeam, Overlay, Profile, ProfilePermission, StoredRule
 from profiles.policy import Access
 
 # The settings that can decide what a run may do.
@@ -28,6 +28,11 @@ class Row(NamedTuple):
     name: str
     settings: tuple[Any, ...]
     """The `DECIDING` ones. JSON is left as text, which is quick to read and to compare."""
+
+
+class TeamRow(NamedTuple):
+    name: str
+    people: set[str]
 
 
 class Stored:
@@ -65,7 +70,18 @@ class Stored:
         people = defaultdict(set)
         for profile_id, email in rows.values_list("content_object", "user__email"):
             people[profile_id].add(email)
+        chosen = ChosenTeam.objects.filter(profile__workspace=self.actor.workspace)
+        for profile_id, team_id in chosen.values_list("profile", "team"):
+            people[profile_id] |= self.teams[team_id].people
         return people
+
+    @cached_property
+    def teams(self) -> dict[int, TeamRow]:
+        teams: dict[int, TeamRow] = {}
+        rows = self.actor.workspace.teams.values_list("pk", "name", "members__email")
+        for team_id, name, email in rows:
+            teams.setdefault(team_id, TeamRow(name, set())).people.update([email] if email else [])
+        return teams
 
     @cached_property
     def overlays(self) -> dict[tuple[int, int | None], dict[str, Any]]:
@@ -121,6 +137,9 @@ PARTS: dict[type[Model], list[str]] = {
     Project: ["projects"],
     Profile: ["profiles", "default_id"],
     ProfilePermission: ["chosen_people"],
+    ChosenTeam: ["chosen_people"],
+    Team: ["teams"],
+    TeamMember: ["teams", "chosen_people"],
     Overlay: ["overlays"],
     StoredRule: ["rules"],
     Capability: ["tools"],

@@ -14,7 +14,7 @@ from profiles.forms.raw import RawForm
 from profiles.forms.sections import RunFileControls, ScriptControls, VisualVerifyControls
 from profiles.models import Profile
 from profiles.models.fields import Section
-from profiles.selectors import chosen_people_ids
+from profiles.selectors import chosen_people_ids, chosen_team_ids
 from profiles.services.editing import Attachments
 
 
@@ -54,6 +54,9 @@ class CommonControls(RunFileControls, DetailForm):
         "destructive and scaffold calls. Autonomous asks only before deploys. "
         + described("autonomy_level")["help_text"],
     )
+    teams = forms.TypedMultipleChoiceField(
+        label="Chosen teams", coerce=int, required=False, widget=forms.CheckboxSelectMultiple
+    )
     runners = forms.TypedMultipleChoiceField(
         label="Chosen people",
         coerce=int,
@@ -68,6 +71,8 @@ class CommonControls(RunFileControls, DetailForm):
         self.fields["candidate_models"].valid_value = bool  # type: ignore[attr-defined]
         people = [(person.pk, person.label) for person in members_of(self.profile.workspace)]
         self.fields["runners"].choices = people  # type: ignore[attr-defined]
+        teams = self.profile.workspace.teams.values_list("pk", "name")
+        self.fields["teams"].choices = teams  # type: ignore[attr-defined]
 
     def layout(self) -> list[tuple[str, list[forms.BoundField]]]:
         self.fields["candidate_models"].widget.choices = [
@@ -78,7 +83,8 @@ class CommonControls(RunFileControls, DetailForm):
         return super().layout()
 
     def controls_for(self, draft: Profile) -> dict[str, Any]:
-        return super().controls_for(draft) | {"runners": chosen_people_ids(draft)}
+        chosen = {"runners": chosen_people_ids(draft), "teams": chosen_team_ids(draft)}
+        return super().controls_for(draft) | chosen
 
     def values(self) -> dict[str, Any]:
         values = super().values()
@@ -88,7 +94,11 @@ class CommonControls(RunFileControls, DetailForm):
 
     def attachments(self) -> Attachments:
         upload = self.cleaned_data["avatar_image"]
-        return Attachments(upload.read() if upload else None, self.cleaned_data["runners"])
+        return Attachments(
+            upload.read() if upload else None,
+            self.cleaned_data["runners"],
+            chosen_teams=self.cleaned_data["teams"],
+        )
 
 
 class AdvancedForm(VisualVerifyControls, ScriptControls, CommonControls):

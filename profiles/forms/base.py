@@ -25,7 +25,7 @@ CONTROLS = {
     "avatar_value": ["avatar_value", "avatar_image"],
     "memory_policy": list(MEMORY_POLICY["properties"]),
     "file_roots": [f"{root}_root" for root in FileRoot.values],
-    "runnable_by": ["runnable_by", "runners"],
+    "runnable_by": ["runnable_by", "teams", "runners"],
 }
 # These lead their sections, in this order. The rest follow in the order of the field table.
 LEADING = [

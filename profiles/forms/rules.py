@@ -27,7 +27,13 @@ from profiles.policy import grants
 from profiles.policy.footprint import EDIT, OTHER, READ, SHELL, WEB, Command
 from profiles.policy.native import footprint_from_json
 from profiles.policy.rules import Approver, Mode, Rule, RuleError
-from profiles.policy.rules.rule import EVERY_TOOL, LONGEST_PATTERN, LONGEST_REASON, NATIVE_TOOLS
+from profiles.policy.rules.rule import (
+    EVERY_TOOL,
+    LONGEST_PATTERN,
+    LONGEST_REASON,
+    NATIVE_TOOLS,
+    TEAM_PREFIX,
+)
 from profiles.rules.services import free_name
 from profiles.rules.wording import DEEDS
 
@@ -139,7 +145,7 @@ class RuleForm(ScopedForm):
             (Approver.ADMIN.value, "An admin, in the inbox"),
             (Approver.PERSON.value, "The person whose run it is"),
         ],
-        widget=forms.RadioSelect,
+        help_text="With a team, nobody answers for their own run.",
     )
     tools = WordsField(
         help_text="A tool, server.*, a tier, or * for all. "
@@ -162,6 +168,10 @@ class RuleForm(ScopedForm):
         }
         super().__init__(data, initial={**BLANK, **saved, **conditions})
         self.workspace = actor.workspace
+        teams = [
+            (TEAM_PREFIX + each.name, f"The team {each}") for each in self.workspace.teams.all()
+        ]
+        self.fields["approver"].choices += teams  # type: ignore[attr-defined]
         self.list_scopes(actor, no_project="Every project", no_profile="Every profile")
         for side in SIDES:
             for key, field in _condition_fields().items():

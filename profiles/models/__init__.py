@@ -1,4 +1,10 @@
-from profiles.models.attachments import Avatar, ProfilePermission, ProfileVersion, SearchText
+from profiles.models.attachments import (
+    Avatar,
+    ChosenTeam,
+    ProfilePermission,
+    ProfileVersion,
+    SearchText,
+)
 from profiles.models.library import CatalogEntry, PromptPreset
 from profiles.models.overlays import ActiveProfile, Diagnostic, Overlay
 from profiles.models.profile import SETTINGS, SNAPSHOT, SORT_COLUMNS, VERSIONED, Profile
@@ -12,6 +18,7 @@ __all__ = [
     "ActiveProfile",
     "Avatar",
     "CatalogEntry",
+    "ChosenTeam",
     "Diagnostic",
     "Overlay",
     "Profile",

@@ -6,7 +6,7 @@ from django.db import models
 from django.utils.text import capfirst
 from guardian.models import UserObjectPermissionBase
 
-from agentsettings.workspaces.models import Workspace
+from agentsettings.workspaces.models import Team, Workspace
 from profiles.models.profile import SETTINGS, Profile
 
 
@@ -62,6 +62,19 @@ class SearchText(models.Model):
 
     def __str__(self) -> str:
         return self.text
+
+
+class ChosenTeam(models.Model):
+    """Its members may run a profile that is not open to everyone."""
+
+    profile = models.ForeignKey(Profile, on_delete=models.CASCADE, related_name="chosen_teams")
+    team = models.ForeignKey(Team, on_delete=models.CASCADE, related_name="+")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["profile", "team"], name="chosen_once")]
+
+    def __str__(self) -> str:
+        return f"{self.team} for {self.profile}"
 
 
 class ProfilePermission(UserObjectPermissionBase):

@@ -7,6 +7,7 @@ from agentsettings.workspaces.models import Project, Workspace
 from capabilities.models.capability import new_stamp
 from profiles.models.profile import Profile
 from profiles.policy.rules import Rule
+from profiles.policy.rules.rule import LONGEST_PATTERN
 
 TERMS = ("name", "effect", "tools", "when", "unless", "reason", "approver", "mode")
 """What a rule says, apart from where it applies. The policy validates these."""
@@ -38,7 +39,7 @@ class StoredRule(models.Model):
     when = models.JSONField(default=dict, blank=True)
     unless = models.JSONField(default=dict, blank=True)
     reason = models.TextField(blank=True)
-    approver = models.CharField(max_length=8, default="admin")
+    approver = models.CharField(max_length=LONGEST_PATTERN, default="admin")
     mode = models.CharField(max_length=8, default="enforce")
     origin = models.CharField(
         max_length=8, choices=Origin, blank=True, help_text="Empty once a person has changed it."

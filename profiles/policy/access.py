@@ -108,6 +108,8 @@ class Verdict:
     """The rule that decided, if one did."""
     approver: Approver = Approver.ADMIN
     """Who may answer an ask."""
+    teams: tuple[str, ...] = ()
+    """Those that rules ask. A member must be in them all, and nobody may answer for themselves."""
     by_level: bool = False
     """Only the autonomy level asks, so an allow rule could waive it."""
     by_rule: bool = False
@@ -166,14 +168,16 @@ def _by_rules(
     if verdict.effect is Effect.DENY:
         return verdict
     # A rule never hands an admin's decision to the person. A level's ask about a native tool
-    # is already theirs, at the CLI's own prompt.
-    if granted.effect is Effect.ASK and not (granted.by_level and (is_native or found.waiver)):
+    # is already theirs, at the CLI's own prompt. A team may answer any ask of the level's.
+    answers_level = is_native or found.waiver or approver is Approver.TEAM
+    if granted.effect is Effect.ASK and not (granted.by_level and answers_level):
         approver = Approver.ADMIN
-    return replace(verdict, approver=approver, by_rule=True)
+    teams = sorted({each.rule.team for each in found.hits} - {""})
+    return replace(verdict, approver=approver, teams=tuple(teams), by_rule=True)
 
 
-def _strictest_first(hit: Hit) -> tuple[bool, ...]:
-    return hit.effect is not Effect.DENY, hit.approver is Approver.PERSON, not hit.is_sure
+def _strictest_first(hit: Hit) -> tuple[int, ...]:
+    return hit.effect is not Effect.DENY, -list(Approver).index(hit.approver), not hit.is_sure
 
 
 def _worded(hit: Hit) -> str:

@@ -27,7 +27,7 @@ class RuleChanges(Input):
     when: dict[str, Any] | None = Field(None, description=CONDITION)
     unless: dict[str, Any] | None = Field(None, description=CONDITION)
     reason: str = ""
-    approver: Approver = Approver.ADMIN
+    approver: str = Field(Approver.ADMIN.value, description="admin, person or team:NAME.")
     mode: Mode = Mode.ENFORCE
     project: str | None = None
     profile: str | None = None
@@ -52,7 +52,7 @@ class RuleOut(Schema):
     when: dict[str, Any]
     unless: dict[str, Any]
     reason: str
-    approver: Approver
+    approver: str
     mode: Mode
     project: str | None = Field(None, alias="project.name")
     profile: str | None = Field(None, alias="profile.slug")
@@ -89,6 +89,7 @@ class VerdictOut(Schema):
     rule: str = Field(description="The name of the rule that decided, or else what did, in words.")
     reason: str = Field(description="What the agent would be told of a refusal or a wait.")
     approver: Approver | None
+    teams: list[str] = Field(description="Those that rules ask.")
     watched: dict[str, Effect]
 
 
@@ -137,5 +138,6 @@ def explain_call(request: ApiRequest, slug: str, body: CallIn) -> dict[str, Any]
         "rule": verdict.rule_name or verdict.rule,
         "reason": "" if verdict.effect is Effect.ALLOW else verdict.remedy,
         "approver": verdict.approver if verdict.effect is Effect.ASK else None,
+        "teams": verdict.teams,
         "watched": dict(verdict.watched),
     }

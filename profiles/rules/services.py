@@ -15,7 +15,7 @@ from agentsettings.workspaces.models import Project, Workspace
 from profiles.models import Profile, StoredRule
 from profiles.models.rules import TERMS, Origin
 from profiles.policy.rules import Rule, RuleError
-from profiles.policy.rules.rule import MOST_RULES
+from profiles.policy.rules.rule import MOST_RULES, TEAM_PREFIX
 from profiles.policy.starter import STARTER_RULES
 
 # Addresses below /rules that are not a rule's.
@@ -38,6 +38,10 @@ def rules_of(workspace: Workspace) -> QuerySet[StoredRule]:
 def rules_over(profile: Profile) -> QuerySet[StoredRule]:
     """Its own, and those for every profile. Some may hold in only one project."""
     return rules_of(profile.workspace).filter(Q(profile=None) | Q(profile=profile))
+
+
+def rules_left_to_teams(workspace: Workspace) -> QuerySet[StoredRule]:
+    return workspace.rules.filter(approver__startswith=TEAM_PREFIX)
 
 
 def rule_named(actor: Actor, name: str) -> StoredRule:
@@ -87,6 +91,11 @@ def rules_delete_with(actor: Actor, owner: Profile | Project) -> None:
         rule_delete(actor, name)
 
 
+def rules_follow_team_rename(actor: Actor, old: str, new: str) -> None:
+    for rule in actor.workspace.rules.filter(approver=TEAM_PREFIX + old):
+        rule_update(actor, rule.name, {"approver": TEAM_PREFIX + new}, origin=rule.origin)
+
+
 def rules_copy(actor: Actor, rules: Iterable[StoredRule], to: Profile) -> None:
     for rule in rules:
         stem = rule.name.removeprefix(f"{rule.profile.slug}-") if rule.profile else rule.name
@@ -131,6 +140,10 @@ def _revise(rule: StoredRule, values: Mapping[str, Any]) -> StoredRule:
         message = f"{key}: {error.message}" if key else error.message
         raise ValidationError({field or NON_FIELD_ERRORS: message}) from None
     audit.assign(rule, _terms_of(parsed))
+    if parsed.team:
+        if (team := rule.workspace.teams.filter(name__iexact=parsed.team).first()) is None:
+            raise ValidationError({"approver": f"There is no team “{parsed.team}”."})
+        rule.approver = TEAM_PREFIX + team.name
     rule.project = _scope("project", rule.workspace.projects.all(), name=parsed.project)
     rule.profile = _scope("profile", rule.workspace.profiles.all(), slug=parsed.profile)
     require_storable_fields(rule)

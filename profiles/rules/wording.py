@@ -32,7 +32,10 @@ CALLS = {
     "outside.*": "a call to a server added by hand",
 }
 OPENINGS = {Effect.DENY: "Refuse", Effect.ALLOW: "Allow, without asking,"}
-ASKS = {Approver.PERSON: "Ask the person before", Approver.ADMIN: "Ask an admin before"}
+ASKS: dict[str, str] = {
+    Approver.PERSON: "Ask the person before",
+    Approver.ADMIN: "Ask an admin before",
+}
 NAMED = 3  # Of each list. The rule's own page has the rest.
 
 
@@ -47,7 +50,7 @@ def sentence(rule: Rule) -> SafeString:
     unless = _listed(list(_clauses(rule.unless, only=not allows)), "and")
     return format_html(
         "{} {}{}{}.",
-        OPENINGS.get(rule.effect) or ASKS[rule.approver],
+        OPENINGS.get(rule.effect) or ASKS.get(rule.approver) or f"Ask the team {rule.team} before",
         _listed(calls, "or"),
         when and format_html(" that {}", when),
         unless and format_html(", unless it {}", unless),

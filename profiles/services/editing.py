@@ -21,7 +21,7 @@ from agentsettings.workspaces.models import User
 from profiles import cleaning
 from profiles.models import SETTINGS, VERSIONED, Avatar, Profile
 from profiles.rules.services import rules_copy
-from profiles.selectors import StaleRevision, chosen_people_ids, get_profile
+from profiles.selectors import StaleRevision, chosen_people_ids, chosen_team_ids, get_profile
 from profiles.services import avatars
 from profiles.services.built_ins import sync_built_ins
 from profiles.services.records import ProfileAction, store, write_version
@@ -37,6 +37,7 @@ class Attachments:
     chosen_people: Collection[int] | None = None
     """The ids of those who may run it."""
     foreign: Mapping[str, Any] | None = None
+    chosen_teams: Collection[int] | None = None
 
 
 UNCHANGED = Attachments()
@@ -57,7 +58,7 @@ def profile_create(
             profile = built_in
         profile.foreign = foreign
         store(profile)
-        _attach(profile, png, attachments.chosen_people)
+        _attach(profile, png, attachments)
         write_version(profile, actor.user.email, changed=changed, note=note)
         _record(actor, ProfileAction.CREATED, profile)
     return profile
@@ -89,6 +90,9 @@ def profile_update(
         if attachments.chosen_people is not None:  # The audit log calls them runner_ids.
             before["runner_ids"] = chosen_people_ids(saved)
             after["runner_ids"] = sorted(attachments.chosen_people)
+        if attachments.chosen_teams is not None:
+            before["team_ids"] = chosen_team_ids(saved)
+            after["team_ids"] = sorted(attachments.chosen_teams)
         if png and not Avatar.objects.filter(profile=saved, png=png).exists():
             after["avatar_image"] = "a new upload"
         if attachments.foreign is not None and attachments.foreign != saved.foreign:
@@ -102,7 +106,7 @@ def profile_update(
             draft.version += 1
             write_version(draft, actor.user.email, changed=changed, note=note)
         store(draft)
-        _attach(draft, png, attachments.chosen_people)
+        _attach(draft, png, attachments)
         _record(actor, ProfileAction.UPDATED, draft, changes)
         if "slug" in changes["after"]:
             _follow_rename(actor, saved.slug, draft.slug)
@@ -120,7 +124,10 @@ def profile_duplicate(actor: Actor, source: Profile) -> Profile:
             actor,
             source.values(SETTINGS) | {"name": name, "slug": ""},
             attachments=Attachments(
-                bytes(avatar.png) if avatar else None, chosen_people_ids(source), source.foreign
+                bytes(avatar.png) if avatar else None,
+                chosen_people_ids(source),
+                source.foreign,
+                chosen_team_ids(source),
             ),
             note=f"Duplicated from {source.slug} v{source.version}",
         )
@@ -197,13 +204,17 @@ def _bounded(foreign: Mapping[str, Any]) -> dict[str, Any]:
     return dict(foreign)
 
 
-def _attach(profile: Profile, png: bytes | None, user_ids: Collection[int] | None) -> None:
+def _attach(profile: Profile, png: bytes | None, attachments: Attachments) -> None:
     if png:
         Avatar.objects.update_or_create(profile=profile, defaults={"png": png})
-    if user_ids is not None:
+    if attachments.chosen_people is not None:
         profile.chosen_people.all().delete()
-        for user in members_of(profile.workspace).filter(pk__in=user_ids):
+        for user in members_of(profile.workspace).filter(pk__in=attachments.chosen_people):
             assign_perm("run_profile", user, profile)
+    if attachments.chosen_teams is not None:
+        profile.chosen_teams.all().delete()
+        for team in profile.workspace.teams.filter(pk__in=attachments.chosen_teams):
+            profile.chosen_teams.create(team=team)
 
 
 def _record(

@@ -55,6 +55,7 @@ def profile_delete(actor: Actor, profile: Profile) -> None:
         audit.record(actor, ProfileAction.DELETED, profile.slug, profile_id=profile.pk)
         if profile.slug in BUILT_INS:
             profile.chosen_people.all().delete()
+            profile.chosen_teams.all().delete()
             Avatar.objects.filter(profile=profile).delete()
             reset_to_built_in(profile)
         else:

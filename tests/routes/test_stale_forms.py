@@ -26,6 +26,7 @@ LIMITS = (
 EDITS = {
     SETTINGS + "/general": ("audit_retention_days", ("30", "90"), {"name": "Acme Ltd"}),
     SETTINGS + "/members/{user_id}/role": ("role", ("admin", "owner"), {}),
+    SETTINGS + "/teams/{team.pk}/edit": ("name", WORDS, {"group": "ours"}),
     SETTINGS + "/projects/{project}/edit": ("description", WORDS, {"trusted": "on"}),
     SETTINGS + "/agents/mcps/{mcp}/edit": ("label", WORDS, {"description": "Ours"}),
     SETTINGS + "/agents/memory/{memory.pk}": ("content", WORDS, {"kind": "episodic"}),

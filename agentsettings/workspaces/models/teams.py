@@ -1,4 +1,5 @@
 import uuid
+from typing import Self
 
 from django.db import models
 
@@ -17,7 +18,9 @@ class Team(models.Model):
         blank=True,
         help_text="Members whom single sign-on lists in this group are in the team.",
     )
-    scim_id = models.UUIDField(null=True, editable=False, help_text="Only while SCIM keeps it.")
+    scim_id = models.UUIDField(
+        null=True, blank=True, editable=False, help_text="While SCIM keeps it."
+    )
     external_id = models.CharField(max_length=MAX_PROVIDER_NAME, blank=True, editable=False)
     members = models.ManyToManyField(User, through="TeamMember", related_name="teams")
     created_at = models.DateTimeField(auto_now_add=True)
@@ -69,6 +72,7 @@ class ScimToken(models.Model):
     """What the identity provider sends. Only its digest is kept."""
 
     workspace = models.OneToOneField(Workspace, on_delete=models.CASCADE, related_name="scim_token")
+    issued_by = models.ForeignKey(User, on_delete=models.CASCADE, related_name="+")
     digest = models.CharField(max_length=64, unique=True)
     created_at = models.DateTimeField(auto_now_add=True)
     last_used_at = models.DateTimeField(null=True)
@@ -80,25 +84,44 @@ class ScimToken(models.Model):
         return f"SCIM token of {self.workspace}"
 
 
+class ScimUserQuerySet(models.QuerySet["ScimUser"]):
+    def naming(self, user: User) -> Self:
+        """Those that are about this person."""
+        by_address = models.Q(email=user.email) | models.Q(user_name=user.email)
+        return self.filter(models.Q(user=user) | (by_address & models.Q(user=None)))
+
+
 class ScimUser(models.Model):
-    """What one workspace's provider says of a person. The account itself is not its to change."""
+    """What one workspace's provider says of a person. Their account is not its to change."""
 
     workspace = models.ForeignKey(Workspace, on_delete=models.CASCADE, related_name="scim_users")
-    user = models.ForeignKey(User, on_delete=models.CASCADE, related_name="+")
+    user = models.ForeignKey(
+        User,
+        on_delete=models.CASCADE,
+        null=True,
+        blank=True,
+        related_name="+",
+        help_text="From when they are first a member. It holds if either address changes.",
+    )
     scim_id = models.UUIDField(default=uuid.uuid4)
-    user_name = models.CharField(max_length=MAX_PROVIDER_NAME)
+    user_name = models.CharField(max_length=MAX_PROVIDER_NAME, help_text="In lower case.")
+    email = models.CharField(max_length=MAX_PROVIDER_NAME, blank=True, db_index=True)
     external_id = models.CharField(max_length=MAX_PROVIDER_NAME, blank=True)
-    attributes = models.JSONField(default=dict, help_text="The rest, to give back as it was sent.")
+    attributes = models.JSONField(default=dict, help_text="To give back as they were sent.")
     active = models.BooleanField(default=True)
     groups = models.ManyToManyField(Team, related_name="scim_users")
     created_at = models.DateTimeField(auto_now_add=True)
     updated_at = models.DateTimeField(auto_now=True)
 
+    objects = ScimUserQuerySet.as_manager()
+
     class Meta:
         ordering = ["id"]
         verbose_name = "SCIM user"
         constraints = [
-            models.UniqueConstraint(fields=["workspace", "user"], name="one_scim_user_per_person"),
+            models.UniqueConstraint(
+                fields=["user_name", "workspace"], name="unique_scim_user_name"
+            ),
             models.UniqueConstraint(fields=["workspace", "scim_id"], name="unique_scim_user_id"),
         ]
 

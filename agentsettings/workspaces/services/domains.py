@@ -1,4 +1,4 @@
-"""Joining a workspace without a link: by an open domain, or an invitation to one's address."""
+"""Joining a workspace without a link: by an open domain, SCIM or an invitation to one's address."""
 
 from dataclasses import dataclass
 
@@ -18,7 +18,7 @@ from agentsettings.workspaces.access import (
     writing,
 )
 from agentsettings.workspaces.audit import WorkspaceAction
-from agentsettings.workspaces.models import OpenDomain, Role, User, Workspace
+from agentsettings.workspaces.models import OpenDomain, Role, ScimUser, User, Workspace
 from agentsettings.workspaces.services.invitations import invitation_redeem, invitations_for
 from agentsettings.workspaces.services.members import member_add
 
@@ -35,6 +35,7 @@ class Offer:
     workspace: Workspace
     role: str
     invited_by: User | None = None
+    is_provisioned: bool = False
 
     @property
     def owners(self) -> list[User]:
@@ -71,12 +72,23 @@ def domain_close(actor: Actor, domain_id: int) -> None:
 def domains_admitting(user: User) -> QuerySet[OpenDomain]:
     if not user.uses_sso:
         return OpenDomain.objects.none()
-    return OpenDomain.objects.filter(name=user.domain).exclude(workspace__removals__user=user)
+    deactivated = ScimUser.objects.naming(user).filter(active=False).values("workspace")
+    domains = OpenDomain.objects.filter(name=user.domain).exclude(workspace__in=deactivated)
+    return domains.exclude(workspace__removals__user=user)
+
+
+def provisions_admitting(user: User) -> QuerySet[ScimUser]:
+    if not user.uses_sso:
+        return ScimUser.objects.none()
+    listed = ScimUser.objects.naming(user).filter(active=True)
+    return listed.exclude(workspace__removals__user=user)
 
 
 def offers_to(user: User) -> list[Offer]:
     domains = domains_admitting(user).select_related("workspace").order_by("workspace_id")
     offers = {domain.workspace: Offer(domain.workspace, Role.MEMBER) for domain in domains}
+    for row in provisions_admitting(user).select_related("workspace"):
+        offers[row.workspace] = Offer(row.workspace, Role.MEMBER, is_provisioned=True)
     for each in invitations_for(user):
         offers[each.workspace] = Offer(each.workspace, each.role, each.invited_by)
     joined = set(workspaces_of(user))
@@ -87,17 +99,18 @@ def offer_accept(user: User, slug: str) -> Actor:
     for invitation in invitations_for(user):
         if invitation.workspace.slug == slug:
             return invitation_redeem(invitation, user)
-    return _domain_join(user, slug)
+    return _join_uninvited(user, slug)
 
 
 @transaction.atomic
-def _domain_join(user: User, slug: str) -> Actor:
+def _join_uninvited(user: User, slug: str) -> Actor:
     require_storable(slug)
-    admitting = domains_admitting(user).filter(workspace__slug=slug)
-    if domain := admitting.first():
-        lock_workspace(domain.workspace_id)
+    domains = domains_admitting(user).filter(workspace__slug=slug)
+    provisions = provisions_admitting(user).filter(workspace__slug=slug)
+    if way_in := domains.first() or provisions.first():
+        lock_workspace(way_in.workspace_id)
     # Check again under the lock: the domain may have been closed, or the person removed.
-    if domain is None or not admitting.exists():
+    if not (way_in := way_in and (domains.first() or provisions.first())):
         raise NotFound("That workspace is not open to you. Ask one of its admins to invite you.")
-    joined = find_actor(user, slug)
-    return joined or member_add(user, domain.workspace, Role.MEMBER, domain=domain.name)
+    how = {"domain" if isinstance(way_in, OpenDomain) else "scim": str(way_in)}
+    return find_actor(user, slug) or member_add(user, way_in.workspace, Role.MEMBER, **how)

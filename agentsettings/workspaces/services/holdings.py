@@ -10,14 +10,19 @@ from django.db.models import QuerySet
 
 from agentsettings.workspaces import above, audit
 from agentsettings.workspaces.above import Change, Holding
-from agentsettings.workspaces.access import ROLE_RIGHTS, Actor, right_to_grant
+from agentsettings.workspaces.access import ROLE_RIGHTS, Actor, Right, right_to_grant
 from agentsettings.workspaces.audit import WorkspaceAction
-from agentsettings.workspaces.models import ApiToken, Invitation, Role, Scope
+from agentsettings.workspaces.models import ApiToken, Invitation, Role, ScimToken, Scope
 from agentsettings.workspaces.services.tokens import token_revoke
 
 
+class ScimTokenAction(audit.Action):
+    REVOKED = "scim.token_revoked", "revoked the SCIM token of"
+
+
 def holdings(change: Change) -> list[Holding]:
-    return [*_tokens(change), *_invitations(change), *above.contents.held_by(change)]
+    credentials = [*_tokens(change), *_invitations(change), *_scim_token(change)]
+    return [*credentials, *above.contents.held_by(change)]
 
 
 def lost_as(role: Role, change: Change) -> list[Holding]:
@@ -57,6 +62,20 @@ def _narrow(actor: Actor, token: ApiToken) -> None:
     changed = audit.assign(token, {"scope": Scope.RUN})
     token.save(update_fields=["scope"])
     audit.record(actor, WorkspaceAction.TOKEN_NARROWED, token, changed)
+
+
+def _scim_token(change: Change) -> Iterator[Holding]:
+    """Whoever has seen it could list themselves, and so come back."""
+    for token in ScimToken.objects.filter(
+        workspace=change.actor.workspace, issued_by=change.person
+    ):
+        fate = "The SCIM token is revoked, so no leaver is removed until an owner issues another."
+        yield Holding(fate, partial(_revoke_scim_token, change.actor, token), Right.OWN)
+
+
+def _revoke_scim_token(actor: Actor, token: ScimToken) -> None:
+    token.delete()
+    audit.record(actor, ScimTokenAction.REVOKED, actor.workspace)
 
 
 def _invitations(change: Change) -> Iterator[Holding]:

@@ -21,6 +21,7 @@ from agentsettings.workspaces.access import (
 from agentsettings.workspaces.audit import WorkspaceAction
 from agentsettings.workspaces.models import Membership, Role, User, Workspace
 from agentsettings.workspaces.services.holdings import end_all, holdings, lost_as
+from agentsettings.workspaces.services.teams import teams_catch_up, teams_leave
 
 
 def member_add(user: User, workspace: Workspace, role: Role, **how: str) -> Actor:
@@ -29,6 +30,8 @@ def member_add(user: User, workspace: Workspace, role: Role, **how: str) -> Acto
     workspace.removals.filter(user=user).delete()
     member = Actor(user, workspace, role)
     audit.record(member, WorkspaceAction.MEMBER_JOINED, role, how)
+    workspace.scim_users.naming(user).update(user=user)
+    teams_catch_up(user, workspace)
     return member
 
 
@@ -61,6 +64,7 @@ def member_remove(
         change = Change(actor, person, "Its person left the workspace.")
         end_all(holdings(change), take_over=take_over and person != actor.user)
         _withdraw_host_trust(actor, person, keep=keep_trust)
+        teams_leave(actor, person)
         above.contents.forget_member(actor, person)
         for way_back in actor.workspace.invitations.usable().filter(email=person.email):
             way_back.end()

@@ -25,7 +25,15 @@ from agentsettings.workspaces.access import (
 )
 from agentsettings.workspaces.audit import WorkspaceAction
 from agentsettings.workspaces.chain import retention
-from agentsettings.workspaces.models import AuditStream, Project, Role, User, Workspace
+from agentsettings.workspaces.models import (
+    AuditStream,
+    Project,
+    Role,
+    ScimToken,
+    ScimUser,
+    User,
+    Workspace,
+)
 from agentsettings.workspaces.pacing import giving_way
 
 DEFAULT_PROJECT = "default"
@@ -93,6 +101,8 @@ def workspace_delete(actor: Actor, *, confirmation: str) -> None:
             raise ValidationError({"confirmation": f"That is not “{workspace.slug}”."})
         for way_in in (workspace.memberships, workspace.invitations, workspace.open_domains):
             way_in.all().delete()
+        for provisioning in (ScimToken, ScimUser):
+            provisioning.objects.filter(workspace=workspace).delete()
         AuditStream.objects.filter(workspace=workspace).delete()
         remains = {"name": "A deleted workspace", "slug": f"{DELETED_PREFIX}{workspace.pk}"}
         Workspace.objects.filter(pk=workspace.pk).update(**remains)

@@ -4,6 +4,7 @@ from typing import Any
 
 from django.conf import settings
 from django.contrib import messages
+from django.db.models import Prefetch
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
@@ -19,7 +20,14 @@ from agentsettings.web.rendering import (
     render_page,
 )
 from agentsettings.workspaces.above import Change, Holding
-from agentsettings.workspaces.access import Actor, Right, membership_of, memberships
+from agentsettings.workspaces.access import (
+    Actor,
+    Right,
+    members_of,
+    membership_of,
+    memberships,
+    teams_of,
+)
 from agentsettings.workspaces.forms import InvitationForm, RoleForm
 from agentsettings.workspaces.mail import mail_invitations
 from agentsettings.workspaces.models import Role, User
@@ -31,6 +39,7 @@ from agentsettings.workspaces.services.holdings import holdings, lost_as
 @page(get=Right.READ)
 def member_list(request: HttpRequest, actor: Actor) -> HttpResponse:
     rows = memberships().filter(content_object=actor.workspace).order_by("user__email")
+    rows = rows.prefetch_related(Prefetch("user__teams", actor.workspace.teams.all()))
     context = {
         "page": paginate(request, rows, per_page=50),
         "invitations": invitations.open_invitations(actor.workspace),
@@ -42,6 +51,8 @@ def member_list(request: HttpRequest, actor: Actor) -> HttpResponse:
     }
     if actor.can_manage and actor.user.has_host_trust:
         context["other_holders"] = members.holders().exclude(pk__in=rows.values("user"))
+    if actor.can_manage:
+        context |= _provisioning(actor)
     return render_page(request, "workspaces/members.html", context)
 
 
@@ -136,10 +147,22 @@ def domain_close(request: HttpRequest, actor: Actor, domain_id: int) -> HttpResp
     return redirect(actor.workspace.url("members"))
 
 
+def _provisioning(actor: Actor) -> dict[str, Any]:
+    listed = actor.workspace.scim_users.filter(active=True)
+    absent = listed.exclude(user__in=members_of(actor.workspace))
+    count = absent.count()
+    first = [row.email or row.user_name for row in absent[:50]]
+    return {
+        "provisioned": listed.count(),
+        "yet_to_join": count and {"count": count, "first": first},
+    }
+
+
 def _consequences(actor: Actor, member: User, ending: list[Holding]) -> dict[str, Any]:
     return {
         "member": member,
         "ending": ending,
+        "teams": teams_of(member, actor.workspace),
         "may_take_over": member != actor.user and any(each.take_over for each in ending),
         "trust_ends": members.host_trust_ends_with_role(actor, member),
     }

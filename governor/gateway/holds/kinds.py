@@ -5,10 +5,12 @@ from typing import Any
 
 from django import forms
 from django.core.exceptions import ValidationError
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from agentsettings.web.forms import ProseField
 from agentsettings.workspaces.access import Actor
+from agentsettings.workspaces.models import User
 from agentsettings.workspaces.services.workspaces import require_deploy_secret
 from capabilities.models import Script
 from capabilities.tools import Tier
@@ -39,6 +41,20 @@ class ToolApproval(Kind):
 
     def is_for_its_person(self, decision: Decision) -> bool:
         return is_left_to_person(decision)
+
+    def teammates(self, decision: Decision) -> QuerySet[User]:
+        ids = decision.payload.get("team_ids") if decision.payload.get("approver") == "team" else ()
+        if not ids:
+            return User.objects.none()
+        people = User.objects.filter(is_active=True).exclude(pk=decision.person_id or 0)
+        for team_id in ids:
+            people = people.filter(teams=team_id)
+        return people
+
+    def bar(self, actor: Actor, decision: Decision) -> str:
+        if "teams" in decision.payload and decision.person_id == actor.user.pk:
+            return "A rule asks a team about this call, and nobody decides that for their own run."
+        return super().bar(actor, decision)
 
     def details(self, decision: Decision) -> dict[str, Any]:
         return _laid_out(whole_payload(decision))

@@ -19,6 +19,7 @@ from agentsettings.common import vault
 from agentsettings.common.characters import storable
 from agentsettings.common.masks import mask
 from agentsettings.workspaces.access import lock_workspace
+from agentsettings.workspaces.models import Team
 from capabilities.tools import Tier
 from governor.gateway.holds import closing
 from governor.gateway.holds.kinds import NATIVE, STANDING_APPROVAL, Question, ToolApproval
@@ -28,6 +29,7 @@ from governor.inbox.models import Decision, Status
 from governor.inbox.services import decision_raise, withdraw
 from governor.runs.models import Run
 from profiles.policy.footprint import EDIT, READ, SHELL, WEB
+from profiles.policy.rules import Approver
 
 ASKING_TOOL = "run.ask"
 # A process renews its claim while it makes the call, so a claim that lapses means a crash.
@@ -71,8 +73,7 @@ def open_hold(call: Call, shown: dict[str, Any], on_request: dict[str, Any]) -> 
             payload |= {
                 "rule_name": verdict.rule_name,
                 "reason": mask(verdict.remedy, call.session.secrets),
-                "approver": verdict.approver,
-            }
+            } | _deciders(call)
         if tool.version:
             payload["script"] = call.arguments["name"]
         title = f"Run {run.pk} wants to {NATIVE_DEEDS.get(tool.name, f'call {tool.name}')}"
@@ -83,6 +84,32 @@ def open_hold(call: Call, shown: dict[str, Any], on_request: dict[str, Any]) -> 
     return HeldCall.objects.create(
         decision=decision, run=run, tool=tool.name, fingerprint=_fingerprint(call)
     )
+
+
+def has_same_deciders(call: Call, decision: Decision) -> bool:
+    """Whether those who may decide the request are those whom the call would ask now."""
+    now, then = _deciders(call), {"approver": Approver.ADMIN, "team_ids": []} | decision.payload
+    return all(now.get(key, []) == then[key] for key in ("approver", "team_ids"))
+
+
+def still_answers(approval: Decision, call: Call) -> bool:
+    """Whether an approval holds for a call that asks, though rules may have changed since."""
+    if call.is_for_person or has_same_deciders(call, approval):
+        return True
+    was_for_admins = approval.payload.get("approver", Approver.ADMIN) == Approver.ADMIN
+    return was_for_admins and not call.verdict.teams
+
+
+def _deciders(call: Call) -> dict[str, Any]:
+    """Teams are kept by id, so that one which later takes the name of another gets no say."""
+    verdict = call.verdict
+    if not verdict.teams:
+        return {"approver": verdict.approver}
+    teams = Team.objects.filter(workspace=call.session.run.workspace_id, name__in=verdict.teams)
+    ids = sorted(teams.values_list("pk", flat=True))
+    # A machine that has yet to check in may name a team that is gone.
+    approver = verdict.approver if len(ids) == len(verdict.teams) else Approver.ADMIN
+    return {"approver": approver, "teams": list(verdict.teams), "team_ids": ids}
 
 
 def supersede(hold: HeldCall, reason: str) -> None:

@@ -8,6 +8,7 @@ import asyncio
 from agentsettings.common.autonomy import Effect
 from agentsettings.common.characters import storable
 from agentsettings.common.masks import mask
+from agentsettings.workspaces.models.teams import MAX_TEAM_NAME
 from capabilities.mcps import wire
 from capabilities.mcps.wire import Json, RpcError
 from governor.gateway import results
@@ -18,9 +19,10 @@ from governor.gateway.transport.messages import Message
 from governor.protocol.native import Answer, Asked
 from profiles.policy import Verdict, native
 from profiles.policy.footprint import EDIT
-from profiles.policy.rules.rule import NAME, Approver
+from profiles.policy.rules.rule import MOST_RULES, NAME, Approver
 
 MAX_NAME_LENGTH, MAX_VERDICT_LENGTH = 300, 1000
+ASKED = {key: kind for key, kind in Asked.__annotations__.items() if key != "teams"}
 
 
 async def judge(tool_calls: ToolCalls, exchange: Exchange) -> Json:
@@ -55,8 +57,9 @@ def _read(message: Message) -> Request:
 
 
 def _verdict_in(asked: Json) -> Verdict:
-    shape = {key: type(value) for key, value in asked.items()}
-    if shape != Asked.__annotations__ or asked["approver"] not in list(Approver):
+    teams = asked.get("teams", [])
+    shape = {key: type(value) for key, value in asked.items() if key != "teams"}
+    if shape != ASKED or asked["approver"] not in list(Approver) or not _are_team_names(teams):
         raise RpcError(wire.INVALID_PARAMS, "“asked” is not a verdict.")
     texts = {key: asked[key] for key in ("rule", "remedy")}
     if max(map(len, texts.values())) > MAX_VERDICT_LENGTH or not (
@@ -65,4 +68,13 @@ def _verdict_in(asked: Json) -> Verdict:
         raise RpcError(wire.INVALID_PARAMS, "“asked” has a text that no verdict has.")
     fields: Json = asked | {key: storable(text) for key, text in texts.items()}
     fields["approver"] = Approver(asked["approver"])
+    fields["teams"] = tuple(map(storable, teams))
     return Verdict(Effect.ASK, **fields)
+
+
+def _are_team_names(given: object) -> bool:
+    return (
+        isinstance(given, list)
+        and len(given) <= MOST_RULES
+        and all(isinstance(name, str) and len(name) <= MAX_TEAM_NAME for name in given)
+    )

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
-from django.core.mail import send_mail
+from django.core.mail import send_mass_mail
 from django.utils import timezone
 from django_tasks import task
 
@@ -24,6 +24,7 @@ from governor.inbox.notifications.destinations import Destination, Undelivered
 
 # The wait after each attempt. It is stored before sending, so a killed worker's message is retried.
 BACKOFF = [timedelta(minutes=minutes) for minutes in (1, 2, 5, 15, 60, 60)]
+MOST_MAILED = 50
 
 logger = logging.getLogger(__name__)
 
@@ -35,8 +36,8 @@ def announce(decision: Decision) -> None:
     with without_undoing_the_rest("Notifying"):
         kind = KINDS[decision.kind]
         is_for_its_person = kind.is_for_its_person(decision)
-        if is_for_its_person and settings.EMAIL_URL:
-            mail_its_person.enqueue(decision.pk)
+        if settings.EMAIL_URL and (is_for_its_person or kind.teammates(decision).exists()):
+            mail_deciders.enqueue(decision.pk)
         if not Channel.objects.filter(workspace_id=decision.workspace_id).exists():
             return
         workspace = decision.workspace
@@ -45,6 +46,8 @@ def announce(decision: Decision) -> None:
         else:
             title = "A proposal is waiting for an owner"
         who = f"{decision.person} or an admin can decide" if is_for_its_person else "Decide"
+        if decision.payload.get("approver") == "team":
+            who = f"{' and '.join(decision.payload['teams'])} can decide"
         body = f"{who} in the inbox of {workspace}."
         notify(workspace.pk, title, body, workspace.url("inbox"), about=decision)
 
@@ -61,20 +64,22 @@ def notify(
 
 
 @task()
-def mail_its_person(decision_id: int) -> None:
+def mail_deciders(decision_id: int) -> None:
     """A member may decide it, but cannot add a channel. Tried once, as a request soon expires."""
     decision = Decision.objects.pending().filter(pk=decision_id).first()
     if decision is None or decision.person is None:
         return
-    workspace = decision.workspace
+    workspace, kind = decision.workspace, KINDS[decision.kind]
+    people = list(kind.teammates(decision)[:MOST_MAILED])
     actor = find_actor(decision.person, workspace.slug)
-    if actor and not actor.is_admin:
-        body, path = f"Decide in the inbox of {workspace}.", workspace.url("decision", decision.pk)
-        title, body = _ready_to_send(workspace.pk, decision.title, body, path)
-        try:
-            send_mail(title, body, None, [decision.person.email])
-        except OSError as error:
-            logger.error("Could not mail decision %d to its person: %s", decision.pk, error)
+    if kind.is_for_its_person(decision) and actor and not actor.is_admin:
+        people.append(decision.person)
+    body, path = f"Decide in the inbox of {workspace}.", workspace.url("decision", decision.pk)
+    title, body = _ready_to_send(workspace.pk, decision.title, body, path)
+    try:
+        send_mass_mail((title, body, None, [person.email]) for person in people)
+    except OSError as error:
+        logger.error("Could not mail decision %d: %s", decision.pk, error)
 
 
 @task()

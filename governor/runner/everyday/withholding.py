@@ -74,6 +74,8 @@ def withheld(question: Question, rules: Iterable[Rule], verdict: Verdict | None 
             by_rule=verdict.by_rule,
             pauses=verdict.pauses,
         )
+        if verdict.teams:
+            told["asked"]["teams"] = list(verdict.teams)
     return told
 
 

@@ -24,15 +24,21 @@ def _gains(old: list[Rule], new: list[Rule]) -> Iterator[str]:
             yield f"calls that the rule {rule.name} {stopped}"
         elif not as_strict:
             yield f"calls that the rule {rule.name} refuses, by asking"
-        elif not _lets_the_person(rule) and all(map(_lets_the_person, as_strict)):
-            yield f"calls that the rule {rule.name} asks about, without an admin"
+        elif not any(_is_as_hard_to_pass(each, rule) for each in as_strict):
+            who = f"the team {rule.team}" if rule.team else "an admin"
+            yield f"calls that the rule {rule.name} asks about, without {who}"
+    # A team also answers in an admin's place when the autonomy level asks about the same call.
+    for rule in (rule for rule in new if rule not in kept and rule.team):
+        if not any(each.team == rule.team and _takes_in(each, rule) for each in old):
+            yield f"calls that the rule {rule.name} asks about, if the team {rule.team} approves"
     for rule in (rule for rule in new if rule not in kept and rule.effect is Effect.ALLOW):
         if not any(each.effect is Effect.ALLOW and _takes_in(each, rule) for each in old):
             yield f"calls that the rule {rule.name} allows, without asking"
 
 
-def _lets_the_person(rule: Rule) -> bool:
-    return rule.effect is Effect.ASK and rule.approver is Approver.PERSON
+def _is_as_hard_to_pass(heir: Rule, rule: Rule) -> bool:
+    """Asking an admin does not replace asking a team, since admins may approve their own calls."""
+    return heir.effect is Effect.DENY or rule.approver in (Approver.PERSON, heir.approver)
 
 
 def _takes_in(wide: Rule, narrow: Rule) -> bool:

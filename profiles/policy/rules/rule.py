@@ -24,12 +24,16 @@ EVERY_TOOL, NATIVE = "*", "native"
 NATIVE_TOOLS = (SHELL, READ, EDIT, WEB, OTHER)
 STORED = "mcp:"
 """`mcp:native.*` names the tools of a stored server that is itself called `native`."""
+TEAM_PREFIX = "team:"
 
 Choice = TypeVar("Choice", bound=StrEnum)
 
 
 class Approver(StrEnum):
+    """From the easiest to satisfy to the hardest. An admin may stand in for the others."""
+
     PERSON = "person"
+    TEAM = "team"
     ADMIN = "admin"
 
 
@@ -121,7 +125,8 @@ class Rule:
     when: Condition = Condition()
     unless: Condition = Condition()
     reason: str = ""
-    approver: Approver = Approver.ADMIN
+    approver: str = Approver.ADMIN.value
+    """`admin`, `person` or `team:NAME`."""
     mode: Mode = Mode.ENFORCE
     project: str = ""
     profile: str = ""
@@ -134,14 +139,15 @@ class Rule:
         name = given.get("name")
         if not isinstance(name, str) or not NAME.fullmatch(name):
             raise RuleError("name", "Use up to 64 lower-case letters, digits, - and _.")
+        effect = _choice(given.get("effect"), "effect", Effect)
         rule = cls(
             name=name,
-            effect=_choice(given.get("effect"), "effect", Effect),
+            effect=effect,
             tools=_entries(given.get("tools"), "tools", _tool),
             when=Condition.from_json(given.get("when"), "when"),
             unless=Condition.from_json(given.get("unless"), "unless"),
             reason=_line(given.get("reason", ""), "reason", LONGEST_REASON),
-            approver=_choice(given.get("approver", Approver.ADMIN), "approver", Approver),
+            approver=_approver(given.get("approver", Approver.ADMIN), effect),
             mode=_choice(given.get("mode", Mode.ENFORCE), "mode", Mode),
             project=_line(given.get("project", ""), "project", LONGEST_PATTERN),
             profile=_line(given.get("profile", ""), "profile", LONGEST_PATTERN),
@@ -163,7 +169,7 @@ class Rule:
             "when": self.when.as_json(),
             "unless": self.unless.as_json(),
             "reason": self.reason,
-            "approver": self.approver.value,
+            "approver": str(self.approver),
             "mode": self.mode.value,
             "project": self.project or None,
             "profile": self.profile or None,
@@ -173,6 +179,11 @@ class Rule:
     def keys(self) -> frozenset[str]:
         """Its tools, as they are compared."""
         return frozenset(tool.lower() for tool in self.tools)
+
+    @property
+    def team(self) -> str:
+        """The name of the team that answers, if it asks one."""
+        return self.approver.partition(TEAM_PREFIX)[2]
 
     @property
     def allows_writes(self) -> bool:
@@ -196,6 +207,16 @@ def _choice(given: Any, where: str, choices: type[Choice]) -> Choice:
     if not isinstance(given, str) or given not in list(choices):
         raise RuleError(where, f"Choose one of {', '.join(choices)}.")
     return choices(given)
+
+
+def _approver(given: Any, effect: Effect) -> str:
+    """Only a rule that asks keeps a team, so that no other stops the team's deletion."""
+    text = _line(str(given), "approver", LONGEST_PATTERN)
+    if text in (Approver.ADMIN, Approver.PERSON):
+        return text
+    if text.startswith(TEAM_PREFIX) and text != TEAM_PREFIX:
+        return text if effect is Effect.ASK else Approver.ADMIN.value
+    raise RuleError("approver", f"Choose one of person, admin, {TEAM_PREFIX}NAME.")
 
 
 def _line(given: Any, where: str, longest: int) -> str:

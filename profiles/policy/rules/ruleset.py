@@ -36,7 +36,9 @@ class Hit(NamedTuple):
     @property
     def approver(self) -> Approver:
         """What a deny rule may cover is never left to the person."""
-        return self.rule.approver if self.rule.effect is Effect.ASK else Approver.ADMIN
+        if self.rule.effect is not Effect.ASK:
+            return Approver.ADMIN
+        return Approver.TEAM if self.rule.team else Approver(self.rule.approver)
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from tests.support.visitor import visiting
 
 HEAVY = {"mcp", "mcp_types", "tiktoken", "apprise", "PIL", "markdown_it", "jwt", "unittest"}
 HEAVY |= {"sqlglot", "tree_sitter", "json5", "oauthlib"}
+HEAVY |= {"scim2_models", "lark"}
 
 
 def test_calls_and_the_profile_editor_load_nothing_heavy(tmp_path, upstream):
