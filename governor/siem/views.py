@@ -11,8 +11,10 @@ from agentsettings.workspaces.chain import sealing, verifying
 from agentsettings.workspaces.pages import page
 from governor.siem import services
 
-RESUME = ("resume", "Where the stream has got to")
-STARTS = [("now", "Now"), ("oldest", "The oldest event in the log")]
+OLDEST = ("oldest", "The oldest event in the log")
+STARTS = [("resume", "Where the stream has got to"), ("now", "Now"), OLDEST]
+# A new stream resumes from now. If another tab has set one up meanwhile, it skips nothing.
+FIRST_STARTS = [("resume", "Now"), OLDEST]
 
 
 class StreamForm(forms.Form):
@@ -26,7 +28,7 @@ class StreamForm(forms.Form):
         widget=forms.Textarea({"rows": 3, "autocomplete": "off", "spellcheck": "false"}),
         help_text="One on each line, as Name: value. They are encrypted, and never shown again.",
     )
-    start = forms.ChoiceField(label="Start from", choices=[RESUME, *STARTS])
+    start = forms.ChoiceField(label="Start from", choices=STARTS)
 
     def clean_headers(self) -> dict[str, str]:
         lines = [line for line in self.cleaned_data["headers"].splitlines() if line.strip()]
@@ -56,9 +58,9 @@ def chain_restart(request: HttpRequest, actor: Actor) -> HttpResponse:
 @page(get=Right.OWN, post=Right.OWN)
 def stream_set(request: HttpRequest, actor: Actor) -> HttpResponse:
     stream = services.find_stream(actor)
-    form = StreamForm(submitted(request), initial={"url": stream and stream.endpoint})
+    form = StreamForm(submitted(request))
     if stream is None:
-        form.fields["start"].widget.choices = STARTS
+        form.fields["start"].widget.choices = FIRST_STARTS
     if form.is_valid():
         with errors_beside_fields(form):
             services.stream_set(actor, **form.cleaned_data)

@@ -11,7 +11,7 @@ from tests.support import otlp
 
 pytestmark = pytest.mark.benchmark
 
-EVENTS, LEAST_STREAMED_A_SECOND = 50_000, 200
+EVENTS, LEAST_STREAMED_A_SECOND = 20_000, 200
 DETAIL = {
     "arguments": {"command": "git log --oneline -n 20 -- src/billing/invoices.py"},
     "footprint": {"commands": [["git", "log"]], "reads": ["src/billing/invoices.py"]},

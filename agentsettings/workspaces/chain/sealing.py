@@ -20,7 +20,7 @@ from agentsettings.workspaces.models import AuditChain, AuditEvent, AuditSeal, W
 from agentsettings.workspaces.pacing import giving_way
 
 EVENTS_AT_ONCE = 1000
-STEPS_PER_SWEEP = 50
+STEPS_PER_SWEEP = 25
 PAUSES = (0.01, 0.05, 0.2, 0.5, 1.0)
 WRITERS = """
     SELECT virtualtransaction FROM pg_locks
