@@ -8,7 +8,7 @@ class Migration(migrations.Migration):
     dependencies = [
         ("profiles", "0004_rules"),
         ("runs", "0008_fill_the_ledger"),
-        ("workspaces", "0011_places_of_runs"),
+        ("workspaces", "0011_events_by_actor"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 
