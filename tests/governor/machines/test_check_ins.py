@@ -10,7 +10,9 @@ import httpx
 import pytest
 from django.utils import timezone
 
+from agentsettings.common.masks import MASK
 from agentsettings.workspaces.models import AuditEvent
+from capabilities.connections.services import personal_secret_put
 from capabilities.secrets.services import secret_put
 from governor.gateway.sessions import Sessions
 from governor.machines import sessions
@@ -31,6 +33,15 @@ def calls():
 
 def commands():
     return [event.detail["arguments"]["command"] for event in calls()]
+
+
+def test_a_personal_secret_is_masked_from_the_next_check_in(member, laptop):
+    session = laptop.start()
+    laptop.check_in()
+    personal_secret_put(member, "TOKEN", "made-up-value")
+    laptop.call(session, "echo made-up-value")
+    laptop.check_in()
+    assert commands() == [f"echo {MASK}"]
 
 
 def test_a_call_is_audited_masked_at_the_time_it_happened(owner, laptop):
