@@ -87,6 +87,8 @@ def outcome(response):
 
 
 def expected(route, least, rank):
+    if route.startswith("scim/"):
+        return {401}  # It takes only its own token.
     if least is None:
         # Django's and allauth's own views answer some methods that they have no use for.
         return (

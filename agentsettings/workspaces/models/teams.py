@@ -22,7 +22,9 @@ class Team(models.Model):
         null=True, blank=True, editable=False, help_text="While SCIM keeps it."
     )
     external_id = models.CharField(max_length=MAX_PROVIDER_NAME, blank=True, editable=False)
-    members = models.ManyToManyField(User, through="TeamMember", related_name="teams")
+    members: "models.ManyToManyField[User, TeamMember]" = models.ManyToManyField(
+        User, through="TeamMember", related_name="teams"
+    )
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:

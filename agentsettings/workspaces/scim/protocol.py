@@ -113,10 +113,10 @@ class Exchange:
             context = Context.RESOURCE_REPLACEMENT_REQUEST
             resource = store.model.model_validate(self._body(), scim_ctx=context)
         else:
-            patch = scim.PatchOp[store.model].model_validate(  # type: ignore[name-defined]
+            patch = scim.PatchOp[store.model].model_validate(
                 self._body(), scim_ctx=Context.RESOURCE_PATCH_REQUEST
             )
-            for operation in patch.operations:
+            for operation in patch.operations or ():
                 if operation.op == "remove" and isinstance(operation.value, list):
                     operation.value = [_by_value_alone(entry) for entry in operation.value]
             patch.patch(resource := store.read(row))
@@ -124,7 +124,7 @@ class Exchange:
         return self._show(store, saved, Context.RESOURCE_REPLACEMENT_RESPONSE)
 
     def _show(self, store: Any, row: Any, context: Context, status: int = 200) -> HttpResponse:
-        wanted = scim.ResponseParameters[store.model].model_validate(self._query())  # type: ignore[name-defined]
+        wanted = scim.ResponseParameters[store.model].model_validate(self._query())
         resource = store.read(store.rows().get(pk=row.pk))
         return _reply(resource.model_dump(scim_ctx=context, response_parameters=wanted), status)
 

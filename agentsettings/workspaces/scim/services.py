@@ -16,7 +16,7 @@ from agentsettings.common.errors import Conflict, Refusal
 from agentsettings.common.text import one_line
 from agentsettings.common.validation import validate
 from agentsettings.workspaces import audit
-from agentsettings.workspaces.access import Actor, Right, members_of, memberships, writing
+from agentsettings.workspaces.access import Actor, Right, members_of, memberships, set_role, writing
 from agentsettings.workspaces.audit import WorkspaceAction
 from agentsettings.workspaces.models import Role, ScimToken, ScimUser, Team, User
 from agentsettings.workspaces.services import members, teams
@@ -171,6 +171,9 @@ def _remove(provider: Actor, person: User) -> None:
     workspace = provider.workspace
     membership = memberships().filter(content_object=workspace, user=person).first()
     if membership is None:
+        # A deactivated account holds nothing, but would have its role back if it were restored.
+        teams.teams_leave(provider, person)
+        set_role(person, workspace, None)
         workspace.removals.get_or_create(user=person)
     elif membership.role is Role.OWNER and members.has_one_owner(workspace):
         raise Conflict(f"{person} is the last owner of {workspace}. Appoint another owner first.")

@@ -96,6 +96,7 @@ def _rest_left_out(workspace: Workspace) -> Iterator[str]:
     rest = {
         "scripts": workspace.scripts.all(),
         "memories": workspace.memories.all(),
+        "teams": workspace.teams.all(),
         "overlays": workspace.profiles.filter(overlays__isnull=False),
     }
     return naming("Only a backup holds", (name for name, rows in rest.items() if rows.exists()))

@@ -212,6 +212,14 @@ def test_deleting_an_old_entry_spares_whoever_has_its_address_now(scim, member):
     assert not role_of(member)
 
 
+def test_a_leaver_whose_account_was_deactivated_does_not_return_with_it(scim, member):
+    user = scim.user(member.user.email)
+    User.objects.filter(pk=member.user.pk).update(is_active=False)
+    scim.delete(user)
+    User.objects.filter(pk=member.user.pk).update(is_active=True)
+    assert role_of(member) is None
+
+
 def test_the_last_owner_is_protected(scim, owner):
     user = scim.user(owner.user.email)
     for reply in (scim.set_active(user, False), scim.delete(user)):

@@ -1,4 +1,6 @@
 import pytest
+import yaml
+from django.core.files.uploadedfile import SimpleUploadedFile
 
 from agentsettings.workspaces.access import revision_of, teams_of
 from agentsettings.workspaces.models import AuditEvent, Role
@@ -99,6 +101,18 @@ def test_rules_follow_a_rename_unasked_and_stop_a_deletion(api, pages, owner, te
     assert api.get("/rules/deploys").json()["approver"] == "team:<Infra>"
     assert "Ask the team <Infra> before a shell command" in text(pages.get("rules"))
     assert api.delete("/teams/<Infra>").json()["blockers"] == ["the rule deploys"]
+
+
+def test_a_rule_for_a_team_is_replayed_and_imported_only_where_the_team_is(api, team, outsider):
+    def imported(into):
+        file = SimpleUploadedFile("team.rules.yaml", yaml.safe_dump([ASKS]).encode())
+        return into.client.post("/api/v1/import", {"files": file}).content.decode()
+
+    assert api.post("/rules/replay", ASKS).json()["matched"] == 0
+    imported(api)
+    assert api.get("/rules/deploys").json()["approver"] == "team:Platform"
+    assert "There is no team" in imported(Api(outsider))
+    assert not outsider.workspace.rules.filter(name="deploys").exists()
 
 
 def test_adding_people_asks_if_the_team_can_do_anything(pages, owner, admin, member, team):

@@ -1,8 +1,11 @@
 """Calls that a rule leaves to a team."""
 
+import json
+
 import pytest
 from django.core import mail
 
+from agentsettings.common.errors import Refusal
 from agentsettings.workspaces.models import Role, Scope
 from agentsettings.workspaces.services.members import member_add
 from agentsettings.workspaces.services.teams import team_create, team_update, teams_follow_groups
@@ -13,6 +16,8 @@ from governor.gateway.methods.native import _verdict_in
 from governor.gateway.sessions import Sessions
 from governor.inbox.notifications.delivery import mail_deciders
 from governor.inbox.selectors import waiting_for
+from governor.machines.check_ins import CheckIns
+from profiles.overlays.services import active_set
 from profiles.policy.native import footprint_from_json
 from profiles.rules.services import rule_create, rule_update
 from profiles.services.editing import Attachments, profile_create
@@ -20,6 +25,7 @@ from tests.governor.gateway.test_native_calls import withheld_question
 from tests.profiles.policy.judging import rule
 from tests.support.api import Api
 from tests.support.cast import launch, make_profile, make_user
+from tests.support.machines import Simulated
 from tests.support.pages import Pages, html, text
 
 
@@ -150,9 +156,18 @@ def test_leaving_the_group_stops_the_next_call_and_reaches_machines(owner, membe
     teams_follow_groups(member.user, ["eng"])
     chosen = Attachments(chosen_teams=[team_create(owner, name="Platform", group="eng").pk])
     profile = profile_create(owner, {"name": "Ops", "runnable_by": "chosen"}, attachments=chosen)
-    session = Sessions().for_token(token := launch(member, profile).token)
+    token = launch(member, profile).token
+    active_set(member, profile)
+    worker = CheckIns()
+    machine = Simulated(member, lambda key, sent: json.loads(worker.answer(key, json.dumps(sent))))
+    on_machine = machine.start()
+    machine.check_in()
+    assert "only chosen people" not in str(machine.standings[on_machine])
+    session = Sessions().for_token(token)
     assert session.is_current()
     teams_follow_groups(member.user, [])
     assert not session.is_current()
-    with pytest.raises(Exception, match="only chosen people may run it"):
+    with pytest.raises(Refusal, match="only chosen people may run it"):
         Sessions().for_token(token)
+    machine.check_in()
+    assert "only chosen people may run it" in str(machine.standings[on_machine])
