@@ -7,6 +7,7 @@ from django.contrib.sessions.backends.db import SessionStore
 from agentsettings.server import worker
 from agentsettings.workspaces.chain import retention, sealing
 from agentsettings.workspaces.services import workspaces
+from agentsettings.workspaces.sso import confirming
 from governor.gateway import budgets
 from governor.gateway.holds import closing
 from governor.gateway.transport import mailbox
@@ -29,6 +30,7 @@ JOBS: list[Callable[[], object]] = [
     retention.delete_expired_events,
     worker.prune_tasks,
     SessionStore.clear_expired,
+    confirming.keep_confirming,
     inbox.expire_overdue,
     delivery.enqueue_due,
     sessions.close_silent_sessions,

@@ -43,6 +43,7 @@ STATE = statement(
         SELECT r.{run.id} FROM {run.table} r JOIN family ON r.{run.parent} = family.id
     )
     SELECT
+        w.{workspace.revision},
         (SELECT COUNT(*) || ' ' || SUM({member.id}) FROM {member.table}
          WHERE {member.content_object} = w.{workspace.id}),
         (SELECT COUNT(*) || ' ' || SUM({decision.id}) FROM {decision.table}

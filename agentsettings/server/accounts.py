@@ -1,10 +1,11 @@
-"""`bootstrap` and `reset-password`: the operator's ways to let someone in."""
+"""The operator's ways to let someone in."""
 
 import json
 import os
 
 import click
 
+from agentsettings.common.characters import printable
 from agentsettings.server.host import on_the_server
 
 BOOTSTRAP_TOKEN_DAYS = 365
@@ -45,3 +46,29 @@ def reset_password(email: str) -> None:
     if not settings.PUBLIC_URL:
         click.echo("AGENTSETTINGS_PUBLIC_URL is not set, so check the host and port.", err=True)
     click.echo((settings.PUBLIC_URL or "http://127.0.0.1:8000") + path)
+
+
+@click.command("reset-second-factor")
+@click.argument("email")
+def reset_second_factor(email: str) -> None:
+    """Remove the second factor of the person with this EMAIL, so that they can add a new one."""
+    with on_the_server():
+        from agentsettings.workspaces.services.factors import factor_reset
+
+        user = factor_reset(email)
+    click.echo(f"{user} now signs in with their password alone.")
+
+
+@click.command("allow-passwords")
+@click.argument("slug")
+def allow_passwords(slug: str) -> None:
+    """Stop requiring single sign-on in the workspace SLUG. Passwords then need a second factor."""
+    with on_the_server():
+        from agentsettings.workspaces.services.sign_in import sign_in_allow_passwords
+
+        workspace = sign_in_allow_passwords(slug)
+    click.echo(
+        f"{printable(workspace.name)} now allows a password with a second factor. To give someone "
+        "a password, run `agentsettings reset-password EMAIL`.\n"
+        "The provider's word no longer counts there, so remove any member who has left."
+    )

@@ -14,6 +14,7 @@ INSTALLED_APPS = [
     "django.forms",
     "allauth",
     "allauth.account",
+    "allauth.mfa",
     *(SSO_APPS if OIDC_ISSUER else []),  # They take memory in every worker.
     "django_htmx",
     "django_tasks_db",
@@ -44,6 +45,7 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
     "agentsettings.web.middleware.HtmxResponseMiddleware",
+    "agentsettings.workspaces.pages.BarredMiddleware",
     "profiles.access.asking.AskFirstMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "allauth.account.middleware.AccountMiddleware",

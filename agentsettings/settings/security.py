@@ -66,12 +66,17 @@ ACCOUNT_LOGIN_ON_PASSWORD_RESET = True
 ACCOUNT_PASSWORD_RESET_TOKEN_GENERATOR = "django.contrib.auth.tokens.PasswordResetTokenGenerator"
 ACCOUNT_RATE_LIMITS = {
     "reset_password": "20/m/ip,5/h/key",
+    "second_factor": "10/h/key",
     "sso": "120/m/ip",
     "verify_address": "5/h/user",
 }
 ACCOUNT_SESSION_REMEMBER = True
 ACCOUNT_SIGNUP_FIELDS = ["email*", "password1*"]
 ACCOUNT_USER_MODEL_USERNAME_FIELD = None
+MFA_ADAPTER = "agentsettings.workspaces.services.factors.FactorAdapter"
+MFA_RECOVERY_CODE_DIGITS = 12
+MFA_TOTP_ISSUER = "Agent Settings"
+MFA_TOTP_TOLERANCE = 1  # A code that changed while it was being typed still works.
 
 # Off unless asked for: a client that is offered this does not fall back to registering, so it
 # could not connect to a server that has no way out to the internet.
@@ -83,11 +88,18 @@ OIDC_ISSUER, OIDC_CLIENT_ID, OIDC_CLIENT_SECRET, _name = (
 )
 OIDC_ISSUER = OIDC_ISSUER.removesuffix("/.well-known/openid-configuration").rstrip("/")
 OIDC_NAME = _name or "single sign-on"
+OIDC_SCOPES = environment.text("AGENTSETTINGS_OIDC_SCOPES").split()
+OIDC_GROUPS_CLAIM = environment.text("AGENTSETTINGS_OIDC_GROUPS_CLAIM") or "groups"
+OIDC_CONFIRMED_HOURS = environment.amount("AGENTSETTINGS_OIDC_CONFIRMED_HOURS", default=24)
 
 if (OIDC_ISSUER or OIDC_CLIENT_ID or OIDC_CLIENT_SECRET) and not (OIDC_ISSUER and OIDC_CLIENT_ID):
     raise ImproperlyConfigured(
         "Single sign-on needs both AGENTSETTINGS_OIDC_ISSUER and AGENTSETTINGS_OIDC_CLIENT_ID."
     )
+if OIDC_SCOPES and "openid" not in OIDC_SCOPES:
+    raise ImproperlyConfigured("AGENTSETTINGS_OIDC_SCOPES must look like: openid profile email")
+if OIDC_CONFIRMED_HOURS > 720:
+    raise ImproperlyConfigured("AGENTSETTINGS_OIDC_CONFIRMED_HOURS must be at most 720.")
 # TLS is what proves that a token came from the provider.
 if OIDC_ISSUER and not OIDC_ISSUER.startswith("https://"):
     _url = urlsplit(OIDC_ISSUER)
@@ -95,5 +107,5 @@ if OIDC_ISSUER and not OIDC_ISSUER.startswith("https://"):
         raise ImproperlyConfigured("AGENTSETTINGS_OIDC_ISSUER must start with https://.")
 
 SSO_APPS = ["allauth.socialaccount", "allauth.socialaccount.providers.openid_connect"]
-SOCIALACCOUNT_ADAPTER = "agentsettings.workspaces.oidc.SignInAdapter"
+SOCIALACCOUNT_ADAPTER = "agentsettings.workspaces.sso.oidc.SignInAdapter"
 SOCIALACCOUNT_REQUESTS_TIMEOUT = 10

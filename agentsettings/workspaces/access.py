@@ -6,13 +6,24 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 
+from django.conf import settings
 from django.contrib.auth.models import Permission
 from django.db import transaction
 from django.db.models import F, QuerySet
+from django.utils import timezone
 from guardian.shortcuts import assign_perm
 
 from agentsettings.common.errors import Forbidden, NotFound
-from agentsettings.workspaces.models import ApiToken, Membership, Role, Scope, Team, User, Workspace
+from agentsettings.workspaces.models import (
+    ApiToken,
+    Membership,
+    Role,
+    Scope,
+    SignIn,
+    Team,
+    User,
+    Workspace,
+)
 
 DELETED = "This workspace has been deleted."
 NOT_A_MEMBER = "There is no such workspace, or you are not a member of it."
@@ -86,6 +97,37 @@ class Actor:
         return self.can(Right.OWN)
 
 
+class Barred(Forbidden):
+    """A member who does not sign in as the workspace requires."""
+
+    def __init__(self, user: User, workspace: Workspace, lack: str) -> None:
+        needed = "single sign-on" if workspace.sign_in == SignIn.SSO else "a second factor"
+        page = settings.PUBLIC_URL + workspace.url("workspace")
+        super().__init__(
+            f"{workspace} requires {needed}, and {user} {lack}. "
+            f"To put that right, they open {page} in a browser."
+        )
+        self.workspace, self.lack = workspace, lack
+
+
+def why_barred(user: User, workspace: Workspace) -> str:
+    """What the person lacks, or nothing. It makes no query."""
+    if workspace.sign_in == SignIn.SECOND_FACTOR:
+        return "" if user.uses_sso or user.has_second_factor else "has no second factor"
+    if workspace.sign_in == SignIn.SSO:
+        if not user.uses_sso:
+            return "is not linked to single sign-on"
+        if user.confirmed_until is None or user.confirmed_until <= timezone.now():
+            return "must sign in again"
+    return ""
+
+
+def require_admitted(user: User, workspace: Workspace) -> None:
+    """Wherever a browser, a credential or a trigger starts to act as the person."""
+    if lack := why_barred(user, workspace):
+        raise Barred(user, workspace, lack)
+
+
 def right_to_grant(*roles: Role) -> Right:
     return Right.OWN if Role.OWNER in roles else Right.MANAGE
 
@@ -109,6 +151,7 @@ def find_actor(user: User, slug: str, scope: Scope = Scope.ADMIN) -> Actor | Non
 def actor_in(user: User, slug: str) -> Actor:
     """An outsider cannot tell a workspace that exists from one that does not."""
     if actor := find_actor(user, slug):
+        require_admitted(actor.user, actor.workspace)
         return actor
     raise NotFound(NOT_A_MEMBER)
 

@@ -66,6 +66,9 @@ class AccountAdapter(DefaultAccountAdapter):
     def is_open_for_signup(self, request: HttpRequest) -> bool:
         return False
 
+    def get_login_stages(self) -> list[str]:
+        return ["agentsettings.workspaces.views.factors.CodeStage"]
+
     def send_password_reset_mail(self, user: User, email: str, context: dict[str, Any]) -> None:
         # In the background, so that the reply does not tell whether the address has an account.
         mail_reset_link.enqueue(user.pk, server_url(self.request))

@@ -9,10 +9,20 @@ from typing import Any, cast
 from django.conf import settings
 from django.contrib.auth.decorators import login_required
 from django.db import transaction
-from django.http import HttpRequest, HttpResponseBase
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.shortcuts import render
 from django.views.decorators.http import require_http_methods
 
-from agentsettings.workspaces.access import Actor, Right, actor_in, lock_workspace, workspaces_of
+from agentsettings.web.middleware import Middleware
+from agentsettings.web.rendering import is_htmx
+from agentsettings.workspaces.access import (
+    Actor,
+    Barred,
+    Right,
+    actor_in,
+    lock_workspace,
+    workspaces_of,
+)
 from agentsettings.workspaces.models import User
 
 View = Callable[..., HttpResponseBase]
@@ -60,6 +70,20 @@ def taking_turn(request: HttpRequest, actor: Actor) -> Iterator[None]:
         actor.workspace.refresh_from_db()
         request.has_turn = True  # type: ignore[attr-defined]
         yield
+
+
+class BarredMiddleware(Middleware):
+    """Answers a barred person's browser with the page that puts it right."""
+
+    def __call__(self, request: HttpRequest) -> HttpResponseBase:
+        return self.get_response(request)
+
+    def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        if not isinstance(error, Barred) or is_htmx(request) or not request.user.is_authenticated:
+            return None
+        others = workspaces_of(request.user).exclude(pk=error.workspace.pk)
+        context = {"workspace": error.workspace, "lack": error.lack, "others": others}
+        return render(request, "account/barred.html", context, status=error.status)
 
 
 def signed_in_user(request: HttpRequest) -> User:

@@ -7,6 +7,7 @@ from agentsettings.workspaces.views import (
     account,
     audit,
     entry,
+    factors,
     general,
     get_started,
     members,
@@ -16,6 +17,7 @@ from agentsettings.workspaces.views import (
 
 accounts = [
     path("login/", allauth.login, name="account_login"),
+    path("login/code/", factors.second_factor_code, name="second_factor_code"),
     path("logout/", allauth.logout, name="account_logout"),
     path("inactive/", allauth.account_inactive, name="account_inactive"),
     path("password/change/", account.change_password, name="account_change_password"),
@@ -26,6 +28,7 @@ accounts = [
         account.reset_password,
         name="account_reset_password_from_key",
     ),
+    path("second-factor/", factors.second_factor, name="second_factor"),
     path("verify/", account.verify_address, name="verify_address"),
     path("sso/", account.sso_start, name="sso"),
     path("sso/callback/", account.sso_callback, name="sso_callback"),
@@ -48,6 +51,7 @@ in_workspace = [
     path("settings/general", general.general, name="general"),
     path("settings/general/pause", general.pause, name="pause"),
     path("settings/general/unpause", general.unpause, name="unpause"),
+    path("settings/general/sign-in/<slug:name>", general.sign_in_require, name="sign_in_require"),
     path("settings/general/delete", general.workspace_delete, name="workspace_delete"),
     path("settings/general/deploy-secret", general.deploy_secret_set, name="deploy_secret_set"),
     path(

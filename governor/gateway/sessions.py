@@ -13,7 +13,7 @@ from django.utils import timezone
 
 from agentsettings.common import vault
 from agentsettings.common.errors import Forbidden, Refusal
-from agentsettings.workspaces.access import Actor, find_actor
+from agentsettings.workspaces.access import Actor, find_actor, require_admitted
 from agentsettings.workspaces.models import Scope, User, Workspace
 from capabilities.inventory import Inventory, inventory_of
 from capabilities.mcps.client.targets import Target, UpstreamError, target_of
@@ -225,6 +225,7 @@ class Sessions:
         actor = find_actor(run.person, run.workspace.slug, Scope.RUN)
         if actor is None:
             raise Unauthenticated
+        require_admitted(actor.user, actor.workspace)
         if run.profile or run.lost_its_profile:
             try:
                 require_runnable(run.profile, run.person, Stage.UNDER_WAY)

@@ -7,7 +7,7 @@ from ninja.security import HttpBearer
 from pydantic import ConfigDict
 
 from agentsettings.web.api import Page, Window
-from agentsettings.workspaces.access import Right, actor_in
+from agentsettings.workspaces.access import Right, find_actor
 from agentsettings.workspaces.endpoints import ApiRequest, Token
 from governor.machines import services
 from governor.machines.messages import Facts
@@ -75,7 +75,8 @@ def read_own_machine(request: MachineRequest) -> Machine:
 def disconnect_machine(request: MachineRequest) -> Status[None]:
     """Needs a machine's credential."""
     machine = request.auth
-    services.machine_disconnect(actor_in(machine.user, machine.workspace.slug), machine)
+    if actor := find_actor(machine.user, machine.workspace.slug):  # Even one who is barred.
+        services.machine_disconnect(actor, machine)
     return Status(204, None)
 
 

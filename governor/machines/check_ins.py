@@ -13,7 +13,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from agentsettings.common.errors import Refusal, without_undoing_the_rest
-from agentsettings.workspaces.access import lock_workspace
+from agentsettings.workspaces.access import lock_workspace, require_admitted, why_barred
 from agentsettings.workspaces.models import User
 from capabilities.models.secret import own_secrets_to_mask
 from governor.machines import queries, sessions
@@ -76,6 +76,9 @@ class CheckIns:
             raise Unreadable from None
         terms = self._terms_at(machine.workspace_id, revision)
         machine.workspace, machine.user = terms.workspace, terms.row(User, machine.user_id)
+        if why_barred(machine.user, machine.workspace):
+            machine.user.refresh_from_db()  # A renewed confirmation leaves the revision as it was.
+            require_admitted(machine.user, machine.workspace)
         machine.user.credentials_stamp = stamp  # It moves without the revision.
         return json.dumps(Visit(machine, terms, sent).answer())
 

@@ -10,9 +10,12 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from agentsettings.common.errors import Refusal
 from agentsettings.web.limits import with_bounded_body, with_bounded_rate
+from agentsettings.workspaces.access import Barred
 from governor.gateway.database import Database
 from governor.machines.check_ins import CheckIns, Revoked
 from governor.protocol.machines import MAX_CHECK_IN_BYTES
+
+SUSPENDED = "This machine is suspended. `agentsettings doctor` says why."
 
 
 class Endpoint:
@@ -49,5 +52,8 @@ class Endpoint:
 
 
 def _refuse(scope: Scope, refusal: Refusal) -> Response:
-    headers = {"WWW-Authenticate": "Bearer"} if refusal.status == 401 else None
-    return JSONResponse({"detail": str(refusal)}, refusal.status, headers)
+    status, body = refusal.status, {"detail": str(refusal)}
+    if isinstance(refusal, Barred):  # It must stop at once, as a revoked machine does.
+        status, body = Revoked.status, {"detail": SUSPENDED, "suspension": str(refusal)}
+    headers = {"WWW-Authenticate": "Bearer"} if status == 401 else None
+    return JSONResponse(body, status, headers)

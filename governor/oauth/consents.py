@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from agentsettings.common import vault
 from agentsettings.common.errors import Conflict, Throttled
-from agentsettings.workspaces.access import Actor, find_actor, lock_workspace
+from agentsettings.workspaces.access import Actor, find_actor, lock_workspace, why_barred
 from agentsettings.workspaces.audit import Action
 from governor.oauth.clients import Client
 from governor.runs.audit import SYSTEM, record_on
@@ -78,6 +78,8 @@ def token_exchange(token: ConsentToken, *, access: str, refresh: str) -> bool:
     """Spends a code or a refresh token on a new pair. False if it is worth nothing any more."""
     consent, run, now = token.consent, _locked_run(token.consent), timezone.now()
     if not run.has_live_token or find_actor(run.person, run.workspace.slug) is None:
+        return False
+    if why_barred(run.person, run.workspace):  # The client then sends its person to sign in.
         return False
     unspent = consent.tokens.filter(kind=token.kind, spent_at=None)
     if unspent.filter(pk=token.pk).exists():

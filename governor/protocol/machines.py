@@ -7,8 +7,8 @@ happens, and sends those events at each check-in until the server says that it h
 from typing import Any, Literal, NotRequired, TypedDict
 
 # POST a `CheckIn` here, with the machine's credential as a bearer token. 401 means that the
-# machine is revoked or its person is gone. `POST /api/v1/machines` issues the credential, and
-# `DELETE /api/v1/machines/current` with it ends it.
+# machine is revoked or its person is gone, or, with a `suspension`, that they must sign in first.
+# `POST /api/v1/machines` issues the credential, and `DELETE /api/v1/machines/current` ends it.
 CHECK_IN = "/check-in"
 # How often, while a session is at work. A policy older than `FRESH_SECONDS` is asked for again.
 CHECK_IN_SECONDS = 3

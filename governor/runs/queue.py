@@ -14,7 +14,7 @@ from django.utils import timezone
 from agentsettings.common import vault
 from agentsettings.common.errors import Forbidden, Refusal
 from agentsettings.server import sweep
-from agentsettings.workspaces.access import find_actor, lock_workspace
+from agentsettings.workspaces.access import find_actor, lock_workspace, require_admitted
 from agentsettings.workspaces.models import Workspace
 from agentsettings.workspaces.pacing import giving_way
 from governor.inbox.services import withdraw_those_ending_with
@@ -176,6 +176,7 @@ def _require_startable(run: Run) -> None:
     """Checks again what the launch checked, since the run may have waited a long time."""
     if find_actor(run.person, run.workspace.slug) is None:
         raise Forbidden(f"{run.person} is no longer an active member.")
+    require_admitted(run.person, run.workspace)
     if reason := why_revoked(run, Stage.START):
         raise Forbidden(reason)
     if run.profile:

@@ -11,7 +11,7 @@ from agentsettings.common.errors import Forbidden, NotFound, Refusal, explain
 from agentsettings.common.validation import validate
 from agentsettings.workspaces import audit
 from agentsettings.workspaces.above import Change, Holding
-from agentsettings.workspaces.access import Actor, Right, find_actor, writing
+from agentsettings.workspaces.access import Actor, Right, find_actor, require_admitted, writing
 from agentsettings.workspaces.services.workspaces import project_named
 from governor.inbox.notifications.delivery import notify
 from governor.runs.lifecycle.launching import bind_profile, run_launch
@@ -96,6 +96,7 @@ def launch(trigger: Trigger, prompt: str) -> Run:
     """Queues a run with the rights that the author has now."""
     if (author := find_actor(trigger.author, trigger.workspace.slug)) is None:
         raise Forbidden(f"Its author, {trigger.author}, is no longer an active member.")
+    require_admitted(author.user, author.workspace)
     run = run_launch(
         author,
         project=trigger.project.name,

@@ -17,6 +17,7 @@ from governor.runs.reports import run_heartbeat
 from tests.support.calls import log_calls
 from tests.support.cast import launch
 from tests.support.decisions import approval
+from tests.support.factors import require_factor
 from tests.support.pages import Pages, html
 
 
@@ -102,3 +103,9 @@ def test_a_new_password_is_noticed_once_the_answer_is_old(tab, pages, owner, mon
     later = polls.monotonic() + polls.TRUSTED_SECONDS
     monkeypatch.setattr(polls, "monotonic", lambda: later)
     assert poll() == 401
+
+
+def test_someone_who_is_barred_is_refused_at_once(tab, pages, workspace):
+    poll = tab(pages, "inbox-count", "members")
+    require_factor(workspace)
+    assert poll() == 403

@@ -27,9 +27,10 @@ from agentsettings.workspaces.access import (
     writing,
 )
 from agentsettings.workspaces.audit import WorkspaceAction
-from agentsettings.workspaces.models import LoginRequest, Role, User, Workspace
+from agentsettings.workspaces.models import LoginRequest, RefreshToken, Role, User, Workspace
 from agentsettings.workspaces.services.holdings import end_all, holdings
 from agentsettings.workspaces.services.members import member_add
+from agentsettings.workspaces.services.teams import teams_follow_groups
 from agentsettings.workspaces.services.workspaces import example_create, workspace_create
 
 PROOF_LIFETIME = timedelta(days=1)
@@ -69,6 +70,7 @@ def address_prove(user: User, proof: str) -> None:
     except signing.BadSignature:
         raise Forbidden(f"This link has expired, or was not sent to {user}.") from None
     address_verify(user)
+    _join_provisioned_teams(user)
 
 
 def require_rightful_owner(user: User, password: str) -> None:
@@ -154,15 +156,24 @@ def reset_path_for(email: str) -> str:
 @transaction.atomic
 def password_reset(user: User, password: str, *, after_break_in: bool = False) -> None:
     """The link came by mail or from the operator, so it also proves whose address this is."""
+    lock_deployment()
     user.email_verified = True
-    user.sso_issuer = user.sso_subject = None
-    user.save(update_fields=["email_verified", "sso_issuer", "sso_subject"])
+    user.sso_issuer = user.sso_subject = user.confirmed_until = None
+    user.save(update_fields=["email_verified", "sso_issuer", "sso_subject", "confirmed_until"])
     _replace_password(user, password, WorkspaceAction.PASSWORD_RESET, after_break_in)
+    _join_provisioned_teams(user)
+    RefreshToken.objects.filter(user=user).delete()
 
 
 @transaction.atomic
 def password_change(user: User, password: str, *, after_break_in: bool = False) -> None:
+    lock_deployment()
     _replace_password(user, password, WorkspaceAction.PASSWORD_CHANGED, after_break_in)
+
+
+def _join_provisioned_teams(user: User) -> None:
+    """SCIM names people by address, so its teams wait until that is verified."""
+    teams_follow_groups(user, user.claimed_groups.values_list("name", flat=True))
 
 
 def _proof_signer(user: User) -> signing.TimestampSigner:

@@ -1,6 +1,6 @@
 """Deciding whose account it is when the identity provider vouches for someone."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from django.db import transaction
 
@@ -11,8 +11,10 @@ from agentsettings.workspaces import audit
 from agentsettings.workspaces.access import Actor, Right, actors_of, lock_deployment, writing
 from agentsettings.workspaces.audit import WorkspaceAction
 from agentsettings.workspaces.models import User
-from agentsettings.workspaces.services.domains import domains_admitting
-from agentsettings.workspaces.services.invitations import invitation_accept, invitations_for
+from agentsettings.workspaces.services.domains import offers_to
+from agentsettings.workspaces.services.factors import factor_remove
+from agentsettings.workspaces.services.invitations import invitation_accept
+from agentsettings.workspaces.services.sign_in import confirmation_begin
 
 NAME_LENGTH = 100
 
@@ -24,38 +26,48 @@ class Identity:
     email: str
     """Verified by the issuer, and in lower case."""
     name: str
+    groups: list[str] | None
+    """None if the provider did not say."""
+    refresh_token: str = field(repr=False)
+    """Empty if the provider gave none."""
 
 
 @transaction.atomic
 def identity_sign_in(identity: Identity) -> User:
     """A stranger gets an account only if some workspace would have them."""
     lock_deployment()
-    if user := _account_of(identity):
-        return user
-    user = _account_create(identity)
-    if not (invitations_for(user) or domains_admitting(user)):
-        raise Forbidden(
-            f"No workspace has invited {user} or is open to {user.domain}. "
-            "Ask a workspace admin for an invitation."
-        )
+    if (user := _account_of(identity)) is None:
+        user = _account_create(identity)
+        if not offers_to(user):
+            raise Forbidden(
+                f"No workspace has invited {user} or is open to {user.domain}. "
+                "Ask a workspace admin for an invitation."
+            )
+    confirmation_begin(user, identity.refresh_token)
     return user
 
 
 @transaction.atomic
 def identity_accept_invitation(identity: Identity, secret: str) -> Actor:
     lock_deployment()
-    return invitation_accept(secret, _account_of(identity) or _account_create(identity))
+    user = _account_of(identity) or _account_create(identity)
+    confirmation_begin(user, identity.refresh_token)
+    return invitation_accept(secret, user)
 
 
 @transaction.atomic
 def identity_link(identity: Identity, user: User) -> None:
-    """The password goes, and with it every session that the provider did not vouch for."""
+    """The password goes, with its second factor and every session that it opened."""
     lock_deployment()
     if identity.email != user.email:
         raise Forbidden(f"Your provider knows you as {identity.email}, but this account is {user}.")
     if (holder := _holder_of(identity)) and holder != user:
         raise Conflict(f"That identity already signs in as {holder}.")
+    user.refresh_from_db()
+    if user.has_second_factor:
+        factor_remove(user)
     _bind(user, identity, WorkspaceAction.SSO_LINKED)
+    confirmation_begin(user, identity.refresh_token)
 
 
 def _holder_of(identity: Identity) -> User | None:

@@ -18,11 +18,13 @@ from agentsettings.workspaces.access import (
     find_actor,
     lock_workspace,
     members_of,
+    require_admitted,
     right_to_grant,
+    why_barred,
     writing,
 )
 from agentsettings.workspaces.audit import WorkspaceAction
-from agentsettings.workspaces.models import Invitation, Role, User, Workspace
+from agentsettings.workspaces.models import Invitation, Role, SignIn, User, Workspace
 from agentsettings.workspaces.models.credentials import CredentialQuerySet
 from agentsettings.workspaces.services.accounts import address_verify, user_create
 from agentsettings.workspaces.services.members import member_add
@@ -121,6 +123,10 @@ def invitation_redeem(invitation: Invitation, user: User) -> Actor:
         return member
     if invitation.email and invitation.email != user.email:
         raise Forbidden(f"This invitation is for {invitation.email}, not {user.email}.")
+    if why_barred(invitation.invited_by, invitation.workspace):
+        raise Forbidden(f"This invitation works again once {invitation.invited_by} has signed in.")
+    if invitation.workspace.sign_in == SignIn.SSO:  # A second factor can be added after joining.
+        require_admitted(user, invitation.workspace)
     invitation.end()
     if invitation.mailed:
         address_verify(user)

@@ -16,7 +16,7 @@ from agentsettings.common import vault
 from agentsettings.common.errors import NotFound, Throttled
 from agentsettings.common.validation import validate
 from agentsettings.workspaces import above, audit
-from agentsettings.workspaces.access import Actor, Right, find_actor, writing
+from agentsettings.workspaces.access import Actor, Right, find_actor, require_admitted, writing
 from agentsettings.workspaces.audit import WorkspaceAction
 from agentsettings.workspaces.models import ApiToken, LoginRequest, Scope, User, Workspace
 
@@ -73,7 +73,10 @@ def token_authenticate(secret: str) -> Actor | None:
     if token.last_used_at is None or now - token.last_used_at > LAST_USED_PRECISION:
         ApiToken.objects.filter(pk=token.pk).update(last_used_at=now)
     actor = find_actor(token.user, token.workspace.slug, Scope(token.scope))
-    return actor and replace(actor, token_id=token.pk)
+    if actor is None:
+        return None
+    require_admitted(actor.user, actor.workspace)
+    return replace(actor, token_id=token.pk)
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,7 @@ from agentsettings.workspaces.services.accounts import (
     password_reset,
 )
 from agentsettings.workspaces.services.holdings import holdings
+from agentsettings.workspaces.services.teams import teams_follow_groups
 from agentsettings.workspaces.views.entry import enter, get_or_post, sign_in
 
 
@@ -109,7 +110,7 @@ def verify_address(request: HttpRequest) -> HttpResponse:
 @rate_limit(action="sso")  # type: ignore[untyped-decorator]
 def sso_start(request: HttpRequest) -> HttpResponse:
     _require_provider()
-    from agentsettings.workspaces import oidc
+    from agentsettings.workspaces.sso import oidc
 
     if request.method != "POST":
         if request.user.is_authenticated and not request.user.uses_sso:
@@ -131,11 +132,13 @@ def sso_start(request: HttpRequest) -> HttpResponse:
 @require_GET
 def sso_callback(request: HttpRequest) -> HttpResponse:
     _require_provider()
-    from agentsettings.workspaces import oidc
+    from agentsettings.workspaces.sso import oidc
 
     identity, errand = oidc.returning(request)
     if errand["invitation"]:
-        return enter(request, identities.identity_accept_invitation(identity, errand["invitation"]))
+        actor = identities.identity_accept_invitation(identity, errand["invitation"])
+        _follow_groups(actor.user, identity)
+        return enter(request, actor)
     if errand["link"]:
         if request.user.pk != errand["link"]:
             raise Forbidden("Sign in again to link your account.")
@@ -143,11 +146,17 @@ def sso_callback(request: HttpRequest) -> HttpResponse:
         identities.identity_link(identity, user)
     else:
         user = identities.identity_sign_in(identity)
+    _follow_groups(user, identity)
     sign_in(request, user)
     if errand["link"]:
         messages.success(request, f"From now on, you sign in with {settings.OIDC_NAME}.")
     is_ours = url_has_allowed_host_and_scheme(errand["next"], allowed_hosts=None)
     return HttpResponseRedirect(errand["next"]) if is_ours else redirect("home")
+
+
+def _follow_groups(user: User, identity: identities.Identity) -> None:
+    if identity.groups is not None:
+        teams_follow_groups(user, identity.groups)
 
 
 def _require_provider() -> None:

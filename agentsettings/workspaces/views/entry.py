@@ -11,7 +11,7 @@ from agentsettings.web.forms import errors_beside_fields, submitted
 from agentsettings.web.rendering import form_status
 from agentsettings.workspaces.access import Actor, find_actor, workspaces_of
 from agentsettings.workspaces.forms import NewWorkspaceForm, SetupForm, SignUpForm
-from agentsettings.workspaces.models import User
+from agentsettings.workspaces.models import SignIn, User
 from agentsettings.workspaces.pages import signed_in_user
 from agentsettings.workspaces.services.accounts import deployment_set_up, require_setup_secret
 from agentsettings.workspaces.services.domains import offer_accept, offers_to
@@ -50,7 +50,9 @@ def join(request: HttpRequest, secret: str) -> HttpResponse:
     invitation = open_invitation(secret)
     if request.method == "POST" and request.user.is_authenticated:
         return enter(request, invitation_accept(secret, request.user))
-    form = SignUpForm(submitted(request), initial={"email": invitation.email})
+    takes_passwords = invitation.workspace.sign_in != SignIn.SSO
+    data = submitted(request) if takes_passwords else None
+    form = SignUpForm(data, initial={"email": invitation.email})
     form.fields["email"].disabled = bool(invitation.email)
     if form.is_valid():
         with errors_beside_fields(form):
@@ -83,6 +85,8 @@ def workspace_join(request: HttpRequest) -> HttpResponse:
 
 
 def sign_in(request: HttpRequest, user: User) -> None:
+    """For a new account, or one that the provider vouches for. allauth signs in all the others."""
+    assert not user.has_second_factor
     auth.login(request, user, backend=settings.AUTHENTICATION_BACKENDS[0])
 
 

@@ -1,5 +1,6 @@
 """The General and Projects pages, and the pause."""
 
+from django.conf import settings
 from django.contrib import messages
 from django.forms import model_to_dict
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
@@ -7,6 +8,7 @@ from django.shortcuts import redirect
 from django.utils.http import url_has_allowed_host_and_scheme
 from django_htmx.http import HttpResponseClientRedirect
 
+from agentsettings.common.errors import NotFound
 from agentsettings.web.edits import merged
 from agentsettings.web.forms import errors_beside_fields, submitted
 from agentsettings.web.rendering import form_status, is_htmx, paginate, render_dialog, render_page
@@ -18,8 +20,9 @@ from agentsettings.workspaces.forms import (
     ProjectForm,
     WorkspaceForm,
 )
+from agentsettings.workspaces.models import RefreshToken, SignIn
 from agentsettings.workspaces.pages import page
-from agentsettings.workspaces.services import pausing, workspaces
+from agentsettings.workspaces.services import pausing, sign_in, workspaces
 
 
 @page(get=Right.READ)
@@ -63,6 +66,25 @@ def unpause(request: HttpRequest, actor: Actor) -> HttpResponse:
     return render_dialog(
         request, "workspaces/unpause.html", context, status=409 if is_stale else 200
     )
+
+
+@page(get=Right.OWN, post=Right.OWN)
+def sign_in_require(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
+    if name not in SignIn.values:
+        raise NotFound("There is no such requirement.")
+    requirement = SignIn(name)
+    if request.method == "POST":
+        sign_in.sign_in_require(actor, requirement)
+        messages.success(request, f"Members now sign in with {requirement.label.lower()}.")
+        return redirect(actor.workspace.url("general"))
+    context = {
+        "requirement": requirement,
+        "obstacle": sign_in.why_not_require(actor, requirement),
+        "barred": sign_in.barred_under(actor.workspace, requirement),
+        "is_renewed": RefreshToken.objects.filter(user=actor.user).exists(),
+        "hours": settings.OIDC_CONFIRMED_HOURS,
+    }
+    return render_dialog(request, "workspaces/sign_in_require.html", context)
 
 
 @page(get=Right.OWN, post=Right.OWN)

@@ -24,7 +24,7 @@ from agentsettings.common import vault
 from agentsettings.common.errors import Forbidden, Refusal, explain
 from agentsettings.web.api import Page, Window
 from agentsettings.web.rendering import absolute_url
-from agentsettings.workspaces.access import Actor, find_actor, lock_workspace
+from agentsettings.workspaces.access import Actor, find_actor, lock_workspace, require_admitted
 from agentsettings.workspaces.endpoints import ApiRequest
 from governor.runs.models import Source, Status
 from governor.triggers.chat import SlackUser, offer_for, visible_links
@@ -138,6 +138,7 @@ def _answer(request: HttpRequest, app: SlackApp, user: SlackUser) -> str:
         return f"Link your Slack user within ten minutes, then send the command again: {url}"
     if (actor := find_actor(link.person, workspace.slug)) is None:
         raise Forbidden("The account that your Slack user is linked to is no longer active.")
+    require_admitted(actor.user, actor.workspace)
     reply = _execute_once(actor, unescape(request.POST.get("text", "")), seen)
     if reply.run is None:
         return reply.text

@@ -8,6 +8,7 @@ from tests.support.mcp import post
 from tests.support.visitor import visiting
 
 HEAVY = {"mcp", "mcp_types", "tiktoken", "apprise", "PIL", "markdown_it", "jwt", "unittest"}
+HEAVY |= {"qrcode", "fido2"}
 HEAVY |= {"sqlglot", "tree_sitter", "json5", "oauthlib"}
 HEAVY |= {"scim2_models", "lark"}
 

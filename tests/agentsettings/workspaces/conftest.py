@@ -16,6 +16,7 @@ def running_provider():
 @pytest.fixture
 def provider(running_provider, settings):
     trust(settings, running_provider.url)
+    running_provider.alter.clear()
     return running_provider
 
 

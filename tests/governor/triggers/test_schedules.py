@@ -8,7 +8,9 @@ from governor.triggers.cron import next_firing
 from governor.triggers.models import Firing, Schedule
 from governor.triggers.schedules import fire_due_schedules
 from tests.support.api import Api
+from tests.support.factors import require_factor
 from tests.support.races import race
+from tests.support.runners import Claimant
 
 TIDY = {"name": "tidy", "project": "default", "prompt": "Tidy up", "cron": "0 9 * * *"}
 
@@ -89,3 +91,15 @@ def test_removing_the_author_pauses_or_reassigns(pages, owner, member, choice):
     schedule = Schedule.objects.get()
     expected = (owner.user, False) if choice else (member.user, True)
     assert (schedule.author, schedule.next_firing_at is None) == expected
+
+
+def test_nothing_starts_for_an_author_who_is_barred(api, owner):
+    runner = Claimant(owner)
+    api.post("/schedules", TIDY)
+    api.post("/schedules/tidy/run")
+    require_factor(owner.workspace)
+    assert runner.claim() is None
+    fall_due()
+    fire_due_schedules()
+    assert "requires a second factor" in Run.objects.get().status_reason
+    assert Firing.objects.first().result == "refused"

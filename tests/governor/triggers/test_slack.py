@@ -18,6 +18,7 @@ from governor.runs.models import Run
 from governor.triggers import chat
 from governor.triggers.api import slack
 from governor.triggers.models import SlackApp, SlackLink
+from tests.support.factors import require_factor
 from tests.support.pages import Pages, text
 from tests.support.races import race
 from tests.support.webhooks import receiving
@@ -142,3 +143,8 @@ def test_a_signing_secret_stops_working_with_the_role_of_whoever_set_it(
     pages.post("slack_secret", secret=SECRET.upper())
     assert "queued" in send(*signed(LINE, secret=SECRET.upper())).json()["text"]
     assert Run.objects.count() == 1
+
+
+def test_someone_who_is_barred_is_told_why(linked):
+    require_factor(linked.workspace)
+    assert "requires a second factor" in send(*signed("help")).content.decode()

@@ -24,6 +24,7 @@ PAGES = {
     "w/{workspace}/settings/general/delete": {"GET": OWNER, "POST": OWNER},
     "w/{workspace}/settings/general/deploy-secret": {"GET": OWNER, "POST": OWNER},
     "w/{workspace}/settings/general/deploy-secret/clear": {"GET": OWNER, "POST": OWNER},
+    "w/{workspace}/settings/general/sign-in/{requirement}": {"GET": OWNER, "POST": OWNER},
     # Outside any workspace
     "": {"GET": ANYONE},
     "healthz": {"GET": ANYONE},
@@ -36,6 +37,8 @@ PAGES = {
     "accounts/password/reset/": {"GET": ANYONE, "POST": ANYONE},
     "accounts/password/reset/sent/": {"GET": ANYONE},
     "accounts/password/reset/{setup_secret}/{setup_secret}/": {"GET": ANYONE, "POST": ANYONE},
+    "accounts/second-factor/": {"GET": SIGNED_IN, "POST": SIGNED_IN},
+    "accounts/login/code/": {"GET": ANYONE, "POST": ANYONE},
     "accounts/verify/": {"GET": SIGNED_IN, "POST": SIGNED_IN},
     "accounts/sso/": {},  # Nobody's, without a provider.
     "accounts/sso/callback/": {},
@@ -81,6 +84,7 @@ API = {
 
 class Subjects:
     setup_secret = "0" * 64
+    requirement = "any"
 
     @cached_property
     def invitation_secret(self):
