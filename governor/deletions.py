@@ -13,6 +13,7 @@ BOOKKEEPING = {
     "gateway.HeldCall", "gateway.ReadWindow", "gateway.SkillReading", "runs.Exhibit",
     "learning.Arm", "learning.Watch", "profiles.Diagnostic", "profiles.SearchText", "runs.Claim",
     "runs.Spend", "runs.SpendTotal",
+    "workspaces.AuditChain", "workspaces.AuditSeal",
     "runs.OutputLine", "workspaces.LoginRequest", "workspaces.Removal",
     "workspaces.ScimUser_groups",
 }  # fmt: skip
