@@ -4,6 +4,7 @@ from capabilities.connections import api as connections_api
 from capabilities.connections import views as connections
 from capabilities.mcps import api as mcps_api
 from capabilities.mcps import views as mcps
+from capabilities.mcps.oauth import views as oauth
 from capabilities.memories import api as memories_api
 from capabilities.memories import views as memories
 from capabilities.scripts import api as scripts_api
@@ -18,6 +19,11 @@ below_a_server = [
     path("disable", mcps.disable, name="mcp_disable"),
     path("configure", mcps.configure, name="mcp_configure"),
     path("audience", mcps.audience, name="mcp_audience"),
+    path("who-signs-in", mcps.who_signs_in, name="mcp_who_signs_in"),
+    path("sign-in", oauth.start, name="mcp_sign_in"),
+    path("signed-in", oauth.callback, name="mcp_signed_in"),
+    path("sign-out", oauth.sign_out, name="mcp_sign_out"),
+    path("client.json", oauth.client_document, name="mcp_client_document"),
     path("connect", mcps.connect, name="mcp_connect"),
     path("test", mcps.check, name="mcp_test"),
     path("edit", mcps.edit, name="mcp_edit"),

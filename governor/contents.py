@@ -11,6 +11,8 @@ from agentsettings.workspaces.above import Change, Holding
 from agentsettings.workspaces.access import Actor
 from agentsettings.workspaces.models import ApiToken, Project, User, Workspace
 from capabilities.connections.services import personal_secrets_held
+from capabilities.mcps.oauth import grants
+from capabilities.mcps.oauth.services import grants_held
 from capabilities.mcps.presets import add_presets
 from capabilities.memories.services import memories_in_project
 from capabilities.models import PersonalSecret, Secret, ServerTool
@@ -56,6 +58,7 @@ def work_under_way(workspace: Workspace) -> list[str]:
 
 def shut_down(workspace: Workspace) -> None:
     """It is being deleted. Nothing may start in it, or be sent from it, until its rows are gone."""
+    grants.end_all_in(workspace)
     for model in (Schedule, Automation, SlackApp, Channel, Secret, PersonalSecret):
         model.objects.filter(workspace=workspace).delete()
     workspace.runner_tokens.filter(revoked_at=None).update(revoked_at=timezone.now())
@@ -151,6 +154,7 @@ def held_by(change: Change) -> Iterator[Holding]:
     yield from triggers.triggers_held(change)
     yield from automations.secrets_held(change)
     yield from personal_secrets_held(change)
+    yield from grants_held(change)
 
 
 def end_work_of_token(actor: Actor, token: ApiToken) -> None:

@@ -14,6 +14,7 @@ from agentsettings.workspaces.access import Actor, Right
 from agentsettings.workspaces.pages import page
 from capabilities.connections import selectors, services
 from capabilities.connections.selectors import Connection
+from capabilities.mcps.oauth.grants import sign_ins_of
 from capabilities.secrets.views import ValueForm
 
 
@@ -41,6 +42,11 @@ def connection_list(request: HttpRequest, actor: Actor) -> HttpResponse:
     in_use = {name for each in connections if each.was_allowed for name in each.secrets}
     context = {
         "connections": connections,
+        "sign_ins": [
+            each
+            for each in sign_ins_of(actor)
+            if each.server.enabled or each.grant or actor.is_admin
+        ],
         "unused": selectors.secrets_of(actor).exclude(name__in=in_use),
     }
     return render_page(request, "connections/list.html", context)

@@ -10,7 +10,7 @@ from agentsettings.workspaces.endpoints import ApiRequest, Token
 from capabilities.mcps import pinning, selectors, services
 from capabilities.mcps.client.targets import UpstreamError
 from capabilities.mcps.selectors import server_named, tool_of
-from capabilities.models import Group, Health, McpServer, ServerTool, Sharing
+from capabilities.models import Group, Health, McpServer, ServerTool, Sharing, SignIn
 from capabilities.tools import Definition, Kind, Tier, Tool
 
 router = Router(tags=["mcps"])
@@ -24,6 +24,7 @@ class ServerChanges(Input):
     config: dict[str, Any] = {}
     beside_agent: bool = False
     sharing: Sharing = Sharing.RUN
+    sign_in: SignIn = SignIn.NONE
     named_only: bool = False
     mask_results: bool = True
     enabled: bool = True
@@ -44,6 +45,7 @@ class ServerOut(Schema):
     built_in: bool
     beside_agent: bool
     sharing: Sharing
+    sign_in: SignIn
     named_only: bool
     mask_results: bool
     missing_secrets: list[str]

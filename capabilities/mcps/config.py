@@ -13,7 +13,8 @@ from capabilities.secrets.references import EITHER, PERSONAL, REFERENCE, map_tex
 
 Config = dict[str, Any]
 
-REMOTE_KEYS = ("url", "headers", "type", "timeout")
+REMOTE_KEYS = ("url", "headers", "type", "oauth", "timeout")
+OAUTH_KEYS = ("issuer", "client_id", "client_secret", "scopes")
 STDIO_KEYS = ("command", "args", "env", "cwd", "timeout")
 MAX_TIMEOUT = 3600
 MAX_LENGTH = 32_000
@@ -32,7 +33,7 @@ def clean_config(config: Any) -> Config:
     if not isinstance(config, dict):
         raise ValidationError({"config": "Must be a JSON object."})
     cleaned = {
-        key: map_text(value, str.strip) if key in {"url", "headers", "command"} else value
+        key: map_text(value, str.strip) if key in {"url", "headers", "oauth", "command"} else value
         for key, value in config.items()
         if (key, value) != ("type", "stdio")  # Other clients write it, and `command` implies it.
     }
@@ -100,6 +101,7 @@ def _remote_problems(config: Config) -> Iterator[str]:
         yield "url: Must be an http:// or https:// address, without spaces."
     if config.get("type", "http") not in ("http", "sse"):
         yield "type: Must be “http” or “sse”."
+    yield from _oauth_problems(config.get("oauth", {}))
     if not _maps_to_text(headers := config.get("headers", {})):
         yield "headers: Must be an object whose values are text."
         return
@@ -110,6 +112,17 @@ def _remote_problems(config: Config) -> Iterator[str]:
             yield f"headers: The gateway sets {name} itself."
         elif not HEADER_VALUE.fullmatch(value):
             yield f"headers: The value of {name} must be one line of ASCII."
+
+
+def _oauth_problems(oauth: Any) -> Iterator[str]:
+    if not _maps_to_text(oauth) or oauth.keys() - {*OAUTH_KEYS} or not all(oauth.values()):
+        yield f"oauth: Must be an object with text for any of {', '.join(OAUTH_KEYS)}."
+    elif "issuer" in oauth and not is_web_address(oauth["issuer"]):
+        yield "oauth: “issuer” must be an https:// address."
+    elif "client_id" in oauth and "issuer" not in oauth:
+        yield "oauth: Give the “issuer” that made the client, so that no other is shown it."
+    elif "client_secret" in oauth and "client_id" not in oauth:
+        yield "oauth: “client_secret” needs its “client_id”."
 
 
 def _stdio_problems(config: Config) -> Iterator[str]:

@@ -47,6 +47,8 @@ def without_credentials(
         moved["url"] = mover.setting("url", config["url"])
     if "headers" in config:
         moved["headers"] = {name: mover.header(name, v) for name, v in config["headers"].items()}
+    if secret := config.get("oauth", {}).get("client_secret"):
+        moved["oauth"] = config["oauth"] | {"client_secret": mover.setting("client_secret", secret)}
     if "env" in config:
         moved["env"] = {name: mover.setting(name, v) for name, v in config["env"].items()}
     if "args" in config:

@@ -6,7 +6,8 @@ from concurrent.futures import Future
 from agentsettings.web.connections import stepping_aside
 from capabilities.mcps.client import connection
 from capabilities.mcps.client.offering import Offering
-from capabilities.mcps.client.targets import Target, target_of
+from capabilities.mcps.client.targets import Target
+from capabilities.mcps.resolving import target_of
 from capabilities.models import McpServer
 
 _under_way: list[tuple[Target, Future[Offering]]] = []

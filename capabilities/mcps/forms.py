@@ -10,7 +10,7 @@ from agentsettings.common.validation import parse_json
 from agentsettings.web.forms import JsonObjectField
 from capabilities.mcps.config import clean_config
 from capabilities.mcps.credentials import without_credentials
-from capabilities.models import McpServer, ServerTool, Sharing
+from capabilities.models import McpServer, ServerTool, Sharing, SignIn
 
 CONFIG_EXAMPLE = """{
   "url": "https://mcp.example.com/mcp",
@@ -72,6 +72,14 @@ class ServerForm(forms.Form):
         "A credential pasted here is moved into a secret.",
     )
     config.widget.attrs |= {"placeholder": CONFIG_EXAMPLE, "hx-preserve": True}
+    sign_in = forms.TypedChoiceField(
+        label="Who signs in",
+        choices=SignIn.choices,
+        initial=SignIn.NONE.value,
+        required=False,
+        empty_value=SignIn.NONE.value,
+        help_text="For a server that uses OAuth. Changing this or its url signs everyone out.",
+    )
     named_only = _audience_field()
     beside_agent = forms.BooleanField(
         label="Runs beside the agent",
@@ -104,6 +112,12 @@ class EditForm(ServerForm):
     def __init__(self, data: Any, *, server: McpServer) -> None:
         super().__init__(data, initial=model_to_dict(server, ServerForm.base_fields))
         del self.fields["name"], self.fields["named_only"]  # Its page has that, with a preview.
+
+
+class SignInForm(forms.Form):
+    sign_in = forms.ChoiceField(
+        label="Who signs in", choices=SignIn.choices, widget=forms.RadioSelect
+    )
 
 
 class ConfigureForm(forms.Form):

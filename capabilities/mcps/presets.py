@@ -6,7 +6,7 @@ from typing import Any
 from django.forms import model_to_dict
 
 from agentsettings.workspaces.models import Workspace
-from capabilities.models import Group, McpServer, Sharing
+from capabilities.models import Group, McpServer, Sharing, SignIn
 from capabilities.secrets.references import reference_to, referenced_names
 
 
@@ -141,6 +141,41 @@ PRESETS = [
 ]
 
 
+# The presets that offer OAuth, and what their configs then have in place of a header.
+SIGNED_IN: dict[str, dict[str, Any]] = {
+    # GitHub registers no clients, so the workspace needs an OAuth app of its own.
+    "github": {
+        "oauth": {
+            "issuer": "https://github.com/login/oauth",
+            "client_id": reference_to("GITHUB_CLIENT_ID"),
+            "client_secret": reference_to("GITHUB_CLIENT_SECRET"),
+            "scopes": "repo read:org",
+        }
+    },
+    "sentry": {},
+    "context7": {"url": "https://mcp.context7.com/mcp/oauth"},
+}
+
+
+def config_for(server: McpServer, sign_in: str) -> dict[str, Any]:
+    """The server's config, fitted to a new choice of who signs in."""
+    shipped = next((each.config for each in PRESETS if each.name == server.name), {})
+    config, signed_in = dict(server.config), None
+    if server.built_in and server.name in SIGNED_IN:
+        signed_in = {"url": shipped["url"], **SIGNED_IN[server.name]}
+    if sign_in == SignIn.NONE:
+        config.pop("oauth", None)
+        return shipped if server.config == signed_in else config
+    headers = {k: v for k, v in config.pop("headers", {}).items() if k.lower() != "authorization"}
+    if signed_in and config == {"url": shipped["url"]}:
+        config = signed_in
+    return config | {"headers": headers} if headers else config
+
+
+def offers_sign_in(server: McpServer) -> bool:
+    return server.built_in and server.name in SIGNED_IN and "url" in server.config
+
+
 def add_presets(workspace: Workspace) -> None:
     """Adds the presets that the workspace lacks. A server that has the name is left alone."""
     servers = [
@@ -157,5 +192,5 @@ def add_presets(workspace: Workspace) -> None:
 
 def matches_a_preset(server: McpServer) -> bool:
     defaults = {"sharing": Sharing.RUN, "named_only": False, "mask_results": True}
-    shipped = (asdict(preset) | defaults for preset in PRESETS)
+    shipped = (asdict(preset) | defaults | {"sign_in": SignIn.NONE} for preset in PRESETS)
     return any(values == model_to_dict(server, values) for values in shipped)

@@ -15,14 +15,20 @@ from agentsettings.workspaces.access import Actor, Right, writing
 from agentsettings.workspaces.audit import Action
 from capabilities.mcps import discovery, pinning, selectors, trust
 from capabilities.mcps.client.offering import Offering
-from capabilities.mcps.client.targets import NeedsCredential, UpstreamError
+from capabilities.mcps.client.targets import URL_LOGIN, NeedsCredential, UpstreamError
 from capabilities.mcps.config import Config, clean_config, is_stdio
 from capabilities.mcps.credentials import without_credentials
+from capabilities.mcps.oauth import grants
 from capabilities.mcps.personal import is_personal
-from capabilities.mcps.presets import matches_a_preset
+from capabilities.mcps.presets import config_for, matches_a_preset
 from capabilities.mcps.selectors import missing_secrets, server_named, servers_of
-from capabilities.models import Group, Health, McpServer, ServerTool, Sharing
-from capabilities.secrets.references import filled_in, reference_to, referenced_names
+from capabilities.models import Group, Health, McpServer, ServerTool, Sharing, SignIn
+from capabilities.secrets.references import (
+    filled_in,
+    personal_names,
+    reference_to,
+    referenced_names,
+)
 from capabilities.secrets.services import secret_put
 from capabilities.tools import RESERVED_FOR_NEW_SERVERS, RESERVED_SERVER_NAMES, Kind
 
@@ -56,6 +62,7 @@ def server_save(
     group: str = Group.CUSTOM.value,
     beside_agent: bool = False,
     sharing: str = Sharing.RUN.value,
+    sign_in: str = SignIn.NONE.value,
     named_only: bool = False,
     mask_results: bool = True,
     is_imported: bool = False,
@@ -71,6 +78,7 @@ def server_save(
         group=group,
         beside_agent=beside_agent,
         sharing=sharing,
+        sign_in=sign_in,
         named_only=named_only,
         mask_results=mask_results,
     )
@@ -82,7 +90,7 @@ def server_save(
         _set_config(actor, server, config)
         server.enabled = enabled and not missing_secrets(server)
         _store(server)
-        audited = ("config", "sharing", "named_only", "mask_results")
+        audited = ("config", "sharing", "sign_in", "named_only", "mask_results")
         audit.record(actor, ServerAction.CREATED, name, {k: getattr(server, k) for k in audited})
     return server
 
@@ -103,6 +111,8 @@ def server_update(
     server = server_named(actor, name)
     if not actor.user.has_host_trust:
         trust.require_trust_to_use(actor, server.label, server.config)
+    if values.get("sign_in", server.sign_in) != server.sign_in:
+        values.setdefault("config", config_for(server, values["sign_in"]))
     config = clean_config(values.pop("config")) if "config" in values else server.config
     needs_host = config != server.config and trust.require_trust_to_use(actor, server.label, config)
     with _writing_as_checked(actor, server) as server:
@@ -111,6 +121,10 @@ def server_update(
                 "Someone else has just saved this server. Save again to see their change."
             )
         before = {key: getattr(server, key) for key in [*values, "config", "enabled"]}
+        sign_in = values.get("sign_in", server.sign_in)
+        if grants.terms(sign_in, config) != grants.terms(server.sign_in, server.config):
+            grants.end(actor, server.oauth_grants.all())
+            server.health, server.health_detail, server.checked_at = Health.UNKNOWN, "", None
         audit.assign(server, values)
         server.label = server.label.strip() or server.name
         if config != server.config:
@@ -174,6 +188,10 @@ def server_connect(actor: Actor, name: str, *, pin: bool = True) -> Offering:
     try:
         offering = discovery.offering_of(server, actor.user.pk)
     except NeedsCredential as need:
+        if need.health != Health.HEALTHY:
+            pinning.record_health(server.pk, need.health, str(need))
+        if server.sign_in != SignIn.NONE:
+            raise
         raise NeedsCredential(f"{need} Connect it under My connections first.") from None
     except UpstreamError as error:
         if error.health != Health.HEALTHY or not is_personal(server):
@@ -217,6 +235,7 @@ def server_delete(actor: Actor, name: str) -> None:
         if server.built_in:
             raise Conflict(f"“{server}” is built in, so it can be disabled but not deleted.")
         trust.require_trust_to_change(actor, server)
+        grants.end(actor, server.oauth_grants.all())
         audit.record(actor, ServerAction.DELETED, server.name)
         server.delete()
 
@@ -315,8 +334,23 @@ def _store(server: McpServer) -> None:
         raise ValidationError({"beside_agent": "A server beside the agent gets no secret."})
     if server.beside_agent and server.sharing != Sharing.RUN:
         raise ValidationError({"sharing": "A server beside the agent starts afresh for each run."})
+    if problem := _why_no_sign_in(server):
+        raise ValidationError({"sign_in": problem})
     validate(server)
     server.save()
+
+
+def _why_no_sign_in(server: McpServer) -> str:
+    config = server.config
+    if server.sign_in == SignIn.NONE:
+        return "Choose who signs in, or remove “oauth”." if "oauth" in config else ""
+    if is_stdio(config):
+        return "Only a remote server has a sign-in."
+    if "authorization" in map(str.lower, config.get("headers", {})) or URL_LOGIN.match(
+        config["url"]
+    ):
+        return "Signing in takes the place of an Authorization header or a login. Remove that."
+    return "A server with a sign-in takes no personal secret." if personal_names(config) else ""
 
 
 def _switch(actor: Actor, server: McpServer, *, enabled: bool) -> None:

@@ -18,7 +18,8 @@ def require_trust_to_change(actor: Actor, server: McpServer) -> None:
 
 def require_trust_to_use(actor: Actor, label: str, config: Config) -> bool:
     """Returns whether the config needs the host. It waits on DNS, so call it before `writing`."""
-    needs_host = is_stdio(config) or _reaches_host(actor, config["url"])
+    named = filter(None, [config.get("url"), config.get("oauth", {}).get("issuer")])
+    needs_host = is_stdio(config) or any(_reaches_host(actor, url) for url in named)
     if needs_host:
         actor.require_host_trust(_because(label, config))
     return needs_host

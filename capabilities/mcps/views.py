@@ -16,14 +16,23 @@ from agentsettings.common.errors import NotFound
 from agentsettings.common.validation import parse_json
 from agentsettings.web.edits import merged
 from agentsettings.web.forms import errors_beside_fields, submitted
-from agentsettings.web.rendering import form_status, render_dialog, render_page
+from agentsettings.web.rendering import absolute_url, form_status, render_dialog, render_page
 from agentsettings.workspaces.access import Actor, Right
 from agentsettings.workspaces.pages import page, taking_turn
 from capabilities.mcps import pinning, selectors, services
 from capabilities.mcps.client.targets import UpstreamError
-from capabilities.mcps.forms import AudienceForm, ConfigureForm, EditForm, ServerForm, ToolForm
+from capabilities.mcps.forms import (
+    AudienceForm,
+    ConfigureForm,
+    EditForm,
+    ServerForm,
+    SignInForm,
+    ToolForm,
+)
+from capabilities.mcps.oauth.grants import sign_ins_of
+from capabilities.mcps.presets import offers_sign_in
 from capabilities.mcps.selectors import Status, server_named, tool_of
-from capabilities.models import Group, McpServer, ServerTool
+from capabilities.models import Group, Health, McpServer, ServerTool
 from capabilities.secrets.references import referenced_names
 from capabilities.tools import Kind
 
@@ -92,6 +101,10 @@ def detail(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
         "server": server,
         "status": Status(server, selectors.secret_names(actor.workspace)),
         "audience": AudienceForm(None, server=server),
+        "sign_ins": sign_ins_of(actor, pk=server.pk),
+        "may_want_sign_in": offers_sign_in(server)
+        or (server.health == Health.NEEDS_SIGN_IN and "url" in server.config),
+        "redirect_uri": absolute_url(request, actor.workspace.url("mcp_signed_in", server.name)),
         "offers_any": selectors.offered_by(server).exists(),
         "page": paged(selectors.listed(server, Kind.TOOL)),
         "instructions": selectors.listed(server, Kind.INSTRUCTIONS).first(),
@@ -147,6 +160,21 @@ def audience(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
     who = "only to profiles that name it" if server.named_only else "to profiles with its tiers"
     messages.success(request, f"“{server}” goes {who}.")
     return redirect(actor.workspace.url("mcp", server.name))
+
+
+@page(get=Right.MANAGE, post=Right.MANAGE)
+def who_signs_in(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
+    with taking_turn(request, actor):
+        server = server_named(actor, name)
+        form = merged(request, SignInForm(submitted(request), initial={"sign_in": server.sign_in}))
+    if form.is_valid():
+        with errors_beside_fields(form):
+            as_read = {"sign_in": server.sign_in}
+            saved = services.server_update(actor, name, as_read=as_read, **form.cleaned_data)
+            messages.success(request, f"“{saved}” saved.")
+            return redirect(actor.workspace.url("mcp", server.name))
+    context = {"form": form, "server": server}
+    return render_dialog(request, "mcps/oauth/choose.html", context, status=form_status(form))
 
 
 @page(get=Right.MANAGE, post=Right.MANAGE)

@@ -41,6 +41,13 @@ class Migration(migrations.Migration):
                     models.TextField(help_text="Its tokens, and all that refreshing them needs."),
                 ),
                 (
+                    "more_scopes",
+                    models.TextField(
+                        blank=True,
+                        help_text="Those that the server has missed, for the next sign-in to ask for.",
+                    ),
+                ),
+                (
                     "refreshing_until",
                     models.DateTimeField(
                         blank=True,

@@ -13,6 +13,9 @@ class OAuthGrant(models.Model):
     person = models.ForeignKey(User, on_delete=models.CASCADE, related_name="+")
     for_workspace = models.BooleanField(default=False)
     ciphertext = models.TextField(help_text="Its tokens, and all that refreshing them needs.")
+    more_scopes = models.TextField(
+        blank=True, help_text="Those that the server has missed, for the next sign-in to ask for."
+    )
     refreshing_until = models.DateTimeField(
         null=True, blank=True, help_text="A worker is refreshing it, and the others wait."
     )

@@ -14,7 +14,8 @@ from agentsettings.workspaces.models import User
 from capabilities.mcps import pinning
 from capabilities.mcps.client.masking import ResultMasks
 from capabilities.mcps.client.pool import Caller, Pool
-from capabilities.mcps.client.targets import Listener, Target, UpstreamError, target_of
+from capabilities.mcps.client.targets import Listener, Target, UpstreamError
+from capabilities.mcps.resolving import target_of
 from capabilities.mcps.wire import Json, RpcError
 from capabilities.models import Health, McpServer
 from capabilities.tools import Tool

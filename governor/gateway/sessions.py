@@ -16,7 +16,8 @@ from agentsettings.common.errors import Forbidden, Refusal
 from agentsettings.workspaces.access import Actor, find_actor, require_admitted
 from agentsettings.workspaces.models import Scope, User, Workspace
 from capabilities.inventory import Inventory, inventory_of
-from capabilities.mcps.client.targets import Target, UpstreamError, target_of
+from capabilities.mcps.client.targets import Target, UpstreamError
+from capabilities.mcps.resolving import target_of
 from capabilities.models import McpServer, Script
 from capabilities.models.secret import own_secrets_to_mask
 from capabilities.tools import Kind, Tool

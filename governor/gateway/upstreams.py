@@ -13,7 +13,8 @@ from capabilities.mcps import pinning
 from capabilities.mcps.client.connection import Kept
 from capabilities.mcps.client.offering import Offering
 from capabilities.mcps.client.sessions import run_owning
-from capabilities.mcps.client.targets import Target, UpstreamError, target_of
+from capabilities.mcps.client.targets import Target, UpstreamError
+from capabilities.mcps.resolving import target_of
 from capabilities.mcps.wire import Json
 from capabilities.models import Health, McpServer
 from governor.gateway.database import Database, statement

@@ -6,8 +6,9 @@ from django.core.exceptions import ValidationError
 from agentsettings.workspaces.models import Scope
 from agentsettings.workspaces.services.members import member_remove
 from capabilities.connections.services import MAX_SECRETS, personal_secret_put
-from capabilities.mcps.client.targets import NeedsCredential, target_of
+from capabilities.mcps.client.targets import NeedsCredential
 from capabilities.mcps.config import clean_config
+from capabilities.mcps.resolving import target_of
 from capabilities.mcps.services import server_save, server_update
 from capabilities.models import McpServer, PersonalSecret
 from capabilities.secrets import rotation

@@ -209,6 +209,8 @@ class Connection:
             problem = waited if call else f"{waited} {self.channel.last_words()}"
         if self.target.person_id and health == Health.NEEDS_SIGN_IN:
             return NeedsCredential(str(self.target.error(problem)))
+        if self.target.bearer and health == Health.NEEDS_SIGN_IN:
+            return NeedsCredential(f"{self.target.error(problem)} An admin must sign in.", health)
         if self.target.person_id and health == Health.UNREACHABLE and not self._is_down(error):
             health = Health.HEALTHY  # One person's credential may be the cause.
         was_sent = call is not None and call.times_sent > 0

@@ -55,6 +55,8 @@ SESSION_FORGOTTEN = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 ABOUT_THE_SESSION = re.compile(r"(?:not found\W+)?(?:mcp[ -])?session\b", re.IGNORECASE)
+BEARER_SCHEME = re.compile(r"(?:^|,)\s*bearer\s", re.IGNORECASE)
+PARAMETER = re.compile(r"""\s*+([\w-]++)\s*+=\s*+(?:"((?:[^"\\]|\\.)*+)"|([^\s,]*+))[\s,]*+""")
 
 
 class Refused(RpcError):
@@ -98,6 +100,14 @@ def pinned_request(url: URL, headers: dict[str, str], address: str | None) -> di
 
 def basic_login(user: str, password: str) -> str:
     return f"Basic {b64encode(f'{user}:{password}'.encode()).decode()}"
+
+
+def challenge_in(header: str) -> dict[str, str]:
+    """The parameters of the Bearer challenge in a `WWW-Authenticate` header."""
+    parameters, found = {}, BEARER_SCHEME.search(header)
+    while found and (found := PARAMETER.match(header, found.end())):
+        parameters[found[1].lower()] = re.sub(r"\\(.)", r"\1", found[2] or found[3] or "")
+    return parameters
 
 
 class Remote(Channel):
@@ -149,6 +159,38 @@ class Remote(Channel):
         headers: dict[str, str],
         message: Json | None = None,
         is_fresh: bool = False,
+        writes: bool = False,
+    ) -> ClientResponse:
+        """If the server rejects a sign-in's token, that is replaced. Only a read is sent again."""
+        if (bearer := self.target.bearer) is None:
+            return await self._exchange(verb, headers, message, is_fresh)
+
+        async def send(token: str) -> ClientResponse:
+            signed = headers | {"authorization": f"Bearer {token}"}
+            return await self._exchange(verb, signed, message, is_fresh)
+
+        reply = await send(token := await bearer.token())
+        # Some servers that have no stream to listen to say so with 401.
+        if reply.status == 401 and (verb == "POST" or self.is_local):
+            reply.close()
+            if not await bearer.replace(token):
+                problem = "needs a new sign-in: it refused the last one's token."
+                raise Failure(problem, Health.NEEDS_SIGN_IN, may_have_acted=False)
+            if writes:
+                problem = "refused the call for its token, which has now been renewed. Call again."
+                raise Failure(problem, Health.HEALTHY, may_have_acted=False)
+            reply = await send(await bearer.token())
+        if reply.status == 403:
+            challenge = challenge_in(reply.headers.get("www-authenticate", ""))
+            if challenge.get("error") == "insufficient_scope":
+                reply.close()
+                await bearer.ask_for(scope := challenge.get("scope", ""))
+                problem = f"needs a new sign-in that allows more ({scope[:200] or 'unnamed'})."
+                raise Failure(problem, Health.NEEDS_SIGN_IN, may_have_acted=False)
+        return reply
+
+    async def _exchange(
+        self, verb: str, headers: dict[str, str], message: Json | None, is_fresh: bool
     ) -> ClientResponse:
         headers = self._headers | headers
         if self.version and not self.is_local:
@@ -197,7 +239,7 @@ class Remote(Channel):
                 reply = await self._first_http("POST", headers, message)
             else:
                 is_fresh = call.writes or call.times_sent > 1
-                reply = await self._http("POST", headers, message, is_fresh)
+                reply = await self._http("POST", headers, message, is_fresh, call.writes)
             if reply.status >= 300:
                 raise await self._refusal(reply, pending)
         except Failure as failure:

@@ -6,19 +6,15 @@ import re
 from base64 import b64encode
 from collections.abc import Container
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Protocol
-from urllib.parse import quote, unquote
+from urllib.parse import unquote
 
-from agentsettings.common import masks, vault
+from agentsettings.common import masks
 from agentsettings.common.characters import storable
-from agentsettings.common.errors import Conflict, Refusal
-from capabilities.mcps import credentials, personal
+from agentsettings.common.errors import Refusal
 from capabilities.mcps.wire import Json
-from capabilities.models import Health, McpServer, PersonalSecret, Sharing
-from capabilities.models.secret import is_ordinary
-from capabilities.secrets import references
-from capabilities.secrets.references import secret_values
+from capabilities.models import Health, Sharing
 
 DEFAULT_TIMEOUT_SECONDS = 120
 URL_LOGIN = re.compile(r"\w+://(?P<user>[^/?#:]*):?(?P<password>[^/?#]*)@")
@@ -46,8 +42,9 @@ class NotSent(UpstreamError):
 class NeedsCredential(NotSent):
     """The person has no credential that the server takes. That says nothing against the server."""
 
-    def __init__(self, message: str) -> None:
-        super().__init__(message, Health.HEALTHY)
+    def __init__(self, message: str, health: Health = Health.HEALTHY) -> None:
+        """It has another `health` if what is missing is the workspace's sign-in."""
+        super().__init__(message, health)
 
 
 class ToolChanged(NotSent):
@@ -82,6 +79,22 @@ class Listener(Protocol):
         """
 
 
+class Bearer(Protocol):
+    """The access token of a sign-in by OAuth. Getting one can raise a `Failure`."""
+
+    grant_id: int
+    secrets: tuple[str, ...]
+    """Its present tokens, and the last few before them."""
+
+    async def token(self) -> str: ...
+
+    async def replace(self, rejected: str) -> bool:
+        """Whether there is now another token to try."""
+
+    async def ask_for(self, scopes: str) -> None:
+        """At the next sign-in."""
+
+
 @dataclass(frozen=True)
 class Target:
     server_id: int
@@ -95,6 +108,7 @@ class Target:
     """The secrets that are plain words and no credential, such as a team's name."""
     person_id: int | None = None
     """Whose own credentials it carries. None if it is the same for everyone."""
+    bearer: Bearer | None = field(default=None, repr=False)
 
     @property
     def key(self) -> tuple[int, int | None]:
@@ -112,14 +126,16 @@ class Target:
     @cached_property
     def fingerprint(self) -> str:
         """A session is used only under the settings that it was opened with."""
-        settings = json.dumps([self.config, self.host_trusted, self.sharing], sort_keys=True)
-        return hashlib.sha256(settings.encode()).hexdigest()
+        settings = [self.config, self.host_trusted, self.sharing]
+        if self.bearer:  # Not its token, since a session outlives a refresh.
+            settings.append(self.bearer.grant_id)
+        return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()
 
     def may_be_in(self, json_text: str) -> bool:
         """Whether JSON may hold a secret, however it is escaped. Far quicker than `redact`."""
-        if not self._telltales:
+        if not (telltales := _telltales(self._spellings)):
             return False
-        is_told = any(telltale in json_text for telltale in self._telltales)
+        is_told = any(telltale in json_text for telltale in telltales)
         return is_told or ESCAPED_ALPHANUMERIC.search(json_text) is not None
 
     def redact(self, value: Any, naming: Container[str] = (), is_name: bool = False) -> Any:
@@ -146,15 +162,14 @@ class Target:
         text = f"The MCP server “{self.name}” {storable(self.redact(problem))[:1000].strip()}"
         return (UpstreamError if was_sent else NotSent)(text, health)
 
-    @cached_property
-    def _telltales(self) -> frozenset[str]:
-        """The longest part of each spelling that no JSON writer has a reason to escape."""
-        return frozenset(
-            max(ALPHANUMERIC.findall(spelling), key=len, default="") for spelling in self._spellings
-        )
+    @property
+    def _spellings(self) -> tuple[str, ...]:
+        if self.bearer:
+            return masks.spellings(self.secrets + self.bearer.secrets)
+        return self._fixed_spellings
 
     @cached_property
-    def _spellings(self) -> tuple[str, ...]:
+    def _fixed_spellings(self) -> tuple[str, ...]:
         secrets = self.secrets
         if login := URL_LOGIN.match(self.config.get("url", "")):  # It travels as a Basic header.
             pair = unquote(f"{login['user']}:{login['password']}")
@@ -162,53 +177,7 @@ class Target:
         return masks.spellings(secrets)
 
 
-def target_of(server: McpServer, person_id: int | None = None) -> Target:
-    """As that person's runs reach it. Raises `NeedsCredential` if it needs something of them."""
-    names = references.referenced_names(server.config)
-    try:
-        values = secret_values(server.workspace_id, names)
-    except Conflict as unreadable:
-        raise NotSent(str(unreadable), Health.NEEDS_SIGN_IN) from None
-    if missing := [name for name in names if name not in values]:
-        problem = f"The MCP server “{server.name}” needs the secret {', '.join(missing)}."
-        raise NotSent(problem, Health.NEEDS_SIGN_IN)
-    is_personal, own = personal.is_personal(server), _own_values(server, person_id)
-    config = references.filled_in(server.config, values, own)
-    if own and "url" in config:
-        quoted = {name: quote(value, safe="") for name, value in own.items()}
-        config["url"] = references.filled_in(server.config["url"], values, quoted)
-    sharing = Sharing(server.sharing)
-    return Target(
-        server.pk,
-        server.name,
-        server.host_trusted,
-        config,
-        secrets=credentials.to_mask(server.config, values) + tuple(own.values()),
-        beside_agent=server.beside_agent,
-        sharing=Sharing.PERSON if is_personal and sharing == Sharing.WORKSPACE else sharing,
-        ordinary=frozenset(
-            v for name, v in [*values.items(), *own.items()] if is_ordinary(name, v)
-        ),
-        person_id=person_id if is_personal else None,
-    )
-
-
-def _own_values(server: McpServer, person_id: int | None) -> dict[str, str]:
-    if not (names := references.personal_names(server.config)):
-        return {}
-    rows = PersonalSecret.objects.filter(workspace_id=server.workspace_id, name__in=names)
-    stored = {row.name: row for row in rows.filter(person_id=person_id or 0)}
-    destination, values = personal.destination_of(server), {}
-    for name in names:
-        needs = f"The MCP server “{server.name}” needs your personal secret {name}"
-        if name not in stored:
-            raise NeedsCredential(f"{needs}.")
-        if stored[name].destinations.get(server.name) != destination:
-            raise NeedsCredential(f"{needs}, which you have not allowed for its present settings.")
-        try:
-            values[name] = vault.decrypt(stored[name].ciphertext)
-        except Conflict:
-            raise NeedsCredential(f"{needs} again, since no key opens it.") from None
-        if problem := personal.why_unfit(server.config, name, values[name]):
-            raise NeedsCredential(f"{needs} again. {problem}")
-    return values
+@lru_cache(maxsize=256)
+def _telltales(spellings: tuple[str, ...]) -> frozenset[str]:
+    """The longest part of each spelling that no JSON writer has a reason to escape."""
+    return frozenset(max(ALPHANUMERIC.findall(each), key=len, default="") for each in spellings)

@@ -10,7 +10,7 @@ from agentsettings.workspaces.access import Actor
 from capabilities.mcps.presets import matches_a_preset
 from capabilities.mcps.selectors import servers_of
 from capabilities.mcps.services import server_delete, server_disable
-from capabilities.models import McpServer, Sharing
+from capabilities.models import McpServer, Sharing, SignIn
 from capabilities.secrets.references import referenced_names
 from capabilities.tools import Kind as ToolKind
 from profiles.formats import drafts
@@ -37,10 +37,16 @@ TURNED_OFF = {
 }
 REQUIRED = FIELDS | {"enabled": BOOLEAN, "tools": TOOLS}
 # Written only where they differ from these defaults.
-CHOICES = {"sharing": {"enum": Sharing.values}, "named_only": BOOLEAN, "mask_results": BOOLEAN}
+CHOICES = {
+    "sharing": {"enum": Sharing.values},
+    "sign_in": {"enum": SignIn.values},
+    "named_only": BOOLEAN,
+    "mask_results": BOOLEAN,
+}
 OPTIONAL = CHOICES | {"turned_off": TURNED_OFF}
 DEFAULTS = {
     "sharing": Sharing.RUN.value,
+    "sign_in": SignIn.NONE.value,
     "named_only": False,
     "mask_results": True,
     "turned_off": [],
