@@ -29,6 +29,7 @@ EDITS = {
     SETTINGS + "/teams/{team.pk}/edit": ("name", WORDS, {"group": "ours"}),
     SETTINGS + "/projects/{project}/edit": ("description", WORDS, {"trusted": "on"}),
     SETTINGS + "/agents/mcps/{mcp}/edit": ("label", WORDS, {"description": "Ours"}),
+    SETTINGS + "/agents/mcps/{oauth_server}/who-signs-in": ("sign_in", ("workspace", "none"), {}),
     SETTINGS + "/agents/memory/{memory.pk}": ("content", WORDS, {"kind": "episodic"}),
     SETTINGS + "/agents/models/{agent}/{model_id}": ("label", WORDS, {"retired": "on"}),
     SETTINGS + "/agents/prompts/{preset_id}": ("text", WORDS, {}),

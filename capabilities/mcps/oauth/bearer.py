@@ -85,15 +85,15 @@ class GrantBearer:
                 noted = " ".join(rows.values_list("more_scopes", flat=True))
                 rows.update(more_scopes=" ".join(scopes_in(f"{noted} {scopes}")))
 
-        await asyncio.shield(asyncio.wrap_future(_on_own_thread(note)))
+        await asyncio.wrap_future(_on_own_thread(note))
 
     async def _renewed(self, held: Credentials, *, was_rejected: bool) -> None:
-        """Calls share one renewal, and for a while its failure. Cancelling them leaves it be."""
+        """Calls share one renewal, and for a while its failure."""
         with _lock:
             renewal = self._renewal
             if renewal is None or (renewal.done() and time.monotonic() >= self._next_try):
                 renewal = self._renewal = _on_own_thread(lambda: self._renew(held, was_rejected))
-        await asyncio.shield(asyncio.wrap_future(renewal))
+        await asyncio.wrap_future(renewal)
 
     def _renew(self, held: Credentials, was_rejected: bool) -> None:
         try:
@@ -190,7 +190,7 @@ def _store(grant: OAuthGrant, new: Credentials) -> bool:
 def _on_own_thread(work: Callable[[], Result]) -> Future[Result]:
     """Not one of a pool's, which a slow provider could use up. A stopping worker waits for it."""
     outcome: Future[Result] = Future()
-    outcome.set_running_or_notify_cancel()
+    outcome.set_running_or_notify_cancel()  # So that no caller can cancel it.
 
     def run() -> None:
         try:
