@@ -1,6 +1,5 @@
 import pytest
 from playwright.sync_api import expect
-from tests.support.scim import Scim
 
 from capabilities.mcps.client.targets import UpstreamError
 from capabilities.mcps.services import server_connect, server_save
@@ -8,6 +7,7 @@ from capabilities.models import OAuthGrant
 from tests.support.cast import launch, make_profile
 from tests.support.mcp import post
 from tests.support.provider import Provider
+from tests.support.scim import Scim
 from tests.support.server import eventually
 
 WHO = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "notes.who"}}
