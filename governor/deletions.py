@@ -21,6 +21,7 @@ BOOKKEEPING = {
 NAMES = {
     "triggers.Delivery": ("webhook delivery", "webhook deliveries"),
     "capabilities.Capability": ("MCP server or skill", "MCP servers and skills"),
+    "capabilities.OAuthGrant": ("sign-in to an MCP server", "sign-ins to MCP servers"),
     "triggers.SlackApp": ("Slack connection", "Slack connections"),
     "triggers.SlackLink": ("linked Slack account", "linked Slack accounts"),
     "learning.Evaluation": ("golden-set audit", "golden-set audits"),

@@ -19,6 +19,8 @@ from capabilities.mcps.selectors import server_named
 from capabilities.mcps.services import server_delete, server_save, server_update
 from capabilities.models import McpServer, OAuthGrant
 from capabilities.secrets.services import secret_put
+from profiles.formats.exporting import export
+from tests.profiles.formats.test_native import bring
 from tests.support.pages import Pages, text
 from tests.support.provider import METADATA, RESOURCE, Provider, come_back, leave_for, sign_in
 from tests.support.server import eventually
@@ -208,6 +210,15 @@ def test_what_ends_a_grant(provider, owner, member, change, django_capture_on_co
         }[change]()
     assert not OAuthGrant.objects.exists()
     eventually(lambda: not (provider.access or provider.refresh))
+
+
+def test_an_export_keeps_the_choice_and_no_token(provider, pages, owner, outsider):
+    sign_in(pages, provider, "owner")
+    files = export(owner, "native").files
+    assert not any(token in str(files) for token in provider.issued)
+    bring(outsider, files)
+    imported = server_named(outsider, "notes")
+    assert (imported.sign_in, imported.oauth_grants.count()) == ("person", 0)
 
 
 def test_a_token_goes_only_to_the_address_that_it_was_given_for(provider, pages, owner):

@@ -110,6 +110,13 @@ def test_a_rejected_token_is_refreshed_once_and_a_write_is_not_sent_again(
     assert (provider.written, provider.refreshes) == (["owner"], 3)
 
 
+def test_an_ordinary_call_does_not_read_the_grant(agent_of, owner):
+    agent = agent_of(owner)
+    agent.result("notes.who")
+    OAuthGrant.objects.update(ciphertext="unreadable")
+    assert agent.result("notes.who")["account"] == "owner"
+
+
 def test_a_provider_that_is_down_does_not_lose_the_grant(agent_of, provider, owner, later):
     agent = agent_of(owner)
     provider.replies["/token"] = JSONResponse({"error": "invalid_grant"}, 503)
