@@ -278,6 +278,7 @@ class Helper:
         return Status(
             pid=os.getpid(),
             is_revoked=self.uplink.is_revoked,
+            suspension=self.uplink.suspension,
             trouble=self.uplink.trouble,
             offline_seconds_left=self.uplink.offline_seconds_left(),
             waiting_events=self.store.count_waiting(),

@@ -19,6 +19,8 @@ LOCK = "helper.lock"
 class Status(TypedDict):
     pid: int
     is_revoked: bool
+    suspension: str
+    """If it is revoked only until its person signs in, the server's words for that."""
     trouble: str
     """Why the last check-in failed. Empty if it did not."""
     offline_seconds_left: float

@@ -43,7 +43,8 @@ class Away(Exception):
 
 
 class Revoked(Exception):
-    pass
+    def __init__(self, suspension: str) -> None:
+        self.suspension = suspension
 
 
 class Uplink:
@@ -88,6 +89,8 @@ class Uplink:
             saved, contact = {}, {"is_revoked": False, "offline": 0, "counted": Moment.now()}
         self.policy: Policy | None = saved.get("uplink policy")
         self.is_revoked: bool = contact["is_revoked"]
+        self.suspension: str = contact.get("suspension", "")
+        """What its person must do, if it is revoked only until they have."""
         self._offline: float = contact["offline"]
         self._counted = Moment(*contact["counted"])
         if self._counted.wall > Moment.now().wall + CLOCK_DRIFT_SECONDS:
@@ -106,7 +109,7 @@ class Uplink:
     def refusal(self) -> str:
         """Why no policy is in force here, or nothing."""
         if self.is_revoked:
-            return REVOKED
+            return f"This machine is suspended. {self.suspension}" if self.suspension else REVOKED
         if self.policy is None:
             return f"{self.away()}, and has no policy yet."
         if self.offline_seconds_left() or self._answered.age < FRESH_SECONDS:
@@ -196,8 +199,8 @@ class Uplink:
             self._check_in()
         except Away as away:
             self._fail(str(away))
-        except Revoked:
-            self.is_revoked = True
+        except Revoked as revoked:
+            self.is_revoked, self.suspension = True, revoked.suspension
             self._save()
             self._fail("it has revoked this machine")
         if self._saved.age > SAVE_SECONDS:
@@ -267,7 +270,7 @@ class Uplink:
                 return cast(CheckedIn, reply)
             # A proxy or a hotel's network can say 401 too, but not in our words.
             case 401, {"detail": str(detail)} if "agentsettings" in detail:
-                raise Revoked
+                raise Revoked(str(reply.get("suspension", "")))
         raise Away(f"the reply was not a check-in's, and had status {response.status_code}")
 
     def _save(self, values: dict[str, Any] | None = None) -> None:
@@ -275,6 +278,7 @@ class Uplink:
             contact = {
                 "credential": self._credential,
                 "is_revoked": self.is_revoked,
+                "suspension": self.suspension,
                 "offline": self._seconds_offline(),
                 "counted": self._counted,
             }

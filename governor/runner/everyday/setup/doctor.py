@@ -56,7 +56,9 @@ def _machine(connection: Connection, folder: Path, directory: Path) -> Iterator[
     except OSError as error:
         yield Problem(f"Every call is refused, because {error}", "Run `agentsettings connect`.")
         return
-    if status["is_revoked"]:
+    if status["is_revoked"] and status["suspension"]:
+        yield Problem("This machine is suspended, so every call is refused.", status["suspension"])
+    elif status["is_revoked"]:
         remedy = f"Run `agentsettings login {connection.url}`, then `agentsettings connect`."
         yield Problem("This machine is revoked, so every call is refused.", remedy)
     elif status["trouble"]:

@@ -24,7 +24,9 @@ from profiles.rules.services import rule_create
 from profiles.services.editing import profile_update
 from profiles.services.lifecycle import profile_promote
 from tests.support.cast import make_profile
+from tests.support.factors import add_factor, require_factor
 from tests.support.machines import FACTS
+from tests.support.pages import Pages
 from tests.support.server import eventually, lasting_port, serving
 from tests.support.sessions import calls
 
@@ -313,6 +315,22 @@ def test_only_our_own_401_revokes_and_that_outlasts_a_restart(machine, owner):
     machine.restart()
     assert machine.shell("ls") == ""
     assert [outcome for _, outcome in machine.audited()][2:].count("denied") == 2
+
+
+def test_a_suspended_machine_says_how_to_go_on_and_then_does(machine, owner):
+    assert machine.shell("ls") == ""
+    require_factor(owner.workspace)
+    machine.sleep()
+    assert "they open /w/acme/ in a browser" in machine.shell("ls")
+    machine.server.close()
+    machine.restart()
+    assert "suspended. Acme requires a second factor" in machine.shell("ls")
+
+    machine.serve()
+    add_factor(Pages(owner))
+    machine.sleep()
+    assert machine.shell("ls") == ""
+    assert [outcome for _, outcome in machine.audited()].count("denied") == 2
 
 
 def test_a_full_outbox_refuses_and_says_so_and_a_backlog_is_delivered(machine, monkeypatch):
