@@ -10,6 +10,7 @@ from governor.inbox import urls as inbox
 from governor.learning import urls as learning
 from governor.machines import urls as machines
 from governor.oauth import urls as oauth
+from governor.overview import urls as overview
 from governor.runs import urls as runs
 from governor.siem import urls as siem
 from governor.spend import urls as spend
@@ -27,6 +28,7 @@ AREAS = [
     triggers,
     machines,
     oauth,
+    overview,
     siem,
 ]
 

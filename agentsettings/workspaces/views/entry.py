@@ -32,7 +32,7 @@ def home(request: HttpRequest) -> HttpResponse:
             return redirect("account_login")
         return render(request, "workspaces/awaiting_setup.html")
     workspace = workspaces_of(request.user).first()
-    return redirect(workspace.url("profiles") if workspace else "workspace_join")
+    return redirect(workspace.url("overview") if workspace else "workspace_join")
 
 
 @get_or_post
@@ -94,4 +94,4 @@ def enter(request: HttpRequest, actor: Actor) -> HttpResponse:
     if request.user != actor.user:
         sign_in(request, actor.user)
     messages.success(request, f"Welcome to {actor.workspace}.")
-    return redirect(actor.workspace.url("profiles" if actor.is_admin else "get_started"))
+    return redirect(actor.workspace.url("overview" if actor.is_admin else "get_started"))

@@ -27,7 +27,7 @@ from agentsettings.workspaces.services import pausing, sign_in, workspaces
 
 @page(get=Right.READ)
 def workspace_home(request: HttpRequest, actor: Actor) -> HttpResponse:
-    return redirect(actor.workspace.url("profiles"))
+    return redirect(actor.workspace.url("overview"))
 
 
 @page(get=Right.READ, post=Right.MANAGE, edits=True)

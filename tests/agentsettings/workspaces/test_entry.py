@@ -67,7 +67,7 @@ def test_racing_workspaces_of_one_name_each_get_a_slug(transactional_db, owner):
 
 def test_sign_in_ignores_the_case_of_the_address(owner, client):
     assert sign_in(client, PASSWORD, "OWNER@example.com").url == "/"
-    assert client.get("/").url == owner.workspace.url("profiles")
+    assert client.get("/").url == owner.workspace.url("overview")
 
 
 def test_sign_in_is_throttled_under_any_host_header(owner, client):

@@ -129,10 +129,15 @@ class History:
         )
 
     def _runs(self):
+        names = dict(self.workspace.projects.values_list("pk", "name"))
         for moment in self._moments(RUNS):
+            profile_id = self._often(self.busy_profile.pk, self.profiles)
+            project_id = self._often(self.busy_run.project_id, self.projects)
             yield {
-                "profile_id": self._often(self.busy_profile.pk, self.profiles),
-                "project_id": self._often(self.busy_run.project_id, self.projects),
+                "profile_id": profile_id,
+                "project_id": project_id,
+                "project_name": names[project_id],
+                "repository": f"github.com/acme/{names[project_id].replace('default', 'app')}",
                 "person_id": self._often(self.busy_run.person_id, self.people),
                 "status": self._weighted(STATUSES),
                 "source": self._weighted(SOURCES),
