@@ -34,12 +34,15 @@ class Site:
             connections["default"] = usual
 
     def fill(self, subjects, scale, history):
+        if self.database.vendor == "sqlite":  # The usual cache is too small to fill indexes fast.
+            self.database.cursor().execute("PRAGMA cache_size=-800000")
         with self.current():
             history(subjects, scale).write()
             self.placeholders = subjects.made | {"workspace": subjects.workspace} | landmarks()
         if self.database.vendor == "postgresql":
             # As autovacuum soon would. Nothing analyses a deployment's SQLite.
             self.database.cursor().execute("VACUUM ANALYZE")
+        self.database.close()  # The next connection has the usual settings.
 
     def visitor(self, client, address, headers=None):
         return partial(self._visit, client, f"/{address.format_map(self.placeholders)}", headers)
