@@ -26,6 +26,7 @@ from governor.runs import queue, runner_tokens, search, selectors
 from governor.runs.checks import judging
 from governor.runs.lifecycle import ending, revoking
 from governor.runs.models import Run
+from governor.spend.caps import services as caps
 from governor.triggers import automations, chat, schedules
 from governor.triggers import services as triggers
 from governor.triggers.models import Automation, Schedule, SlackApp
@@ -114,6 +115,7 @@ def pins_of_project(project: Project) -> list[str]:
 def forget_project(actor: Actor, project: Project) -> None:
     """It is about to be deleted."""
     rules.rules_delete_with(actor, project)
+    caps.cap_delete_with(actor, project)
 
 
 def pins_of_profile(profile: Profile) -> list[str]:
@@ -132,6 +134,8 @@ def uses_of_teams(workspace: Workspace) -> dict[str, list[str]]:
     chosen = ChosenTeam.objects.filter(team__workspace=workspace).order_by("profile__name")
     for team, profile in chosen.values_list("team__name", "profile__name"):
         uses[team].append(f"the profile “{profile}”")
+    for team in workspace.caps.exclude(team=None).values_list("team__name", flat=True):
+        uses[team].append("its monthly cap")
     return uses
 
 

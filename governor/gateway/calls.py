@@ -97,7 +97,7 @@ def admit(call: Call) -> Admitted | Held | Prompted:
 def judge_if_usual(session: Session, request: Request) -> Call | None:
     """`judge` without the database, for an upstream read or the CLI's own call. Most calls are."""
     tool = listed_tool(session, request)
-    if tool is None or not session.reaches(tool) or is_too_deep(request.arguments):
+    if tool is None or session.stop or not session.reaches(tool) or is_too_deep(request.arguments):
         return None
     if request.footprint is None and (tool.server_id is None or tool.writes):
         return None
@@ -173,6 +173,8 @@ def _require_possible(call: Call) -> None:
     """Refuses a call that no approval could let through."""
     if call.verdict.effect is Effect.DENY:
         call.deny()
+    if stop := call.session.stop:
+        call.refuse(stop.why, f"Stop working. {stop.remedy}", Outcome.OVER_BUDGET)
     if is_too_deep(call.arguments):
         call.refuse("its arguments are not valid", TOO_DEEP, Outcome.FAILED)
     if not call.session.reaches(call.tool):

@@ -27,6 +27,7 @@ from governor.protocol.plan import Plan
 from governor.runs.machines import machine_for, session_to_be
 from governor.runs.models import ConsentToken, Run, Source, Status, TokenKind
 from governor.runs.planning.access import access_now, access_of_run
+from governor.runs.usage.caps import Stop, stop_for
 from profiles.access.runnable import Stage, require_runnable
 from profiles.policy import Access, offered
 from profiles.prompt.definitions import tool_set
@@ -91,6 +92,8 @@ class Session:
     opened_at: datetime
     servers_beside: Mapping[str, dict[str, Any]]
     """Those that a connected machine's bridge may start. Other runs have theirs in their plans."""
+    stop: Stop
+    """The monthly caps that its run has reached."""
     secrets: tuple[str, ...] = field(repr=False)
     """What to mask: the workspace's secrets, and its person's."""
     own_targets: dict[int, Target] = field(default_factory=dict)
@@ -104,7 +107,8 @@ class Session:
 
     @property
     def is_recent(self) -> bool:
-        return timezone.now() - self.opened_at < SESSION_LIFETIME
+        now = timezone.now()  # A new month resets the caps.
+        return now - self.opened_at < SESSION_LIFETIME and now.month == self.opened_at.month
 
     @property
     def inventory(self) -> Inventory:
@@ -244,7 +248,7 @@ class Sessions:
         if beside:
             access = replace(access, relayed=frozenset(beside))
         secrets = toolbox.secrets + own_secrets_to_mask(run.workspace_id, actor.user)
-        return Session(run, actor, access, toolbox, timezone.now(), beside, secrets)
+        return Session(run, actor, access, toolbox, timezone.now(), beside, stop_for(run), secrets)
 
 
 def _revision_for_token(digest: str) -> tuple[int, int]:

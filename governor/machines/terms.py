@@ -15,7 +15,7 @@ from governor.protocol.plan import extended
 from governor.runs.machines import active_profile_on
 from governor.runs.models import Machine, Run, Status
 from governor.runs.selectors import project_elsewhere
-from governor.runs.usage.caps import require_under_caps
+from governor.runs.usage.caps import Stops
 from profiles.access.overlays import Layer, layers_for, narrowed, winner
 from profiles.access.resolution import resolve_access
 from profiles.access.runnable import Stage, require_runnable
@@ -103,7 +103,8 @@ class WorkspaceTerms:
             access=self._once(self._access, profile, project, overlay_of),
             prompt="",
             fixed_model=profile.fixed_model if profile and is_fixed else None,
-            refusal=self._once(obstacle_in, profile, person, stage) or self._once(_cap, profile),
+            refusal=self._once(obstacle_in, profile, person, stage)
+            or str(self._stops.stop_for(person, project, profile)),
         )
 
     def _access(
@@ -141,6 +142,10 @@ class WorkspaceTerms:
         return part
 
     @cached_property
+    def _stops(self) -> Stops:
+        return Stops(self.workspace)
+
+    @cached_property
     def _projects(self) -> list[Project]:
         return list(self.workspace.projects.order_by("pk"))
 
@@ -173,12 +178,3 @@ def obstacle_in(profile: Profile | None, person: User, stage: Stage) -> str:
 
 def _row(model: type[Row], pk: int) -> Row:
     return model._default_manager.get(pk=pk)
-
-
-def _cap(profile: Profile | None) -> str:
-    try:
-        if profile:
-            require_under_caps(profile)
-    except Refusal as refusal:
-        return str(refusal)
-    return ""

@@ -8,6 +8,7 @@ from typing import Any, Literal
 LONGEST_SIDE = 1_568
 # Of a run's model requests. Any more are priced from the run's totals.
 MAX_REQUESTS = 2_000
+REQUESTS_PER_BEAT = 100
 
 
 class Failure(StrEnum):

@@ -33,6 +33,8 @@ def attempt_until_done(job: Job, link: Link, sandbox: Sandbox | None = None) -> 
     outcome = _attempt(job, link, sandbox, deadline)
     while not job.interactive and outcome.failure in {Failure.QUOTA, Failure.PROVIDER}:
         if outcome.failure is Failure.QUOTA and fallbacks:
+            if refusal := link.flush()["refusal"]:
+                return interrupted(outcome, refusal)
             job = replace(job, plan={**job.plan, "model": (model := fallbacks.pop(0))})
             link.say(Line("notice", f"Out of quota. Falling back to {model}."))
             link.post("fallback", {"model": model})
@@ -43,6 +45,8 @@ def attempt_until_done(job: Job, link: Link, sandbox: Sandbox | None = None) -> 
             )
             if link.stopped.wait(policy["interval_seconds"]):
                 return interrupted(outcome)
+            if refusal := link.flush()["refusal"]:
+                return interrupted(outcome, refusal)
         else:
             break
         outcome = _attempt(job, link, sandbox, deadline).after(outcome)
@@ -58,8 +62,8 @@ def find_program(agent: str, environment: Mapping[str, str]) -> str:
     )
 
 
-def interrupted(outcome: Outcome) -> Outcome:
-    return replace(outcome, status="cancelled", failure=None, reason="Interrupted.")
+def interrupted(outcome: Outcome, reason: str = "Interrupted.") -> Outcome:
+    return replace(outcome, status="cancelled", failure=None, reason=reason)
 
 
 def _attempt(job: Job, link: Link, sandbox: Sandbox | None, deadline: float) -> Outcome:
@@ -105,7 +109,10 @@ def _run(adapter: Adapter, link: Link, sandbox: Sandbox | None, deadline: float)
     command, invocation = [find_program(job.plan["agent"], job.environment)], adapter.prepare()
     for notice in invocation.notices:
         link.say(Line("notice", notice))
-    with _confined(command, invocation, job, link, sandbox) as command:
+    with (
+        _confined(command, invocation, job, link, sandbox) as command,
+        link.metering(adapter.new_requests),
+    ):
         if job.interactive:
             exit_code, stderr = process.run_interactive(command, invocation, job, should_stop), ""
         else:

@@ -21,8 +21,9 @@ from governor.runner.attempts import attempt_until_done, interrupted
 from governor.runner.checkout import checkout_around, with_overlay
 from governor.runner.children import hosting_children
 from governor.runner.hooks.coverage import Coverage
+from governor.runner.hooks.dialect import Json
 from governor.runner.hooks.gateway import Gateway
-from governor.runner.hooks.helper import Hook, serving
+from governor.runner.hooks.helper import Hook, KeepAlive, serving
 from governor.runner.hooks.machine import RealMachine
 from governor.runner.hooks.program import LAUNCHER_VARIABLE
 from governor.runner.hooks.session import Session
@@ -132,8 +133,19 @@ def _hook_for(job: Job, link: Link) -> Iterator[Hook]:
     with closing(Gateway(job.servers[GATEWAY], link.token)) as gateway:
         session = Session(cli.dialect, machine, gateway.judge, job.servers, cli.can_prompt(job))
         coverage = Coverage(cli.program, cli.dialect)
+
+        def respond(payload: Json, keep_alive: KeepAlive) -> Json:
+            # A prompt costs money even if every call that follows is refused.
+            if (
+                link.refusal
+                and job.interactive
+                and payload["hook_event_name"] == cli.dialect.prompt
+            ):
+                return {"decision": "block", "reason": link.refusal}
+            return session.respond(payload, keep_alive)
+
         # Beside the scratch folder and not in it, where a sandboxed agent may write.
-        with serving(session.respond, job.scratch.parent, coverage) as hook:
+        with serving(respond, job.scratch.parent, coverage) as hook:
             yield hook
 
 

@@ -136,10 +136,10 @@ def _revoke(claim: Claim) -> None:
 def _requeue(run: Run, why: str, outlook: str = "") -> None:
     run.status, run.status_reason = Status.QUEUED, f"{why} {outlook}".strip()
     run.token_digest, run.connected = None, False
-    run.answer, run.report = "", {}
+    run.answer, run.report, run.turns = "", {}, None
     if run.first_in_thread_id is None:
         run.conversation = ""
-    attempt = ["token_digest", "connected", "answer", "report", "conversation"]
+    attempt = ["token_digest", "connected", "answer", "report", "turns", "conversation"]
     run.save(update_fields=["status", "status_reason", *attempt])
     settle_spend(run)
     withdraw_those_ending_with(run.pk)
@@ -179,8 +179,7 @@ def _require_startable(run: Run) -> None:
     require_admitted(run.person, run.workspace)
     if reason := why_revoked(run, Stage.START):
         raise Forbidden(reason)
-    if run.profile:
-        require_under_caps(run.profile)
+    require_under_caps(run)
 
 
 def _start(run: Run, runner: Runner | None) -> Claimed:

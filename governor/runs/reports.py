@@ -11,13 +11,14 @@ from agentsettings.common.errors import Conflict
 from agentsettings.common.masks import mask
 from agentsettings.workspaces.access import lock_workspace
 from capabilities.models.secret import own_secrets_to_mask
-from governor.protocol.outcomes import Line, Outcome
+from governor.protocol.outcomes import Line, Outcome, Request
 from governor.runs.audit import RunAction, record_on
 from governor.runs.checks import post_flight
 from governor.runs.files import committed_by
 from governor.runs.lifecycle.ending import end
 from governor.runs.models import OutputLine, Run, Status
 from governor.runs.planning.revisions import with_fallback_model
+from governor.runs.usage.caps import require_under_caps
 from governor.runs.usage.ledger import record_spend
 from governor.runs.usage.pricing import priced_outcome
 
@@ -46,11 +47,34 @@ def run_heartbeat(run: Run, first: int, lines: Sequence[Line], conversation: str
     OutputLine.objects.bulk_create(rows, ignore_conflicts=True)
 
 
+def run_use(run: Run, first: int, requests: list[Request]) -> None:
+    """Counts requests as they are made, until the final figures replace them.
+
+    They are numbered from `first`. The run's `turns` says how many it has, so a repeat counts once.
+    """
+    seen = run.turns
+    if not (new := requests[max((seen or 0) - first, 0) :]):
+        return
+    used = priced_outcome(run, Outcome.using(new))
+    with transaction.atomic():
+        lock_workspace(run.workspace_id)
+        # A cancelled run's CLI takes a moment to stop.
+        unbilled = Run.objects.filter(
+            pk=run.pk, status__in=[Status.RUNNING, Status.CANCELLED], billed_at=None
+        )
+        if unbilled.filter(turns=seen).update(turns=first + len(requests)):
+            record_spend(run, used)
+        elif unbilled.exists():  # Another beat came in between.
+            run.refresh_from_db(fields=["turns"])
+            run_use(run, first, requests)
+
+
 @transaction.atomic
 def run_fall_back(run: Run, by: str, model: str) -> None:
     """Moves the run to a model of its fallback chain, which then gets the outcome and the bill."""
     if model not in run.plan["retry"]["model_fallback"]:
         raise ValidationError({"model": "This is not in the run's fallback chain."})
+    require_under_caps(run)
     plan = with_fallback_model(run.plan, model)
     if not Run.objects.filter(pk=run.pk, status=Status.RUNNING).update(plan=plan):
         raise Conflict(f"Run {run.pk} has already ended.")
@@ -66,7 +90,8 @@ def run_finish(run: Run, by: str, outcome: Outcome, witness: str = "") -> None:
         lock_workspace(run.workspace_id)
         outcome = outcome.with_artifact(committed_by(run), run.plan)
         outcome = _masked(outcome, _secrets_of(run))
-        figures = {name: getattr(outcome, name) for name in REPORTED}
+        # Where the CLI does not say, what its heartbeats reported stands.
+        figures = {name: said for name in REPORTED if (said := getattr(outcome, name)) is not None}
         figures["billed_at"] = timezone.now() if used.by_model else None
         row = Run.objects.filter(pk=run.pk)
         is_first = row.filter(status=Status.RUNNING).update(

@@ -50,6 +50,7 @@ EDITS = {
     GOLDEN + "/audits/schedule": ("cron", ("0 6 * * *", "0 7 * * *"), {}),
     "w/{workspace}/automations/{automation}/edit": ("prompt", WORDS, {"agent": "codex"}),
     "w/{workspace}/backlog/{item_id}/edit": ("title", WORDS, {"readiness": "needs_info"}),
+    "w/{workspace}/caps/{cap_id}/edit": ("monthly_usd", ("250", "12.5"), {}),
     "w/{workspace}/schedules/{schedule}/edit": ("prompt", WORDS, {"cron": "0 6 * * *"}),
 }
 # It opens with an old version's values, so a fresh tab does not show what was saved.

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
-from django.core.mail import send_mass_mail
+from django.core.mail import send_mail, send_mass_mail
 from django.utils import timezone
 from django_tasks import task
 
@@ -14,7 +14,7 @@ from agentsettings.common.errors import Conflict, explain, without_undoing_the_r
 from agentsettings.common.masks import mask
 from agentsettings.common.text import one_line
 from agentsettings.web.connections import stepping_aside
-from agentsettings.workspaces.access import find_actor
+from agentsettings.workspaces.access import find_actor, memberships
 from agentsettings.workspaces.pacing import giving_way
 from capabilities.mcps.client import addresses
 from capabilities.models import Secret
@@ -80,6 +80,23 @@ def mail_deciders(decision_id: int) -> None:
         send_mass_mail((title, body, None, [person.email]) for person in people)
     except OSError as error:
         logger.error("Could not mail decision %d: %s", decision.pk, error)
+
+
+def mail_member(workspace_id: int, person_id: int, title: str, body: str, path: str) -> None:
+    """Queues a mail to one person, within the caller's transaction. It is tried once."""
+    if settings.EMAIL_URL:
+        with without_undoing_the_rest("Notifying"):
+            title, body = _ready_to_send(workspace_id, title, body, path)
+            send_to_member.enqueue(workspace_id, person_id, title, body)
+
+
+@task()
+def send_to_member(workspace_id: int, person_id: int, title: str, body: str) -> None:
+    if member := memberships().filter(content_object=workspace_id, user=person_id).first():
+        try:
+            send_mail(title, body, None, [member.user.email])
+        except OSError as error:
+            logger.error("Could not mail person %d: %s", person_id, error)
 
 
 @task()

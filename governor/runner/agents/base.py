@@ -3,8 +3,9 @@
 import json
 import os
 import re
+import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,11 +15,12 @@ import click
 import json5
 
 from capabilities.agents import Agent
-from governor.protocol.outcomes import Line, Outcome
+from governor.protocol.outcomes import Line, Outcome, Request
 from governor.protocol.plan import Plan
 from governor.runner.checkout import checkout_around
-from governor.runner.dialects.transcripts import events_in
-from governor.runner.hooks.dialect import Dialect
+from governor.runner.dialects.transcripts import Reply, events_in
+from governor.runner.dialects.usage import new_requests
+from governor.runner.hooks.dialect import Dialect, Json
 from governor.runner.hooks.helper import Hook
 from governor.runner.locks.clis import Wanted
 from profiles.policy.listing import SEARCH
@@ -107,6 +109,8 @@ class Adapter(ABC):
     package: ClassVar[str]
     """The npm package that installs the program."""
     dialect: ClassVar[Dialect]
+    transcripts: "Transcripts | None" = None
+    """Without them, its usage is known only when it has exited."""
 
     def __init__(self, job: Job) -> None:
         self.job = job
@@ -121,6 +125,10 @@ class Adapter(ABC):
     def can_prompt(cls, job: Job) -> bool:
         """Whether the hook can leave a question to the CLI's own prompt."""
         return job.interactive and Agent(job.plan["agent"]).traits.enforcement.prompts
+
+    def new_requests(self, idle: bool) -> list[Request]:
+        """Asked while the CLI runs: those that it has made since it was last asked."""
+        return self.transcripts.new_requests(idle) if self.transcripts else []
 
     def out_of_quota(self) -> bool:
         """Asked while the CLI runs, to stop one that would otherwise keep retrying."""
@@ -145,9 +153,17 @@ class Transcripts:
     Make this before the CLI starts, so that a resumed conversation is not counted again.
     """
 
-    def __init__(self, folder: Path, *patterns: str) -> None:
-        self.folder, self.patterns = folder, patterns
+    def __init__(
+        self, reply_in: Callable[[Json], Reply | None], folder: Path, *patterns: str
+    ) -> None:
+        self.reply_in, self.folder, self.patterns = reply_in, folder, patterns
         self.sizes = {path: path.stat().st_size for path in self._paths()}
+        offsets = {str(path): size for path, size in self.sizes.items()}
+        self._progress: Json = {"since": time.time(), "offsets": offsets}
+
+    def new_requests(self, idle: bool) -> list[Request]:
+        """Those since it was last asked. It reads only what has been added."""
+        return new_requests(self._paths(), self.reply_in, self._progress, idle=idle)
 
     def new_events(self) -> Iterator[dict[str, Any]]:
         for path in self._paths():

@@ -74,7 +74,9 @@ class Claude(Adapter):
         self.conversation = job.conversation or str(uuid4())
         self.config = _config_folder(job)
         own, sub_agents = f"*/{self.conversation}.jsonl", f"*/{self.conversation}/**/*.jsonl"
-        self.transcripts = Transcripts(self.config / "projects", own, sub_agents)
+        self.transcripts: Transcripts = Transcripts(
+            reply_in, self.config / "projects", own, sub_agents
+        )
         self.results: list[dict[str, Any]] = []
         self.api_error: str | None = None
         self._gave_up = False

@@ -45,7 +45,7 @@ class Codex(Adapter):
     def __init__(self, job: Job) -> None:
         super().__init__(job)
         self.home = job.scratch / "codex"
-        self.transcripts = Transcripts(self.home / "sessions", "**/*.jsonl")
+        self.transcripts: Transcripts = Transcripts(reply_in, self.home / "sessions", "**/*.jsonl")
         self.answer, self.error, self.completed = "", "", False
 
     def prepare(self) -> Invocation:

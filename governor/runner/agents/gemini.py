@@ -48,7 +48,9 @@ class Gemini(Adapter):
         super().__init__(job)
         self._saying = self._answer = self._error = ""
         self._result: dict[str, Any] = {}
-        self._transcripts = Transcripts(job.scratch, "gemini/.gemini/tmp/*/chats/*.jsonl")
+        self.transcripts: Transcripts = Transcripts(
+            reply_in, job.scratch, "gemini/.gemini/tmp/*/chats/*.jsonl"
+        )
         self._began = time.time()
 
     def prepare(self) -> Invocation:
@@ -94,7 +96,7 @@ class Gemini(Adapter):
                 self._result = event
 
     def outcome(self, exit_code: int, stderr: str) -> Outcome:
-        self.conversation = self.conversation or gemini_family.latest_session(self._transcripts)
+        self.conversation = self.conversation or gemini_family.latest_session(self.transcripts)
         outcome = replace(self._usage(), answer=self._answer)
         finished = self.job.interactive or self._result.get("status") == "success"
         if exit_code == 0 and finished and not self._error:
@@ -109,7 +111,7 @@ class Gemini(Adapter):
 
     def _usage(self) -> Outcome:
         """From the transcript, since an interactive or interrupted CLI prints none."""
-        events = self._transcripts.new_events()
+        events = self.transcripts.new_events()
         recent = (event for event in events if is_since(self._began, event))
         return Outcome.using(requests_of(map(reply_in, recent)))
 

@@ -57,7 +57,7 @@ class Qwen(Adapter):
         self.home = job.scratch / "qwen"
         self.theirs = Path(job.environment.get("QWEN_HOME") or "~/.qwen").expanduser()
         self._result: dict[str, Any] = {}
-        self._transcripts = Transcripts(self.home, "projects/*/chats/*.jsonl")
+        self.transcripts: Transcripts = Transcripts(reply_in, self.home, "projects/*/chats/*.jsonl")
         self._last_heard = time.monotonic()
         self._gave_up = False
 
@@ -112,7 +112,7 @@ class Qwen(Adapter):
                     yield tool_line(name, arguments)
 
     def outcome(self, exit_code: int, stderr: str) -> Outcome:
-        self.conversation = gemini_family.latest_session(self._transcripts) or self.conversation
+        self.conversation = gemini_family.latest_session(self.transcripts) or self.conversation
         result = self._result
         outcome = replace(self._usage(), answer=result.get("result", ""))
         if exit_code == 0 and (self.job.interactive or result.get("is_error") is False):
@@ -133,12 +133,12 @@ class Qwen(Adapter):
 
     def _usage(self) -> Outcome:
         """From the transcript, since an interactive or stopped CLI prints no usage."""
-        return Outcome.using(requests_of(map(reply_in, self._transcripts.new_events())))
+        return Outcome.using(requests_of(map(reply_in, self.transcripts.new_events())))
 
     def _refusal(self) -> str:
         """The provider's error, if that is how the latest request ended."""
         error = ""
-        for event in self._transcripts.new_events():
+        for event in self.transcripts.new_events():
             match event.get("systemPayload"):
                 case {"uiEvent": {"event.name": str(name)} as request} if name.endswith(ENDINGS):
                     error = str(request.get("error_message", ""))

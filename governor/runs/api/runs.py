@@ -35,10 +35,10 @@ from governor.runs.lifecycle.launching import (
     run_launch,
 )
 from governor.runs.lifecycle.resuming import run_resume
-from governor.runs.lifecycle.revoking import stop_if_revoked
-from governor.runs.models import Claim, Run, Runner, RunnerToken, Source, Witness
+from governor.runs.lifecycle.revoking import stop_if_capped, stop_if_revoked
+from governor.runs.models import Claim, Run, Runner, RunnerToken, Source, Status, Witness
 from governor.runs.planning.plans import Task
-from governor.runs.reports import run_fall_back, run_finish, run_heartbeat
+from governor.runs.reports import run_fall_back, run_finish, run_heartbeat, run_use
 from governor.runs.search import Filters, Search
 from governor.runs.selectors import executed_run, get_run
 from profiles.overlays.checkout import Files
@@ -115,13 +115,15 @@ def read_run(request: ExecutorRequest, run_id: int) -> Run:
 
 
 @router.post("/runs/{int:run_id}/heartbeat", response=Pulse, auth=executor)
-def beat(request: ExecutorRequest, run_id: int, body: Heartbeat) -> Run:
+def beat(request: ExecutorRequest, run_id: int, body: Heartbeat) -> Pulse:
     run = executed_run(request.auth, run_id)
     lines = [Line(line.kind, line.text) for line in body.lines]
     earlier = request.auth.first_line if isinstance(request.auth, Claim) else 0
     run_heartbeat(run, earlier + body.first, lines, body.conversation)
+    run_use(run, body.first_request, [Request(**each.model_dump()) for each in body.requests])
     stop_if_revoked(run)
-    return run
+    refusal = stop_if_capped(run, is_idle=body.idle)
+    return Pulse(status=Status(run.status), connected=run.connected, refusal=refusal)
 
 
 @router.post("/runs/{int:run_id}/checkout-overlay", auth=executor)

@@ -9,7 +9,7 @@ from agentsettings.web.api import Cursor, Input
 from agentsettings.workspaces.api import HistoryQuery
 from agentsettings.workspaces.placement import group_names
 from capabilities.agents import Agent
-from governor.protocol.outcomes import MAX_REQUESTS, Failure, LineKind
+from governor.protocol.outcomes import MAX_REQUESTS, REQUESTS_PER_BEAT, Failure, LineKind
 from governor.protocol.plan import Plan
 from governor.runs.lifecycle.resuming import Action, actions_of
 from governor.runs.models import Run, Source, Status
@@ -61,23 +61,6 @@ class LineIn(Input):
     text: str = Field(max_length=8_000)
 
 
-class Heartbeat(Input):
-    first: Annotated[int, Field(strict=True, ge=0, le=10**9)] = 0
-    lines: list[LineIn] = Field([], max_length=100)
-    conversation: (
-        Annotated[str, Field(max_length=100, pattern=r"^[A-Za-z0-9_][A-Za-z0-9_.-]*$")] | None
-    ) = None
-
-
-class Pulse(Schema):
-    status: Status
-    connected: bool
-
-
-class Fallback(Input):
-    model: str
-
-
 class RequestIn(Input):
     """One call to a model. The input includes cache reads and writes."""
 
@@ -87,6 +70,27 @@ class RequestIn(Input):
     cached_tokens: Count = 0
     cache_write_tokens: Count = 0
     cache_write_1h_tokens: Count = Field(0, description="Those of the writes kept for an hour.")
+
+
+class Heartbeat(Input):
+    first: Annotated[int, Field(strict=True, ge=0, le=10**9)] = 0
+    lines: list[LineIn] = Field([], max_length=100)
+    conversation: (
+        Annotated[str, Field(max_length=100, pattern=r"^[A-Za-z0-9_][A-Za-z0-9_.-]*$")] | None
+    ) = None
+    first_request: Annotated[int, Field(strict=True, ge=0, le=10**9)] = 0
+    requests: list[RequestIn] = Field([], max_length=REQUESTS_PER_BEAT)
+    idle: StrictBool = Field(False, description="Its CLI has exited, so a cap need not stop it.")
+
+
+class Pulse(Schema):
+    status: Status
+    connected: bool
+    refusal: str = Field(description="The monthly caps that it has reached, if any.")
+
+
+class Fallback(Input):
+    model: str
 
 
 class OutcomeIn(Input):

@@ -109,8 +109,7 @@ def run_launch(
     with writing(actor, Right.RUN, changes_access=False):
         if revision_of(actor.workspace.pk) != revision:
             run, notices = drafted()
-        if run.profile:
-            require_under_caps(run.profile)
+        require_under_caps(run)
         if notices:
             active_mark_warned(actor)
         run.backlog_item = _item_of(run.project, backlog_item)

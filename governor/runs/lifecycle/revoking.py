@@ -14,6 +14,7 @@ from agentsettings.workspaces.services.pausing import Paused
 from governor.runs.audit import SYSTEM
 from governor.runs.lifecycle.ending import cancel_all, cancel_with_descendants, end
 from governor.runs.models import Purpose, Run, Source, Status
+from governor.runs.usage.caps import stop_for
 from profiles.access.runnable import Stage, obstacle_to
 
 # No runner executes these, so whoever was signed in as their person has seen their tokens.
@@ -38,6 +39,17 @@ def stop_if_revoked(run: Run) -> None:
         with transaction.atomic():
             lock_workspace(run.workspace_id)
             end(run, SYSTEM, Status.CANCELLED, reason[:500])
+
+
+def stop_if_capped(run: Run, *, is_idle: bool) -> str:
+    """Returns the caps' refusal, if any. A CLI that has exited spends no more, and may finish."""
+    if run.status != Status.RUNNING or not (stop := stop_for(run)):
+        return ""
+    if not (run.interactive or is_idle):
+        with transaction.atomic():
+            lock_workspace(run.workspace_id)
+            end(run, SYSTEM, Status.CANCELLED, str(stop)[:500])
+    return str(stop)
 
 
 def cancel_headless_runs(actor: Actor, reason: str) -> None:

@@ -7,6 +7,7 @@ from governor.runs.models.attachments import (
     RunFile,
     Screenshot,
 )
+from governor.runs.models.caps import Cap, CapNotice, CapQuerySet, CapScope
 from governor.runs.models.consents import Consent, ConsentToken, TokenKind
 from governor.runs.models.machines import MACHINE_LIFETIME, Machine
 from governor.runs.models.queue import PRESUMED_DEAD, Claim, Runner, RunnerToken
@@ -33,6 +34,10 @@ __all__ = [
     "Assignment",
     "BacklogItem",
     "By",
+    "Cap",
+    "CapNotice",
+    "CapQuerySet",
+    "CapScope",
     "Claim",
     "Closure",
     "Consent",

@@ -34,7 +34,7 @@ def test_a_repeated_heartbeat_stores_its_lines_once_up_to_the_limit(api, run, mo
 
 def test_a_heartbeat_after_a_long_sleep_keeps_the_run_alive(api, run):
     silence(hours=23)
-    assert beat(api, run) == {"status": "running", "connected": False}
+    assert beat(api, run) == {"status": "running", "connected": False, "refusal": ""}
     assert timezone.now() - Run.objects.get().last_seen_at < timedelta(hours=1)
 
 

@@ -18,6 +18,7 @@ import json5
 from governor.protocol.machines import SERVER_NAME
 from governor.protocol.outcomes import Request
 from governor.runner.dialects.transcripts import Reply, model_in
+from governor.runner.dialects.usage import new_requests
 from governor.runner.everyday.clients.base import (
     Client,
     Commands,
@@ -28,7 +29,6 @@ from governor.runner.everyday.clients.base import (
     Problem,
     System,
 )
-from governor.runner.everyday.clients.usage import new_requests
 from governor.runner.hooks import program
 from governor.runner.hooks.dialect import Json
 from governor.runner.hooks.program import FAILED, TIMEOUT_SECONDS

@@ -22,18 +22,22 @@ def new_requests(
     """Those since the last look at these files, or at any that an earlier look was given.
 
     A resumed or forked conversation's file starts with replies from before the session, which
-    are left out. A reply that may yet grow is kept back until the agent is `idle`.
+    are left out. A reply that may yet grow is kept back until the next begins, or the agent is
+    `idle`.
     """
     since = progress.setdefault("since", time.time())
     offsets, waiting = progress.setdefault("offsets", {}), progress.setdefault("waiting", {})
     counted = dict.fromkeys(progress.get("counted", []))
-    whole = set()
+    latest, whole = progress.setdefault("latest", {}), set()
     for file in dict.fromkeys([*offsets, *map(str, files)]):
         for event in events_in(_new_lines(file, offsets)):
             if (reply := reply_in(event)) is None or not is_since(since, event):
                 continue
             if (name := reply.id[-ID_LENGTH:]) not in counted:
                 waiting[name] = asdict(reply.request)
+                if (before := latest.get(file, name)) != name:
+                    whole.add(before)
+                latest[file] = name
                 if reply.is_whole:
                     whole.add(name)
     ready = [name for name in waiting if idle or name in whole]
