@@ -11,6 +11,7 @@ from governor.inbox.selectors import waiting_for
 from governor.machines.services import visible_machines
 from governor.overview import selectors
 from governor.runs.models import By, Run
+from governor.runs.usage import caps
 from governor.runs.usage.totals import spent_this_month
 
 PER_PAGE = 50
@@ -26,6 +27,7 @@ def overview(request: HttpRequest, actor: Actor) -> HttpResponse:
         "has_begun": has_begun,
         "waiting": waiting_for(actor).count(),
         "spent": spent_this_month(actor.workspace.pk, *whose),
+        "cap": caps.headline(actor),
         "people": selectors.active_people(actor).count() if actor.is_admin else None,
         "machines": selectors.active_machines(actor).count(),
         "refusals": refusals,
