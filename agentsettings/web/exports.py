@@ -12,6 +12,7 @@ from typing import Any, Literal
 from django.core.serializers.json import DjangoJSONEncoder
 from django.http import HttpRequest, StreamingHttpResponse
 
+from agentsettings.common.characters import storable
 from agentsettings.web.rendering import streamed_download
 
 Format = Literal["csv", "jsonl"]
@@ -22,6 +23,9 @@ Batches = Iterable[Iterable[Mapping[str, Any]]]
 FORMULA_START = re.compile(
     r'^(?=[\t\r\n])|(?:^|(?<=[;\t\r\n]))(?=[ "\xa0\u3000]*[-=+@\uff0d\uff1d\uff0b\uff20])'
 )
+# Excel holds 32,767 UTF-16 units in a cell, and can read the rest as new cells, which may be run.
+LONGEST_CELL = 32_000
+CUT = " [cut to fit a cell]"
 
 
 def export(
@@ -52,7 +56,14 @@ def _csv_cell(value: object) -> object:
         return value.isoformat(timespec="seconds")
     if isinstance(value, dict):
         value = json.dumps(value, ensure_ascii=False)
-    return FORMULA_START.sub("'", value) if isinstance(value, str) else value
+    return _fitted(FORMULA_START.sub("'", storable(value))) if isinstance(value, str) else value
+
+
+def _fitted(text: str) -> str:
+    units = text.encode("utf-16-le")
+    if len(units) <= 2 * LONGEST_CELL:
+        return text
+    return units[: 2 * LONGEST_CELL].decode("utf-16-le", "ignore") + CUT
 
 
 def _csv_lines(rows: Iterable[Iterable[object]]) -> bytes:
