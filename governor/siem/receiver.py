@@ -63,6 +63,11 @@ class Receiver:
         except (InvalidToken, LookupError, TypeError, ValueError):
             raise Undelivered("This server cannot read the stream's settings.") from None
 
+    @property
+    def shown_url(self) -> str:
+        """Some vendors put their token in the path."""
+        return f"{self.url.origin()}{LOGS_PATH if self.url.path == LOGS_PATH else '/…'}"
+
     def encrypted(self) -> str:
         """Together, so that a write to the database cannot send the headers elsewhere."""
         return vault.encrypt(json.dumps({"url": str(self.url), "headers": self.headers}))
@@ -117,7 +122,8 @@ class Receiver:
 
     def _shown(self, said: object) -> str:
         """A receiver may quote the credential that it refuses."""
-        values = [*self.headers.values(), *self.url.query.values()]
+        parts = {*self.url.parts, *self.url.raw_parts} - set(URL(LOGS_PATH).parts)
+        values = [*self.headers.values(), *self.url.query.values(), *parts]
         secrets = [word for value in values for word in (value, value.rpartition(" ")[2]) if word]
         return one_line(printable(mask(str(said or ""), secrets)))[:LONGEST_MESSAGE]
 

@@ -20,7 +20,7 @@ INFO, WARN = (9, "INFO"), (13, "WARN")
 WARNINGS = {Outcome.DENIED, Outcome.OVER_BUDGET, Outcome.FAILED, Outcome.BLOCK}
 COLUMNS = [
     "id", "actor", "action", "target", "outcome", "rule", "run_id", "profile_id",
-    "profile_version", "amends",
+    "profile_version", "amends", "project", "repository", "rule_name", "approved_by",
 ]  # fmt: skip
 
 

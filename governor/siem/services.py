@@ -45,7 +45,7 @@ def stream_set(
         stream = old or AuditStream(workspace=actor.workspace, sent_through=_newest_event(actor))
         starts = {"resume": stream.sent_through, "now": _newest_event(actor), "oldest": 0}
         before = _described(old) if old else {}
-        stream.endpoint, stream.sent_through = str(receiver.url.with_query(None)), starts[start]
+        stream.endpoint, stream.sent_through = receiver.shown_url, starts[start]
         stream.header_names, stream.ciphertext = sorted(receiver.headers), receiver.encrypted()
         stream.host_trusted, stream.due_at = receiver.host_trusted, timezone.now()
         stream.failures, stream.last_error, stream.last_error_at = 0, "", None

@@ -2,18 +2,20 @@
 
 import json
 import random
+from collections.abc import Iterator
 from datetime import datetime, timedelta
-from itertools import repeat
+from itertools import islice, repeat
 from time import monotonic
 from typing import Any
 
 from django.db import transaction
-from django.db.models import F
+from django.db.models import F, QuerySet
 from django.utils import timezone
 from django_tasks import task
 
 from agentsettings.workspaces import audit
-from agentsettings.workspaces.models import AuditEvent, AuditStream
+from agentsettings.workspaces.audit_search import with_places
+from agentsettings.workspaces.models import AuditEvent, AuditStream, Workspace
 from agentsettings.workspaces.pacing import giving_way
 from governor.inbox.notifications.delivery import notify
 from governor.siem import records
@@ -84,7 +86,7 @@ def _next_batch(stream: AuditStream, most: int) -> tuple[list[AuditEvent], list[
     workspace, after = stream.workspace, stream.sent_through
     sealed = workspace.audit_events.filter(id__gt=after, id__lte=workspace.chain.sealed_through)
     events, batch, size = [], [], 0
-    for event in sealed.order_by("id")[: most or 1].iterator(100):
+    for event in _with_places(workspace, sealed.order_by("id")[: most or 1]):
         events.append(event)
         batch.append(records.of_event(event, with_detail=bool(most)))
         if (size := size + len(json.dumps(batch[-1]))) >= BYTES_AT_ONCE:
@@ -93,6 +95,13 @@ def _next_batch(stream: AuditStream, most: int) -> tuple[list[AuditEvent], list[
         seals = workspace.seals.filter(last_id__gt=after, last_id__lte=events[-1].pk)
         batch += map(records.of_seal, seals.order_by("-last_id")[:1])
     return events, batch
+
+
+def _with_places(workspace: Workspace, events: QuerySet[AuditEvent]) -> Iterator[AuditEvent]:
+    """A few at a time, since large events fill a request early."""
+    rows = events.iterator(100)
+    while some := list(islice(rows, 100)):
+        yield from with_places(workspace, some)
 
 
 @transaction.atomic

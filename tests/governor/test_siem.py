@@ -5,18 +5,21 @@ import pytest
 from django.utils import timezone
 from django_tasks_db.models import DBTaskResult
 
-from agentsettings.workspaces.chain import retention, sealing
+from agentsettings.workspaces.chain import retention, sealing, verifying
 from agentsettings.workspaces.chain.amending import amend
 from agentsettings.workspaces.models import AuditEvent, AuditStream, User
 from agentsettings.workspaces.services.workspaces import workspace_delete, workspace_update
 from capabilities.mcps.client import addresses
 from governor.inbox.models import Channel, Delivery
+from governor.machines.check_ins import CheckIns
 from governor.siem import receiver as receivers
 from governor.siem import services, streaming
 from tests.support import otlp
 from tests.support.api import Api
+from tests.support.machines import Simulated
 
 KEY = "made-up-" + "ingest-key"
+PATH_KEY = "made-up-" + "path-key"
 
 
 @pytest.fixture
@@ -88,6 +91,23 @@ def test_a_later_change_arrives_as_an_amendment(workspace, receiver):
     pump()
     (amendment,) = [record for record in receiver.records if record.get("amends") == held]
     assert json.loads(amendment["detail"])["after"] == {"outcome": "approved"}
+
+
+def test_a_call_that_a_machine_sends_late_arrives_with_its_place(owner, receiver):
+    laptop = Simulated(
+        owner, lambda key, sent: json.loads(CheckIns().answer(key, json.dumps(sent)))
+    )
+    session = laptop.start(remote="git@github.com:acme/app.git")
+    laptop.check_in()
+    pump()
+    laptop.call(session, ago=3 * 86_400, rule_name="may-list")
+    laptop.check_in()
+    pump()
+    (call,) = [record for record in receiver.records if record.get("action") == "tool.called"]
+    place = [call[name] for name in ("project", "repository", "rule_name")]
+    assert place == ["default", "github.com/acme/app", "may-list"]
+    assert round((timezone.now().timestamp() - call["time"] / 10**9) / 86_400) == 3
+    assert verifying.verify(owner).problems == []
 
 
 def test_a_lost_answer_repeats_the_same_records(workspace, receiver):
@@ -191,22 +211,23 @@ def test_an_owner_sets_tests_and_stops_it_on_the_page(owner, workspace, pages, a
     trust(owner)
     client, page = pages.client, workspace.url("audit_handover")
     with otlp.receiving() as receiver:
-        url = f"{receiver.url}/logs?key={KEY}"
+        url = f"{receiver.url}/{PATH_KEY}/logs?key={KEY}"
         form = {"url": url, "headers": f"X-Key: {KEY}\r\n", "start": "oldest"}
         client.post(workspace.url("audit_stream"), form)
         assert (
             "accepted the test" in client.post(workspace.url("audit_stream_test"), follow=True).text
         )
-        assert (receiver.path, receiver.headers["x-key"]) == (f"/logs?key={KEY}", KEY)
+        assert (receiver.path, receiver.headers["x-key"]) == (url.removeprefix(receiver.url), KEY)
         pump()
         assert ids(receiver) == sorted(workspace.audit_events.values_list("id", flat=True))
-        receiver.answers = [(403, {}, {})]
-        assert "answered 403" in api.post("/audit/stream/test").json()["detail"]
+        receiver.answers = [(404, {"message": f"No /{PATH_KEY}/logs"}, {})]
+        assert "404. No /[redacted]/logs" in api.post("/audit/stream/test").json()["detail"]
 
     shown = [client.get(page).text, client.get(workspace.url("audit_stream")).text]
     stored = [*AuditStream.objects.values(), *AuditEvent.objects.values()]
     assert "Up to date" in shown[0]
-    assert KEY not in str([shown, stored, api.get("/audit/stream").json()])
+    everywhere = str([shown, stored, api.get("/audit/stream").json(), receiver.records])
+    assert (KEY in everywhere, PATH_KEY in everywhere) == (False, False)
     client.post(workspace.url("audit_stream_remove"))
     assert api.get("/audit/stream").json() is None
 

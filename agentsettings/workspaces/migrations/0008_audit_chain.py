@@ -86,9 +86,7 @@ class Migration(migrations.Migration):
                 ),
                 (
                     "endpoint",
-                    models.TextField(
-                        help_text="The URL without its query, which may hold a token."
-                    ),
+                    models.TextField(help_text="The URL without what may hold a token."),
                 ),
                 ("header_names", models.JSONField(blank=True, default=list)),
                 ("ciphertext", models.TextField(help_text="The whole URL and the headers.")),

@@ -63,7 +63,7 @@ class AuditStream(models.Model):
     """Where a workspace's events are sent over OTLP, and how far that has got."""
 
     workspace = models.OneToOneField(Workspace, on_delete=models.CASCADE, related_name="stream")
-    endpoint = models.TextField(help_text="The URL without its query, which may hold a token.")
+    endpoint = models.TextField(help_text="The URL without what may hold a token.")
     header_names = models.JSONField(default=list, blank=True)
     ciphertext = models.TextField(help_text="The whole URL and the headers.")
     host_trusted = models.BooleanField(default=False)
