@@ -3,6 +3,7 @@ from pathlib import Path
 
 from playwright.sync_api import expect
 
+from agentsettings.workspaces.chain.sealing import seal_new_events
 from agentsettings.workspaces.models import AuditEvent
 from governor.inbox.kinds import Answer
 from governor.inbox.models import Decision
@@ -44,12 +45,15 @@ def test_an_owner_finds_what_agents_did_in_a_repository_that_day_and_who_allowed
     started = launch(member, profile, remote="git@github.com:acme/app.git")
     with connected(server, started.token) as agent:
         call = agent.start("hub__write", path="release-notes.md")
-        decision_take(admin, eventually(Decision.objects.pending().first).pk, Answer(approves=True))
+        asked = eventually(Decision.objects.pending().first)
+        seal_new_events()  # People take longer to answer than the log takes to be sealed.
+        decision_take(admin, asked.pk, Answer(approves=True))
         call.result(30)
-    log_native_call(started.run, "git push --force", outcome="denied", rule="no-force-push")
+    push = log_native_call(started.run, "git push --force", outcome="denied", rule="no-force-push")
     log_native_call(launch(member, remote="https://github.com/acme/site").run, "make elsewhere")
     earlier = log_native_call(started.run, "make earlier")
-    AuditEvent.objects.filter(pk=earlier.pk).update(created_at=earlier.created_at - timedelta(1))
+    late = {"created_at": earlier.created_at - timedelta(1), "arrived_at": earlier.created_at}
+    AuditEvent.objects.filter(pk=earlier.pk).update(**late)
 
     page = visit.open("workspace")
     expect(page.locator("#refused")).to_contain_text("no-force-push")
@@ -65,6 +69,8 @@ def test_an_owner_finds_what_agents_did_in_a_repository_that_day_and_who_allowed
     expect(rows.filter(has_text="called hub.write")).to_contain_text("supacloud.full")
     expect(rows.filter(has_text="asked to call")).to_contain_text("by admin@example.com")
     expect(rows.filter(has_text="git push --force")).to_contain_text("the rule no-force-push")
+    exactly = f"{push.created_at:%Y-%m-%d %H:%M:%S} Event {push.pk}"
+    expect(rows.filter(has_text="git push --force")).to_contain_text(exactly)
     expect(rows.filter(has_text="make e")).to_have_count(0)
     visit.check_looks("audit-of-a-repository")
     visit.open("runs", query="?repository=acme/app&rule=no-force-push")
