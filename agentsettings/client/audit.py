@@ -4,6 +4,8 @@ import sys
 
 import click
 
+COMMANDLINE = click.core.ParameterSource.COMMANDLINE
+
 
 @click.group(invoke_without_command=True)
 @click.option("--since", metavar="DAY", help="The first day in UTC, as 2026-03-01.")
@@ -11,7 +13,7 @@ import click
 @click.option("--project", help="A project's name.")
 @click.option("--repository", help="A remote in any spelling, or owner/name.")
 @click.option("--rule", help="The name of the rule that decided.")
-@click.option("--outcome", help="Such as allowed, approved or refused.")
+@click.option("--outcome", help="Such as allowed, approved or denied.")
 @click.option("--action", help="Such as tool.called.")
 @click.option("--person", help="An address, or part of one.")
 @click.option("--profile", type=int, help="A profile's id.")
@@ -21,7 +23,9 @@ import click
 @click.pass_context
 def audit(context: click.Context, /, **options: str | int | None) -> None:
     """Print every event of the audit log that matches, newest first."""
-    if context.invoked_subcommand:
+    if command := context.invoked_subcommand:
+        if any(context.get_parameter_source(name) is COMMANDLINE for name in options):
+            raise click.UsageError(f"{command} checks the whole log, and takes no filter.")
         return
     from agentsettings.client.api import Api
 

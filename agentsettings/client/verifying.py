@@ -29,7 +29,10 @@ def verify(head: str | None) -> None:
         query = {"after": stretch["next"]} if stretch["next"] else None
     if problems:
         raise click.ClickException(f"The log is not as it was sealed. Findings: {problems:,}.")
-    click.echo(printable(_summary(api.get("/audit/chain"), events, reached)))
+    chain = api.get("/audit/chain")
+    if not (reached or chain["expired_through"]):
+        raise click.ClickException("Nothing is sealed yet. Try again in 15 seconds.")
+    click.echo(printable(_summary(chain, events, reached)))
 
 
 def _summary(chain: dict[str, Any], events: int, head: str | None) -> str:

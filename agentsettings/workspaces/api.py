@@ -1,5 +1,6 @@
 """The API's routes for terminal logins, the workspace, its projects and its audit log."""
 
+import re
 from datetime import date, datetime
 from typing import Annotated, Any
 
@@ -7,7 +8,8 @@ from allauth.account.adapter import get_adapter
 from django.core.exceptions import ValidationError
 from django.http import HttpRequest, StreamingHttpResponse
 from ninja import Field, Query, Router, Schema, Status
-from pydantic import AfterValidator
+from pydantic import AfterValidator, BeforeValidator
+from pydantic_core import PydanticCustomError
 
 from agentsettings.common.autonomy import Axis, Effect, Level
 from agentsettings.web.api import Cursor, Feed, Input, Page, Window
@@ -24,7 +26,7 @@ from agentsettings.workspaces.audit_search import (
 )
 from agentsettings.workspaces.endpoints import ApiRequest, Token
 from agentsettings.workspaces.models import Project, Scope, Workspace
-from agentsettings.workspaces.models.audit import Outcome
+from agentsettings.workspaces.models.audit import Outcome, action_wordings
 from agentsettings.workspaces.models.workspace import MAX_OFFLINE_HOURS
 from agentsettings.workspaces.placement import group_names
 from agentsettings.workspaces.services import pausing, tokens, workspaces
@@ -109,12 +111,22 @@ class AuditEventOut(Schema):
     amends: int | None
 
 
+def _day(text: Any) -> Any:
+    """Pydantic would also take a timestamp, or midnight in any zone as that day in UTC."""
+    if isinstance(text, str) and not re.fullmatch(r"\d{4}-\d\d-\d\d", text):
+        raise PydanticCustomError("day", "Give a day in UTC, as 2026-03-01")
+    return text
+
+
+Day = Annotated[date, BeforeValidator(_day)]
+
+
 class HistoryQuery(Schema):
     """The filters that the audit log and the list of runs share."""
 
     q: str = Field("", max_length=200, description="Words in a tool, its arguments or the reason.")
-    since: date | None = None
-    until: date | None = None
+    since: Day | None = None
+    until: Day | None = None
     project: str = Field("", max_length=200)
     repository: str = Field("", max_length=MAX_REMOTE, description="A remote, or `owner/name`.")
     rule: str = Field("", max_length=200, description="The name of the rule that decided.")
@@ -123,7 +135,8 @@ class HistoryQuery(Schema):
     def given(self) -> dict[str, Any]:
         if self.since and self.until and self.until < self.since:
             raise ValidationError({"until": BACKWARDS})
-        return self.model_dump(exclude={*Cursor.model_fields, "format"}, exclude_none=True)
+        given = self.model_dump(exclude={*Cursor.model_fields, "format"}, exclude_none=True)
+        return {name: v.strip() if isinstance(v, str) else v for name, v in given.items()}
 
 
 class AuditFilters(HistoryQuery):
@@ -245,6 +258,10 @@ def export_audit_events(
     request: ApiRequest, query: Query[AuditExportQuery]
 ) -> StreamingHttpResponse:
     """Streams every event that matches, as CSV or JSON lines."""
-    batches = Search(request.auth, Filters(**query.given())).batches()
+    filters = Filters(**query.given())
+    # An empty file would say that it never happened.
+    if filters.action and filters.action not in action_wordings():
+        raise ValidationError({"action": "There is no such action. One is tool.called."})
+    batches = Search(request.auth, filters).batches()
     name = f"{request.auth.workspace.slug}-audit"
     return export(request, name, EXPORT_COLUMNS, batches, query.format)

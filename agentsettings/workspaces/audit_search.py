@@ -14,12 +14,21 @@ from datetime import UTC, date, datetime, time, timedelta
 from typing import Any
 
 from django.db.models import Exists, F, Max, OuterRef, Q, QuerySet
-from django.db.models.functions import Coalesce
+from django.db.models.fields.json import KT
+from django.db.models.functions import Coalesce, Length
+from django.db.models.lookups import Exact
 
 from agentsettings.workspaces import above
 from agentsettings.workspaces.access import Actor
 from agentsettings.workspaces.models import AuditEvent, Role, Workspace
-from agentsettings.workspaces.models.audit import LATE, NOTABLE, OWNERS_ONLY, TOOL_CALLED, Outcome
+from agentsettings.workspaces.models.audit import (
+    AUDITED_ARGUMENTS_LENGTH,
+    LATE,
+    NOTABLE,
+    OWNERS_ONLY,
+    TOOL_CALLED,
+    Outcome,
+)
 
 REACH = 100_000
 LARGEST_ID = 2**63 - 2
@@ -34,6 +43,7 @@ EXPORT_COLUMNS = [
 STORED_AT = Coalesce("arrived_at", "created_at")
 # Ids follow that time, but only as closely as the clocks of two nodes agree.
 CLOCK_SLACK = timedelta(minutes=5)
+ARGUMENTS_WERE_CUT = Q(Exact(Length(KT("detail__arguments")), AUDITED_ARGUMENTS_LENGTH))
 # What an agent CLI puts before a gateway tool's name: in a launched run, or once connected.
 CLIENT_PREFIX = r"mcp__?(gw|agentsettings)__?"
 # Clients show `hub.read` as `hub__read`, some after their own name for the gateway.
@@ -134,6 +144,20 @@ def mentioning(words: str) -> Q:
     return Q(*map(_mentions, words.split()))
 
 
+def containing(column: str, text: str, *, as_json: bool = False) -> Q:
+    """In either case. `icontains` does that only for ASCII on SQLite."""
+    if text.isascii():
+        return Q((f"{column}__icontains", json.dumps(text)[1:-1] if as_json else text))
+
+    def spellings(letter: str) -> str:
+        cases = {letter, letter.lower(), letter.upper()}
+        if as_json:  # Only some databases escape what is not ASCII.
+            cases = {json.dumps(c, ensure_ascii=e)[1:-1] for c in cases for e in (True, False)}
+        return f"(?:{'|'.join(map(re.escape, sorted(cases)))})"
+
+    return Q((f"{column}__iregex", "".join(map(spellings, text))))
+
+
 def decided_by(rule: str) -> Q:
     """As text, or a rule named `404` would be compared as a number."""
     return Q(detail__rule__iexact=rule) if rule else Q()
@@ -175,10 +199,10 @@ def _conditions(workspace: Workspace, filters: Filters) -> Q:
 
 
 def _mentions(word: str) -> Q:
-    anywhere = Q(target__icontains=word) | Q(rule__icontains=word)
-    # Arguments are searched as JSON, in which only some databases escape what is not ASCII.
-    for spelling in {json.dumps(word, ensure_ascii=escapes)[1:-1] for escapes in (True, False)}:
-        anywhere |= Q(detail__arguments__icontains=spelling)
+    anywhere = containing("target", word) | containing("rule", word)
+    anywhere |= containing("detail__arguments", word, as_json=True)
+    # The footprint still has what a long command ran after the cut.
+    anywhere |= ARGUMENTS_WERE_CUT & containing("detail__footprint", word, as_json=True)
     if shown := ALIAS.fullmatch(word):
         name = shown["alias"].replace("__", ".", 1)
         anywhere |= Q(target__icontains=name)

@@ -21,13 +21,17 @@ from agentsettings.server.metrics import REGISTRY
 from agentsettings.workspaces.audit import Action
 from agentsettings.workspaces.chain.amending import amend
 from agentsettings.workspaces.models import AuditEvent
-from agentsettings.workspaces.models.audit import TOOL_CALLED, TOOL_HELD, Outcome
+from agentsettings.workspaces.models.audit import (
+    AUDITED_ARGUMENTS_LENGTH,
+    TOOL_CALLED,
+    TOOL_HELD,
+    Outcome,
+)
 from governor.gateway.database import statement
 from governor.inbox.models import Decision
 from governor.protocol.masking import masked_footprint
 from governor.runs.models import Run
 
-AUDITED_ARGUMENTS_LENGTH = 4000
 AUDITED_FOOTPRINT_LENGTH = 8000
 AUDITED_RULE_LENGTH = 2000
 AUDITED_ERROR_LENGTH = 1000

@@ -10,7 +10,7 @@ from django.db.models import BigIntegerField, Exists, F, Max, Min, OuterRef, Q, 
 from django.db.models.functions import Cast
 
 from agentsettings.workspaces.access import Actor
-from agentsettings.workspaces.audit_search import decided_by, mentioning
+from agentsettings.workspaces.audit_search import containing, decided_by, mentioning
 from agentsettings.workspaces.models import AuditEvent, User, Workspace
 from governor.runs.models import By, Run, Spend
 from governor.runs.models.runs import stored_key
@@ -135,7 +135,7 @@ def _conditions(workspace: Workspace, filters: Filters) -> tuple[list[Q], list[Q
         indexed.append(in_project(filters.project))
     indexed += [Q((name, value)) for name in FACETS if (value := getattr(filters, name))]
     if filters.text:
-        others.append(Q(prompt__icontains=filters.text))
+        others.append(containing("prompt", filters.text))
     if filters.team:
         spent &= _charged_to_team(workspace, filters.team)
     if filters.model:

@@ -7,6 +7,8 @@ from agentsettings.workspaces.models.workspace import Workspace
 TOOL_CALLED, TOOL_HELD = "tool.called", "tool.held"
 # Drift and proposals are for owners alone, and so are the actions that start with this.
 OWNERS_ONLY = "governor."
+# Longer arguments are stored as this many characters of their JSON.
+AUDITED_ARGUMENTS_LENGTH = 4000
 
 
 class Outcome(models.TextChoices):

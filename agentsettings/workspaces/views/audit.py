@@ -32,7 +32,9 @@ def _id_field(**options: Any) -> forms.IntegerField:
 
 
 def _day_field(label: str) -> forms.DateField:
-    return forms.DateField(label=label, required=False, widget=forms.DateInput({"type": "date"}))
+    """Only as 2026-03-01, since 03/01/2026 is two different days."""
+    widget = forms.DateInput({"type": "date"})
+    return forms.DateField(label=label, required=False, input_formats=["%Y-%m-%d"], widget=widget)
 
 
 def _text_field(label: str, example: str = "", limit: int = 200, **attrs: str) -> forms.CharField:

@@ -288,6 +288,9 @@ def test_the_command_names_findings_and_exits_1(server, workspace, api, events):
     row(events[8]).update(actor="x")
     status, output = verify()
     assert (status, output.splitlines()[0]) == (1, f"Event {events[8]} was edited.")
+    assert CliRunner().invoke(main, ["audit", "--run", "1", "verify"]).exit_code == 2
+    api.post("/audit/chain/restart")
+    assert verify() == (1, "Error: Nothing is sealed yet. Try again in 15 seconds.\n")
 
 
 def test_two_nodes_seal_each_event_once(transactional_db, owner, workspace):

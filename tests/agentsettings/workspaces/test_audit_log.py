@@ -61,6 +61,7 @@ def test_page_export_and_api_filter_alike(owner, outsider, profile, pages, api):
         ({"outcome": "allowed"}, "a"), ({"profile": profile.pk}, "c"), ({"run": run.pk}, "a"),
         ({"until": "2026-03-01"}, "a"), ({"since": "2026-03-02"}, "cb"),
         ({"since": "0001-01-01", "until": "9999-12-31"}, "cba"), ({"q": "_"}, ""),
+        ({"person": " admin "}, "c"),
     ]  # fmt: skip
     for query, expected in cases:
         assert targets(pages.get("audit", **query)) == list(expected), query
@@ -137,6 +138,8 @@ def test_exported_text_is_never_a_formula(workspace, pages):
     cells = {
         "=1+1": "'=1+1", "+1": "'+1", "-1": "'-1", "@A1": "'@A1", "  =1": "'  =1", "\tx": "'\tx",
         "\r=1": "'\r'=1", "\uff1d1": "'\uff1d1", "a;=1": "a;'=1", 'é, "a-b"\nc': 'é, "a-b"\nc',
+        "😀" * 16_000: "😀" * 16_000,
+        "x" + "😀" * 16_400 + ",=1": "x" + "😀" * 15_999 + " [cut to fit a cell]",
     }  # fmt: skip
     for cell in cells:
         log(workspace, cell, rule=cell)

@@ -10,16 +10,20 @@ from django.apps import apps
 
 from agentsettings.workspaces import audit_search
 from agentsettings.workspaces.models import AuditEvent
+from agentsettings.workspaces.models.audit import Outcome
 from agentsettings.workspaces.services.workspaces import (
     project_create,
     project_delete,
     project_update,
 )
+from governor.gateway.auditing import record_call
 from governor.machines.check_ins import CheckIns
 from governor.runs import search
 from governor.runs.lifecycle.ending import run_cancel
 from governor.runs.models import Run, Spend
 from governor.runs.planning.plans import Task
+from profiles.policy.machine import Machine
+from profiles.policy.native import footprint_as_json, footprint_of
 from tests.support.api import Api
 from tests.support.calls import log_native_call
 from tests.support.cast import launch
@@ -118,6 +122,22 @@ def test_calls_and_their_runs_are_found_by_rule_outcome_and_command(owner, pages
         assert {event["run_id"] for event in events_found(api, **query)} == ids, query
 
 
+def test_a_word_is_found_in_either_case_and_after_the_cut(owner, pages, api):
+    short, long = launch(owner, task=Task("Ändere das.")).run, launch(owner).run
+    ending = 'cat "Überblick (1).md" && git push --force'
+    for run, command in [(short, ending), (long, f"cat Отчёт <<E\n{'x' * 5000}\nE\n{ending}")]:
+        arguments = {"command": command}
+        footprint = footprint_of("native.shell", arguments, Machine(home="/home/somewhere"))
+        call = (run, "native.shell", arguments, Outcome.ALLOWED, "Geprüft")
+        record_call(*call, footprint=footprint_as_json(footprint))
+    both = {short.pk, long.pk}
+    cases = {"git push": both, "überblick (1)": both, "GEPRÜFT": both, "отЧЁТ": {long.pk}}
+    for words, ids in (cases | {"ü.erblick": set(), "somewhere": {long.pk}}).items():
+        assert runs_found(pages, api, q=words) == ids, words
+        assert {event["run_id"] for event in events_found(api, q=words)} == ids, words
+    assert runs_found(pages, api, text="ändere") == {short.pk}
+
+
 def test_runs_are_found_as_usage_counts_them(owner, member, pages, api):
     team = owner.workspace.teams.create(name="Platform")
     overnight, idle = launch(member).run, launch(owner).run
@@ -142,8 +162,12 @@ def test_runs_are_found_as_usage_counts_them(owner, member, pages, api):
 
 
 @pytest.mark.parametrize(
-    "query", [{"since": "2026-03-02", "until": "2026-03-01"}, {"outcome": "x"}, {"q": "x" * 201}]
-)
+    "query",
+    [
+        {"since": "2026-03-02", "until": "2026-03-01"}, {"outcome": "x"}, {"q": "x" * 201},
+        {"since": "2026-03-01T00:00:00-08:00"}, {"since": "03/01/2026"}, {"until": "0"},
+    ],
+)  # fmt: skip
 def test_a_bad_filter_is_refused_everywhere(pages, api, query):
     for route in ("runs", "run_export", "audit", "audit_export"):
         assert pages.get(route, **query).status_code == 422
@@ -178,5 +202,5 @@ def test_the_command_prints_the_whole_export(server, owner, pages, api, monkeypa
     lines = audit("--format", "jsonl").stdout.splitlines()
     ids = AuditEvent.objects.filter(run_id=run.pk).values_list("pk", flat=True)
     assert [json.loads(line)["id"] for line in lines] == list(ids)
-    refused = audit("--since", "soon")
-    assert (refused.returncode, refused.stdout, "since" in refused.stderr) == (1, "", True)
+    refused = audit("--action", "tool.call")
+    assert (refused.returncode, refused.stdout, "action" in refused.stderr) == (1, "", True)
