@@ -124,13 +124,23 @@ def _check_start(chain: AuditChain) -> Iterator[Problem]:
 
 
 def _check_head(chain: AuditChain, head: str) -> Iterator[Problem]:
-    number = int(head.partition(":")[0])
-    seal = AuditSeal.objects.filter(workspace=chain.workspace_id, number=number).first()
-    if number <= chain.expired_number:
+    digits, _, signature = head.partition(":")
+    number = int(digits)
+    if number < chain.expired_number:
         yield Problem("head", f"Seal {number} has expired. Give a newer head.", seal=number)
-    elif seal is None or seal.head != head:
+    elif signature != _signature_of(chain, number):
         message = f"The chain does not pass through the head that you kept, seal {number}."
         yield Problem("head", f"{message} It was cut back, restored or begun again.", seal=number)
+
+
+def _signature_of(chain: AuditChain, number: int) -> str | None:
+    """That of the last seal to expire is still in the next seal, or else in the chain's record."""
+    seals = AuditSeal.objects.filter(workspace=chain.workspace_id, number__lte=chain.last_number)
+    if number > chain.expired_number:
+        return seals.filter(number=number).values_list("signature", flat=True).first()
+    if number == chain.last_number:
+        return chain.last_signature
+    return seals.filter(number=number + 1).values_list("previous", flat=True).first()
 
 
 def _next_good_seals(chain: AuditChain, key: Key, after: int, stretch: Stretch) -> list[AuditSeal]:

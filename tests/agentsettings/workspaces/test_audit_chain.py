@@ -15,7 +15,12 @@ from agentsettings.workspaces.chain import retention, sealing, signing, verifyin
 from agentsettings.workspaces.chain.amending import amend
 from agentsettings.workspaces.chain.sealing import seal_new_events
 from agentsettings.workspaces.models import AuditChain, AuditEvent, AuditSeal, Workspace
-from agentsettings.workspaces.services.workspaces import workspace_update
+from agentsettings.workspaces.services.members import member_remove
+from agentsettings.workspaces.services.workspaces import (
+    project_create,
+    project_delete,
+    workspace_update,
+)
 from capabilities.secrets import rotation
 from governor.gateway import calls
 from governor.gateway.holds import closing
@@ -23,6 +28,8 @@ from governor.gateway.judging import Request
 from governor.gateway.sessions import Sessions
 from governor.inbox.kinds import Answer
 from governor.inbox.services import decision_take
+from governor.runs.lifecycle.ending import run_cancel
+from profiles.services.lifecycle import profile_delete
 from tests.support.cast import launch, make_profile
 from tests.support.races import race
 
@@ -229,13 +236,40 @@ def test_a_change_between_closing_and_sealing_passes(owner, workspace, monkeypat
 
 
 def test_retention_keeps_the_chain_valid(owner, workspace, events):
-    old, kept = workspace.seals.first().head, head_of(workspace)
+    old, last_to_go, kept = (workspace.seals.get(number=n).head for n in (1, 5, 10))
     late = log(workspace, 400, arrived_at=timezone.now())
     workspace_update(owner, audit_retention_days=28)
     seal_new_events()
     retention.delete_expired_events()
     assert sorted(workspace.audit_events.values_list("id", flat=True))[:-1] == [*events[5:], late]
     assert (findings(owner, kept), findings(owner, old)) == ([], [("head", 1)])
+    assert (findings(owner, last_to_go), findings(owner, f"5:{'0' * 64}")) == ([], [("head", 5)])
+
+
+def test_the_head_of_a_log_that_has_all_expired_still_passes(owner, workspace, events, monkeypatch):
+    workspace_update(owner, audit_retention_days=7)
+    seal_new_events()
+    later = timezone.now() + timedelta(days=8)
+    monkeypatch.setattr(timezone, "now", lambda: later)
+    retention.delete_expired_events()
+    assert (workspace.seals.count(), findings(owner, head_of(workspace))) == (0, [])
+    assert findings(owner, f"11:{'0' * 64}") == [("head", 11)]
+
+
+def test_deleting_what_events_speak_of_changes_none(owner, member, workspace):
+    project_create(owner, name="app")
+    profile = make_profile(owner)
+    run = launch(member, profile, project="app").run
+    log(workspace, actor=member.user.email, run_id=run.pk, profile_id=profile.pk)
+    seal_new_events()
+    run_cancel(owner, run.pk)
+    member_remove(owner, member.user.pk)
+    profile_delete(owner, profile)
+    project_delete(owner, "app")
+    run.delete()
+    member.user.delete()
+    seal_new_events()
+    assert findings(owner) == []
 
 
 def test_a_deletion_dressed_as_retention_is_found(owner, workspace, events):
