@@ -10,7 +10,9 @@ from agentsettings.common.validation import parse_json
 from agentsettings.web.forms import JsonObjectField
 from capabilities.mcps.config import clean_config
 from capabilities.mcps.credentials import without_credentials
+from capabilities.mcps.personal import may_be_personal
 from capabilities.models import McpServer, ServerTool, Sharing, SignIn
+from capabilities.secrets.references import referenced_names
 
 CONFIG_EXAMPLE = """{
   "url": "https://mcp.example.com/mcp",
@@ -123,11 +125,11 @@ class SignInForm(forms.Form):
 class ConfigureForm(forms.Form):
     """For each reference in a config, a secret to pick or a value to paste."""
 
-    def __init__(self, data: Any, *, references: list[str], existing: Collection[str]) -> None:
+    def __init__(self, data: Any, *, server: McpServer, existing: Collection[str]) -> None:
         super().__init__(data)
-        self.references = references
+        self.references, offered = referenced_names(server.config), may_be_personal(server)
         choices = [("", "Choose…"), *((name, name) for name in sorted(existing))]
-        for name in references:
+        for name in self.references:
             if existing:
                 self.fields[f"pick_{name}"] = forms.ChoiceField(
                     label=f"Secret for {name}", choices=choices, required=False, initial=name
@@ -139,11 +141,12 @@ class ConfigureForm(forms.Form):
                 widget=forms.PasswordInput({"autocomplete": "new-password"}),
                 help_text=f"{outcome} the secret {name}. It is never shown again.",
             )
-            self.fields[f"personal_{name}"] = forms.BooleanField(
-                label=f"Or let each person set their own {name}",
-                required=False,
-                help_text="They do so under My connections, and their runs then act as them.",
-            )
+            if name in offered:
+                self.fields[f"personal_{name}"] = forms.BooleanField(
+                    label=f"Or let each person set their own {name}",
+                    required=False,
+                    help_text="They do so under My connections, and their runs then act as them.",
+                )
 
     def clean(self) -> dict[str, Any]:
         picked, pasted, personal = {}, {}, []

@@ -5,8 +5,9 @@ import json
 from collections.abc import Mapping
 from datetime import datetime
 
+from agentsettings.common.masks import is_credential_name
 from agentsettings.workspaces.models import User
-from capabilities.mcps.config import HEADER_VALUE, Config, is_stdio
+from capabilities.mcps.config import BEFORE_THE_PATH, HEADER_VALUE, Config, is_stdio
 from capabilities.models import McpServer, Secret, SignIn
 from capabilities.models.capability import new_stamp
 from capabilities.secrets.references import personal_names, referenced_names
@@ -14,6 +15,21 @@ from capabilities.secrets.references import personal_names, referenced_names
 
 def is_personal(server: McpServer) -> bool:
     return server.sign_in == SignIn.PERSON or bool(personal_names(server.config))
+
+
+def may_be_personal(server: McpServer) -> list[str]:
+    """The secrets that a page offers to leave to each person.
+
+    Not one such as GRAFANA_URL, with which a member could choose where the server's host connects.
+    """
+    config = server.config
+    if server.sign_in != SignIn.NONE:
+        return []
+    if is_stdio(config):
+        fixed = referenced_names([config["command"], config.get("cwd", "")])
+        return [n for n in referenced_names(config) if is_credential_name(n) and n not in fixed]
+    fixed = referenced_names(BEFORE_THE_PATH.findall(config["url"])[0])
+    return [name for name in referenced_names(config) if name not in fixed]
 
 
 def destination_of(server: McpServer, set_at: Mapping[str, datetime] | None = None) -> str:

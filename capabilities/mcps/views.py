@@ -20,7 +20,7 @@ from agentsettings.web.rendering import absolute_url, form_status, render_dialog
 from agentsettings.workspaces.access import Actor, Right
 from agentsettings.workspaces.pages import page, taking_turn
 from capabilities.mcps import pinning, selectors, services
-from capabilities.mcps.client.targets import UpstreamError
+from capabilities.mcps.client.targets import NeedsCredential, UpstreamError
 from capabilities.mcps.forms import (
     AudienceForm,
     ConfigureForm,
@@ -33,7 +33,6 @@ from capabilities.mcps.oauth.grants import sign_ins_of
 from capabilities.mcps.presets import offers_sign_in
 from capabilities.mcps.selectors import Status, server_named, tool_of
 from capabilities.models import Group, Health, McpServer, ServerTool
-from capabilities.secrets.references import referenced_names
 from capabilities.tools import Kind
 
 RECENT_CALLS = 20
@@ -137,17 +136,15 @@ def disable(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
 @page(get=Right.MANAGE, post=Right.MANAGE)
 def configure(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
     server = server_named(actor, name)
-    form = ConfigureForm(
-        submitted(request),
-        references=referenced_names(server.config),
-        existing=selectors.secret_names(actor.workspace),
-    )
+    existing = selectors.secret_names(actor.workspace)
+    form = ConfigureForm(submitted(request), server=server, existing=existing)
     if form.is_valid():
         with errors_beside_fields(form):
             services.server_configure(actor, name, **form.cleaned_data)
             messages.success(request, f"“{server}” is set up and enabled.")
             return _back(request, actor, server)
-    context = {"form": form, "server": server}
+    redirect_uri = absolute_url(request, actor.workspace.url("mcp_signed_in", server.name))
+    context = {"form": form, "server": server, "redirect_uri": redirect_uri}
     return render_dialog(request, "mcps/configure.html", context, status=form_status(form))
 
 
@@ -267,6 +264,9 @@ def _connect_and_report(
 ) -> None:
     try:
         offering = services.server_connect(actor, server.name, pin=pin)
+    except NeedsCredential as need:  # It is the next step, and no fault.
+        messages.warning(request, str(need))
+        return
     except UpstreamError as error:
         messages.error(request, str(error))
         return
