@@ -35,11 +35,17 @@ class ConnectionAction(audit.Action):
 def personal_secret_put(
     actor: Actor, name: str, value: str, servers: Collection[str] | None = None
 ) -> PersonalSecret:
-    """Sets it, and allows those servers: by default, the enabled ones that use it now."""
+    """Sets it, and allows those servers: by default, the enabled ones that use it now.
+
+    Replacing one that is in use allows nothing new by default, since a script may be doing it.
+    """
     name = name.strip()
     with _changing_own(actor):
         users = {c.server.name: c for c in selectors.connections_of(actor) if name in c.secrets}
-        if servers is None:
+        earlier = selectors.secrets_of(actor).exclude(destinations={})
+        if servers is None and users and earlier.filter(name=name).exists():
+            servers = [server for server, each in users.items() if each.may_have(name)]
+        elif servers is None:
             servers = [server for server, each in users.items() if each.server.enabled]
         if set(servers) - users.keys():
             raise ValidationError({"servers": "Name only servers that use this secret."})

@@ -6,6 +6,7 @@ from django.core.exceptions import ValidationError
 from agentsettings.workspaces.models import Scope
 from agentsettings.workspaces.services.members import member_remove
 from capabilities.connections.services import MAX_SECRETS, personal_secret_put
+from capabilities.mcps.client import addresses
 from capabilities.mcps.client.targets import NeedsCredential
 from capabilities.mcps.config import clean_config
 from capabilities.mcps.resolving import target_of
@@ -87,6 +88,8 @@ def test_a_secret_goes_only_to_the_settings_that_its_person_agreed_to(owner, mem
     server_save(owner, name="dormant", config=config, enabled=False)
     personal_secret_put(member, "TOKEN", VALUE)
     server_save(owner, name="later", config=config, enabled=True)
+    replaced = Api(member).post("/me/secrets", {"name": "TOKEN", "value": "made-up-value-2"})
+    assert replaced.json()["used_by"] == ["wiki"]
     assert sent_to("dormant", member) is sent_to("later", member) is None
 
     server_update(owner, "wiki", label="Wiki", config=config | {"timeout": 5})
@@ -169,6 +172,20 @@ def test_a_preset_can_be_left_to_each_person(pages, member):
 
     assert McpServer.objects.get(name="github").enabled
     assert VALUE in json.dumps(sent_to("github", member))
+
+
+def test_configure_leaves_no_address_or_client_to_each_person(pages, owner, monkeypatch):
+    def offered(name):
+        boxes = html(pages.get("mcp_configure", name)).select("[name^=personal_]")
+        return [box["name"].removeprefix("personal_") for box in boxes]
+
+    config = {"url": "https://${{ secrets.HOST }}/mcp?as=${{ secrets.WHO }}"}
+    server_save(owner, name="wiki", config=config, enabled=False)
+    monkeypatch.setattr(addresses, "resolve", lambda host: [])
+    server_update(owner, "github", sign_in="person")
+    assert offered("grafana") == ["GRAFANA_SERVICE_ACCOUNT_TOKEN"]
+    assert (offered("wiki"), offered("github")) == (["WHO"], [])
+    assert "/github/signed-in" in text(pages.get("mcp_configure", "github"))
 
 
 def test_an_imported_reference_stays_personal():

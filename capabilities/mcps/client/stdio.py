@@ -21,6 +21,15 @@ from capabilities.mcps.wire import Json
 from capabilities.models import Health
 
 INHERITED = ("HOME", "LOGNAME", "PATH", "SHELL", "TERM", "USER")
+# What npx, uvx and Python keep in the shared home. Without it, they would download at every start.
+LAUNCHERS_FILES = {
+    "npm_config_cache": ".npm",
+    "npm_config_userconfig": ".npmrc",
+    "UV_CACHE_DIR": ".cache/uv",
+    "UV_PYTHON_INSTALL_DIR": ".local/share/uv/python",
+    "XDG_CONFIG_DIRS": ".config",
+    "PYTHONUSERBASE": ".local",
+}
 STDIN, STDOUT, STDERR = 0, 1, 2
 STDERR_BYTES = 64 * 1024
 GRACE_SECONDS = 2
@@ -38,9 +47,9 @@ class Child(Channel, asyncio.SubprocessProtocol):
         """The child inherits only HOME, PATH and the like."""
         # A value that starts with "()" is a shell function.
         env = {k: v for k in INHERITED if not (v := os.environ.get(k, "()")).startswith("()")}
-        env |= self.target.config.get("env", {})
         try:
-            line, directory = self._surroundings.enter_context(_command_for(self.target))
+            line, directory, home = self._surroundings.enter_context(_command_for(self.target))
+            env |= home | self.target.config.get("env", {})
             self._process, _ = await asyncio.get_running_loop().subprocess_exec(
                 lambda: self, *tethered(line), env=env, cwd=directory, start_new_session=True
             )
@@ -120,8 +129,11 @@ class Child(Channel, asyncio.SubprocessProtocol):
 
 
 @contextmanager
-def _command_for(target: Target) -> Iterator[tuple[list[str], Path]]:
-    """The command line in its sandbox, and where to start it: by default, an empty directory."""
+def _command_for(target: Target) -> Iterator[tuple[list[str], Path, dict[str, str]]]:
+    """The command line in its sandbox, where to start it, and any variables that move its home.
+
+    By default, it starts in an empty directory.
+    """
     if not target.host_trusted:
         raise Failure("runs on this host. Someone with the host trust permission must connect it.")
     command, env = target.config["command"], target.config.get("env", {})
@@ -133,7 +145,14 @@ def _command_for(target: Target) -> Iterator[tuple[list[str], Path]]:
         if target.beside_agent:
             directory = _empty_checkout(Path(scratch))
         with sandboxed(line, scratch=Path(scratch), start_in=directory) as line:
-            yield line, directory
+            yield line, directory, _own_home(Path(scratch)) if target.person_id else {}
+
+
+def _own_home(scratch: Path) -> dict[str, str]:
+    """Many servers keep a token or a cache in their home, where the next person's would find it."""
+    (home := scratch / ".home").mkdir()
+    shared = {name: str(Path.home() / path) for name, path in LAUNCHERS_FILES.items()}
+    return shared | {"HOME": str(home), "TMPDIR": str(home)}
 
 
 def _empty_checkout(directory: Path) -> Path:

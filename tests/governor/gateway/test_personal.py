@@ -2,6 +2,7 @@
 
 import json
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 from mcp import MCPError
@@ -130,6 +131,10 @@ def test_each_person_has_a_child_of_their_own(agent_of, owner, member):
 
     assert [about["calls"] for about in abouts] == [1, 2, 1]
     assert {about["environment"]["TOKEN"] for about in abouts} == {MASK}
+    homes = {Path(about["environment"]["HOME"]) for about in abouts}
+    assert len(homes - {Path.home()}) == 2
+    assert abouts[2]["environment"]["npm_config_cache"] == str(Path.home() / ".npm")
+    eventually(lambda: not Path(abouts[2]["environment"]["HOME"]).exists())
     assert health() == Health.HEALTHY
 
 
@@ -167,8 +172,10 @@ def test_a_changed_server_gets_no_secret_until_its_person_agrees(accounts, agent
     with Accounts() as elsewhere:
         server_update(owner, "hub", config=accounts.config | {"url": elsewhere.url})
         assert "not allowed for its present settings" in agent.refusal("hub.who")
+        personal_secret_put(member, "TOKEN", token_of(member, 2))  # As a script on a timer would.
+        assert "not allowed for its present settings" in agent.refusal("hub.who")
         assert elsewhere.messages == []
-        personal_secret_put(member, "TOKEN", token_of(member))
+        personal_secret_put(member, "TOKEN", token_of(member), ["hub"])
         agent.result("hub.who")
         assert [token for token, _ in elsewhere.seen] == [token_of(member)]
 
