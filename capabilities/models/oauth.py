@@ -16,6 +16,9 @@ class OAuthGrant(models.Model):
     more_scopes = models.TextField(
         blank=True, help_text="Those that the server has missed, for the next sign-in to ask for."
     )
+    refused_at = models.DateTimeField(
+        null=True, blank=True, help_text="When the server last asked for a new sign-in."
+    )
     refreshing_until = models.DateTimeField(
         null=True, blank=True, help_text="A worker is refreshing it, and the others wait."
     )

@@ -39,6 +39,7 @@ class Provider:
         self.clients, self.logins, self.codes, self.access, self.refresh = {}, {}, {}, {}, {}
         self.replies, self.held, self.lifetime = {}, set(), 3600
         self.requests, self.forms, self.issued, self.written, self.rejected = [], [], [], [], []
+        self.gives_refresh_tokens = True
         self._running = ExitStack()
 
     def __enter__(self):
@@ -102,6 +103,8 @@ class Provider:
         about = grant.model_dump(include={"client_id", "scopes", "resource", "subject"})
         self.issued += [access := secrets.token_hex(12), refresh := secrets.token_hex(12)]
         self.access[access] = AccessToken(token=access, **about)
+        if not self.gives_refresh_tokens:
+            return OAuthToken(access_token=access, expires_in=self.lifetime)
         self.refresh[refresh] = RefreshToken(token=refresh, **about)
         return OAuthToken(access_token=access, refresh_token=refresh, expires_in=self.lifetime)
 

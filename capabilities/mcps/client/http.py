@@ -174,18 +174,22 @@ class Remote(Channel):
         if reply.status == 401 and (verb == "POST" or self.is_local):
             reply.close()
             if not await bearer.replace(token):
+                await bearer.note_refusal()
                 problem = "needs a new sign-in: it refused the last one's token."
                 raise Failure(problem, Health.NEEDS_SIGN_IN, may_have_acted=False)
             if writes:
                 problem = "refused the call for its token, which has now been renewed. Call again."
                 raise Failure(problem, Health.HEALTHY, may_have_acted=False)
-            reply = await send(await bearer.token())
+            if (reply := await send(await bearer.token())).status == 401:
+                await bearer.note_refusal()
         if reply.status == 403:
             challenge = challenge_in(reply.headers.get("www-authenticate", ""))
             if challenge.get("error") == "insufficient_scope":
                 reply.close()
-                await bearer.ask_for(scope := challenge.get("scope", ""))
+                await bearer.note_refusal(scope := challenge.get("scope", ""))
                 problem = f"needs a new sign-in that allows more ({scope[:200] or 'unnamed'})."
+                if "scopes" in self.target.config.get("oauth", {}):
+                    problem += " If the server's “scopes” lack that, an admin must add it first."
                 raise Failure(problem, Health.NEEDS_SIGN_IN, may_have_acted=False)
         return reply
 

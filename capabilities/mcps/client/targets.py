@@ -91,8 +91,8 @@ class Bearer(Protocol):
     async def replace(self, rejected: str) -> bool:
         """Whether there is now another token to try."""
 
-    async def ask_for(self, scopes: str) -> None:
-        """At the next sign-in."""
+    async def note_refusal(self, scopes: str = "") -> None:
+        """The server wants a new sign-in, which is to ask for these scopes too."""
 
 
 @dataclass(frozen=True)

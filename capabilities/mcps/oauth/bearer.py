@@ -37,6 +37,7 @@ TOKENS_MASKED = 6
 # The second is GitHub's spelling.
 GRANT_IS_OVER = {"invalid_grant", "bad_refresh_token"}
 CLIENT_IS_OVER = {"invalid_client", "unauthorized_client"}
+PASSING = {"", "server_error", "temporarily_unavailable", "slow_down"}
 
 Result = TypeVar("Result")
 
@@ -78,14 +79,8 @@ class GrantBearer:
             await self._renewed(held, was_rejected=True)
         return self._credentials.access_token != rejected
 
-    async def ask_for(self, scopes: str) -> None:
-        def note() -> None:
-            rows = OAuthGrant.objects.filter(pk=self.grant_id)
-            with suppress(Error):
-                noted = " ".join(rows.values_list("more_scopes", flat=True))
-                rows.update(more_scopes=" ".join(scopes_in(f"{noted} {scopes}")))
-
-        await asyncio.wrap_future(_on_own_thread(note))
+    async def note_refusal(self, scopes: str = "") -> None:
+        await asyncio.wrap_future(_on_own_thread(lambda: _note_refusal(self.grant_id, scopes)))
 
     async def _renewed(self, held: Credentials, *, was_rejected: bool) -> None:
         """Calls share one renewal, and for a while its failure."""
@@ -100,6 +95,11 @@ class GrantBearer:
             credentials = _newer_than(held, self.grant_id, was_rejected)
         except (Refusal, Error) as error:
             self._next_try = time.monotonic() + SECONDS_BETWEEN_TRIES
+            # Providers have many names for a revoked grant. It is kept, in case this is not one.
+            if isinstance(error, SignInError) and error.code not in PASSING:
+                _note_refusal(self.grant_id)
+                problem = f"needs a new sign-in: the last one could not be renewed. {error}"
+                raise Failure(problem, Health.NEEDS_SIGN_IN, may_have_acted=False) from None
             why = error if isinstance(error, Refusal) else "The database did not answer."
             problem = f"was not called, since its sign-in could not be renewed. {why} Try again."
             raise Failure(problem, Health.HEALTHY, may_have_acted=False) from None
@@ -113,6 +113,13 @@ class GrantBearer:
         tokens = filter(None, (credentials.access_token, credentials.refresh_token, *self.secrets))
         self.secrets = tuple(dict.fromkeys(tokens))[:TOKENS_MASKED]
         self._credentials = credentials
+
+
+def _note_refusal(grant_id: int, scopes: str = "") -> None:
+    rows = OAuthGrant.objects.filter(pk=grant_id)
+    with suppress(Error):
+        noted = " ".join(rows.values_list("more_scopes", flat=True))
+        rows.update(more_scopes=" ".join(scopes_in(f"{noted} {scopes}")), refused_at=timezone.now())
 
 
 def _newer_than(held: Credentials, grant_id: int, was_rejected: bool) -> Credentials | None:

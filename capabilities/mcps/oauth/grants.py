@@ -3,10 +3,13 @@
 import threading
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import timedelta
+from functools import cached_property
 from typing import Any
 
 from django.db import transaction
 from django.db.models import Q, QuerySet
+from django.utils import timezone
 
 from agentsettings.common.errors import Conflict
 from agentsettings.workspaces import audit
@@ -20,6 +23,7 @@ from capabilities.mcps.personal import credentials_changed
 from capabilities.models import Health, McpServer, OAuthGrant, SignIn
 
 NOBODY_SIGNED_IN = "An admin must sign in to it for the workspace."
+REFUSAL_SHOWN_FOR = timedelta(days=1)
 
 # What revoking a grant needs. None if a key or a secret is missing.
 Revocable = tuple[Site, Credentials] | None
@@ -38,6 +42,23 @@ class SignInSummary:
     server: McpServer
     grant: OAuthGrant | None
     can_change: bool
+
+    @cached_property
+    def problem(self) -> str:
+        """Why its person should sign in again. Empty if the grant works, or there is none."""
+        if self.grant is None:
+            return ""
+        try:
+            url, credentials = Site.of(self.server).url, Credentials.opened(self.grant.ciphertext)
+        except Conflict:
+            return "A key or a secret that the sign-in needs is missing."
+        if credentials.url != url:
+            return "The server's address has changed since the sign-in."
+        if credentials.has_expired and not credentials.refresh_token:
+            return "The sign-in has expired."
+        if self.grant.refused_at and timezone.now() - self.grant.refused_at < REFUSAL_SHOWN_FOR:
+            return "The server or its provider has asked for a new sign-in."
+        return ""
 
 
 def grant_for(server: McpServer, person_id: int | None) -> OAuthGrant | None:

@@ -197,7 +197,8 @@ def _with_tokens(site: Site, old: Credentials, body: str) -> Credentials:
     if reply.status != 200 or not token:
         hidden = (old.refresh_token, old.client_secret, site.given.get("client_secret", ""))
         reason = _reason(masks.mask(reply.document, hidden)) or f"HTTP {reply.status}"
-        code = _text(reply, "error") if reply.status < 500 and reply.status != 429 else ""
+        code = _text(reply, "error") or ("unnamed" if reply.status in {400, 401} else "")
+        code = code if reply.status < 500 and reply.status != 429 else ""
         raise SignInError(f"The provider gave no token: {reason}.", code)
     kind = _text(reply, "token_type") or "bearer"
     if kind.lower() in {"dpop", "mac"} or not HEADER_TOKEN.fullmatch(token):

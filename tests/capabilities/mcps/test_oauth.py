@@ -230,6 +230,7 @@ def test_a_token_goes_only_to_the_address_that_it_was_given_for(provider, pages,
     secret_put(owner, "ADDRESS", f"{provider.url}2")
     with pytest.raises(NeedsCredential):
         target_of(server_named(owner, "notes"), owner.user.pk)
+    assert "address has changed since the sign-in" in text(pages.get("connections"))
     assert "while you were signing in" in text(come_back(pages, back))
 
 

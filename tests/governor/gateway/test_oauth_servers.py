@@ -23,7 +23,7 @@ from capabilities.secrets.rotation import reencrypt
 from tests.support.cast import PASSWORD, launch, make_profile
 from tests.support.deployment import EMAIL, Deployment, deployment
 from tests.support.mcp import PLAIN_HTTP, connected, post
-from tests.support.pages import Pages
+from tests.support.pages import Pages, text
 from tests.support.provider import Provider, leave_for, sign_in
 from tests.support.server import eventually
 
@@ -100,6 +100,7 @@ def test_a_rejected_token_is_refreshed_once_and_a_write_is_not_sent_again(
     provider.access.clear()  # At once, so another token would fare no better.
     assert "needs a new sign-in" in agent.refusal("notes.who")
     assert provider.refreshes == 1
+    assert "asked for a new sign-in" in text(Pages(owner).get("connections"))
 
     monkeypatch.setattr(bearer, "SECONDS_BETWEEN_REJECTIONS", 0)
     agent.result("notes.who")
@@ -110,6 +111,20 @@ def test_a_rejected_token_is_refreshed_once_and_a_write_is_not_sent_again(
     assert (provider.written, provider.refreshes) == (["owner"], 3)
 
 
+def test_a_token_that_cannot_be_refreshed(agent_of, provider, owner, later):
+    provider.gives_refresh_tokens = False  # As with an OAuth app at GitHub.
+    agent, pages = agent_of(owner), Pages(owner)
+    provider.forget("owner")
+    assert "needs a new sign-in" in agent.refusal("notes.write")
+    assert "Needs a new sign-in" in text(pages.get("connections"))
+    assert "Needs a new sign-in" not in text(sign_in(pages, provider, "owner"))
+    agent.result("notes.write")
+    later(3601)
+    assert "has expired" in text(pages.get("connections"))
+    assert "needs a new sign-in" in agent.refusal("notes.write")
+    assert (provider.written, provider.refreshes, health()) == (["owner"], 0, Health.HEALTHY)
+
+
 def test_an_ordinary_call_does_not_read_the_grant(agent_of, owner):
     agent = agent_of(owner)
     agent.result("notes.who")
@@ -117,13 +132,18 @@ def test_an_ordinary_call_does_not_read_the_grant(agent_of, owner):
     assert agent.result("notes.who")["account"] == "owner"
 
 
-def test_a_provider_that_is_down_does_not_lose_the_grant(agent_of, provider, owner, later):
+def test_a_provider_that_fails_does_not_lose_the_grant(agent_of, provider, owner, later):
     agent = agent_of(owner)
     provider.replies["/token"] = JSONResponse({"error": "invalid_grant"}, 503)
     later(3570)
     agent.result("notes.who")
     later(3601)
     assert "could not be renewed" in agent.refusal("notes.write")
+    assert "Needs a new sign-in" not in text(Pages(owner).get("connections"))
+    for said, status in [("invalid_refresh_token", 200), ("token_inactive", 401), (None, 400)]:
+        provider.replies["/token"] = JSONResponse({"error": said}, status)
+        assert owner.workspace.url("connections") in agent.refusal("notes.write")
+    assert "Needs a new sign-in" in text(Pages(owner).get("connections"))
     assert (provider.written, health()) == ([], Health.HEALTHY)
 
     del provider.replies["/token"]
@@ -174,6 +194,7 @@ def test_the_next_sign_in_asks_for_a_scope_that_was_missed(agent_of, provider, o
     assert "allows more (notes:write)" in agent.refusal("notes.write")
     provider.replies.clear()
     assert "scope=notes+notes%3Awrite&" in leave_for(Pages(owner))
+    assert "Needs a new sign-in" in text(Pages(owner).get("connections"))
 
 
 def test_a_workspace_grant_ends_with_its_admins_role(agent_of, provider, owner, admin, member):
