@@ -1,5 +1,6 @@
 """Answering a SCIM request (RFC 7644). scim2-models reads, patches and filters the resources."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,11 +12,19 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from scim2_models import Context, ScimPolicy
-from scim2_models.path import CompareOperator, Comparison, FilterNode, LogicalExpr, LogicalOperator
+from scim2_models.path import (
+    CompareOperator,
+    Comparison,
+    FilterNode,
+    LogicalExpr,
+    LogicalOperator,
+    ValuePath,
+)
 
 from agentsettings.common.errors import NotFound, Refusal, TooLarge, explain
 from agentsettings.common.validation import parse_json, require_storable
 from agentsettings.workspaces.access import Actor, lock_workspace
+from agentsettings.workspaces.scim import patching
 from agentsettings.workspaces.scim.resources import Group, Groups, User, Users, as_id
 from agentsettings.workspaces.scim.services import Taken
 
@@ -24,6 +33,8 @@ PAGE_SIZE = 200
 MOST_SCANNED = 1_000
 MOST_OPERATIONS = 1_000
 LONGEST_FILTER = 1_000
+# Entra asks this before it sets a manager, which we do not keep. An error would fail that user.
+OF_MANAGER = re.compile(r'id eq "[^"]*" and manager eq "[^"]*"', re.IGNORECASE)
 
 STORES: dict[str, type[Users | Groups]] = {"Users": Users, "Groups": Groups}
 SERVICE = scim.ScimProvider(
@@ -78,7 +89,7 @@ class Exchange:
     base_url: str
 
     def route(self, path: str) -> HttpResponse:
-        endpoint, _, key = path.partition("/")
+        endpoint, _, key = path.strip("/").partition("/")
         if endpoint == ".search" and self.request.method == "POST":
             return self._search([kind(self.provider, self.base_url) for kind in STORES.values()])
         if endpoint not in STORES:
@@ -113,13 +124,8 @@ class Exchange:
             context = Context.RESOURCE_REPLACEMENT_REQUEST
             resource = store.model.model_validate(self._body(), scim_ctx=context)
         else:
-            patch = scim.PatchOp[store.model].model_validate(
-                self._body(), scim_ctx=Context.RESOURCE_PATCH_REQUEST
-            )
-            for operation in patch.operations or ():
-                if operation.op == "remove" and isinstance(operation.value, list):
-                    operation.value = [_by_value_alone(entry) for entry in operation.value]
-            patch.patch(resource := store.read(row))
+            resource = store.read(row)
+            patching.patch(resource, _within_limits(patching.spelt_out(self._body())))
         saved = store.save(row, resource)
         return self._show(store, saved, Context.RESOURCE_REPLACEMENT_RESPONSE)
 
@@ -131,6 +137,8 @@ class Exchange:
     def _search(self, stores: Sequence[Any]) -> HttpResponse:
         models = stores[0].model if len(stores) == 1 else User | Group
         asked = self._body() if self.request.method == "POST" else self._query()
+        if OF_MANAGER.fullmatch(str(asked.get("filter"))):
+            return _list([], 0)
         search = scim.SearchRequest[models].model_validate(asked)  # type: ignore[valid-type]
         start = min(search.start_index_0 or 0, 2**31)
         count = PAGE_SIZE if search.count is None else min(search.count, PAGE_SIZE)
@@ -192,11 +200,6 @@ def _within_limits(sent: dict[str, Any]) -> dict[str, Any]:
     return sent
 
 
-def _by_value_alone(entry: Any) -> Any:
-    """Entra names a member to remove with `"$ref": null`, which would match nobody."""
-    return {"value": entry["value"]} if isinstance(entry, dict) and "value" in entry else entry
-
-
 def _row(store: Users | Groups, key: str) -> Any:
     if (scim_id := as_id(key)) and (row := store.rows().filter(scim_id=scim_id).first()):
         return row
@@ -210,10 +213,15 @@ def _matching(store: Any, wanted: scim.ScimFilter[Any]) -> QuerySet:
         require_storable(value)
         if name == "id":
             rows = rows.filter(scim_id__in=[as_id(value)])
+        elif name == "emails" and isinstance(store, Users):
+            if value.isascii() and '"' not in value and "\\" not in value:  # As JSON stores it.
+                rows = rows.filter(attributes__emails__icontains=value)
         elif lookup := store.lookups.get(name):
             rows = rows.filter(**{lookup: value.lower() if name == "username" else value})
     if rows.count() > MOST_SCANNED:
-        raise scim.TooManyException(detail="Filter by id, externalId, userName or displayName.")
+        raise scim.TooManyException(
+            detail="Filter by id, externalId, userName, emails or displayName."
+        )
     return rows.filter(pk__in=[row.pk for row in rows if wanted.match(store.read(row))])
 
 
@@ -222,6 +230,9 @@ def _equalities(node: FilterNode) -> Iterator[tuple[str, str]]:
     if isinstance(node, LogicalExpr) and node.op is LogicalOperator.and_:
         for term in node.terms:
             yield from _equalities(term)
+    elif isinstance(node, ValuePath):
+        name = node.attr_path.attr.lower()
+        yield from ((name, value) for _, value in _equalities(node.val_filter))
     elif (
         isinstance(node, Comparison)
         and node.op is CompareOperator.eq

@@ -41,7 +41,7 @@ def scim(owner):
 @pytest.fixture
 def sign_in(settings):
     settings.OIDC_ISSUER = ISSUER
-    return lambda email: identity_sign_in(Identity(ISSUER, email, email, ""))
+    return lambda email: identity_sign_in(Identity(ISSUER, email, email, "", None, ""))
 
 
 def role_of(actor):
@@ -126,6 +126,10 @@ def test_the_requests_that_entra_sends(scim, member, workspace):
     assert (changed["name"], len(changed["emails"])) == ({"givenName": "Given"}, 2)
     assert found(scim, "Users", 'emails[type eq "work"].value eq "new@example.com"') == [user]
 
+    scim.patch(user, {"op": "replace", "value": {'emails[type eq "home"].value': "h@example.com"}})
+    assert found(scim, "Users", 'emails.value eq "h@example.com"') == [user]
+    assert found(scim, "Users", f'id eq "{id_in(user)}" and manager eq "someone"') == []
+
     own_schema = "http://schemas.microsoft.com/2006/11/ResourceManagement/ADSCIM/2.0/Group"
     group = scim.group("Platform", schemas=[f"{CORE}:Group", own_schema], externalId="g1")
     listed = [{"$ref": None, "value": id_in(user)}]
@@ -134,8 +138,11 @@ def test_the_requests_that_entra_sends(scim, member, workspace):
     is_in = f'id eq "{id_in(group)}" and members[value eq "{id_in(user)}"]'
     assert found(scim, "Groups", is_in) == found(scim, "Groups", 'displayName eq "platform"')
     assert "members" not in scim.get(f"{group}?excludedAttributes=members").json()
-    scim.patch(group, {"op": "Remove", "path": "members", "value": listed})
-    assert people_in(workspace, "Platform") == found(scim, "Groups", is_in) == []
+    assert found(scim, "Groups", f'members eq "{id_in(user)}"') == [group]
+    add = {"op": "Add", "path": "members", "value": listed}
+    for value in (listed, listed[0]):
+        scim.patch(group, add, {"op": "Remove", "path": "members", "value": value})
+        assert people_in(workspace, "Platform") == found(scim, "Groups", is_in) == []
 
     off = scim.patch(user, {"op": "Replace", "path": "active", "value": "False"})
     assert (off.json()["active"], role_of(member)) == (False, None)
@@ -289,12 +296,14 @@ def test_the_token_ends_with_its_owners_role_and_with_the_workspace(scim, owner,
 
 
 def test_lists_are_paged_and_only_indexed_filters_read_a_large_directory(scim, monkeypatch):
-    users = [scim.user(f"{number}@example.com") for number in range(3)]
-    page = scim.get("/Users?startIndex=2&count=1").json()
+    emails = [[{"type": "work", "value": f"{number}@Mail.example"}] for number in range(3)]
+    users = [scim.user(f"{number}@example.com", emails=emails[number]) for number in range(3)]
+    page = scim.get("//Users/?startIndex=2&count=1").json()
     assert (page["totalResults"], page["Resources"][0]["id"]) == (3, id_in(users[1]))
     assert found(scim, "Users", 'userName sw "0" or userName sw "2"') == users[::2]
     monkeypatch.setattr(protocol, "MOST_SCANNED", 2)
     assert found(scim, "Users", 'userName eq "1@example.com" and active eq true') == [users[1]]
+    assert found(scim, "Users", 'emails[type eq "work"].value eq "1@mail.example"') == [users[1]]
     assert scim.get("/Users?filter=active%20pr").json()["scimType"] == "tooMany"
 
 
