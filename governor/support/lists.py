@@ -61,7 +61,8 @@ class BelongsTo(admin.SimpleListFilter):
         if not (typed := self.value()):
             return []
         pk = _require_id(typed)
-        return [(typed, str(self.related._default_manager.filter(pk=pk).first() or pk))]
+        visible = model_admin.admin_site.get_model_admin(self.related).get_queryset(request)
+        return [(typed, str(visible.filter(pk=pk).first() or pk))]
 
     def queryset(self, request: HttpRequest, queryset: QuerySet) -> QuerySet:
         return queryset.filter(**{self.column: self.value()})

@@ -12,7 +12,15 @@ from django.db.models import QuerySet
 from agentsettings.common.errors import Conflict, Forbidden
 from agentsettings.common.text import one_line
 from agentsettings.workspaces import audit
-from agentsettings.workspaces.access import Actor, Right, find_actor, members_of, set_role, writing
+from agentsettings.workspaces.access import (
+    Actor,
+    Right,
+    find_actor,
+    members_of,
+    set_role,
+    why_barred,
+    writing,
+)
 from agentsettings.workspaces.models import ApiToken, Role, User, Workspace
 from agentsettings.workspaces.services.members import member_set_role
 from agentsettings.workspaces.services.tokens import token_revoke
@@ -45,6 +53,8 @@ class Intervention:
         """Gives the staff member an owner's rights for one change, without making them a member."""
         if not power.is_held_by(self.staff):
             raise Forbidden("Only support staff may do this.")
+        if lack := why_barred(self.staff, workspace):
+            raise Forbidden(f"{workspace} has a sign-in requirement, and your account {lack}.")
         if not one_line(self.reason):
             raise ValidationError({"reason": "Say why."})
         actor = Actor(self.staff, workspace, Role.OWNER, is_lent=True)

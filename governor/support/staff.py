@@ -8,7 +8,8 @@ from django.db import transaction
 from django.db.models import Model, QuerySet
 
 from agentsettings.common.errors import Conflict, NotFound
-from agentsettings.workspaces.models import ApiToken, AuditEvent, User, Workspace
+from agentsettings.workspaces.access import why_barred
+from agentsettings.workspaces.models import ApiToken, AuditEvent, SignIn, User, Workspace
 from agentsettings.workspaces.services.accounts import require_rightful_owner, user_create
 from governor.runs.models import Machine, Run, RunnerToken
 from profiles.models import Profile, ProfileVersion, StoredRule
@@ -96,3 +97,9 @@ def _permission(verb: str, model: type[Model]) -> Permission:
         codename=_codename(verb, model),
         defaults={"name": f"Can {verb} {model._meta.verbose_name}"},
     )[0]
+
+
+def closed_to(staff: User) -> QuerySet[Workspace]:
+    """The workspaces whose sign-in requirement this person does not meet."""
+    unmet = [each for each in SignIn if why_barred(staff, Workspace(sign_in=each))]
+    return Workspace.objects.filter(sign_in__in=unmet)

@@ -9,6 +9,7 @@ from django.shortcuts import redirect
 from django.urls import URLPattern, URLResolver, path
 
 from agentsettings.workspaces.models import ApiToken, AuditEvent, User, Workspace
+from agentsettings.workspaces.pages import signed_in_user
 from governor.runs.models import Machine, Run, RunnerToken
 from governor.support.admins.accounts import (
     ApiTokenAdmin,
@@ -25,6 +26,7 @@ from governor.support.admins.profiles_and_runs import (
     RunAdmin,
 )
 from governor.support.lists import label, link
+from governor.support.staff import closed_to
 from profiles.models import Profile, ProfileVersion, StoredRule
 
 # Passwords are changed on the app's own page. The other two would open any model by name.
@@ -50,7 +52,8 @@ class SupportSite(AdminSite):
     def index(self, request: HttpRequest, extra_context: Any = None) -> Any:
         query = request.GET.get("q", "").strip()
         found = self._search(request, query) if query else []
-        return super().index(request, {"query": query, "found": found})
+        hidden = closed_to(signed_in_user(request)).count()
+        return super().index(request, {"query": query, "found": found, "hidden": hidden})
 
     def _search(self, request: HttpRequest, query: str) -> list[dict[str, Any]]:
         found = []

@@ -6,7 +6,7 @@ from time import monotonic
 from django.conf import settings
 from django.core.cache import cache
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 from django_tasks import task
 
@@ -61,10 +61,10 @@ def confirm_those_due() -> None:
 
 def _due() -> QuerySet[RefreshToken]:
     return RefreshToken.objects.filter(
+        Q(user__membership__isnull=False) | Q(user__is_staff=True),
         due_at__lte=timezone.now(),
         user__sso_issuer=settings.OIDC_ISSUER,  # One provider never sees another's tokens.
         user__is_active=True,
-        user__membership__isnull=False,
     ).order_by("due_at")
 
 

@@ -35,6 +35,7 @@ class TransferForm(ReasonForm):
 
 
 class WorkspaceAdmin(ReadOnlyAdmin):
+    workspace_path = "pk"
     list_display = ["name", "slug", "autonomy_level", "created_at"]
     list_filter = ["autonomy_level", "is_example", "created_at"]
     search_fields = ["name", "slug", "id__exact"]
@@ -73,6 +74,7 @@ class WorkspaceAdmin(ReadOnlyAdmin):
 
 
 class UserAdmin(ReadOnlyAdmin):
+    workspace_path = None
     list_display = ["email", "name", "is_active", "is_staff", "last_login"]
     list_filter = ["is_active", "is_staff", "has_host_trust"]
     search_fields = ["email", "name", "id__exact"]

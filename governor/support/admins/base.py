@@ -23,7 +23,7 @@ from agentsettings.web.templatetags.ui import pretty_json
 from agentsettings.workspaces.pages import signed_in_user
 from governor.support.lists import NewestFirst, admin_url, as_id, label, link
 from governor.support.services import Intervention
-from governor.support.staff import Power
+from governor.support.staff import Power, closed_to
 
 # The only comparisons allowed in a URL: those that Django's own filters use.
 COMPARISONS = {"exact", "gte", "lt", "isnull"}
@@ -68,6 +68,8 @@ class ReadOnlyAdmin(admin.ModelAdmin):
 
     operation: Operation | None = None
     is_searched_from_home = False
+    workspace_path: str | None = "workspace"
+    """From a row to its workspace, whose sign-in requirement binds staff too."""
 
     change_form_template = "support/row.html"
     show_facets = admin.ShowFacets.NEVER
@@ -87,6 +89,9 @@ class ReadOnlyAdmin(admin.ModelAdmin):
 
     def get_queryset(self, request: HttpRequest) -> QuerySet:
         rows = super().get_queryset(request)
+        if self.workspace_path:
+            closed = closed_to(signed_in_user(request))
+            rows = rows.exclude(**{f"{self.workspace_path}__in": closed})
         related = self.list_select_related
         return rows.select_related(*related) if isinstance(related, list) else rows
 

@@ -53,6 +53,7 @@ class ProfileAdmin(ReadOnlyAdmin):
 
 
 class ProfileVersionAdmin(HistoryAdmin):
+    workspace_path = "profile__workspace"
     list_display = ["__str__", "profile", "workspace", "author", "note", "created_at"]
     list_filter = [belongs_to(Profile, "profile"), "created_at"]
     list_select_related = ["profile__workspace"]

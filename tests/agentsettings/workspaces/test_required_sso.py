@@ -27,6 +27,7 @@ from agentsettings.workspaces.sso import confirming, oidc
 from governor.gateway.sessions import Sessions
 from governor.housekeeping import JOBS
 from governor.machines.check_ins import CheckIns
+from governor.support.staff import staff_add
 from tests.support import oauth
 from tests.support.api import Api
 from tests.support.cast import PASSWORD, launch
@@ -299,6 +300,14 @@ def test_the_token_of_someone_in_no_workspace_is_dropped(person, owner, later):
     assert RefreshToken.objects.exists()
     later(hours=2)
     assert not RefreshToken.objects.exists()
+
+
+def test_support_staff_are_confirmed_though_in_no_workspace(person, owner, later):
+    staff_add(MEMBER)
+    member_remove(owner, person.actor.user.pk)
+    before = User.objects.get(email=MEMBER).confirmed_until
+    later(minutes=16)
+    assert User.objects.get(email=MEMBER).confirmed_until > before
 
 
 def test_a_password_reset_is_no_way_in_until_the_operator_allows_it(person, workspace):

@@ -6,7 +6,7 @@ from django.core.management.sql import emit_post_migrate_signal
 from django.urls import reverse
 
 from agentsettings.common.errors import Conflict, Forbidden, NotFound
-from agentsettings.workspaces.models import User
+from agentsettings.workspaces.models import ApiToken, AuditEvent, SignIn, User, Workspace
 from governor.support import services
 from governor.support.lists import admin_url
 from governor.support.staff import READABLE, everyone, staff_add, staff_remove
@@ -37,6 +37,22 @@ def test_migrating_makes_the_group_and_takes_away_what_was_added(db):
         "revoke_apitoken", "revoke_runnertoken", "transfer_workspace", "view_storedrule",
         "view_machine",
     }  # fmt: skip
+
+
+def test_staff_must_meet_a_workspaces_sign_in_requirement(rows, staff, workspace, profile):
+    def opened():
+        return {model for model, row in rows.items() if staff.open(row).status_code == 200}
+
+    Workspace.objects.update(sign_in=SignIn.SECOND_FACTOR)
+    assert opened() == {User}
+    assert "1 workspace is hidden" in html(staff.client.get("/admin/")).text
+    assert profile.name not in html(staff.list(AuditEvent, profile=profile.pk)).text
+    assert staff.do("disable", profile).status_code == 404
+    assert staff.do("revoke", rows[ApiToken].user).status_code == 409
+    User.objects.filter(pk=staff.user.pk).update(has_second_factor=True)
+    assert opened() == set(rows)
+    Workspace.objects.update(sign_in=SignIn.SSO)
+    assert opened() == {User}
 
 
 def test_only_staff_are_let_in(rows, staff, admin, outsider, client):
