@@ -3,14 +3,17 @@
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
+from django.core.exceptions import ValidationError
 from django.db import models
-from ninja import Query, Router, Schema, Status
+from ninja import Field, Query, Router, Schema, Status
 from pydantic import AllowInfNan, StrictBool, StrictFloat, StrictInt, WithJsonSchema, create_model
 
 from agentsettings.common.validation import SchemaField
 from agentsettings.web.api import Input, Page, Window
 from agentsettings.workspaces.access import Right
 from agentsettings.workspaces.endpoints import ApiRequest, Token
+from agentsettings.workspaces.models.teams import MAX_TEAM_NAME
+from agentsettings.workspaces.services.teams import MOST_TEAMS, find_team
 from agentsettings.workspaces.services.workspaces import project_named
 from capabilities.agents import Agent
 from capabilities.inventory import inventory_of
@@ -22,8 +25,8 @@ from profiles.models import SETTINGS, Profile
 from profiles.policy import decide
 from profiles.prompt.definitions import tool_set
 from profiles.rules import api as rules_api
-from profiles.selectors import get_profile, search_profiles
-from profiles.services.editing import profile_create, profile_update
+from profiles.selectors import chosen_team_names, get_profile, search_profiles
+from profiles.services.editing import Attachments, profile_create, profile_update
 from profiles.services.lifecycle import profile_delete, profile_promote
 from profiles.services.warnings import warnings_for
 
@@ -70,6 +73,10 @@ ProfileOut: Any = create_model(
     **_REQUIRED,
 )
 ProfileSaved: Any = create_model("ProfileSaved", __base__=ProfileOut, warnings=list[str])
+
+
+class ChosenTeams(Input):
+    teams: list[str] = Field(max_length=MOST_TEAMS)
 
 
 class VersionOut(Schema):
@@ -142,6 +149,23 @@ def delete_profile(request: ApiRequest, slug: str) -> Status[None]:
 @router.post("/profiles/{slug}/promote", response=ProfileOut, auth=manage)
 def promote_profile(request: ApiRequest, slug: str) -> Profile:
     return profile_promote(request.auth, get_profile(request.auth, slug=slug))
+
+
+@router.get("/profiles/{slug}/teams", response=ChosenTeams)
+def read_teams(request: ApiRequest, slug: str) -> dict[str, Any]:
+    return {"teams": chosen_team_names(get_profile(request.auth, slug=slug))}
+
+
+@router.patch("/profiles/{slug}/teams", response=ChosenTeams, auth=manage)
+def choose_teams(request: ApiRequest, slug: str, body: ChosenTeams) -> dict[str, Any]:
+    """They may run it while its `runnable_by` is `chosen`."""
+    actor = request.auth
+    profile = get_profile(actor, slug=slug)
+    teams = {name: find_team(actor.workspace, name) for name in body.teams}
+    if unknown := [name for name, team in teams.items() if team is None]:
+        raise ValidationError({"teams": f"There is no team “{unknown[0][:MAX_TEAM_NAME]}”."})
+    chosen = Attachments(chosen_teams={team.pk for team in teams.values() if team})
+    return {"teams": chosen_team_names(profile_update(actor, profile, {}, attachments=chosen))}
 
 
 @router.get("/profiles/{slug}/versions", response=Page[VersionOut])

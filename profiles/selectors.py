@@ -75,5 +75,9 @@ def chosen_team_ids(profile: Profile) -> list[int]:
     return sorted(profile.chosen_teams.values_list("team_id", flat=True)) if profile.pk else []
 
 
+def chosen_team_names(profile: Profile) -> list[str]:
+    return sorted(profile.chosen_teams.values_list("team__name", flat=True))
+
+
 def chosen_people_ids(profile: Profile) -> list[int]:
     return sorted(profile.chosen_people.values_list("user_id", flat=True)) if profile.pk else []

@@ -33,6 +33,7 @@ class Kind(StrEnum):
     PRESET = "preset"
     MODEL = "model"
     RULE = "rule"
+    TEAM = "team"
     WORKSPACE = "workspace"
 
 

@@ -1,7 +1,7 @@
 """Importing rules: those that come with a profile, and a file of them written by hand."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -23,6 +23,7 @@ from profiles.formats.reading import (
 from profiles.formats.sources import SourceFile
 from profiles.models import Profile
 from profiles.models.rules import Origin
+from profiles.policy.rules.rule import TEAM_PREFIX
 from profiles.rules import services
 
 FILE_NAME = re.compile(r"(.*[._-])?rules\.ya?ml", re.IGNORECASE)
@@ -31,7 +32,12 @@ FILE_NAME = re.compile(r"(.*[._-])?rules\.ya?ml", re.IGNORECASE)
 def draft_of(actor: Actor, values: Mapping[str, Any], *, fallback_name: str = "") -> Draft:
     needs = [(Kind.PROFILE, str(values["profile"]))] if values.get("profile") else []
     name = str(values.get("name") or fallback_name)
-    return Draft(name, partial(_save, actor, values), refers_to=needs)
+    return Draft(name, partial(_save, actor, values), refers_to=[*teams_asked([values]), *needs])
+
+
+def teams_asked(rules: Iterable[Mapping[str, Any]]) -> list[tuple[Kind, str]]:
+    names = (str(rule.get("approver")).partition(TEAM_PREFIX)[2] for rule in rules)
+    return [(Kind.TEAM, name) for name in names if name]
 
 
 def set_own_rules(

@@ -70,7 +70,8 @@ def address_prove(user: User, proof: str) -> None:
     except signing.BadSignature:
         raise Forbidden(f"This link has expired, or was not sent to {user}.") from None
     address_verify(user)
-    _join_provisioned_teams(user)
+    # SCIM names people by address, so its teams have waited for this.
+    teams_follow_groups(user, user.claimed_groups.values_list("name", flat=True))
 
 
 def require_rightful_owner(user: User, password: str) -> None:
@@ -161,7 +162,7 @@ def password_reset(user: User, password: str, *, after_break_in: bool = False) -
     user.sso_issuer = user.sso_subject = user.confirmed_until = None
     user.save(update_fields=["email_verified", "sso_issuer", "sso_subject", "confirmed_until"])
     _replace_password(user, password, WorkspaceAction.PASSWORD_RESET, after_break_in)
-    _join_provisioned_teams(user)
+    teams_follow_groups(user, [])  # The provider can no longer take its groups away.
     RefreshToken.objects.filter(user=user).delete()
 
 
@@ -169,11 +170,6 @@ def password_reset(user: User, password: str, *, after_break_in: bool = False) -
 def password_change(user: User, password: str, *, after_break_in: bool = False) -> None:
     lock_deployment()
     _replace_password(user, password, WorkspaceAction.PASSWORD_CHANGED, after_break_in)
-
-
-def _join_provisioned_teams(user: User) -> None:
-    """SCIM names people by address, so its teams wait until that is verified."""
-    teams_follow_groups(user, user.claimed_groups.values_list("name", flat=True))
 
 
 def _proof_signer(user: User) -> signing.TimestampSigner:

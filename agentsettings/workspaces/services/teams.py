@@ -51,6 +51,10 @@ def get_team(actor: Actor, **lookup: object) -> Team:
     raise NotFound("There is no such team.")
 
 
+def find_team(workspace: Workspace, name: str) -> Team | None:
+    return workspace.teams.filter(name__iexact=name).first() if is_storable(name) else None
+
+
 def team_create(actor: Actor, *, name: str, group: str = "", members: Collection[str] = ()) -> Team:
     """`members` are the addresses of those who are added by hand."""
     with writing(actor, Right.MANAGE):

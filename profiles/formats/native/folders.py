@@ -28,9 +28,9 @@ def record_of(properties: Mapping[str, Any], *required: str) -> dict[str, Any]:
     }
 
 
-def folder_name(name: str) -> str:
+def folder_name(name: str, *, fallback: str = "preset") -> str:
     """The name's slug. A checksum is added if they differ, since two names may share a slug."""
-    slug = derive_slug(name, fallback="preset")
+    slug = derive_slug(name, fallback=fallback)
     return slug if slug == name else f"{slug}.{zlib.crc32(name.encode()):08x}"
 
 

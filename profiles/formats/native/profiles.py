@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,6 +11,7 @@ from django.db import models
 
 from agentsettings.common.errors import Conflict
 from agentsettings.workspaces.access import Actor
+from agentsettings.workspaces.services.teams import MOST_TEAMS, find_team
 from capabilities.agents import Agent
 from profiles.catalog import Catalog
 from profiles.choices import RunnableBy
@@ -20,9 +22,10 @@ from profiles.formats.native import folders, library
 from profiles.formats.native.folders import BOOLEAN, FILE, STRING, TEXT, FolderReader, FolderWriter
 from profiles.formats.notes import naming
 from profiles.formats.reading import Destination, Draft, Kind, Outcome, Status
+from profiles.formats.rules import teams_asked
 from profiles.models import SETTINGS, Avatar, Profile
 from profiles.policy.rules.rule import MOST_RULES
-from profiles.selectors import get_profile
+from profiles.selectors import chosen_team_names, get_profile
 from profiles.services.editing import Attachments
 from profiles.services.lifecycle import profile_promote
 
@@ -49,6 +52,8 @@ def write(profile: Profile, *, default: bool = False) -> dict[str, bytes]:
     document = {"settings": settings, "foreign": profile.foreign, "default": default}
     if rules := [rule.as_json() for rule in profile.rules.select_related("project")]:
         document["rules"] = [{k: v for k, v in rule.items() if k != "profile"} for rule in rules]
+    if teams := chosen_team_names(profile):
+        document["teams"] = teams
     if avatar := Avatar.objects.filter(profile=profile).first():
         document["avatar"] = folder.file("avatar.png", bytes(avatar.png))
     return folder.finish(document)
@@ -71,13 +76,14 @@ def _read(folder: FolderReader, into: Destination) -> Draft:
     values |= {name: folder.text(values[name]) for name in LONG_TEXTS}
     values["fragments"] = {name: folder.text(text) for name, text in values["fragments"].items()}
     image = folder.file(document["avatar"]).content if "avatar" in document else None
-    notes = []
-    if values["runnable_by"] != RunnableBy.EVERYONE:
+    rules, teams, notes = document.get("rules", []), document.get("teams"), []
+    if values["runnable_by"] != RunnableBy.EVERYONE and not teams:
         notes.append("Only some people may run it, and the file names no one. Check who.")
     attachments = Attachments(image, foreign=document.get("foreign", {}))
-    save = partial(_save, into, values, attachments, document.get("rules", []), is_default)
+    save = partial(_save, into, values, attachments, rules, teams, is_default)
     wanted = [values["fixed_model"], *values["candidate_models"]]
     named = [(Kind.MODEL, library.model_name(values["default_agent"], model)) for model in wanted]
+    named += [*teams_asked(rules), *((Kind.TEAM, name) for name in teams or ())]
     return Draft(slug, save, notes, [*references_in(values), *named])
 
 
@@ -104,10 +110,15 @@ def _save(
     values: dict[str, Any],
     attachments: Attachments,
     rules: Rules,
+    teams: list[str] | None,
     is_default: bool,
 ) -> Outcome:
     values, existing = dict(values), into.profile(values["slug"])
     unusable = list(_fit_to_catalog(values, existing, into))
+    if teams is not None:  # A file that names none leaves them as they are, as it does people.
+        found = {name: find_team(into.actor.workspace, name) for name in teams}
+        attachments = replace(attachments, chosen_teams={t.pk for t in found.values() if t})
+        unusable += naming("Teams that are not here", (n for n in found if not found[n]))
     status, notes = save_profile(
         into,
         existing,
@@ -163,6 +174,7 @@ DOCUMENT = {
     "avatar": FILE,
     "foreign": {"type": "object", "additionalProperties": {"type": "object"}},
     "rules": {"type": "array", "items": {"type": "object"}, "maxItems": MOST_RULES},
+    "teams": {"type": "array", "items": STRING, "maxItems": MOST_TEAMS},
     "default": BOOLEAN,
     "built_in": BOOLEAN,
 }

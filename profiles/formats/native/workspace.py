@@ -7,18 +7,21 @@ from capabilities.mcps.selectors import servers_of
 from capabilities.secrets.references import referenced_names
 from capabilities.skills.services import skills_of
 from profiles.choices import RunnableBy
-from profiles.formats.native import library, profiles, rules, servers
+from profiles.formats.native import library, profiles, rules, servers, teams
 from profiles.formats.notes import naming
 from profiles.formats.writing import Exported, shared_rules_left_out
 from profiles.models import Profile
 from profiles.models.rules import Origin
+from profiles.policy.rules.rule import TEAM_PREFIX
 from profiles.rules.services import rules_of
+from profiles.selectors import chosen_team_names
 
 # Profiles come after what they refer to.
 FORMATS = [
     library.PRESETS,
     library.MODELS,
     library.SKILLS,
+    teams.FORMAT,
     servers.FORMAT,
     profiles.FORMAT,
     rules.FORMAT,
@@ -39,6 +42,7 @@ def write_workspace(workspace: Workspace, own: list[Profile]) -> Exported:
         *map(servers.write, mcps),
         *map(library.write_preset, workspace.presets.all()),
         *map(library.write_model, workspace.catalog.all()),
+        *map(teams.write, workspace.teams.all()),
     ]
     notes = [*_people_left_out(own), *_projects_left_out(workspace), *_rest_left_out(workspace)]
     with_profiles = workspace.projects.exclude(profile=None).values_list("name", flat=True)
@@ -61,8 +65,10 @@ def write_profile(profile: Profile) -> Exported:
     workspace, models = profile.workspace, [profile.fixed_model, *profile.candidate_models]
     base_prompts = workspace.presets.filter(name=profile.base_prompt_preset)
     entries = workspace.catalog.filter(agent=profile.default_agent, model_id__in=models)
+    asked = [rule.approver.partition(TEAM_PREFIX)[2] for rule in profile.rules.all()]
     folders = [
         profiles.write(profile),
+        *map(teams.write, workspace.teams.filter(name__in=[*chosen_team_names(profile), *asked])),
         *map(library.write_preset, base_prompts),
         *map(library.write_model, entries),
     ]
@@ -84,7 +90,7 @@ def _merged(folders: Iterable[dict[str, bytes]]) -> dict[str, bytes]:
 
 def _people_left_out(exported: Iterable[Profile]) -> Iterator[str]:
     if limited := [each.slug for each in exported if each.runnable_by != RunnableBy.EVERYONE]:
-        yield f"Not carried over: who may run {', '.join(limited)}."
+        yield f"Not carried over: the people who may run {', '.join(limited)}."
 
 
 def _projects_left_out(workspace: Workspace) -> Iterator[str]:
@@ -96,7 +102,7 @@ def _rest_left_out(workspace: Workspace) -> Iterator[str]:
     rest = {
         "scripts": workspace.scripts.all(),
         "memories": workspace.memories.all(),
-        "teams": workspace.teams.all(),
+        "the people in teams": workspace.teams.filter(places__isnull=False),
         "overlays": workspace.profiles.filter(overlays__isnull=False),
     }
     return naming("Only a backup holds", (name for name, rows in rest.items() if rows.exists()))

@@ -4,13 +4,17 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 
 from agentsettings.workspaces.access import revision_of, teams_of
 from agentsettings.workspaces.models import AuditEvent, Role
+from agentsettings.workspaces.services.accounts import password_reset
 from agentsettings.workspaces.services.members import member_add, member_remove
 from agentsettings.workspaces.services.teams import team_create, team_update, teams_follow_groups
 from profiles.access.runnable import launchable_by
+from profiles.formats.exporting import export
+from profiles.formats.importing import import_files
+from profiles.formats.sources import SourceFile
 from profiles.rules.services import rule_create
 from profiles.services.editing import Attachments, profile_create, profile_duplicate
 from tests.support.api import Api
-from tests.support.cast import make_user
+from tests.support.cast import PASSWORD, make_user
 from tests.support.pages import text
 
 FORM = "main form[method=post]"
@@ -113,6 +117,39 @@ def test_a_rule_for_a_team_is_replayed_and_imported_only_where_the_team_is(api, 
     assert api.get("/rules/deploys").json()["approver"] == "team:Platform"
     assert "There is no team" in imported(Api(outsider))
     assert not outsider.workspace.rules.filter(name="deploys").exists()
+
+
+def test_a_profiles_teams_are_chosen_by_api(api, team, profile):
+    path = f"/profiles/{profile.slug}/teams"
+    assert api.patch(path, {"teams": ["platform"]}).json() == {"teams": ["Platform"]}
+    for wrong in ("Nobody", "\0"):
+        assert api.patch(path, {"teams": [wrong]}).status_code == 422
+    assert api.get(path).json() == {"teams": ["Platform"]}
+
+
+@pytest.mark.parametrize("is_whole", [True, False])
+def test_a_native_export_carries_the_teams_that_it_names(is_whole, owner, member, team, outsider):
+    ops = team_create(owner, name="運用", group="ops", members=[member.user.email])
+    chosen = Attachments(chosen_teams=[ops.pk])
+    profile = profile_create(owner, {"name": "Ops", "runnable_by": "chosen"}, attachments=chosen)
+    rule_create(owner, ASKS | {"profile": "ops"})
+    rule_create(owner, ASKS | {"name": "everywhere"})
+    exported = export(owner, "native", None if is_whole else profile).files
+    files = [SourceFile(path, content) for path, content in exported.items()]
+    assert member.user.email not in str(exported)
+
+    for dry_run, status in ((True, "created"), (False, "created"), (False, "unchanged")):
+        assert {item.status for item in import_files(outsider, files, dry_run=dry_run)} == {status}
+    copy = None if is_whole else outsider.workspace.profiles.get(slug="ops")
+    assert export(outsider, "native", copy).files == exported
+
+
+def test_a_password_reset_ends_what_the_providers_groups_gave(owner, member, team):
+    team_update(owner, team.pk, group="eng")
+    teams_follow_groups(member.user, ["eng"])
+    assert names(member) == ["Platform"]
+    password_reset(member.user, PASSWORD)
+    assert names(member) == []
 
 
 def test_adding_people_asks_if_the_team_can_do_anything(pages, owner, admin, member, team):

@@ -42,6 +42,7 @@ API = {
     "profiles": COLLECTION,
     "profiles/{profile}": RESOURCE,
     "profiles/{profile}/promote": {"POST": ADMIN},
+    "profiles/{profile}/teams": {"GET": MEMBER, "PATCH": ADMIN},
     "profiles/{profile}/versions": READ_ONLY,
     "profiles/{profile}/access": READ_ONLY,
     "models": READ_ONLY,
