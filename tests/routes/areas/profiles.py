@@ -50,6 +50,7 @@ API = {
     "import/progress": {"GET": ADMIN},
     "export": {"GET": ADMIN},
 }
+BODIES = {"profiles/{profile}/teams": {"teams": []}}
 
 
 class Subjects:
