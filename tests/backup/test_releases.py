@@ -127,7 +127,8 @@ def test_a_pinned_backup_opens_whole(pinned, site, serve, tmp_path):
 
     with visiting(serve(target).url) as owner:
         home = owner.submit(owner.get("/"), "main form", login=EMAIL, password=PASSWORD)
-        pages = [owner.get(link["href"]) for link in html(home).select("nav a[href^='/']")]
+        agents = owner.get(html(home).select_one("nav a[href$='/agents/profiles']")["href"])
+        pages = [owner.get(link["href"]) for link in html(agents).select("nav a[href^='/']")]
     everything = " ".join(map(text, pages))
     for stored in ["Bug fixer: go back to version 2", "Triager", "TOKEN", "restored a backup"]:
         assert stored in everything

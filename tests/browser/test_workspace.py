@@ -31,6 +31,8 @@ def test_set_up_then_invite_a_colleague(visit_as, server):
     second.field("Email").fill("member@example.com")
     second.field("Password").fill(PASSWORD)
     second.press("Sign in")
+    expect(second.page.get_by_role("heading", level=1)).to_have_text("Overview")
+    second.press("Agents", "link")
     expect(second.page.get_by_text("Read-only: only")).to_be_visible()
 
 

@@ -65,7 +65,8 @@ def test_it_serves_our_static_files_and_those_of_libraries(owner):
 
 
 def test_every_page_in_the_navigation_opens(owner):
-    paths = {link["href"] for link in html(owner.get("/")).select("nav a[href^='/']")}
+    agents = owner.get("/w/acme/settings/agents/profiles")  # It has tabs as well as the sidebar.
+    paths = {link["href"] for link in html(agents).select("nav a[href^='/']")}
     assert len(paths) > 5
     for path in paths:
         assert text(owner.get(path), "h1")

@@ -29,7 +29,7 @@ def sign_in(client, password, email="owner@example.com", **headers):
 
 def test_the_setup_link_creates_one_owner_and_then_dies(db, client):
     link = reverse("setup", args=[setup_secret()])
-    assert client.post(link, FIRST).url == "/w/equipe-7/settings/agents/profiles"
+    assert client.post(link, FIRST).url == "/w/equipe-7/overview"
     assert find_actor(User.objects.get(email="first@example.com"), "equipe-7").role is Role.OWNER
     assert client.post(link, FIRST | {"email": "second@example.com"}).status_code == 404
 
