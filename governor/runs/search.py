@@ -40,6 +40,7 @@ class Filters:
     repository: str = ""
     profile: str = ""
     person: str = ""
+    charged_to: str = ""
     team: str = ""
     model: str = ""
     status: str = ""
@@ -119,7 +120,7 @@ def _whole_key(typed: str) -> str:
 
 def _conditions(workspace: Workspace, filters: Filters) -> tuple[list[Q], list[Q]]:
     """Those that have an index, with the likeliest to be rare first, and the others."""
-    indexed, others, spent = [], [], Q()
+    indexed, others, spent = [], [], _charged(workspace, filters)
     if filters.profile:
         if profile := workspace.profiles.filter(slug=filters.profile.lower()).first():
             indexed.append(Q(profile=profile))
@@ -136,13 +137,29 @@ def _conditions(workspace: Workspace, filters: Filters) -> tuple[list[Q], list[Q
     indexed += [Q((name, value)) for name in FACETS if (value := getattr(filters, name))]
     if filters.text:
         others.append(containing("prompt", filters.text))
-    if filters.team:
-        spent &= _charged_to_team(workspace, filters.team)
-    if filters.model:
-        spent &= Q(model=filters.model)
     if spent:
         others.append(Q(Exists(_spend_in(filters).filter(spent, run=OuterRef("pk")))))
     return indexed, others
+
+
+def _charged(workspace: Workspace, filters: Filters) -> Q:
+    """What one of a run's entries in the ledger must meet."""
+    spent = Q(model=filters.model) if filters.model else Q()
+    if filters.charged_to:
+        spent &= _charged_to_profile(workspace, filters.charged_to.lower())
+    if filters.team:
+        spent &= _charged_to_team(workspace, filters.team)
+    return spent
+
+
+def _charged_to_profile(workspace: Workspace, slug: str) -> Q:
+    """Not always the run's own profile: a judge has none, and spends for the run that it judges."""
+    totals = totals_of(workspace.pk, is_month=True).filter(by=By.PROFILE, key__gt=0)
+    ids = {
+        *workspace.profiles.filter(slug=slug).values_list("pk", flat=True),
+        *totals.filter(name=slug).values_list("key", flat=True),
+    }
+    return Q(profile_id__in=ids) | Q(profile_name=slug)
 
 
 def _charged_to_team(workspace: Workspace, name: str) -> Q:

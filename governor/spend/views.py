@@ -88,6 +88,6 @@ def _runs_query(question: Question, row: Row) -> str:
     """The Runs page has no filter for “none”, so such a row has no query."""
     if not all(row.names.values()):
         return ""
-    filters = dict(row.names)
+    filters = {"charged_to" if by == "profile" else by: name for by, name in row.names.items()}
     day = filters.pop(DAY, None)
     return urlencode({"since": day or question.since, "until": day or question.until, **filters})

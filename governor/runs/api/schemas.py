@@ -115,6 +115,7 @@ class RunQuery(HistoryQuery, Cursor):
     text: str = Field("", max_length=200, description="Part of the prompt.")
     profile: str = Field("", max_length=200, description="A slug.")
     person: str = Field("", max_length=254, description="An address.")
+    charged_to: str = Field("", max_length=200, description="A profile, as Usage names it.")
     team: str = Field("", max_length=200)
     model: str = Field("", max_length=200)
     status: Status | None = None

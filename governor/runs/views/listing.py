@@ -45,6 +45,7 @@ class RunFilters(HistoryFilters):
     status = forms.ChoiceField(choices=[ANY, *STATUSES.items()], required=False)
     source = forms.ChoiceField(choices=[ANY, *Source.choices], required=False)
     profile = forms.CharField(required=False, max_length=200)
+    charged_to = forms.CharField(label="Charged to profile", required=False, max_length=200)
     team = forms.CharField(required=False, max_length=200)
     model = forms.CharField(required=False, max_length=200)
     before = forms.IntegerField(min_value=1, required=False, widget=forms.HiddenInput)

@@ -3,6 +3,8 @@
 import csv
 import io
 import json
+import re
+from itertools import product
 
 import pytest
 from click.testing import CliRunner
@@ -10,11 +12,15 @@ from click.testing import CliRunner
 from agentsettings.cli import main
 from agentsettings.workspaces.services.members import member_remove
 from agentsettings.workspaces.services.workspaces import project_create, project_delete
+from governor.protocol.outcomes import Outcome
+from governor.runs.models import Purpose
+from governor.runs.planning.plans import Task
+from governor.runs.reports import run_finish
 from governor.spend import reports
 from profiles.services.editing import profile_update
 from profiles.services.lifecycle import profile_delete
 from tests.support.api import Api
-from tests.support.cast import make_profile
+from tests.support.cast import launch, make_profile
 from tests.support.pages import Pages, html, text
 from tests.support.spending import make_team, on, spend
 
@@ -74,6 +80,25 @@ def test_spend_outlives_its_person_project_and_profile(api, owner, member, profi
         ("member@example.com", "shop", ["person", "project"], 8),
         ("owner@example.com", "default", [], 3),
     ]
+
+
+def test_each_row_leads_to_runs_that_add_up_to_it(owner, member, profile):
+    make_team(member, "Web")
+    judged = spend(member, profile, cost_usd=1)
+    judge = launch(member, parent=judged, purpose=Purpose.JUDGE, task=Task(model="gpt-5")).run
+    run_finish(judge, "tests", Outcome("succeeded", cost_usd=2))
+    spend(owner, gone := make_profile(owner, "Gone"), cost_usd=4)
+    spend(owner, profile_update(owner, gone, {"slug": "renamed"}), cost_usd=8)
+    profile_delete(owner, gone)
+
+    for pages, by in product([Pages(owner), Pages(member)], reports.GROUPINGS):
+        table = html(pages.client.get(owner.workspace.url("usage"), {"by": by}))
+        linked = table.select("tbody tr:has(.row-link)")
+        assert linked
+        for row in linked:
+            runs = text(pages.client.get(row.a["href"]), "tbody")
+            costs = map(float, re.findall(r"\$([\d.]+) reported", runs))
+            assert f"${sum(costs):.2f}" == row.select_one(".number").text, row.a["href"]
 
 
 def test_a_run_counts_for_the_teams_that_its_person_was_in(api, owner, member):
