@@ -1,6 +1,7 @@
 """A year of spend by the same people, on the same projects, however many runs it takes."""
 
 from datetime import timedelta
+from decimal import Decimal
 from random import Random
 
 from django.db import transaction
@@ -11,12 +12,13 @@ from agentsettings.workspaces.services.members import member_add
 from agentsettings.workspaces.services.workspaces import project_create
 from governor.runs.models import Run, Spend
 from governor.runs.usage.totals import recount_totals, utc_day
+from governor.spend.caps.services import cap_create
 from tests.benchmarks.scale.rows import insert
 from tests.support.cast import make_profile
 
 RUNS, PEOPLE, TEAMS, PROJECTS, PROFILES = 100_000, 200, 20, 30, 20
 MODELS = ["claude-sonnet-5-5", "claude-haiku-4-5", "claude-opus-4-5", "gpt-5"]
-YEAR = timedelta(days=365)
+YEAR, CAP = timedelta(days=365), Decimal(500_000)
 USAGE = {"input_tokens": 300_000, "output_tokens": 6_000, "cost_basis": "reported", "cost_usd": 1}
 
 
@@ -39,6 +41,8 @@ class Spending:
             teams[number % TEAMS].places.create(user=person, by_hand=True)
         projects = [project_create(owner, name=f"project{number}") for number in range(PROJECTS)]
         profiles = [make_profile(owner, f"Profile {number}") for number in range(PROFILES)]
+
+        cap_create(owner, scope="person", name=people[-1].email, monthly_usd=CAP)
 
         prototype = Run.objects.get(pk=self.subjects["run_id"])
         ended = {"status": "succeeded", "token_digest": None, "plan": {}}

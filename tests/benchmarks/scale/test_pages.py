@@ -56,10 +56,7 @@ def test_a_page_does_not_slow_as_the_workspace_grows(sites, clients, results, ad
     few, many = small(), large()
     assert few.status == many.status < 400
 
-    times = in_turns(small, large, FIRST_REQUESTS)
-    if not is_plainly_flat(*times):
-        times = in_turns(small, large, REQUESTS)
-    before, after = map(p95, times)
+    before, after = p95_of_each(small, large)
     results.append((address, role, before, after))
     assert after / before <= MOST_GROWTH, max(many.statements)
 
@@ -87,6 +84,13 @@ def test_the_profile_list_is_no_slower_than_the_admins(sites, clients, report, m
         )
     report(f"The profile list beside Django admin's, on {connection.display_name}", rows)
     assert max(ratios["The page"]) <= 1
+
+
+def p95_of_each(small, large):
+    times = in_turns(small, large, FIRST_REQUESTS)
+    if not is_plainly_flat(*times):
+        times = in_turns(small, large, REQUESTS)
+    return [p95(each) for each in times]
 
 
 def in_turns(first, second, requests):

@@ -9,11 +9,10 @@ from governor.runs.usage.totals import this_month
 from governor.spend.reports import GROUPINGS
 from tests.benchmarks.scale.sites import site
 from tests.benchmarks.scale.spending import RUNS, Spending
-from tests.benchmarks.scale.test_pages import MOST_GROWTH, in_turns, p95
+from tests.benchmarks.scale.test_pages import MOST_GROWTH, p95_of_each
 
 pytestmark = [pytest.mark.benchmark, pytest.mark.django_db(transaction=True)]
 
-REQUESTS = 60
 LAST_DAY = this_month() - timedelta(days=1)
 PERIODS = {
     "this month": "",
@@ -58,7 +57,7 @@ def test_ten_times_the_runs_do_not_slow_it(sites, subjects, clients, results, na
     few, many = small(), large()
     assert few.status == many.status == 200
 
-    before, after = map(p95, in_turns(small, large, REQUESTS))
+    before, after = p95_of_each(small, large)
     figures = {"p95 ms": f"{before:.1f}", "At a million": f"{after:.1f}"}
     results.append({"Page": name, "As": role, **figures, "Growth": f"{after / before:.2f}×"})
     assert after / before <= MOST_GROWTH, max(many.statements)
