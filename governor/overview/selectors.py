@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from django.db.models import Exists, OuterRef, QuerySet, Subquery
 from django.db.models.fields.json import KT
+from django.db.models.functions import Coalesce, Greatest
 from django.utils import timezone
 
 from agentsettings.workspaces.access import Actor, members_of
@@ -16,7 +17,7 @@ from capabilities.mcps.selectors import servers_of
 from capabilities.models import Health, McpServer
 from governor.learning.templatetags.ratings import frozen_profile_ids
 from governor.machines.services import visible_machines
-from governor.runs.models import Machine, Run
+from governor.runs.models import Machine, Run, Status
 from profiles.models import Profile
 
 RECENT_DAYS = 7
@@ -66,9 +67,13 @@ def recent_refusals(actor: Actor) -> Refusals:
 
 
 def active_people(actor: Actor) -> QuerySet[User]:
-    """The members whose latest run has been heard from lately, each with its `last_seen_at`."""
-    latest = Run.objects.visible_to(actor).filter(person=OuterRef("pk")).values("last_seen_at")[:1]
-    people = members_of(actor.workspace).annotate(last_seen_at=Subquery(latest))
+    """The members whose runs have been heard from lately, each with a `last_seen_at`."""
+    theirs = Run.objects.visible_to(actor).filter(person=OuterRef("pk")).values("last_seen_at")
+    latest = Subquery(theirs[:1])
+    # An editor's session can outlast every run that began after it.
+    going = Subquery(theirs.filter(status=Status.RUNNING).order_by("-last_seen_at")[:1])
+    last_seen_at = Greatest(latest, Coalesce(going, latest))
+    people = members_of(actor.workspace).annotate(last_seen_at=last_seen_at)
     return people.filter(last_seen_at__gte=_recently()).order_by("email")
 
 

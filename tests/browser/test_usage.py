@@ -1,9 +1,11 @@
 from datetime import timedelta
+from decimal import Decimal
 from pathlib import Path
 
 from playwright.sync_api import expect
 
 from governor.runs.usage.totals import this_month
+from governor.spend.caps.services import cap_create
 from tests.support.spending import on, spend
 
 
@@ -16,8 +18,12 @@ def test_an_owner_finds_who_spent_what_last_month(visit, owner, member, admin, p
     with on(last_day - timedelta(9)):
         spend(admin, model="unheard-of", output_tokens=900)
     spend(owner, cost_usd=500)
+    cap_create(owner, scope="workspace", monthly_usd=Decimal(600))
 
-    page = visit.open("usage")
+    page = visit.open("workspace")
+    expect(page.locator("#spent")).to_contain_text("$500.00 83% of the $600.00 cap")
+    visit.check_looks("overview-with-a-cap")
+    page.locator("#spent").click()
     expect(page.locator("#usage-cost")).to_have_text("$500.00")
     visit.press("Last month", "link")
     expect(page.locator("#usage-cost")).to_have_text("$48.50")

@@ -49,6 +49,13 @@ def test_figures_equal_their_rows_and_a_member_sees_only_their_own(owner, admin,
     assert "owner" not in text(Pages(member).get("refused_calls"), "main")
 
 
+def test_a_long_session_keeps_its_person_active(owner):
+    launch(owner)
+    later = Run.objects.filter(pk=launch(owner).run.pk)
+    later.update(status="succeeded", last_seen_at=timezone.now() - LONG_AGO)
+    assert figures(owner)["Active people"] == 1
+
+
 def test_a_busy_week_counts_the_latest_refusals_and_says_so(owner, pages, monkeypatch):
     monkeypatch.setattr(selectors, "MOST_REFUSALS", 3)
     run = launch(owner).run
