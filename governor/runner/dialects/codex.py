@@ -16,7 +16,7 @@ HOOK_FEATURES = {"hooks": True, "unified_exec_tty": False}
 
 
 class CodexDialect(Dialect):
-    prompt = None
+    attaches = False
 
     def call(self, tool: str, given: Json) -> Call:
         match tool:

@@ -49,7 +49,9 @@ class Dialect(ABC):
     after: ClassVar[str] = "PostToolUse"
     start: ClassVar[str] = "SessionStart"
     prompt: ClassVar[str | None] = "UserPromptSubmit"
-    """None if `@path` in a prompt attaches nothing."""
+    """None if the hook is not asked about prompts."""
+    attaches: ClassVar[bool] = True
+    """Whether `@path` in a prompt attaches that file."""
 
     @abstractmethod
     def call(self, tool: str, given: Json) -> Call:

@@ -43,7 +43,7 @@ class Session:
         if event == self.dialect.start:
             return {}
         if event == self.dialect.prompt:
-            return self._before_prompt(payload, keep_alive)
+            return self._before_prompt(payload, keep_alive) if self.dialect.attaches else {}
         try:
             if (call := self._call_in(payload)) is None:
                 return {}

@@ -8,12 +8,14 @@ import pytest
 
 from tests.benchmarks.gateway.figures import capacity, capacity_cells, rates
 from tests.benchmarks.gateway.peers import PEERS
+from tests.benchmarks.gateway.personal import personal_and_capped
 from tests.benchmarks.load import CALLERS, in_turns, measure, ratio
 from tests.benchmarks.processes import resident_mb
 
 pytestmark = pytest.mark.benchmark
 
 OURS, DIRECT = "Agent Settings", "Direct"
+CAPPED = "Agent Settings, with personal credentials and caps"
 ROUNDS, SECONDS = 5, 1
 LEAST_ADVANTAGE = {"ContextForge": 10, "LiteLLM": 10, "FastMCP": 1}
 # Any nearer to the direct rate, and the callers or the echo server could be what limits us.
@@ -21,7 +23,7 @@ MOST_OF_DIRECT = 1 / 3
 
 
 @pytest.fixture
-def targets(tmp_path, upstream, gateway):
+def targets(tmp_path, tmp_path_factory, upstream, gateway):
     with ExitStack() as stack:
         with ThreadPoolExecutor() as threads:  # They are slow to start.
             peers = {
@@ -29,7 +31,8 @@ def targets(tmp_path, upstream, gateway):
                 for name, peer in PEERS.items()
             }
         started = {name: peer.result() for name, peer in peers.items()}
-        yield {DIRECT: upstream, OURS: gateway.target("up"), **started}
+        capped = stack.enter_context(personal_and_capped(tmp_path_factory.mktemp("own"), upstream))
+        yield {DIRECT: upstream, OURS: gateway.target("up"), CAPPED: capped, **started}
 
 
 def test_calls_a_second_beside_other_gateways(targets, gateway, report):
@@ -52,4 +55,10 @@ def test_calls_a_second_beside_other_gateways(targets, gateway, report):
 
     assert gateway.audited() == gateway.calls.total
     assert advantage[DIRECT] <= MOST_OF_DIRECT
-    assert [name for name, least in LEAST_ADVANTAGE.items() if advantage[name] <= least] == []
+    missed = [
+        (ours, peer)
+        for ours in (OURS, CAPPED)
+        for peer, least in LEAST_ADVANTAGE.items()
+        if ratio(rates(rounds[ours]), rates(rounds[peer])) <= least
+    ]
+    assert missed == []
