@@ -50,7 +50,7 @@ STATE = statement(
          WHERE {decision.workspace} = w.{workspace.id} AND {decision.status} = 'pending'
          AND ({decision.expires_at} IS NULL OR {decision.expires_at} > %(now)s)),
         (SELECT {run.status} || ({run.input_tokens} IS NULL) || ({run.cost_usd} IS NULL)
-         || COALESCE({run.last_event_number}, 0)
+         || COALESCE({run.last_event_number}, 0) || ' ' || COALESCE({run.turns}, 0)
          FROM {run.table} WHERE {run.id} = %(run)s),
         (SELECT MAX({line.number}) FROM {line.table} WHERE {line.run} = %(run)s),
         (SELECT MAX(

@@ -11,9 +11,9 @@ from django.utils import timezone
 from agentsettings.workspaces.access import set_role
 from governor import polls
 from governor.inbox.models import Decision
-from governor.protocol.outcomes import Line
+from governor.protocol.outcomes import Line, Request
 from governor.runs.lifecycle.ending import run_cancel
-from governor.runs.reports import run_heartbeat
+from governor.runs.reports import run_heartbeat, run_use
 from tests.support.calls import log_calls
 from tests.support.cast import launch
 from tests.support.decisions import approval
@@ -74,11 +74,13 @@ def test_other_work_does_not_bring_the_count_back_to_django(tab, pages, owner, t
     assert (poll(), len(through_django)) == (204, 1)
 
 
-def test_a_run_page_follows_output_calls_children_and_the_end(tab, pages, owner):
+def test_a_run_page_follows_output_usage_calls_children_and_the_end(tab, pages, owner):
     run = launch(owner).run
     grandchild = launch(owner, parent=launch(owner, parent=run).run).run
     for change in [
         lambda: run_heartbeat(run, 0, [Line("text", "Hello")], None),
+        lambda: run_use(run, 0, [Request(input_tokens=5)]),
+        lambda: run_use(run, 1, [Request(input_tokens=5)]),
         lambda: log_calls(run, "hub.read"),
         lambda: log_calls(grandchild, "hub.read"),
         lambda: run_cancel(owner, run.pk),

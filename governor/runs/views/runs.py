@@ -92,7 +92,7 @@ def _state(actor: Actor, run: Run) -> str:
     family = [run.pk, *descendant_ids(run)]
     latest = AuditEvent.objects.filter(run_id__in=family).aggregate(id=Max("pk"))["id"]
     waiting = _waiting(actor, run).count()
-    parts = [run.status, latest, waiting, run.last_event_number]
+    parts = [run.status, latest, waiting, run.last_event_number, run.turns]
     return "-".join(map(str, [*parts, lacks_a_runner(run), _may_report_more(run)]))
 
 

@@ -9,11 +9,11 @@ from governor.runs.models import Purpose, Run
 from governor.runs.planning.plans import Task
 from governor.runs.queue import recover_silent_runs
 from governor.runs.runner_tokens import runner_token_revoke, runner_tokens
-from governor.runs.usage.caps import usage_this_month
 from profiles.models import Profile
 from tests.support.cast import launch, make_profile
 from tests.support.pages import Pages, text
 from tests.support.runners import Bearer, Claimant
+from tests.support.spending import spend
 
 DONE = {"status": "succeeded"}
 
@@ -79,9 +79,7 @@ def test_a_claim_reaches_its_run_and_nothing_else(owner, api):
 )
 def test_a_run_that_may_no_longer_start_fails(owner, member, profile, change, reason):
     run, behind = queue(member, profile), queue(owner)
-    usage = usage_this_month(profile)
-    usage.tokens = 10
-    usage.save()
+    spend(member, profile, input_tokens=10)
     if change:
         Profile.objects.filter(pk=profile.pk).update(**change)
     else:
