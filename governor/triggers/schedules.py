@@ -14,7 +14,14 @@ from agentsettings.common.text import one_line
 from agentsettings.common.validation import require_storable_fields
 from agentsettings.workspaces import audit
 from agentsettings.workspaces.above import Change, Holding
-from agentsettings.workspaces.access import Actor, Right, find_actor, lock_workspace, writing
+from agentsettings.workspaces.access import (
+    Actor,
+    Right,
+    find_actor,
+    lock_workspace,
+    require_admitted,
+    writing,
+)
 from agentsettings.workspaces.pacing import giving_way
 from agentsettings.workspaces.services.pausing import pause_reason_of
 from governor.learning.golden.evaluations import evaluation_start
@@ -147,6 +154,7 @@ def _fire_evaluation(schedule: Schedule, profile: Profile) -> None:
     try:
         if (author := find_actor(schedule.author, schedule.workspace.slug)) is None:
             raise Forbidden(f"{schedule.author} is no longer an active member.")
+        require_admitted(author.user, author.workspace)
         evaluation_start(author, profile)
     except (Refusal, ValidationError) as refusal:
         schedule.refusal = explain(refusal)

@@ -28,6 +28,7 @@ from governor.gateway.sessions import Sessions
 from governor.housekeeping import JOBS
 from governor.machines.check_ins import CheckIns
 from governor.support.staff import staff_add
+from governor.triggers import schedules
 from tests.support import oauth
 from tests.support.api import Api
 from tests.support.cast import PASSWORD, launch
@@ -155,6 +156,13 @@ def test_someone_who_is_barred_gets_no_new_credential(require, member):
     with pytest.raises(Barred):
         Sessions().for_token(tokens["access_token"])
     assert machine.delete("/api/v1/machines/current").status_code == 204
+
+
+def test_the_audit_schedule_of_someone_who_is_barred_starts_nothing(require, admin, profile):
+    schedules.evaluation_schedule_set(admin, profile, cron="0 3 * * *", timezone="UTC")
+    require()
+    schedules.fire(schedules.evaluation_schedule_of(profile))
+    assert "requires single sign-on" in schedules.evaluation_schedule_of(profile).refusal
 
 
 def test_an_invitation_takes_only_single_sign_on(provider, require, owner, admin, outsider, client):
