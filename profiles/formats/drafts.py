@@ -80,7 +80,7 @@ def save_profile(
         status = Status.UNCHANGED if profile.revision == existing.revision else Status.UPDATED
         if status.writes:
             changed = [name for name in values if getattr(profile, name) != getattr(existing, name)]
-            replaced = ", ".join(changed) or "the avatar or the fields kept for export"
+            replaced = ", ".join(changed) or "its teams, avatar or fields kept for export"
             notes += [f"Replaces {replaced}.", *warnings_for(profile, into.catalog)]
 
     if rules or (existing and rules is not None):
