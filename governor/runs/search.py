@@ -85,7 +85,7 @@ class Search:
             runs = runs.filter(*self._rest, pk__gte=edge or 0)
         if not whole:
             runs = runs.select_related("machine").defer("plan", *LONG_COLUMNS)
-        rows = list(runs.annotate(model=F("plan__model"))[: size + 1])
+        rows: list[Run] = list(runs.annotate(model=F("plan__model"))[: size + 1])
         return Found(rows[:size], rows[size - 1].pk if len(rows) > size else edge)
 
     def batches(self) -> Iterator[list[dict[str, Any]]]:
@@ -120,7 +120,9 @@ def _whole_key(typed: str) -> str:
 
 def _conditions(workspace: Workspace, filters: Filters) -> tuple[list[Q], list[Q]]:
     """Those that have an index, with the likeliest to be rare first, and the others."""
-    indexed, others, spent = [], [], _charged(workspace, filters)
+    indexed: list[Q] = []
+    others: list[Q] = []
+    spent = _charged(workspace, filters)
     if filters.profile:
         if profile := workspace.profiles.filter(slug=filters.profile.lower()).first():
             indexed.append(Q(profile=profile))

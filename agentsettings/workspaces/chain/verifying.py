@@ -185,8 +185,8 @@ def _check_events(key: Key, seals: list[AuditSeal]) -> Iterator[Problem]:
     amendments: defaultdict[int, list[Any]] = defaultdict(list)
     # Not filtered by workspace or ordered, so that the database has only their index to choose.
     amending = AuditEvent.objects.filter(amends__range=(first, last)).order_by()
-    for each in sorted(amending.values_list("id", "workspace", "amends", "detail", named=True)):
-        if each.workspace == workspace_id:
+    for each in sorted(amending.only("workspace", "amends", "detail"), key=lambda each: each.pk):
+        if each.amends and each.workspace_id == workspace_id:
             amendments[each.amends].append(each.detail)
     events = AuditEvent.objects.filter(workspace=workspace_id, id__range=(first, last))
     for event in events.order_by("id").values(*COLUMNS).iterator(500):
