@@ -15,16 +15,19 @@ from governor.spend.caps import services
 router = Router(tags=["caps"])
 manage = Token(Right.MANAGE)
 
+Dollars = Annotated[float, Field(strict=True, gt=0, allow_inf_nan=False)]
 
-class AmountIn(Input):
-    monthly_usd: Annotated[float, Field(strict=True, gt=0, allow_inf_nan=False)]
+
+class CapChanges(Input):
+    monthly_usd: Dollars = 0
 
     @property
     def amount(self) -> Decimal:
         return Decimal(str(self.monthly_usd))
 
 
-class CapIn(AmountIn):
+class CapIn(CapChanges):
+    monthly_usd: Dollars
     scope: CapScope
     name: str | None = Field(
         None, max_length=254, description="The team's or project's, or the person's address."
@@ -62,7 +65,9 @@ def read_cap(request: ApiRequest, cap_id: int) -> CapOut:
 
 
 @router.patch("/caps/{int:cap_id}", response=CapOut, auth=manage)
-def update_cap(request: ApiRequest, cap_id: int, body: AmountIn) -> CapOut:
+def update_cap(request: ApiRequest, cap_id: int, body: CapChanges) -> CapOut:
+    if not body.model_fields_set:
+        return read_cap(request, cap_id)
     return _described(services.cap_update(request.auth, cap_id, monthly_usd=body.amount))
 
 

@@ -102,4 +102,5 @@ def cap_delete(request: HttpRequest, actor: Actor, cap_id: int) -> HttpResponse:
         services.cap_delete(actor, cap_id)
         messages.success(request, f"The cap on the {cap} is deleted.")
         return redirect(actor.workspace.url("caps"))
-    return render_dialog(request, "caps/delete.html", {"cap": cap})
+    context = {"subject": cap, "consequence": "It stops limiting spend at once."}
+    return render_dialog(request, "caps/delete.html", context)
