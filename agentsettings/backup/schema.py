@@ -11,6 +11,8 @@ from django.db.migrations.recorder import MigrationRecorder
 from django.db.migrations.state import ProjectState
 from django.db.models import Field, Model
 
+from agentsettings.common.empty_tables import EmptyTables
+
 Tables = dict[str, type[Model]]
 # Installed only where single sign-on is set, and its tables stay empty. A backup leaves it out.
 OPTIONAL_APP = "socialaccount"
@@ -44,7 +46,8 @@ def create_tables(migrations: Iterable[Sequence[str]]) -> Tables:
     executor = MigrationExecutor(connection)
     recorder.flush()
     plan = [(migration, False) for migration in _applied_in_order(executor)]
-    state = executor.migrate([], plan, ProjectState())
+    state = executor.migrate([], plan, EmptyTables())
+    state.clear_delayed_apps_cache()
     # Migrating makes some of PostgreSQL's foreign keys immediate. This defers them all again.
     connection.check_constraints()
     return _tables(state)

@@ -31,6 +31,11 @@ class Site:
         assert result.returncode == 0, result.stderr
         return result.stdout
 
+    def migrate(self):
+        """As a starting server does."""
+        code = "from agentsettings.server.migrating import migrate; migrate()"
+        self.manage("shell", "--command", code)
+
     def call(self, function, module="contents"):
         """Runs a function of a module of this folder there."""
         code = f"from tests.backup.{module} import {function}; {function}()"

@@ -7,7 +7,7 @@ pytestmark = pytest.mark.processes
 
 def test_the_chain_holds_through_postgresql_and_back_under_new_keys(site, tmp_path):
     moved, source, back = site("postgresql"), site("sqlite"), site("sqlite")
-    source.manage("migrate")
+    source.migrate()
     source.call("fill", "sealed")
     heads = []
     for restores, (old, new) in enumerate([(source, moved), (moved, back)], 1):

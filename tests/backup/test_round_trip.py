@@ -16,7 +16,7 @@ AUDIT_LOG = "workspaces_auditevent"
 @pytest.fixture(scope="module")
 def filled(tmp_path_factory):
     source = Site(tmp_path_factory.mktemp("filled"))
-    source.manage("migrate")
+    source.migrate()
     source.call("fill_every_table")
     source.file = source.directory / "backup.zip"
     source.run("backup", source.file)
@@ -68,7 +68,7 @@ def test_a_database_in_use_is_left_as_it_was(filled, copy):
 
 def test_into_a_server_that_was_started_but_never_set_up(filled, site):
     target = site()
-    target.manage("migrate")
+    target.migrate()
     target.run("restore", filled.file, "--keep-pending")
     assert_same(target.tables(), filled.before)
 
