@@ -2,7 +2,7 @@ import os
 import re
 from pathlib import Path
 
-from axe_playwright_python.sync_playwright import Axe
+from axe_playwright_python.base import AXE_SCRIPT, AxeResults
 from django.conf import settings
 
 from tests.support.pages import Pages
@@ -15,6 +15,13 @@ FINISH_TRANSITIONS = """() => {
   while (running().length) running().forEach(each => each.finish());
 }"""
 LOOKS = {"light": ("light", 1280), "dark": ("dark", 1280), "phone": ("light", 390)}
+# The dark scheme changes nothing but colours.
+AXE_RULES = {"light": {}, "dark": {"runOnly": ["color-contrast", "link-in-text-block"]}}
+# Its report of all that passed is large, and slow to hand over.
+RUN_AXE = """async rules => {
+  const {violations} = await axe.run({resultTypes: ["violations"], preload: false, ...rules});
+  return {violations};
+}"""
 
 
 class Visit:
@@ -55,6 +62,8 @@ class Visit:
         With SCREENSHOTS set to a folder, also saves a picture of each.
         """
         self.page.wait_for_load_state()
+        if not self.page.evaluate("'axe' in window"):
+            self.page.evaluate(AXE_SCRIPT)
         for look, (scheme, width) in LOOKS.items():
             self.page.emulate_media(color_scheme=scheme)
             self.page.set_viewport_size({"width": width, "height": 900})
@@ -62,10 +71,8 @@ class Visit:
             if folder := os.environ.get("SCREENSHOTS"):
                 self.page.screenshot(path=Path(folder, f"{name}-{look}.png"), full_page=True)
             assert self.page.evaluate("document.documentElement.scrollWidth") <= width, look
-            if look != "phone":
-                results = Axe().run(
-                    self.page, options={"resultTypes": ["violations"], "preload": False}
-                )
+            if look in AXE_RULES:
+                results = AxeResults(self.page.evaluate(RUN_AXE, AXE_RULES[look]))
                 assert not results.violations_count, results.generate_report()
         self.page.set_viewport_size({"width": 1280, "height": 900})
 
