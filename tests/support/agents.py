@@ -55,7 +55,8 @@ def agent_environment(home, url):
     folders = [*{str(Path(installed(name)).parent) for name in PROGRAMS}, str(TOOLS / "node/bin")]
     path = os.pathsep.join([*folders, os.environ["PATH"]])
     basics = {"PATH": path, "HOME": str(home), "PYTHONPATH": str(ROOT), "LC_ALL": "C.UTF-8"}
-    return basics | provider_variables(url)
+    # Otherwise Gemini CLI and Qwen Code compile their large bundles at every start.
+    return basics | provider_variables(url) | {"NODE_COMPILE_CACHE": str(ROOT / ".node_cache")}
 
 
 class Developer:
