@@ -35,7 +35,8 @@ test-browser: install
 NOT_FOR_POSTGRES := agentsettings/common/* agentsettings/test_settings.py backup/test_releases.py \
 	agentsettings/server/test_logs.py agentsettings/server/test_memory.py \
 	profiles/policy/* profiles/test_policy.py profiles/test_token_counts.py \
-	profiles/formats/test_claude_* governor/runner/* governor/learning/test_drift.py \
+	profiles/formats/test_claude_* profiles/test_new_setting.py \
+	governor/runner/* governor/learning/test_drift.py \
 	governor/gateway/test_upstream_* governor/gateway/test_odd_servers.py \
 	$(patsubst %,governor/gateway/protocol/test_%.py,lists messages prompts resources)
 
