@@ -17,6 +17,7 @@ class EmptyTables(ProjectState):
         built = self.apps.all_models[app_label]
         old = built.get(model_name)
         for name, model in list(built.items()):
-            if name == model_name or model._meta.auto_created is old:
+            made_for: object = model._meta.auto_created  # Set on a many-to-many's own table.
+            if name == model_name or made_for is old:
                 self.apps.unregister_model(app_label, name)
         self.apps.render_multiple([self.models[app_label, model_name]])
