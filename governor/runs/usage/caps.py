@@ -7,6 +7,7 @@ the workspace's revision stands, so crossing a cap, in either direction, moves t
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from typing import Any
 
 from django.db.models import Q
 
@@ -205,7 +206,7 @@ def tell_of(workspace: Workspace, standing: Standing) -> None:
 def _is_news(workspace: Workspace, standing: Standing, news: str) -> bool:
     """True once a month, and again whenever the cap has been raised."""
     by, key = standing.account
-    which = {"workspace": workspace, "by": by, "key": key, "news": news}
+    which: dict[str, Any] = {"workspace": workspace, "by": by, "key": key, "news": news}
     if CapNotice.objects.filter(**which, month=this_month(), limit__gte=standing.limit).exists():
         return False
     told = {"month": this_month(), "limit": standing.limit}

@@ -39,7 +39,8 @@ def priced_outcome(run: Run, outcome: Outcome) -> Used:
         max((getattr(outcome, kind) or 0) - sum(getattr(r, kind) for r in outcome.requests), 0)
         for kind in ("input_tokens", "output_tokens", "cached_tokens")
     ]
-    costs.append((Request("", rest[0], rest[1]), prices[""] and prices[""].of_total(*rest)))
+    base = prices[""]
+    costs.append((Request("", rest[0], rest[1]), base.of_total(*rest) if base else None))
     estimates = _by_model(costs, planned)
     if outcome.cost_usd is None:
         return Used(estimates)
@@ -69,7 +70,8 @@ def _costs(
 ) -> list[tuple[Request, Decimal | None]]:
     priced = ((request, prices.get(request.model)) for request in requests)
     return [
-        (request, price and price.of_request(*astuple(request)[1:])) for request, price in priced
+        (request, price.of_request(*astuple(request)[1:]) if price else None)
+        for request, price in priced
     ]
 
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from datetime import UTC, date, datetime, timedelta
 from itertools import product
+from typing import Any
 
 from django.db import connection
 from django.db.models import QuerySet
@@ -135,7 +136,7 @@ def _add_own(sums: Sums, by: By, day: date, whose: list, change: Figures, person
 
 
 def _store(workspace_id: int, sums: Sums) -> None:
-    rows = [
+    rows: list[tuple[Any, ...]] = [
         (workspace_id, person_id, by.value, is_month, start.isoformat(), *label, *change.values)
         for (person_id, by, is_month, start, label), change in sums.items()
     ]

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from contextlib import nullcontext
 from types import SimpleNamespace
 
 import pytest
@@ -116,7 +117,7 @@ def test_a_link_that_one_attempt_leaves_shows_the_next_nothing(home, job, monkey
     adapter = attempts.ADAPTERS["claude"]
     monkeypatch.setattr(adapter, "prepare", lambda self: invocation)
     job.plan.update(timeout_minutes=None, retry={"model_fallback": [], "attempts": 1})
-    line = SimpleNamespace(say=print, stopped=SimpleNamespace(is_set=bool))
+    line = SimpleNamespace(say=print, stopped=SimpleNamespace(is_set=bool), metering=nullcontext)
 
     for _ in range(2):
         attempts.attempt_until_done(job, line, find_sandbox())
