@@ -106,5 +106,5 @@ format: install
 
 # Needs uv.
 lock:
-	uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 \
+	uv pip compile pyproject.toml --extra dev --universal --python-version 3.11.5 \
 		--no-header --no-annotate --quiet --output-file requirements.lock
