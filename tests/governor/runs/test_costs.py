@@ -59,10 +59,11 @@ def test_a_run_is_priced_request_by_request(api, figures, expected):
     assert cost(api, SONNET, **figures) == expected
 
 
-def test_a_run_on_the_clis_default_model_is_priced_but_never_in_part(api):
+def test_a_run_on_the_clis_default_model_is_priced_and_says_when_only_in_part(api):
     known, unknown = ({"model": model, "input_tokens": 1_000} for model in (SONNET, "in-house"))
     assert cost(api, None, requests=[known]) == 0.003
-    assert cost(api, None, requests=[known, unknown]) is None
+    run = finish(api, None, requests=[known, unknown]).json()
+    assert (run["cost_usd"], run["cost_basis"]) == (0.003, "partial")
 
 
 def test_too_many_requests_are_refused(api):
