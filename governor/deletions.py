@@ -12,7 +12,7 @@ BOOKKEEPING = {
     "runs.Assignment", "runs.Closure", "gateway.CallCount", "gateway.Charge",
     "gateway.HeldCall", "gateway.ReadWindow", "gateway.SkillReading", "runs.Exhibit",
     "learning.Arm", "learning.Watch", "profiles.Diagnostic", "profiles.SearchText", "runs.Claim",
-    "runs.Spend", "runs.SpendTotal", "runs.CapNotice",
+    "runs.Spend", "runs.SpendTotal", "runs.CapNotice", "profiles.AppliedFiles",
     "workspaces.AuditChain", "workspaces.AuditSeal",
     "runs.OutputLine", "workspaces.LoginRequest", "workspaces.Removal",
     "workspaces.ScimUser_groups",

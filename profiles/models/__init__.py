@@ -1,3 +1,4 @@
+from profiles.models.applied import AppliedFiles
 from profiles.models.attachments import (
     Avatar,
     ChosenTeam,
@@ -16,6 +17,7 @@ __all__ = [
     "SORT_COLUMNS",
     "VERSIONED",
     "ActiveProfile",
+    "AppliedFiles",
     "Avatar",
     "CatalogEntry",
     "ChosenTeam",
