@@ -7,6 +7,7 @@ from typing import BinaryIO
 import click
 
 from agentsettings.backup import commands as backups
+from agentsettings.client import applying
 from agentsettings.client.audit import audit
 from agentsettings.client.usage import usage
 from agentsettings.client.verifying import verify
@@ -24,6 +25,8 @@ def main() -> None:
     """Define how your team's AI coding agents may work, and enforce it."""
 
 
+main.add_command(applying.apply)
+main.add_command(applying.plan)
 main.add_command(audit)
 audit.add_command(verify)
 main.add_command(backups.backup)

@@ -22,9 +22,9 @@ class Unreachable(click.ClickException):
 
 
 class Refused(click.ClickException):
-    def __init__(self, status: int, detail: str) -> None:
+    def __init__(self, status: int, detail: str, body: dict[str, Any] | None = None) -> None:
         super().__init__(printable(detail))
-        self.status = status
+        self.status, self.body = status, body or {}
 
 
 class Api:
@@ -72,7 +72,7 @@ class Api:
         detail = response.json().get("detail", response.reason_phrase)
         if response.status_code == 429:
             raise Unreachable(printable(detail))
-        raise Refused(response.status_code, detail)
+        raise Refused(response.status_code, detail, response.json())
 
     get = partialmethod(request, "GET")
     post = partialmethod(request, "POST")

@@ -23,7 +23,7 @@ MAX_BYTES = 30 * 1024 * 1024
 IMPORT_TIMEOUT = httpx2.Timeout(30 * 60, connect=10)
 POLL_SECONDS = 0.25
 COLORS = {"created": "green", "updated": "green", "skipped": "yellow", "failed": "red"}
-NATIVE_KINDS = ["profile", "skill", "mcp", "preset", "model", "rule", "workspace"]
+DOCUMENT_SUFFIX = ".agentsettings.json"
 
 
 def upload(paths: Iterable[Path], *, dry_run: bool, keep_callable: bool) -> list[dict[str, Any]]:
@@ -167,11 +167,11 @@ def _inside(root: Path, relative: str) -> Path:
 
 def _earlier_export(root: Path, only_over: Container[Path] | None) -> Iterator[Path]:
     """An earlier export's documents and the files that they name. Any other file is the user's."""
-    for kind in NATIVE_KINDS:
-        for document in root.glob(f"{kind}s/*/{kind}.agentsettings.json"):
-            if only_over is None or document in only_over:
-                paths = [document, *(document.parent / name for name in _named_in(document))]
-                yield from (path for path in paths if _is_plainly_in(document.parent, path))
+    for document in root.glob(f"*/*/*{DOCUMENT_SUFFIX}"):
+        is_in_place = document.parts[-3] == document.name.removesuffix(DOCUMENT_SUFFIX) + "s"
+        if is_in_place and document.is_file() and (only_over is None or document in only_over):
+            paths = [document, *(document.parent / name for name in _named_in(document))]
+            yield from (path for path in paths if _is_plainly_in(document.parent, path))
 
 
 def _named_in(document: Path) -> list[str]:

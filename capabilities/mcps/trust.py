@@ -1,5 +1,10 @@
 """Which servers, and which of their secrets, only a holder of host trust may touch."""
 
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from urllib.parse import urlsplit
+
 from django.core.exceptions import ValidationError
 
 from agentsettings.web.connections import stepping_aside
@@ -9,6 +14,23 @@ from capabilities.mcps.config import Config, is_stdio, is_web_address
 from capabilities.mcps.selectors import servers_of
 from capabilities.models import McpServer
 from capabilities.secrets.references import filled_in, referenced_names, secret_values
+
+# Inside `without_lookups`: whether each known URL reaches the host, and the others that were met.
+_lookups: ContextVar[tuple[Mapping[str, bool], set[str]] | None] = ContextVar("urls", default=None)
+
+
+@contextmanager
+def without_lookups(known: Mapping[str, bool]) -> Iterator[set[str]]:
+    """For a long transaction, which must not wait on DNS. It yields the URLs that are not `known`.
+
+    They were taken to be public, so if there are any, the caller must roll back.
+    """
+    unknown = set[str]()
+    outer = _lookups.set((known, unknown))
+    try:
+        yield unknown
+    finally:
+        _lookups.reset(outer)
 
 
 def require_trust_to_change(actor: Actor, server: McpServer) -> None:
@@ -45,8 +67,18 @@ def _reaches_host(actor: Actor, url: str) -> bool:
         raise ValidationError(
             {"config": f"url: With {', '.join(names)} filled in, this is not a web address."}
         )
-    with stepping_aside():
-        return addresses.reaches_host(address)
+    if (lookups := _lookups.get()) is None:
+        with stepping_aside():
+            return addresses.reaches_host(address)
+    known, unknown = lookups
+    if address in known:
+        return known[address]
+    host = urlsplit(address).hostname or ""
+    try:
+        return host == "localhost" or not addresses.is_public(host)
+    except ValueError:  # A name, not an IP address.
+        unknown.add(address)
+        return False
 
 
 def _because(label: str, config: Config) -> str:
