@@ -5,10 +5,11 @@ from django.db import models
 
 from agentsettings.common.validation import SchemaField
 from agentsettings.workspaces.audit import Action
-from agentsettings.workspaces.models import Project
+from agentsettings.workspaces.models import Project, Workspace
 from governor.inbox.models import Decision
 from governor.learning.statistics import Baseline, Detector, Sum
 from governor.runs.models import Run
+from governor.runs.models.runs import MAX_KEY
 from profiles.models import Profile
 
 TEXTS = {
@@ -59,6 +60,11 @@ class Observation(models.Model):
     model = models.CharField(max_length=200, blank=True, help_text="Empty is the CLI's default.")
     success = models.BooleanField()
     cost = models.FloatField(null=True)
+    # Not a foreign key: the outcome must stay one person's word after that person is deleted.
+    word_of = models.BigIntegerField(
+        null=True, help_text="The id of the one person it rests on. Null if it was vouched for."
+    )
+    weight = models.FloatField(default=1, help_text="How much of a run it added to the totals.")
     watched = models.BooleanField(default=False, help_text="It fed the drift test.")
     signal = models.CharField(max_length=8, blank=True, help_text="The drift that it set off.")
     created_at = models.DateTimeField()
@@ -69,6 +75,44 @@ class Observation(models.Model):
 
     def __str__(self) -> str:
         return f"{'Success' if self.success else 'Failure'} of {self.model}"
+
+
+class Rating(models.Model):
+    """What an admin, or the run's own person, last said of a run."""
+
+    run = models.ForeignKey(Run, on_delete=models.CASCADE, related_name="ratings", db_index=False)
+    by_admin = models.BooleanField()
+    word_of = models.BigIntegerField(help_text="The id of the person who gave it.")
+    success = models.BooleanField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["run", "by_admin"], name="unique_rating")]
+
+    def __str__(self) -> str:
+        return "Good" if self.success else "Bad"
+
+
+class PullRequest(models.Model):
+    """A pull request that has been closed at least once, and the run that it counts under."""
+
+    workspace = models.ForeignKey(
+        Workspace, on_delete=models.CASCADE, related_name="+", db_index=False
+    )
+    url = models.URLField(max_length=500)
+    repository = models.CharField(max_length=MAX_KEY)
+    branch = models.CharField(max_length=255, blank=True, help_text="Empty if it names no work.")
+    run = models.ForeignKey(Run, on_delete=models.SET_NULL, null=True, related_name="pull_requests")
+    merged = models.BooleanField(null=True, help_text="Null while it is open again.")
+    changed_at = models.DateTimeField(help_text="When it was last closed or reopened.")
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["workspace", "repository", "branch"], name="pulls_by_branch")
+        ]
+        constraints = [models.UniqueConstraint(fields=["workspace", "url"], name="unique_pull")]
+
+    def __str__(self) -> str:
+        return self.url
 
 
 class Arm(models.Model):
