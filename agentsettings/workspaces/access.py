@@ -19,6 +19,7 @@ from agentsettings.workspaces.models import (
     Membership,
     Role,
     Scope,
+    ServiceToken,
     SignIn,
     Team,
     User,
@@ -54,6 +55,8 @@ class Actor:
     """What the token in use allows. A browser session is limited by the role alone."""
     token_id: int | None = None
     """The API token in use, if there is one."""
+    service_token_id: int | None = None
+    """The service token that is acting. Then `user` only gives its name, and has no row."""
     is_lent: bool = False
     """Support staff borrow the role, and have no membership."""
     guard: Callable[["Actor"], AbstractContextManager[object]] = field(
@@ -68,20 +71,33 @@ class Actor:
     def can(self, right: Right) -> bool:
         return right <= min(ROLE_RIGHTS[self.role], SCOPE_RIGHTS[self.scope])
 
-    def require(self, right: Right) -> None:
+    def require_role(self, right: Right) -> None:
+        """Whatever the token's scope: for reading what only that role may see."""
         if right > ROLE_RIGHTS[self.role]:
             who = "owner" if right is Right.OWN else "owner or admin"
             raise Forbidden(f"Only a workspace {who} may do this. Your role is {self.role}.")
+
+    def require(self, right: Right) -> None:
+        self.require_role(right)
         if right > SCOPE_RIGHTS[self.scope]:
             needed = Scope.RUN if right is Right.RUN else Scope.ADMIN
             raise Forbidden(f"This needs a token with {needed} scope; yours has {self.scope}.")
 
+    def require_person(self, to: str) -> None:
+        if self.is_service:
+            raise Forbidden(f"A service token cannot {to}. That needs a person's token.")
+
     def require_host_trust(self, because: str) -> None:
+        self.require_person(f"hold host trust, which this needs because {because}")
         if not self.user.has_host_trust:
             raise Forbidden(
                 f"This needs the host trust permission, because {because}. "
                 "Someone who has it can pass it on from the Members page."
             )
+
+    @property
+    def is_service(self) -> bool:
+        return self.service_token_id is not None
 
     @property
     def is_admin(self) -> bool:
@@ -233,10 +249,11 @@ def _take_turn(actor: Actor, right: Right, changes_access: bool) -> None:
         lock_workspace(actor.workspace.pk)
     elif not begin_change(actor.workspace.pk):
         raise NotFound(DELETED)
-    if not actor.is_lent:
+    if not (actor.is_lent or actor.is_service):
         replace(actor, role=_role_now(actor)).require(right)
-    if actor.token_id and not ApiToken.objects.usable().filter(pk=actor.token_id).exists():
-        raise Forbidden("This token has just been revoked.")
+    for kind, pk in ((ApiToken, actor.token_id), (ServiceToken, actor.service_token_id)):
+        if pk and not kind.objects.usable().filter(pk=pk).exists():
+            raise Forbidden("This token has just been revoked.")
 
 
 def _role_now(actor: Actor) -> Role:

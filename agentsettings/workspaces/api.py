@@ -182,7 +182,7 @@ def collect_login(request: HttpRequest, body: LoginSecret) -> tokens.Answer:
     return tokens.login_collect(body.secret)
 
 
-@router.get("/workspace", response=WorkspaceOut)
+@router.get("/workspace", response=WorkspaceOut, auth=Token(Right.READ, services=True))
 def get_workspace(request: ApiRequest) -> Workspace:
     return request.auth.workspace
 

@@ -4,6 +4,7 @@ from django.http import HttpRequest
 from ninja.security import HttpBearer
 
 from agentsettings.workspaces.access import Actor, Right
+from agentsettings.workspaces.services.service_tokens import is_service_secret, service_authenticate
 from agentsettings.workspaces.services.tokens import token_authenticate
 
 
@@ -12,13 +13,19 @@ class ApiRequest(HttpRequest):
 
 
 class Token(HttpBearer):
-    """Accepts an API token that holds `right`, before the request's body is looked at."""
+    """Accepts an API token that holds `right`, before the request's body is looked at.
 
-    def __init__(self, right: Right) -> None:
+    It refuses a service token, unless `services` says that the route needs no person.
+    """
+
+    def __init__(self, right: Right, *, services: bool = False) -> None:
         super().__init__()
-        self.right = right
+        self.right, self.services = right, services
 
     def authenticate(self, request: HttpRequest, token: str) -> Actor | None:
-        if actor := token_authenticate(token):
+        find = service_authenticate if is_service_secret(token) else token_authenticate
+        if actor := find(token):
+            if not self.services:
+                actor.require_person("do more than export, plan and apply")
             actor.require(self.right)
         return actor

@@ -14,7 +14,7 @@ from agentsettings.common.characters import storable
 from agentsettings.common.text import SLUG_LENGTH
 from agentsettings.web.forms import AutonomyField, AutonomyForm, Picker, WordsField
 from agentsettings.workspaces.access import Actor, actors_of, right_to_grant, teams_of
-from agentsettings.workspaces.models import LoginRequest, Role, Scope, User, Workspace
+from agentsettings.workspaces.models import LoginRequest, Role, Scope, ServiceToken, User, Workspace
 from agentsettings.workspaces.models.workspace import MAX_OFFLINE_HOURS
 from agentsettings.workspaces.placement import group_names
 from agentsettings.workspaces.services.invitations import MOST_AT_ONCE
@@ -230,15 +230,23 @@ class InvitationForm(RoleForm):
         return pasted
 
 
+def _lifetime_field() -> forms.Field:
+    choices = [(7, "7 days"), (30, "30 days"), (90, "90 days"), (365, "1 year")]
+    return forms.TypedChoiceField(label="Expires after", choices=choices, coerce=int, initial=90)
+
+
+class ServiceTokenForm(forms.Form):
+    name = forms.CharField(
+        max_length=100, help_text="What the audit log will call it, such as “config-ci”."
+    )
+    scope = forms.TypedChoiceField(choices=ServiceToken.SCOPES, coerce=Scope, initial=Scope.READ)
+    days = _lifetime_field()
+
+
 class TokenForm(forms.Form):
     name = forms.CharField(max_length=100, help_text="Where it will be used, such as “laptop”.")
     scope = forms.TypedChoiceField(choices=Scope.choices, coerce=Scope, initial=Scope.RUN)
-    days = forms.TypedChoiceField(
-        label="Expires after",
-        choices=[(7, "7 days"), (30, "30 days"), (90, "90 days"), (365, "1 year")],
-        coerce=int,
-        initial=90,
-    )
+    days = _lifetime_field()
 
     def __init__(self, *args: Any, actor: Actor, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)

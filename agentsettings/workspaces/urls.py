@@ -88,6 +88,12 @@ in_workspace = [
     path("settings/tokens", tokens.token_list, name="tokens"),
     path("settings/tokens/new", tokens.token_new, name="token_new"),
     path("settings/tokens/<int:token_id>/revoke", tokens.token_revoke, name="token_revoke"),
+    path("settings/tokens/service/new", tokens.service_token_new, name="service_token_new"),
+    path(
+        "settings/tokens/service/<int:token_id>/revoke",
+        tokens.service_token_revoke,
+        name="service_token_revoke",
+    ),
     path("settings/audit", audit.audit_log, name="audit"),
     path("settings/audit/export", audit.audit_export, name="audit_export"),
 ]

@@ -72,7 +72,9 @@ def noticing(actor: Actor) -> Iterator[Widening]:
     with connection.execute_wrapper(read_first):
         yield noticed
     # Adding a profile widens nothing. Nor does leaving the workspace, or deleting it.
-    if written - {"newest_profile_id"} and members_of(actor.workspace).contains(actor.user):
+    if written - {"newest_profile_id"} and (
+        actor.is_service or members_of(actor.workspace).contains(actor.user)
+    ):
         noticed.groups = Change(before, Stored(actor), written).grouped_gains()
 
 

@@ -42,6 +42,7 @@ MUST_ACT = {
     "w/{workspace}/settings/profiles/{profile_id}/duplicate",
     "w/{workspace}/settings/proposals/{proposal_id}",
     "w/{workspace}/settings/tokens/new",
+    "w/{workspace}/settings/tokens/service/new",
     "w/{workspace}/terminal",
     "workspaces/new",
 }

@@ -4,6 +4,10 @@ from functools import partialmethod
 from django.test import Client
 
 from agentsettings.workspaces.models import Scope
+from agentsettings.workspaces.services.service_tokens import (
+    service_authenticate,
+    service_token_issue,
+)
 from agentsettings.workspaces.services.tokens import token_create
 
 
@@ -23,3 +27,12 @@ class Api:
     post = partialmethod(request, "POST")
     patch = partialmethod(request, "PATCH")
     delete = partialmethod(request, "DELETE")
+
+
+class ServiceApi(Api):
+    """With a fresh service token, which `actor` acts as."""
+
+    def __init__(self, issuer, scope=Scope.ADMIN, name="ci"):
+        self.token = service_token_issue(issuer, name=name, scope=scope, days=1)
+        self.client = Client(headers={"Authorization": f"Bearer {self.token}"})
+        self.actor = service_authenticate(self.token)

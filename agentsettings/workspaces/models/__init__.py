@@ -1,6 +1,12 @@
 from agentsettings.workspaces.models.audit import AuditEvent
 from agentsettings.workspaces.models.chain import AuditChain, AuditSeal, AuditStream
-from agentsettings.workspaces.models.credentials import ApiToken, Invitation, LoginRequest, Scope
+from agentsettings.workspaces.models.credentials import (
+    ApiToken,
+    Invitation,
+    LoginRequest,
+    Scope,
+    ServiceToken,
+)
 from agentsettings.workspaces.models.sign_in import FactorSecret, RefreshToken
 from agentsettings.workspaces.models.teams import (
     ClaimedGroup,
@@ -39,6 +45,7 @@ __all__ = [
     "ScimToken",
     "ScimUser",
     "Scope",
+    "ServiceToken",
     "SignIn",
     "Team",
     "TeamMember",

@@ -51,6 +51,21 @@ class ApiToken(Credential):
         return self.name
 
 
+class ServiceToken(Credential):
+    SCOPES = [(Scope.READ.value, "Read: plan and export"), (Scope.ADMIN.value, "Admin: also apply")]
+
+    workspace = models.ForeignKey(
+        Workspace, on_delete=models.CASCADE, related_name="service_tokens"
+    )
+    issued_by = models.ForeignKey(User, null=True, on_delete=models.SET_NULL, related_name="+")
+    name = models.CharField(max_length=100)
+    scope = models.CharField(max_length=8, choices=SCOPES)
+    last_used_at = models.DateTimeField(null=True, blank=True)
+
+    def __str__(self) -> str:
+        return self.name
+
+
 class Invitation(Credential):
     workspace = models.ForeignKey(Workspace, on_delete=models.CASCADE, related_name="invitations")
     invited_by = models.ForeignKey(User, on_delete=models.CASCADE, related_name="+")

@@ -28,7 +28,7 @@ from agentsettings.workspaces.access import (
 )
 from agentsettings.workspaces.audit import WorkspaceAction
 from agentsettings.workspaces.models import LoginRequest, RefreshToken, Role, User, Workspace
-from agentsettings.workspaces.services.holdings import end_all, holdings
+from agentsettings.workspaces.services.holdings import end_all, exposed
 from agentsettings.workspaces.services.members import member_add
 from agentsettings.workspaces.services.teams import teams_follow_groups
 from agentsettings.workspaces.services.workspaces import example_create, workspace_create
@@ -195,6 +195,6 @@ def _replace_password(
     for actor in actors_of(user):
         with writing(actor, Right.RUN):
             audit.record(actor, action, user, {"after_break_in": after_break_in})
-            held = holdings(Change(actor, user, "Its person set a new password."))
+            held = exposed(Change(actor, user, "Its person set a new password."))
             end_all(each for each in held if each.is_personal or after_break_in)
     LoginRequest.objects.usable().filter(answered_by=user).update(ended_at=timezone.now())

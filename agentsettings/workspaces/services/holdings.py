@@ -13,6 +13,7 @@ from agentsettings.workspaces.above import Change, Holding
 from agentsettings.workspaces.access import ROLE_RIGHTS, Actor, Right, right_to_grant
 from agentsettings.workspaces.audit import WorkspaceAction
 from agentsettings.workspaces.models import ApiToken, Invitation, Role, ScimToken, Scope
+from agentsettings.workspaces.services.service_tokens import end_service_token, seen_by
 from agentsettings.workspaces.services.tokens import token_revoke
 
 
@@ -23,6 +24,18 @@ class ScimTokenAction(audit.Action):
 def holdings(change: Change) -> list[Holding]:
     credentials = [*_tokens(change), *_invitations(change), *_scim_token(change)]
     return [*credentials, *above.contents.held_by(change)]
+
+
+def exposed(change: Change) -> list[Holding]:
+    """What an intruder could have set up: also service tokens, which outlive a role."""
+    issued = [
+        Holding(
+            f"The service token “{token}” is revoked.",
+            partial(end_service_token, change.actor, token),
+        )
+        for token in seen_by(change.actor, change.person)
+    ]
+    return [*holdings(change), *issued]
 
 
 def lost_as(role: Role, change: Change) -> list[Holding]:

@@ -18,7 +18,14 @@ from agentsettings.common.validation import validate
 from agentsettings.workspaces import above, audit
 from agentsettings.workspaces.access import Actor, Right, find_actor, require_admitted, writing
 from agentsettings.workspaces.audit import WorkspaceAction
-from agentsettings.workspaces.models import ApiToken, LoginRequest, Scope, User, Workspace
+from agentsettings.workspaces.models import (
+    ApiToken,
+    LoginRequest,
+    Scope,
+    ServiceToken,
+    User,
+    Workspace,
+)
 
 LAST_USED_PRECISION = timedelta(minutes=5)
 
@@ -69,14 +76,18 @@ def token_authenticate(secret: str) -> Actor | None:
     token = tokens.filter(digest=vault.digest(secret)).first()
     if token is None:
         return None
-    now = timezone.now()
-    if token.last_used_at is None or now - token.last_used_at > LAST_USED_PRECISION:
-        ApiToken.objects.filter(pk=token.pk).update(last_used_at=now)
+    note_use(token)
     actor = find_actor(token.user, token.workspace.slug, Scope(token.scope))
     if actor is None:
         return None
     require_admitted(actor.user, actor.workspace)
     return replace(actor, token_id=token.pk)
+
+
+def note_use(token: ApiToken | ServiceToken) -> None:
+    now = timezone.now()
+    if token.last_used_at is None or now - token.last_used_at > LAST_USED_PRECISION:
+        type(token).objects.filter(pk=token.pk).update(last_used_at=now)
 
 
 @dataclass(frozen=True)

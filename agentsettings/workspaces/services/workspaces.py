@@ -101,6 +101,7 @@ def workspace_delete(actor: Actor, *, confirmation: str) -> None:
             raise ValidationError({"confirmation": f"That is not “{workspace.slug}”."})
         for way_in in (workspace.memberships, workspace.invitations, workspace.open_domains):
             way_in.all().delete()
+        workspace.service_tokens.all().delete()
         for provisioning in (ScimToken, ScimUser):
             provisioning.objects.filter(workspace=workspace).delete()
         AuditStream.objects.filter(workspace=workspace).delete()

@@ -30,7 +30,7 @@ from agentsettings.workspaces.services.accounts import (
     password_change,
     password_reset,
 )
-from agentsettings.workspaces.services.holdings import holdings
+from agentsettings.workspaces.services.holdings import exposed
 from agentsettings.workspaces.services.teams import teams_follow_groups
 from agentsettings.workspaces.views.entry import enter, get_or_post, sign_in
 
@@ -45,7 +45,7 @@ class NewPasswordForm(forms.Form):
         return [
             f"{actor.workspace}: {each.fate}"
             for actor in actors_of(self.user)
-            for each in holdings(Change(actor, self.user))
+            for each in exposed(Change(actor, self.user))
             if not each.is_personal
         ]
 

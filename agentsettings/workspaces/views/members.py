@@ -34,6 +34,7 @@ from agentsettings.workspaces.models import Role, User
 from agentsettings.workspaces.pages import page
 from agentsettings.workspaces.services import domains, invitations, members
 from agentsettings.workspaces.services.holdings import holdings, lost_as
+from agentsettings.workspaces.services.service_tokens import seen_by
 
 
 @page(get=Right.READ)
@@ -162,6 +163,7 @@ def _consequences(actor: Actor, member: User, ending: list[Holding]) -> dict[str
     return {
         "member": member,
         "ending": ending,
+        "seen": list(seen_by(actor, member)),
         "teams": teams_of(member, actor.workspace),
         "may_take_over": member != actor.user and any(each.take_over for each in ending),
         "trust_ends": members.host_trust_ends_with_role(actor, member),

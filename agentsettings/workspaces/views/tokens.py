@@ -15,15 +15,23 @@ from agentsettings.web.rendering import (
     server_url,
 )
 from agentsettings.workspaces.access import Actor, Right, actor_in
-from agentsettings.workspaces.forms import LoginCodeForm, LoginConfirmForm, TokenForm
+from agentsettings.workspaces.forms import (
+    LoginCodeForm,
+    LoginConfirmForm,
+    ServiceTokenForm,
+    TokenForm,
+)
 from agentsettings.workspaces.pages import page, signed_in_user
-from agentsettings.workspaces.services import tokens
+from agentsettings.workspaces.services import service_tokens, tokens
 from agentsettings.workspaces.views.entry import get_or_post
 
 
 @page(get=Right.READ)
 def token_list(request: HttpRequest, actor: Actor) -> HttpResponse:
-    context = {"page": paginate(request, tokens.visible_tokens(actor))}
+    context = {
+        "page": paginate(request, tokens.visible_tokens(actor)),
+        "service_tokens": service_tokens.service_tokens(actor),
+    }
     return render_page(request, "workspaces/tokens.html", context)
 
 
@@ -33,11 +41,7 @@ def token_new(request: HttpRequest, actor: Actor) -> HttpResponse:
     form = TokenForm(submitted(request), actor=actor)
     if form.is_valid():
         with errors_beside_fields(form):
-            secret = tokens.token_create(actor, **form.cleaned_data)
-            url = server_url(request)
-            shell = f"export AGENTSETTINGS_URL={url}\nexport AGENTSETTINGS_TOKEN={secret}"
-            context = {"secret": secret, "shell": shell}
-            return render_dialog(request, "workspaces/token_secret.html", context)
+            return _show_once(request, tokens.token_create(actor, **form.cleaned_data))
     template = "workspaces/token_new.html"
     return render_dialog(request, template, {"form": form}, status=form_status(form))
 
@@ -47,6 +51,31 @@ def token_revoke(request: HttpRequest, actor: Actor, token_id: int) -> HttpRespo
     tokens.token_revoke(actor, token_id)
     messages.success(request, "Token revoked.")
     return redirect(actor.workspace.url("tokens"))
+
+
+@never_cache
+@page(get=Right.MANAGE, post=Right.MANAGE)
+def service_token_new(request: HttpRequest, actor: Actor) -> HttpResponse:
+    form = ServiceTokenForm(submitted(request))
+    if form.is_valid():
+        with errors_beside_fields(form):
+            secret = service_tokens.service_token_issue(actor, **form.cleaned_data)
+            return _show_once(request, secret)
+    template = "workspaces/service_token_new.html"
+    return render_dialog(request, template, {"form": form}, status=form_status(form))
+
+
+@page(post=Right.MANAGE)
+def service_token_revoke(request: HttpRequest, actor: Actor, token_id: int) -> HttpResponse:
+    service_tokens.service_token_revoke(actor, token_id)
+    messages.success(request, "Service token revoked.")
+    return redirect(actor.workspace.url("tokens"))
+
+
+def _show_once(request: HttpRequest, secret: str) -> HttpResponse:
+    shell = f"export AGENTSETTINGS_URL={server_url(request)}\nexport AGENTSETTINGS_TOKEN={secret}"
+    context = {"secret": secret, "shell": shell}
+    return render_dialog(request, "workspaces/token_secret.html", context)
 
 
 @never_cache

@@ -3,6 +3,7 @@ from functools import cached_property
 from agentsettings.workspaces.models import Role, Scope
 from agentsettings.workspaces.services.invitations import invitation_create, open_invitation
 from agentsettings.workspaces.services.members import member_add
+from agentsettings.workspaces.services.service_tokens import service_token_issue
 from agentsettings.workspaces.services.tokens import token_create
 from agentsettings.workspaces.services.workspaces import project_create
 from tests.routes.roles import (
@@ -67,6 +68,8 @@ PAGES = {
     "w/{workspace}/settings/tokens": READ_ONLY,
     "w/{workspace}/settings/tokens/new": MEMBER_DIALOG,
     "w/{workspace}/settings/tokens/{token_id}/revoke": {"POST": MEMBER},
+    "w/{workspace}/settings/tokens/service/new": ADMIN_DIALOG,
+    "w/{workspace}/settings/tokens/service/{service_token_id}/revoke": {"POST": ADMIN},
 }
 API = {
     "workspace": {"GET": RESOURCE["GET"], "PATCH": RESOURCE["PATCH"]},
@@ -107,6 +110,11 @@ class Subjects:
         return project_create(self.owner, name="website").name
 
     @property
+    def service_token_id(self):
+        service_token_issue(self.owner, name="deploys", scope=Scope.READ, days=1)
+        return self.owner.workspace.service_tokens.get(name="deploys").pk
+
+    @cached_property
     def token_id(self):
         token_create(self.holder, name="laptop", scope=Scope.READ, days=1)
         return self.holder.user.api_tokens.get(name="laptop").pk

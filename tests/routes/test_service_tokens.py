@@ -1,0 +1,36 @@
+import pytest
+from django.db import transaction
+from django.test import Client
+
+from agentsettings.workspaces.models import Scope
+from tests.routes.roles import ANYONE
+from tests.routes.table import API, BODIES, Subjects
+from tests.routes.test_access import outcome
+from tests.support.api import ServiceApi
+
+# With the least scope for each. Every other route refuses a service token.
+SERVICE_ROUTES = {
+    ("GET", "workspace"): Scope.READ,
+    ("GET", "export"): Scope.READ,
+}
+
+
+@pytest.mark.parametrize("scope", [Scope.READ, Scope.ADMIN])
+def test_only_the_listed_routes_serve_a_service_token(owner, scope):
+    api, served = ServiceApi(owner, scope), set()
+    for route, methods in API.items():
+        with transaction.atomic():
+            path = "/" + route.format_map(Subjects(owner, owner))
+            for method in (method for method, least in methods.items() if least != ANYONE):
+                if outcome(api.request(method, path, BODIES.get(route, {}))) not in (401, 403):
+                    served.add((method, route))
+            transaction.set_rollback(True)
+
+    assert served == {key for key, least in SERVICE_ROUTES.items() if least in (Scope.READ, scope)}
+
+
+def test_it_opens_no_page_and_is_no_scim_token(owner):
+    client = Client(headers={"Authorization": f"Bearer {ServiceApi(owner).token}"})
+
+    assert outcome(client.get(owner.workspace.url("tokens"))) == 401
+    assert client.get("/scim/v2/Users").status_code == 401
