@@ -31,6 +31,7 @@ def _load_declarations() -> None:
     # ruff: noqa: F401
     from governor.gateway import builtins, calls
     from governor.learning import proposals
+    from governor.learning.rollouts import services as rollouts
     from governor.support import services
 
 

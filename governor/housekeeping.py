@@ -14,6 +14,7 @@ from governor.gateway.transport import mailbox
 from governor.inbox import services as inbox
 from governor.inbox.notifications import delivery
 from governor.learning import least_privilege
+from governor.learning.rollouts import services as rollouts
 from governor.machines import sessions
 from governor.oauth import consents
 from governor.runs import queue
@@ -40,6 +41,7 @@ JOBS: list[Callable[[], object]] = [
     queue.forget_old_runners,
     slack.forget_old_requests,
     least_privilege.review_grants,
+    rollouts.end_overdue,
     schedules.fire_due_schedules,
     closing.close_those_over,
     budgets.prune_charges,

@@ -4,8 +4,9 @@ from agentsettings.common.errors import without_undoing_the_rest
 from governor.gateway.holds import closing, ledger
 from governor.learning import evidence, selection, skill_proposals
 from governor.learning.golden import grading
+from governor.learning.rollouts import assignment
 from governor.runs import delegation
-from governor.runs.above import Choice
+from governor.runs.above import Choice, Side
 from governor.runs.checks import judging, post_flight
 from governor.runs.models import Run, Source
 from governor.triggers import automations, schedules
@@ -50,3 +51,8 @@ def after_requeue(run: Run) -> None:
 def choose_model(profile: Profile, agent: str, *, may_experiment: bool) -> Choice | None:
     """What earlier runs' ends have taught, for the next launch."""
     return selection.choose_model(profile, agent, may_experiment=may_experiment)
+
+
+def choose_side(run: Run, *, agent: str | None, is_preview: bool) -> Side | None:
+    """Its side of its profile's rollout, if there is one."""
+    return assignment.side_for_launch(run, agent=agent, is_preview=is_preview)

@@ -12,6 +12,7 @@ from agentsettings.common.errors import Conflict
 from agentsettings.workspaces.access import Actor, Right, writing
 from governor.learning import freezing, proposals
 from governor.learning.models import Arm, LearningAction, Observation
+from governor.learning.rollouts import services as rollouts
 from governor.protocol.outcomes import Failure
 from governor.runs.audit import record_on
 from governor.runs.models import Purpose, Run, Source, Status, Witness
@@ -48,8 +49,10 @@ def run_rate(actor: Actor, run_id: int, *, success: bool) -> None:
         if earlier := Observation.objects.filter(run=run).first():
             # A lifted freeze scales the totals down, so a whole run may no longer fit in them.
             successes = Greatest(F("successes") + (success - earlier.success), 0.0)
-            _arm_of(earlier).update(successes=Least(successes, F("runs")))
+            if not earlier.on_trial:
+                _arm_of(earlier).update(successes=Least(successes, F("runs")))
             Observation.objects.filter(pk=earlier.pk).update(success=success)
+            rollouts.weigh(earlier.rollout_id)
         else:
             _observe(run, success=success)
         Run.objects.filter(pk=run.pk).update(witness=Witness.REVIEWER)
@@ -59,6 +62,12 @@ def run_rate(actor: Actor, run_id: int, *, success: bool) -> None:
 def record_outcome(observation: Observation) -> None:
     """Keeps running totals, so it never reads the history. Call it with the workspace locked."""
     observation.save()
+    if not observation.on_trial:
+        _add_to_record(observation)
+    rollouts.weigh(observation.rollout_id)
+
+
+def _add_to_record(observation: Observation) -> None:
     arm = {name: getattr(observation, name) for name in ("profile_id", "agent", "model")}
     Arm.objects.bulk_create([Arm(**arm)], ignore_conflicts=True)
     _arm_of(observation).update(
@@ -68,12 +77,15 @@ def record_outcome(observation: Observation) -> None:
         total_cost=F("total_cost") + (observation.cost or 0),
     )
     if observation.watched and (finding := freezing.watch(observation)):
+        rollouts.follow_freeze(observation.profile)
         proposals.propose_remedies(observation.profile, finding)
 
 
 def _observe(run: Run, *, success: bool) -> None:
     assert run.profile is not None
     assert run.profile_version is not None
+    side = run.plan.get("rollout")
+    on_trial = side is not None and side["side"] == "trial"
     record_outcome(
         Observation(
             profile=run.profile,
@@ -83,7 +95,9 @@ def _observe(run: Run, *, success: bool) -> None:
             model=run.plan["model"] or "",
             success=success,
             cost=None if run.whole_cost_usd is None else float(run.whole_cost_usd),
-            watched=_ran_as_configured(run, run.profile.default_agent),
+            watched=not on_trial and _ran_as_configured(run, run.profile.default_agent),
+            on_trial=on_trial,
+            rollout_id=side["id"] if side and not side["hidden_by"] else None,
             created_at=run.ended_at or timezone.now(),
         )
     )

@@ -48,6 +48,62 @@ class GoldenAction(Action):
     SCHEDULED = "golden_set.scheduled", "changed the audit schedule of"
 
 
+class RolloutAction(Action):
+    STARTED = "rollout.started", "started a rollout of"
+    PROMOTED = "rollout.promoted", "promoted a rollout of"
+    ROLLED_BACK = "rollout.rolled_back", "rolled back a rollout of"
+
+
+class RolloutStatus(models.TextChoices):
+    RUNNING = "running"
+    PROMOTED = "promoted"
+    ROLLED_BACK = "rolled_back", "Rolled back"
+
+
+class Rollout(models.Model):
+    """A change to a profile's prompt, model or effort, tried on a share of its runs."""
+
+    profile = models.ForeignKey(Profile, on_delete=models.CASCADE, related_name="rollouts")
+    version = models.PositiveIntegerField(help_text="The version that it is compared with.")
+    before = models.JSONField()
+    changes = models.JSONField()
+    percent = models.PositiveSmallIntegerField()
+    history = models.JSONField(default=list, help_text="That version's outcomes before it began.")
+    origin = models.ForeignKey(
+        Decision,
+        on_delete=models.SET_NULL,
+        null=True,
+        related_name="+",
+        help_text="The governor's proposal that it tries.",
+    )
+    promotion = models.ForeignKey(Decision, on_delete=models.SET_NULL, null=True, related_name="+")
+    status = models.CharField(
+        max_length=16, choices=RolloutStatus, default=RolloutStatus.RUNNING.value
+    )
+    verdict = models.CharField(max_length=16, blank=True, help_text="What its test found.")
+    reason = models.CharField(max_length=300, blank=True, help_text="Why it ended.")
+    started_by = models.CharField(max_length=254)
+    created_at = models.DateTimeField(auto_now_add=True)
+    ends_at = models.DateTimeField(help_text="When it is rolled back, if it is still running.")
+    ended_by = models.CharField(max_length=254, blank=True)
+    ended_at = models.DateTimeField(null=True)
+
+    class Meta:
+        ordering = ["-id"]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["profile"], condition=models.Q(status="running"), name="one_running_rollout"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"rollout {self.pk}"
+
+    @property
+    def is_running(self) -> bool:
+        return self.status == RolloutStatus.RUNNING
+
+
 class Observation(models.Model):
     """One outcome that counts as evidence."""
 
@@ -67,6 +123,16 @@ class Observation(models.Model):
     weight = models.FloatField(default=1, help_text="How much of a run it added to the totals.")
     watched = models.BooleanField(default=False, help_text="It fed the drift test.")
     signal = models.CharField(max_length=8, blank=True, help_text="The drift that it set off.")
+    on_trial = models.BooleanField(
+        default=False, help_text="It had a rollout's change, so it says nothing of its version."
+    )
+    rollout = models.ForeignKey(
+        Rollout,
+        on_delete=models.SET_NULL,
+        null=True,
+        related_name="observations",
+        help_text="The one that it is evidence for.",
+    )
     created_at = models.DateTimeField()
 
     class Meta:

@@ -1,6 +1,7 @@
 from django.urls import include, path
 
 from governor.learning import api
+from governor.learning.rollouts import api as rollouts_api
 from governor.learning.views import golden, governor
 
 below_a_profile = [
@@ -31,4 +32,4 @@ in_workspace = [
     path("runs/<int:run_id>/case", golden.case_from_run, name="case_from_run"),
 ]
 
-routers = [api.router, api.golden_router]
+routers = [api.router, api.golden_router, rollouts_api.router]

@@ -16,9 +16,12 @@ from agentsettings.workspaces.models.audit import Outcome
 from agentsettings.workspaces.pacing import giving_way
 from governor.gateway.auditing import record_call
 from governor.gateway.holds import ledger
+from governor.learning.rollouts.assignment import side_of_person
+from governor.learning.rollouts.standings import running_rollout
 from governor.machines.messages import Called, Started, Tokens
-from governor.machines.terms import obstacle_in, profile_id_in
+from governor.machines.terms import obstacle_in, profile_id_in, rollout_id_in
 from governor.protocol.outcomes import Failure, Request
+from governor.runs.above import Side
 from governor.runs.audit import SYSTEM, RunAction, record_on
 from governor.runs.lifecycle.ending import end
 from governor.runs.machines import session_to_be
@@ -47,7 +50,7 @@ def session_start(machine: Machine, started: Started, at: datetime) -> Run:
         _bind_as_it_began(run, profile_id_in(started.bound))
     for name in ("client", "conversation", "remote", "branch", "commit"):
         setattr(run, name, getattr(started, name))
-    _save_new(run, started.session, at, started.model)
+    _save_new(run, started.session, at, started.model, _side_of(run, started.bound))
 
     if Run.objects.filter(token_digest=run.session_key).exists():
         end(run, SYSTEM, Status.BLOCKED, "Its token belongs to another run.")
@@ -140,9 +143,20 @@ def _bind_as_it_began(run: Run, profile_id: int | None) -> None:
         run.notes = [OTHER_TERMS]
 
 
-def _save_new(run: Run, key: str, at: datetime, model: str = "") -> None:
+def _side_of(run: Run, terms_id: str | None) -> Side | None:
+    """One that began under terms that its machine held has the prompt of those terms."""
+    if run.profile is None:
+        return None
+    if terms_id:
+        rollout = run.profile.rollouts.filter(pk=rollout_id_in(terms_id) or 0).first()
+    else:
+        rollout = running_rollout(run.profile)
+    return side_of_person(rollout, run.person_id) if rollout else None
+
+
+def _save_new(run: Run, key: str, at: datetime, model: str = "", side: Side | None = None) -> None:
     task = Task(agent=run.client or None, model=model or None, interactive=True)
-    run.plan = build_plan(run, task)
+    run.plan = build_plan(run, task, side=side)
     run.session_key = key
     run.project_name, run.repository = str(run.project), stored_key(run.remote)
     run.save()

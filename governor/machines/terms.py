@@ -9,11 +9,14 @@ from django.db.models import Model
 from agentsettings.common.errors import Refusal
 from agentsettings.workspaces.models import Project, User, Workspace
 from capabilities.models import Memory
+from governor.learning.models import Rollout, RolloutStatus
+from governor.learning.rollouts.assignment import side_of_person
 from governor.protocol import machines as protocol
 from governor.protocol.machines import Policy, Standing, Terms
 from governor.protocol.plan import extended
 from governor.runs.machines import active_profile_on
 from governor.runs.models import Machine, Run, Status
+from governor.runs.planning.access import as_proposed
 from governor.runs.selectors import project_elsewhere
 from governor.runs.usage.caps import Stops
 from profiles.access.overlays import Layer, layers_for, narrowed, winner
@@ -28,6 +31,8 @@ from profiles.selectors import default_profile_in
 
 Value = TypeVar("Value")
 Row = TypeVar("Row", bound=Model)
+
+ROLLOUT_MARK = ".rollout"
 
 
 class WorkspaceTerms:
@@ -74,7 +79,10 @@ class WorkspaceTerms:
         person = self.row(User, run.person_id)
         profile = self.row(Profile, run.profile_id) if run.profile_id else None
         project = self.row(Project, run.project_id) if run.project_id else None
-        terms = self._terms(profile, project, person, Stage.UNDER_WAY)
+        rollout, planned = self._rollouts.get(run.profile_id or 0), run.plan.get("rollout")
+        is_tried = rollout and planned and (planned["id"], planned["side"]) == (rollout.pk, "trial")
+        trial = rollout if is_tried else None
+        terms = self._terms(profile, project, person, Stage.UNDER_WAY, trial)
         terms["id"] += f".{run.pk}.{run.status}"
         terms["prompt"] = run.plan_for(person)["system_prompt"]
         if not is_running:
@@ -88,21 +96,31 @@ class WorkspaceTerms:
         self, project: Project, active: Profile | None, person: User
     ) -> protocol.Project:
         profile = active or self._once(default_profile_in, project)
-        terms = self._terms(profile, project, person, Stage.LAUNCH)
-        terms["prompt"] = self._prompt(profile, project, person)
+        rollout = self._rollouts.get(profile.pk) if profile else None
+        trial = rollout if rollout and side_of_person(rollout, person.pk).on_trial else None
+        terms = self._terms(profile, project, person, Stage.LAUNCH, trial)
+        terms["id"] += f"{ROLLOUT_MARK}{rollout.pk}" if rollout else ""
+        terms["prompt"] = self._prompt(profile, project, person, trial)
         return protocol.Project(name=project.name, repository=project.repository, terms=terms)
 
     def _terms(
-        self, profile: Profile | None, project: Project | None, person: User, stage: Stage
+        self,
+        profile: Profile | None,
+        project: Project | None,
+        person: User,
+        stage: Stage,
+        trial: Rollout | None,
     ) -> Terms:
         overlay_of = person if person.pk in self._with_overlays else None
-        is_fixed = profile and profile.model_policy == ModelPolicy.FIXED
+        settings = self._once(self._settings, profile, trial)
         return Terms(
             id=f"{profile.pk if profile else 0}.{project.pk if project else 0}.{self.revision}",
             profile=profile.slug if profile else None,
             access=self._once(self._access, profile, project, overlay_of),
             prompt="",
-            fixed_model=profile.fixed_model if profile and is_fixed else None,
+            fixed_model=settings.fixed_model
+            if settings.model_policy == ModelPolicy.FIXED
+            else None,
             refusal=self._once(obstacle_in, profile, person, stage)
             or str(self._stops.stop_for(person, project, profile)),
         )
@@ -113,20 +131,30 @@ class WorkspaceTerms:
         access = self._once(resolve_access, self.workspace, profile, project)
         return access_as_json(narrowed(access, self._layers(profile, project, person)))
 
-    def _prompt(self, profile: Profile | None, project: Project, person: User) -> str:
+    def _prompt(
+        self, profile: Profile | None, project: Project, person: User, trial: Rollout | None
+    ) -> str:
         """Put together from parts, or every person would cost as much as every project."""
-        parts = [*self._once(self._composed, profile, project, None)]
+        parts = [*self._once(self._composed, profile, project, None, trial)]
         if person.pk in self._with_memories:
-            theirs = self._once(self._composed, profile, None, person)
+            theirs = self._once(self._composed, profile, None, person, None)
             parts += [part for part in theirs if part.is_personal]
         extra = winner(self._layers(profile, project, person), "instructions")
         return extended(system_prompt(parts), *([extra.values["instructions"]] if extra else []))
 
     def _composed(
-        self, profile: Profile | None, project: Project | None, person: User | None
+        self,
+        profile: Profile | None,
+        project: Project | None,
+        person: User | None,
+        trial: Rollout | None,
     ) -> list[Part]:
-        settings = profile or Profile(workspace=self.workspace)
+        settings = self._once(self._settings, profile, trial)
         return compose(Occasion(settings, settings.default_agent, project, person))
+
+    def _settings(self, profile: Profile | None, trial: Rollout | None) -> Profile:
+        settings = profile or Profile(workspace=self.workspace)
+        return as_proposed(settings, trial.changes) if trial else settings
 
     def _layers(
         self, profile: Profile | None, project: Project | None, person: User | None
@@ -150,6 +178,13 @@ class WorkspaceTerms:
         return list(self.workspace.projects.order_by("pk"))
 
     @cached_property
+    def _rollouts(self) -> dict[int, Rollout]:
+        running = Rollout.objects.filter(
+            profile__workspace=self.workspace, status=RolloutStatus.RUNNING
+        )
+        return {rollout.profile_id: rollout for rollout in running.defer("history")}
+
+    @cached_property
     def _with_overlays(self) -> set[int]:
         overlays = Overlay.objects.filter(profile__workspace=self.workspace)
         return set(overlays.values_list("person", flat=True))
@@ -162,8 +197,12 @@ class WorkspaceTerms:
 
 def profile_id_in(terms_id: str) -> int | None:
     """0 is no profile, and None an id that we never gave."""
-    first = terms_id.partition(".")[0]
-    return int(first) if first.isascii() and first.isdigit() and len(first) < 19 else None
+    return _number(terms_id.partition(".")[0])
+
+
+def rollout_id_in(terms_id: str) -> int | None:
+    """The rollout that was running when these terms were given."""
+    return _number(terms_id.partition(ROLLOUT_MARK)[2])
 
 
 def obstacle_in(profile: Profile | None, person: User, stage: Stage) -> str:
@@ -174,6 +213,10 @@ def obstacle_in(profile: Profile | None, person: User, stage: Stage) -> str:
     except Refusal as refusal:
         return f"{str(refusal).removesuffix('.')}."
     return ""
+
+
+def _number(text: str) -> int | None:
+    return int(text) if text.isascii() and text.isdigit() and len(text) < 19 else None
 
 
 def _row(model: type[Row], pk: int) -> Row:

@@ -4,7 +4,7 @@ It is stored and sent as JSON. `governor/runs/planning` builds it, and nothing c
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NotRequired
+from typing import Any, Literal, NotRequired
 
 from typing_extensions import ReadOnly, TypedDict
 
@@ -25,6 +25,15 @@ class Limit(TypedDict):
 
     origin: ReadOnly[str]
     values: ReadOnly[Mapping[str, Any]]
+
+
+class PlannedSide(TypedDict):
+    """A run's part in a rollout."""
+
+    id: ReadOnly[int]
+    side: ReadOnly[Literal["trial", "present"]]
+    tries: ReadOnly[Sequence[str]]  # Which of the prompt, base prompt, model and effort.
+    hidden_by: ReadOnly[str]  # Unless it is empty, why the run is no evidence for the rollout.
 
 
 class Plan(TypedDict):
@@ -77,6 +86,7 @@ class Plan(TypedDict):
     delegated: NotRequired[ReadOnly[bool]]
     judges: NotRequired[ReadOnly[bool]]
     proposed: NotRequired[ReadOnly[Mapping[str, Any]]]  # Settings that an evaluation tries out.
+    rollout: NotRequired[ReadOnly[PlannedSide]]
 
     # For the person who reads it.
     origins: ReadOnly[Mapping[str, str]]

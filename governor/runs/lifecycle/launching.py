@@ -15,6 +15,7 @@ from agentsettings.workspaces.models import Project
 from agentsettings.workspaces.services.pausing import require_unpaused
 from agentsettings.workspaces.services.workspaces import project_named
 from governor.protocol.plan import Plan
+from governor.runs import above
 from governor.runs.audit import SYSTEM, CheckResult, RunAction, record_check, record_on
 from governor.runs.lifecycle.ending import end
 from governor.runs.models import BacklogItem, Purpose, Readiness, Run, Source, Status
@@ -100,7 +101,10 @@ def run_launch(
             expires_at=expires_at,
         )
         limits = [] if purpose == Purpose.JUDGE else limits_handed_on(parent, follows)
-        run.plan = build_plan(run, task, limits=limits, proposed=proposed, notices=notices)
+        side = above.sequels.choose_side(run, agent=task.agent, is_preview=task.is_preview)
+        run.plan = build_plan(
+            run, task, limits=limits, proposed=proposed, side=side, notices=notices
+        )
         return run, notices
 
     # Planning is most of the work, so it is done before the lock, and again only if it is outdated.

@@ -14,10 +14,10 @@ from capabilities.models import McpServer
 from governor.protocol.limits import unhonoured, unhonoured_in_session
 from governor.protocol.plan import Plan, Retry, extended
 from governor.runs import above
-from governor.runs.above import Choice
+from governor.runs.above import Choice, Side
 from governor.runs.files import how_to_commit
 from governor.runs.models import Purpose, Run, Source, Status
-from governor.runs.planning import delegates, threads
+from governor.runs.planning import delegates, sides, threads
 from governor.runs.planning.access import (
     access_on_trial,
     as_limits,
@@ -102,15 +102,18 @@ def build_plan(
     *,
     limits: Sequence[Layer] = (),
     proposed: Mapping[str, Any] | None = None,
+    side: Side | None = None,
     notices: Sequence[str] = (),
 ) -> Plan:
     """For a run that is not saved yet.
 
     `limits` narrow it for good. `proposed` is for an evaluation: settings to try out in place of
-    the profile's own.
+    the profile's own. `side` is its side of the profile's rollout.
     """
     if run.profile and run.purpose == Purpose.EVALUATION:
         plan = _for_evaluation(run, run.profile, task, limits, proposed or {})
+    elif run.profile and side:
+        plan = _in_rollout(run, run.profile, task, limits, side)
     else:
         overlays = layers_for(run.profile, run.project, run.person)
         access = resolve_access(run.workspace, run.profile, run.project)
@@ -289,6 +292,23 @@ def _for_evaluation(
         "post_flight_checks": [],
         "retry": {**plan["retry"], "model_fallback": []},
     }
+
+
+def _in_rollout(
+    run: Run, profile: Profile, task: Task, limits: Sequence[Layer], side: Side
+) -> Plan:
+    """Access comes from the saved profile, on either side."""
+    overlays = layers_for(profile, run.project, run.person)
+    access = resolve_access(run.workspace, profile, run.project)
+    plan = _from_profile(run, as_proposed(profile, side.values), task, access, limits, overlays)
+    if side.is_yet_to_be_drawn:
+        return _with(plan, warnings=[sides.PREVIEW])
+    plan = sides.with_side(plan, side)
+    if run.source == Source.SESSION:
+        return sides.in_a_session(plan, profile, side)
+    asked = {"model": task.model, "reasoning_effort": task.effort}
+    overrides = Layer("task", {name: value for name, value in asked.items() if value})
+    return sides.under_overrides(plan, profile, side, overrides, overlays)
 
 
 def _for_delegated_task(plan: Plan, parent: Run) -> Plan:

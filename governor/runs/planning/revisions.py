@@ -9,6 +9,7 @@ from governor.protocol.limits import unhonoured
 from governor.protocol.plan import Plan, extended
 from governor.runs.models import Run
 from governor.runs.planning.access import access_now, access_of_run, as_limits, layers_of, preferred
+from governor.runs.planning.sides import hiding
 from profiles.access.overlays import PERSONAL, PROJECT, Layer, limits_of
 from profiles.overlays.rules import narrowing
 from profiles.policy import natives_offered
@@ -19,7 +20,7 @@ STRONGER_THAN_THE_CHECKOUT = {"task", "profile (fixed)", PROJECT, PERSONAL}
 
 def with_fallback_model(plan: Plan, model: str) -> Plan:
     return {
-        **plan,
+        **hiding(plan, "model", "quota fallback"),
         "model": model,
         "model_reason": "The model before it was out of quota.",
         "origins": {**plan["origins"], "model": "quota fallback"},
@@ -50,6 +51,7 @@ def _with_preferences(run: Run, overlay: Layer) -> tuple[Plan, list[str]]:
     for key, (value, origin) in preferences.items():
         if origins[key] not in STRONGER_THAN_THE_CHECKOUT:
             plan, origins[key] = cast(Plan, {**plan, key: value}), origin
+            plan = hiding(plan, key, origin)
     if origins["model"] == overlay.origin:
         fallback = [model for model in plan["retry"]["model_fallback"] if model != plan["model"]]
         plan = {

@@ -1,0 +1,71 @@
+"""Starting, reading and stopping a profile's rollout."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from ninja import Field, Router, Schema, Status
+from pydantic import StrictInt
+
+from agentsettings.common.errors import NotFound
+from agentsettings.web.api import Input
+from agentsettings.workspaces.access import Right
+from agentsettings.workspaces.endpoints import ApiRequest, Token
+from governor.learning.models import Rollout
+from governor.learning.rollouts.sequential import Verdict
+from governor.learning.rollouts.services import rollout_start, rollout_stop
+from governor.learning.rollouts.standings import SideFigures, latest_rollout, standing_of
+from profiles.selectors import get_profile
+
+router = Router(tags=["governor"])
+
+
+class RolloutIn(Input):
+    changes: dict[str, Any] = Field(description="Settings of the prompt, the model or the effort.")
+    percent: StrictInt = Field(description="The share of runs that get them, from 1 to 99.")
+
+
+class RolloutOut(Schema):
+    id: int
+    status: Literal["running", "promoted", "rolled_back"]
+    percent: int
+    version: int = Field(description="The version that it is compared with.")
+    before: dict[str, Any]
+    changes: dict[str, Any]
+    trial: SideFigures
+    present: SideFigures
+    history: SideFigures = Field(description="That version's outcomes from before the rollout.")
+    verdict: Verdict | None
+    progress: dict[str, float]
+    would_decide: list[str]
+    promotion_id: int | None = Field(description="The decision in the inbox that promotes it.")
+    reason: str = Field(description="Why it ended.")
+    started_by: str
+    created_at: datetime
+    ends_at: datetime
+    ended_by: str
+    ended_at: datetime | None
+
+
+@router.get("/profiles/{slug}/rollout", response=RolloutOut)
+def read_rollout(request: ApiRequest, slug: str) -> dict[str, Any]:
+    """The running rollout, or else the latest."""
+    profile = get_profile(request.auth, slug=slug.lower())
+    if rollout := latest_rollout(profile):
+        return _out(rollout)
+    raise NotFound(f"“{profile}” has had no rollout.")
+
+
+@router.post("/profiles/{slug}/rollout", response={201: RolloutOut}, auth=Token(Right.MANAGE))
+def start_rollout(request: ApiRequest, slug: str, body: RolloutIn) -> Status[dict[str, Any]]:
+    profile = get_profile(request.auth, slug=slug.lower())
+    return Status(201, _out(rollout_start(request.auth, profile, body.changes, body.percent)))
+
+
+@router.delete("/profiles/{slug}/rollout", response=RolloutOut, auth=Token(Right.MANAGE))
+def stop_rollout(request: ApiRequest, slug: str) -> dict[str, Any]:
+    """Rolls it back. Its record stays."""
+    return _out(rollout_stop(request.auth, get_profile(request.auth, slug=slug.lower())))
+
+
+def _out(rollout: Rollout) -> dict[str, Any]:
+    return vars(rollout) | vars(standing_of(rollout))

@@ -1,0 +1,265 @@
+"""Starting a rollout, weighing its evidence, and each of the ways in which it ends."""
+
+from collections.abc import Mapping
+from dataclasses import astuple
+from datetime import timedelta
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.db import transaction
+from django.utils import timezone
+
+from agentsettings.common.characters import dollars
+from agentsettings.common.errors import Conflict, NotFound, explain
+from agentsettings.workspaces import audit
+from agentsettings.workspaces.access import Actor, Right, begin_change, lock_workspace, writing
+from agentsettings.workspaces.pacing import giving_way
+from governor.inbox.kinds import Answer, Kind
+from governor.inbox.models import Audience, Decision
+from governor.inbox.notifications.delivery import notify
+from governor.inbox.services import decision_raise, withdraw
+from governor.learning.freezing import DRIFT, freeze_lift, freeze_of
+from governor.learning.models import Rollout, RolloutAction, RolloutStatus
+from governor.learning.proposals import ProfileProposal
+from governor.learning.rollouts import sequential, standings
+from governor.learning.rollouts.sequential import Outcome, Sample
+from governor.learning.rollouts.standings import running_rollout
+from governor.runs.audit import SYSTEM
+from governor.runs.planning.sides import TRIABLE, aspects_of
+from profiles import cleaning
+from profiles.models import SETTINGS, Profile
+from profiles.selectors import get_profile
+from profiles.services.editing import profile_create, profile_update
+from profiles.settings_diff import settings_diff
+
+LONGEST = timedelta(days=30)
+TIME_TO_DECIDE = timedelta(days=7)
+MOST_HISTORY = 300
+NOT_TRIABLE = "Only the prompt, the model and the effort can be tried on a share of runs."
+FINDINGS = {
+    "worse": "It succeeded less often",
+    "dearer": "It cost more without doing better",
+    "better": "It did better",
+    "equal": "It did about as well",
+    "undecided": "The evidence does not settle it",
+}
+
+
+def rollout_start(
+    actor: Actor,
+    profile: Profile,
+    changes: Mapping[str, Any],
+    percent: int,
+    *,
+    origin: Decision | None = None,
+) -> Rollout:
+    with writing(actor, Right.MANAGE):
+        profile = get_profile(actor, pk=profile.pk)
+        if not 1 <= percent <= 99:
+            raise ValidationError({"percent": "Choose from 1 to 99, so that both sides get runs."})
+        changes = _cleaned(profile, changes)
+        if not profile.enabled:
+            raise Conflict(f"“{profile}” is disabled, so it has no runs to try a change on.")
+        if running_rollout(profile):
+            raise Conflict(f"“{profile}” already has a rollout. Stop that one first.")
+        rollout = profile.rollouts.create(
+            version=profile.version,
+            before=profile.values(changes),
+            changes=changes,
+            percent=percent,
+            history=[astuple(each) for each in _history(profile, changes)],
+            origin=origin,
+            started_by=actor.user.email,
+            ends_at=timezone.now() + LONGEST,
+        )
+        detail = {"percent": percent, "before": rollout.before, "after": changes}
+        _record(rollout, actor.user.email, RolloutAction.STARTED, detail)
+    return rollout
+
+
+def proposal_try(actor: Actor, profile: Profile, decision_id: int, percent: int) -> Rollout:
+    """Tries one of the governor's proposals, which stays in the inbox meanwhile."""
+    with writing(actor, Right.OWN):
+        pending = profile.decisions.pending().filter(kind=ProfileProposal.name)
+        if (proposal := pending.filter(pk=decision_id).first()) is None:
+            raise NotFound("There is no such pending proposal.")
+        if obstacle := ProfileProposal().obstacle(proposal):
+            raise Conflict(obstacle)
+        return rollout_start(actor, profile, proposal.payload["values"], percent, origin=proposal)
+
+
+def rollout_stop(actor: Actor, profile: Profile) -> Rollout:
+    with writing(actor, Right.MANAGE):
+        if (rollout := running_rollout(profile)) is None:
+            raise Conflict(f"“{profile}” has no rollout running.")
+        _end(rollout, RolloutStatus.ROLLED_BACK, "It was stopped.", by=actor.user.email)
+    return rollout
+
+
+def weigh(rollout_id: int | None) -> None:
+    """After each outcome, and each change to one. Call it with the workspace locked."""
+    running = Rollout.objects.filter(status=RolloutStatus.RUNNING).select_related("profile")
+    if rollout_id is None or (rollout := running.filter(pk=rollout_id).first()) is None:
+        return
+    sample = standings.sample_of(rollout)
+    verdict = sequential.read(sample).verdict
+    if verdict in {"worse", "dearer"}:
+        rollout.verdict = verdict
+        _roll_back(rollout, _summary(verdict, sample))
+        tried = Decision.objects.filter(pk=rollout.origin_id or 0)
+        withdraw(tried, f"It was tried on a share of runs. {rollout.reason}")
+    elif verdict and not rollout.verdict:
+        rollout.verdict = verdict
+        _propose(rollout, _summary(verdict, sample))
+
+
+def follow_save(profile: Profile) -> None:
+    """A new version leaves the trial nothing to be compared with."""
+    if (rollout := running_rollout(profile)) is None:
+        return
+    if profile.version != rollout.version:
+        if profile.values(rollout.changes) == rollout.changes:
+            _end(rollout, RolloutStatus.PROMOTED, f"It was saved as version {profile.version}.")
+        else:
+            _roll_back(rollout, f"The profile was edited, and is now at version {profile.version}.")
+    elif not profile.enabled:
+        _roll_back(rollout, "The profile was disabled.")
+
+
+def follow_deletion(profile: Profile) -> None:
+    if rollout := running_rollout(profile):
+        _roll_back(rollout, "The profile was deleted.")
+
+
+def follow_freeze(profile: Profile) -> None:
+    """Only owners may know of a freeze, so the reason does not mention it."""
+    if rollout := running_rollout(profile):
+        _roll_back(rollout, "The present version is no longer a steady basis for comparison.")
+
+
+def end_overdue() -> None:
+    overdue = Rollout.objects.filter(status=RolloutStatus.RUNNING, ends_at__lte=timezone.now())
+    for pk, workspace_id in giving_way(overdue.values_list("pk", "profile__workspace")):
+        with transaction.atomic():
+            lock_workspace(workspace_id)
+            if rollout := overdue.filter(pk=pk).first():
+                lack = "Nobody promoted it" if rollout.verdict else "Too few outcomes came"
+                _roll_back(rollout, f"{lack} in time.")
+
+
+class Promotion(Kind):
+    name, label = "rollout_promotion", "Rollout"
+    is_proposal = True
+    verbs = ("Promote", "Roll back")
+
+    def right_to_decide(self, actor: Actor, decision: Decision) -> Right:
+        return Right.OWN if decision.audience == Audience.OWNERS else Right.MANAGE
+
+    def details(self, decision: Decision) -> dict[str, Any]:
+        rollout = Rollout.objects.filter(promotion=decision).first()
+        return self.preview(decision) | {
+            "rollout": rollout,
+            "standing": rollout and standings.standing_of(rollout),
+        }
+
+    def preview(self, decision: Decision) -> dict[str, Any]:
+        payload = decision.payload
+        changes = settings_diff(payload["before"], payload["values"])
+        return {"summary": payload["summary"], "changes": changes}
+
+    def obstacle(self, decision: Decision) -> str:
+        rollout = Rollout.objects.get(promotion=decision)
+        try:
+            cleaning.revised(rollout.profile, rollout.changes, has_image=True)
+        except ValidationError as error:  # Its model may have been retired, say.
+            return f"This change can no longer be saved. {explain(error)}"
+        return ""
+
+    def apply(self, actor: Actor, decision: Decision, answer: Answer) -> None:
+        rollout, by = Rollout.objects.get(promotion=decision), actor.user.email
+        if not answer.approves:
+            _end(rollout, RolloutStatus.ROLLED_BACK, "It was rejected in the inbox.", by=by)
+            return
+        profile, note = rollout.profile, f"Rollout {rollout.pk}"
+        _end(rollout, RolloutStatus.PROMOTED, decision.payload["summary"], by=by)
+        if profile.built_in:  # It cannot be edited, so a copy with the change replaces it.
+            profile_create(actor, profile.values(SETTINGS) | rollout.changes, note=note)
+        else:
+            profile_update(actor, profile, rollout.changes, note=note)
+        if rollout.origin:
+            withdraw(Decision.objects.filter(pk=rollout.origin.pk), "It was tried, and promoted.")
+            if rollout.origin.subject == DRIFT and freeze_of(profile):
+                freeze_lift(actor, profile)
+
+
+def _cleaned(profile: Profile, changes: Mapping[str, Any]) -> dict[str, Any]:
+    """What saving the changes would alter, which includes the values that follow from them."""
+    if refused := [name for name in changes if name not in TRIABLE]:
+        raise ValidationError(dict.fromkeys(refused, NOT_TRIABLE))
+    if profile.unmapped_model:
+        raise Conflict(f"“{profile}” cannot run until it is given a model. Save that first.")
+    draft = cleaning.revised(profile, changes, has_image=True)
+    altered = audit.changes(profile.values(TRIABLE), draft.values(TRIABLE))
+    if not altered:
+        raise ValidationError({"changes": "Change the prompt, the model or the effort first."})
+    return dict(altered["after"])
+
+
+def _history(profile: Profile, changes: Mapping[str, Any]) -> list[Outcome]:
+    """The present version's latest outcomes since any drift, from runs that would have counted."""
+    earlier = profile.observations.filter(version=profile.version, on_trial=False)
+    if drift := earlier.exclude(signal="").first():
+        earlier = earlier.filter(pk__gt=drift.pk)
+    if aspects_of(changes) != ["prompt"]:
+        earlier = earlier.filter(watched=True)
+    return standings.outcomes_of(earlier, MOST_HISTORY)
+
+
+def _propose(rollout: Rollout, summary: str) -> None:
+    profile = rollout.profile
+    rollout.promotion = decision_raise(
+        Promotion,
+        f"{profile}: promote the change tried on {rollout.percent}% of runs",
+        workspace=profile.workspace,
+        profile=profile,
+        audience=Audience.OWNERS if rollout.origin_id else Audience.MEMBERS,
+        payload={"before": rollout.before, "values": rollout.changes, "summary": summary},
+    )
+    rollout.ends_at = max(rollout.ends_at, timezone.now() + TIME_TO_DECIDE)
+    rollout.save()
+
+
+def _roll_back(rollout: Rollout, reason: str) -> None:
+    """For when nobody asked for it, so the workspace is told."""
+    _end(rollout, RolloutStatus.ROLLED_BACK, reason)
+    profile, workspace = rollout.profile, rollout.profile.workspace
+    path = workspace.url("profile_governor", profile.pk)
+    notify(workspace.pk, f"{profile}: a rollout was rolled back", reason, path)
+
+
+def _end(rollout: Rollout, status: RolloutStatus, reason: str, *, by: str = SYSTEM) -> None:
+    rollout.status, rollout.reason = status, reason
+    rollout.ended_at, rollout.ended_by = timezone.now(), by
+    rollout.save()
+    withdraw(Decision.objects.filter(pk=rollout.promotion_id or 0), reason)
+    begin_change(rollout.profile.workspace_id)  # Connected machines must be sent new terms.
+    _record(rollout, by, RolloutAction[status.name], {"reason": reason})
+
+
+def _summary(verdict: str, sample: Sample) -> str:
+    def in_words(outcomes: list[Outcome]) -> str:
+        side = standings.figures_of(outcomes)
+        if side.success is None:
+            return "no outcomes"
+        cost = "" if side.mean_cost is None else f" at {dollars(side.mean_cost)} a run"
+        return f"{side.success.value:.0%} success in {side.runs} runs{cost}"
+
+    # Cost is judged without the history.
+    present = [*sample.present, *([] if verdict == "dearer" else sample.history)]
+    return f"{FINDINGS[verdict]}: {in_words([*sample.trial])}, against {in_words(present)}."
+
+
+def _record(rollout: Rollout, by: str, action: RolloutAction, detail: Mapping[str, Any]) -> None:
+    profile = rollout.profile
+    detail = {"rollout": rollout.pk, **detail}
+    audit.record_in(profile.workspace, by, action, profile.slug, detail, profile_id=profile.pk)
