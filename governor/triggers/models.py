@@ -24,7 +24,10 @@ class Trigger(models.Model):
 
     workspace = models.ForeignKey(Workspace, on_delete=models.CASCADE, related_name="%(class)ss")
     name = models.CharField(max_length=SLUG_LENGTH, validators=[validate_slug])
-    author = models.ForeignKey(User, on_delete=models.PROTECT, related_name="+")
+    # Null if it came from a file. It then starts nothing until somebody takes it on.
+    author = models.ForeignKey(
+        User, on_delete=models.PROTECT, null=True, blank=True, related_name="+"
+    )
     project = models.ForeignKey(Project, on_delete=models.RESTRICT, related_name="+")
     # Deleting the profile is refused: setting this to null would switch to the workspace default.
     profile = models.ForeignKey(

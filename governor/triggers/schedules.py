@@ -9,19 +9,12 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils.timezone import now
 
-from agentsettings.common.errors import Conflict, Forbidden, Refusal, explain
+from agentsettings.common.errors import Conflict, Refusal, explain
 from agentsettings.common.text import one_line
 from agentsettings.common.validation import require_storable_fields
 from agentsettings.workspaces import audit
 from agentsettings.workspaces.above import Change, Holding
-from agentsettings.workspaces.access import (
-    Actor,
-    Right,
-    find_actor,
-    lock_workspace,
-    require_admitted,
-    writing,
-)
+from agentsettings.workspaces.access import Actor, Right, lock_workspace, writing
 from agentsettings.workspaces.pacing import giving_way
 from agentsettings.workspaces.services.pausing import pause_reason_of
 from governor.learning.golden.evaluations import evaluation_start
@@ -29,7 +22,13 @@ from governor.learning.models import GoldenAction
 from governor.runs.models import UNFINISHED, Run, Source
 from governor.triggers.cron import next_firing
 from governor.triggers.models import Firing, Result, Schedule, ScheduleAction
-from governor.triggers.services import announce_ending, announce_refusal, launch, own_trigger
+from governor.triggers.services import (
+    announce_ending,
+    announce_refusal,
+    author_of,
+    launch,
+    own_trigger,
+)
 from profiles.models import Profile
 
 FIRINGS_KEPT = 100
@@ -152,10 +151,7 @@ def _fire_evaluation(schedule: Schedule, profile: Profile) -> None:
     """The profile's evaluations are this schedule's history, so only a refusal is kept here."""
     schedule.refusal = ""
     try:
-        if (author := find_actor(schedule.author, schedule.workspace.slug)) is None:
-            raise Forbidden(f"{schedule.author} is no longer an active member.")
-        require_admitted(author.user, author.workspace)
-        evaluation_start(author, profile)
+        evaluation_start(author_of(schedule), profile)
     except (Refusal, ValidationError) as refusal:
         schedule.refusal = explain(refusal)
     schedule.save(update_fields=["refusal"])

@@ -92,13 +92,19 @@ def save_changes(actor: Actor, trigger: Trigger, changed: dict[str, Any]) -> Non
     audit.record(actor, trigger.actions.UPDATED, trigger, detail)
 
 
-def launch(trigger: Trigger, prompt: str) -> Run:
-    """Queues a run with the rights that the author has now."""
+def author_of(trigger: Trigger) -> Actor:
+    """With the rights that they have now."""
+    if trigger.author is None:
+        raise Forbidden("It has no author yet, so its runs would act for nobody. Resume it first.")
     if (author := find_actor(trigger.author, trigger.workspace.slug)) is None:
         raise Forbidden(f"Its author, {trigger.author}, is no longer an active member.")
     require_admitted(author.user, author.workspace)
+    return author
+
+
+def launch(trigger: Trigger, prompt: str) -> Run:
     run = run_launch(
-        author,
+        author_of(trigger),
         project=trigger.project.name,
         profile=trigger.profile.slug if trigger.profile else None,
         task=Task(prompt, trigger.agent),

@@ -44,7 +44,7 @@ class TriggerIn(TriggerChange):
 
 class TriggerOut(Schema):
     name: str
-    author: str = Field(alias="author.email")
+    author: str | None = Field(None, alias="author.email")
     project: str = Field(alias="project.name")
     profile: str | None = Field(None, alias="profile.slug")
     agent: str | None

@@ -103,3 +103,16 @@ def test_nothing_starts_for_an_author_who_is_barred(api, owner):
     fire_due_schedules()
     assert "requires a second factor" in Run.objects.get().status_reason
     assert Firing.objects.first().result == "refused"
+
+
+def test_one_with_no_author_starts_nothing_until_somebody_resumes_it(owner, api, pages):
+    api.post("/schedules", TIDY)
+    Schedule.objects.update(author=None, paused=True, next_firing_at=None)
+
+    assert api.get("/schedules/tidy").json()["author"] is None
+    assert "whoever resumes it" in pages.get("schedule", "tidy").text
+    assert "no author yet" in api.post("/schedules/tidy/run").text
+    assert not Run.objects.exists()
+
+    assert api.patch("/schedules/tidy", {"paused": False}).json()["author"] == owner.user.email
+    assert api.post("/schedules/tidy/run").status_code == 201
