@@ -185,6 +185,10 @@ class Arm(models.Model):
     """A model's running totals under a profile, so that choosing never reads the history."""
 
     profile = models.ForeignKey(Profile, on_delete=models.CASCADE, related_name="arms")
+    # It repeats the profile's workspace, so that one index finds the best lenders there.
+    lends_to = models.ForeignKey(
+        Workspace, on_delete=models.CASCADE, null=True, related_name="+", db_index=False
+    )
     agent = models.CharField(max_length=16)
     model = models.CharField(max_length=200, blank=True)
     runs = models.FloatField(default=0, help_text="A weight: lifting a freeze scales it down.")
@@ -193,6 +197,9 @@ class Arm(models.Model):
     total_cost = models.FloatField(default=0)
 
     class Meta:
+        indexes = [
+            models.Index(fields=["lends_to", "agent", "model", "-runs"], name="arms_by_runs")
+        ]
         constraints = [
             models.UniqueConstraint(fields=["profile", "agent", "model"], name="unique_arm")
         ]
