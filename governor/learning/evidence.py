@@ -69,7 +69,8 @@ def record_outcome(observation: Observation) -> None:
 
 def _add_to_record(observation: Observation) -> None:
     arm = {name: getattr(observation, name) for name in ("profile_id", "agent", "model")}
-    Arm.objects.bulk_create([Arm(**arm)], ignore_conflicts=True)
+    lends_to = observation.profile.workspace_id
+    Arm.objects.bulk_create([Arm(**arm, lends_to_id=lends_to)], ignore_conflicts=True)
     _arm_of(observation).update(
         runs=F("runs") + 1,
         successes=F("successes") + int(observation.success),
