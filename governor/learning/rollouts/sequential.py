@@ -3,14 +3,14 @@
 Each question is a likelihood ratio, which may be looked at after every outcome. If the answer is
 no, the chance that the ratio ever reaches its threshold is at most one over that threshold. For
 success, that holds on average over the unknown base rate. For cost, it holds if costs are
-log-normal.
+log-normal. Both take runs to be independent, so one person's runs are discounted.
 """
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cache
-from typing import Literal
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from typing import Literal, NamedTuple
 
 from governor.learning.statistics import LEAST_COST, LEAST_SPREAD
 
@@ -18,48 +18,98 @@ from governor.learning.statistics import LEAST_COST, LEAST_SPREAD
 WORSE_ODDS, WORSE_THRESHOLD = 0.27, 80
 # A change is no worse once this share is ruled out: 60% in place of 75%.
 MARGIN_ODDS, NO_WORSE_THRESHOLD = 0.5, 20
-BETTER_ODDS, BETTER_THRESHOLD = 2.5, 20
+BETTER_ODDS, BETTER_THRESHOLD = 2.5, 5
 
 # A change may cost this many times as much without doing any better.
 COST_TOLERANCE, DEARER_THRESHOLD = 1.25, 500
 
 # Earlier runs were not drawn alongside the trial. This is the chance that things have since
-# changed, in which case the present side's own outcomes soon outweigh them.
+# changed, in which case the present side's own outcomes come to outweigh them.
 HISTORY_DOUBT = 0.05
 
-# Without any one person's ratings, the rest must still come this share of the way to a verdict.
+# How alike two outcomes are taken to be, as a correlation, for being the same person's.
+LIKENESS_OF_SUCCESS, LIKENESS_OF_COST = 0.05, 0.5
+# Without any one person's outcomes, the rest must still come this share of the way to a verdict.
 CORROBORATION = 1 / 3
 
 FEWEST_TO_PROPOSE, MOST_OUTCOMES = 20, 200
 
 # The base rates that are averaged over. They crowd towards 0 and 1, as Jeffreys' prior does.
-RATES = [math.sin((step + 0.5) * math.pi / 200) ** 2 for step in range(100)]
+RATES = [math.sin((step + 0.5) * math.pi / 128) ** 2 for step in range(64)]
 
 Verdict = Literal["worse", "dearer", "better", "equal", "undecided"]
 
 
-@dataclass(frozen=True)
-class Outcome:
+class Outcome(NamedTuple):
     success: bool
     cost: float | None = None
-    rater: int | None = None
-    """The person on whose word alone it rests."""
+    person: int | None = None
+    """Whose word it rests on, or whose session it was."""
+
+
+class Tally(NamedTuple):
+    """Totals, which are all that the test needs of a side."""
+
+    wins: float = 0
+    losses: float = 0
+    priced: float = 0
+    cost: float = 0
+    log_cost: float = 0
+    squared_log_cost: float = 0
+
+    def plus(self, other: "Tally", times: float = 1) -> "Tally":
+        return Tally(*[ours + times * theirs for ours, theirs in zip(self, other, strict=True)])
+
+    def as_one_persons(self) -> "Tally":
+        """Divided by the design effect, as for a cluster in a survey."""
+        for_success = 1 + (self.runs - 1) * LIKENESS_OF_SUCCESS
+        for_cost = 1 + (self.priced - 1) * LIKENESS_OF_COST
+        return Tally(*(n / for_success for n in self[:2]), *(n / for_cost for n in self[2:]))
+
+    @property
+    def runs(self) -> float:
+        return self.wins + self.losses
+
+    @property
+    def mean_cost(self) -> float | None:
+        return self.cost / self.priced if self.priced > 0.5 else None  # Rounding leaves specks.
+
+
+class Series:
+    """One side's outcomes, tallied as they come."""
+
+    def __init__(self, outcomes: Iterable[Outcome] = ()) -> None:
+        self.plain = self.discounted = Tally()
+        self.by_person: dict[int, Tally] = {}
+        for outcome in outcomes:
+            self.add(outcome)
+
+    def add(self, outcome: Outcome) -> None:
+        one = Tally(outcome.success, not outcome.success)
+        if outcome.cost is not None:
+            log_cost = math.log(max(outcome.cost, LEAST_COST))
+            one = Tally(one.wins, one.losses, 1, outcome.cost, log_cost, log_cost**2)
+        self.plain = self.plain.plus(one)
+        if (person := outcome.person) is None:
+            self.discounted = self.discounted.plus(one)
+        else:
+            others = self.without(person)
+            self.by_person[person] = self.by_person.get(person, Tally()).plus(one)
+            self.discounted = others.plus(self.by_person[person].as_one_persons())
+
+    def without(self, person: int) -> Tally:
+        own = self.by_person.get(person)
+        return self.discounted.plus(own.as_one_persons(), -1) if own else self.discounted
 
 
 @dataclass(frozen=True)
 class Sample:
-    trial: Sequence[Outcome]
-    present: Sequence[Outcome]
-    history: Sequence[Outcome]
+    trial: Series
+    present: Series
+    history: Series
     """The present version's outcomes from before the rollout."""
     worth: float
     """What a success is worth, in dollars."""
-
-    def without(self, rater: int) -> "Sample":
-        def others(outcomes: Sequence[Outcome]) -> list[Outcome]:
-            return [each for each in outcomes if each.rater != rater]
-
-        return Sample(others(self.trial), others(self.present), others(self.history), self.worth)
 
 
 @dataclass(frozen=True)
@@ -72,81 +122,102 @@ class Reading:
 
 
 def read(sample: Sample) -> Reading:
-    progress = _progress(sample)
+    sides = sample.trial, sample.present, sample.history
+    whole = Comparison([side.discounted for side in sides], sample.worth)
+    progress = whole.progress()
     reached = [question for question, share in progress.items() if share >= 1]
-    is_over = len(sample.trial) >= MOST_OUTCOMES
-    if not reached:
-        return Reading("undecided" if is_over else None, progress)
 
-    raters = {each.rater for each in (*sample.trial, *sample.present) if each.rater is not None}
-    rests = [_progress(sample.without(rater)) for rater in raters]
-    upheld = [each for each in reached if all(rest[each] >= CORROBORATION for rest in rests)]
-    if not upheld:
-        return Reading("undecided" if is_over else None, progress, rests_on_one_person=True)
+    upheld = reached
+    for person in {person for side in sides for person in side.by_person} if reached else ():
+        rest = Comparison([side.without(person) for side in sides], sample.worth).progress()
+        upheld = [question for question in upheld if rest[question] >= CORROBORATION]
+
+    verdict: Verdict | None = "undecided" if sample.trial.plain.runs >= MOST_OUTCOMES else None
     if "worse" in upheld:
-        return Reading("worse", progress)
-    if "dearer" in upheld:
-        return Reading("dearer", progress)
-    is_better = _SuccessTest(sample).log_ratio(BETTER_ODDS, 1) >= math.log(BETTER_THRESHOLD)
-    return Reading("better" if is_better else "equal", progress)
+        verdict = "worse"
+    elif "dearer" in upheld:
+        verdict = "dearer"
+    elif upheld:
+        is_better = whole.log_ratio(BETTER_ODDS) >= math.log(BETTER_THRESHOLD)
+        verdict = "better" if is_better else "equal"
+    return Reading(verdict, progress, rests_on_one_person=bool(reached and not upheld))
 
 
 def outcomes_until(question: str, sample: Sample, *, success: bool) -> int | None:
-    """How many more like outcomes in a row on the trial side would settle the question."""
-    for more in (*range(1, 20), *range(20, 101, 5)):
-        longer = replace(sample, trial=[*sample.trial, *[Outcome(success)] * more])
-        if _progress(longer)[question] >= 1:
+    """How many more such outcomes in a row, on the trial side, would settle the question."""
+    trial, *others = (side.discounted for side in (sample.trial, sample.present, sample.history))
+    step = Tally(wins=1) if success else Tally(losses=1)
+    for more in range(1, MOST_OUTCOMES - round(sample.trial.plain.runs) + 1):
+        if Comparison([trial.plus(step, more), *others], sample.worth).progress()[question] >= 1:
             return more
     return None
 
 
-def mean_cost(outcomes: Sequence[Outcome]) -> float | None:
-    costs = [each.cost for each in outcomes if each.cost is not None]
-    return sum(costs) / len(costs) if costs else None
-
-
-def _progress(sample: Sample) -> dict[str, float]:
-    test = _SuccessTest(sample)
-    worse = test.log_ratio(WORSE_ODDS, 1) / math.log(WORSE_THRESHOLD)
-    no_worse = test.log_ratio(1, MARGIN_ODDS) / math.log(NO_WORSE_THRESHOLD)
-    no_worse = min(no_worse, len(sample.trial) / FEWEST_TO_PROPOSE)
-
-    dearer = 0.0
-    now, tried = mean_cost(sample.present), mean_cost(sample.trial)
-    if now is not None and tried is not None and tried > now * COST_TOLERANCE:
-        # A dearer change may pay for itself in successes. While that is in doubt, it carries on.
-        gain, error = _gain_in_success(sample)
-        if (gain + error) * sample.worth < tried - now:
-            dearer = _log_ratio_of_dearer(sample) / math.log(DEARER_THRESHOLD)
-        if (gain - error) * sample.worth < tried - now:
-            no_worse = 0
-    shares = {"worse": worse, "dearer": dearer, "no_worse": no_worse}
-    return {question: min(max(share, 0), 1) for question, share in shares.items()}
-
-
-class _SuccessTest:
+class Comparison:
     """Weighs the trial's outcomes over every base rate that the present version may have."""
 
-    def __init__(self, sample: Sample) -> None:
-        earlier = _log_likelihoods(sample.history)
-        mean = _log_sum(earlier) - math.log(len(RATES))
-        priors = [HISTORY_DOUBT + (1 - HISTORY_DOUBT) * math.exp(each - mean) for each in earlier]
-        alongside = _log_likelihoods(sample.present)
-        self._weights = [math.log(p) + each for p, each in zip(priors, alongside, strict=True)]
-        self._trial = sample.trial
+    def __init__(self, sides: Sequence[Tally], worth: float) -> None:
+        (self.trial, self.present, self.history), self.worth = sides, worth
+        weights = zip(_log_priors(self.history), _log_likelihoods(self.present), strict=True)
+        self._log_weights = [prior + alongside for prior, alongside in weights]
+        self._if_unchanged = self._log_evidence(1)
 
-    def log_ratio(self, odds: float, other_odds: float) -> float:
-        """How much better one multiple of the present odds explains the trial than another."""
-        return self._log_evidence(odds) - self._log_evidence(other_odds)
+    def progress(self) -> dict[str, float]:
+        worse = self.log_ratio(WORSE_ODDS) / math.log(WORSE_THRESHOLD)
+        no_worse = -self.log_ratio(MARGIN_ODDS) / math.log(NO_WORSE_THRESHOLD)
+        no_worse, dearer = min(no_worse, self.trial.runs / FEWEST_TO_PROPOSE), 0.0
+
+        now, tried = self.present.mean_cost, self.trial.mean_cost
+        if now is not None and tried is not None and tried > now * COST_TOLERANCE:
+            # A dearer change may pay for itself in successes. While that is in doubt, it goes on.
+            gain, error = self._gain_in_success()
+            if (gain + error) * self.worth < tried - now:
+                dearer = self._log_ratio_of_dearer() / math.log(DEARER_THRESHOLD)
+            if (gain - error) * self.worth < tried - now:
+                no_worse = 0
+        shares = {"worse": worse, "dearer": dearer, "no_worse": no_worse}
+        return {question: min(max(share, 0), 1) for question, share in shares.items()}
+
+    def log_ratio(self, odds: float) -> float:
+        """How much better this multiple of the present odds explains the trial than no change."""
+        return self._log_evidence(odds) - self._if_unchanged
 
     def _log_evidence(self, odds: float) -> float:
-        tried = _log_likelihoods(self._trial, odds)
-        return _log_sum([a + b for a, b in zip(self._weights, tried, strict=True)])
+        tried = _log_likelihoods(self.trial, odds)
+        return _log_sum([a + b for a, b in zip(self._log_weights, tried, strict=True)])
+
+    def _gain_in_success(self) -> tuple[float, float]:
+        """The trial's success rate less the present one, and the standard error of that."""
+        rates, variance = [], 0.0
+        for side in (self.trial, self.present.plus(self.history)):
+            rates.append(rate := (side.wins + 1) / (side.runs + 2))
+            variance += rate * (1 - rate) / (side.runs + 2)
+        return rates[0] - rates[1], math.sqrt(variance)
+
+    def _log_ratio_of_dearer(self) -> float:
+        """A sequential t-test on log costs. History is left out, because prices change."""
+        trial, present = sides = self.trial, self.present
+        freedom = trial.priced + present.priced - 2
+        rise = trial.log_cost / trial.priced - present.log_cost / present.priced
+        excess = rise - math.log(COST_TOLERANCE)
+        if freedom < 1 or excess <= 0:
+            return 0
+        squares = sum(side.squared_log_cost - side.log_cost**2 / side.priced for side in sides)
+        size = 1 / (1 / trial.priced + 1 / present.priced)
+        t_squared = size * excess**2 / max(squares / freedom, LEAST_SPREAD**2)
+        fit = (freedom + t_squared) / (freedom + t_squared / (1 + size))
+        return ((freedom + 1) * math.log(fit) - math.log(1 + size)) / 2
 
 
-def _log_likelihoods(outcomes: Sequence[Outcome], odds: float = 1) -> list[float]:
-    wins = sum(each.success for each in outcomes)
-    losses = len(outcomes) - wins
+@lru_cache(maxsize=16)
+def _log_priors(history: Tally) -> list[float]:
+    earlier = _log_likelihoods(history)
+    mean = _log_sum(earlier) - math.log(len(RATES))
+    return [math.log(HISTORY_DOUBT + (1 - HISTORY_DOUBT) * math.exp(n - mean)) for n in earlier]
+
+
+def _log_likelihoods(side: Tally, odds: float = 1) -> list[float]:
+    wins, losses = side.wins, side.losses
     return [wins * win + losses * loss for win, loss in _log_chances(odds)]
 
 
@@ -159,33 +230,4 @@ def _log_chances(odds: float) -> list[tuple[float, float]]:
 
 def _log_sum(logs: Sequence[float]) -> float:
     top = max(logs)
-    return top + math.log(sum(math.exp(each - top) for each in logs))
-
-
-def _gain_in_success(sample: Sample) -> tuple[float, float]:
-    """The trial's success rate less the present one, and the standard error of that."""
-    rates, variance = [], 0.0
-    for outcomes in (sample.trial, [*sample.present, *sample.history]):
-        rate = (sum(each.success for each in outcomes) + 1) / (len(outcomes) + 2)
-        rates.append(rate)
-        variance += rate * (1 - rate) / (len(outcomes) + 2)
-    return rates[0] - rates[1], math.sqrt(variance)
-
-
-def _log_ratio_of_dearer(sample: Sample) -> float:
-    """A sequential t-test on log costs. History is left out, because prices change."""
-    sides = [_log_costs(sample.trial), _log_costs(sample.present)]
-    means = [sum(logs) / len(logs) for logs in sides]
-    freedom = sum(map(len, sides)) - 2
-    excess = means[0] - means[1] - math.log(COST_TOLERANCE)
-    if freedom < 1 or excess <= 0:
-        return 0
-    squares = sum((x - mean) ** 2 for logs, mean in zip(sides, means, strict=True) for x in logs)
-    size = 1 / sum(1 / len(logs) for logs in sides)
-    t_squared = size * excess**2 / max(squares / freedom, LEAST_SPREAD**2)
-    fit = (freedom + t_squared) / (freedom + t_squared / (1 + size))
-    return ((freedom + 1) * math.log(fit) - math.log(1 + size)) / 2
-
-
-def _log_costs(outcomes: Iterable[Outcome]) -> list[float]:
-    return [math.log(max(each.cost, LEAST_COST)) for each in outcomes if each.cost is not None]
+    return top + math.log(sum([math.exp(each - top) for each in logs]))

@@ -1,7 +1,6 @@
 """Starting a rollout, weighing its evidence, and each of the ways in which it ends."""
 
 from collections.abc import Mapping
-from dataclasses import astuple
 from datetime import timedelta
 from typing import Any
 
@@ -22,7 +21,7 @@ from governor.learning.freezing import DRIFT, freeze_lift, freeze_of
 from governor.learning.models import Rollout, RolloutAction, RolloutStatus
 from governor.learning.proposals import ProfileProposal
 from governor.learning.rollouts import sequential, standings
-from governor.learning.rollouts.sequential import Outcome, Sample
+from governor.learning.rollouts.sequential import Outcome, Sample, Tally
 from governor.learning.rollouts.standings import running_rollout
 from governor.runs.audit import SYSTEM
 from governor.runs.planning.sides import TRIABLE, aspects_of
@@ -67,7 +66,7 @@ def rollout_start(
             before=profile.values(changes),
             changes=changes,
             percent=percent,
-            history=[astuple(each) for each in _history(profile, changes)],
+            history=_history(profile, changes),
             origin=origin,
             started_by=actor.user.email,
             ends_at=timezone.now() + LONGEST,
@@ -247,16 +246,15 @@ def _end(rollout: Rollout, status: RolloutStatus, reason: str, *, by: str = SYST
 
 
 def _summary(verdict: str, sample: Sample) -> str:
-    def in_words(outcomes: list[Outcome]) -> str:
-        side = standings.figures_of(outcomes)
-        if side.success is None:
+    def in_words(side: Tally) -> str:
+        if not side.runs:
             return "no outcomes"
         cost = "" if side.mean_cost is None else f" at {dollars(side.mean_cost)} a run"
-        return f"{side.success.value:.0%} success in {side.runs} runs{cost}"
+        return f"{side.wins / side.runs:.0%} success in {side.runs:.0f} runs{cost}"
 
-    # Cost is judged without the history.
-    present = [*sample.present, *([] if verdict == "dearer" else sample.history)]
-    return f"{FINDINGS[verdict]}: {in_words([*sample.trial])}, against {in_words(present)}."
+    trial, present, history = sample.trial.plain, sample.present.plain, sample.history.plain
+    present = present.plus(Tally(history.wins, history.losses))  # Cost is judged without history.
+    return f"{FINDINGS[verdict]}: {in_words(trial)}, against {in_words(present)}."
 
 
 def _record(rollout: Rollout, by: str, action: RolloutAction, detail: Mapping[str, Any]) -> None:

@@ -1,18 +1,26 @@
 """Finding a profile's rollout, and describing how it stands."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
-from django.db.models import QuerySet
+from django.db.models import BigIntegerField, Case, QuerySet, When
+from django.db.models.functions import Coalesce
 
 from governor.learning.models import Observation, Rollout, RolloutStatus
 from governor.learning.rollouts import sequential
-from governor.learning.rollouts.sequential import MOST_OUTCOMES, Outcome, Reading, Sample, Verdict
+from governor.learning.rollouts.sequential import (
+    MOST_OUTCOMES,
+    Outcome,
+    Reading,
+    Sample,
+    Series,
+    Tally,
+    Verdict,
+)
 from governor.learning.statistics import Rate, rate
 from profiles.models import Profile
 
 # At a small share the present side has far more outcomes than the test needs.
-MOST_PRESENT = 1_000
+MOST_READ = 1_000
 
 
 @dataclass(frozen=True)
@@ -48,9 +56,9 @@ def standing_of(rollout: Rollout) -> RolloutStanding:
     sample = sample_of(rollout)
     reading = sequential.read(sample)
     return RolloutStanding(
-        trial=figures_of(sample.trial),
-        present=figures_of(sample.present),
-        history=figures_of(sample.history),
+        trial=figures_of(sample.trial.plain),
+        present=figures_of(sample.present.plain),
+        history=figures_of(sample.history.plain),
         verdict=rollout.verdict or None,  # type: ignore[arg-type]
         progress=dict(reading.progress),
         would_decide=_would_decide(rollout, sample, reading) if rollout.is_running else [],
@@ -61,21 +69,23 @@ def sample_of(rollout: Rollout) -> Sample:
     """Read afresh each time, so that a corrected rating counts as corrected."""
     observations = rollout.observations
     return Sample(
-        trial=outcomes_of(observations.filter(on_trial=True), MOST_PRESENT),
-        present=outcomes_of(observations.filter(on_trial=False), MOST_PRESENT),
-        history=[Outcome(*each) for each in rollout.history],
+        trial=Series(outcomes_of(observations.filter(on_trial=True), MOST_READ)),
+        present=Series(outcomes_of(observations.filter(on_trial=False), MOST_READ)),
+        history=Series(Outcome(*each) for each in rollout.history),
         worth=rollout.profile.success_value_usd,
     )
 
 
 def outcomes_of(observations: QuerySet[Observation], latest: int) -> list[Outcome]:
-    rows = observations.values_list("success", "cost", "word_of")[:latest]
+    """A person's sessions are all on one side, so even those vouched for count as theirs."""
+    attended_by = Case(When(run__interactive=True, then="run__person"))
+    person = Coalesce("word_of", attended_by, output_field=BigIntegerField())
+    rows = observations.values_list("success", "cost", person)[:latest]
     return [Outcome(*row) for row in rows]
 
 
-def figures_of(outcomes: Sequence[Outcome]) -> SideFigures:
-    success = rate(sum(each.success for each in outcomes), len(outcomes))
-    return SideFigures(len(outcomes), success, sequential.mean_cost(outcomes))
+def figures_of(side: Tally) -> SideFigures:
+    return SideFigures(round(side.runs), rate(round(side.wins), round(side.runs)), side.mean_cost)
 
 
 def _would_decide(rollout: Rollout, sample: Sample, reading: Reading) -> list[str]:
@@ -84,8 +94,8 @@ def _would_decide(rollout: Rollout, sample: Sample, reading: Reading) -> list[st
         return ["It is waiting for a decision in the inbox.", deadline]
     sentences = []
     if reading.rests_on_one_person:
-        sentences.append("The evidence rests on one person's ratings. It needs others' too.")
-    elif sample.present or sample.history:
+        sentences.append("The evidence rests on one person. It needs others' outcomes too.")
+    elif sample.present.plain.runs or sample.history.plain.runs:
         if more := sequential.outcomes_until("worse", sample, success=False):
             failures = "1 more failure" if more == 1 else f"{more} more failures in a row"
             sentences.append(f"{failures} on the trial side would roll it back.")
