@@ -60,10 +60,12 @@ def play(world, seed):
     """The first verdict, and the runs on the share until then. It looks after every outcome."""
     history, stream = outcomes_in(world, Random(seed))
     sample = Sample(Series(), Series(), Series(history), WORTH)
-    for side, outcome in stream:
+    verdict = None
+    while not verdict:
+        side, outcome = next(stream)
         getattr(sample, side).add(outcome)
-        if verdict := sequential.read(sample).verdict:
-            return verdict, sample.trial.plain.runs
+        verdict = sequential.read(sample).verdict
+    return verdict, sample.trial.plain.runs
 
 
 def plays(world, count):

@@ -12,11 +12,12 @@ from agentsettings.common.characters import dollars
 from agentsettings.common.errors import Conflict, NotFound, explain
 from agentsettings.workspaces import audit
 from agentsettings.workspaces.access import Actor, Right, begin_change, lock_workspace, writing
+from agentsettings.workspaces.models import Workspace
 from agentsettings.workspaces.pacing import giving_way
 from governor.inbox.kinds import Answer, Kind
 from governor.inbox.models import Audience, Decision
 from governor.inbox.notifications.delivery import notify
-from governor.inbox.services import decision_raise, withdraw
+from governor.inbox.services import decision_raise, decision_take, withdraw
 from governor.learning.freezing import DRIFT, freeze_lift, freeze_of
 from governor.learning.models import Rollout, RolloutAction, RolloutStatus
 from governor.learning.proposals import ProfileProposal
@@ -24,8 +25,10 @@ from governor.learning.rollouts import sequential, standings
 from governor.learning.rollouts.sequential import Outcome, Sample, Tally
 from governor.learning.rollouts.standings import running_rollout
 from governor.runs.audit import SYSTEM
+from governor.runs.planning.access import as_proposed
 from governor.runs.planning.sides import TRIABLE, aspects_of
 from profiles import cleaning
+from profiles.choices import BasePrompt
 from profiles.models import SETTINGS, Profile
 from profiles.selectors import get_profile
 from profiles.services.editing import profile_create, profile_update
@@ -89,9 +92,24 @@ def proposal_try(actor: Actor, profile: Profile, decision_id: int, percent: int)
 
 def rollout_stop(actor: Actor, profile: Profile) -> Rollout:
     with writing(actor, Right.MANAGE):
-        if (rollout := running_rollout(profile)) is None:
-            raise Conflict(f"“{profile}” has no rollout running.")
+        rollout = _require_running(actor, profile)
         _end(rollout, RolloutStatus.ROLLED_BACK, "It was stopped.", by=actor.user.email)
+    return rollout
+
+
+def rollout_promote(actor: Actor, profile: Profile) -> Rollout:
+    """Promotes it now, whether or not the test has proposed that."""
+    with writing(actor, Right.MANAGE):
+        rollout = _require_running(actor, profile)
+        if rollout.origin_id:
+            actor.require(Right.OWN)
+        if rollout.promotion_id:
+            decision_take(actor, rollout.promotion_id, Answer(approves=True))
+            rollout.refresh_from_db()
+        elif obstacle := _obstacle_to_promoting(rollout):
+            raise Conflict(obstacle)
+        else:
+            _promote(actor, rollout, "It was promoted before its test had ended.")
     return rollout
 
 
@@ -136,6 +154,16 @@ def follow_freeze(profile: Profile) -> None:
         _roll_back(rollout, "The present version is no longer a steady basis for comparison.")
 
 
+def rollouts_using_preset(workspace: Workspace, name: str) -> list[str]:
+    running = Rollout.objects.filter(profile__workspace=workspace, status=RolloutStatus.RUNNING)
+    uses = []
+    for rollout in running.select_related("profile"):
+        tried = as_proposed(rollout.profile, rollout.changes)
+        if (tried.base_prompt, tried.base_prompt_preset) == (BasePrompt.PRESET, name):
+            uses.append(f"the rollout of {tried}")
+    return uses
+
+
 def end_overdue() -> None:
     overdue = Rollout.objects.filter(status=RolloutStatus.RUNNING, ends_at__lte=timezone.now())
     for pk, workspace_id in giving_way(overdue.values_list("pk", "profile__workspace")):
@@ -167,28 +195,43 @@ class Promotion(Kind):
         return {"summary": payload["summary"], "changes": changes}
 
     def obstacle(self, decision: Decision) -> str:
-        rollout = Rollout.objects.get(promotion=decision)
-        try:
-            cleaning.revised(rollout.profile, rollout.changes, has_image=True)
-        except ValidationError as error:  # Its model may have been retired, say.
-            return f"This change can no longer be saved. {explain(error)}"
-        return ""
+        rollout = Rollout.objects.filter(promotion=decision).first()
+        return _obstacle_to_promoting(rollout) if rollout else ""
 
     def apply(self, actor: Actor, decision: Decision, answer: Answer) -> None:
-        rollout, by = Rollout.objects.get(promotion=decision), actor.user.email
-        if not answer.approves:
-            _end(rollout, RolloutStatus.ROLLED_BACK, "It was rejected in the inbox.", by=by)
-            return
-        profile, note = rollout.profile, f"Rollout {rollout.pk}"
-        _end(rollout, RolloutStatus.PROMOTED, decision.payload["summary"], by=by)
-        if profile.built_in:  # It cannot be edited, so a copy with the change replaces it.
-            profile_create(actor, profile.values(SETTINGS) | rollout.changes, note=note)
+        rollout = Rollout.objects.get(promotion=decision)
+        if answer.approves:
+            _promote(actor, rollout, decision.payload["summary"])
         else:
-            profile_update(actor, profile, rollout.changes, note=note)
-        if rollout.origin:
-            withdraw(Decision.objects.filter(pk=rollout.origin.pk), "It was tried, and promoted.")
-            if rollout.origin.subject == DRIFT and freeze_of(profile):
-                freeze_lift(actor, profile)
+            reason = "It was rejected in the inbox."
+            _end(rollout, RolloutStatus.ROLLED_BACK, reason, by=actor.user.email)
+
+
+def _obstacle_to_promoting(rollout: Rollout) -> str:
+    try:
+        cleaning.revised(rollout.profile, rollout.changes, has_image=True)
+    except ValidationError as error:  # Its model may have been retired, say.
+        return f"This change can no longer be saved. {explain(error)}"
+    return ""
+
+
+def _promote(actor: Actor, rollout: Rollout, reason: str) -> None:
+    profile, note = rollout.profile, f"Rollout {rollout.pk}"
+    _end(rollout, RolloutStatus.PROMOTED, reason, by=actor.user.email)
+    if profile.built_in:  # It cannot be edited, so a copy with the change replaces it.
+        profile_create(actor, profile.values(SETTINGS) | rollout.changes, note=note)
+    else:
+        profile_update(actor, profile, rollout.changes, note=note)
+    if rollout.origin:
+        withdraw(Decision.objects.filter(pk=rollout.origin.pk), "It was tried, and promoted.")
+        if rollout.origin.subject == DRIFT and freeze_of(profile):
+            freeze_lift(actor, profile)
+
+
+def _require_running(actor: Actor, profile: Profile) -> Rollout:
+    if rollout := running_rollout(get_profile(actor, pk=profile.pk)):
+        return rollout
+    raise Conflict(f"“{profile}” has no rollout running.")
 
 
 def _cleaned(profile: Profile, changes: Mapping[str, Any]) -> dict[str, Any]:
