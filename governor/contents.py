@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
 
 from django.db.models import QuerySet
 from django.db.models.functions import Lower
@@ -35,6 +36,10 @@ from profiles.overlays import services as overlays
 from profiles.policy.rules.rule import TEAM_PREFIX
 from profiles.rules import services as rules
 from profiles.services import built_ins, editing, lifecycle
+
+if TYPE_CHECKING:
+    from profiles.formats.reading import Format, Kind
+    from profiles.formats.writing import Exported
 
 
 def provision(workspace: Workspace) -> None:
@@ -176,3 +181,21 @@ def call_off_pending_work() -> None:
     delivery.drop_unsent()
     ending.cancel_runs_in_flight()
     schedules.skip_due_schedules()
+
+
+def export_workspace(workspace: Workspace, most: int | None) -> "Exported":
+    from governor.configuration import exporting  # Like all the formats, on first use.
+
+    return exporting.write_workspace(workspace, most)
+
+
+def export_profile(profile: Profile) -> "Exported":
+    from governor.configuration import exporting
+
+    return exporting.write_profile(profile)
+
+
+def native_format(kind: "Kind") -> "Format":
+    from governor.configuration import importing
+
+    return importing.format_for(kind)

@@ -89,6 +89,12 @@ def tool_accept(actor: Actor, tool: ServerTool, seen: Definition | None = None) 
         above.contents.follow_held_tool(tool)
 
 
+def require_pinnable(name: str, definition: Definition) -> None:
+    """For a definition that comes from a file, and not from the server."""
+    if why := _why_left_out(name, definition):
+        raise Conflict(f"“{name:.80}” cannot be pinned: {why}.")
+
+
 def _differences(
     server: McpServer, listing: _Listing, *, is_first: bool
 ) -> tuple[list[ServerTool], list[ServerTool]]:

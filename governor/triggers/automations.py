@@ -138,7 +138,7 @@ def automation_create(actor: Actor, **values: Any) -> tuple[Automation, str]:
     """Also returns the secret, which is not shown again."""
     with writing(actor, Right.RUN):
         automation = trigger_create(actor, Automation, **values)
-        return automation, _give_secret(automation, actor.user)
+        return automation, give_secret(automation, actor.user)
 
 
 def automation_replace_secret(actor: Actor, name: str) -> tuple[Automation, str]:
@@ -147,7 +147,7 @@ def automation_replace_secret(actor: Actor, name: str) -> tuple[Automation, str]
         automation = own_trigger(actor, Automation, name)
         save_changes(actor, automation, audit.assign(automation, {"author": actor.user}))
         audit.record(actor, AutomationAction.SECRET_REPLACED, automation)
-        return automation, _give_secret(automation, actor.user)
+        return automation, give_secret(automation, actor.user)
 
 
 def secrets_held(change: Change) -> Iterator[Holding]:
@@ -187,11 +187,11 @@ def _act_on(delivery: Delivery, webhook: Webhook) -> None:
 
 
 def _end_secret(actor: Actor, automation: Automation) -> None:
-    _give_secret(automation, None)
+    give_secret(automation, None)
     audit.record(actor, AutomationAction.SECRET_REPLACED, automation, {"shown_to": "nobody"})
 
 
-def _give_secret(automation: Automation, holder: User | None) -> str:
+def give_secret(automation: Automation, holder: User | None) -> str:
     secret = secrets.token_hex(32)
     automation.ciphertext, automation.secret_holder = vault.encrypt(secret), holder
     automation.save(update_fields=["ciphertext", "secret_holder"])

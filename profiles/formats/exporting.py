@@ -5,10 +5,10 @@ from collections.abc import Callable
 from django.core.exceptions import ValidationError
 
 from agentsettings.common.errors import explain
+from agentsettings.workspaces import above
 from agentsettings.workspaces.access import Actor, Right
 from profiles.formats import llms, supi
 from profiles.formats.claude import writer as subagents
-from profiles.formats.native import workspace as native
 from profiles.formats.tauritavern import writer as tauritavern
 from profiles.formats.writing import Exported
 from profiles.models import Profile
@@ -22,7 +22,7 @@ LABELS = {
     "supi": "supi",
 }
 WRITERS: dict[str, Callable[[Profile], Exported]] = {
-    NATIVE: native.write_profile,
+    NATIVE: above.contents.export_profile,
     "claude-agent": subagents.write,
     "llms": llms.write,
     "tauritavern": tauritavern.write,
@@ -39,9 +39,10 @@ def export(
         raise ValidationError({"format": f"Choose one of {', '.join(WRITERS)}."})
     if profile:
         return WRITERS[format_](profile)
-    profiles = list(actor.workspace.profiles.filter(built_in=False)[:most])
     if format_ == NATIVE:
-        return native.write_workspace(actor.workspace, profiles)
+        whole: Exported = above.contents.export_workspace(actor.workspace, most)
+        return whole
+    profiles = list(actor.workspace.profiles.filter(built_in=False)[:most])
     return _each_profile(profiles, WRITERS[format_])
 
 

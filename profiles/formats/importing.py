@@ -26,6 +26,7 @@ from profiles.formats.claude import reader as subagents
 from profiles.formats.claude import skills
 from profiles.formats.mcp import files as mcp_files
 from profiles.formats.native import workspace as native
+from profiles.formats.native.folders import is_schema
 from profiles.formats.notes import naming
 from profiles.formats.reading import (
     Destination,
@@ -37,6 +38,7 @@ from profiles.formats.reading import (
     Source,
     Status,
     Unread,
+    claim,
 )
 from profiles.formats.sources import SourceFile, unzip
 from profiles.formats.tauritavern import reader as tauritavern
@@ -78,7 +80,12 @@ def import_files(
     unclaimed, items = _unpacked(files)
     work: list[tuple[Format, Source]] = []
     for format_ in FORMATS:
-        sources, unclaimed = _claim(format_, unclaimed)
+        sources, unclaimed = claim(
+            unclaimed,
+            format_.recognises,
+            owns_folder=format_.owns_folder,
+            only_beside=format_.only_beside,
+        )
         work += [(format_, source) for source in sources]
     batch.destination.arriving = {format_.kind for format_, _ in work}
     # Left to the garbage collector, its clean-up could run inside another query, and deadlock.
@@ -142,7 +149,9 @@ class _Batch:
         actor, earlier = self.destination.actor, self.saved.get((kind, draft.name))
         with transaction.atomic():
             if self.dry_run:
-                self._save_again([*self.inherited_from, *draft.refers_to, (kind, draft.name)])
+                self._save_again(
+                    [*self.inherited_from, *draft.refers_to, (kind, draft.name)], set()
+                )
             with writing(actor, Right.MANAGE), noticing(actor) as widening:
                 status, notes = draft.save()
                 if earlier:  # A duplicate. Saving showed whether it differs; raising undoes it.
@@ -160,14 +169,17 @@ class _Batch:
         is_default = kind is Kind.PROFILE and default.filter(slug=draft.name).exists()
         return is_default or kind is Kind.WORKSPACE
 
-    def _save_again(self, references: list[tuple[Kind, str]]) -> None:
+    def _save_again(self, references: list[tuple[Kind, str]], done: set[tuple[Kind, str]]) -> None:
         """Redoes the earlier drafts that the next one depends on.
 
         A dry run has rolled each back at once, so as not to hold the workspace's lock for long.
         """
-        for reference in filter(self.saved.__contains__, dict.fromkeys(references)):
-            _, draft = self.saved[reference]
-            draft.save()
+        for reference in references:
+            if reference in self.saved and reference not in done:
+                done.add(reference)
+                _, draft = self.saved[reference]
+                self._save_again(draft.refers_to, done)
+                draft.save()
 
 
 def _unpacked(uploads: Iterable[SourceFile]) -> tuple[list[SourceFile], list[Item]]:
@@ -189,30 +201,7 @@ def _unpacked(uploads: Iterable[SourceFile]) -> tuple[list[SourceFile], list[Ite
                 Item(path, Kind.PROFILE, PurePosixPath(path).stem, Status.SKIPPED, [cause])
                 for path, cause in passed_over.items()
             ]
-    return [file for file in files if not file.is_litter], failures
-
-
-def _claim(format_: Format, files: list[SourceFile]) -> tuple[list[Source], list[SourceFile]]:
-    """Splits the files into the format's sources and the rest.
-
-    If the format owns folders, every other file joins the source in its nearest parent folder.
-    """
-    sources: list[Source] = []
-    others: list[SourceFile] = []
-    left: list[SourceFile] = []
-    for file in files:
-        if format_.recognises(file):
-            sources.append(Source(file))
-        else:
-            others.append(file)
-    owners = {source.file.location.parent: source for source in sources if format_.owns_folder}
-    if format_.only_beside:
-        proven = {f.location.parent for f in others if f.location.name in format_.only_beside}
-        owners = {folder: source for folder, source in owners.items() if folder in proven}
-    for file in others:
-        owner = next((owners[folder] for folder in file.location.parents if folder in owners), None)
-        (owner.companions if owner else left).append(file)
-    return sources, left
+    return [file for file in files if not (file.is_litter or is_schema(file))], failures
 
 
 def _progress_key(actor: Actor) -> str:

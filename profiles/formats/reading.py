@@ -6,6 +6,7 @@ A `Format` reads a `Source` into `Draft`s. Each is saved to the `Destination` an
 
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -35,6 +36,15 @@ class Kind(StrEnum):
     RULE = "rule"
     TEAM = "team"
     WORKSPACE = "workspace"
+    PROJECT = "project"
+    SCRIPT = "script"
+    OVERLAY = "overlay"
+    CASE = "case"
+    CAP = "cap"
+    SCHEDULE = "schedule"
+    AUTOMATION = "automation"
+    EVALUATION = "evaluation"
+    CHANNEL = "channel"
 
 
 class Status(StrEnum):
@@ -108,6 +118,10 @@ class Destination:
     """Whether what was a subagent in its own system may be called as one here."""
     arriving: set[Kind] = field(default_factory=set)
     """The kinds of thing that this import brings."""
+    projects_awaiting: defaultdict[str, list[str]] = field(
+        default_factory=lambda: defaultdict(list)
+    )
+    """By the slug of a profile that is not here yet, the projects whose files name it."""
 
     @cached_property
     def catalog(self) -> Catalog:
@@ -179,6 +193,35 @@ class Format:
     """Whether the files beside and below a recognised one belong to it."""
     only_beside: tuple[str, ...] = ()
     """For a file name that other programs use too: it owns the folder only beside one of these."""
+
+
+def claim(
+    files: list[SourceFile],
+    recognises: Callable[[SourceFile], bool],
+    *,
+    owns_folder: bool,
+    only_beside: tuple[str, ...] = (),
+) -> tuple[list[Source], list[SourceFile]]:
+    """Splits the files into a format's sources and the rest.
+
+    If the format owns folders, every other file joins the source in its nearest parent folder.
+    """
+    sources: list[Source] = []
+    others: list[SourceFile] = []
+    left: list[SourceFile] = []
+    for file in files:
+        if recognises(file):
+            sources.append(Source(file))
+        else:
+            others.append(file)
+    owners = {source.file.location.parent: source for source in sources if owns_folder}
+    if only_beside:
+        proven = {f.location.parent for f in others if f.location.name in only_beside}
+        owners = {folder: source for folder, source in owners.items() if folder in proven}
+    for file in others:
+        owner = next((owners[folder] for folder in file.location.parents if folder in owners), None)
+        (owner.companions if owner else left).append(file)
+    return sources, left
 
 
 def replaced(changed: Iterable[str]) -> Outcome:

@@ -32,12 +32,16 @@ FILE_NAME = re.compile(r"(.*[._-])?rules\.ya?ml", re.IGNORECASE)
 def draft_of(actor: Actor, values: Mapping[str, Any], *, fallback_name: str = "") -> Draft:
     needs = [(Kind.PROFILE, str(values["profile"]))] if values.get("profile") else []
     name = str(values.get("name") or fallback_name)
-    return Draft(name, partial(_save, actor, values), refers_to=[*teams_asked([values]), *needs])
+    return Draft(name, partial(_save, actor, values), refers_to=[*named_by([values]), *needs])
 
 
-def teams_asked(rules: Iterable[Mapping[str, Any]]) -> list[tuple[Kind, str]]:
-    names = (str(rule.get("approver")).partition(TEAM_PREFIX)[2] for rule in rules)
-    return [(Kind.TEAM, name) for name in names if name]
+def named_by(rules: Iterable[Mapping[str, Any]]) -> Iterator[tuple[Kind, str]]:
+    """The teams that they ask, and the projects that they hold in."""
+    for rule in rules:
+        if team := str(rule.get("approver")).partition(TEAM_PREFIX)[2]:
+            yield Kind.TEAM, team
+        if project := rule.get("project"):
+            yield Kind.PROJECT, str(project).lower()
 
 
 def set_own_rules(

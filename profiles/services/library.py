@@ -40,6 +40,18 @@ def model_update(actor: Actor, agent: str, model_id: str, **values: Any) -> Cata
     return entry
 
 
+def model_delete(actor: Actor, agent: str, model_id: str) -> None:
+    """A built-in model stays, as it ships."""
+    with writing(actor, Right.MANAGE):
+        actor.workspace.catalog.filter(agent=agent, model_id=model_id).delete()
+        if Catalog(actor.workspace).find(agent, model_id) is None:
+            of_agent = actor.workspace.profiles.filter(default_agent=agent)
+            users = [p.name for p in of_agent if model_id in (p.fixed_model, *p.candidate_models)]
+            if users:
+                raise Conflict(f"“{model_id}” is used by {', '.join(users)}. Change that first.")
+        audit.record(actor, ProfileAction.MODEL_DELETED, model_id)
+
+
 def get_preset(actor: Actor, pk: int) -> PromptPreset:
     if preset := actor.workspace.presets.filter(pk=pk).first():
         return preset

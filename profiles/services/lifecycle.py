@@ -34,6 +34,14 @@ def profile_promote(actor: Actor, profile: Profile) -> Profile:
     return profile
 
 
+def profile_demote(actor: Actor, profile: Profile) -> None:
+    """If it is the default, the workspace is left with none, as a new one is."""
+    with writing(actor, Right.MANAGE):
+        as_default = actor.workspace.profiles.filter(pk=profile.pk, is_workspace_default=True)
+        if as_default.update(is_workspace_default=False):
+            audit.record(actor, ProfileAction.DEMOTED, profile.slug, profile_id=profile.pk)
+
+
 def promote_coder(actor: Actor) -> Profile:
     return profile_promote(actor, get_profile(actor, slug="coder"))
 
@@ -52,16 +60,28 @@ def profile_delete(actor: Actor, profile: Profile) -> None:
         profile = get_profile(actor, pk=profile.pk)
         if blockers := profile_blockers(profile):
             raise Blocked(f"“{profile}” cannot be deleted", blockers)
-        audit.record(actor, ProfileAction.DELETED, profile.slug, profile_id=profile.pk)
         if profile.slug in BUILT_INS:
+            profile_reset(actor, profile)
+        else:
+            audit.record(actor, ProfileAction.DELETED, profile.slug, profile_id=profile.pk)
+            rules_delete_with(actor, profile)
+            profile.delete()
+            _forget_caller(actor, profile.slug)
+
+
+def profile_reset(actor: Actor, profile: Profile) -> Profile:
+    """Brings back the built-in that it replaced. The row stays, with all that points at it."""
+    with writing(actor, Right.MANAGE):
+        profile = get_profile(actor, pk=profile.pk)
+        if profile.slug not in BUILT_INS:
+            raise Conflict(f"There is no built-in profile “{profile.slug}”.")
+        if not profile.built_in:
+            audit.record(actor, ProfileAction.DELETED, profile.slug, profile_id=profile.pk)
             profile.chosen_people.all().delete()
             profile.chosen_teams.all().delete()
             Avatar.objects.filter(profile=profile).delete()
             reset_to_built_in(profile)
-        else:
-            rules_delete_with(actor, profile)
-            profile.delete()
-            _forget_caller(actor, profile.slug)
+    return profile
 
 
 def _forget_caller(actor: Actor, slug: str) -> None:

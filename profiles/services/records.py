@@ -8,9 +8,11 @@ class ProfileAction(Action):
     CREATED = "profile.created", "created profile"
     UPDATED = "profile.updated", "updated profile"
     PROMOTED = "profile.promoted", "set the workspace default to"
+    DEMOTED = "profile.demoted", "left the workspace with no default, which was"
     DELETED = "profile.deleted", "deleted profile"
     MODEL_ADDED = "model.added", "added model"
     MODEL_UPDATED = "model.updated", "updated model"
+    MODEL_DELETED = "model.deleted", "deleted model"
     PRESET_SAVED = "preset.saved", "saved prompt preset"
     PRESET_DELETED = "preset.deleted", "deleted prompt preset"
 

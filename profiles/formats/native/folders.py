@@ -3,6 +3,7 @@
 import json
 import zlib
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 from django.core.exceptions import ValidationError
@@ -15,6 +16,8 @@ from profiles.formats.sources import SourceFile
 VERSION = 1
 STRING, BOOLEAN = {"type": "string"}, {"type": "boolean"}
 FILE = {"type": "object", "properties": {"file": STRING}, "required": ["file"]}
+NAME_OR_NULL = {"type": ["string", "null"]}
+SCHEMA_SUFFIX = ".agentsettings.schema.json"
 TEXT = {"anyOf": [STRING, FILE]}
 
 
@@ -43,16 +46,19 @@ class FolderWriter:
         self.files[f"{self.path}/{name}"] = content
         return {"file": name}
 
-    def text(self, stem: str, text: str) -> str | dict[str, str]:
+    def text(self, stem: str, text: str, *, suffix: str = ".md") -> str | dict[str, str]:
         """Reading drops a BOM and carriage returns, so text that has them stays in the JSON."""
         if not text or "\r" in text or text.startswith("\ufeff"):
             return text
-        return self.file(f"{stem}.md", text.encode())
+        return self.file(stem + suffix, text.encode())
+
+    def json(self, name: str, value: Mapping[str, Any]) -> dict[str, str]:
+        source = json.dumps(value, indent=2, sort_keys=True, ensure_ascii=False)
+        return self.file(name, f"{source}\n".encode())
 
     def finish(self, document: Mapping[str, Any]) -> dict[str, bytes]:
-        versioned = {"format_version": VERSION, **document}
-        source = json.dumps(versioned, indent=2, sort_keys=True, ensure_ascii=False)
-        self.file(_document_name(self.kind), f"{source}\n".encode())
+        header = {"$schema": f"../../{schema_path(self.kind)}", "format_version": VERSION}
+        self.json(_document_name(self.kind), {**header, **document})
         return self.files
 
 
@@ -68,6 +74,7 @@ class FolderReader:
                 f"The file is in format version {version}, and this release reads up to "
                 f"{VERSION}. Upgrade Agent Settings to import it."
             )
+        self.document.pop("$schema", None)  # For editors.
         require_schema(self.document, schema)
 
     def file(self, reference: Mapping[str, str]) -> SourceFile:
@@ -90,10 +97,28 @@ def format_of(kind: Kind, read: Reader, properties: Mapping[str, Any], *required
     schema = record_of(properties, *required)
     return Format(
         kind,
-        recognises=lambda file: file.location.name.lower() == _document_name(kind),
+        recognises=partial(is_document, kind),
         read=lambda source, into: [read(FolderReader(source, schema), into)],
         owns_folder=True,
     )
+
+
+def is_document(kind: Kind, file: SourceFile) -> bool:
+    return file.location.name.lower() == _document_name(kind)
+
+
+def source_of(kind: Kind, folder: Mapping[str, bytes]) -> Source:
+    """What a `FolderWriter` wrote, ready to be read."""
+    files = [SourceFile(*each) for each in folder.items()]
+    return Source(next(file for file in files if is_document(kind, file)), files)
+
+
+def schema_path(kind: Kind) -> str:
+    return f"schemas/{kind}{SCHEMA_SUFFIX}"
+
+
+def is_schema(file: SourceFile) -> bool:
+    return file.location.name.endswith(SCHEMA_SUFFIX)
 
 
 def _document_name(kind: Kind) -> str:

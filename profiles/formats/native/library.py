@@ -1,13 +1,13 @@
-"""The folders for what profiles use: the workspace's autonomy, models, presets and skills."""
+"""The folders for what profiles use: models, presets and skills."""
 
 from decimal import Decimal
 from functools import partial
 from typing import Any
 
-from agentsettings.common.autonomy import OVERRIDES_SCHEMA, Level
+from django.core.exceptions import ValidationError
+
 from agentsettings.workspaces.access import Actor
 from agentsettings.workspaces.models import Workspace
-from agentsettings.workspaces.services.workspaces import workspace_update
 from capabilities.models import Skill
 from capabilities.skills import services as skills
 from profiles.catalog import Catalog
@@ -17,11 +17,7 @@ from profiles.formats.reading import Destination, Draft, Kind, Outcome, Status, 
 from profiles.models import CatalogEntry, PromptPreset
 from profiles.services.library import model_add, model_update, preset_put
 
-AUTONOMY_NAME = "autonomy"
-AUTONOMY_FIELDS = {
-    "autonomy_level": {"enum": [level.value for level in Level]},
-    "autonomy_overrides": OVERRIDES_SCHEMA,
-}
+PRESET_FIELDS = {"name": STRING, "text": TEXT}
 
 MODEL_FIELDS = {f.name: f for f in CatalogEntry._meta.fields if f.name not in {"id", "workspace"}}
 MODEL_PROPERTIES: dict[str, Any] = {
@@ -36,10 +32,6 @@ SKILL_FIELDS = {
     "agent_targets": {"type": "array", "items": STRING},
     "enabled": BOOLEAN,
 }
-
-
-def write_autonomy(workspace: Workspace) -> dict[str, bytes]:
-    return FolderWriter(Kind.WORKSPACE, AUTONOMY_NAME).finish(_autonomy_values(workspace))
 
 
 def write_model(entry: CatalogEntry) -> dict[str, bytes]:
@@ -57,11 +49,7 @@ def write_preset(preset: PromptPreset) -> dict[str, bytes]:
 def write_skill(skill: Skill) -> dict[str, bytes]:
     folder = FolderWriter(Kind.SKILL, skill.name)
     instructions = folder.text("instructions", skill.instructions)
-    return folder.finish(_skill_values(skill) | {"instructions": instructions})
-
-
-def has_default_autonomy(workspace: Workspace) -> bool:
-    return _autonomy_values(workspace) == _autonomy_values(Workspace())
+    return folder.finish(skill_values(skill) | {"instructions": instructions})
 
 
 def describe_autonomy(workspace: Workspace) -> str:
@@ -75,29 +63,27 @@ def model_name(agent: object, model_id: object) -> str:
 
 
 def is_shipped_skill(skill: Skill) -> bool:
-    shipped = (_skill_values(Skill(**values)) for values in skills.shipped_skills())
-    return _skill_values(skill) in shipped
+    shipped = (skill_values(Skill(**values)) for values in skills.shipped_skills())
+    return skill_values(skill) in shipped
 
 
-def _read_autonomy(folder: FolderReader, into: Destination) -> Draft:
-    return Draft(AUTONOMY_NAME, partial(_save_autonomy, into.actor, folder.document))
+def model_in(folder: FolderReader) -> dict[str, Any]:
+    values = {name: field.get_default() for name, field in MODEL_FIELDS.items()} | folder.document
+    for name, field in MODEL_FIELDS.items():
+        try:
+            given = str(values[name]) if isinstance(values[name], float) else values[name]
+            values[name] = field.clean(given, None)
+        except ValidationError as error:
+            raise ValidationError({name: error}) from None
+    return values
 
 
-def _save_autonomy(actor: Actor, values: dict[str, Any]) -> Outcome:
-    before = Workspace.objects.get(pk=actor.workspace.pk)
-    if _autonomy_values(before) == _autonomy_values(Workspace(**values)):
-        return Status.UNCHANGED, []
-    old, new = describe_autonomy(before), describe_autonomy(workspace_update(actor, **values))
-    return Status.UPDATED, [f"Changes it from {old} to {new}."]
-
-
-def _autonomy_values(workspace: Workspace) -> dict[str, Any]:
-    return {name: getattr(workspace, name) or None for name in AUTONOMY_FIELDS}
+def skill_in(folder: FolderReader) -> dict[str, Any]:
+    return {**folder.document, "instructions": folder.text(folder.document["instructions"])}
 
 
 def _read_model(folder: FolderReader, into: Destination) -> Draft:
-    stated = {name: field.get_default() for name, field in MODEL_FIELDS.items()} | folder.document
-    values = {name: MODEL_FIELDS[name].to_python(value) for name, value in stated.items()}
+    values = model_in(folder)
     name = model_name(values["agent"], values["model_id"])
     return Draft(name, partial(_save_model, into.actor, **values))
 
@@ -128,11 +114,11 @@ def _save_preset(actor: Actor, name: str, text: str) -> Outcome:
 
 
 def _read_skill(folder: FolderReader, into: Destination) -> Draft:
-    values = folder.document | {"instructions": folder.text(folder.document["instructions"])}
-    return Draft(values["name"], partial(_save_skill, into.actor, values))
+    values = skill_in(folder)
+    return Draft(values["name"], partial(save_skill, into.actor, values))
 
 
-def _save_skill(actor: Actor, values: dict[str, Any]) -> Outcome:
+def save_skill(actor: Actor, values: dict[str, Any]) -> Outcome:
     existing = skills.skills_of(actor.workspace).filter(name=values["name"]).first()
     if existing is None:
         skills.skill_create(actor, **values)
@@ -143,11 +129,10 @@ def _save_skill(actor: Actor, values: dict[str, Any]) -> Outcome:
     return replaced(key for key in SKILL_FIELDS if getattr(saved, key) != getattr(existing, key))
 
 
-def _skill_values(skill: Skill) -> dict[str, Any]:
+def skill_values(skill: Skill) -> dict[str, Any]:
     return {name: getattr(skill, name) for name in SKILL_FIELDS}
 
 
-AUTONOMY = folders.format_of(Kind.WORKSPACE, _read_autonomy, AUTONOMY_FIELDS)
 MODELS = folders.format_of(Kind.MODEL, _read_model, MODEL_PROPERTIES, "agent", "model_id")
-PRESETS = folders.format_of(Kind.PRESET, _read_preset, {"name": STRING, "text": TEXT})
+PRESETS = folders.format_of(Kind.PRESET, _read_preset, PRESET_FIELDS)
 SKILLS = folders.format_of(Kind.SKILL, _read_skill, SKILL_FIELDS)

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from operator import itemgetter
 from typing import Any
 
 from django.db import models
@@ -12,6 +13,7 @@ from django.db import models
 from agentsettings.common.errors import Conflict
 from agentsettings.workspaces.access import Actor
 from agentsettings.workspaces.services.teams import MOST_TEAMS, find_team
+from agentsettings.workspaces.services.workspaces import project_update
 from capabilities.agents import Agent
 from profiles.catalog import Catalog
 from profiles.choices import RunnableBy
@@ -22,7 +24,7 @@ from profiles.formats.native import folders, library
 from profiles.formats.native.folders import BOOLEAN, FILE, STRING, TEXT, FolderReader, FolderWriter
 from profiles.formats.notes import naming
 from profiles.formats.reading import Destination, Draft, Kind, Outcome, Status
-from profiles.formats.rules import teams_asked
+from profiles.formats.rules import named_by
 from profiles.models import SETTINGS, Avatar, Profile
 from profiles.policy.rules.rule import MOST_RULES
 from profiles.selectors import chosen_team_names, get_profile
@@ -50,10 +52,12 @@ def write(profile: Profile, *, default: bool = False) -> dict[str, bytes]:
         if PORTABLE_NAME.fullmatch(name) and spellings[name.lower()] == 1:
             settings["fragments"][name] = folder.text(f"fragments/{name}", text)
     document = {"settings": settings, "foreign": profile.foreign, "default": default}
-    if rules := [rule.as_json() for rule in profile.rules.select_related("project")]:
-        document["rules"] = [{k: v for k, v in rule.items() if k != "profile"} for rule in rules]
-    if teams := chosen_team_names(profile):
-        document["teams"] = teams
+    rules = [rule.as_json() for rule in profile.rules.select_related("project")]
+    document["rules"] = [
+        {key: value for key, value in rule.items() if key != "profile"}
+        for rule in sorted(rules, key=itemgetter("name"))
+    ]
+    document["teams"] = chosen_team_names(profile)
     if avatar := Avatar.objects.filter(profile=profile).first():
         document["avatar"] = folder.file("avatar.png", bytes(avatar.png))
     return folder.finish(document)
@@ -65,6 +69,18 @@ def write_built_in_default(profile: Profile) -> dict[str, bytes]:
     return FolderWriter(Kind.PROFILE, profile.slug).finish(document)
 
 
+def settings_in(folder: FolderReader) -> dict[str, Any]:
+    """All of them. One that the file omits takes its default."""
+    values: dict[str, Any] = Profile().values(SETTINGS) | folder.document["settings"]
+    values |= {name: folder.text(values[name]) for name in LONG_TEXTS}
+    values["fragments"] = {name: folder.text(text) for name, text in values["fragments"].items()}
+    return values | {"slug": canonical("slug", values["slug"])}
+
+
+def image_in(folder: FolderReader) -> bytes | None:
+    return folder.file(folder.document["avatar"]).content if "avatar" in folder.document else None
+
+
 def _read(folder: FolderReader, into: Destination) -> Draft:
     document = folder.document
     slug = canonical("slug", document["settings"]["slug"])
@@ -72,18 +88,16 @@ def _read(folder: FolderReader, into: Destination) -> Draft:
     if document.get("built_in"):
         return Draft(slug, partial(_save_built_in, into.actor, slug, is_default))
 
-    values = Profile().values(SETTINGS) | document["settings"] | {"slug": slug}
-    values |= {name: folder.text(values[name]) for name in LONG_TEXTS}
-    values["fragments"] = {name: folder.text(text) for name, text in values["fragments"].items()}
-    image = folder.file(document["avatar"]).content if "avatar" in document else None
-    rules, teams, notes = document.get("rules", []), document.get("teams"), []
+    values, image = settings_in(folder), image_in(folder)
+    rules, teams, notes = document.get("rules", []), document.get("teams") or None, []
     if values["runnable_by"] != RunnableBy.EVERYONE and not teams:
         notes.append("Only some people may run it, and the file names no one. Check who.")
     attachments = Attachments(image, foreign=document.get("foreign", {}))
     save = partial(_save, into, values, attachments, rules, teams, is_default)
     wanted = [values["fixed_model"], *values["candidate_models"]]
     named = [(Kind.MODEL, library.model_name(values["default_agent"], model)) for model in wanted]
-    named += [*teams_asked(rules), *((Kind.TEAM, name) for name in teams or ())]
+    named += [*named_by(rules), *((Kind.TEAM, name) for name in teams or ())]
+    named += [(Kind.PROJECT, name) for name in into.projects_awaiting[slug]]
     return Draft(slug, save, notes, [*references_in(values), *named])
 
 
@@ -135,7 +149,12 @@ def _save(
         notes.append(
             f"It takes this workspace's autonomy, {autonomy}. The files do not say what it had."
         )
-    promotion = _promote(into.actor, get_profile(into.actor, slug=values["slug"]), is_default)
+    profile = get_profile(into.actor, slug=values["slug"])
+    for project in into.actor.workspace.projects.filter(
+        name__in=into.projects_awaiting[profile.slug]
+    ):
+        project_update(into.actor, project.name, profile=profile)
+    promotion = _promote(into.actor, profile, is_default)
     if promotion and status is Status.UNCHANGED:
         status = Status.UPDATED
     return status, unusable + notes + promotion

@@ -1,11 +1,16 @@
-"""An MCP server's folder. It leaves out health, host trust and pinned definitions.
+"""An MCP server's folder. It leaves out health and host trust, which hold in one deployment only.
 
-Those are true only of the deployment that connected the server.
+An import passes over the pinned definitions, so that an admin sees each tool before it is offered.
 """
 
 from functools import partial
+from operator import itemgetter
 from typing import Any
 
+from django.core.exceptions import ValidationError
+
+from agentsettings.common.errors import explain
+from agentsettings.common.validation import parse_json, require_schema
 from agentsettings.workspaces.access import Actor
 from capabilities.mcps.presets import matches_a_preset
 from capabilities.mcps.selectors import servers_of
@@ -16,7 +21,7 @@ from capabilities.tools import Kind as ToolKind
 from profiles.formats import drafts
 from profiles.formats.drafts import ARRIVES_DISABLED, REPLACED
 from profiles.formats.native import folders
-from profiles.formats.native.folders import BOOLEAN, STRING, FolderReader, FolderWriter
+from profiles.formats.native.folders import BOOLEAN, FILE, STRING, FolderReader, FolderWriter
 from profiles.formats.reading import Destination, Draft, Kind, Outcome, Status
 
 FIELDS = {
@@ -36,14 +41,23 @@ TURNED_OFF = {
     "items": {"anyOf": [PROMPT, {"enum": ONE_OF_A_KIND}]},
 }
 REQUIRED = FIELDS | {"enabled": BOOLEAN, "tools": TOOLS}
-# Written only where they differ from these defaults.
 CHOICES = {
     "sharing": {"enum": Sharing.values},
     "sign_in": {"enum": SignIn.values},
     "named_only": BOOLEAN,
     "mask_results": BOOLEAN,
 }
-OPTIONAL = CHOICES | {"turned_off": TURNED_OFF}
+DEFINITIONS = {"type": "object", "maxProperties": 2000, "additionalProperties": {"type": "object"}}
+PINNED = {
+    "type": "object",
+    "additionalProperties": False,
+    "properties": {
+        **dict.fromkeys(["tool", "prompt"], DEFINITIONS),
+        "instructions": folders.record_of({"instructions": folders.record_of({"text": STRING})}),
+        "resources": {"const": {"resources": {}}},
+    },
+}
+OPTIONAL = CHOICES | {"turned_off": TURNED_OFF, "pinned": {"anyOf": [FILE, PINNED]}}
 DEFAULTS = {
     "sharing": Sharing.RUN.value,
     "sign_in": SignIn.NONE.value,
@@ -66,9 +80,31 @@ def is_as_shipped(server: McpServer) -> bool:
 
 
 def write(server: McpServer) -> dict[str, bytes]:
-    values = _values(server) | _settings(server) | {"enabled": server.enabled}
-    document = {name: value for name, value in values.items() if value != DEFAULTS.get(name)}
-    return FolderWriter(Kind.MCP, server.name).finish(document)
+    folder, pinned = FolderWriter(Kind.MCP, server.name), _pinned(server)
+    document = _values(server) | _settings(server) | {"enabled": server.enabled}
+    return folder.finish(document | {"pinned": pinned and folder.json("pinned.json", pinned)})
+
+
+def pinned_in(folder: FolderReader) -> dict[str, Any]:
+    """The accepted definitions, by kind and then by name."""
+    pinned: dict[str, Any] = folder.document["pinned"]
+    if "file" in pinned:
+        text = folder.text(pinned)
+        try:
+            require_schema(parsed := parse_json(text), PINNED)
+        except ValidationError as error:
+            raise ValidationError(f"{pinned['file']}: {explain(error)}") from None
+        pinned = parsed
+    return {kind: definitions for kind, definitions in pinned.items() if definitions}
+
+
+def _pinned(server: McpServer) -> dict[str, Any]:
+    pinned: dict[str, Any] = {}
+    accepted = server.tools.filter(withdrawn=False, definition__isnull=False)
+    for kind, name, definition in accepted.values_list("kind", "name", "definition"):
+        if definition is not None:  # Resources are data, so the file says only that there are some.
+            pinned.setdefault(kind, {})[name] = {} if kind == ToolKind.RESOURCES else definition
+    return pinned
 
 
 def _values(server: McpServer) -> dict[str, Any]:
@@ -77,14 +113,15 @@ def _values(server: McpServer) -> dict[str, Any]:
 
 def _settings(server: McpServer) -> Settings:
     tools = server.tools.filter(kind=ToolKind.TOOL).values("name", *TOOL_FIELDS)
-    off = server.tools.exclude(kind=ToolKind.TOOL).filter(enabled=False).order_by("kind", "name")
+    off = server.tools.exclude(kind=ToolKind.TOOL).filter(enabled=False)
     return {
         "tools": {tool.pop("name"): tool for tool in tools},
-        "turned_off": list(off.values("kind", "name")),
+        "turned_off": sorted(off.values("kind", "name"), key=itemgetter("kind", "name")),
     }
 
 
 def _read(folder: FolderReader, into: Destination) -> Draft:
+    folder.document.pop("pinned", None)
     return Draft(folder.document["name"], partial(_save, into.actor, **DEFAULTS | folder.document))
 
 

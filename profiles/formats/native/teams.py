@@ -9,6 +9,8 @@ from profiles.formats.native import folders
 from profiles.formats.native.folders import STRING, FolderReader, FolderWriter
 from profiles.formats.reading import Destination, Draft, Kind, Outcome, Status
 
+FIELDS = {"name": STRING, "group": STRING}
+
 
 def write(team: Team) -> dict[str, bytes]:
     folder = FolderWriter(Kind.TEAM, folders.folder_name(team.name, fallback="team"))
@@ -30,4 +32,4 @@ def _save(actor: Actor, name: str, group: str) -> Outcome:
     return Status.CREATED, [who]
 
 
-FORMAT = folders.format_of(Kind.TEAM, _read, {"name": STRING, "group": STRING}, "name")
+FORMAT = folders.format_of(Kind.TEAM, _read, FIELDS, "name")

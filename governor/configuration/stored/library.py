@@ -1,0 +1,148 @@
+"""What profiles choose from: prompt presets, skills, scripts and models."""
+
+from collections.abc import Mapping
+from decimal import Decimal
+
+from agentsettings.common.text import one_line
+from agentsettings.workspaces.access import Actor
+from agentsettings.workspaces.models import Workspace
+from capabilities.models import Script, Skill
+from capabilities.scripts import services as scripts
+from capabilities.skills import services as skills
+from governor.configuration.things import Files, Thing, ThingKind, Values
+from profiles.catalog import Catalog
+from profiles.formats.native import library
+from profiles.formats.native.folders import BOOLEAN, STRING, TEXT, FolderReader, FolderWriter
+from profiles.formats.reading import Kind
+from profiles.models import CatalogEntry, PromptPreset
+from profiles.services.library import (
+    model_add,
+    model_delete,
+    model_update,
+    preset_delete,
+    preset_put,
+)
+
+
+class Presets(ThingKind[PromptPreset]):
+    name = Kind.PRESET
+    properties = library.PRESET_FIELDS
+    required = ("name", "text")
+
+    def rows(self, workspace: Workspace) -> Mapping[str, PromptPreset]:
+        return {preset.name: preset for preset in workspace.presets.all()}
+
+    def write(self, row: PromptPreset) -> Files:
+        return library.write_preset(row)
+
+    def values_in(self, folder: FolderReader) -> Values:
+        document = folder.document
+        return {"name": one_line(document["name"]), "text": folder.text(document["text"])}
+
+    def save(self, actor: Actor, thing: Thing) -> list[str]:
+        preset_put(actor, thing.name, thing.values["text"])
+        return []
+
+    def delete(self, actor: Actor, thing: Thing) -> list[str]:
+        preset_delete(actor, actor.workspace.presets.get(name=thing.name).pk)
+        return []
+
+
+class Skills(ThingKind[Skill]):
+    name = Kind.SKILL
+    properties = library.SKILL_FIELDS
+    required = tuple(properties)
+
+    def rows(self, workspace: Workspace) -> Mapping[str, Skill]:
+        return {s.name: s for s in skills.skills_of(workspace) if not library.is_shipped_skill(s)}
+
+    def write(self, row: Skill) -> Files:
+        return library.write_skill(row)
+
+    def values_in(self, folder: FolderReader) -> Values:
+        return library.skill_in(folder) | {"name": folder.document["name"].strip()}
+
+    def save(self, actor: Actor, thing: Thing) -> list[str]:
+        library.save_skill(actor, thing.values)
+        return []
+
+    def delete(self, actor: Actor, thing: Thing) -> list[str]:
+        if skills.skill_named(actor.workspace, thing.name).built_in:
+            for values in skills.shipped_skills():
+                if values["name"] == thing.name:
+                    library.save_skill(actor, library.skill_values(Skill(**values)))
+                    return ["It goes back to how it ships."]
+        skills.skill_delete(actor, thing.name)
+        return []
+
+
+class Scripts(ThingKind[Script]):
+    name = Kind.SCRIPT
+    properties = {
+        **dict.fromkeys(["name", "description", "tier"], STRING),
+        "body": TEXT,
+        "destructive": BOOLEAN,
+        "timeout_seconds": {"type": "integer"},
+    }
+    required = ("name", "body")
+
+    def rows(self, workspace: Workspace) -> Mapping[str, Script]:
+        return {script.name: script for script in workspace.scripts.all()}
+
+    def write(self, row: Script) -> Files:
+        folder = FolderWriter(self.name, row.name)
+        return folder.finish(self._of(row) | {"body": folder.text("body", row.body, suffix="")})
+
+    def values_in(self, folder: FolderReader) -> Values:
+        given = self._of(Script()) | folder.document
+        return given | {"name": given["name"].strip().lower(), "body": folder.text(given["body"])}
+
+    def save(self, actor: Actor, thing: Thing) -> list[str]:
+        script = actor.workspace.scripts.filter(name=thing.name).first()
+        if script is None:
+            scripts.script_create(actor, **thing.values)
+        elif self._of(script) != thing.values:  # Only a change needs host trust.
+            scripts.script_update(actor, **thing.values)
+        return []
+
+    def delete(self, actor: Actor, thing: Thing) -> list[str]:
+        scripts.script_delete(actor, thing.name)
+        return []
+
+    def _of(self, script: Script) -> Values:
+        return {name: getattr(script, name) for name in self.properties}
+
+
+class Models(ThingKind[CatalogEntry]):
+    name = Kind.MODEL
+    properties = library.MODEL_PROPERTIES
+    required = ("agent", "model_id")
+
+    def rows(self, workspace: Workspace) -> Mapping[str, CatalogEntry]:
+        return {library.model_name(e.agent, e.model_id): e for e in workspace.catalog.all()}
+
+    def write(self, row: CatalogEntry) -> Files:
+        return library.write_model(row)
+
+    def values_in(self, folder: FolderReader) -> Values:
+        given = library.model_in(folder)
+        return {
+            k: str(v.normalize() + 0) if isinstance(v, Decimal) else v for k, v in given.items()
+        }
+
+    def name_in(self, values: Values) -> str:
+        return library.model_name(values["agent"], values["model_id"])
+
+    def prepare(self, actor: Actor, thing: Thing) -> None:
+        values = library.model_in(thing.folder)
+        existing = Catalog(actor.workspace).find(values["agent"], values["model_id"])
+        values["retired"] &= bool(existing and existing.retired)
+        (model_update if existing else model_add)(actor, **values)
+
+    def save(self, actor: Actor, thing: Thing) -> list[str]:
+        model_update(actor, **library.model_in(thing.folder))
+        return []
+
+    def delete(self, actor: Actor, thing: Thing) -> list[str]:
+        model_delete(actor, thing.values["agent"], thing.values["model_id"])
+        return []
