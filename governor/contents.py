@@ -1,8 +1,8 @@
 """What a change to a workspace, or to something in it, means for everything else that it holds."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any
 
 from django.db.models import QuerySet
 from django.db.models.functions import Lower
@@ -22,11 +22,13 @@ from governor.example import story
 from governor.inbox import tool_changes
 from governor.inbox.models import Channel
 from governor.inbox.notifications import delivery
+from governor.learning.rollouts import services as rollouts
 from governor.machines import services as machines
 from governor.runs import queue, runner_tokens, search, selectors
 from governor.runs.checks import judging
 from governor.runs.lifecycle import ending, revoking
 from governor.runs.models import Run
+from governor.runs.planning.sides import TRIABLE
 from governor.spend.caps import services as caps
 from governor.triggers import automations, chat, schedules
 from governor.triggers import services as triggers
@@ -129,6 +131,15 @@ def pins_of_profile(profile: Profile) -> list[str]:
         *selectors.runs_pinning_profile(profile),
         *triggers.named(profile=profile),
     ]
+
+
+def triable_settings() -> Collection[str]:
+    """Those that a rollout may change."""
+    return TRIABLE
+
+
+def start_rollout(actor: Actor, profile: Profile, changes: Mapping[str, Any], percent: int) -> None:
+    rollouts.rollout_start(actor, profile, changes, percent)
 
 
 def uses_of_teams(workspace: Workspace) -> dict[str, list[str]]:
