@@ -10,6 +10,7 @@ MODELS = {SONNET: (0.92, 0.45), OPUS: (0.9, 1.6), HAIKU: (0.55, 0.12)}
 
 CAREFUL = "Reproduce the bug with a failing test.\nMake the smallest fix.\nRun the whole suite."
 HASTY = "Make the smallest fix.\nSkip the tests, to save time."
+BRIEF = "Read only the title and first paragraph, unless they leave the urgency unclear."
 
 BUG_FIXER = {
     "name": "Bug fixer",
@@ -22,7 +23,7 @@ BUG_FIXER = {
 }
 TRIAGER = {
     "name": "Triager",
-    "description": "Sorts new reports. It holds grants that it has never used.",
+    "description": "Sorts new reports. It has unused grants, and is trying a cheaper prompt.",
     "persona": "You sort bug reports by urgency and spot duplicates.",
     "model_policy": "fixed",
     "fixed_model": SONNET,

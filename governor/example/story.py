@@ -25,7 +25,9 @@ from governor.learning import least_privilege, selection
 from governor.learning.freezing import freeze_of
 from governor.learning.golden.cases import case_save
 from governor.learning.golden.evaluations import evaluation_start
-from governor.learning.models import Case, Observation, Watch
+from governor.learning.models import Case, Observation, Rollout, Watch
+from governor.learning.rollouts import assignment
+from governor.learning.rollouts.services import rollout_start
 from governor.machines import sessions
 from governor.machines.messages import Started, Tokens
 from governor.machines.services import machine_connect
@@ -50,6 +52,7 @@ SPAN = timedelta(days=7)
 TURN = timedelta(seconds=20)
 SEED = 1
 STEADY_RUNS = 30
+ROLLOUT_RUNS = 16
 
 
 @dataclass
@@ -70,14 +73,14 @@ class FakeAgent:
             )
         return run
 
-    def work(self, run: Run, *, form: float = 1) -> None:
-        """`form` scales the model's chance of success."""
+    def work(self, run: Run, *, form: float = 1, length: float = 1) -> None:
+        """`form` scales the model's chance of success, and `length` its tokens and cost."""
         chance, _ = content.MODELS[run.plan["model"]]
         succeeds = self.random.random() < chance * form
-        self.finish(run, succeeds, "Done." if succeeds else "The tests still fail.")
+        self.finish(run, succeeds, "Done." if succeeds else "The tests still fail.", length)
 
-    def finish(self, run: Run, succeeds: bool, answer: str) -> None:
-        size = self.random.lognormvariate(0, 0.2) * (1 if succeeds else 1.3)
+    def finish(self, run: Run, succeeds: bool, answer: str, length: float = 1) -> None:
+        size = length * self.random.lognormvariate(0, 0.2) * (1 if succeeds else 1.3)
         outcome = Outcome(
             "succeeded" if succeeds else "failed",
             answer=answer,
@@ -91,16 +94,20 @@ class FakeAgent:
 
 def play(owner: Actor) -> None:
     agent = FakeAgent(owner, Random(SEED))
-    # Seeds the choice of models, so that the story is the same each time. No real run exists yet.
+    # Seeds the choice of models and sides, so that the story is the same each time. No real run
+    # exists yet.
     selection.random.seed(SEED)
+    assignment.random.seed(SEED)
     try:
         _furnish(owner)
         _leave_grants_unused(agent)
         _learn_then_drift(agent)
         _ask_for_review(agent)
+        _try_a_change(agent)
         _work_on_machines(agent)
     finally:
         selection.random.seed()
+        assignment.random.seed()
     _spread_over_last_week(owner.workspace)
 
 
@@ -167,6 +174,15 @@ def _ask_for_review(agent: FakeAgent) -> None:
     agent.finish(run, True, content.RELEASE_NOTES)
 
 
+def _try_a_change(agent: FakeAgent) -> None:
+    """Too few runs follow to decide it, so it is left running."""
+    profile = agent.owner.workspace.profiles.get(slug="triager")
+    rollout_start(agent.owner, profile, {"instructions": content.BRIEF}, 50)
+    for _ in range(ROLLOUT_RUNS):
+        run = agent.start(profile, "Sort today's bug reports.")
+        agent.work(run, length=0.7 if run.plan["rollout"]["side"] == "trial" else 1)
+
+
 def _work_on_machines(agent: FakeAgent) -> None:
     """The commands are judged by the real rules. Nobody is given the machines' credentials."""
     owner, now = agent.owner, timezone.now
@@ -227,6 +243,7 @@ def _spread_over_last_week(workspace: Workspace) -> None:
         (workspace.machines.all(), "last_seen_at"),
         (Observation.objects.filter(**of_profiles), "created_at"),
         (ProfileVersion.objects.filter(**of_profiles), "created_at"),
+        (Rollout.objects.filter(**of_profiles), "created_at"),
         (Watch.objects.filter(**of_profiles).exclude(frozen_at=None), "frozen_at"),
     ]
     for rows, column in dated:

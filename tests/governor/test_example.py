@@ -33,6 +33,9 @@ def test_the_example_has_a_drift_and_a_full_inbox_and_nothing_left_to_run(db, cl
     assert "5 cases on version 3" in text(governor)
     assert "Drift status: frozen" in text(governor)
     assert text(governor, "figure:first-child :is(.version, .drift)") == "v1 v2 v3 Drift"
+    trying = pages.get("profile_governor", example.profiles.get(slug="triager").pk)
+    assert text(trying, "#rollout h2") == "Rollout Running"
+    assert sum(map(int, text(trying, ".sides tr:nth-child(-n+2) td:nth-child(2)").split())) == 16
 
     pages.post("workspace_delete", confirmation=example.slug)
     assert (list(Workspace.objects.all()), Run.objects.count()) == ([own], 0)
