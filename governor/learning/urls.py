@@ -2,7 +2,7 @@ from django.urls import include, path
 
 from governor.learning import api
 from governor.learning.rollouts import api as rollouts_api
-from governor.learning.views import golden, governor
+from governor.learning.views import golden, governor, rollouts
 
 below_a_profile = [
     path("cases", golden.golden_set, name="golden_set"),
@@ -17,6 +17,8 @@ below_a_profile = [
         "audits/<int:evaluation_id>/results/<int:result_id>", golden.result_mark, name="result_mark"
     ),
     path("proposals/<int:decision_id>/audit", golden.proposal_evaluate, name="proposal_audit"),
+    path("rollouts/<int:rollout_id>/stop", rollouts.stop, name="rollout_stop"),
+    path("rollouts/<int:rollout_id>/promote", rollouts.promote, name="rollout_promote"),
 ]
 
 in_workspace = [
@@ -27,6 +29,7 @@ in_workspace = [
     ),
     path("settings/profiles/<int:profile_id>/governor/lift", governor.lift, name="freeze_lift"),
     path("settings/proposals/<int:proposal_id>", governor.decide, name="proposal_decide"),
+    path("settings/proposals/<int:proposal_id>/try", rollouts.try_proposal, name="proposal_try"),
     path("runs/<int:run_id>/rate", governor.rate, name="run_rate"),
     path("settings/profiles/<int:profile_id>/", include(below_a_profile)),
     path("runs/<int:run_id>/case", golden.case_from_run, name="case_from_run"),

@@ -17,6 +17,7 @@ from profiles.services.built_ins import BUILT_INS
 from profiles.services.editing import profile_customise, profile_duplicate, profile_update
 from profiles.services.lifecycle import profile_blockers, profile_delete, profile_promote
 from profiles.views.editor import edit
+from profiles.views.trying import started
 
 PER_PAGE = 10
 NEW = "new"
@@ -49,6 +50,8 @@ def board(request: HttpRequest, actor: Actor) -> HttpResponse:
         return render_page(request, TEMPLATE, context, partials=["profile-list", "profile-board"])
 
     editing = edit(request, actor, DetailForm, selected)
+    if editing.has_started_rollout:
+        return started(request, actor, selected)
     if editing.saved:
         return redirect(board_url(request, actor, editing.saved))
     partials = ["profile-board", "profile-detail"]

@@ -1,7 +1,7 @@
 """The advanced editor's Form, Prompt and Raw views, and `edit`, which submits any profile form.
 
-A submission ends in a save, errors, a conflict with someone else's save, or a question about
-widening access. A save goes on in `services/editing.py`.
+A submission ends in a save, errors, a conflict with someone else's save, a question about widening
+access, or a trial on a share of runs. A save goes on in `services/editing.py`.
 """
 
 from dataclasses import dataclass
@@ -31,6 +31,7 @@ from profiles.selectors import get_profile, get_version
 from profiles.services.editing import profile_create, profile_update, require_own
 from profiles.services.warnings import warnings_for
 from profiles.views.previews import preview_context
+from profiles.views.trying import Trial, started, try_out
 
 
 @dataclass
@@ -40,9 +41,22 @@ class Editing:
     form: ProfileForm
     saved: Profile | None = None
     question: WidensAccess | None = None
+    trial: Trial | None = None
+
+    @property
+    def has_started_rollout(self) -> bool:
+        return self.trial is not None and self.trial.has_started
+
+    @property
+    def offers_trial(self) -> bool:
+        profile = self.form.profile
+        can_run = profile.pk is not None and profile.enabled and not profile.unmapped_model
+        return can_run and type(self.form) is not RawForm  # It shows nothing that can be tried.
 
     @property
     def status(self) -> int:
+        if self.trial:
+            return self.trial.status
         return 409 if self.question else form_status(self.form)
 
     def context(self) -> dict[str, Any]:
@@ -125,6 +139,8 @@ def edit(
         if form.is_valid():
             try:
                 with errors_beside_fields(form):
+                    if profile.pk and "try" in request.POST:
+                        return Editing(form, trial=try_out(actor, form, request.POST))
                     return Editing(form, saved=_save(request, actor, form, note))
             except WidensAccess as question:  # Asked in the form, beside the impact preview.
                 return Editing(form, question=question)
@@ -150,6 +166,8 @@ def _save(request: HttpRequest, actor: Actor, form: ProfileForm, note: str) -> P
 def _respond(
     request: HttpRequest, actor: Actor, editing: Editing, view: str, extra: dict[str, Any]
 ) -> HttpResponse:
+    if editing.has_started_rollout:
+        return started(request, actor, editing.form.profile)
     if editing.saved:
         return redirect(actor.workspace.url(view, editing.saved.pk))
     context = editing.context() | {"view": view, "avatar_icons": AVATAR_ICONS} | extra

@@ -84,11 +84,12 @@ def impact(request: HttpRequest, actor: Actor, profile_id: int) -> HttpResponse:
     """Changes nothing. It stays empty for an invalid form, whose errors are shown on saving."""
     saved = get_profile(actor, pk=profile_id)
     form = FORMS.get(request.GET.get("form", ""), DetailForm)(saved, request.POST)
-    context = {}
+    context: dict[str, Any] = {"saved": saved}
     if form.is_valid():
         with suppress(ValidationError):
-            context["impact"] = impact_of(saved, revised(saved, form.values(), has_image=True))
-    return render(request, "profiles/impact.html", context)
+            draft = revised(saved, form.values(), has_image=True)
+            context |= {"draft": draft, "impact": impact_of(saved, draft)}
+    return render(request, "profiles/consequences.html", context)
 
 
 @page(get=Right.READ)

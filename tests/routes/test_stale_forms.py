@@ -67,6 +67,7 @@ START_BLANK = {
     SETTINGS + "/general/delete",
     SETTINGS + "/general/deploy-secret",
     SETTINGS + "/general/pause",
+    SETTINGS + "/proposals/{proposal_id}/try",
     SETTINGS + "/secrets/{secret_name}/replace",
     SETTINGS + "/slack/secret",
     GOLDEN + "/cases/import",

@@ -57,7 +57,7 @@ class History:
 
 
 def history_of(profile: Profile, *, with_drift: bool) -> History | None:
-    rows = profile.observations.values_list(*Outcome._fields)[:LATEST]
+    rows = profile.observations.filter(on_trial=False).values_list(*Outcome._fields)[:LATEST]
     outcomes = [Outcome._make(row) for row in rows][::-1]
     if not outcomes:
         return None

@@ -9,6 +9,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
 from agentsettings.common.errors import Forbidden, NotFound
+from agentsettings.web.diff import FieldDiff
 from agentsettings.web.rendering import render_page
 from agentsettings.workspaces.access import Actor, Right
 from agentsettings.workspaces.models import Role
@@ -19,12 +20,14 @@ from governor.inbox.services import decision_take, get_decision
 from governor.learning.evidence import run_rate
 from governor.learning.freezing import freeze_lift, freeze_of
 from governor.learning.golden.evaluations import Summary, evaluation_under_way, latest_summary
-from governor.learning.models import Evaluation, Watch
+from governor.learning.models import Evaluation, Rollout, Watch
 from governor.learning.proposals import ProfileProposal
+from governor.learning.rollouts.standings import RolloutStanding, latest_rollout, standing_of
 from governor.learning.selection import Standing, standings_of
 from governor.learning.views import charts
 from profiles.models import Profile
 from profiles.selectors import get_profile
+from profiles.settings_diff import settings_diff
 
 RATINGS = {"good": True, "bad": False}
 
@@ -52,6 +55,18 @@ class Overview:
     def proposals(self) -> list[Row]:
         pending = visible_decisions(self.actor, status=Status.PENDING, kind=ProfileProposal.name)
         return [Row(self.actor, each) for each in pending.filter(profile=self.profile).reverse()]
+
+    @cached_property
+    def rollout(self) -> Rollout | None:
+        return latest_rollout(self.profile)
+
+    @cached_property
+    def rollout_standing(self) -> RolloutStanding | None:
+        return standing_of(self.rollout) if self.rollout else None
+
+    @cached_property
+    def rollout_changes(self) -> list[FieldDiff]:
+        return settings_diff(self.rollout.before, self.rollout.changes) if self.rollout else []
 
     @cached_property
     def evaluation(self) -> Summary | None:
