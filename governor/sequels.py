@@ -27,7 +27,10 @@ def after_end(run: Run) -> None:
             post_flight.take_judgement(judgement)
     grading.grade_if_evaluated(run)
 
-    if run.source == Source.SESSION:  # Its end says nothing of how the work went.
+    if run.source == Source.SESSION:
+        # Its end says nothing of how the work went, but it may have changed model since a rating.
+        with without_undoing_the_rest(f"After {run}, learn_from"):
+            evidence.learn_from(run)
         return
     # Learning and notifying. A fault in one of these is logged, and the run has ended all the same.
     for step in (

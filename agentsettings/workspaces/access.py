@@ -153,6 +153,12 @@ def memberships() -> QuerySet[Membership]:
     return rows.select_related("content_object", "permission", "user")
 
 
+def is_admin_in(workspace_id: int, user_id: int | None) -> bool:
+    """An owner is one too."""
+    found = memberships().filter(content_object=workspace_id, user=user_id).first()
+    return found is not None and found.role is not Role.MEMBER
+
+
 def membership_of(actor: Actor, user_id: int) -> Membership:
     if found := memberships().filter(content_object=actor.workspace, user_id=user_id).first():
         return found

@@ -5,8 +5,9 @@ functions, so they keep that word.
 """
 
 from datetime import datetime
-from typing import Any
+from typing import Annotated, Any
 
+from django.utils.timesince import timesince
 from ninja import Field, Query, Router, Schema, Status
 from pydantic import StrictBool
 
@@ -15,14 +16,16 @@ from agentsettings.workspaces.access import Actor, Right
 from agentsettings.workspaces.endpoints import ApiRequest, Token
 from agentsettings.workspaces.services.workspaces import DEFAULT_PROJECT
 from governor.inbox.models import Decision
-from governor.learning.evidence import run_rate
+from governor.learning.evidence import word_on
 from governor.learning.freezing import freeze_lift
 from governor.learning.golden import cases, evaluations
 from governor.learning.golden.cases import Imported, cases_import
 from governor.learning.golden.evaluations import Summary, summarise
 from governor.learning.models import Case, Evaluation, Result
+from governor.learning.ratings import latest_run, run_rate
 from governor.learning.selection import Standing
 from governor.learning.views.governor import Overview
+from governor.runs.models import Run
 from profiles.models import Profile
 from profiles.selectors import get_profile
 
@@ -51,6 +54,19 @@ class Rating(Schema):
     success: StrictBool
 
 
+class LatestRating(Rating):
+    remotes: list[Annotated[str, Field(max_length=2000)]] = Field(
+        default_factory=list, max_length=20, description="A run in one of these comes first."
+    )
+
+
+class Rated(Rating):
+    run_id: int
+    counts_as: bool = Field(description="Not `success` if a stronger word says otherwise.")
+    summary: str
+    page: str
+
+
 @router.get("/profiles/{slug}/governor", response=GovernorOut)
 def read_governor(request: ApiRequest, slug: str) -> dict[str, Any]:
     return _governor_out(request.auth, slug)
@@ -62,10 +78,15 @@ def lift_freeze(request: ApiRequest, slug: str) -> dict[str, Any]:
     return _governor_out(request.auth, slug)
 
 
-@router.post("/runs/{int:run_id}/rate", response=Rating, auth=Token(Right.MANAGE))
-def rate_run(request: ApiRequest, run_id: int, body: Rating) -> Rating:
-    run_rate(request.auth, run_id, success=body.success)
-    return body
+@router.post("/runs/{int:run_id}/rate", response=Rated, auth=Token(Right.RUN))
+def rate_run(request: ApiRequest, run_id: int, body: Rating) -> Rated:
+    """Your own run or session. Rating someone else's takes an admin."""
+    return _rated(run_rate(request.auth, run_id, success=body.success), body.success)
+
+
+@router.post("/runs/latest/rate", response=Rated, auth=Token(Right.RUN))
+def rate_latest_run(request: ApiRequest, body: LatestRating) -> Rated:
+    return rate_run(request, latest_run(request.auth, body.remotes).pk, body)
 
 
 class CaseIn(Input):
@@ -189,6 +210,18 @@ def mark_result(
 ) -> Result:
     evaluation = evaluations.get_evaluation(request.auth, _profile(request, slug), audit_id)
     return evaluations.result_mark(request.auth, evaluation, result_id, passed=body.passed)
+
+
+def _rated(run: Run, success: bool) -> Rated:
+    word, age = word_on(run), timesince(run.created_at, depth=1).replace("\xa0", " ")
+    facts = [run.plan["agent"], run.repository, run.branch, f"started {age} ago"]
+    return Rated(
+        success=success,
+        run_id=run.pk,
+        counts_as=word.success if word else success,
+        summary=", ".join(filter(None, facts)),
+        page=run.workspace.url("run", run.pk),
+    )
 
 
 def _governor_out(actor: Actor, slug: str) -> dict[str, Any]:

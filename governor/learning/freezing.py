@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
 
-from django.db.models import F
+from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from agentsettings.common.characters import dollars
@@ -15,7 +15,7 @@ from agentsettings.workspaces.access import Actor, Right, writing
 from governor.inbox.services import withdraw
 from governor.learning import selection, statistics
 from governor.learning.models import LearningAction, Observation, Watch
-from governor.learning.statistics import Signal
+from governor.learning.statistics import Detector, Signal
 from profiles.models import Profile
 
 # The subject of the proposals that a freeze raises.
@@ -26,17 +26,27 @@ RUNS_BEFORE = 200
 STEADY_RUNS = 40
 # A drift puts the old record in doubt, so lifting a freeze scales it down to this many runs.
 RUNS_REMEMBERED = 10
+# Below this a weight is not scaled further, since PostgreSQL refuses to underflow.
+LEAST_WEIGHT = 1e-9
+# The test of people's word reads this many of the latest outcomes.
+WORDS_READ = 500
 
 
 def watch(observation: Observation) -> dict[str, Any] | None:
-    """Feeds the drift test. If this outcome freezes the profile, returns the evidence for that."""
+    """Feeds a drift test. If this outcome freezes the profile, returns the evidence for that."""
     profile = observation.profile
     watching, _ = Watch.objects.get_or_create(profile=profile)
     if watching.frozen_at:
         return None
-    detector = watching.detector
-    signal = detector.observe(observation.model, observation.success, observation.cost)
-    watching.detector = detector
+    is_vouched_for = observation.word_of is None
+    # People are harder to please than an exit code, so the two kinds are never compared.
+    alike = profile.observations.filter(watched=True, word_of__isnull=is_vouched_for)
+    if is_vouched_for:
+        detector = watching.detector
+        signal = detector.observe(observation.model, observation.success, observation.cost)
+        watching.detector = detector
+    else:
+        signal, detector = _test_of_words(alike)
     if signal:
         Observation.objects.filter(pk=observation.pk).update(signal=signal)
         records = selection.records_of(profile, profile.default_agent)
@@ -44,7 +54,7 @@ def watch(observation: Observation) -> dict[str, Any] | None:
         watching.frozen_model = (
             statistics.incumbent(records, profile.success_value_usd) if records else ""
         )
-        watching.finding = _finding(profile, signal, getattr(detector, signal).runs)
+        watching.finding = _finding(alike, signal, getattr(detector, signal).runs)
     watching.save()
     return watching.finding if signal else None
 
@@ -58,6 +68,13 @@ def freeze_lift(actor: Actor, profile: Profile) -> None:
     with writing(actor, Right.OWN):
         if not Watch.objects.filter(profile=profile).exclude(frozen_at=None).delete()[0]:
             raise Conflict(f"“{profile}” is not frozen.")
+        for arm in profile.arms.filter(runs__gt=RUNS_REMEMBERED):
+            # So that a change of mind takes out no more than is left of an outcome.
+            in_arm = profile.observations.filter(agent=arm.agent, model=arm.model)
+            in_arm.filter(weight__gt=LEAST_WEIGHT).update(
+                weight=F("weight") * (RUNS_REMEMBERED / arm.runs)
+            )
+        profile.observations.filter(watched=True).exclude(word_of=None).update(watched=False)
         share = RUNS_REMEMBERED / F("runs")
         totals = ("runs", "successes", "priced_runs", "total_cost")
         profile.arms.filter(runs__gt=RUNS_REMEMBERED).update(**{n: F(n) * share for n in totals})
@@ -65,9 +82,30 @@ def freeze_lift(actor: Actor, profile: Profile) -> None:
         audit.record(actor, LearningAction.FREEZE_LIFTED, profile.slug, profile_id=profile.pk)
 
 
-def _finding(profile: Profile, signal: Signal, runs_since: int) -> dict[str, Any]:
+def _test_of_words(observations: QuerySet[Observation]) -> tuple[Signal | None, Detector]:
+    """A fall in success that shows whichever one person is left out.
+
+    It starts afresh each time, so that it forgets what somebody has since taken back.
+    """
+    words = list(observations.values_list("word_of", "model", "success")[:WORDS_READ])[::-1]
+
+    def without(left_out: int | None) -> tuple[Signal | None, Detector]:
+        signal, detector = None, Detector()
+        for person, model, success in words:
+            if person != left_out:
+                signal = detector.observe(model, success, None)
+        return signal, detector
+
+    signal, detector = without(None)
+    is_shared = signal and all(without(person)[0] for person in {word[0] for word in words})
+    return signal if is_shared else None, detector
+
+
+def _finding(
+    observations: QuerySet[Observation], signal: Signal, runs_since: int
+) -> dict[str, Any]:
     """How runs went before the drift began, and since."""
-    recent = list(profile.observations.filter(watched=True)[: runs_since + RUNS_BEFORE])
+    recent = list(observations[: runs_since + RUNS_BEFORE])
     since, before = recent[:runs_since], recent[runs_since:]
     then, now = _figures(before), _figures(since)
     if signal == "success":

@@ -23,6 +23,7 @@ from governor.machines.messages import (
     Ended,
     Event,
     Facts,
+    Moved,
     Noted,
     Started,
     Used,
@@ -161,6 +162,8 @@ class Visit:
                 sessions.session_use(run, event.requests, self.terms.catalog, self._time_of(event))
             case Noted():
                 sessions.session_note(run, event.text, self.secrets)
+            case Moved():
+                sessions.session_move(run, event.branch)
             case Ended():
                 sessions.session_end(run, self._time_of(event))
             case Started():

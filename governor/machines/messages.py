@@ -112,6 +112,10 @@ class Noted(Event):
     text: Annotated[str, _line(500)]
 
 
+class Moved(Event):
+    branch: Annotated[str, _line(200)]
+
+
 class Ended(Event):
     pass
 

@@ -106,6 +106,10 @@ def session_note(run: Run, text: str, secrets: Sequence[str] = ()) -> None:
         _change(run, notes=[*run.notes, text])
 
 
+def session_move(run: Run, branch: str) -> None:
+    _change(run, branch=branch)
+
+
 def session_end(run: Run, at: datetime) -> None:
     session_carry_on(run)
     if end(run, run.person.email, Status.SUCCEEDED):

@@ -74,11 +74,18 @@ class Noted(Numbered):
     text: str
 
 
+class Moved(Numbered):
+    """It now works on another branch, which is not the default one."""
+
+    kind: Literal["moved"]
+    branch: str
+
+
 class Ended(Numbered):
     kind: Literal["ended"]
 
 
-Event = Started | Called | Used | Noted | Ended
+Event = Started | Called | Used | Noted | Moved | Ended
 
 
 class Facts(TypedDict):

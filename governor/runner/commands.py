@@ -44,6 +44,19 @@ def resume(run_id: int, prompt: str | None, action: int | None) -> None:
 
 
 @click.command()
+@click.argument("rating", type=click.Choice(["good", "bad"]))
+@click.argument("run_id", type=click.IntRange(min=1), metavar="[RUN]", required=False)
+def rate(rating: str, run_id: int | None) -> None:
+    """Tell the governor how a run or session went.
+
+    RUN is by default your latest in this checkout's repository, or else your latest anywhere.
+    """
+    from governor.runner import rating as client
+
+    click.echo(client.rate(run_id, success=rating == "good"))
+
+
+@click.command()
 @click.option(
     "--group", "groups", multiple=True, metavar="G", help="Serve only these of the token's groups."
 )

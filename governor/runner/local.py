@@ -117,4 +117,13 @@ def _work(launch: dict[str, Any], link: Link) -> Outcome:
     terminal.announce(launch, link.api.url + launch["page"])
     with changes_in(here) as diff:
         outcome = replace(work_in(here, None, launch, link), diff=diff())
-    return replace(outcome, matched_globs=matched_globs(launch["plan"], here))
+    globs = matched_globs(launch["plan"], here)
+    return replace(outcome, matched_globs=globs, branch=_branch_here())
+
+
+def _branch_here() -> str:
+    """By this, the server tells which pull request the run's work went into."""
+    try:
+        return Git(Path.cwd())("branch", "--show-current")[:200]
+    except GitError:
+        return ""

@@ -34,7 +34,7 @@ class Trigger(models.Model):
         Profile, on_delete=models.RESTRICT, null=True, blank=True, related_name="+"
     )
     agent = models.CharField(max_length=16, choices=agent_choices, null=True, blank=True)
-    prompt = models.TextField()
+    prompt = models.TextField(blank=True)
     paused = models.BooleanField(default=False)
 
     objects: ClassVar[models.Manager[Any]] = models.Manager()
@@ -68,6 +68,7 @@ class Result(models.TextChoices):
     STARTED = "started"
     SKIPPED = "skipped"
     REFUSED = "refused"
+    NOTED = "noted"
 
 
 class Occurrence(models.Model):

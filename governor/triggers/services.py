@@ -155,6 +155,8 @@ def _assign(actor: Actor, trigger: Trigger, values: dict[str, Any]) -> dict[str,
 def _require_launchable(actor: Actor, trigger: Trigger) -> None:
     """Refuses now what every launch would refuse later."""
     validate(trigger)
+    if isinstance(trigger, Automation) and not trigger.prompt and actor.is_admin:
+        return  # It only counts pull requests.
     if not trigger.prompt.strip() or len(trigger.prompt) > MAX_SAVED_PROMPT:
         raise ValidationError(
             {"prompt": f"Say what to do, in at most {MAX_SAVED_PROMPT:,} characters."}

@@ -5,12 +5,12 @@ from governor.triggers.api import slack
 from governor.triggers.api import triggers as triggers_api
 from governor.triggers.models import Automation, Schedule
 from governor.triggers.views import backlog, chat, triggers
-from governor.triggers.views.triggers import ScheduleForm, TriggerForm
+from governor.triggers.views.triggers import AutomationForm, ScheduleForm
 
 SCHEDULE = {"kind": Schedule}
 SCHEDULE_FORM = {**SCHEDULE, "form_class": ScheduleForm}
 AUTOMATION = {"kind": Automation}
-AUTOMATION_FORM = {**AUTOMATION, "form_class": TriggerForm}
+AUTOMATION_FORM = {**AUTOMATION, "form_class": AutomationForm}
 
 in_workspace = [
     path("schedules", triggers.trigger_list, SCHEDULE, name="schedules"),
@@ -27,6 +27,7 @@ in_workspace = [
     ),
     path("automations", triggers.trigger_list, AUTOMATION, name="automations"),
     path("automations/new", triggers.automation_new, name="automation_new"),
+    path("automations/pull-requests", triggers.pull_requests_count, name="pull_requests_count"),
     path("automations/<name>/deliveries", triggers.automation_detail, name="automation"),
     path("automations/<name>/edit", triggers.trigger_edit, AUTOMATION_FORM, name="automation_edit"),
     path("automations/<name>/pause", triggers.trigger_pause, AUTOMATION, name="automation_pause"),

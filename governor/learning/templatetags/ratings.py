@@ -6,9 +6,10 @@ from django import template
 
 from agentsettings.workspaces.access import Actor
 from agentsettings.workspaces.models import Role
-from governor.learning.evidence import can_be_rated
+from governor.learning.evidence import word_on
 from governor.learning.golden.evaluations import comparison_for
-from governor.learning.models import Observation, Watch
+from governor.learning.models import Watch
+from governor.learning.ratings import may_rate
 from governor.runs.models import Run
 
 register = template.Library()
@@ -17,10 +18,11 @@ register.simple_tag(comparison_for)
 
 @register.inclusion_tag("learning/rating.html")
 def rating(actor: Actor, run: Run) -> dict[str, Any]:
-    if not (actor.can_manage and can_be_rated(run)):
+    if not may_rate(actor, run):
         return {}
-    observation = Observation.objects.filter(run=run).first()
-    return {"actor": actor, "run": run, "observation": observation}
+    own = run.ratings.filter(word_of=actor.user.pk).order_by("-by_admin").first()
+    pulls = run.pull_requests.order_by("pk")
+    return {"actor": actor, "run": run, "word": word_on(run), "own": own, "pulls": pulls}
 
 
 @register.simple_tag

@@ -17,11 +17,11 @@ from agentsettings.workspaces.pages import page
 from governor.inbox.models import Status
 from governor.inbox.selectors import Row, VerdictForm, visible_decisions
 from governor.inbox.services import decision_take, get_decision
-from governor.learning.evidence import run_rate
 from governor.learning.freezing import freeze_lift, freeze_of
 from governor.learning.golden.evaluations import Summary, evaluation_under_way, latest_summary
 from governor.learning.models import Evaluation, Rollout, Watch
 from governor.learning.proposals import ProfileProposal
+from governor.learning.ratings import run_rate
 from governor.learning.rollouts.standings import RolloutStanding, latest_rollout, standing_of
 from governor.learning.selection import Standing, standings_of
 from governor.learning.views import charts
@@ -112,7 +112,7 @@ def decide(request: HttpRequest, actor: Actor, proposal_id: int) -> HttpResponse
     return redirect(actor.workspace.url("profile_governor", proposal.profile_id))
 
 
-@page(post=Right.MANAGE)
+@page(post=Right.RUN)
 def rate(request: HttpRequest, actor: Actor, run_id: int) -> HttpResponse:
     rating = request.POST.get("rating", "")
     if rating not in RATINGS:

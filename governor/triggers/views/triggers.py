@@ -4,6 +4,7 @@ from typing import Any
 
 from django import forms
 from django.contrib import messages
+from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.cache import never_cache
@@ -22,12 +23,15 @@ from agentsettings.web.rendering import (
 from agentsettings.workspaces.access import Actor, Right
 from agentsettings.workspaces.pages import page
 from capabilities.agents import agent_choices
+from governor.runs.selectors import project_elsewhere
 from governor.triggers import schedules, services
 from governor.triggers.automations import automation_create, automation_replace_secret
 from governor.triggers.cron import validate_cron, zones
 from governor.triggers.models import Automation, Schedule, Trigger
 from profiles.forms.pickers import profile_picker
 from profiles.selectors import get_profile
+
+PULL_REQUESTS = "pull-requests"
 
 
 class CronField(forms.CharField):
@@ -82,6 +86,14 @@ class TriggerForm(forms.Form):
         return slug
 
 
+class AutomationForm(TriggerForm):
+    def __init__(self, data: Any, actor: Actor, trigger: Trigger | None = None) -> None:
+        super().__init__(data, actor, trigger)
+        if actor.is_admin:
+            self.fields["prompt"].required = False
+            self.fields["prompt"].help_text += " Leave it empty to count pull requests only."
+
+
 class ScheduleForm(TriggerForm):
     cron = CronField(label="Cron line")
     timezone = ZoneField()
@@ -96,7 +108,11 @@ class EvaluationScheduleForm(forms.Form):
 
 @page(get=Right.READ)
 def trigger_list(request: HttpRequest, actor: Actor, kind: type[Trigger]) -> HttpResponse:
-    context = {"page": paginate(request, services.triggers_of(actor, kind))}
+    triggers = services.triggers_of(actor, kind)
+    context = {
+        "page": paginate(request, triggers),
+        "counts_pull_requests": triggers.filter(Q(prompt="") | Q(name=PULL_REQUESTS)).exists,
+    }
     return render_page(request, f"{kind.source}s/list.html", context)
 
 
@@ -189,11 +205,19 @@ def evaluation_schedule(request: HttpRequest, actor: Actor, profile_id: int) -> 
 @never_cache
 @page(get=Right.RUN, post=Right.RUN)
 def automation_new(request: HttpRequest, actor: Actor) -> HttpResponse:
-    form = TriggerForm(submitted(request), actor)
+    form = AutomationForm(submitted(request), actor)
     if form.is_valid():
         with errors_beside_fields(form):
             return _show_secret(request, *automation_create(actor, **form.cleaned_data))
     return _render_form(request, Automation, form)
+
+
+@never_cache
+@page(post=Right.MANAGE)
+def pull_requests_count(request: HttpRequest, actor: Actor) -> HttpResponse:
+    project = project_elsewhere(actor.workspace).name
+    made = automation_create(actor, name=PULL_REQUESTS, project=project, prompt="")
+    return _show_secret(request, *made)
 
 
 @page(get=Right.READ)
@@ -219,7 +243,8 @@ def automation_secret(request: HttpRequest, actor: Actor, name: str) -> HttpResp
 
 
 def _show_secret(request: HttpRequest, automation: Automation, secret: str) -> HttpResponse:
-    context = {"secret": secret, "url": absolute_url(request, automation.hook_path)}
+    url = absolute_url(request, automation.hook_path)
+    context = {"secret": secret, "url": url, "trigger": automation}
     return render_dialog(request, "automations/secret.html", context)
 
 

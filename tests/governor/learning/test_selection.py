@@ -2,8 +2,8 @@ from collections import Counter
 
 import pytest
 
-from governor.learning.evidence import run_rate
 from governor.learning.models import Arm, Observation, Watch
+from governor.learning.ratings import run_rate
 from governor.learning.selection import choose_model
 from profiles.services.library import model_add, model_update
 from tests.support.api import Api

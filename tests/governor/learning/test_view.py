@@ -80,7 +80,6 @@ def test_an_admin_rates_an_ended_run(owner, member, api, pages, profile):
     run = launch(member, profile).run
     assert api.post(f"/runs/{run.pk}/rate", {"success": True}).status_code == 409
     Api(member).post(f"/runs/{run.pk}/finish", {"status": "succeeded"})
-    assert "Was this run any good?" not in text(Pages(member).get("run", run.pk))
     page = pages.get("run", run.pk)
     assert run.plan["model_reason"] in text(page)
     assert "learns nothing from it" in text(page)

@@ -18,7 +18,7 @@ from agentsettings.workspaces.services.workspaces import (
 from capabilities.memories.services import memory_create
 from governor.gateway.sessions import Sessions, Unauthenticated
 from governor.inbox.models import Decision
-from governor.learning.evidence import can_be_rated
+from governor.learning.models import Observation
 from governor.machines import sessions
 from governor.runs.lifecycle.ending import cancel_runs_in_flight, run_cancel
 from governor.runs.models import Machine, Run
@@ -199,7 +199,7 @@ def test_its_end_sets_nothing_off_and_late_events_are_kept(owner, member, laptop
     run.refresh_from_db()
     assert (run.status, run.token_digest, run.notes) == ("succeeded", None, ["No sandbox."])
     assert AuditEvent.objects.get(action="tool.called").run_id == run.pk
-    assert not can_be_rated(run)
+    assert not Observation.objects.exists()
     assert not Decision.objects.exists()
 
 

@@ -2,7 +2,7 @@ from functools import cached_property
 
 from governor.learning.proposals import propose
 from governor.learning.rollouts.services import rollout_start
-from tests.routes.roles import ADMIN, OWNER, READ_ONLY
+from tests.routes.roles import ADMIN, MEMBER, OWNER, READ_ONLY
 from tests.support.cast import make_profile
 
 PAGES = {
@@ -12,14 +12,15 @@ PAGES = {
     "w/{workspace}/settings/proposals/{proposal_id}/try": {"GET": OWNER, "POST": OWNER},
     "w/{workspace}/settings/profiles/{tried_id}/rollouts/{rollout_id}/stop": {"POST": ADMIN},
     "w/{workspace}/settings/profiles/{tried_id}/rollouts/{rollout_id}/promote": {"POST": ADMIN},
-    "w/{workspace}/runs/{run_id}/rate": {"POST": ADMIN},
+    "w/{workspace}/runs/{run_id}/rate": {"POST": MEMBER},
 }
 API = {
     "profiles/{profile}/governor": {"GET": ADMIN},
     "profiles/{profile}/governor/lift": {"POST": OWNER},
-    "runs/{run_id}/rate": {"POST": ADMIN},
+    "runs/{run_id}/rate": {"POST": MEMBER},
+    "runs/latest/rate": {"POST": MEMBER},
 }
-BODIES = {"runs/{run_id}/rate": {"success": True}}
+BODIES = {"runs/{run_id}/rate": {"success": True}, "runs/latest/rate": {"success": True}}
 
 
 class Subjects:

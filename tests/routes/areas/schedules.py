@@ -1,7 +1,7 @@
 from governor.triggers.automations import automation_create
 from governor.triggers.models import Schedule
 from governor.triggers.services import trigger_create
-from tests.routes.roles import ANYONE, MEMBER, MEMBER_DIALOG, READ_ONLY
+from tests.routes.roles import ADMIN, ANYONE, MEMBER, MEMBER_DIALOG, READ_ONLY
 
 ACTION = {"POST": MEMBER}
 OWN_RESOURCE = {"GET": MEMBER, "PATCH": MEMBER, "DELETE": MEMBER}
@@ -16,6 +16,7 @@ PAGES = {
     "w/{workspace}/schedules/{schedule}/delete": MEMBER_DIALOG,
     "w/{workspace}/schedules/{schedule}/run": ACTION,
     "w/{workspace}/automations": READ_ONLY,
+    "w/{workspace}/automations/pull-requests": {"POST": ADMIN},
     "w/{workspace}/automations/new": MEMBER_DIALOG,
     "w/{workspace}/automations/{automation}/deliveries": READ_ONLY,
     "w/{workspace}/automations/{automation}/edit": MEMBER_DIALOG,

@@ -1,22 +1,10 @@
 """Holding a session to a profile's Fixed model, as far as its client shows which it uses."""
 
-import re
-
+from governor.protocol.model_names import is_same
 from governor.runner.everyday.clients.base import Happening
 from governor.runner.everyday.helper.sessions import Session
 
-# Providers add these to a model's name: who serves it, and a date, a version or a window's size.
-BEFORE = re.compile(r".*/|^([a-z-]+\.)?anthropic\.")
-AFTER = re.compile(r"([-@](\d{8}|\d{4}-\d\d-\d\d|latest)|-v\d+:\d+|\[\w+\])+$")
 UNDECIDED = {"", "auto", "default", "unknown"}
-
-
-def is_same(fixed: str, used: str) -> bool:
-    """Either may be an alias of one word, such as `sonnet`."""
-    one, other = (AFTER.sub("", BEFORE.sub("", name.lower())) for name in (fixed, used))
-    ones, others = re.split(r"[-.]", one), re.split(r"[-.]", other)
-    is_alias = (one.isalpha() and one in others) or (other.isalpha() and other in ones)
-    return ones == others or is_alias
 
 
 def objection(fixed: str | None, session: Session, happening: Happening) -> str:

@@ -9,7 +9,7 @@ from typing import Self
 from governor.protocol.machines import Policy, Project
 from governor.protocol.repositories import repository_key, without_credentials
 from governor.runner.checkout import checkout_around
-from governor.runner.hooks.machine import git_says
+from governor.runner.hooks.machine import RealMachine, git_says
 
 REMEMBERED_SECONDS = 30
 
@@ -44,12 +44,19 @@ class Place:
         """For the start of its run. The server finds the same project by this remote."""
         key, folder = repository_key(project["repository"]), str(self.checkout)
         matching = [remote for remote in self.remotes if repository_key(remote) == key]
-        head = git_says(folder, "symbolic-ref", "--quiet", "HEAD")
         return {
             "remote": next(iter([*matching, *self.remotes]), ""),
-            "branch": head.removeprefix("refs/heads/"),
+            "branch": branch_in(folder),
             "commit": git_says(folder, "rev-parse", "--quiet", "--verify", "HEAD"),
         }
+
+
+def branch_in(checkout: str) -> str:
+    return git_says(checkout, "symbolic-ref", "--quiet", "HEAD").removeprefix("refs/heads/")
+
+
+def is_default_branch(checkout: str, branch: str) -> bool:
+    return branch in RealMachine.around(Path(checkout)).default_branches(checkout, "origin")
 
 
 def recently_seen(directory: str) -> Place:

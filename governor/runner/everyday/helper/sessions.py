@@ -15,7 +15,7 @@ from governor.protocol.machines import MAX_OPEN, Policy, Project, Standing, Term
 from governor.runner.everyday.clients import client_named
 from governor.runner.everyday.clients.base import Happening
 from governor.runner.everyday.helper.clock import NEVER
-from governor.runner.everyday.helper.places import Place
+from governor.runner.everyday.helper.places import Place, branch_in, is_default_branch
 from governor.runner.everyday.helper.processes import is_gone
 from governor.runner.everyday.helper.store import Store
 from governor.runner.hooks.dialect import Json
@@ -48,6 +48,8 @@ class Session:
     standing: Standing | None = None
     revision: str = ""
     """Of the policy that its standing goes with."""
+    branch: str = ""
+    """Its checkout's, when last looked at."""
     is_briefed: bool = False
     has_ended: bool = False
     notes: list[str] = field(default_factory=list)
@@ -129,6 +131,7 @@ class Sessions:
                 "bound": project["terms"]["id"],
                 **place.described(project),
             }
+            session.branch = started["branch"]
             self.save(session, mask(started, by_name=False))
             self._all[client, happening.conversation] = session
             return session
@@ -174,6 +177,9 @@ class Sessions:
             except Exception:
                 session.progress = before
                 raise
+            # Only while it works: once it is idle, a change of branch is its person's doing.
+            if requests:
+                self._follow_branch(session)
 
     def end(self, session: Session) -> None:
         with session.lock:
@@ -197,6 +203,14 @@ class Sessions:
 
     def in_checkout(self, client: str, checkout: Path) -> list[Session]:
         return [s for s in self.going() if s.client == client and s.checkout == str(checkout)]
+
+    def _follow_branch(self, session: Session) -> None:
+        """Work often starts on the default branch, and its pull request comes from a new one."""
+        if (branch := branch_in(session.checkout)) in {"", session.branch}:
+            return
+        session.branch = branch
+        if not is_default_branch(session.checkout, branch):
+            self.save(session, mask({"kind": "moved", "branch": branch}, by_name=False))
 
     def _close(self, session: Session) -> None:
         with self._lock, session.lock:

@@ -16,7 +16,8 @@ from agentsettings.workspaces.services.pausing import workspace_pause, workspace
 from agentsettings.workspaces.services.workspaces import project_create, workspace_update
 from governor.inbox.models import Decision
 from governor.machines.services import machine_connect, machine_revoke
-from governor.runner.everyday.helper import clock, fixed_model, sessions, store, uplink
+from governor.protocol.model_names import is_same as is_same_model
+from governor.runner.everyday.helper import clock, sessions, store, uplink
 from governor.runner.everyday.helper.answers import Helper
 from governor.runner.everyday.home import Connection
 from governor.runs.models import Run
@@ -400,6 +401,15 @@ def test_a_call_to_the_gateway_is_matched_to_the_session_that_made_it(machine):
     assert machine.audited() == []
 
 
+def test_a_session_follows_its_work_to_a_new_branch_but_not_back_to_the_default(machine):
+    machine.event("SessionStart")
+    for branch in ("fix", "main"):
+        machine.git("switch", "-qc", branch)
+        machine.use(1)
+        machine.event("UserPromptSubmit", prompt="Go on")
+        assert machine.runs()[0].branch == "fix"
+
+
 def test_another_model_than_the_fixed_one_is_refused_until_it_is_switched(machine, owner, coder):
     profile_update(owner, coder, {"model_policy": "fixed", "fixed_model": "claude-haiku-4-5"})
     assert "Switch to" in machine.event("SessionStart", model="claude-opus-4-1")["systemMessage"]
@@ -427,7 +437,7 @@ def test_another_model_than_the_fixed_one_is_refused_until_it_is_switched(machin
     ],
 )
 def test_a_model_is_known_however_its_provider_spells_it(fixed, used, is_same):
-    assert fixed_model.is_same(fixed, used) == is_same
+    assert is_same_model(fixed, used) == is_same
 
 
 def test_a_damaged_store_is_set_aside(tmp_path):
