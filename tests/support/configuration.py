@@ -19,6 +19,7 @@ from capabilities.scripts.services import script_create
 from capabilities.secrets.services import secret_put
 from capabilities.skills.services import skill_create, skill_update
 from capabilities.tools import Kind
+from governor.configuration.kinds import things_in
 from governor.inbox.notifications.services import channel_add
 from governor.learning.golden.cases import case_save
 from governor.learning.models import Case
@@ -27,6 +28,7 @@ from governor.triggers.automations import automation_create
 from governor.triggers.models import Schedule
 from governor.triggers.schedules import evaluation_schedule_set
 from governor.triggers.services import trigger_create
+from profiles.formats.exporting import export
 from profiles.overlays.services import overlay_update
 from profiles.policy.starter import STARTER_RULES
 from profiles.rules.services import rule_create, rule_delete, rule_update
@@ -55,6 +57,21 @@ def secrets():
     atexit.register(held.close)
     hook = f"json://127.0.0.1:{held.getsockname()[1]}/hunter2-hook"
     return {"HUB_TOKEN": "hunter2-hunter2", "CHANNEL_OPS": hook}
+
+
+def changed_files(actor):
+    """The workspace's export, without the schemas and what every new workspace has."""
+    as_new = {
+        thing.path
+        for thing in things_in(actor.workspace)
+        if thing.is_as_new and thing.name != "coder"
+    }
+    files = export(actor, "native").files
+    return {
+        path: data
+        for path, data in files.items()
+        if path not in as_new and not path.startswith("schemas/")
+    }
 
 
 def make_ready(actor):

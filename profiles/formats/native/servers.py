@@ -3,14 +3,16 @@
 An import passes over the pinned definitions, so that an admin sees each tool before it is offered.
 """
 
+import json
 from functools import partial
+from itertools import chain
 from operator import itemgetter
 from typing import Any
 
 from django.core.exceptions import ValidationError
 
 from agentsettings.common.errors import explain
-from agentsettings.common.validation import parse_json, require_schema
+from agentsettings.common.validation import parse_json, require_schema, require_storable
 from agentsettings.workspaces.access import Actor
 from capabilities.mcps.presets import matches_a_preset
 from capabilities.mcps.selectors import servers_of
@@ -91,11 +93,22 @@ def pinned_in(folder: FolderReader) -> dict[str, Any]:
     if "file" in pinned:
         text = folder.text(pinned)
         try:
-            require_schema(parsed := parse_json(text), PINNED)
+            require_schema(parsed := _parse_deep_json(text), PINNED)
+            for name, definition in chain.from_iterable(each.items() for each in parsed.values()):
+                require_storable(name)
+                require_storable(definition)
         except ValidationError as error:
             raise ValidationError(f"{pinned['file']}: {explain(error)}") from None
         pinned = parsed
     return {kind: definitions for kind, definitions in pinned.items() if definitions}
+
+
+def _parse_deep_json(text: str) -> Any:
+    """A definition may be nested as deeply as can be stored, and this file adds two levels."""
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return parse_json(text)  # To word the error.
 
 
 def _pinned(server: McpServer) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from profiles.rules.services import rule_create
 from profiles.services.editing import Attachments, profile_create, profile_duplicate
 from tests.support.api import Api
 from tests.support.cast import PASSWORD, make_user
+from tests.support.configuration import changed_files
 from tests.support.pages import text
 
 FORM = "main form[method=post]"
@@ -134,14 +135,14 @@ def test_a_native_export_carries_the_teams_that_it_names(is_whole, owner, member
     profile = profile_create(owner, {"name": "Ops", "runnable_by": "chosen"}, attachments=chosen)
     rule_create(owner, ASKS | {"profile": "ops"})
     rule_create(owner, ASKS | {"name": "everywhere"})
-    exported = export(owner, "native", None if is_whole else profile).files
+    exported = changed_files(owner) if is_whole else export(owner, "native", profile).files
     files = [SourceFile(path, content) for path, content in exported.items()]
     assert member.user.email not in str(exported)
 
     for dry_run, status in ((True, "created"), (False, "created"), (False, "unchanged")):
         assert {item.status for item in import_files(outsider, files, dry_run=dry_run)} == {status}
     copy = None if is_whole else outsider.workspace.profiles.get(slug="ops")
-    assert export(outsider, "native", copy).files == exported
+    assert (export(outsider, "native", copy).files if copy else changed_files(outsider)) == exported
 
 
 def test_a_password_reset_ends_what_the_providers_groups_gave(owner, member, team):

@@ -14,13 +14,13 @@ from capabilities.tools import Kind
 from governor.inbox.models import Decision
 from profiles.access.changes import noticing
 from profiles.access.overlays import Layer, narrowed
-from profiles.formats.exporting import export
 from profiles.policy import Access, offered
 from profiles.policy.widening import common_calls
 from profiles.services.editing import profile_update
 from profiles.services.warnings import warnings_for
 from tests.profiles.formats.test_native import bring, statuses
 from tests.support.cast import make_profile
+from tests.support.configuration import changed_files
 from tests.support.pages import html, text
 from tests.support.upstreams import tool
 
@@ -238,7 +238,7 @@ def test_an_export_keeps_sharing_and_what_is_turned_off(api, owner, outsider, of
     api.patch("/mcps/context7", {"sharing": "workspace"})
     for path in ("prompts/summarise", "resources"):
         api.patch(f"/mcps/wiki/{path}", {"enabled": False})
-    files = export(owner, "native").files
+    files = changed_files(owner)
 
     assert statuses(bring(outsider, files)) == {"created", "updated"}
     assert statuses(bring(outsider, files) + bring(owner, files)) == {"unchanged"}
@@ -255,4 +255,4 @@ def test_an_export_keeps_sharing_and_what_is_turned_off(api, owner, outsider, of
 def test_only_an_imported_server_may_take_a_name_reserved_later(api, owner, outsider, name):
     assert api.post("/mcps", {"name": name, "config": COMMAND}).status_code == 422
     server_save(owner, name=name, config=COMMAND, enabled=False, is_imported=True)
-    assert statuses(bring(outsider, export(owner, "native").files)) == {"created"}
+    assert statuses(bring(outsider, changed_files(owner))) == {"created"}

@@ -12,12 +12,13 @@ from django.db import transaction
 from jsonschema import Draft7Validator
 
 from agentsettings.common.errors import Conflict, Forbidden, explain
+from agentsettings.common.validation import is_storable
 from agentsettings.workspaces.models import Role
 from agentsettings.workspaces.services.teams import team_create
 from capabilities.inventory import inventory_of
 from capabilities.mcps import pinning
 from capabilities.mcps.selectors import server_named
-from capabilities.mcps.services import server_update
+from capabilities.mcps.services import server_save, server_update
 from capabilities.secrets.services import secret_put
 from governor.configuration.kinds import KINDS, is_whole, read_things, things_in
 from governor.configuration.stored.profiles import LATER_SETTINGS
@@ -253,3 +254,13 @@ def test_an_earlier_releases_export_resets_nothing_that_it_does_not_mention(owne
     assert files_of(owner) == before
     present = {thing.key: thing for thing in things_in(owner.workspace)}
     assert [t.differences(present[t.key]) for t in things] == [[]] * len(things)
+
+
+def test_the_deepest_definition_that_a_server_can_pin_is_read_back(owner):
+    tool = {"inputSchema": {}}
+    while is_storable({"inputSchema": tool}):
+        tool = {"inputSchema": tool}
+    hub = server_save(owner, name="hub", config={"command": "hub"}, enabled=False)
+    pinning.record_discovery(hub, replace(OFFERING, tools=[{"name": "deep", **tool}]))
+    [thing] = things_in(owner.workspace, only={(Kind.MCP, "hub")})
+    assert thing.values["pinned"]["tool"] == {"deep": tool}

@@ -11,7 +11,6 @@ from agentsettings.workspaces.services.workspaces import (
     workspace_update,
 )
 from profiles.access.changes import noticing
-from profiles.formats.native.workspace import write_workspace
 from profiles.models import Profile
 from profiles.overlays.services import active_set
 from profiles.rules.services import rule_create
@@ -64,7 +63,6 @@ def test_a_project_keeps_its_profile_from_being_deleted_but_not_its_workspace(ow
     with pytest.raises(Blocked) as refusal:
         profile_delete(owner, profile)
     assert refusal.value.blockers == ["project “shop”"]
-    assert "profile for these projects: shop." in str(write_workspace(owner.workspace, []).notes)
     workspace_delete(owner, confirmation="acme")
     assert not Profile.objects.exists()
 

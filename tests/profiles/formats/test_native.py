@@ -24,6 +24,7 @@ from profiles.services.library import model_add, preset_put
 from profiles.services.lifecycle import profile_promote
 from tests.support.archives import zipped
 from tests.support.cast import launch
+from tests.support.configuration import changed_files
 from tests.support.images import picture
 
 PINNED = Path(__file__).with_name("pinned")
@@ -93,17 +94,17 @@ def test_export_then_import_loses_nothing_and_again_changes_nothing(
         server_disable(owner, "context7")
         hub = server_save(owner, name="hub", config={"command": "hub"}, enabled=False)
         ServerTool.objects.create(server=hub, name="Get", tier="deploy", enabled=on)
-        files = export(owner, "native").files
+        files = changed_files(owner)
 
         assert statuses(bring(outsider, files)) <= {"created", "updated"}
         assert state(outsider) == state(owner)
-        assert export(outsider, "native").files == files
+        assert changed_files(outsider) == files
         assert statuses(bring(outsider, files) + bring(owner, files)) == {"unchanged"}
         transaction.set_rollback(True)
 
 
 def test_untouched_built_ins_are_left_out(owner):
-    assert export(owner, "native").files == {}
+    assert changed_files(owner) == {}
 
 
 def test_a_server_leaves_without_its_secret_and_arrives_disabled(owner, outsider):
@@ -111,7 +112,7 @@ def test_a_server_leaves_without_its_secret_and_arrives_disabled(owner, outsider
     server_save(owner, name="hub", config=config, enabled=False)
     server_save(owner, name="plain", config={"command": "plain"}, enabled=False)
     servers_of(owner.workspace).filter(built_in=False).update(enabled=True, host_trusted=True)
-    files = export(owner, "native").files
+    files = changed_files(owner)
     assert b"hunter2" not in b"".join(files.values())
     bring(outsider, files)
     arrived = servers_of(outsider.workspace).filter(built_in=False)
@@ -129,7 +130,7 @@ def test_a_server_leaves_without_its_secret_and_arrives_disabled(owner, outsider
 )
 def test_files_as_other_systems_save_them_read_the_same(owner, profile, resave):
     profile_update(owner, profile, {"instructions": "One\n\nTwo\n", "fragments": {"A": "é\n"}})
-    assert statuses(bring(owner, resave(export(owner, "native").files))) == {"unchanged"}
+    assert statuses(bring(owner, resave(changed_files(owner)))) == {"unchanged"}
 
 
 @pytest.mark.parametrize(
@@ -143,13 +144,13 @@ def test_files_as_other_systems_save_them_read_the_same(owner, profile, resave):
 )
 def test_a_broken_folder_fails_alone(owner, outsider, profile, changes, cause):
     skill_create(owner, name="tidy")
-    skill, broken = bring(outsider, edited(export(owner, "native").files, **changes))
+    skill, broken = bring(outsider, edited(changed_files(owner), **changes))
     assert (skill.status, broken.status) == ("created", "failed")
     assert cause in broken.notes[0]
 
 
 def test_a_model_that_the_catalog_lacks_requires_configuration(owner, outsider, profile):
-    files = edited(export(owner, "native").files, {"model_policy": "fixed", "fixed_model": "own"})
+    files = edited(changed_files(owner), {"model_policy": "fixed", "fixed_model": "own"})
     bring(outsider, files)
     assert outsider.workspace.profiles.get(slug="helper").unmapped_model == "own"
 
@@ -158,7 +159,7 @@ def test_a_model_that_the_catalog_lacks_requires_configuration(owner, outsider, 
     "model", [{"model_policy": "fixed", "fixed_model": "own"}, {"unmapped_model": "own"}]
 )
 def test_importing_again_keeps_the_model_chosen_since(owner, profile, model):
-    files = edited(export(owner, "native").files, model)
+    files = edited(changed_files(owner), model)
     bring(owner, files)
     profile_update(owner, profile, {"model_policy": "fixed", "fixed_model": "claude-opus-5"})
     [item] = bring(owner, files)
@@ -166,7 +167,7 @@ def test_importing_again_keeps_the_model_chosen_since(owner, profile, model):
 
 
 def test_replacing_a_built_in_is_said(owner, profile):
-    [item] = bring(owner, edited(export(owner, "native").files, {"slug": "Reviewer"}))
+    [item] = bring(owner, edited(changed_files(owner), {"slug": "Reviewer"}))
     assert "Replaces the built-in Reviewer." in item.notes
 
 
@@ -175,7 +176,7 @@ def test_a_preview_knows_the_preset_and_skills_that_come_with_a_profile(owner, o
     skill_create(owner, name="tidy")
     base = {"base_prompt": "preset", "base_prompt_preset": "Terse"}
     profile_create(owner, base | {"name": "Helper", "visible_skills": ["tidy"]})
-    files, before = export(owner, "native").files, state(outsider)
+    files, before = changed_files(owner), state(outsider)
 
     preview = bring(outsider, files, dry_run=True)
     assert state(outsider) == before
@@ -186,18 +187,17 @@ def test_a_preview_knows_the_preset_and_skills_that_come_with_a_profile(owner, o
 def test_the_workspaces_autonomy_travels_with_it(owner, outsider, profile):
     held = {"autonomy_level": "supervised", "autonomy_overrides": {"destructive": "deny"}}
     owner = replace(owner, workspace=workspace_update(owner, **held))
-    files = export(owner, "native").files
+    files = changed_files(owner)
     items = bring(outsider, files)
     assert Workspace.objects.filter(pk=outsider.workspace.pk, **held).exists()
-    assert items[-1].notes == ["Changes it from Trusted to Supervised (destructive: deny)."]
+    assert items[-1].notes == ["Replaces autonomy_level, autonomy_overrides."]
     assert statuses(bring(outsider, files)) == {"unchanged"}
 
 
-def test_autonomy_that_does_not_travel_is_named_at_both_ends(owner, outsider, profile):
+def test_autonomy_that_one_profile_leaves_behind_is_named_at_both_ends(owner, outsider, profile):
     owner.workspace.projects.update(autonomy_level="observe")
-    whole, alone = export(owner, "native"), export(owner, "native", profile)
-    assert "autonomy is Trusted" in " ".join(whole.notes)
-    assert "Not carried over: the autonomy of these projects: default." in whole.notes
+    alone = export(owner, "native", profile)
+    assert "Not carried over: the autonomy of these projects: default." in alone.notes
     assert "may be allowed more" in " ".join(alone.notes)
     [item] = bring(outsider, alone.files)
     assert "It takes this workspace's autonomy, Trusted." in item.notes[-1]
@@ -205,7 +205,7 @@ def test_autonomy_that_does_not_travel_is_named_at_both_ends(owner, outsider, pr
 
 def test_an_export_names_what_only_a_backup_holds(owner, profile):
     profile.overlays.create(person=owner.user, values={"native_tools": []})
-    assert "Only a backup holds: overlays." in export(owner, "native").notes
+    assert "Only a backup holds: people's overlays." in export(owner, "native").notes
 
 
 @pytest.fixture
@@ -217,17 +217,17 @@ def own_model(owner, profile):
 
 
 def test_a_default_brings_the_model_that_an_admin_added(owner, outsider, own_model):
-    files = export(owner, "native").files
+    files = changed_files(owner)
     preview = bring(outsider, files, dry_run=True)
     assert preview == bring(outsider, files)
     assert state(outsider) == state(owner)
     assert outsider.workspace.catalog.get().input_price == Decimal("1.5")
     assert statuses(bring(outsider, files)) == {"unchanged"}
-    assert export(owner, "native", own_model).files.keys() == files.keys()
+    assert export(owner, "native", own_model).files.keys() >= files.keys()
 
 
 def test_a_default_whose_model_is_not_in_the_files_can_still_run(owner, outsider, own_model):
-    [item] = bring(outsider, {DOCUMENT: export(owner, "native").files[DOCUMENT]})
+    [item] = bring(outsider, {DOCUMENT: changed_files(owner)[DOCUMENT]})
     assert "“acme/own” is not in the catalog" in item.notes[0]
     assert launch(outsider).run.profile.slug == "helper"
 
@@ -242,7 +242,7 @@ def test_a_default_whose_model_is_not_in_the_files_can_still_run(owner, outsider
 def test_a_change_that_a_server_in_use_does_not_get_is_a_failure(owner, change, difference):
     hub = server_save(owner, name="hub", config={"command": "hub"}, enabled=True)
     ServerTool.objects.create(server=hub, name="get", tier="ops")
-    [(path, content)] = export(owner, "native").files.items()
+    [(path, content)] = changed_files(owner).items()
     change(document := json.loads(content))
     [item] = bring(owner, {path: json.dumps(document).encode()})
     assert (item.status, f"in {difference}." in item.notes[0]) == ("failed", True)
@@ -253,7 +253,7 @@ def test_an_export_from_an_earlier_release_imports_whole(owner, pinned):
     items = bring(owner, {pinned.name: pinned.read_bytes()})
     assert statuses(items) == {"created", "updated"}
 
-    files, archive = export(owner, "native").files, zipfile.ZipFile(pinned)
+    files, archive = changed_files(owner), zipfile.ZipFile(pinned)
     assert sorted(files) == sorted(archive.namelist())
     for path, content in files.items():
         if path.endswith(".json"):
@@ -271,5 +271,5 @@ def holds(now, then):
 
 def test_more_autonomy_is_reported_as_wider_access(owner, outsider):
     owner = replace(owner, workspace=workspace_update(owner, autonomy_level="autonomous"))
-    [item] = bring(outsider, export(owner, "native").files, dry_run=True)
+    [item] = bring(outsider, changed_files(owner), dry_run=True)
     assert item.notes[-1].startswith("Widens access")

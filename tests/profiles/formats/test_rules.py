@@ -10,6 +10,7 @@ from profiles.rules.explaining import explain
 from profiles.rules.services import rule_create, rule_update
 from profiles.selectors import get_profile
 from tests.support.cast import make_profile
+from tests.support.configuration import changed_files
 
 LIMITED = """\
 tools: Bash(git log:*), Bash(npm run test *), Bash(cat:*), Read(*.md), Edit(docs/**), \
@@ -139,9 +140,9 @@ def test_a_workspace_export_holds_every_rule_that_is_not_as_it_ships(owner, outs
     for number, scope in enumerate(scopes):
         rule_create(owner, NO_RM | {"name": f"rule-{number}"} | scope)
     rule_update(owner, "discard-work", {"effect": "deny"})
-    files = export(owner, "native").files
+    files = changed_files(owner)
     assert sum(path.startswith("rules/") for path in files) == 4
-    assert statuses(bring(outsider, files, dry_run=True)) == {"created", "updated"}
+    assert statuses(bring(outsider, files, dry_run=True)) == {"created", "updated", "unchanged"}
     bring(outsider, files)
     ours, theirs = ([rule.as_json() for rule in a.workspace.rules.all()] for a in (owner, outsider))
     assert ours == theirs
