@@ -152,7 +152,9 @@ def _report_on(run: Run) -> Word | None:
 def _observation_of(run: Run, word: Word) -> Observation:
     assert run.profile is not None
     assert run.profile_version is not None
-    side, report = run.plan.get("rollout"), _report_on(run)
+    side = run.plan.get("rollout")
+    is_witnessed = run.witness == Witness.REVIEWER or _report_on(run)
+    is_vouched_for = is_witnessed and word.success == (run.status == Status.SUCCEEDED)
     on_trial = side is not None and side["side"] == "trial"
     return Observation(
         profile=run.profile,
@@ -161,7 +163,7 @@ def _observation_of(run: Run, word: Word) -> Observation:
         agent=run.plan["agent"],
         model=_model_of(run),
         success=word.success,
-        word_of=None if report and report.success == word.success else word.of,
+        word_of=None if is_vouched_for else word.of,
         cost=_trusted_cost(run),
         watched=not on_trial and _ran_as_configured(run, run.profile.default_agent),
         on_trial=on_trial,

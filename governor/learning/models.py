@@ -137,7 +137,10 @@ class Observation(models.Model):
 
     class Meta:
         ordering = ["-id"]
-        indexes = [models.Index(fields=["profile", "-id"], name="observations_by_profile")]
+        indexes = [
+            models.Index(fields=["profile", "-id"], name="observations_by_profile"),
+            models.Index(fields=["profile", "word_of", "-id"], name="observations_by_word"),
+        ]
 
     def __str__(self) -> str:
         return f"{'Success' if self.success else 'Failure'} of {self.model}"

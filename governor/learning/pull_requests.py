@@ -61,7 +61,7 @@ def _maker_of(pull: PullRequest, news: News) -> Run | None:
         purpose=Purpose.WORK, profile__isnull=False, created_at__gte=news.opened_at - LOOK_BACK
     )
     # A member can report any address, so one that a runner reported comes first.
-    named = runs.filter(pull_request_url__iexact=pull.url)
+    named = runs.filter(pull_request_url=pull.url)
     for matching in (named.filter(claims__isnull=False), named, _on_its_branch(runs, pull, news)):
         found = matching.defer("prompt", "answer", "diff")[:MOST_CANDIDATES]
         if makers := [run for run in found if can_be_rated(run) or _awaits_its_end(run)]:
@@ -81,8 +81,8 @@ def _on_its_branch(runs: QuerySet[Run], pull: PullRequest, news: News) -> QueryS
     )
     if since := earlier.exclude(pk=pull.pk).aggregate(at=Max("changed_at"))["at"]:
         runs = runs.filter(created_at__gte=since)
-    free = Q(pull_requests=None, pull_request_url="")
-    return runs.filter(place, free, created_at__lt=news.at + PRECISION)
+    free = runs.filter(pull_requests=None).exclude(pull_request_url__gt="")
+    return free.filter(place, created_at__lt=news.at + PRECISION)
 
 
 def _awaits_its_end(run: Run) -> bool:

@@ -56,7 +56,7 @@ def news_in(payload: str) -> News | None:
     repositories = filter(None, [head.repo, base.repo, event.repository])
     shared = USUAL_DEFAULTS | {each.default_branch for each in repositories}
     return News(
-        url=pull.html_url.lower(),
+        url=pull.html_url,
         repository=repository,
         branch="" if head.ref in shared else head.ref,
         merged=bool(pull.merged) if is_closed else None,

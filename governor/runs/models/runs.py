@@ -220,6 +220,10 @@ class Run(models.Model):
                 name="runs_typed_by_person",
             ),
             models.Index(fields=["status"], name="runs_by_status"),
+            models.Index(
+                fields=["workspace", "repository", "branch", "-id"], name="runs_by_branch"
+            ),
+            models.Index(fields=["workspace", "pull_request_url", "-id"], name="runs_by_pull"),
         ]
         constraints = [
             models.UniqueConstraint(

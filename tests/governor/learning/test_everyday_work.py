@@ -99,7 +99,7 @@ def test_a_member_rates_only_their_own_and_their_usage_sets_no_cost(owner, admin
 
 
 def test_each_word_outranks_the_one_before(admin, member, profile, hook):
-    run = reported(member, profile, pull_request_url="https://github.com/acme/shop/pull/1")
+    run = reported(member, profile, pull_request_url="https://github.com/Acme/shop/pull/1")
 
     def counted():
         [(successes, runs)] = totals().values()
@@ -115,6 +115,14 @@ def test_each_word_outranks_the_one_before(admin, member, profile, hook):
     hook(pull("merged"))
     assert counted() == (0, 1, admin.user.pk)
     assert "failure, going by an admin's rating" in text(Pages(member).get("run", run.pk))
+
+
+def test_a_review_stands_against_its_person_and_stays_vouched_for(admin, member, profile):
+    run = reported(member, profile, Witness.REVIEWER)
+    run_rate(member, run.pk, success=False)
+    assert outcomes() == {run.pk: True}
+    run_rate(admin, run.pk, success=True)
+    assert Observation.objects.get().word_of is None
 
 
 def test_only_a_members_latest_words_are_in_the_totals(laptop, member):
@@ -151,6 +159,17 @@ def test_it_takes_two_people_to_freeze_a_profile(owner, admin, member, profile):
     assert freeze_of(profile).finding["before"]["success"] == 1
     freeze_lift(owner, profile)
     say(profile, [admin, member], [False])
+    assert not freeze_of(profile)
+
+
+def test_one_persons_closed_pull_requests_and_ratings_are_one_word(laptop, member, profile, hook):
+    for number in range(24):
+        run = session(laptop, f"fix-{number}")
+        if number % 2:
+            run_rate(member, run.pk, success=number < 14)
+        else:
+            hook(pull("merged" if number < 14 else "closed", number, f"fix-{number}"))
+    assert Observation.objects.filter(watched=True, word_of=member.user.pk).count() == 24
     assert not freeze_of(profile)
 
 
