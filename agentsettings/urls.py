@@ -6,6 +6,7 @@ from agentsettings.workspaces import urls as workspaces
 from agentsettings.workspaces.access import Right
 from agentsettings.workspaces.endpoints import Token
 from capabilities import urls as capabilities
+from governor.configuration import urls as configuration
 from governor.inbox import urls as inbox
 from governor.learning import urls as learning
 from governor.machines import urls as machines
@@ -30,6 +31,7 @@ AREAS = [
     oauth,
     overview,
     siem,
+    configuration,
 ]
 
 api = create_api([router for area in AREAS for router in area.routers], auth=Token(Right.READ))

@@ -19,6 +19,7 @@ class WorkspaceAction(Action):
     WORKSPACE_CREATED = "workspace.created", "created workspace"
     WORKSPACE_UPDATED = "workspace.updated", "updated workspace"
     WORKSPACE_RESTORED = "workspace.restored", "restored a backup of"
+    FILES_APPLIED = "workspace.applied", "applied files to workspace"
     EVENT_AMENDED = "audit.amended", "amended an earlier event about"
     CHAIN_RESTARTED = "audit.chain_restarted", "began a new audit chain for"
     PAUSED = "workspace.paused", "paused workspace"

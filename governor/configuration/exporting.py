@@ -1,10 +1,14 @@
 """An export in our own format: the files, their schemas, and notes on what they cannot hold."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
+
+from django.core.exceptions import ValidationError
 
 from agentsettings.workspaces.models import AuditStream, Workspace
 from capabilities.secrets.references import referenced_names
+from governor.configuration.fingerprints import write_lock
 from governor.configuration.kinds import KINDS
 from governor.configuration.schemas import schema_files
 from governor.configuration.stored.servers import Servers
@@ -12,6 +16,7 @@ from governor.configuration.stored.workspace import address_secret
 from governor.runs.models import CapScope
 from governor.triggers.models import SlackApp
 from profiles.formats.native import workspace as native
+from profiles.formats.native.folders import source_of
 from profiles.formats.notes import naming
 from profiles.formats.reading import Kind
 from profiles.formats.writing import Exported
@@ -20,12 +25,14 @@ from profiles.models import Profile
 
 def write_workspace(workspace: Workspace, most: int | None = None) -> Exported:
     """`most` limits the profiles, for a preview."""
-    files = schema_files(KINDS)
+    files, things = schema_files(KINDS), []
     for kind in KINDS:
         rows = kind.rows(workspace).values()
         for row in islice(rows, most if kind.name is Kind.PROFILE else None):
-            files |= kind.write(row)
-    return Exported(files, list(_notes(workspace)))
+            files |= (folder := kind.write(row))
+            with suppress(ValidationError):  # It is exported all the same, for someone to mend.
+                things.append(kind.read(source_of(kind.name, folder)))
+    return Exported(files | write_lock(things), list(_notes(workspace)))
 
 
 def write_profile(profile: Profile) -> Exported:

@@ -26,7 +26,7 @@ from profiles.formats.claude import reader as subagents
 from profiles.formats.claude import skills
 from profiles.formats.mcp import files as mcp_files
 from profiles.formats.native import workspace as native
-from profiles.formats.native.folders import is_schema
+from profiles.formats.native.folders import LOCK_FILE, is_schema
 from profiles.formats.notes import naming
 from profiles.formats.reading import (
     Destination,
@@ -201,7 +201,8 @@ def _unpacked(uploads: Iterable[SourceFile]) -> tuple[list[SourceFile], list[Ite
                 Item(path, Kind.PROFILE, PurePosixPath(path).stem, Status.SKIPPED, [cause])
                 for path, cause in passed_over.items()
             ]
-    return [file for file in files if not (file.is_litter or is_schema(file))], failures
+    own = (file for file in files if not (file.is_litter or is_schema(file)))
+    return [file for file in own if file.location.name != LOCK_FILE], failures
 
 
 def _progress_key(actor: Actor) -> str:

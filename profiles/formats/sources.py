@@ -55,9 +55,11 @@ class SourceFile:
             raise ValidationError(f"{name}: {error.messages[0]}") from None
 
 
-def unzip(archive: SourceFile, *, room: int) -> tuple[list[SourceFile], dict[str, str]]:
+def unzip(
+    archive: SourceFile, *, room: int, most: int = 0
+) -> tuple[list[SourceFile], dict[str, str]]:
     """The archive's files, if they fit in `room` bytes, and why any path was passed over."""
-    most = settings.DATA_UPLOAD_MAX_NUMBER_FILES
+    most = most or settings.DATA_UPLOAD_MAX_NUMBER_FILES
     try:
         with zipfile.ZipFile(io.BytesIO(archive.content)) as zipped:
             members, passed_over = _sorted_out(zipped.infolist())

@@ -12,6 +12,8 @@ from tests.support.api import ServiceApi
 SERVICE_ROUTES = {
     ("GET", "workspace"): Scope.READ,
     ("GET", "export"): Scope.READ,
+    ("POST", "plan"): Scope.READ,
+    ("POST", "apply"): Scope.ADMIN,
 }
 
 

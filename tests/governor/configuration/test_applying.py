@@ -1,0 +1,359 @@
+import json
+import shutil
+import subprocess
+from decimal import Decimal
+
+import pytest
+from click.testing import CliRunner
+from django.apps import apps
+from markdown_it import MarkdownIt
+
+from agentsettings.cli import main
+from agentsettings.workspaces.models import Scope
+from agentsettings.workspaces.services.teams import team_create
+from agentsettings.workspaces.services.workspaces import (
+    project_create,
+    workspace_create,
+    workspace_update,
+)
+from capabilities.mcps.client import addresses
+from capabilities.mcps.services import server_save
+from capabilities.secrets.services import secret_put
+from governor.configuration import applying
+from governor.spend.caps.services import cap_create, cap_delete
+from profiles.rules.services import rule_create, rule_delete
+from profiles.services.editing import profile_update
+from tests.support.api import Api, ServiceApi
+from tests.support.calls import log_calls
+from tests.support.cast import launch, make_profile, make_user
+
+HELPER, SETTINGS = "profiles/helper", "workspaces/settings"
+DENY = {"name": "no-search", "effect": "deny", "tools": ["memory.search"]}
+HUB = {"name": "hub", "config": {"url": "https://hub.example/mcp"}}
+
+
+class Checkout:
+    """A folder, and the commands as they are run on it."""
+
+    def __init__(self, root, url, token):
+        self.root, self.url, self.token = root, url, token
+
+    def run(self, *arguments):
+        environment = {"AGENTSETTINGS_URL": self.url, "AGENTSETTINGS_TOKEN": self.token}
+        arguments = list(map(str, arguments))
+        return CliRunner().invoke(main, arguments, env=environment, catch_exceptions=False)
+
+    def export(self):
+        assert self.run("export", "--out", self.root).exit_code == 0
+
+    def plan(self, *flags):
+        return self._report("plan", flags)
+
+    def apply(self, *flags):
+        return self._report("apply", flags)
+
+    def document(self, folder):
+        return self.root / folder / f"{folder.partition('s/')[0]}.agentsettings.json"
+
+    def put(self, folder, settings=None, **values):
+        path = self.document(folder)
+        document = json.loads(path.read_text()) if path.exists() else {"format_version": 1}
+        if settings:
+            values["settings"] = document.get("settings", {}) | settings
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps(document | values))
+
+    def remove(self, folder):
+        shutil.rmtree(self.root / folder)
+
+    def _report(self, command, flags):
+        result = self.run(command, self.root, "--json", *flags)
+        assert result.stdout, result.output
+        report = json.loads(result.stdout)
+        assert result.exit_code == (report["status"] == "refused")
+        return report
+
+
+@pytest.fixture(autouse=True)
+def lookups(monkeypatch):
+    """Every name that was looked up. Nothing asks the real DNS."""
+    asked = []
+
+    def resolve(host):
+        asked.append(host)
+        return ["10.0.0.1" if host.startswith("inside") else "93.184.216.34"]
+
+    monkeypatch.setattr(addresses, "resolve", resolve)
+    return asked
+
+
+@pytest.fixture
+def helper(owner):
+    return make_profile(
+        owner, "Helper", instructions="Be brief.\nBe kind.", capability_allowlist=["memory.*"]
+    )
+
+
+@pytest.fixture
+def files(server, owner, helper, tmp_path):
+    checkout = Checkout(tmp_path / "config", server, ServiceApi(owner).token)
+    checkout.export()
+    return checkout
+
+
+def everything():
+    """Every row, apart from when a token was last used."""
+    models = (m for m in apps.get_models() if not m.__name__.endswith("Token"))
+    return {model: list(model._base_manager.order_by("pk").values()) for model in models}
+
+
+def done(report):
+    return [f"{each['action']} {each['kind']} {each['name']}" for each in report["changes"]]
+
+
+def said(remarks):
+    return {each["path"]: each["message"] for each in remarks}
+
+
+def gains(report):
+    return {who: each["gains"] for each in report["widens"] for who in each["who"]}
+
+
+def test_a_plan_shows_and_replays_and_leaves_no_trace(files, owner, member, helper, lookups):
+    log_calls(launch(member, helper).run, "memory.search", 3)
+    secret_put(owner, "KEY", "sesame")
+    (files.root / HELPER / "instructions.md").write_text("Be brief.\nBe exact.")
+    files.put("rules/no-search", **DENY)
+    leaky = {"url": "https://${{ secrets.KEY }}.example/mcp"}
+    files.put("mcps/hub", **server_file(config=leaky))
+    files.token = Api(owner, Scope.READ).token
+    before = everything()
+
+    shown = files.run("plan", files.root)
+
+    assert shown.exit_code == 0
+    assert "~ update profile helper\n    | instructions:\n    |   Be brief.\n" in shown.output
+    assert "    -   Be kind.\n    +   Be exact.\n" in shown.output
+    assert "no-search: now deny, matching 3 of 3 calls (1 person; 3 went ahead)" in shown.output
+    assert "Widens access:\n  * mcp hub: runs may reach it\n" in shown.output
+    assert shown.output.endswith("2 to create, 1 to update. Applying it needs --allow-widening.\n")
+    assert (everything(), lookups) == (before, [])
+    assert "admin scope" in files.run("apply", files.root).output
+    files.token = Api(member).token
+    refused = files.run("plan", files.root)
+    assert (refused.exit_code, refused.stdout) == (1, "")
+
+
+def server_file(**values):
+    labels = {"label": "Hub", "description": "", "group": "custom", "beside_agent": False}
+    return HUB | labels | {"enabled": True, "tools": {}} | values
+
+
+def test_apply_records_the_commit_and_a_second_changes_nothing(files, workspace, helper):
+    def git(*arguments):
+        who = ["-c", "user.name=ci", "-c", "user.email=ci@example.com"]
+        return subprocess.check_output(["git", *who, *arguments], cwd=files.root, text=True)
+
+    files.put(HELPER, {"description": "  Helps.  "})  # Stored without the spaces.
+    git("init", "-q"), git("add", "."), git("commit", "-qm", "Describe")
+    commit = git("rev-parse", "HEAD").strip()
+    (files.root / HELPER / "instructions.md").write_text("Be exact.")
+
+    assert done(files.apply()) == ["update profile helper"]
+
+    event = workspace.audit_events.first()
+    assert (event.action, event.detail["commit"]) == ("workspace.applied", f"{commit}-dirty")
+    assert helper.versions.get(number=2).note == f"Applied from commit {commit}-dirty"
+    before = everything()
+    assert files.apply("--prune")["status"] == "unchanged"
+    assert everything() == before
+
+
+def test_one_failure_applies_nothing_and_every_failure_is_named(files):
+    files.put(HELPER, {"description": "Fine."})
+    needy = {"url": "https://hub.example/mcp", "headers": {"X-Key": "${{ secrets.HUB_KEY }}"}}
+    files.put("mcps/hub", **server_file(config=needy))
+    files.put("rules/no-search", **DENY, project="nowhere")
+    before = everything()
+
+    for report in (files.plan(), files.apply("--allow-widening", "--force")):
+        assert report["status"] == "refused"
+        secret, project = said(report["errors"]).values()
+        assert "the secret HUB_KEY" in secret
+        assert "no project “nowhere”" in project
+    assert everything() == before
+
+
+def test_every_kind_of_widening_is_marked_and_needs_the_flag(files, owner):
+    team_create(owner, name="Leads", group="leads")
+    project_create(owner, name="web")
+    cap_create(owner, scope="workspace", name=None, monthly_usd=Decimal(100))
+    cap_create(owner, scope="project", name="web", monthly_usd=Decimal(5))
+    rule_create(owner, DENY)
+    rule_create(owner, {"name": "asks", "effect": "ask", "tools": ["*"], "approver": "team:Leads"})
+    server_save(owner, **HUB, enabled=True)
+    make_profile(owner, "Few", runnable_by="chosen")
+    files.export()
+    files.remove("rules/no-search"), files.remove("caps/project-web")
+    files.put("rules/asks", approver="person")
+    files.put("caps/workspace", monthly_usd=250)
+    files.put("mcps/hub", config={"url": "https://other.example/mcp"})
+    files.put("profiles/few", {"runnable_by": "everyone"})
+    files.put("profiles/plain", {"name": "Plain", "slug": "plain"})
+    wild = {"capability_allowlist": ["supacloud.full"], "autonomy_level": "autonomous"}
+    files.put("profiles/wild", {"name": "Wild", "slug": "wild", **wild})
+    files.put("projects/web", trusted=True)
+    files.put("schedules/nightly", name="nightly", prompt="Tidy.", cron="0 3 * * *")
+    files.put(SETTINGS, audit_retention_days=30)
+    before = everything()
+
+    refused = files.apply("--prune", "--force")
+
+    assert (refused["status"], everything()) == ("refused", before)
+    found = gains(refused)
+    assert {"no-search", "asks"} <= set(" ".join(found.pop("Runs in this workspace")).split())
+    assert found.pop("the new profile wild")
+    assert "runs by every member" in found.pop("Few")
+    assert found.pop("Runs in the project web")
+    assert found == {
+        "cap project-web": ["spending with no cap, up from $5.00 a month"],
+        "cap workspace": ["$250.00 a month, up from $100.00"],
+        "mcp hub": ["another command, address or secret"],
+        "project web": ["its checkout may supply overlays"],
+        "schedule nightly": ["new runs that start with nobody there"],
+        "workspace settings": ["audit events are deleted after 30 days"],
+    }
+    assert files.apply("--prune", "--allow-widening")["status"] == "applied"
+    assert files.plan("--prune")["status"] == "unchanged"
+
+
+def test_apply_asks_dns_and_a_private_address_needs_host_trust(files, workspace, lookups):
+    files.put("mcps/hub", **server_file(config={"url": "https://inside.example/mcp"}))
+
+    assert (files.apply()["status"], lookups) == ("refused", [])
+    assert "host trust" in files.apply("--allow-widening")["errors"][0]["message"]
+    assert lookups == ["inside.example"]
+
+
+def test_what_was_changed_in_the_browser_is_kept_unless_forced(files, owner, helper):
+    def conflicts(*flags):
+        return said(files.apply("--allow-widening", *flags)["conflicts"])
+
+    files.put(HELPER, {"description": "One"})
+    assert conflicts() == {}
+    files.put(HELPER, {"description": "Two"})
+    assert conflicts() == {}
+    profile_update(owner, helper, {"description": ""})  # Back to what was exported.
+    assert conflicts() == {HELPER: "It was changed since it was last applied."}
+    assert files.apply("--force")["status"] == "applied"
+    assert owner.workspace.audit_events.first().detail["forced"] == [HELPER]
+
+    rule_create(owner, DENY)
+    assert list(said(files.apply()["notes"])) == ["rules/no-search"]
+    assert list(conflicts("--prune")) == ["rules/no-search"]
+    cap = cap_create(owner, scope="workspace", name=None, monthly_usd=Decimal(1))
+    workspace_update(owner, autonomy_level="autonomous")
+    files.export()
+    rule_delete(owner, "no-search"), cap_delete(owner, cap.pk)
+    assert list(conflicts()) == ["rules/no-search", "caps/workspace"]
+
+    files.export()  # It drops the files of deleted things, and no others.
+    assert not (files.root / "caps").exists()
+    assert files.apply("--prune")["status"] == "unchanged"
+
+
+def test_going_back_to_the_defaults_is_a_change_but_a_new_workspace_has_none(files, owner):
+    workspace_update(owner, autonomy_level="autonomous")
+    files.export()
+    workspace_update(owner, autonomy_level="trusted")
+    assert list(said(files.plan()["conflicts"])) == [SETTINGS]
+
+    files.token = Api(workspace_create(make_user("other"), name="Other")).token
+    report = files.apply("--allow-widening", "--prune")
+    assert (report["errors"], report["conflicts"], report["status"]) == ([], [], "applied")
+
+
+def test_what_cannot_be_read_is_never_pruned(files, owner, tmp_path):
+    def refusal():
+        result = files.run("apply", files.root, "--prune", "--force", "--allow-widening")
+        assert (result.exit_code, everything()) == (1, before)
+        return result.output
+
+    before, document = everything(), files.document(HELPER)
+    text = document.read_text()
+    document.write_text(text[:-5])
+    assert "profiles/helper/profile.agentsettings.json: " in refusal()
+    document.unlink()
+    document.with_suffix(".json.txt").write_text(text)
+    assert "profiles/helper: It has files, but no profile.agentsettings.json" in refusal()
+    document.symlink_to(document.with_suffix(".json.txt"))
+    assert "is a link" in refusal()
+    files.remove(HELPER), files.export()
+    (root := files.root).joinpath("agentsettings.lock").write_text("<<<<<<< HEAD")
+    assert "export again" in refusal()
+    files.export()
+    (tmp_path / "empty").mkdir()
+    for files.root in (tmp_path / "empty", root / "profiles", root.parent):
+        assert "the folder that export wrote" in refusal()
+    files.root = tmp_path / "empty"
+    files.run("export", "helper", "--out", files.root)
+    assert "needs a whole export" in refusal()
+
+
+def test_prune_spares_what_other_files_applied_and_what_files_still_name(files, owner, tmp_path):
+    project_create(owner, name="web")
+    cap_create(owner, scope="project", name="web", monthly_usd=Decimal(5))
+    files.export(), files.apply()
+    files.remove("projects/web")
+    assert list(said(files.plan("--prune")["errors"])) == [
+        "caps/project-web/cap.agentsettings.json"
+    ]
+
+    other = workspace_create(make_user("other"), name="Other")
+    Checkout(tmp_path / "other", files.url, Api(other).token).export()
+    files.root = tmp_path / "other"
+    report = files.apply("--prune", "--allow-widening")
+    assert (report["status"], len(report["conflicts"])) == ("refused", 3)
+
+
+def test_pruning_most_of_a_workspace_needs_force(files, owner):
+    for number in range(11):
+        project_create(owner, name=f"p{number}")
+    files.export()
+    for number in range(11):
+        files.remove(f"projects/p{number}")
+
+    assert said(files.apply("--prune")["conflicts"]) == {
+        ".": "--prune would delete 11 of 14 things."
+    }
+
+
+def test_files_saved_on_windows_change_nothing(files):
+    for path in (each for each in files.root.rglob("*") if each.is_file()):
+        path.write_text(path.read_text(), encoding="utf-8-sig", newline="\r\n")
+    (files.root / HELPER / "Thumbs.db").write_bytes(b"\xff")
+
+    assert files.plan("--prune")["status"] == "unchanged"
+
+
+def test_users_text_stays_text(files):
+    hostile = "```\n@everyone <img src=x> [a](http://a.example)\n::error::x\x1b[2J\u202e ##[group]"
+    (files.root / HELPER / "instructions.md").write_text(hostile)
+    files.put("rules/no-search", **DENY, project="`<b>@x</b>`")
+
+    text = files.run("plan", files.root).output
+    html = MarkdownIt().render(files.run("plan", files.root, "--markdown").output)
+
+    assert "    +   ::error::x?[2J<U+202E> <U+0023>#[group]" in text
+    assert [tag for tag in ("<img", "<a ", "<b>") if tag in html] == []
+    assert "+   @everyone &lt;img src=x&gt;" in html
+
+
+def test_a_long_change_gives_way_to_agents_at_work(files, owner, helper, monkeypatch):
+    monkeypatch.setattr(applying, "LOCK_SECONDS", -1)
+    files.put(HELPER, {"description": "Slow."})
+    assert files.plan()["status"] == "planned"
+
+    log_calls(launch(owner, helper).run, "memory.search")
+    result = files.run("apply", files.root)
+    assert (result.exit_code, "would hold up agents" in result.output) == (1, True)

@@ -1,0 +1,4 @@
+from tests.routes.roles import ADMIN
+
+PAGES = {}
+API = {"plan": {"POST": ADMIN}, "apply": {"POST": ADMIN}}
