@@ -30,7 +30,7 @@ def _load_declarations() -> None:
     """Importing these declares their built-in tools, kinds of decision and audited actions."""
     # ruff: noqa: F401
     from governor.gateway import builtins, calls
-    from governor.learning import proposals
+    from governor.learning import proposals, rule_proposals
     from governor.learning.rollouts import services as rollouts
     from governor.support import services
 

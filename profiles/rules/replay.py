@@ -58,9 +58,12 @@ class Replay:
 def replay(actor: Actor, values: Mapping[str, Any]) -> Replay:
     """As if the rule were enforced, whatever its mode. Its name may be left out, or be taken."""
     actor.require(Right.MANAGE)  # As reading the audit log does.
-    draft = rule_drafted(actor, {**values, "name": values.get("name") or "draft"})
-    rule, tools = draft.as_rule(), inventory_of(actor.workspace).by_name()
-    calls, is_cut = recent_calls(actor.workspace)
+    return replay_of(rule_drafted(actor, {**values, "name": values.get("name") or "draft"}))
+
+
+def replay_of(draft: StoredRule) -> Replay:
+    rule, tools = draft.as_rule(), inventory_of(draft.workspace).by_name()
+    calls, is_cut = recent_calls(draft.workspace)
     found, deadline = Replay(stopped_early=is_cut), monotonic() + MOST_SECONDS
     for read, (event, is_in_scope) in enumerate(_walk(_narrowed(calls, draft, tools), draft)):
         if read == MOST_CALLS or monotonic() > deadline:
@@ -69,10 +72,10 @@ def replay(actor: Actor, values: Mapping[str, Any]) -> Replay:
         if not is_in_scope:
             continue
         found.examined += 1
-        attempt = _attempt_in(event)
+        attempt = attempt_in(event)
         if attempt is None and (rule.when or rule.unless):
             found.unjudged += 1
-        elif rules.replay(rule, _tool_of(event, tools), attempt or Attempt()):
+        elif rules.replay(rule, tool_of(event, tools), attempt or Attempt()):
             found.count(event)
     return found
 
@@ -116,7 +119,7 @@ def _walk(calls: QuerySet[AuditEvent], draft: StoredRule) -> Iterator[tuple[Audi
         batch = list(calls.filter(id__lt=batch[-1].pk)[:AT_A_TIME])
 
 
-def _tool_of(event: AuditEvent, tools: dict[str, Tool]) -> Tool:
+def tool_of(event: AuditEvent, tools: dict[str, Tool]) -> Tool:
     if event.target in tools and "footprint" not in event.detail:
         return tools[event.target]
     try:
@@ -125,7 +128,7 @@ def _tool_of(event: AuditEvent, tools: dict[str, Tool]) -> Tool:
         return Tool(event.target, Tier.OPS)
 
 
-def _attempt_in(event: AuditEvent) -> Attempt | None:
+def attempt_in(event: AuditEvent) -> Attempt | None:
     """None if the arguments were withheld or cut short, and no footprint makes up for them."""
     detail, arguments = event.detail, event.detail.get("arguments")
     whole = arguments if isinstance(arguments, dict) and set(arguments) != {"withheld"} else None

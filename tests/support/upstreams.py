@@ -15,6 +15,8 @@ from starlette.datastructures import Headers
 from starlette.responses import Response
 from starlette.routing import Router
 
+from capabilities.mcps.client.offering import Offering
+from capabilities.mcps.pinning import record_discovery
 from capabilities.mcps.selectors import server_named
 from capabilities.mcps.services import server_connect, server_save
 from tests.support.server import free_port, serving
@@ -94,6 +96,12 @@ def add_server(actor, config, name="hub", **more):
     server_save(actor, name=name, config=config, enabled=True, **more)
     server_connect(actor, name)
     return server_named(actor, name)
+
+
+def offer(actor, name, tools, **more):
+    """Adds a server with these tools, without ever connecting it."""
+    server = server_save(actor, name=name, config={"url": "http://127.0.0.1:1/mcp"}, enabled=True)
+    record_discovery(server, Offering(tools, **more))
 
 
 STDIO = {

@@ -112,6 +112,9 @@ class ToolApproval(Kind):
             require_deploy_secret(actor, answer.confirmation)
 
     def apply(self, actor: Actor, decision: Decision, answer: Answer) -> None:
+        if answer.approves and actor.token_id:  # So it is no evidence for an allow rule.
+            decision.payload["by_token"] = True
+            decision.save(update_fields=["payload"])
         if answer.approves and answer.for_rest_of_run:
             HeldCall.objects.filter(decision=decision).update(covers_rest_of_run=True)
         _log_or_close(decision, answer)

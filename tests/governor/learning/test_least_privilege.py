@@ -4,15 +4,32 @@ import pytest
 from django.core.cache import cache
 
 from capabilities.inventory import builtin_tools
+from capabilities.tools import Kind, Tier, Tool
 from governor.inbox.models import Decision
 from governor.learning import least_privilege
-from governor.learning.least_privilege import propose_narrowing, unused_grants, without
+from governor.learning.least_privilege import (
+    narrowings,
+    propose_narrowing,
+    unused_grants,
+    with_narrowed,
+    without,
+)
 from profiles.policy import Access, decide, gains, grants
 from profiles.services.editing import profile_update
 from profiles.services.lifecycle import profile_promote
 from tests.support.calls import log_calls
 from tests.support.cast import launch, make_profile
 from tests.support.pages import text
+from tests.support.upstreams import offer, tool
+
+WIKI = [
+    Tool("wiki.Edit", Tier.OPS),
+    Tool("wiki.find", Tier.READ),
+    Tool("wiki.odd name", Tier.OPS),
+    Tool("wiki.resources", Tier.OPS),
+    Tool("wiki.resources", Tier.READ, kind=Kind.RESOURCES),
+    Tool("wiki.prompts/review", Tier.READ, kind=Kind.PROMPT),
+]
 
 
 @pytest.fixture
@@ -98,12 +115,46 @@ def test_a_tool_that_has_gone_keeps_whatever_may_have_covered_it():
 
 
 def test_narrowing_never_widens_and_never_blocks_what_was_called():
-    random, tools = Random(0), list(builtin_tools.values())
-    for _ in range(200):
+    random, tools = Random(0), [*list(builtin_tools.values())[::3], *WIKI]
+    for _ in range(500):
         allowlist = random.sample(grants.suggestions(tools), random.randint(1, 6))
         called = random.sample(tools, random.randint(0, 4))
-        kept = without(allowlist, unused_grants(allowlist, [t.name for t in called], tools))
+        allowlist, names = [*allowlist, *random.choice([[], ["wiki.*"]])], [t.name for t in called]
+        kept = without(allowlist, unused_grants(allowlist, names, tools))
+        kept = with_narrowed(kept, narrowings(kept, names, tools))
         before, after = Access(grants=tuple(allowlist)), Access(grants=tuple(kept))
         assert kept
         assert gains(before, after, tools) == []
         assert all(decide(before, t).effect is decide(after, t).effect for t in called)
+
+
+@pytest.mark.parametrize(
+    ("also_granted", "called", "expected"),
+    [
+        ([], ["wiki.Edit"], ["wiki.Edit"]),
+        ([], ["wiki.Edit", "wiki.gone"], ["wiki.Edit", "wiki.gone"]),
+        ([], ["wiki.Edit", "wiki.prompts/review"], None),
+        ([], ["wiki.Edit", "wiki.resources"], None),
+        ([], ["wiki.Edit", "wiki.odd name"], None),
+        (["supacloud.read.*"], ["wiki.Edit", "wiki.prompts/review"], ["wiki.Edit"]),
+        (["supacloud.read.*"], ["wiki.Edit", "wiki.prompts/gone"], None),
+        (["supacloud.full"], ["wiki.Edit"], None),
+    ],
+)
+def test_a_wildcard_stays_if_names_cannot_replace_it(also_granted, called, expected):
+    assert narrowings(["wiki.*", *also_granted], called, WIKI).get("wiki.*") == expected
+
+
+def test_a_wildcard_is_narrowed_to_the_tools_that_were_called(owner, pages, profile):
+    offer(owner, "github", [tool("get_issue"), tool("merge")], instructions="Be brief.")
+    profile = profile_update(owner, profile, {"capability_allowlist": ["github.*", "task.list"]})
+    use(owner, profile, "github.get_issue")
+    propose_narrowing(profile)
+
+    shown = text(pages.get("inbox"))
+    assert "Under github.* they called only 1 tool. Runs would also lose its instructions." in shown
+    assert "blocked none of the last 100 calls" in shown
+    # No question about widening comes between.
+    assert pages.post("decision", Decision.objects.get().pk, verdict="approve").status_code == 302
+    profile.refresh_from_db()
+    assert profile.capability_allowlist == ["github.get_issue"]
