@@ -32,7 +32,8 @@ NOT_IN_BASE64 = r"(?<![A-Za-z0-9+/]{100})"
 # costs a pass over the text.
 SHAPES = {
     # Our own.
-    "as_": r"(?:api|run|runner|claim|invite|login|machine|code|access|refresh|scim)_[\w-]{43}",
+    "as_": r"(?:api|run|runner|claim|invite|login|machine|code|access|refresh|scim|service)"
+    r"_[\w-]{43}",
     "ghp_ gho_ ghu_ ghs_ ghr_": r"[A-Za-z0-9]{20,}",
     "github_": r"pat_\w{22,}",
     "glpat- glptt- glrt- gldt- glcbt- gloas-": r"[\w.-]{20,}",

@@ -6,6 +6,7 @@ from django.core.exceptions import ValidationError
 from django.utils import timezone
 
 from agentsettings.common.errors import Forbidden
+from agentsettings.common.masks import mask
 from agentsettings.workspaces.access import Right
 from agentsettings.workspaces.models import Role, Scope, ServiceToken, SignIn, User, Workspace
 from agentsettings.workspaces.services import accounts
@@ -32,6 +33,7 @@ def test_an_admin_issues_lists_and_revokes_one(admin, member):
     listed = client.get(url("tokens")).text
     assert "deploys" in listed
     assert secret not in listed
+    assert secret not in mask(f"echo {secret}", by_name=False)
     assert "deploys" not in Pages(member).client.get(url("tokens")).text
 
     client.post(url("service_token_revoke", ServiceToken.objects.get().pk))
