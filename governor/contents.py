@@ -142,6 +142,19 @@ def start_rollout(actor: Actor, profile: Profile, changes: Mapping[str, Any], pe
     rollouts.rollout_start(actor, profile, changes, percent)
 
 
+def follow_profile_save(profile: Profile) -> None:
+    rollouts.follow_save(profile)
+
+
+def forget_profile(profile: Profile) -> None:
+    """It is about to be deleted."""
+    rollouts.follow_deletion(profile)
+
+
+def pins_of_preset(workspace: Workspace, name: str) -> list[str]:
+    return rollouts.rollouts_using_preset(workspace, name)
+
+
 def uses_of_teams(workspace: Workspace) -> dict[str, list[str]]:
     """By a team's name: what relies on it, and so stops it from being deleted."""
     uses = defaultdict(list)

@@ -7,7 +7,7 @@ from django.core.exceptions import ValidationError
 from agentsettings.common.errors import Conflict, NotFound
 from agentsettings.common.text import one_line, unix_newlines
 from agentsettings.common.validation import require_storable, validate
-from agentsettings.workspaces import audit
+from agentsettings.workspaces import above, audit
 from agentsettings.workspaces.access import Actor, Right, writing
 from profiles.catalog import Catalog
 from profiles.choices import BasePrompt
@@ -82,7 +82,8 @@ def preset_delete(actor: Actor, pk: int) -> None:
         users = actor.workspace.profiles.filter(
             base_prompt=BasePrompt.PRESET, base_prompt_preset=preset.name
         )
-        if names := ", ".join(users.values_list("name", flat=True)):
+        others = above.contents.pins_of_preset(actor.workspace, preset.name)
+        if names := ", ".join([*users.values_list("name", flat=True), *others]):
             raise Conflict(f"“{preset}” is the base prompt of {names}. Change that first.")
         preset.delete()
         audit.record(actor, ProfileAction.PRESET_DELETED, preset.name)

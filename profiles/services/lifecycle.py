@@ -60,6 +60,7 @@ def profile_delete(actor: Actor, profile: Profile) -> None:
         profile = get_profile(actor, pk=profile.pk)
         if blockers := profile_blockers(profile):
             raise Blocked(f"“{profile}” cannot be deleted", blockers)
+        above.contents.forget_profile(profile)
         if profile.slug in BUILT_INS:
             profile_reset(actor, profile)
         else:

@@ -1,5 +1,6 @@
 """The rows that a save writes: the profile with its search text, its version and audit actions."""
 
+from agentsettings.workspaces import above
 from agentsettings.workspaces.audit import Action
 from profiles.models import SNAPSHOT, Profile, ProfileVersion, SearchText
 
@@ -22,6 +23,8 @@ def store(profile: Profile) -> None:
     profile.save()
     search = SearchText(profile=profile, workspace=profile.workspace, text=search_text_of(profile))
     search.save(force_insert=is_new)
+    if not is_new:
+        above.contents.follow_profile_save(profile)
 
 
 def write_version(profile: Profile, author: str, *, changed: list[str], note: str) -> None:

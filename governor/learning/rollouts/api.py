@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Any, Literal
 
 from ninja import Field, Router, Schema, Status
-from pydantic import StrictInt
+from pydantic import BaseModel, StrictInt, create_model
 
 from agentsettings.common.errors import NotFound
 from agentsettings.web.api import Input
@@ -14,13 +14,27 @@ from governor.learning.models import Rollout
 from governor.learning.rollouts.sequential import Verdict
 from governor.learning.rollouts.services import rollout_start, rollout_stop
 from governor.learning.rollouts.standings import SideFigures, latest_rollout, standing_of
+from governor.runs.planning.sides import TRIABLE
+from profiles.api import ProfileChanges
 from profiles.selectors import get_profile
 
 router = Router(tags=["governor"])
 
 
+class WithAnyOthers(BaseModel, extra="allow"):
+    """The service refuses them, and says why."""
+
+
+_FIELDS: dict[str, Any] = {
+    name: (field.annotation, field)
+    for name, field in ProfileChanges.model_fields.items()
+    if name in TRIABLE
+}
+RolloutChanges: Any = create_model("RolloutChanges", __base__=WithAnyOthers, **_FIELDS)
+
+
 class RolloutIn(Input):
-    changes: dict[str, Any] = Field(description="Settings of the prompt, the model or the effort.")
+    changes: RolloutChanges
     percent: StrictInt = Field(description="The share of runs that get them, from 1 to 99.")
 
 
@@ -58,7 +72,8 @@ def read_rollout(request: ApiRequest, slug: str) -> dict[str, Any]:
 @router.post("/profiles/{slug}/rollout", response={201: RolloutOut}, auth=Token(Right.MANAGE))
 def start_rollout(request: ApiRequest, slug: str, body: RolloutIn) -> Status[dict[str, Any]]:
     profile = get_profile(request.auth, slug=slug.lower())
-    return Status(201, _out(rollout_start(request.auth, profile, body.changes, body.percent)))
+    changes = body.changes.model_dump(exclude_unset=True)
+    return Status(201, _out(rollout_start(request.auth, profile, changes, body.percent)))
 
 
 @router.delete("/profiles/{slug}/rollout", response=RolloutOut, auth=Token(Right.MANAGE))

@@ -7,18 +7,15 @@ log-normal. Both take runs to be independent, so one person's runs are discounte
 """
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import Literal, NamedTuple
 
 from governor.learning.statistics import LEAST_COST, LEAST_SPREAD
 
-# A worse change has this share of the present odds of success: 45% in place of 75%.
-WORSE_ODDS, WORSE_THRESHOLD = 0.27, 80
-# A change is no worse once this share is ruled out: 60% in place of 75%.
-MARGIN_ODDS, NO_WORSE_THRESHOLD = 0.5, 20
-BETTER_ODDS, BETTER_THRESHOLD = 2.5, 5
+# The likelihood ratio that settles each question about success.
+WORSE_THRESHOLD, NO_WORSE_THRESHOLD, BETTER_THRESHOLD = 80, 20, 5
 
 # A change may cost this many times as much without doing any better.
 COST_TOLERANCE, DEARER_THRESHOLD = 1.25, 500
@@ -38,6 +35,29 @@ FEWEST_TO_PROPOSE, MOST_OUTCOMES = 20, 200
 RATES = [math.sin((step + 0.5) * math.pi / 128) ** 2 for step in range(64)]
 
 Verdict = Literal["worse", "dearer", "better", "equal", "undecided"]
+
+
+Hypothesis = Callable[[float], float]
+"""The trial's success rate, given the present version's."""
+
+
+def unchanged(rate: float) -> float:
+    return rate
+
+
+def worse(rate: float) -> float:
+    """45% in place of 75%."""
+    return _with_odds_times(0.27, rate)
+
+
+def marginal(rate: float) -> float:
+    """What a proposal rules out: 60% in place of 75%, or 90% in place of 100%."""
+    return min(_with_odds_times(0.5, rate), 0.9 * rate)
+
+
+def better(rate: float) -> float:
+    """88% in place of 75%."""
+    return _with_odds_times(2.5, rate)
 
 
 class Outcome(NamedTuple):
@@ -138,17 +158,25 @@ def read(sample: Sample) -> Reading:
     elif "dearer" in upheld:
         verdict = "dearer"
     elif upheld:
-        is_better = whole.log_ratio(BETTER_ODDS) >= math.log(BETTER_THRESHOLD)
+        is_better = whole.log_ratio(better) >= math.log(BETTER_THRESHOLD)
         verdict = "better" if is_better else "equal"
     return Reading(verdict, progress, rests_on_one_person=bool(reached and not upheld))
 
 
-def outcomes_until(question: str, sample: Sample, *, success: bool) -> int | None:
-    """How many more such outcomes in a row, on the trial side, would settle the question."""
-    trial, *others = (side.discounted for side in (sample.trial, sample.present, sample.history))
-    step = Tally(wins=1) if success else Tally(losses=1)
+def outcomes_until(question: str, sample: Sample, *, success: bool, share: float) -> int | None:
+    """How many more such outcomes in a row, on the trial side, would settle the question.
+
+    The present side is taken to go on meanwhile as it has so far.
+    """
+    trial, present = sample.trial.discounted, sample.present.discounted
+    known = present.plus(history := sample.history.discounted)
+    if not known.runs:
+        return None
+    step, usual = Tally(success, not success), Tally(known.wins, known.losses)
+    pace = (1 - share) / share / known.runs
     for more in range(1, MOST_OUTCOMES - round(sample.trial.plain.runs) + 1):
-        if Comparison([trial.plus(step, more), *others], sample.worth).progress()[question] >= 1:
+        later = [trial.plus(step, more), present.plus(usual, more * pace), history]
+        if Comparison(later, sample.worth).progress()[question] >= 1:
             return more
     return None
 
@@ -160,11 +188,11 @@ class Comparison:
         (self.trial, self.present, self.history), self.worth = sides, worth
         weights = zip(_log_priors(self.history), _log_likelihoods(self.present), strict=True)
         self._log_weights = [prior + alongside for prior, alongside in weights]
-        self._if_unchanged = self._log_evidence(1)
+        self._if_unchanged = self._log_evidence(unchanged)
 
     def progress(self) -> dict[str, float]:
-        worse = self.log_ratio(WORSE_ODDS) / math.log(WORSE_THRESHOLD)
-        no_worse = -self.log_ratio(MARGIN_ODDS) / math.log(NO_WORSE_THRESHOLD)
+        is_worse = self.log_ratio(worse) / math.log(WORSE_THRESHOLD)
+        no_worse = -self.log_ratio(marginal) / math.log(NO_WORSE_THRESHOLD)
         no_worse, dearer = min(no_worse, self.trial.runs / FEWEST_TO_PROPOSE), 0.0
 
         now, tried = self.present.mean_cost, self.trial.mean_cost
@@ -175,15 +203,15 @@ class Comparison:
                 dearer = self._log_ratio_of_dearer() / math.log(DEARER_THRESHOLD)
             if (gain - error) * self.worth < tried - now:
                 no_worse = 0
-        shares = {"worse": worse, "dearer": dearer, "no_worse": no_worse}
+        shares = {"worse": is_worse, "dearer": dearer, "no_worse": no_worse}
         return {question: min(max(share, 0), 1) for question, share in shares.items()}
 
-    def log_ratio(self, odds: float) -> float:
-        """How much better this multiple of the present odds explains the trial than no change."""
-        return self._log_evidence(odds) - self._if_unchanged
+    def log_ratio(self, hypothesis: Hypothesis) -> float:
+        """How much better it explains the trial than no change does."""
+        return self._log_evidence(hypothesis) - self._if_unchanged
 
-    def _log_evidence(self, odds: float) -> float:
-        tried = _log_likelihoods(self.trial, odds)
+    def _log_evidence(self, hypothesis: Hypothesis) -> float:
+        tried = _log_likelihoods(self.trial, hypothesis)
         return _log_sum([a + b for a, b in zip(self._log_weights, tried, strict=True)])
 
     def _gain_in_success(self) -> tuple[float, float]:
@@ -216,16 +244,19 @@ def _log_priors(history: Tally) -> list[float]:
     return [math.log(HISTORY_DOUBT + (1 - HISTORY_DOUBT) * math.exp(n - mean)) for n in earlier]
 
 
-def _log_likelihoods(side: Tally, odds: float = 1) -> list[float]:
+def _log_likelihoods(side: Tally, hypothesis: Hypothesis = unchanged) -> list[float]:
     wins, losses = side.wins, side.losses
-    return [wins * win + losses * loss for win, loss in _log_chances(odds)]
+    return [wins * win + losses * loss for win, loss in _log_chances(hypothesis)]
 
 
 @cache
-def _log_chances(odds: float) -> list[tuple[float, float]]:
-    """Of a success and of a failure, at each base rate with its odds multiplied."""
-    shifted = (rate * odds / (rate * odds + 1 - rate) for rate in RATES)
-    return [(math.log(rate), math.log(1 - rate)) for rate in shifted]
+def _log_chances(hypothesis: Hypothesis) -> list[tuple[float, float]]:
+    """Of a success and of a failure, at each base rate."""
+    return [(math.log(rate), math.log(1 - rate)) for rate in map(hypothesis, RATES)]
+
+
+def _with_odds_times(factor: float, rate: float) -> float:
+    return rate * factor / (rate * factor + 1 - rate)
 
 
 def _log_sum(logs: Sequence[float]) -> float:

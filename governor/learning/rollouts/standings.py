@@ -1,6 +1,7 @@
 """Finding a profile's rollout, and describing how it stands."""
 
 from dataclasses import dataclass
+from functools import partial
 
 from django.db.models import BigIntegerField, Case, QuerySet, When
 from django.db.models.functions import Coalesce
@@ -95,12 +96,13 @@ def _would_decide(rollout: Rollout, sample: Sample, reading: Reading) -> list[st
     sentences = []
     if reading.rests_on_one_person:
         sentences.append("The evidence rests on one person. It needs others' outcomes too.")
-    elif sample.present.plain.runs or sample.history.plain.runs:
-        if more := sequential.outcomes_until("worse", sample, success=False):
-            failures = "1 more failure" if more == 1 else f"{more} more failures in a row"
+    else:
+        until = partial(sequential.outcomes_until, sample=sample, share=rollout.percent / 100)
+        if more := until("worse", success=False):
+            failures = "One more failure" if more == 1 else f"About {more} more failures in a row"
             sentences.append(f"{failures} on the trial side would roll it back.")
-        if more := sequential.outcomes_until("no_worse", sample, success=True):
-            successes = "1 more success" if more == 1 else f"{more} more successes in a row"
+        if more := until("no_worse", success=True):
+            successes = "One more success" if more == 1 else f"About {more} more successes in a row"
             sentences.append(f"{successes} on the trial side would propose it.")
     if not sentences:
         sentences.append("It needs more outcomes on both sides.")
