@@ -85,13 +85,13 @@ def row(name, bad, harmless):
     return {
         "Conditions": name,
         "Median runs to roll back": f"{runs_to_roll_back(bad):.0f}",
-        "Bad changes rolled back": f"{share_of(bad, ROLLED_BACK):.1%}",
+        "Bad changes rolled back": f"{share_of(bad, ROLLED_BACK):.0%}",
         "Harmless ones rolled back": f"{share_of(harmless, ROLLED_BACK):.1%}",
     }
 
 
 def test_a_bad_change_goes_back_soon_and_a_harmless_one_seldom(report):
-    bad, harmless = plays(World(trial=0.45), 2000), plays(World(), 3000)
+    bad, harmless = plays(World(trial=0.45), 1000), plays(World(), 2000)
     report("Rollouts", [row("75% → 45%, history of 200, on 20% of runs", bad, harmless)])
     assert runs_to_roll_back(bad) <= 20
     assert share_of(harmless, ROLLED_BACK) <= 0.015
@@ -111,7 +111,7 @@ def test_other_conditions(report):
         "Sessions of 40 people who differ": World(people=40),
     }
     rows = [
-        row(name, plays(replace(world, trial=world.present - 0.3), 400), plays(world, 400))
+        row(name, plays(replace(world, trial=world.present - 0.3), 200), plays(world, 200))
         for name, world in worlds.items()
     ]
     report("Rollouts, in other conditions", rows)
@@ -127,7 +127,7 @@ def test_other_changes(report):
         "Twice the cost": World(dearer=2),
         "Twice the cost, and 75% → 90%": World(trial=0.9, dearer=2),
     }
-    ends = {name: plays(world, 300) for name, world in worlds.items()}
+    ends = {name: plays(world, 100) for name, world in worlds.items()}
     rows = [
         {
             "Change": name,

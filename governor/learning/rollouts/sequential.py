@@ -7,9 +7,11 @@ log-normal. Both take runs to be independent, so one person's runs are discounte
 """
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import sys
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, lru_cache, reduce
+from operator import add, mul
 from typing import Literal, NamedTuple
 
 from governor.learning.statistics import LEAST_COST, LEAST_SPREAD
@@ -37,27 +39,28 @@ RATES = [math.sin((step + 0.5) * math.pi / 128) ** 2 for step in range(64)]
 Verdict = Literal["worse", "dearer", "better", "equal", "undecided"]
 
 
-Hypothesis = Callable[[float], float]
-"""The trial's success rate, given the present version's."""
+class Effect(NamedTuple):
+    """What a change may do to the present version's success rate."""
+
+    odds_times: float
+    weight: float = 1
+    """Its share of a hypothesis."""
+    at_most_times: float = math.inf
+
+    def on(self, rate: float) -> float:
+        odds = self.odds_times * rate / (1 - rate)
+        return min(odds / (1 + odds), self.at_most_times * rate)
 
 
-def unchanged(rate: float) -> float:
-    return rate
+Hypothesis = tuple[Effect, ...]
 
-
-def worse(rate: float) -> float:
-    """45% in place of 75%."""
-    return _with_odds_times(0.27, rate)
-
-
-def marginal(rate: float) -> float:
-    """What a proposal rules out: 60% in place of 75%, or 90% in place of 100%."""
-    return min(_with_odds_times(0.5, rate), 0.9 * rate)
-
-
-def better(rate: float) -> float:
-    """88% in place of 75%."""
-    return _with_odds_times(2.5, rate)
+UNCHANGED = (Effect(1),)
+# Each is tuned to its first effect. The others are there so that a huge one is not missed.
+WORSE = (Effect(0.27, 0.95), Effect(0.02, 0.05))  # 45% in place of 75%.
+BETTER = (Effect(2.5, 0.8), Effect(30, 0.2))  # 88% in place of 75%.
+NO_WORSE = (Effect(1, 0.8), Effect(2.5, 0.15), Effect(30, 0.05))
+# What a proposal rules out: 60% in place of 75%, or 90% in place of 100%.
+MARGINAL = (Effect(0.5, at_most_times=0.9),)
 
 
 class Outcome(NamedTuple):
@@ -158,7 +161,7 @@ def read(sample: Sample) -> Reading:
     elif "dearer" in upheld:
         verdict = "dearer"
     elif upheld:
-        is_better = whole.log_ratio(better) >= math.log(BETTER_THRESHOLD)
+        is_better = whole.log_ratio(BETTER) >= math.log(BETTER_THRESHOLD)
         verdict = "better" if is_better else "equal"
     return Reading(verdict, progress, rests_on_one_person=bool(reached and not upheld))
 
@@ -186,13 +189,12 @@ class Comparison:
 
     def __init__(self, sides: Sequence[Tally], worth: float) -> None:
         (self.trial, self.present, self.history), self.worth = sides, worth
-        weights = zip(_log_priors(self.history), _log_likelihoods(self.present), strict=True)
-        self._log_weights = [prior + alongside for prior, alongside in weights]
-        self._if_unchanged = self._log_evidence(unchanged)
+        alongside, _ = _likelihoods(self.present.wins, self.present.losses, UNCHANGED)
+        self._weights = list(map(mul, _priors(self.history.wins, self.history.losses), alongside))
 
     def progress(self) -> dict[str, float]:
-        is_worse = self.log_ratio(worse) / math.log(WORSE_THRESHOLD)
-        no_worse = -self.log_ratio(marginal) / math.log(NO_WORSE_THRESHOLD)
+        worse = self.log_ratio(WORSE) / math.log(WORSE_THRESHOLD)
+        no_worse = self.log_ratio(NO_WORSE, MARGINAL) / math.log(NO_WORSE_THRESHOLD)
         no_worse, dearer = min(no_worse, self.trial.runs / FEWEST_TO_PROPOSE), 0.0
 
         now, tried = self.present.mean_cost, self.trial.mean_cost
@@ -203,16 +205,16 @@ class Comparison:
                 dearer = self._log_ratio_of_dearer() / math.log(DEARER_THRESHOLD)
             if (gain - error) * self.worth < tried - now:
                 no_worse = 0
-        shares = {"worse": is_worse, "dearer": dearer, "no_worse": no_worse}
+        shares = {"worse": worse, "dearer": dearer, "no_worse": no_worse}
         return {question: min(max(share, 0), 1) for question, share in shares.items()}
 
-    def log_ratio(self, hypothesis: Hypothesis) -> float:
-        """How much better it explains the trial than no change does."""
-        return self._log_evidence(hypothesis) - self._if_unchanged
+    def log_ratio(self, hypothesis: Hypothesis, other: Hypothesis = UNCHANGED) -> float:
+        """How much better one explains the trial than the other."""
+        return self._log_evidence(hypothesis) - self._log_evidence(other)
 
     def _log_evidence(self, hypothesis: Hypothesis) -> float:
-        tried = _log_likelihoods(self.trial, hypothesis)
-        return _log_sum([a + b for a, b in zip(self._log_weights, tried, strict=True)])
+        tried, log_scale = _likelihoods(self.trial.wins, self.trial.losses, hypothesis)
+        return log_scale + math.log(sum(map(mul, self._weights, tried)) or sys.float_info.min)
 
     def _gain_in_success(self) -> tuple[float, float]:
         """The trial's success rate less the present one, and the standard error of that."""
@@ -238,27 +240,26 @@ class Comparison:
 
 
 @lru_cache(maxsize=16)
-def _log_priors(history: Tally) -> list[float]:
-    earlier = _log_likelihoods(history)
-    mean = _log_sum(earlier) - math.log(len(RATES))
-    return [math.log(HISTORY_DOUBT + (1 - HISTORY_DOUBT) * math.exp(n - mean)) for n in earlier]
+def _priors(wins: float, losses: float) -> list[float]:
+    """How likely the history makes each base rate."""
+    earlier, _ = _likelihoods(wins, losses, UNCHANGED)
+    mean = sum(earlier) / len(RATES)
+    return [HISTORY_DOUBT + (1 - HISTORY_DOUBT) * each / mean for each in earlier]
 
 
-def _log_likelihoods(side: Tally, hypothesis: Hypothesis = unchanged) -> list[float]:
-    wins, losses = side.wins, side.losses
-    return [wins * win + losses * loss for win, loss in _log_chances(hypothesis)]
+@lru_cache(maxsize=256)
+def _likelihoods(wins: float, losses: float, hypothesis: Hypothesis) -> tuple[list[float], float]:
+    """One for each base rate, scaled up so as not to underflow, and the log of their true scale."""
+    logs = [[wins * w + losses * f for w, f in _log_chances(effect)] for effect in hypothesis]
+    scale = max(map(max, logs))
+    parts = [
+        [effect.weight * math.exp(each - scale) for each in its]
+        for effect, its in zip(hypothesis, logs, strict=True)
+    ]
+    return reduce(lambda sums, part: list(map(add, sums, part)), parts), scale
 
 
 @cache
-def _log_chances(hypothesis: Hypothesis) -> list[tuple[float, float]]:
+def _log_chances(effect: Effect) -> list[tuple[float, float]]:
     """Of a success and of a failure, at each base rate."""
-    return [(math.log(rate), math.log(1 - rate)) for rate in map(hypothesis, RATES)]
-
-
-def _with_odds_times(factor: float, rate: float) -> float:
-    return rate * factor / (rate * factor + 1 - rate)
-
-
-def _log_sum(logs: Sequence[float]) -> float:
-    top = max(logs)
-    return top + math.log(sum([math.exp(each - top) for each in logs]))
+    return [(math.log(rate), math.log(1 - rate)) for rate in map(effect.on, RATES)]

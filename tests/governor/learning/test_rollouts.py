@@ -287,3 +287,10 @@ def test_cost_is_weighed_against_success(successes, cost, person, verdict):
 def test_a_change_to_a_profile_that_never_fails_is_proposed():
     flawless = Series([Outcome(success=True)] * 35)
     assert sequential.read(Sample(flawless, flawless, Series(), worth=5)).verdict == "equal"
+
+
+@pytest.mark.parametrize(("success", "verdict"), [(True, "better"), (False, "worse")])
+def test_a_huge_effect_is_not_put_down_to_a_stale_history(success, verdict):
+    present, history = (Series(Outcome(each) for each in USUAL * n) for n in (3, 10))
+    trial = Series([Outcome(success)] * 45)
+    assert sequential.read(Sample(trial, present, history, worth=5)).verdict == verdict
