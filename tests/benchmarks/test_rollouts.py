@@ -35,15 +35,15 @@ class World:
 
 def outcomes_in(world, random):
     """The history, and then an endless stream of outcomes, each with its side's name."""
-    # Each person's success rate is up to 17 points off, and their costs are off by a factor.
-    quirks = [(random.uniform(-0.17, 0.17), random.gauss(0, 0.7)) for _ in range(world.people)]
+    knacks = [random.uniform(-0.17, 0.17) for _ in range(world.people)]
     everyone, tried = range(world.people), round(world.people * world.share)
 
     def outcome(chance, among, factor=1):
-        person = random.choice(among) if among else None
-        luck, size = (0, 0) if person is None else quirks[person]
-        cost = factor * random.lognormvariate(size - 1, world.cost_spread)
-        return Outcome(random.random() < chance + luck, cost, person)
+        if among:
+            person = random.choice(among)
+            return Outcome(random.random() < chance + knacks[person], None, person)
+        cost = factor * random.lognormvariate(-1, world.cost_spread)
+        return Outcome(random.random() < chance, cost)
 
     def stream():
         while True:

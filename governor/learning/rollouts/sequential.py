@@ -3,7 +3,7 @@
 Each question is a likelihood ratio, which may be looked at after every outcome. If the answer is
 no, the chance that the ratio ever reaches its threshold is at most one over that threshold. For
 success, that holds on average over the unknown base rate. For cost, it holds if costs are
-log-normal. Both take runs to be independent, so one person's runs are discounted.
+log-normal. Both take runs to be independent, so one person's outcomes are discounted.
 """
 
 import math
@@ -27,7 +27,7 @@ COST_TOLERANCE, DEARER_THRESHOLD = 1.25, 500
 HISTORY_DOUBT = 0.05
 
 # How alike two outcomes are taken to be, as a correlation, for being the same person's.
-LIKENESS_OF_SUCCESS, LIKENESS_OF_COST = 0.05, 0.5
+LIKENESS = 0.05
 # Without any one person's outcomes, the rest must still come this share of the way to a verdict.
 CORROBORATION = 1 / 3
 
@@ -84,10 +84,9 @@ class Tally(NamedTuple):
         return Tally(*[ours + times * theirs for ours, theirs in zip(self, other, strict=True)])
 
     def as_one_persons(self) -> "Tally":
-        """Divided by the design effect, as for a cluster in a survey."""
-        for_success = 1 + (self.runs - 1) * LIKENESS_OF_SUCCESS
-        for_cost = 1 + (self.priced - 1) * LIKENESS_OF_COST
-        return Tally(*(n / for_success for n in self[:2]), *(n / for_cost for n in self[2:]))
+        """Discounted as a cluster in a survey is. Costs are not: only unattended runs have one."""
+        design_effect = 1 + (self.runs - 1) * LIKENESS
+        return self._replace(wins=self.wins / design_effect, losses=self.losses / design_effect)
 
     @property
     def runs(self) -> float:
