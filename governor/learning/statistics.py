@@ -15,6 +15,9 @@ from typing import Literal
 # Each outcome counts twice, so that the choice settles sooner. A model stays current for only a
 # few hundred runs, and plain sampling would spend too many of them exploring.
 SHARPNESS = 2
+# Profiles that agree share the exploring, so each can settle sooner still: at full trust, its own
+# outcomes would count this many times more.
+SHARED_SHARPNESS = 3
 
 Z_95 = 1.96
 
@@ -38,6 +41,18 @@ Signal = Literal["success", "cost"]
 
 
 @dataclass(frozen=True)
+class Loan:
+    """What other profiles know of a model, as the runs that it would have had in this one."""
+
+    runs: float = 0
+    successes: float = 0
+    priced_runs: float = 0
+    total_cost: float = 0
+    trust: float = 0
+    """From 0 towards 1, as more lenders agree with this profile."""
+
+
+@dataclass(frozen=True)
 class Record:
     """One model's totals under a profile."""
 
@@ -47,6 +62,7 @@ class Record:
     total_cost: float = 0
     list_cost: float | None = None
     """What a typical run would cost at the model's price, if it has one."""
+    loan: Loan = Loan()
 
     @property
     def failures(self) -> float:
@@ -54,7 +70,13 @@ class Record:
 
     @property
     def expected_success(self) -> float:
-        return (max(self.successes, 0) + 1) / (max(self.successes, 0) + self.failures + 2)
+        wins = max(self.successes, 0)
+        return (wins + self.loan.successes + 1) / (wins + self.failures + self.loan.runs + 2)
+
+    @property
+    def is_tried(self) -> bool:
+        """Here, or by other profiles."""
+        return self.runs > 0 or self.loan.runs >= 1
 
 
 def net_values(records: Mapping[str, Record], worth: float) -> dict[str, float]:
@@ -65,7 +87,7 @@ def net_values(records: Mapping[str, Record], worth: float) -> dict[str, float]:
 def incumbent(records: Mapping[str, Record], worth: float) -> str:
     """The best so far among those tried, or the first if none has been."""
     values = net_values(records, worth)
-    tried = [model for model, record in records.items() if record.runs > 0]
+    tried = [model for model, record in records.items() if record.is_tried]
     return max(tried, key=values.__getitem__, default=next(iter(records)))
 
 
@@ -73,10 +95,13 @@ def choose(records: Mapping[str, Record], worth: float, random: Random) -> str:
     costs = _expected_costs(records)
 
     def draw(model: str) -> float:
-        record = records[model]
+        record, loan = records[model], records[model].loan
+        own = 1 + SHARED_SHARPNESS * loan.trust
+        wins = own * max(record.successes, 0) + loan.successes
+        losses = own * record.failures + loan.runs - loan.successes
         # The prior leans optimistic, so that a new candidate gets its turn.
-        wins, losses = SHARPNESS * max(record.successes, 0) + 3, SHARPNESS * record.failures + 1
-        return worth * random.betavariate(wins, losses) - costs[model]
+        chance = random.betavariate(SHARPNESS * wins + 3, SHARPNESS * losses + 1)
+        return worth * chance - costs[model]
 
     return max(records, key=draw)
 
@@ -169,7 +194,11 @@ class Detector:
 
 def _expected_costs(records: Mapping[str, Record]) -> dict[str, float]:
     """A model with no known cost is taken to be as dear as the dearest, never as free."""
-    seen = {m: r.total_cost / r.priced_runs for m, r in records.items() if r.priced_runs > 0}
+    totals = {
+        model: (r.total_cost + r.loan.total_cost, r.priced_runs + r.loan.priced_runs)
+        for model, r in records.items()
+    }
+    seen = {model: cost / runs for model, (cost, runs) in totals.items() if runs > 0}
     listed = {m: r.list_cost for m, r in records.items() if r.list_cost is not None}
     known = listed | seen
     costs = {model: known.get(model, max(known.values(), default=0)) for model in records}
@@ -177,6 +206,6 @@ def _expected_costs(records: Mapping[str, Record]) -> dict[str, float]:
     # at the cost of the cheapest model.
     cheapest = min(seen.values(), default=0)
     for model in seen:
-        record = records[model]
-        costs[model] = (record.total_cost + cheapest) / (record.priced_runs + 1)
+        cost, runs = totals[model]
+        costs[model] = (cost + cheapest) / (runs + 1)
     return costs

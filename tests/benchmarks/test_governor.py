@@ -11,10 +11,11 @@ from statistics import fmean, median
 import pytest
 from django.utils import timezone
 
-from governor.learning import statistics
+from governor.learning import lending, statistics
 from governor.learning.models import Arm, Observation
 from governor.learning.selection import choose_model
 from governor.learning.statistics import Detector
+from profiles.models import Profile
 from tests.support.cast import make_profile
 from tests.support.outcomes import feed
 
@@ -24,13 +25,18 @@ OUTCOMES = os.environ.get("MODEL_OUTCOMES")
 WORTH, SETS, CANDIDATES, HISTORIES = 5, 200, 4, 2000
 
 
-@pytest.mark.skipif(not OUTCOMES, reason="MODEL_OUTCOMES is not set.")
-def test_selection_on_real_results(report):
+@pytest.fixture(scope="module")
+def results():
+    if not OUTCOMES:
+        pytest.skip("MODEL_OUTCOMES is not set.")
     results = defaultdict(dict)
     with Path(OUTCOMES).open(newline="", encoding="utf-8-sig") as file:
         for row in csv.DictReader(file):
             results[row["model"]][row["task"]] = int(row["resolved"]), float(row["cost_usd"])
+    return results
 
+
+def test_selection_on_real_results(results, report):
     def net(model):
         return sum(WORTH * success - cost for success, cost in results[model].values())
 
@@ -60,6 +66,68 @@ def learn(results, random):
         records[model] = statistics.Record(
             runs, past.successes + success, runs, past.total_cost + cost
         )
+        earned += WORTH * success - cost
+    return earned
+
+
+def halves(results):
+    """Lending was tuned on every other model, in order of name. The rest were held out."""
+    return {"Held-out half": sorted(results)[1::2], "All models": sorted(results)}
+
+
+def net_of(outcomes):
+    return sum(WORTH * success - cost for success, cost in outcomes.values())
+
+
+@pytest.mark.parametrize("models", ["Held-out half", "All models"])
+def test_selection_spread_over_profiles(results, report, models):
+    totals = defaultdict(float)
+    for seed in range(SETS):
+        random = Random(seed)
+        table = {m: results[m] for m in random.sample(halves(results)[models], CANDIDATES)}
+        tasks = sorted(next(iter(table.values())))
+        work = [(task.rpartition("-")[0], table, task) for task in random.sample(tasks, len(tasks))]
+        totals["best"] += max(map(net_of, table.values()))
+        totals["One profile"] += learn(table, Random(seed))
+        totals["Spread, alone"] += learn_together(work, Random(seed), lend=False)
+        totals["Spread, lending"] += learn_together(work, Random(seed), lend=True)
+    best = totals.pop("best")
+    row = {name: f"{total / best:.1%}" for name, total in totals.items()}
+    report(f"One profile for each repository: {models.lower()}", [row])
+    assert totals["Spread, lending"] / best >= 0.95
+
+
+@pytest.mark.parametrize("models", ["Held-out half", "All models"])
+def test_selection_in_two_profiles_that_disagree(results, report, models):
+    """In the second profile the best model has the worst one's results, and so on down."""
+    totals = defaultdict(float)
+    for seed in range(SETS):
+        random = Random(seed)
+        chosen = random.sample(halves(results)[models], CANDIDATES)
+        ranked = sorted(chosen, key=lambda model: net_of(results[model]))
+        opposite = dict(zip(ranked, reversed(ranked), strict=True))
+        tables = [{m: results[m] for m in chosen}, {m: results[opposite[m]] for m in chosen}]
+        tasks = random.sample(sorted(tables[0][chosen[0]]), len(tables[0][chosen[0]]))
+        work = [(n % 2, tables[n % 2], task) for n, task in enumerate(tasks)]
+        totals["best"] += net_of(results[ranked[-1]])
+        totals["Alone"] += learn_together(work, Random(seed), lend=False)
+        totals["Lending"] += learn_together(work, Random(seed), lend=True)
+    best = totals.pop("best")
+    row = {name: f"{total / best:.1%}" for name, total in totals.items()}
+    report(f"Two profiles that disagree: {models.lower()}", [row])
+    assert (totals["Alone"] - totals["Lending"]) / best <= 0.01
+
+
+def learn_together(work, random, *, lend):
+    profiles, earned = {}, 0
+    for name, table, task in work:
+        own = profiles.setdefault(name, dict.fromkeys(table, statistics.Record()))
+        others = [records for records in profiles.values() if records is not own]
+        records = lending.borrow(own, others if lend else [])
+        model = statistics.choose(lending.for_experiment(records, random), WORTH, random)
+        (success, cost), past = table[model][task], own[model]
+        runs = past.runs + 1
+        own[model] = statistics.Record(runs, past.successes + success, runs, past.total_cost + cost)
         earned += WORTH * success - cost
     return earned
 
@@ -114,6 +182,35 @@ def test_cost_does_not_grow_with_history(owner, report):
         [{"Step": n, "100,000 runs ÷ 100": f"{r:.2f}×"} for n, r in ratios.items()],
     )
     assert max(ratios.values()) < 1.25
+
+
+def test_choosing_does_not_grow_with_profiles(owner, outsider, report):
+    models, borrowers = [f"claude-{name}-5-5" for name in ("sonnet", "opus", "haiku")], {}
+    for actor, count in ((owner, 100), (outsider, 10_000)):
+        workspace, random = actor.workspace, Random(0)
+        borrower = borrowers[count] = make_profile(actor, candidate_models=models)
+        lenders = Profile.objects.bulk_create(
+            Profile(workspace=workspace, name=f"P{n}", slug=f"p{n}") for n in range(count)
+        )
+        past = {"agent": "claude", "lends_to": workspace, "successes": 1}
+        Arm.objects.bulk_create(
+            Arm(profile=lender, model=model, runs=random.uniform(2, 5), **past)
+            for lender in lenders
+            for model in models
+        )
+        assert "other profiles" in choose_model(borrower, "claude", may_experiment=True).reason
+
+    def step(profile):
+        choose_model(profile, "claude", may_experiment=True)
+
+    pairs = [(timed(step, borrowers[10_000]), timed(step, borrowers[100])) for _ in range(200)]
+    ratio = median(many / few for many, few in pairs)
+    row = {
+        "10,000 profiles ÷ 100": f"{ratio:.2f}×",
+        "One choice": f"{median(many for many, _ in pairs) * 1000:.1f} ms",
+    }
+    report("Choosing a model with lenders", [row])
+    assert ratio < 1.25
 
 
 def timed(step, profile):

@@ -80,6 +80,10 @@ class Overview:
     def models(self) -> list[Standing]:
         return standings_of(self.profile)
 
+    @property
+    def borrows(self) -> bool:
+        return any(row.borrowed_runs for row in self.models)
+
     @cached_property
     def history(self) -> charts.History | None:
         return charts.history_of(self.profile, with_drift=self.shows_drift)
