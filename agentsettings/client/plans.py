@@ -5,7 +5,8 @@ none of them may pass for a part of the report.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from itertools import groupby
 from typing import Any
 
 import click
@@ -29,7 +30,7 @@ def as_text(report: Report) -> str:
     blocks = [list(_change_as_text(change)) for change in report["changes"]]
     for title, color, items in _sections(report):
         heading = click.style(f"{title}:", fg=color, bold=True)
-        blocks.append([heading, *(f"  * {_plain(what)}: {_plain(text)}" for what, text in items)])
+        blocks.append([heading, *("  " + line for line in _listed(items, "*", _plain))])
     blocks.append([click.style(_plain(report["detail"]), bold=True)])
     return "\n\n".join("\n".join(block) for block in blocks)
 
@@ -38,7 +39,7 @@ def as_markdown(report: Report) -> str:
     """What needs a decision comes first, so that a long plan loses only differences."""
     blocks = ["### Agent Settings", report["detail"]]
     for title, _, items in _sections(report):
-        lines = [f"- {_code(what)}: {_code(text)}" for what, text in items]
+        lines = list(_listed(items, "-", _code))
         blocks += [f"#### {title}", "\n".join(_within(SECTION_ROOM, lines))]
     if changes := [_change_as_markdown(change) for change in report["changes"]]:
         blocks += ["#### Changes", *_within(MARKDOWN_ROOM - sum(map(len, blocks)), changes)]
@@ -49,12 +50,24 @@ def _sections(report: Report) -> Iterator[tuple[str, str | None, list[tuple[str,
     gains = [(_some(each["who"]), gain) for each in report["widens"] for gain in each["gains"]]
     sections = [
         ("Cannot be applied", "red", _by_path(report["errors"])),
-        ("Changed in the browser or through the API", "red", _by_path(report["conflicts"])),
+        ("Would be lost, so needs --force", "red", _by_path(report["conflicts"])),
         ("Widens access", "yellow", gains),
         ("Rules, replayed on the last 30 days", None, list(map(_replayed, report["replays"]))),
         ("Notes", None, _by_path(report["notes"])),
     ]
     return (section for section in sections if section[2])
+
+
+def _listed(
+    items: list[tuple[str, str]], bullet: str, quote: Callable[[str], str]
+) -> Iterator[str]:
+    for what, group in groupby(items, key=lambda item: item[0]):
+        texts = [quote(text) for _, text in group]
+        if len(texts) == 1:
+            yield f"{bullet} {quote(what)}: {texts[0]}"
+        else:
+            yield f"{bullet} {quote(what)}:"
+            yield from (f"  {bullet} {text}" for text in texts)
 
 
 def _by_path(remarks: list[dict[str, str]]) -> list[tuple[str, str]]:
@@ -63,6 +76,8 @@ def _by_path(remarks: list[dict[str, str]]) -> list[tuple[str, str]]:
 
 def _replayed(replay: dict[str, Any]) -> tuple[str, str]:
     def matches(side: dict[str, Any]) -> str:
+        if not (side["examined"] or side["stopped_early"]):
+            return f"{side['effect']}, with no call to judge"
         text = f"{side['effect']}, matching {side['matched']:,} of {side['examined']:,} calls"
         if side["matched"]:
             people = f"{side['people']:,} {'person' if side['people'] == 1 else 'people'}"
@@ -89,6 +104,8 @@ def _change_as_markdown(change: dict[str, Any]) -> str:
     title = f"**{change['action'].title()}** {change['kind']} {_code(change['name'])}"
     lines = [f"{mark or ' '} {text}" for f in change["fields"] for mark, text in _lines_of(f)]
     body = "\n".join(lines)
+    if len(body) > SECTION_ROOM:
+        body = f"{body[:SECTION_ROOM]}\n… and {len(body) - SECTION_ROOM:,} more characters"
     fence = "`" * max(3, _most_backticks(body) + 1)
     return f"{title}\n\n{fence}diff\n{body}\n{fence}" if lines else title
 
@@ -105,15 +122,11 @@ def _lines_of(field: dict[str, Any]) -> Iterator[tuple[str, str]]:
 
 
 def _within(room: int, parts: list[str]) -> Iterator[str]:
-    left_out = 0
-    for part in parts:
-        if len(part) + 2 > room:
-            left_out += 1
-        else:
-            room -= len(part) + 2
-            yield part
-    if left_out:
-        yield f"\n**{left_out:,} more did not fit.** Run `agentsettings plan` to see everything."
+    for index, part in enumerate(parts):
+        if (room := room - len(part) - 2) < 0:
+            yield f"\n**{len(parts) - index:,} more did not fit.** `agentsettings plan` shows all."
+            return
+        yield part
 
 
 def _some(names: list[str]) -> str:

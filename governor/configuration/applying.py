@@ -15,7 +15,7 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.utils import timezone
 
-from agentsettings.common.errors import Refusal, TooLarge, explain
+from agentsettings.common.errors import Conflict, Refusal, TooLarge, explain
 from agentsettings.web.connections import stepping_aside
 from agentsettings.workspaces import audit
 from agentsettings.workspaces.access import Actor, Right, writing
@@ -114,6 +114,7 @@ class _Attempt:
         note = f"Applied from{f' commit {options.commit}' if options.commit else ' files'}"
         self.wanted = {thing.key: replace(thing, note=note) for thing in things}
         self.lock = self._lock_in(files)
+        self.history = History(self.workspace, self.lock)
         self.present = self._read()
         self.before, self.after = dict(self.present), dict(self.present)
         self.rules_before: dict[str, Values] = {}
@@ -147,7 +148,8 @@ class _Attempt:
                 addresses |= {url: reaches_host(url) for url in unknown}
         if keeps and not (self.changed or self.found.errors):
             with writing(self.actor, Right.MANAGE, changes_access=False):
-                History(self.workspace, self.lock).remember(self.after, self.wanted)
+                self._renew_history()
+                self.history.remember(self.after, self.wanted)
 
     def report(self) -> Report:
         report = replace(self.found, commit=self.options.commit)
@@ -195,7 +197,8 @@ class _Attempt:
 
     def _change(self, differing: list[Thing]) -> None:
         self.deadline = monotonic() + LOCK_SECONDS if _agents_are_at_work() else None
-        self.found, self.history = Report(), History(self.workspace, self.lock)
+        self.found = Report()
+        self._renew_history()
         reached = self._reached_by(differing)
         self.before = self._refreshed(self.present, reached)
         self.rules_before, rollouts = self._rules(), self._with_rollouts()
@@ -214,6 +217,12 @@ class _Attempt:
         self.found.conflicts = list(self._conflicts())
         for slug in sorted(rollouts - self._with_rollouts()):
             self.found.notes.append(Remark(f"profiles/{slug}", "This ends its rollout."))
+
+    def _renew_history(self) -> None:
+        """Things that matched are not read again, so two applies at once could leave a mixture."""
+        earlier, self.history = self.history, History(self.workspace, self.lock)
+        if self.history.applied != earlier.applied:
+            raise Conflict("Other files were applied meanwhile. Nothing was changed. Try again.")
 
     def _reached_by(self, differing: list[Thing]) -> set[Key]:
         """Saving a thing can also take the default, or a rule, from another."""

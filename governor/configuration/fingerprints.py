@@ -46,7 +46,7 @@ def read_lock(file: SourceFile) -> dict[str, str]:
 
 @dataclass
 class History:
-    """Make it with the workspace locked, and before anything is saved."""
+    """As it stands when this is made, which must be before anything is saved."""
 
     workspace: Workspace
     exported: Mapping[str, str] | None
@@ -85,7 +85,7 @@ class History:
         return f"It was {what if exported else 'made or changed'} since the files were exported."
 
     def remember(self, present: Mapping[Key, Thing], covered: Iterable[Key]) -> None:
-        """`covered` are the things that the files speak for."""
+        """`covered` are the things that the files speak for. It needs the workspace's lock."""
         is_here = set(map(_label, present))
         gone = {label: [ABSENT, self.export] for label in self.applied if label not in is_here}
         known = {_label(key): [_fingerprint(present.get(key)), self.export] for key in covered}

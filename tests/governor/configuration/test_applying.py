@@ -1,7 +1,9 @@
 import json
 import shutil
 import subprocess
+import zipfile
 from decimal import Decimal
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -20,12 +22,14 @@ from capabilities.mcps.client import addresses
 from capabilities.mcps.services import server_save
 from capabilities.secrets.services import secret_put
 from governor.configuration import applying
+from governor.configuration.kinds import KINDS
 from governor.spend.caps.services import cap_create, cap_delete
 from profiles.rules.services import rule_create, rule_delete
 from profiles.services.editing import profile_update
 from tests.support.api import Api, ServiceApi
 from tests.support.calls import log_calls
 from tests.support.cast import launch, make_profile, make_user
+from tests.support.configuration import add_one_of_everything, make_ready
 
 HELPER, SETTINGS = "profiles/helper", "workspaces/settings"
 DENY = {"name": "no-search", "effect": "deny", "tools": ["memory.search"]}
@@ -326,6 +330,48 @@ def test_pruning_most_of_a_workspace_needs_force(files, owner):
     assert said(files.apply("--prune")["conflicts"]) == {
         ".": "--prune would delete 11 of 14 things."
     }
+
+
+def test_one_of_everything_is_applied_once_and_pruned_again(files, owner, tmp_path):
+    add_one_of_everything(owner)
+    files.export()
+    make_ready(other := workspace_create(make_user("other"), name="Other"))
+    blank = Checkout(tmp_path / "blank", files.url, Api(other).token)
+    blank.export()
+    files.token, before = blank.token, everything()
+
+    planned = files.plan("--prune")
+
+    assert (planned["errors"], planned["conflicts"], everything()) == ([], [], before)
+    assert {change["kind"] for change in planned["changes"]} == {kind.name for kind in KINDS}
+    assert files.apply("--prune", "--allow-widening")["changes"] == planned["changes"]
+    before = everything()
+    assert (files.apply("--prune")["status"], everything()) == ("unchanged", before)
+    assert blank.apply("--prune", "--allow-widening", "--force")["errors"] == []
+    assert blank.plan("--prune")["status"] == "unchanged"
+
+
+def test_an_export_by_the_first_release_is_applied_but_prunes_nothing(files, owner):
+    make_ready(owner)
+    shutil.rmtree(files.root)
+    with zipfile.ZipFile(Path(__file__).parents[2] / "profiles/formats/pinned/0.1.0.zip") as old:
+        old.extractall(files.root)
+
+    assert "needs a whole export" in said(files.plan("--prune")["errors"])["."]
+    assert files.apply("--allow-widening", "--force")["errors"] == []
+    assert files.apply()["status"] == "unchanged"
+
+
+def test_two_applies_at_once_leave_no_mixture(files, owner, monkeypatch):
+    def another_gets_in_first(*arguments):
+        monkeypatch.undo()
+        files.put(HELPER, {"description": "Theirs"})
+        assert files.apply()["status"] == "applied"
+
+    files.put("projects/web", name="web")
+    monkeypatch.setattr(applying._Attempt, "_check", another_gets_in_first)
+
+    assert "applied meanwhile" in files.run("apply", files.root).output
 
 
 def test_files_saved_on_windows_change_nothing(files):
