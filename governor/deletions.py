@@ -11,6 +11,7 @@ BOOKKEEPING = {
     "gateway.Allowance", "gateway.Letter", "inbox.Enclosure",
     "runs.Assignment", "runs.Closure", "gateway.CallCount", "gateway.Charge",
     "gateway.HeldCall", "gateway.ReadWindow", "gateway.SkillReading", "runs.Exhibit",
+    "learning.Rating", "learning.PullRequest",
     "learning.Arm", "learning.Watch", "profiles.Diagnostic", "profiles.SearchText", "runs.Claim",
     "runs.Spend", "runs.SpendTotal", "runs.CapNotice", "profiles.AppliedFiles",
     "workspaces.AuditChain", "workspaces.AuditSeal",

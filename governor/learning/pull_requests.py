@@ -11,7 +11,7 @@ from governor.learning.models import PullRequest
 from governor.runs.models import Purpose, Run, Status
 from governor.runs.selectors import projects_at
 
-# A run that began longer than this before a pull request was opened did not make it.
+# A run that began longer than this before a pull request was opened did not make its branch.
 LOOK_BACK = timedelta(days=14)
 # Senders give times in whole seconds.
 PRECISION = timedelta(seconds=1)
@@ -57,9 +57,7 @@ def take_news(workspace: Workspace, news: News) -> str:
 
 def _maker_of(pull: PullRequest, news: News) -> Run | None:
     """Of the runs that worked on it, the one that wrote most before it was opened."""
-    runs = pull.workspace.runs.filter(
-        purpose=Purpose.WORK, profile__isnull=False, created_at__gte=news.opened_at - LOOK_BACK
-    )
+    runs = pull.workspace.runs.filter(purpose=Purpose.WORK, profile__isnull=False)
     # A member can report any address, so one that a runner reported comes first.
     named = runs.filter(pull_request_url=pull.url)
     for matching in (named.filter(claims__isnull=False), named, _on_its_branch(runs, pull, news)):
@@ -79,10 +77,10 @@ def _on_its_branch(runs: QuerySet[Run], pull: PullRequest, news: News) -> QueryS
     earlier = PullRequest.objects.filter(
         place, workspace=pull.workspace, merged__isnull=False, changed_at__lte=news.opened_at
     )
-    if since := earlier.exclude(pk=pull.pk).aggregate(at=Max("changed_at"))["at"]:
-        runs = runs.filter(created_at__gte=since)
+    ended = earlier.exclude(pk=pull.pk).aggregate(at=Max("changed_at"))["at"]
+    since = max(filter(None, [ended, news.opened_at - LOOK_BACK]))
     free = runs.filter(pull_requests=None).exclude(pull_request_url__gt="")
-    return free.filter(place, created_at__lt=news.at + PRECISION)
+    return free.filter(place, created_at__range=(since, news.at + PRECISION))
 
 
 def _awaits_its_end(run: Run) -> bool:
