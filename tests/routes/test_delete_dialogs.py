@@ -93,4 +93,5 @@ def test_a_profile_that_gives_way_to_a_built_in_lists_nothing(owner, pages):
 
 
 def test_the_wording_is_for_models_that_exist():
-    assert {*BOOKKEEPING, *NAMES, *ONCE_UNLINKED} <= {m._meta.label for m in apps.get_models()}
+    labels = {model._meta.label for model in apps.get_models(include_auto_created=True)}
+    assert {*BOOKKEEPING, *NAMES, *ONCE_UNLINKED} <= labels
