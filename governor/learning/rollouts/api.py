@@ -6,7 +6,7 @@ from typing import Any, Literal
 from ninja import Field, Router, Schema, Status
 from pydantic import BaseModel, StrictInt, create_model
 
-from agentsettings.common.errors import NotFound
+from agentsettings.common.errors import Forbidden, NotFound
 from agentsettings.web.api import Input
 from agentsettings.workspaces.access import Right
 from agentsettings.workspaces.endpoints import ApiRequest, Token
@@ -64,6 +64,8 @@ class RolloutOut(Schema):
 def read_rollout(request: ApiRequest, slug: str) -> dict[str, Any]:
     """The running rollout, or else the latest."""
     profile = get_profile(request.auth, slug=slug.lower())
+    if not request.auth.is_admin:
+        raise Forbidden("Only a workspace owner or admin may read this. Your role is member.")
     if rollout := latest_rollout(profile):
         return _out(rollout)
     raise NotFound(f"“{profile}” has had no rollout.")

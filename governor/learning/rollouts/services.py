@@ -182,6 +182,9 @@ class Promotion(Kind):
     def right_to_decide(self, actor: Actor, decision: Decision) -> Right:
         return Right.OWN if decision.audience == Audience.OWNERS else Right.MANAGE
 
+    def shows_details_to(self, actor: Actor, decision: Decision) -> bool:
+        return actor.is_admin
+
     def details(self, decision: Decision) -> dict[str, Any]:
         rollout = Rollout.objects.filter(promotion=decision).first()
         return self.preview(decision) | {

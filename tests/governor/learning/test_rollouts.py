@@ -102,6 +102,7 @@ def test_a_good_change_is_promoted_from_the_inbox(api, admin, member, rollout):
     assert (standing["status"], standing["verdict"]) == ("running", "better")
     on_trial(rollout, [1])
     approve = f"/decisions/{Decision.objects.get().pk}/approve"
+    assert "success in" not in Api(member).get(approve.removesuffix("/approve")).text
     assert Api(member).post(approve).status_code == 403
     assert Api(admin).post(approve).status_code == 200
 
