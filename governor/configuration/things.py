@@ -105,9 +105,13 @@ class ThingKind(ABC, Generic[Row]):
         values = self.values_in(folder)
         return Thing(self, self.name_in(values), values, folder)
 
-    def find(self, workspace: Workspace, name: str) -> Thing | None:
-        rows = self.rows(workspace)
-        return self.as_thing(rows[name]) if name in rows else None
+    def row_for(self, workspace: Workspace, thing: Thing) -> Row | None:
+        """An import asks this for each file, so a kind that may have many rows reads only one."""
+        return self.rows(workspace).get(thing.name)
+
+    def as_stored(self, workspace: Workspace, thing: Thing) -> Thing | None:
+        row = self.row_for(workspace, thing)
+        return None if row is None else self.as_thing(row)
 
     def as_thing(self, row: Row) -> Thing:
         return self.read(source_of(self.name, self.write(row)))
@@ -119,7 +123,7 @@ class ThingKind(ABC, Generic[Row]):
 
     def save_imported(self, actor: Actor, thing: Thing) -> Outcome:
         """For the kinds that `profiles/formats/native/` does not import in a way of its own."""
-        before = self.find(actor.workspace, thing.name)
+        before = self.as_stored(actor.workspace, thing)
         if before and thing.matches(before):
             return Status.UNCHANGED, []
         if before and thing.is_as_new:
@@ -129,7 +133,7 @@ class ThingKind(ABC, Generic[Row]):
         notes = self.save(actor, thing)
         if before is None:
             return Status.CREATED, notes
-        after = self.find(actor.workspace, thing.name) or thing
+        after = self.as_stored(actor.workspace, thing) or thing
         status, changes = replaced(after.differences(before))
         return status, changes + notes
 

@@ -194,6 +194,10 @@ class Overlays(ThingKind[Overlay]):
             if self._in_force(each)
         }
 
+    def row_for(self, workspace: Workspace, thing: Thing) -> Overlay | None:
+        named = {"profile__slug": thing.values["profile"], "project__name": thing.values["project"]}
+        return Overlay.objects.filter(project__workspace=workspace, **named).first()
+
     def write(self, row: Overlay) -> Files:
         folder, values = (
             FolderWriter(self.name, f"{row.profile.slug}.{row.project}"),
@@ -252,6 +256,10 @@ class Cases(ThingKind[Case]):
         )
         return {f"{case.profile.slug}/{case.name}": case for case in cases}
 
+    def row_for(self, workspace: Workspace, thing: Thing) -> Case | None:
+        of_profile = {"profile__workspace": workspace, "profile__slug": thing.values["profile"]}
+        return Case.objects.filter(**of_profile, name=thing.values["name"]).first()
+
     def write(self, row: Case) -> Files:
         slug, project = row.profile.slug, row.project.name if row.project else None
         folder = FolderWriter(self.name, f"{slug}.{folder_name(row.name, fallback='case')}")
@@ -280,8 +288,9 @@ class Cases(ThingKind[Case]):
         case = profile.cases.filter(name=values["name"]).first() or Case(profile=profile)
         # Its project was deleted. A save needs one, so any stands in until the case is stored.
         stand_in = case.project or actor.workspace.projects.all()[0]
-        case_save(actor, case, **values | {"project": values["project"] or stand_in.name})
-        if values["project"]:
+        values["project"] = values["project"] or stand_in.name
+        case_save(actor, case, **values)
+        if thing.values["project"]:
             return []
         profile.cases.filter(pk=case.pk).update(project=None)
         return ["It has no project."]

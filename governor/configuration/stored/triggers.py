@@ -47,7 +47,12 @@ class Triggers(ThingKind[Trigger]):
         )
 
     def values_in(self, folder: FolderReader) -> Values:
-        defaults = {"project": DEFAULT_PROJECT, "profile": None, "agent": None, "timezone": "UTC"}
+        defaults: Values = {
+            "project": DEFAULT_PROJECT,
+            "profile": None,
+            "agent": None,
+            "timezone": "UTC",
+        }
         given = {k: v for k, v in defaults.items() if k in self.properties} | folder.document
         prompt = folder.text(given["prompt"])
         if (self.model is Schedule and not prompt.strip()) or len(prompt) > MAX_SAVED_PROMPT:
@@ -56,7 +61,8 @@ class Triggers(ThingKind[Trigger]):
         return given | {"name": given["name"].strip().lower(), "prompt": prompt}
 
     def save(self, actor: Actor, thing: Thing) -> list[str]:
-        values = thing.values | {"project": project_named(actor, thing.values["project"])}
+        values = dict(thing.values)
+        values["project"] = project_named(actor, values["project"])
         values["profile"] = profile_with(actor, values["profile"]) if values["profile"] else None
         with writing(actor, Right.MANAGE):
             trigger = services.triggers_of(actor, self.model).filter(name=thing.name).first()

@@ -110,6 +110,9 @@ class Projects(ThingKind[Project]):
     def rows(self, workspace: Workspace) -> Mapping[str, Project]:
         return {project.name: project for project in workspace.projects.select_related("profile")}
 
+    def row_for(self, workspace: Workspace, thing: Thing) -> Project | None:
+        return workspace.projects.filter(name=thing.name).first()
+
     def write(self, row: Project) -> Files:
         return FolderWriter(self.name, row.name).finish(self._of(row))
 
@@ -196,7 +199,7 @@ class Caps(ThingKind[Cap]):
         return FolderWriter(self.name, folder_name(self.name_in(values))).finish(values)
 
     def values_in(self, folder: FolderReader) -> Values:
-        given = {"name": None} | folder.document
+        given: Values = {"name": None} | folder.document
         if (given["scope"] == CapScope.WORKSPACE) == bool(given["name"]):
             raise ValidationError(
                 {"name": "Name the team or project. The workspace needs no name."}
@@ -214,7 +217,8 @@ class Caps(ThingKind[Cap]):
         if cap := self.rows(actor.workspace).get(thing.name):
             caps.cap_update(actor, cap.pk, monthly_usd=amount)
         else:
-            caps.cap_create(actor, **thing.values | {"monthly_usd": amount})
+            scope, name = thing.values["scope"], thing.values["name"]
+            caps.cap_create(actor, scope=scope, name=name, monthly_usd=amount)
         return []
 
     def delete(self, actor: Actor, thing: Thing) -> list[str]:

@@ -66,7 +66,7 @@ class FolderWriter:
 class FolderReader:
     def __init__(self, source: Source, schema: Mapping[str, Any]) -> None:
         self.source = source
-        self.document = parse_json(source.file.text())
+        self.document: dict[str, Any] = parse_json(source.file.text())
         version = isinstance(self.document, dict) and self.document.pop("format_version", None)
         if type(version) is not int or version < 1:
             raise ValidationError("The file needs a format_version, as a whole number.")

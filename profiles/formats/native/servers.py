@@ -60,7 +60,7 @@ PINNED = {
     },
 }
 OPTIONAL = CHOICES | {"turned_off": TURNED_OFF, "pinned": {"anyOf": [FILE, PINNED]}}
-DEFAULTS = {
+DEFAULTS: dict[str, Any] = {
     "sharing": Sharing.RUN.value,
     "sign_in": SignIn.NONE.value,
     "named_only": False,
