@@ -25,5 +25,11 @@ on("input", PROMPT_CONTROLS, (control) => {
   control.closest("form").dispatchEvent(new Event("prompt-changed"));
 });
 
+on("click", "[data-close-trial]", ({ form }) => {
+  form.querySelector("#trial").remove();
+  form.querySelector("#save").classList.add("primary");
+  form.querySelector('[name="try"]').focus();
+});
+
 // A new profile's form is below the list, so take the person there.
 each('#profile-form[action*="selected=new"]:not([data-dirty]) #id_name', (name) => name.focus());

@@ -20,8 +20,8 @@ from agentsettings.web.diff import diff, read_patch
 
 BADGE_TONES = {
     "success": {
-        "alive", "allowed", "approved", "created", "enabled", "isolated", "pass", "ready",
-        "succeeded", "updated",
+        "alive", "allowed", "approved", "created", "enabled", "isolated", "pass", "promoted",
+        "ready", "succeeded", "updated",
     },
     "accent": {"asked", "incumbent", "prompted", "queued", "running"},
     "warning": {
