@@ -105,7 +105,7 @@ def _lenders(others: Iterable[Records], candidates: Records) -> list[Records]:
         return sum(runs) - max(runs)
 
     tried = ({m: r for m, r in each.items() if m in candidates and r.runs > 0} for each in others)
-    able = [records for records in tried if len(records) > 1]
+    able: list[Records] = [records for records in tried if len(records) > 1]
     return sorted(able, key=compared, reverse=True)[:MOST_LENDERS]
 
 
