@@ -60,7 +60,7 @@ def secrets():
 
 
 def changed_files(actor):
-    """The workspace's export, without the schemas and what every new workspace has."""
+    """The workspace's export, without the schemas, the lock and what every new workspace has."""
     as_new = {
         thing.path
         for thing in things_in(actor.workspace)
@@ -70,7 +70,7 @@ def changed_files(actor):
     return {
         path: data
         for path, data in files.items()
-        if path not in as_new and not path.startswith("schemas/")
+        if path not in as_new and not path.startswith(("schemas/", "agentsettings.lock"))
     }
 
 
