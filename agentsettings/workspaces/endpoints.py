@@ -16,16 +16,18 @@ class Token(HttpBearer):
     """Accepts an API token that holds `right`, before the request's body is looked at.
 
     It refuses a service token, unless `services` says that the route needs no person.
+    `role` is a right that its holder's role must have, whatever the token's scope.
     """
 
-    def __init__(self, right: Right, *, services: bool = False) -> None:
+    def __init__(self, right: Right, *, services: bool = False, role: Right = Right.READ) -> None:
         super().__init__()
-        self.right, self.services = right, services
+        self.right, self.services, self.role = right, services, role
 
     def authenticate(self, request: HttpRequest, token: str) -> Actor | None:
         find = service_authenticate if is_service_secret(token) else token_authenticate
         if actor := find(token):
             if not self.services:
                 actor.require_person("do more than export, plan and apply")
+            actor.require_role(self.role)
             actor.require(self.right)
         return actor

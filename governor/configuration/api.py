@@ -28,12 +28,11 @@ class ApplyOptions(PlanOptions):
     commit: str = Field("", pattern=r"^([0-9a-fA-F]{7,64}(-dirty)?)?$")
 
 
-@router.post("/plan", response=Report, auth=Token(Right.READ, services=True))
+@router.post("/plan", response=Report, auth=Token(Right.READ, services=True, role=Right.MANAGE))
 def plan_files(request: ApiRequest, archive: File[UploadedFile], options: Form[PlanOptions]) -> Any:
     """What applying a zip of an export's folder would change. For owners and admins."""
     from governor.configuration.applying import plan
 
-    request.auth.require_role(Right.MANAGE)
     return asdict(plan(request.auth, _files_in(archive), prune=options.prune))
 
 
