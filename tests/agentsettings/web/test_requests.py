@@ -32,8 +32,8 @@ def test_a_bad_body_is_refused_with_its_cause(api, body, cause):
 @pytest.mark.parametrize(
     ("path", "cause"),
     [
-        ("/runs?since=2026-01-01", "since: Unknown parameter. This takes limit, offset"),
-        ("/audit?project=default", "project: Unknown parameter"),
+        ("/runs?from=2026-01-01", "from: Unknown parameter. This takes limit, offset"),
+        ("/audit?repo=acme/app", "repo: Unknown parameter"),
         ("/workspace?limit=1", "limit: Unknown parameter. This takes none."),
         ("/runs?status=failed&status=blocked", "status: Give this only once."),
     ],

@@ -133,7 +133,11 @@ def test_credentials_reach_the_server_but_are_never_stored(connect, owner, hub, 
     assert upstream.calls == [("write", sent)]
     assert "Bad [redacted] and [redacted]" in stored()
     failed = AuditEvent.objects.get(outcome="failed")
-    assert failed.detail == {"arguments": hidden, "error": "Bad [redacted] and [redacted]"}
+    assert failed.detail == {
+        "arguments": hidden,
+        "error": "Bad [redacted] and [redacted]",
+        "approved_by": "owner@example.com",
+    }
 
     question = agent.start("run.ask", question="Is plain-words-only right?")
     assert pending().payload == {"question": "Is [redacted] right?"}
