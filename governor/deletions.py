@@ -16,6 +16,7 @@ BOOKKEEPING = {
     "runs.Spend", "runs.SpendTotal", "runs.CapNotice", "profiles.AppliedFiles",
     "workspaces.AuditChain", "workspaces.AuditSeal",
     "runs.OutputLine", "workspaces.LoginRequest", "workspaces.Removal",
+    "workspaces.ScimUser_groups",
 }  # fmt: skip
 # The singular and plural, for models that pages do not call by their own name.
 NAMES = {
