@@ -151,8 +151,12 @@ def forget_profile(profile: Profile) -> None:
     rollouts.follow_deletion(profile)
 
 
-def pins_of_preset(workspace: Workspace, name: str) -> list[str]:
-    return rollouts.rollouts_using_preset(workspace, name)
+def profiles_on_trial(workspace: Workspace) -> list[Profile]:
+    return rollouts.profiles_on_trial(workspace)
+
+
+def follow_preset_edit(workspace: Workspace, name: str) -> None:
+    rollouts.follow_preset_edit(workspace, name)
 
 
 def uses_of_teams(workspace: Workspace) -> dict[str, list[str]]:

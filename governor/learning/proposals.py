@@ -4,12 +4,15 @@ from collections.abc import Mapping
 from copy import copy
 from typing import Any
 
-from agentsettings.workspaces.access import Actor, Right
+from agentsettings.common.errors import Conflict, NotFound
+from agentsettings.workspaces.access import Actor, Right, writing
 from governor.inbox.kinds import Answer, Kind
 from governor.inbox.models import Audience, Decision, Status
 from governor.inbox.services import decision_raise
 from governor.learning import selection, statistics
 from governor.learning.freezing import DRIFT, freeze_lift, freeze_of
+from governor.learning.models import Rollout
+from governor.learning.rollouts import services as rollouts
 from profiles.access.impact import Impact, impact_of
 from profiles.catalog import Catalog
 from profiles.choices import ModelPolicy
@@ -60,6 +63,18 @@ def propose(
     )
 
 
+def proposal_try(actor: Actor, profile: Profile, decision_id: int, percent: int) -> Rollout:
+    """Tries it on a share of runs. It stays in the inbox meanwhile."""
+    with writing(actor, Right.OWN):
+        pending = profile.decisions.pending().filter(kind=ProfileProposal.name)
+        if (proposal := pending.filter(pk=decision_id).first()) is None:
+            raise NotFound("There is no such pending proposal.")
+        if obstacle := ProfileProposal().obstacle(proposal):
+            raise Conflict(obstacle)
+        values = proposal.payload["values"]
+        return rollouts.rollout_start(actor, profile, values, percent, origin=proposal)
+
+
 class ProfileProposal(Kind):
     name, label = "profile_proposal", "Profile proposal"
     right = Right.OWN
@@ -91,6 +106,7 @@ class ProfileProposal(Kind):
 
     def apply(self, actor: Actor, decision: Decision, answer: Answer) -> None:
         if not answer.approves:
+            rollouts.follow_rejection(actor, decision)
             return
         profile = get_profile(actor, pk=decision.profile_id)
         values, note = decision.payload["values"], f"Proposal {decision.pk}"

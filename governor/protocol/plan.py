@@ -34,6 +34,8 @@ class PlannedSide(TypedDict):
     side: ReadOnly[Literal["trial", "present"]]
     tries: ReadOnly[Sequence[str]]  # Which of the prompt, base prompt, model and effort.
     hidden_by: ReadOnly[str]  # Unless it is empty, why the run is no evidence for the rollout.
+    # For a trial run that was queued: the keys of the plan that differ on the present side.
+    if_rolled_back: NotRequired[ReadOnly[Mapping[str, Any]]]
 
 
 class Plan(TypedDict):

@@ -11,7 +11,7 @@ from agentsettings.workspaces import above, audit
 from agentsettings.workspaces.access import Actor, Right, writing
 from profiles.catalog import Catalog
 from profiles.choices import BasePrompt
-from profiles.models import CatalogEntry, PromptPreset
+from profiles.models import CatalogEntry, Profile, PromptPreset
 from profiles.services.records import ProfileAction
 
 
@@ -45,8 +45,12 @@ def model_delete(actor: Actor, agent: str, model_id: str) -> None:
     with writing(actor, Right.MANAGE):
         actor.workspace.catalog.filter(agent=agent, model_id=model_id).delete()
         if Catalog(actor.workspace).find(agent, model_id) is None:
-            of_agent = actor.workspace.profiles.filter(default_agent=agent)
-            users = [p.name for p in of_agent if model_id in (p.fixed_model, *p.candidate_models)]
+            users = [
+                name
+                for name, each in _in_use(actor)
+                if each.default_agent == agent
+                and model_id in (each.fixed_model, *each.candidate_models)
+            ]
             if users:
                 raise Conflict(f"“{model_id}” is used by {', '.join(users)}. Change that first.")
         audit.record(actor, ProfileAction.MODEL_DELETED, model_id)
@@ -73,20 +77,29 @@ def preset_put(actor: Actor, name: str, text: str, *, replace: bool = True) -> P
             validate(preset)
             preset.save()
             audit.record(actor, ProfileAction.PRESET_SAVED, name, changes)
+            above.contents.follow_preset_edit(actor.workspace, name)
     return preset
 
 
 def preset_delete(actor: Actor, pk: int) -> None:
     with writing(actor, Right.MANAGE):
         preset = get_preset(actor, pk)
-        users = actor.workspace.profiles.filter(
-            base_prompt=BasePrompt.PRESET, base_prompt_preset=preset.name
-        )
-        others = above.contents.pins_of_preset(actor.workspace, preset.name)
-        if names := ", ".join([*users.values_list("name", flat=True), *others]):
+        users = [
+            name
+            for name, each in _in_use(actor)
+            if (each.base_prompt, each.base_prompt_preset) == (BasePrompt.PRESET, preset.name)
+        ]
+        if names := ", ".join(users):
             raise Conflict(f"“{preset}” is the base prompt of {names}. Change that first.")
         preset.delete()
         audit.record(actor, ProfileAction.PRESET_DELETED, preset.name)
+
+
+def _in_use(actor: Actor) -> list[tuple[str, Profile]]:
+    """Every profile and every rollout's trial side, each with what to call it."""
+    saved = [(each.name, each) for each in actor.workspace.profiles.all()]
+    tried = above.contents.profiles_on_trial(actor.workspace)
+    return saved + [(f"the rollout of {each}", each) for each in tried]
 
 
 def _save_model(entry: CatalogEntry) -> None:

@@ -56,8 +56,8 @@ def outcomes_in(world, random):
     return [outcome(earlier, everyone) for _ in range(world.history)], stream()
 
 
-def play(world, seed):
-    """The first verdict, and the runs on the share until then. It looks after every outcome."""
+def until_a_verdict(world, seed):
+    """It looks after every outcome."""
     history, stream = outcomes_in(world, Random(seed))
     sample = Sample(Series(), Series(), Series(history), WORTH)
     verdict = None
@@ -65,6 +65,12 @@ def play(world, seed):
         side, outcome = next(stream)
         getattr(sample, side).add(outcome)
         verdict = sequential.read(sample).verdict
+    return verdict, sample
+
+
+def play(world, seed):
+    """The first verdict, and the runs on the share until then."""
+    verdict, sample = until_a_verdict(world, seed)
     return verdict, sample.trial.plain.runs
 
 
@@ -97,24 +103,30 @@ def test_a_bad_change_goes_back_soon_and_a_harmless_one_seldom(report):
     assert share_of(harmless, ROLLED_BACK) <= 0.015
 
 
-def test_other_conditions(report):
-    worlds = {
-        "No history": World(history=0),
-        "No history, on 50% of runs": World(history=0, share=0.5),
-        "History of 50": World(history=50),
-        "On 10% of runs": World(share=0.1),
-        "On 50% of runs": World(share=0.5),
-        "90% → 60%": World(0.9, 0.9),
-        "50% → 20%": World(0.5, 0.5),
-        "Log costs twice as spread": World(cost_spread=1.4),
-        "Both sides 10 points below the history": World(since_history=-0.1),
-        "Sessions of 40 people who differ": World(people=40),
-    }
-    rows = [
-        row(name, plays(replace(world, trial=world.present - 0.3), 200), plays(world, 200))
-        for name, world in worlds.items()
-    ]
-    report("Rollouts, in other conditions", rows)
+@pytest.mark.parametrize(
+    ("name", "world", "count"),
+    [
+        ("No history", World(history=0), 2000),
+        ("Log costs twice as spread", World(cost_spread=1.4), 2000),
+        ("Both sides 10 points below the history", World(since_history=-0.1), 2000),
+        ("Sessions of 40 people who differ", World(people=40), 1000),
+    ],
+)
+def test_harder_conditions(report, name, world, count):
+    """It takes thousands of harmless changes to tell 1% from 2%."""
+    bad, harmless = plays(replace(world, trial=0.45), 200), plays(world, count)
+    report(f"Rollouts: {name}", [row(name, bad, harmless)])
+    assert share_of(harmless, ROLLED_BACK) <= 0.015
+
+
+def test_the_inbox_seldom_understates_a_fall(report):
+    ends = [until_a_verdict(World(trial=0.68), seed) for seed in range(200)]
+    stated = [sequential.worst_fall(its) for verdict, its in ends if verdict not in ROLLED_BACK]
+    understated = sum(round(100 * fall) < 7 for fall in stated)
+    figures = {"Reached the inbox": len(stated), "Understated": understated}
+    figures["Median fall stated, in points"] = round(100 * median(stated))
+    report("200 rollouts of 75% → 68%", [figures])
+    assert understated <= 0.05 * len(ends)
 
 
 def test_other_changes(report):

@@ -183,6 +183,20 @@ def outcomes_until(question: str, sample: Sample, *, success: bool, share: float
     return None
 
 
+def worst_fall(sample: Sample) -> float:
+    """The largest fall in the success rate that is not ruled out, as firmly as for a proposal.
+
+    An ordinary interval would flatter the change, since the test stops when it looks its best.
+    """
+    sides = sample.trial, sample.present, sample.history
+    whole = Comparison([side.discounted for side in sides], sample.worth)
+    for step in range(1, 100):
+        fallen = (Effect(1, at_most_times=(kept := step / 100)),)
+        if whole.log_ratio(NO_WORSE, fallen) < math.log(NO_WORSE_THRESHOLD):
+            return whole.base_rate() * (1 - kept)
+    return 0
+
+
 class Comparison:
     """Weighs the trial's outcomes over every base rate that the present version may have."""
 
@@ -210,6 +224,9 @@ class Comparison:
     def log_ratio(self, hypothesis: Hypothesis, other: Hypothesis = UNCHANGED) -> float:
         """How much better one explains the trial than the other."""
         return self._log_evidence(hypothesis) - self._log_evidence(other)
+
+    def base_rate(self) -> float:
+        return sum(map(mul, self._weights, RATES)) / sum(self._weights)
 
     def _log_evidence(self, hypothesis: Hypothesis) -> float:
         tried, log_scale = _likelihoods(self.trial.wins, self.trial.losses, hypothesis)

@@ -6,10 +6,12 @@ from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
+from django.db.models import QuerySet
+from django.template.defaultfilters import pluralize
 from django.utils import timezone
 
 from agentsettings.common.characters import dollars
-from agentsettings.common.errors import Conflict, NotFound, explain
+from agentsettings.common.errors import Conflict, explain
 from agentsettings.workspaces import audit
 from agentsettings.workspaces.access import Actor, Right, begin_change, lock_workspace, writing
 from agentsettings.workspaces.models import Workspace
@@ -20,13 +22,13 @@ from governor.inbox.notifications.delivery import notify
 from governor.inbox.services import decision_raise, decision_take, withdraw
 from governor.learning.freezing import DRIFT, freeze_lift, freeze_of
 from governor.learning.models import Rollout, RolloutAction, RolloutStatus
-from governor.learning.proposals import ProfileProposal
 from governor.learning.rollouts import sequential, standings
 from governor.learning.rollouts.sequential import Outcome, Sample, Tally
 from governor.learning.rollouts.standings import running_rollout
 from governor.runs.audit import SYSTEM
+from governor.runs.models import Status
 from governor.runs.planning.access import as_proposed
-from governor.runs.planning.sides import TRIABLE, aspects_of
+from governor.runs.planning.sides import TRIABLE, aspects_of, rolled_back
 from profiles import cleaning
 from profiles.choices import BasePrompt
 from profiles.models import SETTINGS, Profile
@@ -38,6 +40,7 @@ LONGEST = timedelta(days=30)
 TIME_TO_DECIDE = timedelta(days=7)
 MOST_HISTORY = 300
 NOT_TRIABLE = "Only the prompt, the model and the effort can be tried on a share of runs."
+REJECTED = "It was rejected in the inbox."
 FINDINGS = {
     "worse": "It succeeded less often",
     "dearer": "It cost more without doing better",
@@ -77,17 +80,6 @@ def rollout_start(
         detail = {"percent": percent, "before": rollout.before, "after": changes}
         _record(rollout, actor.user.email, RolloutAction.STARTED, detail)
     return rollout
-
-
-def proposal_try(actor: Actor, profile: Profile, decision_id: int, percent: int) -> Rollout:
-    """Tries one of the governor's proposals, which stays in the inbox meanwhile."""
-    with writing(actor, Right.OWN):
-        pending = profile.decisions.pending().filter(kind=ProfileProposal.name)
-        if (proposal := pending.filter(pk=decision_id).first()) is None:
-            raise NotFound("There is no such pending proposal.")
-        if obstacle := ProfileProposal().obstacle(proposal):
-            raise Conflict(obstacle)
-        return rollout_start(actor, profile, proposal.payload["values"], percent, origin=proposal)
 
 
 def rollout_stop(actor: Actor, profile: Profile) -> Rollout:
@@ -154,14 +146,23 @@ def follow_freeze(profile: Profile) -> None:
         _roll_back(rollout, "The present version is no longer a steady basis for comparison.")
 
 
-def rollouts_using_preset(workspace: Workspace, name: str) -> list[str]:
-    running = Rollout.objects.filter(profile__workspace=workspace, status=RolloutStatus.RUNNING)
-    uses = []
-    for rollout in running.select_related("profile"):
-        tried = as_proposed(rollout.profile, rollout.changes)
-        if (tried.base_prompt, tried.base_prompt_preset) == (BasePrompt.PRESET, name):
-            uses.append(f"the rollout of {tried}")
-    return uses
+def follow_rejection(actor: Actor, proposal: Decision) -> None:
+    for rollout in _running_in(actor.workspace).filter(origin=proposal):
+        _end(rollout, RolloutStatus.ROLLED_BACK, REJECTED, by=actor.user.email)
+
+
+def follow_preset_edit(workspace: Workspace, name: str) -> None:
+    """If only one side has that text, its outcomes so far were of another."""
+    for rollout in _running_in(workspace):
+        sides = rollout.profile, as_proposed(rollout.profile, rollout.changes)
+        presets = [s.base_prompt_preset for s in sides if s.base_prompt == BasePrompt.PRESET]
+        if presets.count(name) == 1:
+            _roll_back(rollout, f"The preset “{name}” was edited.")
+
+
+def profiles_on_trial(workspace: Workspace) -> list[Profile]:
+    """As their trial sides have them."""
+    return [as_proposed(rollout.profile, rollout.changes) for rollout in _running_in(workspace)]
 
 
 def end_overdue() -> None:
@@ -206,8 +207,7 @@ class Promotion(Kind):
         if answer.approves:
             _promote(actor, rollout, decision.payload["summary"])
         else:
-            reason = "It was rejected in the inbox."
-            _end(rollout, RolloutStatus.ROLLED_BACK, reason, by=actor.user.email)
+            _end(rollout, RolloutStatus.ROLLED_BACK, REJECTED, by=actor.user.email)
 
 
 def _obstacle_to_promoting(rollout: Rollout) -> str:
@@ -229,6 +229,11 @@ def _promote(actor: Actor, rollout: Rollout, reason: str) -> None:
         withdraw(Decision.objects.filter(pk=rollout.origin.pk), "It was tried, and promoted.")
         if rollout.origin.subject == DRIFT and freeze_of(profile):
             freeze_lift(actor, profile)
+
+
+def _running_in(workspace: Workspace) -> QuerySet[Rollout]:
+    running = Rollout.objects.filter(profile__workspace=workspace, status=RolloutStatus.RUNNING)
+    return running.select_related("profile")
 
 
 def _require_running(actor: Actor, profile: Profile) -> Rollout:
@@ -288,7 +293,17 @@ def _end(rollout: Rollout, status: RolloutStatus, reason: str, *, by: str = SYST
     rollout.save()
     withdraw(Decision.objects.filter(pk=rollout.promotion_id or 0), reason)
     begin_change(rollout.profile.workspace_id)  # Connected machines must be sent new terms.
+    if status == RolloutStatus.ROLLED_BACK:
+        _spare_queued_runs(rollout)
     _record(rollout, by, RolloutAction[status.name], {"reason": reason})
+
+
+def _spare_queued_runs(rollout: Rollout) -> None:
+    """One that waits for another attempt has begun, and keeps its plan."""
+    waiting = rollout.profile.runs.filter(status=Status.QUEUED, claims=None)
+    for run in waiting.filter(plan__rollout__id=rollout.pk, plan__rollout__side="trial"):
+        run.plan = rolled_back(run.plan)
+        run.save(update_fields=["plan"])
 
 
 def _summary(verdict: str, sample: Sample) -> str:
@@ -300,7 +315,10 @@ def _summary(verdict: str, sample: Sample) -> str:
 
     trial, present, history = sample.trial.plain, sample.present.plain, sample.history.plain
     present = present.plus(Tally(history.wins, history.losses))  # Cost is judged without history.
-    return f"{FINDINGS[verdict]}: {in_words(trial)}, against {in_words(present)}."
+    found = f"{FINDINGS[verdict]}: {in_words(trial)}, against {in_words(present)}."
+    if verdict in {"worse", "dearer"} or not (points := round(100 * sequential.worst_fall(sample))):
+        return found
+    return f"{found} Its success rate could still be up to {points} point{pluralize(points)} lower."
 
 
 def _record(rollout: Rollout, by: str, action: RolloutAction, detail: Mapping[str, Any]) -> None:

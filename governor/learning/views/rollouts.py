@@ -10,8 +10,8 @@ from agentsettings.web.rendering import form_status, render_dialog
 from agentsettings.workspaces.access import Actor, Right
 from agentsettings.workspaces.pages import page
 from governor.inbox.services import get_decision
-from governor.learning.proposals import ProfileProposal
-from governor.learning.rollouts.services import proposal_try, rollout_promote, rollout_stop
+from governor.learning.proposals import ProfileProposal, proposal_try
+from governor.learning.rollouts.services import rollout_promote, rollout_stop
 from profiles.models import Profile
 from profiles.selectors import get_profile
 from profiles.settings_diff import settings_diff

@@ -134,6 +134,8 @@ def build_plan(
         plan = _for_delegated_task(plan, run.parent)
     if run.parent and run.purpose == Purpose.JUDGE:
         plan = _for_judge(plan, run.parent)
+    if side and side.on_trial and run.status == Status.QUEUED:
+        plan = sides.with_way_back(plan, build_plan(run, task, limits=limits, notices=notices))
     return plan
 
 

@@ -1,6 +1,7 @@
 """What a rollout's side means for a run's plan, and when the run says nothing of the change."""
 
 from collections.abc import Collection, Sequence
+from typing import cast
 
 from governor.protocol.plan import Plan, PlannedSide
 from governor.runs.above import Side
@@ -18,6 +19,7 @@ TRIABLE = tuple(name for names in ASPECTS.values() for name in names)
 """The settings that a rollout may change. None of them gives a run any access."""
 
 PREVIEW = "A rollout is trying a change on some runs. This plan shows the present version."
+ROLLED_BACK = "It was to try a change, which was rolled back before it started."
 
 
 def aspects_of(changes: Collection[str]) -> list[str]:
@@ -32,6 +34,19 @@ def with_side(plan: Plan, side: Side) -> Plan:
         hidden_by="",
     )
     return {**plan, "rollout": planned}
+
+
+def with_way_back(plan: Plan, present: Plan) -> Plan:
+    """For a trial run that must wait. Its task is not stored, so it cannot be planned again."""
+    differing = {key: value for key, value in present.items() if value != plan.get(key)}
+    return {**plan, "rollout": {**plan["rollout"], "if_rolled_back": differing}}
+
+
+def rolled_back(plan: Plan) -> Plan:
+    """The plan that it would have had with no rollout."""
+    kept = {key: value for key, value in plan.items() if key != "rollout"}
+    present = cast(Plan, {**kept, **plan["rollout"].get("if_rolled_back", {})})
+    return {**present, "warnings": [*present["warnings"], ROLLED_BACK]}
 
 
 def hiding(plan: Plan, aspect: str, cause: str) -> Plan:

@@ -23,6 +23,7 @@ from capabilities.mcps.services import server_save
 from capabilities.secrets.services import secret_put
 from governor.configuration import applying
 from governor.configuration.kinds import KINDS
+from governor.learning.rollouts.services import rollout_start
 from governor.spend.caps.services import cap_create, cap_delete
 from profiles.rules.services import rule_create, rule_delete
 from profiles.services.editing import profile_update
@@ -403,3 +404,13 @@ def test_a_long_change_gives_way_to_agents_at_work(files, owner, helper, monkeyp
     log_calls(launch(owner, helper).run, "memory.search")
     result = files.run("apply", files.root)
     assert (result.exit_code, "would hold up agents" in result.output) == (1, True)
+
+
+def test_only_a_new_version_ends_a_rollout_and_the_plan_says_so(owner, helper, files):
+    rollout_start(owner, helper, {"persona": "New"}, 20)
+    assert done(files.apply()) == []
+    files.put(HELPER, settings={"max_turns": 5})
+    assert said(files.plan()["notes"]) == {HELPER: "This ends its rollout."}
+    assert helper.rollouts.get().status == "running"
+    files.apply()
+    assert helper.rollouts.get().status == "rolled_back"

@@ -1,3 +1,4 @@
+from functools import partial
 from itertools import cycle
 from random import Random
 
@@ -10,11 +11,11 @@ from governor.inbox.models import Channel, Decision, Delivery
 from governor.learning.evidence import record_outcome
 from governor.learning.freezing import freeze_of
 from governor.learning.models import Observation, Rollout, Watch
+from governor.learning.proposals import proposal_try, propose
 from governor.learning.rollouts import assignment, sequential
 from governor.learning.rollouts.sequential import Outcome, Sample, Series
 from governor.learning.rollouts.services import (
     end_overdue,
-    proposal_try,
     rollout_promote,
     rollout_start,
     rollout_stop,
@@ -24,16 +25,26 @@ from governor.runs.lifecycle.launching import run_bind_checkout
 from governor.runs.models import Purpose
 from governor.runs.planning.plans import Task
 from governor.runs.planning.revisions import with_fallback_model
-from governor.runs.planning.sides import PREVIEW, TRIABLE
+from governor.runs.planning.sides import PREVIEW, ROLLED_BACK, TRIABLE
+from profiles.formats.exporting import export
+from profiles.formats.importing import import_files
+from profiles.formats.sources import SourceFile
 from profiles.models import SETTINGS
 from profiles.overlays.checkout import Files
 from profiles.overlays.services import overlay_update
-from profiles.services.editing import profile_customise
-from profiles.services.library import model_update, preset_delete, preset_put
+from profiles.services.editing import profile_customise, profile_update
+from profiles.services.library import (
+    model_add,
+    model_delete,
+    model_update,
+    preset_delete,
+    preset_put,
+)
 from profiles.services.lifecycle import profile_delete
 from tests.support.api import Api
 from tests.support.cast import launch, make_profile
 from tests.support.outcomes import feed
+from tests.support.pages import Pages
 
 SONNET, OPUS = "claude-sonnet-5-5", "claude-opus-5-5"
 PATH = "/profiles/helper/rollout"
@@ -111,6 +122,37 @@ def test_a_good_change_is_promoted_from_the_inbox(api, admin, member, rollout):
     assert api.get(PATH).json()["status"] == "promoted"
 
 
+@pytest.mark.parametrize(("new_works", "verdict"), [(False, "worse"), (True, "equal")])
+def test_a_profile_with_no_history(api, profile, new_works, verdict):
+    api.post(PATH, {"changes": NEW, "percent": 50})
+    standing = run_until_decided(api, new_works)
+    assert standing["verdict"] == verdict
+    assert standing["trial"]["runs"] < (45 if new_works else 12)
+    proposals = [each.payload["summary"] for each in Decision.objects.pending()]
+    assert ["could still be up to" in each for each in proposals] == [True] * new_works
+
+
+def test_a_queued_run_differs_in_no_access_and_loses_a_change_that_goes_back(owner, profile):
+    def queued():
+        return launch(owner, profile, queue=True, task=Task(model=SONNET, max_turns=7)).run
+
+    usual = queued().plan
+    preset_put(owner, "terse", "Be terse.")
+    changes = NEW | FIXED | {"base_prompt": "preset", "base_prompt_preset": "terse"}
+    changes |= {"instructions_are_template": True, "instructions": "{{A}}"}
+    rollout_start(
+        owner, profile, changes | {"fragments": {"A": "a"}, "reasoning_effort": "low"}, 99
+    )
+    run = queued()
+    differing = {key for key, value in run.plan.items() if value != usual.get(key)}
+    explanations = {"model_reason", "origins", "warnings", "rollout"}
+    assert differing - explanations == {"system_prompt", "base_prompt", "model", "effort"}
+
+    rollout_stop(owner, profile)
+    run.refresh_from_db()
+    assert run.plan == usual | {"warnings": [*usual["warnings"], ROLLED_BACK]}
+
+
 def test_starting_and_stopping(api, profile):
     def start(changes, percent=20):
         return api.post(PATH, {"changes": changes, "percent": percent})
@@ -121,7 +163,13 @@ def test_starting_and_stopping(api, profile):
     assert refusal.status_code == 422
     assert all(name in refusal.text for name in others)
     assert all(SETTINGS[name].harmless for name in TRIABLE)
-    for changes in ({}, {"persona": "Old"}, {"persona": 5}, FIXED | {"fixed_model": "nope"}):
+    for changes in (
+        {},
+        {"persona": "Old"},
+        {"persona": "\0"},
+        {"persona": 5},
+        FIXED | {"fixed_model": "nope"},
+    ):
         assert start(changes).status_code == 422
     assert {start(NEW, percent).status_code for percent in (0, 100, True, 2.5)} == {422}
 
@@ -188,6 +236,45 @@ def test_an_edit_meanwhile(api, rollout, edit, status):
     assert Decision.objects.get().status == ("pending" if status == "running" else "withdrawn")
 
 
+def test_an_import_or_a_restore_meanwhile(owner, profile):
+    def status_after(act):
+        rollout = rollout_start(owner, profile, NEW, 50)
+        act(dry_run=True)
+        assert Rollout.objects.get(pk=rollout.pk).is_running
+        act(dry_run=False)
+        return Rollout.objects.get(pk=rollout.pk).status
+
+    def restore(dry_run):
+        tab = (pages := Pages(owner)).get("profile_restore", profile.pk, 2)
+        return dry_run or pages.submit(tab)
+
+    files = [SourceFile(*file) for file in export(owner, "native").files.items()]
+    profile_update(owner, profile, {"max_turns": 5})
+    assert status_after(partial(import_files, owner, files)) == "rolled_back"
+    assert status_after(restore) == "rolled_back"
+
+
+def test_the_presets_and_models_that_it_tries(owner, profile):
+    model_add(owner, agent="claude", model_id="acme/new")
+    preset_put(owner, "terse", "Be terse.")
+    changes = FIXED | {"fixed_model": "acme/new", "base_prompt": "preset"}
+    rollout_start(owner, profile, changes | {"base_prompt_preset": "terse"}, 50)
+    with pytest.raises(Conflict, match="the rollout of Helper"):
+        model_delete(owner, "claude", "acme/new")
+    preset_put(owner, "other", "Be long.")
+    assert Rollout.objects.get().is_running
+    preset_put(owner, "terse", "Be long.")
+    assert Rollout.objects.get().reason == "The preset “terse” was edited."
+
+
+@pytest.mark.parametrize(("verb", "status"), [("approve", "promoted"), ("reject", "rolled_back")])
+def test_deciding_a_proposal_ends_its_trial(owner, api, profile, verb, status):
+    proposal = propose(profile, "edit", NEW, subject="", evidence={"summary": ""})
+    proposal_try(owner, profile, proposal.pk, 50)
+    api.post(f"/decisions/{proposal.pk}/{verb}")
+    assert Rollout.objects.get().status == status
+
+
 def test_deleting_the_profile_withdraws_the_proposal(owner, api, profile, rollout):
     on_trial(rollout, [1] * 28)
     profile_delete(owner, profile)
@@ -223,6 +310,10 @@ def test_a_freeze_ends_it_and_its_remedy_can_be_tried(owner, admin, profile, rol
         proposal_try(admin, profile, remedy.pk, 50)
     tried = proposal_try(owner, profile, remedy.pk, 50)
     assert not any(success for success, *_ in tried.history)
+    plans = [launch(owner, profile).run.plan for _ in range(8)]
+    models = {(plan["rollout"]["side"], plan["model"]) for plan in plans}
+    assert models == {("present", SONNET), ("trial", *remedy.payload["values"]["candidate_models"])}
+    feed(profile, SONNET, [0] * 40)
     with pytest.raises(Forbidden):
         rollout_promote(admin, profile)
     rollout_promote(owner, profile)
