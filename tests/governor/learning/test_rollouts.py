@@ -139,7 +139,7 @@ def test_a_queued_run_differs_in_no_access_and_loses_a_change_that_goes_back(own
     usual = queued().plan
     preset_put(owner, "terse", "Be terse.")
     changes = NEW | FIXED | {"base_prompt": "preset", "base_prompt_preset": "terse"}
-    changes |= {"instructions_are_template": True, "instructions": "{{A}}"}
+    changes |= {"instructions_are_template": True, "instructions": "{A}"}
     rollout_start(
         owner, profile, changes | {"fragments": {"A": "a"}, "reasoning_effort": "low"}, 99
     )
