@@ -15,6 +15,8 @@ from starlette.responses import HTMLResponse, JSONResponse
 from agentsettings.workspaces.services.pausing import workspace_pause, workspace_unpause
 from agentsettings.workspaces.services.workspaces import project_create, workspace_update
 from governor.inbox.models import Decision
+from governor.learning.rollouts.assignment import side_of_person
+from governor.learning.rollouts.services import rollout_start, rollout_stop
 from governor.machines.services import machine_connect, machine_revoke
 from governor.protocol.model_names import is_same as is_same_model
 from governor.runner.everyday.helper import clock, sessions, store, uplink
@@ -446,3 +448,20 @@ def test_a_damaged_store_is_set_aside(tmp_path):
     file.write_text("Not a database. " * 100)
     assert store.Store(tmp_path, "url").count_waiting() == 0
     assert file.with_suffix(".damaged").read_text().startswith("Not a database.")
+
+
+def test_sessions_are_briefed_with_a_rollouts_prompt_until_it_goes_back(machine, owner, coder):
+    def is_tried(conversation):
+        machine.sleep()
+        return "Be chatty." in str(machine.event("SessionStart", conversation))
+
+    assert not is_tried("before")
+    rollout = rollout_start(owner, coder, {"persona": "Be chatty."}, 99)
+    while not side_of_person(rollout, owner.user.pk).on_trial:
+        rollout_stop(owner, coder)
+        rollout = rollout_start(owner, coder, {"persona": "Be chatty."}, 99)
+    assert [is_tried("one"), is_tried("two")] == [True, True]
+    rollout_stop(owner, coder)
+    assert not is_tried("after")
+    sides = [run.plan.get("rollout", {}).get("side") for run in machine.runs()]
+    assert sides == [None, "trial", "trial", None]
