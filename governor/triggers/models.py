@@ -56,6 +56,11 @@ class Trigger(models.Model):
     def page(self) -> str:
         return self.workspace.url(self.source.value, self.name)
 
+    @property
+    def counts_only(self) -> bool:
+        """It is an automation that counts pull requests, and starts no run."""
+        return self.source == Source.AUTOMATION and not self.prompt
+
     def is_open_to(self, actor: Actor) -> bool:
         """Whether they may read its prompt and change it."""
         return actor.is_admin or actor.user.pk == self.author_id

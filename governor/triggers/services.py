@@ -20,6 +20,7 @@ from governor.runs.planning.plans import Task, build_plan
 from governor.triggers.models import MAX_SAVED_PROMPT, Automation, Schedule, Trigger
 
 ENDED_BADLY = {Status.FAILED: "failed", Status.BLOCKED: "was blocked"}
+NEEDS_NO_PROMPT = "An automation that only counts pull requests takes no prompt."
 
 T = TypeVar("T", bound=Trigger)
 
@@ -43,13 +44,18 @@ def own_trigger(actor: Actor, kind: type[T], name: str) -> T:
     return trigger
 
 
-def trigger_create(actor: Actor, kind: type[T], *, name: str, **values: Any) -> T:
-    with writing(actor, Right.RUN):
+def trigger_create(
+    actor: Actor, kind: type[T], *, name: str, counts_only: bool = False, **values: Any
+) -> T:
+    """`counts_only` asks for an automation with no prompt, which only counts pull requests."""
+    with writing(actor, Right.MANAGE if counts_only else Right.RUN):
         trigger = kind(workspace=actor.workspace, name=name.strip().lower(), author=actor.user)
         _assign(actor, trigger, values)
         if triggers_of(actor, kind).filter(name=trigger.name).exists():
             raise ValidationError({"name": f"The name “{trigger}” is taken."})
-        _require_launchable(actor, trigger)
+        if counts_only and trigger.prompt:
+            raise ValidationError({"prompt": NEEDS_NO_PROMPT})
+        _require_launchable(actor, trigger, may_only_count=counts_only)
         trigger.update_derived(values)
         trigger.save()
         detail = {"project": trigger.project.name}
@@ -67,8 +73,9 @@ def trigger_update(actor: Actor, kind: type[T], name: str, **values: Any) -> T:
         if values == {"paused": True}:
             changed = audit.assign(trigger, values)
         else:
+            may_only_count = trigger.counts_only and actor.is_admin
             changed = _assign(actor, trigger, values | {"author": actor.user})
-            _require_launchable(actor, trigger)
+            _require_launchable(actor, trigger, may_only_count=may_only_count)
         save_changes(actor, trigger, changed)
     return trigger
 
@@ -152,11 +159,11 @@ def _assign(actor: Actor, trigger: Trigger, values: dict[str, Any]) -> dict[str,
     return audit.assign(trigger, found)
 
 
-def _require_launchable(actor: Actor, trigger: Trigger) -> None:
+def _require_launchable(actor: Actor, trigger: Trigger, *, may_only_count: bool) -> None:
     """Refuses now what every launch would refuse later."""
     validate(trigger)
-    if isinstance(trigger, Automation) and not trigger.prompt and actor.is_admin:
-        return  # It only counts pull requests.
+    if may_only_count and trigger.counts_only:
+        return
     if not trigger.prompt.strip() or len(trigger.prompt) > MAX_SAVED_PROMPT:
         raise ValidationError(
             {"prompt": f"Say what to do, in at most {MAX_SAVED_PROMPT:,} characters."}

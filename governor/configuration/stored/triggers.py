@@ -55,7 +55,10 @@ class Triggers(ThingKind[Trigger]):
         }
         given = {k: v for k, v in defaults.items() if k in self.properties} | folder.document
         prompt = folder.text(given["prompt"])
-        if (self.model is Schedule and not prompt.strip()) or len(prompt) > MAX_SAVED_PROMPT:
+        if given.pop("counts_only", False):
+            if prompt:
+                raise ValidationError({"prompt": services.NEEDS_NO_PROMPT})
+        elif not prompt.strip() or len(prompt) > MAX_SAVED_PROMPT:
             advice = f"Say what to do, in at most {MAX_SAVED_PROMPT:,} characters."
             raise ValidationError({"prompt": advice})
         return given | {"name": given["name"].strip().lower(), "prompt": prompt}
@@ -98,7 +101,7 @@ class Schedules(Triggers):
 class Automations(Triggers):
     name = Kind.AUTOMATION
     model = Automation
-    properties = TASK
+    properties = TASK | {"counts_only": {"type": "boolean"}}
     required = ("name", "prompt")
 
     def follow_creation(self, trigger: Trigger) -> list[str]:

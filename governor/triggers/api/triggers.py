@@ -106,7 +106,13 @@ def run_schedule(request: ApiRequest, name: str) -> Status[Run]:
     return Status(201, schedule_run_now(request.auth, name))
 
 
+class AutomationIn(TriggerIn):
+    prompt: str = Field("", description="Required, unless it only counts pull requests.")
+    counts_only: StrictBool = Field(False, description="Count pull requests, and start no run.")
+
+
 class AutomationOut(TriggerOut):
+    counts_only: bool
     url: str
     unverified_at: datetime | None = Field(
         description="When a request was last turned away for its signature or headers."
@@ -134,7 +140,7 @@ def list_automations(request: ApiRequest, window: Query[Window]) -> dict[str, An
 
 
 @automations_router.post("/automations", response={201: SecretOut}, auth=launch)
-def create_automation(request: ApiRequest, body: TriggerIn) -> Status[dict[str, Any]]:
+def create_automation(request: ApiRequest, body: AutomationIn) -> Status[dict[str, Any]]:
     automation, secret = automation_create(request.auth, **body.model_dump(mode="json"))
     return Status(201, {"automation": automation, "secret": secret})
 

@@ -89,9 +89,9 @@ class TriggerForm(forms.Form):
 class AutomationForm(TriggerForm):
     def __init__(self, data: Any, actor: Actor, trigger: Trigger | None = None) -> None:
         super().__init__(data, actor, trigger)
-        if actor.is_admin:
+        if trigger and trigger.counts_only:
             self.fields["prompt"].required = False
-            self.fields["prompt"].help_text += " Leave it empty to count pull requests only."
+            self.fields["prompt"].help_text += " While it is empty, only pull requests are counted."
 
 
 class ScheduleForm(TriggerForm):
@@ -216,7 +216,7 @@ def automation_new(request: HttpRequest, actor: Actor) -> HttpResponse:
 @page(post=Right.MANAGE)
 def pull_requests_count(request: HttpRequest, actor: Actor) -> HttpResponse:
     project = project_elsewhere(actor.workspace).name
-    made = automation_create(actor, name=PULL_REQUESTS, project=project, prompt="")
+    made = automation_create(actor, name=PULL_REQUESTS, project=project, counts_only=True)
     return _show_secret(request, *made)
 
 
