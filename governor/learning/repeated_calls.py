@@ -3,7 +3,7 @@
 import glob
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -15,13 +15,11 @@ from profiles.policy.arguments import WORD
 from profiles.policy.footprint import SHELL, Deed
 from profiles.policy.native import is_the_clis_own
 from profiles.policy.rules import Rule, RuleError, RuleSet
+from profiles.policy.rules.facts import ARGUMENT_NAMES
 
 # By the last word of an argument's name. Only prose may differ between calls that are the same.
 PROSE = {"title", "body", "description", "comment", "message", "summary", "note", "text"}
-CODE = {"sql", "query", "statement", "command", "cmd", "script", "code", "args", "prompt"}
-SOME_WORDS = "* *"
-"""Matches prose, and no switch, number, list or name."""
-EVERY_ARGUMENT = "*"
+DATA = re.compile(r"""\s*(\{|\[\s*[{"]|<\?xml|[\w.-]+=)""")
 PLAIN_NAME = re.compile(r"[\w-]+")
 # What the log has in place of a value, or a part of one.
 STAND_INS = (MASK, "[withheld", "[digest ")
@@ -62,7 +60,7 @@ def may_be_waived(tool: Tool, attempt: Attempt) -> bool:
 def narrowest_rule(tool: Tool, gist: Gist, attempts: Sequence[Attempt]) -> Rule | None:
     """None if no rule can cover these calls without covering quite different ones."""
     is_shell = is_the_clis_own(tool)
-    arguments = {"command": [glob.escape(gist[0][1])]} if is_shell else _pins(tool, gist, attempts)
+    arguments = {"command": [glob.escape(gist[0][1])]} if is_shell else _pins(gist, attempts)
     if arguments is None:
         return None
     try:
@@ -71,7 +69,7 @@ def narrowest_rule(tool: Tool, gist: Gist, attempts: Sequence[Attempt]) -> Rule 
                 "name": "proposed",
                 "effect": Effect.ALLOW.value,
                 "tools": [tool.name],
-                "when": {"arguments": arguments} if arguments else {},
+                "when": {"arguments": arguments},
                 # The same call can become one of these: on another branch, or by a new mark.
                 "unless": {"does": SHELL_DEEDS if is_shell else TOOL_DEEDS},
             }
@@ -87,38 +85,26 @@ def stops_the_asking(rule: Rule, access: Access, tool: Tool, attempt: Attempt) -
     return effects == [Effect.ASK, Effect.ALLOW]
 
 
-def _pins(tool: Tool, gist: Gist, attempts: Sequence[Attempt]) -> dict[str, list[str]] | None:
-    """A rule cannot forbid an argument by name, so this limits the values of every argument."""
-    seen = {name for attempt in attempts for name in attempt.arguments}
-    declared = tool.definition.get("inputSchema", {}).get("properties") or {}
-    unseen = {name: schema for name, schema in declared.items() if name not in seen}
-    if not seen:
-        return None if unseen else {}
-
-    pinned = {name: [glob.escape(text)] for name, text in gist}
-    prose = (_prose_pattern(name, attempts) for name in seen - pinned.keys())
-    values = sorted({*prose, *(pattern for [pattern] in pinned.values())})
-    if any(_could_pass_for(values, name, schema) for name, schema in unseen.items()):
+def _pins(gist: Gist, attempts: Sequence[Attempt]) -> dict[str, list[str]] | None:
+    """None if the calls share nothing but their tool, since that would allow every call to it."""
+    if not gist:
         return None
-    return pinned | {EVERY_ARGUMENT: values}
+    pins = {name: [glob.escape(text)] for name, text in gist}
+    in_each = [set(attempt.arguments) for attempt in attempts]
+    for name in set.intersection(*in_each) - pins.keys():
+        pins[name] = [_prose_pattern({attempt.arguments[name] for attempt in attempts})]
+    return pins | {ARGUMENT_NAMES: sorted(set.union(*in_each))}
 
 
-def _prose_pattern(name: str, attempts: Sequence[Attempt]) -> str:
+def _prose_pattern(texts: set[str]) -> str:
     """Prose that never varied is held to its words."""
-    first, *others = {each.arguments[name] for each in attempts if name in each.arguments}
-    return SOME_WORDS if others or any(mark in first for mark in STAND_INS) else glob.escape(first)
-
-
-def _could_pass_for(values: list[str], name: str, schema: Any) -> bool:
-    """Whether an argument that nobody has approved, such as `force`, could hide among these."""
-    is_switch = isinstance(schema, Mapping) and "boolean" in json.dumps(schema)
-    if is_switch and not {"true", "false"}.isdisjoint(values):
-        return True
-    return SOME_WORDS in values and _last_word(name) in CODE
+    first, *others = texts
+    return "*" if others or any(mark in first for mark in STAND_INS) else glob.escape(first)
 
 
 def _is_prose(name: str, value: Any) -> bool:
-    return isinstance(value, str) and _last_word(name) in PROSE
+    """The `body` of a web request is data, which says what the request does."""
+    return isinstance(value, str) and _last_word(name) in PROSE and not DATA.match(value)
 
 
 def _last_word(name: str) -> str:

@@ -23,6 +23,7 @@ from governor.inbox.models import Audience, Decision, DecisionQuerySet, Status
 from governor.inbox.services import decision_raise, withdraw
 from governor.learning import repeated_calls
 from governor.learning.repeated_calls import Gist, gist_of
+from governor.runs.selectors import project_elsewhere
 from profiles.access.overlays import layers_for, narrowed
 from profiles.access.resolution import resolve_access
 from profiles.models import Profile, StoredRule
@@ -179,6 +180,9 @@ def _habits(workspace: Workspace) -> list[Habit]:
 
 def _proposal_for(habit: Habit) -> dict[str, Any] | None:
     profile, project, tool, until = habit.profile, habit.project, habit.tool, timezone.now()
+    # That project stands for any unknown checkout, where `make test` runs a stranger's code.
+    if tool.native and project == project_elsewhere(profile.workspace):
+        return None
     rule = repeated_calls.narrowest_rule(tool, habit.gist, [a.attempt for a in habit.approved])
     if rule is None:
         return None

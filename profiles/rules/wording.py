@@ -8,6 +8,7 @@ from django.utils.safestring import SafeString
 from agentsettings.common.autonomy import Effect
 from profiles.policy.footprint import EDIT, OTHER, READ, SHELL, WEB, Deed
 from profiles.policy.rules import Approver, Condition, Rule
+from profiles.policy.rules.facts import ARGUMENT_NAMES
 
 DEEDS = {
     Deed.FORCE_PUSH: "force-pushes",
@@ -70,7 +71,11 @@ def _clauses(condition: Condition, *, only: bool) -> Iterator[str]:
     if condition.hosts:
         yield format_html("reaches {}{}", just, _any_of(condition.hosts))
     for name, globs in condition.arguments:
-        yield format_html("has <code>{}</code> set to {}", name, _any_of(globs))
+        if name == ARGUMENT_NAMES:
+            opening = "has no argument but" if only else "has the argument"
+            yield format_html("{} {}", opening, _any_of(globs))
+        else:
+            yield format_html("has <code>{}</code> set to {}", name, _any_of(globs))
     if condition.read_only_sql:
         yield format_html("has read-only SQL in <code>{}</code>", condition.read_only_sql)
 

@@ -15,6 +15,8 @@ from profiles.policy.rules.paths import Place
 MISSING = (None,)
 MOST_PATHS = 5000
 SQL_ARGUMENTS = ("sql", "query", "statement")
+ARGUMENT_NAMES = "$names"
+"""In place of an argument's name, the names of all that the call gives."""
 
 
 class Facts:
@@ -91,6 +93,8 @@ def _places(footprint: Footprint) -> list[Place | None]:
 
 def _looked_up(arguments: Mapping[str, Any], name: str) -> list[Any]:
     """What a dotted name leads to. A part is a key, an index, or `*` for every item."""
+    if name == ARGUMENT_NAMES:
+        return [*arguments] or [None]
     found: list[Any] = []
     waiting: list[tuple[Any, str | None, bool]] = [(arguments, name, True)]
     while waiting:

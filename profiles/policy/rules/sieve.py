@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 
 from agentsettings.common.autonomy import Effect
 from profiles.policy.rules.checks import ARGUMENT, Check
-from profiles.policy.rules.facts import MISSING, Facts
+from profiles.policy.rules.facts import ARGUMENT_NAMES, MISSING, Facts
 from profiles.policy.rules.rule import Condition, Rule
 
 
@@ -42,7 +42,7 @@ class Sieve:
             return
         best = max(checks, key=lambda check: min(map(len, check.needles)))
         key = _first_part(best.subject.removeprefix(ARGUMENT))
-        key = key if best.subject.startswith(ARGUMENT) and key != "*" else ""
+        key = key if best.subject.startswith(ARGUMENT) and key not in {"*", ARGUMENT_NAMES} else ""
         needles = self._needles.setdefault(key, {}).setdefault(best.subject, {})
         for needle in best.needles:
             needles[needle] = needles.get(needle, 0) | bit

@@ -40,13 +40,14 @@ class Team:
         tools = [tool("create_issue", inputSchema=schema), tool("wipe", **risky), tool("ship")]
         offer(owner, "gh", tools)
         self.profile = make_profile(owner, **SUPERVISED)
+        self.project = project_create(owner, name="api").name
 
-    def judge(self, name, arguments, profile=None, project="default"):
-        token = launch(self.member, profile or self.profile, project=project).token
+    def judge(self, name, arguments, profile=None, project=None):
+        token = launch(self.member, profile or self.profile, project=project or self.project).token
         footprint = footprint_of(name, arguments, Machine()) if name == "native.shell" else None
         return calls.judge(Sessions().for_token(token), Request(name, arguments, None, footprint))
 
-    def effect(self, name="gh.create_issue", profile=None, project="default", **arguments):
+    def effect(self, name="gh.create_issue", profile=None, project=None, **arguments):
         return self.judge(name, arguments, profile, project).verdict.effect
 
     def answer(self, name="gh.create_issue", approves=True, by=None, **arguments):
@@ -86,6 +87,7 @@ def test_accepting_asks_first_and_then_spares_only_calls_like_those_approved(tea
     proposal = Decision.objects.get(kind="rule_proposal")
     shown = text(pages.get("inbox"))
     assert "One person approved this call 3 times in 3 runs" in shown
+    assert "has no argument but owner" in shown
     assert "it would have allowed 3 of 3 calls" in shown
     assert "Rule proposal" not in text(Pages(team.admin).get("inbox"), "article")
 
@@ -97,6 +99,8 @@ def test_accepting_asks_first_and_then_spares_only_calls_like_those_approved(tea
     assert isinstance(calls.admit(team.judge("gh.create_issue", new)), calls.Admitted)
     for other in ({"repo": "web"}, {"owner": "Acme"}, {"force": True}, {"labels": ["a b"]}):
         assert team.effect(**new | other) == "ask"
+    for extra in ({"assignee": "acme"}, {"force": "true "}, {"body": "Two words"}, {"Repo": "api"}):
+        assert team.effect(**new | extra) == "ask"
     assert team.effect("gh.ship", **new) == "ask"
     assert team.effect(profile=make_profile(owner, "B", **SUPERVISED), **new) == "ask"
     assert team.effect(project=project_create(owner, name="other").name, **new) == "ask"
@@ -107,6 +111,14 @@ def test_accepting_asks_first_and_then_spares_only_calls_like_those_approved(tea
     assert team.effect(**new) == "ask"
 
 
+def test_an_approved_value_does_not_pass_under_another_name(team):
+    team.approve_often(**ISSUE, draft=True)
+    team.answer(**ISSUE, draft=True, body="Now and then")
+    team.accept()
+    extras = [{}, {"body": "New"}, {"force": True}]
+    assert [team.effect(**ISSUE, draft=True, **e) for e in extras] == ["allow", "allow", "ask"]
+
+
 def test_a_command_is_allowed_to_the_letter(team):
     team.approve_often("native.shell", command="pytest -k 'a[1]*'")
     team.answer("native.shell", approves=False, command="pytest")
@@ -114,7 +126,8 @@ def test_a_command_is_allowed_to_the_letter(team):
     team.accept()
 
     lines = ["pytest -k 'a[1]*'", "pytest -k 'a1'", "pytest -k 'a[1]*' x", "pytest"]
-    assert [team.effect("native.shell", command=c) for c in lines] == ["allow", *["ask"] * 3]
+    lines += [f"{lines[0]}{more}" for more in ("; make", "\nmake", " > out")] + [f"A=1 {lines[0]}"]
+    assert [team.effect("native.shell", command=c) for c in lines] == ["allow", *["ask"] * 7]
 
 
 def test_a_push_that_was_always_approved_still_asks_on_the_default_branch(team, owner):
@@ -132,12 +145,15 @@ def test_a_push_that_was_always_approved_still_asks_on_the_default_branch(team, 
 def test_grave_or_unclear_calls_are_never_proposed(team):
     team.approve_often("gh.wipe", **ISSUE)
     team.approve_often(**ISSUE, token="ghp_" + "madeUp0" * 5)
-    team.approve_often(**ISSUE, draft=True)  # `force: true` would pass too.
     team.approve_often()
     for command in ("make deploy", "rm -rf build", "git reset --hard", "make $TARGET"):
         team.approve_often("native.shell", command=command)
     for amount in range(3):
         team.answer(amount=amount)
+        team.answer(text=f"Any words {amount}")
+        team.answer(url="https://example.com/graphql", body=f'{{"query": "{{ a{amount} }}"}}')
+    team.project = "default"
+    team.approve_often("native.shell", command="make test")
     assert team.proposals() == []
 
 
