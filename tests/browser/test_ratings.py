@@ -1,4 +1,5 @@
 import httpx2
+from django.contrib.sessions.models import Session
 from playwright.sync_api import expect
 
 from governor.learning.models import Observation
@@ -37,3 +38,14 @@ def test_a_merge_counts_until_the_sessions_person_says_otherwise(visit_as, owner
     expect(page.get_by_role("button", name="Bad")).to_have_attribute("aria-pressed", "true")
     visit.check_looks("session-rated")
     assert Observation.objects.get().success is False
+
+    other_tab = page.context.new_page()
+    other_tab.goto(page.url)
+    visit.press("Good")
+    other_tab.get_by_role("button", name="Good").click()
+    expect(other_tab.get_by_text("You rated it good.")).to_be_visible()
+    Session.objects.all().delete()
+    visit.press("Bad")
+    expect(page.get_by_text("sign in").first).to_be_visible()
+    visit.errors = [error for error in visit.errors if "401" not in error]
+    assert Observation.objects.get().success is True

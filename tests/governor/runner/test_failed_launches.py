@@ -10,6 +10,7 @@ from agentsettings.common.errors import Forbidden
 from agentsettings.workspaces.services.workspaces import project_create, project_update
 from governor.runner import checkout
 from governor.runner.claimed.execution import Machine, execute
+from governor.runner.git import Git
 from governor.runs.models import Run, Source
 from governor.runs.planning.plans import Task
 from governor.triggers.terminal import line_execute
@@ -40,6 +41,19 @@ def test_a_launcher_that_cannot_start_fails_its_run(run, tmp_path):
     assert (done.returncode, Run.objects.get().status) == (1, "failed")
     assert str(state) in Run.objects.get().status_reason
     assert "Traceback" not in done.stderr
+
+
+@pytest.mark.parametrize(("switch", "branch"), [("-c fix/café", "fix/café"), ("--detach", "")])
+def test_a_run_reports_the_branch_that_its_cli_left_it_on(run, tmp_path, switch, branch):
+    git = Git(tmp_path)
+    git("init")
+    git("-c", "user.name=A", "-c", "user.email=a@example.com", "commit", "--allow-empty", "-m", "A")
+    git("remote", "add", "origin", "git@github.com:Acme/shop.git")
+    (tmp_path / "claude").write_text(f"#!/bin/sh\ngit switch {switch}")
+
+    run("-p", "Go.")
+
+    assert Run.objects.values_list("repository", "branch").get() == ("github.com/acme/shop", branch)
 
 
 def test_an_invalid_overlay_stops_the_launch(run, owner, tmp_path):

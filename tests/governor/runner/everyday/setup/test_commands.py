@@ -9,9 +9,10 @@ import pytest
 
 from governor.runner.everyday.home import Connection
 from governor.runs.models import Machine, Run
+from profiles.services.lifecycle import profile_promote
 from tests.support.api import Api
 from tests.support.laptops import Laptop
-from tests.support.server import lasting_port, serving
+from tests.support.server import eventually, lasting_port, serving
 
 pytestmark = pytest.mark.processes
 
@@ -41,6 +42,18 @@ def make_a_call(laptop):
 
 def connected():
     return list(Machine.objects.filter(ended_at=None).values_list("user__email", flat=True))
+
+
+def test_a_connected_machine_rates_the_session_that_it_has_just_had(
+    server, api, owner, profile, tmp_path
+):
+    profile_promote(owner, profile)
+    with Laptop(tmp_path, server, api.token) as laptop:
+        laptop.connect("claude")
+        make_a_call(laptop)
+        eventually(Run.objects.exists)
+        assert "as good: claude" in said(laptop.agentsettings("rate", "good"))
+    assert Run.objects.get().observation.success
 
 
 def test_from_a_dry_run_to_disconnecting(server, api, owner, tmp_path):
