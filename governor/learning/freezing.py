@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
 
-from django.db.models import F, QuerySet
+from django.db.models import Case, Exists, F, OuterRef, Q, QuerySet, Subquery, When
 from django.utils import timezone
 
 from agentsettings.common.characters import dollars
@@ -14,8 +14,8 @@ from agentsettings.workspaces import audit
 from agentsettings.workspaces.access import Actor, Right, writing
 from governor.inbox.services import withdraw
 from governor.learning import selection, statistics
-from governor.learning.models import LearningAction, Observation, Watch
-from governor.learning.statistics import Detector, Signal
+from governor.learning.models import LearningAction, Observation, PullRequest, Rating, Watch
+from governor.learning.statistics import Said, Signal
 from profiles.models import Profile
 
 # The subject of the proposals that a freeze raises.
@@ -28,8 +28,6 @@ STEADY_RUNS = 40
 RUNS_REMEMBERED = 10
 # Below this a weight is not scaled further, since PostgreSQL refuses to underflow.
 LEAST_WEIGHT = 1e-9
-# The test of people's word reads this many of the latest outcomes.
-WORDS_READ = 500
 
 
 def watch(observation: Observation) -> dict[str, Any] | None:
@@ -45,8 +43,10 @@ def watch(observation: Observation) -> dict[str, Any] | None:
         detector = watching.detector
         signal = detector.observe(observation.model, observation.success, observation.cost)
         watching.detector = detector
+        runs_since = getattr(detector, signal).runs if signal else 0
     else:
-        signal, detector = _test_of_words(alike)
+        runs_since = statistics.shared_fall(_words_in(alike)) or 0
+        signal = "success" if runs_since else None
     if signal:
         Observation.objects.filter(pk=observation.pk).update(signal=signal)
         records = selection.records_of(profile, profile.default_agent)
@@ -54,7 +54,7 @@ def watch(observation: Observation) -> dict[str, Any] | None:
         watching.frozen_model = (
             statistics.incumbent(records, profile.success_value_usd) if records else ""
         )
-        watching.finding = _finding(alike, signal, getattr(detector, signal).runs)
+        watching.finding = _finding(alike, signal, runs_since)
     watching.save()
     return watching.finding if signal else None
 
@@ -82,23 +82,18 @@ def freeze_lift(actor: Actor, profile: Profile) -> None:
         audit.record(actor, LearningAction.FREEZE_LIFTED, profile.slug, profile_id=profile.pk)
 
 
-def _test_of_words(observations: QuerySet[Observation]) -> tuple[Signal | None, Detector]:
-    """A fall in success that shows whichever one person is left out.
-
-    It starts afresh each time, so that it forgets what somebody has since taken back.
-    """
-    words = list(observations.values_list("word_of", "model", "success")[:WORDS_READ])[::-1]
-
-    def without(left_out: int | None) -> tuple[Signal | None, Detector]:
-        signal, detector = None, Detector()
-        for person, model, success in words:
-            if person != left_out:
-                signal = detector.observe(model, success, None)
-        return signal, detector
-
-    signal, detector = without(None)
-    is_shared = signal and all(without(person)[0] for person in {word[0] for word in words})
-    return signal if is_shared else None, detector
+def _words_in(observations: QuerySet[Observation]) -> list[Said]:
+    """The latest, oldest first."""
+    ratings = Rating.objects.filter(run=OuterRef("run"))
+    pulls = PullRequest.objects.filter(run=OuterRef("run"))
+    closer = Subquery(pulls.filter(merged=False).order_by("pk").values("closed_by")[:1])
+    was_liked = Exists(ratings.filter(by_admin=False, success=True))
+    was_good = Q(was_liked) | Q(Exists(pulls.filter(merged=True)))
+    rows = observations.annotate(
+        closed_by=Case(When(~Exists(ratings), success=False, then=closer)),
+        hides=Case(When(was_good & ~Q(word_of=F("run__person")), then=True), default=False),
+    ).values_list("word_of", "model", "success", "closed_by", "hides")
+    return [Said(*row) for row in rows[: statistics.WORDS_READ]][::-1]
 
 
 def _finding(

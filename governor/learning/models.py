@@ -172,6 +172,7 @@ class PullRequest(models.Model):
     branch = models.CharField(max_length=255, blank=True, help_text="Empty if it names no work.")
     run = models.ForeignKey(Run, on_delete=models.SET_NULL, null=True, related_name="pull_requests")
     merged = models.BooleanField(null=True, help_text="Null while it is open again.")
+    closed_by = models.CharField(max_length=20, blank=True, help_text="Their id at the forge.")
     changed_at = models.DateTimeField(help_text="When it was last closed or reopened.")
 
     class Meta:

@@ -29,6 +29,8 @@ class News:
     """Empty if the branch is one that everybody works on."""
     merged: bool | None
     """None if it was reopened."""
+    by: str
+    """The forge's id for whoever did it. Empty if it does not say."""
     opened_at: datetime
     at: datetime
 
@@ -42,7 +44,7 @@ def take_news(workspace: Workspace, news: News) -> str:
     )
     if pull.merged or news.at < pull.changed_at:  # Deliveries can arrive in any order.
         return "Later news of this pull request has already arrived."
-    pull.merged, pull.changed_at = news.merged, news.at
+    pull.merged, pull.closed_by, pull.changed_at = news.merged, news.by, news.at
     if pull.run is None and news.merged is not None:
         pull.run = _maker_of(pull, news)
     pull.save()

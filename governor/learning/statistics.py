@@ -7,10 +7,10 @@ measured against its own model's past, so trying a weak or dear model is not dri
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from random import Random
-from typing import Literal
+from typing import Literal, NamedTuple
 
 # Each outcome counts twice, so that the choice settles sooner. A model stays current for only a
 # few hundred runs, and plain sampling would spend too many of them exploring.
@@ -36,6 +36,8 @@ THRESHOLD_GROWTH = 2
 COST_SLACK, COST_CLIP, COST_THRESHOLD = 0.5, 3, 14
 LEAST_SPREAD = 0.25
 LEAST_COST = 0.001
+# The test of people's word reads this many of the latest outcomes.
+WORDS_READ = 500
 
 Signal = Literal["success", "cost"]
 
@@ -190,6 +192,44 @@ class Detector:
         watched = sum(baseline.runs for baseline in self.baselines.values())
         length = min(max(watched, SHORT_WATCH), LONG_WATCH) / SHORT_WATCH
         return SUCCESS_THRESHOLD + THRESHOLD_GROWTH * math.log(length)
+
+
+class Said(NamedTuple):
+    """An outcome that rests on one person's word."""
+
+    person: int
+    model: str
+    success: bool
+    closed_by: str | None = None
+    """Who closed its pull request, if that is why it is a failure."""
+    hides_a_success: bool = False
+    """It overrules somebody else, who said that the run was good."""
+
+
+def shared_fall(words: Sequence[Said]) -> int | None:
+    """For how many outcomes success has been falling, if that shows without any one person.
+
+    It starts afresh each time, so that it forgets what somebody has since taken back.
+    """
+
+    def without(person: int | None, closer: str | None) -> tuple[Signal | None, Sum]:
+        signal, detector = None, Detector()
+        for word in words:
+            if word.person == person:
+                if word.hides_a_success:  # Or overruling these would leave only others' failures.
+                    signal = detector.observe(word.model, True, None)
+            elif closer is None or word.closed_by != closer:
+                signal = detector.observe(word.model, word.success, None)
+        return signal, detector.success
+
+    signal, fall = without(None, None)
+    if not signal:
+        return None
+    # A forge's account could be anybody's, so the one that matters most is left out with each.
+    closers = sorted({word.closed_by for word in words if word.closed_by is not None})
+    closer = min(closers, key=lambda each: without(None, each)[1].level, default=None)
+    people = [None, *{word.person for word in words}]
+    return fall.runs if all(without(person, closer)[0] for person in people) else None
 
 
 def _expected_costs(records: Mapping[str, Record]) -> dict[str, float]:

@@ -33,9 +33,14 @@ class Pull(BaseModel):
     base: Branch
 
 
+class Account(BaseModel):
+    id: int | None = Field(None, ge=0, lt=2**63)
+
+
 class Event(BaseModel):
     action: str
     pull_request: Pull
+    sender: Account | None = None
     repository: Repository | None = None
 
 
@@ -60,6 +65,7 @@ def news_in(payload: str) -> News | None:
         repository=repository,
         branch="" if head.ref in shared else head.ref,
         merged=bool(pull.merged) if is_closed else None,
+        by=str(event.sender.id or "") if event.sender else "",
         opened_at=pull.created_at,
         at=at,
     )

@@ -160,6 +160,37 @@ def test_drift_detection(report):
     assert max(false_alarms.values()) <= 0.06
 
 
+@pytest.mark.parametrize("people", [3, 20])
+def test_drift_in_peoples_outcomes(report, people):
+    """Each person is harder or easier to please than the rest, by up to 8 points."""
+    random, histories = Random(0), HISTORIES // 10
+
+    def first_alarm(chances):
+        tastes = [random.uniform(-0.08, 0.08) for _ in range(people)]
+        words, running = [], Detector()
+        for number, chance in enumerate(chances, 1):
+            person = random.randrange(people)
+            words.append(statistics.Said(person, "m", random.random() < chance + tastes[person]))
+            running.observe("m", words[-1].success, None)
+            # Reading every window afresh takes too long, so those far from an alarm are skipped.
+            is_near = running.success.level > statistics.SUCCESS_THRESHOLD - 1
+            if is_near and statistics.shared_fall(words[-statistics.WORDS_READ :]):
+                return number
+        return None
+
+    alarms = [first_alarm([0.75] * 200 + [0.45] * 500) or 10**6 for _ in range(histories)]
+    false_alarms = {
+        chance: fmean(first_alarm([chance] * 1000) is not None for _ in range(histories))
+        for chance in (0.5, 0.7, 0.9)
+    }
+    delay = median(alarm - 200 for alarm in alarms if alarm > 200)
+    row = {"Median to catch 75% → 45%": f"{delay:.0f}", "Missed": f"{alarms.count(10**6)}"}
+    row |= {f"Alarms in 1,000 at {c:.0%}": f"{a:.1%}" for c, a in false_alarms.items()}
+    report(f"Drift in the outcomes of {people} people", [row])
+    assert delay <= 100
+    assert max(false_alarms.values()) <= 0.06
+
+
 def test_cost_does_not_grow_with_history(owner, report):
     model, profiles = "claude-sonnet-5-5", {}
     for runs in (100, 100_000):

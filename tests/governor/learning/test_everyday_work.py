@@ -5,9 +5,11 @@ from datetime import timedelta
 from functools import partial
 
 import pytest
+from django.core.exceptions import ValidationError
 from django.utils import timezone
 
 from agentsettings.workspaces.models import Scope
+from governor.configuration.stored.triggers import Automations
 from governor.learning.evidence import MEMBERS_SHARE, record_outcome
 from governor.learning.freezing import freeze_lift, freeze_of
 from governor.learning.models import Arm, Observation
@@ -17,6 +19,8 @@ from governor.protocol.outcomes import Outcome
 from governor.runner.git import Git
 from governor.runs.models import Run, Witness
 from governor.runs.reports import run_finish
+from governor.triggers.models import Automation
+from profiles.formats.native.folders import FolderReader, record_of, source_of
 from profiles.services.lifecycle import profile_promote
 from tests.support.api import Api
 from tests.support.cast import launch, make_profile
@@ -65,7 +69,7 @@ def outcomes():
 
 def hook_of(actor, prompt=""):
     wanted = {"name": f"hook-{actor.user.pk}", "project": "default", "prompt": prompt}
-    made = Api(actor).post("/automations", wanted).json()
+    made = Api(actor).post("/automations", wanted | {"counts_only": not prompt}).json()
     return partial(deliver, made["automation"]["url"], made["secret"])
 
 
@@ -173,6 +177,40 @@ def test_one_persons_closed_pull_requests_and_ratings_are_one_word(laptop, membe
     assert not freeze_of(profile)
 
 
+def work_of(people, profile, numbers):
+    """A run of each person in turn, with a pull request of each number."""
+    for number in numbers:
+        url = f"https://github.com/Acme/shop/pull/{number}"
+        yield number, reported(people[number % len(people)], profile, "", pull_request_url=url)
+
+
+@pytest.mark.parametrize(("closers", "freezes"), [(1, False), (4, True)])
+def test_one_account_that_closes_everybodys_pull_requests_freezes_nothing(
+    owner, admin, member, profile, hook, closers, freezes
+):
+    people = [owner, admin, member]
+    say(profile, people, [True] * 12)
+    Observation.objects.update(model=reported(member, profile, "").plan["model"] or "")
+    for number, run in work_of(people, profile, range(24)):
+        if run.person == member.user:  # The account may well be theirs.
+            run_rate(member, run.pk, success=False)
+        hook(pull("closed", number) | {"sender": {"id": 1 + number % closers}})
+    assert bool(freeze_of(profile)) is freezes
+
+
+def test_an_admin_cannot_freeze_by_overruling_only_the_good_runs(owner, admin, member, profile):
+    people = [owner, member]
+    runs = [run for _, run in work_of(people, profile, range(60))]
+    good = [run for number, run in enumerate(runs) if number % 3]
+    say(profile, people, [True, True, False] * 20)
+    Observation.objects.update(model=runs[0].plan["model"] or "")
+    for run in runs:
+        run_rate(people[run.person == member.user], run.pk, success=run in good)
+    for run in good:
+        run_rate(admin, run.pk, success=False)
+    assert not freeze_of(profile)
+
+
 def test_people_are_not_measured_against_a_runners_record(admin, member, profile):
     feed(profile, SONNET, [1] * 50)
     say(profile, [admin, member], [True, False] * 15)
@@ -220,8 +258,32 @@ def test_what_matches_no_run(laptop, member, hook):
         assert hook(payload).status_code == 200
     assert hook_of(member, "Review it")(pull("merged", 9)).status_code == 201
     assert not outcomes()
-    silent = {"name": "mine", "project": "default", "prompt": ""}
-    assert Api(member).post("/automations", silent).status_code == 422
+
+
+def test_an_automation_goes_without_a_prompt_only_if_an_admin_asks_for_that(admin, member):
+    api, wanted = Api(admin), {"name": "a", "project": "default"}
+    counter = wanted | {"counts_only": True}
+    assert Api(member).post("/automations", counter).status_code == 403
+    for refused in (wanted, wanted | {"prompt": ""}, counter | {"prompt": "Review it"}):
+        assert api.post("/automations", refused).status_code == 422
+    assert api.post("/automations", counter).json()["automation"]["counts_only"]
+    changes = [{"paused": False}, {"prompt": "Review it"}, {"prompt": ""}]
+    assert [api.patch("/automations/a", each).status_code for each in changes] == [200, 200, 422]
+
+
+def test_a_file_must_ask_for_that_too(owner, hook):
+    kind = Automations()
+    [(path, written)] = kind.write(Automation.objects.get()).items()
+
+    def read(**changes):
+        files = {path: json.dumps(json.loads(written) | changes).encode()}
+        schema = record_of(kind.properties, *kind.required)
+        return kind.values_in(FolderReader(source_of(kind.name, files), schema))
+
+    assert read()["prompt"] == ""
+    for changes in ({"counts_only": False}, {"prompt": "Review it"}):
+        with pytest.raises(ValidationError, match="prompt"):
+            read(**changes)
 
 
 def test_an_admins_automation_that_starts_runs_counts_them_too(laptop, admin):
