@@ -88,11 +88,15 @@ class Actor:
             raise Forbidden(f"A service token cannot {to}. That needs a person's token.")
 
     def require_host_trust(self, because: str) -> None:
-        self.require_person(f"hold host trust, which this needs because {because}")
         if not self.user.has_host_trust:
+            remedy = (
+                "make this change with their own token, or issue a service token that borrows it"
+                if self.is_service
+                else "pass it on from the Members page"
+            )
             raise Forbidden(
                 f"This needs the host trust permission, because {because}. "
-                "Someone who has it can pass it on from the Members page."
+                f"Someone who has it can {remedy}."
             )
 
     @property

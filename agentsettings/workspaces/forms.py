@@ -241,6 +241,17 @@ class ServiceTokenForm(forms.Form):
     )
     scope = forms.TypedChoiceField(choices=ServiceToken.SCOPES, coerce=Scope, initial=Scope.READ)
     days = _lifetime_field()
+    host_trusted = forms.BooleanField(
+        required=False,
+        label="Lend it my host trust",
+        help_text="It can then change scripts, and servers that run a command or have a private "
+        "address. With admin scope, whoever can merge the files can run code on this server.",
+    )
+
+    def __init__(self, *args: Any, actor: Actor, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        if not actor.user.has_host_trust:
+            del self.fields["host_trusted"]
 
 
 class TokenForm(forms.Form):

@@ -66,7 +66,7 @@ def import_progress(request: ApiRequest) -> object:
     return progress_of(request.auth)
 
 
-@router.get("/export", response=ExportOut, auth=Token(Right.READ, services=True))
+@router.get("/export", response=ExportOut, auth=Token(Right.MANAGE, services=True))
 def export_files(request: ApiRequest, format: str = "native", profile: str = "") -> dict[str, Any]:
     from profiles.formats.exporting import export
 

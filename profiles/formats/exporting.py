@@ -34,7 +34,7 @@ def export(
     actor: Actor, format_: str, profile: Profile | None = None, *, most: int | None = None
 ) -> Exported:
     """With no profile, as much of the workspace as the format holds, up to `most` profiles."""
-    actor.require_role(Right.MANAGE)
+    actor.require(Right.MANAGE)
     if format_ not in WRITERS:
         raise ValidationError({"format": f"Choose one of {', '.join(WRITERS)}."})
     if profile:

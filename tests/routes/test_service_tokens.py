@@ -11,7 +11,7 @@ from tests.support.api import ServiceApi
 # With the least scope for each. Every other route refuses a service token.
 SERVICE_ROUTES = {
     ("GET", "workspace"): Scope.READ,
-    ("GET", "export"): Scope.READ,
+    ("GET", "export"): Scope.ADMIN,
     ("POST", "plan"): Scope.READ,
     ("POST", "apply"): Scope.ADMIN,
 }

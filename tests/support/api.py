@@ -32,7 +32,7 @@ class Api:
 class ServiceApi(Api):
     """With a fresh service token, which `actor` acts as."""
 
-    def __init__(self, issuer, scope=Scope.ADMIN, name="ci"):
-        self.token = service_token_issue(issuer, name=name, scope=scope, days=1)
+    def __init__(self, issuer, scope=Scope.ADMIN, name="ci", **more):
+        self.token = service_token_issue(issuer, name=name, scope=scope, days=1, **more)
         self.client = Client(headers={"Authorization": f"Bearer {self.token}"})
         self.actor = service_authenticate(self.token)

@@ -28,10 +28,11 @@ class Migration(migrations.Migration):
                 (
                     "scope",
                     models.CharField(
-                        choices=[("read", "Read: plan and export"), ("admin", "Admin: also apply")],
+                        choices=[("read", "Read: plan"), ("admin", "Admin: also export and apply")],
                         max_length=8,
                     ),
                 ),
+                ("host_trusted", models.BooleanField(default=False)),
                 ("last_used_at", models.DateTimeField(blank=True, null=True)),
                 (
                     "issued_by",

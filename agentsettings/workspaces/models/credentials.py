@@ -52,7 +52,7 @@ class ApiToken(Credential):
 
 
 class ServiceToken(Credential):
-    SCOPES = [(Scope.READ.value, "Read: plan and export"), (Scope.ADMIN.value, "Admin: also apply")]
+    SCOPES = [(Scope.READ.value, "Read: plan"), (Scope.ADMIN.value, "Admin: also export and apply")]
 
     workspace = models.ForeignKey(
         Workspace, on_delete=models.CASCADE, related_name="service_tokens"
@@ -60,10 +60,17 @@ class ServiceToken(Credential):
     issued_by = models.ForeignKey(User, null=True, on_delete=models.SET_NULL, related_name="+")
     name = models.CharField(max_length=100)
     scope = models.CharField(max_length=8, choices=SCOPES)
+    host_trusted = models.BooleanField(default=False)
     last_used_at = models.DateTimeField(null=True, blank=True)
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def has_host_trust(self) -> bool:
+        """It only borrows its issuer's."""
+        lender = self.issued_by if self.host_trusted else None
+        return lender is not None and lender.is_active and lender.has_host_trust
 
 
 class Invitation(Credential):

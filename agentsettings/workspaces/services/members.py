@@ -19,7 +19,7 @@ from agentsettings.workspaces.access import (
     writing,
 )
 from agentsettings.workspaces.audit import WorkspaceAction
-from agentsettings.workspaces.models import Membership, Role, User, Workspace
+from agentsettings.workspaces.models import Membership, Role, ServiceToken, User, Workspace
 from agentsettings.workspaces.services.holdings import end_all, holdings, lost_as
 from agentsettings.workspaces.services.teams import teams_catch_up, teams_leave
 
@@ -92,6 +92,7 @@ def holders() -> QuerySet[User]:
 
 def host_trust_candidate(actor: Actor, user_id: int) -> User:
     """A member or any holder, so that trust can be taken from someone who has left."""
+    actor.require_person("pass on host trust")
     actor.require_host_trust("only its holders decide who has it")
     return holders().filter(pk=user_id).first() or membership_of(actor, user_id).user
 
@@ -127,6 +128,8 @@ def _require_another_owner(leaving: Membership) -> None:
 
 def _withdraw_host_trust(actor: Actor, person: User, *, keep: bool) -> None:
     """Part of removing or demoting the person. Only a holder may choose that they `keep` it."""
+    # Even if they keep it, they can no longer revoke the tokens that borrow it here.
+    actor.workspace.service_tokens.filter(issued_by=person).update(host_trusted=False)
     if not person.has_host_trust:
         return
     current = list(holders().select_for_update(no_key=True))
@@ -137,5 +140,6 @@ def _withdraw_host_trust(actor: Actor, person: User, *, keep: bool) -> None:
 def _save_host_trust(actor: Actor, user: User, *, trusted: bool) -> None:
     user.has_host_trust = trusted
     user.save(update_fields=["has_host_trust"])
+    ServiceToken.objects.filter(issued_by=user).update(host_trusted=False)
     action = WorkspaceAction.TRUST_GRANTED if trusted else WorkspaceAction.TRUST_REVOKED
     audit.record(actor, action, user)

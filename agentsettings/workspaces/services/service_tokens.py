@@ -37,15 +37,20 @@ def seen_by(actor: Actor, person: User) -> QuerySet[ServiceToken]:
     return service_tokens(actor).filter(issued_by=person)
 
 
-def service_token_issue(actor: Actor, *, name: str, scope: Scope, days: int) -> str:
+def service_token_issue(
+    actor: Actor, *, name: str, scope: Scope, days: int, host_trusted: bool = False
+) -> str:
     """Returns the secret, which cannot be recovered later."""
     actor.require_person("issue tokens")
+    if host_trusted:
+        actor.require_host_trust("the token would borrow it")
     secret = vault.new_secret(KIND)
     with writing(actor, Right.MANAGE, changes_access=False):
         token = ServiceToken(
             workspace=actor.workspace,
             name=name,
             scope=scope,
+            host_trusted=host_trusted,
             issued_by=actor.user,
             digest=vault.digest(secret),
             expires_at=timezone.now() + timedelta(days=days),
@@ -55,7 +60,8 @@ def service_token_issue(actor: Actor, *, name: str, scope: Scope, days: int) -> 
         if service_tokens(actor).filter(name__iexact=name).exists():
             raise ValidationError({"name": f"A service token is already called “{name}”."})
         token.save()
-        audit.record(actor, ServiceTokenAction.ISSUED, token, {"scope": scope, "days": days})
+        detail = {"scope": scope, "days": days, "host_trusted": host_trusted}
+        audit.record(actor, ServiceTokenAction.ISSUED, token, detail)
     return secret
 
 
@@ -82,5 +88,6 @@ def service_authenticate(secret: str) -> Actor | None:
         return None
     note_use(token)
     stand_in = User(pk=NOBODY, email=f"service token “{token}”", is_active=False)
+    stand_in.has_host_trust = token.has_host_trust
     scope = Scope(token.scope)
     return Actor(stand_in, token.workspace, Role.ADMIN, scope, service_token_id=token.pk)

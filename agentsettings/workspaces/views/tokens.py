@@ -56,7 +56,7 @@ def token_revoke(request: HttpRequest, actor: Actor, token_id: int) -> HttpRespo
 @never_cache
 @page(get=Right.MANAGE, post=Right.MANAGE)
 def service_token_new(request: HttpRequest, actor: Actor) -> HttpResponse:
-    form = ServiceTokenForm(submitted(request))
+    form = ServiceTokenForm(submitted(request), actor=actor)
     if form.is_valid():
         with errors_beside_fields(form):
             secret = service_tokens.service_token_issue(actor, **form.cleaned_data)

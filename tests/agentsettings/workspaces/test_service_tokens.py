@@ -10,7 +10,7 @@ from agentsettings.common.masks import mask
 from agentsettings.workspaces.access import Right
 from agentsettings.workspaces.models import Role, Scope, ServiceToken, SignIn, User, Workspace
 from agentsettings.workspaces.services import accounts
-from agentsettings.workspaces.services.members import member_remove, member_set_role
+from agentsettings.workspaces.services.members import host_trust_set, member_remove, member_set_role
 from agentsettings.workspaces.services.service_tokens import (
     service_authenticate,
     service_token_issue,
@@ -67,6 +67,29 @@ def test_it_never_exceeds_an_admin_and_is_no_person(owner):
         service_token_issue(owner, name="runs", scope=Scope.RUN, days=1)
 
 
+@pytest.mark.parametrize("end", ["taken and given back", "demoted", "removed", "deactivated"])
+def test_it_borrows_host_trust_only_while_its_issuer_is_a_trusted_admin(owner, admin, end):
+    with pytest.raises(Forbidden, match="host trust"):
+        ServiceApi(admin, host_trusted=True)
+    User.objects.filter(pk=owner.user.pk).update(has_host_trust=True)
+    host_trust_set(owner, admin.user.pk, trusted=True)
+    admin.user.refresh_from_db()
+    lent, plain = ServiceApi(admin, host_trusted=True), ServiceApi(admin, name="plain")
+    assert (lent.actor.user.has_host_trust, plain.actor.user.has_host_trust) == (True, False)
+
+    if end == "demoted":
+        member_set_role(owner, admin.user.pk, Role.MEMBER, keep_trust=True)
+    elif end == "removed":
+        member_remove(owner, admin.user.pk, keep_trust=True)
+    elif end == "deactivated":
+        User.objects.filter(pk=admin.user.pk).update(is_active=False)
+    else:
+        host_trust_set(owner, admin.user.pk, trusted=False)
+        host_trust_set(owner, admin.user.pk, trusted=True)
+
+    assert not service_authenticate(lent.token).user.has_host_trust
+
+
 def test_it_outlives_its_issuer_and_needs_no_single_sign_on(owner, admin):
     api, client = ServiceApi(admin, Scope.READ), Pages(owner).client
     for dialog in ("member_role", "member_remove"):
@@ -78,7 +101,7 @@ def test_it_outlives_its_issuer_and_needs_no_single_sign_on(owner, admin):
     assert "a deleted account" in client.get(owner.workspace.url("tokens")).text
     Workspace.objects.update(sign_in=SignIn.SSO)
 
-    assert api.get("/export").status_code == 200
+    assert api.get("/workspace").status_code == 200
 
 
 @pytest.mark.parametrize("after_break_in", [False, True])
