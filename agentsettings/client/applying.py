@@ -53,7 +53,7 @@ def plan(root: Path, prune: bool, as_json: bool, markdown: bool) -> None:
 @directory
 @prune
 @click.option("--allow-widening", is_flag=True, help="Go ahead even if access widens.")
-@click.option("--force", is_flag=True, help="Overwrite what was changed in the browser.")
+@click.option("--force", is_flag=True, help="Go ahead even if something would be lost.")
 @click.option("--commit", metavar="SHA", help="The commit to record, if not the one DIR is at.")
 @as_json
 @markdown

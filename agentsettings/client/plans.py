@@ -48,9 +48,10 @@ def as_markdown(report: Report) -> str:
 
 def _sections(report: Report) -> Iterator[tuple[str, str | None, list[tuple[str, str]]]]:
     gains = [(_some(each["who"]), gain) for each in report["widens"] for gain in each["gains"]]
+    lost = "Forced" if report["status"] == "applied" else "Would be lost, so needs --force"
     sections = [
         ("Cannot be applied", "red", _by_path(report["errors"])),
-        ("Would be lost, so needs --force", "red", _by_path(report["conflicts"])),
+        (lost, "red", _by_path(report["conflicts"])),
         ("Widens access", "yellow", gains),
         ("Rules, replayed on the last 30 days", None, list(map(_replayed, report["replays"]))),
         ("Notes", None, _by_path(report["notes"])),

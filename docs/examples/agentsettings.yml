@@ -12,6 +12,9 @@ on:
       allow_widening:
         description: Go ahead even if access widens
         type: boolean
+      force:
+        description: Go ahead even if something would be lost
+        type: boolean
 
 permissions:
   contents: read
@@ -54,6 +57,9 @@ jobs:
         with:
           persist-credentials: false
       - name: Apply
-        run: agentsettings apply config --prune ${{ inputs.allow_widening && '--allow-widening' || '' }}
+        run: >-
+          agentsettings apply config --prune
+          ${{ inputs.allow_widening && '--allow-widening' || '' }}
+          ${{ inputs.force && '--force' || '' }}
         env:
           AGENTSETTINGS_TOKEN: ${{ secrets.AGENTSETTINGS_ADMIN_TOKEN }}

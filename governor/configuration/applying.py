@@ -26,7 +26,7 @@ from capabilities.mcps.client.addresses import reaches_host
 from capabilities.mcps.presets import PRESETS
 from capabilities.mcps.trust import without_lookups
 from capabilities.skills.services import shipped_skills
-from governor.configuration import reports, widening
+from governor.configuration import losses, reports, widening
 from governor.configuration.fingerprints import History, read_lock
 from governor.configuration.kinds import is_whole, read_things, things_in
 from governor.configuration.reports import Change, Gains, Remark, Report
@@ -84,7 +84,7 @@ def apply(actor: Actor, files: list[SourceFile], options: Options) -> Report:
         report.detail = "Nothing was changed, because not everything can be applied."
     elif needs := " and ".join(_flags_needed(report, options)):
         report.status, report.detail = "refused", f"Nothing was changed. To go ahead, add {needs}."
-        if "--force" in needs:
+        if attempt.is_out_of_date and not options.force:
             report.detail += " To keep what is in the workspace, export again and merge."
     elif report.changes:
         totals = ", ".join(f"{count:,} {action}d" for action, count in report.totals().items())
@@ -120,6 +120,7 @@ class _Attempt:
         self.rules_before: dict[str, Values] = {}
         self.rules_after: dict[str, Values] = {}
         self.changed: list[Key] = []
+        self.is_out_of_date = False
         self._check(files)
 
     def make(self, *, keeps: bool) -> None:
@@ -214,7 +215,7 @@ class _Attempt:
             if self.before.get(key) != self.after.get(key)
         ]
         self.found.widens = [Gains(*group) for group in noticed.groups] + list(self._other_gains())
-        self.found.conflicts = list(self._conflicts())
+        self.found.conflicts += self._conflicts()
         for slug in sorted(rollouts - self._with_rollouts()):
             self.found.notes.append(Remark(f"profiles/{slug}", "This ends its rollout."))
 
@@ -254,12 +255,20 @@ class _Attempt:
         saved, tried = self.after, set[Key]()
         while doomed := [key for key in self._unwanted(self.after) if key not in tried]:
             for key in reversed(doomed):
-                self._step(self.after[key].kind.delete, self.after[key])
+                self._delete(self.after[key])
             tried.update(doomed)
             self.after = self._refreshed(self.after, self._around(doomed))
         for key, thing in self.wanted.items():
             if saved.get(key) != self.after.get(key):
                 self._fail(thing.path, "It names something that --prune deletes.")
+
+    def _delete(self, thing: Thing) -> None:
+        path, is_reset = self._path(thing.key), _ships(thing.key)
+        effects = [] if is_reset else losses.deleted_with(thing)
+        is_precious = not is_reset and losses.holds_peoples_things(thing)
+        if self._step(thing.kind.delete, thing) and effects:
+            remarks = self.found.conflicts if is_precious else self.found.notes
+            remarks.append(Remark(path, f"Deleted with it: {', '.join(effects)}."))
 
     def _around(self, doomed: list[Key]) -> set[Key]:
         """Those things, any that mention one of them, and the rules that they leave behind."""
@@ -301,6 +310,7 @@ class _Attempt:
         pruned = {key for key in self.changed if self.options.prune and key not in self.wanted}
         for key in self.changed:
             if why := self.history.conflict(key, self.before.get(key), is_pruned=key in pruned):
+                self.is_out_of_date = True
                 yield Remark(self._path(key), why)
         if len(pruned) > max(FEW, len(self.before) / 2):
             yield Remark(

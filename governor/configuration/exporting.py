@@ -16,7 +16,6 @@ from governor.configuration.stored.workspace import address_secret
 from governor.runs.models import CapScope
 from governor.triggers.models import SlackApp
 from profiles.formats.native import workspace as native
-from profiles.formats.native.folders import source_of
 from profiles.formats.notes import naming
 from profiles.formats.reading import Kind
 from profiles.formats.writing import Exported
@@ -31,7 +30,7 @@ def write_workspace(workspace: Workspace, most: int | None = None) -> Exported:
         for row in islice(rows, most if kind.name is Kind.PROFILE else None):
             files |= (folder := kind.write(row))
             with suppress(ValidationError):  # It is exported all the same, for someone to mend.
-                things.append(kind.read(source_of(kind.name, folder)))
+                things.append(kind.as_thing(row, folder))
     return Exported(files | write_lock(things), list(_notes(workspace)))
 
 

@@ -11,7 +11,7 @@ from hashlib import sha256
 from typing import Any
 
 from django.core.exceptions import ValidationError
-from django.db.models import Q
+from django.db.models import Model, Q
 
 from agentsettings.common.validation import parse_json, require_schema
 from agentsettings.workspaces.models import Workspace
@@ -117,7 +117,20 @@ def _label(key: Key) -> str:
 
 
 def _fingerprint(thing: Thing | None) -> str:
-    return _digest(thing.values) if thing else ABSENT
+    """It leaves out defaults, so that a release which adds a field does not change it."""
+    if thing is None:
+        return ABSENT
+    fields = thing.row._meta.fields if isinstance(thing.row, Model) else ()
+    defaults = [(each.name, each.get_default()) for each in fields if each.name in thing.values]
+    return _digest(
+        {k: _without_nulls(v) for k, v in thing.values.items() if (k, v) not in defaults}
+    )
+
+
+def _without_nulls(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_nulls(each) for key, each in value.items() if each is not None}
+    return list(map(_without_nulls, value)) if isinstance(value, list) else value
 
 
 def _digest(value: Any) -> str:

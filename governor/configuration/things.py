@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Generic, TypeVar
 
 from django.core.exceptions import ValidationError
@@ -31,6 +31,8 @@ class Thing:
     folder: FolderReader = field(compare=False, repr=False)
     note: str = field(default="Applied from files", compare=False)
     """For the version of a profile that saving it makes."""
+    row: Any = field(default=None, compare=False, repr=False)
+    """What it was read from, unless that was a file."""
 
     @property
     def key(self) -> Key:
@@ -113,8 +115,8 @@ class ThingKind(ABC, Generic[Row]):
         row = self.row_for(workspace, thing)
         return None if row is None else self.as_thing(row)
 
-    def as_thing(self, row: Row) -> Thing:
-        return self.read(source_of(self.name, self.write(row)))
+    def as_thing(self, row: Row, written: Files | None = None) -> Thing:
+        return replace(self.read(source_of(self.name, written or self.write(row))), row=row)
 
     def refers_to(self, values: Values) -> list[Key]:
         """What the preview of an import saves first."""

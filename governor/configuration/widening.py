@@ -5,17 +5,22 @@ marks new profiles, spending, work that starts by itself, and where code and dat
 """
 
 from collections.abc import Collection, Iterator
+from decimal import Decimal
 
 from agentsettings.common.characters import dollars
 from agentsettings.workspaces.access import Actor
 from agentsettings.workspaces.models import SignIn
 from capabilities.mcps.selectors import servers_of
+from capabilities.secrets.references import referenced_names
 from governor.configuration.things import Key, Values
+from profiles.access.changes import Change
 from profiles.access.stored import Stored
 from profiles.choices import RunnableBy
 from profiles.formats.reading import Kind
-from profiles.policy import widening
+from profiles.models import Profile
+from profiles.policy import Access, widening
 
+PRICES = ("input_price", "cached_input_price", "output_price")
 SERVER_SETTINGS = {
     "config": "another command, address or secret",
     "sharing": "another way of sharing its sessions",
@@ -34,6 +39,8 @@ def gains_of_thing(actor: Actor, key: Key, old: Values | None, new: Values | Non
         yield from _cap(old, new)
     elif kind is Kind.WORKSPACE and old and new:
         yield from _settings(old, new)
+    elif kind is Kind.MODEL:
+        yield from _prices(old or {}, new or {})
     elif new:
         yield from _saved(kind, old, new)
 
@@ -49,34 +56,49 @@ def _saved(kind: Kind, old: Values | None, new: Values) -> Iterator[str]:
         yield "notifications go to a new address"
     elif kind is Kind.TEAM and old and new["group"] not in ("", old["group"]):
         yield f"what it may run and approve, for everyone in the group {new['group']}"
+    elif kind is Kind.PROFILE and old and new.get("runnable_by") == RunnableBy.CHOSEN:
+        # A team may be empty today, and fill from its group tomorrow.
+        added = set(new["teams"]) - set(old.get("teams", ()))
+        if old.get("runnable_by", RunnableBy.EVERYONE) != RunnableBy.EVERYONE:
+            yield from (f"runs by the team {team}" for team in sorted(added))
 
 
 def gains_of_new_profiles(actor: Actor, slugs: Collection[str]) -> Iterator[tuple[str, list[str]]]:
-    """Each against the nearest profile that every member could run already."""
+    """In each kind of project, against the nearest profile that every member could run already."""
     if not slugs:
         return
     stored = Stored(actor)
     new_ids = {pk for pk, row in stored.profiles.items() if row.slug in slugs}
     groups = [(set(ids), stored.profile(ids[0])) for ids in stored.alike_profiles]
-    open_to_all = [
-        stored.access(profile, None)
+    open_to_all: list[Profile | None] = [
+        profile
         for ids, profile in groups
         if ids - new_ids
         and profile.enabled
         and profile.runnable_by == RunnableBy.EVERYONE
         and not profile.subagent_only
     ]
+    places = [
+        (place, [stored.access(other, place) for other in open_to_all or [None]])
+        for place in Change(stored, stored, set()).places
+    ]
     for ids, profile in groups:
         if ids.isdisjoint(new_ids) or not profile.enabled:
             continue
-        access, fewest = stored.access(profile, None), None
-        for other in open_to_all or [stored.access(None, None)]:
-            gains = widening.gains(other, access, stored.tools.values())
-            if fewest is None or len(gains) < len(fewest):
-                fewest = gains
-            if not fewest:
-                break
-        yield from ((stored.profiles[pk].slug, fewest or []) for pk in sorted(ids & new_ids))
+        gains: dict[str, str] = {}
+        for place, others in places:
+            for gain in _fewest_gains(stored.access(profile, place), others, stored):
+                gains.setdefault(gain, f"{gain}, in the project {place}" if place else gain)
+        yield from ((stored.profiles[pk].slug, [*gains.values()]) for pk in sorted(ids & new_ids))
+
+
+def _fewest_gains(access: Access, others: list[Access], stored: Stored) -> list[str]:
+    found = []
+    for other in others:
+        if not (gains := widening.gains(other, access, stored.tools.values())):
+            return []
+        found.append(gains)
+    return min(found, key=len)
 
 
 def _cap(old: Values, new: Values | None) -> Iterator[str]:
@@ -84,6 +106,13 @@ def _cap(old: Values, new: Values | None) -> Iterator[str]:
         yield f"spending with no cap, up from {dollars(old['monthly_usd'])} a month"
     elif new["monthly_usd"] > old["monthly_usd"]:
         yield f"{dollars(new['monthly_usd'])} a month, up from {dollars(old['monthly_usd'])}"
+
+
+def _prices(old: Values, new: Values) -> Iterator[str]:
+    """Caps count spending at these. With none of its own, a model has its listed price, if any."""
+    pairs = ((old.get(key), new.get(key)) for key in PRICES)
+    if any(a != b and (a is None or b is None or Decimal(b) < Decimal(a)) for a, b in pairs):
+        yield "another price, at which caps may allow more"
 
 
 def _settings(old: Values, new: Values) -> Iterator[str]:
@@ -102,3 +131,7 @@ def _server(actor: Actor, name: str, old: Values | None, new: Values | None) -> 
         yield "runs may reach it" + (", as it ships" if old else "")
     if old and new and is_enabled and not old["enabled"]:
         yield "it is enabled"
+    if new and is_enabled:
+        was_sent = referenced_names(old["config"]) if old and old["enabled"] else []
+        secrets = (name for name in referenced_names(new["config"]) if name not in was_sent)
+        yield from (f"it is given the secret {secret}" for secret in secrets)

@@ -111,7 +111,7 @@ class Change:
         if self.after.workspace.offline_hours > self.before.workspace.offline_hours:
             yield "Connected machines", ["going on for longer without the server"]
         if _autonomy(self.before.workspace) != _autonomy(self.after.workspace):
-            for_each = (self._autonomy_gains(place, place) for place in self._places)
+            for_each = (self._autonomy_gains(place, place) for place in self.places)
             yield "Runs in this workspace", [gain for gains in for_each for gain in gains]
 
     def _projects(self) -> Found:
@@ -202,7 +202,7 @@ class Change:
 
     def _gains(self, old: Profile | None, new: Profile | None) -> list[str]:
         """Checked in every project, because a gain may show in some and not in others."""
-        pairs = ((self.before.access(old, p), self.after.access(new, p)) for p in self._places)
+        pairs = ((self.before.access(old, p), self.after.access(new, p)) for p in self.places)
         return [
             gain
             for before, after in pairs
@@ -264,7 +264,7 @@ class Change:
 
     def _gains_by(self, changes: list[widening.ToolChange]) -> Found:
         def gains_of(profile: Profile | None) -> list[str]:
-            accesses = (self.after.access(profile, place) for place in self._places)
+            accesses = (self.after.access(profile, place) for place in self.places)
             return [
                 gain
                 for access in accesses
@@ -280,7 +280,7 @@ class Change:
             yield from ((self._name(profile_id), gains) for profile_id in ids)
 
     @cached_property
-    def _places(self) -> list[Project | None]:
+    def places(self) -> list[Project | None]:
         """One project for each distinct set of settings and rules. None has the defaults."""
         kinds = {_kind_of(project): project for project in self.after.projects.values()}
         distinct = [project for kind, project in kinds.items() if kind != _kind_of(Project())]

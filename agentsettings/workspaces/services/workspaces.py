@@ -165,12 +165,14 @@ def project_create(
     return project
 
 
-def project_update(actor: Actor, name: str, **values: Any) -> Project:
+def project_update(actor: Actor, name: str, *, any_profile: bool = False, **values: Any) -> Project:
+    """`any_profile` is for files, whose project may have chosen one that was disabled later."""
     with writing(actor, Right.MANAGE):
         project = project_named(actor, name)
         if changed := audit.assign(project, values):
             if "profile" in changed["after"]:
-                _require_usable_profile(project)
+                if not any_profile:
+                    _require_usable_profile(project)
                 for side in changed.values():
                     side["profile"] = side["profile"] and side["profile"].slug
             validate(project)

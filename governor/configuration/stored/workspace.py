@@ -136,7 +136,9 @@ class Projects(ThingKind[Project]):
             values["profile"] = (
                 profile_with(actor, values["profile"]) if values["profile"] else None
             )
-        workspaces.project_update(actor, **values)
+        profile = workspaces.project_update(actor, any_profile=True, **values).profile
+        if profile and (profile.subagent_only or not profile.enabled):
+            return [f"Its profile, {profile.slug}, is disabled or subagent-only."]
         return []
 
     def delete(self, actor: Actor, thing: Thing) -> list[str]:

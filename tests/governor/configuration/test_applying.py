@@ -15,6 +15,7 @@ from agentsettings.workspaces.models import Scope
 from agentsettings.workspaces.services.teams import team_create
 from agentsettings.workspaces.services.workspaces import (
     project_create,
+    project_update,
     workspace_create,
     workspace_update,
 )
@@ -23,10 +24,12 @@ from capabilities.mcps.services import server_save
 from capabilities.secrets.services import secret_put
 from governor.configuration import applying
 from governor.configuration.kinds import KINDS
+from governor.configuration.stored.workspace import Projects
 from governor.learning.rollouts.services import rollout_start
 from governor.spend.caps.services import cap_create, cap_delete
 from profiles.rules.services import rule_create, rule_delete
 from profiles.services.editing import profile_update
+from profiles.services.library import model_add
 from tests.support.api import Api, ServiceApi
 from tests.support.calls import log_calls
 from tests.support.cast import launch, make_profile, make_user
@@ -140,7 +143,7 @@ def test_a_plan_shows_and_replays_and_leaves_no_trace(files, owner, member, help
     assert "~ update profile helper\n    | instructions:\n    |   Be brief.\n" in shown.output
     assert "    -   Be kind.\n    +   Be exact.\n" in shown.output
     assert "no-search: now deny, matching 3 of 3 calls (1 person; 3 went ahead)" in shown.output
-    assert "Widens access:\n  * mcp hub: runs may reach it\n" in shown.output
+    assert "Widens access:\n  * mcp hub:\n    * runs may reach it\n" in shown.output
     assert shown.output.endswith("2 to create, 1 to update. Applying it needs --allow-widening.\n")
     assert (everything(), lookups) == (before, [])
     assert "admin scope" in files.run("apply", files.root).output
@@ -319,6 +322,99 @@ def test_prune_spares_what_other_files_applied_and_what_files_still_name(files, 
     files.root = tmp_path / "other"
     report = files.apply("--prune", "--allow-widening")
     assert (report["status"], len(report["conflicts"])) == ("refused", 3)
+
+
+def test_prune_says_what_goes_too_and_peoples_things_need_force(files, owner):
+    web = project_create(owner, name="web")
+    web.backlog.create(title="Move to pnpm")
+    files.export()
+    files.put("projects/web", name="site"), files.remove(HELPER)
+
+    report = files.apply("--prune", "--allow-widening")
+
+    assert report["errors"] == []
+    assert report["detail"] == "Nothing was changed. To go ahead, add --force."
+    assert said(report["conflicts"]) == {"projects/web": "Deleted with it: 1 backlog item."}
+    assert "1 profile version" in said(report["notes"])[HELPER]
+    assert web.backlog.count() == 1
+    assert files.apply("--prune", "--allow-widening", "--force")["status"] == "applied"
+
+
+def test_prices_empty_teams_and_secrets_are_marked_as_widening(files, owner):
+    secret_put(owner, "KEY", "sesame")
+    team_create(owner, name="Temps", group="temps")
+    make_profile(owner, "Few", runnable_by="chosen")
+    for name in ("down", "up"):
+        model_add(owner, agent="claude", model_id=name, input_price=5, output_price=5)
+    files.export()
+    for name, price in (("down", 0), ("up", 6)):
+        [folder] = files.root.glob(f"models/*{name}*")
+        files.put(f"models/{folder.name}", output_price=price)
+    files.put("profiles/few", teams=["Temps"])
+    config = HUB["config"] | {"headers": {"X-Key": "${{ secrets.KEY }}"}}
+    files.put("mcps/hub", **server_file(config=config))
+
+    report = files.plan()
+
+    assert gains(report) == {
+        "model claude/down": ["another price, at which caps may allow more"],
+        "profile few": ["runs by the team Temps"],
+        "mcp hub": ["runs may reach it", "it is given the secret KEY"],
+    }
+    assert "sesame" not in str(report)
+
+
+def test_what_is_on_the_host_needs_borrowed_trust_only_if_it_changes(files, owner):
+    add_one_of_everything(owner)
+    files.export()
+    files.put(HELPER, {"description": "Fine."})
+    assert done(files.apply("--prune")) == ["update profile helper"]
+
+    files.put("scripts/restart", body="#!/bin/sh\ntrue\n")
+    files.put("mcps/hub", config={"command": "hub2"})
+    refusals = said(files.apply("--allow-widening")["errors"]).values()
+    assert ["issue a service token that borrows it" in each for each in refusals] == [True, True]
+
+    files.token = ServiceApi(owner, name="trusted", host_trusted=True).token
+    assert files.apply()["status"] == "refused"
+    assert files.apply("--allow-widening")["status"] == "applied"
+
+
+def test_a_new_profile_cannot_get_round_a_stricter_project(files, owner):
+    project_create(owner, name="pay", autonomy_level="observe")
+    files.export()
+    files.put("profiles/plain", {"name": "Plain", "slug": "plain"})
+    files.put("profiles/own", {"name": "Own", "slug": "own", "autonomy_level": "trusted"})
+
+    [(who, found)] = gains(files.plan()).items()
+
+    assert who == "the new profile own"
+    assert all(gain.endswith(", in the project pay") for gain in found)
+
+
+def test_export_needs_admin_scope(owner):
+    assert Api(owner, Scope.RUN).get("/export").status_code == 403
+
+
+def test_a_field_that_a_release_adds_makes_no_false_conflict(files, owner, monkeypatch):
+    project_create(owner, name="web"), project_create(owner, name="api")
+    with monkeypatch.context() as earlier:
+        earlier.delitem(Projects.properties, "description")
+        files.export()
+    project_update(owner, "api", description="Set in the browser, after the upgrade.")
+    files.put("projects/web", base_branch="next")
+
+    assert list(said(files.plan()["conflicts"])) == ["projects/api"]
+
+
+def test_a_project_keeps_a_profile_that_was_disabled_later(files, owner, helper):
+    project_update(owner, "default", profile=helper)
+    profile_update(owner, helper, {"enabled": False})
+    files.export()
+    files.token = Api(other := workspace_create(make_user("other"), name="Other")).token
+
+    assert files.apply("--allow-widening")["errors"] == []
+    assert other.workspace.projects.get().profile.slug == "helper"
 
 
 def test_pruning_most_of_a_workspace_needs_force(files, owner):
