@@ -24,7 +24,7 @@ def test_create_a_profile(visit):
     expect(visit.field("Fixed model")).not_to_contain_text("Claude")
     visit.field("Fixed model").select_option(index=1)
 
-    save = page.locator("[data-save]")
+    save = page.locator("#save")
     visit.field("Persona prompt").fill(" word" * 201)
     expect(page.locator("#persona-counter")).to_contain_text("201 / 200")
     expect(save).to_be_disabled()
@@ -111,7 +111,7 @@ def test_the_advanced_editor(visit, profile):
     editor = visit.field("Checks and retry policy (JSON)")
     for broken in ("{", "[]"):
         editor.fill(broken)
-        expect(page.locator("[data-save]")).to_be_disabled()
+        expect(page.locator("#save")).to_be_disabled()
     visit.check_looks("raw")
     checks = {
         "pre_flight_checks": [{"kind": "novel"}],
@@ -183,11 +183,11 @@ def test_saving_keeps_your_place(visit, profile):
     for turns in ("30", "40"):
         visit.field("Max turns").fill(turns)
         place = page.evaluate("scrollY")
-        box = page.locator("[data-save]").bounding_box()
+        box = page.locator("#save").bounding_box()
         page.mouse.click(box["x"] + 5, box["y"] + 5)  # A locator's click would scroll.
         expect(page.get_by_text("Unsaved changes")).to_be_hidden()
         assert page.evaluate("scrollY") == place > 0
-        expect(page.locator("[data-save]")).to_be_focused()
+        expect(page.locator("#save")).to_be_focused()
     expect(page.locator(".toast")).to_have_text(["Saved “Helper” as version 3."])
 
 
