@@ -93,7 +93,7 @@ def _words_in(observations: QuerySet[Observation]) -> list[Said]:
         closed_by=Case(When(~Exists(ratings), success=False, then=closer)),
         hides=Case(When(was_good & ~Q(word_of=F("run__person")), then=True), default=False),
     ).values_list("word_of", "model", "success", "closed_by", "hides")
-    return [Said(*row) for row in rows[: statistics.WORDS_READ]][::-1]
+    return [Said._make(row) for row in rows[: statistics.WORDS_READ]][::-1]
 
 
 def _finding(

@@ -138,9 +138,8 @@ def create_schedule(
     pin = profile or (run.profile.slug if run.profile else None)
     if pin is None:  # It would use the workspace's default, which may later have more access.
         raise ValidationError({"profile": "This run has no profile, so name one."})
-    schedule = trigger_create(
-        session.actor, Schedule, project=project or str(run.project), profile=pin, **values
-    )
+    task: dict[str, Any] = {"project": project or str(run.project), "profile": pin, **values}
+    schedule = trigger_create(session.actor, Schedule, **task)
     access = resolve_access(run.workspace, schedule.profile, schedule.project)
     layers = layers_for(schedule.profile, schedule.project, schedule.author)
     _require_no_more_access(session, schedule.profile, narrowed(access, layers))

@@ -11,9 +11,10 @@ from django.utils import timezone
 from agentsettings.workspaces.models import Scope
 from governor.configuration.stored.triggers import Automations
 from governor.learning.evidence import MEMBERS_SHARE, record_outcome
-from governor.learning.freezing import freeze_lift, freeze_of
+from governor.learning.freezing import _words_in, freeze_lift, freeze_of
 from governor.learning.models import Arm, Observation
 from governor.learning.ratings import run_rate
+from governor.learning.statistics import shared_fall
 from governor.machines.check_ins import CheckIns
 from governor.protocol.outcomes import Outcome
 from governor.runner.git import Git
@@ -198,17 +199,21 @@ def test_one_account_that_closes_everybodys_pull_requests_freezes_nothing(
     assert bool(freeze_of(profile)) is freezes
 
 
-def test_an_admin_cannot_freeze_by_overruling_only_the_good_runs(owner, admin, member, profile):
-    people = [owner, member]
-    runs = [run for _, run in work_of(people, profile, range(60))]
-    good = [run for number, run in enumerate(runs) if number % 3]
-    say(profile, people, [True, True, False] * 20)
-    Observation.objects.update(model=runs[0].plan["model"] or "")
-    for run in runs:
-        run_rate(people[run.person == member.user], run.pk, success=run in good)
-    for run in good:
+def test_an_admin_cannot_freeze_by_overruling_only_the_good_runs(admin, member, profile):
+    runs = [reported(member, profile, "") for _ in range(3)]
+    for run, success in zip(runs, [True, True, False], strict=True):
+        run_rate(member, run.pk, success=success)
+    usual = [word._replace(model=SONNET) for word in _words_in(profile.observations.all())]
+    for run in runs[:2]:
         run_rate(admin, run.pk, success=False)
-    assert not freeze_of(profile)
+    overruled = [word._replace(model=SONNET) for word in _words_in(profile.observations.all())]
+
+    def of_two_members(words):
+        return words + [w._replace(person=0) if w.person == member.user.pk else w for w in words]
+
+    words = of_two_members(usual) * 20 + of_two_members(overruled) * 15
+    assert not shared_fall(words)
+    assert shared_fall([word._replace(hides_a_success=False) for word in words])
 
 
 def test_people_are_not_measured_against_a_runners_record(admin, member, profile):
