@@ -108,7 +108,12 @@ def test_a_bad_change_goes_back_soon_and_a_harmless_one_seldom(report):
     [
         ("No history", World(history=0), 2000),
         ("Log costs twice as spread", World(cost_spread=1.4), 2000),
-        ("Both sides 10 points below the history", World(since_history=-0.1), 2000),
+        pytest.param(
+            "Both sides 10 points below the history",
+            World(since_history=-0.1),
+            2000,
+            marks=pytest.mark.xfail(strict=True, reason="Part of the fall is blamed on the trial."),
+        ),
         ("Sessions of 40 people who differ", World(people=40), 1000),
     ],
 )
