@@ -4,6 +4,7 @@ import ctypes
 import os
 import platform
 import sys
+from types import ModuleType
 
 from django.core import signals
 
@@ -21,6 +22,7 @@ def tune() -> None:
     sys.modules.setdefault("django.test.signals", signals)
     sys.setswitchinterval(SWITCH_SECONDS)
     _load_aiohttp_lean()
+    _leave_out_price_updates()
     if _glibc:
         # Each request has a thread, and glibc would give each a heap that stays at its largest.
         _glibc.mallopt(M_ARENA_MAX, 1)
@@ -42,3 +44,10 @@ def _load_aiohttp_lean() -> None:
     for name in lean:
         del os.environ[name]
     os.environ.update(before)
+
+
+def _leave_out_price_updates() -> None:
+    """Saves 2 MB: genai-prices would load an HTTP client to fetch prices, which we never do."""
+    absent = ModuleType("genai_prices.update_prices")
+    vars(absent).update(__file__=None, __path__=[], __getattr__=lambda name: None)
+    sys.modules.setdefault(absent.__name__, absent)

@@ -127,6 +127,6 @@ def _member_at(actor: Actor, email: str) -> Membership:
 
 
 def _team_named(actor: Actor, name: str) -> Team:
-    if found := teams.teams_in(actor.workspace).filter(name__iexact=name).first():
-        return found
+    if found := teams.find_team(actor.workspace, name):
+        return teams.teams_in(actor.workspace).get(pk=found.pk)
     raise NotFound(f"There is no team “{name}”.")

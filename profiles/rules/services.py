@@ -12,6 +12,7 @@ from agentsettings.common.validation import require_storable_fields
 from agentsettings.workspaces import audit
 from agentsettings.workspaces.access import Actor, Right, writing
 from agentsettings.workspaces.models import Project, Workspace
+from agentsettings.workspaces.services.teams import find_team
 from profiles.models import Profile, StoredRule
 from profiles.models.rules import TERMS, Origin
 from profiles.policy.rules import Rule, RuleError
@@ -141,7 +142,7 @@ def _revise(rule: StoredRule, values: Mapping[str, Any]) -> StoredRule:
         raise ValidationError({field or NON_FIELD_ERRORS: message}) from None
     audit.assign(rule, _terms_of(parsed))
     if parsed.team:
-        if (team := rule.workspace.teams.filter(name__iexact=parsed.team).first()) is None:
+        if (team := find_team(rule.workspace, parsed.team)) is None:
             raise ValidationError({"approver": f"There is no team “{parsed.team}”."})
         rule.approver = TEAM_PREFIX + team.name
     rule.project = _scope("project", rule.workspace.projects.all(), name=parsed.project)

@@ -114,7 +114,7 @@ def group_save(
     """A new group takes over the team of that name if it is kept by hand, and its people stay."""
     workspace, name = provider.workspace, one_line(name)
     with writing(provider, Right.OWN, changes_access=False):
-        namesake = workspace.teams.filter(name__iexact=name).first()
+        namesake = teams.find_team(workspace, name)
         if namesake and namesake != team and (team or namesake.source != "manual"):
             raise Taken(f"There is already a team “{namesake}”.")
         team = team or namesake or teams.team_create(provider, name=name)

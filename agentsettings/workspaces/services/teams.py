@@ -24,7 +24,7 @@ from agentsettings.workspaces.access import (
     writing,
 )
 from agentsettings.workspaces.models import ClaimedGroup, Role, Team, TeamMember, User, Workspace
-from agentsettings.workspaces.models.teams import MAX_PROVIDER_NAME
+from agentsettings.workspaces.models.teams import MAX_PROVIDER_NAME, MAX_TEAM_NAME
 
 MOST_TEAMS = 1_000
 
@@ -52,7 +52,8 @@ def get_team(actor: Actor, **lookup: object) -> Team:
 
 
 def find_team(workspace: Workspace, name: str) -> Team | None:
-    return workspace.teams.filter(name__iexact=name).first() if is_storable(name) else None
+    could_exist = len(name) <= MAX_TEAM_NAME and is_storable(name)
+    return workspace.teams.filter(name__iexact=name).first() if could_exist else None
 
 
 def team_create(actor: Actor, *, name: str, group: str = "", members: Collection[str] = ()) -> Team:
@@ -157,10 +158,8 @@ def team_follow_provider(team: Team) -> None:
 
 
 def _save(team: Team) -> None:
-    if is_storable(team.name):
-        namesakes = team.workspace.teams.filter(name__iexact=team.name).exclude(pk=team.pk)
-        if namesake := namesakes.first():
-            raise ValidationError({"name": f"There is already a team “{namesake}”."})
+    if (namesake := find_team(team.workspace, team.name)) and namesake != team:
+        raise ValidationError({"name": f"There is already a team “{namesake}”."})
     validate(team)
     team.save()
 
