@@ -18,6 +18,7 @@ from tests.support.everyday import (
     everything_stored,
     governed_hub,
     runs_after,
+    wait_until_finished,
 )
 from tests.support.laptops import Laptop
 from tests.support.models import USAGE, call, say
@@ -141,7 +142,7 @@ def test_a_plain_session_is_a_governed_run(agent, laptop, deployed, model, hub):
     assert made == {"notes.txt", "log.txt", "offline"}, told
     assert [arguments["key"] for _, arguments in hub.calls] == ["tides", "winds"], told
     # It is one run, with each call and each request once.
-    eventually(lambda: runs_after(deployed, earlier)[0]["status"] == "succeeded", pause=0.2)
+    wait_until_finished(deployed, earlier, requests=len(model.requests))
     [run] = runs_after(deployed, earlier)
     assert (run["source"], run["client"], run["profile"]) == ("session", agent, "keeper")
     assert Counter(calls_of(deployed, run)) == {
@@ -183,7 +184,7 @@ def test_a_launched_run_is_one_run_and_a_resumed_session_counts_only_its_own(
 
     # The helper sends events in order, so it has sent all that it had of the launched run.
     eventually(lambda: runs_after(deployed, earlier)[0]["source"] == "session", pause=0.2)
-    eventually(lambda: runs_after(deployed, earlier)[0]["status"] == "succeeded", pause=0.2)
+    wait_until_finished(deployed, earlier, requests=1)
     resumed, run = runs_after(deployed, earlier)
     assert calls_of(deployed, run) == [("native.shell", "allowed")]
     assert (run["input_tokens"], resumed["input_tokens"]) == (2 * USAGE["input"], USAGE["input"])

@@ -18,6 +18,7 @@ from tests.support.everyday import (
     everything_stored,
     governed_hub,
     runs_after,
+    wait_until_finished,
 )
 from tests.support.laptops import Laptop
 from tests.support.models import USAGE, call, say
@@ -105,7 +106,7 @@ def test_a_plain_copilot_session_is_a_governed_run(laptop, deployed, model, hub)
     assert {file.name for file in laptop.checkout.glob("[!.]*")} == {"notes.txt", "log", "offline"}
     assert [arguments["key"] for _, arguments in hub.calls] == ["tides", "winds"], told
 
-    eventually(lambda: runs_after(deployed, earlier)[0]["status"] == "succeeded", pause=0.2)
+    wait_until_finished(deployed, earlier, requests=len(model.requests))
     [run] = runs_after(deployed, earlier)
     assert (run["source"], run["client"], run["profile"]) == ("session", "copilot", "keeper")
     assert sorted(calls_of(deployed, run)) == sorted(

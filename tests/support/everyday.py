@@ -3,6 +3,8 @@
 import sqlite3
 from contextlib import closing, contextmanager
 
+from tests.support.models import USAGE
+from tests.support.server import eventually
 from tests.support.upstreams import Upstream, tool
 
 PERSONA = "You are a lighthouse keeper."
@@ -36,6 +38,18 @@ def governed_hub(deployed):
 def runs_after(deployed, earlier):
     runs = deployed.everything("/runs")
     return runs[: len(runs) - len(earlier)]
+
+
+def wait_until_finished(deployed, earlier, *, requests):
+    """It waits for the usage too, since a client may write the last of that after it ends."""
+
+    least = requests * USAGE["input"]
+
+    def is_finished():
+        run = runs_after(deployed, earlier)[0]
+        return run["status"] == "succeeded" and (run["input_tokens"] or 0) >= least
+
+    eventually(is_finished, pause=0.2)
 
 
 def calls_of(deployed, run):

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 
 from tests.support.commands import COMMAND
 
-ESCAPES_AND_SPACE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\s")
+ESCAPES_AND_SPACE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)|\s")
 WHERE_IS_THE_CURSOR, AT_THE_TOP = b"\x1b[6n", b"\x1b[1;1R"
 
 
