@@ -80,6 +80,8 @@ class Exchange:
             await self.reply.event(notification(method, params))
 
     async def keep_alive(self) -> None:
+        # A held call's result must not count as delivered to a client that has already left.
+        self._start_watching()
         await (self._pass_to_retry({}) if self._ticket else self.reply.event(None))
 
     async def elicit(self, params: Json, key: str = "question") -> Json:
@@ -147,11 +149,7 @@ class Exchange:
     @contextmanager
     def watched(self) -> Iterator[None]:
         """Listens for the client cancelling the request, or hanging up."""
-
-        def start_watching() -> None:
-            self._watcher = asyncio.create_task(self._watch_connection())
-
-        timer = asyncio.get_running_loop().call_later(WATCH_AFTER_SECONDS, start_watching)
+        timer = asyncio.get_running_loop().call_later(WATCH_AFTER_SECONDS, self._start_watching)
         address = cancel_address(self.message.client, self.message.id)
         try:
             with self._mail.reading(self._run_id, address, self._cancelled):
@@ -247,6 +245,10 @@ class Exchange:
     async def _pass_to_retry(self, letter: Json) -> None:
         with suppress(Unavailable):
             await self._mail.post(self._run_id, _reply_address(str(self._ticket)), letter)
+
+    def _start_watching(self) -> None:
+        if self._watcher is None:
+            self._watcher = asyncio.create_task(self._watch_connection())
 
     async def _watch_connection(self) -> None:
         while not self.reply.has_ended:

@@ -111,8 +111,11 @@ def test_a_retry_after_a_restart_meets_the_same_decision(owner, hub, upstream, m
     ],
 )
 def test_a_client_that_hangs_up_mid_call_gets_the_stored_result(
-    server, owner, hub, upstream, mode, for_rest_of_run, change
+    server, owner, hub, upstream, mode, for_rest_of_run, change, monkeypatch
 ):
+    # However soon it all happens.
+    monkeypatch.setattr("governor.gateway.transport.exchange.WATCH_AFTER_SECONDS", 60)
+
     async def slowly(context, arguments):
         await asyncio.to_thread(hung_up.wait, 30)
         return {"content": [{"type": "text", "text": "Shipped"}]}
