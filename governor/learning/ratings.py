@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from agentsettings.common.errors import Conflict, NotFound
+from agentsettings.common.errors import Conflict
 from agentsettings.workspaces.access import Actor, Right, writing
 from governor.learning.evidence import can_be_rated, learn_from
 from governor.learning.models import LearningAction
@@ -43,7 +43,7 @@ def latest_run(actor: Actor, remotes: Iterable[str]) -> Run:
     here = own.filter(repository__in=set(map(stored_key, remotes)) - {""})
     if run := here.first() or own.first():
         return run
-    raise NotFound("You have no run to rate yet.")
+    raise Conflict("You have no run to rate yet.")
 
 
 def _right_to_rate(actor: Actor, run: Run) -> Right:
