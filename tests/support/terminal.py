@@ -33,7 +33,7 @@ class Terminal:
         """Return comes once the text is drawn, or it would be taken for part of a paste."""
         self.output = b""
         os.write(self.descriptor, text.encode())
-        self.wait_for(text)
+        self.wait_until(lambda: self._has_drawn_in_order(text.replace(" ", "")))
         time.sleep(0.5)
         os.write(self.descriptor, b"\r")
 
@@ -46,6 +46,11 @@ class Terminal:
             self.output += (chunk := os.read(self.descriptor, 65536))
             if WHERE_IS_THE_CURSOR in chunk:
                 os.write(self.descriptor, AT_THE_TOP)
+
+    def _has_drawn_in_order(self, letters):
+        """The program may draw other things between two of them."""
+        drawn = iter(self._drawn())
+        return all(letter in drawn for letter in letters)
 
     def _drawn(self):
         return ESCAPES_AND_SPACE.sub("", self.output.decode(errors="replace"))
