@@ -10,6 +10,7 @@ from agentsettings.workspaces.models import Workspace
 from profiles.models.fields import settings_of
 from profiles.models.settings import Delegation, Engine, Gates, Identity, Prompt, Reach
 
+HAS_A_CAP = models.Q(monthly_token_cap__isnull=False) | models.Q(monthly_cost_cap_usd__isnull=False)
 SORT_COLUMNS: dict[str, Combinable] = {
     "name": Lower("name"),
     # Cut short to fit an index, and without parameters, which would keep SQLite from using it.
@@ -37,8 +38,11 @@ class Profile(Identity, Engine, Prompt, Reach, Gates, Delegation):
         ordering = ["slug"]
         permissions = [("run_profile", "Can run the profile")]
         indexes = [
-            models.Index("workspace", column, "slug", name=f"profiles_by_{name}")
-            for name, column in SORT_COLUMNS.items()
+            *(
+                models.Index("workspace", column, "slug", name=f"profiles_by_{name}")
+                for name, column in SORT_COLUMNS.items()
+            ),
+            models.Index("workspace", "slug", condition=HAS_A_CAP, name="profiles_with_a_cap"),
         ]
         constraints = [
             models.UniqueConstraint(fields=["workspace", "slug"], name="unique_profile_slug"),

@@ -112,8 +112,8 @@ def standing_of(cap: Cap, spent: Figures | None = None) -> Standing:
 
 def standings_of(workspace: Workspace, caps: Sequence[Cap]) -> list[Standing]:
     """In one query, however many there are."""
-    totals = month_totals(workspace.pk) if caps else {}
-    return [standing_of(cap, totals.get(cap.account, Figures())) for cap in caps]
+    totals = month_totals(workspace.pk, [cap.account for cap in caps])
+    return [standing_of(cap, totals[cap.account]) for cap in caps]
 
 
 def profile_standings(profile: Profile | None, spent: Figures | None = None) -> Iterator[Standing]:

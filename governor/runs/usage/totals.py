@@ -58,10 +58,13 @@ def spent_this_month(workspace_id: int, by: By = By.WORKSPACE, key: int = 0) -> 
     return sum((Figures(*row) for row in rows.values_list(*FIGURES)), Figures())
 
 
-def month_totals(workspace_id: int) -> dict[tuple[By, int], Figures]:
-    """This month's, for the workspace and for each person, team, project and profile."""
+def month_totals(
+    workspace_id: int, accounts: list[tuple[By, int]]
+) -> dict[tuple[By, int], Figures]:
+    """This month's, for each of these accounts, in one query."""
     totals: dict[tuple[By, int], Figures] = defaultdict(Figures)
-    rows = _this_months(workspace_id).filter(by__in=set(By) - {By.MODEL})
+    kinds, keys = {by for by, _ in accounts}, {key for _, key in accounts}
+    rows = _this_months(workspace_id).filter(by__in=kinds, key__in=keys)
     for by, key, *figures in rows.values_list("by", "key", *FIGURES):
         totals[By(by), key] += Figures(*figures)
     return totals

@@ -2,7 +2,6 @@ from decimal import Decimal
 
 from django import forms
 from django.contrib import messages
-from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
@@ -12,12 +11,12 @@ from agentsettings.web.rendering import form_status, paginate, render_dialog, re
 from agentsettings.workspaces.access import Actor, Right, members_of
 from agentsettings.workspaces.pages import page
 from governor.runs.models import By, Cap, CapScope
-from governor.runs.usage.caps import profile_standings, standing_of
+from governor.runs.usage.caps import Standing, profile_standings, standings_of
 from governor.runs.usage.totals import month_after, month_totals, this_month
 from governor.spend.caps import services
 from profiles.access.runnable import launchable_by
+from profiles.models.profile import HAS_A_CAP
 
-HAS_A_CAP = Q(monthly_token_cap__isnull=False) | Q(monthly_cost_cap_usd__isnull=False)
 SUGGESTED = 200  # Of each kind. Any other name can be typed.
 
 
@@ -43,19 +42,15 @@ class CapForm(AmountForm):
 
 @page(get=Right.READ)
 def cap_list(request: HttpRequest, actor: Actor) -> HttpResponse:
-    caps, totals = (
-        paginate(request, Cap.objects.visible_to(actor)),
-        month_totals(actor.workspace.pk),
-    )
-    rows: list[tuple[Cap | None, object]] = [
-        (cap, standing_of(cap, totals[cap.account])) for cap in caps
-    ]
+    workspace, caps = actor.workspace, paginate(request, Cap.objects.visible_to(actor))
+    standings = standings_of(workspace, list(caps))
+    rows: list[tuple[Cap | None, Standing]] = list(zip(caps, standings, strict=True))
     if not caps.has_next():
-        profiles = actor.workspace.profiles.filter(HAS_A_CAP)
+        profiles = workspace.profiles.filter(HAS_A_CAP)
         profiles = profiles if actor.is_admin else profiles.filter(launchable_by(actor.user))
-        for profile in profiles.only(
-            "workspace", "name", "monthly_token_cap", "monthly_cost_cap_usd"
-        ):
+        profiles = profiles.only("workspace", "name", "monthly_token_cap", "monthly_cost_cap_usd")
+        totals = month_totals(workspace.pk, [(By.PROFILE, profile.pk) for profile in profiles])
+        for profile in profiles:
             spent = totals[By.PROFILE, profile.pk]
             rows += [(None, standing) for standing in profile_standings(profile, spent)]
     context = {"page": caps, "rows": rows, "resets_on": month_after(this_month())}

@@ -20,6 +20,7 @@ UNMEASURED = {
     f"{API}audit/export",
     f"{API}export",
     f"{API}audit/chain/verify",  # It hashes 10,000 events, and has its own benchmark.
+    "w/{workspace}/settings/audit/stream/remove",  # It needs a stream, and reads that one row.
     f"{API}machines/current",  # It takes a machine's credential, and reads that one row.
     "w/{workspace}/settings/slack/link",  # It takes an offer that only Slack's user is sent.
     "w/{workspace}/settings/general/delete",  # These three count every row that they affect.
