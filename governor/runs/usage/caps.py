@@ -110,9 +110,10 @@ def standing_of(cap: Cap, spent: Figures | None = None) -> Standing:
     return Standing(cap.account, cap.name or cap.workspace.name, cap.monthly_usd, spent)
 
 
-def standings_of(workspace: Workspace, caps: Sequence[Cap]) -> list[Standing]:
+def standings_of(workspace_id: int, caps: Iterable[Cap]) -> list[Standing]:
     """In one query, however many there are."""
-    totals = month_totals(workspace.pk, [cap.account for cap in caps])
+    caps = list(caps)
+    totals = month_totals(workspace_id, [cap.account for cap in caps])
     return [standing_of(cap, totals[cap.account]) for cap in caps]
 
 
@@ -141,7 +142,7 @@ def stop_for(run: Run) -> Stop:
     if run.purpose == Purpose.JUDGE:
         return Stop()
     caps = _caps_in(run.workspace_id).binding(run.person_id, run.project_id)
-    return _stop([*map(standing_of, caps), *profile_standings(run.profile)])
+    return _stop([*standings_of(run.workspace_id, caps), *profile_standings(run.profile)])
 
 
 def require_under_caps(run: Run) -> None:
@@ -154,7 +155,7 @@ class Stops:
 
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
-        self.reached = _stop(standings_of(workspace, list(_caps_in(workspace.pk)))).reached
+        self.reached = _stop(standings_of(workspace.pk, _caps_in(workspace.pk))).reached
         self._teams: dict[User, list[Account]] = {}
         self._of_profile: dict[Profile | None, list[Standing]] = {}
 
@@ -178,7 +179,7 @@ def after_spend(run: Run, accounts: list[Account], added: Figures) -> None:
     pk = dict(accounts).get(By.PROFILE)
     profile = run.profile if pk == run.profile_id else Profile.objects.filter(pk=pk or 0).first()
     caps = _caps_in(run.workspace_id).filter(charged)
-    standings = [*map(standing_of, caps), *profile_standings(profile)]
+    standings = [*standings_of(run.workspace_id, caps), *profile_standings(profile)]
     if any(now.is_reached != replace(now, spent=now.spent - added).is_reached for now in standings):
         begin_change(run.workspace_id)
     for standing in standings:

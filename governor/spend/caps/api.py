@@ -47,7 +47,7 @@ class CapOut(Schema):
 @router.get("/caps", response=Page[CapOut])
 def list_caps(request: ApiRequest, window: Query[Window]) -> dict[str, Any]:
     found = window.of(Cap.objects.visible_to(request.auth))
-    standings = standings_of(request.auth.workspace, found["items"])
+    standings = standings_of(request.auth.workspace.pk, found["items"])
     return found | {"items": list(map(_described, found["items"], standings))}
 
 

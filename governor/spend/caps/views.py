@@ -43,7 +43,7 @@ class CapForm(AmountForm):
 @page(get=Right.READ)
 def cap_list(request: HttpRequest, actor: Actor) -> HttpResponse:
     workspace, caps = actor.workspace, paginate(request, Cap.objects.visible_to(actor))
-    standings = standings_of(workspace, list(caps))
+    standings = standings_of(workspace.pk, caps)
     rows: list[tuple[Cap | None, Standing]] = list(zip(caps, standings, strict=True))
     if not caps.has_next():
         profiles = workspace.profiles.filter(HAS_A_CAP)
