@@ -53,7 +53,8 @@ def _type_of(field: models.Field) -> Any:
 
 _REQUIRED: dict[str, Any] = {name: (_type_of(s.field), ...) for name, s in SETTINGS.items()}
 _OPTIONAL: dict[str, Any] = {
-    name: (_type_of(s.field), s.field.get_default()) for name, s in SETTINGS.items()
+    name: (_type_of(s.field), Field(s.field.get_default(), description=str(s.field.help_text)))
+    for name, s in SETTINGS.items()
 }
 
 ProfileIn: Any = create_model(

@@ -18,8 +18,10 @@ from profiles.validators import LONG_TEXT_BYTES
 MAX_TURNS = 10_000
 
 
-def _open_ended(schema: schemas.Schema, default: type) -> SchemaField:
-    return SchemaField(schema=schema, max_bytes=LONG_TEXT_BYTES, default=default, blank=True)
+def _open_ended(schema: schemas.Schema, default: type, help_text: str) -> SchemaField:
+    return SchemaField(
+        schema=schema, max_bytes=LONG_TEXT_BYTES, default=default, blank=True, help_text=help_text
+    )
 
 
 class Delegation(models.Model):
@@ -30,10 +32,20 @@ class Delegation(models.Model):
         )
     )
     max_concurrent_children = Section.DELEGATION.runbook(
-        models.IntegerField("Most concurrent children", default=4, validators=between(1, 16))
+        models.IntegerField(
+            "Most concurrent children",
+            default=4,
+            validators=between(1, 16),
+            help_text="How many subagents of one run may work at once.",
+        )
     )
     max_children_per_run = Section.DELEGATION.runbook(
-        models.IntegerField("Most children per run", default=8, validators=between(1, 100))
+        models.IntegerField(
+            "Most children per run",
+            default=8,
+            validators=between(1, 100),
+            help_text="How many subagents one run may start.",
+        )
     )
     result_budget = Section.DELEGATION.runbook(
         models.IntegerField(
@@ -62,7 +74,11 @@ class Delegation(models.Model):
         null_means="Any profile",
     )
     file_roots = Section.RUN_FILES.runbook(
-        SchemaField(schema=schemas.FILE_ROOTS, default=schemas.default_file_roots)
+        SchemaField(
+            schema=schemas.FILE_ROOTS,
+            default=schemas.default_file_roots,
+            help_text="Whether each folder of its run files is hidden, visible or writable.",
+        )
     )
     output_artifact = Section.RUN_FILES.runbook(
         models.CharField(
@@ -200,9 +216,18 @@ class Gates(models.Model):
         ),
         harmless=True,
     )
-    pre_flight_checks = Section.CHECKS.runbook(_open_ended(schemas.CHECKS, list))
-    post_flight_checks = Section.CHECKS.runbook(_open_ended(schemas.CHECKS, list))
-    retry_policy = Section.CHECKS.runbook(_open_ended(schemas.RETRY_POLICY, dict), harmless=True)
+    pre_flight_checks = Section.CHECKS.runbook(
+        _open_ended(schemas.CHECKS, list, "What a run must pass before it starts.")
+    )
+    post_flight_checks = Section.CHECKS.runbook(
+        _open_ended(schemas.CHECKS, list, "What a run must pass once its agent has finished.")
+    )
+    retry_policy = Section.CHECKS.runbook(
+        _open_ended(
+            schemas.RETRY_POLICY, dict, "What a headless run does after a provider's error."
+        ),
+        harmless=True,
+    )
     timeout_minutes = Section.LIMITS.runbook(
         models.IntegerField(
             "Timeout (minutes)",
@@ -236,10 +261,14 @@ class Gates(models.Model):
         null_means="No limit",
     )
     ops_per_task = Section.ROUTING.runbook(
-        models.IntegerField(**from_one_to(500)), null_means="Default"
+        models.IntegerField(**from_one_to(500), help_text="Ops calls in one run. Empty is 10."),
+        null_means="Default",
     )
     ops_per_hour = Section.ROUTING.runbook(
-        models.IntegerField(**from_one_to(1000)), null_means="Default"
+        models.IntegerField(
+            **from_one_to(1000), help_text="Ops calls by all its runs in an hour. Empty is 30."
+        ),
+        null_means="Default",
     )
     autonomy_level = Section.AUTONOMY.runbook(
         models.CharField(
@@ -252,10 +281,21 @@ class Gates(models.Model):
         )
     )
     autonomy_overrides = Section.ROUTING.runbook(
-        SchemaField(schema=autonomy.OVERRIDES_SCHEMA, null=True, blank=True), null_means="None"
+        SchemaField(
+            schema=autonomy.OVERRIDES_SCHEMA,
+            null=True,
+            blank=True,
+            help_text="Allow, ask or deny for one kind of call, whatever the level.",
+        ),
+        null_means="None",
     )
     required_worker_groups = Section.ROUTING.routing(
-        SchemaField(schema=schemas.NAMES_OR_INHERIT, null=True, blank=True)
+        SchemaField(
+            schema=schemas.NAMES_OR_INHERIT,
+            null=True,
+            blank=True,
+            help_text="Only a runner in all these groups takes its runs.",
+        )
     )
     runnable_by = Section.PEOPLE.routing(
         models.CharField(
@@ -352,7 +392,7 @@ class Prompt(models.Model):
             "Persona prompt",
             blank=True,
             validators=[validators.validate_persona],
-            help_text="The standing instruction that every run is given.",
+            help_text="The standing instruction that every run is given, up to 200 tokens.",
         ),
         harmless=True,
     )
@@ -366,7 +406,13 @@ class Prompt(models.Model):
         harmless=True,
     )
     fragments = Section.TEMPLATE.runbook(
-        SchemaField(schema=schemas.FRAGMENTS, default=dict, blank=True), harmless=True
+        SchemaField(
+            schema=schemas.FRAGMENTS,
+            default=dict,
+            blank=True,
+            help_text="Named texts for the template. Dated notes are named memory/DATE.",
+        ),
+        harmless=True,
     )
     instructions_are_template = Section.TEMPLATE.runbook(
         models.BooleanField(
@@ -386,10 +432,18 @@ class Prompt(models.Model):
         harmless=True,
     )
     base_prompt_preset = Section.BASE_PROMPT.runbook(
-        models.CharField(max_length=SLUG_LENGTH, blank=True), harmless=True
+        models.CharField(
+            max_length=SLUG_LENGTH, blank=True, help_text="The name of a prompt preset."
+        ),
+        harmless=True,
     )
     custom_base_prompt = Section.BASE_PROMPT.runbook(
-        models.TextField(blank=True, validators=[validators.validate_long_text]), harmless=True
+        models.TextField(
+            blank=True,
+            validators=[validators.validate_long_text],
+            help_text="Used when the base prompt is Custom.",
+        ),
+        harmless=True,
     )
     instruction_scopes = Section.BASE_PROMPT.runbook(
         SchemaField(
@@ -401,7 +455,13 @@ class Prompt(models.Model):
         harmless=True,
     )
     actions = Section.FOLLOW_UPS.runbook(
-        SchemaField(schema=schemas.ACTIONS, default=list, blank=True), harmless=True
+        SchemaField(
+            schema=schemas.ACTIONS,
+            default=list,
+            blank=True,
+            help_text="Next steps to offer when a run ends.",
+        ),
+        harmless=True,
     )
     pr_template = Section.PROMPT.runbook(
         models.TextField(
@@ -431,7 +491,12 @@ class Reach(models.Model):
         empty_means="Inherit",
     )
     script_allowlist = Section.ROUTING.runbook(
-        SchemaField(schema=schemas.NAMES_OR_INHERIT, null=True, blank=True),
+        SchemaField(
+            schema=schemas.NAMES_OR_INHERIT,
+            null=True,
+            blank=True,
+            help_text="What script.run may start. Null is every script.",
+        ),
         null_means="Every script",
     )
     native_tools = Section.PROMPT.runbook(
@@ -439,8 +504,7 @@ class Reach(models.Model):
             schema=schemas.NATIVE_TOOLS,
             default=schemas.default_native_tools,
             blank=True,
-            help_text="The CLI's own tools. The launcher passes these on; the gateway cannot see "
-            "their calls.",
+            help_text="The CLI's own tools that runs may use. Rules judge each call.",
         ),
         overlay=True,
     )
@@ -486,7 +550,11 @@ class Reach(models.Model):
         null_means="Default",
     )
     memory_policy = Section.MEMORY.runbook(
-        SchemaField(schema=schemas.MEMORY_POLICY, default=schemas.default_memory_policy)
+        SchemaField(
+            schema=schemas.MEMORY_POLICY,
+            default=schemas.default_memory_policy,
+            help_text="Which memories go in the prompt, and which the agent may look up.",
+        )
     )
     allow_memory_create = Section.MEMORY.runbook(
         models.BooleanField(
