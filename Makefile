@@ -9,7 +9,7 @@ export TEST_TOOLS ?= $(CURDIR)/.tools
 .PHONY: install run test test-browser test-postgres test-tools test-external test-faults test-all
 .PHONY: test-fuzz test-fuzz-postgres test-package
 .PHONY: bench bench-gateway bench-memory bench-sqlite bench-postgres bench-peers
-.PHONY: check format lock
+.PHONY: check format docs lock
 
 install: $(INSTALLED)
 
@@ -103,6 +103,9 @@ check: install
 format: install
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
+
+docs: install
+	$(SCRATCH) $(BIN)/python docs/generate.py
 
 # Needs uv.
 lock:
