@@ -17,6 +17,7 @@ from capabilities.mcps.oauth.services import grants_held
 from capabilities.mcps.presets import add_presets
 from capabilities.memories.services import memories_in_project
 from capabilities.models import PersonalSecret, Secret, ServerTool
+from capabilities.skills.selectors import skills_scoped_to
 from capabilities.skills.services import add_built_in_skills
 from governor.example import story
 from governor.inbox import tool_changes
@@ -114,6 +115,7 @@ def pins_of_project(project: Project) -> list[str]:
     """What still needs the project, and so stops it from being deleted."""
     return [
         *memories_in_project(project),
+        *skills_scoped_to(project=project),
         *selectors.runs_pinning_project(project),
         *triggers.named(project=project),
     ]
@@ -128,6 +130,7 @@ def forget_project(actor: Actor, project: Project) -> None:
 def pins_of_profile(profile: Profile) -> list[str]:
     return [
         *(f"project “{project}”" for project in profile.projects.all()),
+        *skills_scoped_to(profile=profile),
         *selectors.runs_pinning_profile(profile),
         *triggers.named(profile=profile),
     ]

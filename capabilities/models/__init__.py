@@ -7,6 +7,7 @@ from capabilities.models.capability import (
     Sharing,
     SignIn,
     Skill,
+    SkillFile,
 )
 from capabilities.models.memory import Memory, MemoryKind, MemoryScope
 from capabilities.models.oauth import OAuthGrant
@@ -29,4 +30,5 @@ __all__ = [
     "Sharing",
     "SignIn",
     "Skill",
+    "SkillFile",
 ]

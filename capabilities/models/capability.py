@@ -5,9 +5,10 @@ from typing import Any, ClassVar, Self, TypeVar
 from django.core.validators import MaxLengthValidator
 from django.db import models
 
+from agentsettings.common.skill_files import MAX_PATH_BYTES
 from agentsettings.common.text import SLUG_LENGTH, validate_slug
 from agentsettings.common.validation import SchemaField
-from agentsettings.workspaces.models import Workspace
+from agentsettings.workspaces.models import Project, Workspace
 from capabilities.agents import Agent
 from capabilities.tools import Kind as ToolKind
 from capabilities.tools import Tier, dotted_name
@@ -105,6 +106,28 @@ class Capability(models.Model):
         blank=True,
         help_text="Select none and it applies to every agent.",
     )
+    # Were these set to null on deletion, the skill would become everyone's.
+    project = models.ForeignKey(
+        Project,
+        on_delete=models.CASCADE,
+        null=True,
+        blank=True,
+        related_name="+",
+        help_text="Only runs in this project get it.",
+    )
+    profile = models.ForeignKey(
+        "profiles.Profile",
+        on_delete=models.CASCADE,
+        null=True,
+        blank=True,
+        related_name="+",
+        help_text="Only runs of this profile get it.",
+    )
+    front_matter = models.JSONField(
+        default=dict,
+        blank=True,
+        help_text="The other keys of its SKILL.md. They are kept for export, and reach no run.",
+    )
 
     class Meta:
         db_table = "agent_capabilities"
@@ -154,6 +177,33 @@ class Skill(Capability):
     @property
     def targets(self) -> list[Agent]:
         return [Agent(agent) for agent in self.agent_targets]
+
+
+class SkillFileManager(models.Manager["SkillFile"]):
+    def get_queryset(self) -> models.QuerySet["SkillFile"]:
+        """Contents are large, so a query that needs them asks with `defer(None)`."""
+        return super().get_queryset().defer("content")
+
+
+class SkillFile(models.Model):
+    """A script, reference or asset in a skill's folder, beside its SKILL.md."""
+
+    skill = models.ForeignKey(Skill, on_delete=models.CASCADE, related_name="files")
+    path = models.CharField(max_length=MAX_PATH_BYTES)
+    executable = models.BooleanField(default=False)
+    size = models.PositiveIntegerField()
+    sha256 = models.CharField(max_length=64)
+    content = models.BinaryField()  # Last, so that SQLite reads the rest without passing over it.
+
+    objects = SkillFileManager()
+
+    class Meta:
+        ordering = ["path"]
+        base_manager_name = "objects"
+        constraints = [models.UniqueConstraint(fields=["skill", "path"], name="unique_skill_path")]
+
+    def __str__(self) -> str:
+        return self.path
 
 
 # Random, since a counter repeats after a rollback or a restore. A million can be summed in 64 bits.

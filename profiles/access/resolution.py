@@ -1,6 +1,6 @@
 """Filling in what a profile inherits, to get its `Access`, and the memories and skills in reach."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Literal
 
@@ -10,13 +10,14 @@ from agentsettings.common.autonomy import EFFECTS, Axis, Effect, Level
 from agentsettings.workspaces.models import Project, User, Workspace
 from capabilities.memories.services import within_reach
 from capabilities.models import Memory, MemoryScope, Skill
+from capabilities.skills.selectors import skills_in_scope
 from profiles.access.rulebook import Rulebook, rulebook_and_pause
 from profiles.access.run_files import file_reach
 from profiles.models import Profile
 from profiles.policy import Access
 from profiles.policy.access import Restraints
 from profiles.policy.listing import TOOL_SEARCH
-from profiles.policy.skills import SkillAccess
+from profiles.policy.skills import EVERY_SKILL, SkillAccess
 from profiles.selectors import default_profile
 from profiles.visual_checks import VISUAL_VERIFY, views_of, with_defaults
 
@@ -106,14 +107,22 @@ def skill_access(profile: Profile) -> SkillAccess:
     )
 
 
-def readable_skills(skills: Iterable[Skill], access: SkillAccess, agent: str) -> list[Skill]:
-    return [
-        skill
-        for skill in skills
-        if skill.enabled
-        and access.allows(skill.name)
-        and (not skill.agent_targets or agent in skill.agent_targets)
-    ]
+def readable_skills(
+    workspace_id: int,
+    access: SkillAccess,
+    *,
+    project_id: int | None,
+    profile_id: int | None,
+    agent: str,
+) -> QuerySet[Skill]:
+    """What a run is offered. Scopes come first, and then the profile's visible and denied lists."""
+    skills = skills_in_scope(
+        workspace_id, project_id=project_id, profile_id=profile_id, agent=agent
+    )
+    if EVERY_SKILL in access.denied:
+        return skills.none()
+    visible = skills if access.visible is None else skills.filter(name__in=access.visible)
+    return visible.exclude(name__in=access.denied)
 
 
 def _floor_with_autonomy(scopes: dict[str, Profile | Project | Workspace | None]) -> Access:

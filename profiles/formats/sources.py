@@ -23,6 +23,7 @@ class SourceFile:
     path: str
     """Only ever a label. Nothing is read from or written to it."""
     content: bytes
+    executable: bool = False
 
     @cached_property
     def location(self) -> PurePosixPath:
@@ -72,7 +73,11 @@ def unzip(
                 raise ValidationError("The zip is not compressed with Deflate. Zip it again.")
             # Reading only the declared size defeats an archive that understates it.
             files = [
-                SourceFile(f"{archive.path}/{m.filename}", zipped.open(m).read(m.file_size))
+                SourceFile(
+                    f"{archive.path}/{m.filename}",
+                    zipped.open(m).read(m.file_size),
+                    executable=bool(m.external_attr >> 16 & stat.S_IXUSR),
+                )
                 for m in members
             ]
             return files, {f"{archive.path}/{path}": why for path, why in passed_over.items()}

@@ -9,7 +9,6 @@ from django.core.exceptions import ValidationError
 from agentsettings.workspaces.models import Project, User
 from capabilities.memories.services import most_relevant
 from capabilities.models import Memory, Skill
-from capabilities.skills.services import skills_of
 from profiles.access.resolution import memories_for, readable_skills, skill_access
 from profiles.choices import BasePrompt
 from profiles.models import Profile
@@ -74,8 +73,15 @@ def base_prompt_of(profile: Profile) -> str:
 
 
 def skills_for(occasion: Occasion) -> list[Skill]:
-    skills = skills_of(occasion.profile.workspace).defer("instructions")
-    return readable_skills(skills, skill_access(occasion.profile), occasion.agent)
+    profile, project = occasion.profile, occasion.project
+    skills = readable_skills(
+        profile.workspace_id,
+        skill_access(profile),
+        project_id=project.pk if project else None,
+        profile_id=profile.pk,
+        agent=occasion.agent,
+    )
+    return list(skills.defer("instructions"))
 
 
 def _skills_part(occasion: Occasion) -> Part:

@@ -4,11 +4,12 @@ from collections.abc import Iterable
 from typing import Any
 
 from django.core.exceptions import ValidationError
+from django.db.models import QuerySet
 
 from agentsettings.common.errors import NotFound
 from agentsettings.common.text import SLUG_LENGTH
 from capabilities.models import Skill
-from capabilities.skills.services import matching, skills_of
+from capabilities.skills.services import matching
 from capabilities.tools import Tier
 from governor.gateway.budgets import take_skill_characters
 from governor.gateway.builtins.registry import builtin, text
@@ -21,7 +22,7 @@ MAX_FOUND = 20
 @builtin("skill.list", Tier.BASELINE)
 def list_skills(session: Session) -> dict[str, Any]:
     """List the skills that this run can read: instructions for particular kinds of work."""
-    return _summaries(_readable(session, skills_of(session.run.workspace).defer("instructions")))
+    return _summaries(_readable(session).defer("instructions"))
 
 
 @builtin(
@@ -32,8 +33,7 @@ def list_skills(session: Session) -> dict[str, Any]:
 )
 def search_skills(session: Session, query: str) -> dict[str, Any]:
     """Find skills by the words in their names, descriptions and instructions."""
-    skills = _readable(session, skills_of(session.run.workspace))
-    return _summaries(matching(skills, query)[:MAX_FOUND])
+    return _summaries(matching(_readable(session), query)[:MAX_FOUND])
 
 
 @builtin(
@@ -47,7 +47,7 @@ def search_skills(session: Session, query: str) -> dict[str, Any]:
 )
 def read_skill(session: Session, name: str, offset: int = 0) -> dict[str, Any]:
     """Read a skill's instructions. A long one comes in parts, until next_offset is null."""
-    found = _readable(session, skills_of(session.run.workspace).filter(name=name))
+    found = _readable(session).filter(name=name)
     if not found:
         raise NotFound(f"This run has no skill “{name}”. skill.list names those it has.")
     body, start = found[0].instructions, int(offset)
@@ -62,9 +62,16 @@ def read_skill(session: Session, name: str, offset: int = 0) -> dict[str, Any]:
     }
 
 
-def _readable(session: Session, skills: Iterable[Skill]) -> list[Skill]:
-    return readable_skills(skills, session.access.skills, session.run.plan["agent"])
+def _readable(session: Session) -> QuerySet[Skill]:
+    run = session.run
+    return readable_skills(
+        run.workspace_id,
+        session.access.skills,
+        project_id=run.project_id,
+        profile_id=run.profile_id,
+        agent=run.plan["agent"],
+    )
 
 
-def _summaries(skills: list[Skill]) -> dict[str, Any]:
+def _summaries(skills: Iterable[Skill]) -> dict[str, Any]:
     return {"skills": [{"name": s.name, "description": s.description or s.label} for s in skills]}

@@ -38,6 +38,10 @@ EXPORTED = {
             "What this deployment saw": "connected_at health health_detail checked_at problems",
         },
     ),
+    "capabilities.SkillFile": (
+        ["skill", "path", "executable", "content"],
+        {"Worked out from the content": "size sha256"},
+    ),
     "capabilities.ServerTool": (
         [*TOOL_KEYS, "server", "kind", "name", "definition"],
         {"What the server says now": "held_definition withdrawn"},
