@@ -145,7 +145,7 @@ class ConfigureForm(forms.Form):
                 self.fields[f"personal_{name}"] = forms.BooleanField(
                     label=f"Or let each person set their own {name}",
                     required=False,
-                    help_text="They do so under My connections, and their runs then act as them.",
+                    help_text="They do so under My access, and their runs then act as them.",
                 )
 
     def clean(self) -> dict[str, Any]:
@@ -155,7 +155,7 @@ class ConfigureForm(forms.Form):
             if self.cleaned_data.get(f"personal_{name}"):
                 personal.append(name)
                 if value:
-                    self.add_error(f"paste_{name}", "Set your own under My connections instead.")
+                    self.add_error(f"paste_{name}", "Set your own under My access instead.")
             elif value:
                 pasted[name] = value
             elif secret := self.cleaned_data.get(f"pick_{name}"):

@@ -192,7 +192,7 @@ def server_connect(actor: Actor, name: str, *, pin: bool = True) -> Offering:
             pinning.record_health(server.pk, need.health, str(need))
         if server.sign_in != SignIn.NONE:
             raise
-        raise NeedsCredential(f"{need} Connect it under My connections first.") from None
+        raise NeedsCredential(f"{need} Connect it under My access first.") from None
     except UpstreamError as error:
         if error.health != Health.HEALTHY or not is_personal(server):
             pinning.record_health(server.pk, error.health, str(error))

@@ -243,7 +243,7 @@ class _Attempt:
         prepared = []
         for thing in things:
             if missing := thing.secrets(self.workspace):
-                advice = "Add it under Secrets first. Files never hold a secret's value."
+                advice = "Add it under Workspace → Secrets. Files never hold its value."
                 for name in missing:
                     self._fail(thing.path, f"It needs the secret {name}. {advice}")
             elif self._step(thing.kind.prepare, thing):

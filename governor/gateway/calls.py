@@ -180,7 +180,7 @@ def _require_possible(call: Call) -> None:
     if not call.session.reaches(call.tool):
         call.refuse("its server is not running here", "Call only the tools that are listed.")
     if call.tool.tier is Tier.DEPLOY and not call.session.run.workspace.deploy_secret:
-        call.refuse("the workspace has no deploy secret", "An owner can set one under General.")
+        call.refuse("the workspace has no deploy secret", "An owner sets one under Workspace.")
 
 
 @contextmanager

@@ -108,7 +108,7 @@ def add_server(actor: Actor, values: Mapping[str, Any]) -> tuple[McpServer, list
         *naming("Credentials in the file became secrets", sorted(moved)),
         *naming("Once enabled, it is given these existing secrets", sorted(asked_for & known)),
         *naming("Needs secrets before it can be enabled", sorted(asked_for - known)),
-        *naming("Each person sets these under My connections", personal_names(server.config)),
+        *naming("Each person sets these under My access", personal_names(server.config)),
     ]
 
 

@@ -131,7 +131,7 @@ class PromptForm(ProfileForm):
         "base_prompt_preset",
         label="Preset",
         widget=forms.Select,
-        help_text="Admins write them under Agents, in Prompt presets.",
+        help_text="Admins write them in the Prompt presets tab.",
     )
     instruction_scopes = checkboxes(InstructionScope, **described("instruction_scopes"))
     actions = ActionsField(

@@ -127,8 +127,11 @@ def test_a_pinned_backup_opens_whole(pinned, site, serve, tmp_path):
 
     with visiting(serve(target).url) as owner:
         home = owner.submit(owner.get("/"), "main form", login=EMAIL, password=PASSWORD)
-        agents = owner.get(html(home).select_one("nav a[href$='/agents/profiles']")["href"])
-        pages = [owner.get(link["href"]) for link in html(agents).select("nav a[href^='/']")]
+        entries = [owner.get(link["href"]) for link in html(home).select(".sidebar nav a")]
+        tabs = [
+            link["href"] for page in entries for link in html(page).select(".tabs a[href^='/']")
+        ]
+        pages = entries + [owner.get(path) for path in tabs]
     everything = " ".join(map(text, pages))
     for stored in ["Bug fixer: go back to version 2", "Triager", "TOKEN", "restored a backup"]:
         assert stored in everything

@@ -46,10 +46,3 @@ def test_an_automation_is_created_and_its_secret_signs_a_delivery(visit):
     visit.press("failed-builds", role="link")
     expect(page.get_by_role("link", name=re.compile(r"Run \d+"))).to_be_visible()
     visit.check_looks("automation")
-
-
-def test_a_phone_shows_the_current_page_in_the_sidebar(visit):
-    visit.page.set_viewport_size({"width": 390, "height": 800})
-    for route in ("automations", "general"):
-        current = visit.open(route).locator(".sidebar [aria-current]")
-        expect(current).to_be_in_viewport(ratio=0.99)

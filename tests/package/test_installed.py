@@ -65,9 +65,9 @@ def test_it_serves_our_static_files_and_those_of_libraries(owner):
 
 
 def test_every_page_in_the_navigation_opens(owner):
-    agents = owner.get("/w/acme/settings/agents/profiles")  # It has tabs as well as the sidebar.
-    paths = {link["href"] for link in html(agents).select("nav a[href^='/']")}
-    assert len(paths) > 5
+    entries = [owner.get(link["href"]) for link in html(owner.get("/")).select(".sidebar nav a")]
+    paths = {link["href"] for page in entries for link in html(page).select("nav a[href^='/']")}
+    assert len(paths) > 25
     for path in paths:
         assert text(owner.get(path), "h1")
 

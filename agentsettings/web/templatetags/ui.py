@@ -17,6 +17,7 @@ from lucide.templatetags.lucide import lucide
 
 from agentsettings.common.sandbox import has_sandbox
 from agentsettings.web.diff import diff, read_patch
+from agentsettings.web.navigation import Menu, menu_at
 
 BADGE_TONES = {
     "success": {
@@ -50,17 +51,9 @@ def wurl(context: template.Context, name: str, *args: Any) -> str:
 
 
 @register.simple_tag(takes_context=True)
-def nav_link(context: template.Context, route: str, label: str, *also: str, icon: str = "") -> str:
-    """A link that is current on its own page, below it, and below each workspace path in `also`."""
-    href, root = wurl(context, route), wurl(context, "workspace")
-    is_current = context["request"].path.startswith((href, *(root + path for path in also)))
-    return format_html(
-        '<a href="{}"{}>{}{}</a>',
-        href,
-        mark_safe(' aria-current="page"') if is_current else "",
-        _render_icon(icon, 16) if icon else "",
-        label,
-    )
+def page_menu(context: template.Context) -> Menu:
+    actor, path = context["actor"], context["request"].path
+    return menu_at(path, workspace_slug=actor.workspace.slug, can_manage=actor.can_manage)
 
 
 @register.simple_tag

@@ -116,7 +116,7 @@ def _authenticate(request: HttpRequest, workspace: str) -> SlackApp:
         expected = _signature_of(vault.decrypt(app.ciphertext), timestamp, request.body)
         if constant_time_compare(expected, request.headers.get("X-Slack-Signature", "")):
             return app
-    raise Forbidden("X-Slack-Signature does not match. Check the signing secret under Slack.")
+    raise Forbidden("X-Slack-Signature does not match. Check the secret under Workspace → Slack.")
 
 
 def _signature_of(secret: str, timestamp: str, body: bytes) -> str:

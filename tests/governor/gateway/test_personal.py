@@ -237,7 +237,7 @@ def test_connecting_never_borrows_a_credential(accounts, owner, member):
     server_save(owner, name="hub", config=accounts.config, enabled=True)
     personal_secret_put(member, "TOKEN", token_of(member))
 
-    with pytest.raises(NeedsCredential, match="My connections"):
+    with pytest.raises(NeedsCredential, match="under My access"):
         server_connect(owner, "hub")
 
     assert (accounts.messages, health()) == ([], Health.UNKNOWN)
