@@ -1,6 +1,7 @@
 """`agentsettings import` and `export`. The server reads and writes the formats."""
 
 import json
+import stat
 import sys
 from base64 import b64decode
 from collections import Counter
@@ -37,6 +38,7 @@ def upload(paths: Iterable[Path], *, dry_run: bool, keep_callable: bool) -> list
         if sum(file.stat().st_size for file in files) > MAX_BYTES:
             raise click.ClickException("That is over 30 MB. Import it in parts.")
         contents = [("files", ("file", file.read_bytes())) for file in files]
+        executable = "".join("1" if file.stat().st_mode & stat.S_IXUSR else "0" for file in files)
     except OSError as error:
         raise click.ClickException(f"Cannot read {error.filename}: {error.strerror}") from None
     # The server tells a file's kind by its folder's name, so send the working directory's too.
@@ -46,6 +48,7 @@ def upload(paths: Iterable[Path], *, dry_run: bool, keep_callable: bool) -> list
         for file in files
     ]
     options = {"paths": labels, "dry_run": dry_run, "keep_callable": keep_callable}
+    options["executable"] = executable
     api = Api()
     with ThreadPoolExecutor(1) as pool:
         report = pool.submit(
@@ -58,6 +61,7 @@ def upload(paths: Iterable[Path], *, dry_run: bool, keep_callable: bool) -> list
     for item in items:
         item["path"] = as_typed.get(item["path"], item["path"].removeprefix(here))
         item["notes"] = [note.replace(here, "") for note in item["notes"]]
+        item["losses"] = [note.replace(here, "") for note in item["losses"]]
         item["notes"] += search.links_on_the_way_to(Path(item["path"]))
     return items + search.passed_over
 

@@ -1,10 +1,11 @@
 """Import and export. The formats load on first use, since they would cost every worker 3 MB."""
 
 from base64 import b64encode
+from itertools import zip_longest
 from typing import Any
 
 from django.core.exceptions import ValidationError
-from ninja import File, Form, Router, Schema, UploadedFile
+from ninja import Field, File, Form, Router, Schema, UploadedFile
 
 from agentsettings.web.api import Page
 from agentsettings.workspaces.access import Right
@@ -19,6 +20,8 @@ router = Router(tags=["import and export"])
 class ImportOptions(Schema):
     paths: list[str] = []
     """One for each file, since an upload's own name loses its folders."""
+    executable: str = Field("", pattern=r"^[01]*$")
+    """A digit for each file, in order: 1 if it may be run as a program, and otherwise 0."""
     dry_run: bool = False
     keep_callable: bool = False
     """Allows imported subagents as subagents here."""
@@ -30,6 +33,8 @@ class ItemOut(Schema):
     name: str
     status: Status
     notes: list[str]
+    losses: list[str]
+    """Those of the notes that say how it differs from its file in what it does or may do."""
 
 
 class ProgressOut(Schema):
@@ -52,7 +57,12 @@ def import_uploads(
     paths = options.paths or [file.name or "" for file in files]
     if len(paths) != len(files):
         raise ValidationError({"paths": "Give one path for each file, or none."})
-    sources = [SourceFile(path, file.read()) for path, file in zip(paths, files, strict=True)]
+    if len(options.executable) not in {0, len(files)}:
+        raise ValidationError({"executable": "Give one digit for each file, or none."})
+    sources = [
+        SourceFile(path, file.read(), executable=digit == "1")
+        for path, file, digit in zip_longest(paths, files, options.executable)
+    ]
     items = import_files(
         request.auth, sources, dry_run=options.dry_run, keep_callable=options.keep_callable
     )

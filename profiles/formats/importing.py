@@ -27,7 +27,7 @@ from profiles.formats.claude import skills
 from profiles.formats.mcp import files as mcp_files
 from profiles.formats.native import workspace as native
 from profiles.formats.native.folders import LOCK_FILE, is_schema
-from profiles.formats.notes import naming
+from profiles.formats.notes import mentioning
 from profiles.formats.reading import (
     Destination,
     Draft,
@@ -39,6 +39,7 @@ from profiles.formats.reading import (
     Status,
     Unread,
     claim,
+    normal_path,
 )
 from profiles.formats.sources import SourceFile, unzip
 from profiles.formats.tauritavern import reader as tauritavern
@@ -78,6 +79,7 @@ def import_files(
     actor.require(Right.MANAGE)
     batch = _Batch(Destination(actor.unasked() if dry_run else actor, keep_callable), dry_run)
     unclaimed, items = _unpacked(files)
+    batch.destination.files = {normal_path(file.location): file for file in unclaimed}
     work: list[tuple[Format, Source]] = []
     for format_ in FORMATS:
         sources, unclaimed = claim(
@@ -85,14 +87,20 @@ def import_files(
             format_.recognises,
             owns_folder=format_.owns_folder,
             only_beside=format_.only_beside,
+            shares=format_.shares,
         )
         work += [(format_, source) for source in sources]
     batch.destination.arriving = {format_.kind for format_, _ in work}
     # Left to the garbage collector, its clean-up could run inside another query, and deadlock.
     with closing(with_progress(actor, work)) as steps:
         items += giving_way(item for each in steps for item in batch.take(*each))
+    # A file that several formats read is skipped only if none of them found anything.
+    reported = {item.path for item in items} | batch.destination.used
+    items += [item for path, item in batch.empty.items() if path not in reported]
+    reported |= batch.empty.keys()
     unknown = Skipped("Not a kind of file that can be imported.")
-    return items + [_not_imported(f, Kind.PROFILE, f.location.stem, unknown) for f in unclaimed]
+    unread = (file for file in unclaimed if file.path not in reported)
+    return items + [_not_imported(f, Kind.PROFILE, f.location.stem, unknown) for f in unread]
 
 
 def progress_of(actor: Actor) -> Progress:
@@ -119,6 +127,8 @@ class _Batch:
         self.destination = destination
         self.dry_run = dry_run
         self.saved: dict[tuple[Kind, str], tuple[SourceFile, Draft]] = {}
+        self.empty: dict[str, Item] = {}
+        """By path, the files in which a format found nothing."""
         self.has_written = False
         self.inherited_from: list[tuple[Kind, str]] = []
         """The workspace's autonomy and its default profile, which later profiles inherit from."""
@@ -127,6 +137,9 @@ class _Batch:
         file, kind = source.file, format_.kind
         try:
             drafts = list(format_.read(source, self.destination))
+        except Skipped as cause:
+            self.empty.setdefault(file.path, _not_imported(file, kind, file.location.stem, cause))
+            return
         except NOT_IMPORTED as error:
             yield _not_imported(file, kind, file.location.stem, error)
             return
@@ -134,6 +147,7 @@ class _Batch:
             if isinstance(draft, Unread):
                 yield _not_imported(file, draft.kind, draft.name, draft.cause)
                 continue
+            kind = draft.kind or format_.kind
             try:
                 yield self._save(file, kind, draft)
             except NOT_IMPORTED as error:
@@ -161,7 +175,7 @@ class _Batch:
             transaction.set_rollback(self.dry_run)
         self.saved[kind, draft.name] = file, draft
         self.has_written |= status.writes
-        notes = [*draft.notes, *notes, *naming("Widens access", widening.gains)]
+        notes = [*draft.notes, *notes, *mentioning("Widens access", widening.gains)]
         return Item(file.path, kind, draft.name, status, notes, widening.digest)
 
     def _is_inherited_from(self, kind: Kind, draft: Draft) -> bool:

@@ -6,10 +6,24 @@ from agentsettings.common.text import one_line
 from profiles.models import SETTINGS
 
 
+class Cosmetic(str):
+    """A note that reports no loss: the agent behaves as its file says, and may do what it says.
+
+    Any other note counts as a loss.
+    """
+
+    __slots__ = ()
+
+
 def naming(what: str, names: Iterable[str]) -> Iterator[str]:
     """The note “what: a, b.”, or no note if there are no names."""
     if listed := ", ".join(names):
         yield f"{what}: {listed}."
+
+
+def mentioning(what: str, names: Iterable[str]) -> Iterator[str]:
+    """`naming`, for a cosmetic note."""
+    return map(Cosmetic, naming(what, names))
 
 
 def unlisted_tools(natives: list[str], allowlist: list[str]) -> str:

@@ -4,6 +4,7 @@ A `Format` reads a `Source` into `Draft`s. Each is saved to the `Destination` an
 `Item`. `importing.FORMATS` lists the formats.
 """
 
+import posixpath
 import re
 import unicodedata
 from collections import defaultdict
@@ -11,6 +12,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
+from pathlib import PurePosixPath
 
 from django.core.exceptions import ValidationError
 
@@ -19,6 +21,7 @@ from agentsettings.workspaces.access import Actor
 from capabilities.mcps.selectors import servers_of
 from capabilities.skills.services import skills_of
 from profiles.catalog import Catalog
+from profiles.formats.notes import Cosmetic
 from profiles.formats.sources import SourceFile
 from profiles.models import Profile
 
@@ -75,6 +78,13 @@ class Item:
     gains_digest: str = field(default="", compare=False)
     """Set if the item widens access. A page sends it back to confirm exactly those gains."""
 
+    @property
+    def losses(self) -> list[str]:
+        """The notes on something that arrived, which say how it differs from its file."""
+        if self.status in {Status.SKIPPED, Status.FAILED}:
+            return []
+        return [note for note in self.notes if not isinstance(note, Cosmetic)]
+
 
 class Skipped(Exception):
     """The file holds nothing to import. That is reported, but not as a failure."""
@@ -98,7 +108,7 @@ class Slugs:
             )
         self.names.setdefault(slug, name)
         if slug != title:
-            notes.append(f"Its internal name is “{slug}”.")
+            notes.append(Cosmetic(f"Its internal name is “{slug}”."))
         return slug
 
     def _namesake(self, title: str, name: str) -> str | None:
@@ -122,6 +132,17 @@ class Destination:
         default_factory=lambda: defaultdict(list)
     )
     """By the slug of a profile that is not here yet, the projects whose files name it."""
+    files: dict[str, SourceFile] = field(default_factory=dict)
+    """Every file of this import, by `normal_path`."""
+    used: set[str] = field(default_factory=set)
+    """The paths of the files that were read as part of another."""
+
+    def file_named_by(self, naming: SourceFile, relative: str) -> SourceFile | None:
+        """The file of this import that another refers to. It is then not reported as unread."""
+        found = self.files.get(normal_path(naming.location.parent / relative))
+        if found:
+            self.used.add(found.path)
+        return found
 
     @cached_property
     def catalog(self) -> Catalog:
@@ -172,6 +193,8 @@ class Draft:
     notes: list[str] = field(default_factory=list)
     refers_to: list[tuple[Kind, str]] = field(default_factory=list)
     """What `save` looks up by name. A dry run first saves those that this import brings."""
+    kind: Kind | None = None
+    """If it is not its format's."""
 
 
 @dataclass(frozen=True)
@@ -193,6 +216,8 @@ class Format:
     """Whether the files beside and below a recognised one belong to it."""
     only_beside: tuple[str, ...] = ()
     """For a file name that other programs use too: it owns the folder only beside one of these."""
+    shares: bool = False
+    """Whether later formats see its files too. For a file that holds several kinds of thing."""
 
 
 def claim(
@@ -201,6 +226,7 @@ def claim(
     *,
     owns_folder: bool,
     only_beside: tuple[str, ...] = (),
+    shares: bool = False,
 ) -> tuple[list[Source], list[SourceFile]]:
     """Splits the files into a format's sources and the rest.
 
@@ -221,7 +247,11 @@ def claim(
     for file in others:
         owner = next((owners[folder] for folder in file.location.parents if folder in owners), None)
         (owner.companions if owner else left).append(file)
-    return sources, left
+    return sources, files if shares else left
+
+
+def normal_path(location: PurePosixPath) -> str:
+    return posixpath.normpath(location)
 
 
 def replaced(changed: Iterable[str]) -> Outcome:
