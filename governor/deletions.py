@@ -36,6 +36,7 @@ NAMES = {
     "inbox.Delivery": ("unsent notification", "unsent notifications"),
     "profiles.ActiveProfile": ("person's active profile", "people's active profiles"),
     "profiles.Overlay": ("project's or person's overlay", "overlays of projects and people"),
+    "profiles.PersonalProfile": ("personal profile", "personal profiles"),
     "profiles.CatalogEntry": ("added or edited model", "added or edited models"),
     "profiles.ProfilePermission": ("permission to run a profile", "permissions to run a profile"),
     "workspaces.TeamMember": ("person's place in a team", "people's places in a team"),

@@ -52,6 +52,7 @@ def _notes(workspace: Workspace) -> Iterator[str]:
         "memories": workspace.memories.all(),
         "the people in teams": workspace.teams.filter(places__isnull=False),
         "people's overlays": workspace.profiles.filter(overlays__person__isnull=False),
+        "personal profiles": workspace.profiles.filter(personal_profiles__isnull=False),
         "people's caps": workspace.caps.filter(scope=CapScope.PERSON),
         "open domains": workspace.open_domains.all(),
         "the deploy secret": Workspace.objects.filter(pk=workspace.pk).exclude(deploy_secret=""),

@@ -20,8 +20,9 @@ def holds_peoples_things(thing: Thing) -> bool:
         case Project() as project:
             return project.backlog.exists()
         case Profile() as profile:
-            personal = profile.overlays.filter(person__isnull=False)
-            return personal.exists() or profile.chosen_people.exists()
+            overlays = profile.overlays.filter(person__isnull=False)
+            theirs = (overlays, profile.personal_profiles, profile.chosen_people)
+            return any(rows.exists() for rows in theirs)
         case Team() as team:
             return not team.group and team.places.exists()
         case McpServer() as server:

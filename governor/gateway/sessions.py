@@ -24,6 +24,7 @@ from capabilities.tools import Kind, Tool
 from governor.gateway import auditing
 from governor.gateway.database import statement
 from governor.protocol.plan import Plan
+from governor.runs.lifecycle.revoking import PERSONAL_PROFILE_DELETED
 from governor.runs.machines import machine_for, session_to_be
 from governor.runs.models import ConsentToken, Run, Source, Status, TokenKind
 from governor.runs.planning.access import access_now, access_of_run
@@ -234,6 +235,8 @@ class Sessions:
         if run.profile or run.lost_its_profile:
             try:
                 require_runnable(run.profile, run.person, Stage.UNDER_WAY)
+                if run.lost_its_personal_profile:
+                    raise Forbidden(PERSONAL_PROFILE_DELETED)
             except Forbidden as refusal:
                 if run.pk:
                     auditing.record_refused_session(run, refusal)

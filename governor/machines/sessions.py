@@ -19,20 +19,27 @@ from governor.gateway.holds import ledger
 from governor.learning.rollouts.assignment import side_of_person
 from governor.learning.rollouts.standings import running_rollout
 from governor.machines.messages import Called, Started, Tokens
-from governor.machines.terms import obstacle_in, profile_id_in, rollout_id_in
+from governor.machines.terms import (
+    obstacle_in,
+    personal_profile_id_in,
+    profile_id_in,
+    rollout_id_in,
+)
 from governor.protocol.outcomes import Failure, Request
 from governor.runs.above import Side
 from governor.runs.audit import SYSTEM, RunAction, record_on
 from governor.runs.lifecycle.ending import end
+from governor.runs.lifecycle.revoking import PERSONAL_PROFILE_DELETED
 from governor.runs.machines import session_to_be
 from governor.runs.models import Machine, Run, Source, Status
-from governor.runs.models.runs import stored_key
+from governor.runs.models.runs import first_plan, stored_key
 from governor.runs.planning.plans import Task, build_plan
 from governor.runs.selectors import projects_at
 from governor.runs.usage.ledger import record_spend
 from governor.runs.usage.pricing import priced_requests
 from profiles.access.runnable import Stage
 from profiles.catalog import Catalog
+from profiles.models import PersonalProfile
 from profiles.policy.footprint import EDIT
 
 SILENCE = timedelta(hours=1)
@@ -48,6 +55,7 @@ def session_start(machine: Machine, started: Started, at: datetime) -> Run:
     run = session_to_be(machine, matching[0].name if matching else "")
     if started.bound:
         _bind_as_it_began(run, profile_id_in(started.bound))
+        _bind_personal_profile(run, personal_profile_id_in(started.bound))
     for name in ("client", "conversation", "remote", "branch", "commit"):
         setattr(run, name, getattr(started, name))
     _save_new(run, started.session, at, started.model, _side_of(run, started.bound))
@@ -56,6 +64,8 @@ def session_start(machine: Machine, started: Started, at: datetime) -> Run:
         end(run, SYSTEM, Status.BLOCKED, "Its token belongs to another run.")
     elif obstacle := obstacle_in(run.profile, run.person, Stage.LAUNCH):
         end(run, SYSTEM, Status.BLOCKED, obstacle[:500])
+    elif run.lost_its_personal_profile:
+        end(run, SYSTEM, Status.BLOCKED, PERSONAL_PROFILE_DELETED)
     else:
         _change(run, token_digest=run.session_key)
     return run
@@ -64,7 +74,7 @@ def session_start(machine: Machine, started: Started, at: datetime) -> Run:
 def session_without_start(machine: Machine, key: str, at: datetime) -> Run:
     """After a restore, say. Its calls are kept, but with its project unknown it cannot go on."""
     run = session_to_be(machine, "")
-    run.profile = run.profile_version = None
+    run.profile, run.profile_version, run.plan = None, None, first_plan()
     _save_new(run, key, at)
     end(run, SYSTEM, Status.BLOCKED, START_UNKNOWN)
     return run
@@ -147,6 +157,13 @@ def _bind_as_it_began(run: Run, profile_id: int | None) -> None:
         run.notes = [OTHER_TERMS]
 
 
+def _bind_personal_profile(run: Run, personal_id: int | None) -> None:
+    """It may have been deleted since the machine was told of it. The run then says so."""
+    run.plan = first_plan(PersonalProfile(pk=personal_id) if personal_id else None)
+    if personal := run.personal_profile:
+        run.plan = first_plan(personal)
+
+
 def _side_of(run: Run, terms_id: str | None) -> Side | None:
     """One that began under terms that its machine held has the prompt of those terms."""
     if run.profile is None:
@@ -166,7 +183,9 @@ def _save_new(run: Run, key: str, at: datetime, model: str = "", side: Side | No
     run.save()
     _change(run, created_at=at)
     detail = {"profile": run.plan["profile"], "project": str(run.project), "source": run.source}
-    record_on(run, run.person.email, RunAction.LAUNCHED, detail | {"machine": str(run.machine)})
+    detail["machine"] = str(run.machine)
+    personal = {"personal_profile": True} if run.uses_personal_profile else {}
+    record_on(run, run.person.email, RunAction.LAUNCHED, detail | personal)
 
 
 def _change(run: Run, **values: object) -> None:

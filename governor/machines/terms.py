@@ -14,17 +14,18 @@ from governor.learning.rollouts.assignment import side_of_person
 from governor.protocol import machines as protocol
 from governor.protocol.machines import Policy, Standing, Terms
 from governor.protocol.plan import extended
+from governor.runs.lifecycle.revoking import PERSONAL_PROFILE_DELETED
 from governor.runs.machines import active_profile_on
 from governor.runs.models import Machine, Run, Status
 from governor.runs.planning.access import as_proposed
 from governor.runs.selectors import project_elsewhere
 from governor.runs.usage.caps import Stops
-from profiles.access.overlays import Layer, layers_for, narrowed, winner
+from profiles.access.overlays import Layer, layer_of, layers_for, narrowed, winner
 from profiles.access.resolution import resolve_access
 from profiles.access.runnable import Stage, require_runnable
 from profiles.catalog import Catalog
 from profiles.choices import ModelPolicy
-from profiles.models import Overlay, Profile
+from profiles.models import ActiveProfile, Overlay, PersonalProfile, Profile
 from profiles.policy.portable import access_as_json
 from profiles.prompt.composition import Occasion, Part, compose, system_prompt
 from profiles.selectors import default_profile_in
@@ -32,7 +33,7 @@ from profiles.selectors import default_profile_in
 Value = TypeVar("Value")
 Row = TypeVar("Row", bound=Model)
 
-ROLLOUT_MARK = ".rollout"
+PERSONAL_MARK, ROLLOUT_MARK = ".personal", ".rollout"
 
 
 class WorkspaceTerms:
@@ -82,7 +83,10 @@ class WorkspaceTerms:
         rollout, planned = self._rollouts.get(run.profile_id or 0), run.plan.get("rollout")
         is_tried = rollout and planned and (planned["id"], planned["side"]) == (rollout.pk, "trial")
         trial = rollout if is_tried else None
-        terms = self._terms(profile, project, person, Stage.UNDER_WAY, trial)
+        personal = run.personal_profile
+        terms = self._terms(profile, project, person, Stage.UNDER_WAY, trial, personal)
+        if run.uses_personal_profile and personal is None:
+            terms["refusal"] = f"{PERSONAL_PROFILE_DELETED} Start a new session."
         terms["id"] += f".{run.pk}.{run.status}"
         terms["prompt"] = run.plan_for(person)["system_prompt"]
         if not is_running:
@@ -93,14 +97,15 @@ class WorkspaceTerms:
         return Standing(run=run.pk, is_running=is_running, terms=terms)
 
     def _for_project(
-        self, project: Project, active: Profile | None, person: User
+        self, project: Project, active: ActiveProfile, person: User
     ) -> protocol.Project:
-        profile = active or self._once(default_profile_in, project)
+        profile = active.shared or self._once(default_profile_in, project)
         rollout = self._rollouts.get(profile.pk) if profile else None
         trial = rollout if rollout and side_of_person(rollout, person.pk).on_trial else None
-        terms = self._terms(profile, project, person, Stage.LAUNCH, trial)
+        terms = self._terms(profile, project, person, Stage.LAUNCH, trial, active.personal)
+        terms["id"] += f"{PERSONAL_MARK}{active.personal_id}" if active.personal else ""
         terms["id"] += f"{ROLLOUT_MARK}{rollout.pk}" if rollout else ""
-        terms["prompt"] = self._prompt(profile, project, person, trial)
+        terms["prompt"] = self._prompt(profile, project, person, trial, active.personal)
         return protocol.Project(name=project.name, repository=project.repository, terms=terms)
 
     def _terms(
@@ -110,13 +115,14 @@ class WorkspaceTerms:
         person: User,
         stage: Stage,
         trial: Rollout | None,
+        personal: PersonalProfile | None,
     ) -> Terms:
         overlay_of = person if person.pk in self._with_overlays else None
         settings = self._once(self._settings, profile, trial)
         return Terms(
             id=f"{profile.pk if profile else 0}.{project.pk if project else 0}.{self.revision}",
             profile=profile.slug if profile else None,
-            access=self._once(self._access, profile, project, overlay_of),
+            access=self._once(self._access, profile, project, overlay_of, personal),
             prompt="",
             fixed_model=settings.fixed_model
             if settings.model_policy == ModelPolicy.FIXED
@@ -126,21 +132,32 @@ class WorkspaceTerms:
         )
 
     def _access(
-        self, profile: Profile | None, project: Project | None, person: User | None
+        self,
+        profile: Profile | None,
+        project: Project | None,
+        person: User | None,
+        personal: PersonalProfile | None,
     ) -> dict[str, Any]:
         access = self._once(resolve_access, self.workspace, profile, project)
-        return access_as_json(narrowed(access, self._layers(profile, project, person)))
+        layers = [*self._layers(profile, project, person), *_layers_of(personal)]
+        return access_as_json(narrowed(access, layers))
 
     def _prompt(
-        self, profile: Profile | None, project: Project, person: User, trial: Rollout | None
+        self,
+        profile: Profile | None,
+        project: Project,
+        person: User,
+        trial: Rollout | None,
+        personal: PersonalProfile | None,
     ) -> str:
         """Put together from parts, or every person would cost as much as every project."""
-        parts = [*self._once(self._composed, profile, project, None, trial)]
+        parts = [*self._once(self._composed, profile, project, None, trial, personal)]
         if person.pk in self._with_memories:
             theirs = self._once(self._composed, profile, None, person, None)
             parts += [part for part in theirs if part.is_personal]
         extra = winner(self._layers(profile, project, person), "instructions")
-        return extended(system_prompt(parts), *([extra.values["instructions"]] if extra else []))
+        added = [extra.values["instructions"] if extra else "", personal.prompt if personal else ""]
+        return extended(system_prompt(parts), *filter(str.strip, added))
 
     def _composed(
         self,
@@ -148,9 +165,11 @@ class WorkspaceTerms:
         project: Project | None,
         person: User | None,
         trial: Rollout | None,
+        personal: PersonalProfile | None = None,
     ) -> list[Part]:
         settings = self._once(self._settings, profile, trial)
-        return compose(Occasion(settings, settings.default_agent, project, person))
+        layers = _layers_of(personal)
+        return compose(Occasion(settings, settings.default_agent, project, person, layers=layers))
 
     def _settings(self, profile: Profile | None, trial: Rollout | None) -> Profile:
         settings = profile or Profile(workspace=self.workspace)
@@ -200,6 +219,10 @@ def profile_id_in(terms_id: str) -> int | None:
     return _number(terms_id.partition(".")[0])
 
 
+def personal_profile_id_in(terms_id: str) -> int | None:
+    return _number(terms_id.partition(PERSONAL_MARK)[2].partition(".")[0])
+
+
 def rollout_id_in(terms_id: str) -> int | None:
     """The rollout that was running when these terms were given."""
     return _number(terms_id.partition(ROLLOUT_MARK)[2])
@@ -213,6 +236,10 @@ def obstacle_in(profile: Profile | None, person: User, stage: Stage) -> str:
     except Refusal as refusal:
         return f"{str(refusal).removesuffix('.')}."
     return ""
+
+
+def _layers_of(personal: PersonalProfile | None) -> list[Layer]:
+    return [layer_of(personal)] if personal else []
 
 
 def _number(text: str) -> int | None:

@@ -27,6 +27,13 @@ class Limit(TypedDict):
     values: ReadOnly[Mapping[str, Any]]
 
 
+class Personal(TypedDict):
+    """The personal profile that a run was launched by."""
+
+    id: ReadOnly[int]
+    handle: ReadOnly[str]
+
+
 class PlannedSide(TypedDict):
     """A run's part in a rollout."""
 
@@ -41,6 +48,7 @@ class PlannedSide(TypedDict):
 class Plan(TypedDict):
     # What runs. None leaves the choice to the CLI.
     profile: ReadOnly[str | None]
+    personal_profile: NotRequired[ReadOnly[Personal]]  # Only the run's person is shown it.
     agent: ReadOnly[str]
     model: ReadOnly[str | None]
     model_reason: ReadOnly[str]

@@ -1,15 +1,13 @@
 """Whose a machine's credential is, and where and under which profile its sessions run."""
 
-from typing import cast
-
 from django.db.models import F, QuerySet
 
 from agentsettings.common import vault
-from governor.protocol.plan import Plan
 from governor.runs.models import Machine, Run, Source, Status
+from governor.runs.models.runs import first_plan
 from governor.runs.selectors import project_elsewhere
-from profiles.access.runnable import launchable_by
-from profiles.models import ActiveProfile, Profile
+from profiles.access.runnable import obstacle_to
+from profiles.models import ActiveProfile
 from profiles.selectors import default_profile_in
 
 
@@ -23,19 +21,22 @@ def machine_for(credential: str) -> Machine | None:
     ).first()
 
 
-def active_profile_on(machine: Machine) -> Profile | None:
-    """One that its person can no longer run is passed over, as it is at a launch."""
+def active_profile_on(machine: Machine) -> ActiveProfile:
+    """One that its person can no longer run is passed over, as it is at a launch.
+
+    The choice is blank if there is none.
+    """
     chosen = ActiveProfile.objects.filter(workspace=machine.workspace_id, person=machine.user_id)
-    if profile_id := next(iter(chosen.values_list("profile", flat=True)), None):
-        return machine.workspace.profiles.filter(launchable_by(machine.user), pk=profile_id).first()
-    return None
+    choice = chosen.select_related("profile", "personal__based_on").first()
+    return choice if choice and not obstacle_to(choice.shared, machine.user) else ActiveProfile()
 
 
 def session_to_be(machine: Machine, project_name: str) -> Run:
     """Unsaved, and with no plan."""
     named = machine.workspace.projects.filter(name=project_name).first()
     project = named or project_elsewhere(machine.workspace)
-    profile = active_profile_on(machine) or default_profile_in(project)
+    active = active_profile_on(machine)
+    profile = active.shared or default_profile_in(project)
     return Run(
         workspace=machine.workspace,
         person=machine.user,
@@ -46,5 +47,5 @@ def session_to_be(machine: Machine, project_name: str) -> Run:
         source=Source.SESSION,
         interactive=True,
         status=Status.RUNNING,
-        plan=cast(Plan, {}),
+        plan=first_plan(active.personal),
     )

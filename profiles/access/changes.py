@@ -19,7 +19,7 @@ from agentsettings.workspaces.access import Actor, members_of
 from agentsettings.workspaces.models import Project, Workspace
 from agentsettings.workspaces.services.workspaces import DEFAULT_PROJECT
 from capabilities.tools import Tool
-from profiles.access.overlays import Layer, narrowed
+from profiles.access.overlays import Layer, layer_of, narrowed
 from profiles.access.stored import PARTS, PARTS_ON_INSERT, Stored
 from profiles.choices import RunnableBy
 from profiles.models import Profile
@@ -94,6 +94,7 @@ class Change:
             "chosen_people": self._chosen_people,
             "teams": self._teams,
             "overlays": self._overlays,
+            "personal_profiles": self._personal_profiles,
             "rules": self._rules,
             "tools": self._tools,
             "scripts": self._scripts,
@@ -229,6 +230,14 @@ class Change:
                 where = f"in the project {project}" if project else "in your own runs"
                 gains = widening.gains(before, after, self.after.tools.values())
                 yield f"{self._name(profile_id)}, {where}", gains
+
+    def _personal_profiles(self) -> Found:
+        for pk, new in self.after.personal_profiles.items():
+            if (old := self.before.personal_profiles.get(pk, new)).values != new.values:
+                access = self.after.access(self.after.profile(new.based_on_id), None)
+                before, after = (narrowed(access, [layer_of(each)]) for each in (old, new))
+                gains = widening.gains(before, after, self.after.tools.values())
+                yield f"Your profile {new}", gains
 
     def _rules(self) -> Found:
         """Judged wherever a changed rule applies or applied, whatever is granted there today."""

@@ -5,11 +5,14 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from agentsettings.workspaces.models import Project, User
-from profiles.models import Profile
+from profiles.models import PersonalProfile, Profile
 from profiles.policy import Access, Limit
+from profiles.policy.skills import SkillAccess
 
 CHECKOUT, PROJECT, PERSONAL = "checkout overlay", "project overlay", "personal overlay"
-LIMITS = ("capability_allowlist", "native_tools")
+PERSONAL_PROFILE = "personal profile"
+TOOL_LIMITS = ("capability_allowlist", "native_tools")
+LIMITS = (*TOOL_LIMITS, "visible_skills")
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,12 @@ def layers_for(
     ]
 
 
+def layer_of(personal: PersonalProfile | None) -> Layer:
+    """It goes above the overlays. One that is gone leaves nothing, so a deletion widens no run."""
+    nothing: dict[str, Any] = {name: [] for name in LIMITS}
+    return Layer(PERSONAL_PROFILE, personal.values if personal else nothing)
+
+
 def winner(layers: Sequence[Layer], name: str) -> Layer | None:
     return next((layer for layer in reversed(layers) if name in layer.values), None)
 
@@ -46,11 +55,20 @@ def limits_of(layers: Iterable[Layer]) -> list[Layer]:
 
 
 def narrowed(access: Access, layers: Iterable[Layer]) -> Access:
+    limiting = limits_of(layers)
     limits = (
-        Limit(f"the {layer.origin}", *map(_as_set, map(layer.values.get, LIMITS)))
-        for layer in limits_of(layers)
+        Limit(f"the {layer.origin}", *map(_as_set, map(layer.values.get, TOOL_LIMITS)))
+        for layer in limiting
     )
-    return replace(access, limits=(*access.limits, *limits))
+    skills = narrowed_skills(access.skills, limiting)
+    return replace(access, limits=(*access.limits, *limits), skills=skills)
+
+
+def narrowed_skills(skills: SkillAccess, layers: Iterable[Layer]) -> SkillAccess:
+    for layer in layers:
+        if "visible_skills" in layer.values:
+            skills = skills.kept_to(layer.values["visible_skills"])
+    return skills
 
 
 def _as_set(names: list[str] | None) -> frozenset[str] | None:

@@ -15,7 +15,16 @@ from capabilities.models import Capability, Script, ServerTool
 from capabilities.tools import Kind, Tier, Tool
 from profiles.access.resolution import access_under
 from profiles.access.rulebook import Rulebook, rulebook_of
-from profiles.models import SETTINGS, ChosenTeam, Overlay, Profile, ProfilePermission, StoredRule
+from profiles.models import (
+    SETTINGS,
+    ChosenTeam,
+    Overlay,
+    PersonalProfile,
+    Profile,
+    ProfilePermission,
+    StoredRule,
+)
+from profiles.personal.selectors import personal_profiles_of
 from profiles.policy import Access
 
 # The settings that can decide what a run may do.
@@ -91,6 +100,11 @@ class Stored:
         return {(row.profile_id, row.project_id): row.values for row in rows.order_by("pk")}
 
     @cached_property
+    def personal_profiles(self) -> dict[int, PersonalProfile]:
+        """The actor's own."""
+        return {row.pk: row for row in personal_profiles_of(self.actor)}
+
+    @cached_property
     def rules(self) -> Rulebook:
         return rulebook_of(self.actor.workspace)
 
@@ -141,6 +155,7 @@ PARTS: dict[type[Model], list[str]] = {
     Team: ["teams"],
     TeamMember: ["teams", "chosen_people"],
     Overlay: ["overlays"],
+    PersonalProfile: ["personal_profiles"],
     StoredRule: ["rules"],
     Capability: ["tools"],
     ServerTool: ["tools"],

@@ -7,12 +7,18 @@ from agentsettings.web.forms import Picker
 from agentsettings.workspaces.access import Actor
 from profiles.access.runnable import launchable_by
 from profiles.models import Profile
+from profiles.personal.selectors import launchable_personal_profiles
 from profiles.selectors import search_profiles
 
 
 def offered(actor: Actor, query: str = "", *, only_usable: bool) -> QuerySet[Profile]:
     profiles = search_profiles(actor.workspace, query)
     return profiles.filter(launchable_by(actor.user)) if only_usable else profiles
+
+
+def own_choices(actor: Actor) -> dict[str, str]:
+    """For a picker whose launch is the person's own."""
+    return {each.handle: f"{each} (mine)" for each in launchable_personal_profiles(actor)}
 
 
 def profile_picker(

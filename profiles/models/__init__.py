@@ -8,10 +8,12 @@ from profiles.models.attachments import (
 )
 from profiles.models.library import CatalogEntry, PromptPreset
 from profiles.models.overlays import ActiveProfile, Diagnostic, Overlay
+from profiles.models.personal import PERSONAL_PREFIX, PersonalProfile
 from profiles.models.profile import SETTINGS, SNAPSHOT, SORT_COLUMNS, VERSIONED, Profile
 from profiles.models.rules import StoredRule
 
 __all__ = [
+    "PERSONAL_PREFIX",
     "SETTINGS",
     "SNAPSHOT",
     "SORT_COLUMNS",
@@ -23,6 +25,7 @@ __all__ = [
     "ChosenTeam",
     "Diagnostic",
     "Overlay",
+    "PersonalProfile",
     "Profile",
     "ProfilePermission",
     "ProfileVersion",

@@ -3,6 +3,7 @@
 from django.db import models
 
 from agentsettings.workspaces.models import Project, User, Workspace
+from profiles.models.personal import PersonalProfile
 from profiles.models.profile import Profile
 
 
@@ -49,9 +50,14 @@ class Diagnostic(models.Model):
 
 
 class ActiveProfile(models.Model):
+    """It names a shared profile or a personal one. With neither, that one has been lost."""
+
     workspace = models.ForeignKey(Workspace, on_delete=models.CASCADE, related_name="+")
     person = models.ForeignKey(User, on_delete=models.CASCADE, related_name="+")
     profile = models.ForeignKey(Profile, on_delete=models.SET_NULL, null=True, related_name="+")
+    personal = models.ForeignKey(
+        PersonalProfile, on_delete=models.SET_NULL, null=True, related_name="+"
+    )
     name = models.TextField(help_text="The profile's, to tell of it once it has been deleted.")
     notice = models.TextField(blank=True, help_text="Why it was reset.")
     warned = models.BooleanField(default=False, help_text="A launch has carried the notice.")
@@ -63,3 +69,15 @@ class ActiveProfile(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def shared(self) -> Profile | None:
+        """The shared profile that its runs come under."""
+        return self.personal.based_on if self.personal else self.profile
+
+    @property
+    def handle(self) -> str | None:
+        """How a launch names it."""
+        if self.personal:
+            return self.personal.handle
+        return self.profile.slug if self.profile else None

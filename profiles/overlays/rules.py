@@ -24,7 +24,11 @@ RENAMED = {"fixed_model": "model"}
 FIELDS = {
     RENAMED.get(name, name): setting.field for name, setting in SETTINGS.items() if setting.overlay
 }
-REFUSED = f"An overlay cannot set this. It can set {', '.join(FIELDS)}."
+# A personal profile has a prompt of its own, which no overlay's instructions replace.
+PERSONAL_FIELDS = {name: field for name, field in FIELDS.items() if name != "instructions"} | {
+    "visible_skills": SETTINGS["visible_skills"].field
+}
+Fields = Mapping[str, "models.Field[Any, Any]"]
 
 
 @dataclass(frozen=True)
@@ -37,12 +41,12 @@ class Resolved:
         return isinstance(self.value, list)
 
 
-def validated(values: Mapping[str, Any]) -> dict[str, Any]:
+def validated(values: Mapping[str, Any], fields: Fields = FIELDS) -> dict[str, Any]:
     """Drops null and blank values, so the profile's own apply. An empty list is kept."""
     kept, errors = {}, {}
     for name, value in values.items():
         try:
-            kept[name] = _clean(name, value)
+            kept[name] = _clean(name, value, fields)
         except ValidationError as error:
             errors[name] = error
     if errors:
@@ -60,9 +64,23 @@ def model_problem(profile: Profile, agent: str, model: str) -> str | None:
     return None
 
 
+def require_usable_model(
+    profile: Profile, before: Mapping[str, Any], after: Mapping[str, Any]
+) -> None:
+    """One that was saved earlier may stay, so that it never stops another change."""
+    is_new = after.get("model") not in {None, before.get("model")}
+    if is_new and (why := model_problem(profile, profile.default_agent, after["model"])):
+        raise ValidationError({"model": why})
+
+
 def resolved_fields(profile: Profile, project: Project | None, person: User) -> dict[str, Resolved]:
-    """Once an overlay narrows the allowlist, its value is the tools that are left."""
-    layers = layers_for(profile, project, person)
+    return resolved_under(profile, project, layers_for(profile, project, person))
+
+
+def resolved_under(
+    profile: Profile, project: Project | None, layers: list[Layer]
+) -> dict[str, Resolved]:
+    """Once a layer narrows the allowlist, its value is the tools that are left."""
     fields = {name: _preference(profile, layers, name) for name in FIELDS}
     access = narrowed(resolve_access(profile.workspace, profile, project), layers)
     fields["capability_allowlist"] = Resolved(
@@ -82,12 +100,12 @@ def narrowing(origin: str, layers: list[Layer], name: str) -> str:
     return f"{origin}, narrowed by {' and '.join(by)}" if by else origin
 
 
-def _clean(name: str, value: Any) -> Any:
-    if name not in FIELDS:
-        raise ValidationError(REFUSED)
+def _clean(name: str, value: Any, fields: Fields) -> Any:
+    if name not in fields:
+        raise ValidationError(f"An overlay cannot set this. It can set {', '.join(fields)}.")
     if value is None:
         return None
-    field = FIELDS[name]
+    field = fields[name]
     require_storable(value)
     if not isinstance(field, models.JSONField):
         if not isinstance(value, str):

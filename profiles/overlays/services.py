@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-from django.core.exceptions import ValidationError
 from django.db.models import Q, QuerySet
 
 from agentsettings.common.errors import Conflict
@@ -11,8 +10,9 @@ from agentsettings.workspaces import audit
 from agentsettings.workspaces.access import Actor, Right, writing
 from agentsettings.workspaces.models import Project, User
 from profiles.access.runnable import obstacle_to
-from profiles.models import ActiveProfile, Overlay, Profile
-from profiles.overlays.rules import FIELDS, model_problem, validated
+from profiles.models import ActiveProfile, Overlay, PersonalProfile, Profile
+from profiles.overlays.rules import FIELDS, require_usable_model, validated
+from profiles.personal.selectors import get_personal_profile
 from profiles.selectors import get_profile
 
 
@@ -42,9 +42,7 @@ def overlay_update(
         before, after = overlay.values, validated({**overlay.values, **values})
         if after == before:
             return overlay
-        is_new_model = after.get("model") not in {None, before.get("model")}
-        if is_new_model and (why := model_problem(profile, profile.default_agent, after["model"])):
-            raise ValidationError({"model": why})
+        require_usable_model(profile, before, after)
         overlay.values = after
         if after:
             overlay.save()
@@ -64,17 +62,20 @@ def overlay_delete(actor: Actor, profile: Profile, project: Project | None) -> N
 def forget_member(actor: Actor, user: User) -> None:
     Overlay.objects.filter(profile__workspace=actor.workspace, person=user).delete()
     ActiveProfile.objects.filter(workspace=actor.workspace, person=user).delete()
+    PersonalProfile.objects.filter(workspace=actor.workspace, person=user).delete()
 
 
-def active_set(actor: Actor, profile: Profile) -> None:
+def active_set(actor: Actor, profile: Profile | PersonalProfile) -> None:
     with writing(actor, Right.RUN):
-        profile = get_profile(actor, pk=profile.pk)
-        if reason := obstacle_to(profile, actor.user):
+        choice = ActiveProfile(workspace=actor.workspace, person=actor.user, name=profile.name)
+        if isinstance(profile, PersonalProfile):
+            choice.personal = get_personal_profile(actor, pk=profile.pk)
+        else:
+            choice.profile = get_profile(actor, pk=profile.pk)
+        if reason := obstacle_to(choice.shared, actor.user):
             raise Conflict(f"“{profile}” cannot be your active profile, because {reason}.")
         _active_choice(actor).delete()
-        _active_choice(actor).create(
-            workspace=actor.workspace, person=actor.user, profile=profile, name=profile.name
-        )
+        choice.save()
 
 
 def active_clear(actor: Actor) -> None:
@@ -85,12 +86,13 @@ def active_clear(actor: Actor) -> None:
 
 def active_of(actor: Actor) -> ActiveProfile | None:
     """The actor's choice of active profile. One that has become unusable is reset here."""
-    choice = _active_choice(actor).select_related("profile").first()
-    if choice and not choice.notice and (reason := obstacle_to(choice.profile, actor.user)):
-        name = choice.profile or choice.name
+    choice = _active_choice(actor).select_related("profile", "personal__based_on").first()
+    if choice and not choice.notice and (reason := obstacle_to(choice.shared, actor.user)):
+        name = choice.personal or choice.profile or choice.name
         choice.notice = f"“{name}” is no longer your active profile, because {reason}."
-        choice.profile = None
-        _active_choice(actor).filter(pk=choice.pk).update(profile=None, notice=choice.notice)
+        choice.profile = choice.personal = None
+        reset = _active_choice(actor).filter(pk=choice.pk)
+        reset.update(profile=None, personal=None, notice=choice.notice)
     return choice
 
 
@@ -99,8 +101,8 @@ def active_for_launch(actor: Actor) -> tuple[str | None, list[str]]:
     choice = active_of(actor)
     if choice is None or choice.warned:
         return None, []
-    if choice.profile:
-        return choice.profile.slug, []
+    if choice.handle:
+        return choice.handle, []
     return None, [choice.notice]
 
 

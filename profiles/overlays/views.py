@@ -14,7 +14,7 @@ from agentsettings.workspaces.access import Actor, Right
 from agentsettings.workspaces.models import Project
 from agentsettings.workspaces.pages import page
 from agentsettings.workspaces.services.workspaces import project_named
-from profiles.access.overlays import LIMITS
+from profiles.access.overlays import TOOL_LIMITS
 from profiles.catalog import Catalog
 from profiles.choices import Effort, ModelPolicy, NativeTool, Theme
 from profiles.models import Overlay
@@ -55,7 +55,7 @@ class OverlayForm(forms.Form):
     )
 
     def __init__(self, overlay: Overlay, data: QueryDict | None) -> None:
-        switches = {f"narrows_{name}": name in overlay.values for name in LIMITS}
+        switches = {f"narrows_{name}": name in overlay.values for name in TOOL_LIMITS}
         super().__init__(data, initial=overlay.values | switches)
         profile = overlay.profile
         models: dict[str, str] = {}
@@ -69,7 +69,7 @@ class OverlayForm(forms.Form):
         self.fields["model"].choices = [INHERIT, *models.items()]  # type: ignore[attr-defined]
 
     def clean(self) -> None:
-        for name in LIMITS:
+        for name in TOOL_LIMITS:
             if self.cleaned_data.get(name) and not self.cleaned_data[f"narrows_{name}"]:
                 self.add_error(name, f"Tick “{self[f'narrows_{name}'].label}”, or empty this.")
 

@@ -1,7 +1,7 @@
 """Which skills a profile's runs may read, and how much of them."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 
 EVERY_SKILL = "*"
 
@@ -17,6 +17,10 @@ class SkillAccess:
     def allows(self, name: str) -> bool:
         is_visible = self.visible is None or name in self.visible
         return is_visible and self.denied.isdisjoint({name, EVERY_SKILL})
+
+    def kept_to(self, names: Iterable[str]) -> "SkillAccess":
+        kept = frozenset(names)
+        return replace(self, visible=kept if self.visible is None else kept & self.visible)
 
     def gains_over(self, before: "SkillAccess") -> Iterator[str]:
         """Judged by name, so that a skill which is written later counts too."""

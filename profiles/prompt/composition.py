@@ -1,6 +1,6 @@
 """Composing the system prompt. Runs and the preview both use this."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,6 +9,7 @@ from django.core.exceptions import ValidationError
 from agentsettings.workspaces.models import Project, User
 from capabilities.memories.services import most_relevant
 from capabilities.models import Memory, Skill
+from profiles.access.overlays import Layer, narrowed_skills
 from profiles.access.resolution import memories_for, readable_skills, skill_access
 from profiles.choices import BasePrompt
 from profiles.models import Profile
@@ -29,6 +30,8 @@ class Occasion:
     project: Project | None = None
     person: User | None = None
     task: str = ""
+    layers: Sequence[Layer] = ()
+    """They may narrow the skills."""
 
 
 @dataclass(frozen=True)
@@ -76,7 +79,7 @@ def skills_for(occasion: Occasion) -> list[Skill]:
     profile, project = occasion.profile, occasion.project
     skills = readable_skills(
         profile.workspace_id,
-        skill_access(profile),
+        narrowed_skills(skill_access(profile), occasion.layers),
         project_id=project.pk if project else None,
         profile_id=profile.pk,
         agent=occasion.agent,

@@ -19,7 +19,7 @@ from governor.runs import above
 from governor.runs.audit import SYSTEM, CheckResult, RunAction, record_check, record_on
 from governor.runs.lifecycle.ending import end
 from governor.runs.models import BacklogItem, Purpose, Readiness, Run, Source, Status
-from governor.runs.models.runs import stored_key
+from governor.runs.models.runs import first_plan, stored_key
 from governor.runs.planning.access import limits_handed_on
 from governor.runs.planning.plans import Task, build_plan
 from governor.runs.planning.revisions import with_checkout_overlay
@@ -30,10 +30,13 @@ from profiles.access.runnable import Stage, require_runnable
 from profiles.models import Profile
 from profiles.overlays.checkout import Files, InvalidOverlay, checkout_layer
 from profiles.overlays.services import active_for_launch, active_mark_warned
+from profiles.personal.selectors import personal_profile_named
 from profiles.selectors import default_profile
 
 MAX_PROMPT_LENGTH = 200_000
 BY_A_PERSON = {Source.API, Source.LOCAL, Source.TERMINAL, Source.CHAT}
+# Agents and triggers name only shared profiles.
+MAY_BE_PERSONAL = {*BY_A_PERSON, Source.BROWSER, Source.CLIENT, Source.BACKLOG}
 
 
 @dataclass(frozen=True)
@@ -78,7 +81,8 @@ def run_launch(
         slug, notices = active_for_launch(actor) if takes_active else (profile, [])
         if slug is None and place.profile:
             slug = place.profile.slug
-        bound = _profile_for(actor, slug, source, purpose)
+        personal = personal_profile_named(actor, slug) if source in MAY_BE_PERSONAL else None
+        bound = _profile_for(actor, personal.based_on.slug if personal else slug, source, purpose)
         run = Run(
             workspace=actor.workspace,
             project=place,
@@ -96,6 +100,7 @@ def run_launch(
             profile=bound,
             profile_version=bound.version if bound else None,
             prompt=task.prompt,
+            plan=first_plan(personal),
             status=Status.QUEUED if queue else Status.RUNNING,
             token_digest=token and vault.digest(token),
             expires_at=expires_at,
@@ -118,7 +123,13 @@ def run_launch(
             active_mark_warned(actor)
         run.backlog_item = _item_of(run.project, backlog_item)
         run.save()
-        detail = {"profile": run.plan["profile"], "project": str(run.project), "source": source}
+        detail: dict[str, Any] = {
+            "profile": run.plan["profile"],
+            "project": str(run.project),
+            "source": source,
+        }
+        if run.uses_personal_profile:
+            detail["personal_profile"] = True
         record_on(run, actor.user.email, RunAction.LAUNCHED, detail)
         if reason := _first_block(run):
             end(run, SYSTEM, Status.BLOCKED, reason)
@@ -177,6 +188,8 @@ def announcement(run: Run) -> str:
     if run.status == Status.BLOCKED:
         return f"Run {run.pk} was blocked. {run.status_reason}"
     under = f"“{run.profile}”" if run.profile else "no profile"
+    if run.uses_personal_profile:  # Chat shows this to others, so it is not named.
+        under = f"a personal profile made from {under}"
     return " ".join([f"Run {run.pk} queued under {under}.", *run.plan["warnings"]])
 
 

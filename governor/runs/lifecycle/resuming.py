@@ -91,7 +91,7 @@ def run_follow(
     hand_over_to: str | None = None,
 ) -> Launch:
     """The same project, profile and choices, under the profile as it is now."""
-    if run.lost_its_profile:
+    if run.lost_its_profile or run.lost_its_personal_profile:
         raise ProfileUnavailable
     if run.project is None:
         raise Conflict(f"The project of run {run.pk} has been deleted.")
@@ -101,13 +101,18 @@ def run_follow(
         if run.plan["origins"][name] == "task"
     }
     task = Task(prompt or "", run.plan["agent"], interactive=prompt is None, **chosen)
+    slug = run.profile.slug if run.profile else None
+    if hand_over_to in {None, slug} and (personal := run.personal_profile):
+        slug = personal.handle
+    elif hand_over_to:
+        slug = hand_over_to
     if hand_over_to:
         agent = _agent_after_hand_over(actor, run, hand_over_to)
         task = Task(task.prompt, agent, worker_groups=task.worker_groups)
     return run_launch(
         actor,
         project=run.project.name,
-        profile=hand_over_to or (run.profile.slug if run.profile else None),
+        profile=slug,
         task=task,
         source=source,
         queue=queue,
@@ -117,7 +122,8 @@ def run_follow(
 
 def takes_follow_up(actor: Actor, run: Run) -> bool:
     is_my_work = run.person == actor.user and run.purpose == Purpose.WORK
-    is_out_of_reach = run.is_unfinished or run.lost_its_profile or run.source == Source.SESSION
+    is_lost = run.lost_its_profile or run.lost_its_personal_profile
+    is_out_of_reach = run.is_unfinished or is_lost or run.source == Source.SESSION
     return is_my_work and bool(run.project) and not is_out_of_reach
 
 

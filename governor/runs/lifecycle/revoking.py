@@ -20,11 +20,14 @@ from profiles.access.runnable import Stage, obstacle_to
 # No runner executes these, so whoever was signed in as their person has seen their tokens.
 LOCAL = Q(status=Status.RUNNING, claims=None)
 EVALUATION = Q(purpose=Purpose.EVALUATION)
+PERSONAL_PROFILE_DELETED = "The personal profile that this run was started with has been deleted."
 
 
 def why_revoked(run: Run, stage: Stage) -> str | None:
     if run.profile is None and not run.lost_its_profile:
         return None  # It runs under the floor.
+    if run.profile and run.lost_its_personal_profile:
+        return PERSONAL_PROFILE_DELETED
     obstacle = obstacle_to(run.profile, run.person, stage)
     named = f"“{run.profile}”" if run.profile else "its profile"
     return f"{run.person} may no longer run {named}, because {obstacle}." if obstacle else None

@@ -13,10 +13,16 @@ from governor.protocol.outcomes import Failure
 from governor.protocol.plan import Plan, extended
 from governor.protocol.repositories import repository_key
 from governor.runs.models.machines import Machine
-from profiles.models import Profile
+from profiles.models import PersonalProfile, Profile
 
 SILENCE_LIMIT = timedelta(hours=24)
 MAX_KEY = 500
+
+
+def first_plan(personal: PersonalProfile | None = None) -> Plan:
+    """All that a run's plan holds until it is built."""
+    named = {"personal_profile": {"id": personal.pk, "handle": personal.handle}} if personal else {}
+    return cast(Plan, named)
 
 
 def stored_key(remote: str) -> str:
@@ -238,10 +244,10 @@ class Run(models.Model):
 
     def plan_for(self, reader: User) -> Plan:
         """Personal memories are stored apart, and join the prompt only for the run's person."""
-        plan = cast(
-            Plan, {key: value for key, value in self.plan.items() if key != "personal_prompt"}
-        )
-        if (personal := self.plan.get("personal_prompt")) and reader.pk == self.person_id:
+        is_theirs = reader.pk == self.person_id
+        hidden = {"personal_prompt"} if is_theirs else {"personal_prompt", "personal_profile"}
+        plan = cast(Plan, {key: value for key, value in self.plan.items() if key not in hidden})
+        if (personal := self.plan.get("personal_prompt")) and is_theirs:
             plan = {**plan, "system_prompt": extended(plan["system_prompt"], personal)}
         return {**plan, "profile": None} if self.lost_its_profile else plan
 
@@ -290,6 +296,22 @@ class Run(models.Model):
     @property
     def lost_its_profile(self) -> bool:
         return self.profile_version is not None and self.profile_id is None
+
+    @property
+    def uses_personal_profile(self) -> bool:
+        return "personal_profile" in (self.plan or {})  # A draft may have no plan yet.
+
+    @property
+    def personal_profile(self) -> PersonalProfile | None:
+        """The one that it was launched by, as it is now."""
+        if not self.uses_personal_profile:
+            return None
+        theirs = PersonalProfile.objects.filter(person=self.person_id, based_on=self.profile_id)
+        return theirs.filter(pk=self.plan["personal_profile"]["id"]).first()
+
+    @property
+    def lost_its_personal_profile(self) -> bool:
+        return self.uses_personal_profile and self.personal_profile is None
 
 
 class OutputLine(models.Model):

@@ -11,6 +11,7 @@ from governor.protocol.plan import Limit, Plan
 from governor.runs.models import Purpose, Run
 from profiles.access.overlays import (
     Layer,
+    layer_of,
     layers_for,
     limits_of,
     narrowed,
@@ -92,9 +93,14 @@ def as_proposed(profile: Profile, values: Mapping[str, Any]) -> Profile:
 
 
 def layers_of(run: Run) -> list[Layer]:
-    """An evaluation leaves out its person's own overlay."""
+    return [*_limits_in(run.plan), *stored_layers_of(run)]
+
+
+def stored_layers_of(run: Run) -> list[Layer]:
+    """Weakest first. An evaluation leaves out its person's own overlay."""
     person = None if run.purpose == Purpose.EVALUATION else run.person
-    return [*_limits_in(run.plan), *layers_for(run.profile, run.project, person)]
+    personal = [layer_of(run.personal_profile)] if run.uses_personal_profile else []
+    return [*layers_for(run.profile, run.project, person), *personal]
 
 
 def limits_handed_on(parent: Run | None, follows: Run | None) -> list[Layer]:

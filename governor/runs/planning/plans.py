@@ -23,10 +23,12 @@ from governor.runs.planning.access import (
     as_limits,
     as_proposed,
     preferred,
+    stored_layers_of,
     with_abilities,
 )
 from profiles.access.overlays import (
     PERSONAL,
+    PERSONAL_PROFILE,
     PROJECT,
     Layer,
     layers_for,
@@ -62,6 +64,7 @@ MODEL_REASONS = {
     "profile (fixed)": "The profile is fixed to it.",
     PROJECT: "The project overlay prefers it.",
     PERSONAL: "The personal overlay prefers it.",
+    PERSONAL_PROFILE: "The personal profile prefers it.",
     "runner default": "Nothing named a model, so the CLI uses its own default.",
 }
 
@@ -115,7 +118,7 @@ def build_plan(
     elif run.profile and side:
         plan = _in_rollout(run, run.profile, task, limits, side)
     else:
-        overlays = layers_for(run.profile, run.project, run.person)
+        overlays = stored_layers_of(run)
         access = resolve_access(run.workspace, run.profile, run.project)
         plan = _from_profile(run, run.profile, task, access, limits, overlays)
     plan = _with(plan, warnings=notices)
@@ -163,11 +166,13 @@ def _from_profile(
     if learned:
         chosen["model"], origins["model"] = learned.model, "governor"
 
-    occasion = prompt.Occasion(settings, chosen["agent"], project, run.person, task.prompt)
+    occasion = prompt.Occasion(settings, chosen["agent"], project, run.person, task.prompt, layers)
     parts = prompt.compose(occasion)
     if extra := winner(layers, "instructions"):
         text, origins["extra_instructions"] = extra.values["instructions"], extra.origin
         parts.append(prompt.Part("Extra instructions", text, is_personal=extra.origin == PERSONAL))
+    if (personal := run.personal_profile) and personal.prompt.strip():
+        parts.append(prompt.Part("Personal profile", personal.prompt, is_personal=True))
 
     access = narrowed(access, layers)
     origins["tools"] = narrowing(access.grants_origin, layers, "capability_allowlist")
@@ -217,6 +222,8 @@ def _from_profile(
         "origins": origins,
         "warnings": [],
     }
+    if run.uses_personal_profile:
+        plan = {**plan, "personal_profile": run.plan["personal_profile"]}
     if is_launched:
         if profile and plan["agent"] != profile.default_agent:
             plan = _under_another_agent(plan, profile, catalog)
@@ -300,7 +307,7 @@ def _in_rollout(
     run: Run, profile: Profile, task: Task, limits: Sequence[Layer], side: Side
 ) -> Plan:
     """Access comes from the saved profile, on either side."""
-    overlays = layers_for(profile, run.project, run.person)
+    overlays = stored_layers_of(run)
     access = resolve_access(run.workspace, profile, run.project)
     plan = _from_profile(run, as_proposed(profile, side.values), task, access, limits, overlays)
     if side.is_yet_to_be_drawn:

@@ -10,12 +10,12 @@ from governor.protocol.plan import Plan, extended
 from governor.runs.models import Run
 from governor.runs.planning.access import access_now, access_of_run, as_limits, layers_of, preferred
 from governor.runs.planning.sides import hiding
-from profiles.access.overlays import PERSONAL, PROJECT, Layer, limits_of
+from profiles.access.overlays import PERSONAL, PERSONAL_PROFILE, PROJECT, Layer, limits_of
 from profiles.overlays.rules import narrowing
 from profiles.policy import natives_offered
 from profiles.prompt.definitions import tool_set
 
-STRONGER_THAN_THE_CHECKOUT = {"task", "profile (fixed)", PROJECT, PERSONAL}
+STRONGER_THAN_THE_CHECKOUT = {"task", "profile (fixed)", PROJECT, PERSONAL, PERSONAL_PROFILE}
 
 
 def with_fallback_model(plan: Plan, model: str) -> Plan:

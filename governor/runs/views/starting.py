@@ -20,7 +20,7 @@ from governor.runs.lifecycle.resuming import follow_up_queue
 from governor.runs.models import Run, Source, Status
 from governor.runs.planning.plans import Task
 from governor.runs.selectors import get_run
-from profiles.forms.pickers import profile_picker
+from profiles.forms.pickers import own_choices, profile_picker
 from profiles.overlays.services import active_of
 from profiles.selectors import default_profile
 
@@ -33,6 +33,7 @@ class DispatchForm(forms.Form):
         super().__init__(data, **options)
         default = default_profile(actor.workspace)
         kept = {"": f"The project's, or the workspace default ({default or 'no profile'})"}
+        kept |= own_choices(actor)
         picker = profile_picker(actor, self["profile"].value(), kept=kept, only_usable=True)
         self.fields["profile"].widget = picker
 
@@ -45,9 +46,7 @@ class NewRunForm(DispatchForm):
 
     def __init__(self, data: Any, actor: Actor) -> None:
         active = active_of(actor)
-        super().__init__(
-            data, actor, initial={"profile": active and active.profile and active.profile.slug}
-        )
+        super().__init__(data, actor, initial={"profile": active and active.handle})
         projects = actor.workspace.projects.values_list("name", "name")
         self.fields["project"].choices = list(projects)  # type: ignore[attr-defined]
 

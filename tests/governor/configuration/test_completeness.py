@@ -82,7 +82,7 @@ NOT_CONFIGURATION = {
     "People, and who may join": """
         User Membership OpenDomain Removal Invitation TeamMember ClaimedGroup ScimUser
         ProfilePermission SlackLink""",
-    "A person's own": "PersonalSecret ActiveProfile Machine",
+    "A person's own": "PersonalSecret PersonalProfile ActiveProfile Machine",
     "A credential": """
         Secret ApiToken ServiceToken ScimToken RunnerToken LoginRequest RefreshToken FactorSecret
         OAuthGrant Consent ConsentToken SlackApp""",

@@ -1,0 +1,1 @@
+"""A profile that one person makes from a shared one. Nobody else sees it."""
