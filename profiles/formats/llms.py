@@ -69,7 +69,7 @@ UNUSED_PROMPT = "UNUSED_SYSTEM"
 """The fragment that holds a prompt which `injectPrompt: false` switches off."""
 
 PROMPTS = ("SYSTEM.template", "SYSTEM.md")
-AVATARS = [f"avatar.{suffix}" for suffix in ("png", "webp", "jpg", "jpeg")]
+AVATARS = [f"avatar.{suffix}" for suffix in ("png", "webp", "jpg", "jpeg", "svg")]
 FRAGMENT_NAME = re.compile(schemas.FRAGMENTS["propertyNames"]["pattern"])
 Files = dict[str, SourceFile]
 
@@ -188,9 +188,8 @@ def _read_access(document: dict[str, Any], values: dict[str, Any]) -> Iterator[s
 
 def _read_avatar(files: Files, found: Translation) -> Iterator[str]:
     if path := next((path for path in AVATARS if path in files), None):
-        image = files.pop(path).content
         try:
-            avatars.reencode(image)
+            image = avatars.reencode(files.pop(path).content)
         except ValidationError as error:
             yield f"{path} is not carried over. {error.messages[0]}"
         else:

@@ -39,7 +39,7 @@ class CommonControls(RunFileControls, DetailForm):
         required=False,
         # hx-preserve keeps the chosen file when the form comes back with errors.
         widget=forms.FileInput({"accept": "image/*", "hx-preserve": True}),
-        help_text="PNG, JPEG, WebP or GIF, up to 5 MB. It is cropped to a square.",
+        help_text="PNG, JPEG, WebP, GIF or SVG, up to 5 MB. It is cropped to a square.",
     )
     max_turns = control("max_turns", widget=forms.NumberInput({"placeholder": "500"}))
     candidate_models = checkboxes((), **described("candidate_models"))

@@ -4,6 +4,8 @@ import io
 
 from django.core.exceptions import ValidationError
 
+from profiles.services import svg
+
 FORMATS = ["PNG", "JPEG", "WEBP", "GIF"]
 MAX_BYTES = 5 * 1024 * 1024
 MAX_PIXELS = 40_000_000
@@ -15,6 +17,10 @@ def reencode(upload: bytes) -> bytes:
 
     if len(upload) > MAX_BYTES:
         raise ValidationError("The image is over 5 MB.")
+    if svg.could_be(upload):
+        if not (drawn := svg.as_png(upload)):
+            raise ValidationError("This is not a readable SVG image, or it is too complex to draw.")
+        upload = drawn
     try:
         with Image.open(io.BytesIO(upload), formats=FORMATS) as image:
             if image.width * image.height > MAX_PIXELS:
@@ -23,7 +29,7 @@ def reencode(upload: bytes) -> bytes:
     except Image.DecompressionBombError:
         raise ValidationError("The image is over 40 megapixels.") from None
     except (OSError, SyntaxError, ValueError):
-        raise ValidationError("This is not a readable PNG, JPEG, WebP or GIF image.") from None
+        raise ValidationError("This is not a readable PNG, JPEG, WebP, GIF or SVG image.") from None
     square.info.clear()
     png = io.BytesIO()
     square.save(png, "PNG")

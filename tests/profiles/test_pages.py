@@ -223,7 +223,7 @@ def test_an_avatar_is_drawn_afresh(pages, profile):
     assert b"home address" not in served
 
 
-@pytest.mark.parametrize("content", [b"<svg onload='x()'/>", picture()[:45]], ids=["svg", "cut"])
+@pytest.mark.parametrize("content", [b"<p onload='x()'/>", picture()[:45]], ids=["html", "cut"])
 def test_a_fake_image_is_refused(pages, profile, content):
     upload = SimpleUploadedFile("me.png", content, "image/png")
     response = pages.submit(
