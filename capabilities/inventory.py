@@ -108,8 +108,11 @@ def inventory_of(workspace: Workspace) -> Inventory:
         known = cached.parts if cached else {}
         parts = {source: known[source] for source in sources if source in known}
         parts |= _read([source for source in sources if source not in known])
-        upstream = (tool for part in parts.values() for tool in part.tools)
-        cached = _Cached(builtins, parts, Inventory([*builtins, *upstream]))
+        upstream = [tool for part in parts.values() for tool in part.tools]
+        # A server called `dice` keeps its own `dice.roll`.
+        taken = {tool.name.lower() for tool in upstream if tool.kind is Kind.TOOL}
+        own = (tool for tool in builtins if not (tool.named_only and tool.name in taken))
+        cached = _Cached(builtins, parts, Inventory([*own, *upstream]))
     return _keep(workspace.pk, cached).inventory
 
 

@@ -35,6 +35,8 @@ def covering(tool: Tool) -> tuple[str, ...]:
 
     Only a tool is granted by name: a server may have both resources and a tool called `resources`.
     """
+    if _is_opt_in(tool):
+        return (tool.name,)
     tiers = (TIER_GRANTS[tier] for tier in (tool.tier, *tool.also_in))
     exact = [tool.name.lower()] if tool.kind is Kind.TOOL else []
     return (*exact, f"{tool.server}.*", *(() if tool.named_only else (*tiers, FULL)))
@@ -46,6 +48,11 @@ def unmatched(grants: Iterable[str], tools: Iterable[Tool]) -> list[str]:
 
 
 def suggestions(tools: list[Tool]) -> list[str]:
-    servers = sorted({f"{tool.server}.*" for tool in tools})
+    servers = sorted({f"{tool.server}.*" for tool in tools if not _is_opt_in(tool)})
     names = [tool.name for tool in tools if tool.kind is Kind.TOOL and is_well_formed(tool.name)]
     return [*TIER_GRANTS.values(), FULL, *servers, *names]
+
+
+def _is_opt_in(tool: Tool) -> bool:
+    """A built-in tool that only its exact name grants. `dice.*` means a server called `dice`."""
+    return tool.named_only and tool.server_id is None

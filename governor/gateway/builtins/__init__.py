@@ -1,5 +1,15 @@
 """The gateway's own tools. Importing this package declares them, so list a new module here."""
 
-from governor.gateway.builtins import agents, files, memories, runs, scripts, search, skills, work
+from governor.gateway.builtins import (
+    agents,
+    dice,
+    files,
+    memories,
+    runs,
+    scripts,
+    search,
+    skills,
+    work,
+)
 
-__all__ = ["agents", "files", "memories", "runs", "scripts", "search", "skills", "work"]
+__all__ = ["agents", "dice", "files", "memories", "runs", "scripts", "search", "skills", "work"]

@@ -26,6 +26,7 @@ def builtin(
     required: Sequence[str] = (),
     destructive: bool = False,
     needs: str = "",
+    named_only: bool = False,
     also_in: tuple[Tier, ...] = (),
     classify: Classify | None = None,
 ) -> Callable[[Handler], Handler]:
@@ -49,7 +50,7 @@ def builtin(
             "annotations": {"readOnlyHint": not tier.writes, "destructiveHint": destructive},
         }
         builtin_tools[name] = Tool(
-            name, tier, definition, destructive, needs=needs, also_in=also_in
+            name, tier, definition, destructive, needs=needs, also_in=also_in, named_only=named_only
         )
         _handlers[name] = handler
         if classify:
