@@ -1,16 +1,26 @@
 """Choosing an imported profile's model. If the catalog lacks it, an admin has to pick one."""
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from agentsettings.common.text import one_line
+from capabilities.agents import Agent
 from profiles.catalog import Catalog
 from profiles.choices import ModelPolicy
+from profiles.formats.notes import Cosmetic
 from profiles.models import CatalogEntry, Profile
 
 AUTO = {"model_policy": ModelPolicy.AUTO.value, "fixed_model": None, "unmapped_model": ""}
 MODEL = tuple(AUTO)
 ENGINE = (*MODEL, "default_agent", "candidate_models")
+# A family's name stands for its newest model.
+FAMILIES = {
+    **dict.fromkeys(["sonnet", "opus", "haiku", "fable"], Agent.CLAUDE),
+    **dict.fromkeys(["pro", "flash"], Agent.GEMINI),
+}
+# What clients write around a model: `openai/…`, `openai:…`, `… (copilot)` and `…-20251001`.
+TRIMMINGS = re.compile(r"^.*[/:]| ?\([\w ]+\)|-20\d{6}$")
 
 
 def fixed_to(entry: CatalogEntry) -> dict[str, Any]:
@@ -27,14 +37,23 @@ def model_values(wanted: str | None, catalog: Catalog, notes: list[str]) -> dict
     wanted = one_line(wanted or "")
     if not wanted:
         return dict(AUTO)
+    if (entry := in_catalog(wanted, catalog)) is None:
+        return unmapped(wanted)
+    if entry.model_id != wanted:
+        notes.append(Cosmetic(f"The model “{wanted}” became {entry.model_id}."))
+    return fixed_to(entry)
+
+
+def in_catalog(wanted: str, catalog: Catalog) -> CatalogEntry | None:
+    """The current model that some client calls `wanted`. Never another version of it."""
     current = [entry for entry in catalog.entries() if not entry.retired]
-    for spelling in map(_folded, [wanted, wanted.partition("/")[2]]):
+    plain = TRIMMINGS.sub("", wanted[:256])
+    for spelling in map(_folded, [wanted, wanted.partition("/")[2], plain]):
         for entry in current:
             if spelling and spelling in {_folded(entry.model_id), _folded(entry.label)}:
-                if entry.model_id != wanted:
-                    notes.append(f"The model “{wanted}” became {entry.model_id}.")
-                return fixed_to(entry)
-    return unmapped(wanted)
+                return entry
+    agent = FAMILIES.get(family := plain.lower())
+    return next((e for e in current if e.agent == agent and family in e.model_id.split("-")), None)
 
 
 def was_configured(existing: Profile | None, values: Mapping[str, Any]) -> bool:
@@ -54,7 +73,7 @@ def settle_model(
     if keep_own:
         for name in ENGINE:
             values.pop(name, None)
-        yield "The model chosen here is kept."
+        yield Cosmetic("The model chosen here is kept.")
     elif model and (becomes_default or (existing and existing.is_workspace_default)):
         values |= existing.values(ENGINE) if existing and not existing.unmapped_model else AUTO
         instead = values["fixed_model"] or ModelPolicy(values["model_policy"]).label
@@ -64,4 +83,4 @@ def settle_model(
 
 
 def _folded(model: str) -> str:
-    return model.casefold().replace(" ", "-")
+    return model.casefold().replace(" ", "-").replace(".", "-")

@@ -27,7 +27,7 @@ def mentioning(what: str, names: Iterable[str]) -> Iterator[str]:
 
 
 def unlisted_tools(natives: list[str], allowlist: list[str]) -> str:
-    return (
+    return Cosmetic(
         "The file does not list its tools. Of the CLI's own, it gets "
         f"{', '.join(natives) or 'none'}. Of MCP tools, it gets only {allowlist[-1]}."
     )

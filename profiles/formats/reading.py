@@ -134,6 +134,8 @@ class Destination:
     """By the slug of a profile that is not here yet, the projects whose files name it."""
     files: dict[str, SourceFile] = field(default_factory=dict)
     """Every file of this import, by `normal_path`."""
+    servers: dict[str, str] = field(default_factory=dict)
+    """The servers that this import brings: each one's name here, by its title in its file."""
     used: set[str] = field(default_factory=set)
     """The paths of the files that were read as part of another."""
 

@@ -9,7 +9,7 @@ from django.core.exceptions import ValidationError
 
 from agentsettings.common.yaml_lists import read_entries
 from agentsettings.workspaces.access import Actor
-from profiles.formats.notes import naming
+from profiles.formats.notes import mentioning, naming
 from profiles.formats.reading import (
     Destination,
     Draft,
@@ -67,9 +67,9 @@ def set_own_rules(
     for name in removed:
         services.rule_delete(actor, name)
     return bool(added or changed or removed), [
-        *naming("Adds rules to the profile", added),
-        *naming("Replaces these rules", changed),
-        *naming("Removes the rules of an earlier import", removed),
+        *mentioning("Adds rules to the profile", added),
+        *mentioning("Replaces these rules", changed),
+        *mentioning("Removes the rules of an earlier import", removed),
         *naming("Rules for projects that are not here", elsewhere),
     ]
 
