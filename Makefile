@@ -22,6 +22,11 @@ $(INSTALLED): requirements.lock pyproject.toml
 run: install
 	$(BIN)/agentsettings serve $(ARGS)
 
+# For compose.yaml. Make leaves an existing file alone, as new keys could not read the old data.
+.env:
+	umask 077 && set -C && for name in POSTGRES_PASSWORD AGENTSETTINGS_SECRET_KEY AGENTSETTINGS_ENCRYPTION_KEY; \
+		do echo "$$name=$$(od -v -A n -N 32 -t x1 /dev/urandom | tr -d ' \n')"; done > $@
+
 # Migrating is slow, so most suites make their tables straight from the models. `test-postgres`
 # migrates, and so does every real server that a test starts.
 test: install

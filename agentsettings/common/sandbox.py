@@ -17,20 +17,31 @@ from pathlib import Path
 from django.conf import settings
 
 from agentsettings.common.bubblewrap import OWN_PROCESSES, hiding, working_bubblewrap
+from agentsettings.common.errors import Refusal
 
 # Root keeps its access to other files, but loses the capabilities that could uncover hidden ones.
 DROPPED_CAPABILITIES = ["SYS_ADMIN", "SYS_MODULE", "SYS_PTRACE", "SYS_RAWIO", "DAC_READ_SEARCH"]
 PROGRAMS_HOME = "programs-home"
 SSH_CONFIG = Path("/etc/ssh/ssh_config")
+NEEDS_SANDBOX = (
+    "may run only in a sandbox, and bubblewrap cannot work on this server. "
+    "For a container, compose.yaml says how to let it."
+)
 
 
 def has_sandbox() -> bool:
     return _bubblewrap() is not None
 
 
+def lacks_required_sandbox() -> bool:
+    return settings.REQUIRE_SANDBOX and not has_sandbox()
+
+
 @contextmanager
 def sandboxed(command: list[str], *, scratch: Path, start_in: Path) -> Iterator[list[str]]:
     """Yields the command to start, which must end within the block."""
+    if lacks_required_sandbox():
+        raise Refusal(f"This program {NEEDS_SANDBOX}")
     if (bubblewrap := _bubblewrap()) is None:
         yield command
         return

@@ -78,6 +78,9 @@ MFA_RECOVERY_CODE_DIGITS = 12
 MFA_TOTP_ISSUER = "Agent Settings"
 MFA_TOTP_TOLERANCE = 1  # A code that changed while it was being typed still works.
 
+# Refuses scripts and stdio servers where bubblewrap cannot hide the keys from them.
+REQUIRE_SANDBOX = environment.flag("AGENTSETTINGS_REQUIRE_SANDBOX")
+
 # Off unless asked for: a client that is offered this does not fall back to registering, so it
 # could not connect to a server that has no way out to the internet.
 CLIENT_DOCUMENTS = environment.flag("AGENTSETTINGS_OAUTH_CLIENT_DOCUMENTS")

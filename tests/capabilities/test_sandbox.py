@@ -10,7 +10,9 @@ from contextlib import closing
 import pytest
 
 from agentsettings.common import sandbox
+from agentsettings.common.errors import Refusal
 from agentsettings.common.sandbox import has_sandbox, sandboxed
+from capabilities.mcps.client.targets import NotSent
 from capabilities.models import Script
 from capabilities.scripts.execution import execute
 from tests.support.pages import text
@@ -112,3 +114,17 @@ def test_pages_say_when_there_is_no_sandbox_and_scripts_still_run(pages, monkeyp
     monkeypatch.setattr(sandbox, "_bubblewrap", lambda: None)
     assert warnings() == [True, True, False]
     assert printed_by("echo Hello.") == "Hello.\n"
+
+
+def test_nothing_starts_without_a_sandbox_that_is_required(
+    owner, pages, settings, monkeypatch, tmp_path
+):
+    settings.REQUIRE_SANDBOX = True
+    monkeypatch.setattr(sandbox, "_bubblewrap", lambda: None)
+    with pytest.raises(Refusal, match="may run only in a sandbox"):
+        printed_by(f"touch {tmp_path}/started")
+    with pytest.raises(NotSent, match="may run only in a sandbox"):
+        add_server(owner, {"command": "touch", "args": [f"{tmp_path}/started"]})
+    assert not (tmp_path / "started").exists()
+    assert "may run only in a sandbox" in text(pages.get("mcp", "hub"))
+    assert "a script is refused" in text(pages.get("scripts"))

@@ -15,7 +15,7 @@ from django.utils.safestring import SafeString, mark_safe
 from django.utils.text import Truncator
 from lucide.templatetags.lucide import lucide
 
-from agentsettings.common.sandbox import has_sandbox
+from agentsettings.common.sandbox import has_sandbox, lacks_required_sandbox
 from agentsettings.web.diff import diff, read_patch
 from agentsettings.web.navigation import Menu, menu_at
 
@@ -35,6 +35,7 @@ GIST_LENGTH = 160
 
 register = template.Library()
 register.simple_tag(has_sandbox, name="server_has_sandbox")
+register.simple_tag(lacks_required_sandbox)
 register.filter("diff_to", diff)
 register.filter("patch_lines", read_patch)
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import cast
 
 from agentsettings.common.processes import tethered
-from agentsettings.common.sandbox import sandboxed
+from agentsettings.common.sandbox import NEEDS_SANDBOX, lacks_required_sandbox, sandboxed
 from capabilities.mcps import wire
 from capabilities.mcps.client.channel import Channel, CutOff, Failure
 from capabilities.mcps.client.framing import MAX_MESSAGE_BYTES, Lines
@@ -136,6 +136,8 @@ def _command_for(target: Target) -> Iterator[tuple[list[str], Path, dict[str, st
     """
     if not target.host_trusted:
         raise Failure("runs on this host. Someone with the host trust permission must connect it.")
+    if lacks_required_sandbox():
+        raise Failure(NEEDS_SANDBOX)
     command, env = target.config["command"], target.config.get("env", {})
     if os.sep not in command and not shutil.which(command, path=env.get("PATH")):
         raise Failure(f"needs {command}, which is not installed.", Health.MISSING_LAUNCHER)
