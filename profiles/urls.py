@@ -8,6 +8,7 @@ from profiles.views import board, editor, files, inspecting, library, previews, 
 below_a_profile = [
     path("prompt", editor.prompt_view, name="profile_prompt"),
     path("raw", editor.raw_view, name="profile_raw"),
+    path("json", editor.json_view, name="profile_json"),
     path("access", inspecting.access_view, name="profile_access"),
     path("impact", previews.impact, name="profile_impact"),
     path("versions", inspecting.version_list, name="profile_versions"),

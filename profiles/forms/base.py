@@ -43,6 +43,8 @@ class ProfileForm(forms.Form):
 
     sections: ClassVar[dict[str, list[str]]]
     """The names of the controls under each heading."""
+    catch_all: ClassVar[str | None] = None
+    """The control that shows errors about settings with no control of their own."""
 
     def __init__(
         self,

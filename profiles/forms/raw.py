@@ -1,8 +1,10 @@
-"""The advanced editor's Raw view: two JSON editors."""
+"""The advanced editor's JSON editors: two in the Raw view, and one for the whole profile."""
 
 from typing import Any
 
 from django.core.exceptions import ValidationError
+from django.core.validators import MaxValueValidator, MinValueValidator
+from django.db import models
 
 from agentsettings.common.validation import SchemaField
 from agentsettings.web.forms import JsonObjectField
@@ -13,14 +15,28 @@ from profiles.models import SETTINGS, Profile
 from profiles.models.fields import Section
 
 RUNBOOK, LIMITS = settings_in(Section.CHECKS), settings_in(Section.ROUTING)
+EVERY_SETTING = [name for section in Section for name in settings_in(section)]
+NOT_SETTINGS = {field.name for field in Profile._meta.fields} - SETTINGS.keys()
+
+JSON_TYPES = {
+    models.BooleanField: "boolean",
+    models.IntegerField: "integer",
+    models.FloatField: "number",
+}
+BOUNDS: dict[type, str] = {MinValueValidator: "minimum", MaxValueValidator: "maximum"}
 
 
 def _schema_of(name: str) -> Any:
+    """Its type and its range. Saving checks the rest."""
     field = SETTINGS[name].field
     if isinstance(field, SchemaField):
         return field.schema
-    least, most = (validator.limit_value for validator in field.validators[:2])  # type: ignore[attr-defined]
-    return {"type": ["integer", "null"], "minimum": least, "maximum": most}
+    if field.choices:
+        return {"enum": [value for value, _ in field.flatchoices] + [None] * field.null}
+    kind = next((kind for cls, kind in JSON_TYPES.items() if isinstance(field, cls)), "string")
+    # Reversed, so that the field's own bounds replace the database's.
+    bounds = {BOUNDS[type(v)]: v.limit_value for v in field.validators[::-1] if type(v) in BOUNDS}  # type: ignore[attr-defined]
+    return {"type": [kind, "null"] if field.null else kind, **bounds}
 
 
 def _object_of(names: list[str], *, required: bool) -> dict[str, Any]:
@@ -29,6 +45,18 @@ def _object_of(names: list[str], *, required: bool) -> dict[str, Any]:
         "required": names if required else [],
         "additionalProperties": False,
     }
+
+
+def _with_known_scripts(form: ProfileForm, values: dict[str, Any]) -> dict[str, Any]:
+    """A name that was already there may stay, although its script has been deleted."""
+    typed = canonical("script_allowlist", values.get("script_allowlist")) or ()
+    known = {*script_names(form.profile), *(form.draft.script_allowlist or ())}
+    if unknown := [f"“{name}”" for name in typed if name not in known]:
+        raise ValidationError(
+            f"script_allowlist: No script is named {', '.join(unknown)}. "
+            "The Form view lists the scripts."
+        )
+    return values
 
 
 class RawForm(ProfileForm):
@@ -54,17 +82,39 @@ class RawForm(ProfileForm):
         return super().controls_for(draft) | editors
 
     def clean_limits(self) -> dict[str, Any]:
-        """A name that was already there may stay, although its script has been deleted."""
-        limits: dict[str, Any] = self.cleaned_data["limits"]
-        typed = canonical("script_allowlist", limits.get("script_allowlist")) or ()
-        known = {*script_names(self.profile), *(self.draft.script_allowlist or ())}
-        if unknown := [f"“{name}”" for name in typed if name not in known]:
-            raise ValidationError(
-                f"script_allowlist: No script is named {', '.join(unknown)}. "
-                "The Form view lists the scripts."
-            )
-        return limits
+        return _with_known_scripts(self, self.cleaned_data["limits"])
 
     def values(self) -> dict[str, Any]:
         limits = dict.fromkeys(LIMITS) | self.cleaned_data["limits"]
         return {**super().values(), **self.cleaned_data["runbook"], **limits}
+
+
+class WholeForm(ProfileForm):
+    sections = {"Whole profile": ["document"]}
+    catch_all = "document"
+
+    document = JsonObjectField(
+        label="Every setting (JSON)",
+        schema={"properties": {name: _schema_of(name) for name in SETTINGS}},
+        rows=28,
+        help_text="A key that you leave out keeps its saved value. Its rules, its image and the "
+        "people and teams who may run it are not here.",
+    )
+
+    def controls_for(self, draft: Profile) -> dict[str, Any]:
+        return {"document": draft.values(EVERY_SETTING)}
+
+    def clean_document(self) -> dict[str, Any]:
+        document: dict[str, Any] = self.cleaned_data["document"]
+        if others := [key for key in document if key not in SETTINGS]:
+            raise ValidationError([f"{key[:64]}: {_why_no_setting(key)}" for key in others[:5]])
+        return _with_known_scripts(self, document)
+
+    def values(self) -> dict[str, Any]:
+        return dict(self.cleaned_data["document"])
+
+
+def _why_no_setting(key: str) -> str:
+    if key == "is_workspace_default":
+        return "Remove it, and press “Set as workspace default” on the Agent Profiles tab instead."
+    return "This is read-only. Remove it." if key in NOT_SETTINGS else "There is no such setting."

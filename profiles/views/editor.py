@@ -1,4 +1,4 @@
-"""The advanced editor's Form, Prompt and Raw views, and `edit`, which submits any profile form.
+"""The advanced editor's Form, Prompt, Raw and JSON views, and `edit`, which submits any of them.
 
 A submission ends in a save, errors, a conflict with someone else's save, a question about widening
 access, or a trial on a share of runs. A save goes on in `services/editing.py`.
@@ -25,7 +25,7 @@ from profiles.choices import AVATAR_ICONS
 from profiles.forms.advanced import AdvancedForm, RestoreForm
 from profiles.forms.base import ProfileForm
 from profiles.forms.prompt import PromptForm
-from profiles.forms.raw import RawForm
+from profiles.forms.raw import RawForm, WholeForm
 from profiles.models import VERSIONED, Avatar, Profile
 from profiles.selectors import get_profile, get_version
 from profiles.services.editing import profile_create, profile_update, require_own
@@ -90,6 +90,12 @@ def raw_view(request: HttpRequest, actor: Actor, profile_id: int) -> HttpRespons
     return _respond(request, actor, editing, "profile_raw", {})
 
 
+@page(get=Right.READ, post=Right.MANAGE)
+def json_view(request: HttpRequest, actor: Actor, profile_id: int) -> HttpResponse:
+    editing = edit(request, actor, WholeForm, get_profile(actor, pk=profile_id))
+    return _respond(request, actor, editing, "profile_json", {})
+
+
 @page(get=Right.MANAGE, post=Right.MANAGE)
 def restore(request: HttpRequest, actor: Actor, profile_id: int, number: int) -> HttpResponse:
     """The Form, filled from an old version. Saving it adds a version; history is never rewound."""
@@ -138,7 +144,7 @@ def edit(
             merged(request, form, saved=form.controls_for(profile), by_key=True)
         if form.is_valid():
             try:
-                with errors_beside_fields(form):
+                with errors_beside_fields(form, otherwise=form.catch_all):
                     if profile.pk and "try" in request.POST:
                         return Editing(form, trial=try_out(actor, form, request.POST))
                     return Editing(form, saved=_save(request, actor, form, note))

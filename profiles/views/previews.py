@@ -25,7 +25,7 @@ from profiles.forms.base import control
 from profiles.forms.detail import DetailForm
 from profiles.forms.pickers import offered
 from profiles.forms.prompt import PromptForm
-from profiles.forms.raw import RawForm
+from profiles.forms.raw import RawForm, WholeForm
 from profiles.models import Profile
 from profiles.prompt import composition
 from profiles.prompt.templates import instructions_of
@@ -37,7 +37,8 @@ PROMPT_TEXTS = ["persona", "instructions", "custom_base_prompt"]
 PROMPT_CHOICES = ["instructions_are_template", "fragments", "base_prompt", "base_prompt_preset"]
 
 FORMS = {
-    form.__name__: form for form in (DetailForm, AdvancedForm, PromptForm, RawForm, RestoreForm)
+    form.__name__: form
+    for form in (DetailForm, AdvancedForm, PromptForm, RawForm, RestoreForm, WholeForm)
 }
 
 

@@ -55,6 +55,8 @@ EDITS = {
 }
 # It opens with an old version's values, so a fresh tab does not show what was saved.
 RESTORE = PROFILE + "/versions/{number}/restore"
+# Its one control holds every setting, and merges by key. `test_json_view.py` has the two tabs.
+WHOLE = PROFILE + "/json"
 # Its one control has two values, so two people cannot change it in different ways.
 CONNECT = SETTINGS + "/agents/mcps/{mcp}/connect"
 # They show nothing saved, so they can undo nothing. Nor can the routes that end in /new.
@@ -113,7 +115,7 @@ def test_every_form_has_a_row(owner, pages):
                 if page.select(f"{FORM} :is(input:not([type=hidden]), select, textarea)"):
                     with_controls.add(route)
                 transaction.set_rollback(True)
-    assert with_controls == {*EDITS, RESTORE, CONNECT, *START_BLANK}
+    assert with_controls == {*EDITS, RESTORE, WHOLE, CONNECT, *START_BLANK}
 
 
 @pytest.mark.parametrize("route", EDITS)

@@ -25,6 +25,7 @@ PAGES = {
     "w/{workspace}/settings/agents/models/{agent}/{model_id}": ADMIN_DIALOG,
     "w/{workspace}/settings/profiles/{profile_id}": SETTINGS_FORM,
     "w/{workspace}/settings/profiles/{profile_id}/raw": SETTINGS_FORM,
+    "w/{workspace}/settings/profiles/{profile_id}/json": SETTINGS_FORM,
     "w/{workspace}/settings/profiles/{profile_id}/access": READ_ONLY,
     "w/{workspace}/settings/profiles/{profile_id}/impact": {"POST": ADMIN},
     "w/{workspace}/settings/profiles/{profile_id}/versions": READ_ONLY,
