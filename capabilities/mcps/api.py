@@ -48,6 +48,8 @@ class ServerOut(Schema):
     sign_in: SignIn
     named_only: bool
     mask_results: bool
+    setup_required: bool
+    """It lacks a secret, or its config has neither `command` nor `url`. It cannot be enabled."""
     missing_secrets: list[str]
     connected_at: datetime | None
     health: Health
@@ -57,6 +59,10 @@ class ServerOut(Schema):
     tool_count: int
     prompt_count: int
     held_count: int
+
+    @staticmethod
+    def resolve_setup_required(server: McpServer) -> bool:
+        return bool(selectors.still_needed(server))
 
     @staticmethod
     def resolve_missing_secrets(server: McpServer) -> list[str]:

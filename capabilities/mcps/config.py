@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -46,6 +46,30 @@ def is_stdio(config: Mapping[str, Any]) -> bool:
     return "command" in config
 
 
+def missing_key(config: Mapping[str, Any]) -> str:
+    """`command` or `url`, if the config has only that one's other settings so far."""
+    if "command" in config or "url" in config:
+        return ""
+    return "command" if config.keys() & {"args", "env", "cwd"} else "url"
+
+
+def bearer_variable(config: Mapping[str, Any]) -> str:
+    """The variable that a remote server could take as its token, if it is all the config has."""
+    is_alone = config.keys() <= {"env", "timeout"} and len(config.get("env", {})) == 1
+    return next(iter(config["env"])) if is_alone else ""
+
+
+def completed(config: Config, *, command_line: Sequence[str] = (), url: str = "") -> Config:
+    """A config that has a `missing_key`, with its command or its address."""
+    if command_line:
+        args = [*command_line[1:], *config.get("args", [])]
+        return {"command": command_line[0], **config, **({"args": args} if args else {})}
+    if variable := bearer_variable(config):
+        rest = {key: value for key, value in config.items() if key != "env"}
+        config = rest | {"headers": {"Authorization": f"Bearer {config['env'][variable]}"}}
+    return {"url": url, **config}
+
+
 def is_web_address(url: Any) -> bool:
     if not isinstance(url, str):
         return False
@@ -67,15 +91,16 @@ def _problems(config: Config) -> Iterator[str]:
     if len(json.dumps(config)) > MAX_LENGTH:
         yield f"Use at most {MAX_LENGTH:,} characters."
         return
-    if ("url" in config) == ("command" in config):
+    is_local = is_stdio(config) or missing_key(config) == "command"
+    if config.keys() >= {"url", "command"} or not (is_local or config.keys() & {"url", "headers"}):
         yield "Give either “url”, for a remote server, or “command”, for a stdio server."
         return
-    keys = STDIO_KEYS if is_stdio(config) else REMOTE_KEYS
+    keys = STDIO_KEYS if is_local else REMOTE_KEYS
     for key in config:
         if key not in keys:
             which = f"“{key}”" if re.fullmatch(r"[A-Za-z_]{1,20}", key) else "One of the keys"
             yield f"{which} is not a setting of this kind of server. Use {', '.join(keys)}."
-    yield from _stdio_problems(config) if is_stdio(config) else _remote_problems(config)
+    yield from _stdio_problems(config) if is_local else _remote_problems(config)
     timeout = config.get("timeout", MAX_TIMEOUT)
     if type(timeout) not in {int, float} or not 0 < timeout <= MAX_TIMEOUT:
         yield f"timeout: Must be a number of seconds, above 0 and at most {MAX_TIMEOUT}."
@@ -97,7 +122,7 @@ def _reference_problems(config: Config) -> Iterator[str]:
 
 
 def _remote_problems(config: Config) -> Iterator[str]:
-    if not is_web_address(config["url"]):
+    if "url" in config and not is_web_address(config["url"]):
         yield "url: Must be an http:// or https:// address, without spaces."
     if config.get("type", "http") not in ("http", "sse"):
         yield "type: Must be “http” or “sse”."
@@ -126,9 +151,10 @@ def _oauth_problems(oauth: Any) -> Iterator[str]:
 
 
 def _stdio_problems(config: Config) -> Iterator[str]:
-    if not isinstance(config["command"], str) or not config["command"]:
+    command = config.get("command", "")
+    if not isinstance(command, str) or ("command" in config and not command):
         yield "command: Must be the name or path of a program."
-    elif re.search(r"\s-|=|^[^/\\]*\s", EITHER.sub("x", config["command"])):
+    elif re.search(r"\s-|=|^[^/\\]*\s", EITHER.sub("x", command)):
         yield "command: Name the program alone. Its arguments go in “args”, its variables in “env”."
     args = config.get("args", [])
     if not isinstance(args, list) or not all(isinstance(arg, str) for arg in args):

@@ -1,4 +1,6 @@
+import hashlib
 import json
+import shlex
 from collections.abc import Collection
 from typing import Any
 
@@ -8,11 +10,11 @@ from django.forms import model_to_dict
 from agentsettings.common.text import SLUG_LENGTH
 from agentsettings.common.validation import parse_json
 from agentsettings.web.forms import JsonObjectField
-from capabilities.mcps.config import clean_config
+from capabilities.mcps.config import bearer_variable, clean_config, completed, missing_key
 from capabilities.mcps.credentials import without_credentials
 from capabilities.mcps.personal import may_be_personal
 from capabilities.models import McpServer, ServerTool, Sharing, SignIn
-from capabilities.secrets.references import referenced_names
+from capabilities.secrets.references import EITHER, referenced_names
 
 CONFIG_EXAMPLE = """{
   "url": "https://mcp.example.com/mcp",
@@ -123,10 +125,12 @@ class SignInForm(forms.Form):
 
 
 class ConfigureForm(forms.Form):
-    """For each reference in a config, a secret to pick or a value to paste."""
+    """A missing command or address, and for each reference a secret to pick or a value to paste."""
 
     def __init__(self, data: Any, *, server: McpServer, existing: Collection[str]) -> None:
         super().__init__(data)
+        self.config, self.missing = server.config, missing_key(server.config)
+        self._ask_where_it_is()
         self.references, offered = referenced_names(server.config), may_be_personal(server)
         choices = [("", "Choose…"), *((name, name) for name in sorted(existing))]
         for name in self.references:
@@ -164,7 +168,54 @@ class ConfigureForm(forms.Form):
                 self.add_error(f"paste_{name}", "Pick a secret or paste a value.")
             else:
                 self.add_error(f"paste_{name}", "Paste a value.")
-        return {"picked": picked, "pasted": pasted, "personal": personal}
+        config = self._completed()
+        return {"picked": picked, "pasted": pasted, "personal": personal, "config": config}
+
+    @property
+    def shown(self) -> str:
+        """Adding a command vouches for the settings beside it, so they must be the ones shown."""
+        text = json.dumps(self.config, sort_keys=True)
+        return hashlib.sha256(text.encode()).hexdigest() if self.missing else ""
+
+    def clean_command(self) -> list[str]:
+        line = EITHER.sub(lambda found: "".join(found[0].split()), self.cleaned_data["command"])
+        try:
+            return shlex.split(line)
+        except ValueError:
+            raise forms.ValidationError("A quote is not closed.") from None
+
+    def _ask_where_it_is(self) -> None:
+        variable = bearer_variable(self.config)
+        if self.missing == "command":
+            self.fields["command"] = _unechoed(
+                "Command",
+                "With its arguments. It runs on the server's host, so it needs host trust.",
+                required=not variable,
+            )
+        if variable:
+            sent = f"For a remote server. {variable} is then sent to it as a bearer token."
+            self.fields["url"] = _unechoed("Or URL", sent, required=False)
+        elif self.missing == "url":
+            self.fields["url"] = _unechoed("URL", "The remote server's address.", required=True)
+
+    def _completed(self) -> dict[str, Any] | None:
+        if self.data.get("shown", "") != self.shown:
+            raise forms.ValidationError("Someone has just changed this server. Check it again.")
+        if not self.missing or self.errors.keys() & {"command", "url"}:
+            return None
+        command_line, url = self.cleaned_data.get("command", []), self.cleaned_data.get("url", "")
+        if bool(command_line) == bool(url):
+            raise forms.ValidationError({"command": "Give either a command or a URL."})
+        try:
+            return clean_config(completed(self.config, command_line=command_line, url=url))
+        except forms.ValidationError as error:
+            raise forms.ValidationError({"url" if url else "command": error.messages}) from None
+
+
+def _unechoed(label: str, help_text: str, *, required: bool) -> forms.CharField:
+    """It may hold a credential, so only the browser keeps what was typed."""
+    widget = forms.PasswordInput({"type": "text", "autocomplete": "off", "hx-preserve": True})
+    return forms.CharField(label=label, help_text=help_text, required=required, widget=widget)
 
 
 class ToolForm(forms.Form):

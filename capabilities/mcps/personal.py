@@ -7,7 +7,7 @@ from datetime import datetime
 
 from agentsettings.common.masks import is_credential_name
 from agentsettings.workspaces.models import User
-from capabilities.mcps.config import BEFORE_THE_PATH, HEADER_VALUE, Config, is_stdio
+from capabilities.mcps.config import BEFORE_THE_PATH, HEADER_VALUE, Config
 from capabilities.models import McpServer, Secret, SignIn
 from capabilities.models.capability import new_stamp
 from capabilities.secrets.references import personal_names, referenced_names
@@ -25,8 +25,8 @@ def may_be_personal(server: McpServer) -> list[str]:
     config = server.config
     if server.sign_in != SignIn.NONE:
         return []
-    if is_stdio(config):
-        fixed = referenced_names([config["command"], config.get("cwd", "")])
+    if "url" not in config:
+        fixed = referenced_names([config.get("command", ""), config.get("cwd", "")])
         return [n for n in referenced_names(config) if is_credential_name(n) and n not in fixed]
     fixed = referenced_names(BEFORE_THE_PATH.findall(config["url"])[0])
     return [name for name in referenced_names(config) if name not in fixed]
@@ -49,7 +49,7 @@ def destination_of(server: McpServer, set_at: Mapping[str, datetime] | None = No
 
 def steering_secrets(config: Config) -> list[str]:
     """The workspace's secrets that can decide where a request goes, or what is run."""
-    return referenced_names(config if is_stdio(config) else config["url"])
+    return referenced_names(config.get("url", config))
 
 
 def why_unfit(config: Config, name: str, value: str) -> str:

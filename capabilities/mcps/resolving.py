@@ -7,6 +7,7 @@ from agentsettings.common import vault
 from agentsettings.common.errors import Conflict
 from capabilities.mcps import credentials, personal
 from capabilities.mcps.client.targets import Bearer, NeedsCredential, NotSent, Target
+from capabilities.mcps.config import missing_key
 from capabilities.mcps.oauth.bearer import bearer_of
 from capabilities.mcps.oauth.grants import NOBODY_SIGNED_IN, grant_for
 from capabilities.mcps.oauth.protocol import Credentials
@@ -18,6 +19,8 @@ from capabilities.secrets.references import secret_values
 
 def target_of(server: McpServer, person_id: int | None = None) -> Target:
     """As that person's runs reach it. Raises `NeedsCredential` if it needs something of them."""
+    if key := missing_key(server.config):
+        raise NotSent(f"The MCP server “{server.name}” has no {key} yet.", Health.UNKNOWN)
     names = references.referenced_names(server.config)
     try:
         values = secret_values(server.workspace_id, names)

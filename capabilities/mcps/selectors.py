@@ -12,7 +12,7 @@ from agentsettings.common.errors import NotFound
 from agentsettings.workspaces.access import Actor
 from agentsettings.workspaces.models import AuditEvent, Workspace
 from agentsettings.workspaces.models.audit import TOOL_CALLED
-from capabilities.mcps.config import is_stdio
+from capabilities.mcps.config import is_stdio, missing_key
 from capabilities.mcps.personal import is_personal
 from capabilities.models import Health, McpServer, ServerTool
 from capabilities.secrets.references import referenced_names
@@ -91,9 +91,14 @@ def taken_secret_names(workspace: Workspace) -> set[str]:
 
 
 def missing_secrets(server: McpServer, existing: set[str] | None = None) -> list[str]:
-    """What makes a server "Setup required"."""
     existing = secret_names(server.workspace) if existing is None else existing
     return [name for name in referenced_names(server.config) if name not in existing]
+
+
+def still_needed(server: McpServer, existing: set[str] | None = None) -> list[str]:
+    """What makes a server "Setup required", each worded to follow "no"."""
+    secrets = [f"secret {name}" for name in missing_secrets(server, existing)]
+    return [key, *secrets] if (key := missing_key(server.config)) else secrets
 
 
 def calls_to(server: McpServer) -> QuerySet[AuditEvent]:
@@ -124,11 +129,11 @@ class Status:
         config = self.server.config
         if is_stdio(config):
             return shlex.join([config["command"], *config.get("args", [])])
-        return str(config["url"])
+        return str(config.get("url", ""))
 
     @cached_property
     def needs_setup(self) -> bool:
-        return bool(missing_secrets(self.server, self.existing_secrets))
+        return bool(still_needed(self.server, self.existing_secrets))
 
     @property
     def is_active(self) -> bool:

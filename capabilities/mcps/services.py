@@ -16,12 +16,12 @@ from agentsettings.workspaces.audit import Action
 from capabilities.mcps import discovery, pinning, selectors, trust
 from capabilities.mcps.client.offering import Offering
 from capabilities.mcps.client.targets import URL_LOGIN, NeedsCredential, UpstreamError
-from capabilities.mcps.config import Config, clean_config, is_stdio
+from capabilities.mcps.config import Config, clean_config, is_stdio, missing_key
 from capabilities.mcps.credentials import without_credentials
 from capabilities.mcps.oauth import grants
 from capabilities.mcps.personal import is_personal
 from capabilities.mcps.presets import config_for, matches_a_preset
-from capabilities.mcps.selectors import missing_secrets, server_named, servers_of
+from capabilities.mcps.selectors import server_named, servers_of, still_needed
 from capabilities.models import Group, Health, McpServer, ServerTool, Sharing, SignIn
 from capabilities.secrets.references import (
     filled_in,
@@ -67,7 +67,7 @@ def server_save(
     mask_results: bool = True,
     is_imported: bool = False,
 ) -> McpServer:
-    """Contacts and runs nothing. A server that lacks a secret is saved disabled."""
+    """Contacts and runs nothing. A server that still needs something is saved disabled."""
     actor.require(Right.MANAGE)
     name = name.strip().lower()
     server = McpServer(
@@ -88,7 +88,7 @@ def server_save(
     with writing(actor, Right.MANAGE):
         _claim_name(server, is_imported=is_imported)
         _set_config(actor, server, config)
-        server.enabled = enabled and not missing_secrets(server)
+        server.enabled = enabled and not still_needed(server)
         _store(server)
         audited = ("config", "sharing", "sign_in", "named_only", "mask_results")
         audit.record(actor, ServerAction.CREATED, name, {k: getattr(server, k) for k in audited})
@@ -131,7 +131,7 @@ def server_update(
             _set_config(actor, server, config)
             server.host_trusted = server.host_trusted and needs_host
             server.health, server.health_detail, server.checked_at = Health.UNKNOWN, "", None
-            server.enabled = server.enabled and not missing_secrets(server)
+            server.enabled = server.enabled and not still_needed(server)
         if changed := audit.changes(before, {key: getattr(server, key) for key in before}):
             _store(server)
             audit.record(actor, ServerAction.UPDATED, server.name, changed)
@@ -150,8 +150,15 @@ def server_configure(
     picked: Mapping[str, str],
     pasted: Mapping[str, str],
     personal: Collection[str] = (),
+    config: Config | None = None,
 ) -> McpServer:
-    """Gives each reference a picked, pasted or personal secret, then enables."""
+    """Gives each reference a picked, pasted or personal secret, then enables.
+
+    `config` completes one that had no command or address.
+    """
+    actor.require(Right.MANAGE)
+    if config:  # So that a refusal comes before any secret has been replaced.
+        trust.require_trust_to_use(actor, server_named(actor, name).label, clean_config(config))
     # A trial that is rolled back. If enabling the server widens access, the page asks about it
     # here, before any secret has been replaced.
     with transaction.atomic():
@@ -161,15 +168,17 @@ def server_configure(
     with writing(actor, Right.MANAGE):
         server = server_named(actor, name)
         trust.require_trust_to_change(actor, server)
+        if config and not missing_key(server.config):
+            raise Conflict(f"Someone has just set up “{server}”. Open it to see how.")
         for reference, value in pasted.items():
             try:
                 secret_put(actor, reference, value)
             except ValidationError as error:
                 raise ValidationError({f"paste_{reference}": error.messages}) from None
-    renamed = {old: reference_to(picked.get(old, old)) for old in referenced_names(server.config)}
+    config = config or server.config
+    renamed = {old: reference_to(picked.get(old, old)) for old in referenced_names(config)}
     renamed |= {each: reference_to(each, "personal") for each in personal}
-    config = filled_in(server.config, renamed)
-    return server_update(actor, name, config=config, enabled=True)
+    return server_update(actor, name, config=filled_in(config, renamed), enabled=True)
 
 
 def server_connect(actor: Actor, name: str, *, pin: bool = True) -> Offering:
@@ -245,7 +254,7 @@ def group_enable(actor: Actor, group: str) -> LeftDisabled:
     actor.require(Right.MANAGE)
     left, existing = LeftDisabled(), selectors.secret_names(actor.workspace)
     for server in servers_of(actor.workspace).filter(group=group):
-        if missing_secrets(server, existing):
+        if still_needed(server, existing):
             left.needing_setup.append(server)
         elif not server.enabled:
             try:
@@ -309,8 +318,8 @@ def _is_untouched_preset(server: McpServer) -> bool:
 
 
 def _require_set_up(server: McpServer) -> None:
-    if missing := missing_secrets(server):
-        raise Conflict(f"“{server}” needs set-up: there is no secret {', '.join(missing)} yet.")
+    if missing := still_needed(server):
+        raise Conflict(f"“{server}” needs set-up: there is no {' and no '.join(missing)} yet.")
 
 
 def _require_usable(actor: Actor, server: McpServer) -> bool:
@@ -344,7 +353,7 @@ def _why_no_sign_in(server: McpServer) -> str:
     config = server.config
     if server.sign_in == SignIn.NONE:
         return "Choose who signs in, or remove “oauth”." if "oauth" in config else ""
-    if is_stdio(config):
+    if "url" not in config:
         return "Only a remote server has a sign-in."
     if "authorization" in map(str.lower, config.get("headers", {})) or URL_LOGIN.match(
         config["url"]

@@ -50,7 +50,9 @@ def tab(request: HttpRequest, actor: Actor) -> HttpResponse:
                 messages.success(request, f"“{server}” saved.")
                 _connect_and_report(request, actor, server)
             else:
-                messages.info(request, f"“{server}” saved. Configure its secrets to enable it.")
+                messages.info(
+                    request, f"“{server}” saved. Press Configure to finish setting it up."
+                )
             return redirect(actor.workspace.url("mcp", server.name))
 
     existing = selectors.secret_names(actor.workspace)

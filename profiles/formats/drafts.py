@@ -5,6 +5,7 @@ from typing import Any
 
 from agentsettings.common.errors import Conflict
 from agentsettings.workspaces.access import Actor
+from capabilities.mcps.config import missing_key
 from capabilities.mcps.selectors import secret_names
 from capabilities.mcps.services import server_save
 from capabilities.models import McpServer, ServerTool
@@ -105,6 +106,7 @@ def add_server(actor: Actor, values: Mapping[str, Any]) -> tuple[McpServer, list
     server = server_save(actor, **values, enabled=False, is_imported=True)
     moved = set(referenced_names(server.config)) - asked_for
     return server, [
+        *naming("Needs this before it can be enabled", filter(None, [missing_key(server.config)])),
         *naming("Credentials in the file became secrets", sorted(moved)),
         *naming("Once enabled, it is given these existing secrets", sorted(asked_for & known)),
         *naming("Needs secrets before it can be enabled", sorted(asked_for - known)),

@@ -83,7 +83,7 @@ def test_review_and_switch_what_else_a_server_offers(visit, owner):
 
 def test_a_refused_form_keeps_the_config_in_the_browser_alone(visit):
     page = visit.open("mcps")
-    typed = json.dumps({"env": {"TOKEN": "made-up-token"}})
+    typed = json.dumps({"tokens": {"TOKEN": "made-up-token"}})
     config = visit.field("Configuration (JSON)")
     visit.field("Internal name").fill("wiki")
     config.fill(typed)
