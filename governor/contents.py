@@ -34,6 +34,8 @@ from governor.spend.caps import services as caps
 from governor.triggers import automations, chat, schedules
 from governor.triggers import services as triggers
 from governor.triggers.models import Automation, Schedule, SlackApp
+from governor.triggers.workflows import definitions as workflows
+from governor.triggers.workflows import running as workflow_runs
 from profiles.models import ChosenTeam, Profile
 from profiles.overlays import services as overlays
 from profiles.policy.rules.rule import TEAM_PREFIX
@@ -70,6 +72,7 @@ def shut_down(workspace: Workspace) -> None:
     grants.end_all_in(workspace)
     for model in (Schedule, Automation, SlackApp, Channel, Secret, PersonalSecret):
         model.objects.filter(workspace=workspace).delete()
+    workflow_runs.under_way().filter(workspace=workspace).delete()
     workspace.runner_tokens.filter(revoked_at=None).update(revoked_at=timezone.now())
 
 
@@ -118,6 +121,7 @@ def pins_of_project(project: Project) -> list[str]:
         *skills_scoped_to(project=project),
         *selectors.runs_pinning_project(project),
         *triggers.named(project=project),
+        *workflow_runs.runs_pinning_project(project),
     ]
 
 
@@ -133,6 +137,8 @@ def pins_of_profile(profile: Profile) -> list[str]:
         *skills_scoped_to(profile=profile),
         *selectors.runs_pinning_profile(profile),
         *triggers.named(profile=profile),
+        *workflows.workflows_pinning(profile),
+        *workflow_runs.runs_pinning_profile(profile),
     ]
 
 
@@ -186,6 +192,7 @@ def follow_held_tool(tool: ServerTool) -> None:
 
 def held_by(change: Change) -> Iterator[Holding]:
     """What works in the person's name, beyond their tokens and invitations."""
+    yield from workflow_runs.workflow_runs_held(change)
     yield from revoking.runs_held(change)
     yield from machines.machines_held(change)
     yield from runner_tokens.runner_tokens_held(change)
@@ -211,6 +218,7 @@ def call_off_pending_work() -> None:
     """After a restore. What the backup shows as about to happen may have happened since."""
     delivery.drop_unsent()
     ending.cancel_runs_in_flight()
+    workflow_runs.cancel_those_between_steps()
     schedules.skip_due_schedules()
 
 

@@ -16,10 +16,11 @@ BOOKKEEPING = {
     "runs.Spend", "runs.SpendTotal", "runs.CapNotice", "profiles.AppliedFiles",
     "workspaces.AuditChain", "workspaces.AuditSeal",
     "runs.OutputLine", "workspaces.LoginRequest", "workspaces.Removal",
-    "workspaces.ScimUser_groups",
+    "workspaces.ScimUser_groups", "triggers.StepRun",
 }  # fmt: skip
 # The singular and plural, for models that pages do not call by their own name.
 NAMES = {
+    "triggers.Step": ("workflow step", "workflow steps"),
     "triggers.Delivery": ("webhook delivery", "webhook deliveries"),
     "capabilities.Capability": ("MCP server or skill", "MCP servers and skills"),
     "capabilities.OAuthGrant": ("sign-in to an MCP server", "sign-ins to MCP servers"),

@@ -23,6 +23,7 @@ from governor.runs.lifecycle import ending
 from governor.siem import streaming
 from governor.triggers import schedules
 from governor.triggers.api import slack
+from governor.triggers.workflows import running as workflows
 
 # Each must be safe to run twice, because the sweep's lease can lapse while it is at work.
 JOBS: list[Callable[[], object]] = [
@@ -42,6 +43,7 @@ JOBS: list[Callable[[], object]] = [
     slack.forget_old_requests,
     least_privilege.review_grants,
     rollouts.end_overdue,
+    workflows.advance_those_between_steps,
     schedules.fire_due_schedules,
     closing.close_those_over,
     budgets.prune_charges,

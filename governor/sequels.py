@@ -5,11 +5,13 @@ from governor.gateway.holds import closing, ledger
 from governor.learning import evidence, selection, skill_proposals
 from governor.learning.golden import grading
 from governor.learning.rollouts import assignment
+from governor.protocol.steps import StepBrief
 from governor.runs import delegation
 from governor.runs.above import Choice, Side
 from governor.runs.checks import judging, post_flight
 from governor.runs.models import Run, Source
 from governor.triggers import automations, schedules
+from governor.triggers.workflows import handover, running
 from profiles.models import Profile
 
 
@@ -32,12 +34,14 @@ def after_end(run: Run) -> None:
         with without_undoing_the_rest(f"After {run}, learn_from"):
             evidence.learn_from(run)
         return
-    # Learning and notifying. A fault in one of these is logged, and the run has ended all the same.
+    # A fault in one of these is logged, and the run has ended all the same. If it leaves a workflow
+    # between two steps, the sweep takes that up.
     for step in (
         skill_proposals.propose_skill,
         evidence.learn_from,
         schedules.announce_if_scheduled,
         automations.announce_if_delivered,
+        running.go_on_after,
     ):
         with without_undoing_the_rest(f"After {run}, {step.__name__}"):
             step(run)
@@ -49,6 +53,16 @@ def after_requeue(run: Run) -> None:
     delegation.forget_result(run)
     judging.forget_verdict(run)
     ledger.forget_withdrawn(run)
+
+
+def step_brief(run: Run) -> StepBrief | None:
+    """What the earlier steps of its workflow have left for it."""
+    return handover.brief_for(run)
+
+
+def has_steps_to_come(run: Run) -> bool:
+    """Whether it is a step of a workflow that is under way, and still needs the thread."""
+    return run.source == Source.WORKFLOW and running.under_way().filter(pk=run.thread).exists()
 
 
 def choose_model(profile: Profile, agent: str, *, may_experiment: bool) -> Choice | None:

@@ -30,6 +30,8 @@ MENU = {
             "Automation",
             "workflow",
             {
+                "workflows": "Workflows",
+                "workflow_runs": "Workflow runs",
                 "schedules": "Schedules",
                 "automations": "Automations",
             },

@@ -9,7 +9,7 @@ from django.core.exceptions import ValidationError
 
 from agentsettings.common.errors import explain
 from agentsettings.workspaces.models import Workspace
-from governor.configuration.stored import library, profiles, servers, triggers, workspace
+from governor.configuration.stored import library, profiles, servers, triggers, workflows, workspace
 from governor.configuration.things import Key, Thing, ThingKind
 from profiles.formats.native.folders import is_document
 from profiles.formats.reading import Kind, claim
@@ -28,6 +28,7 @@ KINDS: list[ThingKind[Any]] = [
     profiles.Rules(),
     profiles.Overlays(),
     profiles.Cases(),
+    workflows.Workflows(),
     triggers.Schedules(),
     triggers.Automations(),
     triggers.EvaluationSchedules(),

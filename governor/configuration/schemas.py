@@ -16,7 +16,7 @@ from agentsettings.common.validation import SchemaField
 from agentsettings.workspaces.models import Project, Workspace
 from capabilities.models import McpServer, Script, ServerTool, Skill
 from governor.configuration.things import Files, ThingKind
-from governor.triggers.models import Automation, Schedule
+from governor.triggers.models import Automation, Schedule, Workflow
 from profiles.formats.native import folders
 from profiles.formats.native.folders import BOOLEAN, NAME_OR_NULL, STRING, TEXT, record_of
 from profiles.formats.reading import Kind
@@ -35,6 +35,7 @@ MODELS: dict[Kind, type[models.Model]] = {
     Kind.SCRIPT: Script,
     Kind.PRESET: PromptPreset,
     Kind.MODEL: CatalogEntry,
+    Kind.WORKFLOW: Workflow,
     Kind.SCHEDULE: Schedule,
     Kind.AUTOMATION: Automation,
 }

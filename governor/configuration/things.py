@@ -121,6 +121,7 @@ class ThingKind(ABC, Generic[Row]):
     def refers_to(self, values: Values) -> list[Key]:
         """What the preview of an import saves first."""
         named = {Kind.PROJECT: values.get("project"), Kind.PROFILE: values.get("profile")}
+        named[Kind.WORKFLOW] = values.get("workflow")
         return [(kind, name) for kind, name in named.items() if name]
 
     def save_imported(self, actor: Actor, thing: Thing) -> Outcome:

@@ -8,7 +8,7 @@ from django.db.models import Max, Q, QuerySet
 from agentsettings.workspaces.models import Workspace
 from governor.learning.evidence import can_be_rated, learn_from
 from governor.learning.models import PullRequest
-from governor.runs.models import Purpose, Run, Status
+from governor.runs.models import Purpose, Run, Source, Status
 from governor.runs.selectors import projects_at
 
 # A run that began longer than this before a pull request was opened did not make its branch.
@@ -62,7 +62,11 @@ def _maker_of(pull: PullRequest, news: News) -> Run | None:
     runs = pull.workspace.runs.filter(purpose=Purpose.WORK, profile__isnull=False)
     # A member can report any address, so one that a runner reported comes first.
     named = runs.filter(pull_request_url=pull.url)
-    for matching in (named.filter(claims__isnull=False), named, _on_its_branch(runs, pull, news)):
+    by_runner = named.filter(claims__isnull=False)
+    # Only a workflow's last step reports it, but all its steps worked on it.
+    if last := by_runner.filter(source=Source.WORKFLOW).only("first_in_thread").first():
+        by_runner = runs.filter(Q(pk=last.thread) | Q(first_in_thread=last.thread))
+    for matching in (by_runner, named, _on_its_branch(runs, pull, news)):
         found = matching.defer("prompt", "answer", "diff")[:MOST_CANDIDATES]
         if makers := [run for run in found if can_be_rated(run) or _awaits_its_end(run)]:
             opened = news.opened_at + PRECISION

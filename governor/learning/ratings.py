@@ -11,8 +11,8 @@ from governor.runs.models import Purpose, Run, Source, Status
 from governor.runs.models.runs import stored_key
 from governor.runs.selectors import get_run, visible_runs
 
-# These start with nobody there, or as part of another run.
-NOT_BY_HAND = [Source.SCHEDULE, Source.AUTOMATION, Source.TOOL, Source.DELEGATION]
+# These start with nobody there, or as part of other work.
+NOT_BY_HAND = [Source.SCHEDULE, Source.AUTOMATION, Source.TOOL, Source.DELEGATION, Source.WORKFLOW]
 
 
 def may_rate(actor: Actor, run: Run) -> bool:

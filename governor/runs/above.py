@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from governor.protocol.steps import StepBrief
 from governor.runs.models import Run
 from profiles.models import Profile
 
@@ -38,6 +39,8 @@ class Sequels(Protocol):
     def choose_side(self, run: Run, *, agent: str | None, is_preview: bool) -> Side | None: ...
     def after_end(self, run: Run) -> None: ...
     def after_requeue(self, run: Run) -> None: ...
+    def step_brief(self, run: Run) -> StepBrief | None: ...
+    def has_steps_to_come(self, run: Run) -> bool: ...
 
 
 sequels: Sequels  # Set in `governor/apps.py`.

@@ -14,6 +14,7 @@ from agentsettings.workspaces.services.workspaces import project_named
 from governor.runs.lifecycle.launching import run_launch
 from governor.runs.models import BacklogItem, Run, Source
 from governor.runs.planning.plans import Task
+from governor.triggers.workflows.running import under_way, workflow_start
 
 MAX_BODY_LENGTH = 50_000
 
@@ -58,19 +59,40 @@ def item_delete(actor: Actor, item_id: int) -> None:
         item.delete()
 
 
-def item_dispatch(actor: Actor, item_id: int, profile: str | None) -> Run:
-    """Whether an item that needs info may go ahead is up to the profile's readiness guard."""
+def item_dispatch(
+    actor: Actor, item_id: int, profile: str | None, workflow: str | None = None
+) -> Run:
+    """Whether an item that needs info may go ahead is up to the profile's readiness guard.
+
+    With a workflow, the run is that of the first step.
+    """
+    if workflow is not None and profile is not None:
+        raise ValidationError(
+            {"workflow": "Its steps have their own profiles, so leave that unset."}
+        )
     with writing(actor, Right.RUN, changes_access=False):
         item = get_item(actor, item_id)
         if item.done:
             raise Conflict(f"“{item}” is done. Reopen it first.")
         if Run.objects.unfinished().filter(backlog_item=item).exists():
             raise Conflict(f"“{item}” already has a run that has not ended.")
+        if under_way().filter(first_run__backlog_item=item).exists():
+            raise Conflict(f"“{item}” already has a workflow run that has not ended.")
+        task = f"{item.title}\n\n{item.body}".strip()
+        if workflow is not None:
+            return workflow_start(
+                actor,
+                workflow,
+                project=item.project.name,
+                task=task,
+                source=Source.BACKLOG,
+                backlog_item=item.pk,
+            ).first_run
         return run_launch(
             actor,
             project=item.project.name,
             profile=profile,
-            task=Task(f"{item.title}\n\n{item.body}".strip()),
+            task=Task(task),
             source=Source.BACKLOG,
             queue=True,
             backlog_item=item.pk,

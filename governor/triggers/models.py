@@ -1,5 +1,6 @@
 import uuid
 from collections.abc import Collection
+from decimal import Decimal
 from typing import Any, ClassVar
 
 from django.db import models
@@ -12,11 +13,164 @@ from agentsettings.workspaces.access import Actor
 from agentsettings.workspaces.audit import Action
 from agentsettings.workspaces.models import Project, User, Workspace
 from capabilities.agents import agent_choices
-from governor.runs.models import Run, Source
+from governor.runs.models import Run, Source, Status
 from governor.triggers.cron import MAX_LENGTH, in_words, next_firing, validate_cron, validate_zone
 from profiles.models import Profile
 
 MAX_SAVED_PROMPT = 50_000
+MAX_STEPS = 20
+MAX_STEP_NAME = 60
+MAX_STEP_PROMPT = 20_000
+# Room for an automation's prompt and its payload.
+MAX_TASK = 120_000
+
+
+class WorkflowAction(Action):
+    CREATED = "workflow.created", "created workflow"
+    UPDATED = "workflow.updated", "updated workflow"
+    DELETED = "workflow.deleted", "deleted workflow"
+    STARTED = "workflow.started", "started workflow"
+    ENDED = "workflow.ended", "ended a run of workflow"
+
+
+class Workflow(models.Model):
+    """Steps that run one after another, in one thread and on one branch."""
+
+    workspace = models.ForeignKey(Workspace, on_delete=models.CASCADE, related_name="workflows")
+    name = models.CharField(max_length=SLUG_LENGTH, validators=[validate_slug])
+    description = models.CharField(max_length=200, blank=True)
+
+    class Meta:
+        ordering = ["name"]
+        constraints = [
+            models.UniqueConstraint(fields=["workspace", "name"], name="unique_workflow_name")
+        ]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def page(self) -> str:
+        return self.workspace.url("workflow", self.name)
+
+    def as_json(self) -> dict[str, Any]:
+        steps = [step.as_json() for step in self.steps.all()]
+        return {"name": self.name, "description": self.description, "steps": steps}
+
+
+class BaseStep(models.Model):
+    number = models.PositiveSmallIntegerField(help_text="From 1.")
+    name = models.CharField(max_length=MAX_STEP_NAME, blank=True)
+    prompt = models.TextField()
+
+    class Meta:
+        abstract = True
+        ordering = ["number"]
+
+    def __str__(self) -> str:
+        return f"Step {self.number} ({self.name})" if self.name else f"Step {self.number}"
+
+    @property
+    def title(self) -> str:
+        return self.name or f"Step {self.number}"
+
+
+class Step(BaseStep):
+    workflow = models.ForeignKey(
+        Workflow, on_delete=models.CASCADE, related_name="steps", db_index=False
+    )
+    profile = models.ForeignKey(Profile, on_delete=models.RESTRICT, null=True, related_name="+")
+
+    class Meta(BaseStep.Meta):
+        constraints = [models.UniqueConstraint(fields=["workflow", "number"], name="unique_step")]
+
+    def as_json(self) -> dict[str, Any]:
+        slug = self.profile.slug if self.profile else None
+        return {"name": self.name, "prompt": self.prompt, "profile": slug}
+
+
+class WorkflowRun(models.Model):
+    """One time that a workflow was started. Its person and project are its first run's."""
+
+    first_run = models.OneToOneField(
+        Run, on_delete=models.CASCADE, primary_key=True, related_name="led_workflow"
+    )
+    workspace = models.ForeignKey(
+        Workspace, on_delete=models.CASCADE, related_name="+", db_index=False
+    )
+    name = models.CharField(max_length=SLUG_LENGTH, help_text="Its workflow's.")
+    task = models.TextField()
+    source = models.CharField(max_length=16, choices=Source)
+    trigger = models.CharField(
+        max_length=SLUG_LENGTH, blank=True, help_text="The name of its schedule or automation."
+    )
+    status = models.CharField(max_length=16, choices=Status, default=Status.RUNNING.value)
+    status_reason = models.TextField(blank=True)
+    ended_at = models.DateTimeField(null=True)
+
+    class Meta:
+        ordering = ["-first_run_id"]
+        indexes = [
+            models.Index(fields=["workspace", "-first_run"], name="latest_workflow_runs"),
+            models.Index(
+                fields=["first_run"], condition=Q(ended_at=None), name="workflow_runs_under_way"
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return f"workflow run {self.pk}"
+
+    @property
+    def page(self) -> str:
+        return self.workspace.url("workflow_run", self.pk)
+
+    @property
+    def runs(self) -> list[Run]:
+        """Of the steps that have started, in order."""
+        return [step.run for step in self.steps.all() if step.run]
+
+    @property
+    def shown_status(self) -> str:
+        """Until it ends, that of its step. Between two steps, the next is as good as queued."""
+        if self.ended_at:
+            return self.status
+        latest = self.runs[-1]
+        return latest.status if latest.is_unfinished else Status.QUEUED
+
+    @property
+    def cost_usd(self) -> Decimal | None:
+        costs = [run.cost_usd for run in self.runs if run.cost_usd is not None]
+        return sum(costs, Decimal()) if costs else None
+
+    @property
+    def branch(self) -> str:
+        return next((run.branch for run in self.runs if run.branch), "")
+
+    @property
+    def pull_request_url(self) -> str:
+        return next((run.pull_request_url for run in self.runs if run.pull_request_url), "")
+
+
+class StepRun(BaseStep):
+    """A step as it stood when its workflow was started, and its run once it has one."""
+
+    workflow_run = models.ForeignKey(
+        WorkflowRun, on_delete=models.CASCADE, related_name="steps", db_index=False
+    )
+    profile = models.ForeignKey(Profile, on_delete=models.SET_NULL, null=True, related_name="+")
+    # It stays when the profile is deleted, which tells such a step from one that had no pin.
+    pin = models.CharField(max_length=SLUG_LENGTH, blank=True, help_text="Its profile's slug.")
+    run = models.OneToOneField(Run, on_delete=models.SET_NULL, null=True, related_name="step")
+
+    class Meta(BaseStep.Meta):
+        constraints = [
+            models.UniqueConstraint(fields=["workflow_run", "number"], name="unique_step_run")
+        ]
+
+    @property
+    def profile_slug(self) -> str | None:
+        profile = self.run.profile if self.run else self.profile
+        return profile.slug if profile else self.pin or None
 
 
 class Trigger(models.Model):
@@ -32,6 +186,10 @@ class Trigger(models.Model):
     # Deleting the profile is refused: setting this to null would switch to the workspace default.
     profile = models.ForeignKey(
         Profile, on_delete=models.RESTRICT, null=True, blank=True, related_name="+"
+    )
+    # If it is set, the prompt is the workflow's task, and its steps choose profiles and agents.
+    workflow = models.ForeignKey(
+        Workflow, on_delete=models.RESTRICT, null=True, blank=True, related_name="+"
     )
     agent = models.CharField(max_length=16, choices=agent_choices, null=True, blank=True)
     prompt = models.TextField(blank=True)
@@ -90,6 +248,12 @@ class Occurrence(models.Model):
 
     def __str__(self) -> str:
         return self.result
+
+    @property
+    def shown_status(self) -> str:
+        if self.run is None:
+            return self.result
+        return self.run.led_workflow.shown_status if self.run.workflow_run_id else self.run.status
 
 
 class ScheduleAction(Action):

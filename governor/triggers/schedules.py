@@ -6,7 +6,7 @@ from functools import partial
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils.timezone import now
 
 from agentsettings.common.errors import Conflict, Refusal, explain
@@ -19,7 +19,7 @@ from agentsettings.workspaces.pacing import giving_way
 from agentsettings.workspaces.services.pausing import pause_reason_of
 from governor.learning.golden.evaluations import evaluation_start
 from governor.learning.models import GoldenAction
-from governor.runs.models import UNFINISHED, Run, Source
+from governor.runs.models import UNFINISHED, Run, Source, Status
 from governor.triggers.cron import next_firing
 from governor.triggers.models import Firing, Result, Schedule, ScheduleAction
 from governor.triggers.services import (
@@ -32,6 +32,7 @@ from governor.triggers.services import (
 from profiles.models import Profile
 
 FIRINGS_KEPT = 100
+UNDER_WAY = Q(run__status__in=UNFINISHED) | Q(run__led_workflow__status=Status.RUNNING)
 
 logger = logging.getLogger(__name__)
 
@@ -136,12 +137,13 @@ def _fire_run(schedule: Schedule) -> None:
         schedule.firings.create(result=Result.REFUSED, reason=explain(refusal))
         announce_refusal(schedule, refusal)
     old = list(schedule.firings.values_list("pk", flat=True)[FIRINGS_KEPT:])
-    schedule.firings.filter(pk__in=old).exclude(run__status__in=UNFINISHED).delete()
+    schedule.firings.filter(pk__in=old).exclude(pk__in=schedule.firings.filter(UNDER_WAY)).delete()
 
 
 def _start_run(schedule: Schedule) -> Run:
-    if previous := schedule.firings.filter(run__status__in=UNFINISHED).first():
-        raise Overlap(f"Run {previous.run_id}, which this schedule started, has not ended.")
+    if previous := schedule.firings.filter(UNDER_WAY).first():
+        kind = "Workflow run" if previous.run and previous.run.workflow_run_id else "Run"
+        raise Overlap(f"{kind} {previous.run_id}, which this schedule started, has not ended.")
     run = launch(schedule, schedule.prompt)
     schedule.firings.create(result=Result.STARTED, run=run)
     return run

@@ -18,8 +18,10 @@ from governor.runs.lifecycle.launching import bind_profile, run_launch
 from governor.runs.models import Run, Status
 from governor.runs.planning.plans import Task, build_plan
 from governor.triggers.models import MAX_SAVED_PROMPT, Automation, Schedule, Trigger
+from governor.triggers.workflows.definitions import workflow_named
+from governor.triggers.workflows.running import ENDED_BADLY, require_startable, workflow_start
 
-ENDED_BADLY = {Status.FAILED: "failed", Status.BLOCKED: "was blocked"}
+STEPS_CHOOSE = "A workflow's steps choose their own profiles and agents, so leave those unset."
 NEEDS_NO_PROMPT = "An automation that only counts pull requests takes no prompt."
 
 T = TypeVar("T", bound=Trigger)
@@ -28,7 +30,7 @@ T = TypeVar("T", bound=Trigger)
 def triggers_of(actor: Actor, kind: type[T]) -> QuerySet[T]:
     """Leaves out the schedules of evaluations, which have no name."""
     rows: QuerySet[T] = kind.objects.filter(workspace=actor.workspace).exclude(name="")
-    return rows.select_related("workspace", "author", "project", "profile")
+    return rows.select_related("workspace", "author", "project", "profile", "workflow")
 
 
 def trigger_named(actor: Actor, kind: type[T], name: str) -> T:
@@ -99,6 +101,13 @@ def save_changes(actor: Actor, trigger: Trigger, changed: dict[str, Any]) -> Non
     audit.record(actor, trigger.actions.UPDATED, trigger, detail)
 
 
+def require_one_kind_of_work(trigger: Trigger) -> None:
+    if trigger.workflow and (trigger.profile or trigger.agent):
+        raise ValidationError({"workflow": STEPS_CHOOSE})
+    if trigger.workflow and not trigger.prompt:
+        raise ValidationError({"prompt": "Give the workflow a task."})
+
+
 def author_of(trigger: Trigger) -> Actor:
     """With the rights that they have now."""
     if trigger.author is None:
@@ -110,6 +119,16 @@ def author_of(trigger: Trigger) -> Actor:
 
 
 def launch(trigger: Trigger, prompt: str) -> Run:
+    """If it starts a workflow, the run is that of the first step."""
+    if trigger.workflow:
+        return workflow_start(
+            author_of(trigger),
+            trigger.workflow.name,
+            project=trigger.project.name,
+            task=prompt,
+            source=trigger.source,
+            trigger=trigger.name,
+        ).first_run
     run = run_launch(
         author_of(trigger),
         project=trigger.project.name,
@@ -154,6 +173,8 @@ def _assign(actor: Actor, trigger: Trigger, values: dict[str, Any]) -> dict[str,
         found["project"] = project_named(actor, values["project"])
     if values.get("profile") is not None:
         found["profile"] = bind_profile(actor, values["profile"])
+    if values.get("workflow") is not None:
+        found["workflow"] = workflow_named(actor, values["workflow"])
     if trigger.pk is None:
         trigger.project = found.pop("project")
     return audit.assign(trigger, found)
@@ -162,12 +183,16 @@ def _assign(actor: Actor, trigger: Trigger, values: dict[str, Any]) -> dict[str,
 def _require_launchable(actor: Actor, trigger: Trigger, *, may_only_count: bool) -> None:
     """Refuses now what every launch would refuse later."""
     validate(trigger)
+    require_one_kind_of_work(trigger)
     if may_only_count and trigger.counts_only:
         return
     if not trigger.prompt.strip() or len(trigger.prompt) > MAX_SAVED_PROMPT:
         raise ValidationError(
             {"prompt": f"Say what to do, in at most {MAX_SAVED_PROMPT:,} characters."}
         )
+    if trigger.workflow:
+        require_startable(actor, trigger.workflow, trigger.project)
+        return
     named = trigger.profile or trigger.project.profile
     profile = bind_profile(actor, named.slug if named else None)
     run = Run(

@@ -3,8 +3,9 @@ from django.urls import path
 from governor.triggers.api import backlog as backlog_api
 from governor.triggers.api import slack
 from governor.triggers.api import triggers as triggers_api
+from governor.triggers.api import workflows as workflows_api
 from governor.triggers.models import Automation, Schedule
-from governor.triggers.views import backlog, chat, triggers
+from governor.triggers.views import backlog, chat, triggers, workflows
 from governor.triggers.views.triggers import AutomationForm, ScheduleForm
 
 SCHEDULE = {"kind": Schedule}
@@ -35,6 +36,16 @@ in_workspace = [
         "automations/<name>/delete", triggers.trigger_delete, AUTOMATION, name="automation_delete"
     ),
     path("automations/<name>/secret", triggers.automation_secret, name="automation_secret"),
+    path("workflows", workflows.workflow_list, name="workflows"),
+    path("workflows/new", workflows.workflow_new, name="workflow_new"),
+    path("workflows/example", workflows.example_add, name="workflow_example"),
+    path("workflows/runs", workflows.run_list, name="workflow_runs"),
+    path("workflows/runs/<int:run_id>", workflows.progress, name="workflow_run"),
+    path("workflows/runs/<int:run_id>/cancel", workflows.cancel, name="workflow_cancel"),
+    path("workflows/<name>/steps", workflows.workflow_detail, name="workflow"),
+    path("workflows/<name>/edit", workflows.workflow_edit, name="workflow_edit"),
+    path("workflows/<name>/delete", workflows.workflow_delete, name="workflow_delete"),
+    path("workflows/<name>/start", workflows.workflow_start, name="workflow_start"),
     path("backlog", backlog.item_list, name="backlog"),
     path("backlog/<slug:name>/new", backlog.item_new, name="backlog_new"),
     path("backlog/<int:item_id>/edit", backlog.item_edit, name="backlog_edit"),
@@ -56,4 +67,5 @@ routers = [
     slack.router,
     triggers_api.schedules_router,
     triggers_api.automations_router,
+    workflows_api.router,
 ]

@@ -44,6 +44,7 @@ class Kind(StrEnum):
     OVERLAY = "overlay"
     CASE = "case"
     CAP = "cap"
+    WORKFLOW = "workflow"
     SCHEDULE = "schedule"
     AUTOMATION = "automation"
     EVALUATION = "evaluation"

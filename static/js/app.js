@@ -7,6 +7,7 @@ import "./widgets.js";
 import "./profile-form.js";
 import "./records.js";
 import "./rules.js";
+import "./workflows.js";
 import "./polling.js";
 import "./inbox-list.js";
 import "./inbox-keys.js";

@@ -19,12 +19,13 @@ from governor.configuration.things import Files, Thing, ThingKind, Values, profi
 from governor.learning.models import GoldenAction
 from governor.triggers import automations, schedules, services
 from governor.triggers.models import MAX_SAVED_PROMPT, Automation, Schedule, Trigger
+from governor.triggers.workflows.definitions import workflow_named
 from profiles.formats.native.folders import NAME_OR_NULL, STRING, TEXT, FolderReader, FolderWriter
 from profiles.formats.reading import Kind
 
 TASK = {
     **dict.fromkeys(["name", "project"], STRING),
-    **dict.fromkeys(["profile", "agent"], NAME_OR_NULL),
+    **dict.fromkeys(["profile", "agent", "workflow"], NAME_OR_NULL),
     "prompt": TEXT,
 }
 TIMING = {"cron": STRING, "timezone": STRING}
@@ -44,6 +45,7 @@ class Triggers(ThingKind[Trigger]):
             {name: getattr(row, name) for name in self.properties}
             | {"project": row.project.name, "profile": row.profile.slug if row.profile else None}
             | {"agent": row.agent or None, "prompt": folder.text("prompt", row.prompt)}
+            | {"workflow": row.workflow.name if row.workflow else None}
         )
 
     def values_in(self, folder: FolderReader) -> Values:
@@ -51,6 +53,7 @@ class Triggers(ThingKind[Trigger]):
             "project": DEFAULT_PROJECT,
             "profile": None,
             "agent": None,
+            "workflow": None,
             "timezone": "UTC",
         }
         given = {k: v for k, v in defaults.items() if k in self.properties} | folder.document
@@ -67,6 +70,9 @@ class Triggers(ThingKind[Trigger]):
         values = dict(thing.values)
         values["project"] = project_named(actor, values["project"])
         values["profile"] = profile_with(actor, values["profile"]) if values["profile"] else None
+        if values["workflow"] is not None:
+            values["workflow"] = workflow_named(actor, values["workflow"])
+        services.require_one_kind_of_work(self.model(**values))
         with writing(actor, Right.MANAGE):
             trigger = services.triggers_of(actor, self.model).filter(name=thing.name).first()
             if trigger and all(getattr(trigger, name) == new for name, new in values.items()):

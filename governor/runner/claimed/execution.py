@@ -7,6 +7,7 @@ from typing import Any
 from agentsettings.client.api import Api, Refused
 from agentsettings.common.masks import mask
 from governor.protocol.outcomes import Failure, Line, Outcome
+from governor.protocol.steps import StepBrief
 from governor.runner import terminal
 from governor.runner.checkout import matched_globs, with_overlay
 from governor.runner.claimed.pull_requests import (
@@ -48,16 +49,26 @@ def _work(launch: dict[str, Any], link: Link, directory: Path, machine: Machine)
     if launch["checkout"] is None:
         return work_in(directory, _confined(machine), launch, link)
     worktree = Worktree(directory, **launch["checkout"])
+    step = _step_of(launch)
     try:
-        worktree.check_out()
+        worktree.check_out(as_pushed=step.needs_branch)
     except GitError as error:
         what = f"{worktree.base_branch or 'the default branch'} of {worktree.repository}"
+        if step.needs_branch:
+            what = f"{worktree.branch}, which has the earlier steps' work"
         return Outcome("failed", Failure.LAUNCH, f"Cannot check out {what}: {error}")
     launch = with_overlay(launch, directory, link.post)
-    outcome = work_in(directory, _confined(machine, worktree.mirror / "objects"), launch, link)
+    told = launch | {"prompt": "\n\n".join(filter(None, [launch["prompt"], step.changes]))}
+    outcome = work_in(directory, _confined(machine, worktree.mirror / "objects"), told, link)
     # An action works on the files that a run leaves, and only a checkout's are kept.
     outcome = replace(outcome, matched_globs=matched_globs(launch["plan"], directory))
-    return _hand_over(launch, link, worktree, outcome, machine)
+    return _hand_over(launch | {"prompt": step.task}, link, worktree, outcome, machine)
+
+
+def _step_of(launch: dict[str, Any]) -> StepBrief:
+    """A run outside a workflow is handled as one whose only step it is."""
+    given = launch.get("step") or {"task": launch["prompt"]}
+    return StepBrief(**{key: given[key] for key in given if key in StepBrief.__annotations__})
 
 
 def _confined(machine: Machine, *readable: Path) -> Sandbox | None:
@@ -75,12 +86,14 @@ def _hand_over(
     if run["status"] != "running":
         return outcome
     outcome = outcome.with_artifact(run["answer"], launch["plan"])
+    step = _step_of(launch)
+    subject = ": ".join(filter(None, [step.name, title_of(launch)]))
     try:
-        diff = worktree.commit(f"{title_of(launch)}\n\nRun {link.api.url}{launch['page']}\n")
+        diff = worktree.commit(f"{subject}\n\nRun {link.api.url}{launch['page']}\n")
         leaking = worktree.credentials()
     except GitError as error:
         return outcome.failed(Failure.LAUNCH, f"Cannot commit the changes: {error}")
-    if not diff:
+    if not (diff or step.needs_branch):  # A step may have undone what earlier ones pushed.
         return outcome
     if leaking:
         diff = mask(diff, by_name=False)
@@ -95,7 +108,9 @@ def _hand_over(
 def _publish(
     launch: dict[str, Any], link: Link, worktree: Worktree, outcome: Outcome, machine: Machine
 ) -> Outcome:
-    if outcome.status == "succeeded":
+    """Only a workflow's last step opens the pull request, so that none shows unfinished work."""
+    is_last = _step_of(launch).is_last
+    if outcome.status == "succeeded" and outcome.diff and is_last:
         body = body_of(launch, link.api.url, outcome.answer)
         outcome = replace(outcome, pull_request_body=body)
     try:
@@ -107,6 +122,8 @@ def _publish(
     except GitError as error:
         reason = f"The branch stays on the runner, in {worktree.mirror}. Cannot push it: {error}"
         link.say(Line("notice", reason))
+        if outcome.status == "succeeded" and not is_last:  # Another runner may take the next step.
+            return outcome.failed(Failure.LAUNCH, reason)
         return replace(outcome, reason=outcome.reason or reason)
     except NotOpened as error:
         link.say(Line("notice", f"No pull request was opened: {error}"))

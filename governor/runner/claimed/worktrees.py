@@ -56,16 +56,22 @@ class Worktree:
     def mirror(self) -> Path:
         return runner_directory() / "mirrors" / _fingerprint(self.repository)
 
-    def check_out(self) -> None:
-        """Carries on the branch where it exists, and else starts it from the base."""
+    def check_out(self, *, as_pushed: bool = False) -> None:
+        """Carries on the branch where it exists, and else starts it from the base.
+
+        With `as_pushed`, it must be in the repository, and what this runner has of it is dropped.
+        """
         base = f"refs/heads/{self.base_branch}" if self.base_branch else "HEAD"
         with _turn_at(self.mirror):
             Git(self.mirror.parent)("init", "--bare", "--template=", self.mirror)
             self._git("fetch", "--no-tags", "--", self.repository, f"+{base}:{self._base}")
             self._git("update-ref", "-d", self._pushed)
-            with suppress(GitError):  # The branch is new, or the mirror is ahead of it.
-                branches = [f"+{self._head}:{self._pushed}", f"{self._head}:{self._head}"]
-                self._git("fetch", "--no-tags", "--", self.repository, *branches)
+            fetch = ["fetch", "--no-tags", "--", self.repository, f"+{self._head}:{self._pushed}"]
+            if as_pushed:
+                self._git(*fetch, f"+{self._head}:{self._head}")
+            else:
+                with suppress(GitError):  # The branch is new, or the mirror is ahead of it.
+                    self._git(*fetch, f"{self._head}:{self._head}")
             if not self._git("for-each-ref", self._head):
                 self._git("update-ref", self._head, self._base)
             self._forget_old_branches()

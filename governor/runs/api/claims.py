@@ -9,6 +9,8 @@ from pydantic import Field, StrictBool
 from agentsettings.web.api import Input
 from agentsettings.workspaces.access import Right
 from capabilities.agents import Agent
+from governor.protocol.steps import StepBrief
+from governor.runs import above
 from governor.runs.api.runs import (
     ExecutorRequest,
     RunnerBearer,
@@ -43,6 +45,7 @@ class ClaimOut(LaunchOut):
     claim_token: str = Field(description="Reads this run and reports on it.")
     purpose: Purpose
     checkout: Checkout | None
+    step: StepBrief | None = Field(description="Null, unless it is a step of a workflow.")
 
 
 class ChildOut(LaunchOut):
@@ -56,7 +59,12 @@ def claim_run(request: RunnerRequest, body: RunnerIn) -> Status[dict[str, Any] |
     if claimed is None:
         return Status(204, None)
     run = claimed.launch.run
-    extras = {"claim_token": claimed.secret, "purpose": run.purpose, "checkout": _checkout(run)}
+    extras: dict[str, Any] = {
+        "claim_token": claimed.secret,
+        "purpose": run.purpose,
+        "checkout": _checkout(run),
+    }
+    extras["step"] = above.sequels.step_brief(run)
     return Status(201, launch_reply(request, claimed.launch) | extras)
 
 

@@ -129,6 +129,7 @@ class RunOut(Schema):
     failure: str
     source: str
     trigger: str = Field(description="The name of the schedule or automation that started it.")
+    workflow_run_id: int | None = Field(description="Set if it is a step of a workflow.")
     backlog_item_id: int | None
     project: str | None = Field(None, alias="project.name")
     profile: str | None = Field(None, alias="profile.slug")

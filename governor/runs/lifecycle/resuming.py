@@ -10,6 +10,7 @@ from django.utils import timezone
 from agentsettings.common.errors import Conflict, Forbidden
 from agentsettings.workspaces.access import Actor, Right, writing
 from governor.protocol.outcomes import Failure
+from governor.runs import above
 from governor.runs.lifecycle.ending import end
 from governor.runs.lifecycle.launching import Launch, bind_profile, run_launch
 from governor.runs.models import Purpose, Run, Source, Status
@@ -124,6 +125,7 @@ def takes_follow_up(actor: Actor, run: Run) -> bool:
     is_my_work = run.person == actor.user and run.purpose == Purpose.WORK
     is_lost = run.lost_its_profile or run.lost_its_personal_profile
     is_out_of_reach = run.is_unfinished or is_lost or run.source == Source.SESSION
+    is_out_of_reach = is_out_of_reach or above.sequels.has_steps_to_come(run)
     return is_my_work and bool(run.project) and not is_out_of_reach
 
 
@@ -138,6 +140,8 @@ def follow_up_queue(
             raise Conflict(f"Run {run.pk} has not ended yet.")
         if run.source == Source.SESSION:
             raise Conflict("A session's work is on its machine. Carry on with it there.")
+        if above.sequels.has_steps_to_come(run):
+            raise Conflict(f"Run {run.pk} is a step of a workflow that has not ended yet.")
         if not prompt.strip():
             raise ValidationError({"prompt": "Say what to do next."})
         # The CLI's conversation is on one machine, and any runner may claim the follow-up.

@@ -75,6 +75,7 @@ class Source(models.TextChoices):
     BACKLOG = "backlog"
     EVALUATION = "audit", "Golden set"
     BROWSER = "browser", "Runs page"
+    WORKFLOW = "workflow", "Workflow step"
 
 
 class CostBasis(models.TextChoices):
@@ -254,6 +255,11 @@ class Run(models.Model):
     @property
     def thread(self) -> int:
         return self.first_in_thread_id or self.pk
+
+    @property
+    def workflow_run_id(self) -> int | None:
+        """A workflow run goes by the id of its first step's run."""
+        return self.thread if self.source == Source.WORKFLOW else None
 
     @property
     def duration(self) -> timedelta:

@@ -45,6 +45,9 @@ class ItemQuery(Window):
 
 class Dispatch(Input):
     profile: str | None = None
+    workflow: str | None = Field(
+        None, description="Starts this, with the item as its task. The reply is its first run."
+    )
 
 
 @router.get("/backlog", response=Page[ItemOut])
@@ -81,4 +84,4 @@ def delete_item(request: ApiRequest, item_id: int) -> Status[None]:
 
 @router.post("/backlog/{int:item_id}/dispatch", response={201: RunOut}, auth=launch)
 def dispatch_item(request: ApiRequest, item_id: int, body: Dispatch) -> Status[Run]:
-    return Status(201, backlog.item_dispatch(request.auth, item_id, body.profile))
+    return Status(201, backlog.item_dispatch(request.auth, item_id, body.profile, body.workflow))

@@ -32,6 +32,9 @@ class TriggerChange(Input):
     project: str = ""
     profile: str | None = None
     agent: Agent | None = None
+    workflow: str | None = Field(
+        None, description="Starts this, with the prompt as its task. It takes no profile or agent."
+    )
     prompt: str = ""
     paused: StrictBool = False
 
@@ -48,6 +51,7 @@ class TriggerOut(Schema):
     project: str = Field(alias="project.name")
     profile: str | None = Field(None, alias="profile.slug")
     agent: str | None
+    workflow: str | None = Field(None, alias="workflow.name")
     prompt: str | None = Field(description="Null, except for its author and admins.")
     paused: bool
 

@@ -15,6 +15,7 @@ from agentsettings.workspaces.services.workspaces import project_named
 from governor.runs.models import BacklogItem, Readiness, Run
 from governor.runs.views.starting import DispatchForm, announce, refusals_on
 from governor.triggers import backlog
+from governor.triggers.views.workflows import workflow_choice
 
 
 class ItemForm(forms.Form):
@@ -98,9 +99,15 @@ def item_delete(request: HttpRequest, actor: Actor, item_id: int) -> HttpRespons
 @page(get=Right.RUN, post=Right.RUN)
 def item_dispatch(request: HttpRequest, actor: Actor, item_id: int) -> HttpResponse:
     item, form = backlog.get_item(actor, item_id), DispatchForm(submitted(request), actor)
+    form.fields["workflow"] = workflow_choice(
+        actor, "The item is then its task, and its steps choose their profiles."
+    )
     if form.is_valid():
         with refusals_on(form):
-            announce(request, backlog.item_dispatch(actor, item_id, form.cleaned_data["profile"]))
+            run = backlog.item_dispatch(actor, item_id, **form.cleaned_data)
+            if run.workflow_run_id:
+                return redirect(run.led_workflow.page)
+            announce(request, run)
             return _back_to(item.project)
     context = {"form": form, "item": item}
     return render_dialog(request, "backlog/dispatch.html", context, status=form_status(form))

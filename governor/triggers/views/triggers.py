@@ -4,7 +4,7 @@ from typing import Any
 
 from django import forms
 from django.contrib import messages
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.cache import never_cache
@@ -28,6 +28,7 @@ from governor.triggers import schedules, services
 from governor.triggers.automations import automation_create, automation_replace_secret
 from governor.triggers.cron import validate_cron, zones
 from governor.triggers.models import Automation, Schedule, Trigger
+from governor.triggers.views.workflows import workflow_choice
 from profiles.forms.pickers import profile_picker
 from profiles.selectors import get_profile
 
@@ -69,10 +70,14 @@ class TriggerForm(forms.Form):
         pinned = trigger.profile if trigger else None
         projects = actor.workspace.projects.values_list("name", "name")
         self.fields["project"].choices = list(projects)  # type: ignore[attr-defined]
+        self.fields["workflow"] = workflow_choice(
+            actor, "The prompt is then its task, and its steps choose their profiles and agents."
+        )
         if trigger:
             del self.fields["name"]
             self.initial = {name: getattr(trigger, name) for name in self.fields}
             self.initial |= {"project": trigger.project.name, "profile": pinned and pinned.slug}
+            self.initial["workflow"] = trigger.workflow and trigger.workflow.name
         kept = {"": "The project's, or the workspace default"}
         if pinned:  # Even if it has become unusable, or saving would quietly drop it.
             kept[pinned.slug] = f"{pinned}{'' if pinned.enabled else ' (disabled)'}"
@@ -176,7 +181,7 @@ def schedule_detail(request: HttpRequest, actor: Actor, name: str) -> HttpRespon
     context = {
         "trigger": schedule,
         "is_open": schedule.is_open_to(actor),
-        "page": paginate_history(request, schedule.firings.select_related("run")),
+        "page": paginate_history(request, _with_runs(schedule.firings.all())),
     }
     return render_page(request, "schedules/detail.html", context)
 
@@ -184,7 +189,7 @@ def schedule_detail(request: HttpRequest, actor: Actor, name: str) -> HttpRespon
 @page(post=Right.RUN)
 def schedule_run(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
     run = schedules.schedule_run_now(actor, name)
-    return redirect(actor.workspace.url("run", run.pk))
+    return redirect(actor.workspace.url("workflow_run" if run.workflow_run_id else "run", run.pk))
 
 
 @page(get=Right.MANAGE, post=Right.MANAGE, edits=True)
@@ -228,7 +233,7 @@ def automation_detail(request: HttpRequest, actor: Actor, name: str) -> HttpResp
         "is_open": automation.is_open_to(actor),
         "url": absolute_url(request, automation.hook_path),
         "latest": automation.deliveries.first(),
-        "page": paginate_history(request, automation.deliveries.select_related("run")),
+        "page": paginate_history(request, _with_runs(automation.deliveries.all())),
     }
     return render_page(request, "automations/detail.html", context)
 
@@ -240,6 +245,12 @@ def automation_secret(request: HttpRequest, actor: Actor, name: str) -> HttpResp
         return _show_secret(request, *automation_replace_secret(actor, name))
     context = {"trigger": services.own_trigger(actor, Automation, name)}
     return render_dialog(request, "automations/replace_secret.html", context)
+
+
+def _with_runs(occurrences: QuerySet[Any]) -> QuerySet[Any]:
+    return occurrences.select_related("run__led_workflow").prefetch_related(
+        "run__led_workflow__steps__run"
+    )
 
 
 def _show_secret(request: HttpRequest, automation: Automation, secret: str) -> HttpResponse:

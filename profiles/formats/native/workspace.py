@@ -24,7 +24,8 @@ FORMATS = [
     *map(_above, [Kind.SCRIPT, Kind.PROJECT]),
     profiles.FORMAT,
     rules.FORMAT,
-    *map(_above, [Kind.OVERLAY, Kind.CASE, Kind.SCHEDULE, Kind.AUTOMATION, Kind.EVALUATION]),
+    *map(_above, [Kind.OVERLAY, Kind.CASE, Kind.WORKFLOW]),
+    *map(_above, [Kind.SCHEDULE, Kind.AUTOMATION, Kind.EVALUATION]),
     *map(_above, [Kind.CAP, Kind.CHANNEL, Kind.WORKSPACE]),
 ]
 

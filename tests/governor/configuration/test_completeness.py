@@ -64,6 +64,11 @@ EXPORTED = {
     ),
     "runs.Cap": ([*KEYS[Kind.CAP], "team", "project"], {"People": "person"}),
     "learning.Case": (KEYS[Kind.CASE], {}),
+    "triggers.Workflow": (KEYS[Kind.WORKFLOW], {}),
+    "triggers.Step": (
+        [*KEYS[Kind.WORKFLOW]["steps"]["items"]["properties"], "workflow", "number"],
+        {},
+    ),
     "triggers.Schedule": (
         [*KEYS[Kind.SCHEDULE], "evaluates"],
         {**OF_A_TRIGGER, "What this deployment saw": "refusal next_firing_at"},
@@ -92,7 +97,7 @@ NOT_CONFIGURATION = {
     "History": """
         AuditEvent AuditChain AuditSeal ProfileVersion Run OutputLine RunFile Closure Assignment
         Judgement Exhibit Screenshot Spend SpendTotal CapNotice Evaluation Result Firing Delivery
-        Decision Enclosure Diagnostic""",
+        Decision Enclosure Diagnostic WorkflowRun StepRun""",
     "What the governor has learnt or is trying": "Observation Rating PullRequest Arm Watch Rollout",
     "Work under way, and caches": """
         Submission SearchText Runner Claim SeenRequest ReadWindow CallCount SkillReading Allowance

@@ -26,7 +26,9 @@ def test_a_disabled_profile_is_neither_offered_nor_accepted(owner, pages):
     item = item_create(owner, project="default", title="Fix it")
     response = pages.post("backlog_dispatch", item.pk, profile="off")
     assert "unavailable or disabled" in text(response)
-    assert text(response, "option").endswith("(no profile) Coder Explorer Planner Reviewer")
+    assert text(response, "[name=profile] option").endswith(
+        "(no profile) Coder Explorer Planner Reviewer"
+    )
     assert not Run.objects.exists()
 
 

@@ -1,0 +1,44 @@
+from governor.triggers.workflows.definitions import workflow_create
+from governor.triggers.workflows.running import workflow_start
+from tests.routes.roles import (
+    ADMIN,
+    ADMIN_DIALOG,
+    COLLECTION,
+    MEMBER,
+    MEMBER_DIALOG,
+    READ_ONLY,
+    RESOURCE,
+)
+
+PAGES = {
+    "w/{workspace}/workflows": READ_ONLY,
+    "w/{workspace}/workflows/new": ADMIN_DIALOG,
+    "w/{workspace}/workflows/example": {"POST": ADMIN},
+    "w/{workspace}/workflows/runs": READ_ONLY,
+    "w/{workspace}/workflows/runs/{workflow_run}": READ_ONLY,
+    "w/{workspace}/workflows/runs/{workflow_run}/cancel": {"POST": MEMBER},
+    "w/{workspace}/workflows/{workflow}/steps": READ_ONLY,
+    "w/{workspace}/workflows/{workflow}/edit": ADMIN_DIALOG,
+    "w/{workspace}/workflows/{workflow}/delete": ADMIN_DIALOG,
+    "w/{workspace}/workflows/{workflow}/start": MEMBER_DIALOG,
+}
+API = {
+    "workflows": COLLECTION,
+    "workflows/runs": READ_ONLY,
+    "workflows/runs/{workflow_run}": READ_ONLY,
+    "workflows/runs/{workflow_run}/cancel": {"POST": MEMBER},
+    "workflows/{workflow}": RESOURCE,
+    "workflows/{workflow}/runs": {"POST": MEMBER},
+}
+BODIES = {"workflows/{workflow}/runs": {"task": "Tidy up"}}
+
+
+class Subjects:
+    @property
+    def workflow(self):
+        return workflow_create(self.owner, name="ship", steps=[{"prompt": "Do it."}]).name
+
+    @property
+    def workflow_run(self):
+        task = {"project": "default", "task": "Tidy up", "source": "api"}
+        return workflow_start(self.holder, self.workflow, **task).pk
