@@ -12,7 +12,18 @@ from capabilities.scripts import views as scripts
 from capabilities.secrets import api as secrets_api
 from capabilities.secrets import views as secrets
 from capabilities.skills import api as skills_api
+from capabilities.skills import file_views as skill_files
 from capabilities.skills import views as skills
+
+skill_file_pages = [
+    path("files", skill_files.browse, name="skill_files"),
+    path("files/<path:path>", skill_files.browse, name="skill_file"),
+    path("add-file", skill_files.add, name="skill_file_add"),
+    path("download/<path:path>", skill_files.download, name="skill_file_download"),
+    path("replace/<path:path>", skill_files.replace, name="skill_file_replace"),
+    path("run-bit/<path:path>", skill_files.set_run_bit, name="skill_file_run_bit"),
+    path("delete/<path:path>", skill_files.delete, name="skill_file_delete"),
+]
 
 below_a_server = [
     path("enable", mcps.enable, name="mcp_enable"),
@@ -60,6 +71,7 @@ in_workspace: list[URLPattern | URLResolver] = [
     path("settings/agents/skills/<slug:name>/edit", skills.editor, name="skill"),
     path("settings/agents/skills/<slug:name>/export", skills.export_one, name="skill_export"),
     path("settings/agents/skills/<slug:name>/delete", skills.skill_delete, name="skill_delete"),
+    path("settings/agents/skills/<slug:name>/", include(skill_file_pages)),
     path("settings/agents/memory", memories.memory_list, name="memories"),
     path("settings/agents/memory/new", memories.memory_new, name="memory_new"),
     path("settings/agents/memory/<int:memory_id>", memories.memory_edit, name="memory_edit"),

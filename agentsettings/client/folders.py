@@ -11,11 +11,13 @@ from typing import Any
 import click
 
 from agentsettings.client.api import Api, Refused
-from agentsettings.client.files import DOCUMENT_SUFFIX, IGNORED_FOLDERS, IMPORT_TIMEOUT, MAX_BYTES
+from agentsettings.client.files import DOCUMENT_SUFFIX, IGNORED_FOLDERS, IMPORT_TIMEOUT
 from agentsettings.common.characters import printable
+from agentsettings.common.skill_files import MAX_CONFIGURATION_BYTES, MB
 
 LOCK_FILE = "agentsettings.lock"
-MAX_FILES = 20_000
+MAX_FILES = 30_000
+MAX_BYTES = MAX_CONFIGURATION_BYTES - 2 * MB
 
 
 def send(route: str, root: Path, **options: object) -> dict[str, Any]:
@@ -38,7 +40,9 @@ def _zipped(root: Path) -> bytes:
             for count, (path, is_read) in enumerate(_walk(root, root), 1):
                 room -= path.stat().st_size if is_read else 0
                 if count > MAX_FILES or room < 0:
-                    raise click.ClickException(f"That is over {MAX_FILES:,} files, or 30 MB.")
+                    raise click.ClickException(
+                        f"That is over {MAX_FILES:,} files, or {MAX_BYTES // MB} MB."
+                    )
                 name = click.format_filename(path.relative_to(root).as_posix())
                 archive.writestr(name, path.read_bytes() if is_read else b"")
     except OSError as error:

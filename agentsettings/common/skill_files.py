@@ -9,6 +9,8 @@ MAX_FILE_BYTES = 8 * MB
 MAX_SKILL_BYTES, MAX_SKILL_FILES = 16 * MB, 1_000
 MAX_WORKSPACE_BYTES, MAX_WORKSPACE_FILES = 64 * MB, 10_000
 MAX_PATH_BYTES = 255
+# What plan and apply take, so that a workspace that is full of skills can apply its own export.
+MAX_CONFIGURATION_BYTES = MAX_WORKSPACE_BYTES + 32 * MB
 
 # Controls, invisible formatting such as a right-to-left override, surrogates and line breaks.
 UNSEEN = {"Cc", "Cf", "Cs", "Zl", "Zp"}

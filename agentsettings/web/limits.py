@@ -6,15 +6,16 @@ from time import monotonic
 
 from django.conf import settings
 from django.template.defaultfilters import filesizeformat
-from starlette.datastructures import Headers
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from agentsettings.common.errors import Refusal, Throttled, TooLarge
+from agentsettings.common.skill_files import MAX_CONFIGURATION_BYTES
 
 MAX_HEAD_BYTES = 64 * 1024
+CONFIGURATION_ROUTES = {"/api/v1/plan", "/api/v1/apply"}
 
 
 def with_bounded_rate(
@@ -44,18 +45,18 @@ def with_bounded_rate(
 
 def with_bounded_body(
     application: ASGIApp,
-    limit_for: Callable[[Headers], int],
+    limit_for: Callable[[Request], int],
     refuse: Callable[[Scope, Refusal], ASGIApp],
 ) -> ASGIApp:
     """Django would store the whole body before it checked the size."""
 
     async def bounding(scope: Scope, receive: Receive, send: Send) -> None:
-        headers = Headers(scope=scope)
-        limit, received = limit_for(headers), 0
+        request = Request(scope)
+        limit, received = limit_for(request), 0
 
         async def receive_within_limit() -> Message:
             nonlocal received
-            if int(headers.get("content-length", 0)) > limit:
+            if int(request.headers.get("content-length", 0)) > limit:
                 raise too_large(limit)
             message = await receive()
             received += len(message.get("body", b""))
@@ -71,9 +72,11 @@ def with_bounded_body(
     return bounding
 
 
-def limit_for_django(headers: Headers) -> int:
-    is_upload = headers.get("content-type", "").lower().startswith("multipart/form-data")
-    return settings.UPLOAD_MAX_SIZE if is_upload else settings.DATA_UPLOAD_MAX_MEMORY_SIZE
+def limit_for_django(request: Request) -> int:
+    if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
+        return settings.DATA_UPLOAD_MAX_MEMORY_SIZE
+    is_configuration = request.scope["path"] in CONFIGURATION_ROUTES
+    return MAX_CONFIGURATION_BYTES if is_configuration else settings.UPLOAD_MAX_SIZE
 
 
 def too_large(limit: int) -> TooLarge:

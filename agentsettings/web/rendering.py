@@ -1,6 +1,7 @@
 """What a view answers with: a page or one of its parts, a numbered list, or a download."""
 
-from collections.abc import AsyncIterator, Collection, Iterator, Mapping, Sequence
+import stat
+from collections.abc import AsyncIterator, Collection, Container, Iterator, Mapping, Sequence
 from io import BytesIO
 from typing import Any
 from zipfile import ZIP_DEFLATED, ZipFile
@@ -62,11 +63,24 @@ def paginate_history(request: HttpRequest, rows: QuerySet, per_page: int = 25) -
     return _HistoryPaginator(rows, per_page, most).get_page(number)
 
 
-def zip_download(files: Mapping[str, bytes], *, filename: str) -> HttpResponse:
+def file_download(content: bytes, *, filename: str) -> HttpResponse:
+    """For what a person uploaded. No browser renders it, whatever it holds."""
+    headers = {
+        "Content-Disposition": content_disposition_header(True, filename),
+        "X-Content-Type-Options": "nosniff",
+    }
+    return HttpResponse(content, content_type="application/octet-stream", headers=headers)
+
+
+def zip_download(
+    files: Mapping[str, bytes], *, filename: str, executable: Container[str] = ()
+) -> HttpResponse:
     content = BytesIO()
     with ZipFile(content, "w", ZIP_DEFLATED) as archive:
         for path in sorted(files):
             archive.writestr(path, files[path])
+            if path in executable:
+                archive.getinfo(path).external_attr = (stat.S_IFREG | 0o755) << 16
     headers = {"Content-Disposition": content_disposition_header(True, filename)}
     return HttpResponse(content.getvalue(), content_type="application/zip", headers=headers)
 

@@ -1,3 +1,4 @@
+import codecs
 import secrets
 from functools import partial
 from typing import Any, ClassVar, Self, TypeVar
@@ -123,7 +124,12 @@ class Capability(models.Model):
         related_name="+",
         help_text="Only runs of this profile get it.",
     )
-    front_matter = models.JSONField(
+    front_matter = SchemaField(
+        schema={
+            "type": "object",
+            "propertyNames": {"not": {"enum": ["name", "description", "when_to_use"]}},
+        },
+        max_bytes=64 * 1024,
         default=dict,
         blank=True,
         help_text="The other keys of its SKILL.md. They are kept for export, and reach no run.",
@@ -204,6 +210,26 @@ class SkillFile(models.Model):
 
     def __str__(self) -> str:
         return self.path
+
+    @property
+    def name(self) -> str:
+        return self.path.rpartition("/")[2]
+
+    @property
+    def summary(self) -> str:
+        """Stands for it in the audit log and in a plan, which show no contents."""
+        return f"{self.size:,} bytes, sha256:{self.sha256}{', executable' * self.executable}"
+
+    @property
+    def text(self) -> str | None:
+        """None unless it is UTF-8, or UTF-16 with a byte order mark."""
+        content = bytes(self.content)
+        is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        try:
+            text = content.decode("utf-16" if is_wide else "utf-8-sig")
+        except UnicodeDecodeError:
+            return None
+        return None if "\0" in text else text
 
 
 # Random, since a counter repeats after a rollback or a restore. A million can be summed in 64 bits.

@@ -1,14 +1,16 @@
 from typing import Any
 
 from django.http import HttpResponse
-from ninja import Query, Router, Schema, Status
+from ninja import Field, File, Form, Query, Router, Schema, Status, UploadedFile
 from pydantic import StrictBool
 
 from agentsettings.web.api import Input, Page, Window
+from agentsettings.web.rendering import file_download
 from agentsettings.workspaces.access import Right
 from agentsettings.workspaces.endpoints import ApiRequest, Token
-from capabilities.models import Skill
-from capabilities.skills import export, services
+from capabilities.models import Skill, SkillFile
+from capabilities.skills import export, files, services
+from capabilities.skills.selectors import file_of
 from capabilities.skills.services import skill_named, skills_of
 
 router = Router(tags=["skills"])
@@ -22,6 +24,11 @@ class SkillChanges(Input):
     instructions: str = ""
     agent_targets: list[str] = []
     enabled: StrictBool = True
+    project: str | None = Field(None, description="Only runs in the project of this name get it.")
+    profile: str | None = Field(None, description="Only runs of the profile with this slug get it.")
+    front_matter: dict[str, Any] = Field(
+        {}, description="Other keys for its exported SKILL.md. They reach no run."
+    )
 
 
 class SkillIn(SkillChanges):
@@ -36,11 +43,33 @@ class SkillOut(Schema):
     agent_targets: list[str]
     enabled: bool
     built_in: bool
+    project: str | None = Field(None, alias="project.name")
+    profile: str | None = Field(None, alias="profile.slug")
+    front_matter: dict[str, Any]
+
+
+class SkillFileIn(Schema):
+    path: str = Field("", description="Such as scripts/check.py. By default, the upload's name.")
+    executable: bool | None = Field(
+        None,
+        description="By default a file keeps its run bit, and a new one goes by its #! line.",
+    )
+
+
+class SkillFileChanges(Input):
+    executable: StrictBool
+
+
+class SkillFileOut(Schema):
+    path: str
+    executable: bool
+    size: int
+    sha256: str
 
 
 @router.get("/skills", response=Page[SkillOut])
 def list_skills(request: ApiRequest, window: Query[Window]) -> dict[str, Any]:
-    return window.of(skills_of(request.auth.workspace))
+    return window.of(skills_of(request.auth.workspace).prefetch_related(*services.SCOPES))
 
 
 @router.post("/skills", response={201: SkillOut}, auth=manage)
@@ -73,3 +102,39 @@ def delete_skill(request: ApiRequest, name: str) -> Status[None]:
 def export_skill(request: ApiRequest, name: str) -> HttpResponse:
     skill = skill_named(request.auth.workspace, name)
     return export.download([skill], skill.name)
+
+
+@router.get("/skills/{name}/files", response=Page[SkillFileOut])
+def list_skill_files(request: ApiRequest, name: str, window: Query[Window]) -> dict[str, Any]:
+    """The files beside the skill's SKILL.md, without their contents."""
+    return window.of(skill_named(request.auth.workspace, name).files.all())
+
+
+@router.post("/skills/{name}/files", response=SkillFileOut, auth=manage)
+def put_skill_file(
+    request: ApiRequest, name: str, file: File[UploadedFile], options: Form[SkillFileIn]
+) -> SkillFile:
+    """Adds a file of up to 8 MB, or replaces the one at that path."""
+    upload = files.Upload(file.read(), options.executable)
+    return files.skill_file_put(request.auth, name, options.path or file.name or "", upload)
+
+
+@router.get("/skills/{name}/files/{path:path}")
+def download_skill_file(request: ApiRequest, name: str, path: str) -> HttpResponse:
+    """The file's bytes."""
+    file = file_of(skill_named(request.auth.workspace, name), path)
+    return file_download(bytes(file.content), filename=file.name)
+
+
+@router.patch("/skills/{name}/files/{path:path}", response=SkillFileOut, auth=manage)
+def update_skill_file(
+    request: ApiRequest, name: str, path: str, body: SkillFileChanges
+) -> SkillFile:
+    """Sets or clears the file's run bit."""
+    return files.skill_file_set_executable(request.auth, name, path, body.executable)
+
+
+@router.delete("/skills/{name}/files/{path:path}", response={204: None}, auth=manage)
+def delete_skill_file(request: ApiRequest, name: str, path: str) -> Status[None]:
+    files.skill_file_delete(request.auth, name, path)
+    return Status(204, None)

@@ -1,25 +1,35 @@
 """Skills as a zip of Agent Skills folders."""
 
+import json
 import math
 import re
 from collections.abc import Container, Iterable
+from typing import Any
 
 from django.http import HttpResponse
 
 from agentsettings.common.text import SLUG_LENGTH
 from agentsettings.web.rendering import zip_download
 from capabilities.models import Skill
+from capabilities.skills.services import scope_of
 
 # Fields that the format has no key for are written to its `metadata`, with this prefix.
 METADATA_PREFIX = "agentsettings-"
+WRAPPED_METADATA = f"{METADATA_PREFIX}metadata"
 
 
 def download(skills: Iterable[Skill], stem: str) -> HttpResponse:
     by_folder: dict[str, Skill] = {}
     for skill in skills:
         by_folder[_folder_for(skill.name, taken=by_folder)] = skill
-    files = {f"{name}/SKILL.md": _document(each, name).encode() for name, each in by_folder.items()}
-    return zip_download(files, filename=f"{stem}.zip")
+    files, executable = {}, set()
+    for folder, skill in by_folder.items():
+        files[f"{folder}/SKILL.md"] = _document(skill, folder).encode()
+        for file in skill.files.defer(None):
+            files[path := f"{folder}/{file.path}"] = bytes(file.content)
+            if file.executable:
+                executable.add(path)
+    return zip_download(files, filename=f"{stem}.zip", executable=executable)
 
 
 def _folder_for(name: str, *, taken: Container[str]) -> str:
@@ -33,19 +43,45 @@ def _folder_for(name: str, *, taken: Container[str]) -> str:
 
 
 def _document(skill: Skill, name: str) -> str:
-    metadata = {
+    ours = {
         "name": skill.name,
         "label": skill.label,
         "targets": " ".join(skill.agent_targets),
         "enabled": str(skill.enabled).lower(),
+        **{key: value for key, value in scope_of(skill).items() if value},
     }
+    kept = dict(skill.front_matter)
+    theirs = kept.pop("metadata", {})
+    if not isinstance(theirs, dict):  # Some write it as one line of text.
+        theirs = {WRAPPED_METADATA: theirs}
+    metadata = theirs | {METADATA_PREFIX + key: value for key, value in ours.items()}
     lines = [
         f"name: {_quoted(name)}",
         f"description: {_quoted(skill.description or skill.label)}",
+        *(f"{_key(key)}: {_value(kept[key])}" for key in sorted(kept)),
         "metadata:",
-        *(f"  {METADATA_PREFIX}{key}: {_quoted(value)}" for key, value in metadata.items()),
+        *(
+            f"  {_key(key)}: {_value(value, as_text=True)}"
+            for key, value in sorted(metadata.items())
+        ),
     ]
     return "\n".join(["---", *lines, "---", "", skill.instructions.strip(), ""])
+
+
+def _key(key: str) -> str:
+    return key if re.fullmatch(r"[A-Za-z]\w*(-\w+)*", key) else _quoted(key)
+
+
+def _value(value: Any, *, as_text: bool = False) -> str:
+    """An import reads every scalar as text. Switches and numbers go back without quotes."""
+    if isinstance(value, dict):
+        pairs = (f"{_key(key)}: {_value(each)}" for key, each in sorted(value.items()))
+        return f"{{{', '.join(pairs)}}}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_value, value))}]"
+    text = value if isinstance(value, str) else json.dumps(value)
+    is_bare = not as_text and re.fullmatch(r"true|false|0|[1-9][0-9]*", text)
+    return text if is_bare else _quoted(text)
 
 
 def _quoted(text: str) -> str:

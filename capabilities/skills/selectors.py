@@ -2,7 +2,10 @@
 
 from django.db.models import Model, Q, QuerySet
 
-from capabilities.models import Skill
+from agentsettings.common.characters import storable
+from agentsettings.common.errors import NotFound
+from agentsettings.common.skill_files import quoted
+from capabilities.models import Skill, SkillFile
 
 
 def skills_in_scope(
@@ -23,3 +26,10 @@ def skills_scoped_to(**scope: Model) -> list[str]:
     """They stop a project or profile from being deleted."""
     names = Skill.objects.filter(**scope).values_list("name", flat=True)
     return [f"the skill “{name}”" for name in names]
+
+
+def file_of(skill: Skill, path: str) -> SkillFile:
+    """Its content is read on first use."""
+    if path == storable(path) and (file := skill.files.filter(path=path).first()):
+        return file
+    raise NotFound(f"The skill “{skill.name}” has no file {quoted(path)}.")

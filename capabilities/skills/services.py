@@ -6,17 +6,21 @@ from pathlib import Path
 from typing import Any
 
 from django.core.exceptions import ValidationError
-from django.db.models import QuerySet
+from django.db.models import Count, OuterRef, QuerySet, Subquery
+from django.db.models.functions import Coalesce
 
+from agentsettings.common.characters import storable
 from agentsettings.common.errors import Conflict, NotFound
 from agentsettings.common.text import one_line, unix_newlines
 from agentsettings.common.validation import require_storable_fields, validate
 from agentsettings.workspaces import audit
 from agentsettings.workspaces.access import Actor, Right, writing
 from agentsettings.workspaces.models import Workspace
-from capabilities.models import Skill
+from capabilities.models import Skill, SkillFile
 
 FIXED_WHEN_BUILT_IN = ("label", "description")
+SCOPES = {"project": "name", "profile": "slug"}
+"""What a skill may be limited to, and the field that names each."""
 BUILT_IN_FOLDER = Path(__file__).with_name("built_in")
 
 _TIDY: dict[str, Any] = {
@@ -26,6 +30,7 @@ _TIDY: dict[str, Any] = {
     "instructions": unix_newlines,
     "agent_targets": lambda agents: sorted(set(agents)),
     "enabled": bool,
+    "front_matter": dict,
 }
 
 
@@ -43,6 +48,22 @@ def skill_named(workspace: Workspace, name: str) -> Skill:
     if skill := skills_of(workspace).filter(name=name).first():
         return skill
     raise NotFound(f"There is no skill “{name}”.")
+
+
+def scope_of(skill: Skill) -> dict[str, str | None]:
+    return {key: getattr(getattr(skill, key), field, None) for key, field in SCOPES.items()}
+
+
+def skill_values(skill: Skill) -> dict[str, Any]:
+    """As `skill_create` takes them."""
+    return {name: getattr(skill, name) for name in _TIDY} | scope_of(skill)
+
+
+def with_details(skills: QuerySet[Skill]) -> QuerySet[Skill]:
+    """For a list that shows each skill's scope and counts its files."""
+    files = SkillFile.objects.filter(skill=OuterRef("pk")).order_by().values("skill")
+    count = Subquery(files.annotate(count=Count("pk")).values("count"))
+    return skills.prefetch_related(*SCOPES).annotate(file_count=Coalesce(count, 0))
 
 
 def matching(skills: Iterable[Skill], query: str) -> list[Skill]:
@@ -63,20 +84,25 @@ def matching(skills: Iterable[Skill], query: str) -> list[Skill]:
 def skill_create(actor: Actor, **values: Any) -> Skill:
     with writing(actor, Right.MANAGE):
         skill = Skill(workspace=actor.workspace, **_tidied(values))
+        _set_scope(skill, values)
         skill.label = skill.label or skill.name
         require_storable_fields(skill)
         if skills_of(actor.workspace).filter(name=skill.name).exists():
             raise ValidationError({"name": f"There is already a skill “{skill.name}”."})
         validate(skill)
         skill.save()
-        audit.record(actor, SkillAction.CREATED, skill.name)
+        scope = {key: name for key, name in scope_of(skill).items() if name}
+        audit.record(actor, SkillAction.CREATED, skill.name, scope)
     return skill
 
 
 def skill_update(actor: Actor, name: str, /, **values: Any) -> Skill:
     with writing(actor, Right.MANAGE):
         skill = skill_named(actor.workspace, name)
-        changes = audit.assign(skill, _tidied(values))
+        before = skill_values(skill)
+        audit.assign(skill, _tidied(values))
+        _set_scope(skill, values)
+        changes = audit.changes(before, skill_values(skill))
         if not changes:
             return skill
         if skill.name != name:
@@ -119,4 +145,15 @@ def _read_shipped(file: Path) -> dict[str, str]:
 
 
 def _tidied(values: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: _TIDY[name](value) for name, value in values.items()}
+    return {name: _TIDY[name](value) for name, value in values.items() if name not in SCOPES}
+
+
+def _set_scope(skill: Skill, values: Mapping[str, Any]) -> None:
+    """By a project's name and a profile's slug. An empty one means any."""
+    places = {"project": skill.workspace.projects, "profile": skill.workspace.profiles}
+    for key in SCOPES.keys() & values.keys():
+        name = storable(values[key] or "")
+        found = places[key].filter(**{SCOPES[key]: name.lower()}).first() if name else None
+        if name and found is None:
+            raise ValidationError({key: f"There is no {key} “{name}”."})
+        setattr(skill, key, found)

@@ -1,12 +1,13 @@
-from typing import Any
-
 from django import forms
 from django.contrib import messages
+from django.db.models import Q
+from django.db.models.functions import Lower
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect, render
 
+from agentsettings.common.characters import storable
 from agentsettings.web.edits import merged
-from agentsettings.web.forms import ProseField, errors_beside_fields, submitted
+from agentsettings.web.forms import Picker, ProseField, errors_beside_fields, submitted
 from agentsettings.web.rendering import form_status, paginate, render_dialog, render_page
 from agentsettings.web.templatetags.ui import render_markdown
 from agentsettings.workspaces.access import Actor, Right
@@ -18,6 +19,11 @@ from capabilities.skills import export, services
 from capabilities.skills.services import FIXED_WHEN_BUILT_IN, matching, skill_named, skills_of
 
 SOURCES = {"built-in": "Built-in", "custom": "Custom"}
+SCOPES = {
+    "workspace": ("Whole workspace", Q(project=None, profile=None)),
+    "project": ("One project", Q(project__isnull=False)),
+    "profile": ("One profile", Q(profile__isnull=False)),
+}
 
 
 class SummaryForm(forms.Form):
@@ -45,6 +51,11 @@ class SkillForm(SummaryForm):
         widget=forms.CheckboxSelectMultiple,
         help_text="Select none and it applies to every agent.",
     )
+    project = forms.ChoiceField(required=False, help_text="Only runs in this project get it.")
+    profile = forms.CharField(
+        required=False,
+        help_text="Only runs of this profile get it, if its Visible and Denied skills allow.",
+    )
     enabled = forms.BooleanField(
         label="Available to agents", required=False, help_text="When off, no run sees or reads it."
     )
@@ -55,8 +66,17 @@ class SkillForm(SummaryForm):
     )
 
     def __init__(self, skill: Skill, data: QueryDict | None) -> None:
-        initial: dict[str, Any] = {name: getattr(skill, name) for name in self.base_fields}
-        super().__init__(data, initial=initial)
+        super().__init__(data, initial=services.skill_values(skill))
+        workspace = skill.workspace
+        projects = [("", "Every project"), *workspace.projects.values_list("name", "name")]
+        self.fields["project"].choices = projects  # type: ignore[attr-defined]
+        profiles = workspace.profiles.order_by(Lower("name"), "slug").values_list("slug", "name")
+        chosen = [self.initial["profile"], storable(self["profile"].value() or "")]
+        self.fields["profile"].widget = Picker(
+            profiles,
+            kept={"": "Every profile", **dict(profiles.filter(slug__in=chosen))},
+            search_url=workspace.url("profile_options"),
+        )
         for name in FIXED_WHEN_BUILT_IN if skill.built_in else ():
             self.fields[name].disabled = True
             self.fields[name].help_text = "Fixed for a built-in skill."
@@ -65,7 +85,9 @@ class SkillForm(SummaryForm):
 @page(get=Right.READ)
 def gallery(request: HttpRequest, actor: Actor) -> HttpResponse:
     query, source = request.GET.get("q", ""), request.GET.get("source", "")
-    skills = skills_of(actor.workspace)
+    skills = services.with_details(skills_of(actor.workspace))
+    if (scope := request.GET.get("scope", "")) in SCOPES:
+        skills = skills.filter(SCOPES[scope][1])
     if source in SOURCES:
         skills = skills.filter(built_in=source == "built-in")
     context = {
@@ -73,6 +95,8 @@ def gallery(request: HttpRequest, actor: Actor) -> HttpResponse:
         "query": query,
         "source": source,
         "sources": SOURCES,
+        "scope": scope,
+        "scopes": {value: label for value, (label, _) in SCOPES.items()},
     }
     return render_page(request, "skills/gallery.html", context, partials=["skill-cards"])
 

@@ -3,17 +3,17 @@
 from dataclasses import asdict, replace
 from typing import Any
 
-from django.conf import settings
 from django.core.exceptions import ValidationError
 from ninja import Field, File, Form, Router, Schema, Status, UploadedFile
 
 from agentsettings.common.characters import storable
+from agentsettings.common.skill_files import MAX_CONFIGURATION_BYTES
 from agentsettings.workspaces.access import Right
 from agentsettings.workspaces.endpoints import ApiRequest, Token
 from governor.configuration.reports import Report
 from profiles.formats.sources import SourceFile, unzip
 
-MAX_FILES = 20_000
+MAX_FILES = 30_000
 
 router = Router(tags=["plan and apply"])
 
@@ -49,7 +49,7 @@ def apply_files(
 
 def _files_in(archive: UploadedFile) -> list[SourceFile]:
     zipped = SourceFile("", archive.read())
-    files, passed_over = unzip(zipped, room=settings.UPLOAD_MAX_SIZE, most=MAX_FILES)
+    files, passed_over = unzip(zipped, room=MAX_CONFIGURATION_BYTES, most=MAX_FILES)
     for path, cause in passed_over.items():  # It might be a thing, which would seem deleted.
         if not path.startswith("/."):
             raise ValidationError(f"{storable(path[1:])}: {cause}")

@@ -122,6 +122,7 @@ def _fingerprint(thing: Thing | None) -> str:
         return ABSENT
     fields = thing.row._meta.fields if isinstance(thing.row, Model) else ()
     defaults = [(each.name, each.get_default()) for each in fields if each.name in thing.values]
+    defaults.append(("files", {}))  # A skill's, which are no field.
     return _digest(
         {k: _without_nulls(v) for k, v in thing.values.items() if (k, v) not in defaults}
     )

@@ -19,12 +19,12 @@ from profiles.formats.sources import SourceFile
 KINDS: list[ThingKind[Any]] = [
     library.Models(),
     library.Presets(),
-    library.Skills(),
     library.Scripts(),
     workspace.Teams(),
     servers.Servers(),
     profiles.Profiles(),
     workspace.Projects(),
+    library.Skills(),
     profiles.Rules(),
     profiles.Overlays(),
     profiles.Cases(),

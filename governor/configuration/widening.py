@@ -41,6 +41,8 @@ def gains_of_thing(actor: Actor, key: Key, old: Values | None, new: Values | Non
         yield from _settings(old, new)
     elif kind is Kind.MODEL:
         yield from _prices(old or {}, new or {})
+    elif kind is Kind.SKILL and new:
+        yield from _programs(old["files"] if old else {}, new["files"])
     elif new:
         yield from _saved(kind, old, new)
 
@@ -99,6 +101,13 @@ def _fewest_gains(access: Access, others: list[Access], stored: Stored) -> list[
             return []
         found.append(gains)
     return min(found, key=len)
+
+
+def _programs(old: Values, new: Values) -> Iterator[str]:
+    """Each side has the summaries of a skill's files."""
+    for path, summary in new.items():
+        if summary.endswith("executable") and summary != old.get(path):
+            yield f"{'other' if path in old else 'new'} code that runs may execute, in {path}"
 
 
 def _cap(old: Values, new: Values | None) -> Iterator[str]:

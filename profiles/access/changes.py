@@ -98,6 +98,7 @@ class Change:
             "rules": self._rules,
             "tools": self._tools,
             "scripts": self._scripts,
+            "skills": self._skills,
         }
         gained: dict[str, list[str]] = defaultdict(list)
         for part, compare in comparisons.items():
@@ -270,6 +271,20 @@ class Change:
             if tool != self.before.scripts.get(name, tool)
         ]
         return self._gains_by(changes)
+
+    def _skills(self) -> Found:
+        """A scope widens when it drops, or swaps, a profile or a project."""
+        for name, scope in self.after.skills.items():
+            pairs = zip(self.before.skills.get(name, scope), scope, strict=True)
+            if any(old not in (None, new) for old, new in pairs):
+                profile_id, project_id = scope
+                of = f" of {self._name(profile_id)}" if profile_id else ""
+                where = (
+                    f"the project {self.after.projects[project_id]}"
+                    if project_id
+                    else "this workspace"
+                )
+                yield f"Runs{of} in {where}", [f"the skill {name}"]
 
     def _gains_by(self, changes: list[widening.ToolChange]) -> Found:
         def gains_of(profile: Profile | None) -> list[str]:

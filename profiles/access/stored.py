@@ -11,7 +11,7 @@ from django.db.models.functions import Cast
 from agentsettings.workspaces.access import Actor
 from agentsettings.workspaces.models import Project, Team, TeamMember, Workspace
 from capabilities.inventory import inventory_of
-from capabilities.models import Capability, Script, ServerTool
+from capabilities.models import Capability, Script, ServerTool, Skill
 from capabilities.tools import Kind, Tier, Tool
 from profiles.access.resolution import access_under
 from profiles.access.rulebook import Rulebook, rulebook_of
@@ -122,6 +122,12 @@ class Stored:
         }
 
     @cached_property
+    def skills(self) -> dict[str, tuple[int | None, int | None]]:
+        """By name, the ids of the profile and the project that each is limited to."""
+        rows = Skill.objects.filter(workspace=self.actor.workspace)
+        return {row[0]: row[1:] for row in rows.values_list("name", "profile", "project")}
+
+    @cached_property
     def default(self) -> Profile | None:
         return None if self.default_id is None else self.profile(self.default_id)
 
@@ -157,7 +163,7 @@ PARTS: dict[type[Model], list[str]] = {
     Overlay: ["overlays"],
     PersonalProfile: ["personal_profiles"],
     StoredRule: ["rules"],
-    Capability: ["tools"],
+    Capability: ["tools", "skills"],
     ServerTool: ["tools"],
     Script: ["scripts"],
 }

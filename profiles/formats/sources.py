@@ -23,7 +23,8 @@ class SourceFile:
     path: str
     """Only ever a label. Nothing is read from or written to it."""
     content: bytes
-    executable: bool = False
+    executable: bool | None = None
+    """None if its source cannot say, as a browser or a zip from Windows cannot."""
 
     @cached_property
     def location(self) -> PurePosixPath:
@@ -61,13 +62,14 @@ def unzip(
 ) -> tuple[list[SourceFile], dict[str, str]]:
     """The archive's files, if they fit in `room` bytes, and why any path was passed over."""
     most = most or settings.DATA_UPLOAD_MAX_NUMBER_FILES
+    limit = max(room, settings.UPLOAD_MAX_SIZE)
     try:
         with zipfile.ZipFile(io.BytesIO(archive.content)) as zipped:
             members, passed_over = _sorted_out(zipped.infolist())
             if len(members) + len(passed_over) > most:
                 raise ValidationError(f"The zip holds more than {most:,} files.")
             if sum(member.file_size for member in members) > room:
-                raise ValidationError("Unpacked, the import would be over 32 MB.")
+                raise ValidationError(f"Unpacked, the import would be over {limit // 2**20} MB.")
             # With other methods, Python cannot limit how much it unpacks at once.
             if any(member.compress_type not in BOUNDED_METHODS for member in members):
                 raise ValidationError("The zip is not compressed with Deflate. Zip it again.")
@@ -76,13 +78,18 @@ def unzip(
                 SourceFile(
                     f"{archive.path}/{m.filename}",
                     zipped.open(m).read(m.file_size),
-                    executable=bool(m.external_attr >> 16 & stat.S_IXUSR),
+                    executable=_is_executable(m),
                 )
                 for m in members
             ]
             return files, {f"{archive.path}/{path}": why for path, why in passed_over.items()}
     except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError):
         raise ValidationError("The zip is damaged or encrypted.") from None
+
+
+def _is_executable(entry: zipfile.ZipInfo) -> bool | None:
+    mode = entry.external_attr >> 16
+    return bool(mode & stat.S_IXUSR) if mode else None
 
 
 def _sorted_out(entries: list[zipfile.ZipInfo]) -> tuple[list[zipfile.ZipInfo], dict[str, str]]:

@@ -1,6 +1,7 @@
 import json
 from functools import partialmethod
 
+from django.core.files.uploadedfile import SimpleUploadedFile
 from django.test import Client
 
 from agentsettings.workspaces.models import Scope
@@ -19,7 +20,10 @@ class Api:
         self.client = Client(headers={"Authorization": f"Bearer {self.token}"})
 
     def request(self, method, path, body=None):
-        """`body` is sent as JSON, unless it is bytes already."""
+        """`body` is sent as JSON, unless it is bytes already. Bytes within it are uploaded."""
+        if method == "POST" and isinstance(body, dict) and bytes in map(type, body.values()):
+            form = {k: SimpleUploadedFile(k, v) if type(v) is bytes else v for k, v in body.items()}
+            return self.client.post(f"/api/v1{path}", form)
         data = body if isinstance(body, bytes) else "" if body is None else json.dumps(body)
         return self.client.generic(method, f"/api/v1{path}", data, "application/json")
 

@@ -17,6 +17,7 @@ from capabilities.mcps.client.offering import Offering
 from capabilities.mcps.services import server_disable, server_save, tool_update
 from capabilities.scripts.services import script_create
 from capabilities.secrets.services import secret_put
+from capabilities.skills.files import Upload, skill_file_put
 from capabilities.skills.services import skill_create, skill_update
 from capabilities.tools import Kind
 from governor.configuration.kinds import things_in
@@ -145,6 +146,8 @@ def add_one_of_everything(owner):
     profile_create(owner, {"name": "Reviewer", "slug": "reviewer", "native_tools": []})
     model_update(owner, "claude", "acme/old", retired=True)
     project_update(owner, "api", profile=lead)
+    skill_update(owner, "triage", project="api", profile="scout", front_matter={"license": "MIT"})
+    skill_file_put(owner, "triage", "scripts/.sort", Upload(b"#!/bin/sh\nsort\n"))
 
     ask = {"effect": "ask", "tools": ["hub.ship"], "approver": "team:Site Reliability"}
     rule_create(owner, ask | {"name": "shipping"})

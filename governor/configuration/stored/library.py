@@ -12,6 +12,7 @@ from capabilities.skills import services as skills
 from governor.configuration.things import Files, Thing, ThingKind, Values
 from profiles.catalog import Catalog
 from profiles.formats.native import library
+from profiles.formats.native import skills as skill_folders
 from profiles.formats.native.folders import BOOLEAN, STRING, TEXT, FolderReader, FolderWriter
 from profiles.formats.reading import Kind
 from profiles.models import CatalogEntry, PromptPreset
@@ -50,27 +51,32 @@ class Presets(ThingKind[PromptPreset]):
 
 class Skills(ThingKind[Skill]):
     name = Kind.SKILL
-    properties = library.SKILL_FIELDS
-    required = tuple(properties)
+    properties = skill_folders.FIELDS
+    required = tuple(skill_folders.FIRST_FIELDS)
 
     def rows(self, workspace: Workspace) -> Mapping[str, Skill]:
-        return {s.name: s for s in skills.skills_of(workspace) if not library.is_shipped_skill(s)}
+        held = skills.skills_of(workspace).prefetch_related(*skills.SCOPES)
+        return {skill.name: skill for skill in held if not skill_folders.is_as_shipped(skill)}
 
     def write(self, row: Skill) -> Files:
-        return library.write_skill(row)
+        return skill_folders.write(row)
 
     def values_in(self, folder: FolderReader) -> Values:
-        return library.skill_in(folder) | {"name": folder.document["name"].strip()}
+        values = skill_folders.values_in(folder) | {"name": folder.document["name"].strip()}
+        if (uploads := skill_folders.uploads_in(folder)) is not None:
+            values["files"] = {path: each.as_file(path).summary for path, each in uploads.items()}
+        return values
 
     def save(self, actor: Actor, thing: Thing) -> list[str]:
-        library.save_skill(actor, thing.values)
+        values = {key: value for key, value in thing.values.items() if key != "files"}
+        skill_folders.save(actor, values, skill_folders.uploads_in(thing.folder))
         return []
 
     def delete(self, actor: Actor, thing: Thing) -> list[str]:
         if skills.skill_named(actor.workspace, thing.name).built_in:
             for values in skills.shipped_skills():
                 if values["name"] == thing.name:
-                    library.save_skill(actor, library.skill_values(Skill(**values)))
+                    skill_folders.save(actor, skills.skill_values(Skill(**values)), {})
                     return ["It goes back to how it ships."]
         skills.skill_delete(actor, thing.name)
         return []

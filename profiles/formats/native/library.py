@@ -1,4 +1,4 @@
-"""The folders for what profiles use: models, presets and skills."""
+"""The folders for what profiles use: models and presets."""
 
 from decimal import Decimal
 from functools import partial
@@ -8,8 +8,6 @@ from django.core.exceptions import ValidationError
 
 from agentsettings.workspaces.access import Actor
 from agentsettings.workspaces.models import Workspace
-from capabilities.models import Skill
-from capabilities.skills import services as skills
 from profiles.catalog import Catalog
 from profiles.formats.native import folders
 from profiles.formats.native.folders import BOOLEAN, STRING, TEXT, FolderReader, FolderWriter
@@ -26,13 +24,6 @@ MODEL_PROPERTIES: dict[str, Any] = {
     "retired": BOOLEAN,
 }
 
-SKILL_FIELDS = {
-    **dict.fromkeys(["name", "label", "description"], STRING),
-    "instructions": TEXT,
-    "agent_targets": {"type": "array", "items": STRING},
-    "enabled": BOOLEAN,
-}
-
 
 def write_model(entry: CatalogEntry) -> dict[str, bytes]:
     """A model that an admin added to the catalog, or changed there."""
@@ -46,12 +37,6 @@ def write_preset(preset: PromptPreset) -> dict[str, bytes]:
     return folder.finish({"name": preset.name, "text": folder.text("text", preset.text)})
 
 
-def write_skill(skill: Skill) -> dict[str, bytes]:
-    folder = FolderWriter(Kind.SKILL, skill.name)
-    instructions = folder.text("instructions", skill.instructions)
-    return folder.finish(skill_values(skill) | {"instructions": instructions})
-
-
 def describe_autonomy(workspace: Workspace) -> str:
     overrides = sorted((workspace.autonomy_overrides or {}).items())
     named = ", ".join(f"{axis}: {effect}" for axis, effect in overrides)
@@ -60,11 +45,6 @@ def describe_autonomy(workspace: Workspace) -> str:
 
 def model_name(agent: object, model_id: object) -> str:
     return f"{agent}/{model_id}"
-
-
-def is_shipped_skill(skill: Skill) -> bool:
-    shipped = (skill_values(Skill(**values)) for values in skills.shipped_skills())
-    return skill_values(skill) in shipped
 
 
 def model_in(folder: FolderReader) -> dict[str, Any]:
@@ -76,10 +56,6 @@ def model_in(folder: FolderReader) -> dict[str, Any]:
         except ValidationError as error:
             raise ValidationError({name: error}) from None
     return values
-
-
-def skill_in(folder: FolderReader) -> dict[str, Any]:
-    return {**folder.document, "instructions": folder.text(folder.document["instructions"])}
 
 
 def _read_model(folder: FolderReader, into: Destination) -> Draft:
@@ -113,26 +89,5 @@ def _save_preset(actor: Actor, name: str, text: str) -> Outcome:
     return Status.UPDATED, ["Replaces its text."]
 
 
-def _read_skill(folder: FolderReader, into: Destination) -> Draft:
-    values = skill_in(folder)
-    return Draft(values["name"], partial(save_skill, into.actor, values))
-
-
-def save_skill(actor: Actor, values: dict[str, Any]) -> Outcome:
-    existing = skills.skills_of(actor.workspace).filter(name=values["name"]).first()
-    if existing is None:
-        skills.skill_create(actor, **values)
-        return Status.CREATED, []
-    if existing.built_in:
-        values = {key: new for key, new in values.items() if key not in skills.FIXED_WHEN_BUILT_IN}
-    saved = skills.skill_update(actor, existing.name, **values)
-    return replaced(key for key in SKILL_FIELDS if getattr(saved, key) != getattr(existing, key))
-
-
-def skill_values(skill: Skill) -> dict[str, Any]:
-    return {name: getattr(skill, name) for name in SKILL_FIELDS}
-
-
 MODELS = folders.format_of(Kind.MODEL, _read_model, MODEL_PROPERTIES, "agent", "model_id")
 PRESETS = folders.format_of(Kind.PRESET, _read_preset, PRESET_FIELDS)
-SKILLS = folders.format_of(Kind.SKILL, _read_skill, SKILL_FIELDS)

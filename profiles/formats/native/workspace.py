@@ -4,8 +4,9 @@ from collections.abc import Iterable, Iterator
 
 from agentsettings.workspaces import above
 from agentsettings.workspaces.models import Workspace
+from capabilities.skills.selectors import skills_scoped_to
 from profiles.choices import RunnableBy
-from profiles.formats.native import library, profiles, rules, servers, teams
+from profiles.formats.native import library, profiles, rules, servers, skills, teams
 from profiles.formats.notes import naming
 from profiles.formats.reading import Kind
 from profiles.formats.writing import Exported, shared_rules_left_out
@@ -18,11 +19,12 @@ _above = above.contents.native_format
 FORMATS = [
     library.PRESETS,
     library.MODELS,
-    library.SKILLS,
     teams.FORMAT,
     servers.FORMAT,
     *map(_above, [Kind.SCRIPT, Kind.PROJECT]),
+    skills.BEFORE_PROFILES,
     profiles.FORMAT,
+    skills.FORMAT,
     rules.FORMAT,
     *map(_above, [Kind.OVERLAY, Kind.CASE, Kind.WORKFLOW]),
     *map(_above, [Kind.SCHEDULE, Kind.AUTOMATION, Kind.EVALUATION]),
@@ -43,6 +45,7 @@ def write_profile(profile: Profile) -> Exported:
     ]
     notes = [*people_left_out([profile]), *_projects_left_out(workspace)]
     notes += shared_rules_left_out(profile)
+    notes += naming("Not carried over, though only for it", skills_scoped_to(profile=profile))
     if not profile.autonomy_level or workspace.autonomy_overrides:
         notes.append(
             f"Not carried over: this workspace's autonomy, {library.describe_autonomy(workspace)}. "

@@ -22,6 +22,8 @@ from agentsettings.workspaces.services.workspaces import (
 from capabilities.mcps.client import addresses
 from capabilities.mcps.services import server_save
 from capabilities.secrets.services import secret_put
+from capabilities.skills.files import Upload, skill_files_replace
+from capabilities.skills.services import skill_create
 from governor.configuration import applying
 from governor.configuration.kinds import KINDS
 from governor.configuration.stored.workspace import Projects
@@ -510,3 +512,33 @@ def test_only_a_new_version_ends_a_rollout_and_the_plan_says_so(owner, helper, f
     assert helper.rollouts.get().status == "running"
     files.apply()
     assert helper.rollouts.get().status == "rolled_back"
+
+
+def test_a_skills_files_and_scope_are_planned_and_applied(files, owner):
+    skill = skill_create(owner, name="pdf", profile="helper", front_matter={"license": "MIT"})
+    skill_files_replace(owner, "pdf", {"go": Upload(b"ls", True), ".gitignore": Upload(b"*")})
+    files.export()
+    assert files.plan()["status"] == "unchanged"
+    folder = files.root / "skills/pdf"
+
+    (folder / "files/new").write_text("x")
+    assert "“files/new” is not under" in files.plan()["errors"][0]["message"]
+    (folder / "files/new").unlink()
+    (folder / "files/go").write_bytes(b"rm\r\n")
+    files.put("skills/pdf", profile=None)
+    assert gains(files.apply()) == {
+        "Runs in this workspace": ["the skill pdf"],
+        "skill pdf": ["other code that runs may execute, in go"],
+    }
+
+    document = json.loads(files.document("skills/pdf").read_text())
+    for later in ("files", "executable", "project", "profile", "front_matter"):
+        del document[later]
+    files.document("skills/pdf").write_text(json.dumps(document | {"label": "As in 0.1.0"}))
+    shutil.rmtree(folder / "files")
+    [change] = files.apply()["changes"]
+    assert [field["name"] for field in change["fields"]] == ["label"]
+    assert [file.text for file in skill.files.all()] == ["*", "ls"]
+
+    files.remove("skills/pdf"), files.remove(HELPER)
+    assert done(files.apply("--prune")) == ["delete profile helper", "delete skill pdf"]

@@ -225,7 +225,7 @@ def test_files_that_are_broken_or_disagree_are_named(files):
 def test_files_saved_on_windows_say_the_same(owner, files):
     resaved = {
         path.replace("/", "\\"): data
-        if path.endswith(".png")
+        if path.endswith(".png") or "/files/" in path  # A skill's files are kept byte for byte.
         else b"\xef\xbb\xbf" + data.replace(b"\n", b"\r\n")
         for path, data in files.items()
     }

@@ -3,11 +3,14 @@ import zipfile
 
 import pytest
 import skills_ref
+import yaml
 
 from capabilities.models import Skill
-from capabilities.skills.services import skill_create, skill_update, skills_of
+from capabilities.skills.services import skill_create, skill_update, skill_values, skills_of
+from profiles.formats.exporting import export
 from profiles.formats.importing import import_files
 from profiles.formats.sources import SourceFile
+from profiles.services.editing import profile_create
 
 SKILL = "---\nname: triage\ndescription: Use when: tests fail\n---\n\nRead the log.\n"
 
@@ -25,21 +28,87 @@ def test_a_skill_imports_however_it_was_saved(owner, text):
     assert (skill.description, skill.instructions) == ("Use when: tests fail", "Read the log.")
 
 
-def test_what_is_left_behind_is_named(owner):
-    text = SKILL.replace("name:", "allowed-tools: Bash\nname:")
-    [item] = bring(owner, {"t/SKILL.md": text, "t/scripts/go.py": "", "t/notes.md": "# Notes"})
-    assert item.notes[0] == "Not carried over: allowed-tools."
-    assert item.notes[1].endswith("left out: notes.md, scripts/go.py.")
+def held(actor, name="triage"):
+    files = skills_of(actor.workspace).get(name=name).files.defer(None)
+    return {file.path: (bytes(file.content), file.executable) for file in files}
+
+
+@pytest.mark.parametrize("form", ["skills", "native"])
+def test_a_folder_comes_back_whole_from_each_export(owner, outsider, api, form):
+    keys = """license: "MIT: see LICENSE"
+allowed-tools: [Read, "Bash(git:*)"]
+user-invocable: false
+metadata: {version: "1.10", author: Zoë, needs: {bins: [jq], always: true}}
+name:"""
+    files = {
+        "scripts/go": (b"echo\r\n", True),
+        "scripts/lib.py": (b"#!/usr/bin/python", False),
+        "assets/é 100%.ttf": (bytes(range(256)), False),
+        "AGENTS.md": ("\ufeffhi".encode("utf-16"), False),
+        ".gitignore": (b"", False),
+    }
+    sources = [SourceFile(f"t/{path}", *file) for path, file in files.items()]
+    document = SourceFile("t/SKILL.md", SKILL.replace("name:", keys).encode())
+    [item] = import_files(owner, [document, *sources], dry_run=False)
+    assert item.losses == [
+        "Its allowed-tools approve nothing here. The profile and the rules decide."
+    ]
+    assert held(owner) == files
+    profile_create(owner, {"name": "Lead"})
+    skill = skill_update(owner, "triage", project="default", profile="lead")
+
+    if form == "skills":
+        exported = {"t.zip": api.get("/skills/triage/export").content}
+        written = zipfile.ZipFile(io.BytesIO(exported["t.zip"])).read("triage/SKILL.md").decode()
+        theirs = yaml.safe_load(written.split("---")[1])
+        assert (theirs["user-invocable"], theirs["metadata"]["version"]) == (False, "1.10")
+        [item] = bring(outsider, exported)
+        assert (item.status, item.notes) == ("failed", ["profile: There is no profile “lead”."])
+        profile_create(outsider, {"name": "Lead"})
+    else:
+        exported = export(owner, "native").files
+        preview = import_files(outsider, map(SourceFile, exported, exported.values()), dry_run=True)
+        assert [item.status for item in preview if item.kind == "skill"] == ["created"]
+    assert {item.status for item in bring(owner, exported)} == {"unchanged"}
+    bring(outsider, exported)
+    assert held(outsider) == files
+    assert skill_values(skills_of(outsider.workspace).get(name="triage")) == skill_values(skill)
+
+
+def test_importing_again_replaces_the_files_unless_the_document_came_alone(owner):
+    bring(owner, {"t/SKILL.md": SKILL, "t/a": "#!/bin/sh", "t/b": "1", "t/c": "1"})
+    skill_update(owner, "triage", project="default")
+    [item] = bring(owner, {"t/SKILL.md": SKILL, "t/a": "ls", "t/b": "1", "t/c/d": "1"})
+    assert item.notes == ["Adds files: c/d.", "Changes files: a.", "Removes files: c."]
+    assert bring(owner, {"SKILL.md": SKILL})[0].status == "unchanged"
+    assert held(owner) == {"a": (b"ls", True), "b": (b"1", False), "c/d": (b"1", False)}
+    assert Skill.objects.get(name="triage").project.name == "default"
+
+
+def test_litter_credentials_and_other_skills_stay_out_of_a_folder(owner):
+    stays = dict.fromkeys([".DS_Store", "__pycache__/a.pyc", ".env", ".env.example", "in/b"], "A=1")
+    inner = SKILL.replace("triage", "inner")
+    files = {"SKILL.md": SKILL, "in/SKILL.md": inner, **stays}
+    outer, _ = bring(owner, {f"t/{path}": content for path, content in files.items()})
+    assert (list(held(owner)), list(held(owner, "inner"))) == ([".env.example"], ["b"])
+    assert [note.rpartition(": ")[2] for note in outer.losses] == ["in/SKILL.md.", ".env."]
+
+
+@pytest.mark.parametrize("paths", [["../x"], ["a", "A"], ["é", "e\u0301"], ["a\x1b"]])
+def test_a_folder_with_a_bad_path_is_not_saved_at_all(owner, paths):
+    items = bring(owner, {"t/SKILL.md": SKILL, **{f"t/{path}": "" for path in paths}})
+    assert (items[0].status, Skill.objects.filter(name="triage").exists()) == ("failed", False)
 
 
 def test_the_folder_and_first_paragraph_stand_in_for_front_matter(owner):
-    empty, _ = bring(owner, {"e/SKILL.md": "", "My Notes/SKILL.md": "# T\n\nFor notes.\n\nMore."})
+    items = bring(owner, {"e/SKILL.md": "", "My Notes/SKILL.md": "# T\n\nFor notes.\n\nMore."})
     assert Skill.objects.get(name="my-notes").description == "For notes."
-    assert empty.status == "skipped"
+    assert {item.status for item in items} == {"created", "skipped"}
 
 
-def test_a_skill_that_models_may_not_invoke_arrives_disabled(owner):
-    bring(owner, {"SKILL.md": SKILL.replace("name:", "disable-model-invocation: true\nname:")})
+@pytest.mark.parametrize("key", ["disable-model-invocation: true", "disallowed-tools: Bash"])
+def test_a_skill_with_a_limit_that_cannot_be_kept_arrives_disabled(owner, key):
+    bring(owner, {"SKILL.md": SKILL.replace("name:", f"{key}\nname:")})
     assert not Skill.objects.get(name="triage").enabled
 
 

@@ -1,3 +1,4 @@
+from capabilities.skills.files import Upload, skill_file_put
 from capabilities.skills.services import skill_create
 from tests.routes.roles import ADMIN, ADMIN_DIALOG, COLLECTION, READ_ONLY, RESOURCE, SETTINGS_FORM
 
@@ -9,12 +10,25 @@ PAGES = {
     "w/{workspace}/settings/agents/skills/{skill_name}/edit": SETTINGS_FORM,
     "w/{workspace}/settings/agents/skills/{skill_name}/export": READ_ONLY,
     "w/{workspace}/settings/agents/skills/{skill_name}/delete": ADMIN_DIALOG,
+    "w/{workspace}/settings/agents/skills/{skill_name}/files": READ_ONLY,
+    "w/{workspace}/settings/agents/skills/{skill_name}/add-file": ADMIN_DIALOG,
+    "w/{workspace}/settings/agents/skills/{skill_name}/files/{skill_file}": READ_ONLY,
+    "w/{workspace}/settings/agents/skills/{skill_name}/download/{skill_file}": READ_ONLY,
+    "w/{workspace}/settings/agents/skills/{skill_name}/replace/{skill_file}": ADMIN_DIALOG,
+    "w/{workspace}/settings/agents/skills/{skill_name}/run-bit/{skill_file}": {"POST": ADMIN},
+    "w/{workspace}/settings/agents/skills/{skill_name}/delete/{skill_file}": ADMIN_DIALOG,
 }
 API = {
     "skills": COLLECTION,
     "skills.zip": READ_ONLY,
     "skills/{skill_name}": RESOURCE,
     "skills/{skill_name}/export": READ_ONLY,
+    "skills/{skill_name}/files": COLLECTION,
+    "skills/{skill_name}/files/{skill_file}": RESOURCE,
+}
+BODIES = {
+    "skills/{skill_name}/files": {"file": b"ls"},
+    "skills/{skill_name}/files/{skill_file}": {"executable": True},
 }
 
 
@@ -22,3 +36,7 @@ class Subjects:
     @property
     def skill_name(self):
         return skill_create(self.owner, name="release-notes").name
+
+    @property
+    def skill_file(self):
+        return skill_file_put(self.owner, "release-notes", "scripts/go.sh", Upload(b"ls")).path
