@@ -7,7 +7,14 @@ from django.db.models import Q, QuerySet
 from agentsettings.common.errors import Conflict, Forbidden, NotFound
 from agentsettings.workspaces.access import Actor
 from agentsettings.workspaces.models import Project, Workspace
-from profiles.models import SORT_COLUMNS, Profile, ProfileVersion, SearchText
+from profiles.models import (
+    PERSONAL_PREFIX,
+    SORT_COLUMNS,
+    PersonalProfile,
+    Profile,
+    ProfileVersion,
+    SearchText,
+)
 
 FEW_MATCHES = 100
 
@@ -36,6 +43,28 @@ def get_profile(actor: Actor, **lookup: Any) -> Profile:
     if profile := actor.workspace.profiles.filter(**lookup).first():
         return profile
     raise NotFound("There is no such profile in this workspace.")
+
+
+def personal_profiles_of(actor: Actor) -> QuerySet[PersonalProfile]:
+    """Another person's is never found, whatever the actor's role."""
+    own = PersonalProfile.objects.filter(workspace=actor.workspace, person=actor.user.pk)
+    return own.select_related("based_on")
+
+
+def get_personal_profile(actor: Actor, **lookup: Any) -> PersonalProfile:
+    if personal := personal_profiles_of(actor).filter(**lookup).first():
+        return personal
+    raise NotFound("You have no such profile.")
+
+
+def personal_profile_named(actor: Actor, name: str | None) -> PersonalProfile | None:
+    """None if a launch names a shared profile, or none. A lost one never falls back."""
+    if not (name and name.lower().startswith(PERSONAL_PREFIX)):
+        return None
+    slug = name.lower().removeprefix(PERSONAL_PREFIX)
+    if personal := personal_profiles_of(actor).filter(slug=slug).first():
+        return personal
+    raise ProfileUnavailable
 
 
 def get_version(profile: Profile, number: int) -> ProfileVersion:

@@ -3,6 +3,8 @@ from django.urls import URLPattern, URLResolver, include, path
 from profiles import api
 from profiles.overlays import api as overlays_api
 from profiles.overlays import views as overlays
+from profiles.personal import api as personal_api
+from profiles.personal import views as personal
 from profiles.views import board, editor, files, inspecting, library, previews, rules
 
 below_a_profile = [
@@ -25,6 +27,13 @@ below_a_profile = [
     path("overlays/personal", overlays.personal_edit, name="personal_overlay"),
     path("overlays/projects/<slug:name>", overlays.project_edit, name="project_overlay"),
     path("activate", overlays.activate, name="profile_activate"),
+    path("mine/new", personal.new, name="personal_profile_new"),
+]
+
+below_a_personal_profile = [
+    path("delete", personal.delete, name="personal_profile_delete"),
+    path("activate", personal.activate, name="personal_profile_activate"),
+    path("avatar.png", personal.avatar, name="personal_profile_avatar"),
 ]
 
 site_wide = [
@@ -59,6 +68,8 @@ in_workspace: list[URLPattern | URLResolver] = [
     path("settings/profiles/<int:profile_id>", editor.form_view, name="profile_editor"),
     path("settings/profiles/<int:profile_id>/", include(below_a_profile)),
     path("settings/agents/profiles/deactivate", overlays.deactivate, name="profile_deactivate"),
+    path("settings/agents/profiles/mine/<int:personal_id>", personal.edit, name="personal_profile"),
+    path("settings/agents/profiles/mine/<int:personal_id>/", include(below_a_personal_profile)),
 ]
 
-routers = [api.router, overlays_api.router]
+routers = [api.router, overlays_api.router, personal_api.router]

@@ -24,7 +24,8 @@ RUN_PARAMETERS: list[click.Parameter] = [
     click.Option(
         ["--profile"],
         metavar="SLUG",
-        help="By default your active one, the project's or the workspace's.",
+        help="A shared profile, or me/SLUG for one of your own. "
+        "By default your active one, the project's or the workspace's.",
     ),
     PROMPT,
     click.Option(["--model"]),
@@ -58,7 +59,7 @@ def describe_plan(plan: "Plan") -> str:
     origins = plan["origins"]
     settings = ("agent", "model", "effort", "max_turns", "execution_mode", "autonomy")
     rows = {
-        "profile": plan["profile"] or "none",
+        "profile": profile_in(plan) or "none",
         **{name: f"{plan.get(name) or 'not set'} ({origins[name]})" for name in settings},
         "overlays": ", ".join(plan["overlays"]) or "none",
         "why this model": plan["model_reason"],
@@ -72,8 +73,15 @@ def describe_plan(plan: "Plan") -> str:
     return printable("\n".join([*lines, "", plan["system_prompt"]]).strip())
 
 
+def profile_in(plan: "Plan") -> str | None:
+    if personal := plan.get("personal_profile"):
+        return f"{personal['handle']} (made from {plan['profile']})"
+    return plan["profile"]
+
+
 def naming_profile(refusal: str, slug: str, enabled: Iterable[str]) -> str:
     """The server's refusal of a --profile is one fixed sentence, which does not name it."""
-    guesses = get_close_matches(slug[:100].lower(), list(enabled), n=1)
+    typed, known = slug[:100].lower(), list(enabled)
+    guesses = [f"me/{typed}"] if f"me/{typed}" in known else get_close_matches(typed, known, n=1)
     hint = f" Did you mean “{guesses[0]}”?" if guesses else ""
     return printable(f"{refusal}: no enabled profile is called “{slug[:100]}”.{hint}")

@@ -84,7 +84,8 @@ def _ask(api: Api, path: str, request: dict[str, Any]) -> Any:
             raise
         profiles = api.get("/profiles", params={"limit": 500})["items"]
         enabled = [profile["slug"] for profile in profiles if profile["enabled"]]
-        message = naming_profile(refusal.message, request["profile"], enabled)
+        own = [profile["handle"] for profile in api.get("/me/profiles")["items"]]
+        message = naming_profile(refusal.message, request["profile"], [*enabled, *own])
         raise Refused(refusal.status, message) from None
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from agentsettings.common.characters import dollars, printable
+from governor.protocol.arguments import profile_in
 from governor.protocol.outcomes import Line
 from governor.protocol.plan import Plan
 
@@ -22,7 +23,7 @@ def show(line: Line) -> None:
 
 def announce(launch: dict[str, Any], page: str) -> None:
     plan: Plan = launch["plan"]
-    facts = [plan["profile"] or "no profile", plan["agent"], plan["model"] or "its default model"]
+    facts = [profile_in(plan) or "no profile", plan["agent"], plan["model"] or "its default model"]
     title = click.style(f"Run {launch['id']}", bold=True)
     click.echo(f"{title} · {' · '.join(facts)} · {len(plan['tools'])} tools · {page}", err=True)
     for warning in plan["warnings"]:

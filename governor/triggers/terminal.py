@@ -30,6 +30,7 @@ from governor.runs.lifecycle.launching import (
 )
 from governor.runs.models import Run, Source
 from governor.runs.planning.plans import Task
+from profiles.access.runnable import launchable_personal_profiles
 from profiles.selectors import ProfileUnavailable
 
 RUN = RunCommand("run", params=RUN_PARAMETERS)
@@ -81,7 +82,8 @@ def line_execute(actor: Actor, line: str, source: Source) -> Reply:
         if not options["profile"]:
             raise
         slugs = actor.workspace.profiles.filter(enabled=True).values_list("slug", flat=True)
-        raise Forbidden(naming_profile(str(refusal), options["profile"], slugs)) from None
+        own = [personal.handle for personal in launchable_personal_profiles(actor)]
+        raise Forbidden(naming_profile(str(refusal), options["profile"], [*slugs, *own])) from None
     return Reply(announcement(run), run)
 
 

@@ -2,13 +2,14 @@
 
 from enum import Enum, StrEnum
 
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from agentsettings.common.errors import Forbidden
+from agentsettings.workspaces.access import Actor
 from agentsettings.workspaces.models import User
 from profiles.choices import RunnableBy
-from profiles.models import ChosenTeam, Profile, ProfilePermission
-from profiles.selectors import ProfileUnavailable, RequiresConfiguration
+from profiles.models import ChosenTeam, PersonalProfile, Profile, ProfilePermission
+from profiles.selectors import ProfileUnavailable, RequiresConfiguration, personal_profiles_of
 
 
 class Obstacle(StrEnum):
@@ -66,6 +67,11 @@ def launchable_by(person: User) -> Q:
     """`obstacle_to` as a filter: the profiles that the person may launch."""
     is_open = Q(runnable_by=RunnableBy.EVERYONE) | _chooses(person)
     return Q(is_open, enabled=True, subagent_only=False, unmapped_model="")
+
+
+def launchable_personal_profiles(actor: Actor) -> QuerySet[PersonalProfile]:
+    shared = actor.workspace.profiles.filter(launchable_by(actor.user))
+    return personal_profiles_of(actor).filter(based_on__in=shared)
 
 
 def _chooses(person: User) -> Q:

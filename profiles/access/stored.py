@@ -24,8 +24,8 @@ from profiles.models import (
     ProfilePermission,
     StoredRule,
 )
-from profiles.personal.selectors import personal_profiles_of
 from profiles.policy import Access
+from profiles.selectors import personal_profiles_of
 
 # The settings that can decide what a run may do.
 DECIDING = [name for name, setting in SETTINGS.items() if not setting.harmless]

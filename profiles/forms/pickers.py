@@ -5,9 +5,8 @@ from django.db.models import QuerySet
 from agentsettings.common.characters import storable
 from agentsettings.web.forms import Picker
 from agentsettings.workspaces.access import Actor
-from profiles.access.runnable import launchable_by
+from profiles.access.runnable import launchable_by, launchable_personal_profiles
 from profiles.models import Profile
-from profiles.personal.selectors import launchable_personal_profiles
 from profiles.selectors import search_profiles
 
 

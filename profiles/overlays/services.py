@@ -12,8 +12,7 @@ from agentsettings.workspaces.models import Project, User
 from profiles.access.runnable import obstacle_to
 from profiles.models import ActiveProfile, Overlay, PersonalProfile, Profile
 from profiles.overlays.rules import FIELDS, require_usable_model, validated
-from profiles.personal.selectors import get_personal_profile
-from profiles.selectors import get_profile
+from profiles.selectors import get_personal_profile, get_profile
 
 
 class OverlayAction(audit.Action):

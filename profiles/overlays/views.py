@@ -17,7 +17,7 @@ from agentsettings.workspaces.services.workspaces import project_named
 from profiles.access.overlays import TOOL_LIMITS
 from profiles.catalog import Catalog
 from profiles.choices import Effort, ModelPolicy, NativeTool, Theme
-from profiles.models import Overlay
+from profiles.models import Overlay, Profile
 from profiles.overlays.rules import FIELDS, resolved_fields
 from profiles.overlays.services import (
     active_clear,
@@ -30,6 +30,18 @@ from profiles.selectors import get_profile
 from profiles.views.board import board_url
 
 INHERIT = ("", "Inherit")
+
+
+def offer_models(field: forms.Field, profile: Profile, saved: str | None) -> None:
+    models: dict[str, str] = {}
+    if profile.model_policy == ModelPolicy.FIXED:
+        field.help_text = f"The profile is fixed to {profile.fixed_model}."
+    else:
+        current = Catalog(profile.workspace).current(profile.default_agent)
+        models = {entry.model_id: entry.label for entry in current}
+    if saved:
+        models.setdefault(saved, saved)
+    field.choices = [INHERIT, *models.items()]  # type: ignore[attr-defined]
 
 
 class OverlayForm(forms.Form):
@@ -57,16 +69,7 @@ class OverlayForm(forms.Form):
     def __init__(self, overlay: Overlay, data: QueryDict | None) -> None:
         switches = {f"narrows_{name}": name in overlay.values for name in TOOL_LIMITS}
         super().__init__(data, initial=overlay.values | switches)
-        profile = overlay.profile
-        models: dict[str, str] = {}
-        if profile.model_policy == ModelPolicy.FIXED:
-            self.fields["model"].help_text = f"The profile is fixed to {profile.fixed_model}."
-        else:
-            current = Catalog(profile.workspace).current(profile.default_agent)
-            models = {entry.model_id: entry.label for entry in current}
-        if saved := overlay.values.get("model"):
-            models.setdefault(saved, saved)
-        self.fields["model"].choices = [INHERIT, *models.items()]  # type: ignore[attr-defined]
+        offer_models(self.fields["model"], overlay.profile, overlay.values.get("model"))
 
     def clean(self) -> None:
         for name in TOOL_LIMITS:

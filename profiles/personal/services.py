@@ -14,8 +14,7 @@ from profiles.access.runnable import obstacle_to
 from profiles.cleaning import canonical
 from profiles.models import PERSONAL_PREFIX, PersonalProfile, Profile
 from profiles.overlays.rules import PERSONAL_FIELDS, require_usable_model, validated
-from profiles.personal.selectors import get_personal_profile, personal_profiles_of
-from profiles.selectors import get_profile
+from profiles.selectors import get_personal_profile, get_profile, personal_profiles_of
 from profiles.services import avatars
 
 MOST_PER_PERSON = 20
@@ -27,6 +26,11 @@ class PersonalProfileAction(audit.Action):
     CREATED = "personal_profile.created", "made a personal profile from"
     UPDATED = "personal_profile.updated", "changed a personal profile made from"
     DELETED = "personal_profile.deleted", "deleted a personal profile made from"
+
+
+def settings_of(personal: PersonalProfile) -> dict[str, Any]:
+    """In the shape that creating and updating take."""
+    return {**{name: getattr(personal, name) for name in COLUMNS}, **personal.values}
 
 
 def require_can_make(actor: Actor, profile: Profile) -> None:
@@ -108,8 +112,7 @@ def _save(
 
 
 def _contents(personal: PersonalProfile) -> dict[str, Any]:
-    own = {name: getattr(personal, name) for name in COLUMNS}
-    return {**own, "image": personal.png and bytes(personal.png), **personal.values}
+    return settings_of(personal) | {"image": personal.png and bytes(personal.png)}
 
 
 def _as_png(image: bytes | None) -> bytes | None:

@@ -1,16 +1,25 @@
-"""Template tags for a profile's avatar, a person's active profile, and rules."""
+"""Template tags for a profile's avatar, a person's own and active profiles, and rules."""
 
 from collections import Counter
 from typing import Any
 
 from django import template
 
-from profiles.models import Profile, StoredRule
+from agentsettings.workspaces.access import Actor
+from profiles.access.runnable import Obstacle, obstacle_to
+from profiles.choices import AvatarKind
+from profiles.models import PersonalProfile, Profile, StoredRule
 from profiles.overlays.services import active_of
 from profiles.rules import wording
+from profiles.selectors import personal_profiles_of
 
 register = template.Library()
 register.simple_tag(active_of)
+
+
+@register.simple_tag
+def personal_profiles_listed(actor: Actor) -> list[tuple[PersonalProfile, Obstacle | None]]:
+    return [(each, obstacle_to(each.based_on, actor.user)) for each in personal_profiles_of(actor)]
 
 
 @register.filter
@@ -36,3 +45,13 @@ def avatar(context: template.Context, profile: Profile, size: int = 28) -> dict[
         "ink": "#111111" if is_light else "#ffffff",
         "initial": profile.avatar_value or profile.name[:1].upper(),
     }
+
+
+@register.inclusion_tag("profiles/avatar.html", takes_context=True)
+def personal_avatar(
+    context: template.Context, personal: PersonalProfile, size: int = 28
+) -> dict[str, Any]:
+    kind = AvatarKind.IMAGE if personal.png else AvatarKind.INITIAL
+    looks = Profile(name=personal.name, color=personal.color, avatar_kind=kind)
+    url = context["actor"].workspace.url("personal_profile_avatar", personal.pk)
+    return avatar(context, looks, size) | {"url": url}

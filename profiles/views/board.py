@@ -4,6 +4,7 @@ from django.contrib import messages
 from django.core.paginator import Page
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect
+from django.template.defaultfilters import pluralize
 
 from agentsettings.web.rendering import paginate, render_dialog, render_page
 from agentsettings.workspaces.access import Actor, Right
@@ -100,6 +101,10 @@ def delete(request: HttpRequest, actor: Actor, profile_id: int) -> HttpResponse:
     context = {"subject": profile, "blockers": profile_blockers(profile)}
     if profile.slug in BUILT_INS:  # Its row stays, so nothing else is deleted with it.
         comes_back = "The built-in profile of the same slug comes back in its place."
+        if made := profile.personal_profiles.count():
+            comes_back += (
+                f" {made:,} personal {pluralize(made, 'profile,profiles')} will follow that one."
+            )
         context |= {"subject": profile.name, "consequence": comes_back}
     return render_dialog(request, "components/confirm_delete.html", context)
 

@@ -37,6 +37,7 @@ EDITS = {
     SETTINGS + "/agents/scripts/{script_name}/edit": ("body", WORDS, {"tier": "deploy"}),
     SETTINGS + "/agents/skills/{skill_name}/edit": ("label", WORDS, {"agent_targets": "codex"}),
     SETTINGS + "/agents/profiles": ("persona", WORDS, {"description": "Ours"}),
+    SETTINGS + "/agents/profiles/mine/{personal_profile.pk}": ("prompt", WORDS, {"theme": "nord"}),
     PROFILE: ("persona", WORDS, {"description": "Ours"}),
     PROFILE + "/prompt": ("instructions", WORDS, {"custom_base_prompt": "Ours"}),
     PROFILE + "/raw": (

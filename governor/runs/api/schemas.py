@@ -26,7 +26,7 @@ Groups = Annotated[
 class RunIn(Input):
     project: str | None = Field(None, description="If left out, the remote's, else `default`.")
     remote: str = Field("", max_length=2000, description="The git remote of its checkout.")
-    profile: str | None = None
+    profile: str | None = Field(None, description="A slug, or me/SLUG for one of your own.")
     agent: Agent | None = None
     model: Annotated[str, Field(max_length=200, pattern=f"^{MODEL_ID}$")] | None = None
     effort: Effort | None = None

@@ -30,8 +30,7 @@ from profiles.access.runnable import Stage, require_runnable
 from profiles.models import Profile
 from profiles.overlays.checkout import Files, InvalidOverlay, checkout_layer
 from profiles.overlays.services import active_for_launch, active_mark_warned
-from profiles.personal.selectors import personal_profile_named
-from profiles.selectors import default_profile
+from profiles.selectors import default_profile, personal_profile_named
 
 MAX_PROMPT_LENGTH = 200_000
 BY_A_PERSON = {Source.API, Source.LOCAL, Source.TERMINAL, Source.CHAT}
@@ -187,9 +186,7 @@ def announcement(run: Run) -> str:
     """What to tell the person who queued the run."""
     if run.status == Status.BLOCKED:
         return f"Run {run.pk} was blocked. {run.status_reason}"
-    under = f"“{run.profile}”" if run.profile else "no profile"
-    if run.uses_personal_profile:  # Chat shows this to others, so it is not named.
-        under = f"a personal profile made from {under}"
+    under = f"“{run.personal_profile or run.profile}”" if run.profile else "no profile"
     return " ".join([f"Run {run.pk} queued under {under}.", *run.plan["warnings"]])
 
 

@@ -116,6 +116,7 @@ def _sections(request: HttpRequest, actor: Actor, run: Run) -> dict[str, Any]:
     in_thread = Run.objects.filter(Q(pk=run.thread) | Q(first_in_thread=run.thread))
     thread = visible_runs(actor).filter(pk__in=in_thread)
     is_mine = run.source == Source.LOCAL and run.person == actor.user
+    is_lost = run.lost_its_profile or run.lost_its_personal_profile
     chosen = [] if run.source == Source.SESSION else DEFAULTS  # A client chooses for itself.
     return {
         "plan": plan,
@@ -131,7 +132,7 @@ def _sections(request: HttpRequest, actor: Actor, run: Run) -> dict[str, Any]:
         "waiting": _waiting(actor, run),
         "calls": paginate_history(request, calls, per_page=50),
         "thread": thread.defer("plan", "report", "answer").order_by("pk"),
-        "can_resume": is_mine and run.project and not (run.is_unfinished or run.lost_its_profile),
+        "can_resume": is_mine and run.project and not (run.is_unfinished or is_lost),
         "offers": offers_to(actor, run),
         "follow_up": FollowUpForm() if takes_follow_up(actor, run) else None,
     }
