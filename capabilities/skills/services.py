@@ -150,7 +150,10 @@ def _tidied(values: Mapping[str, Any]) -> dict[str, Any]:
 
 def _set_scope(skill: Skill, values: Mapping[str, Any]) -> None:
     """By a project's name and a profile's slug. An empty one means any."""
-    places = {"project": skill.workspace.projects, "profile": skill.workspace.profiles}
+    places: dict[str, Any] = {
+        "project": skill.workspace.projects,
+        "profile": skill.workspace.profiles,
+    }
     for key in SCOPES.keys() & values.keys():
         name = storable(values[key] or "")
         found = places[key].filter(**{SCOPES[key]: name.lower()}).first() if name else None

@@ -3,6 +3,7 @@ from functools import partialmethod
 
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.test import Client
+from django.test.client import BOUNDARY, MULTIPART_CONTENT, encode_multipart
 
 from agentsettings.workspaces.models import Scope
 from agentsettings.workspaces.services.service_tokens import (
@@ -21,9 +22,10 @@ class Api:
 
     def request(self, method, path, body=None):
         """`body` is sent as JSON, unless it is bytes already. Bytes within it are uploaded."""
-        if method == "POST" and isinstance(body, dict) and bytes in map(type, body.values()):
+        if isinstance(body, dict) and bytes in map(type, body.values()):
             form = {k: SimpleUploadedFile(k, v) if type(v) is bytes else v for k, v in body.items()}
-            return self.client.post(f"/api/v1{path}", form)
+            data = encode_multipart(BOUNDARY, form)
+            return self.client.generic(method, f"/api/v1{path}", data, MULTIPART_CONTENT)
         data = body if isinstance(body, bytes) else "" if body is None else json.dumps(body)
         return self.client.generic(method, f"/api/v1{path}", data, "application/json")
 
