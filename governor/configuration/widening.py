@@ -13,6 +13,7 @@ from agentsettings.workspaces.models import SignIn
 from capabilities.mcps.selectors import servers_of
 from capabilities.secrets.references import referenced_names
 from governor.configuration.things import Key, Values
+from governor.triggers.workflows.definitions import triggers_starting, workflow_named
 from profiles.access.changes import Change
 from profiles.access.stored import Stored
 from profiles.choices import RunnableBy
@@ -43,6 +44,9 @@ def gains_of_thing(actor: Actor, key: Key, old: Values | None, new: Values | Non
         yield from _prices(old or {}, new or {})
     elif kind is Kind.SKILL and new:
         yield from _programs(old["files"] if old else {}, new["files"])
+    elif kind is Kind.WORKFLOW and old and new and old["steps"] != new["steps"]:
+        starters = triggers_starting(workflow_named(actor, name))
+        yield from (f"other steps for the {each}, with nobody there" for each in starters)
     elif new:
         yield from _saved(kind, old, new)
 

@@ -64,7 +64,8 @@ def _maker_of(pull: PullRequest, news: News) -> Run | None:
     named = runs.filter(pull_request_url=pull.url)
     by_runner = named.filter(claims__isnull=False)
     # Only a workflow's last step reports it, but all its steps worked on it.
-    if last := by_runner.filter(source=Source.WORKFLOW).only("first_in_thread").first():
+    steps = pull.workspace.runs.filter(source=Source.WORKFLOW, claims__isnull=False)
+    if last := steps.filter(pull_request_url=pull.url).only("first_in_thread").first():
         by_runner = runs.filter(Q(pk=last.thread) | Q(first_in_thread=last.thread))
     for matching in (by_runner, named, _on_its_branch(runs, pull, news)):
         found = matching.defer("prompt", "answer", "diff")[:MOST_CANDIDATES]

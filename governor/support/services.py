@@ -28,6 +28,8 @@ from governor.runs.lifecycle.ending import run_cancel
 from governor.runs.models import Run, RunnerToken
 from governor.runs.runner_tokens import runner_token_revoke
 from governor.support.staff import Power
+from governor.triggers.models import WorkflowRun
+from governor.triggers.workflows.running import workflow_cancel
 from profiles.models import Profile
 from profiles.selectors import get_profile
 from profiles.services.editing import profile_update
@@ -84,6 +86,12 @@ def cancel_run(by: Intervention, run: Run) -> None:
     with by.writing(run.workspace, Power.CANCEL_RUN) as actor:
         run_cancel(actor, run.pk)
         by.record(actor, SupportAction.RUN_CANCELLED, run, run_id=run.pk, profile_id=run.profile_id)
+
+
+def cancel_workflow_run(by: Intervention, going: WorkflowRun) -> None:
+    with by.writing(going.workspace, Power.CANCEL_RUN) as actor:
+        workflow_cancel(actor, going.pk)
+        by.record(actor, SupportAction.RUN_CANCELLED, going, run_id=going.pk)
 
 
 def revoke_api_token(by: Intervention, token: ApiToken) -> None:

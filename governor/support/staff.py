@@ -12,12 +12,13 @@ from agentsettings.workspaces.access import why_barred
 from agentsettings.workspaces.models import ApiToken, AuditEvent, SignIn, User, Workspace
 from agentsettings.workspaces.services.accounts import require_rightful_owner, user_create
 from governor.runs.models import Machine, Run, RunnerToken
+from governor.triggers.models import WorkflowRun
 from profiles.models import Profile, ProfileVersion, StoredRule
 
 GROUP = "Support"
 READABLE = [
     Workspace, User, ApiToken, Machine, RunnerToken, Profile, ProfileVersion, StoredRule, Run,
-    AuditEvent,
+    WorkflowRun, AuditEvent,
 ]  # fmt: skip
 
 

@@ -25,8 +25,10 @@ from governor.support.admins.profiles_and_runs import (
     RuleAdmin,
     RunAdmin,
 )
+from governor.support.admins.workflows import WorkflowRunAdmin
 from governor.support.lists import label, link
 from governor.support.staff import closed_to
+from governor.triggers.models import WorkflowRun
 from profiles.models import Profile, ProfileVersion, StoredRule
 
 # Passwords are changed on the app's own page. The other two would open any model by name.
@@ -76,6 +78,7 @@ site.register(Profile, ProfileAdmin)
 site.register(ProfileVersion, ProfileVersionAdmin)
 site.register(StoredRule, RuleAdmin)
 site.register(Run, RunAdmin)
+site.register(WorkflowRun, WorkflowRunAdmin)
 site.register(ApiToken, ApiTokenAdmin)
 site.register(Machine, MachineAdmin)
 site.register(RunnerToken, RunnerTokenAdmin)

@@ -17,13 +17,14 @@ LISTS = [
     "inbox?status=history",
     "inbox?status=history&kind=question",
     "runs?profile={profile}",
+    "workflows/runs?{workflow_run}",
     "schedules/{schedule}/firings",
     "automations/{automation}/deliveries",
     "settings/audit?action=profile.created",
     "settings/audit?outcome=denied",
 ]
 LONG = ["profiles_profile", "inbox_decision", "runs_run", "triggers_firing"]
-LONG += ["triggers_delivery", "workspaces_auditevent"]
+LONG += ["triggers_delivery", "triggers_workflowrun", "workspaces_auditevent"]
 
 
 @pytest.mark.skipif(connection.vendor != "sqlite", reason="PostgreSQL scans any small table.")

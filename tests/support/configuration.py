@@ -29,6 +29,7 @@ from governor.triggers.automations import automation_create
 from governor.triggers.models import Schedule
 from governor.triggers.schedules import evaluation_schedule_set
 from governor.triggers.services import trigger_create
+from governor.triggers.workflows.definitions import workflow_create
 from profiles.formats.exporting import export
 from profiles.overlays.services import overlay_update
 from profiles.policy.starter import STARTER_RULES
@@ -166,7 +167,9 @@ def add_one_of_everything(owner):
     trigger_create(
         owner, Schedule, name="nightly", cron="0 3 * * *", timezone="Europe/Oslo", **task
     )
-    automation_create(owner, name="on-push", **task)
+    steps = [{"name": "Plan", "prompt": "Plan it.\n", "profile": "lead"}, {"prompt": "Do it.\n"}]
+    workflow_create(owner, name="ship", description="Plans first.", steps=steps)
+    automation_create(owner, name="on-push", **task | {"profile": None, "workflow": "ship"})
     evaluation_schedule_set(owner, lead, cron="0 4 * * 1", timezone="UTC")
     for scope, name in [("workspace", None), ("team", team.name), ("project", "api")]:
         cap_create(owner, scope=scope, name=name, monthly_usd=Decimal("99.95"))

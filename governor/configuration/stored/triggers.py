@@ -53,7 +53,6 @@ class Triggers(ThingKind[Trigger]):
             "project": DEFAULT_PROJECT,
             "profile": None,
             "agent": None,
-            "workflow": None,
             "timezone": "UTC",
         }
         given = {k: v for k, v in defaults.items() if k in self.properties} | folder.document
@@ -70,9 +69,8 @@ class Triggers(ThingKind[Trigger]):
         values = dict(thing.values)
         values["project"] = project_named(actor, values["project"])
         values["profile"] = profile_with(actor, values["profile"]) if values["profile"] else None
-        if values["workflow"] is not None:
+        if values.get("workflow") is not None:  # A file that does not mention it leaves it be.
             values["workflow"] = workflow_named(actor, values["workflow"])
-        services.require_one_kind_of_work(self.model(**values))
         with writing(actor, Right.MANAGE):
             trigger = services.triggers_of(actor, self.model).filter(name=thing.name).first()
             if trigger and all(getattr(trigger, name) == new for name, new in values.items()):
@@ -80,11 +78,11 @@ class Triggers(ThingKind[Trigger]):
             values |= {"author": None, "paused": True}
             if trigger:
                 changed = audit.assign(trigger, values)
-                trigger.full_clean(exclude=["author"])
+                _validate(trigger)
                 services.save_changes(actor, trigger, changed)
                 return [PAUSED]
             trigger = self.model(workspace=actor.workspace, **values)
-            trigger.full_clean(exclude=["author"])
+            _validate(trigger)
             trigger.save()
             audit.record(actor, trigger.actions.CREATED, trigger, {"project": trigger.project.name})
             return [PAUSED, *self.follow_creation(trigger)]
@@ -156,3 +154,8 @@ class EvaluationSchedules(ThingKind[Schedule]):
             actor, profile_with(actor, thing.name), cron="", timezone=""
         )
         return []
+
+
+def _validate(trigger: Trigger) -> None:
+    trigger.full_clean(exclude=["author"])
+    services.require_one_kind_of_work(trigger)

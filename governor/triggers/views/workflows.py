@@ -144,10 +144,11 @@ def example_add(request: HttpRequest, actor: Actor) -> HttpResponse:
 @page(get=Right.READ)
 def workflow_detail(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
     workflow = definitions.workflow_named(actor, name)
+    runs = running.workflow_runs_of(actor).filter(name=workflow.name)
     context = {
         "workflow": workflow,
         "started_by": definitions.triggers_starting(workflow),
-        "page": paginate_history(request, running.workflow_runs_of(actor).filter(name=name)),
+        "page": paginate_history(request, runs),
     }
     return render_page(request, "workflows/detail.html", context)
 

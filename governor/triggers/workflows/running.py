@@ -79,9 +79,8 @@ def under_way() -> QuerySet[WorkflowRun]:
 def require_startable(actor: Actor, workflow: Workflow, project: Project) -> None:
     """So that nobody pays for the first step of a workflow that they could not finish."""
     for step in workflow.steps.all():
-        profile = step.profile or project.profile
         try:
-            bind_profile(actor, profile.slug if profile else None)
+            _profile_of(actor, step, project)
         except Refusal as refusal:
             refusal.args = (f"{step} cannot run. {refusal}",)
             raise
@@ -232,18 +231,27 @@ def _launch(
 ) -> Run:
     if step.pin and step.profile is None:
         raise Conflict(f"Its profile “{step.pin}” has been deleted.")
+    profile = _profile_of(actor, step, project)
     if previous:
-        previous.conversation = ""  # It had another profile, and any runner may claim this step.
+        # Any runner may claim this step, and a checkout's overlay binds only its own profile.
+        alike = Run.objects.filter(step__workflow_run=step.workflow_run, profile=profile).first()
+        previous.conversation = ""
+        previous.plan = {**previous.plan, "limits": alike.plan["limits"] if alike else []}
     return run_launch(
         actor,
         project=project.name,
-        profile=step.profile.slug if step.profile else None,
+        profile=profile.slug if profile else None,
         task=Task(prompt_for(step, count, previous)),
         source=Source.WORKFLOW,
         queue=True,
         follows=previous,
         backlog_item=backlog_item,
     ).run
+
+
+def _profile_of(actor: Actor, step: Step | StepRun, project: Project) -> Profile | None:
+    named = step.profile or project.profile
+    return bind_profile(actor, named.slug if named else None)
 
 
 def _copy_of(step: Step, started: WorkflowRun) -> StepRun:

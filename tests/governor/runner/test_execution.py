@@ -14,6 +14,7 @@ from governor.runs import files
 from governor.runs.lifecycle.resuming import run_follow
 from governor.runs.models import Run
 from governor.runs.planning.plans import Task
+from governor.triggers.workflows.definitions import workflow_create
 from tests.support.cast import launch, make_profile
 from tests.support.runners import Claimant, git, make_repository
 
@@ -111,3 +112,50 @@ def test_a_credential_is_not_pushed_and_a_follow_up_can_take_it_out(
     history = git(repository, "log", "-p", first["branch"])
     assert {"+Work.", "+More."} <= set(history.splitlines())
     assert token not in history
+
+
+@pytest.fixture
+def next_step(server, owner, api, tmp_path, monkeypatch):
+    """Runs a workflow's next step on the named runner, as a function of its directory."""
+    project_update(owner, "default", repository=str(make_repository(tmp_path / "origin")))
+    workflow_create(owner, name="ship", steps=[{"prompt": "Work."}] * 3)
+    api.post("/workflows/ship/runs", {"task": "Go"})
+    claimant = Claimant(owner)
+
+    def run(runner, work):
+        def agent(directory, *_):
+            work(directory)
+            return Outcome("succeeded", answer=" ".join(p.name for p in directory.glob("*.txt")))
+
+        monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / runner))
+        monkeypatch.setattr(execution, "work_in", agent)
+        claim = claimant.claim()
+        return claim and execution.execute(
+            Api(server, claim["claim_token"]), claim, execution.Machine()
+        )
+
+    return run
+
+
+def test_a_step_that_undoes_everything_is_pushed_too(next_step):
+    assert next_step("one", lambda here: (here / "a.txt").touch())["answer"] == "a.txt"
+    next_step("two", lambda here: (here / "a.txt").unlink())
+    last = next_step("one", print)
+    assert (last["status"], last["answer"], last["pull_request_body"]) == ("succeeded", "", "")
+
+
+def test_a_step_whose_work_cannot_be_pushed_stops_the_workflow(next_step, tmp_path):
+    def work_and_lose_the_remote(here):
+        (here / "a.txt").touch()
+        (tmp_path / "origin").rename(tmp_path / "gone")
+
+    run = next_step("one", work_and_lose_the_remote)
+    assert (run["status"], "Cannot push" in run["status_reason"]) == ("failed", True)
+    assert next_step("two", print) is None
+
+
+def test_a_step_does_not_start_without_the_earlier_steps_commits(next_step, tmp_path):
+    branch = next_step("one", lambda here: (here / "a.txt").touch())["branch"]
+    git(tmp_path / "origin", "branch", "-D", branch)
+    run = next_step("two", print)
+    assert (run["status"], "earlier steps' work" in run["status_reason"]) == ("failed", True)

@@ -35,7 +35,7 @@ def test_migrating_makes_the_group_and_takes_away_what_was_added(db):
         "view_workspace", "view_user", "view_profile", "view_profileversion", "view_run",
         "view_apitoken", "view_runnertoken", "view_auditevent", "disable_profile", "cancel_run",
         "revoke_apitoken", "revoke_runnertoken", "transfer_workspace", "view_storedrule",
-        "view_machine",
+        "view_machine", "view_workflowrun",
     }  # fmt: skip
 
 

@@ -8,6 +8,7 @@ from governor.runs.models import Run, RunnerToken
 from governor.support import services
 from governor.support.admins.base import MOST_AT_ONCE
 from governor.support.lists import admin_url
+from governor.triggers.models import WorkflowRun
 from profiles.models import Profile
 from profiles.services.lifecycle import profile_promote
 from tests.support.api import Api
@@ -19,6 +20,7 @@ from tests.support.staff import REASON, Staff
 OPERATIONS = [
     (Profile, "disable", "disabled profile helper"),
     (Run, "cancel", "cancelled run"),
+    (WorkflowRun, "cancel", "cancelled workflow run"),
     (ApiToken, "revoke", "revoked the API token laptop"),
     (User, "revoke", "revoked the API token laptop"),
     (RunnerToken, "revoke", "revoked the runner token builders"),

@@ -39,6 +39,16 @@ def test_racing_duplicates_and_replays_start_one_run(transactional_db, deliver):
     assert deliver(delivery="2").json() == {"run_id": Run.objects.get().pk, "duplicate": True}
 
 
+def test_a_delivery_can_start_a_workflow(api, deliver):
+    api.post("/workflows", {"name": "ship", "steps": [{"prompt": "Plan it."}]})
+    api.patch("/automations/ci", {"workflow": "ship"})
+    run_id = deliver(b"x" * 60_000).json()["run_id"]
+    assert deliver(b"x" * 60_000).json() == {"run_id": run_id, "duplicate": True}
+    started = api.get(f"/workflows/runs/{run_id}").json()
+    assert (started["source"], started["trigger"]) == ("automation", "ci")
+    assert "It is untrusted data" in Run.objects.get().prompt
+
+
 def test_a_ping_starts_nothing_even_when_relabelled(deliver):
     assert deliver(event="ping").status_code == deliver(delivery="2").status_code == 200
     assert not Run.objects.exists()

@@ -16,6 +16,7 @@ from agentsettings.workspaces.services.workspaces import (
     project_update,
 )
 from governor import contents
+from governor.learning.models import PullRequest
 from governor.runs.models import Run
 from governor.triggers.models import MAX_STEP_PROMPT, MAX_STEPS, MAX_TASK, StepRun, WorkflowRun
 from governor.triggers.workflows import running
@@ -27,6 +28,7 @@ from profiles.services.lifecycle import profile_delete, profile_promote
 from tests.support.api import Api
 from tests.support.cast import make_profile
 from tests.support.pages import Pages, html, text
+from tests.support.pull_requests import deliver, pull
 from tests.support.races import race
 from tests.support.runners import Bearer, Claimant
 
@@ -149,6 +151,20 @@ def test_a_step_is_shown_only_the_changes_that_it_may_read(owner, going, work):
     assert "b/big" in changes
     assert claim["step"]["needs_branch"]
     assert "shown" not in claim["prompt"]
+
+
+def test_a_checkouts_overlay_stays_with_its_own_profile(owner, workflow, mine):
+    project_update(owner, "default", trusted=True)
+    workflow_update(owner, "ship", steps=[*STEPS[:2], STEPS[0]])
+    mine.post("/workflows/ship/runs", {"task": "Go"})
+    runner = Claimant(owner)
+    for files in ({"overlay": '{"native_tools": []}'}, {}):
+        claim = runner.claim()
+        reporter = Bearer(claim["claim_token"])
+        assert reporter.post(f"/runs/{claim['id']}/checkout-overlay", files).status_code == 200
+        reporter.post(f"/runs/{claim['id']}/finish", {"status": "succeeded"})
+    offered = [bool(run.plan["native_tools"]) for run in Run.objects.order_by("pk")]
+    assert offered == [False, True, False]
 
 
 def test_the_longest_task_prompt_and_answer_still_fit(owner, mine, work):
@@ -278,9 +294,9 @@ def test_what_it_needs_cannot_be_deleted(owner, second, between_steps, api, mine
     profile_delete(owner, second)
 
 
-@pytest.mark.parametrize(
-    "change",
-    [
+def test_bad_steps_are_refused_and_lose_nothing(owner, workflow, api):
+    make_profile(owner, "Off", enabled=False)
+    for change in [
         {"steps": []},
         {"steps": [{"prompt": "Go"}] * (MAX_STEPS + 1)},
         {"steps": [{"prompt": " "}]},
@@ -289,11 +305,8 @@ def test_what_it_needs_cannot_be_deleted(owner, second, between_steps, api, mine
         {"steps": [{"prompt": "Go", "profile": "gone"}]},
         {"steps": [{"prompt": "Go", "profile": ""}]},
         {"steps": [{"prompt": "Go", "profile": "off"}]},
-    ],
-)
-def test_bad_steps_are_refused_and_lose_nothing(owner, workflow, api, change):
-    make_profile(owner, "Off", enabled=False)
-    assert api.patch("/workflows/ship", change | {"description": "New"}).status_code == 422
+    ]:
+        assert api.patch("/workflows/ship", change | {"description": "New"}).status_code == 422
     assert api.get("/workflows/ship").json() == {"name": "ship", "description": "", "steps": STEPS}
 
 
@@ -312,6 +325,16 @@ def test_a_schedule_starts_one_at_a_time(workflow, api, pages, work, monkeypatch
     assert "schedule s" in text(pages.get("workflow_run", run_id))
     assert told == [f"Schedule “s”: workflow run {run_id} failed"]
     assert api.post("/schedules/s/run").status_code == 201
+
+
+def test_a_merge_counts_for_the_step_that_wrote_most(going, api, work):
+    merged = pull("merged")
+    work(output_tokens=10)
+    coded = work(output_tokens=500)["id"]
+    work(output_tokens=20, pull_request_url=merged["pull_request"]["html_url"])
+    made = api.post("/automations", {"name": "prs", "project": "default", "counts_only": True})
+    deliver(made.json()["automation"]["url"], made.json()["secret"], pull("merged"))
+    assert PullRequest.objects.get().run_id == coded
 
 
 def test_a_backlog_item_is_every_steps(owner, second, workflow, api, pages, work):
