@@ -26,6 +26,8 @@ MAX_DEFINITION_BYTES = 256 * 1024
 # For a server's resources, and again for its templates.
 MAX_RESOURCES, MAX_RESOURCES_BYTES = 1_000, 512 * 1024
 MAX_PROBLEMS, MAX_PROBLEM_LENGTH = 100, 500
+OTHER_TOOLS = "*"
+"""While a record of this name is switched off, so is each new tool that the server lists."""
 
 
 class PinningAction(audit.Action):
@@ -120,9 +122,11 @@ def _differences(
         changed.append(tool)
 
     added = []
+    is_closed = server.tools.filter(kind=Kind.TOOL, name=OTHER_TOOLS, enabled=False).exists()
     for (kind, name), definition in listed.items():
         tool = ServerTool(server=server, kind=kind.value, name=name)
         tool.tier, tool.destructive = _from_hints(tool, definition)
+        tool.enabled = not (is_closed and kind is Kind.TOOL)
         is_held = not is_first and kind is not Kind.RESOURCES
         setattr(tool, "held_definition" if is_held else "definition", definition)
         added.append(tool)

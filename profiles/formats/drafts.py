@@ -12,7 +12,7 @@ from capabilities.models import McpServer, ServerTool
 from capabilities.secrets.references import personal_names, referenced_names
 from capabilities.tools import Tier
 from profiles.formats.model_choice import settle_model
-from profiles.formats.notes import naming
+from profiles.formats.notes import Cosmetic, mentioning, naming
 from profiles.formats.reading import Destination, Kind, Outcome, Status
 from profiles.formats.rules import set_own_rules
 from profiles.formats.sources import SourceFile
@@ -21,8 +21,8 @@ from profiles.models import Profile
 from profiles.services.editing import Attachments, profile_create, profile_update
 from profiles.services.warnings import warnings_for
 
-REPLACED = "Replaces a server that was never connected."
-ARRIVES_DISABLED = "It is disabled until you enable it."
+REPLACED = Cosmetic("Replaces a server that was never connected.")
+ARRIVES_DISABLED = Cosmetic("It is disabled until you enable it.")
 
 Rules = Sequence[Mapping[str, Any]]
 
@@ -72,17 +72,17 @@ def save_profile(
     if existing is None or existing.built_in:
         profile = profile_create(into.actor, values, attachments=attachments, note=note)
         status = Status.CREATED
-        notes += warnings_for(profile, into.catalog)
+        notes += _warnings(profile, into)
         if existing:
             role = ", the workspace default" if existing.is_workspace_default else ""
-            notes.append(f"Replaces the built-in {existing}{role}.")
+            notes.append(Cosmetic(f"Replaces the built-in {existing}{role}."))
     else:
         profile = profile_update(into.actor, existing, values, attachments=attachments, note=note)
         status = Status.UNCHANGED if profile.revision == existing.revision else Status.UPDATED
         if status.writes:
             changed = [name for name in values if getattr(profile, name) != getattr(existing, name)]
             replaced = ", ".join(changed) or "its teams, avatar or fields kept for export"
-            notes += [f"Replaces {replaced}.", *warnings_for(profile, into.catalog)]
+            notes += [Cosmetic(f"Replaces {replaced}."), *_warnings(profile, into)]
 
     if rules or (existing and rules is not None):
         has_changed, on_rules = set_own_rules(into.actor, profile, rules or ())
@@ -90,6 +90,12 @@ def save_profile(
         if has_changed and not status.writes:
             status = Status.UPDATED
     return status, notes
+
+
+def _warnings(profile: Profile, into: Destination) -> list[str]:
+    """A grant that waits for its server has lost nothing: the file's client needs that too."""
+    warnings = warnings_for(profile, into.catalog)
+    return [Cosmetic(each) if each.startswith("No tool matches") else each for each in warnings]
 
 
 def require_unused(server: McpServer, differences: list[str]) -> None:
@@ -107,10 +113,10 @@ def add_server(actor: Actor, values: Mapping[str, Any]) -> tuple[McpServer, list
     moved = set(referenced_names(server.config)) - asked_for
     return server, [
         *naming("Needs this before it can be enabled", filter(None, [missing_key(server.config)])),
-        *naming("Credentials in the file became secrets", sorted(moved)),
-        *naming("Once enabled, it is given these existing secrets", sorted(asked_for & known)),
-        *naming("Needs secrets before it can be enabled", sorted(asked_for - known)),
-        *naming("Each person sets these under My access", personal_names(server.config)),
+        *mentioning("Credentials in the file became secrets", sorted(moved)),
+        *mentioning("Once enabled, it is given these existing secrets", sorted(asked_for & known)),
+        *mentioning("Needs secrets before it can be enabled", sorted(asked_for - known)),
+        *mentioning("Each person sets these under My access", personal_names(server.config)),
     ]
 
 

@@ -22,7 +22,7 @@ from agentsettings.workspaces.pacing import giving_way
 from profiles.access.asking import WidensAccess
 from profiles.access.changes import noticing
 from profiles.formats import llms, rules, supi
-from profiles.formats.claude import reader as subagents
+from profiles.formats.agents import files as agents
 from profiles.formats.claude import skills
 from profiles.formats.mcp import files as mcp_files
 from profiles.formats.native import workspace as native
@@ -58,7 +58,7 @@ FORMATS = [
     llms.FORMAT,
     tauritavern.FORMAT,
     mcp_files.FORMAT,
-    subagents.FORMAT,
+    *agents.FORMATS,
     rules.FORMAT,
 ]
 

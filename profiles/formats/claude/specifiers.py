@@ -6,7 +6,6 @@ close to is not translated: its tool is then left out, or denied whole.
 
 import re
 from dataclasses import dataclass, field
-from typing import Any
 
 from agentsettings.common.autonomy import Effect
 from profiles.policy.rules import Condition, Rule, RuleError
@@ -19,8 +18,8 @@ DOMAIN = re.compile(r"domain:\s*(?P<host>(\*\.)?[\w.-]+)")
 CONDITIONS = {"shell": "commands", "read": "paths", "edit": "paths", "web": "hosts"}
 TOOLS = {"shell": ["Bash"], "read": ["Read"], "edit": ["Edit", "Write"], "web": ["WebFetch"]}
 NATIVE_OF = {tool.lower(): native for native, tools in TOOLS.items() for tool in tools}
-NOUNS = {"shell": "commands", "read": "files", "edit": "files", "web": "hosts"}
-NO_WRITES = {"effect": "deny", "tools": ["native.edit"], "reason": "This profile edits no files."}
+NO_FETCHING = {"arguments": {"$names": ["url", "urls"]}}
+"""Denying this leaves the web tool only its searches, and does not bind the shell."""
 
 
 @dataclass
@@ -29,32 +28,7 @@ class Specifiers:
 
     only: dict[str, list[str]] = field(default_factory=dict)
     denied: dict[str, list[str]] = field(default_factory=dict)
-
-    def take(self, entry: str, *, denies: bool) -> bool:
-        """False if no rule can stand for the entry."""
-        if (found := _parsed(entry, denies=denies)) is None:
-            return False
-        native, pattern = found
-        patterns = (self.denied if denies else self.only).setdefault(native, [])
-        if pattern not in patterns:
-            patterns.append(pattern)
-        return True
-
-    def as_rules(self, prefix: str, natives: list[str]) -> list[dict[str, Any]]:
-        rules = []
-        for native in reached_by(natives):
-            rule, key = {"effect": "deny", "tools": [f"native.{native}"]}, CONDITIONS[native]
-            for suffix, side, patterns, reason in [
-                ("only", "unless", self.only.get(native), "This profile is limited to"),
-                ("denied", "when", self.denied.get(native), "This profile is denied"),
-            ]:
-                if patterns:
-                    said = f"{reason} these {NOUNS[native]}: {', '.join(patterns)}."
-                    named = {"name": f"{prefix}-{native}-{suffix}", "reason": _cut(said)}
-                    rules.append(rule | named | {side: {key: patterns}})
-        if self._writes_nothing(natives):
-            rules.append({"name": f"{prefix}-shell-writes-denied", **NO_WRITES})
-        return rules
+    only_searches: bool = False
 
     def take_rule(self, rule: Rule, natives: list[str]) -> bool:
         """False if entries for these tools cannot say all that the rule does."""
@@ -63,9 +37,12 @@ class Specifiers:
             return False
         if not (rule.when or rule.unless):
             return native == "edit" and self._writes_nothing(natives)
+        if native == "web" and rule.when.as_json() == NO_FETCHING and not rule.unless:
+            self.only_searches = native not in self.only
+            return self.only_searches
         denies, key = bool(rule.when), CONDITIONS[native]
         condition = (rule.when or rule.unless).as_json()
-        can_list = not denies and native in natives and native not in self.only
+        can_list = not denies and native in natives and not self.entries(native, denies=False)
         if set(condition) != {key} or (rule.unless and not can_list):
             return False
         entries = (_entry(TOOLS[native][0], native, pattern) for pattern in condition[key])
@@ -76,6 +53,8 @@ class Specifiers:
 
     def entries(self, native: str, *, denies: bool) -> list[str]:
         patterns = (self.denied if denies else self.only).get(native, [])
+        if native == "web" and self.only_searches and not denies and not patterns:
+            return ["WebSearch"]
         return [_entry(tool, native, pattern) for tool in TOOLS[native] for pattern in patterns]
 
     def _writes_nothing(self, natives: list[str]) -> bool:
@@ -93,7 +72,15 @@ def _parsed(entry: str, *, denies: bool) -> tuple[str, str] | None:
     found = SPECIFIED.fullmatch(entry) if len(entry) < 300 else None
     if not found or not (native := NATIVE_OF.get(found["tool"].lower())):
         return None
-    key, specifier = CONDITIONS[native], found["specifier"].strip()
+    pattern = pattern_for(native, found["specifier"].strip(), denies=denies)
+    return None if pattern is None else (native, pattern)
+
+
+def pattern_for(native: str, specifier: str, *, denies: bool) -> str | None:
+    """To deny, a pattern that matches at least as much. To allow, one that matches no more."""
+    if not 0 < len(specifier) < 290 or "(" in specifier:
+        return None
+    key = CONDITIONS[native]
     read = {"commands": _command, "paths": _path, "hosts": _host}[key]
     if (pattern := read(specifier, denies)) is None:
         return None
@@ -101,7 +88,7 @@ def _parsed(entry: str, *, denies: bool) -> tuple[str, str] | None:
         Condition.from_json({key: [pattern]}, "when")
     except RuleError:
         return None
-    return native, pattern
+    return pattern
 
 
 def _command(specifier: str, denies: bool) -> str | None:
@@ -139,7 +126,3 @@ def _entry(tool: str, native: str, pattern: str) -> str:
     if native == "web":
         return f"{tool}(domain:{pattern})"
     return f"{tool}(.{pattern})" if re.match(r"/(?!/)", pattern) else f"{tool}({pattern})"
-
-
-def _cut(reason: str) -> str:
-    return reason if len(reason) <= 300 else f"{reason[:299]}…"

@@ -13,7 +13,9 @@ from capabilities.mcps.selectors import servers_of
 from capabilities.tools import RESERVED_SERVER_NAMES, Kind, Tier, Tool
 from profiles.access.resolution import resolve_access
 from profiles.choices import Effort
-from profiles.formats.claude.reader import COLORS, FOREIGN, SERVERS_KEY, is_read
+from profiles.formats.agents.definition import DENIAL_KEY, SERVERS_KEY, TOOLS_KEY, typed
+from profiles.formats.agents.dialects.claude import COLORS
+from profiles.formats.agents.profile import FOREIGN
 from profiles.formats.claude.specifiers import Specifiers, reached_by
 from profiles.formats.model_choice import MODEL
 from profiles.formats.notes import naming
@@ -27,6 +29,7 @@ from profiles.formats.writing import (
 from profiles.models import Profile
 from profiles.policy import Access, decide, decide_native, grants, natives_offered
 from profiles.policy.rules import Rule, RuleSet
+from profiles.policy.rules.rule import Approver
 from profiles.prompt.templates import instructions_of
 from profiles.validators import MODEL_ID
 
@@ -41,6 +44,8 @@ NATIVE_TOOLS = {
 HARMLESS_TOOL = "TaskStop"
 # These keys give powers beyond `tools`. Each is exported only if the profile has these tools.
 NEEDS = {"hooks": {"shell"}, "memory": {"read", "edit"}, "isolation": {"edit"}}
+ASKING_MODES = ("default", "manual", "dontAsk")
+WRITTEN = {"name", "description", "color", "model", "effort", "maxTurns"}
 CARRIED = {
     *["slug", "description", "persona", "instructions", "native_tools", "capability_allowlist"],
     *["reasoning_effort", "max_turns", "allow_as_subagent", "name"],
@@ -51,7 +56,9 @@ CARRIED = {
 def write(profile: Profile) -> Exported:
     access = resolve_access(profile.workspace, profile)
     specifiers, offered = Specifiers(), natives_offered(access)
-    unwritten = [r for r in own_restrictions(profile) if not specifiers.take_rule(r, offered)]
+    foreign = profile.foreign.get(FOREIGN, {})
+    rules = (rule for rule in own_restrictions(profile) if not _is_in_its_mode(rule, foreign))
+    unwritten = [rule for rule in rules if not specifiers.take_rule(rule, offered)]
     natives = [native for native in offered if native not in natives_bound_by(unwritten)]
     # The file cannot hold these rules' conditions, so here each refuses its tools outright.
     outright = (Rule(rule.name, Effect.DENY, rule.tools) for rule in unwritten)
@@ -76,9 +83,9 @@ def write(profile: Profile) -> Exported:
         "maxTurns": profile.max_turns,
         "color": color,
     }
-    unlimited = [] if is_limited else natives  # A hook, say, would run outside the limits.
-    foreign = profile.foreign.get(FOREIGN, {})
-    kept = {key: _typed(v) for key, v in sorted(foreign.items()) if _is_safe(key, v, unlimited)}
+    # A hook, say, would run outside the limits.
+    unlimited = [] if is_limited or specifiers.only_searches else natives
+    kept = {key: typed(v) for key, v in sorted(foreign.items()) if _is_safe(key, v, unlimited)}
     stated = {key: value for key, value in keys.items() if value} | kept
     front_matter = yaml.safe_dump(stated, sort_keys=False, allow_unicode=True, width=10**6)
     body = "\n\n".join(filter(None, [profile.persona, instructions_of(profile).text]))
@@ -140,16 +147,14 @@ def _is_offered(access: Access, tool: Tool) -> bool:
 
 def _is_safe(key: str, value: Any, natives: list[str]) -> bool:
     if key == "permissionMode":
-        return value in ["default", "manual", "dontAsk"]
+        return value in ASKING_MODES
     is_covered = NEEDS.get(key, set()) <= set(natives)
-    return is_covered and not SERVERS_KEY.fullmatch(key) and not is_read(key)
+    is_about_tools = any(each.fullmatch(key) for each in (SERVERS_KEY, TOOLS_KEY, DENIAL_KEY))
+    return is_covered and not is_about_tools and key not in WRITTEN
 
 
-def _typed(value: Any) -> Any:
-    """Front matter is read as text, and `true` or `30` must not come back in quotes."""
-    if isinstance(value, dict):
-        return {key: _typed(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_typed(item) for item in value]
-    is_literal = isinstance(value, str) and re.fullmatch(r"true|false|[1-9][0-9]{0,8}", value)
-    return yaml.safe_load(value) if is_literal else value
+def _is_in_its_mode(rule: Rule, foreign: dict[str, Any]) -> bool:
+    """Whether the kept `permissionMode`, which asks before edits and commands, says all of it."""
+    asks_the_person = rule.effect is Effect.ASK and rule.approver == Approver.PERSON
+    is_covered = rule.keys <= {"native.edit", "native.shell"} and not (rule.when or rule.unless)
+    return asks_the_person and is_covered and foreign.get("permissionMode") in ASKING_MODES

@@ -9,6 +9,7 @@ from agentsettings.common.text import one_line
 from agentsettings.workspaces.access import Actor
 from capabilities.mcps.config import Config, is_stdio
 from capabilities.mcps.credentials import without_credentials
+from capabilities.mcps.pinning import OTHER_TOOLS
 from capabilities.mcps.presets import PRESETS
 from capabilities.mcps.selectors import servers_of, taken_secret_names
 from capabilities.mcps.services import server_delete
@@ -20,19 +21,20 @@ from profiles.formats import drafts
 from profiles.formats.drafts import ARRIVES_DISABLED, REPLACED
 from profiles.formats.mcp.entries import Entry, translate
 from profiles.formats.mcp.variables import secret_name
-from profiles.formats.notes import naming
+from profiles.formats.notes import Cosmetic, mentioning
 from profiles.formats.reading import Destination, Draft, Outcome, Status
 
 BUILT_IN_NAMES = RESERVED_SERVER_NAMES | {preset.name for preset in PRESETS}
-SWITCHED_OFF = {"tier": Tier.OPS, "destructive": True, "enabled": False}
+SWITCHED_OFF: dict[str, Any] = {"tier": Tier.OPS, "destructive": True, "enabled": False}
 
 
 def server_draft(into: Destination, title: str, entry: Any, file_notes: list[str]) -> Draft:
     label, notes = one_line(title), [*file_notes]
     name = into.server_names.claim(label, notes)
     if name in BUILT_IN_NAMES:
-        notes.append(f"“{name}” is built in, so this one is “{name}-imported”, in grants too.")
+        notes.append(Cosmetic(f"“{name}” is built in, so this one is “{name}-imported”."))
         name, label = f"{name}-imported", f"{label} (imported)"
+    into.servers[title.lower()] = name
     return Draft(name, partial(_save, into.actor, name, label, entry), notes)
 
 
@@ -54,11 +56,20 @@ def _save(actor: Actor, name: str, label: str, written: Any) -> Outcome:
         "beside_agent": entry.uses_checkout and is_stdio(entry.config) and not has_secrets,
     }
     server, notes = drafts.add_server(actor, values)
-    drafts.set_tools(server, dict.fromkeys(entry.excluded_tools, SWITCHED_OFF))
+    drafts.set_tools(server, _tool_settings(entry))
     notes += [*_notes(server, entry), *entry.notes]
     if existing:
         return Status.UPDATED, [REPLACED, *notes]
     return Status.CREATED, notes
+
+
+def _tool_settings(entry: Entry) -> dict[str, dict[str, Any]]:
+    settings = dict.fromkeys(entry.excluded_tools, SWITCHED_OFF)
+    if entry.only_tools is None:
+        return settings
+    # The server's own hints raise the tier, once it lists them.
+    offered = {name: {"tier": Tier.READ} for name in entry.only_tools}
+    return offered | settings | {OTHER_TOOLS: SWITCHED_OFF}
 
 
 def _secret_namer(actor: Actor, server: str, existing: McpServer | None) -> Callable[[str], str]:
@@ -82,7 +93,10 @@ def _differences(server: McpServer, entry: Entry) -> list[str]:
     ours, theirs = _as_written(server, entry), map_text(entry.config, str.strip)
     tools = server.tools.filter(kind=Kind.TOOL)
     switched_off = set(tools.filter(enabled=False).values_list("name", flat=True))
+    switched_on = set(tools.filter(enabled=True).values_list("name", flat=True))
+    is_narrowed = OTHER_TOOLS in switched_off and switched_on <= set(entry.only_tools or ())
     return [
+        *(["the tools that it offers"] if entry.only_tools is not None and not is_narrowed else []),
         *(key for key in ours | theirs if ours.get(key) != theirs.get(key)),
         *(f"the tool {tool}" for tool in entry.excluded_tools if tool not in switched_off),
     ]
@@ -92,7 +106,7 @@ def _kept(server: McpServer, entry: Entry) -> Iterator[str]:
     if entry.is_disabled and server.enabled:
         yield "The file disables it, but it stays enabled here."
     if _fitted("description", entry.description) not in {"", server.description}:
-        yield "It keeps the description that it has here."
+        yield Cosmetic("It keeps the description that it has here.")
 
 
 def _as_written(server: McpServer, entry: Entry) -> Config:
@@ -104,9 +118,11 @@ def _as_written(server: McpServer, entry: Entry) -> Config:
 
 
 def _notes(server: McpServer, entry: Entry) -> Iterator[str]:
-    yield from naming("Tools switched off", entry.excluded_tools)
+    yield from mentioning("Tools switched off", entry.excluded_tools)
+    if entry.only_tools is not None:
+        yield Cosmetic(f"Its tools are switched off, apart from [{', '.join(entry.only_tools)}].")
     if server.beside_agent:
-        yield "It uses the project's folder, so it runs beside the agent."
+        yield Cosmetic("It uses the project's folder, so it runs beside the agent.")
     elif entry.uses_checkout and not is_stdio(entry.config):
         yield "The project's folder became “.”, which means nothing to a remote server."
     elif entry.uses_checkout:
@@ -115,7 +131,7 @@ def _notes(server: McpServer, entry: Entry) -> Iterator[str]:
             "behind the gateway, in an empty folder. Make them absolute."
         )
     if server.description != entry.description:
-        yield f"The description was cut to {len(server.description):,} characters."
+        yield Cosmetic(f"The description was cut to {len(server.description):,} characters.")
     yield ARRIVES_DISABLED
 
 

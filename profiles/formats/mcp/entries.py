@@ -13,13 +13,26 @@ from agentsettings.common.text import one_line
 from capabilities.mcps.config import MAX_TIMEOUT, Config, clean_config
 from capabilities.secrets.references import map_text, texts_in
 from profiles.formats.mcp.variables import Variables, secret_for
-from profiles.formats.notes import naming
+from profiles.formats.notes import Cosmetic, mentioning, naming
 
 RELATIVE_PATH = re.compile(r"(^|=)\.\.?([/\\]|$)")
 SCRIPT = re.compile(r"[\w.][\w./\\-]*\.(py|[cm]?[jt]s|sh|rb|php|jar|dll|csproj|go)")
 PACKAGE_COMMANDS = {"npx", "bunx", "uvx", "docker", "podman"}
 
-TRANSPORTS = {"stdio": "stdio", "sse": "sse", "http": "http", "streamablehttp": "http"}
+TRANSPORTS = {
+    **dict.fromkeys(["stdio", "local"], "stdio"),
+    **dict.fromkeys(["http", "streamablehttp", "streamable"], "http"),
+    "sse": "sse",
+    "remote": None,  # OpenCode tries both.
+}
+ADDRESS_KEYS = ("httpUrl", "http_url", "url", "serverUrl")
+OFFERED_KEYS = ("includeTools", "include_tools", "enabled_tools", "tools")
+EXCLUDED_KEYS = ("excludeTools", "exclude_tools", "disabled_tools", "disabledTools")
+# These say only how a client shows or starts the server.
+CLIENTS_OWN_KEYS = {
+    *("name", "title", "gallery", "version", "source", "icon", "note", "comment", "required"),
+    *("startup_timeout_sec", "startup_timeout_ms", "supports_parallel_tool_calls", "alwaysLoad"),
+}
 # A child process has these without being told.
 INHERITED = {"HOME", "LOGNAME", "PATH", "SHELL", "TERM", "USER"}
 # `timeout` is in milliseconds, except in Cline and Roo Code. A number up to this is in seconds.
@@ -34,6 +47,7 @@ class Entry:
     description: str
     uses_checkout: bool
     is_disabled: bool
+    only_tools: list[str] | None
     excluded_tools: list[str]
     notes: list[str]
 
@@ -43,8 +57,10 @@ def translate(entry: Any, own_secret: Callable[[str], str]) -> Entry:
     if not isinstance(entry, dict):
         raise ValidationError("A server must be an object, with a command or a url.")
     keys = {key: value for key, value in entry.items() if value is not None}
-    _refuse_to_widen(keys)
     notes: list[str] = []
+    is_opencodes = keys.get("type") == "remote" or isinstance(keys.get("command"), list)
+    if is_opencodes and type(keys.get("timeout")) is int:  # It is the wait for the list of tools.
+        keys["startup_timeout_ms"] = keys.pop("timeout")
     variables, transport = Variables(own_secret), _transport(keys)
     if keys.get("command"):
         config = _stdio(keys, variables, notes)
@@ -52,49 +68,68 @@ def translate(entry: Any, own_secret: Callable[[str], str]) -> Entry:
         config = _remote(keys, transport, variables, notes)
     config = clean_config(map_text(config | _timeout(keys, notes), variables.translate))
     description = one_line(_text("description", keys.pop("description", "")))
-    excluded = [
-        tool
-        for key in ("excludeTools", "disabled_tools", "disabledTools")
-        for tool in _list(keys, key)
-    ]
-    is_disabled = any([keys.pop("disabled", False), not keys.pop("enabled", True)])
+    only, excluded, is_disabled = offered_by(keys), excluded_in(keys), is_switched_off(keys)
+    read = {*OFFERED_KEYS, *EXCLUDED_KEYS, "enabled", "disabled"}
+    if isinstance(keys.get("tools"), dict):  # Codex's says which tools ask.
+        read.remove("tools")
+    rest = [key for key, value in keys.items() if key not in read and key[:1] != "_" and value]
 
     notes += _path_warnings(config, variables.unfilled)
+    notes += naming("Put the text of these files in their secrets", variables.files)
     if variables.lost_defaults:
         notes.append(f"Not carried over: the default of {', '.join(variables.lost_defaults)}.")
-    notes += naming("Not carried over", (key for key in keys if key[:1] != "_"))
+    notes += naming("Not carried over", (key for key in rest if key not in CLIENTS_OWN_KEYS))
+    notes += mentioning("Only for its client", (key for key in rest if key in CLIENTS_OWN_KEYS))
     uses_checkout = variables.uses_checkout or _has_relative_paths(config)
-    return Entry(config, description, uses_checkout, is_disabled, sorted(set(excluded)), notes)
+    return Entry(config, description, uses_checkout, is_disabled, only, excluded, notes)
 
 
-def _refuse_to_widen(keys: Keys) -> None:
-    for key in ("includeTools", "enabled_tools"):
-        if key in keys:
-            raise ValidationError(
-                f"{key} allows only [{', '.join(_list(keys, key))}], and a server added here "
-                "offers all its tools. Import it without that key, then switch the others off."
-            )
+def says_where(entry: Any) -> bool:
+    """False for an entry that only names or adjusts a server that is defined elsewhere."""
+    return isinstance(entry, dict) and not entry.keys().isdisjoint(["command", *ADDRESS_KEYS])
+
+
+def is_switched_off(entry: Any) -> bool:
+    return isinstance(entry, dict) and bool(entry.get("disabled") or not entry.get("enabled", True))
+
+
+def offered_by(entry: Any) -> list[str] | None:
+    """The only tools that the entry allows, or None for all."""
+    keys = dict(entry) if isinstance(entry, dict) else {}
+    if isinstance(tools := keys.get("tools"), str | dict):
+        keys["tools"] = re.findall(r"[^\s,]+", tools) if isinstance(tools, str) else None
+    lists = [_list(keys, key) for key in OFFERED_KEYS if keys.get(key) is not None]
+    lists = [each for each in lists if "*" not in each]
+    return sorted(set(lists[0]).intersection(*lists)) if lists else None
+
+
+def excluded_in(entry: Any) -> list[str]:
+    keys = {k: v for k, v in entry.items() if v} if isinstance(entry, dict) else {}
+    return sorted({tool for key in EXCLUDED_KEYS for tool in _list(keys, key)})
 
 
 def _transport(keys: Keys) -> str | None:
-    if not (written := _text("type", keys.pop("type", ""))):
-        return None
-    if transport := TRANSPORTS.get(re.sub(r"[-_ ]", "", written.lower())):
-        return transport
-    raise ValidationError("type must be stdio, http or sse.")
+    key = "transport" if "type" not in keys and isinstance(keys.get("transport"), str) else "type"
+    written = re.sub(r"[-_ ]", "", _text(key, keys.pop(key, "")).lower())
+    if written and written not in TRANSPORTS:
+        raise ValidationError(f"{key} must be stdio, http or sse.")
+    return TRANSPORTS.get(written)
 
 
 def _stdio(keys: Keys, variables: Variables, notes: list[str]) -> Config:
-    command, args = _text("command", keys.pop("command")).strip(), _list(keys, "args")
+    if isinstance(keys["command"], list):  # OpenCode's holds the arguments too.
+        command, *args = _list(keys, "command") + _list(keys, "args")
+    else:
+        command, args = _text("command", keys.pop("command")).strip(), _list(keys, "args")
     if re.fullmatch(r"[\w.-]+ [^\"']+", command):  # Cursor takes a whole command line.
         command, *inline = command.split()
         args = inline + args
-        notes.append(f"The command has spaces, so it was read as “{command}” and arguments.")
+        notes.append(Cosmetic(f"The command was read as “{command}” and arguments."))
     args = [
         variables.without_placeholder(_argument_name(before, number), arg) if arg else arg
         for number, (before, arg) in enumerate(pairwise(["", *args]), 1)
     ]
-    env = _map(keys, "env")
+    env = _map(keys, "env") | _map(keys, "environment")
     inherited = keys.pop("env_vars", [])
     for variable in inherited if isinstance(inherited, list) else [inherited]:
         name = _text("env_vars", variable.get("name") if isinstance(variable, dict) else variable)
@@ -102,7 +137,7 @@ def _stdio(keys: Keys, variables: Variables, notes: list[str]) -> Config:
     env = {
         name: variables.without_placeholder(name, value)
         for name, value in env.items()
-        if not (name in INHERITED and re.fullmatch(rf"\$(\{{(env:)?)?{name}\}}?", value))
+        if not (name in INHERITED and re.fullmatch(rf"\$?(\{{(env:)?|\$){name}\}}?", value))
     }
     if command in {"docker", "podman"}:
         passed_on = (arg for flag, arg in pairwise(args) if flag in {"-e", "--env"})
@@ -117,7 +152,7 @@ def _argument_name(before: str, number: int) -> str:
 
 
 def _remote(keys: Keys, transport: str | None, variables: Variables, notes: list[str]) -> Config:
-    key = next((key for key in ("httpUrl", "url", "serverUrl") if key in keys), None)
+    key = next((key for key in ADDRESS_KEYS if key in keys), None)
     if key is None:
         raise ValidationError("The server has neither a command nor a url.")
     url = variables.without_placeholder("url", _text(key, keys.pop(key)).strip())
@@ -129,9 +164,9 @@ def _remote(keys: Keys, transport: str | None, variables: Variables, notes: list
     if variable := _text("bearer_token_env_var", keys.pop("bearer_token_env_var", "")):
         headers["Authorization"] = f"Bearer {secret_for(variable)}"
     # Without `type`, clients try both transports. An import never connects, so it guesses.
-    if transport is None and key != "httpUrl" and re.search(r"/sse/?(\?|$)", url):
+    if transport is None and key in {"url", "serverUrl"} and re.search(r"/sse/?(\?|$)", url):
         transport = "sse"
-        notes.append("It has no type, and its address ends in /sse, so it was read as SSE.")
+        notes.append(Cosmetic("Its address ends in /sse, so it was read as SSE."))
     return {"url": url} | _present(headers=headers, type="sse" if transport == "sse" else None)
 
 
@@ -143,7 +178,7 @@ def _timeout(keys: Keys, notes: list[str]) -> Config:
         if key == "timeout" and seconds > LARGEST_IN_SECONDS:
             seconds = min(seconds, 10**12) / 1000
         elif key == "timeout":
-            notes.append(f"The timeout of {seconds} was read as seconds, not milliseconds.")
+            notes.append(Cosmetic(f"The timeout of {seconds} was read as seconds."))
         if seconds > MAX_TIMEOUT:
             notes.append(f"The timeout was cut to {MAX_TIMEOUT:,} seconds.")
         return {"timeout": min(seconds, MAX_TIMEOUT)}

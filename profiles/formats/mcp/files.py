@@ -1,9 +1,9 @@
-"""The MCP configuration files of Claude Code, Claude Desktop, VS Code, Cursor, Gemini and Codex."""
+"""The MCP configuration files of Claude, Codex, Copilot, Cursor, Gemini, OpenCode and VS Code."""
 
 import json
 import re
 import tomllib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sized
 from contextlib import suppress
 from typing import Any
 
@@ -13,18 +13,18 @@ from django.core.exceptions import ValidationError
 from agentsettings.common.depth import MAX_JSON_DEPTH
 from agentsettings.common.validation import require_storable
 from profiles.formats.mcp.drafts import server_draft
+from profiles.formats.mcp.entries import says_where
 from profiles.formats.notes import naming
-from profiles.formats.reading import Destination, Draft, Format, Kind, Skipped, Source, Unread
+from profiles.formats.reading import Destination, Draft, Format, Kind, Skipped, Source
 from profiles.formats.sources import SourceFile
 
 MAX_SERVERS = 200
 # The parser that allows comments is hundreds of times slower than the one that does not.
 MAX_COMMENTED_LENGTH = 64 * 1024
 USUAL_NAME = re.compile(r"mcp|claude_desktop_config|settings\.json|config\.toml|^opencode\.", re.I)
-USUAL_CONTENT = re.compile(
-    rb'mcpServers|mcp_servers|"servers"|"command"|"(http|sse)"|developer_instructions'
-)
+USUAL_CONTENT = re.compile(rb'mcpServers|mcp_servers|"servers"|"command"|"(http|sse|remote)"')
 TABLES = ("mcpServers", "mcp_servers", "servers")
+READ_ELSEWHERE = ("permissions", "agent", "agents")
 COMMENT = ("_", "$", "//")
 
 
@@ -34,24 +34,28 @@ def recognises(file: SourceFile) -> bool:
     )
 
 
-def read(source: Source, into: Destination) -> list[Draft | Unread]:
-    document = _table(_parse(source.file))
-    entries, unread = list(_entries(document)), list(_unread(source.file, document))
-    if not entries and not unread:
+def read(source: Source, into: Destination) -> list[Draft]:
+    document = _table(parse(source.file))
+    listed = list(_entries(document))
+    require_few(listed)
+    if not (entries := [(title, entry) for title, entry in listed if not _only_adjusts(entry)]):
         raise Skipped("The file lists no MCP servers.")
-    if len(entries) + len(unread) > MAX_SERVERS:
-        raise ValidationError(f"The file lists more than {MAX_SERVERS} servers.")
     filters = sorted({"allowed", "excluded"} & _table(document.get("mcp")).keys())  # Gemini's
     notes = [f"Not carried over: mcp.{key}. Check it before enabling this." for key in filters]
     drafts = [server_draft(into, title, entry, notes) for title, entry in entries]
-    if drafts:
-        known = {*TABLES, "mcp", "inputs", *(title for title, _ in entries)}
+    if "developer_instructions" not in document or source.file.location.name == "config.toml":
+        known = {*TABLES, *READ_ELSEWHERE, "mcp", "inputs", *(title for title, _ in listed)}
         rest = (key for key in document if key not in known and not key.startswith(COMMENT))
         drafts[0].notes.extend(naming("The file's other settings are not imported", rest))
-    return [*drafts, *unread]
+    return drafts
 
 
-def _parse(file: SourceFile) -> Any:
+def require_few(servers: Sized) -> None:
+    if len(servers) > MAX_SERVERS:
+        raise ValidationError(f"The file lists more than {MAX_SERVERS} servers.")
+
+
+def parse(file: SourceFile) -> Any:
     text, is_toml = file.text(), file.suffix == ".toml"
     if not text.strip():
         return {}
@@ -88,6 +92,7 @@ def _entries(root: dict[str, Any]) -> Iterator[tuple[str, Any]]:
     tables = [
         *(root.get(key) for key in TABLES),
         _table(root.get("mcp")).get("servers"),  # VS Code's settings.json
+        {t: entry for t, entry in _table(root.get("mcp")).items() if says_where(entry)},  # OpenCode
         *(_table(p).get("mcpServers") for p in _table(root.get("projects")).values()),  # Claude's
     ]
     # A Claude Code plugin leaves the root key out.
@@ -101,25 +106,14 @@ def _entries(root: dict[str, Any]) -> Iterator[tuple[str, Any]]:
                 yield title, entry
 
 
-def _unread(file: SourceFile, root: dict[str, Any]) -> Iterator[Unread]:
-    """The agents and servers in Codex's and OpenCode's files that cannot be imported."""
-    is_codex_agent = "developer_instructions" in root and file.location.name != "config.toml"
-    agents = [str(root.get("name", file.location.stem))] if is_codex_agent else []
-    if file.suffix == ".toml" or file.location.stem == "opencode":
-        tables = _table(root.get("agents")) | _table(root.get("agent"))
-        agents += [name for name, agent in tables.items() if isinstance(agent, dict)]
-    client = "Codex" if file.suffix == ".toml" else "OpenCode"
-    for name in agents:
-        cause = f"An agent in {client}'s configuration cannot be imported. Create it as a profile."
-        yield Unread(Kind.PROFILE, name, Skipped(cause))
-    for name, entry in _table(root.get("mcp")).items():
-        if _table(entry).get("type") in ("local", "remote"):
-            cause = "OpenCode's servers cannot be imported. Add it on the MCPs tab."
-            yield Unread(Kind.MCP, name, Skipped(cause))
+def _only_adjusts(entry: Any) -> bool:
+    """An agent's or a project's file may only switch a server that is defined elsewhere."""
+    switches = {"enabled", "disabled", "enabled_tools", "disabled_tools"}
+    return bool(_table(entry)) and entry.keys() <= switches
 
 
 def _table(value: Any) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
-FORMAT = Format(Kind.MCP, recognises, read)
+FORMAT = Format(Kind.MCP, recognises, read, shares=True)

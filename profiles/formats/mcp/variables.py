@@ -6,7 +6,11 @@ from collections.abc import Callable
 from capabilities.secrets.references import reference_to
 
 VARIABLE = re.compile(
-    r"\$\{(?:env[:.]|input:|process\.env\.)?"
+    r"\$\{\{ *(?:vars?|env)\.(?P<github>\w+) *\}\}"
+    r"|(?<!\$)\{(?:env:(?P<opencode>\w+)|file:(?P<file>[^{}]{1,200}))\}"
+    # Copilot's first configurations gave only the name of a secret.
+    r"|(?:^|(?<=Bearer ))(?P<copilot>COPILOT_MCP_\w+)$"
+    r"|\$\{(?:env[:.]|input:|process\.env\.)?"
     r"(?P<braced>[^{}]{1,120}?)(?::-(?P<default>[^{}]*))?\}"
     # Without braces, only where it cannot be part of a password, a script or an escaped address.
     r"|(?:^|(?<=[=/])|(?<=Bearer ))\$(?P<bare>[A-Z_][A-Z0-9_]*)\b"
@@ -38,6 +42,7 @@ class Variables:
         self.uses_checkout = False
         self.lost_defaults: list[str] = []
         self.unfilled: list[str] = []
+        self.files: list[str] = []
 
     def translate(self, text: str) -> str:
         return VARIABLE.sub(self._replacement, text)
@@ -51,7 +56,11 @@ class Variables:
         return PARAMETER.sub(lambda p: f"{p[1]}={self.without_placeholder(p[1], p[2])}", value)
 
     def _replacement(self, found: re.Match[str]) -> str:
-        name = found["braced"] or found["bare"] or found["windows"]
+        if path := found["file"]:  # An import reads no file that could hold a credential.
+            self.files.append(path)
+            return reference_to(self.own_secret(path.rpartition("/")[2]))
+        kinds = ("braced", "bare", "windows", "github", "opencode", "copilot")
+        name = next(filter(None, found.group(*kinds)))
         if found[0].startswith("${input:"):  # VS Code prompts for it, so it is always a secret.
             return secret_for(name)
         if name in CHECKOUT:

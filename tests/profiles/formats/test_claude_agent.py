@@ -61,7 +61,7 @@ def test_a_subagent_becomes_a_profile(owner):
         ("tools:", [], ["supacloud.*"]),
         ("tools: [Read, Write]", ["read", "edit"], ["supacloud.*"]),
         ("tools:\n  - Bash\n  - WebFetch", ["shell", "web"], ["supacloud.*"]),
-        ("tools: Grep WebSearch", [], ["supacloud.*"]),
+        ("tools: Grep NotebookEdit", [], ["supacloud.*"]),
         ("tools: mcp__supacloud__full, mcp__task__*", [], ["supacloud.*"]),
         ("tools: mcp__hub__*\ndisallowedTools: mcp__hub__wipe", [], ["supacloud.*"]),
         ("disallowedTools: Write, Bash", ["read", "web"], ["supacloud.*", "supacloud.read.*"]),
@@ -226,12 +226,12 @@ def test_an_agent_is_known_by_its_place_or_its_keys(owner, path, keys):
         ("tools: Read, Write, Bash\nread_only: yes", ["read"]),
         ("sandbox_mode: read-only", ["read", "web"]),
         ("permission: {edit: deny}", ["read", "web"]),
-        ("permission:\n  edit: ask\n  webfetch: deny", ["read"]),
+        ("permission:\n  edit: ask\n  webfetch: deny", ["read", "edit", "shell"]),
         ("permission:\n  bash:\n    '*': deny\n    git log: allow", ["read", "edit", "web"]),
         ("permission: {'*': deny, read: allow, bash: {ls: allow}}", ["read"]),
         ("permission: deny", []),
         ("permissions: [{action: shell, resource: '*', effect: deny}]", ["read", "edit", "web"]),
-        ("tools: {write: false, bash: true}", ["read", "web"]),
+        ("tools: {write: false}", ["read", "web"]),
         ("tools: {'*': false, read: true}", ["read"]),
         ("tools: {Read: true}", ["read"]),
         ("tools: {'bash*': false, 'edit*': false}", ["read", "web"]),
@@ -267,7 +267,7 @@ def test_an_agent_that_is_denied_skills_sees_none(owner, keys):
 
 def test_another_clients_agent_is_named_as_such_and_keeps_its_switches(owner):
     keys = "description: Reads\ndisable: true\nsteps: 5\ntools: {hub_*: false}"
-    keys += "\nmodel: openai/gpt-5.5\nmcp-servers: {hub: {token: hunter2}}"
+    keys += "\nmodel: openai/gpt-5.5\noptions: {token: hunter2}"
     [item] = bring(owner, f"---\n{keys}\n---\nText", ".opencode/agents/log-reader.md")
     profile = imported()
     assert (profile.enabled, profile.max_turns, profile.default_agent) == (False, 5, "codex")

@@ -83,6 +83,16 @@ FILES = {
         '[mcp_servers.hub]\ncommand = "npx"\nargs = ["hub", "80"]\nenv_vars = ["KEY"]',
         STDIO,
     ),
+    "copilot": (
+        "mcp-config.json",
+        listing(hub=STDIO | {"type": "local", "env": {"KEY": "$KEY"}, "tools": ["*"]}),
+        STDIO,
+    ),
+    "opencode": (
+        "opencode.json",
+        json.dumps({"mcp": {"hub": bearer("{env:HUB_TOKEN}") | {"type": "remote", "timeout": 9}}}),
+        REMOTE,
+    ),
     "desktop template": (
         "claude_desktop_config.json",
         listing(hub={"command": "npx hub", "args": [80], "env": {"KEY": "<your key>"}}),
@@ -130,12 +140,22 @@ def test_built_in_names_are_left_alone(owner):
 
 def test_tool_lists_are_never_widened(owner, api):
     narrow = {"url": URL, "excludeTools": ["drop"], "trust": True}
-    kept, refused = bring(owner, listing(hub=narrow, other={"url": URL, "includeTools": ["get"]}))
+    [kept] = bring(owner, listing(hub=narrow))
     assert "Not carried over: trust." in kept.notes
-    assert (refused.status, "includeTools" in refused.notes[0]) == ("failed", True)
     record_discovery(hub(), Offering([{"name": "drop"}, {"name": "get"}]))
     assert dict(hub().tools.values_list("name", "enabled")) == {"drop": False, "get": True}
     assert api.get("/mcps/hub/tools").json()["count"] == 2
+
+
+@pytest.mark.parametrize("key", ["includeTools", "enabled_tools", "tools"])
+def test_a_server_offers_only_the_tools_that_its_file_lists(owner, key):
+    content = listing(hub={"url": URL, key: ["get"]})
+    bring(owner, content)
+    record_discovery(hub(), Offering([{"name": "drop"}, {"name": "get"}]))
+    record_discovery(hub(), Offering([{"name": "drop"}, {"name": "get"}, {"name": "later"}]))
+    assert list(hub().tools.filter(enabled=True).values_list("name", "tier")) == [("get", "ops")]
+    assert bring(owner, content)[0].status == "unchanged"
+    assert bring(owner, listing(hub={"url": URL, key: []}))[0].status == "failed"
 
 
 def test_a_filter_on_the_files_servers_is_named(owner):
@@ -272,25 +292,10 @@ def test_a_change_that_a_connected_server_does_not_get_is_a_failure(owner):
     assert (item.status, "in the tool drop." in item.notes[0]) == ("failed", True)
 
 
-def test_a_codex_agent_is_named_beside_its_server(owner):
-    agent = f'name = "scout"\ndeveloper_instructions = "Look."\n[mcp_servers.hub]\nurl = "{URL}"'
-    items = bring(owner, agent, ".codex/agents/a.toml")
-    assert [(item.kind, item.name, item.status) for item in items] == [
-        ("mcp", "hub", "created"),
-        ("profile", "scout", "skipped"),
-    ]
-
-
-def test_what_opencode_configures_is_named(owner):
-    config = {"agent": {"scout": {}}, "mcp": {"hub": {"type": "remote", "url": URL}}}
-    items = bring(owner, json.dumps(config), "opencode.json")
-    assert {item.name: item.status for item in items} == {"scout": "skipped", "hub": "skipped"}
-
-
 def test_the_rest_of_a_settings_file_is_named(owner):
-    settings = {"permissions": {"deny": ["mcp__hub__drop"]}, "mcpServers": {"hub": {"url": URL}}}
+    settings = {"hooks": {"Stop": []}, "mcpServers": {"hub": {"url": URL}}}
     [item] = bring(owner, json.dumps(settings), "settings.json")
-    assert "The file's other settings are not imported: permissions." in item.notes
+    assert "The file's other settings are not imported: hooks." in item.notes
 
 
 @pytest.mark.parametrize("comment", ["", "// Ours\n"])
