@@ -6,7 +6,7 @@ from governor.learning import evidence, selection, skill_proposals
 from governor.learning.golden import grading
 from governor.learning.rollouts import assignment
 from governor.protocol.steps import StepBrief
-from governor.runs import delegation
+from governor.runs import delegation, handoffs
 from governor.runs.above import Choice, Side
 from governor.runs.checks import judging, post_flight
 from governor.runs.models import Run, Source
@@ -20,6 +20,7 @@ def after_end(run: Run) -> None:
     # Nothing may be left waiting for the run. A fault here undoes the end, so it can be retried.
     post_flight.summarise_gates(run)
     delegation.cancel_children(run)
+    handoffs.call_off_unless_succeeded(run)
     judging.dismiss_judges(run)
     closing.close_those_of(run)
     if judgement := judging.conclude(run):
@@ -50,6 +51,7 @@ def after_end(run: Run) -> None:
 def after_requeue(run: Run) -> None:
     """Forgets what the lost attempt left behind."""
     delegation.cancel_children(run)
+    handoffs.call_off_unless_succeeded(run)
     delegation.forget_result(run)
     judging.forget_verdict(run)
     ledger.forget_withdrawn(run)

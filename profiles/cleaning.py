@@ -122,8 +122,11 @@ def _slug_is_taken(draft: Profile, slug: str) -> bool:
 def _identity_problems(draft: Profile, has_image: bool) -> Problems:
     if _slug_is_taken(draft, draft.slug):
         yield "slug", f"Another profile already has the slug “{draft.slug}”."
-    if draft.subagent_only and not draft.allow_as_subagent:
-        yield "subagent_only", "Allow it as a subagent too, or nothing could run it."
+    if draft.subagent_only and not (draft.allow_as_subagent or draft.allow_as_handoff_target):
+        yield (
+            "subagent_only",
+            "Allow it as a subagent too, or as a hand-off target. Otherwise nothing could run it.",
+        )
     if draft.is_workspace_default:
         yield from problems_as_default(draft)
     if draft.avatar_kind == AvatarKind.ICON and draft.avatar_value not in AVATAR_ICONS:

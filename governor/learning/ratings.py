@@ -12,7 +12,14 @@ from governor.runs.models.runs import stored_key
 from governor.runs.selectors import get_run, visible_runs
 
 # These start with nobody there, or as part of other work.
-NOT_BY_HAND = [Source.SCHEDULE, Source.AUTOMATION, Source.TOOL, Source.DELEGATION, Source.WORKFLOW]
+NOT_BY_HAND = [
+    Source.SCHEDULE,
+    Source.AUTOMATION,
+    Source.TOOL,
+    Source.DELEGATION,
+    Source.HANDOFF,
+    Source.WORKFLOW,
+]
 
 
 def may_rate(actor: Actor, run: Run) -> bool:

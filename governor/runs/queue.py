@@ -25,7 +25,16 @@ from governor.runs.audit import SYSTEM, RunAction, record_on
 from governor.runs.lifecycle.ending import end
 from governor.runs.lifecycle.launching import Launch
 from governor.runs.lifecycle.revoking import why_revoked
-from governor.runs.models import PRESUMED_DEAD, Claim, Purpose, Run, Runner, RunnerToken, Status
+from governor.runs.models import (
+    PRESUMED_DEAD,
+    Claim,
+    Purpose,
+    Run,
+    Runner,
+    RunnerToken,
+    Source,
+    Status,
+)
 from governor.runs.models.runs import stored_key
 from governor.runs.planning.revisions import left_to_the_queue
 from governor.runs.selectors import can_contain, can_run, held_claims
@@ -153,6 +162,7 @@ def _next_for(runner: Runner) -> Run | None:
     going = runs.filter(status=Status.RUNNING)
     busy = Q(first_in_thread__in=going) | Q(first_in_thread__follow_ups__in=going)
     queued = runs.filter(CLAIMABLE).exclude(pk__in=runs.filter(busy)).order_by("pk")
+    queued = queued.exclude(source=Source.HANDOFF, parent__status=Status.NEEDS_REVIEW)
     keys = DECIDES_WHO_TAKES_IT + ([] if runner.isolates else ["locks"])
     for pk, *values in queued.values_list("pk", *(f"plan__{key}" for key in keys)):
         plan = cast(Plan, dict(zip(keys, values, strict=True)))

@@ -214,10 +214,14 @@ class Change:
 
     def _newcomers(self, profile_id: int) -> list[str]:
         old, new = (_audience(stored, profile_id) for stored in (self.before, self.after))
-        if old.callers:  # A caller that has been renamed is the same caller.
+        if old.callers or old.givers:  # A caller that has been renamed is the same caller.
             now = self.after.profiles
             slugs = {row.slug: now[i].slug for i, row in self.before.profiles.items() if i in now}
-            old = replace(old, callers=frozenset(slugs.get(slug, slug) for slug in old.callers))
+            callers, givers = (
+                frozenset(slugs.get(slug, slug) for slug in each)
+                for each in (old.callers, old.givers)
+            )
+            old = replace(old, callers=callers, givers=givers)
         return widening.newcomers(old, new)
 
     def _overlays(self) -> Found:
@@ -338,6 +342,7 @@ def _audience(stored: Stored, profile_id: int) -> widening.Audience:
         launchable=not profile.subagent_only,
         people=None if is_open else frozenset(stored.chosen_people.get(profile_id, ())),
         callers=frozenset(callers if profile.allow_as_subagent else ()),
+        givers=frozenset(callers if profile.allow_as_handoff_target else ()),
     )
 
 

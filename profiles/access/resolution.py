@@ -28,6 +28,8 @@ ROUTES: tuple[Route, ...] = ("auto", "read")
 # Switches that some tools need, each worded to follow "needs".
 DIRECT_WRITES = "Allow memory.create (MCP) turned on in the profile"
 DELEGATION = "Can delegate, on its profile"
+HANDOFF = "Can hand off, on its profile"
+OTHER_PROFILES = "Can delegate or Can hand off, on its profile"
 FLOOR = Access()
 
 
@@ -69,6 +71,8 @@ def access_under(
     switches = {
         DIRECT_WRITES: profile.allow_memory_create,
         DELEGATION: profile.can_delegate,
+        HANDOFF: profile.can_hand_off,
+        OTHER_PROFILES: profile.can_delegate or profile.can_hand_off,
         TOOL_SEARCH: profile.tool_search,
     }
     return replace(
@@ -169,6 +173,7 @@ def _restraints(profile: Profile, project: Project) -> Restraints:
         "a higher cost a month": profile.monthly_cost_cap_usd,
         "more subagents": profile.max_children_per_run if delegates else 0,
         "more subagents at once": profile.max_concurrent_children if delegates else 0,
+        "more hand-offs in a row": profile.max_handoff_depth if profile.can_hand_off else 0,
     }
     requirements: dict[str, float] = {}
     for gain, mark in _requirements(profile, project):

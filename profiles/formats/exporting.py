@@ -52,7 +52,8 @@ def _each_profile(profiles: list[Profile], write: Callable[[Profile], Exported])
     for profile in profiles:
         try:
             exported = write(profile)
-            if taken := files.keys() & exported.files:
+            # Profiles that came in one card are written to it together.
+            if taken := [p for p, data in exported.files.items() if files.get(p, data) != data]:
                 raise ValidationError(f"Another profile is written to {min(taken)}.")
         except ValidationError as error:
             notes.append(f"{profile.slug}: It is not exported. {explain(error)}")

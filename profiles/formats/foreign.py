@@ -37,10 +37,15 @@ from profiles.schemas import Schema
 from profiles.services.editing import Attachments
 
 PRIVATE_KEY = re.compile(
-    r"(secret|password|token|key|credentials?|authorization|url|endpoint|connectionRef)$", re.I
+    r"(secret|password|token|key|credentials?|authorization|url|endpoint|connectionRef"
+    r"|proxy|headers)$",
+    re.I,
 )
 SKILL_NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,63}")
 DELEGATION = ("allow_as_subagent", "can_delegate")
+HANDOFF = ("allow_as_handoff_target", "can_hand_off")
+WORLD_INFO = "character_book"
+"""Its entries are looked up by a `key`, which is no credential."""
 ALWAYS_CARRIED = {"name", "slug", "persona", "instructions", "custom_base_prompt"}
 
 # Parts of the formats' JSON schemas.
@@ -57,6 +62,7 @@ class Translation:
     values: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     image: bytes | None = None
+    original: tuple[str, bytes] | None = None
     fallback: dict[str, Any] | None = None
     """Set if the document is partial: the values that a new profile gets for what it omits."""
 
@@ -76,7 +82,7 @@ class Origin:
             case {"document": dict(document), "fingerprints": dict(fingerprints)}:
                 # Someone may have edited the document in a native export.
                 if Draft202012Validator(schema).is_valid(document):
-                    return cls(profile, _without_private(document, []), fingerprints)
+                    return cls(profile, without_private(document, []), fingerprints)
         return cls(profile, {}, {})
 
     def unedited(self, *names: str) -> bool:
@@ -118,7 +124,7 @@ def slug_of(title: str, name: str, into: Destination, notes: list[str]) -> str:
 
 def draft_of(into: Destination, file: SourceFile, found: Translation) -> Draft:
     private: list[str] = []
-    found.document = _without_private(found.document, private)
+    found.document = without_private(found.document, private)
     found.notes += naming("Not kept for export, as possible secrets or connections", private)
     save = partial(_save, into, file, found)
     return Draft(found.values["slug"], save, found.notes, references_in(found.values))
@@ -168,7 +174,7 @@ def _save(into: Destination, file: SourceFile, found: Translation) -> Outcome:
         notes.append("It was disabled here, and stays so.")
 
     kept = {found.format_name: {"document": document, "fingerprints": fingerprints}}
-    attachments = Attachments(image=found.image, foreign=current.foreign | kept)
+    attachments = Attachments(found.image, foreign=current.foreign | kept, original=found.original)
     keep_model = _has_own_model(earlier, values)
     status, more = save_translated(into, file, existing, values, attachments, keep_model=keep_model)
     return status, notes + more
@@ -181,9 +187,14 @@ def _settle_delegation(values: dict[str, Any], into: Destination) -> Iterator[st
                 "It is not allowed as a subagent and cannot delegate. "
                 "To carry that over, import it with subagents kept callable."
             )
-        values |= dict.fromkeys(DELEGATION, False)
+        if any(values.get(name) for name in HANDOFF):
+            yield (
+                "It neither gives nor takes hand-offs. "
+                "To carry that over, import it with subagents kept callable."
+            )
+        values |= dict.fromkeys([*DELEGATION, *(values.keys() & HANDOFF)], False)
     if values.get("subagent_only"):
-        is_callable = values["allow_as_subagent"]
+        is_callable = values["allow_as_subagent"] or values.get("allow_as_handoff_target", False)
         values.update(subagent_only=is_callable, enabled=is_callable)
         if not is_callable:
             yield "It can be neither launched nor called, so it is disabled."
@@ -204,12 +215,16 @@ def _fingerprints_of(values: Mapping[str, Any]) -> dict[str, str]:
     return {name: hashlib.sha256(text.encode()).hexdigest()[:16] for name, text in texts.items()}
 
 
-def _without_private(value: Any, dropped: list[str]) -> Any:
+def without_private(value: Any, dropped: list[str]) -> Any:
     """Leaves out what is named like a credential or a connection, and lists it in `dropped`."""
     if isinstance(value, list):
-        return [_without_private(item, dropped) for item in value]
+        return [without_private(item, dropped) for item in value]
     if not isinstance(value, dict):
         return value
     private = [key for key, v in value.items() if isinstance(v, str) and PRIVATE_KEY.search(key)]
     dropped += private
-    return {key: _without_private(v, dropped) for key, v in value.items() if key not in private}
+    return {
+        key: v if key == WORLD_INFO else without_private(v, dropped)
+        for key, v in value.items()
+        if key not in private
+    }

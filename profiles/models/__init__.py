@@ -2,6 +2,7 @@ from profiles.models.applied import AppliedFiles
 from profiles.models.attachments import (
     Avatar,
     ChosenTeam,
+    Original,
     ProfilePermission,
     ProfileVersion,
     SearchText,
@@ -24,6 +25,7 @@ __all__ = [
     "CatalogEntry",
     "ChosenTeam",
     "Diagnostic",
+    "Original",
     "Overlay",
     "PersonalProfile",
     "Profile",

@@ -51,6 +51,21 @@ class Avatar(models.Model):
         return f"Avatar of {self.profile}"
 
 
+class Original(models.Model):
+    """The card or preset that a profile was embedded in. Only an export reads it."""
+
+    profile = models.OneToOneField(Profile, on_delete=models.CASCADE, related_name="+")
+    name = models.CharField(max_length=200)
+    content = models.BinaryField()
+
+    class Meta:
+        verbose_name = "card or preset kept for export"
+        verbose_name_plural = "cards or presets kept for export"
+
+    def __str__(self) -> str:
+        return self.name
+
+
 class SearchText(models.Model):
     """A table of its own, so that a search need not read each profile's long prompts."""
 

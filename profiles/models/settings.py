@@ -61,6 +61,27 @@ class Delegation(models.Model):
             "Allow as a subagent", default=False, help_text="Other profiles may delegate to it."
         )
     )
+    can_hand_off = Section.DELEGATION.runbook(
+        models.BooleanField(
+            default=False,
+            help_text="Its runs may pass their thread to another profile, with agent.handoff.",
+        )
+    )
+    max_handoff_depth = Section.DELEGATION.runbook(
+        models.IntegerField(
+            "Most hand-offs in a row",
+            default=8,
+            validators=between(1, 32),
+            help_text="The lowest limit among the profiles in a chain holds for the rest of it.",
+        )
+    )
+    allow_as_handoff_target = Section.DELEGATION.runbook(
+        models.BooleanField(
+            "Allow as a hand-off target",
+            default=False,
+            help_text="Other profiles may hand off to it. It carries on with its own access.",
+        )
+    )
     subagent_only = Section.DELEGATION.runbook(
         models.BooleanField(default=False, help_text="It cannot be launched directly.")
     )
@@ -69,7 +90,7 @@ class Delegation(models.Model):
             schema=schemas.NAMES_OR_INHERIT,
             null=True,
             blank=True,
-            help_text="The slugs of the profiles that may delegate to it, or * for any.",
+            help_text="The slugs of the profiles that may delegate or hand off to it. * is any.",
         ),
         null_means="Any profile",
     )

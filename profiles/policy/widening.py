@@ -42,6 +42,8 @@ class Audience:
     people: frozenset[str] | None
     """None is every member."""
     callers: frozenset[str]
+    givers: frozenset[str]
+    """The profiles that may hand off to it."""
 
 
 @dataclass(frozen=True)
@@ -118,9 +120,13 @@ def newcomers(before: Audience, after: Audience) -> list[str]:
     if before.people is not None:
         people = ["every member"] if after.people is None else sorted(after.people - before.people)
         found += [f"runs by {person}" for person in people]
-    if ANY_CALLER not in before.callers:
-        for slug in sorted(after.callers - before.callers):
-            found.append(f"work delegated by {'any profile' if slug == ANY_CALLER else slug}")
+    ways = [
+        ("delegated", before.callers, after.callers),
+        ("handed off", before.givers, after.givers),
+    ]
+    for how, old, new in ways:
+        for slug in sorted(() if ANY_CALLER in old else new - old):
+            found.append(f"work {how} by {'any profile' if slug == ANY_CALLER else slug}")
     return found
 
 

@@ -14,12 +14,12 @@ from guardian.shortcuts import assign_perm
 
 from agentsettings.common.autonomy import Effect
 from agentsettings.common.errors import Conflict
-from agentsettings.common.validation import require_storable
+from agentsettings.common.validation import require_storable, validate
 from agentsettings.workspaces import audit
 from agentsettings.workspaces.access import Actor, Right, members_of, writing
 from agentsettings.workspaces.models import User
 from profiles import cleaning
-from profiles.models import SETTINGS, VERSIONED, Avatar, Profile
+from profiles.models import SETTINGS, VERSIONED, Avatar, Original, Profile
 from profiles.rules.services import rules_copy
 from profiles.selectors import StaleRevision, chosen_people_ids, chosen_team_ids, get_profile
 from profiles.services import avatars
@@ -27,6 +27,7 @@ from profiles.services.built_ins import sync_built_ins
 from profiles.services.records import ProfileAction, store, write_version
 
 MAX_FOREIGN_BYTES = 256 * 1024
+MAX_ORIGINAL_BYTES = 8 * 1024 * 1024
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,8 @@ class Attachments:
     """The ids of those who may run it."""
     foreign: Mapping[str, Any] | None = None
     chosen_teams: Collection[int] | None = None
+    original: tuple[str, bytes] | None = None
+    """The name and content of the card or preset that it came in."""
 
 
 UNCHANGED = Attachments()
@@ -97,6 +100,8 @@ def profile_update(
             after["avatar_image"] = "a new upload"
         if attachments.foreign is not None and attachments.foreign != saved.foreign:
             draft.foreign, after["foreign"] = _bounded(attachments.foreign), "a new import"
+        if attachments.original and attachments.original != original_of(saved):
+            after["original"] = "a new import"
         changes = audit.changes(before, after)
         if not changes:
             return saved
@@ -138,6 +143,11 @@ def profile_duplicate(actor: Actor, source: Profile) -> Profile:
 def profile_customise(actor: Actor, built_in: Profile) -> Profile:
     """Replaces a built-in with an editable copy of it."""
     return profile_create(actor, built_in.values(SETTINGS), note="Copied from the built-in")
+
+
+def original_of(profile: Profile) -> tuple[str, bytes] | None:
+    kept = Original.objects.filter(profile=profile).first()
+    return (kept.name, bytes(kept.content)) if kept else None
 
 
 def require_own(profile: Profile) -> None:
@@ -207,6 +217,8 @@ def _bounded(foreign: Mapping[str, Any]) -> dict[str, Any]:
 def _attach(profile: Profile, png: bytes | None, attachments: Attachments) -> None:
     if png:
         Avatar.objects.update_or_create(profile=profile, defaults={"png": png})
+    if attachments.original:
+        _keep_original(profile, *attachments.original)
     if attachments.chosen_people is not None:
         profile.chosen_people.all().delete()
         for user in members_of(profile.workspace).filter(pk__in=attachments.chosen_people):
@@ -215,6 +227,15 @@ def _attach(profile: Profile, png: bytes | None, attachments: Attachments) -> No
         profile.chosen_teams.all().delete()
         for team in profile.workspace.teams.filter(pk__in=attachments.chosen_teams):
             profile.chosen_teams.create(team=team)
+
+
+def _keep_original(profile: Profile, name: str, content: bytes) -> None:
+    if len(content) > MAX_ORIGINAL_BYTES:
+        raise ValidationError("The card or preset kept for export is over 8 MB.")
+    Original.objects.filter(profile=profile).delete()
+    original = Original(profile=profile, name=name, content=content)
+    validate(original)
+    original.save()
 
 
 def _record(

@@ -3,7 +3,7 @@
 from agentsettings.common.errors import Blocked, Conflict
 from agentsettings.workspaces import above, audit
 from agentsettings.workspaces.access import Actor, Right, writing
-from profiles.models import Avatar, Profile
+from profiles.models import Avatar, Original, Profile
 from profiles.rules.services import rules_delete_with
 from profiles.selectors import RequiresConfiguration, default_profile, get_profile
 from profiles.services.built_ins import BUILT_INS, reset_to_built_in
@@ -81,6 +81,7 @@ def profile_reset(actor: Actor, profile: Profile) -> Profile:
             profile.chosen_people.all().delete()
             profile.chosen_teams.all().delete()
             Avatar.objects.filter(profile=profile).delete()
+            Original.objects.filter(profile=profile).delete()
             reset_to_built_in(profile)
     return profile
 

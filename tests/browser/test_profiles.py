@@ -122,6 +122,16 @@ def test_the_advanced_editor(visit, profile):
     visit.press("Save changes")
     expect(page.locator(".toast")).to_contain_text("version 3")
 
+    visit.press("JSON", "link")
+    whole = visit.field("Every setting (JSON)")
+    whole.fill(json.dumps(json.loads(whole.input_value()) | {"max_turns": 0}, indent=2))
+    visit.press("Save changes")
+    expect(page.locator(".field-error")).to_contain_text("max_turns: 0 is less")
+    visit.check_looks("json")
+    whole.fill('{"description": "Typed as JSON"}')
+    visit.press("Save changes")
+    expect(whole).to_contain_text('"max_turns": 40')
+
     visit.press("Versions", "link")
     page.get_by_text("View snapshot").first.click()
     expect(page.locator("#snapshot-3")).to_contain_text('"autonomy_level": "observe"')

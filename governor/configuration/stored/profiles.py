@@ -40,8 +40,8 @@ from profiles.services.built_ins import BUILT_INS
 from profiles.services.editing import Attachments, profile_create, profile_update
 
 SHIPPED_RULES = {rule.name: rule.as_json() for rule in STARTER_RULES}
-NOT_SETTINGS = ("default", "built_in", "foreign", "avatar", "rules", "teams")
-LATER_SETTINGS = {"tool_search"}
+NOT_SETTINGS = ("default", "built_in", "foreign", "avatar", "original", "rules", "teams")
+LATER_SETTINGS = {"tool_search", "can_hand_off", "max_handoff_depth", "allow_as_handoff_target"}
 """Exports by 0.1.0 lack these. Like `rules` and `teams`, they are kept if a file omits them."""
 
 
@@ -69,6 +69,8 @@ class Profiles(ThingKind[Profile]):
         values = {k: canonical(k, v) for k, v in settings.items() if k not in unmentioned}
         image = profile_folders.image_in(folder)
         values["avatar"] = image and f"sha256:{sha256(image).hexdigest()}"
+        if original := profile_folders.original_in(folder):
+            values["original"] = f"{original[0]} sha256:{sha256(original[1]).hexdigest()}"
         values["foreign"] = document.get("foreign", {})
         if "teams" in document:
             values["teams"] = sorted(set(document["teams"]))
@@ -117,7 +119,12 @@ class Profiles(ThingKind[Profile]):
         teams = {_team_id(actor, name) for name in values["teams"]} if "teams" in values else None
         image = profile_folders.image_in(thing.folder)
         how: dict[str, Any] = {
-            "attachments": Attachments(image, foreign=values["foreign"], chosen_teams=teams),
+            "attachments": Attachments(
+                image,
+                foreign=values["foreign"],
+                chosen_teams=teams,
+                original=profile_folders.original_in(thing.folder),
+            ),
             "note": thing.note,
         }
         if saved := actor.workspace.profiles.filter(slug=thing.name, built_in=False).first():

@@ -1,4 +1,4 @@
-"""Delegation: handing tasks to other profiles, and getting their results back."""
+"""Working with other profiles: delegating tasks to them, or handing off to one."""
 
 import asyncio
 import time
@@ -11,12 +11,12 @@ from capabilities.tools import Tier
 from governor.gateway.builtins.registry import builtin, text
 from governor.gateway.database import Database
 from governor.gateway.sessions import Session
-from governor.runs import delegation
+from governor.runs import delegation, handoffs
 from governor.runs.models import Assignment
 from governor.runs.planning.access import DELEGATED
 from governor.runs.planning.delegates import can_mutate, subagents_of
 from governor.runs.planning.plans import RETURN_TOOL
-from profiles.access.resolution import DELEGATION
+from profiles.access.resolution import DELEGATION, HANDOFF, OTHER_PROFILES
 
 POLL_SECONDS = 0.5
 WAIT_SECONDS, LONGEST_WAIT_SECONDS = 1800, 3000
@@ -32,10 +32,14 @@ TASK = {
 }
 
 
-@builtin("agent.list", Tier.READ, needs=DELEGATION)
+@builtin("agent.list", Tier.READ, needs=OTHER_PROFILES)
 def list_agents(session: Session) -> dict[str, Any]:
-    """List the profiles that you can delegate to. Read-only ones can run side by side."""
-    run = session.run
+    """List the profiles that you can delegate or hand off to. Read-only ones run side by side."""
+    run, switches = session.run, session.access.switches
+    targets = [
+        {"profile": profile.slug, "description": profile.description[:500]}
+        for profile in (handoffs.targets_of(run) if HANDOFF in switches else ())
+    ]
     return {
         "agents": [
             {
@@ -45,9 +49,30 @@ def list_agents(session: Session) -> dict[str, Any]:
                 if can_mutate(run, profile, session.tools)
                 else "read-only",
             }
-            for profile in subagents_of(run)
-        ]
+            for profile in (subagents_of(run) if DELEGATION in switches else ())
+        ],
+        **({"handoff_targets": targets} if targets else {}),
     }
+
+
+@builtin(
+    "agent.handoff",
+    Tier.OPS,
+    {
+        "profile": text("A slug from agent.list's handoff_targets.", SLUG_LENGTH),
+        "message": text("Its task: what is done, what is left, and all it must know.", 16_000),
+    },
+    required=["profile", "message"],
+    needs=HANDOFF,
+)
+def hand_off(session: Session, profile: str, message: str) -> dict[str, Any]:
+    """Pass this thread to another profile, once. Then finish: it starts if you succeed.
+
+    It has this thread's messages, its branch and persist/. No result comes back to you.
+    """
+    successor = handoffs.hand_off(session.actor, session.run, profile, message)
+    reason = {"reason": successor.status_reason} if successor.status_reason else {}
+    return {"run_id": successor.pk, "status": successor.status, **reason}
 
 
 @builtin(

@@ -193,6 +193,10 @@ def _gains_by_name(run: Run, theirs: Profile | None) -> Iterator[str]:
         for callee in run.workspace.profiles.filter(allow_as_subagent=True):
             if takes_work_from(callee, theirs) and not takes_work_from(callee, mine):
                 yield f"delegating to {callee.slug}"
+    if theirs and theirs.can_hand_off:
+        for target in run.workspace.profiles.filter(allow_as_handoff_target=True):
+            if takes_work_from(target, theirs) and not takes_work_from(target, mine):
+                yield f"handing off to {target.slug}"
 
 
 def _summary(run: Run) -> dict[str, Any]:

@@ -212,7 +212,7 @@ def _profile_for(
 ) -> Profile | None:
     if purpose == Purpose.JUDGE:  # It reads untrusted work, so it gets the floor.
         return None
-    is_direct = source != Source.DELEGATION and purpose != Purpose.EVALUATION
+    is_direct = source not in {Source.DELEGATION, Source.HANDOFF} and purpose != Purpose.EVALUATION
     return bind_profile(actor, slug, directly=is_direct)
 
 

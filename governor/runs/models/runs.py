@@ -76,6 +76,7 @@ class Source(models.TextChoices):
     EVALUATION = "audit", "Golden set"
     BROWSER = "browser", "Runs page"
     WORKFLOW = "workflow", "Workflow step"
+    HANDOFF = "handoff", "Hand-off"
 
 
 class CostBasis(models.TextChoices):

@@ -28,7 +28,7 @@ from profiles.formats.rules import named_by
 from profiles.models import SETTINGS, Avatar, Profile
 from profiles.policy.rules.rule import MOST_RULES
 from profiles.selectors import chosen_team_names, get_profile
-from profiles.services.editing import Attachments
+from profiles.services.editing import Attachments, original_of
 from profiles.services.lifecycle import profile_promote
 
 LONG_TEXTS = [name for name, s in SETTINGS.items() if isinstance(s.field, models.TextField)]
@@ -60,6 +60,8 @@ def write(profile: Profile, *, default: bool = False) -> dict[str, bytes]:
     document["teams"] = chosen_team_names(profile)
     if avatar := Avatar.objects.filter(profile=profile).first():
         document["avatar"] = folder.file("avatar.png", bytes(avatar.png))
+    if original := original_of(profile):
+        document["original"] = {"name": original[0]} | folder.file("original.bin", original[1])
     return folder.finish(document)
 
 
@@ -81,6 +83,11 @@ def image_in(folder: FolderReader) -> bytes | None:
     return folder.file(folder.document["avatar"]).content if "avatar" in folder.document else None
 
 
+def original_in(folder: FolderReader) -> tuple[str, bytes] | None:
+    reference = folder.document.get("original")
+    return (reference["name"], folder.file(reference).content) if reference else None
+
+
 def _read(folder: FolderReader, into: Destination) -> Draft:
     document = folder.document
     slug = canonical("slug", document["settings"]["slug"])
@@ -92,7 +99,9 @@ def _read(folder: FolderReader, into: Destination) -> Draft:
     rules, teams, notes = document.get("rules", []), document.get("teams") or None, []
     if values["runnable_by"] != RunnableBy.EVERYONE and not teams:
         notes.append("Only some people may run it, and the file names no one. Check who.")
-    attachments = Attachments(image, foreign=document.get("foreign", {}))
+    attachments = Attachments(
+        image, foreign=document.get("foreign", {}), original=original_in(folder)
+    )
     save = partial(_save, into, values, attachments, rules, teams, is_default)
     wanted = [values["fixed_model"], *values["candidate_models"]]
     named = [(Kind.MODEL, library.model_name(values["default_agent"], model)) for model in wanted]
@@ -191,6 +200,7 @@ def _schema_of(name: str) -> dict[str, Any]:
 DOCUMENT = {
     "settings": folders.record_of({name: _schema_of(name) for name in SETTINGS}, "slug"),
     "avatar": FILE,
+    "original": folders.record_of({"name": STRING, "file": STRING}),
     "foreign": {"type": "object", "additionalProperties": {"type": "object"}},
     "rules": {"type": "array", "items": {"type": "object"}, "maxItems": MOST_RULES},
     "teams": {"type": "array", "items": STRING, "maxItems": MOST_TEAMS},

@@ -1,5 +1,6 @@
 """Reading TauriTavern profiles into our settings."""
 
+import re
 from collections.abc import Iterator
 from copy import deepcopy
 from typing import Any
@@ -8,62 +9,76 @@ from django.core.exceptions import ValidationError
 
 from agentsettings.common.text import derive_slug
 from agentsettings.common.validation import require_schema
+from capabilities.mcps.selectors import servers_of
 from profiles.choices import Effort, FileRoot, Presentation, RootAccess
 from profiles.formats import foreign
 from profiles.formats.foreign import Translation
 from profiles.formats.model_choice import model_values
-from profiles.formats.notes import fitted, naming
+from profiles.formats.notes import Cosmetic, fitted, mentioning, naming
 from profiles.formats.reading import Destination, Draft, Format, Kind, Skipped, Source, Unread
 from profiles.formats.sources import SourceFile
-from profiles.formats.tauritavern import schema
+from profiles.formats.tauritavern import cards, schema
 from profiles.policy import grants
+from profiles.services.editing import MAX_ORIGINAL_BYTES
 
 EFFORTS = {"min": "minimal", "xhigh": "high"} | {effort: effort for effort in Effort.values}
+FOR_A_CHAT_CLIENT = "Characters, world info and chat presets belong to a chat client"
+MOST_IN_A_KEPT_FILE = 20
 Keys = dict[str, Any]
 
 
 def recognises(file: SourceFile) -> bool:
-    if file.path.lower().endswith(schema.SUFFIX):
+    if file.path.lower().endswith(schema.SUFFIX) or cards.is_png_card(file):
         return True
-    if file.suffix != ".json" or b"tauritavern" not in file.content:
+    if file.suffix != ".json" or not re.search(rb"tauritavern|chara_card_v", file.content):
         return False
     document = foreign.peek(file)
-    return document is None or document.get("kind") == schema.KIND or bool(_package(document))
+    if document is None or document.get("kind") == schema.KIND:
+        return True
+    return bool(cards.package_in(document)) or str(document.get("spec")).startswith("chara_card")
 
 
 def read(source: Source, into: Destination) -> Iterator[Draft | Unread]:
-    document = foreign.load(source.file, {"type": "object"})
-    match _package(document):
-        case None:
-            yield _draft(document, source.file, into)
-        case {"version": 1, "items": []}:
-            raise Skipped("It embeds no agent profile.")
+    file = source.file
+    document = cards.document_in(file)
+    match cards.package_in(document):
+        case None if not (cards.is_png_card(file) or "spec" in document):
+            yield foreign.draft_of(into, file, _translate(document, into))
+        case None | {"version": 1, "items": []}:
+            raise Skipped(f"It embeds no agent profile. {FOR_A_CHAT_CLIENT}.")
         case {"version": 1, "items": list(items)}:
+            original, notes = _kept_for_export(file, len(items))
             for number, item in enumerate(items, 1):
                 try:
                     require_schema(item, {"type": "object", "required": ["profile"]})
-                    yield _draft(item["profile"], source.file, into)
+                    found = _translate(item["profile"], into)
                 except ValidationError as error:
                     yield Unread(Kind.PROFILE, f"embedded profile {number}", error)
+                else:
+                    found.original, found.notes = original, found.notes + notes
+                    yield foreign.draft_of(into, file, found)
         case _:
             raise ValidationError("Embedded profiles must be a package of version 1, with items.")
 
 
-def _package(document: dict[str, Any]) -> Any:
-    """The embedded profiles. A preset has them at the top, a character card under `data`."""
-    for holder in (document, document.get("data")):
-        match holder:
-            case {"extensions": {"tauritavern": {"agentProfiles": package}}}:
-                return package
-    return None
-
-
-def _draft(document: Any, file: SourceFile, into: Destination) -> Draft:
-    require_schema(document, schema.SCHEMA)
-    return foreign.draft_of(into, file, _translate(document, into))
+def _kept_for_export(file: SourceFile, profiles: int) -> tuple[tuple[str, bytes] | None, list[str]]:
+    """The card or preset without its credentials. Each of its profiles keeps a copy."""
+    private: list[str] = []
+    content = cards.rewritten(file, lambda document: foreign.without_private(document, private))
+    if len(content) > MAX_ORIGINAL_BYTES or profiles > MOST_IN_A_KEPT_FILE:
+        limits = f"over 8 MB or has over {MOST_IN_A_KEPT_FILE} profiles"
+        return None, [f"{FOR_A_CHAT_CLIENT}. The rest of the file is not kept, as it is {limits}."]
+    return (file.location.name[-200:], content), [
+        Cosmetic(
+            f"{FOR_A_CHAT_CLIENT}, so no run sees them. "
+            "The rest of the file is kept, and comes back in a TauriTavern export."
+        ),
+        *mentioning("Taken out of it, as possible secrets or connections", dict.fromkeys(private)),
+    ]
 
 
 def _translate(document: Keys, into: Destination) -> Translation:
+    require_schema(document, schema.SCHEMA)
     found = Translation(schema.NAME, document)
     # Each step takes its keys out of `rest`, so that what remains is what was not carried.
     sections = [k for k, v in schema.SCHEMA["properties"].items() if v.get("type") == "object"]
@@ -82,7 +97,8 @@ def _translate(document: Keys, into: Destination) -> Translation:
         *_limits(rest, values),
         *_run(rest, values),
         *_delegation(rest["delegation"], tools, values),
-        *_tools(rest["tools"], tools, values, into.keep_subagents_callable),
+        *_world_info(rest["context"], tools),
+        *_tools(rest["tools"], tools, values, into),
         *_skills(rest["skills"], tools, values),
         *_files(rest, tools, values),
         *naming("Not carried over", _remaining(rest)),
@@ -127,24 +143,41 @@ def _run(rest: Keys, values: Keys) -> Iterator[str]:
 def _delegation(keys: Keys, tools: list[str], values: Keys) -> Iterator[str]:
     is_callable, is_subagent = keys.pop("callable", False), keys.pop("allowAsSubagent", False)
     callers = [caller.strip() for caller in keys.pop("allowedCallers", ["*"]) if caller.strip()]
-    may_delegate = keys.pop("canDelegate", False)
+    may_delegate, may_hand_off = keys.pop("canDelegate", False), keys.pop("canHandoff", False)
+    is_target = keys.pop("allowAsHandoffTarget", False)
     values.update(
+        can_hand_off=may_hand_off and "agent.handoff" in tools,
+        allow_as_handoff_target=is_callable and is_target and bool(callers),
         can_delegate=may_delegate and "agent.delegate" in tools,
         allow_as_subagent=is_callable and is_subagent and bool(callers),
         allowed_callers=[c if c == "*" else derive_slug(c, fallback="profile") for c in callers],
     )
     if may_delegate and not values["can_delegate"]:
         yield "It lacks the tool agent.delegate, so it cannot delegate."
+    if may_hand_off and not values["can_hand_off"]:
+        yield "It lacks the tool agent.handoff, so it cannot hand off."
 
 
-def _tools(keys: Keys, tools: list[str], values: Keys, may_delegate: bool) -> Iterator[str]:
+def _world_info(context: Keys, tools: list[str]) -> Iterator[str]:
+    if context.pop("includeActivatedWorldInfo", False) or schema.WORLD_INFO in tools:
+        yield "World info belongs to a chat client, so its runs get none. Export keeps the setting."
+
+
+def _tools(keys: Keys, tools: list[str], values: Keys, into: Destination) -> Iterator[str]:
     """TauriTavern's file tools reach only a run's own files, so no native tool is given."""
     del keys["allow"]
     keys.pop("deny", None)
-    delegates = may_delegate and values["can_delegate"]
-    granted = [tool for tool in schema.DELEGATION_TOOLS if delegates and tool in tools]
+    may_delegate = into.keep_subagents_callable
+    grantable = [
+        *(schema.DELEGATION_TOOLS if may_delegate and values["can_delegate"] else ()),
+        *(schema.HANDOFF_TOOLS if may_delegate and values["can_hand_off"] else ()),
+        schema.DICE,
+    ]
+    granted = [tool for tool in dict.fromkeys(grantable) if tool in tools]
+    if schema.DICE in granted and servers_of(into.actor.workspace).filter(name="dice").exists():
+        granted.remove(schema.DICE)  # Here the name would grant that server's tool.
     values.update(native_tools=[], capability_allowlist=granted or [grants.BASELINE])
-    carried = {*granted, *schema.BASELINE_TOOLS}
+    carried = {*granted, *schema.BASELINE_TOOLS, schema.WORLD_INFO}
     yield from naming("Tools not carried over", (tool for tool in tools if tool not in carried))
     ungated = [tool for tool in schema.BASELINE_TOOLS if tool not in schema.SKILL_TOOLS]
     yield from naming(

@@ -12,6 +12,8 @@ SUFFIX = ".agent-profile.json"
 
 SKILL_TOOLS = ["skill.list", "skill.search", "skill.read"]
 DELEGATION_TOOLS = ["agent.list", "agent.delegate", "agent.await"]
+HANDOFF_TOOLS = ["agent.list", "agent.handoff"]
+DICE, WORLD_INFO = "dice.roll", "worldinfo.read_activated"
 BASELINE_TOOLS = [
     *["chat.search", "chat.read_messages", *SKILL_TOOLS],
     *["workspace.list_files", "workspace.search_files", "workspace.read_file"],
@@ -20,7 +22,7 @@ BASELINE_TOOLS = [
 TOOLS = [
     *DELEGATION_TOOLS,
     *BASELINE_TOOLS,
-    *["agent.handoff", "worldinfo.read_activated", "dice.roll"],
+    *["agent.handoff", WORLD_INFO, DICE],
 ]
 
 
@@ -39,6 +41,7 @@ LIMITS = [
     Limit("delegation", "maxConcurrentInvocations", "max_concurrent_children", 3, 1, 16),
     Limit("delegation", "maxInvocationsPerRun", "max_children_per_run", 8, 1, 100),
     Limit("delegation", "resultBudgetTokens", "result_budget", 8_000, 200, 100_000),
+    Limit("delegation", "maxHandoffDepth", "max_handoff_depth", 8, 1, 32),
     Limit("tools", "maxRounds", "max_turns", 80, 1, 10_000),
     Limit("tools", "maxCallsPerRun", "max_tool_calls", 80, 1, 1_000_000),
     Limit("skills", "maxReadCharsPerCall", "skill_chars_per_call", 20_000, 1, 1_000_000),

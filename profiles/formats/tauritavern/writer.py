@@ -1,5 +1,6 @@
 """Writing TauriTavern's schema 2, which refuses unknown keys, and tools whose flag is off."""
 
+import re
 from typing import Any
 
 from django.core.exceptions import ValidationError
@@ -7,17 +8,21 @@ from django.core.exceptions import ValidationError
 from profiles.access.resolution import resolve_access
 from profiles.choices import FileRoot, Presentation, RootAccess
 from profiles.formats import foreign
-from profiles.formats.foreign import DELEGATION, Origin
+from profiles.formats.foreign import DELEGATION, HANDOFF, Origin
 from profiles.formats.model_choice import MODEL
 from profiles.formats.notes import naming
-from profiles.formats.tauritavern import schema
+from profiles.formats.sources import SourceFile
+from profiles.formats.tauritavern import cards, schema
 from profiles.formats.writing import Exported, flat_prompt
-from profiles.models import Profile
+from profiles.models import Original, Profile
 from profiles.policy import grants
+from profiles.services.editing import original_of
 
 Keys = dict[str, Any]
+OPS = ("agent.*", "supacloud.ops.*", grants.FULL)
 CARRIED = {
     *DELEGATION,
+    *HANDOFF,
     *(limit.setting for limit in schema.LIMITS),
     *["description", "unmapped_model", "presentation", "subagent_only", "retry_policy"],
     *["allowed_callers", "visible_skills", "denied_skills", "file_roots", "output_artifact"],
@@ -26,6 +31,33 @@ CARRIED = {
 
 
 def write(profile: Profile) -> Exported:
+    """A profile that came in a card or a preset goes back in it, with the others that did."""
+    document, notes = _document(profile)
+    if (original := original_of(profile)) is None:
+        return Exported({profile.slug + schema.SUFFIX: foreign.json_bytes(document)}, notes)
+    name, content = original
+    copies = Original.objects.filter(name=name, content=content)
+    together = profile.workspace.profiles.filter(pk__in=copies.values("profile"))
+    current = {_id_when_imported(each): _document(each)[0] for each in together}
+
+    def brought_up_to_date(card: Keys) -> Keys:
+        package = cards.package_in(card)
+        for item in package.get("items") or () if isinstance(package, dict) else ():
+            match item:
+                case {"profile": {"id": str(was)}} if was in current:
+                    item["profile"] = current[was]
+        return card
+
+    safe_name = re.sub(r'^\.|[\x00-\x1f\\/:*?"<>|]', "_", name)
+    content = cards.rewritten(SourceFile(name, content), brought_up_to_date)
+    return Exported({f"{together[0].slug}/{safe_name}": content}, notes)
+
+
+def _id_when_imported(profile: Profile) -> str:
+    return str(Origin.of(profile, schema.NAME, schema.SCHEMA).document.get("id", profile.slug))
+
+
+def _document(profile: Profile) -> tuple[Keys, list[str]]:
     origin = Origin.of(profile, schema.NAME, schema.SCHEMA)
     source = origin.document
     notes = [
@@ -56,7 +88,7 @@ def write(profile: Profile) -> Exported:
     _add_limits(document, origin)
     if has_model and not origin.unedited(*MODEL):
         notes.append("TauriTavern will ask for a model, since its connections are local.")
-    return Exported({profile.slug + schema.SUFFIX: foreign.json_bytes(document)}, notes)
+    return document, notes
 
 
 def _kept(source: Keys, section: str, *keys: str) -> Keys:
@@ -66,7 +98,9 @@ def _kept(source: Keys, section: str, *keys: str) -> Keys:
 def _add_limits(document: Keys, origin: Origin) -> None:
     for section, key, setting, default, *_ in schema.LIMITS:
         value = getattr(origin.profile, setting)
-        if origin.unedited(setting):
+        # 0.1.0 kept maxHandoffDepth without reading it.
+        was_unread = setting not in origin.fingerprints and value == default
+        if origin.unedited(setting) or was_unread:
             value = origin.document.get(section, {}).get(key)
         document[section][key] = default if value is None else int(value)
     skills = document["skills"]
@@ -75,14 +109,16 @@ def _add_limits(document: Keys, origin: Origin) -> None:
 
 def _delegation(origin: Origin) -> Keys:
     profile = origin.profile
-    others = ["allowedCallers", "descriptionForAgents", "maxHandoffDepth"]
+    others = ["allowedCallers", "descriptionForAgents"]
     keys = dict.fromkeys(schema.FLAGS, False) | _kept(
         origin.document, "delegation", *schema.FLAGS, *others
     )
     if not origin.unedited("can_delegate", "capability_allowlist"):
-        held = set(resolve_access(profile.workspace, profile).grants)
-        is_granted = bool(held & {"agent.delegate", "agent.*", "supacloud.ops.*", grants.FULL})
-        keys["canDelegate"] = profile.can_delegate and is_granted
+        keys["canDelegate"] = profile.can_delegate and _holds(profile, "agent.delegate", *OPS)
+    if not _is_as_imported(origin, "can_hand_off", "capability_allowlist"):
+        keys["canHandoff"] = profile.can_hand_off and _holds(profile, "agent.handoff", *OPS)
+    if not _is_as_imported(origin, "allow_as_handoff_target"):
+        keys["allowAsHandoffTarget"] = profile.allow_as_handoff_target
     if not origin.unedited("allow_as_subagent"):
         keys["allowAsSubagent"] = profile.allow_as_subagent
     if not origin.unedited("allowed_callers"):
@@ -91,6 +127,16 @@ def _delegation(origin: Origin) -> Keys:
         # TauriTavern refuses an empty list, so the flags say "nobody" instead.
         keys.update(allowedCallers=["*"], allowAsSubagent=False, allowAsHandoffTarget=False)
     return keys | {"callable": keys["allowAsSubagent"] or keys["allowAsHandoffTarget"]}
+
+
+def _is_as_imported(origin: Origin, flag: str, *others: str) -> bool:
+    """An import by 0.1.0 kept the hand-off flags without reading them, so they were off."""
+    was_unread = flag not in origin.fingerprints and not getattr(origin.profile, flag)
+    return was_unread or origin.unedited(flag, *others)
+
+
+def _holds(profile: Profile, *any_of: str) -> bool:
+    return resolve_access(profile.workspace, profile).first_held(any_of) is not None
 
 
 def _run(origin: Origin, delegation: Keys) -> Keys:
@@ -134,6 +180,11 @@ def _tools(origin: Origin, delegation: Keys, run: Keys, notes: list[str]) -> Key
         wanted -= (
             {"agent.handoff"} if delegation["canDelegate"] else {"agent.handoff", "agent.list"}
         )
+    elif not _is_as_imported(origin, "can_hand_off"):
+        wanted.update(schema.HANDOFF_TOOLS)
+    if not origin.unedited("capability_allowlist"):
+        wanted.discard(schema.DICE)
+        wanted.update([schema.DICE] if _holds(origin.profile, schema.DICE) else [])
     allow = [tool for tool in schema.TOOLS if tool in wanted]
     per_tool = {
         key: {schema.plain(t): v for t, v in source[key].items() if schema.plain(t) in allow}

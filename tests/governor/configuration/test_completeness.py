@@ -49,6 +49,7 @@ EXPORTED = {
     "capabilities.Script": (KEYS[Kind.SCRIPT], {}),
     "profiles.Profile": ([*PROFILE_KEYS, "is_workspace_default"], {}),
     "profiles.Avatar": (["profile", "png"], {}),
+    "profiles.Original": (["profile", "name", "content"], {}),
     "profiles.ChosenTeam": (["profile", "team"], {}),
     "profiles.CatalogEntry": (KEYS[Kind.MODEL], {}),
     "profiles.PromptPreset": (KEYS[Kind.PRESET], {}),
