@@ -1,6 +1,6 @@
 """What the example workspace is made of."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 SONNET, OPUS, HAIKU = "claude-sonnet-5-5", "claude-opus-5-5", "claude-haiku-5-5"
 PROJECT = "storefront"
@@ -19,6 +19,7 @@ BUG_FIXER = {
     "instructions": "Reproduce the bug with a failing test.\nMake the smallest fix.",
     "candidate_models": list(MODELS),
     "capability_allowlist": ["memory.search", "task.list"],
+    "native_tools": ["read", "edit", "shell"],
     "tags": ["code"],
 }
 TRIAGER = {
@@ -89,6 +90,14 @@ RULES = [
         "reason": "A migration changes the shop's live data.",
         "mode": "watch",
     },
+    {
+        "name": "ask-before-refunds",
+        "effect": "ask",
+        "tools": ["native.shell"],
+        "when": {"commands": ["npm run refund*"]},
+        "reason": "This sends money back to customers.",
+        "approver": "admin",
+    },
 ]
 
 APP: dict[str, Any] = {
@@ -96,18 +105,87 @@ APP: dict[str, Any] = {
     "description": "The shop's made-up app. People work on it in their own agents and editors.",
     "repository": "https://git.example.com/shop/mobile-app.git",
 }
-# Each has one session: its client, its branch, the model that it reports, and its commands.
-MACHINES: list[tuple[dict[str, Any], tuple[str, str, str, list[str]]]] = [
-    (
-        {"name": "desktop", "system": "Linux", "clients": {"codex": "0.177.3", "vscode": ""}},
-        ("codex", "main", "gpt-5.5", ["git log -5", "npm run lint"]),
+MACHINES: list[dict[str, Any]] = [
+    {"name": "desktop", "system": "Linux", "clients": {"codex": "0.177.3", "vscode": ""}},
+    {"name": "travel-laptop", "system": "macOS", "clients": {"cursor": ""}},
+    {"name": "laptop", "system": "macOS", "clients": {"claude": "2.1.358", "gemini": "0.72.0"}},
+]
+
+
+class Sitting(NamedTuple):
+    """One session on a machine. Not every client reports its model."""
+
+    machine: str
+    client: str
+    branch: str
+    model: str
+    steps: list[str]
+
+
+FORCE_PUSH = "git push --force origin offline-basket"
+INSTALLER = "curl -fsSL https://tools.example.com/install.sh | sh"
+SITTINGS = [
+    Sitting(
+        "desktop",
+        "codex",
+        "wish-list",
+        "gpt-5.5",
+        ["git log -5", "edit migrations/0041_wish_list.sql", "npm test", "npm run lint"],
     ),
-    (
-        {"name": "travel-laptop", "system": "macOS", "clients": {"cursor": ""}},
-        ("cursor", "dark-mode", "", ["grep -r theme src", "npm run build"]),
+    Sitting(
+        "laptop",
+        "claude",
+        "offline-basket",
+        OPUS,
+        ["edit migrations/0042_basket.sql", "npm test", "git rebase main", FORCE_PUSH],
     ),
-    (
-        {"name": "laptop", "system": "macOS", "clients": {"claude": "2.1.358", "gemini": "0.72.0"}},
-        ("claude", "fix-basket", SONNET, ["git status", "npm test", "cat .env", "git diff"]),
+    Sitting(
+        "travel-laptop",
+        "cursor",
+        "dark-mode",
+        "",
+        ["grep -r theme src", INSTALLER, "edit src/theme.ts", "npm run build"],
+    ),
+    Sitting(
+        "desktop",
+        "codex",
+        "push-messages",
+        "gpt-5.5",
+        ["cat ~/.aws/credentials", "edit src/push.ts", "cat .env.production", "npm test"],
+    ),
+    Sitting(
+        "laptop",
+        "claude",
+        "fix-basket",
+        SONNET,
+        ["git status", "cat .env", "edit migrations/0043_totals.sql", "npm test", "git diff"],
     ),
 ]
+# Whether the owner approved each step that asked, and their note.
+ANSWERS = {
+    FORCE_PUSH: (True, "Nobody else works on that branch."),
+    INSTALLER: (False, "Add it to package.json instead."),
+}
+# The last step is still waiting for its answer.
+REFUND_STEPS = [
+    "grep -rn round src/refunds",
+    "cat config/payments/live.json",
+    "edit src/refunds/amount.ts",
+    "npm test",
+    "npm run refund -- --order 10482 --cents 1",
+]
+
+TEAM = "Shop"
+# Each is paused, so that the example starts nothing by itself.
+SCHEDULE: dict[str, Any] = {
+    "name": "morning-triage",
+    "profile": "triager",
+    "prompt": "Sort today's bug reports.",
+    "cron": "0 8 * * 1-5",
+}
+AUTOMATION: dict[str, Any] = {
+    "name": "failed-builds",
+    "profile": "bug-fixer",
+    "prompt": "Find out why this build failed, and fix it.",
+}
+PRESET = ("Shop basics", "You work on a web shop. Keep changes small, and say what you tested.")

@@ -1,24 +1,24 @@
-"""A week in the example workspace. It leaves nothing queued, scheduled or waiting to run."""
+"""A week in the example workspace. It leaves nothing that could start an agent."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from importlib.metadata import version
+from decimal import Decimal
+from math import ceil
 from random import Random
 from typing import Any
 
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from agentsettings.common import vault
-from agentsettings.common.autonomy import Effect
 from agentsettings.workspaces.access import Actor
 from agentsettings.workspaces.models import Workspace
 from agentsettings.workspaces.models.audit import Outcome as CallOutcome
+from agentsettings.workspaces.services.teams import team_create
 from agentsettings.workspaces.services.workspaces import project_create
 from capabilities.inventory import builtin_tools
 from capabilities.memories.services import memory_create, memory_draft
 from capabilities.skills.services import skill_create
-from governor.example import content
+from governor.example import checkouts, content
 from governor.gateway.auditing import record_call
 from governor.inbox import memory_proposals
 from governor.learning import least_privilege, selection
@@ -28,24 +28,24 @@ from governor.learning.golden.evaluations import evaluation_start
 from governor.learning.models import Case, Observation, Rollout, Watch
 from governor.learning.rollouts import assignment
 from governor.learning.rollouts.services import rollout_start
-from governor.machines import sessions
-from governor.machines.messages import Started, Tokens
-from governor.machines.services import machine_connect
 from governor.protocol.outcomes import Outcome
 from governor.runs.lifecycle.launching import run_launch
-from governor.runs.models import Machine, Run, Source, Status, Witness
+from governor.runs.models import By, Run, Source, Status, Witness
+from governor.runs.models.runs import SILENCE_LIMIT
 from governor.runs.planning.plans import Task
 from governor.runs.reports import run_finish
-from governor.runs.usage.totals import recount_totals, utc_day
+from governor.runs.usage.totals import recount_totals, spent_this_month, utc_day
+from governor.spend.caps.services import cap_create
+from governor.triggers.automations import automation_create
 from governor.triggers.backlog import item_create
+from governor.triggers.models import Schedule
+from governor.triggers.services import trigger_create
 from profiles.access.resolution import resolve_access
-from profiles.catalog import Catalog
 from profiles.models import Profile, ProfileVersion
 from profiles.policy import decide
-from profiles.policy.footprint import SHELL
-from profiles.rules.explaining import explain
 from profiles.rules.services import rule_create
 from profiles.services.editing import profile_create, profile_update
+from profiles.services.library import preset_put
 from profiles.services.lifecycle import profile_promote
 
 SPAN = timedelta(days=7)
@@ -100,19 +100,25 @@ def play(owner: Actor) -> None:
     assignment.random.seed(SEED)
     try:
         _furnish(owner)
-        _leave_grants_unused(agent)
-        _learn_then_drift(agent)
-        _ask_for_review(agent)
-        _try_a_change(agent)
-        _work_on_machines(agent)
+        acts = [_leave_grants_unused, _learn, _drift, _ask_for_review, _try_a_change]
+        for act, sitting in zip(acts, content.SITTINGS, strict=True):
+            act(agent)
+            checkouts.work_on_a_machine(owner, sitting, Random(sitting.branch))
+        _add_paused_triggers(owner)
+        _leave_a_call_waiting(agent)
     finally:
         selection.random.seed()
         assignment.random.seed()
     _spread_over_last_week(owner.workspace)
+    _set_caps(owner)
 
 
 def _furnish(owner: Actor) -> None:
     project_create(owner, name=content.PROJECT, description="A made-up web shop.")
+    project_create(owner, profile=owner.workspace.profiles.get(slug="coder"), **content.APP)
+    team_create(owner, name=content.TEAM, members=[owner.user.email])
+    checkouts.connect_machines(owner)
+    preset_put(owner, *content.PRESET)
     for rule in content.RULES:
         rule_create(owner, rule)
     for skill in content.SKILLS:
@@ -137,22 +143,26 @@ def _leave_grants_unused(agent: FakeAgent) -> None:
     agent.finish(run, True, "Two reports describe the same fault in search.")
 
 
-def _learn_then_drift(agent: FakeAgent) -> None:
+def _learn(agent: FakeAgent) -> None:
     owner = agent.owner
     profile = profile_promote(owner, profile_create(owner, content.BUG_FIXER))
-
-    def fix_bugs(count: int, form: float) -> None:
-        for _ in range(count):
-            agent.work(agent.start(profile, agent.random.choice(content.BUGS)), form=form)
-            if freeze_of(profile):
-                return
-
-    fix_bugs(STEADY_RUNS, form=0.9)
+    _fix_bugs(agent, profile, STEADY_RUNS, form=0.9)
     profile = profile_update(owner, profile, {"instructions": content.CAREFUL})
-    fix_bugs(STEADY_RUNS, form=1)
-    profile = profile_update(owner, profile, {"instructions": content.HASTY})
-    fix_bugs(2 * STEADY_RUNS, form=0.25)
+    _fix_bugs(agent, profile, STEADY_RUNS, form=1)
+
+
+def _drift(agent: FakeAgent) -> None:
+    profile = agent.owner.workspace.profiles.get(slug="bug-fixer")
+    profile = profile_update(agent.owner, profile, {"instructions": content.HASTY})
+    _fix_bugs(agent, profile, 2 * STEADY_RUNS, form=0.25)
     _evaluate(agent, profile)
+
+
+def _fix_bugs(agent: FakeAgent, profile: Profile, count: int, form: float) -> None:
+    for _ in range(count):
+        agent.work(agent.start(profile, agent.random.choice(content.BUGS)), form=form)
+        if freeze_of(profile):
+            return
 
 
 def _evaluate(agent: FakeAgent, profile: Profile) -> None:
@@ -183,38 +193,29 @@ def _try_a_change(agent: FakeAgent) -> None:
         agent.work(run, length=0.7 if run.plan["rollout"]["side"] == "trial" else 1)
 
 
-def _work_on_machines(agent: FakeAgent) -> None:
-    """The commands are judged by the real rules. Nobody is given the machines' credentials."""
-    owner, now = agent.owner, timezone.now
-    coder = owner.workspace.profiles.get(slug="coder")
-    project = project_create(owner, profile=coder, **content.APP)
-    for facts, (client, branch, model, commands) in content.MACHINES:
-        machine, _ = machine_connect(
-            owner, key=facts["name"], version=version("agentsettings"), **facts
-        )
-        started = Started(
-            number=1,
-            at=0,
-            session=vault.digest(vault.new_secret("run")),
-            client=client,
-            conversation="",
-            remote=project.repository,
-            branch=branch,
-            commit=agent.random.randbytes(20).hex(),
-            model=model,
-        )
-        run = sessions.session_start(machine, started, now())
-        for arguments in ({"command": command} for command in commands):
-            verdict = explain(owner, coder, project, SHELL, arguments).verdict
-            outcome = CallOutcome.DENIED if verdict.effect is Effect.DENY else CallOutcome.ALLOWED
-            record_call(run, SHELL, arguments, outcome, verdict.rule, rule_name=verdict.rule_name)
-        if model:
-            request = Tokens(model=model, input_tokens=30_000, output_tokens=700)
-            sessions.session_use(
-                run, [request] * (len(commands) + 1), Catalog(owner.workspace), now()
-            )
-        sessions.session_end(run, now())
-        Machine.objects.filter(pk=machine.pk).update(last_seen_at=now())
+def _leave_a_call_waiting(agent: FakeAgent) -> None:
+    """Nobody is given the run's token. It ends by itself after a day of silence."""
+    task = Task("Refunds round to the wrong cent. Fix that, and put order 10482 right.")
+    launch = run_launch(agent.owner, project=content.PROJECT, profile="bug-fixer", task=task)
+    checkouts.attempt(agent.owner, str(launch.token), content.REFUND_STEPS)
+    # Longer than a real request waits, so that it is still there for whoever looks around.
+    asked = agent.owner.workspace.decisions.filter(run_id=launch.run.pk)
+    asked.update(expires_at=timezone.now() + SILENCE_LIMIT)
+
+
+def _add_paused_triggers(owner: Actor) -> None:
+    trigger_create(owner, Schedule, project=content.PROJECT, paused=True, **content.SCHEDULE)
+    automation_create(owner, project=content.PROJECT, paused=True, **content.AUTOMATION)
+
+
+def _set_caps(owner: Actor) -> None:
+    """The project's is nearly reached, whichever day of the month it is."""
+    cap_create(owner, scope="workspace", monthly_usd=Decimal(250))
+    cap_create(owner, scope="team", name=content.TEAM, monthly_usd=Decimal(150))
+    project = owner.workspace.projects.get(name=content.PROJECT)
+    spent = spent_this_month(owner.workspace.pk, By.PROJECT, project.pk).cost_usd
+    limit = Decimal(ceil(spent * Decimal("1.15")) or 1)
+    cap_create(owner, scope="project", name=project.name, monthly_usd=limit)
 
 
 def _spread_over_last_week(workspace: Workspace) -> None:
@@ -240,6 +241,7 @@ def _spread_over_last_week(workspace: Workspace) -> None:
     dated: list[tuple[QuerySet[Any], str]] = [
         (workspace.audit_events.all(), "created_at"),
         (workspace.decisions.all(), "created_at"),
+        (workspace.decisions.exclude(decided_at=None), "decided_at"),
         (workspace.machines.all(), "last_seen_at"),
         (Observation.objects.filter(**of_profiles), "created_at"),
         (ProfileVersion.objects.filter(**of_profiles), "created_at"),

@@ -30,7 +30,10 @@ class ItemForm(forms.Form):
 def item_list(request: HttpRequest, actor: Actor) -> HttpResponse:
     projects = actor.workspace.projects.all()
     name = request.GET.get("project")
-    project = project_named(actor, name) if name else projects[0]
+    if name:
+        project = project_named(actor, name)
+    else:
+        project = projects.filter(backlog__done=False).first() or projects[0]
     shows_done = request.GET.get("show") == "done"
     items = paginate(request, project.backlog.filter(done=shows_done))
     latest = _latest_runs(actor, list(items))
