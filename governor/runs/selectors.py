@@ -76,6 +76,8 @@ def runs_pinning_project(project: Project) -> list[str]:
 def runs_under_way(workspace: Workspace) -> list[str]:
     """A run that only waits for its review has nothing left to cut off."""
     runs = Run.objects.unfinished().filter(workspace=workspace)
+    if workspace.is_example:  # Its simulated runs are dated before it was made.
+        runs = runs.filter(created_at__gte=workspace.created_at)
     counts = {s: runs.filter(status=s).count() for s in (Status.RUNNING, Status.QUEUED)}
     return [
         f"{count:,} {pluralize(count, 'run is,runs are')} {status}"

@@ -11,7 +11,7 @@ from profiles.choices import AvatarKind
 from profiles.models import PersonalProfile, Profile, StoredRule
 from profiles.overlays.services import active_of
 from profiles.rules import wording
-from profiles.selectors import personal_profiles_of
+from profiles.selectors import default_profile, personal_profiles_of
 
 register = template.Library()
 register.simple_tag(active_of)
@@ -55,3 +55,10 @@ def personal_avatar(
     looks = Profile(name=personal.name, color=personal.color, avatar_kind=kind)
     url = context["actor"].workspace.url("personal_profile_avatar", personal.pk)
     return avatar(context, looks, size) | {"url": url}
+
+
+@register.simple_tag
+def lacks_a_profile(actor: Actor) -> bool:
+    """Their runs get none, unless a project or a launch names one."""
+    active = active_of(actor)
+    return not ((active and active.shared) or default_profile(actor.workspace))

@@ -43,7 +43,7 @@ def test_the_example_fills_the_pages_and_leaves_nothing_to_run(db, client):
     assert text(trying, "#rollout h2") == "Rollout Running"
     assert sum(map(int, text(trying, ".sides tr:nth-child(-n+2) td:nth-child(2)").split())) == 16
 
-    assert "watch-migrations would have stopped 3 calls" in text(pages.get("rules_watched"))
+    assert "watch-migrations would have stopped 3 calls" in text(pages.get("rules_watched"), "li")
     draft = {"effect": "deny", "tools": ["native.shell"], "when": {"commands": ["npm test"]}}
     assert replay(owner, draft).matched == 5
     refusals = example.audit_events.filter(outcome="denied").values_list("detail__rule", flat=True)

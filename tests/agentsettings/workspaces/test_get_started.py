@@ -10,8 +10,9 @@ import time_machine
 from django.utils import timezone
 
 from agentsettings.web import wheel
+from profiles.services.lifecycle import profile_promote
 from tests.support.commands import ROOT
-from tests.support.pages import Pages, html
+from tests.support.pages import Pages, html, text
 
 
 def commands(pages):
@@ -24,6 +25,16 @@ def test_the_commands_name_this_server(member, settings):
     assert install[-1].startswith("https://agents.example.com/install/")
     assert login == ["agentsettings", "login", "https://agents.example.com"]
     assert connect == ["agentsettings", "connect"]
+
+
+def test_it_says_when_an_agent_could_only_read(owner, member, profile):
+    def is_told(actor):
+        return "can only read" in text(Pages(actor).get("get_started"))
+
+    Pages(owner).post("profile_activate", profile.pk)
+    assert (is_told(owner), is_told(member)) == (False, True)
+    profile_promote(owner, profile)
+    assert not is_told(member)
 
 
 def test_the_link_gives_every_file_of_the_product_for_a_week(pages, client):
