@@ -7,6 +7,7 @@ from agentsettings.workspaces.models import Role
 from agentsettings.workspaces.services.members import member_add
 from agentsettings.workspaces.services.workspaces import project_create
 from governor.runs.models import Run, Source
+from profiles.personal.services import personal_profile_create
 from tests.support.cast import make_profile
 from tests.support.oauth import CALLBACK, allow, answer_in, asking, client_id_for, redeem
 from tests.support.pages import Pages, filled_in, html, text
@@ -26,6 +27,12 @@ def test_behind_a_proxy_everything_names_the_public_address(member, settings):
     assert (answer["iss"], answer["state"]) == (public, "a b&c")
     assert redeem(answer["code"], resource="http://testserver/mcp")["error"] == "invalid_target"
     assert "access_token" in redeem(answer["code"], resource=f"{public}/mcp")
+
+
+def test_a_person_may_pick_one_of_their_own_profiles(member, profile):
+    personal = personal_profile_create(member, profile, {"name": "Quick"})
+    assert "code" in allow(member, asking(), profile="me/quick")
+    assert Run.objects.get().personal_profile == personal
 
 
 def test_registering_stores_nothing_and_makes_a_public_client(db, django_assert_num_queries):

@@ -14,6 +14,7 @@ from governor.runner.git import Git
 from governor.runs.models import Run, Source
 from governor.runs.planning.plans import Task
 from governor.triggers.terminal import line_execute
+from profiles.personal.services import personal_profile_create
 from tests.support.cast import launch, make_profile
 from tests.support.commands import agentsettings
 from tests.support.runners import Claimant, make_repository
@@ -75,6 +76,14 @@ def test_a_mistyped_profile_is_named(run, owner):
     assert named in run("--profile", "hepler", "-p", "Go.").stderr
     with pytest.raises(Forbidden, match=named):
         line_execute(owner, "run default claude --profile hepler -p Go.", Source.TERMINAL)
+
+
+def test_a_personal_profile_is_launched_by_its_handle(run, owner):
+    shared = owner.workspace.profiles.get(slug="helper")
+    personal_profile_create(owner, shared, {"name": "Quick"})
+
+    assert "Did you mean “me/quick”" in run("--profile", "quick", "-p", "Go.").stderr
+    assert "me/quick (made from helper)" in run("--profile", "me/quick", "-p", "Go.").stderr
 
 
 def test_what_follows_two_dashes_reaches_the_cli_unless_it_would_undo_the_profile(
