@@ -12,6 +12,7 @@ from agentsettings.common.text import derive_slug, one_line
 from capabilities.agents import Agent
 from capabilities.tools import RESERVED_SERVER_NAMES
 from profiles.formats.agents.reach import Reach
+from profiles.formats.mcp.files import parse
 from profiles.formats.reading import SPELT_OUT, Destination
 from profiles.formats.sources import SourceFile
 from profiles.policy import grants
@@ -122,6 +123,14 @@ class Definition:
         # Someone else's server called "task" or "supacloud" must not unlock ours.
         is_valid = name not in RESERVED_SERVER_NAMES and grants.is_well_formed(f"{name}.{tool}")
         return f"{name}.{tool}" if is_valid else None
+
+
+def settings_in(file: SourceFile | None) -> Keys:
+    """Another file that an agent depends on. An error names it, since the report would not."""
+    try:
+        return table(parse(file)) if file else {}
+    except ValidationError as error:
+        raise ValidationError(f"{file and file.location.name}: {error.messages[0]}") from None
 
 
 def slug_for(title: str) -> str:

@@ -169,18 +169,22 @@ def _specifiers(native: str, resource: str) -> tuple[str, str | None]:
 
 
 def _skills(agent: Definition, steps: list[Permission]) -> Iterator[str]:
-    stopped = [each.resource for each in steps if each.effect is not Effect.ALLOW]
-    if not any(map(WILDCARD.search, stopped)):
-        if stopped:
-            agent.values["denied_skills"] = [*agent.values.get("denied_skills", ()), *stopped]
-        return
-    allowed = [each.resource for each in steps if each.effect is Effect.ALLOW]
-    names = [name for name in _allowed_in_the_end(steps) if not WILDCARD.search(name)]
-    names = [name for name in names if name in agent.values.get("visible_skills", names)]
-    agent.values["visible_skills"] = names
-    note = f"Of the skills, it sees {', '.join(names) or 'none'}."
-    is_exact = names == allowed and all(each.effect is not Effect.ASK for each in steps)
-    yield Cosmetic(note) if is_exact else note
+    """A profile lists skills by name, so a pattern stands for those that are here now."""
+    values, stopped = agent.values, [each for each in steps if each.effect is not Effect.ALLOW]
+    if any(WILDCARD.search(each.resource) for each in stopped):
+        named = (each.resource for each in steps if not WILDCARD.search(each.resource))
+        known = values.get("visible_skills", sorted({*named, *agent.into.skill_names.names}))
+        values["visible_skills"] = [name for name in known if _is_allowed(name, steps)]
+        yield Cosmetic(f"Of the skills, it sees {', '.join(values['visible_skills']) or 'none'}.")
+    elif stopped:
+        values["denied_skills"] = [*values.get("denied_skills", ()), *(s.resource for s in stopped)]
+    asking = (each.resource for each in stopped if each.effect is Effect.ASK)
+    yield from naming("Nothing asks before a skill is read, so these are hidden", asking)
+
+
+def _is_allowed(name: str, steps: list[Permission]) -> bool:
+    matching = (each for each in reversed(steps) if fnmatch.fnmatchcase(name, each.resource))
+    return next((each.effect is Effect.ALLOW for each in matching), True)
 
 
 def _servers(agent: Definition, permissions: list[Permission]) -> Iterator[str]:
@@ -193,12 +197,13 @@ def _servers(agent: Definition, permissions: list[Permission]) -> Iterator[str]:
     granted, lost = [], []
     for at, each in enumerate(others):
         if each.effect is Effect.ALLOW and each.action != EVERYTHING:
-            is_taken_back = any(_overlap(each, later) for later in others[at:] if later in stopped)
+            later = (other for other in others[at:] if other.effect is not Effect.ALLOW)
+            is_taken_back = any(_overlap(each, other) for other in later)
             grant = None if is_taken_back or each.resource != "*" else _grant(agent, each.action)
             granted += [grant] if grant else []
             lost += [] if grant else [each.action]
     if stopped:
-        if [(each.action, each.effect) for each in stopped] != [(EVERYTHING, Effect.DENY)]:
+        if stopped[0] != Permission(EVERYTHING, EVERYTHING, Effect.DENY):
             actions = dict.fromkeys(each.action for each in stopped)
             yield f"It limits {', '.join(actions)}, so it gets no server's tools unless named."
         reach.grants, reach.has_floor = [], False

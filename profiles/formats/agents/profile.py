@@ -10,8 +10,8 @@ from django.core.exceptions import ValidationError
 
 from capabilities.agents import Agent
 from profiles.choices import Effort
-from profiles.formats.agents import permissions, tools
-from profiles.formats.agents.definition import SERVERS_KEY, Definition, Keys, table, typed
+from profiles.formats.agents import instructions, permissions, tools
+from profiles.formats.agents.definition import SERVERS_KEY, Definition, Keys, typed
 from profiles.formats.agents.dialects import claude
 from profiles.formats.drafts import Rules, save_translated
 from profiles.formats.mcp.drafts import server_draft
@@ -36,9 +36,10 @@ COUNTS = [
 INHERITED_MODELS = {"", "inherit", "auto", "default"}
 # These change how some client runs an agent, and a profile has nothing like them.
 BEHAVIOUR_KEYS = {
-    *("skills", "memory", "isolation", "initialPrompt", "omitClaudeMd", "executor"),
+    *("memory", "isolation", "initialPrompt", "omitClaudeMd", "executor"),
     *("temperature", "top_p", "modelConfig", "runConfig", "include-custom-instructions"),
 }
+LIKE_A_LIMIT = re.compile(r"tool|permi|allow|deny|denied|sandbox|approv", re.IGNORECASE)
 # These say only how the client shows the agent, or starts it.
 DISPLAY_KEYS = {"mode", "hidden", "nickname_candidates"}
 
@@ -51,6 +52,7 @@ def drafts_of(agent: Definition) -> list[Draft]:
     drafts = [server_draft(agent.into, title, entry, []) for title, entry in own.items()]
     notes += [
         *_identity(agent),
+        *instructions.read(agent),
         *_tools(agent, servers),
         *_delegation(agent),
         *_model(agent),
@@ -64,13 +66,20 @@ def drafts_of(agent: Definition) -> list[Draft]:
 
 
 def _take_servers(agent: Definition) -> Keys:
-    """A table of entries, or Claude Code's list of names and such tables."""
+    """A table of entries. Or a list of names, of such tables, or of entries with a `name`."""
     servers: Keys = {}
     for key, given in agent.take_all(SERVERS_KEY).items():
         for each in given if isinstance(given, list) else [given]:
-            if isinstance(each, str):
+            if isinstance(each, str) and re.fullmatch(r"[\w ,.-]*", each):
                 servers |= dict.fromkeys(tools.names_in(key, each))
-            servers |= table(typed(each))
+            elif not isinstance(each, dict):
+                raise ValidationError(
+                    f"{key} must be a table of servers, or a list of their names."
+                )
+            elif isinstance(each.get("name"), str):
+                servers[each["name"]] = typed(each)
+            else:
+                servers |= typed(each)
     require_few(servers)
     return servers
 
@@ -84,7 +93,6 @@ def _identity(agent: Definition) -> Iterator[str]:
     values["slug"] = agent.into.profile_slugs.claim(title, notes, name=values["name"])
     description = agent.take("description").replace("\\n", " ")
     values["description"] = fitted("description", description, notes)
-    values["instructions"] = agent.instructions
     yield from notes
 
     color = agent.take("color").lower()
@@ -188,12 +196,14 @@ def _effort_and_counts(agent: Definition) -> Iterator[str]:
 
 def _other_keys(agent: Definition) -> Iterator[str]:
     def matters(key: str, value: Any) -> bool:
+        if key == "skills":  # A list of names has gone into the instructions.
+            return isinstance(value, dict)
         if key == "hooks":
             return claude.are_hooks(value)
         if tools.MODE_KEY.fullmatch(key):
             return str(value).lower() not in {"default", "manual"}  # Those became rules.
         is_passed_on = agent.dialect.passes_on_other_keys and key not in DISPLAY_KEYS
-        return is_passed_on or key in BEHAVIOUR_KEYS
+        return is_passed_on or key in BEHAVIOUR_KEYS or bool(LIKE_A_LIMIT.search(key))
 
     lost = [key for key, value in agent.keys.items() if matters(key, value)]
     yield from naming("Not carried over", lost)
@@ -214,7 +224,7 @@ def _save(agent: Definition, rules: Rules) -> Outcome:
         agent.into,
         agent.file,
         existing,
-        agent.values,
+        instructions.fitted_to(existing, agent.values),
         Attachments(foreign=foreign),
         keep_model=was_configured(existing, agent.values),
         rules=rules,

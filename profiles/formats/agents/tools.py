@@ -27,6 +27,7 @@ from profiles.formats.mcp.entries import offered_by
 from profiles.formats.notes import Cosmetic, mentioning, naming
 
 ENTRY = re.compile(r"""[^\s,()\[\]"']+(?:\s*\([^)]*\)?)?""")
+MOST_NAMES = 1_000
 READ_ONLY_KEY = re.compile(r"read[-_]?only", re.IGNORECASE)
 MODE_KEY = re.compile(r"(permission|approval|sandbox)[-_]?mode", re.IGNORECASE)
 READ_ONLY_MODES = {"plan", "read-only"}
@@ -54,7 +55,10 @@ def names_in(key: str, value: Any) -> list[str]:
     items = value if isinstance(value, list) else [value]
     if not all(isinstance(item, str) for item in items):
         raise ValidationError(f"{key} must be a list of tool names.")
-    return [name for item in items for name in ENTRY.findall(item)]
+    names = [name for item in items for name in ENTRY.findall(item)]
+    if len(names) > MOST_NAMES:
+        raise ValidationError(f"{key} has more than {MOST_NAMES:,} entries.")
+    return names
 
 
 def read_list(agent: Definition, servers: Keys) -> Iterator[str]:
@@ -90,14 +94,16 @@ def read_list(agent: Definition, servers: Keys) -> Iterator[str]:
 def read_denials(agent: Definition) -> Iterator[str]:
     reach, steps = agent.reach, {native: list[Step]() for native in NativeTool.values}
     denials = agent.take_all(DENIAL_KEY).items()
-    for entry in (entry for key, value in denials for entry in _entries(agent, key, value)):
+    entries = [entry for key, value in denials for entry in _entries(agent, key, value)]
+    whole = {WHOLE[e.power] for e in entries if e.power in WHOLE and e.specifier is None}
+    had = set(reach.natives) - whole
+    for entry in entries:
         names = fnmatch.filter(agent.dialect.tools, entry.name.lower())
         powers = {agent.dialect.tools[name] for name in names}
-        pattern, had = entry.pattern(denies=True), reach.natives
+        pattern = entry.pattern(denies=True)
         for native in {NATIVE_OF[power] for power in powers & NATIVE_OF.keys()}:
             steps[native].append(Step(Effect.DENY, broad=pattern))
-            is_meant_whole = not entry.specifier and native in map(WHOLE.get, powers)
-            if not pattern and not is_meant_whole and native in had:
+            if not pattern and "*" not in entry.name and native in had:
                 yield f"No rule can deny only {entry.written}, so it has no {native} tool."
         if Power.DELEGATE in powers:
             reach.delegates_to = []

@@ -1,6 +1,7 @@
 """Saving an imported server: disabled, and without running it or looking its address up."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import chain, count
 from typing import Any
@@ -17,9 +18,9 @@ from capabilities.models import McpServer
 from capabilities.secrets import references
 from capabilities.secrets.references import map_text, referenced_names
 from capabilities.tools import RESERVED_SERVER_NAMES, Kind, Tier
-from profiles.formats import drafts
+from profiles.formats import drafts, reading, rules
 from profiles.formats.drafts import ARRIVES_DISABLED, REPLACED
-from profiles.formats.mcp.entries import Entry, translate
+from profiles.formats.mcp.entries import Entry, approval_modes, translate
 from profiles.formats.mcp.variables import secret_name
 from profiles.formats.notes import Cosmetic, mentioning
 from profiles.formats.reading import Destination, Draft, Outcome, Status
@@ -36,6 +37,16 @@ def server_draft(into: Destination, title: str, entry: Any, file_notes: list[str
         name, label = f"{name}-imported", f"{label} (imported)"
     into.servers[title.lower()] = name
     return Draft(name, partial(_save, into.actor, name, label, entry), notes)
+
+
+def ask_draft(into: Destination, server: Draft, entry: Any) -> Draft | None:
+    """A rule for the tools that the file asks about."""
+    modes = approval_modes(entry).items()
+    asking = [f"{server.name}.{tool}" for tool, mode in modes if mode not in ("auto", "approve")]
+    if not asking:
+        return None
+    rule = {"name": f"{server.name[:50]}-asks", "effect": "ask", "approver": "person"}
+    return replace(rules.draft_of(into.actor, rule | {"tools": asking}), kind=reading.Kind.RULE)
 
 
 def _save(actor: Actor, name: str, label: str, written: Any) -> Outcome:

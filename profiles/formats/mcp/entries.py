@@ -26,11 +26,13 @@ TRANSPORTS = {
     "remote": None,  # OpenCode tries both.
 }
 ADDRESS_KEYS = ("httpUrl", "http_url", "url", "serverUrl")
-OFFERED_KEYS = ("includeTools", "include_tools", "enabled_tools", "tools")
+OFFERED_KEYS = ("includeTools", "include_tools", "enabled_tools", "tools", "allowed")
 EXCLUDED_KEYS = ("excludeTools", "exclude_tools", "disabled_tools", "disabledTools")
+APPROVAL_KEY = "default_tools_approval_mode"
 # These say only how a client shows or starts the server.
 CLIENTS_OWN_KEYS = {
     *("name", "title", "gallery", "version", "source", "icon", "note", "comment", "required"),
+    *("category", "tags", "complexity", "dev"),
     *("startup_timeout_sec", "startup_timeout_ms", "supports_parallel_tool_calls", "alwaysLoad"),
 }
 # A child process has these without being told.
@@ -69,9 +71,9 @@ def translate(entry: Any, own_secret: Callable[[str], str]) -> Entry:
     config = clean_config(map_text(config | _timeout(keys, notes), variables.translate))
     description = one_line(_text("description", keys.pop("description", "")))
     only, excluded, is_disabled = offered_by(keys), excluded_in(keys), is_switched_off(keys)
-    read = {*OFFERED_KEYS, *EXCLUDED_KEYS, "enabled", "disabled"}
-    if isinstance(keys.get("tools"), dict):  # Codex's says which tools ask.
-        read.remove("tools")
+    read = {*OFFERED_KEYS, *EXCLUDED_KEYS, APPROVAL_KEY, "enabled", "disabled"}
+    unasked = [tool for tool, mode in approval_modes(keys).items() if mode == "approve"]
+    notes += naming("The autonomy level may ask about what the file approves", unasked)
     rest = [key for key, value in keys.items() if key not in read and key[:1] != "_" and value]
 
     notes += _path_warnings(config, variables.unfilled)
@@ -101,6 +103,14 @@ def offered_by(entry: Any) -> list[str] | None:
     lists = [_list(keys, key) for key in OFFERED_KEYS if keys.get(key) is not None]
     lists = [each for each in lists if "*" not in each]
     return sorted(set(lists[0]).intersection(*lists)) if lists else None
+
+
+def approval_modes(entry: Any) -> dict[str, Any]:
+    """Codex's, by tool. `*` has the server's default."""
+    keys = entry if isinstance(entry, dict) else {}
+    tools = keys["tools"] if isinstance(keys.get("tools"), dict) else {}
+    own = {name: t.get("approval_mode") for name, t in tools.items() if isinstance(t, dict)}
+    return {tool: mode for tool, mode in ({"*": keys.get(APPROVAL_KEY)} | own).items() if mode}
 
 
 def excluded_in(entry: Any) -> list[str]:

@@ -6,13 +6,14 @@ import tomllib
 from collections.abc import Iterable, Iterator, Sized
 from contextlib import suppress
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import json5
 from django.core.exceptions import ValidationError
 
 from agentsettings.common.depth import MAX_JSON_DEPTH
 from agentsettings.common.validation import require_storable
-from profiles.formats.mcp.drafts import server_draft
+from profiles.formats.mcp.drafts import ask_draft, server_draft
 from profiles.formats.mcp.entries import says_where
 from profiles.formats.notes import naming
 from profiles.formats.reading import Destination, Draft, Format, Kind, Skipped, Source
@@ -26,6 +27,8 @@ USUAL_CONTENT = re.compile(rb'mcpServers|mcp_servers|"servers"|"command"|"(http|
 TABLES = ("mcpServers", "mcp_servers", "servers")
 READ_ELSEWHERE = ("permissions", "agent", "agents")
 COMMENT = ("_", "$", "//")
+
+_parsed: WeakKeyDictionary[SourceFile, tuple[Any, str]] = WeakKeyDictionary()
 
 
 def recognises(file: SourceFile) -> bool:
@@ -47,7 +50,10 @@ def read(source: Source, into: Destination) -> list[Draft]:
         known = {*TABLES, *READ_ELSEWHERE, "mcp", "inputs", *(title for title, _ in listed)}
         rest = (key for key in document if key not in known and not key.startswith(COMMENT))
         drafts[0].notes.extend(naming("The file's other settings are not imported", rest))
-    return drafts
+    asks = [
+        ask_draft(into, draft, entry) for draft, (_, entry) in zip(drafts, entries, strict=True)
+    ]
+    return [*drafts, *filter(None, asks)]
 
 
 def require_few(servers: Sized) -> None:
@@ -56,6 +62,20 @@ def require_few(servers: Sized) -> None:
 
 
 def parse(file: SourceFile) -> Any:
+    """Several readers want one file, so it is parsed once. They must not change the result."""
+    if (result := _parsed.get(file)) is None:
+        try:
+            result = _parse(file), ""
+        except ValidationError as error:
+            result = None, error.messages[0]
+        _parsed[file] = result
+    document, problem = result
+    if problem:
+        raise ValidationError(problem)
+    return document
+
+
+def _parse(file: SourceFile) -> Any:
     text, is_toml = file.text(), file.suffix == ".toml"
     if not text.strip():
         return {}

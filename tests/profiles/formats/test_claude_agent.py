@@ -99,7 +99,7 @@ def test_a_file_as_people_save_it_equals_a_clean_one(owner, saved):
         ("---\nname: a\n", "failed", "no closing ---"),
         ("---\nname: a\n---\n\x00", "failed", "NUL"),
         ("---\nname: a\nmaxTurns: lots\n---\n", "failed", "maxTurns must be"),
-        ("---\nname: a\n---\n" + "x" * 70_000, "failed", "limit is 64 KB"),
+        ("---\nname: a\n---\n" + "x" * 270_000, "failed", "262,144 characters"),
         ('---\nname: a\ncolor: "\\ud800"\n---\n', "failed", "broken Unicode"),
         (f"---\nname: a\n{ALIASES}permissionMode: *v7\n---\n", "failed", "aliases"),
         ("# A readme", "skipped", "No front matter"),

@@ -158,6 +158,13 @@ def test_a_server_offers_only_the_tools_that_its_file_lists(owner, key):
     assert bring(owner, listing(hub={"url": URL, key: []}))[0].status == "failed"
 
 
+def test_a_tool_that_codex_asks_about_still_asks(owner):
+    modes = 'tools = {drop.approval_mode = "prompt", get.approval_mode = "approve"}'
+    server, _ = bring(owner, f'[mcp_servers.hub]\nurl = "{URL}"\n{modes}', "config.toml")
+    rule = owner.workspace.rules.get(name="hub-asks")
+    assert (rule.effect, rule.tools, len(server.losses)) == ("ask", ["hub.drop"], 1)
+
+
 def test_a_filter_on_the_files_servers_is_named(owner):
     settings = {"mcp": {"excluded": ["hub"]}, "mcpServers": {"hub": {"url": URL}}}
     [item] = bring(owner, json.dumps(settings), "settings.json")

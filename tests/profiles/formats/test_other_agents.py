@@ -8,6 +8,7 @@ from capabilities.models import McpServer
 from profiles.formats.exporting import export
 from profiles.formats.importing import import_files
 from profiles.formats.sources import SourceFile
+from profiles.prompt.templates import instructions_of
 from profiles.rules.explaining import explain
 from profiles.selectors import get_profile
 
@@ -17,6 +18,7 @@ OPENCODE, CURSOR = ".opencode/agents/scout.md", ".cursor/agents/scout.md"
 CODEX, ANYWHERE = ".codex/agents/scout.toml", "collection/agents/scout.md"
 BASELINE, FLOOR = ["supacloud.*"], ["supacloud.*", "supacloud.read.*"]
 ALL = "read edit shell web"
+DENIES_PDF = {"denied_skills": ["pdf"]}
 
 
 def bring(actor, files, **options):
@@ -64,6 +66,10 @@ def stopped(actor, calls):
         (".claude/agents/scout.md", "tools: Read, execute, hub/get", "read", BASELINE, ""),
         (ANYWHERE, "tools: Read, Grep, shell, TodoWrite", "read", BASELINE, ""),
         (ANYWHERE, "tools: Read, CronCreate", "read", BASELINE, "CronCreate"),
+        (ANYWHERE, "disallowedTools: Edit, NotebookEdit", "read shell web", FLOOR, ""),
+        (ANYWHERE, "hooks: {pre_task: echo}\nversion: 2", ALL, FLOOR, ""),
+        (ANYWHERE, "blocked_tools: Bash", ALL, FLOOR, "blocked_tools"),
+        (ANYWHERE, "mcpServers: [hub, {name: docs}]", ALL, [*FLOOR, "hub.*", "docs.*"], ""),
         (CURSOR, "readonly: true\nis_background: true", "read web", FLOOR, "nor the shell"),
         (GEMINI, "tools: [read_file, replace, mcp_hub_get_it]", "read edit", ["hub.get_it"], ""),
         (GEMINI, "tools: [grep_search, mcp_*, docs__find]", "", ["docs.find"], "mcp_*"),
@@ -149,6 +155,9 @@ def test_tools_are_mapped_and_never_widened(owner, path, keys, natives, allowlis
                 "shell cat a > b": "deny",
                 "shell git diff --output=a": "deny",
                 "shell python a.py": "deny",
+                "shell rg -n a": "",
+                "shell rg --pre=./a.sh b": "deny",
+                "shell git -c core.pager=./a.sh log": "deny",
                 f"web {URL}": "deny",
             },
         ),
@@ -205,7 +214,8 @@ def test_those_rules_go_back_into_a_claude_file(owner, keys):
         ),
         (OPENCODE, "model: openrouter/z-ai/glm-5.4", {"default_agent": "openrouter"}),
         (OPENCODE, "permission: {skill: {'*': deny, pdf: allow}}", {"visible_skills": ["pdf"]}),
-        (OPENCODE, "permission: {skill: {pdf: deny}}", {"denied_skills": ["pdf"]}),
+        (CODEX, 'skills.config = [{path = "/a/pdf/SKILL.md", enabled = false}]', DENIES_PDF),
+        (OPENCODE, "permission: {skill: {pdf: deny}}", DENIES_PDF),
         (
             COPILOT,
             "handoffs:\n- {label: Build, agent: agent, prompt: Do it.}\n- {agent: Code Review}",
@@ -221,6 +231,24 @@ def test_those_rules_go_back_into_a_claude_file(owner, keys):
 def test_settings_are_carried(owner, path, keys, values):
     bring(owner, agent(path, keys))
     assert scout(owner).values(values) == values
+
+
+def test_a_long_prompt_arrives_whole_and_goes_back_whole(owner):
+    prompt = " ".join(f"é{n} {{PART_1}}\n" for n in range(12_000)).strip()
+    [item] = bring(owner, {COPILOT: prompt})
+    assert (instructions_of(scout(owner)).text, item.losses) == (prompt, [])
+    assert bring(owner, {COPILOT: prompt})[0].status == "unchanged"
+    [exported] = export(owner, "claude-agent", scout(owner)).files.values()
+    assert exported.decode().endswith(f"{prompt}\n")
+    bring(owner, {COPILOT: "Look."})
+    assert (scout(owner).fragments, scout(owner).instructions_are_template) == ({}, False)
+
+
+def test_skills_to_preload_are_asked_for_once(owner):
+    bring(owner, agent(ANYWHERE, "skills: [pdf, sql]"))
+    [exported] = export(owner, "claude-agent", scout(owner)).files.values()
+    bring(owner, {ANYWHERE: exported.decode()})
+    assert scout(owner).instructions == "Look.\n\nBefore you start, read these skills: pdf, sql."
 
 
 def test_it_delegates_only_if_kept_callable_and_only_as_its_file_says(owner):
@@ -310,7 +338,7 @@ def test_opencodes_configuration_gives_servers_and_agents_under_its_permissions(
         (COPILOT, "Look.", "created"),
         (COPILOT, "```chatagent\n---\ntools: []\n---\nLook.\n```\n", "created"),
         (COPILOT, "<!-- Ours -->\n---\ntools: []\n---\nLook.", "failed"),
-        (COPILOT, "---\nhandoffs: next\n---\n", "failed"),
+        (COPILOT, "---\nmcp-servers: {hub: {token: a}\n---\n", "failed"),
         (GEMINI, "---\nname: scout\nkind: remote\n---\n", "skipped"),
         (CODEX, 'description = "a"\nsandbox_mode = "readonly"', "failed"),
         (CODEX, 'description = "a"\ndefault_permissions = "safe"', "failed"),

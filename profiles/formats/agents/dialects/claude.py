@@ -50,7 +50,9 @@ def lacks(name: str) -> bool:
 
 def are_hooks(value: Any) -> bool:
     """False for `pre` and `post` scripts, which some collections add and no client runs."""
-    return not (isinstance(value, dict) and all(re.match(r"(pre|post|on)(_|$)", k) for k in value))
+    if not isinstance(value, dict):
+        return bool(value)
+    return any(not event.islower() or "'command':" in str(each) for event, each in value.items())
 
 
 DIALECT = Dialect(

@@ -9,7 +9,14 @@ from django.core.exceptions import ValidationError
 
 from agentsettings.common.autonomy import Effect
 from capabilities.agents import Agent
-from profiles.formats.agents.definition import Definition, Dialect, Keys, table
+from profiles.formats.agents.definition import (
+    Definition,
+    Dialect,
+    Keys,
+    settings_in,
+    slug_for,
+    table,
+)
 from profiles.formats.agents.dialects import claude
 from profiles.formats.agents.reach import CHECKOUT, Limit, Step
 from profiles.formats.mcp.files import parse
@@ -21,9 +28,10 @@ INSTRUCTIONS_KEYS = ("developer_instructions", "instructions", "prompt")
 # An agent that does not set these has its configuration's.
 INHERITED = ("sandbox_mode", "sandbox_workspace_write", "approval_policy", "web_search", "features")
 READING_COMMANDS = [
-    *("cat", "head", "tail", "nl", "wc", "ls", "pwd", "cd", "grep", "cut", "diff"),
+    *("cat", "head", "tail", "nl", "wc", "ls", "pwd", "cd", "grep", "rg", "cut", "diff"),
     *("git status", "git log", "git diff", "git show", "git blame", "git ls-files"),
 ]
+RUNNING_FLAGS = ["rg --pre", "rg --hostname-bin"]
 
 
 def is_configuration(file: SourceFile) -> bool:
@@ -41,18 +49,17 @@ def agents_in(into: Destination, file: SourceFile) -> dict[str, Callable[[], Def
     root = table(parse(file))
     if file.location.name == CONFIGURATION:
         roles = {t: role for t, role in table(root.get("agents")).items() if isinstance(role, dict)}
-        return {t: partial(_role, into, file, t, role, root) for t, role in roles.items()}
+        return {t: partial(_role, into, file, t, {**role}, root) for t, role in roles.items()}
     if "description" not in root and root.keys().isdisjoint(INSTRUCTIONS_KEYS):
         return {}
     above = into.files.get(normal_path(file.location.parent.parent / CONFIGURATION))
-    configuration = table(parse(above)) if above else {}
     title = file.location.stem
-    return {title: partial(_definition, into, file, title, root, configuration)}
+    return {title: partial(_definition, into, file, title, {**root}, settings_in(above))}
 
 
 def _role(into: Destination, file: SourceFile, title: str, role: Keys, root: Keys) -> Definition:
     if path := role.pop("config_file", None):
-        role |= table(parse(_named(into, file, path)))
+        role |= settings_in(_named(into, file, path))
     return _definition(into, file, title, role, root)
 
 
@@ -78,6 +85,21 @@ def _named(into: Destination, file: SourceFile, path: Any) -> SourceFile:
     raise ValidationError(f"Its settings are in {path}. Import that file together with this one.")
 
 
+def _only_reading(otherwise: Effect) -> Limit:
+    steps = Limit.only("shell", READING_COMMANDS, otherwise).steps
+    return Limit("shell", steps + [Step(otherwise, broad=each) for each in RUNNING_FLAGS])
+
+
+def _own_keys(agent: Definition) -> Iterator[str]:
+    yield from _sandbox(agent)
+    if isinstance(skills := table(agent.keys.get("skills")).get("config"), list):
+        off = (each for each in map(table, skills) if each.get("enabled") is False)
+        paths = (str(each.get("name") or each.get("path")).replace("\\", "/") for each in off)
+        names = (re.split(r"[/:]", path.removesuffix("SKILL.md").rstrip("/"))[-1] for path in paths)
+        agent.values["denied_skills"] = list(filter(None, map(slug_for, names)))
+        del agent.keys["skills"]
+
+
 def _sandbox(agent: Definition) -> Iterator[str]:
     reach, mode = agent.reach, agent.take("sandbox_mode")
     options = table(agent.keys.pop("sandbox_workspace_write", None))
@@ -86,7 +108,7 @@ def _sandbox(agent: Definition) -> Iterator[str]:
     if mode == "read-only":
         # Codex has no tool that reads a file, so it needs some of its shell.
         reach.shut("edit")
-        reach.limits.append(Limit.only("shell", READING_COMMANDS))
+        reach.limits.append(_only_reading(otherwise=Effect.DENY))
         yield "It is read-only, so its shell runs only commands that read, such as cat and git log."
     elif mode == "workspace-write":
         reach.limits.append(Limit.only("edit", [CHECKOUT, "//tmp/**"]))
@@ -103,7 +125,7 @@ def _sandbox(agent: Definition) -> Iterator[str]:
     if (policy := agent.keys.get("approval_policy")) in ("untrusted", "on-request", "on-failure"):
         del agent.keys["approval_policy"]
     if policy == "untrusted":
-        reach.limits.append(Limit.only("shell", READING_COMMANDS, Effect.ASK))
+        reach.limits.append(_only_reading(otherwise=Effect.ASK))
         reach.limits.append(Limit.only("edit", [], Effect.ASK))
 
 
@@ -113,5 +135,5 @@ DIALECT = Dialect(
     tools=claude.TOOLS,
     server_tool=claude.server_tool,
     passes_on_other_keys=True,
-    read_own_keys=_sandbox,
+    read_own_keys=_own_keys,
 )

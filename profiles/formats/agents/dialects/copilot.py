@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from typing import Any
 
-from django.core.exceptions import ValidationError
-
 from agentsettings.common.text import one_line
 from profiles.formats.agents.definition import (
     SERVERS_KEY,
@@ -82,9 +80,14 @@ def _own_keys(agent: Definition) -> Iterator[str]:
     if (subagents := agent.keys.pop("agents", "*")) not in ("*", ["*"]):
         names = subagents if isinstance(subagents, list) else str(subagents).split(",")
         agent.reach.only_subagents = [slug_for(str(name)) for name in names]
-    handoffs = agent.keys.pop("handoffs", None) or []
-    if not isinstance(handoffs, list) or not all(isinstance(each, dict) for each in handoffs):
-        raise ValidationError("handoffs must be a list, each with a label and an agent.")
+    yield from _handoffs(agent)
+
+
+def _handoffs(agent: Definition) -> Iterator[str]:
+    if not isinstance(given := agent.keys.pop("handoffs", None) or [], list):
+        yield "handoffs is not a list, so it was not read."
+        given = []
+    handoffs = [each if isinstance(each, dict) else {"agent": each} for each in given]
     agent.values["actions"] = [_action(each) for each in handoffs[: ACTIONS["maxItems"]]]
     if len(handoffs) > ACTIONS["maxItems"]:
         yield f"Only its first {ACTIONS['maxItems']} hand-offs became actions."

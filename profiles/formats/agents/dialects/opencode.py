@@ -7,7 +7,7 @@ from functools import partial
 from django.core.exceptions import ValidationError
 
 from profiles.formats.agents import permissions
-from profiles.formats.agents.definition import Definition, Dialect, Keys, table
+from profiles.formats.agents.definition import Definition, Dialect, Keys, settings_in, table
 from profiles.formats.claude import frontmatter
 from profiles.formats.mcp.files import parse
 from profiles.formats.reading import Destination, Skipped, normal_path
@@ -16,7 +16,7 @@ from profiles.formats.sources import SourceFile
 CONFIGURATIONS = ("opencode.json", "opencode.jsonc")
 FOLDERS = ("agent", "agents", ".opencode/agent", ".opencode/agents")
 FILE = re.compile(r"\{file:([^{}]+)\}")
-MOST_FILES = 20
+MOST_FILES, LARGEST_FILE = 20, 2**20
 # An entry with one of these names adjusts OpenCode's own agent, which may not edit.
 BUILT_IN = {name: {"permission": {"edit": "deny"}} for name in ("plan", "explore")}
 INTERNAL = {"title", "summary", "compaction"}
@@ -35,7 +35,7 @@ def is_in_its_style(keys: Keys) -> bool:
 def agents_in(into: Destination, file: SourceFile) -> dict[str, Callable[[], Definition]]:
     root = table(parse(file))
     entries = table(root.get("mode")) | table(root.get("agent")) | table(root.get("agents"))
-    return {t: partial(_entry, into, file, t, table(keys), root) for t, keys in entries.items()}
+    return {t: partial(_entry, into, file, t, {**table(keys)}, root) for t, keys in entries.items()}
 
 
 def under_its_configuration(into: Destination, file: SourceFile, keys: Keys) -> Keys:
@@ -43,7 +43,7 @@ def under_its_configuration(into: Destination, file: SourceFile, keys: Keys) -> 
     folders = [p for p in file.location.parents if p.name in {".opencode", "opencode"}][:1]
     folders = [*(p.parent for p in folders if p.name == ".opencode"), *folders]
     paths = (normal_path(folder / name) for folder in folders for name in CONFIGURATIONS)
-    roots = [table(parse(into.files[path])) for path in paths if path in into.files]
+    roots = [settings_in(into.files.get(path)) for path in paths]
     return _merged(*map(_binding, roots), BUILT_IN.get(file.location.stem, {}), keys)
 
 
@@ -60,6 +60,8 @@ def _entry(into: Destination, file: SourceFile, title: str, keys: Keys, root: Ke
 
     def included(found: re.Match[str]) -> str:
         if part := into.file_named_by(file, found[1].strip()):
+            if len(part.content) > LARGEST_FILE:
+                raise ValidationError(f"{found[1]} is over 1 MB.")
             return part.companion_text(found[1]).strip()
         raise ValidationError(f"Its prompt is in {found[1]}. Import that file together with this.")
 
