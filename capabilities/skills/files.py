@@ -27,7 +27,7 @@ CREDENTIAL_PATH = re.compile(
 )
 # A whole key, also inside a JSON string. The shortened ones that manuals show do not match.
 PRIVATE_KEY = re.compile(
-    rb"PRIVATE KEY(?: BLOCK)?-----(?:\s*+[\w-]++: .*+){0,4}+[A-Za-z0-9+/=\s\\]{64,}+-----END"
+    rb"PRIVATE KEY(?: BLOCK)?-----(?:\s*+[\w-]++: .{0,80}+){0,4}+[A-Za-z0-9+/=\s\\]{64,}+-----END"
 )
 
 
