@@ -72,7 +72,6 @@ def shut_down(workspace: Workspace) -> None:
     grants.end_all_in(workspace)
     for model in (Schedule, Automation, SlackApp, Channel, Secret, PersonalSecret):
         model.objects.filter(workspace=workspace).delete()
-    workflow_runs.under_way().filter(workspace=workspace).delete()
     workspace.runner_tokens.filter(revoked_at=None).update(revoked_at=timezone.now())
 
 

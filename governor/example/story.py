@@ -18,7 +18,7 @@ from agentsettings.workspaces.services.workspaces import project_create
 from capabilities.inventory import builtin_tools
 from capabilities.memories.services import memory_create, memory_draft
 from capabilities.skills.services import skill_create
-from governor.example import checkouts, content
+from governor.example import checkouts, content, workflow
 from governor.gateway.auditing import record_call
 from governor.inbox import memory_proposals
 from governor.learning import least_privilege, selection
@@ -38,7 +38,7 @@ from governor.runs.usage.totals import recount_totals, spent_this_month, utc_day
 from governor.spend.caps.services import cap_create
 from governor.triggers.automations import automation_create
 from governor.triggers.backlog import item_create
-from governor.triggers.models import Schedule
+from governor.triggers.models import Schedule, WorkflowRun
 from governor.triggers.services import trigger_create
 from profiles.access.resolution import resolve_access
 from profiles.models import Profile, ProfileVersion
@@ -104,6 +104,7 @@ def play(owner: Actor) -> None:
         for act, sitting in zip(acts, content.SITTINGS, strict=True):
             act(agent)
             checkouts.work_on_a_machine(owner, sitting, Random(sitting.branch))
+        workflow.play(owner, content.APP["name"])
         _add_paused_triggers(owner)
         _leave_a_call_waiting(agent)
     finally:
@@ -242,6 +243,7 @@ def _spread_over_last_week(workspace: Workspace) -> None:
         (workspace.audit_events.all(), "created_at"),
         (workspace.decisions.all(), "created_at"),
         (workspace.decisions.exclude(decided_at=None), "decided_at"),
+        (WorkflowRun.objects.filter(workspace=workspace), "ended_at"),
         (workspace.machines.all(), "last_seen_at"),
         (Observation.objects.filter(**of_profiles), "created_at"),
         (ProfileVersion.objects.filter(**of_profiles), "created_at"),

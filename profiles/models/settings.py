@@ -185,7 +185,8 @@ class Engine(models.Model):
             max_length=8,
             choices=choices.ExecutionMode,
             default=choices.ExecutionMode.NORMAL.value,
-            help_text="Workflow is Claude Code's multi-agent orchestration.",
+            help_text="Workflow mode lets Claude Code orchestrate several agents within one run. "
+            "It has nothing to do with the Workflows page.",
         ),
         harmless=True,
     )

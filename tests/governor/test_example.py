@@ -51,6 +51,7 @@ def test_the_example_fills_the_pages_and_leaves_nothing_to_run(db, client):
     assert example.machines.exclude(last_seen_at=None).count() == 3
     assert example.caps.count() == 3
     assert "Refunds round" in text(pages.get("backlog"))
+    assert "3 of 3 Succeeded" in text(pages.get("workflow", "plan-code-review"), "td")
     decision_take(owner, ask.pk, Answer(approves=True))
 
     pages.post("workspace_delete", confirmation=example.slug)

@@ -52,6 +52,7 @@ EDITS = {
     "w/{workspace}/automations/{automation}/edit": ("prompt", WORDS, {"agent": "codex"}),
     "w/{workspace}/backlog/{item_id}/edit": ("title", WORDS, {"readiness": "needs_info"}),
     "w/{workspace}/caps/{cap_id}/edit": ("monthly_usd", ("250", "12.5"), {}),
+    "w/{workspace}/workflows/{workflow}/edit": ("description", WORDS, {"step_prompt": "Ours"}),
     "w/{workspace}/schedules/{schedule}/edit": ("prompt", WORDS, {"cron": "0 6 * * *"}),
 }
 # It opens with an old version's values, so a fresh tab does not show what was saved.
@@ -82,6 +83,7 @@ START_BLANK = {
     "w/{workspace}/inbox/{decision_id}",
     "w/{workspace}/runs/{audited_run}/case",
     "w/{workspace}/terminal",
+    "w/{workspace}/workflows/{workflow}/start",
 }
 
 

@@ -236,7 +236,7 @@ def _launch(
         # Any runner may claim this step, and a checkout's overlay binds only its own profile.
         alike = Run.objects.filter(step__workflow_run=step.workflow_run, profile=profile).first()
         previous.conversation = ""
-        previous.plan = {**previous.plan, "limits": alike.plan["limits"] if alike else []}
+        previous.plan["limits"] = alike.plan["limits"] if alike else []
     return run_launch(
         actor,
         project=project.name,

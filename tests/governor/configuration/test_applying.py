@@ -237,6 +237,22 @@ def test_every_kind_of_widening_is_marked_and_needs_the_flag(files, owner):
     assert files.plan("--prune")["status"] == "unchanged"
 
 
+def test_new_steps_for_a_schedule_widen_and_an_older_file_keeps_its_workflow(files, workspace):
+    nightly = {"name": "nightly", "prompt": "Tidy up.", "cron": "0 3 * * *"}
+    files.put("workflows/ship", name="ship", steps=[{"prompt": "Plan.", "profile": "Planner"}])
+    files.put("schedules/nightly", **nightly, workflow="ship")
+    assert files.apply("--allow-widening")["status"] == "applied"
+    files.remove("schedules/nightly")
+    files.put("schedules/nightly", **nightly)
+    files.put("workflows/ship", steps=[{"prompt": "Code.", "profile": "coder"}])
+
+    assert gains(files.plan()) == {
+        "workflow ship": ["other steps for the schedule “nightly”, with nobody there"]
+    }
+    assert files.apply("--allow-widening")["status"] == "applied"
+    assert workspace.schedules.get().workflow.steps.get().profile.slug == "coder"
+
+
 def test_apply_asks_dns_and_a_private_address_needs_host_trust(files, workspace, lookups):
     files.put("mcps/hub", **server_file(config={"url": "https://inside.example/mcp"}))
 

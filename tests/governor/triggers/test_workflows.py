@@ -14,11 +14,19 @@ from agentsettings.workspaces.services.workspaces import (
     project_create,
     project_delete,
     project_update,
+    workspace_delete,
 )
 from governor import contents
 from governor.learning.models import PullRequest
 from governor.runs.models import Run
-from governor.triggers.models import MAX_STEP_PROMPT, MAX_STEPS, MAX_TASK, StepRun, WorkflowRun
+from governor.triggers.models import (
+    MAX_STEP_PROMPT,
+    MAX_STEPS,
+    MAX_TASK,
+    StepRun,
+    Workflow,
+    WorkflowRun,
+)
 from governor.triggers.workflows import running
 from governor.triggers.workflows.definitions import workflow_create, workflow_update
 from profiles.models import Profile
@@ -292,6 +300,11 @@ def test_what_it_needs_cannot_be_deleted(owner, second, between_steps, api, mine
             deletion()
     mine.post(f"{between_steps}/cancel")
     profile_delete(owner, second)
+
+
+def test_it_goes_with_its_workspace(owner, between_steps):
+    workspace_delete(owner, confirmation="acme")
+    assert (Workflow.objects.count(), StepRun.objects.count()) == (0, 0)
 
 
 def test_bad_steps_are_refused_and_lose_nothing(owner, workflow, api):
