@@ -8,7 +8,7 @@ import yaml
 
 from agentsettings.common.autonomy import Effect
 from capabilities.agents import Agent
-from capabilities.inventory import as_tool
+from capabilities.inventory import as_tool, builtin_tools
 from capabilities.mcps.selectors import servers_of
 from capabilities.tools import RESERVED_SERVER_NAMES, Kind, Tier, Tool
 from profiles.access.resolution import resolve_access
@@ -126,6 +126,8 @@ def _mcp_tools(profile: Profile, access: Access, grant: str) -> list[str]:
     name, _, tool = grant.partition(".")
     server = servers_of(profile.workspace).filter(name=name).first()
     if name in RESERVED_SERVER_NAMES or "__" in name or (server and not server.enabled):
+        return []
+    if server is None and grant in builtin_tools:
         return []
     records = server.tools.filter(kind=Kind.TOOL) if server else []
     is_allowed = {record.name: _is_offered(access, as_tool(record)) for record in records}

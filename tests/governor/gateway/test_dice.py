@@ -5,6 +5,8 @@ from capabilities.mcps import pinning
 from capabilities.mcps.client.offering import Offering
 from capabilities.mcps.services import server_save
 from capabilities.models import McpServer
+from profiles.formats.exporting import export
+from tests.support.cast import make_profile
 
 
 @pytest.mark.parametrize("grants", [[], ["supacloud.full", "supacloud.read.*", "dice.*"]])
@@ -36,3 +38,8 @@ def test_a_server_called_dice_keeps_its_own_tool(connect, owner):
     found = [each.server_id for each in inventory_of(owner.workspace) if each.name == "dice.roll"]
     assert found == [server.pk]
     assert "dice__roll" in connect(capability_allowlist=["dice.*"]).tools()
+
+
+def test_a_claude_code_export_does_not_take_it_for_a_server(owner):
+    profile = make_profile(owner, "Roller", capability_allowlist=["dice.roll"])
+    assert b"mcp__dice" not in export(owner, "claude-agent", profile).files["roller.md"]
