@@ -143,7 +143,23 @@ class Change:
             return stored.access(stored.profile(own) if own else stored.default, project)
 
         before, after = access(self.before, old), access(self.after, new)
-        return widening.gains(before, after, self.after.tools.values())
+        gains = widening.gains(before, after, self.after.tools.values())
+        return [*gains, *self._scoped_skills_gained(old, new)]
+
+    def _scoped_skills_gained(self, old: Project | None, new: Project | None) -> list[str]:
+        """By runs that name no profile, and now come under another profile or project."""
+
+        def reached(stored: Stored, project: Project | None) -> set[str]:
+            profile_id = (project and project.profile_id) or stored.default_id
+            scopes = {
+                (profile_id, None),
+                (profile_id, project and project.pk),
+                (None, project and project.pk),
+            } - {(None, None)}
+            return {name for name, scope in self.after.skills.items() if scope in scopes}
+
+        gained = reached(self.after, new) - reached(self.before, old)
+        return [f"the skill {name}" for name in sorted(gained)]
 
     def _autonomy_gains(self, old: Project | None, new: Project | None) -> Iterator[str]:
         """Checked for each profile's autonomy too, as overrides also limit one with a level."""
@@ -154,7 +170,10 @@ class Change:
 
     def _default(self) -> Found:
         if self.before.default_id != self.after.default_id:
-            yield "Runs that name no profile", self._gains(self.before.default, self.after.default)
+            who = "Runs that name no profile"
+            yield who, self._gains(self.before.default, self.after.default)
+            for project in self.after.projects.values():
+                yield who, self._scoped_skills_gained(project, project)
 
     def _profiles(self) -> Found:
         """Those that were edited, and those that take their allowlist from the default."""

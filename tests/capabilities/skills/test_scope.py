@@ -1,13 +1,17 @@
 import pytest
 
 from agentsettings.common.errors import Blocked
-from agentsettings.workspaces.services.workspaces import project_create, project_delete
+from agentsettings.workspaces.services.workspaces import (
+    project_create,
+    project_delete,
+    project_update,
+)
 from capabilities.skills.services import skill_create, skill_update
 from profiles.access.changes import noticing
 from profiles.access.resolution import readable_skills
 from profiles.policy.skills import SkillAccess
 from profiles.services.editing import profile_create
-from profiles.services.lifecycle import profile_delete
+from profiles.services.lifecycle import profile_delete, profile_promote
 from tests.support.pages import text
 
 
@@ -64,3 +68,14 @@ def test_reaching_other_runs_is_a_widening(owner, places, name, change, who):
     with noticing(owner) as widening:
         skill_update(owner, name, **change)
     assert widening.groups == ([(who, [f"the skill {name}"])] if who else [])
+
+
+def test_moving_runs_into_a_scope_is_a_widening(owner, places):
+    def skills_gained(change, *args, **values):
+        with noticing(owner) as widening:
+            change(owner, *args, **values)
+        return [gain.split()[-1] for gain in widening.gains if gain.startswith("the skill")]
+
+    assert skills_gained(project_update, "web", repository="https://git.example/w") == ["s-project"]
+    assert skills_gained(project_update, "default", profile=places[1]) == ["s-profile"]
+    assert skills_gained(profile_promote, places[1]) == ["s-both", "s-profile"]
