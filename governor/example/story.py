@@ -210,7 +210,7 @@ def _add_paused_triggers(owner: Actor) -> None:
 
 
 def _set_caps(owner: Actor) -> None:
-    """The project's is nearly reached, whichever day of the month it is."""
+    """The project's is just above what it has spent this month, so that it warns."""
     cap_create(owner, scope="workspace", monthly_usd=Decimal(250))
     cap_create(owner, scope="team", name=content.TEAM, monthly_usd=Decimal(150))
     project = owner.workspace.projects.get(name=content.PROJECT)

@@ -101,7 +101,7 @@ def test_single_sign_on_leads_back_to_the_consent_page(provider, visit, visit_as
     visit.open("members")
     visit.press("link single sign-on", "link")
     sign_in(visit, provider, "owner@example.com")
-    expect(visit.page.get_by_role("link", name="People")).to_be_visible()
+    expect(visit.page.get_by_role("link", name="People", exact=True)).to_be_visible()
 
     site, later = "https://chat.example.com/back", visit_as(None)
     later.page.goto(server + asking(client_id=client_id_for(site), redirect_uri=site))
