@@ -2,7 +2,7 @@
 
 import pytest
 from django.db import transaction
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from agentsettings.common.autonomy import Effect, Level
@@ -77,8 +77,14 @@ def test_it_never_allows_a_call_that_its_shared_profile_does_not(owner, member, 
         assert all(most.skills.allows(name) for name in "abcd" if got.skills.allows(name))
         return got
 
+    least = {"capability_allowlist": ["task.get"], "native_tools": [], "visible_skills": ["a"]}
+    greedy = dict(zip(least, [[grants.FULL], NativeTool.values, ["a", "b"]], strict=True))
+
     @settings(max_examples=30)
-    @given(shared, st.fixed_dictionaries({}, optional=lists), shared)
+    @example(greedy, greedy, least)
+    @given(
+        shared, st.fixed_dictionaries({n: each | st.none() for n, each in lists.items()}), shared
+    )
     def check(at_first, own, later):
         with transaction.atomic():
             profile_update(owner, profile, at_first)
