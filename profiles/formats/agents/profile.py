@@ -40,8 +40,8 @@ BEHAVIOUR_KEYS = {
     *("temperature", "top_p", "modelConfig", "runConfig", "include-custom-instructions"),
 }
 LIKE_A_LIMIT = re.compile(r"tool|permi|allow|deny|denied|sandbox|approv", re.IGNORECASE)
-# These say only how the client shows the agent, or starts it.
-DISPLAY_KEYS = {"mode", "hidden", "nickname_candidates"}
+# These say only how the client shows the agent.
+DISPLAY_KEYS = {"hidden", "nickname_candidates"}
 
 
 def drafts_of(agent: Definition) -> list[Draft]:
@@ -130,7 +130,7 @@ def _delegation(agent: Definition) -> Iterator[str]:
         [
             agent.take_flag("disable-model-invocation"),
             agent.take_flag("infer") is False,
-            agent.keys.get("mode") == "primary",
+            agent.keys.pop("mode", None) == "primary",
         ]
     )
     is_hidden_from_people = agent.take_flag("user-invocable", "user-invokable") is False
@@ -186,7 +186,7 @@ def _effort_and_counts(agent: Definition) -> Iterator[str]:
     for setting, most, spellings in COUNTS:
         plain = (key for key in spellings if isinstance(agent.keys.get(key), str | int | float))
         key = next(plain, spellings[0])
-        if not (count := agent.take(key)):
+        if not (count := agent.take(key).removesuffix(".0")):
             continue
         # Dropping a limit that cannot be read would allow more than the file meant to.
         if not (count.isdecimal() and len(count) < 9 and 1 <= int(count) <= most):

@@ -28,6 +28,7 @@ from profiles.formats.notes import Cosmetic, mentioning, naming
 
 ENTRY = re.compile(r"""[^\s,()\[\]"']+(?:\s*\([^)]*\)?)?""")
 MOST_NAMES = 1_000
+NOTEBOOKS = "*.ipynb"
 READ_ONLY_KEY = re.compile(r"read[-_]?only", re.IGNORECASE)
 MODE_KEY = re.compile(r"(permission|approval|sandbox)[-_]?mode", re.IGNORECASE)
 READ_ONLY_MODES = {"plan", "read-only"}
@@ -85,7 +86,8 @@ def read_list(agent: Definition, servers: Keys) -> Iterator[str]:
             agent.reach.grants += granted
         elif entry.power is None:
             left_out.append(entry)
-    inert = [e for e in left_out if agent.dialect is claude.DIALECT and claude.lacks(e.name)]
+    works_in_claude = agent.dialect is claude.DIALECT and any(entry.power for entry in entries)
+    inert = [entry for entry in left_out if works_in_claude and claude.lacks(entry.name)]
     lost = set(left_out) - set(inert)
     yield from naming("Tools not carried over", (e.written for e in entries if e in lost))
     yield from mentioning("Left out, since Claude Code has no such tools", (e.name for e in inert))
@@ -100,7 +102,7 @@ def read_denials(agent: Definition) -> Iterator[str]:
     for entry in entries:
         names = fnmatch.filter(agent.dialect.tools, entry.name.lower())
         powers = {agent.dialect.tools[name] for name in names}
-        pattern = entry.pattern(denies=True)
+        pattern = NOTEBOOKS if entry.name.lower() == "notebookedit" else entry.pattern(denies=True)
         for native in {NATIVE_OF[power] for power in powers & NATIVE_OF.keys()}:
             steps[native].append(Step(Effect.DENY, broad=pattern))
             if not pattern and "*" not in entry.name and native in had:

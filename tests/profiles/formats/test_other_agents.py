@@ -68,6 +68,8 @@ def stopped(actor, calls):
         (ANYWHERE, "tools: Read, CronCreate", "read", BASELINE, "CronCreate"),
         (ANYWHERE, "disallowedTools: Edit, NotebookEdit", "read shell web", FLOOR, ""),
         (ANYWHERE, "hooks: {pre_task: echo}\nversion: 2", ALL, FLOOR, ""),
+        (".claude/agents/scout.md", "tools: codebase", "", BASELINE, "codebase"),
+        (COPILOT, "agents: [explorer]", ALL, FLOOR, "cannot delegate"),
         (ANYWHERE, "blocked_tools: Bash", ALL, FLOOR, "blocked_tools"),
         (ANYWHERE, "mcpServers: [hub, {name: docs}]", ALL, [*FLOOR, "hub.*", "docs.*"], ""),
         (CURSOR, "readonly: true\nis_background: true", "read web", FLOOR, "nor the shell"),
@@ -167,6 +169,7 @@ def test_tools_are_mapped_and_never_widened(owner, path, keys, natives, allowlis
             {"edit a": "", "shell echo > ~/a": "deny", f"shell curl {URL}": "deny", "search a": ""},
         ),
         (CODEX, 'approval_policy = "untrusted"', {"shell ls": "", "shell make": "ask"}),
+        (ANYWHERE, "disallowedTools: NotebookEdit", {"edit a.py": "", "edit a/b.ipynb": "deny"}),
         (COPILOT, "tools: [search]", {"read src/a": "", "read ~/a": "deny"}),
         (QWEN, "approvalMode: default", {"edit a": "ask", "shell ls": "ask", "read a": ""}),
         (
@@ -336,6 +339,7 @@ def test_opencodes_configuration_gives_servers_and_agents_under_its_permissions(
     ("path", "text", "status"),
     [
         (COPILOT, "Look.", "created"),
+        (COPILOT, "\n", "skipped"),
         (COPILOT, "```chatagent\n---\ntools: []\n---\nLook.\n```\n", "created"),
         (COPILOT, "<!-- Ours -->\n---\ntools: []\n---\nLook.", "failed"),
         (COPILOT, "---\nmcp-servers: {hub: {token: a}\n---\n", "failed"),

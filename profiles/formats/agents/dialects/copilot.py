@@ -80,6 +80,8 @@ def _own_keys(agent: Definition) -> Iterator[str]:
     if (subagents := agent.keys.pop("agents", "*")) not in ("*", ["*"]):
         names = subagents if isinstance(subagents, list) else str(subagents).split(",")
         agent.reach.only_subagents = [slug_for(str(name)) for name in names]
+        if listed is None:
+            agent.reach.delegates_to = ["*"]
     yield from _handoffs(agent)
 
 

@@ -53,8 +53,10 @@ def _entry(into: Destination, file: SourceFile, title: str, keys: Keys, root: Ke
     front_matter: Keys = {}
     if own := next(filter(None, own_files), None):
         front_matter, prompt = frontmatter.split(own.text()) or ({}, own.text())
-    if title in INTERNAL or not (prompt or keys.get("description")):
-        raise Skipped("It only adjusts one of OpenCode's own agents.")
+    if title in INTERNAL:
+        raise Skipped("OpenCode uses this agent only for its own chores.")
+    if not (prompt or keys.get("description")):
+        raise Skipped("With no prompt or description, it only adjusts another agent.")
     if not isinstance(prompt, str) or len(FILE.findall(prompt)) > MOST_FILES:
         raise ValidationError(f"prompt must be text, and name at most {MOST_FILES} files.")
 
