@@ -8,7 +8,7 @@ from agentsettings.common.errors import explain
 from agentsettings.workspaces import above
 from agentsettings.workspaces.access import Actor, Right
 from profiles.formats import llms, supi
-from profiles.formats.claude import writer as subagents
+from profiles.formats.agents import writer as subagents
 from profiles.formats.tauritavern import writer as tauritavern
 from profiles.formats.writing import Exported
 from profiles.models import Profile

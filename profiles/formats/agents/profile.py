@@ -10,9 +10,9 @@ from django.core.exceptions import ValidationError
 
 from capabilities.agents import Agent
 from profiles.choices import Effort
-from profiles.formats.agents import instructions, permissions, tools
+from profiles.formats.agents import instructions, tools
 from profiles.formats.agents.definition import SERVERS_KEY, Definition, Keys, typed
-from profiles.formats.agents.dialects import claude
+from profiles.formats.agents.dialects import claude, permissions
 from profiles.formats.drafts import Rules, save_translated
 from profiles.formats.mcp.drafts import server_draft
 from profiles.formats.mcp.entries import excluded_in, is_switched_off, says_where
@@ -85,7 +85,7 @@ def _take_servers(agent: Definition) -> Keys:
 
 
 def _identity(agent: Definition) -> Iterator[str]:
-    values, notes = agent.values, []
+    values, notes = agent.values, list[str]()
     if agent.dialect is not claude.DIALECT:
         notes.append(Cosmetic(f"It was read as an agent of {agent.dialect.client}."))
     title = agent.take("name") or agent.title
