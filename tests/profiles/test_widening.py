@@ -26,8 +26,9 @@ from tests.support.cast import launch, make_profile
 
 VISUAL = {"kind": "visual_verify"}
 BASE = {
-    "capability_allowlist": ["task.create", "agent.delegate"],
+    "capability_allowlist": ["task.create", "agent.delegate", "agent.handoff"],
     "can_delegate": True,
+    "can_hand_off": True,
     "allow_as_subagent": True,
 }
 # A setting, a tight value, a loose one, and something that going from one to the other gains.
@@ -63,6 +64,9 @@ LOOSENINGS = [
     ("max_concurrent_children", 1, 2, "subagents at once"),
     ("max_children_per_run", 1, 2, "more subagents"),
     ("allow_as_subagent", False, True, "work delegated by any profile"),
+    ("can_hand_off", False, True, "agent.handoff"),
+    ("max_handoff_depth", 1, 2, "more hand-offs in a row"),
+    ("allow_as_handoff_target", False, True, "work handed off by any profile"),
     ("subagent_only", True, False, "direct launches"),
     ("allowed_callers", ["coder"], ["coder", "planner"], "work delegated by planner"),
     ("file_roots", {"plan": "hidden"}, {"plan": "visible"}, "reading run files in plan/"),

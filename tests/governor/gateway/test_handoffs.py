@@ -3,8 +3,6 @@ import pytest
 from agentsettings.common.errors import Forbidden
 from governor.runs import handoffs
 from governor.runs.models import Run
-from profiles.access.changes import noticing
-from profiles.services.editing import profile_update
 from tests.support.api import Api
 from tests.support.cast import launch, make_profile
 from tests.support.runners import Bearer, Claimant
@@ -75,9 +73,3 @@ def test_some_runs_must_keep_their_thread(owner, editor, source):
     run.source = source
     with pytest.raises(Forbidden, match=r"cannot hand off\. "):
         handoffs.hand_off(owner, run, "editor", "Go.")
-
-
-def test_opening_either_end_is_a_widening(owner, profile):
-    with noticing(owner) as widening:
-        profile_update(owner, profile, GIVER | {"allow_as_handoff_target": True})
-    assert {"agent.handoff", "work handed off by any profile"} <= set(widening.gains)
