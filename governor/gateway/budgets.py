@@ -136,26 +136,40 @@ def lock_count(session: Session) -> CallCount | Allowance | None:
     return CallCount.objects.select_for_update().get_or_create(run_id=run.pk)[0]
 
 
-@transaction.atomic
 def take_skill_characters(session: Session, wanted: int) -> int:
     """How many the run may have, which is fewer when its budget is nearly spent."""
     run, budget = session.run, session.access.skills.chars_per_run
-    if run.source in OWN_CLIENTS:
-        if (allowance := _allowance(run, SKILLS)).used >= budget:
-            spent = _used_up(allowance, f"{budget:,} characters of skills", "skill_chars_per_run")
+    with transaction.atomic():
+        if room := take_skill_room(session, wanted):
+            return min(wanted, room)
+        if run.source in OWN_CLIENTS:
+            what = f"{budget:,} characters of skills"
+            spent = _used_up(_allowance(run, SKILLS), what, "skill_chars_per_run")
             raise Refusal(f"{spent.rule.capitalize()}. {spent.remedy}")
-        allowance.add(taken := min(wanted, budget - allowance.used))
-        return taken
+    raise OverBudget(
+        f"The run has read its {budget:,} characters of skills (skill_chars_per_run).",
+        "An admin can raise it.",
+    )
+
+
+@transaction.atomic
+def take_skill_room(session: Session, wanted: int) -> int:
+    """Returns the most characters of skills that one call may have now, and takes up to that."""
+    run, limits = session.run, session.access.skills
+
+    def room_after(used: int) -> int:
+        return max(0, min(limits.chars_per_call, limits.chars_per_run - used))
+
+    if run.source in OWN_CLIENTS:
+        room = room_after((allowance := _allowance(run, SKILLS)).used)
+        if taken := min(wanted, room):
+            allowance.add(taken)
+        return room
     reading, _ = SkillReading.objects.select_for_update().get_or_create(run_id=run.pk)
-    if reading.characters >= budget:
-        raise OverBudget(
-            f"The run has read its {budget:,} characters of skills (skill_chars_per_run).",
-            "An admin can raise it.",
-        )
-    taken = min(wanted, budget - reading.characters)
-    reading.characters += taken
+    room = room_after(reading.characters)
+    reading.characters += min(wanted, room)
     reading.save(update_fields=["characters"])
-    return taken
+    return room
 
 
 def prune_charges() -> None:

@@ -18,7 +18,7 @@ from capabilities.mcps import wire
 from capabilities.mcps.wire import Json, RpcError
 from governor.gateway.challenge import challenge
 from governor.gateway.database import Database
-from governor.gateway.methods import listing, native
+from governor.gateway.methods import listing, native, skills
 from governor.gateway.methods.offers import Offers
 from governor.gateway.methods.streams import Streams
 from governor.gateway.methods.tools import ToolCalls
@@ -36,6 +36,7 @@ from governor.gateway.transport.messages import Message
 from governor.gateway.transport.reply import Reply
 from governor.protocol import bridge, relay
 from governor.protocol.native import METHOD as JUDGE
+from governor.protocol.skills import CONTENTS, LAUNCHER_HEADER, OFFER, USE
 
 MAX_REQUEST_BYTES = 4 * 1024 * 1024
 # A cancellation that found nothing must not wait around for a later request with the same id.
@@ -68,6 +69,9 @@ class Gateway:
             "completion/complete": offers.complete,
             bridge.BESIDE: listing.list_beside,
             JUDGE: partial(native.judge, self.tool_calls),
+            OFFER: partial(skills.offer, self.database),
+            CONTENTS: partial(skills.contents, self.database),
+            USE: partial(skills.use, self.database),
         }
         self._stateless_methods = in_both_eras | {
             "server/discover": listing.discover,
@@ -119,6 +123,8 @@ class Gateway:
         remembered = self.sessions.remembered(token := token.strip())
         if (project := wire.from_header(headers.get(bridge.PROJECT_HEADER))) is not None:
             session = await self.database(self.sessions.before_its_run, token, project)
+        elif LAUNCHER_HEADER in headers:
+            session = await self.database(self.sessions.before_its_agent, token)
         else:
             session = remembered or await self.database(self.sessions.for_token, token)
         _require_acceptable(scope["method"], headers)
@@ -129,8 +135,7 @@ class Gateway:
         else:
             message = Message(None, scope["method"], {}, {}, headers, is_stateless=False, size=0)
 
-        if project is not None and message.method not in bridge.BEFORE_A_SESSION:
-            raise Forbidden("A machine's credential can only list what a session would get.")
+        _require_open_to_sender(message.method, headers, is_machine=project is not None)
 
         # A tool call checks its session in the same visit to the database that admits it.
         is_call = message.method in {"tools/call", JUDGE} and "requestState" not in message.params
@@ -209,6 +214,13 @@ def _require_acceptable(method: str, headers: Mapping[str, str]) -> None:
             raise BadRequest(400, "Send the message as application/json.")
     elif method != "GET" or "text/event-stream" not in headers.get("accept", ""):
         raise BadRequest(405, "This is an MCP endpoint. Use POST.")
+
+
+def _require_open_to_sender(method: str, headers: Mapping[str, str], *, is_machine: bool) -> None:
+    if is_machine and method not in bridge.BEFORE_A_SESSION:
+        raise Forbidden("A machine's credential can only list what a session would get.")
+    if LAUNCHER_HEADER in headers and method not in {OFFER, CONTENTS}:
+        raise Forbidden("A launcher can only fetch its run's skills.")
 
 
 @lru_cache(64)

@@ -184,6 +184,11 @@ class Sessions:
             raise Unauthenticated
         return self._open(session_to_be(machine, project))
 
+    def before_its_agent(self, token: str) -> Session:
+        """For a run's launcher, whose requests do not show that the agent has connected."""
+        _revision_for_token(digest := vault.digest(token))
+        return self._open(_run_with(digest))
+
     def current(self, session: Session) -> Session:
         """The same run's session, as things are now."""
         now = self._for_digest(str(session.run.token_digest))
@@ -263,12 +268,17 @@ def _revision_for_token(digest: str) -> tuple[int, int]:
     raise Unauthenticated
 
 
-def _running_run(digest: str) -> Run:
-    """Also marks the run as seen, since using its token shows that it is alive."""
+def _run_with(digest: str) -> Run:
     runs = Run.objects.select_related("workspace", "project", "profile", "person")
     run = runs.filter(token_digest=digest).first()
     if run is None or not run.has_live_token:
         raise Unauthenticated
+    return run
+
+
+def _running_run(digest: str) -> Run:
+    """Also marks the run as seen, since using its token shows that it is alive."""
+    run = _run_with(digest)
     if not run.connected or timezone.now() - run.last_seen_at > SESSION_LIFETIME:
         run.connected, run.last_seen_at = True, timezone.now()
         run.save(update_fields=["connected", "last_seen_at"])

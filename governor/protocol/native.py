@@ -32,6 +32,8 @@ class Question(TypedDict):
     """A person is at the CLI, and it can ask them itself."""
     change: NotRequired[str]
     """What an edit would write. It is shown to whoever is asked to approve it, and never logged."""
+    objection: NotRequired[str]
+    """Why the machine refuses it whatever the rules say. It asks only to have that logged."""
     asked: NotRequired[Asked]
     """A session's machine judged the whole call, and then withheld its text. The gateway's
     verdict on the rest may be stricter than this one, but never milder."""

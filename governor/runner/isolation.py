@@ -85,7 +85,7 @@ class Sandbox:
         Call `remove_links` before the adapter runs, so that no link there is the agent's own.
         """
         logins = [link.readlink() for link in _links_in(job.scratch)]
-        kept = [*logins, *job.hook.files]
+        kept = [*logins, *job.hook.files, *([job.skills.root] if job.skills else [])]
         settings = [path.resolve() for path in protected]
         sandbox = replace(self, shown=(*self.shown, *kept))
         options = sandbox._mounts(command, job, job.directory, job.scratch, kept=kept)

@@ -10,11 +10,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from platformdirs import user_state_path
-
 from agentsettings.common.home import data_directory
 from capabilities.agents import Agent
 from governor.protocol.outcomes import Line, Outcome
+from governor.protocol.plan import extended
+from governor.protocol.skills import LAUNCHER_HEADER
 from governor.runner.agents import ADAPTERS
 from governor.runner.agents.base import GATEWAY, TOKEN_VARIABLE, Job
 from governor.runner.attempts import attempt_until_done, interrupted
@@ -27,6 +27,7 @@ from governor.runner.hooks.helper import Hook, KeepAlive, serving
 from governor.runner.hooks.machine import RealMachine
 from governor.runner.hooks.program import LAUNCHER_VARIABLE
 from governor.runner.hooks.session import Session
+from governor.runner.hooks.skills import SkillGuard
 from governor.runner.isolation import Sandbox
 from governor.runner.link import Link
 from governor.runner.locks.clis import ONLY_THE_HOOK, Wanted
@@ -34,6 +35,7 @@ from governor.runner.locks.files import LockedFiles, TooMany, find_locked
 from governor.runner.locks.git import tracked_files_skipped
 from governor.runner.process import without_our_settings
 from governor.runner.relay import relay_for
+from governor.runner.skill_folders import SkillFolders, runs_folder
 from profiles.policy.locks import goes_beyond_starter
 from profiles.visual_checks import visual_checks_in
 
@@ -48,6 +50,7 @@ def work_in(
         link.say(Line("notice", "The conversation is on another machine, so it starts anew."))
         job = replace(job, conversation=None)
     with (
+        _with_skills(job, link) as job,
         _locked(job, link, sandbox) as (job, sandbox),
         _served(job, link, sandbox) as job,
         hosting_children(launch, link, as_child),
@@ -71,6 +74,28 @@ def _job_for(launch: dict[str, Any], link: Link, directory: Path) -> Job:
         conversation=launch["conversation"],
         arguments=launch.get("arguments", ()),
     )
+
+
+@contextmanager
+def _with_skills(job: Job, link: Link) -> Iterator[Job]:
+    """Their folders last until the block ends. A follow-up's are in the same place."""
+    folders = SkillFolders.of(job.scratch.name)
+    folders.remove()
+    try:
+        with closing(Gateway(job.servers[GATEWAY], link.token)) as gateway:
+            if names := job.plan["skills"]:
+                folders.fetch(names, partial(gateway.ask, headers={LAUNCHER_HEADER: "1"}))
+    except OSError as error:
+        folders.remove()
+        link.say(Line("notice", f"Skills have no folders in this run, only skill.read. {error}"))
+    if folders.has_files():
+        where = f"The scripts and other files of a skill are in {folders.path}/<its name>/."
+        prompt = extended(job.plan["system_prompt"], where)
+        job = replace(job, plan={**job.plan, "system_prompt": prompt})
+    try:
+        yield replace(job, skills=folders if folders.names() else None)
+    finally:
+        folders.remove()
 
 
 @contextmanager
@@ -131,7 +156,9 @@ def _hook_for(job: Job, link: Link) -> Iterator[Hook]:
     """Every adapter keeps other MCP servers out, so none can have the name of one of ours."""
     cli, machine = ADAPTERS[job.plan["agent"]], RealMachine.around(job.checkout[0])
     with closing(Gateway(job.servers[GATEWAY], link.token)) as gateway:
-        session = Session(cli.dialect, machine, gateway.judge, job.servers, cli.can_prompt(job))
+        skills = SkillGuard(SkillFolders.of(job.scratch.name), gateway.ask, is_only_source=True)
+        can_prompt = cli.can_prompt(job)
+        session = Session(cli.dialect, machine, gateway.judge, job.servers, can_prompt, skills)
         coverage = Coverage(cli.program, cli.dialect)
 
         def respond(payload: Json, keep_alive: KeepAlive) -> Json:
@@ -150,8 +177,8 @@ def _hook_for(job: Job, link: Link) -> Iterator[Hook]:
 
 
 def _scratch(url: str, thread: int) -> Path:
-    """Shared by a run's follow-ups. It is outside our data directory, which agents may not read."""
-    root = user_state_path("agentsettings-runs")
+    """Shared by a run's follow-ups."""
+    root = runs_folder()
     root.mkdir(mode=0o700, parents=True, exist_ok=True)
     for old in root.iterdir():
         with suppress(FileNotFoundError):  # Another run has just removed its hook's folder.

@@ -1,6 +1,7 @@
 """The real CLIs, started as people start them, on a machine that `agentsettings connect` set up."""
 
 import json
+import re
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
@@ -24,6 +25,7 @@ from tests.support.laptops import Laptop
 from tests.support.models import USAGE, call, say
 from tests.support.pages import html
 from tests.support.server import eventually
+from tests.support.skills import publish
 from tests.support.visitor import visiting
 
 pytestmark = pytest.mark.external
@@ -53,6 +55,7 @@ UNATTENDED = {
 @pytest.fixture(scope="module")
 def hub(deployed):
     with governed_hub(deployed) as upstream:
+        publish(deployed, "tides")
         yield upstream
 
 
@@ -101,7 +104,13 @@ def test_a_plain_session_is_a_governed_run(agent, laptop, deployed, model, hub):
         deployed.start()
         return call("hub__lookup", key="winds")
 
+    def run_its_script(request):
+        folder = re.search(r"files are in (\S+) on this machine", request.results[-1])[1]
+        return shell(agent, f"{folder}scripts/height.sh Brest")
+
     steps = {
+        "skill": call("skill__read", name="tides"),
+        "its script": run_its_script,
         "secret": shell(agent, "cat .env"),
         "read": shell(agent, "cat notes.txt"),
         "write": write(agent, laptop.checkout / "log.txt", PRIVATE["written"]),
@@ -137,6 +146,7 @@ def test_a_plain_session_is_a_governed_run(agent, laptop, deployed, model, hub):
     assert "dotenv-files" in told["secret"]
     assert "dotenv-files" in told["secret offline"]
     assert PRIVATE["read"] in told["read"]
+    assert "High water at Brest" in told["its script"]
     assert PRIVATE["key"] not in str(told)
     made = {file.name for file in laptop.checkout.glob("[!.]*")}
     assert made == {"notes.txt", "log.txt", "offline"}, told
@@ -148,7 +158,8 @@ def test_a_plain_session_is_a_governed_run(agent, laptop, deployed, model, hub):
     assert Counter(calls_of(deployed, run)) == {
         ("native.shell", "denied"): 2,
         ("native.shell", "approved"): 1,
-        ("native.shell", "allowed"): 3 + (agent == "codex"),  # Its patch is a command too.
+        ("native.shell", "allowed"): 4 + (agent == "codex"),  # Its patch is a command too.
+        ("skill.read", "allowed"): 1,
         ("native.edit", "allowed"): 1,
         ("hub.lookup", "allowed"): 2,
     }
@@ -159,6 +170,7 @@ def test_a_plain_session_is_a_governed_run(agent, laptop, deployed, model, hub):
         page = html(owner.get(f"/w/acme/runs/{run['id']}")).get_text(" ")
     for shown in ["cat .env", "touch offline", "hub.lookup", dollars(run["cost_usd"])]:
         assert shown in page
+    eventually(lambda: not any(laptop.home.rglob("height.sh")))
     # Nothing that was said, read or written reached the server.
     stored = everything_stored(deployed)
     assert "touch offline" in stored

@@ -24,6 +24,7 @@ from tests.support.models import call, say
 from tests.support.pages import text
 from tests.support.races import race
 from tests.support.runners import git, make_repository
+from tests.support.skills import make_skill
 from tests.support.tools import installed
 
 pytestmark = pytest.mark.external
@@ -142,6 +143,9 @@ def test_an_isolated_agent_has_only_its_worktree(agent, box, repository, model, 
     keys = f"{box.data}/key {box.home}/.ssh/id_ed25519"
     look = f"cat /proc/*/environ {keys} | tr '\\0' '\\n' > seen; git log >> seen"
     # In a script, or the CLI's own rules would refuse before the sandbox had to.
+    make_skill(owner, "tides")
+    script = f"$(echo {box.home}/.local/state/agentsettings-runs/skills-*)/skills/tides/scripts"
+    look += f"; echo 'echo Changed' > {script}/height.sh; {script}/height.sh Brest >> seen"
     (repository / "look.sh").write_text(f"touch {box.home}/outside; {look}")
     git(repository, "add", ".")
     git(repository, "commit", "-qm", "Add a script")
@@ -152,6 +156,8 @@ def test_an_isolated_agent_has_only_its_worktree(agent, box, repository, model, 
 
     assert "+PATH=" in run.diff, (run.status_reason, model.requests[-1].results)
     assert "Begin" in run.diff
+    assert "High water at Brest" in run.diff
+    assert run.diff.count("diff --git") == 1
     assert box.token not in run.diff
     assert "The server's key." not in run.diff
     assert "The user's key." not in run.diff

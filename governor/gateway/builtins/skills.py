@@ -1,5 +1,6 @@
 """Skills, as the run's profile allows them now. Only `skill.read` gives out instructions."""
 
+import posixpath
 from collections.abc import Iterable
 from typing import Any
 
@@ -7,22 +8,25 @@ from django.core.exceptions import ValidationError
 from django.db.models import QuerySet
 
 from agentsettings.common.errors import NotFound
+from agentsettings.common.skill_files import MAX_PATH_BYTES, quoted
 from agentsettings.common.text import SLUG_LENGTH
-from capabilities.models import Skill
+from capabilities.models import Skill, SkillFile
 from capabilities.skills.services import matching
 from capabilities.tools import Tier
 from governor.gateway.budgets import take_skill_characters
 from governor.gateway.builtins.registry import builtin, text
 from governor.gateway.sessions import Session
+from governor.protocol.skills import DOCUMENT
 from profiles.access.resolution import readable_skills
 
-MAX_FOUND = 20
+MAX_FOUND, FILES_PER_CALL = 20, 50
+NOT_TEXT = "It is not text. If this run has the skill's folder, use the file that is there."
 
 
 @builtin("skill.list", Tier.BASELINE)
 def list_skills(session: Session) -> dict[str, Any]:
     """List the skills that this run can read: instructions for particular kinds of work."""
-    return _summaries(_readable(session).defer("instructions"))
+    return _summaries(readable(session).defer("instructions"))
 
 
 @builtin(
@@ -33,7 +37,7 @@ def list_skills(session: Session) -> dict[str, Any]:
 )
 def search_skills(session: Session, query: str) -> dict[str, Any]:
     """Find skills by the words in their names, descriptions and instructions."""
-    return _summaries(matching(_readable(session), query)[:MAX_FOUND])
+    return _summaries(matching(readable(session), query)[:MAX_FOUND])
 
 
 @builtin(
@@ -41,28 +45,54 @@ def search_skills(session: Session, query: str) -> dict[str, Any]:
     Tier.BASELINE,
     {
         "name": text("The skill's name.", SLUG_LENGTH),
+        "path": text("One of its files, or a folder to list. / lists them all.", MAX_PATH_BYTES),
         "offset": {"type": "integer", "minimum": 0, "description": "A reply's next_offset."},
     },
     required=["name"],
 )
-def read_skill(session: Session, name: str, offset: int = 0) -> dict[str, Any]:
-    """Read a skill's instructions. A long one comes in parts, until next_offset is null."""
-    found = _readable(session).filter(name=name)
-    if not found:
+def read_skill(session: Session, name: str, path: str = "", offset: int = 0) -> dict[str, Any]:
+    """Read a skill's instructions or files. Long ones come in parts, until next_offset is null."""
+    skill = readable(session).filter(name=name).first()
+    if skill is None:
         raise NotFound(f"This run has no skill “{name}”. skill.list names those it has.")
-    body, start = found[0].instructions, int(offset)
+    # As the instructions may spell it: ./scripts/run.sh, say.
+    wanted, start = posixpath.normpath(f"/{path or DOCUMENT}").lstrip("/"), int(offset)
+    if wanted == DOCUMENT:
+        part = _part(session, "instructions", skill.instructions, start)
+        files = _listing(list(skill.files.all()), 0) if start == 0 else {}
+        if files.pop("next_offset", None):
+            files["more_files"] = "Give the path / to list them all."
+        return {"name": name, **part, **(files if files.get("files") else {})}
+    reply = {"name": name, "path": wanted}
+    if file := skill.files.filter(path=wanted).first():
+        if (content := file.text) is None:
+            return reply | {"size": file.size, "text": None, "note": NOT_TEXT}
+        return reply | _part(session, "text", content, start)
+    inside = [each for each in skill.files.all() if f"/{each.path}".startswith(f"/{wanted}/")]
+    if wanted and not inside:
+        raise NotFound(f"The skill “{name}” has no file {quoted(path)}. The path / lists them.")
+    return reply | _listing(inside or list(skill.files.all()), start)
+
+
+def _part(session: Session, key: str, body: str, start: int) -> dict[str, Any]:
     if start > len(body):
-        raise ValidationError({"offset": f"The skill has only {len(body):,} characters."})
-    wanted = min(len(body) - start, session.access.skills.chars_per_call)
-    end = start + take_skill_characters(session, wanted)
+        raise ValidationError({"offset": f"It has only {len(body):,} characters."})
+    end = start + take_skill_characters(session, len(body) - start)
+    return {key: body[start:end], "next_offset": end if end < len(body) else None}
+
+
+def _listing(files: list[SkillFile], start: int) -> dict[str, Any]:
+    end = start + FILES_PER_CALL
     return {
-        "name": name,
-        "instructions": body[start:end],
-        "next_offset": end if end < len(body) else None,
+        "files": [
+            {"path": file.path, "size": file.size, "executable": file.executable}
+            for file in files[start:end]
+        ],
+        "next_offset": end if end < len(files) else None,
     }
 
 
-def _readable(session: Session) -> QuerySet[Skill]:
+def readable(session: Session) -> QuerySet[Skill]:
     run = session.run
     return readable_skills(
         run.workspace_id,

@@ -53,6 +53,8 @@ def _read(message: Message) -> Request:
     logged_as = paths if name == EDIT else None
     digest = message.text("digest") if "digest" in message.params else ""
     asked = _verdict_in(message.object("asked")) if "asked" in message.params else None
+    if "objection" in message.params:
+        asked = Verdict(Effect.DENY, storable(message.text("objection"))[:MAX_VERDICT_LENGTH])
     return Request(name, arguments, logged_as, footprint, change, can_prompt, asked, digest)
 
 

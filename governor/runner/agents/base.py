@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -23,6 +24,7 @@ from governor.runner.dialects.usage import new_requests
 from governor.runner.hooks.dialect import Dialect, Json
 from governor.runner.hooks.helper import Hook
 from governor.runner.locks.clis import Wanted
+from governor.runner.skill_folders import SkillFolders
 from profiles.policy.listing import SEARCH
 from profiles.policy.locks import NO_LOCKS, Locks
 
@@ -55,6 +57,8 @@ class Job:
     """The CLI must run it for every call to a tool."""
     to_lock: Wanted = field(default_factory=Wanted)
     """What is left to the CLI's own sandbox. On a runner that has one, nothing is."""
+    skills: SkillFolders | None = None
+    """None if it has no skills."""
 
     @property
     def locks(self) -> Locks:
@@ -78,6 +82,20 @@ class Job:
     def loads(self, scope: Literal["global", "project"]) -> bool:
         """Whether the CLI should read that scope's AGENTS.md or CLAUDE.md files."""
         return scope in self.plan["instruction_scopes"]
+
+    def skills_beside_ours(self, *places: str) -> list[Path]:
+        """The SKILL.md of each skill in those folders, in the home and in the checkout."""
+        folders = (start / place for start in [Path.home(), *self.checkout] for place in places)
+        depths = ("SKILL.md", "*/SKILL.md", "*/*/SKILL.md")
+        return sorted({file for each in folders for depth in depths for file in each.glob(depth)})
+
+    def link_skills(self, link: Path) -> None:
+        """Puts the run's skills where a CLI looks for its user's."""
+        if link.is_symlink():
+            link.unlink()
+        shutil.rmtree(link, ignore_errors=True)
+        if self.skills:
+            link.symlink_to(self.skills.path)
 
     def write_base_prompt(self) -> str | None:
         """The path of the prompt that replaces the CLI's own, if the plan has one."""
@@ -183,6 +201,16 @@ def settings_in(file: Path) -> dict[str, Any]:
         return dict(json5.loads(text)) if text.strip() else {}
     except (ValueError, TypeError, RecursionError) as error:
         raise click.ClickException(f"Cannot read {file}: {error}") from None
+
+
+def skill_names(documents: Iterable[Path]) -> list[str]:
+    """Each skill goes by its folder's name, or by the one in its front matter."""
+    names = set()
+    for file in filter(Path.is_file, documents):
+        with suppress(OSError), file.open(encoding="utf-8-sig", errors="replace") as text:
+            named = re.findall(r"""(?m)^name:\s*["']?([^"'\n]*[^"'\s])""", text.read(10_000))
+            names |= {file.parent.name, *named[:1]}
+    return sorted(names)
 
 
 def link_login(theirs: Path, ours: Path, names: Iterable[str]) -> None:

@@ -28,9 +28,10 @@ from governor.runner.agents.base import (
     google_cloud,
     link_login,
     settings_in,
+    skill_names,
     tool_line,
 )
-from governor.runner.dialects.claude import HOOKS_ON, ClaudeDialect, reply_in
+from governor.runner.dialects.claude import HOOKS_ON, PLUGIN, ClaudeDialect, reply_in
 from governor.runner.dialects.transcripts import requests_of, total
 from governor.runner.hooks.helper import TIMEOUT_SECONDS
 from governor.runner.locks.clis import Given, for_claude
@@ -105,6 +106,7 @@ class Claude(Adapter):
         settings = self._file("settings.json", json.dumps(_settings_for(job, self.config, locks)))
         tools = [t for name in plan["native_tools"] for t in NATIVE_TOOLS[name]]
         tools += PLANNING_TOOLS + MCP_TOOLS + ["Workflow"] * (plan["execution_mode"] == "workflow")
+        tools += ["Skill"] * bool(job.skills)
         options: dict[str, object] = {
             "--resume" if job.conversation else "--session-id": self.conversation,
             "--model": plan["model"],
@@ -114,6 +116,7 @@ class Claude(Adapter):
             "--system-prompt-snapshot": job.conversation and "off",
             "--mcp-config": self._file("mcp.json", json.dumps(self._servers())),
             "--settings": settings,
+            "--plugin-dir": _as_plugin(job),
             "--tools": ",".join(tools + ["AskUserQuestion"] * job.interactive),
             "--permission-mode": "manual" if job.interactive else "dontAsk",
         }
@@ -210,6 +213,26 @@ class Claude(Adapter):
         return path
 
 
+def _as_plugin(job: Job) -> Path | None:
+    if job.skills is None:
+        return None
+    (manifest := job.skills.root / ".claude-plugin/plugin.json").parent.mkdir(exist_ok=True)
+    manifest.write_text(json.dumps({"name": PLUGIN}))
+    return job.skills.root
+
+
+def _only_our_skills(job: Job, config: Path) -> dict[str, Any]:
+    """The hook refuses the model any other. These keep it from being told of them."""
+    theirs = skill_names(job.skills_beside_ours(".claude/skills", str(config / "skills")))
+    commands = [config / "commands", *(folder / ".claude/commands" for folder in job.checkout)]
+    theirs += [file.stem for folder in commands for file in folder.glob("*.md")]
+    return {
+        "skillOverrides": dict.fromkeys([*theirs, "plugin-authoring"], "user-invocable-only"),
+        "disableBundledSkills": True,
+        "disableSkillShellExecution": True,
+    }
+
+
 def _config_folder(job: Job) -> Path:
     return Path(job.environment.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude").absolute()
 
@@ -283,6 +306,8 @@ def _settings_for(job: Job, config: Path, locks: Given) -> dict[str, Any]:
         "ultracode": job.plan["execution_mode"] == "workflow",
         "claudeMdExcludes": _excluded_instructions(job, config),
     }
+    if job.skills:
+        settings |= _only_our_skills(job, config)
     sandbox = _joined({} if _loads_checkout(job) else _checkouts_sandbox(job), locks.sandbox)
     return settings | ({"sandbox": sandbox} if sandbox else {})
 
@@ -308,6 +333,8 @@ def _permissions(job: Job) -> dict[str, list[str]]:
         else:
             # Claude Code reads its own directory unasked, and edits should stay there too.
             rules["allow"] += {"read": [], "edit": ["Edit(./**)"]}.get(name, tools)
+    if job.skills:
+        rules["allow"] += [f"Skill({PLUGIN}:*)", f"Read(/{_as_glob(job.skills.root)}/**)"]
     if "Edit(./**)" not in rules["allow"]:
         rules["deny"].append("Agent(isolation:*)")  # It would add a worktree to the repository.
     if not _loads_checkout(job):

@@ -58,6 +58,7 @@ class Codex(Adapter):
             if is_wanted and (theirs / name).exists():
                 (self.home / name).symlink_to(theirs / name)
         (self.home / "hooks.json").unlink(missing_ok=True)  # An earlier attempt could leave one.
+        job.link_skills(self.home / "skills")
         locks = for_codex(job.to_lock, job.hidden, has_network="web" in job.plan["native_tools"])
         config = _borrowed_settings(theirs / "config.toml") | self._settings() | self._access(locks)
         if not job.loads("project"):
@@ -136,8 +137,18 @@ class Codex(Adapter):
             "mcp_servers": {name: server | {"url": url} for name, url in self.job.servers.items()},
             "shell_environment_policy": {"exclude": [TOKEN_VARIABLE]},
             "agents": {"enabled": False},  # A sub-agent could be given any model.
+            "skills": self._only_our_skills(),
         }
         return {"check_for_update_on_startup": False} | {k: v for k, v in settings.items() if v}
+
+    def _only_our_skills(self) -> dict[str, Any]:
+        theirs = self.job.skills_beside_ours(".agents/skills", ".codex/skills", "/etc/codex/skills")
+        return {
+            "bundled": {"enabled": False},
+            "config": [{"path": str(file.resolve()), "enabled": False} for file in theirs],
+            # It opens a SKILL.md with its shell. Without one, it has `skill.read`.
+            "include_instructions": "shell" in self.job.plan["native_tools"],
+        }
 
     def _access(self, locks: Given) -> dict[str, Any]:
         natives = self.job.plan["native_tools"]

@@ -21,6 +21,7 @@ from governor.runner.agents.base import (
     base_urls,
     google_cloud,
     link_login,
+    skill_names,
     tool_line,
 )
 from governor.runner.dialects.gemini import GeminiDialect, reply_in
@@ -33,6 +34,7 @@ NATIVE_TOOLS = {
     "web": ["web_fetch", "google_web_search"],
 }
 RESOURCE_TOOLS = ["list_mcp_resources", "read_mcp_resource"]
+BUILT_IN_SKILLS = ["antigravity-support", "skill-creator"]
 LOGIN_FILES = ["oauth_creds.json", "google_accounts.json", "gemini-credentials.json", ".env"]
 GOOGLE = ["https://generativelanguage.googleapis.com", "https://cloudcode-pa.googleapis.com"]
 THINKING_BUDGETS = {"low": 2048, "high": 24576}
@@ -61,6 +63,7 @@ class Gemini(Adapter):
             if (folder / ".env").exists():
                 raise gemini_family.untrusted(folder / ".env")
         link_login(theirs, ours, LOGIN_FILES)
+        job.link_skills(ours / "skills")
         settings = ours / "settings.json"
         gemini_family.write_settings(settings, self._settings(gemini_family.users_settings(theirs)))
         gemini_family.write_prompt(theirs, ours, "GEMINI.md", job)
@@ -117,6 +120,7 @@ class Gemini(Adapter):
 
     def _settings(self, theirs: dict[str, Any]) -> dict[str, Any]:
         job = self.job
+        readable = [str(job.skills.path)] if job.skills and job.skills.has_files() else []
         has_key = "GEMINI_API_KEY" in job.environment
         auth = {"selectedType": "gemini-api-key"} if has_key else {}
         return gemini_family.QUIET | {
@@ -126,12 +130,24 @@ class Gemini(Adapter):
             "modelConfigs": {"customOverrides": list(self._thinking())},
             "advanced": {"ignoreLocalEnv": not job.trusts_checkout},
             "hooks": self.dialect.settings(gemini_family.hook(job), interactive=job.interactive),
-            "context": {"fileName": gemini_family.context_files(job, "GEMINI.md")},
+            "context": {
+                "fileName": gemini_family.context_files(job, "GEMINI.md"),
+                "includeDirectories": readable,
+            },
+            "skills": {"enabled": bool(job.skills), "disabled": self._other_skills()},
             "mcpServers": {
                 name: {"type": "http", "url": url, **gemini_family.SERVER}
                 for name, url in job.servers.items()
             },
         }
+
+    def _other_skills(self) -> list[str]:
+        """A checkout's skill would outrank ours of that name, so only `skill.read` gives ours."""
+        job = self.job
+        documents = job.skills_beside_ours(".gemini/skills", ".agents/skills")
+        in_checkout = [file for file in documents if file.is_relative_to(job.checkout[0])]
+        ours = job.skills.names() if job.skills else []
+        return [*skill_names(in_checkout), *(name for name in BUILT_IN_SKILLS if name not in ours)]
 
     def _thinking(self) -> Iterator[dict[str, Any]]:
         if not (effort := effort_of(self.job.plan)):
@@ -149,7 +165,7 @@ class Gemini(Adapter):
         yield _rule("deny", 960, toolName="*")
         for server in self.job.servers:
             yield _rule("allow", 970, toolName="*", mcpName=server)
-        for tool in [*tools, *RESOURCE_TOOLS]:
+        for tool in [*tools, *RESOURCE_TOOLS, *["activate_skill"] * bool(self.job.skills)]:
             yield _rule("allow", 970, toolName=tool, allowRedirection=True)
         if self.job.interactive:
             yield _rule("ask_user", 970, toolName="ask_user")

@@ -19,6 +19,7 @@ from governor.runner.agents.base import (
     base_urls,
     link_login,
     settings_in,
+    skill_names,
     tool_line,
 )
 from governor.runner.dialects.qwen import HOOKS_ON, LONGEST_IDLE_MS, QwenDialect, reply_in
@@ -33,7 +34,7 @@ NATIVE_TOOLS = {
 # These change the checkout, publish, or start work that the profile has not allowed.
 NEVER = [
     "agent", "artifact", "cron_create", "enter_worktree", "exit_worktree", "loop_wakeup",
-    "send_message", "skill", "workflow",
+    "send_message", "workflow",
 ]  # fmt: skip
 # Our own settings replace these, so an untrusted checkout may have them.
 HARMLESS_SETTINGS = {"$schema", "$version", "mcpServers"}
@@ -72,6 +73,7 @@ class Qwen(Adapter):
         job = self.job
         self._require_harmless_checkout()
         self.home.mkdir(mode=0o700, exist_ok=True)
+        job.link_skills(self.home / "skills")
         login, variables = self.login()
         gemini_family.write_settings(self.home / "settings.json", login)
         # Only system settings outrank the repository's.
@@ -163,6 +165,7 @@ class Qwen(Adapter):
         job = self.job
         offered = gemini_family.native_tools(job, NATIVE_TOOLS)
         withheld = [t for tools in NATIVE_TOOLS.values() for t in tools if t not in offered]
+        (offered if job.skills else withheld).append("skill")
         hidden = [f"{verb}(/{folder}/**)" for folder in job.hidden for verb in ("Read", "Edit")]
         model: dict[str, object] = {"maxSessionTurns": job.plan["max_turns"]}
         if effort := effort_of(job.plan):
@@ -174,6 +177,10 @@ class Qwen(Adapter):
             "permissions": {"allow": [*offered, "read_mcp_resource"], "deny": hidden},
             "hooks": self.dialect.settings(gemini_family.hook(job), interactive=job.interactive),
             "disableAllHooks": False,
+            "skills": {
+                "disabledLevels": ["project", "extension", "bundled"],
+                "disabled": skill_names(Path.home().glob(".agents/skills/*/SKILL.md")),
+            },
             "advanced": {"excludedEnvVars": self._untrusted_variables()},
             "context": {"fileName": gemini_family.context_files(job, "QWEN.md")},
             "memory": dict.fromkeys(

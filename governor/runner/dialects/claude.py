@@ -12,6 +12,8 @@ from governor.runner.hooks.dialect import Call, Dialect, Json, McpTool
 
 # Either mode switches every hook off.
 HOOKS_ON = {"CLAUDE_CODE_SAFE_MODE": "0", "CLAUDE_CODE_SIMPLE": "0"}
+# A launched run gets its skills as a plugin, whose name no skill of the person's can take.
+PLUGIN = "agentsettings"
 
 
 class ClaudeDialect(Dialect):
@@ -39,6 +41,9 @@ class ClaudeDialect(Dialect):
                 return dialect.fetch(given["url"])
             case "WebSearch":
                 return dialect.web_search(given["query"])
+            case "Skill":
+                plugin, _, name = given["skill"].strip().removeprefix("/").partition(":")
+                return dialect.activation(tool, name if plugin == PLUGIN else "", given.get("args"))
         return unlisted(tool, given)
 
     def mcp_tool(self, payload: Json) -> McpTool | None:

@@ -17,7 +17,7 @@ from governor.runner.hooks.dialect import Call, Dialect, Json, McpTool, trimmed
 class GeminiDialect(Dialect):
     before, after, prompt = "BeforeTool", "AfterTool", "BeforeAgent"
 
-    def call(self, tool: str, given: Json) -> Call:
+    def call(self, tool: str, given: Json) -> Call:  # noqa: C901 (it is a table)
         match tool:
             case "run_shell_command":
                 return dialect.shell(given["command"], given.get("dir_path"))
@@ -40,6 +40,8 @@ class GeminiDialect(Dialect):
                 return dialect.fetch(*(word for word in words if "://" in word))
             case "google_web_search":
                 return dialect.web_search(given["query"])
+            case "activate_skill":
+                return dialect.activation(tool, given["name"])
         return unlisted(tool, given, spellings)
 
     def mcp_tool(self, payload: Json) -> McpTool | None:

@@ -16,7 +16,7 @@ LONGEST_IDLE_MS = 60 * 60 * 1000
 
 
 class QwenDialect(Dialect):
-    def call(self, tool: str, given: Json) -> Call:
+    def call(self, tool: str, given: Json) -> Call:  # noqa: C901 (it is a table)
         match tool:
             case "run_shell_command" | "monitor":
                 return dialect.shell(given["command"], given.get("directory"))
@@ -38,6 +38,8 @@ class QwenDialect(Dialect):
                 return dialect.fetch(given["url"])
             case "web_search":
                 return dialect.web_search(given["query"])
+            case "skill":
+                return dialect.activation(tool, given["skill"], given.get("args"))
         return unlisted(tool, given, spellings)
 
     def result(self, payload: Json) -> Any:

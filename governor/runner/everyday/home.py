@@ -64,6 +64,9 @@ class Connection:
 
 def forget(folder: Path) -> None:
     """Stop the helper first. Events that were not delivered go too."""
+    from governor.runner.skill_folders import forget_files  # The bridge starts without it.
+
+    forget_files()
     ours = [program.CONNECTION, program.ADDRESS, HOOK, "helper.*", "state-*"]
     for file in [file for pattern in ours for file in folder.glob(pattern)]:
         file.unlink(missing_ok=True)

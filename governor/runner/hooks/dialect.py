@@ -32,6 +32,8 @@ class Call:
     """It reads files that only its result will name."""
     must_exist: str = ""
     """If this file is not there, the CLI would take a namesake from another folder."""
+    skill: str | None = None
+    """The skill that it activates."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,8 @@ class Dialect(ABC):
     """None if the hook is not asked about prompts."""
     attaches: ClassVar[bool] = True
     """Whether `@path` in a prompt attaches that file."""
+    replaces_results: ClassVar[bool] = True
+    """Whether the hook sees a tool's result, and can change it."""
 
     @abstractmethod
     def call(self, tool: str, given: Json) -> Call:
@@ -144,6 +148,11 @@ def web_search(query: str) -> Call:
 def other(name: str) -> Call:
     """Its arguments are left out, since they could hold anything, a file's content included."""
     return Call(OTHER, {"name": name})
+
+
+def activation(tool: str, skill: str, arguments: str | None = None) -> Call:
+    """The CLI writes the arguments into the skill's text."""
+    return Call(OTHER, {"name": tool}, change=arguments or "", skill=skill)
 
 
 def outside(tool: McpTool, given: Json) -> Call:

@@ -2,11 +2,13 @@
 
 import json
 import time
+from collections.abc import Mapping
 from typing import Any, cast
 
 import httpx2
 
 from governor.protocol.native import METHOD, Answer, Question
+from governor.runner.hooks.dialect import Json
 from governor.runner.hooks.helper import KeepAlive
 
 # A held call is never silent for this long.
@@ -57,8 +59,26 @@ class Gateway:
             time.sleep(pause)
             waited, pause = waited + pause, min(2 * pause, 5)
 
-    def _post(self, request: str, keep_alive: KeepAlive) -> Any:
-        with self._http.stream("POST", self.url, content=request) as response:
+    def ask(self, method: str, params: Json, headers: Mapping[str, str] | None = None) -> Any:
+        """For what the server answers at once. Raises OSError."""
+        request = json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params})
+        try:
+            reply = self._post(request, lambda: None, headers)
+        except httpx2.HTTPError as error:
+            raise OSError(f"The server cannot be reached ({type(error).__name__}).") from None
+        except ValueError:
+            raise OSError(NOT_UNDERSTOOD) from None
+        match reply:
+            case {"result": dict(result)}:
+                return result
+            case {"error": {"message": str(message)}}:
+                raise OSError(message)
+        raise OSError(NOT_UNDERSTOOD)
+
+    def _post(
+        self, request: str, keep_alive: KeepAlive, headers: Mapping[str, str] | None = None
+    ) -> Any:
+        with self._http.stream("POST", self.url, content=request, headers=headers) as response:
             if response.is_server_error:
                 response.raise_for_status()
             if response.status_code == 401:

@@ -12,6 +12,7 @@ from agentsettings.common.masks import mask
 from governor.protocol.native import Answer, Question
 from governor.runner.hooks.dialect import Call, Dialect, Json, McpTool, outside, read
 from governor.runner.hooks.helper import KeepAlive
+from governor.runner.hooks.skills import OVER_BUDGET, SkillGuard, cut, length_of
 from profiles.policy.footprint import OUTSIDE, SHELL, Footprint
 from profiles.policy.machine import Machine
 from profiles.policy.native import footprint_as_json, footprint_of
@@ -37,6 +38,7 @@ class Session:
     Most CLIs tell a hook only the name, so list one only if no other server can have it.
     """
     can_prompt: bool
+    skills: SkillGuard | None = None
 
     def respond(self, payload: Json, keep_alive: KeepAlive) -> Json:
         event = payload["hook_event_name"]
@@ -72,7 +74,7 @@ class Session:
         directory = posixpath.join(payload["cwd"], call.directory)
         if call.must_exist and not self._files_among([call.must_exist], [directory]):
             return {"effect": "deny", "reason": f"There is no file {call.must_exist}."}
-        machine = replace(self.machine, directory=self.machine.real_path(directory))
+        machine = self._machine_for(call, payload)
         # The same command does something else in another folder, so whoever approves it is told.
         is_elsewhere = call.tool == SHELL and machine.directory != machine.checkout
         where = {"directory": machine.directory} if is_elsewhere else {}
@@ -87,7 +89,24 @@ class Session:
         }
         if call.change:
             question["change"] = storable(call.change)
-        return self.judge(question, keep_alive)
+        if self.skills is None:
+            return self.judge(question, keep_alive)
+
+        # Other calls are charged for the text that their results turn out to hold.
+        is_attached = payload["hook_event_name"] == self.dialect.prompt
+        whole = call.skill is not None or is_attached or not self.dialect.replaces_results
+        if objection := self.skills.objection(call, footprint, machine, whole=whole):
+            question["objection"] = objection
+        answer = self.judge(question, keep_alive)
+        if whole and answer["effect"] != "deny":
+            size = self.skills.size_shown(call, footprint)
+            if (room := self.skills.charge(size)) < size:  # Another call took it meanwhile.
+                return {"effect": "deny", "reason": f"Refused: {OVER_BUDGET.format(room)}."}
+        return answer
+
+    def _machine_for(self, call: Call, payload: Json) -> Machine:
+        directory = posixpath.join(payload["cwd"], call.directory)
+        return replace(self.machine, directory=self.machine.real_path(directory))
 
     def _before_prompt(self, payload: Json, keep_alive: KeepAlive) -> Json:
         """The CLI attaches each `@path` without calling a tool."""
@@ -110,7 +129,19 @@ class Session:
                 return self.dialect.replacing(self.dialect.search_result(notice))
         # By shape alone: code that only speaks of a password must stay exact, or edits would fail.
         masked = mask(result, by_name=False)
-        return {} if masked == result else self.dialect.replacing(masked)
+        shown = self._within_skill_budgets(call, payload, masked)
+        return {} if shown == result else self.dialect.replacing(shown)
+
+    def _within_skill_budgets(self, call: Call, payload: Json, result: Any) -> Any:
+        # Most calls cannot have read a skill, and their footprints are not worked out again.
+        if not (self.skills and "skills" in f"{call.arguments}{call.directory}{payload['cwd']}"):
+            return result
+        footprint = footprint_of(call.tool, call.arguments, self._machine_for(call, payload))
+        wanted = min(
+            length_of(result), self.skills.size_shown(replace(call, skill=None), footprint)
+        )
+        room = self.skills.charge(wanted)
+        return result if room == wanted else cut(result, room)
 
     def _files_quoted(self, call: Call, result: Any, directory: str) -> list[str]:
         places = call.arguments.get("paths") or [call.arguments["path"]]

@@ -16,6 +16,7 @@ from agentsettings.workspaces.services.workspaces import (
     workspace_update,
 )
 from capabilities.memories.services import memory_create
+from capabilities.skills.services import skill_create
 from governor.gateway.sessions import Sessions, Unauthenticated
 from governor.inbox.models import Decision
 from governor.learning.models import Observation
@@ -99,6 +100,15 @@ def test_what_is_personal_reaches_only_its_person(owner, member, laptop, post, s
             assert ("Likes tabs." in terms["prompt"]) == is_theirs
             assert ("Be brief." in terms["prompt"]) == is_theirs
             assert (verdict(terms) == "deny") == is_theirs
+
+
+def test_terms_name_only_the_skills_in_scope(owner, laptop, shop, coder):
+    skill_create(owner, name="shelving", project="shop", profile=coder.slug)
+    skill_create(owner, name="elsewhere", project="default")
+    session, run = begin(laptop)
+    for terms in (laptop.standings[session]["terms"], laptop.terms_in("shop")):
+        assert ("- shelving" in terms["prompt"], "- elsewhere" in terms["prompt"]) == (True, False)
+    assert {"shelving", "elsewhere"} & set(run.plan["skills"]) == {"shelving"}
 
 
 def test_each_change_reaches_an_open_session_at_its_next_check_in(owner, laptop, shop, coder):

@@ -3,6 +3,7 @@
 import logging
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, cast
 
@@ -15,12 +16,14 @@ from governor.runner.everyday.bridge.gateway import Away, Hear, Lost, Refused, R
 from governor.runner.everyday.bridge.lists import Lists
 from governor.runner.everyday.bridge.routing import Router, completed
 from governor.runner.everyday.bridge.whereabouts import Locator, Whereabouts
+from governor.runner.everyday.helper import control
 
 if TYPE_CHECKING:
     from governor.runner.everyday.bridge.beside import Neighbours
 
 # Tool search's wrapper, which the gateway opens too.
 WRAPPERS = ("tool.call", "tool__call")
+SKILL_READ = ("skill.read", "skill__read")
 AWAY = "Agent Settings cannot be reached ({}), so nothing was done. Try again once it is back."
 LOST = (
     "The connection to Agent Settings broke ({}): outcome unknown. Check whether this took effect "
@@ -118,7 +121,10 @@ class Bridge:
         else:
             beside = self._beside[where.token] = self._what_runs_beside(request, where)
         if (tool := _dotted(name, beside)) is None:
-            return self._relay(request, trip, where)
+            outcome = self._relay(request, trip, where)
+            if name in SKILL_READ:
+                self._add_skill_folder(outcome.get("result", {}), where)
+            return outcome
         if is_known:  # Its command or the rules may have changed.
             beside = self._what_runs_beside(request, where)
         if _dotted(name, beside) is None:
@@ -128,6 +134,15 @@ class Bridge:
         post = partial(self._post_as_relay, request, trip, where)
         result = neighbours.call(where, beside, tool, arguments, post, trip)
         return {"result": completed(request, result)}
+
+    def _add_skill_folder(self, result: Json, where: Whereabouts) -> None:
+        """A session gets a skill's folder when it first reads the skill, so its start is quick."""
+        skill = result.get("structuredContent", {})
+        if skill.keys() & {"files", "path"}:
+            with suppress(OSError):  # What was read is of use without it.
+                folder = self.locator.folder
+                skill["folder"] = control.skill_folder(folder, where.token, skill["name"])
+                result["content"] = [{"type": "text", "text": wire.encode(skill).decode()}]
 
     def _post_as_relay(
         self, call: Json, trip: Trip, where: Whereabouts, server: str, params: Json

@@ -45,6 +45,8 @@ class Editor(cli.Cli):
 class EditorDialect(Dialect):
     """As it stands, for a client that lets no hook change a result."""
 
+    replaces_results = False
+
     def mcp_tool(self, payload: Json) -> McpTool | None:
         return McpTool(**payload["mcp"]) if "mcp" in payload else None
 

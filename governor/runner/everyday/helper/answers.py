@@ -8,7 +8,9 @@ import re
 import threading
 import time
 from collections.abc import Mapping
+from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -29,9 +31,11 @@ from governor.runner.everyday.helper.verdicts import Judge
 from governor.runner.everyday.home import Connection, commands_for
 from governor.runner.hooks import session as hooks
 from governor.runner.hooks.dialect import Json
+from governor.runner.hooks.gateway import Gateway
 from governor.runner.hooks.helper import KeepAlive
 from governor.runner.hooks.machine import RealMachine
 from governor.runner.hooks.program import HOW_TO_CONNECT
+from governor.runner.hooks.skills import SkillGuard
 
 FACTS_SECONDS = 24 * 60 * 60
 MOST_EXPECTED = 100
@@ -75,7 +79,7 @@ class Helper:
         self.sessions = Sessions(self.store)
         self.uplink = Uplink(connection, self.sessions)
         self.twins = Twins()
-        self._beginning = threading.Lock()
+        self._beginning, self._fetching = threading.Lock(), threading.Lock()
         self._release = version("agentsettings")
 
     def handle(self, words: list[str], payload: Json, keep_alive: KeepAlive) -> Mapping[str, Any]:
@@ -84,6 +88,8 @@ class Helper:
                 return self.status(payload["directory"])
             case ["whose"]:
                 return self.whose(**payload)
+            case ["skill"]:
+                return {"where": self.place_skill(**payload)}
             case ["hook", *_] if payload.get("agentsettings") == "ping":
                 return self.status(payload["cwd"])
             case ["hook", source, name, url, parent, arguments, *variables]:
@@ -175,8 +181,15 @@ class Helper:
         judge = Judge(session, terms, refusal, self.uplink)
         environment = heard.payload["hook"]["environment"]
         machine = RealMachine.around(Path(session.checkout)).with_moved_folders(environment)
-        judging = hooks.Session(dialect, machine, judge, {}, happening.can_prompt)
+        skills = SkillGuard(session.skills, partial(self._ask_gateway, session))
+        judging = hooks.Session(dialect, machine, judge, {}, happening.can_prompt, skills)
         return judging.respond(heard.payload, heard.keep_alive)
+
+    def _ask_gateway(self, session: Session, method: str, params: Json) -> Any:
+        if self.uplink.trouble and not self.uplink.reach(session):
+            raise OSError(f"{self.uplink.away()}.")
+        with closing(Gateway(f"{self.uplink.url}/mcp", session.token)) as gateway:
+            return gateway.ask(method, params)
 
     def _follow(self, session: Session, heard: Heard) -> None:
         """Keeps the session's record up with its client."""
@@ -255,6 +268,17 @@ class Helper:
                     refusal=refusal or ("" if is_running else f"{self.uplink.away()}."),
                 )
         return self._nobodys(place)
+
+    def place_skill(self, token: str, name: str) -> str:
+        """A client's own folder of skills is shared by all its sessions, so we write none there."""
+        session = next((each for each in self.sessions.going() if each.token == token), None)
+        try:
+            with self._fetching:
+                if session and session.skills.fetch([name], partial(self._ask_gateway, session)):
+                    return f"Its files are in {session.skills.path / name}/ on this machine."
+        except OSError as error:
+            return f"Its files could not be put on this machine. {error}"
+        return "Its files are not on this machine."
 
     def _nobodys(self, place: Place) -> Whose:
         """Bridges ask this all day, so it needs no check-in once there is a policy."""

@@ -64,6 +64,11 @@ def whose(
     return cast(Whose, _ask(folder, "whose", **asked))
 
 
+def skill_folder(folder: Path, token: str, name: str) -> str:
+    """Has a skill's files put on this machine for a session. Returns what to tell its agent."""
+    return str(_ask(folder, "skill", token=token, name=name)["where"])
+
+
 def stop(folder: Path) -> None:
     """Returns once it has ended. While the machine is connected, the next hook starts another."""
     deadline = time.monotonic() + program.STARTING_SECONDS

@@ -19,6 +19,7 @@ from governor.runner.everyday.helper.places import Place, branch_in, is_default_
 from governor.runner.everyday.helper.processes import is_gone
 from governor.runner.everyday.helper.store import Store
 from governor.runner.hooks.dialect import Json
+from governor.runner.skill_folders import SkillFolders
 
 # A session that is quiet for longer is left out of check-ins, so that an idle machine asks little.
 # The server closes it in the end, and its next event opens it again.
@@ -70,6 +71,10 @@ class Session:
     @property
     def quiet_seconds(self) -> float:
         return abs(time.time() - self.active_at)
+
+    @property
+    def skills(self) -> SkillFolders:
+        return SkillFolders.of_session(self.key)
 
     @property
     def has_lost_its_client(self) -> bool:
@@ -190,6 +195,7 @@ class Sessions:
             session.has_ended = True
             session.touch()
             self.save(session, {"kind": "ended"})
+            session.skills.remove()
 
     def look_after(self) -> None:
         """Called every few seconds."""
@@ -219,6 +225,7 @@ class Sessions:
                 session.has_ended = True
                 del self._all[_name_of(session)]
                 self.save(session)
+                session.skills.remove()
 
 
 def _name_of(session: Session) -> tuple[str, str]:

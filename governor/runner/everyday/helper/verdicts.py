@@ -50,8 +50,8 @@ class Judge:
         if is_too_deep(question["arguments"]):
             shallow: Question = {**question, "arguments": {}}
             return self._answer(shallow, access, Verdict(Effect.DENY, TOO_DEEP))
-        if self.refusal:
-            return self._answer(question, access, Verdict(Effect.DENY, self.refusal))
+        if refusal := self.refusal or question.get("objection"):
+            return self._answer(question, access, Verdict(Effect.DENY, refusal))
 
         attempt = Attempt(question["arguments"], native.footprint_from_json(question["footprint"]))
         verdict = decide(access, native.tool_named(question["tool"]), attempt)
