@@ -26,6 +26,6 @@ def test_a_newcomer_tours_the_example_and_undoes_its_drift(visit_as, server):
 
     visit.open("inbox")
     visit.check_looks("example-inbox")
-    visit.open("run", profile.runs.filter(purpose="work").first().pk)
+    visit.open("run", profile.runs.filter(purpose="work", status="failed").first().pk)
     visit.press("Good")
     visit.check_looks("rating")
