@@ -1,4 +1,4 @@
-"""Django's settings, a module to a topic. docs/deployment.md lists the variables they read."""
+"""Django's settings, a module to a topic. docs/commands.md lists the variables they read."""
 
 # ruff: noqa: F403
 from agentsettings.settings.application import *

@@ -16,7 +16,7 @@ from tests.support.upstreams import Upstream
 
 pytestmark = [pytest.mark.faults, pytest.mark.xdist_group("two nodes")]
 
-# What docs/faults.md tells operators to allow for.
+# What the operator guide tells operators to allow for.
 CONNECTIONS_PER_WORKER = 16
 
 
