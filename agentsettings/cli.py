@@ -77,11 +77,15 @@ def login(url: str, scope: str, no_browser: bool) -> None:
 @click.option("--keep-callable", is_flag=True, help="Let profiles delegate to imported subagents.")
 @click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
 def import_(paths: tuple[Path, ...], dry_run: bool, keep_callable: bool, as_json: bool) -> None:
-    """Import files, folders or zips into the token's workspace."""
-    from agentsettings.client import files
+    """Import files, folders or zips into the token's workspace.
 
-    items = files.upload(paths, dry_run=dry_run, keep_callable=keep_callable)
-    click.echo(json.dumps({"items": items}) if as_json else files.describe(items, dry_run))
+    Give it a whole checkout, and it finds the agents, skills, MCP servers, instruction files and
+    Claude Code permissions there. Nothing else is uploaded. It exits 1 if an item fails.
+    """
+    from agentsettings.client import importing
+
+    items = importing.upload(paths, dry_run=dry_run, keep_callable=keep_callable)
+    click.echo(json.dumps({"items": items}) if as_json else importing.describe(items, dry_run))
     if any(item["status"] == "failed" for item in items):
         raise SystemExit(1)
 

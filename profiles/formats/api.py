@@ -19,9 +19,10 @@ router = Router(tags=["import and export"])
 
 class ImportOptions(Schema):
     paths: list[str] = []
-    """One for each file, since an upload's own name loses its folders."""
-    executable: str = Field("", pattern=r"^[01]*$")
-    """A digit for each file, in order: 1 if it may be run as a program, and otherwise 0."""
+    """One for each file, since an upload's own name loses its folders. Start each with the
+    checkout's name, as in `shop/AGENTS.md`: presets and rules are named after it."""
+    executable: str = Field("", pattern=r"^[01-]*$")
+    """A sign for each file, in order: 1 if it may be run, 0 if not, or - if that is unknown."""
     dry_run: bool = False
     keep_callable: bool = False
     """Allows imported subagents as subagents here."""
@@ -58,9 +59,9 @@ def import_uploads(
     if len(paths) != len(files):
         raise ValidationError({"paths": "Give one path for each file, or none."})
     if len(options.executable) not in {0, len(files)}:
-        raise ValidationError({"executable": "Give one digit for each file, or none."})
+        raise ValidationError({"executable": "Give one sign for each file, or none."})
     sources = [
-        SourceFile(path, file.read(), executable=digit == "1")
+        SourceFile(path, file.read(), executable={"1": True, "0": False}.get(digit))
         for path, file, digit in zip_longest(paths, files, options.executable)
     ]
     items = import_files(

@@ -7,26 +7,23 @@ import time
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
-from pathlib import PurePosixPath
 from typing import TypeVar
 
-from django.conf import settings
 from django.core.cache import cache
 from django.core.exceptions import ValidationError
 from django.db import transaction
 
-from agentsettings.common.characters import storable
+from agentsettings.common.checkouts import A_COPY, UNRELATED
 from agentsettings.common.errors import Refusal, explain
 from agentsettings.workspaces.access import Actor, Right, writing
 from agentsettings.workspaces.pacing import giving_way
 from profiles.access.asking import WidensAccess
 from profiles.access.changes import noticing
-from profiles.formats import llms, rules, supi
+from profiles.formats import copies, instructions, llms, rules, supi
 from profiles.formats.agents import files as agents
-from profiles.formats.claude import skills
+from profiles.formats.claude import permissions, skills
 from profiles.formats.mcp import files as mcp_files
 from profiles.formats.native import workspace as native
-from profiles.formats.native.folders import LOCK_FILE, is_schema
 from profiles.formats.notes import mentioning
 from profiles.formats.reading import (
     Destination,
@@ -41,8 +38,9 @@ from profiles.formats.reading import (
     claim,
     normal_path,
 )
-from profiles.formats.sources import SourceFile, unzip
+from profiles.formats.sources import SourceFile
 from profiles.formats.tauritavern import reader as tauritavern
+from profiles.formats.unpacking import unpack
 
 SECONDS_BETWEEN_REPORTS = 0.2
 PROGRESS_KEPT_SECONDS = 60
@@ -57,11 +55,14 @@ FORMATS = [
     supi.FORMAT,
     llms.FORMAT,
     tauritavern.FORMAT,
+    instructions.FORMAT,
     mcp_files.FORMAT,
+    permissions.FORMAT,
     *agents.FORMATS,
     rules.FORMAT,
 ]
 
+A_VERSION = "A version, for another client or language, of something else in this import."
 NOT_IMPORTED = (Skipped, ValidationError, Refusal)
 
 
@@ -78,7 +79,8 @@ def import_files(
     """A dry run does the real work and rolls it back, so its report is the real one."""
     actor.require(Right.MANAGE)
     batch = _Batch(Destination(actor.unasked() if dry_run else actor, keep_callable), dry_run)
-    unclaimed, items = _unpacked(files)
+    unpacked = unpack(files)
+    unclaimed, items = sorted(unpacked.files, key=copies.precedence), list[Item]()
     batch.destination.files = {normal_path(file.location): file for file in unclaimed}
     work: list[tuple[Format, Source]] = []
     for format_ in FORMATS:
@@ -98,9 +100,13 @@ def import_files(
     reported = {item.path for item in items} | batch.destination.used
     items += [item for path, item in batch.empty.items() if path not in reported]
     reported |= batch.empty.keys()
-    unknown = Skipped("Not a kind of file that can be imported.")
+    unknown = Skipped(UNRELATED)
     unread = (file for file in unclaimed if file.path not in reported)
-    return items + [_not_imported(f, Kind.PROFILE, f.location.stem, unknown) for f in unread]
+    items += [_not_imported(file, Kind.PROFILE, file.location.stem, unknown) for file in unread]
+    for item in items:
+        if item.path in unpacked.losses and item.status not in {Status.SKIPPED, Status.FAILED}:
+            item.notes.append(unpacked.losses[item.path])
+    return items + unpacked.items
 
 
 def progress_of(actor: Actor) -> Progress:
@@ -138,7 +144,7 @@ class _Batch:
         try:
             drafts = list(format_.read(source, self.destination))
         except Skipped as cause:
-            self.empty.setdefault(file.path, _not_imported(file, kind, file.location.stem, cause))
+            self.empty[file.path] = _not_imported(file, kind, file.location.stem, cause)
             return
         except NOT_IMPORTED as error:
             yield _not_imported(file, kind, file.location.stem, error)
@@ -169,11 +175,13 @@ class _Batch:
             with writing(actor, Right.MANAGE), noticing(actor) as widening:
                 status, notes = draft.save()
                 if earlier:  # A duplicate. Saving showed whether it differs; raising undoes it.
-                    raise _defined_twice(earlier[0], draft.name, differs=status.writes)
+                    raise _defined_twice(earlier[0], file, draft.name, differs=status.writes)
             if self.dry_run and status.writes and self._is_inherited_from(kind, draft):
                 self.inherited_from.append((kind, draft.name))
             transaction.set_rollback(self.dry_run)
-        self.saved[kind, draft.name] = file, draft
+        # Only earlier drafts are redone, or a profile and its own skill would wait for each other.
+        needs = [reference for reference in draft.refers_to if reference in self.saved]
+        self.saved[kind, draft.name] = file, replace(draft, refers_to=needs)
         self.has_written |= status.writes
         notes = [*draft.notes, *notes, *mentioning("Widens access", widening.gains)]
         return Item(file.path, kind, draft.name, status, notes, widening.digest)
@@ -196,43 +204,22 @@ class _Batch:
                 draft.save()
 
 
-def _unpacked(uploads: Iterable[SourceFile]) -> tuple[list[SourceFile], list[Item]]:
-    """The files, with each zip replaced by its members, and what could not be unpacked."""
-    files, failures, room = [], [], settings.UPLOAD_MAX_SIZE
-    for upload in uploads:
-        file = replace(upload, path=storable(upload.path))
-        if file.suffix != ".zip" or file.is_litter:
-            files.append(file)
-            continue
-        try:
-            members, passed_over = unzip(file, room=room)
-        except ValidationError as error:
-            failures.append(_not_imported(file, Kind.PROFILE, file.location.stem, error))
-        else:
-            room -= sum(len(member.content) for member in members)
-            files += members
-            failures += [
-                Item(path, Kind.PROFILE, PurePosixPath(path).stem, Status.SKIPPED, [cause])
-                for path, cause in passed_over.items()
-            ]
-    own = (file for file in files if not (file.is_litter or is_schema(file)))
-    return [file for file in own if file.location.name != LOCK_FILE], failures
-
-
 def _progress_key(actor: Actor) -> str:
     return f"import-progress:{actor.workspace.pk}:{actor.user.pk}"
 
 
-def _defined_twice(first: SourceFile, name: str, *, differs: bool) -> Exception:
+def _defined_twice(first: SourceFile, second: SourceFile, name: str, *, differs: bool) -> Exception:
     defined = f"{first.path} already defines “{name}”"
+    if differs and copies.are_versions(first, second):
+        return Skipped(A_VERSION, f"{defined}, with some differences.")
     if differs:
         return ValidationError(f"{defined} differently. Rename one, or import only one.")
-    return Skipped(f"{defined} in the same way.")
+    return Skipped(A_COPY, f"{defined} in the same way.")
 
 
 def _not_imported(
     file: SourceFile, kind: Kind, name: str, cause: Skipped | ValidationError | Refusal
 ) -> Item:
     if isinstance(cause, Skipped):
-        return Item(file.path, kind, name, Status.SKIPPED, [str(cause)])
+        return Item(file.path, kind, name, Status.SKIPPED, list(cause.args))
     return Item(file.path, kind, name, Status.FAILED, [explain(cause)])

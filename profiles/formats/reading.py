@@ -16,6 +16,7 @@ from pathlib import PurePosixPath
 
 from django.core.exceptions import ValidationError
 
+from agentsettings.common.checkouts import NOT_A_TOP_SKILLS
 from agentsettings.common.text import SLUG_LENGTH, derive_slug
 from agentsettings.workspaces.access import Actor
 from capabilities.mcps.selectors import servers_of
@@ -88,7 +89,10 @@ class Item:
 
 
 class Skipped(Exception):
-    """The file holds nothing to import. That is reported, but not as a failure."""
+    """The file holds nothing to import. That is reported, but not as a failure.
+
+    Its arguments are the notes. A report groups files by the first, so details go in the second.
+    """
 
 
 class Slugs:
@@ -139,6 +143,12 @@ class Destination:
     """The servers that this import brings: each one's name here, by its title in its file."""
     used: set[str] = field(default_factory=set)
     """The paths of the files that were read as part of another."""
+    instruction_texts: dict[str, SourceFile] = field(default_factory=dict)
+    """The first instruction file to have each text."""
+
+    @cached_property
+    def folders(self) -> set[PurePosixPath]:
+        return {folder for file in self.files.values() for folder in file.location.parents}
 
     def file_named_by(self, naming: SourceFile, relative: str) -> SourceFile | None:
         """The file of this import that another refers to. It is then not reported as unread."""
@@ -249,8 +259,14 @@ def claim(
         owners = {folder: source for folder, source in owners.items() if folder in proven}
     for file in others:
         owner = next((owners[folder] for folder in file.location.parents if folder in owners), None)
-        (owner.companions if owner else left).append(file)
+        (owner.companions if owner and not _is_the_checkouts(file, owner) else left).append(file)
     return sources, files if shares else left
+
+
+def _is_the_checkouts(file: SourceFile, owner: Source) -> bool:
+    is_at_top = len(owner.file.place.parts) <= 2
+    entry = file.location.parts[len(owner.file.location.parts) - 1]
+    return is_at_top and bool(NOT_A_TOP_SKILLS.fullmatch(entry))
 
 
 def normal_path(location: PurePosixPath) -> str:
@@ -260,7 +276,7 @@ def normal_path(location: PurePosixPath) -> str:
 def replaced(changed: Iterable[str]) -> Outcome:
     """The outcome of saving over something that exists, given the fields that changed."""
     names = ", ".join(changed)
-    return (Status.UPDATED, [f"Replaces {names}."]) if names else (Status.UNCHANGED, [])
+    return (Status.UPDATED, [Cosmetic(f"Replaces {names}.")]) if names else (Status.UNCHANGED, [])
 
 
 def _slug_loses_nothing(title: str) -> bool:

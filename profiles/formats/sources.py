@@ -13,6 +13,7 @@ from django.conf import settings
 from django.core.exceptions import ValidationError
 
 from agentsettings.common.validation import require_storable
+from agentsettings.common.zips import checkout_name
 
 BOUNDED_METHODS = {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED}
 TOOLING_FOLDER = re.compile(r"(^|/)(\.git|\.venv|node_modules|__pycache__)/")
@@ -25,6 +26,15 @@ class SourceFile:
     content: bytes
     executable: bool | None = None
     """None if its source cannot say, as a browser or a zip from Windows cannot."""
+    within_zip: str = ""
+    """If it came in a zip, its path from the folder that holds everything, or from the zip."""
+
+    @cached_property
+    def place(self) -> PurePosixPath:
+        """Its path from its checkout's folder on, which is the same in a zip of that folder."""
+        parts = PurePosixPath(self.within_zip).parts or self.location.parts
+        top, *rest = [part for part in parts if part not in {"/", ".."}] or [""]
+        return PurePosixPath(checkout_name(top) if self.within_zip else top, *rest)
 
     @cached_property
     def location(self) -> PurePosixPath:

@@ -1,14 +1,15 @@
 """The Import and Export dialogs. The formats load on first use, as they do for the API."""
 
+from collections import Counter, defaultdict
+
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
-from agentsettings.common.validation import parse_json, require_schema
 from agentsettings.web.rendering import render_dialog, render_page, zip_download
 from agentsettings.workspaces.access import Actor, Right
 from agentsettings.workspaces.pages import page
-from profiles.formats.reading import Status
+from profiles.formats.reading import Item, Status
 from profiles.formats.sources import SourceFile
 from profiles.selectors import get_profile
 
@@ -19,15 +20,23 @@ PREVIEWED = 50
 def upload(request: HttpRequest, actor: Actor) -> HttpResponse:
     """The browser sends the files twice, to preview and to import, so the server keeps none."""
     from profiles.formats.importing import import_files
+    from profiles.formats.unpacking import FOR_THE_PAGE
 
     is_preview = "confirm" not in request.POST
     keep_callable = "keep_callable" in request.POST
-    items = import_files(actor, _uploaded(request), dry_run=is_preview, keep_callable=keep_callable)
-    skipped = [item for item in items if item.status is Status.SKIPPED]
+    files = [SourceFile(file.name or "", file.read()) for file in request.FILES.getlist("files")]
+    items = import_files(actor, files, dry_run=is_preview, keep_callable=keep_callable)
+    skipped = defaultdict(list)
+    for item in items:
+        if item.status is Status.SKIPPED:
+            skipped[item.notes[0]].append(item)
     others = [item for item in items if item.status is not Status.SKIPPED]
     context = {
-        "items": sorted(others, key=lambda i: (i.status is not Status.FAILED, not i.gains_digest)),
-        "skipped": skipped,
+        "items": sorted(others, key=_urgency),
+        "skipped": list(skipped.items()),
+        "totals": Counter(item.status for item in items).most_common(),
+        "lossy": sum(bool(item.losses) for item in items),
+        "choosing": FOR_THE_PAGE,
         "is_preview": is_preview,
         "changes": sum(item.status.writes for item in items),
         "failures": sum(item.status is Status.FAILED for item in items),
@@ -66,12 +75,5 @@ def dialog(request: HttpRequest, actor: Actor) -> HttpResponse:
     return render_dialog(request, "profiles/export.html", context)
 
 
-def _uploaded(request: HttpRequest) -> list[SourceFile]:
-    """An upload's own name loses its folders, so import.js sends the paths too."""
-    files = request.FILES.getlist("files")
-    paths = [file.name or "" for file in files]
-    if sent := request.POST.get("paths"):
-        paths, count = parse_json(sent), len(files)
-        one_each = {"items": {"type": "string"}, "minItems": count, "maxItems": count}
-        require_schema(paths, {"type": "array", **one_each})
-    return [SourceFile(path, file.read()) for path, file in zip(paths, files, strict=True)]
+def _urgency(item: Item) -> tuple[bool, ...]:
+    return item.status is not Status.FAILED, not item.gains_digest, not item.losses

@@ -1,6 +1,14 @@
+import io
 import zipfile
 
 from playwright.sync_api import expect
+
+from tests.support.checkouts import FILES, PRIVATE, assert_arrived, write_files
+
+KEEP_UPLOAD = """addEventListener("htmx:beforeRequest", ({ detail }) => {
+  const file = detail.requestConfig.formData.get("files");
+  if (file) window.sent = file.arrayBuffer().then((bytes) => [...new Uint8Array(bytes)]);
+})"""
 
 
 def test_export_a_profile_and_import_it_again(visit, profile, tmp_path):
@@ -28,24 +36,18 @@ def test_export_a_profile_and_import_it_again(visit, profile, tmp_path):
     visit.check_looks("import")
 
 
-def test_a_folder_is_imported_with_its_paths_and_widens_on_one_press(visit, owner, tmp_path):
-    files = {
-        ".claude/agents/reviewer.md": "---\nname: reviewer\ntools: Read, Bash\n---\nReview.",
-        ".claude/agents/broken.md": "---\nname: broken",
-        ".claude/commands/ship.md": "---\nname: ship\ndescription: Ships\n---\nShip.",
-        "scout/config.json": "{}",
-        "scout/SYSTEM.md": "Look.",
-        "node_modules/kit/agents/theirs.md": "---\nname: theirs\n---\nHelp.",
-    }
-    for path, text in files.items():
-        (tmp_path / "kit" / path).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / "kit" / path).write_text(text)
+def test_a_whole_checkout_is_imported_and_widens_on_one_press(visit, owner, tmp_path):
+    shop = write_files(tmp_path / "shop", FILES | {".claude/agents/bröken.md": "---\nname: broken"})
     page = visit.open("import")
-    page.get_by_label("Or a folder").set_input_files(tmp_path / "kit")
-    expect(page.locator("#import-report details")).to_contain_text("kit/.claude/commands/ship.md")
+    page.evaluate(KEEP_UPLOAD)
+    page.get_by_label("Or a folder").set_input_files(shop)
+    report = page.locator("#import-report")
+    for named in ["shop/.claude/commands/ship.md", "shop/node_modules", "2,100 files", "bröken"]:
+        expect(report).to_contain_text(named)
+    with zipfile.ZipFile(io.BytesIO(bytes(page.evaluate("sent")))) as sent:
+        assert not any(PRIVATE.encode() in sent.read(name) for name in sent.namelist())
     visit.check_looks("import-folder")
 
-    page.get_by_role("button", name="Import 2 items and widen access").dblclick()
-    expect(page.get_by_text("Imported 2 items. 1 failed")).to_be_visible()
-    own = owner.workspace.profiles.filter(built_in=False)
-    assert sorted(own.values_list("slug", flat=True)) == ["reviewer", "scout"]
+    page.get_by_role("button", name="Import 5 items and widen access").dblclick()
+    expect(page.get_by_text("Imported 5 items. 1 failed")).to_be_visible()
+    assert_arrived(owner.workspace)

@@ -11,6 +11,7 @@ from agentsettings.workspaces.models import Workspace
 from profiles.catalog import Catalog
 from profiles.formats.native import folders
 from profiles.formats.native.folders import BOOLEAN, STRING, TEXT, FolderReader, FolderWriter
+from profiles.formats.notes import Cosmetic
 from profiles.formats.reading import Destination, Draft, Kind, Outcome, Status, replaced
 from profiles.models import CatalogEntry, PromptPreset
 from profiles.services.library import model_add, model_update, preset_put
@@ -76,17 +77,17 @@ def _save_model(actor: Actor, *, agent: str, model_id: str, **values: Any) -> Ou
 
 def _read_preset(folder: FolderReader, into: Destination) -> Draft:
     name, text = folder.document["name"], folder.text(folder.document["text"])
-    return Draft(name, partial(_save_preset, into.actor, name, text))
+    return Draft(name, partial(save_preset, into.actor, name, text))
 
 
-def _save_preset(actor: Actor, name: str, text: str) -> Outcome:
+def save_preset(actor: Actor, name: str, text: str) -> Outcome:
     existing = actor.workspace.presets.filter(name=name).first()
     saved = preset_put(actor, name, text)
     if existing is None:
         return Status.CREATED, []
     if existing.text == saved.text:
         return Status.UNCHANGED, []
-    return Status.UPDATED, ["Replaces its text."]
+    return Status.UPDATED, [Cosmetic("Replaces its text.")]
 
 
 MODELS = folders.format_of(Kind.MODEL, _read_model, MODEL_PROPERTIES, "agent", "model_id")

@@ -114,14 +114,20 @@ def test_a_bad_file_is_named_with_its_cause(owner, content, status, cause):
 
 
 def test_each_file_in_a_zip_stands_alone(owner):
-    files = {"a/bad.md": "---\n", "a/good.md": AGENT, "__MACOSX/a/._good.md": "\0", "b.md": AGENT}
+    files = {
+        "a/bad.md": "---\nname: bad",
+        "a/good.md": AGENT,
+        "__MACOSX/a/._good.md": "\0",
+        "b.md": AGENT,
+    }
     items = bring(owner, zipped(files), "agents.zip")
-    assert [item.status for item in items] == ["failed", "created", "skipped"]
+    assert [item.status for item in items] == ["created", "failed", "skipped"]
 
 
 def test_a_zip_bomb_is_refused(owner):
-    [item] = bring(owner, zipped({"big.md": b" " * 40_000_000}), "bomb.zip")
-    assert item.notes == ["Unpacked, the import would be over 32 MB."]
+    files = {f"agents/{number}.md": bytes([number]) * 8_000_000 for number in range(13)}
+    [item] = bring(owner, zipped(files), "bomb.zip")
+    assert item.notes == ["Unpacked, the import would be over 96 MB."]
 
 
 @pytest.mark.parametrize("method", [zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA])
@@ -180,16 +186,13 @@ def test_replacing_a_built_in_is_said_with_what_it_gains(owner):
 @pytest.mark.parametrize(
     ("path", "keys"),
     [
-        ("x.instructions.md", "description: Style"),
         ("x.prompt.md", "name: x\ndescription: Do it\ntools: [search]"),
         (".claude/commands/x.md", "name: x\ndescription: Do it\ntools: Bash"),
         (".claude/commands/agents/x.md", "description: Do it"),
         ("plugin/commands/git/x.md", "name: x\ndescription: Do it\nallowed-tools: Bash"),
-        (".cursor/rules/x.md", "description: Style"),
         (".github/ISSUE_TEMPLATE/x.md", "name: Bug report"),
         ("agents/README.md", "name: x\ndescription: Our agents"),
         ("x.md", "name: x\ndescription: Do it\nargument-hint: file"),
-        ("x.md", "name: x\ndescription: Style\napplyTo: '**'"),
         ("x.md", "description: Do it\nallowed-tools: Bash"),
         ("x.md", "description: Do it\nmode: agent\ntools: [search]"),
         ("agents/docs/x.md", "title: Setup\ndescription: How to begin"),

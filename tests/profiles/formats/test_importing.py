@@ -88,8 +88,8 @@ def test_a_zips_links_and_dependencies_are_named_and_not_read(owner):
             archive.writestr(f"node_modules/{name}/agents/a.md", document(name, "Theirs"))
     items = importing.import_files(owner, [SourceFile("a.zip", content.getvalue())], dry_run=False)
     assert [(item.path, item.status) for item in items] == [
-        ("a.zip/triage/SKILL.md", "skipped"),
         ("a.zip/node_modules", "skipped"),
+        ("a.zip/triage/SKILL.md", "skipped"),
     ]
 
 
