@@ -32,7 +32,7 @@ def test_serve_then_bootstrap_then_import(tmp_path):
 
 
 def test_import_says_when_the_server_is_unreachable(tmp_path):
-    (tmp_path / "a.md").write_text("text")
+    (tmp_path / "AGENTS.md").write_text("text")
     url = f"http://127.0.0.1:{free_port()}"
     result = agentsettings("import", tmp_path, AGENTSETTINGS_URL=url, AGENTSETTINGS_TOKEN="x")
     assert f"Cannot reach {url}" in result.stderr
