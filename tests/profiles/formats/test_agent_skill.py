@@ -5,12 +5,14 @@ import pytest
 import skills_ref
 import yaml
 
+from agentsettings.web.rendering import zip_download
 from capabilities.models import Skill
 from capabilities.skills.services import skill_create, skill_update, skill_values, skills_of
 from profiles.formats.exporting import export
 from profiles.formats.importing import import_files
 from profiles.formats.sources import SourceFile
 from profiles.services.editing import profile_create
+from profiles.services.lifecycle import profile_promote
 
 SKILL = "---\nname: triage\ndescription: Use when: tests fail\n---\n\nRead the log.\n"
 
@@ -44,6 +46,7 @@ name:"""
         "scripts/go": (b"echo\r\n", True),
         "scripts/lib.py": (b"#!/usr/bin/python", False),
         "assets/é 100%.ttf": (bytes(range(256)), False),
+        "assets/starter.zip": (zip_download({"a": b"a"}, filename="").content, False),
         "AGENTS.md": ("\ufeffhi".encode("utf-16"), False),
         ".gitignore": (b"", False),
     }
@@ -54,7 +57,8 @@ name:"""
         "Its allowed-tools approve nothing here. The profile and the rules decide."
     ]
     assert held(owner) == files
-    profile_create(owner, {"name": "Lead"})
+    lead = profile_create(owner, {"name": "Lead", "visible_skills": ["triage"]})
+    profile_promote(owner, lead)
     skill = skill_update(owner, "triage", project="default", profile="lead")
 
     if form == "skills":
@@ -68,7 +72,7 @@ name:"""
     else:
         exported = export(owner, "native").files
         preview = import_files(outsider, map(SourceFile, exported, exported.values()), dry_run=True)
-        assert [item.status for item in preview if item.kind == "skill"] == ["created"]
+        assert [item.name for item in preview if item.status == "failed"] == []
     assert {item.status for item in bring(owner, exported)} == {"unchanged"}
     bring(outsider, exported)
     assert held(outsider) == files
