@@ -56,6 +56,7 @@ class Agent(StrEnum):
             "claude-opus-5-5": "Claude Opus 5.5",
             "claude-haiku-5-5": "Claude Haiku 5.5",
             "claude-fable-5-2": "Claude Fable 5.2",
+            "claude-opus-5-6": "Claude Opus 5.6",
             "claude-sonnet-5": "Claude Sonnet 5",
             "claude-opus-5": "Claude Opus 5",
             "claude-haiku-4-5": "Claude Haiku 4.5",

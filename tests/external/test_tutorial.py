@@ -58,7 +58,7 @@ def test_it_leads_to_a_refused_secret(tmp_path, model):
 
         runs = owner.get("/w/acme/runs")
         session = text(owner.get(html(runs).select_one("tbody a[href*='/runs/']")["href"]), "main")
-        shown = ["ls -a", "cat .env", "dotenv-files", "Input tokens3,000"]
+        shown = ["ls -a", "cat .env", "dotenv-files", "Input tokens3,000", "Cost$"]
         assert [each for each in shown if each not in session] == []
         assert "and then cat" not in session
 
