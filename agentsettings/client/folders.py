@@ -11,11 +11,13 @@ from typing import Any
 import click
 
 from agentsettings.client.api import Api, Refused
-from agentsettings.client.files import DOCUMENT_SUFFIX, IGNORED_FOLDERS, IMPORT_TIMEOUT
+from agentsettings.client.files import DOCUMENT_SUFFIX
+from agentsettings.client.importing import IMPORT_TIMEOUT
 from agentsettings.common.characters import printable
 from agentsettings.common.skill_files import MAX_CONFIGURATION_BYTES, MB
 
 LOCK_FILE = "agentsettings.lock"
+IGNORED_FOLDERS = {"node_modules", "__pycache__"}
 MAX_FILES = 30_000
 MAX_BYTES = MAX_CONFIGURATION_BYTES - 2 * MB
 
