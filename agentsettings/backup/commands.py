@@ -12,7 +12,11 @@ from agentsettings.server.host import on_the_server
 @click.command()
 @click.argument("file", type=click.Path(path_type=Path))
 def backup(file: Path) -> None:
-    """Write the whole deployment, secrets included, to FILE. The server can keep running."""
+    """Write the whole deployment, secrets included, to FILE. The server can keep running.
+
+    FILE appears whole or not at all, and an existing one is never replaced. If the command is
+    killed, delete the hidden .partial file that it leaves.
+    """
     with _on_the_database(f"Cannot write {file}"):
         from agentsettings.backup.saving import save
 
@@ -29,7 +33,14 @@ def backup(file: Path) -> None:
     help="Cancel no runs. Only for a move, where the server has been stopped since the backup.",
 )
 def restore(file: Path, keep_pending: bool) -> None:
-    """Load the backup FILE into an empty database, SQLite or PostgreSQL."""
+    """Load the backup FILE into an empty database, SQLite or PostgreSQL.
+
+    Stop the server first. The restore is one transaction, so one that fails changes nothing. A file
+    that is damaged, or from a newer release, is refused.
+
+    Unfinished runs are cancelled, and unsent notifications are dropped. Schedules that have since
+    come due wait for their next time. Everyone must sign in again.
+    """
     with _on_the_database(f"Cannot read {file}"):
         from agentsettings.backup import restoring
 

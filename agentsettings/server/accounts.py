@@ -18,7 +18,10 @@ BOOTSTRAP_TOKEN_DAYS = 365
 def bootstrap(email: str, workspace: str, role: str) -> None:
     """Create whichever of a user, workspace and membership is missing, and print an API token.
 
-    A new user's password comes from AGENTSETTINGS_PASSWORD.
+    It prints JSON with `workspace` and `token`. The token has admin scope, and lasts a year.
+
+    A new user's password comes from AGENTSETTINGS_PASSWORD. That must also match if the account
+    exists and its address is unverified.
     """
     with on_the_server():
         from agentsettings.workspaces.models import Role, Scope
@@ -36,7 +39,11 @@ def bootstrap(email: str, workspace: str, role: str) -> None:
 @click.command("reset-password")
 @click.argument("email")
 def reset_password(email: str) -> None:
-    """Print a link where the person with this EMAIL can choose a new password."""
+    """Print a link where the person with this EMAIL can choose a new password.
+
+    The link works once, for a day. Using it lifts the lock that wrong passwords cause, and unlinks
+    single sign-on. A second factor stays on.
+    """
     with on_the_server():
         from django.conf import settings
 

@@ -69,23 +69,30 @@ class Rated(Rating):
 
 @router.get("/profiles/{slug}/governor", response=GovernorOut)
 def read_governor(request: ApiRequest, slug: str) -> dict[str, Any]:
+    """How each model has done, and the latest finished audit. It is for admins."""
     return _governor_out(request.auth, slug)
 
 
 @router.post("/profiles/{slug}/governor/lift", response=GovernorOut, auth=Token(Right.OWN))
 def lift_freeze(request: ApiRequest, slug: str) -> dict[str, Any]:
+    """Accepts the current success rate and cost as the baseline. It is a 409 unless frozen."""
     freeze_lift(request.auth, get_profile(request.auth, slug=slug))
     return _governor_out(request.auth, slug)
 
 
 @router.post("/runs/{int:run_id}/rate", response=Rated, auth=Token(Right.RUN))
 def rate_run(request: ApiRequest, run_id: int, body: Rating) -> Rated:
-    """Your own run or session. Rating someone else's takes an admin."""
+    """Your own run or session. Rating someone else's takes an admin.
+
+    A session can be rated while it is open, and any other run once it has ended. A second rating
+    replaces your first. A run that cannot be rated is a 409.
+    """
     return _rated(run_rate(request.auth, run_id, success=body.success), body.success)
 
 
 @router.post("/runs/latest/rate", response=Rated, auth=Token(Right.RUN))
 def rate_latest_run(request: ApiRequest, body: LatestRating) -> Rated:
+    """Rates your own latest run or session. It is a 409 if you have none."""
     return rate_run(request, latest_run(request.auth, body.remotes).pk, body)
 
 
@@ -93,8 +100,19 @@ class CaseIn(Input):
     name: str
     prompt: str
     project: str = DEFAULT_PROJECT
-    checks: dict[str, Any] = Field(default_factory=dict)
-    rubric: str = ""
+    checks: dict[str, Any] = Field(
+        default_factory=dict,
+        description="Takes `succeeded` (true unless given), `answer_equals` (a text), "
+        "`answer_contains`, `answer_lacks` and `diff_contains` (texts), "
+        "`diff_touches` (files or folders), `tool_called` and `tool_not_called` (the "
+        "gateway's tools), `max_cost_usd` and `max_turns`. Text is matched literally,"
+        " with its case.",
+    )
+    rubric: str = Field(
+        "",
+        description="If given, a judge scores the run against it. A score of 0.5 or more is a "
+        "pass.",
+    )
 
 
 class CaseChange(CaseIn):
@@ -124,19 +142,19 @@ class ResultOut(Schema):
     name: str
     run_id: int | None
     is_settled: bool
-    passed: bool | None
+    passed: bool | None = Field(description="By its checks. Null if it is not counted.")
     reasons: list[str]
     cost: float | None
     judge_passed: bool | None
     judge_reason: str
-    person_passed: bool | None
+    person_passed: bool | None = Field(description="An admin's mark.")
     verdict: bool | None = Field(description="`passed`, or false if a person failed it.")
 
 
 class AuditOut(Schema):
     id: int
     proposal_id: int | None
-    baseline_id: int | None
+    baseline_id: int | None = Field(description="For a proposal, the audit of the current version.")
     created_at: datetime
     cancelled_by: str
     summary: Summary
@@ -161,7 +179,10 @@ def create_case(request: ApiRequest, slug: str, body: CaseIn) -> Status[Case]:
 
 @golden_router.post("/profiles/{slug}/cases/import", response=Page[Imported])
 def import_cases(request: ApiRequest, slug: str) -> dict[str, Any]:
-    """The body is JSON Lines."""
+    """The body is JSON Lines, with a case on each line. Only `prompt` is required.
+
+    A line updates the case of the same name. A bad line fails alone, and the reply says why.
+    """
     report = cases_import(request.auth, _profile(request, slug), request.body)
     return {"items": report, "count": len(report)}
 
@@ -186,6 +207,10 @@ def list_audits(request: ApiRequest, slug: str, window: Query[Window]) -> dict[s
 
 @golden_router.post("/profiles/{slug}/audits", response={201: AuditOut})
 def start_audit(request: ApiRequest, slug: str, body: AuditIn | None = None) -> Status[Evaluation]:
+    """Queues a run for each case. Their tool calls are real, and their spend counts against caps.
+
+    With `proposal`, both the current version and the proposed values are audited.
+    """
     profile = _profile(request, slug)
     if body and body.proposal is not None:
         return Status(201, evaluations.proposal_evaluate(request.auth, profile, body.proposal))
@@ -194,11 +219,17 @@ def start_audit(request: ApiRequest, slug: str, body: AuditIn | None = None) -> 
 
 @golden_router.get("/profiles/{slug}/audits/{int:audit_id}", response=AuditOut)
 def read_audit(request: ApiRequest, slug: str, audit_id: int) -> Evaluation:
+    """`summary.status` is `running`, `finished`, `incomplete` or `cancelled`.
+
+    It is incomplete if fewer than half of its cases could be counted. A figure that is null was not
+    measured. Rates come with their 95% Wilson interval.
+    """
     return evaluations.get_evaluation(request.auth, _profile(request, slug), audit_id)
 
 
 @golden_router.post("/profiles/{slug}/audits/{int:audit_id}/cancel", response=AuditOut)
 def cancel_audit(request: ApiRequest, slug: str, audit_id: int) -> Evaluation:
+    """Cancels its unfinished runs and judges. A proposal's audit takes its baseline with it."""
     return evaluations.evaluation_cancel(request.auth, _profile(request, slug), audit_id)
 
 
@@ -208,6 +239,7 @@ def cancel_audit(request: ApiRequest, slug: str, audit_id: int) -> Evaluation:
 def mark_result(
     request: ApiRequest, slug: str, audit_id: int, result_id: int, body: MarkIn
 ) -> Result:
+    """A mark of false fails the case. True does not excuse a failed check, and null clears it."""
     evaluation = evaluations.get_evaluation(request.auth, _profile(request, slug), audit_id)
     return evaluations.result_mark(request.auth, evaluation, result_id, passed=body.passed)
 

@@ -53,7 +53,11 @@ class Connected(Schema):
 
 @router.post("/machines", response={201: Connected}, auth=Token(Right.RUN))
 def connect_machine(request: ApiRequest, body: MachineIn) -> Status[Connected]:
-    """Connecting the same machine again replaces its credential."""
+    """Connecting the same machine again replaces its credential.
+
+    That credential opens only `/machines/current` and `/check-in`, which is outside `/api/v1`. It
+    lapses after 90 days without a check-in.
+    """
     actor, facts = request.auth, body.model_dump(exclude={"key"})
     machine, credential = services.machine_connect(actor, key=body.key or body.name, **facts)
     whose = {"user": actor.user.email, "workspace": actor.workspace.slug}
@@ -62,6 +66,7 @@ def connect_machine(request: ApiRequest, body: MachineIn) -> Status[Connected]:
 
 @router.get("/machines", response=Page[MachineOut])
 def list_machines(request: ApiRequest, window: Query[Window]) -> dict[str, Any]:
+    """A member sees their own, and admins see all."""
     return window.of(services.visible_machines(request.auth))
 
 
@@ -82,5 +87,6 @@ def disconnect_machine(request: MachineRequest) -> Status[None]:
 
 @router.delete("/machines/{int:machine_id}", response={204: None}, auth=Token(Right.RUN))
 def revoke_machine(request: ApiRequest, machine_id: int) -> Status[None]:
+    """Ends its credential and cancels its sessions. It is for its person and admins."""
     services.machine_revoke(request.auth, machine_id)
     return Status(204, None)

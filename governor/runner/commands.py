@@ -13,7 +13,11 @@ RUN_HELP = f"""Launch an agent here, under a profile: headless with -p, else int
 AGENT is {", ".join(AGENTS[:-1])} or {AGENTS[-1]}. PROJECT is by default the one whose
 repository is this checkout's remote, or else `default`.
 
-What follows -- goes to the agent's CLI, unless it would undo the profile.
+What follows -- goes to the agent's CLI, unless it would undo the profile. Write each option in
+full, as a word of its own.
+
+A headless run prints its progress to standard error, and its answer to standard output. It exits 0
+if it succeeded or needs review, 130 if it was cancelled, and otherwise 1.
 """
 
 
@@ -37,7 +41,10 @@ def run(
     "--action", type=click.IntRange(min=1), metavar="N", help="Take an action that it offers."
 )
 def resume(run_id: int, prompt: str | None, action: int | None) -> None:
-    """Carry on the conversation of one of your runs, from the directory that it ran in."""
+    """Carry on the conversation of one of your runs, from the directory that it ran in.
+
+    It is a new run, under the profile as that is now. It also works after the launcher has died.
+    """
     from governor.runner import local
 
     raise SystemExit(local.resume(run_id, _read_prompt(prompt, needs_terminal=not action), action))
@@ -88,6 +95,9 @@ def runner(
     """Claim and execute queued runs.
 
     Set AGENTSETTINGS_URL, and AGENTSETTINGS_TOKEN to a token from the Runners page.
+
+    SIGTERM or Ctrl-C lets the current run finish. A second one stops at once, and the run is then
+    queued again or fails.
     """
     from governor.runner import isolation
     from governor.runner.claimed import claiming, execution

@@ -23,11 +23,14 @@ class UsageFigures(Schema):
     cost_usd: float = Field(description="Reported plus estimated. It leaves out what is unpriced.")
     reported_usd: float
     estimated_usd: float
-    tokens: int
+    tokens: int = Field(description="Input plus output.")
     input_tokens: int
     output_tokens: int
-    unpriced_tokens: int
-    runs: int
+    unpriced_tokens: int = Field(description="Those of a model with no price.")
+    runs: int = Field(
+        description="Each counts once, on its first day and under the model that it used most "
+        "then. So a row can have a cost and no runs."
+    )
     unpriced_runs: int = Field(description="Those whose cost is unknown, in whole or in part.")
     unreported_runs: int = Field(description="Those of the unpriced that said nothing.")
 
@@ -53,7 +56,13 @@ class UsageOut(Schema):
 
 @router.get("/usage", response=UsageOut, exclude_unset=True)
 def read_usage(request: ApiRequest, query: Query[UsageQuery]) -> dict[str, Any]:
-    """A member gets only their own."""
+    """Sums cost, tokens and runs. A member gets only their own.
+
+    Spend counts on the day that it happened, for the teams that its person was in when the run
+    first reported. A person in two teams counts in full for each, so teams can add up to more than
+    `total`. A judge counts under the profile of the run that it judges. An answer of more than
+    50,000 rows is refused.
+    """
     question = QuestionForm(request.GET).question(request.auth)
     rows = usage_rows(request.auth, question)
     total = amounts(usage_total(request.auth, question))

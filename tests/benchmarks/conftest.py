@@ -1,3 +1,10 @@
+"""The `report` fixture, which prints each benchmark's table when the run ends.
+
+To add a benchmark, mark a test `benchmark` and hand its rows to `report`. Assert a limit, if
+possible on a ratio of two things timed in turns. Describe the method in the file's docstring, and
+give the figure and the limit in docs/benchmarks.md.
+"""
+
 import sys
 
 import pytest

@@ -1,4 +1,10 @@
-"""Load on an echo tool, with every reply checked."""
+"""Load on an echo tool, with every reply checked.
+
+Each caller has its own connection, and its own run if the target gives it a token of its own.
+Things that are compared take turns, in shuffled order, for several rounds. A figure is the median
+of its rounds. A ratio is the median of each round's ratio, so it can differ from the ratio of two
+figures. CPU time covers a process and its descendants.
+"""
 
 import asyncio
 import itertools

@@ -1,4 +1,7 @@
-"""How fast events are sealed, verified and streamed, against only reading them."""
+"""How fast events are sealed, verified and streamed, against only reading them.
+
+Each step takes 20,000 events of shell calls, and is timed in CPU. None of them is on a call's path.
+"""
 
 import time
 

@@ -1,4 +1,8 @@
-"""How long `agentsettings run` keeps a developer waiting."""
+"""How long `agentsettings run` keeps a developer waiting.
+
+It is started with `--dry-run`, which has a real server resolve a plan. It takes turns with `python
+-c pass`, and each figure is the median of 11 starts.
+"""
 
 import subprocess
 import sys

@@ -1,4 +1,9 @@
-"""What being connected costs a client that someone starts plainly."""
+"""What being connected costs a client that someone starts plainly.
+
+A verdict is timed as in `test_hook.py`, on the same commands. A session's start is the median of 11
+with the machine's helper running. Without it, as after a reboot, it is the median of 3, and has no
+limit.
+"""
 
 import json
 import subprocess

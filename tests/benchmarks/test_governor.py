@@ -1,4 +1,15 @@
-"""How well the governor chooses and notices, and what that costs. Every run is seeded."""
+"""How well the governor chooses and notices, and what that costs. Every run is seeded.
+
+Selection replays real results for 200 random sets of 4 candidates, at $5 a success.
+`MODEL_OUTCOMES` names their CSV, and without it those benchmarks are skipped. Net value is given as
+a share of the best fixed model's in hindsight.
+
+For borrowing, the same tasks are spread over one profile for each repository. It was tuned on every
+other model in order of name, and the rest were held out.
+
+Drift is measured on simulated histories with log-normal costs: 2,000 for each figure, or 200 where
+people rate the runs. Cost is the median of 200 paired timings.
+"""
 
 import csv
 import os

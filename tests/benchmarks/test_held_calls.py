@@ -1,4 +1,8 @@
-"""What calls that wait for a person cost the calls that do not."""
+"""What calls that wait for a person cost the calls that do not.
+
+Each of 5 rounds times one caller for 1.2 s, holds 200 calls on the same worker, and times the
+caller again. The figure is the median of the rounds' ratios.
+"""
 
 import asyncio
 import time

@@ -1,4 +1,9 @@
-"""How long a hook keeps an agent waiting: from starting it until it has its verdict."""
+"""How long a hook keeps an agent waiting: from starting it until it has its verdict.
+
+Our hook and cc-safety-net's take turns on each command, and each figure is the median of 21 turns.
+The gateway is on loopback, so a distant server would add one round trip. A second hook, which masks
+the result, runs after each call and is not counted.
+"""
 
 import json
 import subprocess

@@ -1,4 +1,8 @@
-"""How long a large collection of subagents takes to import, from the command to the report."""
+"""How long a large collection of subagents takes to import, from the command to the report.
+
+`agentsettings import` sends 500 generated files to a real server. Its time for one file is reported
+beside that.
+"""
 
 import time
 

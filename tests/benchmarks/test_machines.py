@@ -1,4 +1,9 @@
-"""What a crowd of connected machines costs one worker."""
+"""What a crowd of connected machines costs one worker.
+
+The 200 machines are simulated, and are spread over 10 projects. Each checks in every 3 s with a
+call for each second, and reports usage at every third check-in. The worker's CPU is read while they
+all start a session, work for 7 check-ins, sit idle, and hear of a pause.
+"""
 
 import asyncio
 import json

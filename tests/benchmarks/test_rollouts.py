@@ -1,4 +1,11 @@
-"""How soon a rollout is decided, and how often wrongly. Every run is seeded."""
+"""How soon a rollout is decided, and how often wrongly. Every run is seeded.
+
+Each simulated rollout goes through the server's own test until its first verdict. `World` has the
+usual conditions, and runs are counted on the trial side.
+
+The first median is of 1,000 bad changes, and the others are of 200. Each share of harmless changes
+is of 2,000, or of 1,000 where the outcomes are people's sessions.
+"""
 
 from dataclasses import dataclass, replace
 from random import Random

@@ -1,6 +1,8 @@
 """How many risky and ordinary commands the starter rules stop, beside cc-safety-net.
 
 Both only judge the commands, in the same throw-away checkout. None is run.
+
+cc-safety-net has its default settings. Asking counts as stopping.
 """
 
 import subprocess

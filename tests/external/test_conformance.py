@@ -1,4 +1,8 @@
-"""The official conformance suite's server scenarios, through `/mcp` to a server of each era."""
+"""The official conformance suite's server scenarios, through `/mcp` to a server of each era.
+
+The suite's release has the scenarios of the handshake revisions, and its alpha those of 2026-07-28.
+A warning counts as a failure. Each scenario that does not apply is named here, with the reason.
+"""
 
 import json
 import re

@@ -1,3 +1,9 @@
+"""Faults, done to real servers, runners and PostgreSQL clusters with default settings.
+
+The runners' agent is a script that makes one call, and the upstream server counts what reaches it.
+Power cuts and network partitions are not tested.
+"""
+
 import asyncio
 import threading
 from concurrent.futures import ThreadPoolExecutor

@@ -1,3 +1,8 @@
+"""PostgreSQL stops at once, with one call held, one being made and a run under way.
+
+It is also restarted cleanly under an idle server.
+"""
+
 import pytest
 
 from tests.faults.clients import ASKS, PATIENCE, WRITES, audited, call, made, pending, signed_in

@@ -1,3 +1,5 @@
+"""Each database fills a 128 MB tmpfs in a mount namespace. Skipped where the system allows none."""
+
 import secrets
 import shutil
 from contextlib import ExitStack

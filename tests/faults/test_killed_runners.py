@@ -1,3 +1,5 @@
+"""An isolated runner and one that is not are each killed in the middle of a call."""
+
 import pytest
 
 from tests.faults.clients import PATIENCE, made

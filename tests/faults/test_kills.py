@@ -1,4 +1,8 @@
-"""kill -9, over and over, under clients that write down what they were told."""
+"""kill -9, over and over, under clients that write down what they were told.
+
+The server is killed 50 times on each database, at a seeded delay after one of the `MOMENTS`.
+Clients repeat the held calls that got no answer.
+"""
 
 import asyncio
 import itertools

@@ -1,4 +1,7 @@
-"""Two nodes and two runners on one database. Each race is lined up, so that it does happen."""
+"""Two nodes and two runners on one database. Each race is lined up, so that it does happen.
+
+To line one up, the test locks the contested row until the rivals are waiting for it.
+"""
 
 from collections import Counter
 from concurrent.futures import wait

@@ -40,16 +40,23 @@ class RolloutIn(Input):
 
 class RolloutOut(Schema):
     id: int
-    status: Literal["running", "promoted", "rolled_back"]
+    status: Literal["running", "promoted", "rolled_back"] = Field(
+        description="It is still `running` while its proposal waits in the inbox."
+    )
     percent: int
     version: int = Field(description="The version that it is compared with.")
     before: dict[str, Any]
     changes: dict[str, Any]
-    trial: SideFigures
-    present: SideFigures
+    trial: SideFigures = Field(description="The runs that got the change.")
+    present: SideFigures = Field(description="The runs that did not.")
     history: SideFigures = Field(description="That version's outcomes from before the rollout.")
-    verdict: Verdict | None
-    progress: dict[str, float]
+    verdict: Verdict | None = Field(
+        description="`worse` and `dearer` roll it back. The others are put to the inbox."
+    )
+    progress: dict[str, float] = Field(
+        description="How far the evidence has come towards `worse`, `dearer` and `no_worse`. 1 is"
+        " all the way."
+    )
     would_decide: list[str]
     promotion_id: int | None = Field(description="The decision in the inbox that promotes it.")
     reason: str = Field(description="Why it ended.")
@@ -62,7 +69,7 @@ class RolloutOut(Schema):
 
 @router.get("/profiles/{slug}/rollout", response=RolloutOut)
 def read_rollout(request: ApiRequest, slug: str) -> dict[str, Any]:
-    """The running rollout, or else the latest."""
+    """The running rollout, or else the latest. It is for admins."""
     profile = get_profile(request.auth, slug=slug.lower())
     if not request.auth.is_admin:
         raise Forbidden("Only a workspace owner or admin may read this. Your role is member.")
@@ -73,6 +80,10 @@ def read_rollout(request: ApiRequest, slug: str) -> dict[str, Any]:
 
 @router.post("/profiles/{slug}/rollout", response={201: RolloutOut}, auth=Token(Right.MANAGE))
 def start_rollout(request: ApiRequest, slug: str, body: RolloutIn) -> Status[dict[str, Any]]:
+    """Tries a change of prompt, model or effort on a share of runs. It is a 409 if one is running.
+
+    Any other setting is refused, so that both sides have the same access.
+    """
     profile = get_profile(request.auth, slug=slug.lower())
     changes = body.changes.model_dump(exclude_unset=True)
     return Status(201, _out(rollout_start(request.auth, profile, changes, body.percent)))

@@ -10,6 +10,9 @@ clients = click.argument("names", metavar="[CLIENT]...", nargs=-1, type=click.Ch
 CONNECT_HELP = f"""Put the clients that you start yourself under your profile.
 
 CLIENT is {", ".join(NAMES[:-1])} or {NAMES[-1]}. With none, it connects all that it finds.
+
+If a settings file cannot be parsed or is read-only, it names the file and changes nothing. To
+change server or person, log in again and run it once more.
 """
 
 
@@ -45,7 +48,13 @@ def connect(
 @clients
 @click.option("--discard-events", is_flag=True, help="Give up audit events that cannot be sent.")
 def disconnect(names: tuple[str, ...], discard_events: bool) -> None:
-    """Undo `connect` for these clients, or for the whole machine."""
+    """Undo `connect` for these clients, or for the whole machine.
+
+    Each file gets back the same bytes. If one has changed since, only our entries are taken out.
+
+    With the last client, it delivers the waiting audit events and ends the machine's credential. If
+    the server is away, it keeps both and exits 1, so run it again later.
+    """
     from governor.runner.everyday.setup import connecting
 
     connecting.disconnect(set(names), discard_events=discard_events)

@@ -30,21 +30,23 @@ class RunnerIn(Input):
     key: UUID = Field(description="New for each runner process.")
     name: str = Field(min_length=1, max_length=100)
     agents: list[Agent] = Field(max_length=len(Agent))
-    groups: Groups = []
-    isolates: StrictBool = False
+    groups: Groups = Field([], description="Serve only these of the token's worker groups.")
+    isolates: StrictBool = Field(False, description="It puts each agent in a sandbox.")
     unisolated: StrictBool = Field(False, description="Takes runs with a shell without isolating.")
 
 
 class Checkout(Schema):
     repository: str
-    base_branch: str
+    base_branch: str = Field(description="Empty is the repository's default branch.")
     branch: str
 
 
 class ClaimOut(LaunchOut):
     claim_token: str = Field(description="Reads this run and reports on it.")
     purpose: Purpose
-    checkout: Checkout | None
+    checkout: Checkout | None = Field(
+        description="Null for a judge, or a project with no repository."
+    )
     step: StepBrief | None = Field(description="Null, unless it is a step of a workflow.")
 
 
@@ -54,7 +56,15 @@ class ChildOut(LaunchOut):
 
 @router.post("/claims", response={201: ClaimOut, 204: None}, auth=RunnerBearer())
 def claim_run(request: RunnerRequest, body: RunnerIn) -> Status[dict[str, Any] | None]:
-    """Starts the oldest queued run that this runner can take. Needs a runner token."""
+    """Starts the oldest queued run that this runner can take. Needs a runner token.
+
+    The run's agent must be among `agents`, and the runner must be in all its worker groups. With no
+    such run, the reply is 204.
+
+    Send `heartbeat`, `fallback` and `finish` with the `claim_token`. After 60 seconds of silence
+    the claim dies. The run is then queued again until it has had `retry_policy.attempts` claims,
+    and after that it fails.
+    """
     claimed = run_claim(runner_check_in(request.auth, **body.model_dump()))
     if claimed is None:
         return Status(204, None)

@@ -38,6 +38,7 @@ class ScreenshotIn(Input):
 
 @router.get("/runs/{int:run_id}/files", response=list[RunFileOut])
 def list_run_files(request: ApiRequest, run_id: int) -> Any:
+    """The text files that the agent kept on the server, without their content."""
     return own_files(get_run(request.auth, run_id)).defer("content")
 
 
@@ -48,5 +49,6 @@ def read_run_file(request: ApiRequest, file_id: int) -> Any:
 
 @router.post("/runs/{int:run_id}/screenshots", response={204: None}, auth=executor)
 def add_screenshot(request: ExecutorRequest, run_id: int, body: ScreenshotIn) -> ninja.Status[None]:
+    """Stores a picture for visual verify. It is for whoever executes the run."""
     screenshot_store(executed_run(request.auth, run_id), **dict(body))
     return ninja.Status(204, None)

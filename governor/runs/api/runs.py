@@ -90,6 +90,11 @@ executor = TokenOrClaim(Right.RUN)
 
 @router.post("/runs", response={201: LaunchOut}, auth=launch)
 def launch_run(request: ApiRequest, body: RunIn) -> ninja.Status[dict[str, Any]]:
+    """Starts a run for your own agent, or queues one for a runner.
+
+    Your own agent sends `token` to `mcp_url`. End its run with `finish`: after 24 hours of silence,
+    it is closed as abandoned. The reply is 409 while the workspace is paused or a cap is reached.
+    """
     return ninja.Status(201, launch_reply(request, run_launch(request.auth, **_launch_of(body))))
 
 
@@ -102,6 +107,7 @@ def plan_run(request: ApiRequest, body: PlanIn) -> dict[str, Any]:
 
 @router.get("/runs", response=Feed[RunOut])
 def list_runs(request: ApiRequest, query: Query[RunQuery]) -> dict[str, Any]:
+    """The newest first. A member sees the runs that act for them, and admins see all."""
     search = Search(request.auth, Filters(**query.given()))
     if query.count or query.offset:
         return query.of(search.everything())
@@ -111,11 +117,17 @@ def list_runs(request: ApiRequest, query: Query[RunQuery]) -> dict[str, Any]:
 
 @router.get("/runs/{int:run_id}", response=RunOut, auth=TokenOrClaim(Right.READ))
 def read_run(request: ExecutorRequest, run_id: int) -> Run:
+    """It has ended once `ended_at` is set. A runner may send the run's `claim_token`."""
     return get_run(request.auth, run_id)
 
 
 @router.post("/runs/{int:run_id}/heartbeat", response=Pulse, auth=executor)
 def beat(request: ExecutorRequest, run_id: int, body: Heartbeat) -> Pulse:
+    """Reports output and usage while a run goes on. It is for whoever executes the run.
+
+    Stop the agent once `status` is no longer `running`. Caps count only what has been reported, so
+    send `requests` as they are made.
+    """
     run = executed_run(request.auth, run_id)
     lines = [Line(line.kind, line.text) for line in body.lines]
     earlier = request.auth.first_line if isinstance(request.auth, Claim) else 0
@@ -136,12 +148,17 @@ def bind_checkout(request: ExecutorRequest, run_id: int, body: CheckoutOverlay) 
 
 @router.post("/runs/{int:run_id}/fallback", response={204: None}, auth=executor)
 def fall_back(request: ExecutorRequest, run_id: int, body: Fallback) -> ninja.Status[None]:
+    """Moves the run to a model of its plan's fallback chain. It is for whoever executes the run."""
     run_fall_back(executed_run(request.auth, run_id), _name(request.auth), body.model)
     return ninja.Status(204, None)
 
 
 @router.post("/runs/{int:run_id}/finish", response=RunOut, auth=executor)
 def finish_run(request: ExecutorRequest, run_id: int, body: OutcomeIn) -> Run:
+    """Reports how the agent ended. Whoever executes the run sends it, once.
+
+    A success may still have checks or a review to pass, so read `status` in the reply.
+    """
     run = executed_run(request.auth, run_id)
     requests = [Request(**each.model_dump()) for each in body.requests]
     outcome = Outcome(**body.model_dump(exclude={"requests"}), requests=requests)
@@ -151,12 +168,17 @@ def finish_run(request: ExecutorRequest, run_id: int, body: OutcomeIn) -> Run:
 
 @router.post("/runs/{int:run_id}/resume", response={201: LaunchOut}, auth=launch)
 def resume_run(request: ApiRequest, run_id: int, body: Resumption) -> ninja.Status[dict[str, Any]]:
+    """Launches a new run that carries on one of your own local runs.
+
+    It gets the profile as that is now. With no prompt or action, it is interactive.
+    """
     resumed = run_resume(request.auth, run_id, body.prompt, action=body.action)
     return ninja.Status(201, launch_reply(request, resumed))
 
 
 @router.post("/runs/{int:run_id}/cancel", response=RunOut, auth=launch)
 def cancel_run(request: ApiRequest, run_id: int) -> Run:
+    """Ends the run's token, and also cancels the unfinished runs that it started."""
     return run_cancel(request.auth, run_id)
 
 

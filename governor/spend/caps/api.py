@@ -46,6 +46,7 @@ class CapOut(Schema):
 
 @router.get("/caps", response=Page[CapOut])
 def list_caps(request: ApiRequest, window: Query[Window]) -> dict[str, Any]:
+    """A member sees the caps that can bind them, and admins see all."""
     found = window.of(Cap.objects.visible_to(request.auth))
     standings = standings_of(request.auth.workspace.pk, found["items"])
     return found | {"items": list(map(_described, found["items"], standings))}
@@ -53,6 +54,7 @@ def list_caps(request: ApiRequest, window: Query[Window]) -> dict[str, Any]:
 
 @router.post("/caps", response={201: CapOut}, auth=manage)
 def create_cap(request: ApiRequest, body: CapIn) -> ninja.Status[CapOut]:
+    """Limits each calendar month's spend, in UTC. What this month has cost already counts."""
     cap = services.cap_create(
         request.auth, scope=body.scope.value, name=body.name, monthly_usd=body.amount
     )
@@ -66,6 +68,7 @@ def read_cap(request: ApiRequest, cap_id: int) -> CapOut:
 
 @router.patch("/caps/{int:cap_id}", response=CapOut, auth=manage)
 def update_cap(request: ApiRequest, cap_id: int, body: CapChanges) -> CapOut:
+    """Once it is raised, the sessions that it had stopped go on. Cancelled runs do not."""
     if not body.model_fields_set:
         return read_cap(request, cap_id)
     return _described(services.cap_update(request.auth, cap_id, monthly_usd=body.amount))

@@ -19,7 +19,10 @@ launch = Token(Right.RUN)
 class ItemChanges(Input):
     title: str = ""
     body: str = ""
-    readiness: Readiness = Readiness.READY
+    readiness: Readiness = Field(
+        Readiness.READY,
+        description="A profile's `readiness_guard` blocks the run of an item that needs info.",
+    )
     done: StrictBool = False
 
 
@@ -84,4 +87,9 @@ def delete_item(request: ApiRequest, item_id: int) -> Status[None]:
 
 @router.post("/backlog/{int:item_id}/dispatch", response={201: RunOut}, auth=launch)
 def dispatch_item(request: ApiRequest, item_id: int, body: Dispatch) -> Status[Run]:
+    """Queues a run whose prompt is the item's title and body.
+
+    It is a 409 if the item is done, or has an unfinished run. A run that succeeds does not mark its
+    item done, because its work may still need merging.
+    """
     return Status(201, backlog.item_dispatch(request.auth, item_id, body.profile, body.workflow))

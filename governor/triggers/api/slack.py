@@ -104,6 +104,7 @@ def forget_old_requests() -> None:
 
 @router.get("/slack-links", response=Page[SlackLinkOut])
 def list_slack_links(request: ApiRequest, window: Query[Window]) -> dict[str, Any]:
+    """Which Slack user is which member. A member sees their own, and admins see all."""
     return window.of(visible_links(request.auth))
 
 

@@ -47,7 +47,11 @@ class TriggerIn(TriggerChange):
 
 class TriggerOut(Schema):
     name: str
-    author: str | None = Field(None, alias="author.email")
+    author: str | None = Field(
+        None,
+        alias="author.email",
+        description="Null for one that came from a file, until someone resumes it.",
+    )
     project: str = Field(alias="project.name")
     profile: str | None = Field(None, alias="profile.slug")
     agent: str | None
@@ -61,8 +65,12 @@ class TriggerOut(Schema):
 
 
 class ScheduleIn(TriggerIn):
-    cron: str
-    timezone: str = "UTC"
+    cron: str = Field(description="Minute, hour, day of month, month and day of week.")
+    timezone: str = Field(
+        "UTC",
+        description="Such as Europe/Berlin. A time that the clocks skip fires as soon as they "
+        "have changed, and one that they repeat fires once.",
+    )
 
 
 class ScheduleChange(TriggerChange):
@@ -84,6 +92,7 @@ def list_schedules(request: ApiRequest, window: Query[Window]) -> dict[str, Any]
 
 @schedules_router.post("/schedules", response={201: ScheduleOut}, auth=launch)
 def create_schedule(request: ApiRequest, body: ScheduleIn) -> Status[Schedule]:
+    """Its runs act for you. Whoever edits or resumes it later becomes its author."""
     values = body.model_dump(mode="json")
     return Status(201, services.trigger_create(request.auth, Schedule, **values))
 
@@ -95,6 +104,7 @@ def read_schedule(request: ApiRequest, name: str) -> Schedule:
 
 @schedules_router.patch("/schedules/{name}", response=ScheduleOut, auth=launch)
 def update_schedule(request: ApiRequest, name: str, body: ScheduleChange) -> Schedule:
+    """It is for its author and admins. Any change but pausing makes you the author."""
     values = body.model_dump(mode="json", exclude_unset=True)
     return services.trigger_update(request.auth, Schedule, name, **values)
 
@@ -107,6 +117,7 @@ def delete_schedule(request: ApiRequest, name: str) -> Status[None]:
 
 @schedules_router.post("/schedules/{name}/run", response={201: RunOut}, auth=launch)
 def run_schedule(request: ApiRequest, name: str) -> Status[Run]:
+    """Queues a run now, even if it is paused. Refused while its last run is unfinished."""
     return Status(201, schedule_run_now(request.auth, name))
 
 
@@ -145,6 +156,7 @@ def list_automations(request: ApiRequest, window: Query[Window]) -> dict[str, An
 
 @automations_router.post("/automations", response={201: SecretOut}, auth=launch)
 def create_automation(request: ApiRequest, body: AutomationIn) -> Status[dict[str, Any]]:
+    """Its runs act for you. The reply has its signing secret, which is never shown again."""
     automation, secret = automation_create(request.auth, **body.model_dump(mode="json"))
     return Status(201, {"automation": automation, "secret": secret})
 
@@ -156,6 +168,7 @@ def read_automation(request: ApiRequest, name: str) -> Automation:
 
 @automations_router.patch("/automations/{name}", response=AutomationOut, auth=launch)
 def update_automation(request: ApiRequest, name: str, body: TriggerChange) -> Automation:
+    """It is for its author and admins. Any change but pausing makes you the author."""
     values = body.model_dump(mode="json", exclude_unset=True)
     return services.trigger_update(request.auth, Automation, name, **values)
 
@@ -168,13 +181,23 @@ def delete_automation(request: ApiRequest, name: str) -> Status[None]:
 
 @automations_router.post("/automations/{name}/secret", response=SecretOut, auth=launch)
 def replace_automation_secret(request: ApiRequest, name: str) -> dict[str, Any]:
+    """The old secret stops working at once, and you become the author."""
     automation, secret = automation_replace_secret(request.auth, name)
     return {"automation": automation, "secret": secret}
 
 
 @automations_router.post("/hooks/{uuid:hook}", response={200: Receipt, 201: Receipt}, auth=None)
 def deliver(request: HttpRequest, hook: UUID) -> Status[dict[str, Any]]:
-    """The signature stands in for a token."""
+    """Takes a webhook. The signature stands in for a token.
+
+    `X-Hub-Signature-256` is `sha256=` and the body's HMAC in hex, and `X-GitHub-Delivery` is an id.
+    The id is not signed, so a delivery is a duplicate if either its id or its body has been seen.
+
+    The reply is 201 if a run was queued, and 200 for a ping, a duplicate or an automation that only
+    counts. It is 403 for a wrong signature, 404 for an unknown address, and 422 for a missing or
+    malformed header. A 409 means that it is paused or the launch was refused, and the delivery may
+    be sent again.
+    """
     delivery, is_duplicate = receive(hook, request)
     if delivery.result == Result.REFUSED:
         raise Conflict(delivery.reason)

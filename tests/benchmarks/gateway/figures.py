@@ -1,4 +1,11 @@
-"""The two ways in which the gateway's benchmarks load a target, and the table that each gives."""
+"""The two ways in which the gateway's benchmarks load a target, and the table that each gives.
+
+For capacity, a target first serves one caller for a quarter of the time, which gives the median
+time of a call. It then serves 16 callers, which gives calls a second and CPU. Each caller waits for
+a reply before its next call.
+
+Under a steady load, 100 calls start each second, whether or not earlier ones have ended.
+"""
 
 from dataclasses import dataclass
 from statistics import median, quantiles

@@ -1,4 +1,13 @@
-"""Our gateway in front of the echo server, as an operator would run it."""
+"""Our gateway in front of the echo server, as an operator would run it.
+
+It is one worker of `agentsettings serve`. Each call is authenticated, judged under the starter
+rules, charged to a budget and audited, with the commit synced to disk. The limits on reads a minute
+and writes a day are raised, but still counted.
+
+The echo server gives out session ids and is sent a credential. So the gateway keeps a session for
+each run, and looks for that credential in each result. Callers speak MCP 2025-11-25. The 2026-07-28
+revision is not measured.
+"""
 
 import json
 import secrets

@@ -1,4 +1,12 @@
-"""Other MCP gateways in front of the same upstream, each set up to be as fast as it can."""
+"""Other MCP gateways in front of the same upstream, each set up to be as fast as it can.
+
+ContextForge checks a JWT and roles. It keeps upstream sessions and caches in memory, and has no
+rate limit, metrics or audit trail. LiteLLM checks its master key and a list of allowed tools, and
+has no database. FastMCP checks nothing.
+
+`make bench-peers` installs them, in about 900 MB. They run on Python 3.12, which uv downloads
+unless it finds one or `UV_PYTHON` names one.
+"""
 
 import json
 import os

@@ -1,4 +1,13 @@
-"""Calls on a worker that is also serving people."""
+"""Calls on a worker that is also serving people.
+
+During an import: one caller makes call after call while 600 subagent files are imported through the
+API. Its usual rate is the mean of 2 s before and 2 s after.
+
+While tabs poll: each of 200 visible tabs belongs to a different member, and asks every 2 s for an
+inbox count that never changes. Calls come at a steady 100 a second, for 3 rounds of 3 s. A worker
+remembers an empty poll's answer for a minute, and a warm-up comes first. So the figures leave out
+the one poll a minute that costs each tab a whole request.
+"""
 
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial

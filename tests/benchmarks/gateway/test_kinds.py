@@ -1,4 +1,8 @@
-"""Calls that cost more than a small read on SQLite. These have no limit to meet."""
+"""Calls that cost more than a small read on SQLite. These have no limit to meet.
+
+Each kind has 3 rounds, of one caller for 0.2 s and 16 callers for 0.8 s. Each run has its own stdio
+child, whose CPU is counted. PostgreSQL shares the cores, and its CPU is not counted.
+"""
 
 import os
 import sys

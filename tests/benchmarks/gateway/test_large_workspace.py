@@ -1,4 +1,17 @@
-"""A workspace of 5,000 tools in which runs come and go, beside one of 50 tools."""
+"""A workspace of 5,000 tools in which runs come and go, beside one of 50 tools.
+
+The large one has 50 servers of 100 tools, no two alike, and one profile that is granted them all.
+
+Memory: before each reading, a run lists its tools, 16 callers call for a second, and an owner edits
+a profile with both previews. The worker then rests for 16 s. The reading is the resident memory of
+the worker and its children. The peak leaves children out. Each of the 1,000 runs is launched, calls
+one server, and finishes with tokens to price. Every twentieth also lists all the tools.
+
+Time: 16 runs make a steady 100 calls a second, for 5 rounds of 3 s. In the large workspace, another
+run starts each second, reads every definition, makes a call and finishes. The p99 grows more than
+the median, because a call that meets a launch shares the interpreter and SQLite's write lock with
+it.
+"""
 
 import asyncio
 import json

@@ -1,4 +1,12 @@
-"""A read-tier call, with authentication, policy, budget and audit, beside other gateways."""
+"""A read-tier call, with authentication, policy, budget and audit, beside other gateways.
+
+All targets relay `tools/call` to the same echo server, in a network namespace with only loopback.
+`governed.py` has our set-up, and `peers.py` theirs. "Direct" is the callers and the echo server
+with no gateway between them.
+
+After a warm-up, the targets take turns for 5 rounds. In each, a target serves one caller for 0.25
+s, and then 16 callers for 1 s. RSS is the main process's, at the end.
+"""
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack

@@ -1,4 +1,8 @@
-"""What personal credentials and caps add to a call."""
+"""What personal credentials and caps add to a call.
+
+Sixteen people each call with their own secret, under caps. The CPU of a call is compared with that
+under one shared credential and no cap, for 9 rounds of 0.6 s.
+"""
 
 from functools import partial
 from statistics import median

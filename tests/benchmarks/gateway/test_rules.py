@@ -1,4 +1,10 @@
-"""What rules and masks add to a call."""
+"""What rules and masks add to a call.
+
+One profile has 200 rules, the starter ones included, and its results are masked. About 150 of the
+rules name the called tool. The other profile has no rules or masks. Sixteen callers make the calls,
+for 9 rounds of 0.6 s, or for 3 rounds with the large result. Masking reads every byte, so only the
+small result has a limit.
+"""
 
 from dataclasses import replace
 from functools import partial

@@ -1,4 +1,17 @@
-"""Every page in a large workspace, and in one ten times as large."""
+"""Every page in a large workspace, and in one ten times as large.
+
+`workspace.py` has the data, and `addresses.py` what is requested and what is left out. A route that
+members may use is timed as an owner and as a member. The two databases take turns behind Django's
+test client, with garbage collection off during a request.
+
+At each size, an address gets one request to warm up and then 20 timed ones. If its median grew by
+more than 1.15 times, or its p95 by more than 1.3, it is judged on 100 more. Pages of a history past
+the 20th are not timed, and cost more with their number.
+
+Our profile page, with 10 rows and the selected profile's form, is also timed against Django admin's
+list, with 100. A stricter pair is only reported: our list alone, against the admin's cut to 10
+rows.
+"""
 
 from itertools import product
 from statistics import median, quantiles

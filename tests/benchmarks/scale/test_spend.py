@@ -1,4 +1,9 @@
-"""Overview and Usage with 100,000 runs in a year, and with a million."""
+"""Overview and Usage with 100,000 runs in a year, and with a million.
+
+Usage is timed for each of its groupings and four periods, as an owner and as a member. The two
+databases take turns, as in `test_pages.py`, and growth is the ratio of their p95s. Two groupings at
+once are not timed: unless one is the day, they read an entry for each run.
+"""
 
 from datetime import timedelta
 

@@ -1,4 +1,9 @@
-"""What a second worker adds to the gateway."""
+"""What a second worker adds to the gateway.
+
+Thirty-two callers, each with its own run, relay calls to the echo server through one worker and
+through two, on PostgreSQL. The deployments take turns for 9 rounds of 2 s. `TEST_DATABASE_URL`
+names a server to use in place of the throw-away cluster.
+"""
 
 import os
 from contextlib import ExitStack

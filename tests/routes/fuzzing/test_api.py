@@ -1,4 +1,9 @@
-"""Schemathesis against every operation in the API's own description."""
+"""Schemathesis against every operation in the API's own description.
+
+It sends valid and invalid requests, and is seeded. `FUZZ_EXAMPLES` sets how many each operation
+gets. `make test-fuzz-postgres` sends them to PostgreSQL, which refuses more values than SQLite
+does.
+"""
 
 import json
 import os
