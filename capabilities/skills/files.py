@@ -21,7 +21,7 @@ from capabilities.skills.services import SkillAction, skill_named
 MOST_PROBLEMS = 5
 CREDENTIAL_PATH = re.compile(
     r"(^|/)([^/]*\.env|\.env\.(?![^/]*(example|sample|template|dist)$)[^/]+|\.envrc|[._]netrc"
-    r"|\.git-credentials|\.pgpass|\.pypirc|\.aws/credentials|id_(rsa|dsa|ecdsa|ed25519)"
+    r"|\.git-credentials|\.pgpass|\.npmrc|\.pypirc|\.aws/credentials|id_(rsa|dsa|ecdsa|ed25519)"
     r"|[^/]+\.(p12|pfx|jks|ppk))$(?<!example\.env)(?<!sample\.env)(?<!template\.env)",
     re.IGNORECASE,
 )

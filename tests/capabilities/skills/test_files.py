@@ -52,7 +52,7 @@ def test_credentials_are_told_from_examples():
     for content in [*keys, keys[0].replace(b"\n", b"\\n"), keys[0].replace(b"\n", b"\r\n")]:
         assert holds_credentials("notes.txt", content)
     assert not holds_credentials("a.md", keys[0][:50] + b"...\n-----END PRIVATE KEY-----")
-    secret = [".env", "a/.ENV.local", "prod.env", "id_rsa", "a/.netrc", "cert.p12"]
+    secret = [".env", "a/.ENV.local", "prod.env", "id_rsa", "a/.netrc", ".npmrc", "cert.p12"]
     harmless = [".env.example", ".env.local.sample", "example.env", "id_rsa.pub", "env.md"]
     assert [path for path in secret + harmless if holds_credentials(path, b"")] == secret
 
