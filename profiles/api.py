@@ -60,8 +60,9 @@ _OPTIONAL: dict[str, Any] = {
 ProfileIn: Any = create_model(
     "ProfileIn", __base__=Input, **(_OPTIONAL | {"name": _REQUIRED["name"]})
 )
+_REVISION = Field(None, description="As you read it. If it has moved on since, the reply is 409.")
 ProfileChanges: Any = create_model(
-    "ProfileChanges", __base__=Input, revision=(StrictInt | None, None), **_OPTIONAL
+    "ProfileChanges", __base__=Input, revision=(StrictInt | None, _REVISION), **_OPTIONAL
 )
 ProfileOut: Any = create_model(
     "ProfileOut",
@@ -96,16 +97,21 @@ class VersionOut(Schema):
 class ToolAccessOut(Schema):
     name: str
     kind: Kind
-    alias: str
-    """Empty for resources and instructions, which clients do not ask for by name."""
+    alias: str = Field(
+        description="The name that clients see. Empty for resources and instructions."
+    )
     tier: str
-    effect: str
-    rule: str
-    pauses: bool = True
+    effect: str = Field(description="`allow`, `ask` or `deny`: the best that a call to it can get.")
+    rule: str = Field(description="What decides that, in words.")
+    pauses: bool = Field(
+        True, description="Whether an ask waits. If not, the call is refused until it is approved."
+    )
 
 
 class AccessOut(Page[ToolAccessOut]):
-    tool_tokens: int
+    tool_tokens: int = Field(
+        description="What the definitions of its tools cost the model, as an estimate."
+    )
 
 
 class ModelOut(Schema):
@@ -125,6 +131,10 @@ def list_profiles(request: ApiRequest, window: Query[Window], q: str = "") -> di
 
 @router.post("/profiles", response={201: ProfileSaved}, auth=manage)
 def create_profile(request: ApiRequest, body: ProfileIn) -> Status[dict[str, Any]]:
+    """A profile with a built-in's slug replaces that one, and keeps its pins and history.
+
+    `warnings` names what was saved but does nothing, such as a grant that matches no tool.
+    """
     profile = profile_create(request.auth, body.model_dump(exclude_unset=True))
     return Status(201, _with_warnings(profile))
 
@@ -136,6 +146,10 @@ def read_profile(request: ApiRequest, slug: str) -> Profile:
 
 @router.patch("/profiles/{slug}", response=ProfileSaved, auth=manage)
 def update_profile(request: ApiRequest, slug: str, body: ProfileChanges) -> dict[str, Any]:
+    """Unlike the editor, this does not ask before it widens access.
+
+    A `memory_policy` changes only the keys that it names.
+    """
     values = body.model_dump(exclude_unset=True, exclude={"revision"})
     profile = get_profile(request.auth, slug=slug)
     return _with_warnings(profile_update(request.auth, profile, values, revision=body.revision))
@@ -143,23 +157,30 @@ def update_profile(request: ApiRequest, slug: str, body: ProfileChanges) -> dict
 
 @router.delete("/profiles/{slug}", response={204: None}, auth=manage)
 def delete_profile(request: ApiRequest, slug: str) -> Status[None]:
+    """Deletes its versions, rules and overlays, and the personal profiles made from it.
+
+    If it replaced a built-in, that comes back instead. While something needs it, a 409 lists the
+    `blockers`.
+    """
     profile_delete(request.auth, get_profile(request.auth, slug=slug))
     return Status(204, None)
 
 
 @router.post("/profiles/{slug}/promote", response=ProfileOut, auth=manage)
 def promote_profile(request: ApiRequest, slug: str) -> Profile:
+    """Makes it the workspace default."""
     return profile_promote(request.auth, get_profile(request.auth, slug=slug))
 
 
 @router.get("/profiles/{slug}/teams", response=ChosenTeams)
 def read_teams(request: ApiRequest, slug: str) -> dict[str, Any]:
+    """The teams that may run it while its `runnable_by` is `chosen`."""
     return {"teams": chosen_team_names(get_profile(request.auth, slug=slug))}
 
 
 @router.patch("/profiles/{slug}/teams", response=ChosenTeams, auth=manage)
 def choose_teams(request: ApiRequest, slug: str, body: ChosenTeams) -> dict[str, Any]:
-    """They may run it while its `runnable_by` is `chosen`."""
+    """Replaces the teams that may run it while its `runnable_by` is `chosen`."""
     actor = request.auth
     profile = get_profile(actor, slug=slug)
     teams = {name: find_team(actor.workspace, name) for name in body.teams}
@@ -171,6 +192,7 @@ def choose_teams(request: ApiRequest, slug: str, body: ChosenTeams) -> dict[str,
 
 @router.get("/profiles/{slug}/versions", response=Page[VersionOut])
 def list_versions(request: ApiRequest, slug: str, window: Query[Window]) -> dict[str, Any]:
+    """A snapshot for each change to how its runs behave."""
     return window.of(get_profile(request.auth, slug=slug).versions.all())
 
 
@@ -178,6 +200,7 @@ def list_versions(request: ApiRequest, slug: str, window: Query[Window]) -> dict
 def list_access(
     request: ApiRequest, slug: str, window: Query[Window], project: str | None = None
 ) -> dict[str, Any]:
+    """Its verdict on each tool, prompt and resource list. `project` applies that one's settings."""
     actor = request.auth
     access = resolve_access(
         actor.workspace,

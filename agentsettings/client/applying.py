@@ -11,7 +11,9 @@ from agentsettings.client import plans
 directory = click.argument(
     "root", metavar="DIR", type=click.Path(exists=True, file_okay=False, path_type=Path)
 )
-prune = click.option("--prune", is_flag=True, help="Delete what has no file in DIR.")
+prune = click.option(
+    "--prune", is_flag=True, help="Delete what has no file in DIR. Built-in things are reset."
+)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
 markdown = click.option("--markdown", is_flag=True, help="Print the report for a pull request.")
 
@@ -24,7 +26,8 @@ markdown = click.option("--markdown", is_flag=True, help="Print the report for a
 def plan(root: Path, prune: bool, as_json: bool, markdown: bool) -> None:
     """Show what applying the files in DIR would change, and what would widen access.
 
-    Nothing is changed. Exits 1 if a file could not be applied.
+    Nothing is changed. Exits 1 if a file could not be applied. An admin's token or a service token
+    is needed, and read scope is enough.
     """
     from agentsettings.client.folders import send
 
@@ -47,6 +50,12 @@ def apply(root: Path, commit: str | None, as_json: bool, markdown: bool, **optio
     """Make the workspace match the files in DIR, all of them or none.
 
     Exits 1, having changed nothing, if anything could not be applied.
+
+    Changing a name or slug in a file makes a new thing, and --prune deletes the old one with its
+    history. Runs and the audit log always stay.
+
+    --force is needed to overwrite a change that was made in the browser. It is also needed to prune
+    most of the workspace, or something that holds people's own things, such as a project's backlog.
     """
     from agentsettings.client.folders import commit_of, send
 

@@ -22,7 +22,10 @@ COMMANDLINE = click.core.ParameterSource.COMMANDLINE
 @click.option("--format", default="csv", show_default=True, type=click.Choice(["csv", "jsonl"]))
 @click.pass_context
 def audit(context: click.Context, /, **options: str | int | None) -> None:
-    """Print every event of the audit log that matches, newest first."""
+    """Print every event of the audit log that matches, newest first.
+
+    It needs a login with admin scope. Exits 1 if the download is cut short.
+    """
     if command := context.invoked_subcommand:
         if any(context.get_parameter_source(name) is COMMANDLINE for name in options):
             raise click.UsageError(f"{command} checks the whole log, and takes no filter.")

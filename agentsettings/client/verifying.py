@@ -13,7 +13,15 @@ HEAD = re.compile(r"[0-9]{1,18}:[0-9a-f]{64}")
 @click.command()
 @click.option("--head", help="A head from an earlier check or your SIEM. The chain must hold it.")
 def verify(head: str | None) -> None:
-    """Name every sealed event that was edited, deleted or inserted. Exits 1 if there is one."""
+    """Name every sealed event that was edited, deleted or inserted.
+
+    Exits 1 if there is one, if the check cannot finish, or if nothing is sealed yet. Otherwise it
+    prints the chain's head. Keep the newest head, since an old one can no longer be checked once
+    its events have expired.
+
+    After you have looked into a finding, an owner can press Begin a new chain, under Seals and
+    stream on the Audit log page.
+    """
     from agentsettings.client.api import Api
 
     if head is not None and not HEAD.fullmatch(head):

@@ -9,6 +9,7 @@ from django.core.exceptions import ValidationError
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, JsonResponse, QueryDict
 from ninja import NinjaAPI, Router, Schema, errors
+from ninja.constants import NOT_SET
 from ninja.operation import Operation
 from ninja.params.models import ParamModel
 from ninja.parser import Parser
@@ -102,6 +103,7 @@ def create_api(routers: Sequence[Router], auth: HttpBearer) -> NinjaAPI:
             # A webhook has no token, and its sender may add parameters of its own.
             if operation.auth_param is not None:
                 operation.view_func = _with_strict_parameters(operation)
+            _say_who_may_call(operation, auth)
         api.add_router("", router)
     api.exception_handler(Refusal)(_refused)
     api.exception_handler(ValidationError)(_invalid)
@@ -115,6 +117,12 @@ def _operations_of(router: Router) -> Iterator[Operation]:
     for mount in router.build_routers(""):
         for path in mount.template.path_operations.values():
             yield from path.operations
+
+
+def _say_who_may_call(operation: Operation, default: HttpBearer) -> None:
+    auth = default if operation.auth_param is NOT_SET else operation.auth_param
+    if requirement := getattr(auth, "requirement", ""):
+        operation.description = f"{operation.description or ''}\n\n{requirement}".lstrip()
 
 
 def _with_strict_parameters(operation: Operation) -> Callable[..., Any]:

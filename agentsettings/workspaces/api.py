@@ -41,7 +41,13 @@ class WorkspaceChanges(Input):
     name: str = ""
     autonomy_level: Level = Level.TRUSTED
     autonomy_overrides: Overrides = None
-    offline_hours: int = Field(24, strict=True, ge=0, le=MAX_OFFLINE_HOURS)
+    offline_hours: int = Field(
+        24,
+        strict=True,
+        ge=0,
+        le=MAX_OFFLINE_HOURS,
+        description="How long a connected machine goes on without the server.",
+    )
 
 
 class WorkspaceOut(Schema):
@@ -66,12 +72,18 @@ class PauseIn(Input):
 
 class ProjectChanges(Input):
     description: str = ""
-    repository: str = ""
+    repository: str = Field(
+        "", description="Its git remote. Sessions in a checkout of it belong to this project."
+    )
     base_branch: str = ""
     profile: str | None = Field(None, description="A slug. Null is the workspace default.")
-    trusted: bool = False
+    trusted: bool = Field(
+        False,
+        description="Launched runs read the checkout's overlay, and the repository's own CLI "
+        "settings, which can run commands.",
+    )
     required_worker_groups: Annotated[list[str], AfterValidator(group_names)] | None = None
-    autonomy_level: Level | None = None
+    autonomy_level: Level | None = Field(None, description="Null is the workspace's.")
     autonomy_overrides: Overrides = None
 
 
@@ -93,22 +105,39 @@ class ProjectOut(Schema):
 
 class AuditEventOut(Schema):
     id: int
-    created_at: datetime
-    arrived_at: datetime | None
+    created_at: datetime = Field(
+        description="When it happened. For a call on a connected machine, that is the machine's "
+        "word."
+    )
+    arrived_at: datetime | None = Field(
+        description="Set if the event reached the server over a minute late."
+    )
     actor: str
     action: str
     target: str
-    detail: dict[str, Any]
+    detail: dict[str, Any] = Field(
+        description="A call has these keys, where they apply: `arguments` (masked, and cut at "
+        "4,000 characters), `footprint` (the programs, files and hosts that it "
+        "names), `rule`, `watched` (what each watched rule would have done), "
+        "`approved_by`, `decision` (its id in the inbox) and `error`."
+    )
     run_id: int | None
     profile_id: int | None
     profile_version: int | None
-    rule: str
-    outcome: str
-    project: str
-    repository: str
-    rule_name: str
+    rule: str = Field(description="What decided the call, in words.")
+    outcome: str = Field(
+        description="A call is `allowed`, `failed`, `denied`, `over_budget` or `prompted` (the "
+        "CLI asked its own person). A request to a person is `held`, and then "
+        "`approved` or `denied`. A check ends as `pass` or `block`. In logs from "
+        "0.1.0, `unattended` is a call that went ahead although its level would ask."
+    )
+    project: str = Field(description="Read from its run, and so not covered by the log's seals.")
+    repository: str = Field(description="Read from its run, like `project`.")
+    rule_name: str = Field(description="The name of the rule that decided, if one did.")
     approved_by: str
-    amends: int | None
+    amends: int | None = Field(
+        description="On `audit.amended`, the id of the sealed event whose outcome changed."
+    )
 
 
 def _day(text: Any) -> Any:
@@ -125,9 +154,9 @@ class HistoryQuery(Schema):
     """The filters that the audit log and the list of runs share."""
 
     q: str = Field("", max_length=200, description="Words in a tool, its arguments or the reason.")
-    since: Day | None = None
-    until: Day | None = None
-    project: str = Field("", max_length=200)
+    since: Day | None = Field(None, description="The first day, in UTC.")
+    until: Day | None = Field(None, description="The last day, in UTC.")
+    project: str = Field("", max_length=200, description="A name, even of a deleted project.")
     repository: str = Field("", max_length=MAX_REMOTE, description="A remote, or `owner/name`.")
     rule: str = Field("", max_length=200, description="The name of the rule that decided.")
     outcome: Outcome | None = None
@@ -140,10 +169,10 @@ class HistoryQuery(Schema):
 
 
 class AuditFilters(HistoryQuery):
-    person: str = Field("", max_length=254)
-    action: str = ""
-    profile: int | None = Field(None, ge=1, le=LARGEST_ID)
-    run: int | None = Field(None, ge=1, le=LARGEST_ID)
+    person: str = Field("", max_length=254, description="An address, or part of one.")
+    action: str = Field("", description="Such as `tool.called` or `profile.updated`.")
+    profile: int | None = Field(None, ge=1, le=LARGEST_ID, description="A profile's id.")
+    run: int | None = Field(None, ge=1, le=LARGEST_ID, description="A run's id.")
 
 
 class AuditQuery(AuditFilters, Cursor):
@@ -171,6 +200,10 @@ class LoginSecret(Input):
 
 @router.post("/logins", response={201: LoginOut}, auth=None)
 def start_login(request: HttpRequest, body: LoginIn) -> Status[LoginOut]:
+    """Begins `agentsettings login`. Its person confirms the `code` at `/terminal`.
+
+    A code lasts ten minutes and works once. The reply is 429 when too many logins are waiting.
+    """
     address = get_adapter().get_client_ip(request)
     login, secret = tokens.login_start(machine=body.machine, scope=body.scope, address=address)
     expires_in = tokens.LOGIN_LIFETIME.seconds
@@ -179,6 +212,7 @@ def start_login(request: HttpRequest, body: LoginIn) -> Status[LoginOut]:
 
 @router.post("/logins/collect", response=tokens.Answer, auth=None)
 def collect_login(request: HttpRequest, body: LoginSecret) -> tokens.Answer:
+    """Asks whether the login was confirmed. If it was, the reply has its token, once."""
     return tokens.login_collect(body.secret)
 
 
@@ -195,12 +229,17 @@ def update_workspace(request: ApiRequest, body: WorkspaceChanges) -> Workspace:
 
 @router.post("/workspace/pause", response=WorkspaceOut, auth=manage)
 def pause_workspace(request: ApiRequest, body: PauseIn = PauseIn()) -> Workspace:  # noqa: B008
-    """Refuses every call and launch, and stops headless runs."""
+    """Refuses every call and launch, and stops headless runs.
+
+    Until the pause is lifted, a launch is a 409, webhook deliveries are refused, and queued runs
+    and schedules wait.
+    """
     return pausing.workspace_pause(request.auth, reason=body.reason)
 
 
 @router.post("/workspace/unpause", response=WorkspaceOut, auth=manage)
 def unpause_workspace(request: ApiRequest) -> Workspace:
+    """Open sessions carry on, queued runs start, and a schedule that fell due fires once."""
     return pausing.workspace_unpause(request.auth)
 
 
@@ -237,12 +276,20 @@ def _values_of(request: ApiRequest, body: ProjectChanges) -> dict[str, Any]:
 
 @router.delete("/projects/{name}", response={204: None}, auth=manage)
 def delete_project(request: ApiRequest, name: str) -> Status[None]:
+    """Deletes its rules and cap too. While something needs it, a 409 lists the `blockers`."""
     workspaces.project_delete(request.auth, name)
     return Status(204, None)
 
 
 @router.get("/audit", response=Feed[AuditEventOut], auth=manage)
 def list_audit_events(request: ApiRequest, query: Query[AuditQuery]) -> dict[str, Any]:
+    """Events in the order in which they arrived, newest first.
+
+    With `count=false`, one request looks through at most 100,000 events. So a reply can be short or
+    empty while `older` is not null: send that as `before` to search on.
+
+    Only owners get the events whose action starts with `governor.`.
+    """
     search = Search(request.auth, Filters(**query.given()))
     if query.count or query.offset:
         reply = query.of(search.everything())
@@ -257,7 +304,11 @@ def list_audit_events(request: ApiRequest, query: Query[AuditQuery]) -> dict[str
 def export_audit_events(
     request: ApiRequest, query: Query[AuditExportQuery]
 ) -> StreamingHttpResponse:
-    """Streams every event that matches, as CSV or JSON lines."""
+    """Streams every event that matches, as CSV or JSON lines.
+
+    CSV is for spreadsheets: it has a byte-order mark, puts an apostrophe before anything that could
+    run as a formula, and cuts a cell at 32,000 characters. JSON lines have the exact values.
+    """
     filters = Filters(**query.given())
     # An empty file would say that it never happened.
     if filters.action and filters.action not in action_wordings():

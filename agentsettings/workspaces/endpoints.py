@@ -23,6 +23,15 @@ class Token(HttpBearer):
         super().__init__()
         self.right, self.services, self.role = right, services, role
 
+    @property
+    def requirement(self) -> str:
+        """Who may call the route, for its description in OpenAPI."""
+        scope = {Right.READ: "read", Right.RUN: "run"}.get(self.right, "admin")
+        holders = {Right.MANAGE: "an admin's or owner's", Right.OWN: "an owner's"}
+        whose = holders.get(max(self.right, self.role), "a person's")
+        or_service = ", or a service token," if self.services else ""
+        return f"Needs {whose} token{or_service} with at least `{scope}` scope."
+
     def authenticate(self, request: HttpRequest, token: str) -> Actor | None:
         find = service_authenticate if is_service_secret(token) else token_authenticate
         if actor := find(token):

@@ -23,7 +23,10 @@ class MemberChanges(Input):
 class MemberOut(Schema):
     email: str = Field(alias="user.email")
     name: str = Field(alias="user.name")
-    verified: bool = Field(alias="user.email_verified")
+    verified: bool = Field(
+        alias="user.email_verified",
+        description="Whether anything, such as mail or single sign-on, proved the address.",
+    )
     role: Role
     teams: list[str]
 
@@ -35,7 +38,11 @@ class MemberOut(Schema):
 class TeamChanges(Input):
     name: str = ""
     group: str = Field("", description="The single sign-on group that it follows.")
-    members: list[str] = Field([], description="Addresses. The provider's people stay regardless.")
+    members: list[str] = Field(
+        [],
+        description="Addresses. They replace those added by hand. Whoever the identity provider "
+        "lists stays, whether you send them or not.",
+    )
 
 
 class TeamIn(TeamChanges):
@@ -70,12 +77,22 @@ def read_member(request: ApiRequest, email: str) -> Membership:
 
 @router.patch("/members/{email}", response=MemberOut, auth=manage)
 def update_member(request: ApiRequest, email: str, body: MemberChanges) -> Membership:
+    """Changes a role. Only an owner can make or unmake an owner, and the last one stays.
+
+    Demoting someone ends whatever their new role could not have made, such as invitations and
+    runner tokens.
+    """
     members.member_set_role(request.auth, _member_at(request.auth, email).user_id, body.role)
     return _member_at(request.auth, email)
 
 
 @router.delete("/members/{email}", response={204: None}, auth=manage)
 def remove_member(request: ApiRequest, email: str) -> Status[None]:
+    """Ends the person's tokens, machines, runs and invitations, and pauses their schedules.
+
+    Their personal secrets and profiles are deleted. To take over their schedules, use the Members
+    page instead. A token cannot remove its own person.
+    """
     person = _member_at(request.auth, email).user
     if person == request.auth.user:
         raise Conflict("A token cannot remove its own person. Leave from the Members page.")
@@ -101,6 +118,7 @@ def read_team(request: ApiRequest, name: str) -> Team:
 
 @router.patch("/teams/{path:name}", response=TeamOut, auth=manage)
 def update_team(request: ApiRequest, name: str, body: TeamChanges) -> Team:
+    """Rules that name the team follow a new name."""
     team, changes = _team_named(request.auth, name), body.model_dump(exclude_unset=True)
     if "members" in changes:
         # Sending back the list that was read must not keep the provider's people for good.
@@ -111,6 +129,7 @@ def update_team(request: ApiRequest, name: str, body: TeamChanges) -> Team:
 
 @router.delete("/teams/{path:name}", response={204: None}, auth=manage)
 def delete_team(request: ApiRequest, name: str) -> Status[None]:
+    """Refused while a profile, a rule or a cap relies on the team."""
     teams.team_delete(request.auth, _team_named(request.auth, name).pk)
     return Status(204, None)
 

@@ -2,7 +2,7 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
-from ninja import Query, Router, Schema, Status
+from ninja import Field, Query, Router, Schema, Status
 
 from agentsettings.web.api import Input, Page, Window
 from agentsettings.workspaces.access import Actor, Right
@@ -22,17 +22,34 @@ class ServerChanges(Input):
     description: str = ""
     group: Group = Group.CUSTOM
     config: dict[str, Any] = {}
-    beside_agent: bool = False
-    sharing: Sharing = Sharing.RUN
-    sign_in: SignIn = SignIn.NONE
-    named_only: bool = False
-    mask_results: bool = True
+    beside_agent: bool = Field(
+        False, description="Its command runs on the agent's machine, and gets no secret."
+    )
+    sharing: Sharing = Field(
+        Sharing.RUN, description="Which runs share a session, and so can see each other's state."
+    )
+    sign_in: SignIn = Field(
+        SignIn.NONE,
+        description="Who signs in by OAuth, which needs a browser. Changing it signs everyone out.",
+    )
+    named_only: bool = Field(
+        False, description="Only profiles that name it get it, and not those with its tools' tiers."
+    )
+    mask_results: bool = Field(
+        True,
+        description="Hides credentials in its results. The workspace's secrets are hidden either "
+        "way.",
+    )
     enabled: bool = True
 
 
 class ServerIn(ServerChanges):
-    name: str
-    config: dict[str, Any]
+    name: str = Field(description="Begins the names of its tools, and cannot be changed.")
+    config: dict[str, Any] = Field(
+        description="Either `url`, with `headers`, `type` and `oauth`, or `command`, with `args`,"
+        " `env` and `cwd`. Both take `timeout`. A credential in it is moved into a "
+        "secret."
+    )
 
 
 class ServerOut(Schema):
@@ -42,23 +59,27 @@ class ServerOut(Schema):
     group: Group
     config: dict[str, Any]
     enabled: bool
-    built_in: bool
+    built_in: bool = Field(description="A preset, which can be disabled but not deleted.")
     beside_agent: bool
     sharing: Sharing
     sign_in: SignIn
     named_only: bool
     mask_results: bool
-    setup_required: bool
-    """It lacks a secret, or its config has neither `command` nor `url`. It cannot be enabled."""
+    setup_required: bool = Field(
+        description="It lacks a secret, or its config has neither `command` nor `url`. It cannot "
+        "be enabled."
+    )
     missing_secrets: list[str]
     connected_at: datetime | None
     health: Health
     health_detail: str
     checked_at: datetime | None
-    problems: list[str]
+    problems: list[str] = Field(description="What it offered that had to be mended or left out.")
     tool_count: int
     prompt_count: int
-    held_count: int
+    held_count: int = Field(
+        description="The new or changed tools, prompts and instructions that wait for an admin."
+    )
 
     @staticmethod
     def resolve_setup_required(server: McpServer) -> bool:
@@ -76,8 +97,11 @@ class ToolChanges(Input):
 
 
 class Acceptance(Input):
-    definition: dict[str, Any] | None = None
-    """The held definition that was reviewed. If the server has changed it since, 409."""
+    definition: dict[str, Any] | None = Field(
+        None,
+        description="The held definition that you reviewed. If the server has changed it since, "
+        "the reply is 409.",
+    )
 
 
 class Switch(Input):
@@ -90,14 +114,16 @@ class Switch(Input):
 
 class PinnedOut(Schema):
     enabled: bool
-    definition: dict[str, Any] | None
-    held_definition: dict[str, Any] | None
+    definition: dict[str, Any] | None = Field(description="As it was last accepted.")
+    held_definition: dict[str, Any] | None = Field(
+        description="A new or changed definition. No run gets the item until this is accepted."
+    )
 
 
 class PromptOut(PinnedOut):
     name: str
-    dotted_name: str
-    alias: str
+    dotted_name: str = Field(description="Its name in rules and the audit log.")
+    alias: str = Field(description="The name that clients see.")
 
     @staticmethod
     def resolve_dotted_name(tool: ServerTool) -> str:
@@ -134,6 +160,11 @@ def list_servers(request: ApiRequest, window: Query[Window]) -> dict[str, Any]:
 
 @router.post("/mcps", response={201: ServerOut}, auth=manage)
 def create_server(request: ApiRequest, body: ServerIn) -> Status[McpServer]:
+    """Saves a server and, if it is enabled, connects to it and records what it offers.
+
+    One that does not answer is still saved, and `health` and `health_detail` say why. One with
+    `missing_secrets` is saved disabled. Enabling a command or a private address needs host trust.
+    """
     server = services.server_save(request.auth, **body.model_dump())
     return Status(201, _discovered(request.auth, server))
 
@@ -145,6 +176,11 @@ def get_server(request: ApiRequest, name: str) -> McpServer:
 
 @router.patch("/mcps/{name}", response=ServerOut, auth=manage)
 def update_server(request: ApiRequest, name: str, body: ServerChanges) -> McpServer:
+    """A new `config` connects an enabled server again, before the reply.
+
+    A `sign_in` without a `config` fits the configuration to it. Changing a server that has a
+    command or a private address needs host trust, but any admin may send only `enabled: false`.
+    """
     values = body.model_dump(exclude_unset=True)
     if values == {"enabled": False}:
         return services.server_disable(request.auth, name)
@@ -154,12 +190,14 @@ def update_server(request: ApiRequest, name: str, body: ServerChanges) -> McpSer
 
 @router.delete("/mcps/{name}", response={204: None}, auth=manage)
 def delete_server(request: ApiRequest, name: str) -> Status[None]:
+    """Ends its sign-ins too. A server that has a command or a private address needs host trust."""
     services.server_delete(request.auth, name)
     return Status(204, None)
 
 
 @router.post("/mcps/{name}/refresh", response=ServerOut, auth=manage)
 def refresh_server(request: ApiRequest, name: str) -> McpServer:
+    """Connects, and holds any new or changed definition. 422 if the server does not answer."""
     services.server_connect(request.auth, name)
     return server_named(request.auth, name)
 
@@ -176,6 +214,7 @@ def accept_tool(
     tool: str,
     body: Acceptance = Acceptance(),  # noqa: B008
 ) -> ServerTool:
+    """Accepts the tool's `held_definition`, so that runs get the tool."""
     return _accepted(request.auth, name, body, kind=Kind.TOOL, name=tool)
 
 
@@ -197,6 +236,7 @@ def accept_prompt(
     prompt: str,
     body: Acceptance = Acceptance(),  # noqa: B008
 ) -> ServerTool:
+    """Accepts the prompt's `held_definition`, so that runs get the prompt."""
     return _accepted(request.auth, name, body, kind=Kind.PROMPT, name=prompt)
 
 
@@ -207,6 +247,7 @@ def update_prompt(request: ApiRequest, name: str, prompt: str, body: Switch) -> 
 
 @router.get("/mcps/{name}/instructions", response=PinnedOut)
 def get_instructions(request: ApiRequest, name: str) -> ServerTool:
+    """The text that the server asks clients to give their model. 404 if it has none."""
     return tool_of(server_named(request.auth, name), kind=Kind.INSTRUCTIONS)
 
 
@@ -222,16 +263,19 @@ def accept_instructions(
     name: str,
     body: Acceptance = Acceptance(),  # noqa: B008
 ) -> ServerTool:
+    """Accepts the `held_definition` of the instructions, so that runs get them."""
     return _accepted(request.auth, name, body, kind=Kind.INSTRUCTIONS)
 
 
 @router.get("/mcps/{name}/resources", response=ResourcesOut)
 def get_resources(request: ApiRequest, name: str) -> ServerTool:
+    """Its first 1,000 resources and templates, as last recorded. 404 if it has none."""
     return tool_of(server_named(request.auth, name), kind=Kind.RESOURCES)
 
 
 @router.patch("/mcps/{name}/resources", response=ResourcesOut, auth=manage)
 def update_resources(request: ApiRequest, name: str, body: Switch) -> ServerTool:
+    """Turns all of the server's resources on or off."""
     kind = Kind.RESOURCES
     return services.tool_update(request.auth, name, kind.value, body.changes, kind)
 

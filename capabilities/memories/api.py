@@ -18,8 +18,11 @@ class MemoryChanges(Input):
     name: str = ""
     content: str = ""
     scope: MemoryScope = MemoryScope.WORKSPACE
-    project: str | None = None
-    kind: MemoryKind = MemoryKind.SEMANTIC
+    project: str | None = Field(None, description="A project's name, for the scope `project`.")
+    kind: MemoryKind = Field(
+        MemoryKind.SEMANTIC,
+        description="Semantic is a fact, episodic a past event, and procedural a how-to.",
+    )
 
 
 class MemoryIn(MemoryChanges):
@@ -44,16 +47,19 @@ def list_memories(
     scope: MemoryScope | None = None,
     kind: MemoryKind | None = None,
 ) -> dict[str, Any]:
+    """The shared memories, and your own personal ones. Nobody else can list those."""
     return window.of(browse(request.auth, q, scope or "", kind or ""))
 
 
 @router.post("/memories", response={201: MemoryOut}, auth=write)
 def create_memory(request: ApiRequest, body: MemoryIn) -> Status[Memory]:
+    """Anyone may add a personal memory. A shared one needs an admin, with `admin` scope."""
     return Status(201, services.memory_create(request.auth, **body.model_dump()))
 
 
 @router.get("/memories/{name}", response=MemoryOut)
 def read_memory(request: ApiRequest, name: str, scope: MemoryScope | None = None) -> Memory:
+    """If one of yours and a shared one have this name, it is yours, unless `scope` says not."""
     return named(browse(request.auth, scope=scope or ""), name)
 
 
@@ -61,11 +67,13 @@ def read_memory(request: ApiRequest, name: str, scope: MemoryScope | None = None
 def update_memory(
     request: ApiRequest, name: str, body: MemoryChanges, scope: MemoryScope | None = None
 ) -> Memory:
+    """Anyone may change their own memories. A shared one needs an admin, with `admin` scope."""
     memory = read_memory(request, name, scope)
     return services.memory_update(request.auth, memory.pk, **body.model_dump(exclude_unset=True))
 
 
 @router.delete("/memories/{name}", response={204: None}, auth=write)
 def delete_memory(request: ApiRequest, name: str, scope: MemoryScope | None = None) -> Status[None]:
+    """Anyone may delete their own memories. A shared one needs an admin, with `admin` scope."""
     services.memory_delete(request.auth, read_memory(request, name, scope).pk)
     return Status(204, None)

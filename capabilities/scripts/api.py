@@ -1,7 +1,7 @@
 from datetime import datetime
 from typing import Any, Literal
 
-from ninja import Query, Router, Schema, Status
+from ninja import Field, Query, Router, Schema, Status
 from pydantic import StrictBool, StrictInt
 
 from agentsettings.web.api import Input, Page, Window
@@ -17,14 +17,24 @@ manage = Token(Right.MANAGE)
 class ScriptChanges(Input):
     description: str = ""
     body: str = ""
-    tier: Literal["ops", "deploy"] = "ops"
-    destructive: StrictBool = False
-    timeout_seconds: StrictInt = DEFAULT_TIMEOUT_SECONDS
+    tier: Literal["ops", "deploy"] = Field(
+        "ops", description="Calls to it are granted, budgeted and approved in this tier."
+    )
+    destructive: StrictBool = Field(
+        False, description="Calls to it follow the autonomy level's destructive column."
+    )
+    timeout_seconds: StrictInt = Field(
+        DEFAULT_TIMEOUT_SECONDS,
+        description="At most 900. Then it is killed, with whatever it started.",
+    )
 
 
 class ScriptIn(ScriptChanges):
     name: str
-    body: str
+    body: str = Field(
+        description="Its source, which every member can read. Its #! line or /bin/sh runs it, "
+        "with its arguments as JSON on standard input."
+    )
 
 
 class ScriptOut(Schema):
@@ -44,6 +54,7 @@ def list_scripts(request: ApiRequest, window: Query[Window]) -> dict[str, Any]:
 
 @router.post("/scripts", response={201: ScriptOut}, auth=manage)
 def create_script(request: ApiRequest, body: ScriptIn) -> Status[Script]:
+    """Needs host trust, since the script runs on the server."""
     return Status(201, services.script_create(request.auth, **body.model_dump()))
 
 
@@ -54,6 +65,7 @@ def read_script(request: ApiRequest, name: str) -> Script:
 
 @router.patch("/scripts/{name}", response=ScriptOut, auth=manage)
 def update_script(request: ApiRequest, name: str, body: ScriptChanges) -> Script:
+    """Needs host trust. An approval of a call to the old script does not cover the new one."""
     return services.script_update(request.auth, name, **body.model_dump(exclude_unset=True))
 
 

@@ -1,6 +1,6 @@
 from typing import Any
 
-from ninja import Query, Router, Status
+from ninja import Field, Query, Router, Status
 
 from agentsettings.web.api import Input, Page, Window
 from agentsettings.workspaces.access import Right
@@ -13,11 +13,13 @@ manage = Token(Right.MANAGE)
 
 
 class SecretValue(Input):
-    value: str
+    value: str = Field(description="White space around it is dropped. No reply ever holds it.")
 
 
 class SecretIn(SecretValue):
-    name: str
+    name: str = Field(
+        description="Letters, digits and underscores, not starting with a digit. Case matters."
+    )
 
 
 @router.get("/secrets", response=Page[SecretSummary])
@@ -27,6 +29,7 @@ def list_secrets(request: ApiRequest, window: Query[Window]) -> dict[str, Any]:
 
 @router.post("/secrets", response={201: SecretSummary}, auth=manage)
 def create_secret(request: ApiRequest, body: SecretIn) -> Status[SecretSummary]:
+    """Stores the value that `${{ secrets.NAME }}` stands for in an MCP server's configuration."""
     return Status(201, summary_of(services.secret_create(request.auth, body.name, body.value)))
 
 
@@ -37,11 +40,13 @@ def get_secret(request: ApiRequest, name: str) -> SecretSummary:
 
 @router.patch("/secrets/{name}", response=SecretSummary, auth=manage)
 def replace_secret(request: ApiRequest, name: str, body: SecretValue) -> SecretSummary:
+    """Needs host trust if a server that has a command or a private address uses the secret."""
     secret = services.secret_named(request.auth, name)
     return summary_of(services.secret_put(request.auth, secret.name, body.value))
 
 
 @router.delete("/secrets/{name}", response={204: None}, auth=manage)
 def delete_secret(request: ApiRequest, name: str) -> Status[None]:
+    """Refused while a server refers to it, unless that server is a disabled preset."""
     services.secret_delete(request.auth, name)
     return Status(204, None)

@@ -20,9 +20,11 @@ manage = Token(Right.MANAGE)
 class SkillChanges(Input):
     name: str = ""
     label: str = ""
-    description: str = ""
+    description: str = Field("", description="An agent picks a skill by this.")
     instructions: str = ""
-    agent_targets: list[str] = []
+    agent_targets: list[str] = Field(
+        [], description="The agents that get it. Empty is every agent."
+    )
     enabled: StrictBool = True
     project: str | None = Field(None, description="Only runs in the project of this name get it.")
     profile: str | None = Field(None, description="Only runs of the profile with this slug get it.")
@@ -32,7 +34,7 @@ class SkillChanges(Input):
 
 
 class SkillIn(SkillChanges):
-    name: str
+    name: str = Field(description="It cannot be changed later, because profiles refer to it.")
 
 
 class SkillOut(Schema):
@@ -42,7 +44,9 @@ class SkillOut(Schema):
     instructions: str
     agent_targets: list[str]
     enabled: bool
-    built_in: bool
+    built_in: bool = Field(
+        description="It can be disabled and its instructions edited, but it cannot be deleted."
+    )
     project: str | None = Field(None, alias="project.name")
     profile: str | None = Field(None, alias="profile.slug")
     front_matter: dict[str, Any]
@@ -79,6 +83,7 @@ def create_skill(request: ApiRequest, body: SkillIn) -> Status[Skill]:
 
 @router.get("/skills.zip")
 def export_skills(request: ApiRequest) -> HttpResponse:
+    """A zip of every skill's folder, in the Agent Skills format."""
     return export.download(skills_of(request.auth.workspace), "skills")
 
 
@@ -100,6 +105,10 @@ def delete_skill(request: ApiRequest, name: str) -> Status[None]:
 
 @router.get("/skills/{name}/export")
 def export_skill(request: ApiRequest, name: str) -> HttpResponse:
+    """A zip of the skill's folder, in the Agent Skills format.
+
+    Its name here, label, agents and switch travel in `metadata`, and an import restores them.
+    """
     skill = skill_named(request.auth.workspace, name)
     return export.download([skill], skill.name)
 

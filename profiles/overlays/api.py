@@ -28,11 +28,13 @@ class ResolvedOut(Schema):
 
 @router.get(OVERLAYS, response=Page[OverlayOut])
 def list_overlays(request: ApiRequest, slug: str, window: Query[Window]) -> dict[str, Any]:
+    """The projects' overlays on this profile, and your own."""
     return window.of(overlays_of(request.auth, get_profile(request.auth, slug=slug)))
 
 
 @router.get(f"{OVERLAYS}/resolved", response=dict[str, ResolvedOut])
 def resolve_overlays(request: ApiRequest, slug: str, project: str = "") -> dict[str, Resolved]:
+    """The value that your runs get for each field, and the layer that it comes from."""
     actor = request.auth
     place = project_named(actor, project) if project else None
     return resolved_fields(get_profile(actor, slug=slug), place, actor.user)
@@ -40,6 +42,11 @@ def resolve_overlays(request: ApiRequest, slug: str, project: str = "") -> dict[
 
 @router.patch(f"{OVERLAYS}/personal", response=OverlayOut, auth=own)
 def update_personal_overlay(request: ApiRequest, slug: str, body: Body[dict[str, Any]]) -> Overlay:
+    """Changes the profile for your own runs. Null unsets a field.
+
+    The fields are `model`, `reasoning_effort`, `theme`, `instructions`, `capability_allowlist` and
+    `native_tools`. The two lists can only narrow the profile's.
+    """
     return overlay_update(request.auth, get_profile(request.auth, slug=slug), None, body)
 
 
@@ -53,6 +60,7 @@ def delete_personal_overlay(request: ApiRequest, slug: str) -> Status[None]:
 def update_project_overlay(
     request: ApiRequest, slug: str, name: str, body: Body[dict[str, Any]]
 ) -> Overlay:
+    """Changes the profile for one project's runs. The fields are those of a personal overlay."""
     actor = request.auth
     return overlay_update(actor, get_profile(actor, slug=slug), project_named(actor, name), body)
 

@@ -26,11 +26,13 @@ class RuleChanges(Input):
     tools: list[str] | Literal["*"] = []
     when: dict[str, Any] | None = Field(None, description=CONDITION)
     unless: dict[str, Any] | None = Field(None, description=CONDITION)
-    reason: str = ""
+    reason: str = Field("", description="What the agent is told when it is refused.")
     approver: str = Field(Approver.ADMIN.value, description="admin, person or team:NAME.")
-    mode: Mode = Mode.ENFORCE
-    project: str | None = None
-    profile: str | None = None
+    mode: Mode = Field(
+        Mode.ENFORCE, description="`watch` only records what the rule would have done."
+    )
+    project: str | None = Field(None, description="A project's name. Null is every project.")
+    profile: str | None = Field(None, description="A profile's slug. Null is every profile.")
 
     def given(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude_unset=True)
@@ -70,17 +72,23 @@ class ExampleOut(Schema):
 
 class ReplayOut(Schema):
     matched: int
-    examples: list[ExampleOut]
-    people: dict[str, int]
-    went_ahead: int
-    examined: int
-    unjudged: int
-    stopped_early: bool
+    examples: list[ExampleOut] = Field(description="The newest ten matches.")
+    people: dict[str, int] = Field(description="The matches, counted by person.")
+    went_ahead: int = Field(description="How many of the matches were made at the time.")
+    examined: int = Field(description="The calls that were looked at.")
+    unjudged: int = Field(
+        description="Those among them whose arguments the log does not hold whole."
+    )
+    stopped_early: bool = Field(description="The log was too long, so older calls were left out.")
 
 
 class CallIn(Input):
     tool: str = Field(min_length=1, max_length=400)
-    arguments: dict[str, Any] = {}
+    arguments: dict[str, Any] = Field(
+        {},
+        description="Give `native.shell` a `command`, `native.read` and `native.edit` a `path`, "
+        "and `native.web` a `url`.",
+    )
     project: str | None = None
 
 
@@ -90,7 +98,9 @@ class VerdictOut(Schema):
     reason: str = Field(description="What the agent would be told of a refusal or a wait.")
     approver: Approver | None
     teams: list[str] = Field(description="Those that rules ask.")
-    watched: dict[str, Effect]
+    watched: dict[str, Effect] = Field(
+        description="What each watched rule would have done, by its name."
+    )
 
 
 @router.get("/rules", response=Page[RuleOut])
@@ -105,7 +115,10 @@ def create_rule(request: ApiRequest, body: RuleIn) -> Status[StoredRule]:
 
 @router.post("/rules/replay", response=ReplayOut, auth=manage)
 def replay_rule(request: ApiRequest, body: RuleDraft) -> dict[str, Any]:
-    """What the rule would have matched in the last 30 days. Saves nothing."""
+    """What the rule would have matched in the last 30 days. Saves nothing.
+
+    It reads the audit log, so it sees arguments after masking.
+    """
     found = replay(request.auth, body.given())
     return vars(found) | {"people": dict(found.people.most_common())}
 
@@ -117,18 +130,24 @@ def read_rule(request: ApiRequest, name: str) -> StoredRule:
 
 @router.patch("/rules/{name}", response=RuleOut, auth=manage)
 def update_rule(request: ApiRequest, name: str, body: RuleChanges) -> StoredRule:
+    """It can change the `name`. A `when` or `unless` is replaced whole."""
     return services.rule_update(request.auth, name, body.given())
 
 
 @router.delete("/rules/{name}", response={204: None}, auth=manage)
 def delete_rule(request: ApiRequest, name: str) -> Status[None]:
+    """An upgrade never brings back a starter rule that was deleted."""
     services.rule_delete(request.auth, name)
     return Status(204, None)
 
 
 @router.post("/profiles/{slug}/explain", response=VerdictOut)
 def explain_call(request: ApiRequest, slug: str, body: CallIn) -> dict[str, Any]:
-    """The verdict that a call would get. Runs nothing."""
+    """The verdict that a call would get. Runs nothing.
+
+    It is judged on a made-up machine with no files, whose checkout is `/home/dev/project` on the
+    branch `feature`. Budgets and personal overlays are left out.
+    """
     actor = request.auth
     project = project_named(actor, body.project) if body.project else None
     profile = get_profile(actor, slug=slug)

@@ -2,6 +2,7 @@ import pytest
 from django.db import transaction
 from django.test import Client
 
+from agentsettings import urls
 from agentsettings.workspaces.models import Scope
 from tests.routes.roles import ANYONE
 from tests.routes.table import API, BODIES, Subjects
@@ -36,3 +37,18 @@ def test_it_opens_no_page_and_is_no_scim_token(owner):
 
     assert outcome(client.get(owner.workspace.url("tokens"))) == 401
     assert client.get("/scim/v2/Users").status_code == 401
+
+
+def test_openapi_says_whose_token_a_route_needs():
+    described = {
+        (method.upper(), path): operation.get("description", "")
+        for path, operations in urls.api.get_openapi_schema(path_prefix="/")["paths"].items()
+        for method, operation in operations.items()
+    }
+    for_services = {route for route, text in described.items() if "or a service token" in text}
+    assert for_services == {(method, f"/{path}") for method, path in SERVICE_ROUTES}
+    assert described["GET", "/projects"] == "Needs a person's token with at least `read` scope."
+    assert described["POST", "/audit/stream"].endswith("owner's token with at least `admin` scope.")
+    assert described["POST", "/plan"].endswith(
+        "Needs an admin's or owner's token, or a service token, with at least `read` scope."
+    )
