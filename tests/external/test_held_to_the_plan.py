@@ -9,6 +9,7 @@ from capabilities.agents import Agent
 from governor.protocol.limits import effort_of
 from tests.support.agents import MODELS
 from tests.support.models import USAGE, call, say
+from tests.support.skills import publish
 from tests.support.terminal import on_a_terminal
 from tests.support.tools import installed
 
@@ -152,6 +153,7 @@ def test_interactive_a_person_is_asked_once_and_attaches_no_denied_file(
     )
     arguments = ["run", "default", agent, "--profile", slug, "--model", MODELS[agent][0]]
 
+    publish(developer.deployed, f"for-{agent}")  # No CLI may ask whether to trust its folder.
     with on_a_terminal(developer, *arguments) as terminal:
         terminal.wait_for(ready, seconds=60)
         if agent != "codex":  # There, @ only completes a name.

@@ -64,6 +64,9 @@ class Gemini(Adapter):
                 raise gemini_family.untrusted(folder / ".env")
         link_login(theirs, ours, LOGIN_FILES)
         job.link_skills(ours / "skills")
+        if job.skills:  # Otherwise it asks its person whether it may read there.
+            trusted = {str(job.skills.path): "TRUST_FOLDER"}
+            gemini_family.write_settings(ours / "trustedFolders.json", trusted)
         settings = ours / "settings.json"
         gemini_family.write_settings(settings, self._settings(gemini_family.users_settings(theirs)))
         gemini_family.write_prompt(theirs, ours, "GEMINI.md", job)
