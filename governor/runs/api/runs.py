@@ -107,7 +107,11 @@ def plan_run(request: ApiRequest, body: PlanIn) -> dict[str, Any]:
 
 @router.get("/runs", response=Feed[RunOut])
 def list_runs(request: ApiRequest, query: Query[RunQuery]) -> dict[str, Any]:
-    """The newest first. A member sees the runs that act for them, and admins see all."""
+    """The newest first. A member sees the runs that act for them, and admins see all.
+
+    `since` and `until` keep the runs that began or spent in that period. `q`, `rule` and `outcome`
+    keep those with one call or check that meets all that are given.
+    """
     search = Search(request.auth, Filters(**query.given()))
     if query.count or query.offset:
         return query.of(search.everything())

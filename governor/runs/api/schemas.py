@@ -135,11 +135,6 @@ class OutcomeIn(Input):
 
 
 class RunQuery(HistoryQuery, Cursor):
-    """`since` and `until` keep the runs that began or spent in that period.
-
-    `q`, `rule` and `outcome` keep those with one call or check that meets all three.
-    """
-
     text: str = Field("", max_length=200, description="Part of the prompt.")
     profile: str = Field("", max_length=200, description="A slug.")
     person: str = Field("", max_length=254, description="An address.")
