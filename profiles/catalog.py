@@ -72,6 +72,12 @@ class Catalog:
         return [entry.model_id for entry in self._own.values() if entry.agent == agent]
 
 
+def on_price_list(agent: str, model_id: str) -> bool:
+    """Whether the agent's provider lists exactly this model, and has not deprecated it."""
+    model = _listed(agent, model_id)
+    return model is not None and model.id == model_id and not model.deprecated
+
+
 def _listed(agent: str, model_id: str) -> "ModelInfo | None":
     from profiles.prices import listed_model
 

@@ -80,7 +80,7 @@ A_COMMAND = "A command or a saved prompt. A person calls those by name, and noth
 A_COPY = "A copy of something else in this import."
 UNRELATED = "Not a kind of file that can be imported."
 
-MOST_IGNORES, MOST_STARS, DEEPEST, NAMED_ONE_BY_ONE = 1000, 5, 64, 3
+MOST_IGNORES, MOST_STARS, DEEPEST, NAMED_ONE_BY_ONE = 1000, 3, 64, 3
 
 
 @dataclass(frozen=True)
@@ -270,7 +270,7 @@ def _ignore_spec(file: File) -> GitIgnoreSpec:
     text = file.read().decode("utf-8-sig", "replace") if file.size <= MB else ""
     patterns = []
     for line in text.splitlines()[:MOST_IGNORES]:
-        if len(re.findall(r"\*+", line)) <= MOST_STARS:
+        if len(re.findall(r"\*+", line.removeprefix("**/").removesuffix("/**"))) <= MOST_STARS:
             with suppress(ValueError, re.error):
                 patterns += GitIgnoreSpec.from_lines([line], backend="simple").patterns
     return GitIgnoreSpec(patterns, backend="simple")

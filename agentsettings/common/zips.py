@@ -13,7 +13,7 @@ from typing import IO
 from agentsettings.common.checkouts import DEEPEST, UNRELATED, Choice, File, choose
 from agentsettings.common.skill_files import MB
 
-MOST_ENTRIES, MOST_UNPACKED = 200_000, 512 * MB
+MOST_ENTRIES, MOST_UNPACKED, LONGEST_NAME = 200_000, 512 * MB, 255
 UNSENT = ".agentsettings-unsent.json"
 """In a zip that the Import page makes, the size of each file that it left out, by path."""
 # With other methods, Python cannot limit how much it unpacks at once.
@@ -52,8 +52,8 @@ class Zip:
         self._files: defaultdict[str, list[File]] = defaultdict(list)
         self._folders: defaultdict[str, set[str]] = defaultdict(set)
         for path, member in sorted(members.items()):
-            if path.count("/") > 2 * DEEPEST:
-                raise BadZip("The zip's folders are nested too deeply.")
+            if path.count("/") > 2 * DEEPEST or max(map(len, path.split("/"))) > LONGEST_NAME:
+                raise BadZip("A path in the zip is too long.")
             self._add(path if self.inner else f"{name}/{path}", member)
 
     def choice(self) -> Choice:

@@ -11,7 +11,7 @@ from capabilities.mcps.services import server_save
 from capabilities.models import McpServer, ServerTool
 from capabilities.secrets.references import personal_names, referenced_names
 from capabilities.tools import Tier
-from profiles.formats.model_choice import settle_model
+from profiles.formats.model_choice import add_listed_model, settle_model
 from profiles.formats.notes import Cosmetic, mentioning, naming
 from profiles.formats.reading import Destination, Kind, Outcome, Status
 from profiles.formats.rules import set_own_rules
@@ -50,9 +50,11 @@ def save_translated(
         values.pop("name", None)
         take_out_own_parts(values, existing)
     note = f"Imported from {file.location.name}"
-    return save_profile(
+    on_model = [] if keep_model else list(add_listed_model(into.actor, values))
+    status, notes = save_profile(
         into, existing, values, attachments, note=note, keep_model=keep_model, rules=rules
     )
+    return status, [*on_model, *notes]
 
 
 def save_profile(

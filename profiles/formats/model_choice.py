@@ -1,15 +1,17 @@
-"""Choosing an imported profile's model. If the catalog lacks it, an admin has to pick one."""
+"""Choosing an imported profile's model. If no list has it, an admin has to pick one."""
 
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from agentsettings.common.text import one_line
+from agentsettings.workspaces.access import Actor
 from capabilities.agents import Agent
-from profiles.catalog import Catalog
+from profiles.catalog import Catalog, on_price_list
 from profiles.choices import ModelPolicy
 from profiles.formats.notes import Cosmetic
 from profiles.models import CatalogEntry, Profile
+from profiles.services.library import model_add
 
 AUTO = {"model_policy": ModelPolicy.AUTO.value, "fixed_model": None, "unmapped_model": ""}
 MODEL = tuple(AUTO)
@@ -19,6 +21,7 @@ FAMILIES = {
     **dict.fromkeys(["sonnet", "opus", "haiku", "fable"], Agent.CLAUDE),
     **dict.fromkeys(["pro", "flash"], Agent.GEMINI),
 }
+MAKERS = {"claude": Agent.CLAUDE, "gpt": Agent.CODEX, "gemini": Agent.GEMINI}
 # What clients write around a model: `openai/…`, `openai:…`, `… (copilot)` and `…-20251001`.
 TRIMMINGS = re.compile(r"^.*[/:]| ?\([\w ]+\)|-20\d{6}$")
 
@@ -54,6 +57,26 @@ def in_catalog(wanted: str, catalog: Catalog) -> CatalogEntry | None:
                 return entry
     agent = FAMILIES.get(family := plain.lower())
     return next((e for e in current if e.agent == agent and family in e.model_id.split("-")), None)
+
+
+def add_listed_model(actor: Actor, values: dict[str, Any]) -> Iterator[str]:
+    """Files pin older models than the catalog's. One that is still priced joins the catalog."""
+    wanted = values.get("unmapped_model") or ""
+    model_id = TRIMMINGS.sub("", wanted).casefold().replace(" ", "-")
+    if (agent := MAKERS.get(model_id.partition("-")[0])) is None:
+        return
+    if agent is Agent.CLAUDE:
+        model_id = model_id.replace(".", "-")
+    if not on_price_list(agent, model_id):
+        return
+    entry = Catalog(actor.workspace).find(agent, model_id)
+    entry = entry or model_add(actor, agent=agent.value, model_id=model_id)
+    if not entry.retired:
+        values |= fixed_to(entry)
+        yield Cosmetic(
+            f"Its model {model_id} is added to the catalog for {agent.label}. "
+            "Check that the provider still serves it."
+        )
 
 
 def was_configured(existing: Profile | None, values: Mapping[str, Any]) -> bool:

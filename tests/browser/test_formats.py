@@ -42,7 +42,7 @@ def test_a_whole_checkout_is_imported_and_widens_on_one_press(visit, owner, tmp_
     page.evaluate(KEEP_UPLOAD)
     page.get_by_label("Or a folder").set_input_files(shop)
     report = page.locator("#import-report")
-    for named in ["shop/.claude/commands/ship.md", "shop/node_modules", "2,100 files", "bröken"]:
+    for named in ["shop/.claude/commands/ship.md", "shop/node_modules", "40 files", "bröken"]:
         expect(report).to_contain_text(named)
     with zipfile.ZipFile(io.BytesIO(bytes(page.evaluate("sent")))) as sent:
         assert not any(PRIVATE.encode() in sent.read(name) for name in sent.namelist())

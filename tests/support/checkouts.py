@@ -29,7 +29,7 @@ FILES = {
     ".claude/commands/ship.md": f"Ship. {PRIVATE}",
     ".agents/skills/triage/.env": PRIVATE,
     **{f"{c}/skills/triage/{path}": text for c in CLIENTS for path, text in SKILL.items()},
-    **{f"src/module{number}.py": PRIVATE for number in range(2_100)},
+    **{f"src/module{number}.py": PRIVATE for number in range(40)},
     **{f"{f}/agents/a.md": DOCUMENT.format("a", "") for f in ("node_modules", "vendor", "dist")},
 }
 ARRIVES = {

@@ -63,7 +63,7 @@ def test_a_change_that_was_not_applied_fails_the_command(command, owner, tmp_pat
 
 
 def test_a_checkout_imports_alike_however_it_is_given(command, owner, tmp_path):
-    shop = write_files(tmp_path / "shop", FILES)
+    shop = write_files(tmp_path / "shop", FILES | {f"src/{n}.ts": PRIVATE for n in range(2_000)})
     (shop / ".agents/skills/triage/scripts/run.py").chmod(0o755)
     code, items = command(".", folder="shop")
 
@@ -73,7 +73,7 @@ def test_a_checkout_imports_alike_however_it_is_given(command, owner, tmp_path):
     assert_arrived(owner.workspace)
     assert Skill.objects.get(name="triage").files.get(executable=True).path.endswith(".py")
     assert items[".agents/skills/triage/SKILL.md"]["losses"] == ["Passed over: .env."]
-    assert items["src"]["notes"][1] == "2,100 files: 2,100 .py."
+    assert items["src"]["notes"][1] == "2,040 files: 2,000 .ts, 40 .py."
     named = {".git", ".env", "dist", "vendor", "node_modules", ".claude/commands/ship.md"}
     assert named < items.keys()
     assert items[".cursor/agents/reviewer.md"]["notes"][1].startswith(".claude/agents/reviewer.md ")

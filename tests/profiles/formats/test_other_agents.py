@@ -11,6 +11,7 @@ from profiles.formats.sources import SourceFile
 from profiles.prompt.templates import instructions_of
 from profiles.rules.explaining import explain
 from profiles.selectors import get_profile
+from profiles.services.library import model_update
 
 URL = "https://hub.example/mcp"
 COPILOT, GEMINI, QWEN = "scout.agent.md", ".gemini/agents/scout.md", ".qwen/agents/scout.md"
@@ -196,7 +197,10 @@ def test_those_rules_go_back_into_a_claude_file(owner, keys):
     ("path", "keys", "values"),
     [
         (COPILOT, "model: [GPT-2, Claude Opus 5.5 (copilot)]", {"fixed_model": "claude-opus-5-5"}),
-        (COPILOT, "model: Claude Opus 4.5", {"unmapped_model": "Claude Opus 4.5"}),
+        (COPILOT, "model: Claude Opus 4.5", {"fixed_model": "claude-opus-4-5"}),
+        (COPILOT, "model: GPT-5.4 (copilot)", {"fixed_model": "gpt-5.4", "default_agent": "codex"}),
+        (COPILOT, "model: claude-opus-4-5-mine", {"unmapped_model": "claude-opus-4-5-mine"}),
+        (GEMINI, "model: gemini-2.0-flash", {"unmapped_model": "gemini-2.0-flash"}),
         (
             CURSOR,
             "model: claude-opus-5[effort=low,context=300k]",
@@ -355,3 +359,13 @@ def test_an_odd_file_is_read_rightly_or_refused_once(owner, path, text, status):
     if status == "created":
         assert scout(owner).instructions == "Look."
         assert scout(owner).native_tools == ([] if "tools" in text else ALL.split())
+
+
+def test_an_older_model_joins_the_catalog_unless_an_admin_retired_it(owner):
+    files = agent(ANYWHERE, "model: claude-sonnet-4-6")
+    bring(owner, files, dry_run=True)
+    assert not owner.workspace.catalog.exists()
+    assert [bring(owner, files)[0].status for _ in range(2)] == ["created", "unchanged"]
+    model_update(owner, "claude", "claude-sonnet-4-6", retired=True)
+    bring(owner, files)
+    assert scout(owner).unmapped_model == "claude-sonnet-4-6"
