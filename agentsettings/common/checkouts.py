@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
+from typing import Any
 
 from pathspec import GitIgnoreSpec
 
@@ -268,7 +269,7 @@ def _reason_to_stay_out(folder: str, ignores: Ignores, owner: str | None) -> str
 def _ignore_spec(file: File) -> GitIgnoreSpec:
     """A line with many wildcards could take for ever to match, so it is left out."""
     text = file.read().decode("utf-8-sig", "replace") if file.size <= MB else ""
-    patterns = []
+    patterns: list[Any] = []
     for line in text.splitlines()[:MOST_IGNORES]:
         if len(re.findall(r"\*+", line.removeprefix("**/").removesuffix("/**"))) <= MOST_STARS:
             with suppress(ValueError, re.error):
