@@ -65,7 +65,11 @@ def serve(host: str, port: int, workers: int) -> None:
 )
 @click.option("--no-browser", is_flag=True, help="Print the link, and do not open it.")
 def login(url: str, scope: str, no_browser: bool) -> None:
-    """Save an API token for the server at URL, once you confirm in the browser."""
+    """Save an API token for the server at URL, once you confirm in the browser.
+
+    The token lasts 90 days. It is kept in login.json in your data directory, which only you can
+    read. AGENTSETTINGS_URL and AGENTSETTINGS_TOKEN outrank it.
+    """
     from agentsettings.client.login import log_in
 
     log_in(url, scope, open_browser=not no_browser)
@@ -101,7 +105,12 @@ def import_(paths: tuple[Path, ...], dry_run: bool, keep_callable: bool, as_json
 )
 @click.option("--out", required=True, type=click.Path(file_okay=False, path_type=Path))
 def export(slug: str | None, format_: str, out: Path) -> None:
-    """Write the profile SLUG, or the whole workspace, as files in a folder."""
+    """Write the profile SLUG, or the whole workspace, as files in a folder.
+
+    Files of the same name are overwritten. A native export of the whole workspace also removes the
+    files of things that the workspace does not have, even ones that you have yet to apply. Other
+    files stay.
+    """
     from agentsettings.client import files
 
     click.echo(files.download(slug, format_, out))
@@ -117,7 +126,8 @@ def rules() -> None:
 def test_rules(file: BinaryIO) -> None:
     """Check that each call in FILE gets the verdict it expects. Nothing is run.
 
-    FILE is a YAML list of {profile, tool, arguments, expect}. Exits 1 on a difference.
+    FILE is a YAML list of {profile, tool, arguments, expect}. A case can also have a project, a
+    name, and the rule that must decide it. Exits 1 on a difference, and 2 if FILE cannot be read.
     """
     from agentsettings.client.rule_tests import run_tests
     from agentsettings.common.yaml_lists import MAX_BYTES

@@ -98,7 +98,7 @@ class ToolChanges(Input):
 
 class Acceptance(Input):
     definition: dict[str, Any] | None = Field(
-        None,
+        default=None,
         description="The held definition that you reviewed. If the server has changed it since, "
         "the reply is 409.",
     )

@@ -18,24 +18,38 @@ router = Router(tags=["import and export"])
 
 
 class ImportOptions(Schema):
-    paths: list[str] = []
-    """One for each file, since an upload's own name loses its folders. Start each with the
-    checkout's name, as in `shop/AGENTS.md`: presets and rules are named after it."""
-    executable: str = Field("", pattern=r"^[01-]*$")
-    """A sign for each file, in order: 1 if it may be run, 0 if not, or - if that is unknown."""
+    paths: list[str] = Field(
+        [],
+        description="One for each file, since an upload's own name loses its folders. Start each "
+        "with the checkout's name, as in `shop/AGENTS.md`: presets and rules are "
+        "named after it.",
+    )
+    executable: str = Field(
+        "",
+        pattern=r"^[01-]*$",
+        description="A sign for each file, in order: 1 if it may be run, 0 if not, or - if that "
+        "is unknown.",
+    )
     dry_run: bool = False
-    keep_callable: bool = False
-    """Allows imported subagents as subagents here."""
+    keep_callable: bool = Field(
+        False,
+        description="Keeps what the files say of delegation and hand-off. Otherwise both are off.",
+    )
 
 
 class ItemOut(Schema):
     path: str
     kind: Kind
     name: str
-    status: Status
-    notes: list[str]
-    losses: list[str]
-    """Those of the notes that say how it differs from its file in what it does or may do."""
+    status: Status = Field(
+        description="`skipped` means that there was nothing to import. `failed` means that the "
+        "file asks for something that was not done."
+    )
+    notes: list[str] = Field(description="Whatever was dropped, renamed, guessed or widened.")
+    losses: list[str] = Field(
+        description="Those of the notes that say how it differs from its file in what it does or "
+        "may do."
+    )
 
 
 class ProgressOut(Schema):
@@ -44,15 +58,19 @@ class ProgressOut(Schema):
 
 
 class ExportOut(Schema):
-    files: dict[str, str]
-    """Base64, by relative path."""
-    notes: list[str]
+    files: dict[str, str] = Field(description="Base64, by relative path.")
+    notes: list[str] = Field(description="What the format could not carry.")
 
 
 @router.post("/import", response=Page[ItemOut], auth=Token(Right.MANAGE))
 def import_uploads(
     request: ApiRequest, files: File[list[UploadedFile]], options: Form[ImportOptions]
 ) -> dict[str, Any]:
+    """Imports files and zips. Each item succeeds or fails alone.
+
+    An item updates whatever has the same slug, even if that widens access. So try `dry_run` first,
+    which changes nothing.
+    """
     from profiles.formats.importing import import_files
 
     paths = options.paths or [file.name or "" for file in files]
@@ -72,6 +90,7 @@ def import_uploads(
 
 @router.get("/import/progress", response=ProgressOut, auth=Token(Right.MANAGE))
 def import_progress(request: ApiRequest) -> object:
+    """How many files of your import under way are done."""
     from profiles.formats.importing import progress_of
 
     return progress_of(request.auth)
@@ -79,6 +98,10 @@ def import_progress(request: ApiRequest) -> object:
 
 @router.get("/export", response=ExportOut, auth=Token(Right.MANAGE, services=True))
 def export_files(request: ApiRequest, format: str = "native", profile: str = "") -> dict[str, Any]:
+    """The profile with the slug `profile`, or else the whole workspace, as files.
+
+    `format` is `native`, `claude-agent`, `llms`, `tauritavern` or `supi`.
+    """
     from profiles.formats.exporting import export
 
     chosen = get_profile(request.auth, slug=profile) if profile else None

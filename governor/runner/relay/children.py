@@ -54,6 +54,8 @@ class Child:
             async with asyncio.timeout(self.timeout):
                 client = await process.client()
                 pinned = mended_tool(ticket["definition"])
+                # Only this call fails. If a run's word could hold a tool for review, any run
+                # could switch off everyone's tools.
                 if not is_same(await _definition(client, ticket["tool"]), pinned):
                     raise ChildFailed(
                         f"does not define {ticket['tool']} as it is pinned, so it was not called. "
