@@ -66,11 +66,11 @@ def forget_member(actor: Actor, user: User) -> None:
 
 def active_set(actor: Actor, profile: Profile | PersonalProfile) -> None:
     with writing(actor, Right.RUN):
-        choice = ActiveProfile(workspace=actor.workspace, person=actor.user, name=profile.name)
+        choice = ActiveProfile(workspace=actor.workspace, person=actor.user)
         if isinstance(profile, PersonalProfile):
             choice.personal = get_personal_profile(actor, pk=profile.pk)
         else:
-            choice.profile = get_profile(actor, pk=profile.pk)
+            choice.profile, choice.name = get_profile(actor, pk=profile.pk), profile.name
         if reason := obstacle_to(choice.shared, actor.user):
             raise Conflict(f"“{profile}” cannot be your active profile, because {reason}.")
         _active_choice(actor).delete()
@@ -87,8 +87,9 @@ def active_of(actor: Actor) -> ActiveProfile | None:
     """The actor's choice of active profile. One that has become unusable is reset here."""
     choice = _active_choice(actor).select_related("profile", "personal__based_on").first()
     if choice and not choice.notice and (reason := obstacle_to(choice.shared, actor.user)):
-        name = choice.personal or choice.profile or choice.name
-        choice.notice = f"“{name}” is no longer your active profile, because {reason}."
+        # The notice joins a run's warnings, which admins read, so a personal profile is not named.
+        named = f"“{choice.profile or choice.name}”" if choice.name else "Your personal profile"
+        choice.notice = f"{named} is no longer your active profile, because {reason}."
         choice.profile = choice.personal = None
         reset = _active_choice(actor).filter(pk=choice.pk)
         reset.update(profile=None, personal=None, notice=choice.notice)

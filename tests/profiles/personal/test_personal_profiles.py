@@ -142,14 +142,16 @@ def test_it_runs_only_while_its_shared_profile_may(owner, member, profile, chang
     profile_update(owner, profile, change)
     with pytest.raises(Forbidden):
         start(member)
-    assert "“Zebra” is no longer your active profile" in launch(member).run.plan["warnings"][0]
+    run = launch(member).run
+    assert "personal profile is no longer your active profile" in run.plan["warnings"][0]
+    assert "Zebra" not in Api(owner).get(f"/runs/{run.pk}").text
     assert Api(member).post("/me/profiles", {"name": "B", "based_on": "helper"}).status_code == 409
     assert "Cannot run" in text(Pages(member).get("profiles"), "[aria-labelledby=my-profiles]")
 
 
 def test_nobody_else_sees_it(owner, member, profile, api, pages):
     personal = personal_profile_create(
-        member, profile, {"name": "Zebra", "prompt": "Talk of zebras."}, image=picture()
+        member, profile, {"name": "Zebra", "prompt": "Talk of zebras."}, png=picture()
     )
     personal_profile_update(member, personal, {"name": "Zebra two"})
     run = start(member).run
@@ -234,6 +236,21 @@ def test_its_runs_follow_an_edit_and_stop_at_its_deletion(server, owner, member)
     assert not access_now(child).skills.allows("beta")
 
 
+def test_work_for_another_profile_keeps_its_narrowing_but_not_its_words(server, owner, member):
+    make_profile(owner, "Target", **WIDE, allow_as_subagent=True, allow_as_handoff_target=True)
+    shared = make_profile(owner, **WIDE, can_delegate=True, can_hand_off=True)
+    kept = ["agent.delegate", "agent.handoff"]
+    make(member, shared, prompt="Talk of zebras.", capability_allowlist=kept, native_tools=["read"])
+    with connected(server, (launched := start(member)).token) as agent:
+        task = {"id": "a", "profile": "target", "instructions": "Go"}
+        agent.result("agent.delegate", tasks=[task])
+        agent.result("agent.handoff", profile="target", message="Go")
+    delegated, handed_off = launched.run.children.all()
+    for child in (delegated, handed_off):
+        assert (child.plan["native_tools"], "task.list" in child.plan["tools"]) == (["read"], False)
+        assert "zebra" not in str(child.plan).lower()
+
+
 def test_a_follow_up_keeps_it_through_a_rename_and_never_outlives_it(member, profile):
     personal, theirs = make(member, profile, native_tools=[]), Api(member)
     run = start(member).run
@@ -256,7 +273,8 @@ def test_it_goes_with_its_shared_profile_or_its_person(owner, member, profile, a
         dialog = text(pages.get("profile_delete", shared.pk))
         assert ("1 personal profile" in dialog, "Zebra" in dialog) == (True, False)
         profile_delete(owner, shared)
-    assert "because it was deleted" in launch(member).run.plan["warnings"][0]
+    [warning] = launch(member).run.plan["warnings"]
+    assert ("because it was deleted" in warning, "Zebra" in warning) == (True, False)
     assert start(member, "me/zebra-two").run.profile == coder
     api.delete(f"/members/{member.user.email}")
     assert not PersonalProfile.objects.exists()
