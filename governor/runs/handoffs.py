@@ -12,7 +12,7 @@ from governor.runs.audit import SYSTEM
 from governor.runs.lifecycle.ending import end
 from governor.runs.lifecycle.launching import run_launch
 from governor.runs.models import Purpose, Run, Source, Status
-from governor.runs.planning.delegates import MAX_SUBAGENTS, takes_work_from
+from governor.runs.planning.delegates import MAX_SUBAGENTS, why_no_hand_off
 from governor.runs.planning.plans import Task
 from profiles.access.runnable import Stage, obstacle_to
 from profiles.models import Profile
@@ -21,11 +21,14 @@ from profiles.policy.access import GATED_NATIVE_TOOLS
 KEEPS_ITS_THREAD = {
     Source.DELEGATION: "A delegated task returns its result with task.return instead.",
     Source.SESSION: "A session's work is on its machine.",
+    Source.CLIENT: "A connected client's run never succeeds, so the next would never start.",
     Source.WORKFLOW: "A workflow decides which step comes next.",
 }
 
 
 def targets_of(run: Run) -> list[Profile]:
+    if _why_not_from(run):
+        return []
     candidates = run.workspace.profiles.filter(allow_as_handoff_target=True)
     return [each for each in candidates if _why_not_to(run, each) is None][:MAX_SUBAGENTS]
 
@@ -66,7 +69,7 @@ def _why_not_from(run: Run) -> str | None:
         return "It is being measured or is judging."
     if reason := KEEPS_ITS_THREAD.get(Source(run.source)):
         return reason
-    if run.source == Source.LOCAL and GATED_NATIVE_TOOLS.intersection(run.plan["native_tools"]):
+    if GATED_NATIVE_TOOLS.intersection(run.plan["native_tools"]) and not run.claims.exists():
         return "Its edits are on its person's machine, where no runner can carry on with them."
     if waiting := run.children.filter(source=Source.HANDOFF, status=Status.QUEUED).first():
         return f"It has already done so, to run {waiting.pk}."
@@ -77,11 +80,7 @@ def _why_not_from(run: Run) -> str | None:
 
 
 def _why_not_to(run: Run, target: Profile) -> str | None:
-    if not target.allow_as_handoff_target:
-        return "it is not a hand-off target"
-    if not takes_work_from(target, run.profile):
-        return "this run's profile is not among its allowed callers"
-    return obstacle_to(target, run.person, Stage.START)
+    return why_no_hand_off(run, target) or obstacle_to(target, run.person, Stage.START)
 
 
 def _earlier_givers(run: Run) -> Iterator[Run]:

@@ -14,6 +14,7 @@ from agentsettings.workspaces.services.pausing import Paused
 from governor.runs.audit import SYSTEM
 from governor.runs.lifecycle.ending import cancel_all, cancel_with_descendants, end
 from governor.runs.models import Purpose, Run, Source, Status
+from governor.runs.planning.delegates import why_no_hand_off
 from governor.runs.usage.caps import stop_for
 from profiles.access.runnable import Stage, obstacle_to
 
@@ -29,6 +30,8 @@ def why_revoked(run: Run, stage: Stage) -> str | None:
     if run.profile and run.lost_its_personal_profile:
         return PERSONAL_PROFILE_DELETED
     obstacle = obstacle_to(run.profile, run.person, stage)
+    if stage is Stage.START and run.source == Source.HANDOFF and run.parent and run.profile:
+        obstacle = obstacle or why_no_hand_off(run.parent, run.profile)  # It may have waited days.
     named = f"“{run.profile}”" if run.profile else "its profile"
     return f"{run.person} may no longer run {named}, because {obstacle}." if obstacle else None
 

@@ -105,9 +105,9 @@ def stored_layers_of(run: Run) -> list[Layer]:
 
 def limits_handed_on(parent: Run | None, follows: Run | None) -> list[Layer]:
     """A run cannot shed its overlays by starting another, nor by editing its checkout."""
-    of_parent = limits_of(layers_of(parent)) if parent else []
-    of_thread = _limits_in(follows.plan) if follows else []
-    return [*(Layer(INHERITED, limit.values) for limit in of_parent), *of_thread]
+    if parent:  # A hand-off also follows its parent, whose layers include its thread's limits.
+        return [Layer(INHERITED, limit.values) for limit in limits_of(layers_of(parent))]
+    return _limits_in(follows.plan) if follows else []
 
 
 def preferred(

@@ -1,4 +1,4 @@
-"""Which profiles a run may delegate to."""
+"""Which profiles a run may delegate or hand off to."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -48,6 +48,14 @@ def why_not(caller: Run, callee: Profile) -> str | None:
     if not takes_work_from(callee, caller.profile):
         return "this run's profile is not among its allowed callers"
     return obstacle_to(callee, caller.person, Stage.START)
+
+
+def why_no_hand_off(giver: Run, target: Profile) -> str | None:
+    if not target.allow_as_handoff_target:
+        return "it is not a hand-off target"
+    if not takes_work_from(target, giver.profile):
+        return "the profile that hands off is not among its allowed callers"
+    return None
 
 
 def takes_work_from(callee: Profile, caller: Profile | None) -> bool:
