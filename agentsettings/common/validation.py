@@ -59,9 +59,10 @@ def is_storable(value: Any) -> bool:
     return True
 
 
-def parse_json(source: str | bytes) -> Any:
+def parse_json(source: str | bytes, *, unique_keys: bool = False) -> Any:
+    """Without `unique_keys`, the last of a repeated key wins, as it does in other programs."""
     try:
-        value = json.loads(source)
+        value = json.loads(source, object_pairs_hook=_without_repeats if unique_keys else None)
     except json.JSONDecodeError as error:
         where = f"line {error.lineno}, column {error.colno}"
         raise ValidationError(f"Invalid JSON at {where}: {error.msg}.") from None
@@ -71,6 +72,15 @@ def parse_json(source: str | bytes) -> Any:
         raise ValidationError(f"Invalid JSON: {error}.") from None
     require_storable(value)
     return value
+
+
+def _without_repeats(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    table: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in table:
+            raise ValidationError(f"The key {json.dumps(key[:64])} is given twice. Keep one.")
+        table[key] = value
+    return table
 
 
 def require_schema(value: Any, schema: Mapping[str, Any]) -> None:

@@ -78,7 +78,7 @@ class JsonObjectField(forms.CharField):
         return json.dumps(value, indent=2, ensure_ascii=False) if isinstance(value, dict) else value
 
     def clean(self, value: Any) -> dict[str, Any]:
-        document = parse_json(super().clean(value))
+        document = parse_json(super().clean(value), unique_keys=True)
         if not isinstance(document, dict):
             raise ValidationError("Must be a JSON object.")
         require_schema(document, self.schema)

@@ -105,7 +105,12 @@ class WholeForm(ProfileForm):
         return {"document": draft.values(EVERY_SETTING)}
 
     def clean_document(self) -> dict[str, Any]:
-        document: dict[str, Any] = self.cleaned_data["document"]
+        # The API's answer can be pasted: its read-only keys may stay while they are true.
+        document = {
+            key: value
+            for key, value in self.cleaned_data["document"].items()
+            if key not in NOT_SETTINGS or value != getattr(self.profile, key)
+        }
         if others := [key for key in document if key not in SETTINGS]:
             raise ValidationError([f"{key[:64]}: {_why_no_setting(key)}" for key in others[:5]])
         return _with_known_scripts(self, document)
@@ -117,4 +122,6 @@ class WholeForm(ProfileForm):
 def _why_no_setting(key: str) -> str:
     if key == "is_workspace_default":
         return "Remove it, and press “Set as workspace default” on the Agent Profiles tab instead."
+    if key == "revision":
+        return "The profile has changed since this text was copied. Copy it again, or remove this."
     return "This is read-only. Remove it." if key in NOT_SETTINGS else "There is no such setting."

@@ -51,6 +51,22 @@ def test_errors_name_the_path_and_save_nothing(pages, profile):
     assert Profile.objects.get(pk=profile.pk).revision == profile.revision
 
 
+def test_a_repeated_key_is_refused(pages, profile):
+    opened = pages.get("profile_json", profile.pk)
+    typed = '{"require_review": true, ' + json.dumps(shown(opened))[1:]
+    reply = pages.submit(opened, document=typed)
+    assert '"require_review" is given twice' in text(reply, "#id_document_error")
+
+
+def test_the_apis_answer_can_be_pasted_until_it_is_out_of_date(pages, api, profile):
+    answer = api.get("/profiles/helper").json()
+    for turns, status in [(7, 302), (9, 422)]:
+        typed = json.dumps(answer | {"max_turns": turns})
+        reply = pages.submit(pages.get("profile_json", profile.pk), document=typed)
+        assert (reply.status_code, Profile.objects.get(pk=profile.pk).max_turns) == (status, 7)
+    assert "revision: The profile has changed since" in text(reply, "#id_document_error")
+
+
 def test_it_asks_before_widening_and_merges_with_another_save(pages, owner, profile):
     opened = pages.get("profile_json", profile.pk)
     profile_update(owner, profile, {"require_review": True, "description": "Theirs"})
