@@ -34,7 +34,7 @@ from profiles.formats.writing import (
 from profiles.models import SETTINGS, Profile
 from profiles.policy import decide_native
 from profiles.schemas import Schema
-from profiles.services.editing import Attachments
+from profiles.services.editing import Attachments, has_room_for_original
 
 PRIVATE_KEY = re.compile(
     r"(secret|password|token|key|credentials?|authorization|url|endpoint|connectionRef"
@@ -173,8 +173,13 @@ def _save(into: Destination, file: SourceFile, found: Translation) -> Outcome:
         values["enabled"] = False
         notes.append("It was disabled here, and stays so.")
 
+    original = found.original
+    if original and not has_room_for_original(into.actor.workspace, values["slug"], original[1]):
+        original = None
+        notes.append("There is no room: a workspace keeps 20 MB of cards and presets.")
+
     kept = {found.format_name: {"document": document, "fingerprints": fingerprints}}
-    attachments = Attachments(found.image, foreign=current.foreign | kept, original=found.original)
+    attachments = Attachments(found.image, foreign=current.foreign | kept, original=original)
     keep_model = _has_own_model(earlier, values)
     status, more = save_translated(into, file, existing, values, attachments, keep_model=keep_model)
     return status, notes + more

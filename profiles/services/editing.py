@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from django.core.exceptions import ValidationError
+from django.db.models import Sum
+from django.db.models.functions import Length
 from guardian.shortcuts import assign_perm
 
 from agentsettings.common.autonomy import Effect
@@ -17,7 +19,7 @@ from agentsettings.common.errors import Conflict
 from agentsettings.common.validation import require_storable, validate
 from agentsettings.workspaces import audit
 from agentsettings.workspaces.access import Actor, Right, members_of, writing
-from agentsettings.workspaces.models import User
+from agentsettings.workspaces.models import User, Workspace
 from profiles import cleaning
 from profiles.models import SETTINGS, VERSIONED, Avatar, Original, Profile
 from profiles.rules.services import rules_copy
@@ -28,6 +30,8 @@ from profiles.services.records import ProfileAction, store, write_version
 
 MAX_FOREIGN_BYTES = 256 * 1024
 MAX_ORIGINAL_BYTES = 8 * 1024 * 1024
+# Each profile has its own copy, and a workspace's export must still fit into an import.
+MAX_ORIGINALS_BYTES = 20 * 1024 * 1024
 
 
 @dataclass(frozen=True)
@@ -150,6 +154,12 @@ def original_of(profile: Profile) -> tuple[str, bytes] | None:
     return (kept.name, bytes(kept.content)) if kept else None
 
 
+def has_room_for_original(workspace: Workspace, slug: str, content: bytes) -> bool:
+    others = Original.objects.filter(profile__workspace=workspace).exclude(profile__slug=slug)
+    kept: int = others.aggregate(size=Sum(Length("content"), default=0))["size"]
+    return kept + len(content) <= MAX_ORIGINALS_BYTES
+
+
 def require_own(profile: Profile) -> None:
     if profile.built_in:
         raise Conflict(
@@ -232,6 +242,8 @@ def _attach(profile: Profile, png: bytes | None, attachments: Attachments) -> No
 def _keep_original(profile: Profile, name: str, content: bytes) -> None:
     if len(content) > MAX_ORIGINAL_BYTES:
         raise ValidationError("The card or preset kept for export is over 8 MB.")
+    if not has_room_for_original(profile.workspace, profile.slug, content):
+        raise ValidationError("The workspace's cards and presets would be over 20 MB in all.")
     Original.objects.filter(profile=profile).delete()
     original = Original(profile=profile, name=name, content=content)
     validate(original)

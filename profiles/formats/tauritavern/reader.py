@@ -71,7 +71,7 @@ def _kept_for_export(file: SourceFile, profiles: int) -> tuple[tuple[str, bytes]
     return (file.location.name[-200:], content), [
         Cosmetic(
             f"{FOR_A_CHAT_CLIENT}, so no run sees them. "
-            "The rest of the file is kept, and comes back in a TauriTavern export."
+            "If there is room, the rest of the file is kept for a TauriTavern export."
         ),
         *mentioning("Taken out of it, as possible secrets or connections", dict.fromkeys(private)),
     ]

@@ -3,6 +3,7 @@ import io
 import json
 
 import pytest
+from django.core.exceptions import ValidationError
 from PIL import Image, PngImagePlugin
 
 from agentsettings.workspaces.services.workspaces import workspace_create
@@ -10,7 +11,9 @@ from governor.runs.models import Run
 from profiles.formats.exporting import export
 from profiles.formats.importing import import_files
 from profiles.formats.sources import SourceFile
-from profiles.services.editing import profile_update
+from profiles.models import Original
+from profiles.services import editing
+from profiles.services.editing import Attachments, profile_update
 from tests.support.cast import launch, make_user
 from tests.support.foreign_profiles import TAVERN, bring, scout
 
@@ -77,6 +80,17 @@ def test_a_preset_comes_back_without_its_connection(owner):
     everything = b"".join(export(owner, "native").files.values())
     assert b"hunter2" not in everything
     assert b"my-laptop" not in everything
+
+
+def test_a_workspace_keeps_only_so_much(owner, profile, monkeypatch):
+    files = {"a.png": (card := as_png(card_of(PLAIN, PLAIN | {"id": "twin"})))}
+    monkeypatch.setattr(editing, "MAX_ORIGINALS_BYTES", len(card) * 1.5)
+    for status in ("created", "unchanged"):
+        items = [(item.status, "no room" in str(item.notes)) for item in bring(owner, files)]
+        assert items == [(status, False), (status, True)]
+    with pytest.raises(ValidationError, match="over 20 MB in all"):
+        profile_update(owner, profile, {}, attachments=Attachments(original=("b.png", card)))
+    assert Original.objects.get().profile == scout()
 
 
 def test_a_card_with_no_profile_or_a_damaged_one_says_so(owner):
