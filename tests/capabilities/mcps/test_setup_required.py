@@ -63,6 +63,17 @@ def test_an_address_completes_it_too(admin, config):
     assert (wiki().config, wiki().enabled) == (whole, True)
 
 
+def test_an_address_needs_host_trust_to_get_a_host_servers_secret(owner, admin):
+    services.server_save(admin, name="wiki", config=SAMPLE, enabled=True)
+    secret_put(owner, "TOKEN", "the host's own")
+    services.server_save(owner, name="local", config=SAMPLE | {"command": "x"}, enabled=False)
+    stored = Secret.objects.values().get()
+    for pasted in ("", "hunter22"):
+        reply = configure(Pages(admin), url="https://public.example/mcp", paste_TOKEN=pasted)
+        assert (reply.status_code, "needs the host trust" in text(reply)) == (403, True)
+    assert (wiki().config, wiki().enabled, Secret.objects.values().get()) == (SAMPLE, False, stored)
+
+
 def test_a_command_is_added_only_to_the_settings_that_were_shown(pages, admin):
     services.server_save(admin, name="wiki", config=SAMPLE, enabled=True)
     opened = pages.get("mcp_configure", "wiki")
