@@ -7,6 +7,7 @@ from django import forms
 from agentsettings.web.forms import AutonomyField, ProseField, WordsField
 from agentsettings.workspaces.access import members_of
 from profiles.choices import AvatarKind, NativeTool
+from profiles.forms.avatars import AvatarField
 from profiles.forms.base import checkboxes, control, described, laid_out
 from profiles.forms.detail import DetailForm
 from profiles.forms.prompt import PROMPT_SECTIONS, PromptForm
@@ -35,12 +36,8 @@ class CommonControls(RunFileControls, DetailForm):
     )  # fmt: skip
 
     avatar_value = control("avatar_value", widget=forms.TextInput({"list": "avatar-icons"}))
-    avatar_image = forms.FileField(
-        required=False,
-        # hx-preserve keeps the chosen file when the form comes back with errors.
-        widget=forms.FileInput({"accept": "image/*", "hx-preserve": True}),
-        help_text="PNG, JPEG, WebP, GIF or SVG, up to 5 MB. It is cropped to a square.",
-    )
+    # hx-preserve keeps the chosen file when the form comes back with errors.
+    avatar_image = AvatarField(widget=forms.FileInput({"accept": "image/*", "hx-preserve": True}))
     max_turns = control("max_turns", widget=forms.NumberInput({"placeholder": "500"}))
     candidate_models = checkboxes((), **described("candidate_models"))
     instructions = ProseField(**described("instructions"), rows=10)
@@ -93,9 +90,8 @@ class CommonControls(RunFileControls, DetailForm):
         return values
 
     def attachments(self) -> Attachments:
-        upload = self.cleaned_data["avatar_image"]
         return Attachments(
-            upload.read() if upload else None,
+            self.cleaned_data["avatar_image"],
             self.cleaned_data["runners"],
             chosen_teams=self.cleaned_data["teams"],
         )

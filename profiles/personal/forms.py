@@ -11,7 +11,7 @@ from capabilities.tools import Kind, Tier
 from profiles.access.overlays import LIMITS
 from profiles.access.resolution import resolve_access
 from profiles.choices import Effort, NativeTool, Theme
-from profiles.forms.advanced import AdvancedForm
+from profiles.forms.avatars import AvatarField
 from profiles.forms.base import checkboxes, in_saved_order
 from profiles.models import PersonalProfile, Profile
 from profiles.overlays.rules import PERSONAL_FIELDS
@@ -42,12 +42,7 @@ class PersonalProfileForm(forms.Form):
         required=False, help_text="You launch it as me/SLUG. Left empty, it comes from the name."
     )
     color = forms.CharField(widget=forms.ColorInput)
-    image = forms.FileField(
-        label="Avatar",
-        required=False,
-        widget=forms.FileInput({"accept": "image/*"}),
-        help_text=AdvancedForm.base_fields["avatar_image"].help_text,
-    )
+    image = AvatarField(label="Avatar", widget=forms.FileInput({"accept": "image/*"}))
     remove_image = forms.BooleanField(label="Remove the avatar", required=False)
     theme = forms.ChoiceField(
         choices=[INHERIT, *Theme.choices], required=False, help_text="Styles its runs' pages."
@@ -108,9 +103,6 @@ class PersonalProfileForm(forms.Form):
             ticked = in_saved_order(values[name], self.saved.get(name))
             values[name] = ticked if is_narrowed else None
         return values
-
-    def upload(self) -> bytes | None:
-        return image.read() if (image := self.cleaned_data["image"]) else None
 
 
 def _tools(shared: Profile, access: Access) -> dict[str, str]:

@@ -15,7 +15,6 @@ from profiles.cleaning import canonical
 from profiles.models import PERSONAL_PREFIX, PersonalProfile, Profile
 from profiles.overlays.rules import PERSONAL_FIELDS, require_usable_model, validated
 from profiles.selectors import get_personal_profile, get_profile, personal_profiles_of
-from profiles.services import avatars
 
 MOST_PER_PERSON = 20
 # Its own columns, each with the setting of a shared profile that is tidied in the same way.
@@ -43,9 +42,9 @@ def require_can_make(actor: Actor, profile: Profile) -> None:
 
 
 def personal_profile_create(
-    actor: Actor, based_on: Profile, values: Mapping[str, Any], *, image: bytes | None = None
+    actor: Actor, based_on: Profile, values: Mapping[str, Any], *, png: bytes | None = None
 ) -> PersonalProfile:
-    png = _as_png(image)
+    """`png` comes from `avatars.reencode`."""
     with writing(actor, Right.RUN):
         profile = get_profile(actor, pk=based_on.pk)
         require_can_make(actor, profile)
@@ -61,11 +60,10 @@ def personal_profile_update(
     personal: PersonalProfile,
     values: Mapping[str, Any],
     *,
-    image: bytes | None = None,
+    png: bytes | None = None,
     remove_image: bool = False,
 ) -> PersonalProfile:
     """Changes only what `values` names. None goes back to the shared profile's value."""
-    png = _as_png(image)
     with writing(actor, Right.RUN):
         personal = get_personal_profile(actor, pk=personal.pk)
         kept = None if remove_image else personal.png
@@ -113,13 +111,6 @@ def _save(
 
 def _contents(personal: PersonalProfile) -> dict[str, Any]:
     return settings_of(personal) | {"image": personal.png and bytes(personal.png)}
-
-
-def _as_png(image: bytes | None) -> bytes | None:
-    try:
-        return None if image is None else avatars.reencode(image)
-    except ValidationError as error:
-        raise ValidationError({"image": error}) from None
 
 
 def _record(

@@ -10,9 +10,10 @@ from agentsettings.web.edits import merged
 from agentsettings.web.forms import errors_beside_fields, submitted
 from agentsettings.web.rendering import form_status, render_dialog, render_page
 from agentsettings.workspaces.access import Actor, Right
-from agentsettings.workspaces.pages import page
+from agentsettings.workspaces.pages import page, taking_turn
 from agentsettings.workspaces.services.workspaces import project_named
 from profiles.access.runnable import obstacle_to
+from profiles.forms.avatars import drawn
 from profiles.models import PersonalProfile
 from profiles.overlays.services import active_set
 from profiles.personal import services
@@ -39,11 +40,11 @@ def new(request: HttpRequest, actor: Actor, profile_id: int) -> HttpResponse:
     if request.method == "GET":  # Says no before the form is filled in, not after.
         services.require_can_make(actor, shared)
     draft = PersonalProfile(based_on=shared, name=f"My {shared}"[:100], color=shared.color)
-    form = PersonalProfileForm(draft, submitted(request), request.FILES or None)
+    form = PersonalProfileForm(draft, submitted(request), drawn(request, "image"))
     if form.is_valid():
         with errors_beside_fields(form):
             made = services.personal_profile_create(
-                actor, shared, form.values(), image=form.upload()
+                actor, shared, form.values(), png=form.cleaned_data["image"]
             )
             messages.success(request, f"Made “{made}”.")
             return redirect(actor.workspace.url("personal_profile", made.pk))
@@ -51,19 +52,21 @@ def new(request: HttpRequest, actor: Actor, profile_id: int) -> HttpResponse:
     return render_page(request, TEMPLATE, context, status=form_status(form))
 
 
-@page(get=Right.RUN, post=Right.RUN, edits=True)
+@page(get=Right.RUN, post=Right.RUN)
 def edit(request: HttpRequest, actor: Actor, personal_id: int) -> HttpResponse:
-    personal, projects = get_personal_profile(actor, pk=personal_id), actor.workspace.projects.all()
+    files, projects = drawn(request, "image"), actor.workspace.projects.all()
     project = project_named(actor, name) if (name := request.GET.get("project")) else projects[0]
-    form = PersonalProfileForm(personal, submitted(request), request.FILES or None)
-    if merged(request, form).is_valid():
-        with errors_beside_fields(form):
-            removes = form.cleaned_data.get("remove_image", False)
-            services.personal_profile_update(
-                actor, personal, form.values(), image=form.upload(), remove_image=removes
-            )
-            messages.success(request, "Saved.")
-            return redirect(request.get_full_path())
+    with taking_turn(request, actor):
+        personal = get_personal_profile(actor, pk=personal_id)
+        form = PersonalProfileForm(personal, submitted(request), files)
+        if merged(request, form).is_valid():
+            with errors_beside_fields(form):
+                png, removes = form.cleaned_data["image"], form.cleaned_data.get("remove_image")
+                services.personal_profile_update(
+                    actor, personal, form.values(), png=png, remove_image=bool(removes)
+                )
+                messages.success(request, "Saved.")
+                return redirect(request.get_full_path())
     resolved = resolved_for(personal, project)
     context = {
         "form": form,

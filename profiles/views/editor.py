@@ -23,6 +23,7 @@ from agentsettings.workspaces.pages import page, signed_in_user, taking_turn
 from profiles.access.asking import WidensAccess
 from profiles.choices import AVATAR_ICONS
 from profiles.forms.advanced import AdvancedForm, RestoreForm
+from profiles.forms.avatars import drawn
 from profiles.forms.base import ProfileForm
 from profiles.forms.prompt import PromptForm
 from profiles.forms.raw import RawForm, WholeForm
@@ -136,10 +137,11 @@ def edit(
     note: str = "",
 ) -> Editing:
     """Shows the form, or on a POST tries to save it. `profile` is unsaved when it is new."""
+    files = drawn(request, "avatar_image")
     with taking_turn(request, actor):
         if profile.pk and request.method == "POST":
             profile = get_profile(actor, pk=profile.pk)  # Someone may have saved just before.
-        form = form_class(profile, submitted(request), request.FILES or None, edits=edits)
+        form = form_class(profile, submitted(request), files, edits=edits)
         if profile.pk:
             merged(request, form, saved=form.controls_for(profile), by_key=True)
         if form.is_valid():

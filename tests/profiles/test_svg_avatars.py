@@ -5,12 +5,16 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 from django.core.exceptions import ValidationError
+from django.core.files.uploadedfile import SimpleUploadedFile
+from django.db import connection
 from PIL import Image
 
 from profiles.formats.exporting import export
-from profiles.models import Avatar
+from profiles.models import Avatar, PersonalProfile
+from profiles.personal.services import personal_profile_create
 from profiles.services import avatars
 from tests.support.foreign_profiles import LLMS, bring, scout
+from tests.support.pages import text
 
 RED, BLUE = (255, 0, 0, 255), (0, 0, 255, 255)
 BLUE_BACKGROUND = '<rect width="10" height="10" fill="blue"/>'
@@ -101,6 +105,30 @@ SLOW = '<filter id="f"><feTurbulence baseFrequency="9" numOctaves="99999"/></fil
 def test_endless_work_and_other_markup_are_refused(upload):
     with pytest.raises(ValidationError, match="not a readable SVG image, or it is too complex"):
         avatars.reencode(upload.encode())
+
+
+def test_a_page_draws_before_it_locks_and_only_two_at_once(pages, owner, profile, monkeypatch):
+    as_png, depths = avatars.svg.as_png, []
+
+    def noting_the_transaction(upload):
+        depths.append(len(connection.atomic_blocks))
+        return as_png(upload)
+
+    def send(opened, form, control):
+        upload = SimpleUploadedFile("a.svg", svg(BLUE_BACKGROUND).encode())
+        return pages.submit(opened, form, **{control: upload})
+
+    monkeypatch.setattr(avatars.svg, "as_png", noting_the_transaction)
+    personal = personal_profile_create(owner, profile, {"name": "Mine"})
+    for where in [
+        (pages.get("profile_editor", profile.pk), "#profile-form", "avatar_image"),
+        (pages.get("personal_profile", personal.pk), "#personal-form", "image"),
+    ]:
+        with avatars.DRAWING, avatars.DRAWING:
+            assert "Try again in a moment" in text(send(*where), ".field-error")
+        assert send(*where).status_code == 302
+    assert depths == [len(connection.atomic_blocks)] * 2
+    assert colours(Avatar.objects.get().png) == colours(PersonalProfile.objects.get().png) == {BLUE}
 
 
 def test_llms_and_native_folders_bring_theirs(owner):
