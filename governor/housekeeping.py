@@ -17,7 +17,7 @@ from governor.learning import least_privilege
 from governor.learning.rollouts import services as rollouts
 from governor.machines import sessions
 from governor.oauth import consents
-from governor.runs import queue
+from governor.runs import handoffs, queue
 from governor.runs.checks import judging
 from governor.runs.lifecycle import ending
 from governor.siem import streaming
@@ -38,6 +38,7 @@ JOBS: list[Callable[[], object]] = [
     sessions.close_silent_sessions,
     ending.close_lapsed_runs,
     judging.give_up_on_unclaimed,
+    handoffs.call_off_stale,
     queue.watch_runners,
     queue.forget_old_runners,
     slack.forget_old_requests,

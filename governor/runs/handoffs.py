@@ -5,9 +5,14 @@ Like delegation, it crosses profiles, so the target must allow it.
 
 from collections.abc import Iterator
 from copy import copy
+from datetime import timedelta
+
+from django.db import transaction
+from django.utils import timezone
 
 from agentsettings.common.errors import Conflict, Forbidden
-from agentsettings.workspaces.access import Actor, Right, writing
+from agentsettings.workspaces.access import Actor, Right, lock_workspace, writing
+from agentsettings.workspaces.pacing import giving_way
 from governor.runs.audit import SYSTEM
 from governor.runs.lifecycle.ending import end
 from governor.runs.lifecycle.launching import run_launch
@@ -18,6 +23,7 @@ from profiles.access.runnable import Stage, obstacle_to
 from profiles.models import Profile
 from profiles.policy.access import GATED_NATIVE_TOOLS
 
+LONGEST_WAIT = timedelta(days=7)
 KEEPS_ITS_THREAD = {
     Source.DELEGATION: "A delegated task returns its result with task.return instead.",
     Source.SESSION: "A session's work is on its machine.",
@@ -62,6 +68,22 @@ def call_off_unless_succeeded(run: Run) -> None:
     if run.status != Status.SUCCEEDED:
         for waiting in run.children.filter(source=Source.HANDOFF, status=Status.QUEUED):
             end(waiting, SYSTEM, Status.CANCELLED, f"Run {run.pk} handed off, but did not succeed.")
+
+
+def call_off_stale() -> None:
+    """Otherwise a runner that is added months later would start work that nobody remembers."""
+    stale = Run.objects.filter(
+        status=Status.QUEUED,
+        source=Source.HANDOFF,
+        parent__ended_at__lt=timezone.now() - LONGEST_WAIT,
+    )
+    for run in giving_way(stale):
+        with transaction.atomic():
+            lock_workspace(run.workspace_id)
+            if stale.filter(pk=run.pk).exists():  # A runner may have just taken it.
+                end(
+                    run, SYSTEM, Status.CANCELLED, f"No runner took it in {LONGEST_WAIT.days} days."
+                )
 
 
 def _why_not_from(run: Run) -> str | None:

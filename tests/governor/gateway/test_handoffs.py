@@ -1,4 +1,7 @@
+from datetime import timedelta
+
 import pytest
+from django.utils import timezone
 
 from agentsettings.common.errors import Forbidden
 from governor.runs import handoffs
@@ -56,6 +59,16 @@ def test_a_failure_calls_it_off_and_a_review_holds_it(owner, api, editor, status
     successor = handoffs.hand_off(owner, run, "editor", "Go.")
     finish(api, run, status)
     assert Claimant(owner).claim() is None
+    assert Run.objects.get(pk=successor.pk).status == then
+
+
+@pytest.mark.parametrize(("days", "then"), [(6, "queued"), (8, "cancelled")])
+def test_it_waits_a_week_for_a_runner(owner, api, editor, days, then):
+    run = launch(owner, make_profile(owner, "Giver", **GIVER)).run
+    successor = handoffs.hand_off(owner, run, "editor", "Go.")
+    finish(api, run)
+    Run.objects.filter(pk=run.pk).update(ended_at=timezone.now() - timedelta(days=days))
+    handoffs.call_off_stale()
     assert Run.objects.get(pk=successor.pk).status == then
 
 
