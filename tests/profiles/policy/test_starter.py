@@ -1,5 +1,6 @@
 import pytest
 
+from agentsettings.cli import main
 from profiles.policy.machine import Machine
 from profiles.policy.rules import Rule
 from profiles.policy.starter import STARTER_RULES
@@ -74,6 +75,16 @@ def test_hook_settings_can_be_read_but_not_changed(path):
 )
 def test_an_agent_cannot_disconnect_its_machine(command, name):
     assert call(ACCESS, "native.shell", command=command).rule_name == name
+
+
+def test_an_agent_runs_none_of_our_commands_that_could_loosen_its_rules():
+    allowed = {
+        name
+        for name in main.commands
+        if not call(ACCESS, "native.shell", command=f"agentsettings {name} x").rule_name
+    }
+    reading = {"audit", "doctor", "export", "plan", "rules", "usage"}
+    assert allowed == reading | {"pause", "rate", "resume", "run", "runner", "serve"}
 
 
 @pytest.mark.parametrize("path", ORDINARY)
