@@ -65,8 +65,8 @@ def add_listed_model(actor: Actor, values: dict[str, Any]) -> Iterator[str]:
     model_id = TRIMMINGS.sub("", wanted).casefold().replace(" ", "-")
     if (agent := MAKERS.get(model_id.partition("-")[0])) is None:
         return
-    if agent is Agent.CLAUDE:
-        model_id = model_id.replace(".", "-")
+    if agent is Agent.CLAUDE:  # Cursor writes `claude-4.5-sonnet`.
+        model_id = re.sub(r"-([\d.]+)-([a-z]+)$", r"-\2-\1", model_id).replace(".", "-")
     if not on_price_list(agent, model_id):
         return
     entry = Catalog(actor.workspace).find(agent, model_id)

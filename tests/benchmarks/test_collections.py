@@ -1,6 +1,7 @@
 """How much of real collections one `agentsettings import` brings in, each into a new workspace.
 
 COLLECTIONS names a folder with a folder for each. `tools/collections FOLDER` fetches ours.
+With COLLECTIONS_DETAILS, each item's outcome is also written into that folder.
 """
 
 import json
@@ -44,6 +45,7 @@ def row(counted):
         **{each.title(): counted[each] for each in OUTCOMES},
         "Whole or cosmetic": f"{good / max(items, 1):.1%}",
         **{each.title(): counted[each] for each in REPEATS.values()},
+        "Uncounted": counted["uncounted"],
     }
 
 
@@ -83,6 +85,11 @@ def test_nothing_is_misread(folder, server, api, owner, counts):
         counts[folder.name, thing.kind].update(found)
         misread += [thing.path] * ("misread" in found)
         details.append({"path": str(thing.path), "kind": thing.kind, "as": found, "items": items})
+    # What arrived although the census does not know it may have been mistaken for something.
+    known = {detail["path"] for detail in details}
+    for item in (item for path in reported.keys() - known for item in reported[path]):
+        if item["status"] == "created":
+            counts[folder.name, item["kind"]]["uncounted"] += 1
     if out := os.environ.get("COLLECTIONS_DETAILS"):
         Path(out, f"{folder.name}.json").write_text(json.dumps([details, reported], indent=1))
     assert not misread

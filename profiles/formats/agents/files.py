@@ -42,7 +42,7 @@ def _read_markdown(source: Source, into: Destination) -> list[Draft]:
     parts = frontmatter.split(text)
     keys, body = parts or ({}, text.strip())
     if not (COPILOT_SUFFIX.search(path.name) and text.strip()):  # Copilot needs no front matter.
-        kinds.require_agent_keys(path, keys)
+        kinds.require_agent_keys(path, source.file.place, keys)
     elif not parts and STRAY_KEY.search(text[:2000]):  # It would get every tool.
         raise ValidationError("The front matter must come first, between two --- lines.")
     if keys.get("kind") == "remote":

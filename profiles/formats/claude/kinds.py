@@ -50,16 +50,16 @@ def require_agent_location(path: PurePosixPath) -> None:
         raise Skipped(f"Going by its name and folder, it is {kind}, not an agent.")
 
 
-def require_agent_keys(path: PurePosixPath, keys: dict[str, Any]) -> None:
+def require_agent_keys(path: PurePosixPath, place: PurePosixPath, keys: dict[str, Any]) -> None:
+    """`place` is the path from its checkout's folder on."""
     if not {"name", "description"} & keys.keys():
         raise Skipped("No front matter with a name or description, so not a subagent file.")
-    if AGENT in {_by_name(path), _client_folder(path)[1], BY_FOLDER.get(path.parent.name.lower())}:
+    by_path = {_by_name(path), _client_folder(path)[1], BY_FOLDER.get(path.parent.name.lower())}
+    if AGENT in by_path or keys.get("mode") in ("subagent", "primary", "all"):  # As in OpenCode.
         return
     folder = next((f for f in reversed(path.parent.parts) if f.lower() in BY_FOLDER), "")
     if BY_FOLDER.get(folder.lower()) == AGENT:  # Not the parent, so it may be a repository's name.
         folder = ""
-    if keys.get("mode") in ("subagent", "primary", "all"):  # OpenCode's agents have no name.
-        return
     way_in = "If it is one, put it in a folder named “agents”."
     if key := next(filter(keys.__contains__, BY_KEY), None):
         raise Skipped(f"With “{key}”, it looks like {BY_KEY[key]}, not an agent. {way_in}")
@@ -73,6 +73,14 @@ def require_agent_keys(path: PurePosixPath, keys: dict[str, Any]) -> None:
         raise Skipped(f"In “{folder}”, it looks like {kind}, not an agent. {way_in}")
     if "name" not in keys:
         raise Skipped(f"It has no name, so it does not look like an agent. {way_in}")
+    # Any document may have a name. Deep in a checkout, that alone must not earn it a shell.
+    below = place.parts[1:]
+    if (
+        len(below) > 2
+        and "agent" not in "/".join(below).lower()
+        and not {"model", "color"} & {*keys}
+    ):
+        raise Skipped(f"Neither its keys nor its folder say that it is an agent. {way_in}")
 
 
 def other_client(path: PurePosixPath) -> str | None:

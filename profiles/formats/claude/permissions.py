@@ -42,7 +42,8 @@ from profiles.policy.rules import Rule, RuleError
 from profiles.policy.rules.rule import MOST_PATTERNS
 from profiles.rules import services
 
-FILE_NAME = re.compile(r"(.+[.-])?settings(\.\w+)?\.json", re.IGNORECASE)
+FILE_NAME = re.compile(r"(.+[.-])?settings(\.\w+)*\.json", re.IGNORECASE)
+LOADED_NAME = re.compile(r"(managed-)?settings(\.local)?\.json")
 EFFECTS = ("deny", "ask", "allow")
 ENTRY = re.compile(r"(?P<tool>[\w*-]+)\s*(\((?P<specifier>.*)\))?")
 # To limit one of these, the native tool that does its work is limited. To allow one is not enough.
@@ -211,8 +212,10 @@ def _home_of(place: PurePosixPath, actor: Actor) -> Home:
     folders = place.parts[1:-1]
     if len(stem) > 32 or folders not in {(), (".claude",)}:
         stem = f"{stem[:23]}-{zlib.crc32(str(place).encode()):08x}"
+    is_named_so = bool(LOADED_NAME.fullmatch(place.name)) or len(place.parts) == 1
     if "managed-settings" in str(place):
-        return Home(stem, is_loaded=len(folders) < 2, is_managed=True)
+        is_loaded = folders == ("managed-settings.d",) or (is_named_so and not folders)
+        return Home(stem, is_loaded=is_loaded, is_managed=True)
     checkout = place.parts[0].lower() if len(place.parts) > 1 else None
     projects = list(actor.workspace.projects.values_list("name", "repository"))
     named = [name for name, _ in projects if name == checkout] or [
@@ -222,7 +225,7 @@ def _home_of(place: PurePosixPath, actor: Actor) -> Home:
     ]
     folder = "/".join(folders[:-1]) if folders[-1:] == (".claude",) else ""
     project = named[0] if len(named) == 1 else None
-    return Home(stem, project, folder, is_loaded=folders in {(), (".claude",)})
+    return Home(stem, project, folder, is_loaded=is_named_so and folders in {(), (".claude",)})
 
 
 def _entries(permissions: dict[str, Any], effect: str) -> list[str]:
@@ -281,7 +284,7 @@ def _notes(translation: Translation, entries: list[str], *, has_rules: bool) -> 
     if has_rules and allows:
         yield Cosmetic("It is off until you set it to Enforce, since it spares people a question.")
     elif has_rules and not home.is_loaded:
-        yield "It only watches, since the file is not the checkout's own .claude/settings.json."
+        yield "It only watches, since Claude Code would not load the file under that path."
     if broader := [entry for entry in translation.broader if not _also_starred(entry, entries)]:
         yield f"A rule covers more than these entries do: {_some(broader)}."
     if allows and translation.unsaid:

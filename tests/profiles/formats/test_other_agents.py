@@ -200,6 +200,7 @@ def test_those_rules_go_back_into_a_claude_file(owner, keys):
         (COPILOT, "model: Claude Opus 4.5", {"fixed_model": "claude-opus-4-5"}),
         (COPILOT, "model: GPT-5.4 (copilot)", {"fixed_model": "gpt-5.4", "default_agent": "codex"}),
         (COPILOT, "model: claude-opus-4-5-mine", {"unmapped_model": "claude-opus-4-5-mine"}),
+        (CURSOR, "model: claude-4.5-sonnet", {"fixed_model": "claude-sonnet-4-5"}),
         (GEMINI, "model: gemini-2.0-flash", {"unmapped_model": "gemini-2.0-flash"}),
         (
             CURSOR,

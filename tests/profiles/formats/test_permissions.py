@@ -94,6 +94,8 @@ def test_an_allow_lifts_nothing_until_an_admin_enforces_it(owner, shop, verdict)
         ("shop/.claude/settings.local.json", "store", "enforce", 0),
         ("claude-code/managed-settings.json", None, "enforce", 0),
         ("blog/.claude/settings.json", None, "enforce", 1),
+        ("shop/.claude/settings.example.json", "store", "watch", 1),
+        ("shop/samples/managed-settings.json", None, "watch", 1),
         ("shop/samples/strict/settings.json", "store", "watch", 1),
     ],
 )
