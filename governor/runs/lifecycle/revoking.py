@@ -29,7 +29,7 @@ def why_revoked(run: Run, stage: Stage) -> str | None:
         return None  # It runs under the floor.
     if run.profile and run.lost_its_personal_profile:
         return PERSONAL_PROFILE_DELETED
-    obstacle = obstacle_to(run.profile, run.person, stage)
+    obstacle: str | None = obstacle_to(run.profile, run.person, stage)
     if stage is Stage.START and run.source == Source.HANDOFF and run.parent and run.profile:
         obstacle = obstacle or why_no_hand_off(run.parent, run.profile)  # It may have waited days.
     named = f"“{run.profile}”" if run.profile else "its profile"
