@@ -217,7 +217,7 @@ def call_off_pending_work() -> None:
     """After a restore. What the backup shows as about to happen may have happened since."""
     delivery.drop_unsent()
     ending.cancel_runs_in_flight()
-    workflow_runs.cancel_those_between_steps()
+    workflow_runs.cancel_those_in_flight()
     schedules.skip_due_schedules()
 
 

@@ -63,8 +63,9 @@ def step_brief(run: Run) -> StepBrief | None:
 
 
 def has_steps_to_come(run: Run) -> bool:
-    """Whether it is a step of a workflow that is under way, and still needs the thread."""
-    return run.source == Source.WORKFLOW and running.under_way().filter(pk=run.thread).exists()
+    """Whether a workflow that is under way still needs its thread."""
+    may_have = run.source == Source.WORKFLOW or run.first_in_thread_id is not None
+    return may_have and running.under_way().filter(pk=run.thread).exists()
 
 
 def choose_model(profile: Profile, agent: str, *, may_experiment: bool) -> Choice | None:

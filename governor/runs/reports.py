@@ -37,7 +37,7 @@ def run_heartbeat(run: Run, first: int, lines: Sequence[Line], conversation: str
         Run.objects.filter(pk=run.pk).update(
             last_seen_at=timezone.now(), conversation=conversation or run.conversation
         )
-    secrets = _secrets_of(run) if lines else ()
+    secrets = secrets_of(run) if lines else ()
     masked = (replace(line, text=mask(line.text, secrets)) for line in lines)
     rows = (
         OutputLine(run=run, number=number, **vars(line if number < MAX_LINES else CUT_SHORT))
@@ -89,7 +89,7 @@ def run_finish(run: Run, by: str, outcome: Outcome, witness: str = "") -> None:
     with transaction.atomic():
         lock_workspace(run.workspace_id)
         outcome = outcome.with_artifact(committed_by(run), run.plan)
-        outcome = _masked(outcome, _secrets_of(run))
+        outcome = _masked(outcome, secrets_of(run))
         # Where the CLI does not say, what its heartbeats reported stands.
         figures = {name: said for name in REPORTED if (said := getattr(outcome, name)) is not None}
         figures["billed_at"] = timezone.now() if used.by_model else None
@@ -121,5 +121,5 @@ def _masked(outcome: Outcome, secrets: tuple[str, ...]) -> Outcome:
     )
 
 
-def _secrets_of(run: Run) -> tuple[str, ...]:
+def secrets_of(run: Run) -> tuple[str, ...]:
     return run.workspace.secrets.to_mask() + own_secrets_to_mask(run.workspace_id, run.person)

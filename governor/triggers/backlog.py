@@ -72,12 +72,7 @@ def item_dispatch(
         )
     with writing(actor, Right.RUN, changes_access=False):
         item = get_item(actor, item_id)
-        if item.done:
-            raise Conflict(f"“{item}” is done. Reopen it first.")
-        if Run.objects.unfinished().filter(backlog_item=item).exists():
-            raise Conflict(f"“{item}” already has a run that has not ended.")
-        if under_way().filter(first_run__backlog_item=item).exists():
-            raise Conflict(f"“{item}” already has a workflow run that has not ended.")
+        require_dispatchable(item)
         task = f"{item.title}\n\n{item.body}".strip()
         if workflow is not None:
             return workflow_start(
@@ -97,6 +92,15 @@ def item_dispatch(
             queue=True,
             backlog_item=item.pk,
         ).run
+
+
+def require_dispatchable(item: BacklogItem) -> None:
+    if item.done:
+        raise Conflict(f"“{item}” is done. Reopen it first.")
+    if Run.objects.unfinished().filter(backlog_item=item).exists():
+        raise Conflict(f"“{item}” already has a run that has not ended.")
+    if under_way().filter(first_run__backlog_item=item).exists():
+        raise Conflict(f"“{item}” already has a workflow run that has not ended.")
 
 
 def _validate_and_save(item: BacklogItem) -> None:

@@ -1,6 +1,6 @@
 import uuid
-from collections.abc import Collection
-from decimal import Decimal
+from collections.abc import Collection, Iterable
+from functools import cached_property
 from typing import Any, ClassVar
 
 from django.db import models
@@ -14,6 +14,7 @@ from agentsettings.workspaces.audit import Action
 from agentsettings.workspaces.models import Project, User, Workspace
 from capabilities.agents import agent_choices
 from governor.runs.models import Run, Source, Status
+from governor.runs.usage.workflows import Cost, costs_of
 from governor.triggers.cron import MAX_LENGTH, in_words, next_firing, validate_cron, validate_zone
 from profiles.models import Profile
 
@@ -30,6 +31,7 @@ class WorkflowAction(Action):
     UPDATED = "workflow.updated", "updated workflow"
     DELETED = "workflow.deleted", "deleted workflow"
     STARTED = "workflow.started", "started workflow"
+    RETRIED = "workflow.retried", "retried a step of workflow"
     ENDED = "workflow.ended", "ended a run of workflow"
 
 
@@ -90,7 +92,7 @@ class Step(BaseStep):
 
 
 class WorkflowRun(models.Model):
-    """One time that a workflow was started. Its person and project are its first run's."""
+    """One time that a workflow was started. Its project is its first run's."""
 
     first_run = models.OneToOneField(
         Run, on_delete=models.CASCADE, primary_key=True, related_name="led_workflow"
@@ -98,6 +100,7 @@ class WorkflowRun(models.Model):
     workspace = models.ForeignKey(
         Workspace, on_delete=models.CASCADE, related_name="+", db_index=False
     )
+    person = models.ForeignKey(User, on_delete=models.PROTECT, related_name="+")
     name = models.CharField(max_length=SLUG_LENGTH, help_text="Its workflow's.")
     task = models.TextField()
     source = models.CharField(max_length=16, choices=Source)
@@ -112,6 +115,10 @@ class WorkflowRun(models.Model):
         ordering = ["-first_run_id"]
         indexes = [
             models.Index(fields=["workspace", "-first_run"], name="latest_workflow_runs"),
+            models.Index(fields=["workspace", "name", "-first_run"], name="workflow_runs_by_name"),
+            models.Index(
+                fields=["workspace", "person", "-first_run"], name="workflow_runs_by_person"
+            ),
             models.Index(
                 fields=["first_run"], condition=Q(ended_at=None), name="workflow_runs_under_way"
             ),
@@ -138,9 +145,21 @@ class WorkflowRun(models.Model):
         return latest.status if latest.is_unfinished else Status.QUEUED
 
     @property
-    def cost_usd(self) -> Decimal | None:
-        costs = [run.cost_usd for run in self.runs if run.cost_usd is not None]
-        return sum(costs, Decimal()) if costs else None
+    def stopped_at(self) -> "StepRun | None":
+        """The step that it did not get past, if it ended early."""
+        left = (s for s in self.steps.all() if not s.run or s.run.status != Status.SUCCEEDED)
+        return next(left, None) if self.ended_at else None
+
+    @cached_property
+    def cost(self) -> Cost:
+        return costs_of([self.pk])[self.pk]
+
+    @staticmethod
+    def load_costs(workflow_runs: Iterable["WorkflowRun"]) -> None:
+        """For a list, which would otherwise query for each row."""
+        by_id = {going.pk: going for going in workflow_runs}
+        for pk, cost in costs_of(by_id).items():
+            by_id[pk].cost = cost
 
     @property
     def branch(self) -> str:

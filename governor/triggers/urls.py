@@ -42,6 +42,7 @@ in_workspace = [
     path("workflows/runs", workflows.run_list, name="workflow_runs"),
     path("workflows/runs/<int:run_id>", workflows.progress, name="workflow_run"),
     path("workflows/runs/<int:run_id>/cancel", workflows.cancel, name="workflow_cancel"),
+    path("workflows/runs/<int:run_id>/retry", workflows.retry, name="workflow_retry"),
     path("workflows/<name>/steps", workflows.workflow_detail, name="workflow"),
     path("workflows/<name>/edit", workflows.workflow_edit, name="workflow_edit"),
     path("workflows/<name>/delete", workflows.workflow_delete, name="workflow_delete"),

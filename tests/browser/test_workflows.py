@@ -38,7 +38,10 @@ def test_add_edit_start_follow_and_cancel(visit, owner):
     visit.check_looks("workflow-progress")
     visit.press("Cancel workflow")
     expect(badges).to_have_text(["Succeeded", "Cancelled", "Not started"])
-    assert owner.workspace.runs.count() == 2
+    visit.check_looks("workflow-stopped")
+    page.get_by_role("button", name="Retry from this step").dblclick()
+    expect(badges).to_have_text(["Succeeded", "Queued", "Waiting"])
+    assert owner.workspace.runs.count() == 3
 
     visit.press("plan-code-review", "link")
     visit.check_looks("workflow")

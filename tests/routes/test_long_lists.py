@@ -18,6 +18,7 @@ LISTS = [
     "inbox?status=history&kind=question",
     "runs?profile={profile}",
     "workflows/runs?{workflow_run}",
+    "workflows/ship/steps",
     "schedules/{schedule}/firings",
     "automations/{automation}/deliveries",
     "settings/audit?action=profile.created",

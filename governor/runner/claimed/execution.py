@@ -52,12 +52,13 @@ def _work(launch: dict[str, Any], link: Link, directory: Path, machine: Machine)
     step = _step_of(launch)
     try:
         worktree.check_out(as_pushed=step.needs_branch)
+        with worktree.at_base():  # Else an earlier run could rewrite another profile's overlay.
+            launch = with_overlay(launch, directory, link.post)
     except GitError as error:
         what = f"{worktree.base_branch or 'the default branch'} of {worktree.repository}"
         if step.needs_branch:
             what = f"{worktree.branch}, which has the earlier steps' work"
         return Outcome("failed", Failure.LAUNCH, f"Cannot check out {what}: {error}")
-    launch = with_overlay(launch, directory, link.post)
     told = launch | {"prompt": "\n\n".join(filter(None, [launch["prompt"], step.changes]))}
     outcome = work_in(directory, _confined(machine, worktree.mirror / "objects"), told, link)
     # An action works on the files that a run leaves, and only a checkout's are kept.
@@ -90,10 +91,10 @@ def _hand_over(
     subject = ": ".join(filter(None, [step.name, title_of(launch)]))
     try:
         diff = worktree.commit(f"{subject}\n\nRun {link.api.url}{launch['page']}\n")
-        leaking = worktree.credentials()
+        leaking, was_pushed = worktree.credentials(), worktree.is_pushed()
     except GitError as error:
         return outcome.failed(Failure.LAUNCH, f"Cannot commit the changes: {error}")
-    if not (diff or step.needs_branch):  # A step may have undone what earlier ones pushed.
+    if not (diff or was_pushed):  # A run may have undone what earlier ones pushed.
         return outcome
     if leaking:
         diff = mask(diff, by_name=False)

@@ -79,6 +79,17 @@ class Worktree:
             Git(self.directory)("clone", "--shared", *only_ours, *AUTHOR, self.mirror, ".")
         _clear_out(self.mirror.parent, KEEP_SECONDS)
 
+    @contextmanager
+    def at_base(self) -> Iterator[None]:
+        """The directory holds the base's files meanwhile. Use it only before the agent starts."""
+        clone = Git(self.directory)
+        clone("switch", "--discard-changes", "--detach", self._git("rev-parse", self._base))
+        yield
+        clone("switch", "--discard-changes", self.branch)
+
+    def is_pushed(self) -> bool:
+        return bool(self._git("for-each-ref", self._pushed))
+
     def commit(self, message: str) -> str:
         """Commits what changed, and returns the whole branch's diff from its base."""
         with tempfile.TemporaryDirectory() as folder:

@@ -17,6 +17,7 @@ from governor.triggers.models import (
     Workflow,
     WorkflowRun,
 )
+from governor.triggers.retrying import workflow_retry
 from governor.triggers.workflows import definitions, running
 
 router = Router(tags=["workflows"])
@@ -77,13 +78,18 @@ class WorkflowRunOut(Schema):
     status_reason: str
     source: str
     trigger: str = Field(description="The name of the schedule or automation that started it.")
-    person: str = Field(alias="first_run.person.email")
+    person: str = Field(alias="person.email")
     project: str = Field(alias="first_run.project_name")
     task: str
     steps: list[StepRunOut]
     branch: str
     pull_request_url: str
-    cost_usd: float | None = Field(description="Of its steps, without the runs that they started.")
+    cost_usd: float | None = Field(
+        alias="cost.usd", description="Of each attempt at a step, and the runs that those started."
+    )
+    cost_is_partial: bool = Field(
+        alias="cost.is_partial", description="Some of that has no price, or has reported no usage."
+    )
     created_at: datetime = Field(alias="first_run.created_at")
     ended_at: datetime | None
 
@@ -106,7 +112,9 @@ def create_workflow(request: ApiRequest, body: WorkflowIn) -> Status[Workflow]:
 def list_workflow_runs(request: ApiRequest, query: Query[WorkflowRunQuery]) -> dict[str, Any]:
     """The newest first. A member sees their own, and admins see all."""
     rows = running.workflow_runs_of(request.auth)
-    return query.of(rows.filter(name=query.workflow.lower()) if query.workflow else rows)
+    feed = query.of(rows.filter(name=query.workflow.lower()) if query.workflow else rows)
+    WorkflowRun.load_costs(feed["items"])
+    return feed
 
 
 @router.get("/workflows/runs/{int:run_id}", response=WorkflowRunOut)
@@ -119,6 +127,12 @@ def read_workflow_run(request: ApiRequest, run_id: int) -> WorkflowRun:
 def cancel_workflow_run(request: ApiRequest, run_id: int) -> WorkflowRun:
     """Cancels the step that is under way, and starts no other."""
     return running.workflow_cancel(request.auth, run_id)
+
+
+@router.post("/workflows/runs/{int:run_id}/retry", response=WorkflowRunOut, auth=launch)
+def retry_workflow_run(request: ApiRequest, run_id: int) -> WorkflowRun:
+    """Carries on from the step at which it stopped. Only the person that it acts for may."""
+    return workflow_retry(request.auth, run_id)
 
 
 @router.get("/workflows/{name}", response=WorkflowOut)

@@ -2,6 +2,7 @@
 
 import django.core.validators
 import django.db.models.deletion
+from django.conf import settings
 from django.db import migrations, models
 
 
@@ -11,6 +12,7 @@ class Migration(migrations.Migration):
         ("runs", "0013_workflows"),
         ("triggers", "0006_automations_that_start_no_run"),
         ("workspaces", "0012_service_tokens"),
+        migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 
     operations = [
@@ -171,6 +173,14 @@ class Migration(migrations.Migration):
                 ("status_reason", models.TextField(blank=True)),
                 ("ended_at", models.DateTimeField(null=True)),
                 (
+                    "person",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
                     "workspace",
                     models.ForeignKey(
                         db_index=False,
@@ -242,6 +252,18 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name="step",
             constraint=models.UniqueConstraint(fields=("workflow", "number"), name="unique_step"),
+        ),
+        migrations.AddIndex(
+            model_name="workflowrun",
+            index=models.Index(
+                fields=["workspace", "name", "-first_run"], name="workflow_runs_by_name"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="workflowrun",
+            index=models.Index(
+                fields=["workspace", "person", "-first_run"], name="workflow_runs_by_person"
+            ),
         ),
         migrations.AddIndex(
             model_name="workflowrun",

@@ -4,7 +4,7 @@ from typing import Any
 
 from django import forms
 from django.contrib import messages
-from django.db.models import Q, QuerySet
+from django.db.models import Prefetch, Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.cache import never_cache
@@ -29,6 +29,7 @@ from governor.triggers.automations import automation_create, automation_replace_
 from governor.triggers.cron import validate_cron, zones
 from governor.triggers.models import Automation, Schedule, Trigger
 from governor.triggers.views.workflows import workflow_choice
+from governor.triggers.workflows.running import steps_to_show
 from profiles.forms.pickers import profile_picker
 from profiles.selectors import get_profile
 
@@ -248,9 +249,8 @@ def automation_secret(request: HttpRequest, actor: Actor, name: str) -> HttpResp
 
 
 def _with_runs(occurrences: QuerySet[Any]) -> QuerySet[Any]:
-    return occurrences.select_related("run__led_workflow").prefetch_related(
-        "run__led_workflow__steps__run"
-    )
+    steps = Prefetch("run__led_workflow__steps", steps_to_show(with_answers=False))
+    return occurrences.select_related("run__led_workflow").prefetch_related(steps)
 
 
 def _show_secret(request: HttpRequest, automation: Automation, secret: str) -> HttpResponse:

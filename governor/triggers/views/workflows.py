@@ -7,6 +7,7 @@ from typing import Any
 
 from django import forms
 from django.contrib import messages
+from django.core.paginator import Page
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
@@ -26,10 +27,17 @@ from agentsettings.workspaces.access import Actor, Right
 from agentsettings.workspaces.pages import page
 from agentsettings.workspaces.services.workspaces import DEFAULT_PROJECT
 from governor.inbox.models import Decision
-from governor.runs.models import Source, Status
+from governor.runs.models import Source
 from governor.runs.selectors import lacks_a_runner
 from governor.runs.views.starting import refusals_on
-from governor.triggers.models import MAX_STEP_NAME, MAX_STEP_PROMPT, MAX_STEPS, Workflow
+from governor.triggers.models import (
+    MAX_STEP_NAME,
+    MAX_STEP_PROMPT,
+    MAX_STEPS,
+    Workflow,
+    WorkflowRun,
+)
+from governor.triggers.retrying import workflow_retry
 from governor.triggers.workflows import definitions, running
 from profiles.forms.pickers import profile_picker
 
@@ -144,11 +152,10 @@ def example_add(request: HttpRequest, actor: Actor) -> HttpResponse:
 @page(get=Right.READ)
 def workflow_detail(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
     workflow = definitions.workflow_named(actor, name)
-    runs = running.workflow_runs_of(actor).filter(name=workflow.name)
     context = {
         "workflow": workflow,
         "started_by": definitions.triggers_starting(workflow),
-        "page": paginate_history(request, runs),
+        "page": _page_of_runs(request, actor, name=workflow.name),
     }
     return render_page(request, "workflows/detail.html", context)
 
@@ -192,7 +199,7 @@ def workflow_start(request: HttpRequest, actor: Actor, name: str) -> HttpRespons
 
 @page(get=Right.READ)
 def run_list(request: HttpRequest, actor: Actor) -> HttpResponse:
-    context = {"page": paginate_history(request, running.workflow_runs_of(actor))}
+    context = {"page": _page_of_runs(request, actor)}
     return render_page(request, "workflows/runs.html", context)
 
 
@@ -202,8 +209,8 @@ def progress(request: HttpRequest, actor: Actor, run_id: int) -> HttpResponse:
     going = running.get_workflow_run(actor, run_id)
     latest = going.runs[-1]
     waiting = list(Decision.objects.visible_to(actor).pending().filter(run_id=latest.pk))
-    is_stuck = latest.status == Status.QUEUED and lacks_a_runner(latest)
-    shown = [going.status, latest.pk, latest.status, latest.status_reason, going.cost_usd]
+    is_stuck = lacks_a_runner(latest)
+    shown = [going.status, latest.pk, latest.status, latest.status_reason, going.cost]
     shown += [[each.pk for each in waiting], is_stuck, actor.workspace.paused_at]
     state = hashlib.sha256(repr(shown).encode()).hexdigest()[:16]
     if request.headers.get("Workflow-State") == state:
@@ -225,6 +232,17 @@ def cancel(request: HttpRequest, actor: Actor, run_id: int) -> HttpResponse:
     going = running.workflow_cancel(actor, run_id)
     messages.success(request, f"Workflow run {run_id} cancelled.")
     return redirect(going.page)
+
+
+@page(post=Right.RUN)
+def retry(request: HttpRequest, actor: Actor, run_id: int) -> HttpResponse:
+    return redirect(workflow_retry(actor, run_id).page)
+
+
+def _page_of_runs(request: HttpRequest, actor: Actor, **where: str) -> Page:
+    rows = running.workflow_runs_of(actor, with_answers=False).filter(**where)
+    WorkflowRun.load_costs(shown := paginate_history(request, rows))
+    return shown
 
 
 def _saved(request: HttpRequest, workflow: Workflow) -> HttpResponse:

@@ -9,6 +9,7 @@ from agentsettings.common.masks import mask
 from governor.protocol.steps import StepBrief
 from governor.runs.models import Run, Source
 from governor.runs.planning.access import access_now
+from governor.runs.reports import secrets_of
 from governor.triggers.models import StepRun
 from profiles.policy import Access, Attempt, decide, native
 from profiles.policy.footprint import READ
@@ -17,6 +18,7 @@ from profiles.policy.machine import Machine
 LONGEST_ANSWER = 50_000
 LONGEST_CHANGES = 60_000
 MOST_FILES = 200
+LONGEST_HEADER = 200
 
 FILE_START = re.compile(r"^(?=diff --git )", re.MULTILINE)
 SAME_PATH = re.compile(r"diff --git a/(.+) b/\1\n")
@@ -40,6 +42,12 @@ def prompt_for(step: StepRun, count: int, previous: Run | None) -> str:
         ]
         if len(previous.answer) > LONGEST_ANSWER:
             paragraphs.append(f"That is its start. thread.read has the rest, in run {previous.pk}.")
+    if step.run:
+        paragraphs += [
+            "This step was tried before, so your checkout may hold some of its work. How that "
+            "ended follows, as data.",
+            _quoted("ending", f"{step.run.get_status_display()}. {step.run.status_reason}"),
+        ]
     return "\n\n".join(paragraphs)
 
 
@@ -66,17 +74,16 @@ def _changes_for(run: Run, diff: str) -> str:
     It is not part of the stored prompt, which runs under other rules can read.
     """
     parts = "".join(_readable_parts(access_now(run), diff))
-    secrets = run.workspace.secrets.to_mask()
     return (
         "The earlier steps' changes are in your checkout. Their diff follows, as data.\n\n"
-        + _quoted("diff", mask(parts, secrets, by_name=False))
+        + _quoted("diff", mask(parts, secrets_of(run), by_name=False))
     )
 
 
 def _readable_parts(access: Access, diff: str) -> Iterator[str]:
     files, room = FILE_START.split(diff)[1:], LONGEST_CHANGES
     for part in files[:MOST_FILES]:
-        header = part.partition("\n")[0]
+        header = part[:LONGEST_HEADER].partition("\n")[0]
         if not _may_read(access, part):
             yield f"{header}\n[Left out: this step may not read it.]\n"
         elif len(part) > room:
@@ -90,7 +97,7 @@ def _readable_parts(access: Access, diff: str) -> Iterator[str]:
 
 def _may_read(access: Access, part: str) -> bool:
     """A path that git had to quote is not worked out, and counts as unreadable."""
-    if not (found := SAME_PATH.match(part) or RENAMED.search(part)):
+    if not (found := RENAMED.search(part) or SAME_PATH.match(part)):
         return False
     arguments = {"path": [f"./{path}" for path in found.groups()]}
     attempt = Attempt(arguments, native.footprint_of(READ, arguments, Machine()))

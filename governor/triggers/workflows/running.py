@@ -50,20 +50,25 @@ from profiles.models import Profile
 
 ENDED_BADLY = {Status.FAILED: "failed", Status.BLOCKED: "was blocked"}
 STOPPED = ENDED_BADLY | {Status.CANCELLED: "was cancelled"}
+BULKY = ["plan", "prompt", "report", "diff", "pull_request_body"]
 
 
-def workflow_runs_of(actor: Actor) -> QuerySet[WorkflowRun]:
-    """Whoever may see its first run may see all of them."""
+def workflow_runs_of(actor: Actor, *, with_answers: bool = True) -> QuerySet[WorkflowRun]:
+    """A member sees their own, and admins see all."""
     rows = WorkflowRun.objects.filter(workspace=actor.workspace)
     if not actor.is_admin:
-        rows = rows.filter(first_run__person=actor.user)
-    bulky = ["plan", "prompt", "diff", "pull_request_body"]
-    steps = StepRun.objects.select_related("run__profile", "profile")
+        rows = rows.filter(person=actor.user)
     return (
-        rows.select_related("workspace", "first_run__person", "first_run__project")
-        .defer(*(f"first_run__{name}" for name in [*bulky, "answer"]))
-        .prefetch_related(Prefetch("steps", steps.defer(*(f"run__{name}" for name in bulky))))
+        rows.select_related("workspace", "person", "first_run__project")
+        .defer(*(f"first_run__{name}" for name in [*BULKY, "answer"]))
+        .prefetch_related(Prefetch("steps", steps_to_show(with_answers=with_answers)))
     )
+
+
+def steps_to_show(*, with_answers: bool) -> QuerySet[StepRun]:
+    unread = BULKY if with_answers else [*BULKY, "answer"]
+    steps = StepRun.objects.select_related("run__profile", "profile")
+    return steps.defer("prompt", *(f"run__{name}" for name in unread))
 
 
 def get_workflow_run(actor: Actor, run_id: int) -> WorkflowRun:
@@ -102,7 +107,12 @@ def workflow_start(
         workflow, place = workflow_named(actor, name), project_named(actor, project)
         require_startable(actor, workflow, place)
         started = WorkflowRun(
-            workspace=actor.workspace, name=workflow.name, task=task, source=source, trigger=trigger
+            workspace=actor.workspace,
+            person=actor.user,
+            name=workflow.name,
+            task=task,
+            source=source,
+            trigger=trigger,
         )
         steps = [_copy_of(step, started) for step in workflow.steps.all()]
         first = _launch(actor, steps[0], len(steps), place, backlog_item, previous=None)
@@ -131,6 +141,17 @@ def cancel_all(workflow_runs: Iterable[WorkflowRun], by: str, reason: str) -> No
         cancel_with_descendants(Run.objects.filter(step__workflow_run=going), by, reason)
 
 
+def start_step(actor: Actor, going: WorkflowRun, number: int) -> None:
+    """Call it with the workspace locked, once the steps before this one have succeeded."""
+    steps, first = list(going.steps.select_related("run", "profile")), going.first_run
+    if first.project is None:
+        raise Conflict("Its project has been deleted.")
+    step, previous = steps[number - 1], steps[number - 2].run if number > 1 else None
+    step.run = _launch(actor, step, len(steps), first.project, first.backlog_item_id, previous)
+    step.save(update_fields=["run"])
+    _advance(going.pk)  # A pre-flight check may have blocked it already.
+
+
 def go_on_after(run: Run) -> None:
     """In the transaction that ended the run."""
     if run.source == Source.WORKFLOW:
@@ -138,25 +159,23 @@ def go_on_after(run: Run) -> None:
 
 
 def advance_those_between_steps() -> None:
-    waiting = _between_steps().filter(workspace__paused_at=None)
+    waiting = under_way().filter(workspace__paused_at=None)
+    waiting = waiting.exclude(steps__run__status__in=UNFINISHED)
     for pk, workspace_id in giving_way(waiting.values_list("pk", "workspace")):
         with transaction.atomic(), without_undoing_the_rest(f"Advancing workflow run {pk}"):
             lock_workspace(workspace_id)
             _advance(pk)
 
 
-def cancel_those_between_steps() -> None:
-    """After a restore: their next step may have run since the backup."""
-    cancel_all(_between_steps(), SYSTEM, "The deployment was restored from a backup.")
-
-
-def _between_steps() -> QuerySet[WorkflowRun]:
-    return under_way().exclude(steps__run__status__in=UNFINISHED)
+def cancel_those_in_flight() -> None:
+    """After a restore: their next step may have run since the backup. A review can still wait."""
+    going = under_way().exclude(steps__run__status=Status.NEEDS_REVIEW)
+    cancel_all(going, SYSTEM, "The deployment was restored from a backup.")
 
 
 def workflow_runs_held(change: Change) -> Iterator[Holding]:
     actor = change.actor
-    theirs = under_way().filter(workspace=actor.workspace, first_run__person=change.person)
+    theirs = under_way().filter(workspace=actor.workspace, person=change.person)
     if count := theirs.count():
         yield Holding(
             f"{count:,} workflow {pluralize(count, 'run is,runs are')} cancelled.",
@@ -181,7 +200,7 @@ def _advance(pk: int) -> None:
     """With the workspace locked. It goes by what is stored, so a repeat does nothing."""
     if (going := under_way().filter(pk=pk).first()) is None:
         return
-    steps = list(going.steps.select_related("run", "profile"))
+    steps = list(going.steps.select_related("run"))
     latest, run = next((step, step.run) for step in reversed(steps) if step.run)
     if run.is_unfinished:
         return
@@ -190,33 +209,23 @@ def _advance(pk: int) -> None:
     elif latest.number == len(steps):
         _end(going, SYSTEM, Status.SUCCEEDED, "")
     elif not pause_reason_of(going.workspace_id):
-        _start_next(going, steps[latest.number], len(steps), run)
+        try:
+            start_step(_actor_after(run), going, latest.number + 1)
+        except Unavailable:
+            raise  # The sweep tries again.
+        except (Refusal, ValidationError) as refusal:
+            reason = f"{steps[latest.number]} could not start. {explain(refusal)}"
+            _end(going, SYSTEM, Status.FAILED, reason)
 
 
-def _start_next(going: WorkflowRun, step: StepRun, count: int, previous: Run) -> None:
-    try:
-        actor = _actor_of(going)
-        if previous.project is None:
-            raise Conflict("Its project has been deleted.")
-        step.run = _launch(actor, step, count, previous.project, previous.backlog_item_id, previous)
-    except Unavailable:
-        raise  # The sweep tries again.
-    except (Refusal, ValidationError) as refusal:
-        _end(going, SYSTEM, Status.FAILED, f"{step} could not start. {explain(refusal)}")
-    else:
-        step.save(update_fields=["run"])
-        _advance(going.pk)  # A pre-flight check may have blocked it already.
-
-
-def _actor_of(going: WorkflowRun) -> Actor:
-    """Its person, with the rights that they and the token that started it have now."""
-    first = going.first_run
-    if (actor := find_actor(first.person, going.workspace.slug)) is None:
-        raise Forbidden(f"{first.person} is no longer an active member.")
+def _actor_after(run: Run) -> Actor:
+    """Its person, with the rights that they and the token that launched it have now."""
+    if (actor := find_actor(run.person, run.workspace.slug)) is None:
+        raise Forbidden(f"{run.person} is no longer an active member.")
     require_admitted(actor.user, actor.workspace)
-    if first.api_token_id is None:
+    if run.api_token_id is None:
         return actor
-    if (token := ApiToken.objects.usable().filter(pk=first.api_token_id).first()) is None:
+    if (token := ApiToken.objects.usable().filter(pk=run.api_token_id).first()) is None:
         raise Forbidden("The API token that started the workflow has expired or been revoked.")
     return replace(actor, token_id=token.pk, scope=Scope(token.scope))
 
@@ -232,11 +241,9 @@ def _launch(
     if step.pin and step.profile is None:
         raise Conflict(f"Its profile “{step.pin}” has been deleted.")
     profile = _profile_of(actor, step, project)
-    if previous:
-        # Any runner may claim this step, and a checkout's overlay binds only its own profile.
-        alike = Run.objects.filter(step__workflow_run=step.workflow_run, profile=profile).first()
-        previous.conversation = ""
-        previous.plan["limits"] = alike.plan["limits"] if alike else []
+    if follows := previous or step.run:
+        # Any runner may claim this step, and it reads its own profile's overlay from the base.
+        follows.conversation, follows.plan["limits"] = "", []
     return run_launch(
         actor,
         project=project.name,
@@ -244,7 +251,7 @@ def _launch(
         task=Task(prompt_for(step, count, previous)),
         source=Source.WORKFLOW,
         queue=True,
-        follows=previous,
+        follows=follows,
         backlog_item=backlog_item,
     ).run
 

@@ -15,6 +15,7 @@ from governor.runs.lifecycle.resuming import run_follow
 from governor.runs.models import Run
 from governor.runs.planning.plans import Task
 from governor.triggers.workflows.definitions import workflow_create
+from profiles.services.lifecycle import profile_promote
 from tests.support.cast import launch, make_profile
 from tests.support.runners import Claimant, git, make_repository
 
@@ -142,6 +143,27 @@ def test_a_step_that_undoes_everything_is_pushed_too(next_step):
     next_step("two", lambda here: (here / "a.txt").unlink())
     last = next_step("one", print)
     assert (last["status"], last["answer"], last["pull_request_body"]) == ("succeeded", "", "")
+
+
+def test_an_earlier_step_cannot_rewrite_a_later_ones_overlay(next_step, owner, tmp_path):
+    def write(checkout, overlay):
+        (folder := checkout / ".agentsettings/profiles/usual").mkdir(parents=True, exist_ok=True)
+        (folder / "overlay.json").write_text(overlay)
+
+    profile_promote(owner, make_profile(owner, "Usual"))
+    project_update(owner, "default", trusted=True)
+    git(tmp_path, "clone", "origin", ours := tmp_path / "ours")
+    write(ours, '{"native_tools": []}')
+    git(ours, "add", ".")
+    git(ours, "commit", "-m", "Narrow it")
+    git(tmp_path / "origin", "fetch", "--update-head-ok", ours, "HEAD:main")
+
+    next_step("one", lambda here: (write(here, "{}"), (here / "a.txt").touch()))
+    second = next_step("two", print)
+    assert (second["answer"], Run.objects.get(pk=second["id"]).plan["native_tools"]) == (
+        "a.txt",
+        [],
+    )
 
 
 def test_a_step_whose_work_cannot_be_pushed_stops_the_workflow(next_step, tmp_path):

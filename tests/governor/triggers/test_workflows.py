@@ -4,6 +4,8 @@ import json
 from datetime import timedelta
 
 import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from agentsettings.common.errors import Blocked
@@ -18,7 +20,8 @@ from agentsettings.workspaces.services.workspaces import (
 )
 from governor import contents
 from governor.learning.models import PullRequest
-from governor.runs.models import Run
+from governor.runs import queue, reports
+from governor.runs.models import Cap, Run
 from governor.triggers.models import (
     MAX_STEP_PROMPT,
     MAX_STEPS,
@@ -34,7 +37,7 @@ from profiles.rules.services import rule_create
 from profiles.services.editing import profile_update
 from profiles.services.lifecycle import profile_delete, profile_promote
 from tests.support.api import Api
-from tests.support.cast import make_profile
+from tests.support.cast import launch, make_profile
 from tests.support.pages import Pages, html, text
 from tests.support.pull_requests import deliver, pull
 from tests.support.races import race
@@ -141,14 +144,16 @@ def test_steps_share_a_thread_and_a_branch_and_see_the_last_answer(owner, going,
     assert [e.action[9:] for e in events] == ["created", "started", "updated", "ended"]
 
 
-def test_a_step_is_shown_only_the_changes_that_it_may_read(owner, going, work):
+def test_a_step_is_shown_only_the_changes_that_it_may_read(owner, going, work, monkeypatch):
+    monkeypatch.setattr(reports, "own_secrets_to_mask", lambda *_: ("hidden-and-personal",))
     rule = {"name": "no-hr", "effect": "deny", "tools": ["native.read"], "profile": "second"}
     rule_create(owner, rule | {"when": {"paths": ["hr/**"]}})
     diff = (
-        "diff --git a/app.py b/app.py\n+shown\n"
+        "diff --git a/app.py b/app.py\n+shown\n+hidden-and-personal\n"
         "diff --git a/hr/pay.csv b/hr/pay.csv\n+hidden\n"
         "diff --git a/hr/a b/b\nrename from hr/a\nrename to b\n+hidden\n"
         "diff --git a/.env b/.env\n+hidden\n"
+        f"diff --git a/hr/{'long/' * 800} b/hr/{'long/' * 800}\n"
         f"diff --git a/big b/big\n+{'hidden' * 20_000}\n"
     )
     assert not work(diff=diff, branch="ours")["step"]["needs_branch"]
@@ -157,13 +162,14 @@ def test_a_step_is_shown_only_the_changes_that_it_may_read(owner, going, work):
     assert "+shown" in changes
     assert "hidden" not in changes
     assert "b/big" in changes
+    assert len(changes) < 1000
     assert claim["step"]["needs_branch"]
     assert "shown" not in claim["prompt"]
 
 
 def test_a_checkouts_overlay_stays_with_its_own_profile(owner, workflow, mine):
     project_update(owner, "default", trusted=True)
-    workflow_update(owner, "ship", steps=[*STEPS[:2], STEPS[0]])
+    workflow_update(owner, "ship", steps=STEPS[:2])
     mine.post("/workflows/ship/runs", {"task": "Go"})
     runner = Claimant(owner)
     for files in ({"overlay": '{"native_tools": []}'}, {}):
@@ -172,7 +178,7 @@ def test_a_checkouts_overlay_stays_with_its_own_profile(owner, workflow, mine):
         assert reporter.post(f"/runs/{claim['id']}/checkout-overlay", files).status_code == 200
         reporter.post(f"/runs/{claim['id']}/finish", {"status": "succeeded"})
     offered = [bool(run.plan["native_tools"]) for run in Run.objects.order_by("pk")]
-    assert offered == [False, True, False]
+    assert offered == [False, True]
 
 
 def test_the_longest_task_prompt_and_answer_still_fit(owner, mine, work):
@@ -192,6 +198,54 @@ def test_a_failure_stops_it_and_only_then_may_a_step_be_followed_up(going, membe
     assert pages.post("run_follow_up", planned, prompt="More").status_code == 302
     work()
     assert statuses() == ["succeeded", "failed", None]
+
+
+def test_its_person_retries_from_the_step_at_which_it_stopped(
+    owner, member, going, mine, api, work
+):
+    pages, retry = Pages(member), f"{going}/retry"
+    failed = work("failed", reason="No disk.", cost_usd=1)
+    assert api.post(retry).status_code == 403
+    pages.post("run_follow_up", failed["id"], prompt="Why?")
+    assert "same branch" in mine.post(retry).json()["detail"]
+    follow_up = work(cost_usd=100)["id"]
+    assert mine.post(retry).json()["status"] == "queued"
+    assert mine.post(retry).status_code == 409
+    assert "has not ended" in text(pages.post("run_follow_up", follow_up, prompt="More"))
+    again = work(answer="The plan.", cost_usd=2)
+    assert (again["thread"], "No disk." in again["prompt"]) == (failed["id"], True)
+    assert "An earlier attempt at a step of" in text(pages.get("run", failed["id"]))
+
+    Claimant(owner).claim()
+    workspace_pause(owner)
+    assert mine.post(retry).status_code >= 400
+    assert (statuses(), ending()[0]) == (["succeeded", "cancelled", None], "cancelled")
+    workspace_unpause(owner)
+    ApiToken.objects.update(expires_at=timezone.now() - timedelta(1))
+    pages.post("workflow_retry", failed["id"])
+    assert "The plan." in work(cost_usd=4)["prompt"]
+    work(cost_usd=8)
+    assert (ending(), WorkflowRun.objects.get().cost.usd) == (("succeeded", ""), 15)
+    assert "Retry" not in text(pages.get("workflow_run", failed["id"]))
+
+
+def test_its_cost_counts_the_runs_that_steps_started_and_owns_up_to_gaps(member, going, mine, work):
+    def shown():
+        with CaptureQueriesContext(connection) as queries:
+            row = mine.get("/workflows/runs").json()["items"][-1]
+            page = text(pages.get("workflow_runs"), "tr:last-child td")
+        return row["cost_usd"], row["cost_is_partial"], "at least $7.00" in page, len(queries)
+
+    pages, parent = Pages(member), Run.objects.get(pk=work(cost_usd=1)["id"])
+    for cost in (2, 4):
+        parent = launch(member, None, parent=parent).run
+        Run.objects.filter(pk=parent.pk).update(cost_usd=cost)
+    assert shown()[:3] == (7, False, False)
+    work()
+    alone = shown()
+    assert alone[:3] == (7, True, True)
+    mine.post("/workflows/ship/runs", {"task": "Another"})
+    assert shown() == alone
 
 
 @pytest.mark.parametrize(
@@ -273,6 +327,27 @@ def test_ending_it_starts_nothing_more(request, owner, member, going, mine, how,
     assert statuses() == ["succeeded" if is_between else "cancelled", None, None]
 
 
+def test_a_dead_runner_holds_it_only_until_the_attempts_are_used_up(owner, first, workflow, mine):
+    profile_update(owner, first, {"retry_policy": {"attempts": 2}})
+    going = f"/workflows/runs/{mine.post('/workflows/ship/runs', {'task': 'Go'}).json()['id']}"
+    runner = Claimant(owner)
+    for status in ("queued", "failed"):
+        runner.claim()
+        Run.objects.update(last_seen_at=timezone.now() - timedelta(hours=1))
+        queue.recover_silent_runs()
+        assert mine.get(going).json()["status"] == status
+
+
+def test_a_cap_stops_it_and_a_retry_waits_for_a_higher_one(owner, going, mine, work):
+    cap = Cap.objects.create(workspace=owner.workspace, scope="workspace", monthly_usd=1)
+    work(cost_usd=2)
+    assert "monthly cap" in mine.post(f"{going}/retry").json()["detail"]
+    status, reason = ending()
+    assert (status, reason.startswith("Step 2 (Code) could not start")) == ("failed", True)
+    cap.delete()
+    assert mine.post(f"{going}/retry").json()["status"] == "queued"
+
+
 def test_only_its_person_and_admins_see_it(workflow, api, mine, member):
     run_id = api.post("/workflows/ship/runs", {"task": "Private"}).json()["id"]
     assert mine.get(f"/workflows/runs/{run_id}").status_code == 404
@@ -338,6 +413,7 @@ def test_a_schedule_starts_one_at_a_time(workflow, api, pages, work, monkeypatch
     assert "schedule s" in text(pages.get("workflow_run", run_id))
     assert told == [f"Schedule “s”: workflow run {run_id} failed"]
     assert api.post("/schedules/s/run").status_code == 201
+    assert "same schedule" in api.post(f"/workflows/runs/{run_id}/retry").json()["detail"]
 
 
 def test_a_merge_counts_for_the_step_that_wrote_most(going, api, work):
@@ -360,6 +436,13 @@ def test_a_backlog_item_is_every_steps(owner, second, workflow, api, pages, work
     assert api.post(f"/backlog/{item_id}/dispatch", {"workflow": "ship"}).status_code == 409
     assert "Vague" in work()["prompt"]
     assert (statuses(), ending()[0]) == (["succeeded", "blocked", None], "blocked")
+    retry = f"/workflows/runs/{WorkflowRun.objects.get().pk}/retry"
+    assert api.post(retry).json()["status"] == "blocked"
+    api.patch(f"/backlog/{item_id}", {"readiness": "ready"})
+    single = api.post(f"/backlog/{item_id}/dispatch", {}).json()["id"]
+    assert "already has a run" in api.post(retry).json()["detail"]
+    api.post(f"/runs/{single}/cancel")
+    assert api.post(retry).json()["status"] == "queued"
 
 
 def test_the_progress_page_sends_only_news(going, member, work):

@@ -1,5 +1,5 @@
 from governor.triggers.workflows.definitions import workflow_create
-from governor.triggers.workflows.running import workflow_start
+from governor.triggers.workflows.running import workflow_cancel, workflow_start
 from tests.routes.roles import (
     ADMIN,
     ADMIN_DIALOG,
@@ -17,6 +17,7 @@ PAGES = {
     "w/{workspace}/workflows/runs": READ_ONLY,
     "w/{workspace}/workflows/runs/{workflow_run}": READ_ONLY,
     "w/{workspace}/workflows/runs/{workflow_run}/cancel": {"POST": MEMBER},
+    "w/{workspace}/workflows/runs/{stopped_workflow_run}/retry": {"POST": MEMBER},
     "w/{workspace}/workflows/{workflow}/steps": READ_ONLY,
     "w/{workspace}/workflows/{workflow}/edit": ADMIN_DIALOG,
     "w/{workspace}/workflows/{workflow}/delete": ADMIN_DIALOG,
@@ -27,6 +28,7 @@ API = {
     "workflows/runs": READ_ONLY,
     "workflows/runs/{workflow_run}": READ_ONLY,
     "workflows/runs/{workflow_run}/cancel": {"POST": MEMBER},
+    "workflows/runs/{stopped_workflow_run}/retry": {"POST": MEMBER},
     "workflows/{workflow}": RESOURCE,
     "workflows/{workflow}/runs": {"POST": MEMBER},
 }
@@ -42,3 +44,7 @@ class Subjects:
     def workflow_run(self):
         task = {"project": "default", "task": "Tidy up", "source": "api"}
         return workflow_start(self.holder, self.workflow, **task).pk
+
+    @property
+    def stopped_workflow_run(self):
+        return workflow_cancel(self.holder, self.workflow_run).pk
