@@ -148,8 +148,8 @@ class RuleForm(ScopedForm):
         help_text="With a team, nobody answers for their own run.",
     )
     tools = WordsField(
-        help_text="A tool, server.*, a tier, or * for all. "
-        "native.read, .edit and .web also cover what a command names."
+        help_text="A tool, a server such as github.*, a tier, or * for all. The native tools are "
+        "the agent's own. native.read, .edit and .web also cover what a shell command names."
     )
     reason = forms.CharField(
         required=False,

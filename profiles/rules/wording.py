@@ -6,7 +6,9 @@ from django.utils.html import conditional_escape, format_html
 from django.utils.safestring import SafeString
 
 from agentsettings.common.autonomy import Effect
+from capabilities.tools import Tier
 from profiles.policy.footprint import EDIT, OTHER, READ, SHELL, WEB, Deed
+from profiles.policy.grants import TIER_GRANTS
 from profiles.policy.rules import Approver, Condition, Rule
 from profiles.policy.rules.facts import ARGUMENT_NAMES
 
@@ -32,6 +34,7 @@ CALLS = {
     "native.*": "a call to the CLI's own tools",
     "outside.*": "a call to a server added by hand",
 }
+TIERS = {grant: tier.value for tier, grant in TIER_GRANTS.items() if tier is not Tier.BASELINE}
 OPENINGS = {Effect.DENY: "Refuse", Effect.ALLOW: "Allow, without asking,"}
 ASKS: dict[str, str] = {
     Approver.PERSON: "Ask the person before",
@@ -43,7 +46,9 @@ NAMED = 3  # Of each list. The rule's own page has the rest.
 def sentence(rule: Rule) -> SafeString:
     """Such as "Refuse a shell command that runs `git push --force`." """
     calls = [CALLS[tool] for tool in rule.tools if tool in CALLS]
-    if others := [tool for tool in rule.tools if tool not in CALLS]:
+    if tiers := [TIERS[tool] for tool in rule.tools if tool in TIERS]:
+        calls.append(format_html("a call to any {} tool", _listed(tiers, "or")))
+    if others := [tool for tool in rule.tools if tool not in CALLS | TIERS]:
         calls.append(format_html("a call to {}", _any_of(others)))
     # Allowing or excusing a call takes all of its parts. Stopping it takes only one.
     allows = rule.effect is Effect.ALLOW

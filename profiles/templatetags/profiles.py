@@ -10,11 +10,13 @@ from profiles.access.runnable import Obstacle, obstacle_to
 from profiles.choices import AvatarKind
 from profiles.models import PersonalProfile, Profile, StoredRule
 from profiles.overlays.services import active_of
-from profiles.rules import wording
+from profiles.rules import verdicts, wording
 from profiles.selectors import default_profile, personal_profiles_of
 
 register = template.Library()
 register.simple_tag(active_of)
+register.simple_tag(default_profile)
+register.filter(verdicts.in_plain_words)
 
 
 @register.simple_tag

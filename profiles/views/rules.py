@@ -24,6 +24,7 @@ from agentsettings.workspaces.services.workspaces import project_named
 from capabilities.agents import CLIENTS, Agent
 from profiles.forms.rules import RuleForm, TrialForm, draft_from
 from profiles.models import StoredRule
+from profiles.overlays.services import active_of
 from profiles.policy.rules import Mode
 from profiles.rules import explaining, replay, services, watching
 from profiles.selectors import get_profile
@@ -124,10 +125,15 @@ def _listed(request: HttpRequest, actor: Actor) -> QuerySet[StoredRule]:
 
 
 def _profile_to_try(request: HttpRequest, actor: Actor) -> str:
-    """With no profile a run has no shell, so every command tried would be refused for that."""
+    """The one that their own runs most likely get."""
+    if named := request.GET.get("profile"):
+        return named
+    if (active := active_of(actor)) and active.shared:
+        return active.shared.slug
+    # With no profile a run has no shell, so every command tried would be refused for that.
     likely = actor.workspace.profiles.filter(Q(is_workspace_default=True) | Q(slug="coder"))
     slugs = likely.order_by("-is_workspace_default").values_list("slug", flat=True)
-    return request.GET.get("profile") or slugs.first() or ""
+    return slugs.first() or ""
 
 
 def _try(actor: Actor, form: TrialForm) -> explaining.Explanation:

@@ -25,7 +25,7 @@ def test_each_tool_has_a_verdict_and_a_reason(owner, pages):
         "read": "Allowed", "edit": "Asked", "shell": "Denied",
     }  # fmt: skip
     assert expected.items() <= verdicts(response).items()
-    assert "not granted by the profile" in text(response)
+    assert "Not granted by the profile." in text(response)
     assert "5 scaffold calls per task, 3 deploy calls per task" in text(response)
 
     project_create(owner, name="frozen", autonomy_level="observe")

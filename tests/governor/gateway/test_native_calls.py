@@ -226,7 +226,7 @@ def test_a_member_decides_what_a_rule_leaves_to_them_and_only_in_the_browser(
     pushing = hook.start(hook.shell, "git push --token abc123")
     asked, card = pending(), pages.get("inbox")
     assert text(card, "pre") == "git push --token [redacted]"
-    assert "the rule ask-me says ask Others pull this." in text(card)
+    assert "The rule ask-me asks about this call. Others pull this." in text(card)
     assert not html(card).select("[name=for_rest_of_run]")
     assert "abc123" in text(pages.get("decision_unmasked", asked.pk), "pre")
     assert Api(member, Scope.RUN).post(f"/decisions/{asked.pk}/approve").status_code == 403

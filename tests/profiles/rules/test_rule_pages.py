@@ -7,11 +7,12 @@ from django.test.utils import CaptureQueriesContext
 from agentsettings.common.masks import MASK
 from agentsettings.workspaces.services.pausing import workspace_pause, workspace_unpause
 from capabilities.agents import CLIENTS, Agent
+from profiles.overlays.services import active_set
 from profiles.policy.footprint import Deed
 from profiles.rules.services import rule_create, rule_delete, rule_named, rule_update
 from profiles.rules.wording import DEEDS
 from tests.support.calls import log_native_call
-from tests.support.cast import launch
+from tests.support.cast import launch, make_profile
 from tests.support.pages import Pages, filled_in, html, text
 
 FORM = "#rule-form"
@@ -117,6 +118,13 @@ def test_a_member_tries_a_call_and_sees_which_rule_decides(owner, member):
     for tool, call, control in [("memory.search", "x", "call"), ("native.x", "", "tool")]:
         reply = pages.submit(tab, "#trial", tool=tool, call=call)
         assert html(reply).select(f"#id_{control}_error")
+
+
+def test_a_call_is_tried_under_the_persons_active_profile(owner, member):
+    active_set(member, make_profile(owner, "Reader", native_tools=["read"]))
+    pages = Pages(member)
+    verdict = text(pages.submit(pages.get("rules"), "#trial", call="make test"), "#verdict")
+    assert verdict.startswith("Deny No rule decides. The profile's native tools do not include it.")
 
 
 def test_only_admins_see_the_replay_and_what_a_watched_rule_saw(owner, admin, member, pages):
