@@ -92,7 +92,7 @@ class Actor:
             remedy = (
                 "make this change with their own token, or issue a service token that borrows it"
                 if self.is_service
-                else "pass it on from the Members page"
+                else "pass it on under People → Members"
             )
             raise Forbidden(
                 f"This needs the host trust permission, because {because}. "

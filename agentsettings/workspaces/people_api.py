@@ -95,7 +95,7 @@ def remove_member(request: ApiRequest, email: str) -> Status[None]:
     """
     person = _member_at(request.auth, email).user
     if person == request.auth.user:
-        raise Conflict("A token cannot remove its own person. Leave from the Members page.")
+        raise Conflict("A token cannot remove its own person. Leave under People → Members.")
     members.member_remove(request.auth, person.pk)
     return Status(204, None)
 

@@ -94,7 +94,7 @@ def runner(
 ) -> None:
     """Claim and execute queued runs.
 
-    Set AGENTSETTINGS_URL, and AGENTSETTINGS_TOKEN to a token from the Runners page.
+    Set AGENTSETTINGS_URL, and AGENTSETTINGS_TOKEN to a token from Machines → Runners.
 
     SIGTERM or Ctrl-C lets the current run finish. A second one stops at once, and the run is then
     queued again or fails.

@@ -33,6 +33,9 @@ def test_a_phone_shows_when_each_event_happened(visit):
     for width in (1280, 390):
         page.set_viewport_size({"width": width, "height": 900})
         expect(page.locator("tbody tr").first.locator("time:visible")).to_have_count(1)
+    expect(visit.field("Repository")).to_be_hidden()
+    page.get_by_text("Filters", exact=True).click()
+    expect(visit.field("Repository")).to_be_visible()
     visit.check_looks("audit-log")
 
 

@@ -32,7 +32,7 @@ def test_an_owner_finds_who_spent_what_last_month(visit, owner, member, admin, p
     expect(page.locator("tbody td:nth-child(3)")).to_have_text(["$42.50", "$6.00", "unpriced"])
     visit.check_looks("usage")
 
-    visit.field("Then by").select_option("Profile")
+    visit.field("Also group by").select_option("Profile")
     visit.press("Show")
     page.reload()
     expect(page.locator("tbody tr").first).to_contain_text("helper")

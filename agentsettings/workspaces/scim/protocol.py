@@ -50,7 +50,7 @@ SERVICE = scim.ScimProvider(
             scim.AuthenticationScheme(
                 type=scim.AuthenticationScheme.Type.oauthbearertoken,
                 name="SCIM token",
-                description="A workspace owner issues it on the Members page.",
+                description="A workspace owner issues it under People → Members.",
             )
         ],
     ),

@@ -226,7 +226,7 @@ def require_deploy_secret(actor: Actor, typed: str) -> None:
     """Call it outside a transaction, or the refusal would roll back the record of the guess."""
     hashed = Workspace.objects.get(pk=actor.workspace.pk).deploy_secret
     if not hashed:
-        advice = "An owner can set one on the General page."
+        advice = "An owner can set one under Workspace → General."
         raise _deploy_refusal(f"There is no deploy secret. {advice}")
     if not typed:
         raise _deploy_refusal("Type the deploy secret.")

@@ -74,7 +74,7 @@ def _claim(api: Api, runner: dict[str, Any]) -> Any:
             raise
         raise click.ClickException(
             "AGENTSETTINGS_TOKEN is not a runner token, or has been revoked. "
-            "An admin issues them on the Runners page."
+            "An admin issues them under Machines → Runners."
         ) from None
 
 

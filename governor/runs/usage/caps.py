@@ -200,7 +200,7 @@ def tell_of(workspace: Workspace, standing: Standing) -> None:
         _tell(workspace, standing, title, "At the cap, launches and calls are refused.")
     misses_some = standing.spent.unpriced_tokens and not standing.in_tokens
     if misses_some and _is_news(workspace, standing, "unpriced"):
-        remedy = "A model has no price. An admin can give it one under Models."
+        remedy = "A model has no price. An admin can give it one under Agents & profiles → Models."
         _tell(workspace, standing, f"{subject} has usage that {cap} cannot count", remedy)
 
 
