@@ -15,7 +15,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from agentsettings.common.processes import end_with_parent
 from agentsettings.server import metrics, shutdown, tuning
 from agentsettings.server.sweep import sweep_forever
-from agentsettings.web.limits import limit_for_django, with_bounded_body, with_bounded_rate
+from agentsettings.web.limits import with_bounded_rate
 from agentsettings.web.refusals import refuse_unread
 
 
@@ -25,7 +25,7 @@ def create_application() -> ASGIApp:
 
     # These import models, so Django must be set up first.
     from agentsettings.server.worker import working
-    from agentsettings.web.repeats import with_posts_finished
+    from governor.configuration.uploads import with_bounded_uploads
     from governor.gateway.endpoint import Gateway
     from governor.gauges import Gauges
     from governor.housekeeping import JOBS
@@ -35,7 +35,7 @@ def create_application() -> ASGIApp:
 
     gateway = Gateway()
     django = with_idle_polls_answered(django, gateway.database)
-    django = with_bounded_body(with_posts_finished(django), limit_for_django, refuse_unread)
+    django = with_bounded_uploads(django, gateway.database)
     django = with_bounded_rate(django, settings.REQUESTS_PER_MINUTE, refuse_unread)
     django = metrics.observed(django)
     mcp = metrics.observed(gateway.within_limits(), "/mcp")

@@ -14,12 +14,11 @@ from agentsettings.client.api import Api, Refused
 from agentsettings.client.files import DOCUMENT_SUFFIX
 from agentsettings.client.importing import IMPORT_TIMEOUT
 from agentsettings.common.characters import printable
-from agentsettings.common.skill_files import MAX_CONFIGURATION_BYTES, MB
+from agentsettings.common.configuration import IN_PARTS, LOCK_FILE, MAX_BYTES, MAX_FILES
+from agentsettings.common.skill_files import MB
 
-LOCK_FILE = "agentsettings.lock"
 IGNORED_FOLDERS = {"node_modules", "__pycache__"}
-MAX_FILES = 30_000
-MAX_BYTES = MAX_CONFIGURATION_BYTES - 2 * MB
+ROOM = MAX_BYTES - 2 * MB  # The zip and the request add to it.
 
 
 def send(route: str, root: Path, **options: object) -> dict[str, Any]:
@@ -36,14 +35,14 @@ def send(route: str, root: Path, **options: object) -> dict[str, Any]:
 
 
 def _zipped(root: Path) -> bytes:
-    packed, room = io.BytesIO(), MAX_BYTES
+    packed, room = io.BytesIO(), ROOM
     try:
         with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
             for count, (path, is_read) in enumerate(_walk(root, root), 1):
                 room -= path.stat().st_size if is_read else 0
                 if count > MAX_FILES or room < 0:
                     raise click.ClickException(
-                        f"That is over {MAX_FILES:,} files, or {MAX_BYTES // MB} MB."
+                        f"That is over {MAX_FILES:,} files, or {ROOM // MB} MB. {IN_PARTS}"
                     )
                 name = click.format_filename(path.relative_to(root).as_posix())
                 archive.writestr(name, path.read_bytes() if is_read else b"")

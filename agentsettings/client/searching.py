@@ -10,7 +10,8 @@ from pathlib import Path
 import click
 
 from agentsettings.common import checkouts
-from agentsettings.common.checkouts import CLIENT_FOLDER, SECRET, TOOLING, Choice, File, matches
+from agentsettings.common.checkouts import CLIENT_FOLDER, TOOLING, Choice, File, matches
+from agentsettings.common.skill_files import CREDENTIAL_PATH
 from agentsettings.common.zips import BadZip, Zip, checkout_name
 
 # The server tells a file's kind by such a folder, so it must see one that was not typed.
@@ -174,7 +175,7 @@ class _Disk:
         is_prose = matches(checkouts.PROSE, target.name)
         is_disguised = not owner and target.suffix != path.suffix and not is_prose
         is_disguised |= owner == place and target.suffix != path.suffix
-        return is_disguised or matches(SECRET, target.name)
+        return is_disguised or matches(CREDENTIAL_PATH, target.name)
 
     def _reason_not_to_follow(self, link: Path) -> str | None:
         if not link.exists():

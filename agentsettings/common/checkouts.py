@@ -15,7 +15,7 @@ from typing import Any
 
 from pathspec import GitIgnoreSpec
 
-from agentsettings.common.skill_files import LITTER, MAX_FILE_BYTES, MB
+from agentsettings.common.skill_files import CREDENTIAL_PATH, LITTER, MAX_FILE_BYTES, MB
 
 # The Import page uses the patterns that are plain strings, so JavaScript must read them too.
 # All of them ignore case.
@@ -23,10 +23,6 @@ TOOLING = r"(^|/)(\.git|\.venv|node_modules|__pycache__|\.claude/worktrees)$"
 NOT_ITS_OWN = (
     r"(^|/)(vendor(ed)?|third[_-]party|site-packages|bower_components|pods|venv|\.tox|\.terraform"
     r"|_*fixtures_*|testdata)$"
-)
-SECRET = (
-    r"(^|/)(\.env(\.(?!(example|sample|template|dist)$)[^/]*)?|[^/]+\.env|\.envrc|\.netrc|\.npmrc"
-    r"|\.pypirc|\.git-credentials|id_(rsa|dsa|ecdsa|ed25519)|[^/]+\.(key|p12|pfx))$"
 )
 OWNS_FOLDER = r"(^|/)(skill\.md|[a-z]+\.agentsettings\.json)$"
 PROSE = r"\.(md|mdc|txt)$"
@@ -228,7 +224,7 @@ class _Search:
         path = file.path
         if LITTER.fullmatch(name := file.name.lower()) or EXPORTS_EXTRAS.fullmatch(name):
             return
-        if matches(SECRET, file.name):
+        if matches(CREDENTIAL_PATH, path):
             self.choice.pass_over(path, MAY_BE_SECRET, owner)
         elif owner and _is_ignored(path, ignores):
             self.choice.pass_over(path, IGNORED, owner)

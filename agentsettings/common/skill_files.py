@@ -9,8 +9,6 @@ MAX_FILE_BYTES = 8 * MB
 MAX_SKILL_BYTES, MAX_SKILL_FILES = 16 * MB, 1_000
 MAX_WORKSPACE_BYTES, MAX_WORKSPACE_FILES = 64 * MB, 10_000
 MAX_PATH_BYTES = 255
-# What plan and apply take, so that a workspace that is full of skills can apply its own export.
-MAX_CONFIGURATION_BYTES = MAX_WORKSPACE_BYTES + 32 * MB
 
 # Controls, invisible formatting such as a right-to-left override, surrogates and line breaks.
 UNSEEN = {"Cc", "Cf", "Cs", "Zl", "Zp"}
@@ -18,6 +16,13 @@ LITTER = re.compile(
     r"\.git|\.venv|node_modules|__pycache__|__macosx|\._.*|\.ds_store|thumbs\.db|desktop\.ini"
 )
 EXPORTS_OWN = re.compile(r".*\.agentsettings(\.schema)?\.json|agentsettings\.lock")
+# The Import page uses this too, so JavaScript must read it. It ignores case.
+CREDENTIAL_PATH = (
+    r"(^|/)([^/]*(?<!example)(?<!sample)(?<!template)\.env"
+    r"|\.env\.(?![^/]*(example|sample|template|dist)$)[^/]*|\.envrc|[._]netrc|\.npmrc|\.pypirc"
+    r"|\.git-credentials|\.pgpass|\.aws/credentials|id_(rsa|dsa|ecdsa|ed25519)(_sk)?"
+    r"|[^/]+(?<!public)\.key|[^/]+\.(p12|pfx|jks|ppk))$"
+)
 
 
 def path_problem(path: str) -> str | None:

@@ -12,10 +12,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from agentsettings.common.errors import Refusal, Throttled, TooLarge
-from agentsettings.common.skill_files import MAX_CONFIGURATION_BYTES
 
 MAX_HEAD_BYTES = 64 * 1024
-CONFIGURATION_ROUTES = {"/api/v1/plan", "/api/v1/apply"}
 
 
 def with_bounded_rate(
@@ -72,11 +70,10 @@ def with_bounded_body(
     return bounding
 
 
-def limit_for_django(request: Request) -> int:
+def limit_for_django(request: Request, *, upload: int | None = None) -> int:
     if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
         return settings.DATA_UPLOAD_MAX_MEMORY_SIZE
-    is_configuration = request.scope["path"] in CONFIGURATION_ROUTES
-    return MAX_CONFIGURATION_BYTES if is_configuration else settings.UPLOAD_MAX_SIZE
+    return upload or settings.UPLOAD_MAX_SIZE
 
 
 def too_large(limit: int) -> TooLarge:

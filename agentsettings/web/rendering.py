@@ -1,7 +1,6 @@
 """What a view answers with: a page or one of its parts, a numbered list, or a download."""
 
-import stat
-from collections.abc import AsyncIterator, Collection, Container, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Collection, Iterator, Mapping, Sequence
 from io import BytesIO
 from typing import Any
 from zipfile import ZIP_DEFLATED, ZipFile
@@ -72,15 +71,11 @@ def file_download(content: bytes, *, filename: str) -> HttpResponse:
     return HttpResponse(content, content_type="application/octet-stream", headers=headers)
 
 
-def zip_download(
-    files: Mapping[str, bytes], *, filename: str, executable: Container[str] = ()
-) -> HttpResponse:
+def zip_download(files: Mapping[str, bytes], *, filename: str) -> HttpResponse:
     content = BytesIO()
     with ZipFile(content, "w", ZIP_DEFLATED) as archive:
         for path in sorted(files):
             archive.writestr(path, files[path])
-            if path in executable:
-                archive.getinfo(path).external_attr = (stat.S_IFREG | 0o755) << 16
     headers = {"Content-Disposition": content_disposition_header(True, filename)}
     return HttpResponse(content.getvalue(), content_type="application/zip", headers=headers)
 

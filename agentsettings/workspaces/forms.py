@@ -58,7 +58,7 @@ class SetupForm(SignUpForm):
     example = forms.BooleanField(
         label="Also create an example workspace",
         required=False,
-        help_text="A week of simulated runs to look around in. It takes a few seconds.",
+        help_text="A week of simulated runs to look around in. It takes about ten seconds.",
     )
 
 

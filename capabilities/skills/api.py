@@ -1,6 +1,6 @@
 from typing import Any
 
-from django.http import HttpResponse
+from django.http import HttpResponse, StreamingHttpResponse
 from ninja import Field, File, Form, Query, Router, Schema, Status, UploadedFile
 from pydantic import StrictBool
 
@@ -82,9 +82,9 @@ def create_skill(request: ApiRequest, body: SkillIn) -> Status[Skill]:
 
 
 @router.get("/skills.zip")
-def export_skills(request: ApiRequest) -> HttpResponse:
+def export_skills(request: ApiRequest) -> StreamingHttpResponse:
     """A zip of every skill's folder, in the Agent Skills format."""
-    return export.download(skills_of(request.auth.workspace), "skills")
+    return export.download(request, skills_of(request.auth.workspace), "skills")
 
 
 @router.get("/skills/{name}", response=SkillOut)
@@ -104,13 +104,13 @@ def delete_skill(request: ApiRequest, name: str) -> Status[None]:
 
 
 @router.get("/skills/{name}/export")
-def export_skill(request: ApiRequest, name: str) -> HttpResponse:
+def export_skill(request: ApiRequest, name: str) -> StreamingHttpResponse:
     """A zip of the skill's folder, in the Agent Skills format.
 
     Its name here, label, agents and switch travel in `metadata`, and an import restores them.
     """
     skill = skill_named(request.auth.workspace, name)
-    return export.download([skill], skill.name)
+    return export.download(request, [skill], skill.name)
 
 
 @router.get("/skills/{name}/files", response=Page[SkillFileOut])

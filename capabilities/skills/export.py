@@ -3,13 +3,16 @@
 import json
 import math
 import re
-from collections.abc import Container, Iterable
+import stat
+from collections.abc import Container, Iterable, Iterator
+from io import RawIOBase
 from typing import Any
+from zipfile import ZIP_DEFLATED, ZipFile
 
-from django.http import HttpResponse
+from django.http import HttpRequest, StreamingHttpResponse
 
 from agentsettings.common.text import SLUG_LENGTH
-from agentsettings.web.rendering import zip_download
+from agentsettings.web.rendering import streamed_download
 from capabilities.models import Skill
 from capabilities.skills.services import scope_of
 
@@ -18,18 +21,43 @@ METADATA_PREFIX = "agentsettings-"
 WRAPPED_METADATA = f"{METADATA_PREFIX}metadata"
 
 
-def download(skills: Iterable[Skill], stem: str) -> HttpResponse:
+def download(request: HttpRequest, skills: Iterable[Skill], stem: str) -> StreamingHttpResponse:
+    """Any member may ask for every skill, so the server holds only one at a time."""
     by_folder: dict[str, Skill] = {}
     for skill in skills:
         by_folder[_folder_for(skill.name, taken=by_folder)] = skill
-    files, executable = {}, set()
-    for folder, skill in by_folder.items():
-        files[f"{folder}/SKILL.md"] = _document(skill, folder).encode()
-        for file in skill.files.defer(None):
-            files[path := f"{folder}/{file.path}"] = bytes(file.content)
-            if file.executable:
-                executable.add(path)
-    return zip_download(files, filename=f"{stem}.zip", executable=executable)
+    chunks = _zipped(by_folder)
+    return streamed_download(
+        request, chunks, filename=f"{stem}.zip", content_type="application/zip"
+    )
+
+
+class _Unsent(RawIOBase):
+    """It cannot seek, so a zip never goes back over what it has written here."""
+
+    def __init__(self) -> None:
+        self.chunks: list[bytes] = []
+
+    def write(self, chunk: Any) -> int:
+        self.chunks.append(bytes(chunk))
+        return len(chunk)
+
+    def take(self) -> bytes:
+        taken, self.chunks = self.chunks, []
+        return b"".join(taken)
+
+
+def _zipped(by_folder: dict[str, Skill]) -> Iterator[bytes]:
+    unsent = _Unsent()
+    with ZipFile(unsent, "w", ZIP_DEFLATED) as archive:
+        for folder, skill in by_folder.items():
+            archive.writestr(f"{folder}/SKILL.md", _document(skill, folder))
+            for file in skill.files.defer(None):
+                archive.writestr(path := f"{folder}/{file.path}", bytes(file.content))
+                if file.executable:
+                    archive.getinfo(path).external_attr = (stat.S_IFREG | 0o755) << 16
+            yield unsent.take()
+    yield unsent.take()
 
 
 def _folder_for(name: str, *, taken: Container[str]) -> str:

@@ -36,10 +36,6 @@ class AddForm(UploadForm):
     )
 
 
-class ReplaceForm(UploadForm):
-    replaces = forms.CharField(widget=forms.HiddenInput)
-
-
 @dataclass(frozen=True)
 class Row:
     """A step through the tree: a file, the start of a folder or, with neither, a folder's end."""
@@ -83,7 +79,7 @@ def add(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
         sent, folder = form.cleaned_data["file"], form.cleaned_data["folder"].removesuffix("/")
         path = f"{folder}/{sent.name}" if folder else sent.name
         with errors_beside_fields(form):
-            files.skill_file_put(actor, name, path, files.Upload(sent.read()), replaces="")
+            files.skill_file_put(actor, name, path, files.Upload(sent.read()), seen="")
             messages.success(request, f"File “{path}” added.")
             return redirect(actor.workspace.url("skill_file", name, path))
     return render_dialog(request, "skills/upload.html", {"form": form}, status=form_status(form))
@@ -92,11 +88,11 @@ def add(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
 @page(get=Right.MANAGE, post=Right.MANAGE)
 def replace(request: HttpRequest, actor: Actor, name: str, path: str) -> HttpResponse:
     file = file_of(skill_named(actor.workspace, name), path)
-    form = ReplaceForm(submitted(request), request.FILES or None, initial={"replaces": file.sha256})
+    form = UploadForm(submitted(request), request.FILES or None)
     if form.is_valid():
         upload = files.Upload(form.cleaned_data["file"].read())
         with errors_beside_fields(form):
-            files.skill_file_put(actor, name, path, upload, replaces=form.cleaned_data["replaces"])
+            files.skill_file_put(actor, name, path, upload, seen=_seen(request))
             messages.success(request, f"File “{path}” replaced.")
             return redirect(actor.workspace.url("skill_file", name, path))
     context = {"form": form, "file": file}
@@ -105,7 +101,8 @@ def replace(request: HttpRequest, actor: Actor, name: str, path: str) -> HttpRes
 
 @page(post=Right.MANAGE)
 def set_run_bit(request: HttpRequest, actor: Actor, name: str, path: str) -> HttpResponse:
-    file = files.skill_file_set_executable(actor, name, path, "executable" in request.POST)
+    executable = "executable" in request.POST
+    file = files.skill_file_set_executable(actor, name, path, executable, seen=_seen(request))
     messages.success(
         request, f"“{path}” is {'now' if file.executable else 'no longer'} executable."
     )
@@ -116,11 +113,16 @@ def set_run_bit(request: HttpRequest, actor: Actor, name: str, path: str) -> Htt
 def delete(request: HttpRequest, actor: Actor, name: str, path: str) -> HttpResponse:
     file = file_of(skill_named(actor.workspace, name), path)
     if request.method == "POST":
-        files.skill_file_delete(actor, name, path)
+        files.skill_file_delete(actor, name, path, seen=_seen(request))
         messages.success(request, f"File “{path}” deleted.")
         return redirect(actor.workspace.url("skill_files", name))
     context = {"subject": file, "consequence": "Steps in the skill that use it will fail."}
     return render_dialog(request, "components/confirm_delete.html", context)
+
+
+def _seen(request: HttpRequest) -> str | None:
+    """A file's page puts its hash in each button's address, so that a stale tab changes nothing."""
+    return request.GET.get("seen")
 
 
 def _rows(listed: list[SkillFile], chosen: SkillFile | None, depth: int = 0) -> Iterator[Row]:

@@ -11,7 +11,7 @@ from django.db.models import Count, Sum
 
 from agentsettings.common import skill_files as limits
 from agentsettings.common.errors import Conflict
-from agentsettings.common.skill_files import MB, path_problems, quoted
+from agentsettings.common.skill_files import CREDENTIAL_PATH, MB, path_problems, quoted
 from agentsettings.workspaces import audit
 from agentsettings.workspaces.access import Actor, Right, writing
 from capabilities.models import Skill, SkillFile
@@ -19,12 +19,6 @@ from capabilities.skills.selectors import file_of
 from capabilities.skills.services import SkillAction, skill_named
 
 MOST_PROBLEMS = 5
-CREDENTIAL_PATH = re.compile(
-    r"(^|/)([^/]*\.env|\.env\.(?![^/]*(example|sample|template|dist)$)[^/]+|\.envrc|[._]netrc"
-    r"|\.git-credentials|\.pgpass|\.npmrc|\.pypirc|\.aws/credentials|id_(rsa|dsa|ecdsa|ed25519)"
-    r"|[^/]+\.(p12|pfx|jks|ppk))$(?<!example\.env)(?<!sample\.env)(?<!template\.env)",
-    re.IGNORECASE,
-)
 # A whole key, also inside a JSON string. The shortened ones that manuals show do not match.
 PRIVATE_KEY = re.compile(
     rb"PRIVATE KEY(?: BLOCK)?-----(?:\s*+[\w-]++: .{0,80}+){0,4}+[A-Za-z0-9+/=\s\\]{64,}+-----END"
@@ -48,7 +42,7 @@ class Upload:
 
 
 def holds_credentials(path: str, content: bytes) -> bool:
-    return bool(CREDENTIAL_PATH.search(path) or PRIVATE_KEY.search(content))
+    return bool(re.search(CREDENTIAL_PATH, path, re.IGNORECASE) or PRIVATE_KEY.search(content))
 
 
 def skill_files_replace(actor: Actor, name: str, uploads: Mapping[str, Upload]) -> list[str]:
@@ -60,31 +54,39 @@ def skill_files_replace(actor: Actor, name: str, uploads: Mapping[str, Upload]) 
 
 
 def skill_file_put(
-    actor: Actor, name: str, path: str, upload: Upload, *, replaces: str | None = None
+    actor: Actor, name: str, path: str, upload: Upload, *, seen: str | None = None
 ) -> SkillFile:
-    """`replaces` is the SHA-256 of what the caller believes is there, or empty for nothing."""
+    """Here and below, `seen` is the SHA-256 of the file that a page showed, or empty for none."""
     with writing(actor, Right.MANAGE):
         skill = skill_named(actor.workspace, name)
-        if replaces is not None:
-            present = dict(skill.files.values_list("path", "sha256")).get(path, "")
-            if present and not replaces:
-                raise ValidationError(f"There is already a file “{path}”. Open it to replace it.")
-            if present != replaces:
-                raise Conflict(f"{quoted(path)} has changed since you opened it. Look at it again.")
+        _require_unchanged(skill, path, seen)
         _change(actor, skill, {path: upload})
         return file_of(skill, path)
 
 
-def skill_file_set_executable(actor: Actor, name: str, path: str, executable: bool) -> SkillFile:
+def skill_file_set_executable(
+    actor: Actor, name: str, path: str, executable: bool, *, seen: str | None = None
+) -> SkillFile:
     with writing(actor, Right.MANAGE):
         file = file_of(skill_named(actor.workspace, name), path)
-        return skill_file_put(actor, name, path, Upload(bytes(file.content), executable))
+        return skill_file_put(actor, name, path, Upload(bytes(file.content), executable), seen=seen)
 
 
-def skill_file_delete(actor: Actor, name: str, path: str) -> None:
+def skill_file_delete(actor: Actor, name: str, path: str, *, seen: str | None = None) -> None:
     with writing(actor, Right.MANAGE):
         skill = skill_named(actor.workspace, name)
+        _require_unchanged(skill, path, seen)
         _change(actor, skill, {}, without=[file_of(skill, path).path])
+
+
+def _require_unchanged(skill: Skill, path: str, seen: str | None) -> None:
+    if seen is None:
+        return
+    present = dict(skill.files.values_list("path", "sha256")).get(path, "")
+    if present and not seen:
+        raise ValidationError(f"There is already a file “{path}”. Open it to replace it.")
+    if present != seen:
+        raise Conflict(f"{quoted(path)} has changed since you opened it. Reload the page.")
 
 
 def _change(

@@ -2,7 +2,7 @@ from django import forms
 from django.contrib import messages
 from django.db.models import Q
 from django.db.models.functions import Lower
-from django.http import HttpRequest, HttpResponse, QueryDict
+from django.http import HttpRequest, HttpResponse, QueryDict, StreamingHttpResponse
 from django.shortcuts import redirect, render
 
 from agentsettings.common.characters import storable
@@ -147,13 +147,13 @@ def skill_delete(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
 
 
 @page(get=Right.READ)
-def export_all(request: HttpRequest, actor: Actor) -> HttpResponse:
-    return export.download(skills_of(actor.workspace), "skills")
+def export_all(request: HttpRequest, actor: Actor) -> StreamingHttpResponse:
+    return export.download(request, skills_of(actor.workspace), "skills")
 
 
 @page(get=Right.READ)
-def export_one(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
-    return export.download([skill_named(actor.workspace, name)], name)
+def export_one(request: HttpRequest, actor: Actor, name: str) -> StreamingHttpResponse:
+    return export.download(request, [skill_named(actor.workspace, name)], name)
 
 
 def _rendered(typed: str | None) -> str:

@@ -1,19 +1,13 @@
 """Plan and apply. The engine loads on first use, as the formats do."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import Any
 
-from django.core.exceptions import ValidationError
 from ninja import Field, File, Form, Router, Schema, Status, UploadedFile
 
-from agentsettings.common.characters import storable
-from agentsettings.common.skill_files import MAX_CONFIGURATION_BYTES
-from agentsettings.workspaces.access import Right
-from agentsettings.workspaces.endpoints import ApiRequest, Token
+from agentsettings.workspaces.endpoints import ApiRequest
 from governor.configuration.reports import Report
-from profiles.formats.sources import SourceFile, unzip
-
-MAX_FILES = 30_000
+from governor.configuration.uploads import MAY_APPLY, MAY_PLAN, files_in
 
 router = Router(tags=["plan and apply"])
 
@@ -36,7 +30,7 @@ class ApplyOptions(PlanOptions):
     )
 
 
-@router.post("/plan", response=Report, auth=Token(Right.READ, services=True, role=Right.MANAGE))
+@router.post("/plan", response=Report, auth=MAY_PLAN)
 def plan_files(request: ApiRequest, archive: File[UploadedFile], options: Form[PlanOptions]) -> Any:
     """What applying a zip of an export's contents would change. Nothing is changed.
 
@@ -50,10 +44,10 @@ def plan_files(request: ApiRequest, archive: File[UploadedFile], options: Form[P
     """
     from governor.configuration.applying import plan
 
-    return asdict(plan(request.auth, _files_in(archive), prune=options.prune))
+    return asdict(plan(request.auth, files_in(archive), prune=options.prune))
 
 
-@router.post("/apply", response={200: Report, 409: Report}, auth=Token(Right.MANAGE, services=True))
+@router.post("/apply", response={200: Report, 409: Report}, auth=MAY_APPLY)
 def apply_files(
     request: ApiRequest, archive: File[UploadedFile], options: Form[ApplyOptions]
 ) -> Status[dict[str, Any]]:
@@ -63,14 +57,5 @@ def apply_files(
     """
     from governor.configuration.applying import Options, apply
 
-    report = apply(request.auth, _files_in(archive), Options(**options.model_dump()))
+    report = apply(request.auth, files_in(archive), Options(**options.model_dump()))
     return Status(409 if report.status == "refused" else 200, asdict(report))
-
-
-def _files_in(archive: UploadedFile) -> list[SourceFile]:
-    zipped = SourceFile("", archive.read())
-    files, passed_over = unzip(zipped, room=MAX_CONFIGURATION_BYTES, most=MAX_FILES)
-    for path, cause in passed_over.items():  # It might be a thing, which would seem deleted.
-        if not path.startswith("/."):
-            raise ValidationError(f"{storable(path[1:])}: {cause}")
-    return [replace(file, path=storable(file.path[1:])) for file in files]

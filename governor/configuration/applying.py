@@ -15,6 +15,7 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.utils import timezone
 
+from agentsettings.common.configuration import LOCK_FILE
 from agentsettings.common.errors import Conflict, Refusal, TooLarge, explain
 from agentsettings.web.connections import stepping_aside
 from agentsettings.workspaces import audit
@@ -33,7 +34,6 @@ from governor.configuration.reports import Change, Gains, Remark, Report
 from governor.configuration.things import Key, Thing, Values
 from governor.learning.models import RolloutStatus
 from profiles.access.changes import noticing
-from profiles.formats.native.folders import LOCK_FILE
 from profiles.formats.reading import Kind
 from profiles.formats.sources import SourceFile
 from profiles.models import SETTINGS, Profile

@@ -13,12 +13,12 @@ from typing import Any
 from django.core.exceptions import ValidationError
 from django.db.models import Model, Q
 
+from agentsettings.common.configuration import LOCK_FILE
 from agentsettings.common.validation import parse_json, require_schema
 from agentsettings.workspaces.models import Workspace
 from agentsettings.workspaces.models.audit import NOTABLE
 from governor.configuration.things import Key, Thing
 from governor.learning.models import GoldenAction
-from profiles.formats.native.folders import LOCK_FILE
 from profiles.formats.reading import Kind
 from profiles.formats.sources import SourceFile
 from profiles.models import AppliedFiles

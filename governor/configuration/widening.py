@@ -22,6 +22,7 @@ from profiles.models import Profile
 from profiles.policy import Access, widening
 
 PRICES = ("input_price", "cached_input_price", "output_price")
+NEVER_RUN = (".md", ".pdf", ".png", ".jpg", ".jpeg", ".gif", ".webp", ".ttf", ".otf", ".woff2")
 SERVER_SETTINGS = {
     "config": "another command, address or secret",
     "sharing": "another way of sharing its sessions",
@@ -108,9 +109,10 @@ def _fewest_gains(access: Access, others: list[Access], stored: Stored) -> list[
 
 
 def _programs(old: Values, new: Values) -> Iterator[str]:
-    """Each side has the summaries of a skill's files."""
+    """Each side has the summaries of a skill's files. `python check.py` needs no run bit."""
     for path, summary in new.items():
-        if summary.endswith("executable") and summary != old.get(path):
+        is_code = summary.endswith("executable") or not path.lower().endswith(NEVER_RUN)
+        if is_code and summary != old.get(path):
             yield f"{'other' if path in old else 'new'} code that runs may execute, in {path}"
 
 

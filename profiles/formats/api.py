@@ -1,10 +1,13 @@
 """Import and export. The formats load on first use, since they would cost every worker 3 MB."""
 
+import json
 from base64 import b64encode
+from io import BytesIO
 from itertools import zip_longest
 from typing import Any
 
 from django.core.exceptions import ValidationError
+from django.http import HttpResponse
 from ninja import Field, File, Form, Router, Schema, UploadedFile
 
 from agentsettings.web.api import Page
@@ -97,7 +100,7 @@ def import_progress(request: ApiRequest) -> object:
 
 
 @router.get("/export", response=ExportOut, auth=Token(Right.MANAGE, services=True))
-def export_files(request: ApiRequest, format: str = "native", profile: str = "") -> dict[str, Any]:
+def export_files(request: ApiRequest, format: str = "native", profile: str = "") -> HttpResponse:
     """The profile with the slug `profile`, or else the whole workspace, as files.
 
     `format` is `native`, `claude-agent`, `llms`, `tauritavern` or `supi`.
@@ -106,5 +109,11 @@ def export_files(request: ApiRequest, format: str = "native", profile: str = "")
 
     chosen = get_profile(request.auth, slug=profile) if profile else None
     exported = export(request.auth, format, chosen)
-    files = {path: b64encode(content).decode() for path, content in exported.files.items()}
-    return {"files": files, "notes": exported.notes}
+    # A file at a time, since ninja would hold five copies of a workspace's 64 MB of skills.
+    body = BytesIO()
+    body.write(b'{"notes": %b, "files": {' % json.dumps(exported.notes).encode())
+    for path in list(exported.files):
+        body.write(b'%b: "%b"' % (json.dumps(path).encode(), b64encode(exported.files.pop(path))))
+        body.write(b", " if exported.files else b"")
+    body.write(b"}}")
+    return HttpResponse(body.getvalue(), content_type="application/json")

@@ -1,6 +1,6 @@
 """Saving an imported profile or server, whichever format it came from."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from agentsettings.common.errors import Conflict
@@ -96,8 +96,15 @@ def save_profile(
 
 def _warnings(profile: Profile, into: Destination) -> list[str]:
     """A grant that waits for its server has lost nothing: the file's client needs that too."""
-    warnings = warnings_for(profile, into.catalog)
+    warnings = warnings_for(profile, into.catalog, coming_skills=_skills_in(into))
     return [Cosmetic(each) if each.startswith("No tool matches") else each for each in warnings]
+
+
+def _skills_in(into: Destination) -> Iterator[str]:
+    """By their folders' names. One that is limited to a profile is saved after that profile."""
+    for file in into.files.values():
+        if file.location.name.lower() in {"skill.md", "skill.agentsettings.json"}:
+            yield file.location.parent.name
 
 
 def require_unused(server: McpServer, differences: list[str]) -> None:

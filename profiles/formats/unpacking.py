@@ -7,9 +7,10 @@ from pathlib import PurePosixPath
 
 from agentsettings.common import checkouts
 from agentsettings.common.characters import storable
-from agentsettings.common.skill_files import MAX_FILE_BYTES, MB
+from agentsettings.common.configuration import LOCK_FILE
+from agentsettings.common.skill_files import CREDENTIAL_PATH, MAX_FILE_BYTES, MB
 from agentsettings.common.zips import UNSENT, BadZip, Zip
-from profiles.formats.native.folders import LOCK_FILE, is_schema
+from profiles.formats.native.folders import is_schema
 from profiles.formats.reading import Item, Kind, Status
 from profiles.formats.sources import SourceFile
 
@@ -22,7 +23,7 @@ FOR_THE_PAGE = {
     "unsent": UNSENT,
     "largest": MAX_FILE_BYTES,
     "tooling": checkouts.TOOLING,
-    "secret": checkouts.SECRET,
+    "secret": CREDENTIAL_PATH,
     "candidates": checkouts.CANDIDATES,
     "ownsFolder": checkouts.OWNS_FOLDER,
     "besidePrompt": checkouts.BESIDE_A_PROMPT,

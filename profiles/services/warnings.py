@@ -1,5 +1,6 @@
 """What a profile is allowed to say, but is probably not what was meant."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from django.db.models import QuerySet
@@ -19,13 +20,17 @@ CHECK_KINDS = {
 }
 
 
-def warnings_for(profile: Profile, catalog: Catalog | None = None) -> list[str]:
+def warnings_for(
+    profile: Profile, catalog: Catalog | None = None, *, coming_skills: Iterable[str] = ()
+) -> list[str]:
+    """`coming_skills` are those that an import has yet to save."""
     workspace, warnings = profile.workspace, []
     # Most grants are for built-in tools, which take no query.
     unmatched = grants.unmatched(profile.capability_allowlist, builtin_tools.values())
     if unmatched and (unmatched := grants.unmatched(unmatched, inventory_of(workspace))):
         warnings.append(f"No tool matches {', '.join(unmatched)} yet.")
     skills = {*(profile.visible_skills or ()), *profile.denied_skills} - {EVERY_SKILL}
+    skills = skills and skills.difference(coming_skills)
     if skills and (unknown := _unknown(skills, skills_of(workspace))):
         warnings.append(f"No skill is named {', '.join(unknown)} yet.")
     scripts = set(profile.script_allowlist or ())

@@ -14,7 +14,7 @@ export async function zipOf(all, choosing) {
   for (const file of all) {
     const found = tooling.exec(pathOf(file));
     if (found) unsent[`${pathOf(file).slice(0, found.index + found[0].length)}-`] = 0;
-    else if (secret.test(file.name) || file.size > choosing.largest) unsent[pathOf(file)] = file.size;
+    else if (secret.test(pathOf(file)) || file.size > choosing.largest) unsent[pathOf(file)] = file.size;
     else files.push(file);
   }
   const wanted = await wantedAmong(files, all, choosing);

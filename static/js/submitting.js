@@ -32,6 +32,14 @@ on("submit", 'form[method="post"]:not([hx-post])', (form) => {
   form.append(create("input", { type: "hidden", name: "submission", value: idOf(form) }));
 });
 
+// A slow form shows that it is under way. A repeat would only wait for it, and might give up first.
+on("submit", "form:has([data-while-sending])", (form, event) => {
+  const progress = form.querySelector("[data-while-sending]");
+  if (!progress.hidden) event.preventDefault();
+  progress.hidden = false;
+  addEventListener("pagehide", () => (progress.hidden = true), { once: true });
+});
+
 // htmx would queue the repeat, and its reply would draw the page a second time.
 on("htmx:confirm", ".htmx-request", (sender, event) => {
   if (event.target === sender && ids.has(sender)) event.preventDefault();

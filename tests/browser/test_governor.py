@@ -14,7 +14,15 @@ def test_a_newcomer_tours_the_example_and_undoes_its_drift(visit_as, server):
     page.locator("[name=password]").fill(PASSWORD)
     page.locator("[name=workspace_name]").fill("Acme")
     visit.field("Also create an example workspace").check()
-    visit.press("Create workspace")
+    shows_progress = page.get_by_role("button", name="Create workspace").evaluate(
+        """button => {
+            button.click();
+            setTimeout(() => button.click(), 300); // A slow double click.
+            return document.querySelector("progress").checkVisibility();
+        }"""
+    )
+    assert shows_progress
+    page.wait_for_url(lambda url: "/w/example-simulated" in url, timeout=120_000)
     expect(page.get_by_text("Simulated example.")).to_be_visible()
 
     visit.actor = actor_in(User.objects.get(), "example-simulated")

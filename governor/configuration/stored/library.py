@@ -1,6 +1,7 @@
 """What profiles choose from: prompt presets, skills, scripts and models."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from decimal import Decimal
 
 from agentsettings.common.text import one_line
@@ -66,6 +67,12 @@ class Skills(ThingKind[Skill]):
         if (uploads := skill_folders.uploads_in(folder)) is not None:
             values["files"] = {path: each.as_file(path).summary for path, each in uploads.items()}
         return values
+
+    def as_thing(self, row: Skill, written: Files | None = None) -> Thing:
+        """Its files' hashes are stored, so a plan need not read their contents."""
+        thing = super().as_thing(row, skill_folders.write(row, with_files=False))
+        files = {file.path: file.summary for file in row.files.all()}
+        return replace(thing, values=thing.values | {"files": files})
 
     def save(self, actor: Actor, thing: Thing) -> list[str]:
         values = {key: value for key, value in thing.values.items() if key != "files"}

@@ -18,6 +18,8 @@ CLOSING = re.compile(r"^---[^\S\n]*$", re.MULTILINE)
 # The examples in a description have lines that start like this, often with no indent.
 EXAMPLE_WORDS = re.compile(r"Context|Examples?|[Uu]ser|[Aa]ssistant|[Cc]ommentary")
 ENTRY_START = re.compile(r"""^(?=["']?[A-Za-z_][\w-]*["']?[ \t]*:)""", re.MULTILINE)
+COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+COLOURED = "The front matter has terminal colour codes. Save the file without them."
 PROSE_KEYS = {"description", "when_to_use"}
 LIMIT_LINE = re.compile(r"(?i)\n[^\S\n]*([\w-]*tools|permission\w*|readonly)[^\S\n]*[:=\uff1a]")
 
@@ -29,6 +31,8 @@ def split(text: str) -> tuple[dict[str, Any], str] | None:
     """
     opening = OPENING.match(text)
     if opening is None:
+        if OPENING.match(COLOUR_CODE.sub("", text[:200])):
+            raise ValidationError(COLOURED)
         return None
     closing = CLOSING.search(text, opening.end())
     if closing is None:
@@ -36,6 +40,7 @@ def split(text: str) -> tuple[dict[str, Any], str] | None:
     source = text[opening.end() : closing.start()]
     if len(source) > MAX_FRONT_MATTER:
         raise ValidationError("The front matter is over 64 KB.")
+    _require_visible_keys(source)
     before, *entries = ENTRY_START.split(source)
     entries = [_with_prose_quoted(entry) for entry in _with_examples_joined(entries)]
     keys = _mapping(before + "".join(entries))
@@ -44,6 +49,16 @@ def split(text: str) -> tuple[dict[str, Any], str] | None:
     _require_bounded(keys)
     require_storable(keys)  # A YAML escape such as \0 can add what the text itself could not hold.
     return keys, text[closing.end() :].strip()
+
+
+def _require_visible_keys(source: str) -> None:
+    """A key with such a character would pass for more of the line above, and have no effect."""
+    if COLOUR_CODE.search(source):
+        raise ValidationError(COLOURED)
+    for key in re.findall(r"^[^\s:#]+(?=[ \t]*:)", source, re.MULTILINE):
+        shown = "".join(filter(str.isprintable, key))
+        if shown != key and ENTRY_START.match(f"{shown}:"):
+            raise ValidationError(f"“{shown}” has an invisible character. Type that key again.")
 
 
 def _with_examples_joined(entries: list[str]) -> list[str]:

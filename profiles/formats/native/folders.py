@@ -18,7 +18,6 @@ STRING, BOOLEAN = {"type": "string"}, {"type": "boolean"}
 FILE = {"type": "object", "properties": {"file": STRING}, "required": ["file"]}
 NAME_OR_NULL = {"type": ["string", "null"]}
 SCHEMA_SUFFIX = ".agentsettings.schema.json"
-LOCK_FILE = "agentsettings.lock"
 TEXT = {"anyOf": [STRING, FILE]}
 
 

@@ -52,8 +52,9 @@ OF_FILES = ("files", "executable", "attributes")
 Uploads = dict[str, Upload]
 
 
-def write(skill: Skill) -> dict[str, bytes]:
-    folder, files = FolderWriter(Kind.SKILL, skill.name), list(skill.files.defer(None))
+def write(skill: Skill, *, with_files: bool = True) -> dict[str, bytes]:
+    folder = FolderWriter(Kind.SKILL, skill.name)
+    files = list(skill.files.defer(None)) if with_files else []
     written: dict[str, Any] = {
         "instructions": folder.text("instructions", skill.instructions),
         "files": {

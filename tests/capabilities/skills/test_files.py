@@ -53,6 +53,7 @@ def test_credentials_are_told_from_examples():
         assert holds_credentials("notes.txt", content)
     assert not holds_credentials("a.md", keys[0][:50] + b"...\n-----END PRIVATE KEY-----")
     secret = [".env", "a/.ENV.local", "prod.env", "id_rsa", "a/.netrc", ".npmrc", "cert.p12"]
+    secret += ["tls.key", "a/.aws/credentials", "id_ed25519_sk"]
     harmless = [".env.example", ".env.local.sample", "example.env", "id_rsa.pub", "env.md"]
     assert [path for path in secret + harmless if holds_credentials(path, b"")] == secret
 
@@ -93,13 +94,18 @@ def test_an_upload_is_only_ever_text_or_a_download(owner, member, api, skill):
         assert reply["Content-Disposition"].startswith("attachment")
 
 
-def test_a_page_never_overwrites_a_file_unseen(owner, pages, skill):
-    opened = skill_file_put(owner, "pdf", "a", Upload(b"1")).sha256
-    skill_file_put(owner, "pdf", "a", Upload(b"2"))
+def test_a_stale_page_changes_no_file_and_the_log_shows_each_change(owner, pages, skill):
+    first = skill_file_put(owner, "pdf", "a", Upload(b"1")).sha256
+    buttons = html(pages.get("skill_file", "pdf", "a")).select("section button")
+    second = skill_file_put(owner, "pdf", "a", Upload(b"2")).sha256
     added = pages.post("skill_file_add", "pdf", file=SimpleUploadedFile("a", b"3"))
-    sent = {"file": SimpleUploadedFile("a", b"3"), "replaces": opened}
-    replaced = pages.post("skill_file_replace", "pdf", "a", **sent)
-    assert (added.status_code, replaced.status_code, skill.files.get().text) == (422, 409, "2")
+    assert added.status_code == 422
+    for button in buttons:
+        sent = {"file": SimpleUploadedFile("a", b"3"), "executable": "on"}
+        assert pages.client.post(button.get("hx-get") or button["hx-post"], sent).status_code == 409
+    assert (len(buttons), skill.files.get().summary) == (3, f"1 bytes, sha256:{second}")
+    logged = text(pages.get("audit"))
+    assert [each in logged for each in ("file a", first, second)] == [True] * 3
 
 
 def test_lists_and_deletions_read_no_contents(owner, pages, api, skill):

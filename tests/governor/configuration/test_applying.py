@@ -1,3 +1,4 @@
+import io
 import json
 import shutil
 import subprocess
@@ -23,8 +24,8 @@ from capabilities.mcps.client import addresses
 from capabilities.mcps.services import server_save
 from capabilities.secrets.services import secret_put
 from capabilities.skills.files import Upload, skill_files_replace
-from capabilities.skills.services import skill_create
-from governor.configuration import applying
+from capabilities.skills.services import skill_create, skill_update
+from governor.configuration import applying, uploads
 from governor.configuration.kinds import KINDS
 from governor.configuration.stored.workspace import Projects
 from governor.learning.rollouts.services import rollout_start
@@ -535,6 +536,13 @@ def test_a_skills_files_and_scope_are_planned_and_applied(files, owner):
     skill_files_replace(owner, "pdf", {"go": Upload(b"ls", True), ".gitignore": Upload(b"*")})
     files.export()
     assert files.plan()["status"] == "unchanged"
+    listed = json.loads(files.document("skills/pdf").read_text())["files"]
+    more = {name: {"file": name} for name in ("check.py", "guide.md")}
+    for name in more:
+        (files.root / "skills/pdf" / name).write_text("x")
+    files.put("skills/pdf", files=listed | more)
+    assert gains(files.plan()) == {"skill pdf": ["new code that runs may execute, in check.py"]}
+    files.export()
     folder = files.root / "skills/pdf"
 
     (folder / "files/new").write_text("x")
@@ -558,3 +566,47 @@ def test_a_skills_files_and_scope_are_planned_and_applied(files, owner):
 
     files.remove("skills/pdf"), files.remove(HELPER)
     assert done(files.apply("--prune")) == ["delete profile helper", "delete skill pdf"]
+
+
+def test_a_skill_keeps_its_scope_through_renaming_replacing_and_pruning(files, owner, helper):
+    project_create(owner, name="web")
+    skill = skill_create(owner, name="pdf", project="web", profile="coder")
+    make_profile(owner, "Coder")  # It replaces the built-in.
+    skill_update(owner, "writing-tests", profile="helper")
+    profile_update(owner, helper, {"slug": "aide"})
+    files.export()
+    assert files.plan()["status"] == "unchanged"
+
+    files.remove("projects/web")
+    assert "the skill “pdf”" in str(files.apply("--prune")["errors"])
+    files.export()
+    files.remove("profiles/coder"), files.remove("profiles/aide")
+    files.remove("skills/writing-tests")
+    report = files.apply("--prune")
+    assert "the skill writing-tests" in gains(report)["Runs in this workspace"]
+    assert files.apply("--prune", "--allow-widening")["status"] == "applied"
+    skill.refresh_from_db()
+    assert (skill.project.name, skill.profile.slug, skill.profile.built_in) == (
+        "web",
+        "coder",
+        True,
+    )
+
+
+def test_a_zip_that_cannot_be_read_whole_is_refused(api, monkeypatch):
+    def refusal(*entries):
+        with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+            for entry in entries:
+                archive.writestr(entry, "x")
+        reply = api.post("/plan", {"archive": packed.getvalue()})
+        assert reply.status_code == 422
+        return reply.text
+
+    link, bomb = zipfile.ZipInfo("skills/a"), zipfile.ZipInfo("b")
+    link.external_attr, bomb.compress_type = 0o120777 << 16, zipfile.ZIP_BZIP2
+    assert "skills/a: It is a link" in refusal(link)
+    assert "Deflate" in refusal(bomb)
+    for limit in ("MAX_FILES", "MAX_BYTES"):
+        with monkeypatch.context() as patch:
+            patch.setattr(uploads, limit, 1)
+            assert "Apply some of its folders at a time" in refusal("a", "b")

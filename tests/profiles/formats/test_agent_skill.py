@@ -30,6 +30,20 @@ def test_a_skill_imports_however_it_was_saved(owner, text):
     assert (skill.description, skill.instructions) == ("Use when: tests fail", "Read the log.")
 
 
+@pytest.mark.parametrize(
+    ("clean", "marked", "says"),
+    [
+        ("description:", "\x1b[1mdescription:", "terminal colour codes"),
+        ("---\nname", "\x1b[32m---\x1b[0m\nname", "terminal colour codes"),
+        ("description:", "\u200bhooks: x\ndescription:", "invisible character"),
+        ("description:", "hooks\ufeff: x\ndescription:", "invisible character"),
+    ],
+)
+def test_a_key_is_never_hidden_by_what_cannot_be_seen(owner, clean, marked, says):
+    [item] = bring(owner, {"x/SKILL.md": SKILL.replace(clean, marked)})
+    assert (item.status, says in item.notes[0]) == ("failed", True)
+
+
 def held(actor, name="triage"):
     files = skills_of(actor.workspace).get(name=name).files.defer(None)
     return {file.path: (bytes(file.content), file.executable) for file in files}
@@ -47,6 +61,9 @@ name:"""
         "scripts/lib.py": (b"#!/usr/bin/python", False),
         "assets/é 100%.ttf": (bytes(range(256)), False),
         "assets/starter.zip": (zip_download({"a": b"a"}, filename="").content, False),
+        ".env.local.example": (b"A=", False),
+        "example.env": (b"A=", False),
+        "vendor/public.key": (b"A", False),
         "AGENTS.md": ("\ufeffhi".encode("utf-16"), False),
         ".gitignore": (b"", False),
     }
@@ -62,7 +79,7 @@ name:"""
     skill = skill_update(owner, "triage", project="default", profile="lead")
 
     if form == "skills":
-        exported = {"t.zip": api.get("/skills/triage/export").content}
+        exported = {"t.zip": api.get("/skills/triage/export").getvalue()}
         written = zipfile.ZipFile(io.BytesIO(exported["t.zip"])).read("triage/SKILL.md").decode()
         theirs = yaml.safe_load(written.split("---")[1])
         assert (theirs["user-invocable"], theirs["metadata"]["version"]) == (False, "1.10")
@@ -73,6 +90,7 @@ name:"""
         exported = export(owner, "native").files
         preview = import_files(outsider, map(SourceFile, exported, exported.values()), dry_run=True)
         assert [item.name for item in preview if item.status == "failed"] == []
+        assert "No skill is named" not in str(preview)
     assert {item.status for item in bring(owner, exported)} == {"unchanged"}
     bring(outsider, exported)
     assert held(outsider) == files
@@ -134,7 +152,7 @@ def test_an_export_is_valid_and_imports_as_it_was(owner, outsider, api, tmp_path
     skill_create(owner, name="a_b", label="---", description=odd, instructions="---\nx\n---")
     skill_create(owner, name="a-b", description="no", agent_targets=["codex"], enabled=False)
     skill_create(owner, name="1--")
-    exported = api.get("/skills.zip").content
+    exported = api.get("/skills.zip").getvalue()
     zipfile.ZipFile(io.BytesIO(exported)).extractall(tmp_path)
     assert [skills_ref.validate(folder) for folder in tmp_path.iterdir()] == [[]] * 8
     assert odd in {skills_ref.read_properties(folder).description for folder in tmp_path.iterdir()}
