@@ -59,6 +59,8 @@ EDITS = {
 RESTORE = PROFILE + "/versions/{number}/restore"
 # Its one control holds every setting, and merges by key. `test_json_view.py` has the two tabs.
 WHOLE = PROFILE + "/json"
+# It takes an upload, and is refused if the file has changed since the tab was opened.
+REPLACE_FILE = SETTINGS + "/agents/skills/{skill_name}/replace/{skill_file}"
 # Its one control has two values, so two people cannot change it in different ways.
 CONNECT = SETTINGS + "/agents/mcps/{mcp}/connect"
 # They show nothing saved, so they can undo nothing. Nor can the routes that end in /new.
@@ -67,6 +69,7 @@ START_BLANK = {
     SETTINGS + "/agents/mcps",
     SETTINGS + "/agents/mcps/{mcp}/configure",
     SETTINGS + "/agents/rules",
+    SETTINGS + "/agents/skills/{skill_name}/add-file",
     SETTINGS + "/audit/stream",
     SETTINGS + "/general/delete",
     SETTINGS + "/general/deploy-secret",
@@ -118,7 +121,7 @@ def test_every_form_has_a_row(owner, pages):
                 if page.select(f"{FORM} :is(input:not([type=hidden]), select, textarea)"):
                     with_controls.add(route)
                 transaction.set_rollback(True)
-    assert with_controls == {*EDITS, RESTORE, WHOLE, CONNECT, *START_BLANK}
+    assert with_controls == {*EDITS, RESTORE, WHOLE, REPLACE_FILE, CONNECT, *START_BLANK}
 
 
 @pytest.mark.parametrize("route", EDITS)
