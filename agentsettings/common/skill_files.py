@@ -1,5 +1,6 @@
 """What a skill's folder may hold. The server checks it on saving, and a client before writing."""
 
+import codecs
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
@@ -65,6 +66,16 @@ def path_problems(paths: Iterable[str]) -> Iterator[str]:
                 yield f"“{entry}” and “{seen[key]}” would have the same name on some disks."
                 break
             seen[key] = entry
+
+
+def text_in(content: bytes) -> str | None:
+    """None unless it is UTF-8, or UTF-16 with a byte order mark."""
+    is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = content.decode("utf-16" if is_wide else "utf-8-sig")
+    except UnicodeDecodeError:
+        return None
+    return None if "\0" in text else text
 
 
 def quoted(path: str) -> str:

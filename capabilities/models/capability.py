@@ -1,4 +1,3 @@
-import codecs
 import secrets
 from functools import partial
 from typing import Any, ClassVar, Self, TypeVar
@@ -6,7 +5,7 @@ from typing import Any, ClassVar, Self, TypeVar
 from django.core.validators import MaxLengthValidator
 from django.db import models
 
-from agentsettings.common.skill_files import MAX_PATH_BYTES
+from agentsettings.common.skill_files import MAX_PATH_BYTES, text_in
 from agentsettings.common.text import SLUG_LENGTH, validate_slug
 from agentsettings.common.validation import SchemaField
 from agentsettings.workspaces.models import Project, Workspace
@@ -222,14 +221,7 @@ class SkillFile(models.Model):
 
     @property
     def text(self) -> str | None:
-        """None unless it is UTF-8, or UTF-16 with a byte order mark."""
-        content = bytes(self.content)
-        is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        try:
-            text = content.decode("utf-16" if is_wide else "utf-8-sig")
-        except UnicodeDecodeError:
-            return None
-        return None if "\0" in text else text
+        return text_in(bytes(self.content))
 
 
 # Random, since a counter repeats after a rollback or a restore. A million can be summed in 64 bits.

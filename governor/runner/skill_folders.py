@@ -7,20 +7,22 @@ or `hooks` can reach a CLI.
 import base64
 import hashlib
 import json
+import os
 import re
+import secrets
 import shutil
-import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from platformdirs import user_state_path
 
 from agentsettings.common.home import data_directory
-from agentsettings.common.skill_files import path_problems
+from agentsettings.common.skill_files import is_litter, path_problems
 from governor.protocol.skills import (
     CONTENTS,
     DOCUMENT,
@@ -37,6 +39,7 @@ PREFIX, SESSION = "skills-", "session-"
 CACHE = "skill-files"
 NAME, DIGEST = re.compile(r"[a-z0-9][a-z0-9_-]*"), re.compile(r"[0-9a-f]{64}")
 KEEP_CACHED_SECONDS = 30 * 24 * 60 * 60
+FETCH_SECONDS = 60
 # A CLI acts on these as it loads a skill, with no call for its hook to judge: !`command`, a fence
 # that starts with !, and @file. A placeholder such as $1 may be filled in with nothing first.
 ACTS_AT_LOAD = re.compile(r"![`{$]|(?:```|~~~)\s*!|(?<![\w`])@\S|\$\w{1,64}@")
@@ -51,6 +54,10 @@ LOADED_UNASKED = re.compile(
 def runs_folder() -> Path:
     """It is outside our data directory, which agents may not read."""
     return user_state_path("agentsettings-runs").resolve()
+
+
+class _Changed(OSError):
+    """A file that was offered has been replaced since."""
 
 
 @dataclass(frozen=True)
@@ -78,16 +85,12 @@ class SkillFolders:
 
     def fetch(self, names: Iterable[str], ask: Ask) -> bool:
         """Writes those that the run may have, and says if there were any. Raises OSError."""
-        skills: list[OfferedSkill] = ask(OFFER, {"names": list(names)})["skills"]
-        for skill in skills:
-            _require_safe(skill)
-        cache = _Cache(data_directory() / CACHE)
-        cache.fill({file["sha256"] for skill in skills for file in _placed(skill)}, ask)
-        for folder in (self.root.parent, self.root):
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        for skill in skills:
-            self._write(skill, cache)
-        return bool(skills)
+        cache = _Cache(data_directory() / CACHE, deadline=time.monotonic() + FETCH_SECONDS)
+        attempt = partial(self._fetch, list(names), ask, cache)
+        try:
+            return attempt()
+        except _Changed:
+            return attempt()
 
     def remove(self, *names: str) -> None:
         """Those skills, or else everything."""
@@ -95,21 +98,49 @@ class SkillFolders:
         for folder in ours if names else [self.root]:
             shutil.rmtree(folder, ignore_errors=True)
 
-    def _write(self, skill: OfferedSkill, cache: "_Cache") -> None:
-        """It replaces each file whole, since a script of an earlier fetch may be running."""
-        folder = self.path / skill["name"]
-        wanted = {folder / file["path"]: file for file in _placed(skill)}
-        kept = {folder / DOCUMENT, *wanted}
-        holders = {parent for path in kept for parent in path.parents}
-        for old in sorted(folder.rglob("*"), reverse=True):
-            if old.is_dir() and not old.is_symlink():
-                if old not in holders:
-                    old.rmdir()
-            elif old not in kept:
-                old.unlink()
-        for path, file in wanted.items():
-            _replace(path, cache.read(file["sha256"]), 0o755 if file["executable"] else 0o644)
-        _replace(folder / DOCUMENT, _document(skill).encode(), 0o644)
+    def _fetch(self, names: list[str], ask: Ask, cache: "_Cache") -> bool:
+        skills: list[OfferedSkill] = ask(OFFER, {"names": names})["skills"]
+        for skill in skills:
+            _require_safe(skill)
+        cache.fill({file["sha256"] for skill in skills for file in _placed(skill)}, ask)
+        for folder in (self.root.parent, self.root):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        for skill in skills:
+            _write_skill(self.path / skill["name"], skill, cache)
+        return bool(skills)
+
+
+@contextmanager
+def lent_to(scratch: Path) -> Iterator[SkillFolders]:
+    """A launched run's folders. They last while any run that has this scratch folder does.
+
+    The lock ends with its process, so the next run removes what a killed one left.
+    """
+    _remove_unused()
+    try:
+        with _locked(scratch, alone=False):
+            yield SkillFolders.of(scratch.name)
+    finally:
+        _remove_unused()
+
+
+def _remove_unused() -> None:
+    for root in runs_folder().glob(f"{PREFIX}*"):
+        # Either it is in use, or it is a session's, which has no scratch folder.
+        with suppress(OSError), _locked(root.with_name(root.name.removeprefix(PREFIX)), alone=True):
+            SkillFolders(root).remove()
+
+
+@contextmanager
+def _locked(folder: Path, *, alone: bool) -> Iterator[None]:
+    import fcntl  # Windows has none, and its sessions need the rest of this module.
+
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB if alone else fcntl.LOCK_SH)
+        yield
+    finally:
+        os.close(descriptor)
 
 
 def forget_files() -> None:
@@ -119,22 +150,26 @@ def forget_files() -> None:
         SkillFolders(folder).remove()
 
 
+@dataclass(frozen=True)
 class _Cache:
     """Contents by digest. Every profile's are here, so it is where no agent may read."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    folder: Path
+    deadline: float
 
     def fill(self, digests: set[str], ask: Ask) -> None:
-        missing = {digest for digest in digests if not self._has(digest)}
-        if missing:
+        if missing := {digest for digest in digests if not self._has(digest)}:
+            self.folder.mkdir(exist_ok=True)
             self._prune()
         while missing:
+            if time.monotonic() > self.deadline:
+                raise OSError("Fetching took too long. What has arrived is kept for next time.")
             sent = ask(CONTENTS, {"digests": sorted(missing)[:MOST_DIGESTS]})["contents"]
             if not (arrived := missing & sent.keys()):
-                raise OSError("A skill changed while it was being fetched.")
+                raise _Changed("A skill changed while it was being fetched.")
             for digest in arrived:
-                _replace(self.folder / digest, _checked(base64.b64decode(sent[digest]), digest))
+                content = _checked(base64.b64decode(sent[digest]), digest)
+                _replace(self.folder / digest, content, 0o600)
             missing -= arrived
 
     def read(self, digest: str) -> bytes:
@@ -173,6 +208,34 @@ def _placed(skill: OfferedSkill) -> Iterator[BundledFile]:
     return (file for file in skill["files"] if not LOADED_UNASKED.fullmatch(file["path"]))
 
 
+def _write_skill(folder: Path, skill: OfferedSkill, cache: _Cache) -> None:
+    files = list(_placed(skill))
+    # A script of an earlier fetch may be running, so each of its files is replaced whole.
+    write = _replace if folder.exists() else _create
+    _remove_all_but({file["path"] for file in files} | {DOCUMENT}, folder)
+    for inner in {"", *(file["path"].rpartition("/")[0] for file in files)}:
+        (folder / inner).mkdir(parents=True, exist_ok=True)
+    for file in files:
+        mode = 0o755 if file["executable"] else 0o644
+        write(folder / file["path"], cache.read(file["sha256"]), mode)
+    write(folder / DOCUMENT, _document(skill).encode(), 0o644)
+
+
+def _remove_all_but(paths: set[str], folder: Path) -> None:
+    """What its scripts installed for themselves, such as node_modules, stays too."""
+    for entry in folder.glob("*"):
+        if is_litter(entry.name):
+            continue
+        prefix = f"{entry.name}/"
+        if entry.is_symlink() or not entry.is_dir():
+            if entry.name not in paths:
+                entry.unlink()
+        elif inside := {path.removeprefix(prefix) for path in paths if path.startswith(prefix)}:
+            _remove_all_but(inside, entry)
+        else:
+            shutil.rmtree(entry)
+
+
 def _document(skill: OfferedSkill) -> str:
     name, body = skill["name"], skill["instructions"]
     if body is None or ACTS_AT_LOAD.search(body):
@@ -185,9 +248,16 @@ def _document(skill: OfferedSkill) -> str:
     return f'---\nname: "{name}"\ndescription: {description}\n---\n\n{body}\n'
 
 
-def _replace(path: Path, content: bytes, mode: int = 0o600) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as draft:
-        draft.write(content)
-    Path(draft.name).chmod(mode)
-    Path(draft.name).replace(path)
+def _create(path: Path, content: bytes, mode: int) -> None:
+    with open(path, "xb", opener=partial(os.open, mode=mode)) as file:
+        file.write(content)
+
+
+def _replace(path: Path, content: bytes, mode: int) -> None:
+    draft = path.with_name(f".draft-{secrets.token_hex(8)}")
+    try:
+        _create(draft, content, mode)
+        draft.replace(path)
+    except OSError:
+        draft.unlink(missing_ok=True)
+        raise

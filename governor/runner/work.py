@@ -35,7 +35,7 @@ from governor.runner.locks.files import LockedFiles, TooMany, find_locked
 from governor.runner.locks.git import tracked_files_skipped
 from governor.runner.process import without_our_settings
 from governor.runner.relay import relay_for
-from governor.runner.skill_folders import SkillFolders, runs_folder
+from governor.runner.skill_folders import SkillFolders, lent_to, runs_folder
 from profiles.policy.locks import goes_beyond_starter
 from profiles.visual_checks import visual_checks_in
 
@@ -79,23 +79,20 @@ def _job_for(launch: dict[str, Any], link: Link, directory: Path) -> Job:
 @contextmanager
 def _with_skills(job: Job, link: Link) -> Iterator[Job]:
     """Their folders last until the block ends. A follow-up's are in the same place."""
-    folders = SkillFolders.of(job.scratch.name)
-    folders.remove()
-    try:
-        with closing(Gateway(job.servers[GATEWAY], link.token)) as gateway:
+    with lent_to(job.scratch) as folders:
+        try:
             if names := job.plan["skills"]:
-                folders.fetch(names, partial(gateway.ask, headers={LAUNCHER_HEADER: "1"}))
-    except OSError as error:
-        folders.remove()
-        link.say(Line("notice", f"Skills have no folders in this run, only skill.read. {error}"))
-    if folders.has_files():
-        where = f"The scripts and other files of a skill are in {folders.path}/<its name>/."
-        prompt = extended(job.plan["system_prompt"], where)
-        job = replace(job, plan={**job.plan, "system_prompt": prompt})
-    try:
+                with closing(Gateway(job.servers[GATEWAY], link.token)) as gateway:
+                    folders.fetch(names, partial(gateway.ask, headers={LAUNCHER_HEADER: "1"}))
+        except OSError as error:
+            folders.remove()
+            notice = f"Skills have no folders in this run, only skill.read. {error}"
+            link.say(Line("notice", notice))
+        if folders.has_files():
+            where = f"The scripts and other files of a skill are in {folders.path}/<its name>/."
+            prompt = extended(job.plan["system_prompt"], where)
+            job = replace(job, plan={**job.plan, "system_prompt": prompt})
         yield replace(job, skills=folders if folders.names() else None)
-    finally:
-        folders.remove()
 
 
 @contextmanager

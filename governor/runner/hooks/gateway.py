@@ -13,6 +13,8 @@ from governor.runner.hooks.helper import KeepAlive
 
 # A held call is never silent for this long.
 TIMEOUT = httpx2.Timeout(120, connect=10)
+# For what the server answers at once.
+SHORT_TIMEOUT = httpx2.Timeout(20, connect=10)
 # Long enough for the server to restart.
 PATIENCE_SECONDS = 60
 UNCHECKED = "Refused, because the rules could not be checked."
@@ -63,7 +65,7 @@ class Gateway:
         """For what the server answers at once. Raises OSError."""
         request = json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params})
         try:
-            reply = self._post(request, lambda: None, headers)
+            reply = self._post(request, lambda: None, headers=headers, timeout=SHORT_TIMEOUT)
         except httpx2.HTTPError as error:
             raise OSError(f"The server cannot be reached ({type(error).__name__}).") from None
         except ValueError:
@@ -75,10 +77,8 @@ class Gateway:
                 raise OSError(message)
         raise OSError(NOT_UNDERSTOOD)
 
-    def _post(
-        self, request: str, keep_alive: KeepAlive, headers: Mapping[str, str] | None = None
-    ) -> Any:
-        with self._http.stream("POST", self.url, content=request, headers=headers) as response:
+    def _post(self, request: str, keep_alive: KeepAlive, **options: Any) -> Any:
+        with self._http.stream("POST", self.url, content=request, **options) as response:
             if response.is_server_error:
                 response.raise_for_status()
             if response.status_code == 401:

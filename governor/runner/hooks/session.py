@@ -133,8 +133,7 @@ class Session:
         return {} if shown == result else self.dialect.replacing(shown)
 
     def _within_skill_budgets(self, call: Call, payload: Json, result: Any) -> Any:
-        # Most calls cannot have read a skill, and their footprints are not worked out again.
-        if not (self.skills and "skills" in f"{call.arguments}{call.directory}{payload['cwd']}"):
+        if not (self.skills and self.skills.may_be_read_by(call, payload["cwd"])):
             return result
         footprint = footprint_of(call.tool, call.arguments, self._machine_for(call, payload))
         wanted = min(

@@ -2,19 +2,24 @@
 
 import base64
 import os
+import resource
+import subprocess
+import sys
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 import yaml
 
 from capabilities.skills.files import Upload, skill_files_replace
 from governor.protocol.skills import CONTENTS, OFFER
+from governor.runner import skill_folders
 from governor.runner.dialects.claude import ClaudeDialect
 from governor.runner.hooks.gateway import Gateway
 from governor.runner.hooks.machine import RealMachine
 from governor.runner.hooks.session import Session
 from governor.runner.hooks.skills import SkillGuard
-from governor.runner.skill_folders import SkillFolders
+from governor.runner.skill_folders import SkillFolders, lent_to, runs_folder
 from profiles.services.editing import profile_update
 from tests.support.cast import launch, make_profile
 from tests.support.sessions import calls
@@ -76,9 +81,67 @@ def test_a_folder_follows_its_skill_and_each_content_travels_once(folders, gatew
     assert fetch().items() > FILES.items()
     runnable = [path for path in FILES if os.access(folders.path / "tides" / path, os.X_OK)]
     assert runnable == ["scripts/height.sh"]
+    (installed := folders.path / "tides/node_modules/moon.js").parent.mkdir()
+    installed.touch()
     skill_files_replace(owner, "tides", {"scripts": Upload(FILES["references/ports.md"], False)})
-    assert fetch().keys() == {"SKILL.md", "scripts"}
+    assert fetch().keys() == {"SKILL.md", "scripts", "node_modules/moon.js"}
     assert [method for method, _ in asked] == [OFFER, CONTENTS, OFFER]
+
+
+def test_a_fetch_outlasts_a_change_and_a_damaged_cache(folders, gateway, owner, tmp_path):
+    changes = [{"a": Upload(b"new", False), "b": Upload(b"newer", False)}]
+
+    def ask(method, params):
+        if method == CONTENTS and changes:
+            skill_files_replace(owner, "tides", changes.pop())
+        return gateway.ask(method, params)
+
+    for _ in range(2):
+        folders.remove()
+        folders.fetch(["tides"], ask)
+        assert files_in(folders.path / "tides").items() > {("a", b"new"), ("b", b"newer")}
+        for file in (tmp_path / "data/skill-files").iterdir():
+            file.write_bytes(b"")
+
+
+def test_a_slow_server_or_a_full_disk_ends_a_fetch_cleanly(folders, gateway, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="too long"):  # noqa: PT012
+        patch.setattr(skill_folders, "FETCH_SECONDS", -1)
+        folders.fetch(["tides"], gateway.ask)
+    replies = {OFFER: gateway.ask(OFFER, {"names": ["tides"]})}
+    digests = [file["sha256"] for file in replies[OFFER]["skills"][0]["files"]]
+    replies[CONTENTS] = gateway.ask(CONTENTS, {"digests": digests})
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1, limits[1]))
+    try:
+        with pytest.raises(OSError, match="too large"):
+            folders.fetch(["tides"], lambda method, _: replies[method])
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert files_in(tmp_path / "data/skill-files") == {}
+
+
+KILLED = """
+import os, sys, pathlib
+from governor.runner.skill_folders import lent_to
+with lent_to(pathlib.Path(sys.argv[1])) as folders:
+    folders.path.mkdir(parents=True)
+    os.kill(os.getpid(), 9)
+"""
+
+
+def test_a_runs_folders_go_when_it_does_even_if_it_is_killed(folders):
+    ours, killed = runs_folder() / "ours", runs_folder() / "killed"
+    for folder in (ours, killed, session := SkillFolders.of_session("0" * 64).root):
+        folder.mkdir(parents=True)
+    with lent_to(ours):
+        folders.path.mkdir(parents=True)
+        subprocess.run([sys.executable, "-c", KILLED, killed], check=False)
+        assert SkillFolders.of("killed").path.exists()
+        with lent_to(ours):  # A second follow-up of the same run.
+            assert not SkillFolders.of("killed").root.exists()
+        assert folders.path.exists()
+    assert list(runs_folder().glob("skills-*")) == [session]
 
 
 def test_nothing_that_a_cli_acts_on_by_itself_is_written(folders, gateway, owner):
@@ -138,7 +201,25 @@ def test_the_clis_own_tools_keep_to_the_budgets(folders, gateway, tmp_path):
     assert f"leave {left} characters" in hook.refusal("Skill", skill="agentsettings:tides")
     assert hook.shown(f"cd {tides} && grep -r tide .", "x" * 999).count("x") == left
     assert "leave 0 characters" in hook.refusal("Bash", command=long)
-    assert hook.refusal("Bash", command=script) == ""
+    text, chart = f"{tides}/references/long.md", f"{tides}/assets/chart.png"
+    using = [f"npx tsx {text}", f"python x.py {text} | head"]
+    using += [f"cp -r {tides}/references/ . && npm test", f"convert {chart} a.jpg"]
+    for command in (script, *using):
+        assert hook.refusal("Bash", command=command) == ""
+        assert hook.shown(command, "x" * 999) == "x" * 999
+    for command in (f"{long}; python long.md", f"python -c 'print(open(\"{text}\").read())'"):
+        assert "leave 0 characters" in hook.refusal("Bash", command=command)
+
+
+def test_other_work_asks_nothing_about_skills(folders, gateway, tmp_path):
+    hook, asked = Hook(folders, gateway, tmp_path / "repo"), []
+    guard = SkillGuard(folders, lambda *request: asked.append(request))  # As in a session.
+    hook.session = replace(hook.session, skills=guard)
+    for command in (f"ls {runs_folder()}", f"grep -r x {tmp_path}/state", "cat skills/tides/a"):
+        assert hook.refusal("Bash", command=command) == ""
+        assert hook.shown(command, "x" * 999) == "x" * 999
+    assert hook.refusal("Skill", skill="tides", args="@notes.md") == ""
+    assert asked == []
 
 
 def test_where_a_result_cannot_be_cut_whole_files_count(folders, gateway, tmp_path):
@@ -159,6 +240,8 @@ def test_what_the_hook_refuses_is_audited(folders, gateway, profile, owner, tmp_
     for command in (f"{theirs}/scripts/height.sh", f"cat {tmp_path}/link/a", f"ls {theirs}"):
         assert "another run" in hook.refusal("Bash", command=command)
     assert "cannot be changed" in hook.refusal("Write", file_path=f"{tides}/new", content="")
+    shouted = str(tides).replace("agentsettings-runs", "AGENTSETTINGS-RUNS")  # The same, on a Mac.
+    assert "cannot be changed" in hook.refusal("Write", file_path=f"{shouted}/new", content="")
     assert "no such skill" in hook.refusal("Skill", skill="tides")
     assert "arguments cannot" in hook.refusal("Skill", skill="agentsettings:tides", args="@.env")
 
@@ -167,4 +250,4 @@ def test_what_the_hook_refuses_is_audited(folders, gateway, profile, owner, tmp_
     profile_update(owner, profile, {"denied_skills": ["tides"]})
     assert "no longer has" in hook.refusal("Read", file_path=f"{tides}/references/ports.md")
     assert folders.names() == []
-    assert [call.outcome for call in calls()] == ["denied"] * 8
+    assert [call.outcome for call in calls()] == ["denied"] * 9
