@@ -11,6 +11,7 @@ def test_an_owner_caps_a_team_then_raises_and_deletes_the_cap(visit, owner, memb
     spend(member, profile, cost_usd=12.5, input_tokens=2_000_000)
 
     page = visit.open("overview")
+    visit.press("Spend", "link")
     visit.press("Caps", "link")
     visit.press("New cap")
     page.get_by_role("combobox", name="For").select_option("Team")

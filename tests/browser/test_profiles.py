@@ -165,7 +165,7 @@ def test_import_then_connect_a_client(visit):
     page.locator("#files").set_input_files(
         {"name": "a.md", "mimeType": "text/plain", "buffer": content}
     )
-    expect(page.locator("table")).to_contain_text("Tools not carried over: Task")
+    expect(page.locator("table")).to_contain_text("It cannot delegate.")
     visit.check_looks("import")
     visit.press("Import 1 item")
     expect(page.get_by_text("Imported 1 item")).to_be_visible()

@@ -35,11 +35,11 @@ def test_from_a_call_to_a_rule_and_on_to_a_pause(visit, owner):
     visit.field("Ask").check()
     visit.press("Save rule")
     expect(page.locator(".toast.error")).to_contain_text("signed out")
-    visit.errors = [error for error in visit.errors if "401" not in error]
     page.context.add_cookies(cookies)
     visit.press("Save rule")
     visit.press("Widen access")
     expect(page.locator("#history tbody tr")).to_have_count(3)
+    visit.errors = [error for error in visit.errors if "401" not in error]
     saved = rule_named(owner, "deny-make-deploy")
     assert (saved.effect, saved.reason) == ("ask", "Use the pipeline.")
 

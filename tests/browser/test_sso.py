@@ -28,7 +28,7 @@ def test_an_owner_opens_their_domain_and_a_colleague_joins(provider, visit, visi
     visit.press("link single sign-on", "link")
     visit.check_looks("sso-link")
     sign_in(visit, provider, "owner@example.com")
-    visit.press("Members", "link")
+    visit.press("People", "link")
     visit.press("Open to example.com")
     visit.press("Open")
     expect(visit.page.get_by_role("button", name="Close to example.com")).to_be_visible()
@@ -74,7 +74,7 @@ def test_resetting_a_password_without_mail(owner, visit_as, server):
 def test_an_owner_requires_it_and_a_member_links(provider, visit, visit_as, member, server):
     visit.page.goto(f"{server}/accounts/sso/")
     sign_in(visit, provider, "owner@example.com")
-    visit.press("General", "link")
+    visit.press("Workspace", "link")
     visit.press("Require single sign-on")
     expect(visit.page.get_by_role("dialog")).to_contain_text("member@example.com is not linked")
     visit.check_looks("require-sso")

@@ -13,7 +13,7 @@ def test_set_up_then_invite_a_colleague(visit_as, server):
     first.field("Password").fill(PASSWORD)
     first.field("Workspace name").fill("Acme")
     first.press("Create workspace")
-    first.press("Members", "link")
+    first.press("People", "link")
     first.press("Invite")
     first.press("Create invitations")
     link = first.page.locator("dialog pre").inner_text()
@@ -32,7 +32,7 @@ def test_set_up_then_invite_a_colleague(visit_as, server):
     second.field("Password").fill(PASSWORD)
     second.press("Sign in")
     expect(second.page.get_by_role("heading", level=1)).to_have_text("Overview")
-    second.press("Agents", "link")
+    second.press("Agents & profiles", "link")
     expect(second.page.get_by_text("Read-only: only")).to_be_visible()
 
 
