@@ -512,7 +512,7 @@ def test_users_text_stays_text(files):
 
 
 def test_a_long_change_gives_way_to_agents_at_work(files, owner, helper, monkeypatch):
-    monkeypatch.setattr(applying, "LOCK_SECONDS", -1)
+    monkeypatch.setattr("governor.configuration.saving.LOCK_SECONDS", -1)
     files.put(HELPER, {"description": "Slow."})
     assert files.plan()["status"] == "planned"
 
