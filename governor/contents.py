@@ -19,7 +19,6 @@ from capabilities.memories.services import memories_in_project
 from capabilities.models import PersonalSecret, Secret, ServerTool
 from capabilities.skills.selectors import skills_scoped_to
 from capabilities.skills.services import add_built_in_skills
-from governor.example import story
 from governor.inbox import tool_changes
 from governor.inbox.models import Channel
 from governor.inbox.notifications import delivery
@@ -60,6 +59,8 @@ def make_coder_the_default(owner: Actor) -> None:
 
 
 def fill_example(owner: Actor) -> None:
+    from governor.example import story  # Few workers ever need it.
+
     story.play(owner)
 
 
