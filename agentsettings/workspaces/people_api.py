@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from django.db.models import Prefetch, QuerySet
+from django.db.models import Prefetch, QuerySet, prefetch_related_objects
 from ninja import Field, Query, Router, Schema, Status
 
 from agentsettings.common.errors import Conflict, NotFound
@@ -147,5 +147,6 @@ def _member_at(actor: Actor, email: str) -> Membership:
 
 def _team_named(actor: Actor, name: str) -> Team:
     if found := teams.find_team(actor.workspace, name):
-        return teams.teams_in(actor.workspace).get(pk=found.pk)
+        prefetch_related_objects([found], "places__user")
+        return found
     raise NotFound(f"There is no team “{name}”.")

@@ -38,12 +38,15 @@ class Problem:
 
 @dataclass
 class Stretch:
+    """`head` is that of the last seal that was checked.
+
+    Send `next` as `after` to go on. It is null at the end of the chain.
+    """
+
     problems: list[Problem] = field(default_factory=list)
     events: int = 0
     head: str | None = None
-    """Of the last seal that was checked."""
     next: int | None = None
-    """Send it as `after` to go on. Null at the end of the chain."""
 
 
 @dataclass(frozen=True)
