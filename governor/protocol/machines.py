@@ -98,11 +98,6 @@ class Facts(TypedDict):
     """The version of each connected client, or "" if it does not say."""
 
 
-class Connecting(Facts):
-    key: NotRequired[str]
-    """Random, and kept, so that connecting again adds no machine. If left out, it is the name."""
-
-
 class CheckIn(TypedDict):
     now: float
     """The machine's clock, from which the server corrects its events' times."""

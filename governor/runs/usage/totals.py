@@ -70,10 +70,6 @@ def month_totals(
     return totals
 
 
-def people_this_month(workspace_id: int) -> int:
-    return _this_months(workspace_id).filter(by=By.PERSON).count()
-
-
 def accounts_of(entry: Spend) -> list[tuple[By, int]]:
     """What can have a cap, and is charged for this entry. The workspace's key is 0."""
     charged = ((by, key) for by in By for key, _ in labels(by, _whose(entry, by)))
