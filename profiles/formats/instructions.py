@@ -68,9 +68,12 @@ def read(source: Source, into: Destination) -> list[Draft]:
 
     name = _name(file.place)
     first = into.instruction_texts.setdefault(text, file)
-    if first is not file and not into.actor.workspace.presets.filter(name=name).exists():
+    is_new = not into.actor.workspace.presets.filter(name=name).exists()
+    if first is not file and is_new:
         raise Skipped(A_COPY, f"{first.path} already has the same text.")
-    return [Draft(name, partial(save_preset, into.actor, name, text), notes)]
+    # Its client adds it to its own prompt. Importing again undoes no admin's other choice.
+    save = partial(save_preset, into.actor, name, text, keeps_cli_prompt=is_new or None)
+    return [Draft(name, save, notes)]
 
 
 def _is_named_so(name: str) -> bool:

@@ -59,8 +59,11 @@ class PromptPreset(models.Model):
 
     workspace = models.ForeignKey(Workspace, on_delete=models.CASCADE, related_name="presets")
     name = models.CharField(max_length=SLUG_LENGTH, help_text="Profiles choose it by this name.")
-    text = models.TextField(
-        validators=[validate_long_text], help_text="It replaces the CLI's own system prompt."
+    text = models.TextField(validators=[validate_long_text])
+    keeps_cli_prompt = models.BooleanField(
+        "keep the CLI's own prompt",
+        default=False,
+        help_text="The text is added to the CLI's system prompt. If this is off, it replaces it.",
     )
 
     class Meta:

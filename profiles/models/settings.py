@@ -449,7 +449,7 @@ class Prompt(models.Model):
             max_length=8,
             choices=choices.BasePrompt,
             default=choices.BasePrompt.NATIVE.value,
-            help_text="It precedes the persona. A preset or custom one replaces the CLI's own.",
+            help_text="It precedes the persona. A custom one replaces the CLI's own. A preset may.",
         ),
         harmless=True,
     )

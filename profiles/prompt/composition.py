@@ -12,7 +12,7 @@ from capabilities.models import Memory, Skill
 from profiles.access.overlays import Layer, narrowed_skills
 from profiles.access.resolution import memories_for, readable_skills, skill_access
 from profiles.choices import BasePrompt
-from profiles.models import Profile
+from profiles.models import Profile, PromptPreset
 from profiles.prompt.templates import instructions_of
 from profiles.tokens import count_tokens
 
@@ -47,7 +47,9 @@ class Part:
 
 
 def compose(occasion: Occasion) -> list[Part]:
+    preset = _preset_of(occasion.profile)
     parts = [
+        Part("Preset", preset.text if preset and preset.keeps_cli_prompt else ""),
         Part("Persona", occasion.profile.persona),
         Part("Instructions", instructions_of(occasion.profile).text),
         _skills_part(occasion),
@@ -67,12 +69,18 @@ def base_prompt_of(profile: Profile) -> str:
             raise ValidationError({"custom_base_prompt": "Write the custom base prompt."})
         return profile.custom_base_prompt
     if profile.base_prompt == BasePrompt.PRESET:
+        if preset := _preset_of(profile):
+            return "" if preset.keeps_cli_prompt else preset.text
         name = profile.base_prompt_preset
-        if preset := profile.workspace.presets.filter(name=name).first():
-            return preset.text
         problem = f"There is no prompt preset “{name}”." if name else "Choose a preset."
         raise ValidationError({"base_prompt_preset": problem})
     return ""
+
+
+def _preset_of(profile: Profile) -> PromptPreset | None:
+    if profile.base_prompt != BasePrompt.PRESET:
+        return None
+    return profile.workspace.presets.filter(name=profile.base_prompt_preset).first()
 
 
 def skills_for(occasion: Occasion) -> list[Skill]:

@@ -62,8 +62,15 @@ def get_preset(actor: Actor, pk: int) -> PromptPreset:
     raise NotFound("There is no such prompt preset.")
 
 
-def preset_put(actor: Actor, name: str, text: str, *, replace: bool = True) -> PromptPreset:
-    """Creates the preset, or changes the text of the one with that name."""
+def preset_put(
+    actor: Actor,
+    name: str,
+    text: str,
+    *,
+    keeps_cli_prompt: bool | None = None,
+    replace: bool = True,
+) -> PromptPreset:
+    """Creates the preset, or changes the one with that name. None leaves a value as it is."""
     require_storable({"name": name, "text": text})
     name, text = one_line(name), unix_newlines(text)
     if not text.strip():
@@ -73,7 +80,8 @@ def preset_put(actor: Actor, name: str, text: str, *, replace: bool = True) -> P
         if preset and not replace:
             raise ValidationError({"name": "Another preset already has this name."})
         preset = preset or PromptPreset(workspace=actor.workspace, name=name)
-        if changes := audit.assign(preset, {"text": text}):
+        keeps = preset.keeps_cli_prompt if keeps_cli_prompt is None else keeps_cli_prompt
+        if changes := audit.assign(preset, {"text": text, "keeps_cli_prompt": keeps}):
             validate(preset)
             preset.save()
             audit.record(actor, ProfileAction.PRESET_SAVED, name, changes)

@@ -75,7 +75,8 @@ def model_edit(request: HttpRequest, actor: Actor, agent: str, model_id: str) ->
 
 
 class PresetTextForm(forms.Form):
-    text = ProseField(help_text=PRESET_FIELDS["text"].help_text, rows=12)
+    text = ProseField(rows=12)
+    keeps_cli_prompt = PRESET_FIELDS["keeps_cli_prompt"]
 
 
 class NewPresetForm(PresetTextForm):
@@ -91,7 +92,7 @@ def preset_list(request: HttpRequest, actor: Actor) -> HttpResponse:
 
 @page(get=Right.MANAGE, post=Right.MANAGE)
 def preset_new(request: HttpRequest, actor: Actor) -> HttpResponse:
-    form = NewPresetForm(submitted(request))
+    form = NewPresetForm(submitted(request), initial={"keeps_cli_prompt": True})
     if form.is_valid():
         with errors_beside_fields(form):
             preset = preset_put(actor, **form.cleaned_data, replace=False)
@@ -103,10 +104,10 @@ def preset_new(request: HttpRequest, actor: Actor) -> HttpResponse:
 @page(get=Right.MANAGE, post=Right.MANAGE, edits=True)
 def preset_edit(request: HttpRequest, actor: Actor, preset_id: int) -> HttpResponse:
     preset = get_preset(actor, preset_id)
-    form = PresetTextForm(submitted(request), initial={"text": preset.text})
+    form = PresetTextForm(submitted(request), initial=forms.model_to_dict(preset))
     if merged(request, form).is_valid():
         with errors_beside_fields(form):
-            preset_put(actor, preset.name, form.cleaned_data["text"])
+            preset_put(actor, preset.name, **form.cleaned_data)
             messages.success(request, f"Saved “{preset}”.")
             return redirect(actor.workspace.url("prompt_presets"))
     context = {"form": form, "preset": preset}

@@ -6,8 +6,11 @@ from governor.protocol.outcomes import Outcome
 from governor.runner.checkout import matches
 from governor.runs.models import Run
 from governor.runs.reports import run_finish
+from profiles.formats.importing import import_files
+from profiles.formats.sources import SourceFile
 from profiles.prompt.templates import MOST_INSERTED, expand
 from profiles.services.library import preset_delete, preset_put
+from profiles.views.previews import preview_context
 from tests.support.cast import launch, make_profile
 from tests.support.pages import html, text
 
@@ -62,6 +65,28 @@ def test_a_preset_must_exist_and_stays_while_in_use(owner):
     preset.delete()
     with pytest.raises(ValidationError, match="no prompt preset"):
         launch(owner, profile)
+
+
+def test_a_preset_adds_to_the_clis_prompt_until_an_admin_says_otherwise(pages, owner):
+    def prompts():
+        plan = launch(owner, profile).run.plan
+        return plan["base_prompt"], plan["system_prompt"].startswith("Be terse.\n\nA cat.")
+
+    checkout = [SourceFile("AGENTS.md", b"Be terse.")]
+    import_files(owner, checkout, dry_run=False)
+    base = {"base_prompt": "preset", "base_prompt_preset": "AGENTS.md"}
+    profile = make_profile(owner, persona="A cat.", **base)
+    assert prompts() == ("", True)
+    assert [part.title for part in preview_context(profile, {})["prompt_parts"]][:1] == ["Preset"]
+
+    older = b'{"format_version": 1, "name": "AGENTS.md", "text": "Be terse."}'
+    files = [SourceFile("presets/a/preset.agentsettings.json", older)]
+    assert import_files(owner, files, dry_run=False)[0].status == "unchanged"
+
+    opened = pages.get("prompt_preset_edit", owner.workspace.presets.get().pk)
+    pages.submit(opened, "form:has(#id_text)", keeps_cli_prompt=None)
+    import_files(owner, checkout, dry_run=False)
+    assert prompts() == ("Be terse.", False)
 
 
 def test_globs_stay_in_the_project(owner, tmp_path):

@@ -105,7 +105,7 @@ def add_one_of_everything(owner):
         required_worker_groups=["linux"],
         autonomy_level="observe",
     )
-    preset_put(owner, "House style", "Be brief.\n")
+    preset_put(owner, "House style", "Be brief.\n", keeps_cli_prompt=True)
     skill_create(owner, name="triage", description="Sorts bugs.", instructions="Reproduce it.\n")
     skill_update(owner, "writing-tests", enabled=False)
     script_create(owner, name="restart", body="#!/bin/sh\necho restarted\n", tier="deploy")

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import replace
 from decimal import Decimal
 
-from agentsettings.common.text import one_line
 from agentsettings.workspaces.access import Actor
 from agentsettings.workspaces.models import Workspace
 from capabilities.models import Script, Skill
@@ -38,11 +37,10 @@ class Presets(ThingKind[PromptPreset]):
         return library.write_preset(row)
 
     def values_in(self, folder: FolderReader) -> Values:
-        document = folder.document
-        return {"name": one_line(document["name"]), "text": folder.text(document["text"])}
+        return library.preset_in(folder)
 
     def save(self, actor: Actor, thing: Thing) -> list[str]:
-        preset_put(actor, thing.name, thing.values["text"])
+        preset_put(actor, **thing.values)
         return []
 
     def delete(self, actor: Actor, thing: Thing) -> list[str]:

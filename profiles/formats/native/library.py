@@ -6,17 +6,17 @@ from typing import Any
 
 from django.core.exceptions import ValidationError
 
+from agentsettings.common.text import one_line
 from agentsettings.workspaces.access import Actor
 from agentsettings.workspaces.models import Workspace
 from profiles.catalog import Catalog
 from profiles.formats.native import folders
 from profiles.formats.native.folders import BOOLEAN, STRING, TEXT, FolderReader, FolderWriter
-from profiles.formats.notes import Cosmetic
 from profiles.formats.reading import Destination, Draft, Kind, Outcome, Status, replaced
 from profiles.models import CatalogEntry, PromptPreset
 from profiles.services.library import model_add, model_update, preset_put
 
-PRESET_FIELDS = {"name": STRING, "text": TEXT}
+PRESET_FIELDS = {"name": STRING, "text": TEXT, "keeps_cli_prompt": BOOLEAN}
 
 MODEL_FIELDS = {f.name: f for f in CatalogEntry._meta.fields if f.name not in {"id", "workspace"}}
 MODEL_PROPERTIES: dict[str, Any] = {
@@ -35,7 +35,14 @@ def write_model(entry: CatalogEntry) -> dict[str, bytes]:
 
 def write_preset(preset: PromptPreset) -> dict[str, bytes]:
     folder = FolderWriter(Kind.PRESET, folders.folder_name(preset.name))
-    return folder.finish({"name": preset.name, "text": folder.text("text", preset.text)})
+    values = {name: getattr(preset, name) for name in PRESET_FIELDS}
+    return folder.finish(values | {"text": folder.text("text", preset.text)})
+
+
+def preset_in(folder: FolderReader) -> dict[str, Any]:
+    """An older file has no `keeps_cli_prompt`, which then stays as it is."""
+    document = folder.document
+    return document | {"name": one_line(document["name"]), "text": folder.text(document["text"])}
 
 
 def describe_autonomy(workspace: Workspace) -> str:
@@ -76,19 +83,19 @@ def _save_model(actor: Actor, *, agent: str, model_id: str, **values: Any) -> Ou
 
 
 def _read_preset(folder: FolderReader, into: Destination) -> Draft:
-    name, text = folder.document["name"], folder.text(folder.document["text"])
-    return Draft(name, partial(save_preset, into.actor, name, text))
+    values = preset_in(folder)
+    return Draft(values["name"], partial(save_preset, into.actor, **values))
 
 
-def save_preset(actor: Actor, name: str, text: str) -> Outcome:
+def save_preset(
+    actor: Actor, name: str, text: str, keeps_cli_prompt: bool | None = None
+) -> Outcome:
     existing = actor.workspace.presets.filter(name=name).first()
-    saved = preset_put(actor, name, text)
+    saved = preset_put(actor, name, text, keeps_cli_prompt=keeps_cli_prompt)
     if existing is None:
         return Status.CREATED, []
-    if existing.text == saved.text:
-        return Status.UNCHANGED, []
-    return Status.UPDATED, [Cosmetic("Replaces its text.")]
+    return replaced(key for key in PRESET_FIELDS if getattr(existing, key) != getattr(saved, key))
 
 
 MODELS = folders.format_of(Kind.MODEL, _read_model, MODEL_PROPERTIES, "agent", "model_id")
-PRESETS = folders.format_of(Kind.PRESET, _read_preset, PRESET_FIELDS)
+PRESETS = folders.format_of(Kind.PRESET, _read_preset, PRESET_FIELDS, "name", "text")

@@ -64,7 +64,7 @@ def state(actor):
             workspace.profiles.values(*SETTINGS, "foreign", "is_workspace_default", "avatar__png")
         ),
         list(skills_of(workspace).values("name", "label", "instructions", "enabled")),
-        list(workspace.presets.values("name", "text")),
+        list(workspace.presets.values("name", "text", "keeps_cli_prompt")),
         list(
             servers_of(workspace)
             .values("name", "config", "enabled", "tools__tier", "tools__enabled")
@@ -90,7 +90,7 @@ def test_export_then_import_loses_nothing_and_again_changes_nothing(
         profile_promote(owner, helper if on else owner.workspace.profiles.get(slug="coder"))
         skill_create(owner, name="tidy", instructions=text, enabled=on)
         skill_update(owner, skills_of(owner.workspace).filter(built_in=True)[0].name, enabled=on)
-        preset_put(owner, "House / style", f"{text}.")
+        preset_put(owner, "House / style", f"{text}.", keeps_cli_prompt=True)
         server_disable(owner, "context7")
         hub = server_save(owner, name="hub", config={"command": "hub"}, enabled=False)
         ServerTool.objects.create(server=hub, name="Get", tier="deploy", enabled=on)
