@@ -1,14 +1,17 @@
-"""A checkout often has one agent or skill several times: for each client, or in each language."""
+"""A checkout often has one name several times: for each client, in each language, or by chance."""
 
 import re
+import zlib
 
+from agentsettings.common.text import derive_slug
 from profiles.formats.sources import SourceFile
 
 CLIENT = re.compile(
-    r"(?<![a-z])(antigravity|claude|cline|codex|copilot|cursor|gemini|github|kilo|kiro|opencode"
+    r"(?<![a-z])(antigravity|claude|cline|codex|copilot|cursor|gemini|kilo|kiro|opencode"
     r"|qwen|roo|vscode|windsurf|zed)(?![a-z])|(?<![^/])\.[a-z-]+(?=/)"
 )
 LANGUAGE = re.compile(r"/([a-z]{2}[-_][A-Z]{2})(?=/)|/(?:docs|i18n|locales?)/([a-z]{2})(?=/)")
+SAYS_NOTHING = re.compile(r"\..*|(sub)?agents?|chatmodes|skills|content|src", re.IGNORECASE)
 
 
 def precedence(file: SourceFile) -> tuple[bool, int]:
@@ -21,6 +24,19 @@ def precedence(file: SourceFile) -> tuple[bool, int]:
 def are_versions(one: SourceFile, other: SourceFile) -> bool:
     """Whether two files that define one name are meant to differ."""
     return _clients(one) != _clients(other) or _languages(one) != _languages(other)
+
+
+def name_apart(file: SourceFile, name: str) -> tuple[str, str]:
+    """A slug for the second thing called `name`, and the folder that tells it from the first.
+
+    Both depend only on the file's own place, so importing again finds the same thing.
+    """
+    folders = (
+        derive_slug(f, fallback="") for f in file.place.parts[:-1] if not SAYS_NOTHING.fullmatch(f)
+    )
+    folder = ["other", *(each for each in folders if each not in {"", name})][-1]
+    checksum = zlib.crc32(f"{file.place}:{name}".encode()) % 16**4
+    return f"{name[:34].rstrip('-')}-{folder[:24].rstrip('-')}-{checksum:04x}", folder
 
 
 def _clients(file: SourceFile) -> set[str]:

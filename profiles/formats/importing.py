@@ -21,10 +21,10 @@ from profiles.access.asking import WidensAccess
 from profiles.access.changes import noticing
 from profiles.formats import copies, instructions, llms, rules, supi
 from profiles.formats.agents import files as agents
-from profiles.formats.claude import permissions, skills
+from profiles.formats.claude import settings, skills
 from profiles.formats.mcp import files as mcp_files
 from profiles.formats.native import workspace as native
-from profiles.formats.notes import mentioning
+from profiles.formats.notes import Cosmetic, mentioning
 from profiles.formats.reading import (
     Destination,
     Draft,
@@ -57,7 +57,7 @@ FORMATS = [
     tauritavern.FORMAT,
     instructions.FORMAT,
     mcp_files.FORMAT,
-    permissions.FORMAT,
+    settings.FORMAT,
     *agents.FORMATS,
     rules.FORMAT,
 ]
@@ -126,6 +126,10 @@ def with_progress(actor: Actor, work: list[T]) -> Generator[T, None, None]:
         cache.delete(_progress_key(actor))
 
 
+class _Clash(ValidationError):
+    """An earlier file of this import defines the same name differently."""
+
+
 class _Batch:
     """Saves the drafts of one import, each in its own transaction."""
 
@@ -155,7 +159,7 @@ class _Batch:
                 continue
             kind = draft.kind or format_.kind
             try:
-                yield self._save(file, kind, draft)
+                yield self._save_under_a_free_name(file, kind, draft)
             except NOT_IMPORTED as error:
                 yield _not_imported(file, kind, draft.name, error)
             except WidensAccess as question:
@@ -164,6 +168,25 @@ class _Batch:
                 # A confirmation dialog would hide that earlier items are already saved.
                 unseen = f"{question} The preview did not say so. Choose the files again."
                 yield Item(file.path, kind, draft.name, Status.FAILED, [unseen])
+
+    def _save_under_a_free_name(self, file: SourceFile, kind: Kind, draft: Draft) -> Item:
+        """Two folders, such as two plugins, may each have their own thing of one name."""
+        if draft.renamed is None:
+            return self._save(file, kind, draft)
+        into, (slug, folder) = self.destination, copies.name_apart(file, draft.name)
+        namesakes = into.namesakes.setdefault((kind, draft.name), [])
+        known = into.skill_names if kind is Kind.SKILL else into.profile_slugs
+        if slug not in known.names:  # Otherwise an earlier import has set it apart.
+            for rival in [draft, *(draft.renamed(each, folder) for each in namesakes)]:
+                try:
+                    return self._save(file, kind, rival)
+                except _Clash:
+                    if self.saved[kind, rival.name][0].location.parent == file.location.parent:
+                        raise
+        item = self._save(file, kind, draft.renamed(slug, folder))
+        namesakes.append(slug)
+        note = f"Another folder has its own “{draft.name}”, so this one is “{slug}”."
+        return replace(item, notes=[Cosmetic(note), *item.notes])
 
     def _save(self, file: SourceFile, kind: Kind, draft: Draft) -> Item:
         actor, earlier = self.destination.actor, self.saved.get((kind, draft.name))
@@ -213,7 +236,7 @@ def _defined_twice(first: SourceFile, second: SourceFile, name: str, *, differs:
     if differs and copies.are_versions(first, second):
         return Skipped(A_VERSION, f"{defined}, with some differences.")
     if differs:
-        return ValidationError(f"{defined} differently. Rename one, or import only one.")
+        return _Clash(f"{defined} differently. Rename one, or import only one.")
     return Skipped(A_COPY, f"{defined} in the same way.")
 
 

@@ -143,6 +143,8 @@ class Destination:
     """The servers that this import brings: each one's name here, by its title in its file."""
     used: set[str] = field(default_factory=set)
     """The paths of the files that were read as part of another."""
+    namesakes: dict[tuple[Kind, str], list[str]] = field(default_factory=dict)
+    """By a name that several files define, the slugs that all but the first were given."""
     instruction_texts: dict[str, SourceFile] = field(default_factory=dict)
     """The first instruction file to have each text."""
 
@@ -208,6 +210,8 @@ class Draft:
     """What `save` looks up by name. A dry run first saves those that this import brings."""
     kind: Kind | None = None
     """If it is not its format's."""
+    renamed: Callable[[str, str], "Draft"] | None = None
+    """The same under another slug, with a word added to its label. For when its name is taken."""
 
 
 @dataclass(frozen=True)
@@ -271,6 +275,11 @@ def _is_the_checkouts(file: SourceFile, owner: Source) -> bool:
 
 def normal_path(location: PurePosixPath) -> str:
     return posixpath.normpath(location)
+
+
+def labelled(title: str, folder: str) -> str:
+    """What a `Draft.renamed` is shown as."""
+    return f"{title[: NAME_LENGTH - 27]} ({folder[:24]})" if folder else title
 
 
 def replaced(changed: Iterable[str]) -> Outcome:

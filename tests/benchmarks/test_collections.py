@@ -24,6 +24,8 @@ COLLECTIONS = sorted(Path(FOLDER).iterdir()) if FOLDER else []
 OUTCOMES = ["whole", "cosmetic", "lossy", "misread", "failed"]
 # A name is imported once. The other files that define it are left out of the share.
 REPEATS = {"A copy of": "copy", "A version,": "version"}
+# A file may not approve calls here. That stays a loss, so its share is shown separately.
+BY_DESIGN = "Its allowed-tools approve nothing"
 
 
 @pytest.fixture(scope="module")
@@ -44,6 +46,7 @@ def row(counted):
         "Items": items,
         **{each.title(): counted[each] for each in OUTCOMES},
         "Whole or cosmetic": f"{good / max(items, 1):.1%}",
+        "With allowed-tools set aside": f"{(good + counted['by design']) / max(items, 1):.1%}",
         **{each.title(): counted[each] for each in REPEATS.values()},
         "Uncounted": counted["uncounted"],
     }
@@ -83,6 +86,9 @@ def test_nothing_is_misread(folder, server, api, owner, counts):
         found = sorted(found, key=lambda each: each != "failed")[: thing.count]
         found += ["failed"] * (thing.count - len(found))
         counts[folder.name, thing.kind].update(found)
+        losses = [loss for item in items for loss in item["losses"]]
+        if found == ["lossy"] and is_stored and all(each.startswith(BY_DESIGN) for each in losses):
+            counts[folder.name, thing.kind]["by design"] += 1
         misread += [thing.path] * ("misread" in found)
         details.append({"path": str(thing.path), "kind": thing.kind, "as": found, "items": items})
     # What arrived although the census does not know it may have been mistaken for something.

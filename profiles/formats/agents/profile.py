@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import Any
 
 from django.core.exceptions import ValidationError
@@ -12,14 +13,14 @@ from capabilities.agents import Agent
 from profiles.choices import Effort
 from profiles.formats.agents import instructions, tools
 from profiles.formats.agents.definition import SERVERS_KEY, Definition, Keys, typed
-from profiles.formats.agents.dialects import claude, permissions
-from profiles.formats.drafts import Rules, save_translated
-from profiles.formats.mcp.drafts import server_draft
+from profiles.formats.agents.dialects import claude, opencode_permissions
+from profiles.formats.drafts import save_translated
+from profiles.formats.mcp.drafts import is_another, server_draft
 from profiles.formats.mcp.entries import excluded_in, is_switched_off, says_where
 from profiles.formats.mcp.files import require_few
 from profiles.formats.model_choice import AUTO, in_catalog, model_values, was_configured
 from profiles.formats.notes import Cosmetic, fitted, mentioning, naming, unlisted_tools
-from profiles.formats.reading import Draft, Kind, Outcome
+from profiles.formats.reading import Draft, Kind, Outcome, labelled
 from profiles.models.settings import MAX_TURNS
 from profiles.rules.services import SLUG_IN_NAME
 from profiles.services.editing import Attachments
@@ -39,7 +40,7 @@ BEHAVIOUR_KEYS = {
     *("memory", "isolation", "initialPrompt", "omitClaudeMd", "executor"),
     *("temperature", "top_p", "modelConfig", "runConfig", "include-custom-instructions"),
 }
-LIKE_A_LIMIT = re.compile(r"tool|permi|allow|deny|denied|sandbox|approv", re.IGNORECASE)
+LIKE_A_LIMIT = re.compile(r"tool|permi|allow|deny|denied|forbid|sandbox|approv", re.IGNORECASE)
 # These say only how the client shows the agent.
 DISPLAY_KEYS = {"hidden", "nickname_candidates"}
 
@@ -50,6 +51,7 @@ def drafts_of(agent: Definition) -> list[Draft]:
     # A configuration file's servers have been read already, as that file's.
     own = {t: e for t, e in servers.items() if says_where(e) and agent.file.suffix == ".md"}
     drafts = [server_draft(agent.into, title, entry, []) for title, entry in own.items()]
+    entries = {draft.name: entry for draft, entry in zip(drafts, own.values(), strict=True)}
     notes += [
         *_identity(agent),
         *instructions.read(agent),
@@ -59,10 +61,17 @@ def drafts_of(agent: Definition) -> list[Draft]:
         *_effort_and_counts(agent),
         *_other_keys(agent),
     ]
-    values, reach = agent.values, agent.reach
-    values |= {"native_tools": reach.natives, "capability_allowlist": reach.allowlist}
-    save = partial(_save, agent, list(reach.rules(values["slug"][:SLUG_IN_NAME])))
-    return [*(replace(each, kind=Kind.MCP) for each in drafts), Draft(values["slug"], save, notes)]
+    values = agent.values
+    if denied := values.get("denied_skills"):
+        namesakes = (agent.into.namesakes.get((Kind.SKILL, name), ()) for name in denied)
+        values["denied_skills"] = [*denied, *chain(*namesakes)]
+
+    def draft(slug: str, folder: str = "") -> Draft:
+        named = values | {"slug": slug, "name": labelled(values["name"], folder)}
+        save = partial(_save, replace(agent, values=named), entries)
+        return Draft(slug, save, notes, [(Kind.MCP, name) for name in entries], renamed=draft)
+
+    return [*(replace(each, kind=Kind.MCP) for each in drafts), draft(values["slug"])]
 
 
 def _take_servers(agent: Definition) -> Keys:
@@ -107,9 +116,9 @@ def _identity(agent: Definition) -> Iterator[str]:
 
 
 def _tools(agent: Definition, servers: Keys) -> Iterator[str]:
-    reach, ordered = agent.reach, permissions.take(agent)
+    reach, ordered = agent.reach, opencode_permissions.take(agent)
     yield from tools.read_list(agent, servers)
-    yield from permissions.read(agent, ordered)
+    yield from opencode_permissions.read(agent, ordered)
     yield from tools.read_denials(agent)
     for title, entry in servers.items():
         if is_switched_off(entry):
@@ -213,19 +222,25 @@ def _other_keys(agent: Definition) -> Iterator[str]:
     yield from mentioning("Keys that change nothing about a run", rest)
 
 
-def _save(agent: Definition, rules: Rules) -> Outcome:
-    existing = agent.into.profile(agent.values["slug"])
+def _save(agent: Definition, own_servers: Keys) -> Outcome:
+    values, existing = agent.values, agent.into.profile(agent.values["slug"])
+    # A grant for the file's own `db` must not reach another `db` that was here first.
+    others = [name for name, entry in own_servers.items() if is_another(agent.into, name, entry)]
+    grants = [grant for grant in agent.reach.grants if grant.partition(".")[0] not in others]
+    reach = replace(agent.reach, grants=grants)
+    values = values | {"native_tools": reach.natives, "capability_allowlist": reach.allowlist}
     foreign = dict(existing.foreign) if existing else {}
     foreign.pop(FOREIGN, None)
     # What a client passes on to its provider may be a credential, so that is not kept.
     if agent.keys and not agent.dialect.passes_on_other_keys:
         foreign[FOREIGN] = agent.keys
-    return save_translated(
+    status, notes = save_translated(
         agent.into,
         agent.file,
         existing,
-        instructions.fitted_to(existing, agent.values),
+        instructions.fitted_to(existing, values),
         Attachments(foreign=foreign),
-        keep_model=was_configured(existing, agent.values),
-        rules=rules,
+        keep_model=was_configured(existing, values),
+        rules=list(reach.rules(values["slug"][:SLUG_IN_NAME])),
     )
+    return status, [*naming("Not granted, since a different server has the name", others), *notes]

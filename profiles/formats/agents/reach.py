@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from agentsettings.common.autonomy import Effect
+from capabilities.tools import Tier
 from profiles.choices import NativeTool
 from profiles.formats.claude.specifiers import CONDITIONS, NO_FETCHING, reached_by
 from profiles.policy import grants
@@ -14,6 +15,8 @@ from profiles.policy.rules.rule import Approver
 NOUNS = {"shell": "commands", "read": "files", "edit": "files", "web": "hosts"}
 LOOSER_THAN = {Effect.DENY: {Effect.ASK, Effect.ALLOW}, Effect.ASK: {Effect.ALLOW}}
 NO_WRITES = {"effect": "deny", "tools": ["native.edit"], "reason": "This profile edits no files."}
+# Its own client would ask the person at the keyboard.
+ASKING = {"effect": "ask", "approver": Approver.PERSON.value, "reason": "This profile asks first."}
 DELEGATING = ["agent.list", "agent.delegate", "agent.await"]
 CHECKOUT = "/**"
 
@@ -74,6 +77,7 @@ class Reach:
     lists_its_tools: bool = False
     has_floor: bool = True
     """Whether it inherits every server's tools that read."""
+    asks_before_servers: bool = False
     grants: list[str] = field(default_factory=list)
     delegates_to: list[str] = field(default_factory=list)
     """Patterns for the slugs of profiles."""
@@ -115,6 +119,8 @@ class Reach:
             reason = "This profile searches the web, and fetches no page."
             rule = {"effect": "deny", "tools": ["native.web"], "reason": reason}
             yield "web-search-only", rule | {"when": NO_FETCHING}
+        if self.asks_before_servers and self.has_floor:
+            yield "servers-asks", ASKING | {"tools": [grants.TIER_GRANTS[Tier.READ]]}
         if self.delegates_to and "*" not in self.delegates_to:
             reason = _reason("delegates only to", self.delegates_to)
             rule = {"effect": "deny", "tools": ["agent.delegate"], "reason": reason}
@@ -130,14 +136,13 @@ def _rules_of(limit: Limit) -> Iterator[tuple[str, Rule]]:
             rule |= {
                 side: {key: each} for side, each in [("when", when), ("unless", unless)] if each
             }
-            if effect is Effect.ASK:  # Its own client would ask the person at the keyboard.
-                name, reason = "asks", "This profile asks first."
-                rule["approver"] = Approver.PERSON.value
+            if effect is Effect.ASK:
+                name, rest = "asks", ASKING
             elif when:
-                name, reason = "denied", _reason(f"is denied these {noun}", when)
+                name, rest = "denied", {"reason": _reason(f"is denied these {noun}", when)}
             else:
-                name, reason = "only", _reason(f"is limited to these {noun}", unless)
-            yield f"{limit.native}-{name}", rule | {"reason": reason}
+                name, rest = "only", {"reason": _reason(f"is limited to these {noun}", unless)}
+            yield f"{limit.native}-{name}", rule | rest
 
 
 def _reason(what: str, patterns: list[str]) -> str:

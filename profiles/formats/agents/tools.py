@@ -27,6 +27,8 @@ from profiles.formats.mcp.entries import offered_by
 from profiles.formats.notes import Cosmetic, mentioning, naming
 
 ENTRY = re.compile(r"""[^\s,()\[\]"']+(?:\s*\([^)]*\)?)?""")
+SPACED_NAME = re.compile(r"[\w .-]+(/[\w.*-]+)+")  # VS Code's `Azure MCP/search`.
+EXCEPTING = re.compile(r"(?i)[!-]\w.*|(except|excluding|but|no|not|never|without):?")
 MOST_NAMES = 1_000
 NOTEBOOKS = "*.ipynb"
 READ_ONLY_KEY = re.compile(r"read[-_]?only", re.IGNORECASE)
@@ -56,7 +58,10 @@ def names_in(key: str, value: Any) -> list[str]:
     items = value if isinstance(value, list) else [value]
     if not all(isinstance(item, str) for item in items):
         raise ValidationError(f"{key} must be a list of tool names.")
-    names = [name for item in items for name in ENTRY.findall(item)]
+    names = []
+    for item in items:
+        is_one_name = isinstance(value, list) and SPACED_NAME.fullmatch(item)
+        names += [item] if is_one_name else ENTRY.findall(item)
     if len(names) > MOST_NAMES:
         raise ValidationError(f"{key} has more than {MOST_NAMES:,} entries.")
     return names
@@ -67,6 +72,8 @@ def read_list(agent: Definition, servers: Keys) -> Iterator[str]:
     lists = agent.take_all(TOOLS_KEY)
     key = "tools" if "tools" in lists else next(iter(lists), "")
     entries = _entries(agent, key, lists.pop(key)) if key else None
+    if word := next((e.name for e in entries or () if EXCEPTING.fullmatch(e.name)), None):
+        raise ValidationError(f"{key} has “{word}”. Put what it may not use in disallowedTools.")
     yield from naming(f"Not read, since the file has {key} too", lists)
     if key not in {"", "tools"}:
         yield f"{agent.dialect.client} ignores {key}. It was read as tools."

@@ -31,21 +31,12 @@ BY_KEY = {
     **dict.fromkeys(["about", "layout"], OTHER),
 }
 AGENT_KEYS = {"tools", "disallowedTools", "permissionMode", "permission", "readonly", "maxTurns"}
-CLIENTS = {
-    ".claude": "Claude Code",
-    ".github": "Copilot",
-    ".cursor": "Cursor",
-    ".gemini": "Gemini",
-    ".opencode": "OpenCode",
-    "opencode": "OpenCode",
-    ".qwen": "Qwen Code",
-    ".kiro": "Kiro",
-}
+CLIENTS = {".claude", ".github", ".cursor", ".gemini", ".opencode", "opencode", ".qwen", ".kiro"}
 
 
 def require_agent_location(path: PurePosixPath) -> None:
     """A file in a place such as `.claude/commands/` is not an agent, whatever its keys."""
-    kind = _by_name(path) or _client_folder(path)[1]
+    kind = _by_name(path) or _by_client_folder(path)
     if kind not in {AGENT, None}:
         raise Skipped(f"Going by its name and folder, it is {kind}, not an agent.")
 
@@ -54,7 +45,7 @@ def require_agent_keys(path: PurePosixPath, place: PurePosixPath, keys: dict[str
     """`place` is the path from its checkout's folder on."""
     if not {"name", "description"} & keys.keys():
         raise Skipped("No front matter with a name or description, so not a subagent file.")
-    by_path = {_by_name(path), _client_folder(path)[1], BY_FOLDER.get(path.parent.name.lower())}
+    by_path = {_by_name(path), _by_client_folder(path), BY_FOLDER.get(path.parent.name.lower())}
     if AGENT in by_path or keys.get("mode") in ("subagent", "primary", "all"):  # As in OpenCode.
         return
     folder = next((f for f in reversed(path.parent.parts) if f.lower() in BY_FOLDER), "")
@@ -83,20 +74,14 @@ def require_agent_keys(path: PurePosixPath, place: PurePosixPath, keys: dict[str
         raise Skipped(f"Neither its keys nor its folder say that it is an agent. {way_in}")
 
 
-def other_client(path: PurePosixPath) -> str | None:
-    """The client that the path belongs to, if that is not Claude Code."""
-    client = "Copilot" if _by_name(path) == AGENT else _client_folder(path)[0]
-    return None if client == CLIENTS[".claude"] else client
-
-
 def _by_name(path: PurePosixPath) -> str | None:
     return next((kind for kind, name in BY_NAME.items() if re.fullmatch(name, path.name)), None)
 
 
-def _client_folder(path: PurePosixPath) -> tuple[str | None, str | None]:
-    """The client and the kind, for a path such as `.claude/commands/git/commit.md`."""
+def _by_client_folder(path: PurePosixPath) -> str | None:
+    """For a path such as `.claude/commands/git/commit.md`."""
     folders = [part.lower() for part in path.parent.parts]
     for outer, inner in reversed(list(pairwise(folders))):
         if outer in CLIENTS and inner in BY_FOLDER:
-            return CLIENTS[outer], BY_FOLDER[inner]
-    return None, None
+            return BY_FOLDER[inner]
+    return None

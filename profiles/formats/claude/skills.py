@@ -24,6 +24,7 @@ from profiles.formats.reading import (
     Outcome,
     Skipped,
     Source,
+    labelled,
     normal_path,
 )
 from profiles.formats.sources import SourceFile
@@ -67,8 +68,13 @@ def read(source: Source, into: Destination) -> Iterator[Draft]:
 
     values |= _settings(keys, ours, notes) | {"front_matter": _front_matter(keys)}
     notes += _without_effect(values["front_matter"])
-    save = partial(_save, into.actor, name, title, values, _uploads(source, into, notes))
-    yield Draft(name, save, notes, native.scope_in(values))
+    uploads = _uploads(source, into, notes)
+
+    def draft(name: str, folder: str = "") -> Draft:
+        save = partial(_save, into.actor, name, labelled(title, folder), values, uploads)
+        return Draft(name, save, notes, native.scope_in(values), renamed=draft)
+
+    yield draft(name)
 
 
 def _name(title: str, into: Destination, notes: list[str]) -> str:

@@ -6,6 +6,8 @@ from functools import partial
 from itertools import chain, count
 from typing import Any
 
+from django.core.exceptions import ValidationError
+
 from agentsettings.common.text import one_line
 from agentsettings.workspaces.access import Actor
 from capabilities.mcps.config import Config, is_stdio
@@ -47,6 +49,17 @@ def ask_draft(into: Destination, server: Draft, entry: Any) -> Draft | None:
         return None
     rule = {"name": f"{server.name[:50]}-asks", "effect": "ask", "approver": "person"}
     return replace(rules.draft_of(into.actor, rule | {"tools": asking}), kind=reading.Kind.RULE)
+
+
+def is_another(into: Destination, name: str, written: Any) -> bool:
+    """Whether a server of that name is here, and is not the one that the entry describes."""
+    if (server := servers_of(into.actor.workspace).filter(name=name).first()) is None:
+        return False
+    try:
+        entry = translate(written, _secret_namer(into.actor, name, server))
+    except ValidationError:
+        return True
+    return _as_written(server, entry) != map_text(entry.config, str.strip)
 
 
 def _save(actor: Actor, name: str, label: str, written: Any) -> Outcome:

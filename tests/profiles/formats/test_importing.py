@@ -69,14 +69,30 @@ def test_a_profile_is_found_by_its_name_under_a_shorter_slug(owner):
 
 @pytest.mark.parametrize("dry_run", [False, True])
 @pytest.mark.parametrize("path", KINDS)
-def test_a_second_definition_fails_if_it_differs_and_changes_nothing(owner, path, dry_run):
+def test_a_second_definition_never_replaces_the_first(owner, path, dry_run):
     write, model = KINDS[path]
-    texts = ["first", "first", "other"]
+    texts = ["first", "first", "other", "other"]
     files = [SourceFile(f"{n}/{path}", write("hub", text)) for n, text in enumerate(texts)]
     items = importing.import_files(owner, files, dry_run=dry_run)
-    assert [item.status for item in items] == ["created", "skipped", "failed"]
-    saved = [row.description for row in model.objects.filter(built_in=False)]
-    assert saved == ([] if dry_run else ["first"])
+    others = ["failed", "failed"] if model is McpServer else ["created", "skipped"]
+    assert [item.status for item in items] == ["created", "skipped", *others]
+    saved = sorted(row.description for row in model.objects.filter(built_in=False))
+    assert saved == ([] if dry_run else ["first"] if model is McpServer else ["first", "other"])
+
+
+@pytest.mark.parametrize("path", ["agents/hub.md", "skills/hub/SKILL.md"])
+def test_two_plugins_keep_their_own_thing_of_one_name(owner, path):
+    files = [SourceFile(f"kit/{each}/{path}", document("hub", each)) for each in ("web", "github")]
+    first, second = importing.import_files(owner, files, dry_run=False)
+    assert (first.name, second.name[:-4], second.status) == ("hub", "hub-github-", "created")
+    for again in (files[::-1], files[1:]):
+        items = importing.import_files(owner, again, dry_run=False)
+        assert (items[0].name, {item.status for item in items}) == (second.name, {"unchanged"})
+
+
+def test_one_folder_cannot_have_a_name_twice(owner):
+    files = [SourceFile(f"agents/{each}.md", document("hub", each)) for each in "ab"]
+    assert importing.import_files(owner, files, dry_run=False)[1].status == "failed"
 
 
 def test_a_zips_links_and_dependencies_are_named_and_not_read(owner):

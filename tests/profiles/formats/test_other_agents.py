@@ -62,6 +62,18 @@ def stopped(actor, calls):
         (COPILOT, "tools: [read/problems, vscode/runCommand]", "", BASELINE, "read/problems"),
         (COPILOT, "tools: [hub/get, Acme/Docs/*]", "", ["hub.get", "acme-docs.*"], ""),
         (COPILOT, "tools: [task/*, supacloud/full, '*/*']", "", BASELINE, "task/*"),
+        (
+            COPILOT,
+            "tools: [Acme Docs/*, remote shell/run]",
+            "",
+            ["acme-docs.*", "remote-shell.run"],
+            "",
+        ),
+        (COPILOT, "tools: [browser/execute, web/search, todo/view]", "", BASELINE, "web/search"),
+        (COPILOT, "tools: [ms-python.python/install]", "", BASELINE, "ms-python"),
+        (CODEX, "tools.web_search = false", "read edit shell", FLOOR, "features"),
+        (CODEX, "tools.view_image = true", ALL, FLOOR, "features"),
+        (OPENCODE, "permission: {'*': deny, grep: allow}", "", BASELINE, "grep"),
         (COPILOT, "target: github-copilot\ntools: [github/*]", "", BASELINE, "github/*"),
         (ANYWHERE, "tools: [search/codebase, edit/editFiles]", "read edit", BASELINE, ""),
         (".claude/agents/scout.md", "tools: Read, execute, hub/get", "read", BASELINE, ""),
@@ -97,6 +109,38 @@ def test_tools_are_mapped_and_never_widened(owner, path, keys, natives, allowlis
     assert (profile.native_tools, profile.capability_allowlist) == (natives.split(), allowlist)
     assert (profile.instructions, bool(item.losses)) == ("Look.", bool(lost))
     assert lost in " ".join(item.losses)
+
+
+@pytest.mark.parametrize(
+    "tools", ["All except Bash", "Read, no Bash", "['*', '!Bash']", "*, -Bash"]
+)
+def test_a_tool_named_as_an_exception_is_not_given(owner, tools):
+    [item] = bring(owner, agent(ANYWHERE, f"tools: {tools}"))
+    assert (item.status, "disallowedTools" in item.notes[0]) == ("failed", True)
+
+
+def test_asking_about_every_server_keeps_their_reading_tools(owner):
+    [item] = bring(owner, agent(OPENCODE, "permission: {mcp_*: ask}"))
+    [rule] = (each.as_json() for each in scout(owner).rules.all())
+    assert (scout(owner).capability_allowlist, item.losses) == (FLOOR, [])
+    assert (rule["effect"], rule["tools"]) == ("ask", FLOOR[1:])
+
+
+@pytest.mark.parametrize("dry_run", [True, False])
+def test_an_agents_own_server_is_not_mistaken_for_another_of_that_name(owner, dry_run):
+    def using(name, url):
+        return agent(f"{name}.agent.md", f"tools: [db/*]\nmcp-servers: {{db: {{url: '{url}'}}}}")
+
+    items = bring(owner, using("live", URL) | using("scout", f"{URL}/copy"), dry_run=dry_run)
+    live, copy = (item.losses for item in items if item.kind == "profile")
+    assert (live, copy) == ([], ["Not granted, since a different server has the name: db."])
+    assert dry_run or scout(owner).capability_allowlist == BASELINE
+
+
+def test_a_denied_skill_stays_denied_under_a_second_name(owner):
+    skills = {f"kit/{each}/pdf/SKILL.md": f"Read {each}." for each in ("a", "b")}
+    *made, _ = bring(owner, skills | agent(OPENCODE, "permission: {skill: {pdf: deny}}"))
+    assert scout(owner).denied_skills == [item.name for item in made]
 
 
 @pytest.mark.parametrize(

@@ -93,7 +93,9 @@ def test_an_allow_lifts_nothing_until_an_admin_enforces_it(owner, shop, verdict)
     [
         ("shop/.claude/settings.local.json", "store", "enforce", 0),
         ("claude-code/managed-settings.json", None, "enforce", 0),
-        ("blog/.claude/settings.json", None, "enforce", 1),
+        ("managed-settings.d/10-base.json", None, "enforce", 0),
+        ("blog/.claude/settings.json", None, "watch", 2),
+        ("managed-settings-kit/settings.json", None, "watch", 2),
         ("shop/.claude/settings.example.json", "store", "watch", 1),
         ("shop/samples/managed-settings.json", None, "watch", 1),
         ("shop/samples/strict/settings.json", "store", "watch", 1),
@@ -103,6 +105,17 @@ def test_a_file_holds_where_claude_code_would_read_it(owner, shop, path, project
     [item] = bring(owner, path, deny=["Bash"])
     [rule] = imported(owner).values()
     assert (rule["project"], rule["mode"], len(item.losses)) == (project, mode, losses)
+
+
+def test_a_checkout_stops_nobody_until_it_has_a_project(owner, verdict):
+    [item] = bring(owner, deny=["Bash(make:*)"])
+    assert item.losses[0] == "It stops nothing yet, and only watches in every project."
+    assert verdict(None, "shell", "make").effect != "deny"
+
+    shop = project_create(owner, name="shop")
+    [item] = bring(owner, deny=["Bash(make:*)"])
+    assert (item.notes[0], item.losses) == ("It is enforced only in the project “shop”.", [])
+    assert [verdict(p, "shell", "make").effect == "deny" for p in (shop, None)] == [True, False]
 
 
 def test_what_no_rule_can_say_fails_or_is_named_and_shows_no_credential(owner, shop):

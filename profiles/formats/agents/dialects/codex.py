@@ -26,7 +26,8 @@ from profiles.formats.sources import SourceFile
 CONFIGURATION = "config.toml"
 INSTRUCTIONS_KEYS = ("developer_instructions", "instructions", "prompt")
 # An agent that does not set these has its configuration's.
-INHERITED = ("sandbox_mode", "sandbox_workspace_write", "approval_policy", "web_search", "features")
+INHERITED = ("sandbox_mode", "sandbox_workspace_write", "approval_policy", "web_search")
+SWITCHES = {"shell_tool": "shell", "web_search": "web", "web_search_request": "web"}
 READING_COMMANDS = [
     *("cat", "head", "tail", "nl", "wc", "ls", "pwd", "cd", "grep", "rg", "cut", "diff"),
     *("git status", "git log", "git diff", "git show", "git blame", "git ls-files"),
@@ -72,10 +73,12 @@ def _definition(
     if not isinstance(given, str):
         raise ValidationError("developer_instructions must be text.")
     inherited = {key: configuration[key] for key in INHERITED if key in configuration}
-    features = table(inherited.pop("features", None)) | table(keys.get("features"))
+    if isinstance(keys.get("tools"), dict):  # Switches for single tools, not a list of them all.
+        keys["features"] = keys.pop("tools") | table(keys.get("features"))
+    switches = table(configuration.get("tools")) | table(configuration.get("features"))
+    switches |= table(keys.get("features"))
     agent = Definition(into, file, DIALECT, title, inherited | keys, given.strip())
-    if features.get("shell_tool") is False:
-        agent.reach.shut("shell")
+    agent.reach.shut(*(native for key, native in SWITCHES.items() if switches.get(key) is False))
     return agent
 
 

@@ -1,5 +1,6 @@
 """Copilot's custom agents and VS Code's chat modes: `*.agent.md`, `*.chatmode.md`."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -47,30 +48,45 @@ OWN_TOOLS = vocabulary(
         Power.BOOKKEEPING: "todo todos manage_todo_list think askQuestions ask_user",
     }
 )
-TOOL_SETS = {
-    *("read", "search", "edit", "execute", "web", "agent", "vscode", "browser", "todo", "new"),
-    *("runcommands", "runtasks", "runnotebooks"),
+READING = {Power.READ, Power.READ_CHECKOUT}
+# What each set's tools may give. `browser/execute` is some server's tool, and no shell.
+TOOL_SETS: dict[str, set[Power]] = {
+    **dict.fromkeys(["read", "search"], READING),
+    **dict.fromkeys(["execute", "runcommands"], {Power.SHELL}),  # noqa: RUF024
+    "edit": {Power.EDIT},
+    "web": {Power.WEB, Power.WEB_SEARCH},
+    "agent": {Power.DELEGATE},
+    **{each: set() for each in ("vscode", "browser", "todo", "new", "runtasks", "runnotebooks")},
 }
+GIVING = set[Power]().union(*TOOL_SETS.values())
 UNQUALIFIED = claude.TOOLS | OWN_TOOLS
 TOOLS = {
     **UNQUALIFIED,
-    **{f"{each}/{name}": power for each in TOOL_SETS for name, power in OWN_TOOLS.items()},
-    **{f"{each}/*": UNQUALIFIED[each] for each in TOOL_SETS & UNQUALIFIED.keys()},
+    **{
+        f"{each}/{name}": power
+        for each, own in TOOL_SETS.items()
+        for name, power in OWN_TOOLS.items()
+        if power in own or power not in GIVING
+    },
+    **{f"{each}/*": UNQUALIFIED[each] for each in TOOL_SETS.keys() & UNQUALIFIED.keys()},
 }
 # The built-in profiles that do what VS Code's own agents do.
 BUILT_IN_AGENTS = {"agent": "coder", "edit": "coder", "ask": "explorer", "plan": "planner"}
 # On github.com these two are built in, and get less than the same names would get here.
 CONFINED_SERVERS = {"github", "playwright"}
+# An extension's tools are written like a server's, but exist only in VS Code.
+EXTENSION = re.compile(r"(ms-[\w-]+|github|redhat|vscjava|vscode)\.[\w.-]+", re.IGNORECASE)
 
 
 def _server_tool(name: str) -> ServerTool | None:
     server, _, tool = name.rpartition("/")
-    return (server, tool) if server and server.lower() not in TOOL_SETS else None
+    is_vs_codes = server.lower() in TOOL_SETS or EXTENSION.fullmatch(server)
+    return (server, tool) if server and not is_vs_codes else None
 
 
 def _own_keys(agent: Definition) -> Iterator[str]:
     if isinstance(listed := agent.keys.get("tools"), str) and "(" not in listed:
-        listed = agent.keys["tools"] = listed.replace(",", " ").split()
+        listed = agent.keys["tools"] = [name.strip() for name in listed.split(",")]
     if isinstance(listed, list) and agent.keys.get("target") == "github-copilot":
         own = {t for key, each in agent.keys.items() if SERVERS_KEY.fullmatch(key) for t in each}
         wild = {f"{server}/*" for server in CONFINED_SERVERS - set(map(str, own))}

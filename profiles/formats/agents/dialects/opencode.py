@@ -7,7 +7,7 @@ from functools import partial
 from django.core.exceptions import ValidationError
 
 from profiles.formats.agents.definition import Definition, Dialect, Keys, settings_in, table
-from profiles.formats.agents.dialects import permissions
+from profiles.formats.agents.dialects import opencode_permissions as permissions
 from profiles.formats.claude import frontmatter
 from profiles.formats.mcp.files import parse
 from profiles.formats.reading import Destination, Skipped, normal_path

@@ -1,14 +1,13 @@
-"""The `permissions` in Claude Code's settings, as rules.
+"""Importing Claude Code's `settings.json`, whose `permissions` become rules.
 
-A checkout's file speaks for that checkout, so its rules go to the project of that name. An `allow`
-lifts a question that the workspace chose to ask, so it arrives switched off.
+A checkout's file speaks for that checkout, so its rules go to the project of that name. With no
+such project they only watch, since one repository must not stop everyone. An `allow` lifts a
+question that the workspace chose to ask, so it arrives switched off.
 """
 
 import re
 import zlib
-from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from functools import partial
 from pathlib import PurePosixPath
 from typing import Any
@@ -20,9 +19,7 @@ from agentsettings.common.errors import Conflict
 from agentsettings.common.masks import mask
 from agentsettings.common.text import derive_slug, one_line
 from agentsettings.workspaces.access import Actor
-from capabilities.tools import RESERVED_SERVER_NAMES
-from profiles.formats.claude.specifiers import CONDITIONS, NATIVE_OF, pattern_for
-from profiles.formats.mcp.drafts import BUILT_IN_NAMES
+from profiles.formats.claude.permission_rules import Home, Translation
 from profiles.formats.mcp.files import parse
 from profiles.formats.notes import Cosmetic, mentioning, naming
 from profiles.formats.reading import (
@@ -38,25 +35,11 @@ from profiles.formats.reading import (
 )
 from profiles.formats.sources import SourceFile
 from profiles.models.rules import Origin
-from profiles.policy.rules import Rule, RuleError
-from profiles.policy.rules.rule import MOST_PATTERNS
 from profiles.rules import services
 
 FILE_NAME = re.compile(r"(.+[.-])?settings(\.\w+)*\.json", re.IGNORECASE)
 LOADED_NAME = re.compile(r"(managed-)?settings(\.local)?\.json")
 EFFECTS = ("deny", "ask", "allow")
-ENTRY = re.compile(r"(?P<tool>[\w*-]+)\s*(\((?P<specifier>.*)\))?")
-# To limit one of these, the native tool that does its work is limited. To allow one is not enough.
-PART_OF = {"glob": "read", "grep": "read", "ls": "read", "multiedit": "edit"}
-PART_OF |= {"notebookedit": "edit", "notebookread": "read", "powershell": "shell"}
-# Whole tools that a rule knows by their arguments: the native tool, the argument, and its values.
-BY_ARGUMENT = {
-    "webfetch": ("web", "$names", ["url", "urls"]),
-    "websearch": ("web", "$names", ["query"]),
-    **dict.fromkeys(["task", "agent"], ("other", "name", ["Agent", "Task"])),
-}
-PIPED_DOWNLOAD = re.compile(r"(curl|wget)[ :*]*\|[ *]*(sudo )?(ba|z)?sh[ :*]*")
-GLOBBED_COMMAND = re.compile(r"\w[\w.+-]*( [\w@%+=:,./~*-]+)+")
 NOT_RULES = {
     "hooks": "Its hooks are not imported, so what they block is not blocked here.",
     "env": "Its env is not imported.",
@@ -65,107 +48,7 @@ NOT_RULES = {
     "additionalDirectories": "Its additionalDirectories are not imported, so none is opened.",
 }
 LOOKS = {"$schema", "statusLine", "theme", "spinnerTipsEnabled", "companyAnnouncements"}
-MOST_ENTRIES, MOST_NAMED, RULE_ROOM = 2_000, 12, 8_000
-
-
-@dataclass(frozen=True)
-class Home:
-    """Where a settings file holds."""
-
-    stem: str
-    """How the names of its rules start."""
-    project: str | None = None
-    folder: str = ""
-    """Within the checkout."""
-    is_loaded: bool = True
-    """Whether Claude Code reads it there for the whole checkout. If not, it may be a sample."""
-    is_managed: bool = False
-
-
-@dataclass
-class Translation:
-    """One list of entries. Those for one tool and one condition share a rule."""
-
-    effect: str
-    home: Home
-    servers: dict[str, str]
-    values: defaultdict[tuple[str, str], dict[str, None]] = field(
-        default_factory=lambda: defaultdict(dict)
-    )
-    """By a native tool and a condition's key. Whole tools are under two empty strings."""
-    broader: list[str] = field(default_factory=list)
-    unsaid: list[str] = field(default_factory=list)
-
-    def take(self, entry: str) -> None:
-        found = ENTRY.fullmatch(entry) if mask(entry, by_name=False) == entry else None
-        said = found and self._said(entry, found["tool"], (found["specifier"] or "").strip())
-        if said and said[1] and _is_valid(self._rule("check", *said)):
-            self.values[said[0]] |= dict.fromkeys(said[1])
-        else:
-            self.unsaid.append(entry)
-
-    def rules(self) -> Iterator[dict[str, Any]]:
-        for subject, values in self.values.items():
-            label = "-".join(filter(None, subject)).replace("$", "") or "tools"
-            for number, some in enumerate(_in_lists(list(values)), 1):
-                suffix = f"-{number}" if number > 1 else ""
-                yield self._rule(f"{self.home.stem}-{self.effect}-{label}{suffix}", subject, some)
-
-    def _said(self, entry: str, tool: str, spec: str) -> tuple[tuple[str, str], list[str]] | None:
-        limits, lower = self.effect != "allow", tool.lower()
-        native = NATIVE_OF.get(lower) or (PART_OF.get(lower) if limits else None)
-        if spec not in {"", "*", ":*", "domain:*"}:
-            return self._narrowed(entry, native, spec) if native else None
-        if lower.startswith("mcp__"):
-            return ("", ""), self._server_tools(tool)
-        if lower in BY_ARGUMENT:
-            native, argument, values = BY_ARGUMENT[lower]
-            return (native, argument), values
-        if native:
-            self.broader += [entry] if lower in PART_OF else []
-            return ("", ""), [f"native.{native}"]
-        if tool == "*":
-            return (("", ""), ["*"]) if limits else None
-        return None if lower in PART_OF or "*" in tool else (("other", "name"), [tool])
-
-    def _narrowed(self, entry: str, native: str, spec: str) -> tuple[tuple[str, str], list[str]]:
-        limits = self.effect != "allow"
-        if limits and native == "shell" and PIPED_DOWNLOAD.fullmatch(spec):
-            return (native, "does"), ["run-download"]
-        pattern = pattern_for(native, spec, denies=limits)
-        if pattern is None and limits and native == "shell":
-            pattern = _around_wildcards(spec)
-        if pattern and limits and native == "shell" and "*" not in spec:
-            self.broader.append(entry)
-        if pattern and self.home.folder and re.match(r"/(?!/)", pattern):
-            pattern = f"/{self.home.folder}{pattern}"
-        return (native, CONDITIONS[native]), [pattern] if pattern else []
-
-    def _server_tools(self, entry: str) -> list[str]:
-        title, _, tool = entry[len("mcp__") :].partition("__")
-        if "*" in title or not title:
-            return []
-        name = self.servers.get(title) or derive_slug(title, fallback="server")
-        here = [f"{name}-imported"] if name in BUILT_IN_NAMES else [name]
-        if self.effect != "allow":  # Also a preset of that name, and a server added by hand.
-            here += [*({name} - RESERVED_SERVER_NAMES), f"outside.{title}"]
-        return [f"{server}.{tool or '*'}" for server in dict.fromkeys(here)]
-
-    def _rule(self, name: str, subject: tuple[str, str], values: list[str]) -> dict[str, Any]:
-        native, key = subject
-        is_argument = key in {"name", "$names"}
-        when = {"arguments": {key: values}} if is_argument else {key: values}
-        mode = "off" if self.effect == "allow" else "enforce" if self.home.is_loaded else "watch"
-        return {
-            "name": name,
-            "effect": self.effect,
-            "tools": [f"native.{native}"] if native else values,
-            "when": when if native else {},
-            "reason": "It comes from the permissions in Claude Code's settings.",
-            "approver": "person" if self.effect == "ask" else "admin",
-            "mode": mode,
-            "project": self.home.project,
-        }
+MOST_ENTRIES, MOST_NAMED = 2_000, 12
 
 
 def recognises(file: SourceFile) -> bool:
@@ -213,8 +96,9 @@ def _home_of(place: PurePosixPath, actor: Actor) -> Home:
     if len(stem) > 32 or folders not in {(), (".claude",)}:
         stem = f"{stem[:23]}-{zlib.crc32(str(place).encode()):08x}"
     is_named_so = bool(LOADED_NAME.fullmatch(place.name)) or len(place.parts) == 1
-    if "managed-settings" in str(place):
-        is_loaded = folders == ("managed-settings.d",) or (is_named_so and not folders)
+    is_drop_in = place.parent.name == "managed-settings.d"
+    if is_drop_in or "managed-settings" in place.name:
+        is_loaded = len(folders) <= 1 if is_drop_in else is_named_so and not folders
         return Home(stem, is_loaded=is_loaded, is_managed=True)
     checkout = place.parts[0].lower() if len(place.parts) > 1 else None
     projects = list(actor.workspace.projects.values_list("name", "repository"))
@@ -237,35 +121,6 @@ def _entries(permissions: dict[str, Any], effect: str) -> list[str]:
     return [one_line(entry) for entry in entries if entry.strip()]
 
 
-def _around_wildcards(command: str) -> str | None:
-    """`git push * --force` as `git push --force`: a rule already looks past other words."""
-    command = command.removesuffix(":*")
-    if not GLOBBED_COMMAND.fullmatch(command):
-        return None
-    program, first, *rest = command.split()
-    words = [word.strip("*") if re.match(r"\*?-", word) else word for word in [first, *rest]]
-    named = [word for word in words if word != "*"]
-    # A pattern's first operand must lead, so a wildcard before one stays.
-    keeps_lead = first == "*" and any(not word.startswith("-") for word in named)
-    return " ".join([program, *(["*"] if keeps_lead else []), *named])
-
-
-def _is_valid(rule: dict[str, Any]) -> bool:
-    try:
-        Rule.from_json(rule)
-    except RuleError:
-        return False
-    return True
-
-
-def _in_lists(values: list[str]) -> Iterator[list[str]]:
-    """As many as one rule holds."""
-    size = MOST_PATTERNS
-    while max(len("".join(values[n : n + size])) for n in range(0, len(values), size)) > RULE_ROOM:
-        size //= 2
-    return (values[n : n + size] for n in range(0, len(values), size))
-
-
 def _other_settings(document: dict[str, Any], permissions: dict[str, Any]) -> Iterator[str]:
     rest = {key: value for key, value in (document | permissions).items() if value not in ([], {})}
     if rest.get("defaultMode") == "default":
@@ -277,18 +132,29 @@ def _other_settings(document: dict[str, Any], permissions: dict[str, Any]) -> It
 
 def _notes(translation: Translation, entries: list[str], *, has_rules: bool) -> Iterator[str]:
     home, allows = translation.home, translation.effect == "allow"
-    if has_rules and home.project:
-        yield Cosmetic(f"It holds in the project “{home.project}”.")
-    elif has_rules and not home.is_managed:
-        yield "No project is named after its checkout, so it holds in all. Narrow it under Rules."
-    if has_rules and allows:
-        yield Cosmetic("It is off until you set it to Enforce, since it spares people a question.")
-    elif has_rules and not home.is_loaded:
-        yield "It only watches, since Claude Code would not load the file under that path."
+    if has_rules:
+        yield from _where_it_holds(home, translation.effect)
     if broader := [entry for entry in translation.broader if not _also_starred(entry, entries)]:
         yield f"A rule covers more than these entries do: {_some(broader)}."
     if allows and translation.unsaid:
         yield f"Left out, since a rule would allow more: {_some(translation.unsaid)}."
+
+
+def _where_it_holds(home: Home, effect: str) -> Iterator[str]:
+    where = f"only in the project “{home.project}”" if home.project else "in every project"
+    if effect == "allow":
+        yield Cosmetic(f"It is off, since it spares people a question. Enforced, it holds {where}.")
+    elif home.mode(effect) == "enforce":
+        yield Cosmetic(f"It is enforced {where}.")
+    elif home.is_loaded:
+        yield f"It stops nothing yet, and only watches {where}."
+    else:
+        yield f"It stops nothing, and only watches {where}: Claude Code would not load that path."
+    if not home.project and not home.is_managed:
+        yield (
+            "No project matches its checkout's folder. Add that project and import again, "
+            "or under Rules choose a project and Enforce."
+        )
 
 
 def _also_starred(entry: str, entries: list[str]) -> bool:

@@ -19,6 +19,7 @@ SWITCHES = "tools, as permissions"
 """Where `tools` goes once several layers of it have been made one list."""
 MOST = 500
 EVERYTHING, OUTSIDE = "*", "external_directory"
+EVERY_SERVER = {EVERYTHING, "mcp_*"}
 EFFECTS = {effect.value: effect for effect in Effect} | {"true": Effect.ALLOW, "false": Effect.DENY}
 TOOLS = claude.TOOLS | vocabulary(
     {
@@ -110,6 +111,8 @@ def _natives(agent: Definition, permissions: list[Permission]) -> Iterator[str]:
                 strictest = Effect.DENY if Effect.DENY in effects else Effect.ASK
                 reach.limits.append(Limit.only(native, [], strictest))
                 yield f"The limit on {name} holds for the whole {native} tool."
+            elif not effects and native not in reach.natives:
+                yield f"Without the whole {native} tool, it cannot have {name}."
 
     outside = yield from _limit("read", _steps_for(permissions, OUTSIDE))
     if any(step.effect is not Effect.ALLOW for step in outside.steps):
@@ -202,7 +205,12 @@ def _servers(agent: Definition, permissions: list[Permission]) -> Iterator[str]:
             grant = None if is_taken_back or each.resource != "*" else _grant(agent, each.action)
             granted += [grant] if grant else []
             lost += [] if grant else [each.action]
-    if stopped:
+    asks_for_all = all(
+        each.effect is Effect.ASK and each.action in EVERY_SERVER for each in stopped
+    )
+    if stopped and asks_for_all and not (granted or reach.grants):
+        reach.asks_before_servers = True
+    elif stopped:
         if stopped[0] != Permission(EVERYTHING, EVERYTHING, Effect.DENY):
             actions = dict.fromkeys(each.action for each in stopped)
             yield f"It limits {', '.join(actions)}, so it gets no server's tools unless named."
