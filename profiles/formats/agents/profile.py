@@ -12,7 +12,7 @@ from django.core.exceptions import ValidationError
 from capabilities.agents import Agent
 from profiles.choices import Effort
 from profiles.formats.agents import instructions, tools
-from profiles.formats.agents.definition import SERVERS_KEY, Definition, Keys, typed
+from profiles.formats.agents.definition import SERVERS_KEY, Definition, Keys, table, typed
 from profiles.formats.agents.dialects import claude, opencode_permissions
 from profiles.formats.drafts import save_translated
 from profiles.formats.mcp.drafts import is_another, server_draft
@@ -41,6 +41,7 @@ BEHAVIOUR_KEYS = {
     *("temperature", "top_p", "modelConfig", "runConfig", "include-custom-instructions"),
 }
 LIKE_A_LIMIT = re.compile(r"tool|permi|allow|deny|denied|forbid|sandbox|approv", re.IGNORECASE)
+INNER_LIMIT = re.compile(r"tools|(allowed|blocked|denied|disallowed|forbidden|restricted).*")
 # These say only how the client shows the agent.
 DISPLAY_KEYS = {"hidden", "nickname_candidates"}
 
@@ -212,7 +213,10 @@ def _other_keys(agent: Definition) -> Iterator[str]:
         if tools.MODE_KEY.fullmatch(key):
             return str(value).lower() not in {"default", "manual"}  # Those became rules.
         is_passed_on = agent.dialect.passes_on_other_keys and key not in DISPLAY_KEYS
-        return is_passed_on or key in BEHAVIOUR_KEYS or bool(LIKE_A_LIMIT.search(key))
+        # No client obeys `constraints: {forbidden_paths: …}`, but its author relies on it.
+        holds_limits = any(map(INNER_LIMIT.fullmatch, table(value)))
+        is_a_limit = holds_limits or bool(LIKE_A_LIMIT.search(key))
+        return is_passed_on or key in BEHAVIOUR_KEYS or is_a_limit
 
     lost = [key for key, value in agent.keys.items() if matters(key, value)]
     yield from naming("Not carried over", lost)

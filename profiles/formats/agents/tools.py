@@ -20,14 +20,16 @@ from profiles.formats.agents.definition import (
     ServerTool,
     slug_for,
 )
-from profiles.formats.agents.dialects import claude
+from profiles.formats.agents.dialects import claude, copilot, cursor, gemini
 from profiles.formats.agents.reach import CHECKOUT, Limit, Step
 from profiles.formats.claude.specifiers import pattern_for
 from profiles.formats.mcp.entries import offered_by
 from profiles.formats.notes import Cosmetic, mentioning, naming
 
 ENTRY = re.compile(r"""[^\s,()\[\]"']+(?:\s*\([^)]*\)?)?""")
-SPACED_NAME = re.compile(r"[\w .-]+(/[\w.*-]+)+")  # VS Code's `Azure MCP/search`.
+BETWEEN_COMMAS = re.compile(r"(?:\([^)]*\)?|[^,\n(])+")
+# A denial holds in any client's words.
+EVERY_CLIENTS_TOOLS = gemini.QWEN_TOOLS | cursor.DIALECT.tools | copilot.TOOLS
 EXCEPTING = re.compile(r"(?i)[!-]\w.*|(except|excluding|but|no|not|never|without):?")
 MOST_NAMES = 1_000
 NOTEBOOKS = "*.ipynb"
@@ -58,10 +60,7 @@ def names_in(key: str, value: Any) -> list[str]:
     items = value if isinstance(value, list) else [value]
     if not all(isinstance(item, str) for item in items):
         raise ValidationError(f"{key} must be a list of tool names.")
-    names = []
-    for item in items:
-        is_one_name = isinstance(value, list) and SPACED_NAME.fullmatch(item)
-        names += [item] if is_one_name else ENTRY.findall(item)
+    names = [name for item in items for name in ENTRY.findall(item)]
     if len(names) > MOST_NAMES:
         raise ValidationError(f"{key} has more than {MOST_NAMES:,} entries.")
     return names
@@ -71,14 +70,13 @@ def read_list(agent: Definition, servers: Keys) -> Iterator[str]:
     """With no list, it has every native tool, the floor, and the servers that its file names."""
     lists = agent.take_all(TOOLS_KEY)
     key = "tools" if "tools" in lists else next(iter(lists), "")
-    entries = _entries(agent, key, lists.pop(key)) if key else None
-    if word := next((e.name for e in entries or () if EXCEPTING.fullmatch(e.name)), None):
-        raise ValidationError(f"{key} has “{word}”. Put what it may not use in disallowedTools.")
+    entries = _listed(agent, key, lists.pop(key)) if key else None
     yield from naming(f"Not read, since the file has {key} too", lists)
     if key not in {"", "tools"}:
         yield f"{agent.dialect.client} ignores {key}. It was read as tools."
     if entries is None or any(entry.name == "*" for entry in entries):
         wanted = [(title, "*") for title in servers]
+        wanted += (entry.server_tool for entry in entries or () if entry.server_tool)
         agent.reach.grants += (grant for each in wanted for grant in _grants(agent, each, servers))
         return
     if not entries:
@@ -103,12 +101,14 @@ def read_list(agent: Definition, servers: Keys) -> Iterator[str]:
 def read_denials(agent: Definition) -> Iterator[str]:
     reach, steps = agent.reach, {native: list[Step]() for native in NativeTool.values}
     denials = agent.take_all(DENIAL_KEY).items()
-    entries = [entry for key, value in denials for entry in _entries(agent, key, value)]
+    written = dict.fromkeys(name for key, value in denials for name in names_in(key, value))
+    known = {**EVERY_CLIENTS_TOOLS, **agent.dialect.tools}
+    entries = [_entry(agent, name) for name in written]
     whole = {WHOLE[e.power] for e in entries if e.power in WHOLE and e.specifier is None}
     had = set(reach.natives) - whole
     for entry in entries:
-        names = fnmatch.filter(agent.dialect.tools, entry.name.lower())
-        powers = {agent.dialect.tools[name] for name in names}
+        tools = agent.dialect.tools if entry.server_tool or "*" in entry.name else known
+        powers = {tools[name] for name in fnmatch.filter(tools, entry.name.lower())}
         pattern = NOTEBOOKS if entry.name.lower() == "notebookedit" else entry.pattern(denies=True)
         for native in {NATIVE_OF[power] for power in powers & NATIVE_OF.keys()}:
             steps[native].append(Step(Effect.DENY, broad=pattern))
@@ -158,19 +158,31 @@ def withhold(agent: Definition, denied: ServerTool) -> Iterator[str]:
     yield from naming(f"Left out, since they could cover a denied tool of {title}", lost)
 
 
-def _entries(agent: Definition, key: str, value: Any) -> list[Entry]:
-    entries = []
-    for written in dict.fromkeys(names_in(key, value)):
-        name, bracket, rest = written.partition("(")
-        name, specifier = name.strip(), rest.removesuffix(")").strip() if bracket else None
-        power = agent.dialect.tools.get(name.lower())
-        if written.lower() == "bash(*)":
-            specifier = None
-        server_tool = None if power else claude.server_tool(name) or agent.dialect.server_tool(name)
-        if bracket and TOOLS_KEY.fullmatch(key):  # It asks for less than a grant would give.
-            server_tool = None
-        entries.append(Entry(written, name, specifier, power, server_tool))
-    return entries
+def _listed(agent: Definition, key: str, value: Any) -> list[Entry]:
+    """Spaces separate tools only where every word is one: `use instead of Bash` gives no shell."""
+    if word := next(filter(EXCEPTING.fullmatch, names_in(key, value)), None):
+        raise ValidationError(f"{key} has “{word}”. Put what it may not use in disallowedTools.")
+    items = value if isinstance(value, list) else [value]
+    # VS Code's lists have names such as `Azure MCP/search`.
+    has_whole_names = isinstance(value, list) and agent.dialect is copilot.DIALECT
+    entries: list[Entry] = []
+    for piece in (piece for item in items for piece in BETWEEN_COMMAS.findall(item)):
+        words = [_entry(agent, word) for word in ENTRY.findall(piece) if word != "-"]
+        are_tools = all(word.power or word.server_tool for word in words) and not has_whole_names
+        entries += words if len(words) < 2 or are_tools else [_entry(agent, piece.strip())]
+    # With a specifier, it asks for less than a grant would give.
+    unique = dict.fromkeys(entries)
+    return [e if e.specifier is None else e._replace(server_tool=None) for e in unique]
+
+
+def _entry(agent: Definition, written: str) -> Entry:
+    name, bracket, rest = written.partition("(")
+    name, specifier = name.strip(), rest.removesuffix(")").strip() if bracket else None
+    power = agent.dialect.tools.get(name.lower())
+    server_tool = None if power else claude.server_tool(name) or agent.dialect.server_tool(name)
+    return Entry(
+        written, name, None if written.lower() == "bash(*)" else specifier, power, server_tool
+    )
 
 
 def _give_native(agent: Definition, native: str, entries: list[Entry]) -> list[Entry]:

@@ -44,7 +44,7 @@ def server_tool(name: str) -> ServerTool | None:
 
 def lacks(name: str) -> bool:
     """Whether no version can have this tool. Files often list a program, or a bare server."""
-    is_like_a_tool = re.fullmatch(r"[A-Z][A-Za-z]+", name) or server_tool(name)
+    is_like_a_tool = re.fullmatch(r"[A-Z][A-Za-z]+|.* .*", name) or server_tool(name)
     return not is_like_a_tool and name.lower() not in TOOLS
 
 

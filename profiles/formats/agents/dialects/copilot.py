@@ -86,7 +86,7 @@ def _server_tool(name: str) -> ServerTool | None:
 
 def _own_keys(agent: Definition) -> Iterator[str]:
     if isinstance(listed := agent.keys.get("tools"), str) and "(" not in listed:
-        listed = agent.keys["tools"] = [name.strip() for name in listed.split(",")]
+        listed = agent.keys["tools"] = re.split(r"\s*,\s*" if "," in listed else r"\s+", listed)
     if isinstance(listed, list) and agent.keys.get("target") == "github-copilot":
         own = {t for key, each in agent.keys.items() if SERVERS_KEY.fullmatch(key) for t in each}
         wild = {f"{server}/*" for server in CONFINED_SERVERS - set(map(str, own))}
