@@ -153,7 +153,7 @@ def _where_it_holds(home: Home, effect: str) -> Iterator[str]:
     if not home.project and not home.is_managed:
         yield (
             "No project matches its checkout's folder. Add that project and import again, "
-            "or under Rules choose a project and Enforce."
+            "or choose one under Rules."
         )
 
 

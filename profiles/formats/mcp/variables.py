@@ -6,7 +6,7 @@ from collections.abc import Callable
 from capabilities.secrets.references import reference_to
 
 VARIABLE = re.compile(
-    r"\$\{\{ *(?:vars?|env)\.(?P<github>\w+) *\}\}"
+    r"\$\{\{ *(?:(?:vars?|env)\.|(?=github\.workspace\b))(?P<github>[\w.]+) *\}\}"
     r"|(?<!\$)\{(?:env:(?P<opencode>\w+)|file:(?P<file>[^{}]{1,200}))\}"
     # Copilot's first configurations gave only the name of a secret.
     r"|(?:^|(?<=Bearer ))(?P<copilot>COPILOT_MCP_\w+)$"
@@ -16,7 +16,7 @@ VARIABLE = re.compile(
     r"|(?:^|(?<=[=/])|(?<=Bearer ))\$(?P<bare>[A-Z_][A-Z0-9_]*)\b"
     r"|(?:^|(?<=Bearer ))%(?P<windows>[A-Za-z_]\w+)%"
 )
-CHECKOUT = {"workspaceFolder", "workspaceRoot", "workspacePath", "CLAUDE_PROJECT_DIR", "cwd", "PWD"}
+CHECKOUT = {"workspaceFolder", "workspaceRoot", "workspacePath", "CLAUDE_PROJECT_DIR", "cwd", "PWD", "github.workspace"}
 # What the editor or the person's own machine fills in. None of it is a secret.
 OF_THE_MACHINE = re.compile(
     r"userHome|workspace[A-Z]\w*(:.*)?|(config|command):.*|(relativeF|f)ile([A-Z]\w*)?"

@@ -246,6 +246,7 @@ def test_a_placeholder_is_never_stored_as_a_value(owner, entry, secret):
         ({"args": ["dist/index.js"]}, "“dist/index.js” will not be found", True),
         ({"command": ".venv/bin/hub"}, "“.venv/bin/hub” will not be found", True),
         ({"args": ["--data", "./notes"]}, "so it runs beside the agent", True),
+        ({"args": ["${{ github.workspace }}:/src"]}, "so it runs beside the agent", True),
         ({"args": ["."], "env": {"KEY": "${KEY}"}}, "Make them absolute", False),
         ({"args": ["${userHome}/notes"]}, "write their values out: ${userHome}.", False),
         ({"args": ["${workspaceFolderBasename}"]}, "out: ${workspaceFolderBasename}.", False),
