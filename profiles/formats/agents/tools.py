@@ -29,7 +29,7 @@ from profiles.formats.notes import Cosmetic, mentioning, naming
 ENTRY = re.compile(r"""[^\s,()\[\]"']+(?:\s*\([^)]*\)?)?""")
 BETWEEN_COMMAS = re.compile(r"(?:\([^)]*\)?|[^,\n(])+")
 # A denial holds in any client's words.
-EVERY_CLIENTS_TOOLS = gemini.QWEN_TOOLS | cursor.DIALECT.tools | copilot.TOOLS
+EVERY_CLIENTS_TOOLS = {**gemini.QWEN_TOOLS, **cursor.DIALECT.tools, **copilot.TOOLS}
 EXCEPTING = re.compile(r"(?i)[!-]\w.*|(except|excluding|but|no|not|never|without):?")
 MOST_NAMES = 1_000
 NOTEBOOKS = "*.ipynb"

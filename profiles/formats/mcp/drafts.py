@@ -59,7 +59,7 @@ def is_another(into: Destination, name: str, written: Any) -> bool:
         entry = translate(written, _secret_namer(into.actor, name, server))
     except ValidationError:
         return True
-    return _as_written(server, entry) != map_text(entry.config, str.strip)
+    return _as_written(server, entry) != dict(map_text(entry.config, str.strip))
 
 
 def _save(actor: Actor, name: str, label: str, written: Any) -> Outcome:

@@ -16,7 +16,15 @@ VARIABLE = re.compile(
     r"|(?:^|(?<=[=/])|(?<=Bearer ))\$(?P<bare>[A-Z_][A-Z0-9_]*)\b"
     r"|(?:^|(?<=Bearer ))%(?P<windows>[A-Za-z_]\w+)%"
 )
-CHECKOUT = {"workspaceFolder", "workspaceRoot", "workspacePath", "CLAUDE_PROJECT_DIR", "cwd", "PWD", "github.workspace"}
+CHECKOUT = {
+    "workspaceFolder",
+    "workspaceRoot",
+    "workspacePath",
+    "CLAUDE_PROJECT_DIR",
+    "cwd",
+    "PWD",
+    "github.workspace",
+}
 # What the editor or the person's own machine fills in. None of it is a secret.
 OF_THE_MACHINE = re.compile(
     r"userHome|workspace[A-Z]\w*(:.*)?|(config|command):.*|(relativeF|f)ile([A-Z]\w*)?"

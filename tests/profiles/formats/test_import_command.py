@@ -102,7 +102,8 @@ def test_more_than_one_request_holds_is_sent_in_parts(command, tmp_path, monkeyp
     for options in [["--dry-run"], []]:
         _, items = command("kit", *options)
         failed = [path for path, item in items.items() if item["status"] != "created"]
-        assert (len(items), failed) == (11, ["kit/e/SKILL.md", "kit/big/SKILL.md"])
+        assert (len(items), failed) == (11, ["kit/big/SKILL.md"])
+        assert items["kit/e/SKILL.md"]["name"].startswith("a-e-")  # It went with its namesake.
 
 
 def test_a_link_uploads_no_file_from_elsewhere_under_another_name(tmp_path):
