@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 EVERY_SKILL = "*"
+MAX_SKILLS_LISTED = 100
 
 
 @dataclass(frozen=True)

@@ -27,6 +27,7 @@ from governor.runner.locks.clis import Wanted
 from governor.runner.skill_folders import SkillFolders
 from profiles.policy.listing import SEARCH
 from profiles.policy.locks import NO_LOCKS, Locks
+from profiles.policy.skills import MAX_SKILLS_LISTED
 
 TOKEN_VARIABLE = "AGENTSETTINGS_RUN_TOKEN"
 GATEWAY = "gw"
@@ -82,6 +83,11 @@ class Job:
     def loads(self, scope: Literal["global", "project"]) -> bool:
         """Whether the CLI should read that scope's AGENTS.md or CLAUDE.md files."""
         return scope in self.plan["instruction_scopes"]
+
+    @property
+    def unlisted_skills(self) -> Sequence[str]:
+        """Our prompt leaves these to `skill.search`. Some CLIs would list them in every request."""
+        return self.plan["skills"][MAX_SKILLS_LISTED:]
 
     def skills_beside_ours(self, *places: str) -> list[Path]:
         """The SKILL.md of each skill in those folders, in the home and in the checkout."""

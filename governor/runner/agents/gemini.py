@@ -137,20 +137,21 @@ class Gemini(Adapter):
                 "fileName": gemini_family.context_files(job, "GEMINI.md"),
                 "includeDirectories": readable,
             },
-            "skills": {"enabled": bool(job.skills), "disabled": self._other_skills()},
+            "skills": {"enabled": bool(job.skills), "disabled": self._disabled_skills()},
             "mcpServers": {
                 name: {"type": "http", "url": url, **gemini_family.SERVER}
                 for name, url in job.servers.items()
             },
         }
 
-    def _other_skills(self) -> list[str]:
+    def _disabled_skills(self) -> list[str]:
         """A checkout's skill would outrank ours of that name, so only `skill.read` gives ours."""
         job = self.job
         documents = job.skills_beside_ours(".gemini/skills", ".agents/skills")
         in_checkout = [file for file in documents if file.is_relative_to(job.checkout[0])]
         ours = job.skills.names() if job.skills else []
-        return [*skill_names(in_checkout), *(name for name in BUILT_IN_SKILLS if name not in ours)]
+        built_in = (name for name in BUILT_IN_SKILLS if name not in ours)
+        return [*skill_names(in_checkout), *built_in, *job.unlisted_skills]
 
     def _thinking(self) -> Iterator[dict[str, Any]]:
         if not (effort := effort_of(self.job.plan)):

@@ -166,6 +166,7 @@ class Qwen(Adapter):
         offered = gemini_family.native_tools(job, NATIVE_TOOLS)
         withheld = [t for tools in NATIVE_TOOLS.values() for t in tools if t not in offered]
         (offered if job.skills else withheld).append("skill")
+        theirs = skill_names(Path.home().glob(".agents/skills/*/SKILL.md"))
         hidden = [f"{verb}(/{folder}/**)" for folder in job.hidden for verb in ("Read", "Edit")]
         model: dict[str, object] = {"maxSessionTurns": job.plan["max_turns"]}
         if effort := effort_of(job.plan):
@@ -179,7 +180,7 @@ class Qwen(Adapter):
             "disableAllHooks": False,
             "skills": {
                 "disabledLevels": ["project", "extension", "bundled"],
-                "disabled": skill_names(Path.home().glob(".agents/skills/*/SKILL.md")),
+                "disabled": [*theirs, *job.unlisted_skills],
             },
             "advanced": {"excludedEnvVars": self._untrusted_variables()},
             "context": {"fileName": gemini_family.context_files(job, "QWEN.md")},
