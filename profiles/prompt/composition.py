@@ -13,10 +13,10 @@ from profiles.access.overlays import Layer, narrowed_skills
 from profiles.access.resolution import memories_for, readable_skills, skill_access
 from profiles.choices import BasePrompt
 from profiles.models import Profile, PromptPreset
+from profiles.policy.skills import MAX_SKILLS_LISTED
 from profiles.prompt.templates import instructions_of
 from profiles.tokens import count_tokens
 
-MAX_SKILLS_LISTED = 100
 SKILLS_LEAD = "Before work that one of these skills covers, read it with the skill.read tool."
 
 
