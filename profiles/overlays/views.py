@@ -19,14 +19,9 @@ from profiles.catalog import Catalog
 from profiles.choices import Effort, ModelPolicy, NativeTool, Theme
 from profiles.models import Overlay, Profile
 from profiles.overlays.rules import FIELDS, resolved_fields
-from profiles.overlays.services import (
-    active_clear,
-    active_set,
-    overlay_for,
-    overlay_update,
-    overlays_of,
-)
+from profiles.overlays.services import overlay_for, overlay_update, overlays_of
 from profiles.selectors import get_profile
+from profiles.services.active import active_clear, active_set
 from profiles.views.board import board_url
 
 INHERIT = ("", "Inherit")

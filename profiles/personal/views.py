@@ -15,11 +15,11 @@ from agentsettings.workspaces.services.workspaces import project_named
 from profiles.access.runnable import obstacle_to
 from profiles.forms.avatars import drawn
 from profiles.models import PersonalProfile
-from profiles.overlays.services import active_set
 from profiles.personal import services
 from profiles.personal.forms import PersonalProfileForm
 from profiles.personal.resolving import resolved_for
 from profiles.selectors import get_personal_profile, get_profile
+from profiles.services.active import active_set
 
 TEMPLATE = "personal/editor.html"
 LABELS = {

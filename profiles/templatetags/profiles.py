@@ -9,9 +9,9 @@ from agentsettings.workspaces.access import Actor
 from profiles.access.runnable import Obstacle, obstacle_to
 from profiles.choices import AvatarKind
 from profiles.models import PersonalProfile, Profile, StoredRule
-from profiles.overlays.services import active_of
 from profiles.rules import verdicts, wording
 from profiles.selectors import default_profile, personal_profiles_of
+from profiles.services.active import active_of
 
 register = template.Library()
 register.simple_tag(active_of)

@@ -24,10 +24,10 @@ from agentsettings.workspaces.services.workspaces import project_named
 from capabilities.agents import CLIENTS, Agent
 from profiles.forms.rules import RuleForm, TrialForm, draft_from
 from profiles.models import StoredRule
-from profiles.overlays.services import active_of
 from profiles.policy.rules import Mode
 from profiles.rules import explaining, replay, services, watching
 from profiles.selectors import get_profile
+from profiles.services.active import active_of
 
 PER_PAGE = 50
 CHANGES_SHOWN = 20

@@ -24,7 +24,8 @@ from governor.runs.planning.plans import Task
 from governor.runs.queue import run_claim, runner_check_in
 from governor.runs.reports import run_heartbeat
 from governor.runs.runner_tokens import runner_token_issue, runner_tokens
-from profiles.overlays.services import active_set, overlay_update
+from profiles.overlays.services import overlay_update
+from profiles.services.active import active_set
 from profiles.services.editing import Attachments, profile_create
 from profiles.services.library import model_add
 from tests.backup import contents

@@ -8,7 +8,8 @@ from governor.deletions import BOOKKEEPING, NAMES, ONCE_UNLINKED
 from governor.learning.models import Case, Evaluation
 from governor.runs.lifecycle.ending import run_cancel
 from governor.triggers.backlog import item_create
-from profiles.overlays.services import active_set, overlay_update
+from profiles.overlays.services import overlay_update
+from profiles.services.active import active_set
 from tests.routes.table import PAGES, Subjects
 from tests.support.cast import launch
 from tests.support.pages import html

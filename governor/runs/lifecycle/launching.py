@@ -29,8 +29,8 @@ from governor.runs.usage.caps import require_under_caps
 from profiles.access.runnable import Stage, require_runnable
 from profiles.models import Profile
 from profiles.overlays.checkout import Files, InvalidOverlay, checkout_layer
-from profiles.overlays.services import active_for_launch, active_mark_warned
 from profiles.selectors import default_profile, personal_profile_named
+from profiles.services.active import active_for_launch, active_mark_warned
 
 MAX_PROMPT_LENGTH = 200_000
 BY_A_PERSON = {Source.API, Source.LOCAL, Source.TERMINAL, Source.CHAT}

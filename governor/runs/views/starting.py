@@ -21,8 +21,8 @@ from governor.runs.models import Run, Source, Status
 from governor.runs.planning.plans import Task
 from governor.runs.selectors import get_run
 from profiles.forms.pickers import own_choices, profile_picker
-from profiles.overlays.services import active_of
 from profiles.selectors import default_profile
+from profiles.services.active import active_of
 
 
 class DispatchForm(forms.Form):

@@ -16,10 +16,10 @@ from governor.inbox.services import decision_take
 from governor.machines.check_ins import CheckIns
 from governor.protocol.native import METHOD
 from governor.runner.everyday.withholding import withheld
-from profiles.overlays.services import active_set
 from profiles.policy.machine import Machine
 from profiles.policy.native import footprint_as_json, footprint_of
 from profiles.rules.services import rule_create, rule_update
+from profiles.services.active import active_set
 from profiles.services.editing import profile_update
 from tests.profiles.policy.judging import rule, shell, under
 from tests.support.api import Api

@@ -17,9 +17,9 @@ from governor.gateway.sessions import Sessions
 from governor.inbox.notifications.delivery import mail_deciders
 from governor.inbox.selectors import waiting_for
 from governor.machines.check_ins import CheckIns
-from profiles.overlays.services import active_set
 from profiles.policy.native import footprint_from_json
 from profiles.rules.services import rule_create, rule_update
+from profiles.services.active import active_set
 from profiles.services.editing import Attachments, profile_create
 from tests.governor.gateway.test_native_calls import withheld_question
 from tests.profiles.policy.judging import rule

@@ -2,9 +2,9 @@
 
 from capabilities.skills.services import skill_create
 from governor.runs.models import Run
-from profiles.overlays.services import active_clear, active_set
 from profiles.personal.services import personal_profile_create, personal_profile_delete
 from profiles.policy.portable import access_from_json
+from profiles.services.active import active_clear, active_set
 from tests.profiles.policy.judging import shell
 from tests.support.cast import make_profile
 from tests.support.machines import Simulated

@@ -12,8 +12,8 @@ from agentsettings.workspaces.services.workspaces import (
 )
 from profiles.access.changes import noticing
 from profiles.models import Profile
-from profiles.overlays.services import active_set
 from profiles.rules.services import rule_create
+from profiles.services.active import active_set
 from profiles.services.lifecycle import profile_delete
 from tests.support.cast import make_profile
 

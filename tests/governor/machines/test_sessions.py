@@ -25,9 +25,10 @@ from governor.runs.lifecycle.ending import cancel_runs_in_flight, run_cancel
 from governor.runs.models import Machine, Run
 from governor.runs.usage.caps import usage_this_month
 from profiles.choices import RunnableBy
-from profiles.overlays.services import active_set, overlay_update
+from profiles.overlays.services import overlay_update
 from profiles.policy.portable import access_from_json
 from profiles.rules.services import rule_create
+from profiles.services.active import active_set
 from profiles.services.editing import profile_update
 from profiles.services.library import model_add
 from profiles.services.lifecycle import profile_promote

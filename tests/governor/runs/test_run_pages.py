@@ -8,7 +8,7 @@ from governor.runs import search
 from governor.runs.lifecycle.ending import run_cancel
 from governor.runs.models import Run
 from governor.runs.planning.plans import Task
-from profiles.overlays.services import active_set
+from profiles.services.active import active_set
 from profiles.services.lifecycle import profile_delete
 from tests.support.calls import log_calls
 from tests.support.cast import launch

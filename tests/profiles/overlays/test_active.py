@@ -2,7 +2,7 @@ import pytest
 
 from agentsettings.common.errors import Conflict
 from governor.runs.models import Source
-from profiles.overlays.services import active_set
+from profiles.services.active import active_set
 from profiles.services.editing import profile_update
 from profiles.services.lifecycle import profile_delete
 from tests.support.cast import launch, make_profile

@@ -21,7 +21,7 @@ from profiles.access.resolution import resolve_access
 from profiles.choices import NativeTool
 from profiles.models import PersonalProfile
 from profiles.overlays.checkout import Files
-from profiles.overlays.services import active_set, overlay_update
+from profiles.overlays.services import overlay_update
 from profiles.personal.services import (
     MOST_PER_PERSON,
     personal_profile_create,
@@ -29,6 +29,7 @@ from profiles.personal.services import (
     personal_profile_update,
 )
 from profiles.policy import decide, decide_native, gains, grants
+from profiles.services.active import active_set
 from profiles.services.editing import profile_customise, profile_update
 from profiles.services.lifecycle import profile_delete
 from tests.support.api import Api

@@ -7,10 +7,10 @@ from django.test.utils import CaptureQueriesContext
 from agentsettings.common.masks import MASK
 from agentsettings.workspaces.services.pausing import workspace_pause, workspace_unpause
 from capabilities.agents import CLIENTS, Agent
-from profiles.overlays.services import active_set
 from profiles.policy.footprint import Deed
 from profiles.rules.services import rule_create, rule_delete, rule_named, rule_update
 from profiles.rules.wording import DEEDS
+from profiles.services.active import active_set
 from tests.support.calls import log_native_call
 from tests.support.cast import launch, make_profile
 from tests.support.pages import Pages, filled_in, html, text
