@@ -26,6 +26,7 @@ from profiles.formats.mcp import files as mcp_files
 from profiles.formats.native import workspace as native
 from profiles.formats.notes import Cosmetic, mentioning
 from profiles.formats.reading import (
+    NAMED_AS,
     Destination,
     Draft,
     Format,
@@ -186,7 +187,8 @@ class _Batch:
         item = self._save(file, kind, draft.renamed(slug, folder))
         namesakes.append(slug)
         note = f"Another folder has its own “{draft.name}”, so this one is “{slug}”."
-        return replace(item, notes=[Cosmetic(note), *item.notes])
+        rest = (each for each in item.notes if not each.startswith(NAMED_AS))
+        return replace(item, notes=[Cosmetic(note), *rest])
 
     def _save(self, file: SourceFile, kind: Kind, draft: Draft) -> Item:
         actor, earlier = self.destination.actor, self.saved.get((kind, draft.name))

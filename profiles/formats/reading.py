@@ -27,6 +27,7 @@ from profiles.formats.sources import SourceFile
 from profiles.models import Profile
 
 NAME_LENGTH = 100
+NAMED_AS = "Its internal name is"
 SPELT_OUT = str.maketrans({"#": " sharp ", "+": " plus "})
 PUNCTUATION = re.compile(r"""[\s()\[\],.:/'"!?_-]+""")
 
@@ -113,7 +114,7 @@ class Slugs:
             )
         self.names.setdefault(slug, name)
         if slug != title:
-            notes.append(Cosmetic(f"Its internal name is “{slug}”."))
+            notes.append(Cosmetic(f"{NAMED_AS} “{slug}”."))
         return slug
 
     def _namesake(self, title: str, name: str) -> str | None:

@@ -82,9 +82,10 @@ def test_a_second_definition_never_replaces_the_first(owner, path, dry_run):
 
 @pytest.mark.parametrize("path", ["agents/hub.md", "skills/hub/SKILL.md"])
 def test_two_plugins_keep_their_own_thing_of_one_name(owner, path):
-    files = [SourceFile(f"kit/{each}/{path}", document("hub", each)) for each in ("web", "github")]
+    files = [SourceFile(f"kit/{each}/{path}", document("Hub", each)) for each in ("web", "github")]
     first, second = importing.import_files(owner, files, dry_run=False)
     assert (first.name, second.name[:-4], second.status) == ("hub", "hub-github-", "created")
+    assert "Its internal name is “hub”." not in second.notes
     for again in (files[::-1], files[1:]):
         items = importing.import_files(owner, again, dry_run=False)
         assert (items[0].name, {item.status for item in items}) == (second.name, {"unchanged"})
