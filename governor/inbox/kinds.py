@@ -45,9 +45,14 @@ class Kind:
         """Those who may decide it because of their teams, even as members."""
         return User.objects.none()
 
+    def _is_teammate(self, actor: Actor, decision: Decision) -> bool:
+        # This is asked of every pending row, and even an empty query set is slow to make.
+        asks_a_team = bool(decision.payload.get("team_ids"))
+        return asks_a_team and self.teammates(decision).contains(actor.user)
+
     def bar(self, actor: Actor, decision: Decision) -> str:
         """Why the actor may not decide it, even if they have the `right_to_decide`."""
-        if actor.scope is not Scope.ADMIN and self.teammates(decision).contains(actor.user):
+        if actor.scope is not Scope.ADMIN and self._is_teammate(actor, decision):
             return "Deciding needs a token with admin scope, since an agent may hold any other."
         return ""
 
@@ -56,7 +61,7 @@ class Kind:
         is_its_person = decision.person_id == actor.user.pk and actor.token_id is None
         if is_its_person and self.is_for_its_person(decision):
             return Right.RUN
-        return Right.RUN if self.teammates(decision).contains(actor.user) else self.right
+        return Right.RUN if self._is_teammate(actor, decision) else self.right
 
     def require_decider(self, actor: Actor, decision: Decision) -> None:
         if bar := self.bar(actor, decision):
@@ -66,7 +71,7 @@ class Kind:
     def shows_details_to(self, actor: Actor, decision: Decision) -> bool:
         """What a run said is for admins, the person whom it acts for, and a team that it asks."""
         is_own = decision.person_id in {None, actor.user.pk}
-        return actor.is_admin or is_own or self.teammates(decision).contains(actor.user)
+        return actor.is_admin or is_own or self._is_teammate(actor, decision)
 
     def details(self, decision: Decision) -> dict[str, Any]:
         return {}

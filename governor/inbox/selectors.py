@@ -34,6 +34,7 @@ def waiting_for(actor: Actor) -> DecisionQuerySet:
     if actor.is_admin:
         return pending.exclude(person=actor.user, payload__has_key="teams")
     likely = pending.filter(Q(person=actor.user) | Q(payload__has_key="teams"))
+    likely = likely.select_related(None)  # A profile has many columns, and none is needed here.
     return pending.filter(pk__in=[each.pk for each in likely if Row(actor, each).can_decide])
 
 

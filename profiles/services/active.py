@@ -30,7 +30,8 @@ def active_clear(actor: Actor) -> None:
 
 def active_of(actor: Actor) -> ActiveProfile | None:
     """The actor's choice of active profile. One that has become unusable is reset here."""
-    choice = _active_choice(actor).select_related("profile", "personal__based_on").first()
+    # Many people have none, and a join with all of a profile's columns is slow to build.
+    choice = _active_choice(actor).prefetch_related("profile", "personal__based_on").first()
     if choice and not choice.notice and (reason := obstacle_to(choice.shared, actor.user)):
         # The notice joins a run's warnings, which admins read, so a personal profile is not named.
         named = f"“{choice.profile or choice.name}”" if choice.name else "Your personal profile"
