@@ -43,6 +43,8 @@ CASES = [
     for address, least in addresses()
     # A member sees less than an owner, so the same page runs other queries.
     for role in (["owner", "member"] if least == MEMBER else ["owner"])
+    # Only the member can see their own profile.
+    if role == "member" or "{personal_profile." not in address
 ]
 
 

@@ -14,7 +14,7 @@ from capabilities.models import McpServer
 from governor.inbox.models import Decision
 from governor.learning.models import Observation
 from governor.runs.models import BacklogItem, OutputLine, Run
-from governor.triggers.models import Delivery, Firing
+from governor.triggers.models import Delivery, Firing, StepRun, WorkflowRun
 from profiles.models import SNAPSHOT, Profile, ProfileVersion, SearchText
 from profiles.models.attachments import ProfilePermission
 from profiles.services.records import search_text_of
@@ -70,6 +70,7 @@ class History:
         self.runs = list(map(PastRun._make, runs))
         self._outcomes()
         self._occurrences()
+        self._workflow_runs()
         insert(AuditEvent(workspace=self.workspace), self._events())
         insert(Decision(workspace=self.workspace, kind="tool_approval"), self._decisions())
         insert(
@@ -179,6 +180,19 @@ class History:
                 for run in of("automation")
             ),
         )
+
+    def _workflow_runs(self):
+        firsts = [run for run in self.runs if run.source == "terminal"]
+        ended = {
+            "workspace": self.workspace,
+            "name": self.subjects["workflow"],
+            "ended_at": self.now,
+        }
+        WorkflowRun.objects.bulk_create(
+            WorkflowRun(first_run_id=run.pk, person_id=run.person_id, status=run.status, **ended)
+            for run in firsts
+        )
+        insert(StepRun(number=1), ({"workflow_run_id": run.pk, "run_id": run.pk} for run in firsts))
 
     def _events(self):
         """One in fifty changes a profile, and one in a hundred is a call of the busy run."""

@@ -1,3 +1,5 @@
+from functools import cached_property
+
 from governor.triggers.workflows.definitions import workflow_create
 from governor.triggers.workflows.running import workflow_cancel, workflow_start
 from tests.routes.roles import (
@@ -36,7 +38,7 @@ BODIES = {"workflows/{workflow}/runs": {"task": "Tidy up"}}
 
 
 class Subjects:
-    @property
+    @cached_property
     def workflow(self):
         return workflow_create(self.owner, name="ship", steps=[{"prompt": "Do it."}]).name
 
