@@ -14,8 +14,9 @@ from agentsettings.workspaces.services.tokens import token_create
 from agentsettings.workspaces.services.workspaces import workspace_create, workspace_update
 from capabilities.secrets.services import secret_put
 from governor.gateway import calls
-from governor.gateway.holds import ledger
+from governor.gateway.holds import closing, ledger
 from governor.gateway.judging import Request
+from governor.gateway.models import HeldCall
 from governor.gateway.sessions import Sessions
 from governor.inbox.kinds import Answer
 from governor.inbox.services import decision_take
@@ -85,6 +86,7 @@ def _call_tools(owner):
             decision_take(owner, hold, Answer(approves=approves))
             ledger.settle(hold, json.dumps({"content": [{"type": "text", "text": text}]}))
             ledger.mark_delivered(hold)
+            closing.close(HeldCall.objects.get(pk=hold))  # As the sweep does within a minute.
 
 
 def _add_what_each_route_shows(owner):

@@ -30,14 +30,19 @@ def rows_today(table, today):
     return today[f"{JOINED.get(app, app)}_{model}"]
 
 
-def expected_today(table, row):
+def expected_today(release, table, row):
     """The columns of a pinned row that must still be there, with the values that they must have."""
     if row.get("built_in"):  # Each release brings those up to date.
         return {}
+    row = _from_the_first_release(table, row) if release == "0.1.0" else dict(row)
+    if table == "workspaces_workspace":
+        del row["revision"]  # Restoring counts as a change.
+    return row
+
+
+def _from_the_first_release(table, row):
     row = _renamed(table, row)
     match table:
-        case "workspaces_workspace":
-            del row["revision"]  # Restoring counts as a change.
         case "runs_monthlyusage":
             del row["id"]
             row["cost_usd"] = float(row["cost_usd"])

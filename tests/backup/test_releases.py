@@ -54,7 +54,7 @@ def test_this_release_is_pinned():
     assert secret["ciphertext"] == SECRET
 
 
-def assert_no_value_is_lost(pinned, today):
+def assert_no_value_is_lost(release, pinned, today):
     lost = []
     for table, rows in pinned.items():
         now = rows_today(table, today)
@@ -62,7 +62,7 @@ def assert_no_value_is_lost(pinned, today):
             assert key in now, table
             lost += [
                 (table, key, column, now[key][column], value)
-                for column, value in expected_today(table, row).items()
+                for column, value in expected_today(release, table, row).items()
                 if not is_same(now[key][column], value)
             ]
     assert not lost, "\n".join(map(str, lost))
@@ -97,7 +97,7 @@ def test_a_pinned_data_directory_opens_whole(pinned, site, serve):
 
     target.manage("migrate")
     after = rows_of(target.directory / "home")
-    assert_no_value_is_lost(before, after)
+    assert_no_value_is_lost(pinned.name.removesuffix(".tar.xz"), before, after)
     assert_each_workspace_has_the_starter_rules(after)
     assert [table for table, rows in after.items() if CREDENTIAL.search(str(rows))] == []
 
@@ -119,10 +119,10 @@ def test_a_pinned_data_directory_opens_whole(pinned, site, serve):
 @pytest.mark.parametrize("pinned", sorted(PINNED.glob("*.zip")), ids=lambda path: path.stem)
 def test_a_pinned_backup_opens_whole(pinned, site, serve, tmp_path):
     target = site("sqlite")  # PostgreSQL would respell the JSON.
-    target.run("restore", pinned)
+    target.run("restore", pinned, "--keep-pending")
     target.run("backup", tmp_path / "today.zip")
     today = rows_in(tmp_path / "today.zip")
-    assert_no_value_is_lost(rows_in(pinned), today)
+    assert_no_value_is_lost(pinned.stem, rows_in(pinned), today)
     assert_each_workspace_has_the_starter_rules(today)
 
     with visiting(serve(target).url) as owner:

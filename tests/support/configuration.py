@@ -1,6 +1,7 @@
 """A workspace with one of everything that an export holds."""
 
 import atexit
+import json
 import socket
 from decimal import Decimal
 from functools import cache
@@ -74,6 +75,23 @@ def changed_files(actor):
         for path, data in files.items()
         if path not in as_new and not path.startswith(("schemas/", "agentsettings.lock"))
     }
+
+
+def assert_exports_all_of(actor, archive):
+    files = changed_files(actor)
+    assert sorted(files) == sorted(archive.namelist())
+    for path, content in files.items():
+        if path.endswith(".json"):
+            assert _holds(json.loads(content), json.loads(archive.read(path))), path
+        elif not path.endswith(".png"):
+            assert content == archive.read(path)
+
+
+def _holds(now, then):
+    """A later release may add keys."""
+    if isinstance(then, dict):
+        return all(key in now and _holds(now[key], value) for key, value in then.items())
+    return now == then
 
 
 def make_ready(actor):

@@ -3,6 +3,7 @@
 import json
 import zipfile
 from dataclasses import replace
+from importlib.metadata import version
 from pathlib import Path
 from posixpath import dirname, normpath
 
@@ -31,9 +32,17 @@ from profiles.formats.sources import SourceFile
 from profiles.models import SETTINGS
 from profiles.rules.services import rule_create
 from profiles.services.editing import Attachments, profile_update
-from tests.support.configuration import OFFERING, add_one_of_everything, make_ready
+from tests.support.archives import zipped
+from tests.support.configuration import (
+    OFFERING,
+    add_one_of_everything,
+    assert_exports_all_of,
+    changed_files,
+    make_ready,
+)
 
 EARLIER = Path(__file__).parents[2] / "profiles/formats/pinned/0.1.0.zip"
+PINNED = Path(__file__).with_name("pinned")
 HUB = "mcps/hub/mcp.agentsettings.json"
 LEAD = "profiles/lead/profile.agentsettings.json"
 NIGHTLY = "schedules/nightly/schedule.agentsettings.json"
@@ -231,6 +240,21 @@ def test_files_saved_on_windows_say_the_same(owner, files):
     }
     things, _ = read_things(sources(resaved))
     assert {t.key: t for t in things} == {t.key: t for t in things_in(owner.workspace)}
+
+
+def test_this_releases_export_is_pinned(owner):
+    if not (pinned := PINNED / f"{version('agentsettings')}.zip").exists():
+        add_one_of_everything(owner)
+        pinned.write_bytes(zipped(changed_files(owner)))
+        pytest.fail(f"Wrote {pinned}. Commit it.")
+
+
+@pytest.mark.parametrize("pinned", sorted(PINNED.glob("*.zip")), ids=lambda path: path.stem)
+def test_a_pinned_export_of_everything_applies_whole(owner, pinned):
+    archive = zipfile.ZipFile(pinned)
+    make_ready(owner)
+    store(owner, {name: archive.read(name) for name in archive.namelist()})
+    assert_exports_all_of(owner, archive)
 
 
 def test_an_earlier_releases_export_resets_nothing_that_it_does_not_mention(owner):

@@ -24,7 +24,7 @@ from profiles.services.library import model_add, preset_put
 from profiles.services.lifecycle import profile_promote
 from tests.support.archives import zipped
 from tests.support.cast import launch
-from tests.support.configuration import changed_files
+from tests.support.configuration import assert_exports_all_of, changed_files
 from tests.support.images import picture
 
 PINNED = Path(__file__).with_name("pinned")
@@ -253,20 +253,7 @@ def test_an_export_from_an_earlier_release_imports_whole(owner, pinned):
     items = bring(owner, {pinned.name: pinned.read_bytes()})
     assert statuses(items) == {"created", "updated"}
 
-    files, archive = changed_files(owner), zipfile.ZipFile(pinned)
-    assert sorted(files) == sorted(archive.namelist())
-    for path, content in files.items():
-        if path.endswith(".json"):
-            assert holds(json.loads(content), json.loads(archive.read(path))), path
-        elif not path.endswith(".png"):
-            assert content == archive.read(path)
-
-
-def holds(now, then):
-    """A later release may add keys."""
-    if isinstance(then, dict):
-        return all(key in now and holds(now[key], value) for key, value in then.items())
-    return now == then
+    assert_exports_all_of(owner, zipfile.ZipFile(pinned))
 
 
 def test_more_autonomy_is_reported_as_wider_access(owner, outsider):
