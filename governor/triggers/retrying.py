@@ -16,7 +16,7 @@ def workflow_retry(actor: Actor, run_id: int) -> WorkflowRun:
         if going.person != actor.user:
             raise Forbidden(f"Its steps act for {going.person}, so only they may retry it.")
         if (step := going.stopped_at) is None:
-            raise Conflict(f"Workflow run {run_id} has not stopped at a step.")
+            raise Conflict("There is nothing to retry: it is under way, or has succeeded.")
         _require_no_overlap(going)
         going.status, going.status_reason, going.ended_at = Status.RUNNING, "", None
         going.save(update_fields=["status", "status_reason", "ended_at"])
