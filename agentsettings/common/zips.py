@@ -20,6 +20,8 @@ UNSENT = ".agentsettings-unsent.json"
 BOUNDED_METHODS = {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED}
 DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError)
 A_LINK = "It is a link, and the zip holds only where it leads."
+DAMAGED = "The zip is damaged or encrypted."
+NOT_DEFLATE = "The zip is not compressed with Deflate. Zip it again."
 
 
 class BadZip(Exception):
@@ -31,7 +33,7 @@ class Zip:
         try:
             self._archive = zipfile.ZipFile(source)
         except DAMAGE:
-            raise BadZip("The zip is damaged or encrypted.") from None
+            raise BadZip(DAMAGED) from None
         if len(self._archive.filelist) > MOST_ENTRIES:
             raise BadZip(f"The zip holds more than {MOST_ENTRIES:,} files.")
         members = {
@@ -76,7 +78,7 @@ class Zip:
 
     def _add(self, path: str, member: zipfile.ZipInfo) -> None:
         mode, folder = member.external_attr >> 16, posixpath.dirname(path)
-        if stat.S_ISLNK(mode):
+        if is_link(member):
             self._links.append(path)
         elif path in self._unsent:
             self._files[folder].append(File(path, self._unsent[path], bytes))
@@ -94,22 +96,30 @@ class Zip:
             if isinstance(sizes, dict) and len(sizes) <= MOST_ENTRIES:
                 return {_plain(path): int(size) for path, size in sizes.items()}
         except (ValueError, TypeError, OverflowError, RecursionError):
-            raise BadZip("The zip is damaged or encrypted.") from None
+            raise BadZip(DAMAGED) from None
         raise BadZip(f"The folder holds more than {MOST_ENTRIES:,} files.")
 
     def _read(self, member: zipfile.ZipInfo) -> bytes:
         if not member.file_size:
             return b""
         if member.compress_type not in BOUNDED_METHODS:
-            raise BadZip("The zip is not compressed with Deflate. Zip it again.")
+            raise BadZip(NOT_DEFLATE)
         self._room -= member.file_size
         if self._room < 0:
             raise BadZip("Unpacked, the zip is too large to search. Import it in parts.")
         try:
-            # Reading only the declared size defeats an archive that understates it.
-            return self._archive.open(member).read(member.file_size)
+            return read_as_declared(self._archive, member)
         except DAMAGE:
-            raise BadZip("The zip is damaged or encrypted.") from None
+            raise BadZip(DAMAGED) from None
+
+
+def is_link(member: zipfile.ZipInfo) -> bool:
+    return stat.S_ISLNK(member.external_attr >> 16)
+
+
+def read_as_declared(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
+    """Reading only the declared size defeats an archive that understates it."""
+    return archive.open(member).read(member.file_size)
 
 
 def checkout_name(top: str) -> str:

@@ -1,6 +1,5 @@
 """Receiving the zip for a plan or an apply, which may be far larger than any other upload."""
 
-import stat
 from functools import partial
 from typing import IO
 from zipfile import ZipFile, ZipInfo
@@ -10,11 +9,11 @@ from django.http import HttpRequest
 from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from agentsettings.common import zips
 from agentsettings.common.characters import storable
 from agentsettings.common.configuration import IN_PARTS, MAX_BYTES, MAX_FILES
 from agentsettings.common.errors import Refusal, Unavailable
 from agentsettings.common.skill_files import MB
-from agentsettings.common.zips import A_LINK, BOUNDED_METHODS, DAMAGE
 from agentsettings.web.limits import limit_for_django, with_bounded_body
 from agentsettings.web.refusals import refuse_unread
 from agentsettings.web.repeats import with_posts_finished
@@ -57,13 +56,12 @@ def files_in(upload: IO[bytes]) -> list[SourceFile]:
         with ZipFile(upload) as archive:
             members = [m for m in archive.filelist if not (m.is_dir() or m.filename[:1] == ".")]
             _require_readable(members)
-            # Reading only the declared size defeats an archive that understates it.
             return [
-                SourceFile(storable(member.filename), archive.open(member).read(member.file_size))
+                SourceFile(storable(member.filename), zips.read_as_declared(archive, member))
                 for member in members
             ]
-    except DAMAGE:
-        raise ValidationError("The zip is damaged or encrypted.") from None
+    except zips.DAMAGE:
+        raise ValidationError(zips.DAMAGED) from None
 
 
 def _require_readable(members: list[ZipInfo]) -> None:
@@ -71,10 +69,10 @@ def _require_readable(members: list[ZipInfo]) -> None:
         too_much = f"over {MAX_FILES:,} files, or {MAX_BYTES // MB} MB"
         raise ValidationError(f"Unpacked, the zip is {too_much}. {IN_PARTS}")
     for member in members:
-        if stat.S_ISLNK(member.external_attr >> 16):
-            raise ValidationError(f"{storable(member.filename)}: {A_LINK}")
-        if member.compress_type not in BOUNDED_METHODS:
-            raise ValidationError("The zip is not compressed with Deflate. Zip it again.")
+        if zips.is_link(member):
+            raise ValidationError(f"{storable(member.filename)}: {zips.A_LINK}")
+        if member.compress_type not in zips.BOUNDED_METHODS:
+            raise ValidationError(zips.NOT_DEFLATE)
 
 
 def _is_admitted(request: Request) -> bool:
